@@ -1,0 +1,1 @@
+//! Prompts, answer schemas and agent adapters for rlctl.

@@ -1,0 +1,1 @@
+//! Layered settings and review guidelines for rlctl.

@@ -1,0 +1,71 @@
+//! What git knows about a change, as plain data.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The full name of a git object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Sha(String);
+
+impl Sha {
+    /// `None` unless `hex` is a full SHA-1 or SHA-256 name, so a `Sha` is never read as an option.
+    pub fn parse(hex: &str) -> Option<Self> {
+        let valid = matches!(hex.len(), 40 | 64) && hex.bytes().all(|b| b.is_ascii_hexdigit());
+        valid.then(|| Self(hex.to_ascii_lowercase()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn short(&self) -> &str {
+        self.0.get(..7).unwrap_or(&self.0)
+    }
+}
+
+impl fmt::Display for Sha {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// One file's part of a diff.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    /// The path after the change, or before it for a deleted file. Bad bytes are replaced.
+    pub path: String,
+    pub kind: ChangeKind,
+    /// In file order, with no context lines. Empty for a binary file or a submodule.
+    pub hunks: Vec<Hunk>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+    Renamed { from: String },
+}
+
+/// Lines `old` were replaced by lines `new`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hunk {
+    pub old: Lines,
+    pub new: Lines,
+}
+
+/// A run of lines as a hunk header gives it: an empty run sits after line `start`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lines {
+    pub start: u32,
+    pub count: u32,
+}
+
+impl Lines {
+    pub fn contains(self, line: u32) -> bool {
+        line >= self.start && line - self.start < self.count
+    }
+}

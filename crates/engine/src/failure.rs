@@ -1,0 +1,47 @@
+//! Why a step gave no result.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The cause, in words for the user.
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+/// The class of a failure. It comes from structured errors only, never from an agent's prose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FailureKind {
+    /// A server error, a plain rate limit or a lost connection.
+    Transient,
+    /// A subscription's window is used up. `resets_at` is in Unix seconds.
+    UsageLimit { resets_at: Option<i64> },
+    /// No login, or an expired one.
+    Auth,
+    /// No credit or quota.
+    Credit,
+    /// The run used up the budget that it was given.
+    Budget,
+    /// The answer is missing or breaks its schema.
+    BadAnswer,
+    /// The run passed its total time limit.
+    TimedOut,
+    /// The run was silent for longer than its idle limit.
+    Idle,
+    /// A read-only role changed the worktree, which voids its answer.
+    Wrote,
+    /// rlctl stopped the run: a cancel, a pause or the daemon's own stop.
+    Stopped,
+    /// The run's shim died without a record, as in a reboot.
+    Lost,
+    Other,
+}

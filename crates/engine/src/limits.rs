@@ -1,0 +1,52 @@
+//! The caps on one loop.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Usd;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub max_rounds: u32,
+    pub max_prompt_rounds: u32,
+    pub clean_reviews: u32,
+    pub max_cost: Usd,
+    /// Running time: waits for a slot, a timer or the user do not count.
+    pub max_time: Duration,
+    /// Time spent waiting on usage limits.
+    pub max_wait: Duration,
+    pub run_timeout: Duration,
+    /// For agents only: a quiet build is not idle.
+    pub idle_timeout: Duration,
+    /// What a run is charged when it reports neither dollars nor tokens.
+    pub unknown_run_cost: Usd,
+    pub daily_cost: Usd,
+    pub daily_rounds_per_branch: u32,
+    pub concurrent_runs: u32,
+    /// No run starts while the agent's subscription window is fuller than this.
+    pub max_window_percent: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_rounds: 5,
+            max_prompt_rounds: 20,
+            clean_reviews: 2,
+            max_cost: Usd::from_cents(500),
+            max_time: MINUTE * 120,
+            max_wait: MINUTE * 60 * 24,
+            run_timeout: MINUTE * 30,
+            idle_timeout: MINUTE * 10,
+            unknown_run_cost: Usd::from_cents(10),
+            daily_cost: Usd::from_cents(5000),
+            daily_rounds_per_branch: 20,
+            concurrent_runs: 8,
+            max_window_percent: 90,
+        }
+    }
+}

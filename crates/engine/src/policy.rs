@@ -1,0 +1,59 @@
+//! What a project lets block a change.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::answer::words;
+use crate::{Category, Severity};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    pub block_on: Threshold,
+    /// Replaces `block_on` for a category. Naming `style`, `docs` or `tests` lets it block.
+    pub category_block_on: BTreeMap<Category, Threshold>,
+    /// After this many rounds have reviewed a line, a new finding on it faces a higher bar.
+    pub strict_after: u32,
+    pub maturity: Maturity,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            block_on: Threshold::Medium,
+            category_block_on: BTreeMap::new(),
+            strict_after: 2,
+            maturity: Maturity::Production,
+        }
+    }
+}
+
+impl Policy {
+    pub fn threshold(&self, category: Category) -> Threshold {
+        self.category_block_on.get(&category).copied().unwrap_or(self.block_on)
+    }
+}
+
+words! {
+    /// The lowest severity that blocks.
+    pub enum Threshold { Info, Low, Medium, High, Critical, Never }
+}
+
+impl Threshold {
+    pub fn is_met_by(self, severity: Severity) -> bool {
+        let lowest = match self {
+            Self::Info => Severity::Info,
+            Self::Low => Severity::Low,
+            Self::Medium => Severity::Medium,
+            Self::High => Severity::High,
+            Self::Critical => Severity::Critical,
+            Self::Never => return false,
+        };
+        severity >= lowest
+    }
+}
+
+words! {
+    pub enum Maturity { Prototype, Production }
+}

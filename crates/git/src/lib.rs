@@ -1,0 +1,1 @@
+//! The one place where rlctl builds git commands.

@@ -1,0 +1,1 @@
+//! The rlctl run shim: spawn, watchdog, re-adopt, reap.

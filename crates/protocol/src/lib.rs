@@ -1,0 +1,1 @@
+//! Wire types and the JSON-RPC interface of the rlctl daemon.

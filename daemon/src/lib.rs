@@ -1,0 +1,1 @@
+//! The rlctl daemon: RPC server, supervisor and one actor per loop.

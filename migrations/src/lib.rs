@@ -1,0 +1,1 @@
+//! The numbered SQLite migrations of rlctl.
