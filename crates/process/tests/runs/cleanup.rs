@@ -1,0 +1,118 @@
+//! No descendant outlives its run.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::time::Duration;
+
+use nix::sys::signal::SIGKILL;
+use rlctl_process::{End, State, StopReason};
+
+use crate::fixture::{Bystander, Run, finish, finished, wait_until};
+
+tests![
+    nothing_survives_a_normal_end,
+    nothing_survives_a_cancel,
+    nothing_survives_a_timeout,
+    nothing_survives_a_fork_loop,
+    nothing_survives_by_changing_its_pid,
+    nothing_hides_behind_an_odd_name,
+    descendants_get_term_before_kill,
+    nothing_survives_a_full_disk,
+];
+
+/// Starts a plain child and three that a signal to the process group would miss. All of them
+/// hold the run's stdout open.
+const BROOD: &str = r#"
+    witness
+    sh -c "$STAY" plain &
+    setsid sh -c "$STAY" session &
+    (setsid sh -c "$STAY" orphan &)
+    (env -i setsid sh -c "$STUBBORN" stubborn &)
+    await plain session orphan stubborn
+    ready
+"#;
+
+fn nothing_survives_a_normal_end() {
+    let mut bystander = Bystander::start();
+    let run = Run::new(&format!("{BROOD} echo result; exit 3"));
+    let launched = run.launch();
+    // The record must not appear early, so it is watched rather than the shim.
+    wait_until("the end", || run.dir.state().unwrap() != State::Running);
+    assert!(!run.has_survivors());
+    let exit = finish(launched);
+    assert_eq!((exit.end, exit.code), (End::Exited, Some(3)));
+    assert_eq!(run.stdout(), "result\n");
+    assert!(bystander.is_alive());
+}
+
+fn nothing_survives_a_cancel() {
+    let mut bystander = Bystander::start();
+    let (run, neighbour) = (Run::new(&format!("{BROOD} wait")), Run::new("ready; await go"));
+    let (launched, beside) = (run.launch_until_ready(), neighbour.launch_until_ready());
+    assert!(run.has_survivors());
+    run.dir.stop(StopReason::Requested).unwrap();
+    assert_eq!(finished(run.dir.wait().unwrap()).end, End::Stopped);
+    assert!(!run.has_survivors());
+    assert!(bystander.is_alive());
+    finish(launched);
+    neighbour.go();
+    assert_eq!(finish(beside).code, Some(0));
+}
+
+fn nothing_survives_a_timeout() {
+    let mut run = Run::new(&format!("{BROOD} wait"));
+    run.spec.timeout = Duration::from_millis(300);
+    assert_eq!(run.complete().end, End::TimedOut);
+    assert!(!run.has_survivors());
+}
+
+fn nothing_survives_a_fork_loop() {
+    let run = Run::new(
+        "witness; trap '' TERM; ready; for _ in $(seq 500); do setsid sleep 60 & sleep 0.005; done",
+    );
+    let launched = run.launch_until_ready();
+    run.dir.stop(StopReason::Requested).unwrap();
+    assert_eq!(finish(launched).signal, Some(SIGKILL as i32));
+    assert!(!run.has_survivors());
+}
+
+fn nothing_survives_by_changing_its_pid() {
+    let run = Run::new(
+        r#"witness; trap '' TERM
+        export HOP='[ $0 -gt 0 ] || exec touch exhausted; sh -c "$HOP" $(($0 - 1)) &'
+        setsid sh -c "$HOP" 20000"#,
+    );
+    run.complete();
+    assert!(!run.has_survivors());
+    assert!(!run.file("exhausted").exists());
+}
+
+fn nothing_hides_behind_an_odd_name() {
+    let run = Run::new(
+        r#"witness
+        setsid sh -c 'printf ") Z 1 \377" > /proc/$$/comm; echo $$ > odd; sleep 60; touch slept' &
+        await odd"#,
+    );
+    run.complete();
+    assert!(!run.has_survivors());
+}
+
+fn descendants_get_term_before_kill() {
+    let run = Run::new(
+        r#"setsid sh -c 'trap "echo tidied; exit" TERM; sleep 60 & echo $$ > child; wait' &
+        await child"#,
+    );
+    run.complete();
+    assert_eq!(run.stdout(), "tidied\n");
+}
+
+fn nothing_survives_a_full_disk() {
+    let run = Run::new(&format!("{BROOD} await go"));
+    let launched = run.launch_until_ready();
+    let reserved = run.dir.path().join("shim.exit.draft");
+    fs::remove_file(&reserved).unwrap();
+    symlink("/dev/full", &reserved).unwrap();
+    run.go();
+    assert_eq!(launched.wait().unwrap(), State::Lost);
+    assert!(!run.has_survivors());
+}
