@@ -1,1 +1,41 @@
-//! Layered settings and review guidelines for rlctl.
+//! Layered settings, review guidelines and project detection.
+//!
+//! Each source of settings becomes a validated [`Layer`], and [`resolve`] stacks layers into
+//! [`Settings`]. One table, in `keys.rs`, drives validation, origins and the reference page, so a
+//! new key is one entry there plus its field.
+
+mod detect;
+mod error;
+mod glob;
+mod guidelines;
+mod keys;
+mod layer;
+mod reference;
+mod resolve;
+mod save;
+mod settings;
+mod slot;
+mod suggest;
+mod text;
+mod tree;
+mod units;
+mod user;
+
+pub use detect::{Detected, detect, is_dependency_file};
+pub use error::{Error, Problem};
+pub use glob::globs;
+pub use guidelines::Guidelines;
+pub use layer::{Layer, Origin};
+pub use reference::reference;
+pub use resolve::{Resolved, Value, resolve};
+pub use save::{save_project, save_shared};
+pub use settings::{AgentSettings, BUILT_IN_AGENTS, Deliver, Price, RoleSettings, Settings};
+pub use text::decode;
+/// For the values that [`save_project`] and [`save_shared`] take.
+pub use toml_edit;
+pub use units::{format_duration, parse_dollars, parse_duration};
+
+/// The project's settings, from the repository's root.
+pub const PROJECT_CONFIG: &str = ".review-loop/config.toml";
+/// The project's review guidelines, from the repository's root.
+pub const PROJECT_GUIDELINES: &str = ".review-loop/review-guidelines.md";

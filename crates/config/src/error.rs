@@ -1,0 +1,74 @@
+//! What can be wrong with settings, and the cure for each.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::Origin;
+
+/// Displays the cause; [`Error::hint`] gives the cure.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write {}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    /// The encoding, the syntax or the structure is wrong.
+    #[error("{origin}: {}", problem.cause)]
+    Malformed { origin: Origin, problem: Problem },
+    #[error("{origin}: unknown key `{key}`; the nearest valid key is `{nearest}`")]
+    UnknownKey { origin: Origin, key: String, nearest: String, cure: &'static str },
+    /// A valid key, in a source that may not set it.
+    #[error("{origin}: `{key}` cannot be set here; it belongs {home}")]
+    Misplaced { origin: Origin, key: String, home: &'static str },
+    /// `setting` is the key, with its value unless that may be a secret.
+    #[error("{origin}: `{setting}`: {}", problem.cause)]
+    BadValue { origin: Origin, setting: String, problem: Problem },
+    #[error("{}", problem.cause)]
+    Glob { problem: Problem },
+}
+
+impl Error {
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Read { .. } | Self::Write { .. } => None,
+            Self::UnknownKey { cure, .. } => Some((*cure).into()),
+            Self::Misplaced { .. } => Some(
+                "move it there: your config is $RLCTL_HOME/config.toml, else \
+                 $XDG_CONFIG_HOME/rlctl/config.toml (by default under ~/.config)"
+                    .into(),
+            ),
+            Self::Malformed { problem, .. }
+            | Self::BadValue { problem, .. }
+            | Self::Glob { problem } => problem.cure.clone(),
+        }
+    }
+}
+
+/// A fault, before it is known which file and key it belongs to.
+#[derive(Debug)]
+pub struct Problem {
+    cause: String,
+    cure: Option<String>,
+}
+
+impl Problem {
+    pub(crate) fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), cure: None }
+    }
+
+    pub(crate) fn cure(self, cure: impl Into<String>) -> Self {
+        Self { cure: Some(cure.into()), ..self }
+    }
+
+    pub(crate) fn at(self, origin: Origin) -> Error {
+        Error::Malformed { origin, problem: self }
+    }
+
+    pub(crate) fn into_sentence(self) -> String {
+        match self.cure {
+            Some(cure) => format!("{}; {cure}", self.cause),
+            None => self.cause,
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! The table of keys.
+
+use rlctl_engine::{Category, Role, Threshold};
+use strum::VariantArray;
+
+use crate::slot::{Slot, Text};
+use crate::units::days;
+use crate::{AgentSettings, Price, RoleSettings, Settings};
+
+/// The roles that have a table of their own.
+pub(crate) const ROLES: [Role; 4] = [Role::Review, Role::Triage, Role::Verify, Role::Fix];
+
+pub(crate) struct Key {
+    /// Dotted. A part in capitals is a placeholder: see [`choices`].
+    pub name: &'static str,
+    pub scope: Scope,
+    /// `None` for a key that is accepted but has no effect in this version.
+    pub help: Option<&'static str>,
+    /// For the reference, where the field's initial value would mislead.
+    pub default: Option<&'static str>,
+    field: Field,
+}
+
+/// Who may set a key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Anyone,
+    /// The user's file or flags: never a file that a branch can edit.
+    User,
+    /// Like `User`, but not per project.
+    Daemon,
+    /// The user's file alone.
+    UserFile,
+}
+
+/// Finds a key's field. The [`Slot`] around it gives the key's type.
+enum Field {
+    Top(fn(&mut Settings) -> Slot<'_>),
+    Role(fn(&mut RoleSettings) -> Slot<'_>),
+    Agent(fn(&mut AgentSettings) -> Slot<'_>),
+    Price(fn(&mut Price) -> Slot<'_>),
+    Category,
+    Variable,
+}
+
+/// The reference and `rlctl config` keep this order.
+#[rustfmt::skip]
+pub(crate) static KEYS: &[Key] = {
+    use Field::{Agent, Price, Role, Top};
+    use Scope::{Anyone, Daemon, User, UserFile};
+    use Slot::{Argv, Command, Count, Dollars, List, Optional, Rate, Switch, Time, Word};
+    &[
+        key("enabled", Anyone, Top(|s| Switch(&mut s.enabled)))
+            .help("With `false`, no loop starts."),
+        key("agent", Anyone, Top(|s| Optional(&mut s.agent, Text::Agent)))
+            .help("The agent for each role that names none.").default("what is installed"),
+        key("base", Anyone, Top(|s| Optional(&mut s.base, Text::Name)))
+            .help("The ref that a branch is compared with.").default("from git"),
+        key("check", Anyone, Top(|s| Command(&mut s.check)))
+            .help("The project's tests, run by `sh -c` in the worktree.").default("detected"),
+        key("setup", Anyone, Top(|s| Command(&mut s.setup)))
+            .help("Prepares the worktree. Runs again when a lockfile or manifest changes.").default("detected"),
+        key("copy", Anyone, Top(|s| List(&mut s.copy, Text::Path)))
+            .help("Ignored files of your checkout that the worktree needs.").default("detected"),
+        key("allow", Anyone, Top(|s| List(&mut s.allow, Text::Command)))
+            .help("What an editing agent may run besides the check."),
+        key("protect", Anyone, Top(|s| List(&mut s.protect, Text::Glob)))
+            .help("Files that a fix may not change."),
+        key("exclude", Anyone, Top(|s| List(&mut s.exclude, Text::Glob)))
+            .help("Files left out of the diff. The result names them."),
+        key("deliver", User, Top(|s| Word(&mut s.deliver)))
+            .help("Whether fixes wait for `rlctl apply` or reach the branch when the loop ends."),
+        key("comment", User, Top(|_| Slot::Off)),
+        key("keep_for", Daemon, Top(|s| Time(&mut s.keep_for, days(3650))))
+            .help("How long transcripts are kept."),
+
+        key("ROLE.agent", Anyone, Role(|r| List(&mut r.agents, Text::Agent)))
+            .help("The role's agent. Only `[review]` takes several, which form a panel.").default("`agent`"),
+        key("ROLE.model", Anyone, Role(|r| Optional(&mut r.model, Text::Name)))
+            .help("The model, as the agent spells it.").default("the agent's"),
+        key("ROLE.effort", Anyone, Role(|r| Optional(&mut r.effort, Text::Level)))
+            .help("The reasoning effort, such as `\"high\"`.").default("the agent's"),
+        key("ROLE.prompt", Anyone, Role(|r| Optional(&mut r.prompt, Text::Free)))
+            .help("Appended to the role's prompt."),
+        key("ROLE.prompt_file", UserFile, Role(|r| Optional(&mut r.prompt, Text::File)))
+            .help("A file to take `prompt` from, relative to your config file."),
+
+        key("work.agent", Anyone, Top(|_| Slot::Unused(Text::Agent))),
+        key("work.model", Anyone, Top(|_| Slot::Unused(Text::Name))),
+        key("work.effort", Anyone, Top(|_| Slot::Unused(Text::Level))),
+        key("work.prompt", Anyone, Top(|_| Slot::Unused(Text::Free))),
+        key("work.prompt_file", UserFile, Top(|_| Slot::Unused(Text::File))),
+
+        key("policy.block_on", Anyone, Top(|s| Word(&mut s.policy.block_on)))
+            .help("The lowest severity that blocks."),
+        key("policy.category_block_on.CATEGORY", Anyone, Field::Category)
+            .help("Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here."),
+        key("policy.strict_after", Anyone, Top(|s| Count(&mut s.policy.strict_after, 1000)))
+            .help("After this many rounds have reviewed a line, a new finding on it faces a higher bar."),
+        key("policy.maturity", Anyone, Top(|s| Word(&mut s.policy.maturity)))
+            .help("On a prototype, `hardening` findings are only suggestions."),
+
+        key("limits.max_rounds", Anyone, Top(|s| Count(&mut s.limits.max_rounds, 1000)))
+            .help("Rounds per loop."),
+        key("limits.max_prompt_rounds", Anyone, Top(|s| Count(&mut s.limits.max_prompt_rounds, 100_000))),
+        key("limits.clean_reviews", Anyone, Top(|s| Count(&mut s.limits.clean_reviews, 100)))
+            .help("How many reviews of the final commit must leave nothing to fix."),
+        key("limits.max_cost", Anyone, Top(|s| Dollars(&mut s.limits.max_cost)))
+            .help("Spend per loop."),
+        key("limits.max_time", Anyone, Top(|s| Time(&mut s.limits.max_time, days(365))))
+            .help("Running time per loop. Waiting does not count."),
+        key("limits.max_wait", Anyone, Top(|s| Time(&mut s.limits.max_wait, days(365))))
+            .help("Time that a loop may wait on an agent's usage limit."),
+        key("limits.run_timeout", Anyone, Top(|s| Time(&mut s.limits.run_timeout, days(365))))
+            .help("Time for one run of an agent or a command."),
+        key("limits.idle_timeout", Anyone, Top(|s| Time(&mut s.limits.idle_timeout, days(365))))
+            .help("How long an agent may print nothing. A quiet build is not idle."),
+        key("limits.daily_rounds_per_branch", Anyone, Top(|s| Count(&mut s.limits.daily_rounds_per_branch, 100_000)))
+            .help("Rounds on one branch in a day, over all its loops."),
+        key("limits.unknown_run_cost", User, Top(|s| Dollars(&mut s.limits.unknown_run_cost)))
+            .help("What a run is charged when it reports neither dollars nor tokens."),
+        key("limits.max_window_percent", User, Top(|s| Count(&mut s.limits.max_window_percent, 100)))
+            .help("No run starts while the agent's subscription window is fuller than this."),
+        key("limits.daily_cost", Daemon, Top(|s| Dollars(&mut s.limits.daily_cost)))
+            .help("Spend in a day, over all loops."),
+        key("limits.concurrent_runs", Daemon, Top(|s| Count(&mut s.limits.concurrent_runs, 256)))
+            .help("Runs at once, over all loops."),
+
+        key("agents.NAME.program", User, Agent(|a| Optional(&mut a.program, Text::File)))
+            .help("The executable of `claude` or `codex`.").default("from `PATH`"),
+        key("agents.NAME.command", User, Agent(|a| Argv(&mut a.command)))
+            .help("The program and its arguments. Required for every other agent."),
+        key("agents.NAME.args", User, Agent(|a| Argv(&mut a.args)))
+            .help("More arguments for each run."),
+        key("agents.NAME.env.VARIABLE", User, Field::Variable)
+            .help("Set in the agent's environment. `rlctl config` hides the value."),
+        key("agents.NAME.unset_env", User, Agent(|a| List(&mut a.unset_env, Text::Variable)))
+            .help("Removed from the agent's environment."),
+
+        key("prices.MODEL.input", User, Price(|p| Rate(&mut p.input)))
+            .help("For input tokens that no cache served.").default("required"),
+        key("prices.MODEL.output", User, Price(|p| Rate(&mut p.output)))
+            .help("For output tokens.").default("required"),
+        key("prices.MODEL.cache_read", User, Price(|p| Rate(&mut p.cache_read)))
+            .help("For tokens read from the cache.").default("`input`"),
+        key("prices.MODEL.cache_write", User, Price(|p| Rate(&mut p.cache_write)))
+            .help("For tokens written to the cache.").default("`input`"),
+    ]
+};
+
+const fn key(name: &'static str, scope: Scope, field: Field) -> Key {
+    Key { name, scope, help: None, default: None, field }
+}
+
+impl Key {
+    const fn help(self, help: &'static str) -> Self {
+        Self { help: Some(help), ..self }
+    }
+
+    const fn default(self, default: &'static str) -> Self {
+        Self { default: Some(default), ..self }
+    }
+
+    pub fn find(path: &[String]) -> Option<&'static Self> {
+        KEYS.iter().find(|key| key.matches(path))
+    }
+
+    /// Whether `path` names a table of keys.
+    pub fn is_table(path: &[String]) -> bool {
+        KEYS.iter().any(|key| key.parts().count() > path.len() && key.starts_with(path))
+    }
+
+    pub fn matches(&self, path: &[String]) -> bool {
+        self.parts().count() == path.len() && self.starts_with(path)
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.name.split('.')
+    }
+
+    /// Whether the key always has a value, as against one entry of a map that starts empty.
+    pub fn is_fixed(&self) -> bool {
+        matches!(self.field, Field::Top(_) | Field::Role(_))
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self.field, Field::Variable)
+    }
+
+    /// The paths that this key stands for. A placeholder that takes any name stays as it is.
+    pub fn paths(&self) -> Vec<Vec<String>> {
+        self.parts().fold(vec![Vec::new()], |paths, part| {
+            let names = choices(part).unwrap_or_else(|| vec![part]);
+            let extend = |path: &Vec<String>| -> Vec<Vec<String>> {
+                names.iter().map(|name| [path.as_slice(), &[(*name).into()]].concat()).collect()
+            };
+            paths.iter().flat_map(extend).collect()
+        })
+    }
+
+    /// The field at `path`, made if it is an entry of a map. Panics unless the key matches `path`.
+    pub fn slot<'a>(&self, settings: &'a mut Settings, path: &[String]) -> Slot<'a> {
+        match self.field {
+            Field::Top(slot) => slot(settings),
+            Field::Role(slot) => slot(settings.role_mut(path[0].parse().expect("a matched role"))),
+            Field::Agent(slot) => slot(settings.agents.entry(path[1].clone()).or_default()),
+            Field::Price(slot) => slot(settings.prices.entry(path[1].clone()).or_default()),
+            Field::Category => {
+                let category = path[2].parse().expect("a matched category");
+                let thresholds = &mut settings.policy.category_block_on;
+                Slot::Word(thresholds.entry(category).or_insert(Threshold::Never))
+            }
+            Field::Variable => {
+                let agent = settings.agents.entry(path[1].clone()).or_default();
+                Slot::Secret(agent.env.entry(path[3].clone()).or_default())
+            }
+        }
+    }
+
+    fn starts_with(&self, path: &[String]) -> bool {
+        self.parts().zip(path).all(|(part, name)| match choices(part) {
+            Some(names) => names.contains(&name.as_str()),
+            None => is_placeholder(part) || part == name,
+        })
+    }
+}
+
+pub(crate) fn is_placeholder(part: &str) -> bool {
+    part.bytes().all(|byte| byte.is_ascii_uppercase())
+}
+
+/// The names that a placeholder takes, unless it takes any.
+pub(crate) fn choices(part: &str) -> Option<Vec<&'static str>> {
+    match part {
+        "ROLE" => Some(ROLES.iter().map(Into::into).collect()),
+        "CATEGORY" => Some(Category::VARIANTS.iter().map(Into::into).collect()),
+        _ => None,
+    }
+}
+
+/// A path as TOML spells it.
+pub(crate) fn dotted(path: &[String]) -> String {
+    let parts: Vec<_> = path.iter().map(|part| toml_edit::Key::new(part).to_string()).collect();
+    parts.join(".")
+}
+
+pub(crate) fn path(parts: &[&str]) -> Vec<String> {
+    parts.iter().map(|&part| part.into()).collect()
+}

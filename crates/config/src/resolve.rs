@@ -1,0 +1,169 @@
+//! Stacks layers into settings.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use crate::keys::{KEYS, ROLES, dotted, path};
+use crate::layer::Source;
+use crate::{BUILT_IN_AGENTS, Error, Layer, Origin, Problem, Settings, suggest};
+
+/// Applies `layers` over the defaults. A later layer wins.
+pub fn resolve(layers: impl IntoIterator<Item = Layer>) -> Result<Resolved, Error> {
+    let mut stack = Stack::default();
+    for layer in layers {
+        stack.apply(&layer)?;
+    }
+    stack.check_definitions()?;
+    stack.check_choices()?;
+    stack.complete_prices()?;
+    Ok(Resolved { values: stack.values(), settings: stack.settings })
+}
+
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    pub settings: Settings,
+    /// Every effective value, in the reference's order.
+    pub values: Vec<Value>,
+}
+
+impl Resolved {
+    /// Whether any layer, detection included, gave the dotted `key` its value.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.values.iter().any(|value| value.key == key && value.origin != Origin::Default)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Value {
+    /// Dotted, as TOML spells it.
+    pub key: String,
+    /// As a user would write it, or null when unset. The values of an agent's `env` are hidden.
+    pub value: Json,
+    pub origin: Origin,
+}
+
+#[derive(Default)]
+struct Stack {
+    settings: Settings,
+    origins: BTreeMap<Vec<String>, Origin>,
+}
+
+impl Stack {
+    fn apply(&mut self, layer: &Layer) -> Result<(), Error> {
+        let before = ROLES.map(|role| self.settings.agents_for(role).to_vec());
+        for entry in &layer.entries {
+            // A repository may switch rlctl off, but not back on.
+            if entry.source == Source::Project
+                && entry.path == ["enabled"]
+                && !self.settings.enabled
+            {
+                continue;
+            }
+            entry.apply(&mut self.settings)?;
+            self.origins.insert(entry.path.clone(), entry.origin.clone());
+        }
+        // One agent's model and effort mean nothing to another.
+        for (role, before) in ROLES.into_iter().zip(before) {
+            if self.settings.agents_for(role) == before {
+                continue;
+            }
+            let settings = self.settings.role_mut(role);
+            for (name, field) in [("model", &mut settings.model), ("effort", &mut settings.effort)]
+            {
+                let path = path(&[role.into(), name]);
+                if !layer.sets(&path) {
+                    *field = None;
+                    self.origins.remove(&path);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_definitions(&self) -> Result<(), Error> {
+        for (name, agent) in &self.settings.agents {
+            let lacks_program = match agent.command.first() {
+                Some(program) => program.trim().is_empty(),
+                None => !BUILT_IN_AGENTS.contains(&name.as_str()),
+            };
+            if lacks_program {
+                let problem = Problem::new("it needs a `command` that names a program").cure(
+                    r#"add command = ["program", "argument"]; only claude and codex are built in"#,
+                );
+                return Err(self.refuse(&["agents", name], problem));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_choices(&self) -> Result<(), Error> {
+        let defined = self.settings.agents.keys().map(String::as_str);
+        let known = BUILT_IN_AGENTS.into_iter().chain(defined);
+        let own = ROLES.map(|role| (vec![role.into(), "agent"], &*self.settings.role(role).agents));
+        for (key, names) in [(vec!["agent"], self.settings.agent.as_slice())].into_iter().chain(own)
+        {
+            if let Some(name) = names.iter().find(|name| !known.clone().any(|known| known == *name))
+            {
+                let cure = format!(
+                    "use `{}`, or give [{}] a `command` in your own config",
+                    suggest::nearest(name, known),
+                    dotted(&path(&["agents", name])),
+                );
+                let problem = Problem::new(format!("no agent is named {name:?}")).cure(cure);
+                return Err(self.refuse(&key, problem));
+            }
+        }
+        Ok(())
+    }
+
+    fn complete_prices(&mut self) -> Result<(), Error> {
+        // Left at zero, a missing price would understate the bill.
+        for model in self.settings.prices.keys() {
+            for name in ["input", "output"] {
+                if !self.origins.contains_key(&path(&["prices", model, name])) {
+                    let problem = Problem::new(format!("`{name}` is missing"))
+                        .cure("give `input` and `output`, in dollars per million tokens");
+                    return Err(self.refuse(&["prices", model], problem));
+                }
+            }
+        }
+        for (model, price) in &mut self.settings.prices {
+            let caches =
+                [("cache_read", &mut price.cache_read), ("cache_write", &mut price.cache_write)];
+            for (name, field) in caches {
+                self.origins.entry(path(&["prices", model, name])).or_insert_with(|| {
+                    *field = price.input;
+                    Origin::Default
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn values(&mut self) -> Vec<Value> {
+        let mut values = Vec::new();
+        for key in KEYS.iter().filter(|key| key.help.is_some()) {
+            let paths = match key.name {
+                // It was read into `prompt`.
+                "ROLE.prompt_file" => Vec::new(),
+                _ if key.is_fixed() => key.paths(),
+                _ => self.origins.keys().filter(|path| key.matches(path)).cloned().collect(),
+            };
+            for path in paths {
+                let value = key.slot(&mut self.settings, &path).get();
+                let origin = self.origins.get(&path).cloned().unwrap_or(Origin::Default);
+                values.push(Value { key: dotted(&path), value, origin });
+            }
+        }
+        values
+    }
+
+    /// An error about a key, or about a table by way of a key in it.
+    fn refuse(&self, key: &[&str], problem: Problem) -> Error {
+        let key = path(key);
+        let origin = self.origins.iter().find(|(path, _)| path.starts_with(&key));
+        let origin = origin.map_or(Origin::Default, |(_, origin)| origin.clone());
+        Error::BadValue { origin, setting: dotted(&key), problem }
+    }
+}

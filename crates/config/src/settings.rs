@@ -1,0 +1,162 @@
+//! The settings that a loop runs with.
+//!
+//! Each loop stores its settings as JSON, so a field may be added but never renamed or retyped.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use rlctl_engine::{Limits, Policy, Role};
+use serde::{Deserialize, Serialize};
+
+use crate::units::days;
+
+/// The agents that need no `command`.
+pub const BUILT_IN_AGENTS: [&str; 2] = ["claude", "codex"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub enabled: bool,
+    /// For the roles that name no agent of their own.
+    pub agent: Option<String>,
+    pub base: Option<String>,
+    pub check: Option<String>,
+    pub setup: Option<String>,
+    pub copy: Vec<String>,
+    pub allow: Vec<String>,
+    pub protect: Vec<String>,
+    pub exclude: Vec<String>,
+    pub deliver: Deliver,
+    pub review: RoleSettings,
+    pub triage: RoleSettings,
+    pub verify: RoleSettings,
+    pub fix: RoleSettings,
+    pub policy: Policy,
+    pub limits: Limits,
+    pub agents: BTreeMap<String, AgentSettings>,
+    /// By the start of a model's name.
+    pub prices: BTreeMap<String, Price>,
+    /// How long transcripts are kept.
+    pub keep_for: Duration,
+}
+
+impl Settings {
+    pub fn role(&self, role: Role) -> &RoleSettings {
+        match role {
+            Role::Review => &self.review,
+            Role::Triage => &self.triage,
+            Role::Verify => &self.verify,
+            Role::Fix | Role::Reproduce => &self.fix,
+        }
+    }
+
+    /// The role's own agents, else the top-level one. Empty when the choice is left to rlctl.
+    pub fn agents_for(&self, role: Role) -> &[String] {
+        let own = &self.role(role).agents;
+        if own.is_empty() { self.agent.as_slice() } else { own }
+    }
+
+    pub(crate) fn role_mut(&mut self, role: Role) -> &mut RoleSettings {
+        match role {
+            Role::Review => &mut self.review,
+            Role::Triage => &mut self.triage,
+            Role::Verify => &mut self.verify,
+            Role::Fix | Role::Reproduce => &mut self.fix,
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            agent: None,
+            base: None,
+            check: None,
+            setup: None,
+            copy: Vec::new(),
+            allow: Vec::new(),
+            protect: Vec::new(),
+            exclude: Vec::new(),
+            deliver: Deliver::default(),
+            review: RoleSettings::default(),
+            triage: RoleSettings::default(),
+            verify: RoleSettings::default(),
+            fix: RoleSettings::default(),
+            policy: Policy::default(),
+            limits: Limits::default(),
+            agents: BTreeMap::new(),
+            prices: BTreeMap::new(),
+            keep_for: days(30),
+        }
+    }
+}
+
+/// What happens to a loop's fixes when it ends.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Deliver {
+    #[default]
+    Keep,
+    Apply,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RoleSettings {
+    /// Empty when unset. Only the review role can have several, which form a panel.
+    pub agents: Vec<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Appended to the role's prompt.
+    pub prompt: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentSettings {
+    pub program: Option<String>,
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    /// May hold secrets, so its values are neither stored nor logged.
+    #[serde(skip)]
+    pub env: BTreeMap<String, String>,
+    pub unset_env: Vec<String>,
+}
+
+impl fmt::Debug for AgentSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { program, command, args, env, unset_env } = self;
+        f.debug_struct("AgentSettings")
+            .field("program", program)
+            .field("command", command)
+            .field("args", args)
+            .field("env", &env.keys())
+            .field("unset_env", unset_env)
+            .finish()
+    }
+}
+
+/// Dollars per million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}

@@ -1,0 +1,66 @@
+//! The nearest valid key to an unknown one.
+
+use crate::Error;
+use crate::keys::{KEYS, dotted, is_placeholder};
+use crate::tree::{Content, Node};
+
+/// `path` leads to `node`.
+pub(crate) fn unknown_key(path: &[String], node: &Node) -> Error {
+    let nearest = candidates(path, &node.content)
+        .into_iter()
+        .rev()
+        .max_by(|a, b| likeness(path, a).total_cmp(&likeness(path, b)))
+        .unwrap_or_default();
+    let is_table = matches!(node.content, Content::Table(_));
+    let cure = match nearest.len() {
+        _ if is_table && path.len() == 3 && path[0] == "prices" => {
+            r#"quote a name that holds a dot, like [prices."model-1.5"]"#
+        }
+        _ if is_table || nearest.last() != path.last() => "correct it or remove it",
+        1 => "move it above the first [table], since each key belongs to the table before it",
+        _ => "move it into that table",
+    };
+    let origin = node.origin.clone();
+    Error::UnknownKey { origin, key: dotted(path), nearest: dotted(&nearest), cure }
+}
+
+/// The one of `names` that is most like `name`.
+pub(crate) fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let likeness = |other: &str| spelling_likeness(name, other);
+    names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
+
+/// Tables for a table and keys for a value, with the names in `path` for their placeholders.
+fn candidates(path: &[String], content: &Content) -> Vec<Vec<String>> {
+    let mut keys: Vec<_> =
+        KEYS.iter().filter(|key| key.help.is_some()).flat_map(|key| key.paths()).collect();
+    for key in keys.iter_mut().filter(|key| key.first() == path.first()) {
+        for (part, name) in key.iter_mut().zip(path).filter(|(part, _)| is_placeholder(part)) {
+            part.clone_from(name);
+        }
+    }
+    match content {
+        Content::Value(_) => keys,
+        Content::Table(_) => keys
+            .iter()
+            .flat_map(|key| (1..key.len()).map(|length| key[..length].to_vec()))
+            .chain([vec!["projects".into()]])
+            .collect(),
+    }
+}
+
+/// The key's own name counts for most, so that a right key in the wrong table is found.
+fn likeness(path: &[String], candidate: &[String]) -> f64 {
+    match (path.split_last(), candidate.split_last()) {
+        (Some((name, table)), Some((other, other_table))) => {
+            spelling_likeness(name, other) + if table == other_table { 0.1 } else { 0.0 }
+        }
+        _ => 0.0,
+    }
+}
+
+fn spelling_likeness(given: &str, valid: &str) -> f64 {
+    let given = given.to_lowercase().replace(['-', ' '], "_");
+    let contained = given.len() > 3 && (valid.contains(&given) || given.contains(valid));
+    strsim::normalized_damerau_levenshtein(&given, valid) + if contained { 0.2 } else { 0.0 }
+}

@@ -1,0 +1,144 @@
+use rlctl_config::{Detected, detect, is_dependency_file, resolve};
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+const TESTED: &str = r#"{"scripts": {"test": "vitest run"}, "devDependencies": {}}"#;
+const PLACEHOLDER: &str = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
+const WORKSPACE: &str = r#"{"workspaces": ["libs/*"]}"#;
+const PYTEST: &str = ".venv/bin/python -m pytest";
+
+fn detected(files: Files) -> Detected {
+    let read = |path: &str| files.iter().find(|file| file.0 == path).map(|file| file.1.into());
+    let paths: Vec<_> = files.iter().map(|file| file.0.into()).collect();
+    let detected = detect(&read, &paths, &[]);
+    assert_eq!(resolve([detected.layer()]).unwrap().settings.check, detected.check);
+    detected
+}
+
+/// An empty string stands for no command.
+#[track_caller]
+fn check(files: Files, setup: &str, check: &str) {
+    let detected = detected(files);
+    assert_eq!(detected.setup.unwrap_or_default(), setup);
+    assert_eq!(detected.check.unwrap_or_default(), check);
+}
+
+#[test]
+fn cargo_and_go() {
+    let unit = ("src/lib.rs", "#[test] fn t() {}");
+    check(
+        &[("Cargo.toml", ""), ("Cargo.lock", ""), unit],
+        "cargo fetch --locked",
+        "cargo test --workspace --locked",
+    );
+    check(&[("Cargo.toml", ""), ("a/tests/t.rs", "")], "", "cargo test --workspace");
+    check(&[("Cargo.toml", ""), ("src/main.rs", "fn main() {}")], "", "");
+    check(
+        &[("go.mod", ""), ("a_test.go", "")],
+        "go list -e -deps -test ./... >/dev/null",
+        "go test ./...",
+    );
+    check(&[("go.mod", ""), ("vendor/x/a_test.go", "")], "", "");
+}
+
+#[test]
+fn node_follows_the_lockfile() {
+    let package = ("package.json", TESTED);
+    check(&[package], "npm install --no-package-lock", "npm test");
+    check(&[package, ("package-lock.json", "")], "npm ci", "npm test");
+    check(&[package, ("yarn.lock", "")], "yarn install --frozen-lockfile", "yarn test");
+    check(&[package, ("yarn.lock", "__metadata:")], "yarn install --immutable", "yarn test");
+    check(&[package, ("bun.lock", "")], "bun install --frozen-lockfile", "bun run test");
+    check(&[("package.json", PLACEHOLDER), ("package-lock.json", "")], "npm ci", "");
+    let declared = ("package.json", r#"{"packageManager": "npm@10.0.0"}"#);
+    check(&[declared, ("yarn.lock", ""), ("package-lock.json", "")], "npm ci", "");
+    check(&[("package.json", "not JSON")], "", "");
+}
+
+#[test]
+fn a_workspace_runs_its_members_tests() {
+    let (a, b) = (("libs/a/package.json", TESTED), ("libs/b/package.json", PLACEHOLDER));
+    let (lock, install) = (("pnpm-lock.yaml", ""), "pnpm install --frozen-lockfile");
+    let members = ("pnpm-workspace.yaml", "packages:\n  # ours\n  - 'libs/*'\nother:\n  - demo\n");
+    check(&[lock, members, a], install, "pnpm -r test");
+    check(&[lock, members, a, b], install, "(cd ./libs/a && pnpm test)");
+    check(&[lock, members, ("demo/package.json", TESTED)], install, "");
+    check(
+        &[lock, ("pnpm-workspace.yaml", "packages: [libs/*, '!libs/b']"), a, b],
+        install,
+        "pnpm -r test",
+    );
+    let root = ("package.json", WORKSPACE);
+    check(&[root, ("package-lock.json", ""), a], "npm ci", "npm test --workspaces --if-present");
+    let odd = ("libs/a b;c/package.json", TESTED);
+    check(
+        &[root, ("yarn.lock", ""), odd],
+        "yarn install --frozen-lockfile",
+        "(cd ./'libs/a b;c' && yarn test)",
+    );
+}
+
+#[test]
+fn python_gets_a_virtualenv_of_its_own() {
+    let (test, source) = (("tests/test_a.py", ""), ("src/a/__init__.py", ""));
+    let pip = |installs: &[&str]| {
+        let venv = String::from("python3 -m venv .venv && echo '*' > .venv/.gitignore");
+        installs
+            .iter()
+            .fold(venv, |all, what| format!("{all} && .venv/bin/python -m pip install {what}"))
+    };
+    let project = (
+        "pyproject.toml",
+        "[build-system]\n[project.optional-dependencies]\ntest = []\n[dependency-groups]\ndev = ['a>1']",
+    );
+    check(&[project, source, test], &pip(&["-e '.[test]'", "'a>1'", "pytest"]), PYTEST);
+    let requirements = ("requirements.txt", "");
+    check(
+        &[requirements, source, test],
+        &pip(&["-r requirements.txt", "pytest"]),
+        &format!("PYTHONPATH=src {PYTEST}"),
+    );
+    check(
+        &[requirements, ("manage.py", ""), ("shop/tests.py", "")],
+        &pip(&["-r requirements.txt"]),
+        ".venv/bin/python manage.py test",
+    );
+    let sync = "UV_PROJECT_ENVIRONMENT=.venv uv sync --locked --extra test --group dev \
+                && uv pip install --python .venv/bin/python pytest";
+    check(&[project, ("uv.lock", ""), source, test], sync, PYTEST);
+    check(&[project, source], "", "");
+    check(&[project, ("poetry.lock", ""), test], "", "");
+}
+
+#[test]
+fn make_is_the_last_resort() {
+    check(&[("Makefile", "check:\n\ttrue\nlint test: all\n")], "", "make test");
+    check(&[("Makefile", "check::\r\n")], "", "make check");
+    check(&[("Makefile", ".PHONY: test\ntest := 1\n# check: x\n\ttest: y\nx = test:")], "", "");
+    let both = detected(&[
+        ("Makefile", "test:"),
+        ("package.json", TESTED),
+        ("go.mod", ""),
+        ("a_test.go", ""),
+    ]);
+    assert_eq!(both.check.as_deref(), Some("npm test && go test ./..."));
+    assert_eq!(both.why, "package.json, go.mod");
+}
+
+#[test]
+fn local_settings_are_copied_and_caches_are_not() {
+    let copied = [".env", ".env.local", "web/app/.env.test", "local.env", "web/.npmrc"];
+    let left = [".env/", ".venv/", "node_modules/a/.npmrc", ".env.production", ".env.bak", "a.log"];
+    let ignored: Vec<_> = copied.iter().chain(&left).map(|&path| path.into()).collect();
+    assert_eq!(detect(&|_| None, &[], &ignored).copy, copied);
+}
+
+#[test]
+fn dependency_files_count_at_any_depth() {
+    for path in ["Cargo.lock", "web/package.json", "dev-requirements.txt", "requirements/a.txt"] {
+        assert!(is_dependency_file(path), "{path}");
+    }
+    for path in ["src/main.rs", "docs/requirements.md", "package.json/a", ""] {
+        assert!(!is_dependency_file(path), "{path}");
+    }
+}

@@ -1,0 +1,42 @@
+//! Files as people save them.
+
+use crate::{SAMPLE, assert_refused, load};
+
+#[test]
+fn encodings_and_line_ends_make_no_difference() {
+    let text = format!("base = 'café/🦀'\n{SAMPLE}");
+    let expected = load(&text).unwrap().settings;
+    for text in [text.clone(), text.replace('\n', "\r\n"), text.replace('\n', "\r")] {
+        for text in [format!("\u{FEFF}{text}"), text] {
+            let little: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big: Vec<_> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for bytes in [little, big, text.into_bytes()] {
+                assert_eq!(load(bytes).unwrap().settings, expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_read_is_explained() {
+    let cases: &[(&[u8], &str)] = &[
+        (b"\n# caf\xE9\n", "config.toml:2: byte 0xE9 is not UTF-8; the file may be Latin-1"),
+        (b"base = 'a'\n\0\n", "config.toml:2: there is a NUL byte"),
+        (b"\xFF\xFEa\0b", "cut short"),
+        (b"\xFF\xFE\0\xD8a\0", "not valid UTF-16"),
+        (b"\xFF\xFE\0\0a\0\0\0", "UTF-32"),
+        ("\ncheck = “make test”".as_bytes(), "config.toml:2: “ is a smart quote"),
+        ("check =\u{A0}'make'".as_bytes(), "U+00A0"),
+        (b"[limits]\nmax_cost = $5 # a day", r#"write max_cost = "$5""#),
+        (b"[limits]\nmax_time = 5 min", r#"write max_time = "5 min""#),
+        (b"enabled = False", "write enabled = false"),
+        (br#"check = "grep \d""#, "single quotes"),
+        ("check = 'make\u{A0}test'".as_bytes(), "U+00A0"),
+        (b"```toml\nbase = 'a'\n```", "Markdown fence"),
+        (b"check: make", "`key = value`"),
+        (b"base = 'a'\nbase = 'b'", "config.toml:2: invalid TOML: duplicate key"),
+    ];
+    for (bytes, expected) in cases {
+        assert_refused(load(bytes), expected);
+    }
+}
