@@ -1,1 +1,28 @@
 //! Prompts, answer schemas and agent adapters for rlctl.
+//!
+//! An [`Agent`] turns a [`Request`] into an [`Invocation`], which the caller runs in the worktree.
+//! The caller feeds the run's stdout to a [`Reader`] and gets a [`Report`] at the end. This crate
+//! starts no process except in [`Agent::probe`], and never reads its own process's environment:
+//! it is always given the loop's.
+
+mod adapter;
+mod agent;
+mod answer;
+mod claude;
+mod codex;
+mod command;
+mod env;
+mod lines;
+mod price;
+mod probe;
+mod reader;
+mod schema;
+mod text;
+
+pub use adapter::{Kind, transcript};
+pub use agent::{Agent, Invocation, Request, StopSignal};
+pub use env::Env;
+pub use price::{Price, estimate};
+pub use probe::{Login, Probe, Problem, ProblemKind};
+pub use reader::{Progress, Reader, Report, Window};
+pub use schema::schema;

@@ -1,0 +1,117 @@
+//! What differs between agent CLIs. A new one is a module that implements [`Adapter`], and a
+//! [`Kind`] that selects it.
+
+use std::fmt;
+
+use rlctl_engine::Failure;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::claude::Claude;
+use crate::codex::Codex;
+use crate::command::Command;
+use crate::lines::parse_event;
+use crate::price::Price;
+use crate::probe::{Probe, Prober};
+use crate::reader::Stream;
+use crate::{Agent, Env, Invocation, Request};
+
+/// The protocol that an agent speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Claude,
+    Codex,
+    /// Any program that speaks rlctl's own protocol.
+    Command,
+}
+
+impl Kind {
+    pub(crate) fn adapter(self) -> &'static dyn Adapter {
+        match self {
+            Self::Claude => &Claude,
+            Self::Codex => &Codex,
+            Self::Command => &Command,
+        }
+    }
+}
+
+/// One line of an agent's stdout as readable text, or `None` for noise.
+///
+/// The text is the agent's own, so it may hold control sequences.
+pub fn transcript(kind: Kind, line: &[u8]) -> Option<String> {
+    let line = String::from_utf8_lossy(line);
+    let line = line.trim_end();
+    let text = match parse_event(line) {
+        Some(event) => kind.adapter().describe(&event)?,
+        None => line.to_owned(),
+    };
+    (!text.trim().is_empty()).then_some(text)
+}
+
+pub(crate) trait Adapter {
+    /// Completes `run`, which arrives with its program and environment.
+    fn prepare(
+        &self,
+        agent: &Agent,
+        request: &Request,
+        run: &mut Invocation,
+    ) -> Result<(), Failure>;
+
+    fn stream(&self, env: &Env) -> Box<dyn Stream>;
+
+    /// An event as readable text, or `None` for noise.
+    fn describe(&self, event: &Value) -> Option<String>;
+
+    /// Examines a program that is known to exist.
+    fn probe(&self, prober: &Prober) -> Probe;
+
+    /// `None` for a program that is not a known CLI.
+    fn cli(&self) -> Option<&'static Cli>;
+
+    /// List prices by model-name prefix.
+    fn prices(&self) -> &'static [(&'static str, Price)];
+}
+
+/// A vendor's CLI, as messages speak of it.
+#[derive(Debug)]
+pub(crate) struct Cli {
+    pub name: &'static str,
+    /// The version that the adapter was tested with, and the oldest that it vouches for.
+    pub tested: Version,
+    /// The command that installs or updates it.
+    pub install: &'static str,
+    /// The command that logs in.
+    pub login: &'static str,
+    /// How its stderr words the refusal of a flag or a key.
+    pub refusals: &'static [&'static str],
+}
+
+impl Cli {
+    pub fn update_cure(&self) -> String {
+        format!("rlctl needs {} {} or later: run `{}`", self.name, self.tested, self.install)
+    }
+
+    pub fn login_cure(&self) -> String {
+        format!("log in with `{}`", self.login)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version(pub u32, pub u32, pub u32);
+
+impl Version {
+    /// The first `1.2.3` in `text`, whatever surrounds it.
+    pub fn find(text: &str) -> Option<Self> {
+        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+            let mut parts = word.split('.').map(|part| part.parse().ok());
+            Some(Self(parts.next()??, parts.next()??, parts.next()??))
+        })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}

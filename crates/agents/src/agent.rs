@@ -1,0 +1,216 @@
+//! A configured agent, what it is asked, and the process that asks it.
+
+use std::fmt;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rlctl_engine::{Failure, FailureKind, Role, Usd};
+use serde::{Deserialize, Serialize};
+
+use crate::env::{self, Env};
+use crate::{Kind, Probe, Problem, ProblemKind, Reader, probe};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Agent {
+    /// Its name in the configuration.
+    pub name: String,
+    pub kind: Kind,
+    /// A name to look up on `PATH`, an absolute path, or a path that starts with `~/`.
+    pub program: String,
+    /// Added to the adapter's own arguments, of which a `command` agent has none.
+    pub args: Vec<String>,
+    /// Wins over every other source of variables.
+    pub env: Env,
+    pub unset_env: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub role: Role,
+    pub prompt: &'a str,
+    /// `None` leaves the choice to the user's settings for that agent, and so does `effort`.
+    pub model: Option<&'a str>,
+    pub effort: Option<&'a str>,
+    pub budget: Usd,
+    pub loop_id: u64,
+    pub round: u32,
+    pub finding: Option<&'a serde_json::Value>,
+    pub worktree: &'a Path,
+    /// An existing private folder, for the files that the run needs.
+    pub run_dir: &'a Path,
+    /// The shell commands that an editing role may run.
+    pub allow: &'a [String],
+    pub timeout: Duration,
+}
+
+/// A process to start in the request's worktree.
+#[derive(Clone, Default)]
+pub struct Invocation {
+    /// Always absolute.
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    /// The whole environment. It holds secrets.
+    pub env: Env,
+    /// To be followed by end-of-file.
+    pub stdin: Vec<u8>,
+    /// How to stop the run: each signal, then the time to allow it. SIGKILL comes after the last.
+    pub stop: Vec<(StopSignal, Duration)>,
+    /// Files that may hold secrets, for the caller to delete once the run is over.
+    pub secrets: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopSignal {
+    Int,
+    Term,
+}
+
+impl Agent {
+    /// An agent with no adjustments.
+    pub fn new(name: impl Into<String>, kind: Kind, program: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            program: program.into(),
+            args: Vec::new(),
+            env: Env::new(),
+            unset_env: Vec::new(),
+        }
+    }
+
+    /// Builds the run that answers `request`, and writes the files that it needs.
+    pub fn invocation(&self, request: &Request, env: &Env) -> Result<Invocation, Failure> {
+        let program = self.locate(env).map_err(Failure::from)?;
+        let mut run = Invocation { program, env: self.environment(env), ..Invocation::default() };
+        self.kind.adapter().prepare(self, request, &mut run)?;
+        self.adjust(&mut run.env);
+        if !request.role.may_edit() {
+            // Or a `#!/usr/bin/env node` would run the branch's own `node`, outside any sandbox.
+            env::drop_relative_path_entries(&mut run.env);
+        }
+        Ok(run)
+    }
+
+    /// A reader for one run's stdout. `env` is the one given to [`Self::invocation`].
+    pub fn reader(&self, env: &Env) -> Reader {
+        Reader::new(self, &self.environment(env))
+    }
+
+    /// Tells whether the agent is ready, within 20 seconds and without calling a model.
+    pub fn probe(&self, env: &Env) -> Probe {
+        self.probe_within(env, Duration::from_secs(20))
+    }
+
+    /// [`Self::probe`], with the caller's time limit.
+    pub fn probe_within(&self, env: &Env, limit: Duration) -> Probe {
+        probe::probe(self, env, limit)
+    }
+
+    /// Finds the agent's program without running it.
+    pub fn locate(&self, env: &Env) -> Result<PathBuf, Problem> {
+        env::find_program(&self.program, &self.environment(env)).ok_or_else(|| {
+            let Self { name, program, .. } = self;
+            let cure = match self.kind.adapter().cli() {
+                Some(cli) => format!(
+                    "run `{}`, or set `program` under [agents.{name}] to its absolute path",
+                    cli.install
+                ),
+                None => format!("start `command` under [agents.{name}] with its absolute path"),
+            };
+            let message = if !program.contains('/') {
+                format!("`{program}` is not on PATH")
+            } else if program.starts_with(['/', '~']) {
+                format!("`{program}` is not an executable file")
+            } else {
+                format!(
+                    "`{program}` is a relative path, which the branch under review could supply"
+                )
+            };
+            Problem { kind: ProblemKind::NotInstalled, message, cure }
+        })
+    }
+
+    /// The caller's environment, as this agent should see it.
+    pub(crate) fn environment(&self, inherited: &Env) -> Env {
+        let mut env = inherited.clone();
+        env.retain(|name, _| !env::marks_host_session(name));
+        self.adjust(&mut env);
+        env
+    }
+
+    fn adjust(&self, env: &mut Env) {
+        env.retain(|name, _| !self.unset_env.contains(name));
+        env.extend(self.env.clone());
+    }
+
+    /// Whether the user's `args` hold one of `flags`, as `--flag value` or `--flag=value`.
+    pub(crate) fn passes(&self, flags: &[&str]) -> bool {
+        self.args.iter().any(|arg| flags.contains(&arg.split_once('=').map_or(arg, |pair| pair.0)))
+    }
+}
+
+impl Request<'_> {
+    /// Writes a file in the run's folder that only the user can read, and returns its path.
+    pub(crate) fn write_file(&self, name: &str, content: &str) -> Result<String, Failure> {
+        let path = self.run_dir.join(name);
+        let write = || {
+            let mut options = OpenOptions::new();
+            options.write(true).create(true).truncate(true).mode(0o600);
+            options.open(&path)?.write_all(content.as_bytes())
+        };
+        let argument = path_argument(&path)?;
+        write().map_err(|error| other(format!("cannot write {argument}: {error}")))?;
+        Ok(argument)
+    }
+}
+
+impl Invocation {
+    pub(crate) fn push<'a>(&mut self, args: impl IntoIterator<Item = &'a str>) {
+        self.args.extend(args.into_iter().map(str::to_owned));
+    }
+}
+
+// Written by hand to keep the environment and the prompt out of logs.
+impl fmt::Debug for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Invocation")
+            .field("program", &self.program)
+            .field("args", &self.args)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Parses one of a CLI's own settings files. A missing or blank one holds the defaults.
+///
+/// A broken one is an error, since a run without it could send code to the wrong provider.
+pub(crate) fn read_settings<T: Default>(
+    path: Option<PathBuf>,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, Problem> {
+    let Some(path) = path else { return Ok(T::default()) };
+    let parsed = match fs::read_to_string(&path) {
+        Ok(text) if text.trim().is_empty() => Ok(T::default()),
+        Ok(text) => parse(text.trim_start_matches('\u{feff}')),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        Err(error) => Err(error.to_string()),
+    };
+    parsed.map_err(|error| Problem {
+        kind: ProblemKind::Broken,
+        message: format!("cannot read {}: {error}", path.display()),
+        cure: "correct or remove that file".into(),
+    })
+}
+
+pub(crate) fn path_argument(path: &Path) -> Result<String, Failure> {
+    path.to_str().map(str::to_owned).ok_or_else(|| {
+        other(format!("{} is not valid UTF-8; set RLCTL_HOME to a path that is", path.display()))
+    })
+}
+
+pub(crate) fn other(message: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::Other, message)
+}

@@ -1,0 +1,96 @@
+//! From what an agent said last to a validated answer.
+
+use rlctl_engine::{Answer, Failure, FailureKind, Role};
+use serde_json::Value;
+
+use crate::text::excerpt;
+
+/// Validates an answer. A string is taken for a message that should hold one.
+pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
+    let answer = match output.as_str() {
+        Some(message) => extract(message).and_then(|value| Answer::parse(role, &value)),
+        None => Answer::parse(role, output),
+    };
+    answer.map_err(|problem| bad_answer(&problem))
+}
+
+/// A failure worded for the user and for the agent's second try alike.
+pub(crate) fn bad_answer(problem: &str) -> Failure {
+    let message = format!("expected one JSON object that fits the schema: {}", excerpt(problem));
+    Failure::new(FailureKind::BadAnswer, message)
+}
+
+fn extract(message: &str) -> Result<Value, String> {
+    let message = message.trim();
+    if message.is_empty() {
+        return Err("the answer is empty".into());
+    }
+    let json = last_fenced_object(message)
+        .or_else(|| message.starts_with('{').then(|| message.to_owned()))
+        .ok_or_else(|| format!("the answer is prose: {}", excerpt(message)))?;
+    serde_json::from_str(&json).map_err(|error| format!("the answer is not valid JSON: {error}"))
+}
+
+/// The last code block that opens an object. If it is broken, an earlier one must not stand in
+/// for it: that could be a draft, or an example of a clean review.
+fn last_fenced_object(message: &str) -> Option<String> {
+    // A JSON string cannot span lines, so no line inside an object starts with a fence.
+    let is_fence = |line: &&str| line.trim_start().starts_with("```");
+    let mut lines = message.lines();
+    let mut last = None;
+    while lines.any(|line| is_fence(&line)) {
+        let block =
+            lines.by_ref().take_while(|line| !is_fence(line)).collect::<Vec<_>>().join("\n");
+        if block.trim_start().starts_with('{') {
+            last = Some(block);
+        }
+    }
+    last
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PASS: &str = r#"{"passed": true, "reason": "see ```code```"}"#;
+    const FAIL: &str = r#"{"passed": false, "reason": "r"}"#;
+
+    fn passed(message: &str) -> Result<bool, String> {
+        match validate(Role::Verify, &message.into()) {
+            Ok(Answer::Verification(verification)) => Ok(verification.passed),
+            Ok(answer) => panic!("{answer:?}"),
+            Err(failure) => {
+                assert_eq!(failure.kind, FailureKind::BadAnswer);
+                Err(failure.message)
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_object_is_taken() {
+        for (message, expected) in [
+            (format!("\n{PASS}\n"), true),
+            (format!("Here:\r\n```json\r\n{PASS}\r\n```\r\nDone."), true),
+            (format!("```\n{PASS}\n```\nRun:\n```sh\nmake\n```"), true),
+            (format!("```json\n{PASS}\n```\nOn reflection:\n```json\n{FAIL}\n```"), false),
+        ] {
+            assert_eq!(passed(&message), Ok(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn anything_else_says_what_is_wrong() {
+        for (message, problem) in [
+            (String::new(), "is empty"),
+            ("Looks good to me.".into(), "is prose: Looks good to me."),
+            (format!("I would say {PASS}, had I read it."), "is prose"),
+            (format!("{PASS}\n{FAIL}"), "not valid JSON"),
+            (format!("```\n{PASS}\n```\n```json\n{{\"passed\": fal"), "not valid JSON"),
+            (r#"{"passed": "yes", "reason": "r"}"#.into(), "expected a boolean"),
+            (r#"{"passed": true}"#.into(), "missing field `reason`"),
+        ] {
+            let error = passed(&message).unwrap_err();
+            assert!(error.contains(problem), "{message}: {error}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Codex's session file, which has what its stdout lacks: the model, tokens before the turn's end,
+//! subscription windows and error codes. The format is internal, so all of it is optional.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use rlctl_engine::Tokens;
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::Window;
+use crate::lines::{Lines, parse_event};
+use crate::reader::{count, counted, label};
+
+/// Follows the file of one thread.
+#[derive(Debug, Default)]
+pub(super) struct Session {
+    file: Option<File>,
+    lines: Lines,
+    pub facts: Facts,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Facts {
+    pub model: Option<String>,
+    pub tokens: Option<Tokens>,
+    pub window: Option<Window>,
+    /// The code of the error that ended the turn.
+    pub error: Option<String>,
+    pub ended_at: Option<Timestamp>,
+}
+
+impl Session {
+    /// Reads whatever was appended since the last call.
+    pub fn catch_up(&mut self, home: &Path, thread: &str) {
+        if self.file.is_none() {
+            self.file = find(home, thread).and_then(|path| File::open(path).ok());
+        }
+        let Some(file) = &mut self.file else { return };
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = file.read(&mut buffer) {
+            self.lines.feed(&buffer[..length], |line| {
+                if let Some(record) = parse_event(line) {
+                    self.facts.record(&record);
+                }
+            });
+        }
+    }
+}
+
+impl Facts {
+    fn record(&mut self, record: &Value) {
+        let payload = &record["payload"];
+        match (record["type"].as_str(), payload["type"].as_str()) {
+            (Some("turn_context"), _) => self.model = label(&payload["model"]),
+            // Written as each response ends. `token_count` waits for its tool calls to finish.
+            (Some("token_usage_record"), _) => {
+                self.model = label(&payload["model"]).or(self.model.take());
+                self.tokens = tokens(&payload["thread_token_usage"]).or(self.tokens);
+            }
+            (Some("event_msg"), Some("token_count")) => {
+                self.tokens = tokens(&payload["info"]["total_token_usage"]).or(self.tokens);
+                let windows = ["primary", "secondary"].into_iter().filter_map(|name| {
+                    let window = &payload["rate_limits"][name];
+                    let percent = window["used_percent"].as_f64()?;
+                    Some(Window { percent, resets_at: window["resets_at"].as_i64()? })
+                });
+                self.window = Window::fullest(windows).or(self.window);
+            }
+            (Some("event_msg"), Some("task_complete")) => {
+                // A code that carries data is an object with that one key.
+                let code = &payload["error"]["codex_error_info"];
+                self.error = label(code).or_else(|| code.as_object()?.keys().next().cloned());
+                self.ended_at = record["timestamp"].as_str().and_then(|time| time.parse().ok());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Converts OpenAI's counts, in which the input includes what was cached.
+pub(super) fn tokens(usage: &Value) -> Option<Tokens> {
+    let cache_read = count(&usage["cached_input_tokens"]);
+    let cache_write = count(&usage["cache_write_input_tokens"]);
+    let input =
+        count(&usage["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
+    counted(Tokens { input, output: count(&usage["output_tokens"]), cache_read, cache_write })
+}
+
+/// When a thread began. Its id is a version 7 UUID, which holds the time.
+pub(super) fn started_at(thread: &str) -> Option<Timestamp> {
+    let (seconds, _) = Uuid::try_parse(thread).ok()?.get_timestamp()?.to_unix();
+    Timestamp::from_second(seconds.try_into().ok()?).ok()
+}
+
+/// Files are kept by local date, which is at most a day from the date in UTC.
+fn find(home: &Path, thread: &str) -> Option<PathBuf> {
+    let started = started_at(thread)?;
+    let suffix = format!("-{thread}.jsonl");
+    [0, -24, 24].into_iter().find_map(|hours| {
+        let day = started.checked_add(SignedDuration::from_hours(hours)).ok()?;
+        let day = TimeZone::UTC.to_datetime(day).date();
+        let folder = format!("sessions/{}/{:02}/{:02}", day.year(), day.month(), day.day());
+        let mut paths = fs::read_dir(home.join(folder)).ok()?.flatten().map(|entry| entry.path());
+        paths.find(|path| path.to_string_lossy().ends_with(&suffix) && path.is_file())
+    })
+}

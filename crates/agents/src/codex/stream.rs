@@ -1,0 +1,189 @@
+//! The output of `codex exec --json`.
+
+use std::path::PathBuf;
+
+use rlctl_engine::{Answer, Failure, FailureKind, Role, Tokens};
+use serde_json::Value;
+
+use super::session::{self, Session};
+use super::{failure, sandbox_problem};
+use crate::answer::{bad_answer, validate};
+use crate::reader::{Exit, MAX_DENIED, Stream, label};
+use crate::text::{excerpt, tool_output};
+use crate::{Progress, Report};
+
+#[derive(Debug, Default)]
+pub(super) struct Events {
+    home: Option<PathBuf>,
+    tz: Option<String>,
+    thread: Option<String>,
+    session: Session,
+    turn: Turn,
+    /// The last message. Earlier ones can fit the schema too, and count for nothing.
+    message: Option<Value>,
+    /// The model has produced something, so the run cannot have been free.
+    responded: bool,
+    sandbox: Sandbox,
+    denied: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+enum Turn {
+    #[default]
+    Open,
+    Completed(Option<Tokens>),
+    Failed(String),
+}
+
+/// A sandbox that cannot start shows only in the output of commands.
+#[derive(Debug, Default)]
+enum Sandbox {
+    #[default]
+    Untried,
+    Complained(String),
+    /// Some command ran, so a complaint is a project's own use of bubblewrap, or a quotation.
+    Works,
+}
+
+impl Stream for Events {
+    fn event(&mut self, event: Value) {
+        // An `error` event is not terminal: codex retries after most of them.
+        match event["type"].as_str() {
+            Some("thread.started") => self.thread = label(&event["thread_id"]),
+            Some("turn.started") => (self.turn, self.message) = (Turn::Open, None),
+            Some("turn.completed") => self.turn = Turn::Completed(session::tokens(&event["usage"])),
+            Some("turn.failed") => {
+                let message = event["error"]["message"].as_str().unwrap_or("codex's turn failed");
+                self.turn = Turn::Failed(message.to_owned());
+            }
+            // An `error` item is a warning.
+            Some("item.started" | "item.completed") if event["item"]["type"] == "error" => {}
+            Some("item.started") => self.responded = true,
+            Some("item.completed") => self.item(&event["item"]),
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, line: &str) {
+        // A damaged or overlong message still displaces the one before it.
+        if line.starts_with('{') && line.contains(r#""agent_message""#) {
+            (self.turn, self.message) = (Turn::Open, None);
+        }
+    }
+
+    fn progress(&mut self) -> Progress {
+        if let (Some(home), Some(thread)) = (&self.home, &self.thread) {
+            self.session.catch_up(home, thread);
+        }
+        let facts = &self.session.facts;
+        let tokens = match self.turn {
+            Turn::Completed(tokens) => tokens.or(facts.tokens),
+            Turn::Open | Turn::Failed(_) => facts.tokens,
+        };
+        Progress { tokens, model: facts.model.clone(), answered: !matches!(self.turn, Turn::Open) }
+    }
+
+    fn finish(mut self: Box<Self>, role: Role, exit: &Exit) -> Report {
+        if self.thread.is_none()
+            && !self.responded
+            && let Some(report) = exit.refused_arguments()
+        {
+            return report;
+        }
+        let Progress { tokens, model, .. } = self.progress();
+        let answer = self.answer(role, exit);
+        let kind = answer.as_ref().err().map(|failure| failure.kind);
+        let limited = matches!(kind, Some(FailureKind::UsageLimit { .. }));
+        // A first request that was turned away is known to have cost nothing.
+        let turned_away = limited || matches!(kind, Some(FailureKind::Auth | FailureKind::Credit));
+        let window = self.session.facts.window;
+        Report {
+            answer,
+            usd: None,
+            tokens: tokens.or((turned_away && !self.responded).then(Tokens::default)),
+            model,
+            session: self.thread,
+            window,
+            subscription: limited || window.is_some(),
+            denied: self.denied,
+        }
+    }
+}
+
+impl Events {
+    pub fn new(home: Option<PathBuf>, tz: Option<String>) -> Self {
+        Self { home, tz, ..Self::default() }
+    }
+
+    fn item(&mut self, item: &Value) {
+        self.responded = true;
+        match item["type"].as_str() {
+            Some("agent_message") => {
+                self.turn = Turn::Open;
+                self.message = item["text"].as_str().map(Value::from);
+            }
+            Some("command_execution") => self.command(item),
+            _ => {}
+        }
+    }
+
+    fn command(&mut self, item: &Value) {
+        let output = item["aggregated_output"].as_str().unwrap_or_default();
+        if item["status"] == "declined" {
+            if self.denied.len() < MAX_DENIED {
+                self.denied.extend(label(&item["command"]));
+            }
+        } else if item["exit_code"] == 0 {
+            self.sandbox = Sandbox::Works;
+        } else if let Sandbox::Untried = self.sandbox
+            && let Some(complaint) = output.lines().find(|line| line.starts_with("bwrap: "))
+        {
+            self.sandbox = Sandbox::Complained(excerpt(complaint));
+        }
+    }
+
+    fn answer(&self, role: Role, exit: &Exit) -> Result<Answer, Failure> {
+        match (&self.turn, &self.sandbox, &self.message) {
+            (Turn::Open, ..) => Err(exit.cut_short()),
+            (Turn::Failed(message), ..) => {
+                let started = self.thread.as_deref().and_then(session::started_at);
+                Err(failure::classify(message, &self.session.facts, started, self.tz.as_deref()))
+            }
+            (_, Sandbox::Complained(complaint), _) => Err(sandbox_problem(complaint).into()),
+            // Codex checks neither the schema nor the answer.
+            (.., Some(message)) => validate(role, message),
+            (.., None) => Err(bad_answer("the turn ended without a readable message")),
+        }
+    }
+}
+
+pub(super) fn describe(event: &Value) -> Option<String> {
+    let item = &event["item"];
+    match (event["type"].as_str()?, item["type"].as_str()) {
+        ("item.started", Some("command_execution")) => {
+            Some(format!("$ {}", label(&item["command"])?))
+        }
+        ("item.completed", Some("command_execution")) => {
+            let output = tool_output(item["aggregated_output"].as_str().unwrap_or_default());
+            Some(match item["exit_code"].as_i64() {
+                Some(0) | None => output,
+                Some(code) if output.is_empty() => format!("  (exit {code})"),
+                Some(code) => format!("{output}\n  (exit {code})"),
+            })
+        }
+        ("item.completed", Some("agent_message")) => item["text"].as_str().map(str::to_owned),
+        ("item.completed", Some("file_change")) => {
+            let failed = if item["status"] == "failed" { " (failed)" } else { "" };
+            let changes = item["changes"].as_array()?.iter().filter_map(|change| {
+                Some(format!("> {} {}{failed}", label(&change["kind"])?, label(&change["path"])?))
+            });
+            Some(changes.collect::<Vec<_>>().join("\n"))
+        }
+        ("item.completed", Some("error")) => Some(format!("warning: {}", label(&item["message"])?)),
+        ("error", _) => Some(format!("warning: {}", failure::readable(event["message"].as_str()?))),
+        ("turn.failed", _) => {
+            Some(format!("error: {}", failure::readable(event["error"]["message"].as_str()?)))
+        }
+        _ => None,
+    }
+}

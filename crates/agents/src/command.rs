@@ -1,0 +1,137 @@
+//! Any program that speaks rlctl's own protocol: one JSON request on stdin, and one JSON result as
+//! the last non-empty line of stdout.
+
+use std::time::Duration;
+
+use rlctl_engine::{Answer, Failure, FailureKind, Role, Usd};
+use serde_json::{Value, json};
+
+use crate::adapter::{Adapter, Cli};
+use crate::answer::{bad_answer, validate};
+use crate::probe::Prober;
+use crate::reader::{Exit, Stream, label};
+use crate::text::excerpt;
+use crate::{Agent, Env, Invocation, Price, Probe, Progress, Report, Request, StopSignal, schema};
+
+const PROTOCOL: u32 = 1;
+
+pub(crate) struct Command;
+
+impl Adapter for Command {
+    fn prepare(
+        &self,
+        agent: &Agent,
+        request: &Request,
+        run: &mut Invocation,
+    ) -> Result<(), Failure> {
+        let message = json!({
+            "protocol": PROTOCOL,
+            "role": request.role,
+            "prompt": request.prompt,
+            "schema": schema(request.role),
+            "loop": request.loop_id,
+            "round": request.round,
+            "finding": request.finding,
+            "model": request.model,
+            "effort": request.effort,
+            "budget_usd": request.budget.dollars(),
+        });
+        run.args.clone_from(&agent.args);
+        run.stdin = format!("{message}\n").into_bytes();
+        run.stop = vec![(StopSignal::Term, Duration::from_secs(2))];
+        Ok(())
+    }
+
+    fn stream(&self, _: &Env) -> Box<dyn Stream> {
+        Box::new(LastLine::Nothing)
+    }
+
+    fn describe(&self, event: &Value) -> Option<String> {
+        Some(event.to_string())
+    }
+
+    /// The protocol has no dry run, so that the program exists is all there is to know.
+    fn probe(&self, _: &Prober) -> Probe {
+        Probe::default()
+    }
+
+    fn cli(&self) -> Option<&'static Cli> {
+        None
+    }
+
+    fn prices(&self) -> &'static [(&'static str, Price)] {
+        &[]
+    }
+}
+
+#[derive(Debug)]
+enum LastLine {
+    Nothing,
+    Text(String),
+    Object(Value),
+}
+
+impl Stream for LastLine {
+    fn event(&mut self, event: Value) {
+        *self = Self::Object(event);
+    }
+
+    fn text(&mut self, line: &str) {
+        *self = Self::Text(excerpt(line));
+    }
+
+    fn progress(&mut self) -> Progress {
+        // Stricter than `finish`: a transcript may be JSON too, with these words for keys, and a
+        // run that seems to have answered is soon stopped.
+        let answered = matches!(self, Self::Object(line)
+            if line["output"].is_object() || line["error"]["kind"].is_string());
+        Progress { answered, ..Progress::default() }
+    }
+
+    fn finish(self: Box<Self>, role: Role, exit: &Exit) -> Report {
+        match *self {
+            Self::Nothing => Report::new(Err(no_result("nothing was printed", exit))),
+            Self::Text(line) => {
+                Report::new(Err(no_result(&format!("the last line is not JSON: {line}"), exit)))
+            }
+            Self::Object(result) => Report {
+                usd: result["cost_usd"].as_f64().and_then(Usd::from_dollars),
+                model: label(&result["model"]),
+                session: label(&result["session_id"]),
+                ..Report::new(answer(&result, role, exit))
+            },
+        }
+    }
+}
+
+fn answer(result: &Value, role: Role, exit: &Exit) -> Result<Answer, Failure> {
+    match (&result["error"], &result["output"]) {
+        (Value::Null, Value::Null) => {
+            Err(no_result("the last line has neither `output` nor `error`", exit))
+        }
+        (Value::Null, _) if exit.code.is_some_and(|code| code != 0) => {
+            Err(exit.failure("after its answer, which voids it"))
+        }
+        (Value::Null, output) => validate(role, output),
+        (error, _) => Err(failure(error)),
+    }
+}
+
+fn no_result(problem: &str, exit: &Exit) -> Failure {
+    if exit.code == Some(0) { bad_answer(problem) } else { exit.cut_short() }
+}
+
+fn failure(error: &Value) -> Failure {
+    let kind = match error["kind"].as_str() {
+        Some("usage_limit") => {
+            // Python's `time.time()` is a float.
+            let resets_at = error["resets_at"].as_f64().map(|seconds| seconds.ceil() as i64);
+            FailureKind::UsageLimit { resets_at }
+        }
+        Some("auth") => FailureKind::Auth,
+        Some("transient") => FailureKind::Transient,
+        _ => FailureKind::Other,
+    };
+    let message = label(&error["message"]).or_else(|| label(error));
+    Failure::new(kind, message.unwrap_or_else(|| excerpt(&error.to_string())))
+}
