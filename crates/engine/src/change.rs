@@ -1,6 +1,7 @@
 //! What git knows about a change, as plain data.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,15 @@ impl fmt::Display for Sha {
     }
 }
 
+/// A commit, with what the engine needs to know of its contents.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    pub commit: Sha,
+    pub tree: Sha,
+    /// A digest of its lockfiles and manifests. `setup` runs again when this changes.
+    pub dependencies: String,
+}
+
 /// One file's part of a diff.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileChange {
@@ -39,6 +49,16 @@ pub struct FileChange {
     pub kind: ChangeKind,
     /// In file order, with no context lines. Empty for a binary file or a submodule.
     pub hunks: Vec<Hunk>,
+}
+
+impl FileChange {
+    /// The path before the change.
+    pub fn old_path(&self) -> &str {
+        match &self.kind {
+            ChangeKind::Renamed { from } => from,
+            _ => &self.path,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,5 +87,17 @@ pub struct Lines {
 impl Lines {
     pub fn contains(self, line: u32) -> bool {
         line >= self.start && line - self.start < self.count
+    }
+
+    /// As a half-open range, in which an empty run sits before the line that bounds it.
+    pub(crate) fn range(self) -> Range<u32> {
+        let start = self.start.saturating_add(u32::from(self.count == 0));
+        start..start.saturating_add(self.count)
+    }
+
+    /// Whether an edit of these lines changes `other`. Adding lines next to it does not.
+    pub(crate) fn touches(self, other: &Range<u32>) -> bool {
+        let edit = self.range();
+        edit == *other || (edit.start < other.end && other.start < edit.end)
     }
 }

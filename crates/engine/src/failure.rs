@@ -8,11 +8,25 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The cause, in words for the user.
     pub message: String,
+    /// The cure, where there is one that the message does not give.
+    pub hint: Option<String>,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// The cause and the cure as one text.
+    pub fn with_cure(&self) -> String {
+        match &self.hint {
+            Some(hint) => format!("{}; {hint}", self.message),
+            None => self.message.clone(),
+        }
     }
 }
 
@@ -24,13 +38,17 @@ pub enum FailureKind {
     /// A server error, a plain rate limit or a lost connection.
     Transient,
     /// A subscription's window is used up. `resets_at` is in Unix seconds.
-    UsageLimit { resets_at: Option<i64> },
+    UsageLimit {
+        resets_at: Option<i64>,
+    },
     /// No login, or an expired one.
     Auth,
     /// No credit or quota.
     Credit,
     /// The run used up the budget that it was given.
     Budget,
+    /// The daemon-wide `daily_cost` leaves no room for the run.
+    DailyCost,
     /// The answer is missing or breaks its schema.
     BadAnswer,
     /// The run passed its total time limit.

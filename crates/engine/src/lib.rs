@@ -1,18 +1,49 @@
 //! Every decision that an rlctl loop makes, with no I/O.
+//!
+//! A [`Loop`] is driven by two calls. [`Loop::next`] hands out the steps to perform, and
+//! [`Loop::record`] takes the result of each. Between calls the whole state can be serialized, and
+//! [`Loop::pending`] names the steps that were in flight, so recovery is the same path again.
+//!
+//! Inside, a machine says which actions it is waiting for, and repeats itself until it has their
+//! results. The control layer alone turns actions into keyed steps, and alone handles cancel,
+//! pause, caps, retries and usage limits: to retry, it just keeps a result from the machine.
 
+mod account;
 mod answer;
 mod change;
+mod control;
 mod failure;
+mod fix;
+mod ledger;
 mod limits;
 mod money;
 mod policy;
+mod rules;
+mod step;
+mod tamper;
+mod text;
 
+pub use account::{
+    Book, CheckStatus, Delivery, Fix, Gap, LeftOut, Outcome, Pause, Phase, Round, State, Status,
+};
 pub use answer::{
     Answer, Category, Claim, Edit, EditStatus, Review, ReviewDecision, Role, Severity, Triage,
     TriageDecision, Verification,
 };
-pub use change::{ChangeKind, FileChange, Hunk, Lines, Sha};
+pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
+pub use control::{Amendment, CHECKPOINT_VERSION, Errand, Loop, Refusal, Urgency};
 pub use failure::{Failure, FailureKind};
+pub use fix::{FixBrief, Mode};
+pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, similarity};
 pub use limits::Limits;
 pub use money::{Cost, Tokens, Usd};
 pub use policy::{Maturity, Policy, Threshold};
+pub use rules::Rule;
+pub use step::{
+    Action, Committed, Job, Move, Output, Setback, Source, Step, StepKey, StepResult, Survey, Work,
+};
+pub use tamper::Guard;
+pub use text::{clip, count};
+
+/// Wall-clock time in Unix seconds.
+pub type Time = i64;

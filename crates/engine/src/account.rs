@@ -1,0 +1,151 @@
+//! What a loop tells of itself. Unlike a machine's state, all of this is stored in tables.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::answer::words;
+use crate::{Cost, FindingId, Ledger, Move, Revision, Sha, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Status {
+    pub state: State,
+    pub phase: Option<Phase>,
+    pub outcome: Option<Outcome>,
+    pub pause: Option<Pause>,
+    pub reason: Option<String>,
+    pub waiting_until: Option<Time>,
+    pub cost: Cost,
+    pub running_time: Duration,
+}
+
+words! {
+    pub enum State { Queued, Running, Waiting, Paused, Done }
+}
+
+words! {
+    pub enum Phase { Setup, Check, Review, Triage, Reproduce, Fix, Verify, Commit, Deliver, Cleanup }
+}
+
+words! {
+    pub enum Outcome {
+        Converged, Unresolved, Stalled, RoundCap, CostCap, TimeCap, Failed, Cancelled,
+    }
+}
+
+impl Outcome {
+    pub fn can_resume(self) -> bool {
+        matches!(self, Self::RoundCap | Self::CostCap | Self::TimeCap | Self::Failed)
+    }
+}
+
+words! {
+    pub enum Pause { User, NeedsLogin, CheckBroken }
+}
+
+/// The history of one loop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Book {
+    /// The last accepted commit.
+    pub head: Revision,
+    /// What the check said of `head`.
+    pub check: CheckStatus,
+    pub ledger: Ledger,
+    pub rounds: Vec<Round>,
+    /// The accepted fixes, oldest first.
+    pub fixes: Vec<Fix>,
+    /// The files that the last review did not see.
+    pub left_out: Vec<LeftOut>,
+    /// Whatever else the user should know.
+    pub notes: Vec<String>,
+    pub deliveries: Vec<Delivery>,
+    /// A fix was dropped after the verdict was reached.
+    pub altered: bool,
+}
+
+impl Book {
+    pub fn new(head: Revision, ledger: Ledger) -> Self {
+        Self {
+            head,
+            check: CheckStatus::Pending,
+            ledger,
+            rounds: Vec::new(),
+            fixes: Vec::new(),
+            left_out: Vec::new(),
+            notes: Vec::new(),
+            deliveries: Vec::new(),
+            altered: false,
+        }
+    }
+
+    /// The current round, counted from 1. It is 0 before the first review.
+    pub fn round(&self) -> u32 {
+        self.rounds.last().map_or(0, |round| round.number)
+    }
+
+    /// The complete reviews of `head`.
+    pub fn reviews_of_head(&self) -> u32 {
+        let of_head = self.rounds.iter().filter(|round| round.commit == self.head.commit);
+        of_head.map(|round| round.reviews).sum()
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Whether every accepted fix has reached the user's branch.
+    pub fn is_applied(&self) -> bool {
+        self.deliveries.last().is_some_and(|delivery| delivery.fixes == self.head.commit)
+    }
+}
+
+words! {
+    pub enum CheckStatus { Pending, Unchecked, Passed, Flaky, Failed }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    pub number: u32,
+    /// The commit that it reviewed.
+    pub commit: Sha,
+    /// Its complete reviews, counted once their findings are in the ledger.
+    pub reviews: u32,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fix {
+    pub finding: FindingId,
+    pub round: u32,
+    pub revision: Revision,
+    pub message: String,
+    /// rlctl saw the check fail without this fix and pass with it.
+    pub proven: bool,
+}
+
+impl Fix {
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    pub why: Gap,
+}
+
+words! {
+    /// Why a file was not reviewed.
+    pub enum Gap { Excluded, Binary, Submodule, TooLarge }
+}
+
+/// The accepted commits up to `fixes` reached the user by `moved`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub fixes: Sha,
+    pub moved: Move,
+}

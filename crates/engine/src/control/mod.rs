@@ -1,0 +1,447 @@
+//! The control layer: keys, cancel, pause, caps, retries and usage limits, for every machine.
+
+mod errand;
+mod purse;
+mod retry;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::errand::Errand;
+use self::errand::Errands;
+pub(crate) use self::purse::Allowance;
+use self::purse::Purse;
+use self::retry::{Hold, Retries, Ruling};
+use crate::fix::FixMachine;
+use crate::{
+    Action, Book, Cost, Failure, FailureKind, FindingId, FindingStatus, FixBrief, Limits, Outcome,
+    Pause, State, Status, Step, StepKey, StepResult, Time, Usd,
+};
+
+/// Raise this when a serialized [`Loop`] of the previous version would be misread.
+pub const CHECKPOINT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loop {
+    limits: Limits,
+    /// The last round that the branch's daily allowance covers.
+    last_round_today: u32,
+    book: Book,
+    machine: FixMachine,
+    course: Course,
+    pending: BTreeMap<StepKey, Pending>,
+    next_key: StepKey,
+    purse: Purse,
+    retries: Retries,
+    errands: Errands,
+    /// Running time along the longest chain of steps. It comes from their results, not from a
+    /// clock, so neither a laptop's sleep nor a dead daemon can distort it.
+    clock: Duration,
+    holds_worktree: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Course {
+    Going,
+    /// Waits for the steps in flight.
+    Halting(Halt, Urgency),
+    Halted(Halt),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Halt {
+    Pause(Pause, String),
+    End(Outcome, String),
+}
+
+/// What becomes of the steps in flight while a loop halts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Urgency {
+    /// Runs that have started may finish, since they are paid for. Timers and queued runs stop.
+    AfterRuns,
+    Now,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Pending {
+    step: Step,
+    issued_at: Duration,
+}
+
+/// What `resume` may change.
+#[derive(Clone, Debug)]
+pub struct Amendment {
+    pub limits: Limits,
+    pub rounds_left_today: u32,
+    /// Set when the check was replaced: whether there is one now.
+    pub has_check: Option<bool>,
+}
+
+/// A request that does not fit the loop's state.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("it has not ended")]
+    NotDone,
+    #[error("it has already ended as {0}")]
+    Ended(Outcome),
+    #[error("it is not paused")]
+    NotPaused,
+    #[error("it is busy with another request")]
+    Busy,
+    #[error("it has no fixes")]
+    NoFixes,
+    #[error("its fixes have not been applied")]
+    NotApplied,
+    #[error("its fixes have been applied")]
+    Applied,
+    #[error("it has no finding {0}")]
+    NoSuchFinding(FindingId),
+    #[error("it has no fix for {0}")]
+    NotFixed(FindingId),
+    #[error("it has fixed {0}")]
+    Fixed(FindingId),
+}
+
+impl Loop {
+    pub fn fix(brief: FixBrief, limits: Limits, rounds_left_today: u32, book: Book) -> Self {
+        Self {
+            limits,
+            last_round_today: book.round().saturating_add(rounds_left_today),
+            errands: Errands::new(brief.apply),
+            machine: FixMachine::new(brief),
+            book,
+            course: Course::Going,
+            pending: BTreeMap::new(),
+            next_key: StepKey(1),
+            purse: Purse::default(),
+            retries: Retries::default(),
+            clock: Duration::ZERO,
+            holds_worktree: false,
+        }
+    }
+
+    /// Takes over from a loop whose checkpoint cannot be read. `self` must be new, made from that
+    /// loop's book, so it starts again at the last accepted commit.
+    pub fn succeeding(mut self, status: &Status, last_key: StepKey) -> Self {
+        let reason = status.reason.clone().unwrap_or_default();
+        self.course = match (status.outcome, status.pause) {
+            (Some(outcome), _) => Course::Halted(Halt::End(outcome, reason)),
+            (None, Some(pause)) => Course::Halted(Halt::Pause(pause, reason)),
+            (None, None) => Course::Going,
+        };
+        if self.book.rounds.last().is_some_and(|round| round.reviews == 0) {
+            self.book.rounds.pop();
+        }
+        self.next_key = StepKey(last_key.0.saturating_add(1));
+        self.purse.spent = status.cost;
+        self.clock = status.running_time;
+        self.holds_worktree = status.outcome.is_none();
+        self
+    }
+
+    /// The steps to start now. Each is handed out once, and stays pending until it is recorded.
+    pub fn next(&mut self, now: Time) -> Vec<Step> {
+        let first_new = self.next_key;
+        if self.course == Course::Going
+            && let Err(halt) = self.advance(now)
+        {
+            self.halt(halt, Urgency::AfterRuns);
+        }
+        if self.course != Course::Going && self.pending.is_empty() {
+            self.wind_down();
+        }
+        self.pending.range(first_new..).map(|(_, pending)| pending.step.clone()).collect()
+    }
+
+    /// Takes the result of a pending step. A second result for one key is ignored.
+    pub fn record(&mut self, now: Time, result: StepResult) {
+        let Some(Pending { step, issued_at }) = self.pending.remove(&result.key) else { return };
+        self.clock = self.clock.max(issued_at.saturating_add(result.took));
+        self.purse.settle(step.action.role(), result.cost, result.output.is_ok());
+
+        match step.action {
+            Action::Sleep { until } => {
+                if result.output.is_ok() {
+                    self.retries.woke(until);
+                }
+            }
+            Action::Release => {
+                self.holds_worktree = false;
+                self.machine.forget_worktree();
+                if let Err(failure) = result.output {
+                    self.book.note(format!("The worktree could not be removed: {failure}"));
+                }
+            }
+            _ if self.errands.is_active() => {
+                self.errands.record(&mut self.machine, &mut self.book, &step.action, result.output);
+            }
+            _ => {
+                let ruling = match &result.output {
+                    Ok(_) => Ruling::Final,
+                    Err(failure) => self.rule_on(now, &step, result.cost, failure),
+                };
+                let halt = match ruling {
+                    Ruling::Final => {
+                        self.retries.forget(&step.action);
+                        self.machine.record(&mut self.book, &step.action, result.output).err()
+                    }
+                    Ruling::Again => None,
+                    Ruling::Halt(halt) => Some(halt),
+                };
+                if let Some(halt) = halt {
+                    self.halt(halt, Urgency::AfterRuns);
+                }
+            }
+        }
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = &Step> {
+        self.pending.values().map(|pending| &pending.step)
+    }
+
+    /// The key of the last step handed out.
+    pub fn last_key(&self) -> StepKey {
+        StepKey(self.next_key.0.saturating_sub(1))
+    }
+
+    /// Whether the steps in flight should stop, and how soon.
+    pub fn urgency(&self) -> Option<Urgency> {
+        match self.course {
+            Course::Halting(_, urgency) if !self.errands.is_active() => Some(urgency),
+            _ => None,
+        }
+    }
+
+    pub fn book(&self) -> &Book {
+        &self.book
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.book.note(note);
+    }
+
+    pub fn status(&self) -> Status {
+        let mut status = Status {
+            state: State::Running,
+            phase: None,
+            outcome: None,
+            pause: None,
+            reason: None,
+            waiting_until: None,
+            cost: self.purse.spent,
+            running_time: self.clock,
+        };
+        let phase = self.pending().find_map(|step| step.action.phase());
+        match &self.course {
+            Course::Going => match self.retries.hold() {
+                Some(Hold { until, reason }) if phase.is_none() => {
+                    status.state = State::Waiting;
+                    status.waiting_until = Some(*until);
+                    status.reason = Some(reason.clone());
+                }
+                _ => status.phase = phase,
+            },
+            Course::Halting(halt, _) => {
+                status.phase = phase;
+                if let Halt::Pause(..) = halt {
+                    status.reason = Some("pausing once the runs in flight have ended".into());
+                }
+            }
+            Course::Halted(Halt::Pause(pause, reason)) => {
+                status.state = State::Paused;
+                status.pause = Some(*pause);
+                status.reason = Some(reason.clone());
+            }
+            Course::Halted(Halt::End(outcome, reason)) => {
+                status.state = State::Done;
+                status.outcome = Some(*outcome);
+                status.reason = Some(reason.clone());
+            }
+        }
+        status
+    }
+
+    /// Does nothing to a loop that has reached its end by itself.
+    pub fn cancel(&mut self) {
+        let running = self.pending().any(|step| step.action.is_run());
+        match self.course {
+            Course::Halted(Halt::End(..)) => {}
+            Course::Halting(Halt::End(..), _) if !running => {}
+            _ => {
+                let halt = Halt::End(Outcome::Cancelled, "cancelled by the user".into());
+                self.course = Course::Halting(halt, Urgency::Now);
+            }
+        }
+    }
+
+    pub fn pause(&mut self, urgency: Urgency) -> Result<(), Refusal> {
+        if let Course::Halted(Halt::End(outcome, _)) = self.course {
+            return Err(Refusal::Ended(outcome));
+        }
+        self.halt(Halt::Pause(Pause::User, "paused by the user".into()), urgency);
+        Ok(())
+    }
+
+    pub fn resume(&mut self, amendment: Amendment) -> Result<(), Refusal> {
+        match self.course {
+            Course::Halted(Halt::End(outcome, _)) if !outcome.can_resume() => {
+                return Err(Refusal::Ended(outcome));
+            }
+            Course::Halted(_) if !self.pending.is_empty() => return Err(Refusal::Busy),
+            Course::Halted(_) => self.machine.forget_worktree(),
+            // A new check would be credited with the result of the old one that is in flight.
+            Course::Halting(Halt::Pause(..), _) if amendment.has_check.is_none() => {}
+            Course::Halting(Halt::Pause(..), _) => return Err(Refusal::Busy),
+            Course::Going if self.status().state == State::Waiting => {}
+            Course::Going | Course::Halting(..) => return Err(Refusal::NotPaused),
+        }
+        self.limits = amendment.limits;
+        self.last_round_today = self.book.round().saturating_add(amendment.rounds_left_today);
+        self.retries = Retries::default();
+        // A timer holds nothing, so its result need not be waited for.
+        self.pending.retain(|_, pending| !matches!(pending.step.action, Action::Sleep { .. }));
+        self.machine.resume(&mut self.book, amendment.has_check);
+        self.book.altered = false;
+        self.course = Course::Going;
+        Ok(())
+    }
+
+    /// Silences a finding until its code changes.
+    pub fn dismiss(&mut self, id: FindingId, why: &str) -> Result<(), Refusal> {
+        if self.book.fixes.iter().any(|fix| fix.finding == id) {
+            return Err(Refusal::Fixed(id));
+        }
+        let round = self.book.round();
+        let finding = self.book.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
+        finding.decide(FindingStatus::Dismissed, why);
+        finding.round.get_or_insert(round);
+        Ok(())
+    }
+
+    /// Starts an errand on a loop that has ended.
+    pub fn request(&mut self, errand: Errand) -> Result<(), Refusal> {
+        if !matches!(self.course, Course::Halted(Halt::End(..))) {
+            return Err(Refusal::NotDone);
+        }
+        if !self.pending.is_empty() || self.errands.is_active() {
+            return Err(Refusal::Busy);
+        }
+        self.errands.begin(errand, &self.machine, &self.book)
+    }
+
+    /// How the requested errand went, once nothing is left of it.
+    pub fn take_errand_result(&mut self) -> Option<Result<(), Failure>> {
+        if self.pending.is_empty() { self.errands.take_result() } else { None }
+    }
+
+    fn advance(&mut self, now: Time) -> Result<(), Halt> {
+        let allowance = Allowance {
+            limits: &self.limits,
+            last_round_today: self.last_round_today,
+            purse: &self.purse,
+        };
+        let mut wanted = self.machine.next(&mut self.book, &allowance)?;
+        wanted.retain(|action| self.pending().all(|step| step.action != *action));
+
+        if self.clock >= self.limits.max_time && wanted.iter().any(Action::is_run) {
+            return Err(self.time_cap());
+        }
+        let (agents, others): (Vec<_>, Vec<_>) =
+            wanted.into_iter().partition(|action| action.role().is_some());
+        for action in others {
+            self.issue(action, Usd::ZERO, Usd::ZERO);
+        }
+        if agents.is_empty() {
+            return Ok(());
+        }
+        if let Some(until) = self.retries.hold_at(now) {
+            if self.pending().all(|step| !matches!(step.action, Action::Sleep { .. })) {
+                self.issue(Action::Sleep { until }, Usd::ZERO, Usd::ZERO);
+            }
+            return Ok(());
+        }
+        self.fund(agents)
+    }
+
+    /// Starts as many of these runs as the budget covers. The others wait for those to settle.
+    fn fund(&mut self, agents: Vec<Action>) -> Result<(), Halt> {
+        let reserved: Usd = self.pending().map(|step| step.budget).sum();
+        let free = self.limits.max_cost - self.purse.spent.amount - reserved;
+        let needs: Vec<_> = agents
+            .iter()
+            .filter_map(|action| Some(self.purse.need(action.role()?, self.retries.floor(action))))
+            .collect();
+        // What must follow a run is not that run's to spend.
+        let kept = self.purse.cost_of(&self.machine.must_follow(&self.limits));
+        let budgets = purse::share(free, kept, &needs, reserved == Usd::ZERO);
+
+        if budgets.is_empty() && self.pending.is_empty() {
+            let (spent, cap) = (self.purse.spent.amount, self.limits.max_cost);
+            let role = agents.first().and_then(Action::role).map_or("", Into::into);
+            let reason =
+                format!("{spent} of {cap} is spent, which leaves no room for a {role} run");
+            return Err(Halt::End(Outcome::CostCap, reason));
+        }
+        for ((action, budget), need) in agents.into_iter().zip(budgets).zip(needs) {
+            self.issue(action, budget, need.least);
+        }
+        Ok(())
+    }
+
+    fn issue(&mut self, action: Action, budget: Usd, floor: Usd) {
+        let mut timeout = self.limits.run_timeout;
+        if self.course == Course::Going {
+            timeout = timeout.min(self.limits.max_time.saturating_sub(self.clock));
+        }
+        self.holds_worktree |= action.is_run();
+        let key = self.next_key;
+        self.next_key = StepKey(key.0.saturating_add(1));
+        let complaint = self.retries.complaint(&action);
+        let step =
+            Step { key, round: self.book.round(), action, budget, floor, timeout, complaint };
+        self.pending.insert(key, Pending { step, issued_at: self.clock });
+    }
+
+    fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> Ruling {
+        if failure.kind == FailureKind::TimedOut && self.clock >= self.limits.max_time {
+            return Ruling::Halt(self.time_cap());
+        }
+        self.retries.rule_on(now, &self.limits, step, cost, failure)
+    }
+
+    fn time_cap(&self) -> Halt {
+        Halt::End(Outcome::TimeCap, "the loop has used up its running time (max_time)".into())
+    }
+
+    /// The first reason stands, except that an end outranks a pause.
+    fn halt(&mut self, halt: Halt, urgency: Urgency) {
+        match &mut self.course {
+            Course::Going => self.course = Course::Halting(halt, urgency),
+            Course::Halting(first, sooner) => {
+                if matches!((&*first, &halt), (Halt::Pause(..), Halt::End(..))) {
+                    *first = halt;
+                }
+                *sooner = urgency.max(*sooner);
+            }
+            Course::Halted(_) => {}
+        }
+    }
+
+    /// With nothing in flight: delivers, lets go of the worktree, and only then counts as halted.
+    fn wind_down(&mut self) {
+        let (Course::Halting(halt, _) | Course::Halted(halt)) = self.course.clone() else { return };
+        if let Halt::End(outcome, _) = halt {
+            if matches!(self.course, Course::Halting(..)) {
+                self.errands.at_end(outcome, &self.machine, &mut self.book);
+            }
+            let action = self.errands.next(&mut self.machine, &mut self.book);
+            if let Some(action) = action.or(self.holds_worktree.then_some(Action::Release)) {
+                return self.issue(action, Usd::ZERO, Usd::ZERO);
+            }
+            self.errands.rearm();
+        }
+        self.course = Course::Halted(halt);
+    }
+}

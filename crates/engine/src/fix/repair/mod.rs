@@ -1,0 +1,157 @@
+//! Fixes confirmed findings one at a time, then checks and accepts the round's commits.
+
+mod accept;
+mod attempt;
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use self::attempt::{Attempt, Progress};
+use super::{FixMachine, Mode, Stage};
+use crate::control::{Allowance, Halt};
+use crate::{
+    Action, Book, CheckStatus, FileChange, Finding, FindingId, FindingStatus, Outcome, Revision,
+    Role, Rule, count,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Repairs {
+    /// The front one is being worked on.
+    queue: VecDeque<Attempt>,
+    /// Commits on top of the head that await the check, oldest first.
+    made: Vec<Made>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Made {
+    attempt: Attempt,
+    revision: Revision,
+    changes: Vec<FileChange>,
+    message: String,
+}
+
+impl Repairs {
+    /// Queues a confirmed finding: a failing check first, then by severity.
+    pub fn enqueue(&mut self, book: &Book, id: FindingId) {
+        if self.has(id) {
+            return;
+        }
+        let rank = |id| {
+            let finding = book.ledger.get(id);
+            let weight = finding.map(|finding| (is_check(finding), finding.claim.severity));
+            (std::cmp::Reverse(weight), id)
+        };
+        let later = |queued: &Attempt| queued.is_fresh() && rank(queued.finding) > rank(id);
+        let position = self.queue.iter().position(later).unwrap_or(self.queue.len());
+        self.queue.insert(position, Attempt::new(id, book.head.commit.clone()));
+    }
+
+    pub fn withdraw(&mut self, id: FindingId) {
+        self.queue.retain(|attempt| attempt.finding != id);
+    }
+
+    pub fn has(&self, id: FindingId) -> bool {
+        let made = self.made.iter().map(|made| &made.attempt);
+        self.queue.iter().chain(made).any(|attempt| attempt.finding == id)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty() && self.made.is_empty()
+    }
+
+    pub fn is_verifying(&self) -> bool {
+        self.queue
+            .front()
+            .is_some_and(|attempt| matches!(attempt.progress, Progress::Verify { .. }))
+    }
+
+    /// The commit that the next fix builds on.
+    fn tip<'a>(&'a self, book: &'a Book) -> &'a Revision {
+        self.made.last().map_or(&book.head, |made| &made.revision)
+    }
+}
+
+fn is_check(finding: &Finding) -> bool {
+    finding.rule == Some(Rule::CheckFails)
+}
+
+impl FixMachine {
+    /// `None` when something was decided, and the machine should look again.
+    pub(super) fn repair(
+        &mut self,
+        book: &mut Book,
+        allowance: &Allowance<'_>,
+    ) -> Result<Option<Action>, Halt> {
+        self.repairs.queue.retain(|attempt| book.ledger.is_open(attempt.finding));
+        let red = book.check == CheckStatus::Failed;
+        // On a head that fails the check, one fix must mend that before any other can be judged.
+        let check_now = red && !self.repairs.made.is_empty();
+        let Some(front) = self.repairs.queue.front().filter(|_| !check_now) else {
+            if self.repairs.made.is_empty() {
+                self.stage = Stage::Decide;
+                return Ok(None);
+            }
+            return Ok(self.check_made(book));
+        };
+        if !matches!(front.progress, Progress::Unstarted { .. }) {
+            return Ok(self.continue_attempt(book));
+        }
+
+        let id = front.finding;
+        let mends_check = book.ledger.get(id).is_some_and(is_check);
+        let obstacle = match self.brief.mode {
+            Mode::NoFix => Some("this loop does not fix"),
+            _ if red && !mends_check => Some("no fix can be accepted while the check fails"),
+            Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
+            Mode::Fix | Mode::Prove => None,
+        };
+        if let Some(obstacle) = obstacle {
+            if let Some(finding) = book.ledger.get_mut(id) {
+                let reason = format!("confirmed, but {obstacle}: {}", finding.reason);
+                finding.decide(FindingStatus::Unresolved, &reason);
+            }
+            return Ok(None);
+        }
+
+        let prove = self.brief.mode == Mode::Prove && !mends_check;
+        match self.shortfall(book, allowance, prove) {
+            None => {
+                if let Some(front) = self.repairs.queue.front_mut() {
+                    front.begin(prove);
+                }
+                Ok(None)
+            }
+            Some(_) if !self.repairs.made.is_empty() => Ok(self.check_made(book)),
+            // The fixes that were accepted still get the review that was kept for them.
+            Some(_) if book.reviews_of_head() == 0 && book.round() < allowance.last_round() => {
+                self.stage = Stage::Decide;
+                Ok(None)
+            }
+            Some(halt) => Err(halt),
+        }
+    }
+
+    /// No fix starts unless the rounds and the budget left cover the reviews that must follow it.
+    fn shortfall(&self, book: &Book, allowance: &Allowance<'_>, prove: bool) -> Option<Halt> {
+        let waiting = count(self.repairs.queue.len(), "confirmed finding");
+        let runs = [
+            (Role::Reproduce, u32::from(prove)),
+            (Role::Fix, 1),
+            (Role::Verify, 1),
+            (Role::Review, self.review_runs(allowance.limits)),
+        ];
+        if book.round() >= allowance.last_round() {
+            let cap = allowance.round_cap_name();
+            let reason = format!("{waiting} left: {cap} allows no round to review a fix");
+            Some(Halt::End(Outcome::RoundCap, reason))
+        } else if !allowance.covers(&runs) {
+            let cap = allowance.limits.max_cost;
+            let reason =
+                format!("{waiting} left: the {cap} cap does not cover a fix and its reviews");
+            Some(Halt::End(Outcome::CostCap, reason))
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Enters a round's pooled claims in the ledger, each where the rules send it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::review::Pool;
+use super::{FixBrief, FixMachine};
+use crate::rules::{self, Bar, Case, Route};
+use crate::{Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Rule, Source};
+
+type Sources = BTreeMap<String, Source>;
+
+/// Asks for the files that the claims and the findings carried into this round point at.
+pub(super) fn read(brief: &FixBrief, book: &Book, pool: &Pool) -> Action {
+    let claims = pool.reports.iter().flat_map(|(_, claims)| claims);
+    let named = claims.clone().filter_map(|claim| claim.same_as.as_deref()?.parse().ok());
+    let known = named.filter_map(|id| book.ledger.get(id));
+    let known = known.chain(book.ledger.iter().filter(|finding| finding.status.blocks()));
+    let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
+    let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
+
+    // A line that is older than this commit has been through `strict_after` rounds.
+    let rounds = book.rounds.iter().filter(|round| round.reviews > 0).map(|round| &round.commit);
+    let mut reviewed = brief.reviewed_before.iter().chain(rounds);
+    let since = reviewed.nth_back(brief.policy.strict_after.saturating_sub(1) as usize).cloned();
+    Action::Read { at: book.head.commit.clone(), paths, since }
+}
+
+impl FixMachine {
+    pub(super) fn sort(&mut self, book: &mut Book, pool: Pool, sources: &Sources) {
+        let mut unchanged = relocate(book, sources);
+        // Those that an earlier report of this round has sent to triage already.
+        let mut sent = BTreeSet::new();
+        for (reviewer, claims) in pool.reports {
+            let mut taken = Vec::new();
+            for mut claim in claims {
+                claim.file = file_of(&claim);
+                let known = book.ledger.find(&claim, &taken);
+                let id = match known {
+                    Some(id) if sent.contains(&id) => id,
+                    _ => {
+                        let is_unchanged = known.is_some_and(|id| unchanged.contains(&id));
+                        let (id, route) = self.enter(book, &claim, known, is_unchanged, sources);
+                        if let Route::Triage(_) = route {
+                            sent.insert(id);
+                        }
+                        id
+                    }
+                };
+                unchanged.insert(id);
+                taken.push(id);
+                let round = book.round();
+                if let Some(finding) = book.ledger.get_mut(id) {
+                    finding.claim.severity = finding.claim.severity.max(claim.severity);
+                    finding.round.get_or_insert(round);
+                    if !finding.reported_by.contains(&reviewer) {
+                        finding.reported_by.push(reviewer.clone());
+                    }
+                }
+            }
+        }
+        self.carry_over(book, sources);
+        if let Some(round) = book.rounds.last_mut() {
+            round.reviews = pool.complete;
+        }
+    }
+
+    fn enter(
+        &mut self,
+        book: &mut Book,
+        claim: &Claim,
+        known: Option<FindingId>,
+        unchanged: bool,
+        sources: &Sources,
+    ) -> (FindingId, Route) {
+        let source = claim.file.as_ref().and_then(|file| sources.get(file));
+        let within = |runs: &[Lines]| {
+            Some(runs.iter().any(|run| claim.line.is_some_and(|line| run.contains(line))))
+        };
+        let is_new = source.and_then(|source| within(source.new.as_ref()?));
+        let (rule, route) = rules::sort(&Case {
+            claim,
+            policy: &self.brief.policy,
+            known: known.and_then(|id| book.ledger.get(id)),
+            unchanged,
+            own_line: source.and_then(|source| within(&source.own)) == Some(true),
+            old_line: claim.line.is_some() && is_new == Some(false),
+        });
+
+        let text = source.map(|source| source.text.as_str());
+        let anchor = Anchor::capture(&book.head.tree, text, claim.line);
+        let id = known.unwrap_or_else(|| book.ledger.add(claim.clone(), anchor.clone()));
+        let Some(finding) = book.ledger.get_mut(id) else { return (id, route) };
+        // The check's own finding is settled by the check alone.
+        if finding.rule == Some(Rule::CheckFails) {
+            return (id, Route::Keep);
+        }
+        finding.rule = Some(rule);
+        match route {
+            Route::Keep => return (id, route),
+            Route::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
+            // One that only waits for its fix has been through triage on this very code.
+            Route::Triage(_) if self.repairs.has(id) && unchanged => return (id, route),
+            Route::Triage(bar) => {
+                finding.decide(FindingStatus::Open, "awaits triage");
+                self.repairs.withdraw(id);
+                self.triages.enqueue(id, bar);
+            }
+        }
+        finding.claim = claim.clone();
+        finding.anchor = anchor;
+        (id, route)
+    }
+
+    /// A reviewer misses a bug more often than not, so what an earlier loop left open or unfixed
+    /// goes to triage whether or not it was reported again.
+    fn carry_over(&mut self, book: &mut Book, sources: &Sources) {
+        let (round, tree) = (book.round(), &book.head.tree);
+        for finding in book.ledger.iter_mut() {
+            if finding.round.is_none()
+                && finding.status.blocks()
+                && finding.rule != Some(Rule::CheckFails)
+            {
+                finding.round = Some(round);
+                finding.rule = Some(Rule::ReportedAgain);
+                finding.anchor =
+                    Anchor::capture(tree, text_of(finding, sources), finding.claim.line);
+                finding.decide(FindingStatus::Open, "left by an earlier loop; awaits triage");
+                self.triages.enqueue(finding.id, Bar::Normal);
+            }
+        }
+    }
+}
+
+/// Moves each finding in `sources` to where its code is now, and returns those whose code is
+/// unchanged.
+fn relocate(book: &mut Book, sources: &Sources) -> BTreeSet<FindingId> {
+    let mut unchanged = BTreeSet::new();
+    for finding in book.ledger.iter_mut() {
+        let text = text_of(finding, sources);
+        let found = finding.anchor.find(&book.head.tree, text, finding.claim.line);
+        finding.claim.line = found.line;
+        unchanged.extend(found.unchanged.then_some(finding.id));
+    }
+    unchanged
+}
+
+fn text_of<'a>(finding: &Finding, sources: &'a Sources) -> Option<&'a str> {
+    Some(&sources.get(finding.claim.file.as_ref()?)?.text)
+}
+
+fn file_of(claim: &Claim) -> Option<String> {
+    let file = claim.file.as_deref()?;
+    let file = file.strip_prefix("./").unwrap_or(file);
+    (!file.is_empty()).then(|| file.to_owned())
+}

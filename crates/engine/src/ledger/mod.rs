@@ -1,0 +1,182 @@
+//! The findings of one branch, and what was decided about each.
+
+mod anchor;
+mod similar;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::anchor::Anchor;
+pub use self::similar::similarity;
+use crate::answer::words;
+use crate::{Claim, Rule, Sha};
+
+/// Two reviewers can point at different lines of one function for the same defect.
+const SAME_PLACE_LINES: u32 = 15;
+const SAME_TEXT: f64 = 0.4;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// In order of id.
+    findings: Vec<Finding>,
+}
+
+impl Ledger {
+    pub fn new(mut findings: Vec<Finding>) -> Self {
+        findings.sort_by_key(|finding| finding.id);
+        Self { findings }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter()
+    }
+
+    /// The findings that came up in this loop.
+    pub fn current(&self) -> impl Iterator<Item = &Finding> {
+        self.iter().filter(|finding| finding.round.is_some())
+    }
+
+    pub fn get(&self, id: FindingId) -> Option<&Finding> {
+        self.findings.get(self.findings.binary_search_by_key(&id, |finding| finding.id).ok()?)
+    }
+
+    pub(crate) fn get_mut(&mut self, id: FindingId) -> Option<&mut Finding> {
+        let position = self.findings.binary_search_by_key(&id, |finding| finding.id).ok()?;
+        self.findings.get_mut(position)
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.findings.iter_mut()
+    }
+
+    pub(crate) fn is_open(&self, id: FindingId) -> bool {
+        self.get(id).is_some_and(|finding| finding.status == FindingStatus::Open)
+    }
+
+    pub(crate) fn decide(&mut self, id: FindingId, status: FindingStatus, reason: &str) {
+        if let Some(finding) = self.get_mut(id) {
+            finding.decide(status, reason);
+        }
+    }
+
+    pub(crate) fn add(&mut self, claim: Claim, anchor: Anchor) -> FindingId {
+        let id = FindingId(self.findings.last().map_or(1, |last| last.id.0.saturating_add(1)));
+        self.findings.push(Finding {
+            id,
+            claim,
+            anchor,
+            status: FindingStatus::Open,
+            reason: String::new(),
+            rule: None,
+            commit: None,
+            round: None,
+            reported_by: Vec::new(),
+        });
+        id
+    }
+
+    /// The finding that `claim` repeats. Lines must be up to date for the commit under review.
+    ///
+    /// A review that lists two findings means two, so those `taken` by its earlier claims match
+    /// only a word-for-word repeat.
+    pub(crate) fn find(&self, claim: &Claim, taken: &[FindingId]) -> Option<FindingId> {
+        let free = |finding: &&Finding| !taken.contains(&finding.id);
+        let named = || {
+            let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
+            // A mistaken id must not hide a defect elsewhere behind an old decision.
+            let plausible =
+                finding.claim.file == claim.file || likeness(finding, claim) >= SAME_TEXT;
+            plausible.then_some(finding)
+        };
+        let repeated = || {
+            self.iter().find(|Finding { claim: known, .. }| {
+                (&known.title, &known.body, &known.file, known.line)
+                    == (&claim.title, &claim.body, &claim.file, claim.line)
+            })
+        };
+        let alike = || {
+            let near = self.iter().filter(free).filter(|finding| same_place(&finding.claim, claim));
+            let scored = near.map(|finding| (likeness(finding, claim), finding));
+            let best = scored.max_by(|a, b| a.0.total_cmp(&b.0));
+            best.filter(|(score, _)| *score >= SAME_TEXT).map(|(_, finding)| finding)
+        };
+        named().or_else(repeated).or_else(alike).map(|finding| finding.id)
+    }
+}
+
+fn same_place(a: &Claim, b: &Claim) -> bool {
+    let near = match (a.line, b.line) {
+        (Some(a), Some(b)) => a.abs_diff(b) <= SAME_PLACE_LINES,
+        (a, b) => a == b,
+    };
+    near && a.file.is_some() && a.file == b.file
+}
+
+fn likeness(finding: &Finding, claim: &Claim) -> f64 {
+    let text = |claim: &Claim| format!("{} {}", claim.title, claim.body);
+    similarity(&text(&finding.claim), &text(claim))
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: FindingId,
+    /// As reported, except that its line follows the code.
+    pub claim: Claim,
+    /// The code as it was when the finding was last sorted.
+    pub anchor: Anchor,
+    pub status: FindingStatus,
+    pub reason: String,
+    /// The rule that last decided where it goes.
+    pub rule: Option<Rule>,
+    /// The commit that fixed it.
+    pub commit: Option<Sha>,
+    /// The round of this loop in which it first came up, if it has.
+    pub round: Option<u32>,
+    pub reported_by: Vec<String>,
+}
+
+impl Finding {
+    pub(crate) fn decide(&mut self, status: FindingStatus, reason: &str) {
+        self.status = status;
+        reason.clone_into(&mut self.reason);
+    }
+}
+
+words! {
+    pub enum FindingStatus {
+        Open, Fixed, Unresolved, Deferred, Skipped, Rejected, Suggestion, Dismissed,
+    }
+}
+
+impl FindingStatus {
+    pub fn blocks(self) -> bool {
+        matches!(self, Self::Open | Self::Unresolved)
+    }
+
+    /// Someone looked at the finding and chose to leave it.
+    pub(crate) fn is_left(self) -> bool {
+        matches!(self, Self::Deferred | Self::Skipped | Self::Rejected | Self::Dismissed)
+    }
+}
+
+/// Written `F1`, `F2`, ... within one ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct FindingId(pub u32);
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "F{}", self.0)
+    }
+}
+
+impl FromStr for FindingId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim();
+        text.strip_prefix(['F', 'f']).unwrap_or(text).parse().map(Self)
+    }
+}

@@ -1,0 +1,116 @@
+//! What may block. The first rule that fits a finding decides where it goes, with no model.
+
+use serde::{Deserialize, Serialize};
+
+use crate::answer::words;
+use crate::{Category, Claim, Finding, FindingStatus, Maturity, Policy, Severity};
+
+words! {
+    pub enum Rule {
+        AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, BelowThreshold,
+        OwnLines, WellReviewed, NeedsTriage,
+        /// The check fails on the head and passes on the base. No reviewer reports this one.
+        CheckFails,
+    }
+}
+
+type Test = fn(&Case<'_>) -> Option<Route>;
+
+const RULES: [(Rule, Test); 8] = [
+    (Rule::AlreadyDecided, already_decided),
+    (Rule::ReportedAgain, reported_again),
+    (Rule::NoScenario, no_scenario),
+    (Rule::NotADefect, not_a_defect),
+    (Rule::PrototypeHardening, prototype_hardening),
+    (Rule::BelowThreshold, below_threshold),
+    (Rule::OwnLines, own_lines),
+    (Rule::WellReviewed, well_reviewed),
+];
+
+pub(crate) fn sort(case: &Case<'_>) -> (Rule, Route) {
+    let fitting = RULES.iter().find_map(|(rule, test)| Some((*rule, test(case)?)));
+    fitting.unwrap_or((Rule::NeedsTriage, Route::Triage(Bar::Normal)))
+}
+
+/// One report of a finding, with the facts that the rules ask about.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Case<'a> {
+    pub claim: &'a Claim,
+    pub policy: &'a Policy,
+    /// The ledger's entry for it, if it is not new.
+    pub known: Option<&'a Finding>,
+    /// That entry's code is as it was.
+    pub unchanged: bool,
+    /// The loop's own fixes wrote the line.
+    pub own_line: bool,
+    /// `strict_after` rounds have reviewed the line.
+    pub old_line: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// The old decision stands.
+    Keep,
+    Suggest(&'static str),
+    Triage(Bar),
+}
+
+/// What triage must say for the finding to be fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Bar {
+    Normal,
+    Regression,
+    TwoAgree,
+}
+
+fn already_decided(case: &Case<'_>) -> Option<Route> {
+    let known = case.known?;
+    let stands =
+        known.status.is_left() && case.unchanged && case.claim.severity <= known.claim.severity;
+    stands.then_some(Route::Keep)
+}
+
+/// A failed fix is no duplicate.
+fn reported_again(case: &Case<'_>) -> Option<Route> {
+    let status = case.known?.status;
+    (status.blocks() || status == FindingStatus::Fixed).then_some(Route::Triage(Bar::Normal))
+}
+
+fn no_scenario(case: &Case<'_>) -> Option<Route> {
+    let scenario = case.claim.failure_scenario.as_deref().unwrap_or_default();
+    let scenario = scenario.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let absent = matches!(scenario.as_str(), "" | "none" | "null" | "n/a" | "not applicable");
+    absent.then_some(Route::Suggest("it gives no concrete failure scenario"))
+}
+
+fn not_a_defect(case: &Case<'_>) -> Option<Route> {
+    let category = case.claim.category;
+    let advisory = matches!(category, Category::Style | Category::Docs | Category::Tests)
+        && !case.policy.category_block_on.contains_key(&category);
+    advisory.then_some(Route::Suggest("style, docs and tests block only where the policy says so"))
+}
+
+fn prototype_hardening(case: &Case<'_>) -> Option<Route> {
+    let spared =
+        case.claim.category == Category::Hardening && case.policy.maturity == Maturity::Prototype;
+    spared.then_some(Route::Suggest("a prototype needs no hardening"))
+}
+
+fn below_threshold(case: &Case<'_>) -> Option<Route> {
+    let blocks = case.policy.threshold(case.claim.category).is_met_by(case.claim.severity);
+    (!blocks).then_some(Route::Suggest("its severity is below the policy's threshold"))
+}
+
+/// Otherwise each fix becomes the next round's subject.
+fn own_lines(case: &Case<'_>) -> Option<Route> {
+    case.own_line.then_some(Route::Triage(Bar::Regression))
+}
+
+/// What several reviews passed over is more often noise than a defect.
+fn well_reviewed(case: &Case<'_>) -> Option<Route> {
+    case.old_line.then_some(if case.claim.severity < Severity::High {
+        Route::Suggest("earlier rounds reviewed these lines, and it is below high severity")
+    } else {
+        Route::Triage(Bar::TwoAgree)
+    })
+}

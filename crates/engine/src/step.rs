@@ -1,0 +1,266 @@
+//! What the engine asks for, and what comes back.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cost, Edit, Failure, FileChange, FindingId, LeftOut, Lines, Phase, Review, Revision, Role, Sha,
+    Time, Triage, Usd, Verification,
+};
+
+/// Names one step of one loop for good. A retry is a new step with a new key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StepKey(pub u32);
+
+impl fmt::Display for StepKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub key: StepKey,
+    pub round: u32,
+    pub action: Action,
+    /// The money reserved for an agent run.
+    pub budget: Usd,
+    /// The least budget with which that run is worth starting.
+    pub floor: Usd,
+    pub timeout: Duration,
+    /// What was wrong with the previous answer to the same question.
+    pub complaint: Option<String>,
+}
+
+/// Each action names the commit that it works on, so none depends on what ran before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    Agent {
+        at: Sha,
+        job: Job,
+    },
+    Setup {
+        at: Revision,
+    },
+    Check {
+        at: Revision,
+    },
+    /// Commits the change that `candidate` makes to its parent onto `onto`, as the user would.
+    Commit {
+        candidate: Sha,
+        onto: Sha,
+        message: String,
+    },
+    /// Measures the diff from the base to `at`.
+    Survey {
+        at: Sha,
+    },
+    /// Reads files, with the lines that the loop wrote and those that are new `since` a commit.
+    Read {
+        at: Sha,
+        paths: Vec<String>,
+        since: Option<Sha>,
+    },
+    /// Moves the ref of accepted fixes.
+    Accept {
+        from: Sha,
+        to: Sha,
+    },
+    /// Works out how the commits `from..to` would reach the user's branch.
+    PlanApply {
+        from: Sha,
+        to: Sha,
+    },
+    PlanUndo {
+        applied: Move,
+    },
+    /// Moves the user's branch, or patches their files.
+    Deliver(Move),
+    Sleep {
+        until: Time,
+    },
+    /// Gives up the worktree.
+    Release,
+}
+
+impl Action {
+    pub fn role(&self) -> Option<Role> {
+        match self {
+            Self::Agent { job, .. } => Some(job.role()),
+            _ => None,
+        }
+    }
+
+    /// Whether this starts a supervised subprocess in the worktree.
+    pub fn is_run(&self) -> bool {
+        matches!(
+            self,
+            Self::Agent { .. } | Self::Setup { .. } | Self::Check { .. } | Self::Commit { .. }
+        )
+    }
+
+    pub(crate) fn phase(&self) -> Option<Phase> {
+        Some(match self {
+            Self::Agent { job, .. } => match job {
+                Job::Review { .. } => Phase::Review,
+                Job::Triage { .. } => Phase::Triage,
+                Job::Reproduce { .. } => Phase::Reproduce,
+                Job::Fix { .. } => Phase::Fix,
+                Job::Verify { .. } => Phase::Verify,
+            },
+            Self::Setup { .. } => Phase::Setup,
+            Self::Check { .. } | Self::Accept { .. } => Phase::Check,
+            Self::Commit { .. } => Phase::Commit,
+            Self::Survey { .. } | Self::Read { .. } => Phase::Review,
+            Self::PlanApply { .. } | Self::PlanUndo { .. } | Self::Deliver(_) => Phase::Deliver,
+            Self::Release => Phase::Cleanup,
+            Self::Sleep { .. } => return None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Job {
+    /// `seat` tells the reviews of one round apart. `part` counts from 0.
+    Review {
+        seat: u32,
+        reviewer: String,
+        part: u32,
+    },
+    Triage {
+        finding: FindingId,
+    },
+    Reproduce {
+        finding: FindingId,
+        setback: Option<Setback>,
+    },
+    /// The work is a change to `onto`, which the starting commit is too unless it adds a test.
+    Fix {
+        finding: FindingId,
+        onto: Sha,
+        setback: Option<Setback>,
+    },
+    /// Judges the change from `before` to the commit that it runs at.
+    Verify {
+        finding: FindingId,
+        before: Sha,
+    },
+}
+
+impl Job {
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Review { .. } => Role::Review,
+            Self::Triage { .. } => Role::Triage,
+            Self::Reproduce { .. } => Role::Reproduce,
+            Self::Fix { .. } => Role::Fix,
+            Self::Verify { .. } => Role::Verify,
+        }
+    }
+
+    pub fn finding(&self) -> Option<FindingId> {
+        match self {
+            Self::Review { .. } => None,
+            Self::Triage { finding }
+            | Self::Reproduce { finding, .. }
+            | Self::Fix { finding, .. }
+            | Self::Verify { finding, .. } => Some(*finding),
+        }
+    }
+}
+
+/// Why the previous try was rolled back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    pub why: String,
+    /// The output of the check or hook that refused it.
+    pub output: Option<String>,
+    /// The commit that holds that try.
+    pub work: Option<Sha>,
+}
+
+/// A move of the user's branch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Move {
+    pub from: Sha,
+    pub to: Sha,
+    /// The commits were made anew on top of newer work, so no check has seen `to`.
+    pub replayed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepResult {
+    pub key: StepKey,
+    /// Running time, without any wait for a turn.
+    pub took: Duration,
+    pub cost: Cost,
+    pub output: Result<Output, Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    Review(Review),
+    Triage(Triage),
+    /// `work` is what git saw, and is absent when the tree did not change.
+    Edit {
+        answer: Edit,
+        work: Option<Work>,
+    },
+    Verification(Verification),
+    /// The end of `setup` or the check.
+    Ran {
+        passed: bool,
+        output: String,
+    },
+    Committed(Committed),
+    Survey(Survey),
+    /// By path. A path that names no readable text file is absent.
+    Sources(BTreeMap<String, Source>),
+    Plan(Move),
+    Done,
+}
+
+/// What an editing agent left in the worktree, saved as a private commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub revision: Revision,
+    /// Against the commit that the agent started at.
+    pub changes: Vec<FileChange>,
+    /// Why the work may not be accepted, whatever the check says.
+    pub objection: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Committed {
+    Made {
+        revision: Revision,
+        changes: Vec<FileChange>,
+    },
+    /// A hook or signing refused. `rewritten` holds the files if a hook changed them.
+    Refused {
+        output: String,
+        rewritten: Option<Sha>,
+    },
+    /// The change does not apply to that commit, or changes nothing there.
+    Conflict,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    /// The prompts that one review of the diff takes.
+    pub parts: u32,
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Source {
+    pub text: String,
+    /// The lines that the loop's fixes wrote.
+    pub own: Vec<Lines>,
+    /// The lines that are new since the commit asked about. `None`: all of them.
+    pub new: Option<Vec<Lines>>,
+}
