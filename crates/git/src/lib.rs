@@ -1,1 +1,43 @@
 //! The one place where rlctl builds git commands.
+//!
+//! - [`Git`] is a caller's environment and the `git` on its `PATH`.
+//! - [`Repo`] is what all worktrees of a repository share: objects and refs.
+//! - [`Checkout`] is one of the user's worktrees. Only delivery ever writes to it.
+//! - [`Worktree`] is one of rlctl's own, which agents may leave in any state.
+//!
+//! Every call blocks, and every handle is cheap to clone. Commands run with a fixed locale, without
+//! hooks, prompts or network, and under a deadline. Names and paths from outside reach git as data,
+//! never as options, revision expressions or patterns. In results, bytes of a path that are not
+//! UTF-8 are replaced.
+
+mod base;
+mod checkout;
+mod child;
+mod command;
+mod delivery;
+mod diff;
+mod env;
+mod error;
+mod files;
+mod git;
+mod index;
+mod layout;
+mod merge;
+mod refs;
+mod repo;
+mod snapshot;
+mod tree;
+mod worktree;
+
+pub use base::Base;
+pub use checkout::Checkout;
+pub use delivery::Move;
+pub use diff::{Diff, DiffOptions, FilePatch, LeftOut, Omission};
+pub use env::{Env, is_local_env_var};
+pub use error::{Error, Result};
+pub use git::{Git, MIN_VERSION, Version};
+pub use layout::Operation;
+pub use repo::{Commit, Repo};
+pub use snapshot::Snapshot;
+pub use tree::Entry;
+pub use worktree::{CommitCommand, Staged, Worktree};

@@ -1,0 +1,146 @@
+//! Finds the branch that another is stacked on.
+//!
+//! The graph alone cannot tell a parent that has moved on from a child, or a parent from a backup.
+//! The reflog can: a parent holds none of the commits that were made on this branch. Without one,
+//! as in a fresh clone, only a branch that lies wholly behind this one counts.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use bstr::ByteSlice;
+use rlctl_engine::Sha;
+
+use super::{DEVELOP, Refs};
+use crate::command::{sha, text};
+use crate::refs::{HEADS, Ref};
+use crate::{Repo, Result};
+
+const BACKUP_WORDS: &[&str] = &["backup", "bak", "bkp"];
+
+pub(super) fn parent<'a>(
+    repo: &Repo,
+    refs: &'a Refs,
+    branch: &str,
+    head: &Sha,
+    trunk: &Sha,
+) -> Result<Option<&'a Ref>> {
+    let others: Vec<_> = refs
+        .branches()
+        .filter(|r| r.sha != *head && r.sha != *trunk && !is_copy(r.branch(), branch))
+        .collect();
+    if others.is_empty() || refs.get(&format!("{HEADS}{branch}")).is_none() {
+        return Ok(None);
+    }
+    let graph = Graph::read(repo, others.iter().map(|r| &r.sha).chain([head]), trunk)?;
+    let ours = graph.history(head);
+    let journal = Journal::read(repo, branch)?;
+    let upstream = refs.upstream(branch).filter(|r| r.remote().is_some());
+
+    let rank = |other: &'a Ref| {
+        let theirs = graph.history(&other.sha);
+        let shared = theirs.intersection(&ours).count();
+        let behind = ours.contains(&other.sha);
+        let has_our_work = theirs.contains(head)
+            || journal
+                .made_here
+                .iter()
+                .any(|commit| ours.contains(commit) && theirs.contains(commit));
+        // An upstream by another name is where the branch either came from or is pushed to.
+        let is_upstream = upstream.is_some_and(|upstream| upstream.name == other.name);
+        let credible = journal.complete || (behind && !is_upstream) || other.branch() == DEVELOP;
+        let named = journal.created_from.as_ref().is_some_and(|from| other.is_named(from));
+        (shared > 0 && !has_our_work && credible)
+            .then_some((Reverse((shared, named, behind)), other))
+    };
+    Ok(others.into_iter().filter_map(rank).min_by_key(|(rank, _)| *rank).map(|(_, other)| other))
+}
+
+/// Whether `other` is, by its name, the same line of work as `branch`: `fix`, `fix-old`, `me/fix`.
+fn is_copy(other: &str, branch: &str) -> bool {
+    let mut words = other.split(|c: char| !c.is_alphanumeric());
+    let suffix = other.strip_prefix(branch);
+    suffix.is_some_and(|suffix| !suffix.starts_with(char::is_alphanumeric))
+        || other.strip_suffix(branch).is_some_and(|prefix| prefix.ends_with('/'))
+        || (other.contains(branch) && words.any(|word| BACKUP_WORDS.contains(&word)))
+}
+
+impl Ref {
+    fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.short() == name
+    }
+}
+
+/// The parents of each commit that is not on the trunk.
+struct Graph(HashMap<Sha, Vec<Sha>>);
+
+impl Graph {
+    fn read<'a>(repo: &Repo, tips: impl Iterator<Item = &'a Sha>, trunk: &Sha) -> Result<Self> {
+        let input: String = tips.map(|tip| format!("{tip}\n")).collect();
+        let command = repo.rev_list(&["--parents", "--stdin", &format!("^{trunk}")]);
+        let mut graph = HashMap::new();
+        for record in command.input(input).run()?.lines() {
+            let mut commits = record.split_str(" ").map(sha);
+            if let Some(commit) = commits.next() {
+                graph.insert(commit?, commits.collect::<Result<_>>()?);
+            }
+        }
+        Ok(Self(graph))
+    }
+
+    fn history(&self, tip: &Sha) -> HashSet<&Sha> {
+        let mut seen = HashSet::new();
+        let mut pending = vec![tip];
+        while let Some(commit) = pending.pop() {
+            if let Some((commit, parents)) = self.0.get_key_value(commit)
+                && seen.insert(commit)
+            {
+                pending.extend(parents);
+            }
+        }
+        seen
+    }
+}
+
+/// What a branch's reflog says of it.
+#[derive(Default)]
+struct Journal {
+    made_here: Vec<Sha>,
+    created_from: Option<String>,
+    /// Whether it goes back to the start of the work, and not merely to a clone or fetch of it.
+    complete: bool,
+}
+
+impl Journal {
+    fn read(repo: &Repo, branch: &str) -> Result<Self> {
+        let output = repo
+            .command("log")
+            .args(["--walk-reflogs", "--no-show-signature", "--format=%H %gs"])
+            .args([&format!("{HEADS}{branch}"), "--"])
+            .run()?;
+        let mut journal = Self::default();
+        let mut committed = false;
+        for entry in output.lines() {
+            let (commit, action) = entry.split_once_str(" ").unwrap_or((entry, b""));
+            let (commit, action) = (sha(commit)?, text(action));
+            match action.strip_prefix("branch: Created from ") {
+                Some(from) if !is_copy(from, branch) => journal.created_from = Some(from.into()),
+                _ if is_adoption(&action, &commit) => {}
+                _ => {
+                    committed = true;
+                    journal.made_here.push(commit);
+                }
+            }
+        }
+        // With nothing done on it yet, the branch is just another name for earlier work.
+        journal.complete = journal.created_from.is_some() && committed;
+        Ok(journal)
+    }
+}
+
+/// Whether a reflog entry moved the branch to a commit that may well be another branch's.
+fn is_adoption(action: &str, commit: &Sha) -> bool {
+    action.starts_with("reset:")
+        || action.starts_with("branch: Reset to")
+        || (action.starts_with("merge ") && action.contains(": Fast-forward"))
+        || action.ends_with(&format!(" onto {commit}"))
+}

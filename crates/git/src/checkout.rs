@@ -1,0 +1,154 @@
+//! One of the user's worktrees, read without changing it.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use rlctl_engine::Sha;
+
+use crate::command::{Command, line, names, path, sha, text};
+use crate::index::ScratchIndex;
+use crate::layout::{self, Site};
+use crate::refs::HEADS;
+use crate::snapshot::{self, Submodules, Survey};
+use crate::{Error, Git, Operation, Repo, Result, Snapshot, files};
+
+/// One of the user's worktrees, or a bare repository. The fields are as of its discovery.
+#[derive(Clone, Debug)]
+pub struct Checkout {
+    pub repo: Repo,
+    /// The top of this worktree, or the bare folder. Canonical.
+    pub root: PathBuf,
+    /// `None` on a detached HEAD. During a rebase, the branch being rebased.
+    pub branch: Option<String>,
+    /// `None` before the first commit.
+    pub head: Option<Sha>,
+    pub in_progress: Option<Operation>,
+    /// `None` in a bare repository.
+    site: Option<Site>,
+}
+
+impl Checkout {
+    pub(crate) fn discover(git: &Git, cwd: &Path) -> Result<Self> {
+        let (repo, site) = locate(git, cwd)?;
+        let root = site.as_ref().map_or_else(|| repo.home(), |site| &site.root).to_owned();
+        let in_progress = site.as_ref().and_then(|site| Operation::detect(&site.git_dir));
+        let mut checkout = Self { repo, root, branch: None, head: None, in_progress, site };
+        (checkout.branch, checkout.head) = checkout.read_head()?;
+        if let Some(Operation::Rebase { branch: Some(branch) }) = &checkout.in_progress {
+            checkout.branch = Some(branch.clone());
+        }
+        Ok(checkout)
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.site.is_none()
+    }
+
+    /// [`Self::head`], or [`Error::NoCommits`].
+    pub fn require_head(&self) -> Result<&Sha> {
+        self.head.as_ref().ok_or(Error::NoCommits)
+    }
+
+    /// The commit that a user's revision names in this worktree.
+    pub fn resolve(&self, rev: &str) -> Result<Option<Sha>> {
+        if rev.contains('\0') {
+            return Ok(None);
+        }
+        let verify = |rev: &str| {
+            let command = self.command("rev-parse");
+            match command.args(["--verify", "--quiet", "--end-of-options", rev]).ask() {
+                // `^main` verifies too, and comes back with its caret.
+                Ok(found) => Ok(found.and_then(|name| sha(&name).ok())),
+                // Some misses are fatal despite `--quiet`, such as `@{upstream}` without one.
+                Err(Error::Failed { .. }) => Ok(None),
+                Err(error) => Err(error),
+            }
+        };
+        // In two steps, because a suffix would become part of the search in `:/text`.
+        verify(rev)?.map_or(Ok(None), |object| verify(&format!("{object}^{{commit}}")))
+    }
+
+    /// The paths that differ from HEAD in the index or on disk, untracked ones included.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let Some(site) = &self.site else { return Ok(Vec::new()) };
+        let index = ScratchIndex::copy(site, &site.index())?;
+        Ok(names(Survey::take(&index, Submodules::Follow)?.uncommitted))
+    }
+
+    /// The working files as a tree, untracked ones included. The user's index is only read.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let site = self.site()?;
+        Snapshot::take(&ScratchIndex::copy(site, &site.index())?, Submodules::Follow)
+    }
+
+    /// What git ignores here. A wholly ignored folder is one entry, with a trailing slash.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        let Some(site) = &self.site else { return Ok(Vec::new()) };
+        snapshot::ignored(&ScratchIndex::copy(site, &site.index())?)
+    }
+
+    /// Fails with [`Error::NoIdentity`] if git would not know whom to name in a commit.
+    pub fn can_commit(&self) -> Result<()> {
+        for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            match self.command("var").arg(role).run() {
+                Ok(_) => {}
+                Err(Error::Failed { .. }) => return Err(Error::NoIdentity),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// The branch that HEAD is attached to now, and its commit.
+    pub(crate) fn read_head(&self) -> Result<(Option<String>, Option<Sha>)> {
+        let branch = |name: &[u8]| name.strip_prefix(HEADS.as_bytes()).map(text);
+        let args = ["--revs-only", "HEAD", "--symbolic-full-name", "HEAD"];
+        let output = self.command("rev-parse").args(args).run()?;
+        if let Some((commit, name)) = line(&output).split_once_str("\n") {
+            return Ok((branch(name), Some(sha(commit)?)));
+        }
+        let unborn = self.command("symbolic-ref").arg("HEAD").run()?;
+        Ok((branch(line(&unborn)), None))
+    }
+
+    pub(crate) fn site(&self) -> Result<&Site> {
+        self.site.as_ref().ok_or_else(|| Error::Bare { path: self.root.clone() })
+    }
+
+    fn command(&self, name: &'static str) -> Command<'_> {
+        self.site.as_ref().map_or_else(|| self.repo.command(name), |site| site.command(name))
+    }
+}
+
+fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
+    let outside = || Error::NotARepository { path: cwd.to_owned() };
+    let cwd = cwd.canonicalize().map_err(|_| outside())?;
+    let ask = |args: &[&str]| match Command::new(git, &cwd, "rev-parse").args(args).run() {
+        Err(Error::Failed { stderr, .. }) if stderr.contains("not a git repository") => {
+            Err(outside())
+        }
+        other => other,
+    };
+
+    // A path may hold newlines, so each call asks for one only, and last.
+    let output = ask(&["--is-bare-repository", "--is-inside-work-tree", "--absolute-git-dir"])?;
+    let answers: Vec<_> = line(&output).splitn_str(3, "\n").collect();
+    let [bare, inside, git_dir] = answers[..] else {
+        return Err(Error::Unexpected { expected: "a repository's location" });
+    };
+    let git_dir = files::canonical(path(git_dir));
+    let mut repo = git.open(&layout::common_dir(&git_dir));
+    if bare == b"true" {
+        return Ok((repo, None));
+    }
+    let root = if inside == b"true" {
+        files::canonical(path(line(&ask(&["--show-toplevel"])?)))
+    } else {
+        repo.root_of(&git_dir).ok_or_else(outside)?
+    };
+    if git_dir == repo.common_dir() {
+        repo.seen_from = Some(root.clone());
+    }
+    let site = repo.site(root, git_dir);
+    Ok((repo, Some(site)))
+}

@@ -1,0 +1,194 @@
+//! A running git command: its output as a stream, under a deadline.
+
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{self, ChildStderr, ChildStdout, ExitStatus, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::command::text;
+use crate::{Error, Result};
+
+/// How much of the end of stderr is kept.
+const STDERR_BYTES: usize = 16 * 1024;
+/// How often a silent command is looked at, in milliseconds.
+const TICK_MS: u8 = 50;
+/// The time between SIGTERM, on which git removes its lock files, and SIGKILL.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Reading gives stdout. Dropping it before the command has ended kills the process group.
+pub(crate) struct Child {
+    process: process::Child,
+    name: &'static str,
+    started: Instant,
+    timeout: Duration,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    said: Vec<u8>,
+}
+
+impl Child {
+    pub fn spawn(
+        command: &mut process::Command,
+        name: &'static str,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        // Outside the foreground group, a prompt on the terminal cannot take the user's input.
+        let mut process =
+            command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (stdout, stderr) = (process.stdout.take(), process.stderr.take());
+        let started = Instant::now();
+        Ok(Self { process, name, started, timeout, stdout, stderr, said: Vec::new() })
+    }
+
+    pub fn collect(mut self) -> Result<(Vec<u8>, Exit)> {
+        let stdout = self.read_up_to(u64::MAX)?;
+        Ok((stdout, self.finish()?))
+    }
+
+    pub fn read_up_to(&mut self, limit: u64) -> Result<Vec<u8>> {
+        let mut stdout = Vec::new();
+        self.take(limit).read_to_end(&mut stdout).map_err(|error| self.error(error))?;
+        Ok(stdout)
+    }
+
+    /// Discards what is left of the output, and waits.
+    pub fn finish(mut self) -> Result<Exit> {
+        io::copy(&mut self, &mut io::sink()).map_err(|error| self.error(error))?;
+        let left = self.timeout.saturating_sub(self.started.elapsed());
+        let status = self.wait(left).map_err(|error| self.error(error))?;
+        Ok(Exit { name: self.name, code: status.code(), stderr: text(self.said.trim_ascii()) })
+    }
+
+    fn wait(&mut self, limit: Duration) -> io::Result<ExitStatus> {
+        let since = Instant::now();
+        // A command that has closed its output is microseconds from its end.
+        let mut pause = Duration::from_micros(20);
+        loop {
+            if let Some(status) = self.process.try_wait()? {
+                return Ok(status);
+            }
+            if since.elapsed() >= limit {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(TICK_MS.into()));
+        }
+    }
+
+    /// Which of stdout and stderr can be read without blocking.
+    fn ready(&self, wait_ms: u8) -> io::Result<(bool, bool)> {
+        let pipes = [self.stdout.as_ref().map(AsFd::as_fd), self.stderr.as_ref().map(AsFd::as_fd)];
+        let mut fds: Vec<_> =
+            pipes.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        while let Err(errno) = poll(&mut fds, wait_ms) {
+            if errno != Errno::EINTR {
+                return Err(errno.into());
+            }
+        }
+        let ready = |fd: Option<&PollFd>| fd.and_then(PollFd::any).unwrap_or(false);
+        Ok((
+            self.stdout.is_some() && ready(fds.first()),
+            self.stderr.is_some() && ready(fds.last()),
+        ))
+    }
+
+    fn read_stderr(&mut self) -> io::Result<()> {
+        let Some(stderr) = &mut self.stderr else { return Ok(()) };
+        let mut chunk = [0; 4096];
+        match stderr.read(&mut chunk)? {
+            0 => self.stderr = None,
+            n => self.said.extend_from_slice(&chunk[..n]),
+        }
+        self.said.drain(..self.said.len().saturating_sub(STDERR_BYTES));
+        Ok(())
+    }
+
+    fn error(&self, source: io::Error) -> Error {
+        match source.kind() {
+            io::ErrorKind::TimedOut => Error::TimedOut { command: self.name, after: self.timeout },
+            _ => Error::Io { path: PathBuf::from("git"), source },
+        }
+    }
+}
+
+impl Read for Child {
+    fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
+        let mut exited = false;
+        while !buf.is_empty() && (self.stdout.is_some() || self.stderr.is_some()) {
+            if self.started.elapsed() >= self.timeout {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            let (out, err) = self.ready(if exited { 0 } else { TICK_MS })?;
+            if err {
+                self.read_stderr()?;
+            }
+            match &mut self.stdout {
+                Some(stdout) if out => match stdout.read(buf)? {
+                    0 => self.stdout = None,
+                    n => return Ok(n),
+                },
+                _ if err => {}
+                // Something that git started, such as a signing agent, still holds the pipes.
+                _ if exited => (self.stdout, self.stderr) = (None, None),
+                _ => exited = self.process.try_wait()?.is_some(),
+            }
+        }
+        Ok(0)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if !matches!(self.process.try_wait(), Ok(None)) {
+            return;
+        }
+        let Ok(group) = self.process.id().try_into().map(Pid::from_raw) else { return };
+        // Each of these fails only if the processes are gone already.
+        let _ = killpg(group, Signal::SIGTERM);
+        let _ = self.wait(GRACE);
+        let _ = killpg(group, Signal::SIGKILL);
+        let _ = self.process.wait();
+    }
+}
+
+/// How a command ended.
+pub(crate) struct Exit {
+    name: &'static str,
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    pub stderr: String,
+}
+
+impl Exit {
+    pub fn success(self) -> Result<()> {
+        let Self { name, code, stderr } = self;
+        if code == Some(0) {
+            return Ok(());
+        }
+        Err(if let Some(path) = quoted(&stderr, "detected dubious ownership in repository at") {
+            Error::DubiousOwnership { path }
+        } else if let Some(path) = quoted(&stderr, "fatal: not a git repository:") {
+            Error::RepositoryGone { path }
+        } else if stderr.contains(".lock': File exists") {
+            Error::Locked { stderr: stderr.lines().next().unwrap_or_default().to_owned() }
+        } else if stderr.contains("promisor remote") {
+            Error::MissingObject { stderr }
+        } else {
+            Error::Failed { command: name, code, stderr }
+        })
+    }
+}
+
+/// The path in a message of the form `<lead> '<path>'`.
+fn quoted(stderr: &str, lead: &str) -> Option<PathBuf> {
+    let rest = stderr.split_once(lead)?.1.strip_prefix(" '")?;
+    Some(rest.lines().next()?.strip_suffix('\'')?.into())
+}

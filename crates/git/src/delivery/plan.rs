@@ -1,0 +1,173 @@
+//! Works out where a branch has to go, making the commits that this takes.
+
+use std::collections::HashSet;
+
+use bstr::{BString, ByteSlice};
+use rlctl_engine::Sha;
+
+use super::Move;
+use crate::command::{Command, path, sha, text};
+use crate::merge::Merged;
+use crate::{Error, Repo, Result};
+
+impl Repo {
+    /// Plans to put the commits `start..fixes` on `branch`.
+    pub fn plan_apply(&self, branch: &str, start: &Sha, fixes: &Sha) -> Result<Move> {
+        self.plan_apply_at(&self.require_branch(branch)?, start, fixes)
+    }
+
+    /// Plans to take back a move of `branch`.
+    pub fn plan_undo(&self, branch: &str, applied: &Move) -> Result<Move> {
+        self.plan_undo_at(&self.require_branch(branch)?, applied)
+    }
+
+    /// A fast-forward if there is one. Otherwise the fixes that `tip` lacks are replayed on it,
+    /// with their authors, messages and signing.
+    pub fn plan_apply_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<Move> {
+        // From before `start`, a fast-forward would bring back commits that the user has dropped.
+        if tip == start || (self.is_ancestor(start, tip)? && self.is_ancestor(tip, fixes)?) {
+            return Ok(Move::plain(tip, fixes));
+        }
+        let mut replay = Replay::new(self, tip)?;
+        if replay.already_has(start, fixes)? {
+            return Ok(Move::plain(tip, tip));
+        }
+        let (sides, old) = (format!("{tip}...{fixes}"), format!("^{start}"));
+        let lacking = self.shas(&["--cherry-pick", "--right-only", &sides, &old])?;
+        let reverts = self.commits(&["--fixed-strings", "--grep=Revert \"", tip.as_str(), &old])?;
+        let reverts: HashSet<_> = reverts.iter().map(|commit| commit.subject()).collect();
+        for commit in self.chain(start, fixes)?.into_iter().rev() {
+            let fix = Original::read(self, commit)?;
+            if lacking.contains(&fix.sha) || reverts.contains(fix.revert_subject().as_str()) {
+                replay.pick(&fix)?;
+            }
+        }
+        Ok(Move::replay(tip, replay.tip))
+    }
+
+    /// A step back if nothing has been built on the move or pushed from it; otherwise reverts.
+    pub fn plan_undo_at(&self, tip: &Sha, applied: &Move) -> Result<Move> {
+        let commits = self.chain(&applied.from, &applied.to)?;
+        if *tip == applied.to {
+            let range = format!("{}..{}", applied.from, applied.to);
+            let unpushed = self.shas(&[&range, "--not", "--remotes"])?;
+            if commits.iter().all(|commit| unpushed.contains(commit)) {
+                return Ok(Move::plain(tip, &applied.from));
+            }
+        }
+        let mut replay = Replay::new(self, tip)?;
+        if !replay.already_has(&applied.to, &applied.from)? {
+            for commit in commits {
+                replay.revert(&Original::read(self, commit)?)?;
+            }
+        }
+        Ok(Move::replay(tip, replay.tip))
+    }
+
+    pub(super) fn require_branch(&self, name: &str) -> Result<Sha> {
+        self.branch_tip(name)?.ok_or_else(|| Error::UnknownBranch { name: name.to_owned() })
+    }
+
+    /// Newest first.
+    fn chain(&self, from: &Sha, to: &Sha) -> Result<Vec<Sha>> {
+        self.shas(&["--first-parent", &format!("{from}..{to}")])
+    }
+}
+
+/// A line of new commits. Like `git rebase` and `git revert`, it signs but runs no commit hooks.
+struct Replay<'a> {
+    repo: &'a Repo,
+    tip: Sha,
+    tree: Sha,
+    always_sign: bool,
+}
+
+impl<'a> Replay<'a> {
+    fn new(repo: &'a Repo, tip: &Sha) -> Result<Self> {
+        // `commit-tree` does not read this setting.
+        let sign = repo.command("config").args(["--type=bool", "--get", "commit.gpgSign"]).ask()?;
+        let always_sign = sign.is_some_and(|value| value.trim_ascii() == b"true");
+        Ok(Self { repo, tip: tip.clone(), tree: repo.tree_of(tip)?, always_sign })
+    }
+
+    /// Whether the change as a whole is there, even if squashed. Its single steps might conflict.
+    fn already_has(&self, from: &Sha, to: &Sha) -> Result<bool> {
+        let merged = self.repo.transplant(from, to, &self.tip)?;
+        Ok(matches!(merged, Merged::Tree(tree) if tree == self.tree))
+    }
+
+    fn pick(&mut self, fix: &Original) -> Result<()> {
+        let command = self
+            .commit_tree(fix)
+            .config(fix.encoding.iter().map(|name| format!("i18n.commitEncoding={name}")))
+            .env("GIT_AUTHOR_NAME", path(&fix.name))
+            .env("GIT_AUTHOR_EMAIL", path(&fix.email))
+            .env("GIT_AUTHOR_DATE", format!("@{}", fix.date))
+            .input(fix.message.clone());
+        self.add(&fix.parent, &fix.sha, command)
+    }
+
+    fn revert(&mut self, fix: &Original) -> Result<()> {
+        let message = format!("{}\n\nThis reverts commit {}.\n", fix.revert_subject(), fix.sha);
+        self.add(&fix.sha, &fix.parent, self.commit_tree(fix).input(message))
+    }
+
+    fn commit_tree(&self, fix: &Original) -> Command<'a> {
+        let sign = (self.always_sign || fix.signed).then_some("--gpg-sign");
+        self.repo.command("commit-tree").args(sign).args(["-p", self.tip.as_str()])
+    }
+
+    /// Commits the change `from..to`, unless it comes out empty.
+    fn add(&mut self, from: &Sha, to: &Sha, commit_tree: Command<'_>) -> Result<()> {
+        match self.repo.transplant(from, to, &self.tip)? {
+            Merged::Conflict(paths) => return Err(Error::Conflict { paths }),
+            Merged::Tree(tree) if tree == self.tree => {}
+            Merged::Tree(tree) => {
+                self.tip = commit_tree.arg(tree.as_str()).sha()?;
+                self.tree = tree;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A commit as it is stored.
+struct Original {
+    sha: Sha,
+    parent: Sha,
+    name: BString,
+    email: BString,
+    date: String,
+    encoding: Option<String>,
+    signed: bool,
+    message: BString,
+}
+
+impl Original {
+    fn read(repo: &Repo, commit: Sha) -> Result<Self> {
+        let object = repo.command("cat-file").args(["commit", commit.as_str()]).run()?;
+        Self::parse(commit, &object).ok_or(Error::Unexpected { expected: "a commit with a parent" })
+    }
+
+    fn parse(commit: Sha, object: &[u8]) -> Option<Self> {
+        let (headers, message) = object.split_once_str("\n\n").unwrap_or((object, b""));
+        let header = |key: &str| headers.lines().find_map(|l| l.strip_prefix(key.as_bytes()));
+        let (name, rest) = header("author ")?.split_once_str(" <")?;
+        let (email, date) = rest.split_once_str("> ")?;
+        Some(Self {
+            sha: commit,
+            parent: sha(header("parent ")?).ok()?,
+            name: name.into(),
+            email: email.into(),
+            date: text(date),
+            encoding: header("encoding ").map(text),
+            signed: header("gpgsig").is_some(),
+            message: message.into(),
+        })
+    }
+
+    /// As `git revert` words it.
+    fn revert_subject(&self) -> String {
+        format!("Revert \"{}\"", text(self.message.lines().next().unwrap_or_default()))
+    }
+}

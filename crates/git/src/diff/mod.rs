@@ -1,0 +1,233 @@
+//! Diffs that depend on two trees and on nothing else.
+
+mod parse;
+
+use std::fs;
+use std::io::BufReader;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use rlctl_engine::{ChangeKind, FileChange, Sha};
+use tempfile::TempDir;
+
+pub(crate) use self::parse::Pair;
+use self::parse::Section;
+use crate::command::{Command, text};
+use crate::error::At;
+use crate::tree::inside_tree;
+use crate::{Error, Repo, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DiffOptions {
+    /// Globs. One with no slash matches at any depth, and one that matches a folder covers it all.
+    pub exclude: Vec<String>,
+    pub max_file_bytes: usize,
+    pub max_total_bytes: usize,
+}
+
+/// Every changed file is in exactly one of the two lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diff {
+    pub files: Vec<FilePatch>,
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FilePatch {
+    pub path: String,
+    /// A unified diff, headers included. Bad bytes are replaced.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeftOut {
+    pub path: String,
+    pub why: Omission,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Omission {
+    Excluded,
+    Binary,
+    Submodule,
+    /// By itself, or for what was left of the total.
+    TooLarge,
+}
+
+/// `from` and `to` may be trees or commits throughout.
+impl Repo {
+    /// The changed lines of each file at or below `paths`, or of all files if there are none.
+    ///
+    /// A renamed file is found by either of its names.
+    pub fn changes(&self, from: &Sha, to: &Sha, paths: &[&str]) -> Result<Vec<FileChange>> {
+        let wanted: Vec<_> = paths.iter().filter_map(|path| inside_tree(path)).collect();
+        if paths.is_empty() || wanted.iter().any(String::is_empty) {
+            return self.changes_where(from, to, &[], |_| true);
+        }
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let narrow = self.changes_where(from, to, &wanted, |_| true)?;
+        if !narrow.iter().any(|c| matches!(c.kind, ChangeKind::Added | ChangeKind::Deleted)) {
+            return Ok(narrow);
+        }
+        // Git pairs up a rename only if it is shown both names.
+        self.changes_where(from, to, &[], |pair| {
+            pair.paths().any(|path| wanted.iter().any(|under| path.starts_with(under)))
+        })
+    }
+
+    /// The change as a reviewer gets it. Memory stays within the limits, whatever its size.
+    pub fn diff(&self, from: &Sha, to: &Sha, options: &DiffOptions) -> Result<Diff> {
+        let exclude = glob_set(&options.exclude)?;
+        let mut diff = Diff::default();
+        let mut room = options.max_total_bytes;
+        let max_bytes = options.max_file_bytes.min(room);
+        let view = View::new(self, from)?;
+        let command = view.diff_tree(from, to).config(["core.quotePath=false"]).arg("--unified=3");
+        stream(command, &[], max_bytes, |pair, section| {
+            let path = text(&pair.path);
+            // Moving a file into an excluded folder must not hide that it left its old place.
+            let patch = if pair.paths().all(|path| exclude.is_match(path)) {
+                Err(Omission::Excluded)
+            } else if pair.is_submodule() {
+                Err(Omission::Submodule)
+            } else if section.binary {
+                Err(Omission::Binary)
+            } else {
+                let fits = |text: &String| text.len() <= max_bytes.min(room);
+                section.text.as_deref().map(text).filter(fits).ok_or(Omission::TooLarge)
+            };
+            match patch {
+                Ok(text) => {
+                    room -= text.len();
+                    diff.files.push(FilePatch { path, text });
+                }
+                Err(why) => diff.left_out.push(LeftOut { path, why }),
+            }
+        })?;
+        Ok(diff)
+    }
+
+    /// The exact change, binary files included, for `git apply`.
+    pub fn patch(&self, from: &Sha, to: &Sha, max_bytes: usize) -> Result<Vec<u8>> {
+        let view = View::new(self, from)?;
+        let mut child = view.diff_tree(from, to).args(["--binary", "--full-index"]).spawn()?;
+        let patch = child.read_up_to((max_bytes as u64).saturating_add(1))?;
+        if patch.len() > max_bytes {
+            return Err(Error::TooLarge { limit: max_bytes });
+        }
+        child.finish()?.success().map_err(name_missing_object)?;
+        Ok(patch)
+    }
+
+    /// The paths that differ, with renames as a deletion and an addition.
+    pub(crate) fn pairs(&self, from: &Sha, to: &Sha) -> Result<Vec<Pair>> {
+        let view = View::new(self, from)?;
+        let output = view.diff_tree(from, to).args(["--raw", "-z", "--no-renames"]).run()?;
+        parse::pairs(&mut output.as_slice()).map_err(|_| NOT_A_DIFF)
+    }
+
+    fn changes_where(
+        &self,
+        from: &Sha,
+        to: &Sha,
+        pathspec: &[String],
+        keep: impl Fn(&Pair) -> bool,
+    ) -> Result<Vec<FileChange>> {
+        let view = View::new(self, from)?;
+        let command = view.diff_tree(from, to).arg("--unified=0");
+        let mut changes = Vec::new();
+        stream(command, pathspec, 0, |pair, section| {
+            if keep(&pair) {
+                let textual = !pair.is_submodule() && !section.binary;
+                let hunks = if textual { section.hunks } else { Vec::new() };
+                changes.push(FileChange { path: text(&pair.path), kind: pair.kind(), hunks });
+            }
+        })?;
+        Ok(changes)
+    }
+}
+
+const NOT_A_DIFF: Error = Error::Unexpected { expected: "a diff" };
+
+/// An empty bare repository that borrows the real one's objects.
+///
+/// No option makes git disregard `info/attributes`, and each release brings new settings that
+/// alter a diff. Here there are no settings, attributes, `.gitmodules` or replace refs to find.
+struct View<'a> {
+    repo: &'a Repo,
+    dir: TempDir,
+}
+
+impl<'a> View<'a> {
+    fn new(repo: &'a Repo, any_object: &Sha) -> Result<Self> {
+        let dir = repo.git.temp_dir()?;
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {}\n",
+            object_format(any_object)
+        );
+        fs::write(dir.path().join("config"), config)
+            .and_then(|()| fs::write(dir.path().join("HEAD"), "ref: refs/heads/none\n"))
+            .and_then(|()| fs::create_dir(dir.path().join("refs")))
+            .at(dir.path())?;
+        Ok(Self { repo, dir })
+    }
+
+    fn diff_tree(&self, from: &Sha, to: &Sha) -> Command<'a> {
+        self.repo
+            .command("diff-tree")
+            .env("GIT_DIR", self.dir.path())
+            .env("GIT_OBJECT_DIRECTORY", self.repo.common_dir().join("objects"))
+            .env("GIT_ATTR_NOSYSTEM", "1")
+            .env("GIT_CONFIG_COUNT", "0")
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .config(["core.attributesFile=/dev/null", "core.abbrev=12"])
+            .args(["-r", "--find-renames", from.as_str(), to.as_str()])
+    }
+}
+
+pub(crate) fn object_format(any_object: &Sha) -> &'static str {
+    if any_object.as_str().len() == 64 { "sha256" } else { "sha1" }
+}
+
+fn stream(
+    diff_tree: Command<'_>,
+    pathspec: &[String],
+    max_text_bytes: usize,
+    visit: impl FnMut(Pair, Section),
+) -> Result<()> {
+    let mut child = diff_tree.args(["--raw", "--patch", "-z", "--"]).args(pathspec).spawn()?;
+    let parsed = parse::files(&mut BufReader::new(&mut child), max_text_bytes, visit);
+    // If git failed, that is why its output was cut short.
+    child.finish()?.success().map_err(name_missing_object)?;
+    parsed.map_err(|_| NOT_A_DIFF)
+}
+
+/// The view does not know that the clone is partial, so git only says that it cannot read.
+fn name_missing_object(error: Error) -> Error {
+    match error {
+        Error::Failed { stderr, .. } if stderr.contains("unable to read") => {
+            Error::MissingObject { stderr }
+        }
+        other => other,
+    }
+}
+
+fn glob_set(patterns: &[String]) -> Result<GlobSet> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        let pattern = pattern.trim_end_matches('/');
+        let glob = if pattern.contains('/') {
+            pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
+        } else if pattern.is_empty() {
+            continue;
+        } else {
+            format!("**/{pattern}")
+        };
+        for glob in [format!("{glob}/**"), glob] {
+            set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+        }
+    }
+    Ok(set.build()?)
+}

@@ -1,0 +1,112 @@
+//! A throwaway copy of an index, on which git can work without touching the real one.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+use rlctl_engine::Sha;
+use tempfile::TempDir;
+
+use crate::command::{Command, fields, path, records, sha, terminated};
+use crate::error::At;
+use crate::layout::Site;
+use crate::tree::Mode;
+use crate::{Error, Result, files};
+
+/// For an index of rlctl's own: complete, in one file, and with no cache to go stale.
+pub(crate) const PLAIN_INDEX: &[&str] = &[
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "index.sparse=false",
+];
+
+pub(crate) struct ScratchIndex<'a> {
+    pub site: &'a Site,
+    file: PathBuf,
+    _dir: TempDir,
+}
+
+pub(crate) struct IndexEntry {
+    pub path: BString,
+    pub mode: Mode,
+    pub sha: Sha,
+    pub unmerged: bool,
+    assume_unchanged: bool,
+    skip_worktree: bool,
+}
+
+impl<'a> ScratchIndex<'a> {
+    pub fn copy(site: &'a Site, index: &Path) -> Result<Self> {
+        let dir = site.git.temp_dir()?;
+        let file = dir.path().join("index");
+        match files::copy_index(index, &file) {
+            // A new repository has no index, which git reads as an empty one.
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            other => other.at(index)?,
+        }
+        Ok(Self { site, file, _dir: dir })
+    }
+
+    pub fn command(&self, name: &'static str) -> Command<'a> {
+        self.site.command(name).env("GIT_INDEX_FILE", &self.file).config(PLAIN_INDEX)
+    }
+
+    /// Lists the entries, and has git look at the files that it was told to overlook.
+    ///
+    /// A file that a sparse checkout leaves out stays overlooked: it is absent, not deleted.
+    pub fn reveal(&self) -> Result<Vec<IndexEntry>> {
+        let output = self.command("ls-files").args(["-z", "-v", "--stage"]).run()?;
+        let entries: Vec<_> = records(&output).map(IndexEntry::parse).collect::<Result<_>>()?;
+        let hidden = entries.iter().filter(|entry| {
+            if entry.skip_worktree {
+                files::exists(&self.site.root.join(path(&entry.path)))
+            } else {
+                entry.assume_unchanged && !entry.unmerged
+            }
+        });
+        // An entry that is added anew has no flags and no cached size or time.
+        let anew = hidden.map(|entry| {
+            [format!("{:o} {}\t", entry.mode.0, entry.sha).as_bytes(), &entry.path].concat()
+        });
+        self.update(&["--index-info"], anew)?;
+        Ok(entries)
+    }
+
+    /// Records these paths as they are on disk.
+    pub fn add(&self, paths: &[BString]) -> Result<()> {
+        self.update(&["--add", "--remove", "--replace", "--stdin"], paths)
+    }
+
+    pub fn remove(&self, paths: &[BString]) -> Result<()> {
+        self.update(&["--force-remove", "--stdin"], paths)
+    }
+
+    pub fn write_tree(&self) -> Result<Sha> {
+        self.command("write-tree").sha()
+    }
+
+    fn update(&self, args: &[&str], records: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+        let input = terminated(records);
+        if !input.is_empty() {
+            self.command("update-index").arg("-z").args(args).input(input).run()?;
+        }
+        Ok(())
+    }
+}
+
+impl IndexEntry {
+    fn parse(record: &[u8]) -> Result<Self> {
+        let (facts, path) =
+            record.split_once_str("\t").ok_or(Error::Unexpected { expected: "an index entry" })?;
+        let [tag, mode, object, stage] = fields(facts)?;
+        Ok(Self {
+            path: path.into(),
+            mode: Mode::parse(mode)?,
+            sha: sha(object)?,
+            unmerged: stage != b"0",
+            assume_unchanged: tag.iter().all(u8::is_ascii_lowercase),
+            skip_worktree: tag.eq_ignore_ascii_case(b"s"),
+        })
+    }
+}

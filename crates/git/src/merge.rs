@@ -1,0 +1,41 @@
+//! Three-way merges in the object store, with no worktree and no index.
+
+use bstr::BString;
+use rlctl_engine::Sha;
+
+use crate::command::{names, records, sha};
+use crate::{Repo, Result};
+
+const MERGE_CONFIG: &[&str] =
+    &["merge.directoryRenames=conflict", "merge.renames=true", "merge.renormalize=false"];
+
+pub(crate) enum Merged {
+    Tree(Sha),
+    Conflict(Vec<String>),
+}
+
+impl Repo {
+    /// Makes the change `from..to` in `onto`. Each may be a tree or a commit.
+    pub(crate) fn transplant(&self, from: &Sha, to: &Sha, onto: &Sha) -> Result<Merged> {
+        if from == onto {
+            return self.tree_of(to).map(Merged::Tree);
+        }
+        // `merge-tree --merge-base` came with git 2.40, so the base is given as a common parent.
+        let commit = |tree, parent| self.private_commit(tree, parent).args(["-m", "merge"]).sha();
+        let base = commit(from, None)?;
+        let (ours, theirs) = (commit(onto, Some(&base))?, commit(to, Some(&base))?);
+        let (output, exit) = self
+            .command("merge-tree")
+            .config(MERGE_CONFIG)
+            .args(["--write-tree", "-z", "--name-only", "--no-messages"])
+            .args([ours.as_str(), theirs.as_str()])
+            .output()?;
+        let mut records = records(&output);
+        let tree = records.next();
+        if tree.is_some() && exit.code == Some(1) {
+            return Ok(Merged::Conflict(names(records.map(BString::from).collect())));
+        }
+        exit.success()?;
+        sha(tree.unwrap_or_default()).map(Merged::Tree)
+    }
+}

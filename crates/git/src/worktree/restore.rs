@@ -1,0 +1,194 @@
+//! Puts a folder and its submodules back to a commit.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+use rlctl_engine::Sha;
+
+use crate::command::{Command, path, records};
+use crate::diff::object_format;
+use crate::error::At;
+use crate::index::PLAIN_INDEX;
+use crate::layout::Site;
+use crate::tree::{self, Item, Mode};
+use crate::{Error, Operation, Result, files};
+
+/// The private copy of the index, in the git folder.
+const BASELINE: &str = "rlctl-index";
+const MAX_CLEANS: usize = 8;
+
+/// One of the user's checkouts, as a place to find submodules and hooks in.
+pub(super) struct UserCheckout {
+    pub git_dir: PathBuf,
+    pub root: Option<PathBuf>,
+}
+
+pub(super) fn baseline(site: &Site) -> PathBuf {
+    site.git_dir.join(BASELINE)
+}
+
+pub(super) fn save_baseline(site: &Site) -> Result<()> {
+    files::copy_index(&site.index(), &baseline(site)).at(&site.index())
+}
+
+/// The folders and submodules of `commit`.
+pub(super) fn outline(ls_tree: Command<'_>, commit: &Sha) -> Result<Vec<Item>> {
+    tree::list(ls_tree, &["-r", "-d", &format!("{commit}^{{commit}}")])
+}
+
+/// Returns a warning for each submodule that stays empty.
+pub(super) fn restore(
+    site: &Site,
+    commit: &Sha,
+    outline: &[Item],
+    checkouts: &[UserCheckout],
+) -> Result<Vec<String>> {
+    let empty = restore_all(site, commit, outline, checkouts)?;
+    let warn = |(dir, why): (PathBuf, String)| {
+        let name = dir.strip_prefix(&site.root).unwrap_or(&dir);
+        format!("the submodule {} is empty in the worktree: {why}", name.display())
+    };
+    Ok(empty.into_iter().map(warn).collect())
+}
+
+/// Returns the folders of the submodules that stay empty, each with the reason.
+fn restore_all(
+    site: &Site,
+    commit: &Sha,
+    outline: &[Item],
+    checkouts: &[UserCheckout],
+) -> Result<Vec<(PathBuf, String)>> {
+    forget_state(site)?;
+    // Detached first, or the reset would move a branch that an agent has checked out.
+    site.command("update-ref").args(["--no-deref", "HEAD", commit.as_str()]).run()?;
+    site.command("reset").config(PLAIN_INDEX).args(["--hard", "--quiet"]).run()?;
+    save_baseline(site)?;
+
+    let (submodules, dirs): (Vec<_>, Vec<_>) =
+        outline.iter().partition(|item| item.mode == Mode::SUBMODULE);
+    // `git clean` does not see a repository that was made in a tracked folder.
+    for dir in dirs {
+        files::remove(&site.root.join(path(&dir.path)).join(".git"))?;
+    }
+    clean(site)?;
+
+    let mut empty = Vec::new();
+    let names = if submodules.is_empty() { HashMap::new() } else { module_names(site, commit)? };
+    for item in submodules {
+        let dir = site.root.join(path(&item.path));
+        let sources = sources(checkouts, &item.path, names.get(&item.path));
+        let why = if sources.is_empty() {
+            "run `git submodule update --init --recursive` in your checkout".to_owned()
+        } else {
+            match fill(site, &dir, &item.sha, &sources) {
+                Ok(nested) => {
+                    empty.extend(nested);
+                    continue;
+                }
+                Err(error @ Error::TimedOut { .. }) => return Err(error),
+                Err(error) => {
+                    format!("your copy of it cannot supply {}: {error}", item.sha.short())
+                }
+            }
+        };
+        files::remove(&dir)?;
+        fs::create_dir(&dir).at(&dir)?;
+        empty.push((dir, why));
+    }
+    Ok(empty)
+}
+
+/// Drops stale locks, unfinished operations, sparse patterns and whatever was done to the index.
+fn forget_state(site: &Site) -> Result<()> {
+    let dirs = [site.git_dir.clone(), site.git_dir.join("logs"), site.git_dir.join("reftable")];
+    for file in dirs.iter().flat_map(|dir| files::children(dir)) {
+        if file.extension().is_some_and(|extension| extension == "lock") {
+            files::remove(&file)?;
+        }
+    }
+    for name in Operation::MARKERS.iter().chain(&["index", "info/sparse-checkout"]) {
+        files::remove(&site.git_dir.join(name))?;
+    }
+    let baseline = baseline(site);
+    if baseline.exists() {
+        files::copy_index(&baseline, &site.index()).at(&baseline)?;
+    }
+    Ok(())
+}
+
+fn clean(site: &Site) -> Result<()> {
+    // Removing an untracked `.gitignore` uncovers the files that it hid.
+    for _ in 0..MAX_CLEANS {
+        let removed = site.command("clean").config(PLAIN_INDEX).arg("-ffd").run()?;
+        if removed.is_empty() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The name of each submodule, by its path.
+fn module_names(site: &Site, commit: &Sha) -> Result<HashMap<BString, BString>> {
+    let (output, _) = site
+        .command("config")
+        .args(["-z", "--blob", &format!("{commit}:.gitmodules")])
+        .args(["--get-regexp", r"^submodule\..*\.path$"])
+        // A missing or broken file names no submodules, and each of those gets its own warning.
+        .output()?;
+    let parse = |record: &[u8]| {
+        let (key, path) = record.split_once_str("\n")?;
+        Some((path.into(), key.strip_prefix(b"submodule.")?.strip_suffix(b".path")?.into()))
+    };
+    Ok(records(&output).filter_map(parse).collect())
+}
+
+/// The user's copies of one submodule.
+fn sources(checkouts: &[UserCheckout], at: &BString, name: Option<&BString>) -> Vec<UserCheckout> {
+    // The name comes from the branch under review.
+    let is_plain = |name: &&Path| name.components().all(|c| matches!(c, Component::Normal(_)));
+    let name = name.map(|name| path(name)).filter(is_plain);
+    let copies = checkouts.iter().flat_map(|checkout| {
+        let root = checkout.root.as_ref().map(|root| root.join(path(at)));
+        let absorbed = name.map(|name| checkout.git_dir.join("modules").join(name));
+        let embedded = root.as_ref().map(|root| root.join(".git"));
+        let git_dirs = absorbed.into_iter().chain(embedded);
+        git_dirs.map(move |git_dir| UserCheckout { git_dir, root: root.clone() })
+    });
+    copies.filter(|copy| copy.git_dir.join("objects").is_dir()).collect()
+}
+
+/// Checks out a submodule as a repository of its own that borrows the user's objects.
+///
+/// `git submodule update` would write to the user's config, and could not fetch unpushed commits.
+fn fill(
+    parent: &Site,
+    dir: &Path,
+    commit: &Sha,
+    sources: &[UserCheckout],
+) -> Result<Vec<(PathBuf, String)>> {
+    let git_dir = dir.join(".git");
+    let site =
+        Site { git: parent.git.clone(), root: dir.into(), common_dir: git_dir.clone(), git_dir };
+    if !files::is_dir(&site.git_dir) || !baseline(&site).is_file() {
+        files::remove(dir)?;
+        Command::new(&site.git, &parent.root, "init")
+            .args(["--quiet", "--template=", "--object-format", object_format(commit)])
+            .arg(dir)
+            .run()?;
+    }
+
+    let mut alternates = Vec::new();
+    let mut shallow = Vec::new();
+    for source in sources {
+        alternates.extend([source.git_dir.as_os_str().as_bytes(), b"/objects\n"].concat());
+        shallow.extend(fs::read(source.git_dir.join("shallow")).unwrap_or_default());
+    }
+    files::replace(&site.git_dir.join("objects/info/alternates"), &alternates)?;
+    if !shallow.is_empty() {
+        files::replace(&site.git_dir.join("shallow"), &shallow)?;
+    }
+    restore_all(&site, commit, &outline(site.command("ls-tree"), commit)?, sources)
+}
