@@ -1,0 +1,197 @@
+//! Serves the engine's steps from the simulated world, as the daemon does from the real one.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rlctl_engine::{
+    Action, Book, Category, ChangeKind, Claim, Committed, Cost, Edit as EditAnswer, EditStatus,
+    Failure, FailureKind, FileChange, FindingId, FixBrief, Hunk, Job, Ledger, Limits, Lines, Loop,
+    Mode, Outcome, Output, Policy, Review, ReviewDecision, Revision, Role, Sha, Source, Step,
+    StepResult, Survey, Triage, TriageDecision, Usd, Verification, Work,
+};
+
+use crate::tally::{End, Run};
+use crate::world::{
+    Edit, Exit, FIX_CENTS, IssueId, JUDGE_CENTS, Kind, REVIEW_CENTS, Report, World,
+};
+
+/// Each site is a file of one line.
+const LINE: Lines = Lines { start: 1, count: 1 };
+
+pub fn run(world: &mut World) -> Run {
+    let mut driver = Driver { world, commits: BTreeMap::new(), reports: 0 };
+    let (base, start) = (driver.commit(Vec::new()), driver.commit(Vec::new()));
+    let book = Book::new(start.clone(), Ledger::default());
+    let brief = FixBrief {
+        base,
+        start,
+        policy: Policy::default(),
+        reviewers: vec!["reviewer".into()],
+        mode: Mode::Fix,
+        has_setup: false,
+        has_check: true,
+        apply: false,
+        reviewed_before: Vec::new(),
+    };
+    let limits = Limits::default();
+    let rounds_today = limits.daily_rounds_per_branch;
+    let mut engine = Loop::fix(brief, limits, rounds_today, book);
+
+    loop {
+        engine.next(0);
+        let Some(step) = engine.pending().next().cloned() else { break };
+        let result = driver.perform(&step, engine.book());
+        engine.record(0, result);
+    }
+
+    let (status, book) = (engine.status(), engine.book());
+    let end = match status.outcome {
+        Some(Outcome::Converged) => End::Converged,
+        Some(Outcome::Unresolved) => End::Unresolved,
+        Some(Outcome::Stalled) => End::Stalled,
+        Some(Outcome::RoundCap | Outcome::CostCap) => End::Capped,
+        _ => unreachable!("nothing in this world fails or takes time: {status:?}"),
+    };
+    let cents = status.cost.amount.micros() / Usd::from_cents(1).micros();
+    Run { end, rounds: book.round(), cents, code: driver.code(&book.head.commit) }
+}
+
+struct Driver<'a> {
+    world: &'a mut World,
+    commits: BTreeMap<Sha, Vec<Edit>>,
+    reports: usize,
+}
+
+impl Driver<'_> {
+    fn perform(&mut self, step: &Step, book: &Book) -> StepResult {
+        let price = Usd::from_cents(match step.action.role() {
+            None => 0,
+            Some(Role::Review) => REVIEW_CENTS,
+            Some(Role::Triage | Role::Verify) => JUDGE_CENTS,
+            Some(Role::Fix | Role::Reproduce) => FIX_CENTS,
+        });
+        let output = if price <= step.budget {
+            Ok(self.serve(&step.action, book))
+        } else {
+            Err(Failure::new(FailureKind::Budget, "the run used up its budget"))
+        };
+        let cost = Cost::exact(price.min(step.budget));
+        StepResult { key: step.key, took: Duration::ZERO, cost, output }
+    }
+
+    fn serve(&mut self, action: &Action, book: &Book) -> Output {
+        match action {
+            Action::Agent { at, job } => self.answer(self.code(at), job, book),
+            Action::Check { at } => {
+                let passed = self.code(&at.commit).iter().all(|edit| !edit.breaks_tests);
+                Output::Ran { passed, output: String::new() }
+            }
+            Action::Commit { candidate, onto, .. } => {
+                let edit = self.code(candidate).pop().expect("a candidate holds an edit");
+                let Work { revision, changes, .. } = self.work(self.code(onto), edit);
+                Output::Committed(Committed::Made { revision, changes })
+            }
+            Action::Survey { .. } => Output::Survey(Survey { parts: 1, left_out: Vec::new() }),
+            Action::Read { at, paths, since } => {
+                let read = |path: &String| (path.clone(), self.read(path, at, since.as_ref()));
+                Output::Sources(paths.iter().map(read).collect())
+            }
+            _ => Output::Done,
+        }
+    }
+
+    fn answer(&mut self, code: Vec<Edit>, job: &Job, book: &Book) -> Output {
+        match *job {
+            Job::Review { .. } => {
+                let before = book.rounds.iter().nth_back(1);
+                let seen = before.map_or(0, |round| self.commits[&round.commit].len());
+                let reports = self.world.review(&code, &code[seen..]);
+                Output::Review(Review {
+                    reviewed: true,
+                    decision: if reports.is_empty() {
+                        ReviewDecision::Approved
+                    } else {
+                        ReviewDecision::ChangesRequested
+                    },
+                    summary: String::new(),
+                    findings: reports.into_iter().map(|report| self.claim(report)).collect(),
+                    limitations: Vec::new(),
+                })
+            }
+            Job::Triage { finding } => {
+                let issue = issue_of(book, finding);
+                let accepted = self.world.triage(&code, issue);
+                Output::Triage(Triage {
+                    decision: if accepted { TriageDecision::Fix } else { TriageDecision::Reject },
+                    reason: String::new(),
+                    severity: self.world.rate(issue),
+                    regression: accepted && self.world.looks_like_regression(&code, issue),
+                })
+            }
+            Job::Fix { finding, .. } => {
+                let edit = self.world.fix(&code, issue_of(book, finding), Exit::Offered);
+                let answer = EditAnswer { status: EditStatus::Done, summary: "Fix it".into() };
+                Output::Edit { answer, work: Some(self.work(code, edit)) }
+            }
+            Job::Verify { .. } => {
+                let passed = code.last().is_some_and(|edit| self.world.verify(*edit));
+                Output::Verification(Verification { passed, reason: String::new() })
+            }
+            Job::Reproduce { .. } => unreachable!("the loop was not asked for proof"),
+        }
+    }
+
+    /// The issue's number goes in the failure scenario, which the ledger's matcher does not read.
+    fn claim(&mut self, report: Report) -> Claim {
+        let issue = self.world.issue(report.issue);
+        self.reports += 1;
+        Claim {
+            title: if report.recognisable {
+                format!("i{}", report.issue)
+            } else {
+                format!("r{}", self.reports)
+            },
+            body: String::new(),
+            file: Some(issue.site.to_string()),
+            line: Some(LINE.start),
+            severity: report.severity,
+            category: if issue.kind == Kind::Nit { Category::Style } else { Category::Correctness },
+            failure_scenario: Some(report.issue.to_string()),
+            same_as: None,
+        }
+    }
+
+    fn read(&self, path: &str, at: &Sha, since: Option<&Sha>) -> Source {
+        let edits = |commit| {
+            self.commits[commit].iter().filter(|edit| edit.site.to_string() == path).count()
+        };
+        let changed_since = |earlier| Vec::from_iter((edits(at) != earlier).then_some(LINE));
+        Source {
+            text: edits(at).to_string(),
+            own: changed_since(0),
+            new: since.map(|since| changed_since(edits(since))),
+        }
+    }
+
+    fn work(&mut self, mut code: Vec<Edit>, edit: Edit) -> Work {
+        code.push(edit);
+        let hunks = vec![Hunk { old: LINE, new: LINE }];
+        let change = FileChange { path: edit.site.to_string(), kind: ChangeKind::Modified, hunks };
+        Work { revision: self.commit(code), changes: vec![change], objection: None }
+    }
+
+    fn commit(&mut self, code: Vec<Edit>) -> Revision {
+        let sha = Sha::parse(&format!("{:040x}", self.commits.len())).expect("40 hex digits");
+        self.commits.insert(sha.clone(), code);
+        Revision { commit: sha.clone(), tree: sha, dependencies: String::new() }
+    }
+
+    fn code(&self, commit: &Sha) -> Vec<Edit> {
+        self.commits[commit].clone()
+    }
+}
+
+fn issue_of(book: &Book, id: FindingId) -> IssueId {
+    let scenario = book.ledger.get(id).and_then(|found| found.claim.failure_scenario.as_ref());
+    scenario.and_then(|text| text.parse().ok()).expect("every claim names its issue")
+}
