@@ -31,10 +31,15 @@ pub(crate) fn blocking_parent<'a>(root: &Path, relative: &'a Path) -> Option<&'a
 
 /// The canonical form of a path whose end need not exist.
 pub(crate) fn canonical(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+    path.canonicalize().unwrap_or_else(|_| canonical_place(path))
+}
+
+/// Like [`canonical`], but a link at the end of the path is not followed.
+pub(crate) fn canonical_place(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => canonical(parent).join(name),
         _ => path.to_owned(),
-    })
+    }
 }
 
 /// Removes whatever is at `path`, following no link.

@@ -53,10 +53,10 @@ pub(crate) fn linked_git_dirs(common_dir: &Path) -> impl Iterator<Item = PathBuf
 /// Where a linked worktree's files are, or were.
 pub(crate) fn linked_root(git_dir: &Path) -> Option<PathBuf> {
     let link = fs::read(git_dir.join("gitdir")).ok()?;
-    Some(files::canonical(git_dir.join(path(line(&link))).parent()?))
+    Some(files::canonical_place(git_dir.join(path(line(&link))).parent()?))
 }
 
-/// The git folder of the linked worktree at `root`, which is canonical.
+/// The git folder of the linked worktree at `root`, which is a [`files::canonical_place`].
 pub(crate) fn linked_git_dir(common_dir: &Path, root: &Path) -> Option<PathBuf> {
     linked_git_dirs(common_dir).find(|git_dir| linked_root(git_dir).as_deref() == Some(root))
 }

@@ -1,5 +1,7 @@
 //! The only code that changes the user's branches, index or files.
 
+use std::collections::HashSet;
+
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
@@ -78,7 +80,7 @@ impl Repo {
             let Some(listed) = listed.filter(|_| facts.contains(&wanted.as_bytes())) else {
                 continue;
             };
-            let listed = files::canonical(path(listed));
+            let listed = files::canonical_place(path(listed));
             let git_dir = match position {
                 0 => Some(self.common_dir().to_owned()),
                 _ => layout::linked_git_dir(self.common_dir(), &listed),
@@ -132,25 +134,26 @@ impl Checkout {
         index.add(&touched.collect::<Vec<_>>())?;
         let now = Snapshot::take(&index, Submodules::Follow)?.tree;
 
+        let added: HashSet<_> =
+            pairs.iter().filter(|pair| pair.old.is_none()).map(|pair| text(&pair.path)).collect();
         let merged = match self.repo.transplant(from, to, &now)? {
+            Merged::Tree(tree) if tree == now => return Ok(()),
             Merged::Tree(tree) => tree,
-            Merged::Conflict(paths) => {
-                let is_new = |name: &String| {
-                    pairs.iter().any(|pair| pair.old.is_none() && text(&pair.path) == *name)
-                };
-                let occupied = !paths.is_empty() && paths.iter().all(is_new);
-                return Err(if occupied {
-                    Error::WouldOverwrite { paths }
-                } else {
-                    Error::Conflict { paths }
-                });
+            Merged::Conflict(paths) if paths.iter().any(|name| added.contains(name)) => {
+                let paths = paths.into_iter().filter(|name| added.contains(name)).collect();
+                return Err(Error::WouldOverwrite { paths });
             }
+            Merged::Conflict(paths) => return Err(Error::Conflict { paths }),
         };
-        if merged != now {
-            guard::check_additions(&site.root, &self.repo.pairs(&now, &merged)?)?;
-            two_way(|name| index.command(name), &now, &merged)?;
+        let writes = self.repo.pairs(&now, &merged)?;
+        // Git sees no conflict between a new file and an empty one of the same name.
+        let existing = writes.iter().filter(|pair| pair.old.is_some()).map(|pair| text(&pair.path));
+        let paths: Vec<_> = existing.filter(|name| added.contains(name)).collect();
+        if !paths.is_empty() {
+            return Err(Error::WouldOverwrite { paths });
         }
-        Ok(())
+        guard::check_additions(&site.root, &writes)?;
+        two_way(|name| index.command(name), &now, &merged)
     }
 }
 

@@ -109,7 +109,7 @@ impl Worktree {
             return Ok(Hooks::InPlace);
         }
         let found = self.user_checkouts().into_iter().find_map(|checkout| {
-            let root = checkout.root?;
+            let root = checkout.root?.canonicalize().ok()?;
             Some((root.join(&dir).canonicalize().ok()?, root))
         });
         let Some((source, root)) = found else { return Ok(Hooks::Missing(dir)) };

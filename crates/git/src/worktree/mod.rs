@@ -129,14 +129,10 @@ impl Worktree {
     /// The canonical path, unless emptying it would destroy the repository.
     fn root(&self) -> Result<PathBuf> {
         // If the worktree has been replaced by a link, it is the link that has to go.
-        let root = match (self.path.parent(), self.path.file_name()) {
-            (Some(parent), Some(name)) if self.path.is_absolute() => {
-                files::canonical(parent).join(name)
-            }
-            _ => return Err(self.not_ours()),
-        };
+        let root = files::canonical_place(&self.path);
         let holds = |precious: &Path| files::canonical(precious).starts_with(&root);
-        if holds(self.repo.common_dir()) || holds(self.repo.home()) {
+        let is_plain = root.is_absolute() && root.file_name().is_some();
+        if !is_plain || holds(self.repo.common_dir()) || holds(self.repo.home()) {
             return Err(self.not_ours());
         }
         Ok(root)

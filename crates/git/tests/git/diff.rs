@@ -1,0 +1,140 @@
+use std::fs;
+
+use rlctl_engine::{ChangeKind, Hunk, Lines};
+use rlctl_git::{Diff, DiffOptions, Error, Omission};
+
+use crate::sandbox::{SUBMODULE, Sandbox, assert_fails};
+
+const COMMIT: &str = "git add -A; git commit -qm change";
+
+fn options(exclude: &[&str]) -> DiffOptions {
+    let exclude = exclude.iter().map(|&glob| glob.into()).collect();
+    DiffOptions { exclude, max_file_bytes: 1000, max_total_bytes: 10_000 }
+}
+
+fn last_diff(s: &Sandbox, options: &DiffOptions) -> Diff {
+    s.repo().diff(&s.sha("HEAD~"), &s.sha("HEAD"), options).unwrap()
+}
+
+fn shown(diff: &Diff) -> Vec<&str> {
+    diff.files.iter().map(|file| file.path.as_str()).collect()
+}
+
+fn left_out(diff: &Diff) -> Vec<(&str, Omission)> {
+    diff.left_out.iter().map(|file| (file.path.as_str(), file.why)).collect()
+}
+
+#[test]
+fn settings_attributes_and_variables_do_not_alter_it() {
+    let mut s = Sandbox::new(&format!("save b; echo >> a; save a; echo x | tee -a a b; {COMMIT}"));
+    let plain = last_diff(&s, &options(&[]));
+    assert!(plain.files[0].text.starts_with("diff --git a/a b/a\n"));
+    s.sh("for scope in --local --global; do
+            for setting in diff.external=false color.ui=always diff.noprefix=true diff.context=0 \
+              diff.x.textconv=rev diff.default.binary=true core.bigFileThreshold=1 core.abbrev=5 \
+              diff.suppressBlankEmpty=true diff.orderFile=/missing diff.mnemonicPrefix=true
+            do git config $scope ${setting%=*} ${setting#*=}; done
+          done
+          echo 'a diff=x' > .gitattributes; echo 'b -diff' > .git/info/attributes
+          mkdir -p ~/.config/git; echo '* binary' > ~/.config/git/attributes
+          git replace $(git rev-parse HEAD:b HEAD~:b)");
+    s.set("GIT_DIFF_OPTS", "-u9");
+    s.set("GIT_EXTERNAL_DIFF", "false");
+    assert_eq!(last_diff(&s, &options(&[])), plain);
+}
+
+#[test]
+fn a_branch_cannot_hide_its_own_files() {
+    let s = Sandbox::new(&format!("echo '* binary' > .gitattributes; echo evil >> a; {COMMIT}"));
+    assert!(last_diff(&s, &options(&[])).files[1].text.ends_with("+evil\n"));
+    let changes = s.repo().changes(&s.sha("HEAD~"), &s.sha("HEAD"), &["a"]).unwrap();
+    assert_eq!(changes[0].hunks.len(), 1);
+}
+
+#[test]
+fn whatever_is_left_out_is_named() {
+    let s = Sandbox::new(&format!(
+        r"mkdir -p x/vendor docs/deep; mv a x/vendor/a; ln -s nowhere dangling
+          printf 'a\0b' > binary; head -c 20000000 /dev/zero | tr '\0' x > huge
+          for f in x/y.lock x/vendor/v docs/d.md docs/deep/d.md; do echo $f > $f; done
+          git add -A; {SUBMODULE}"
+    ));
+    let diff = last_diff(&s, &options(&["*.lock", "vendor/", "/docs/*.md"]));
+    assert_eq!(shown(&diff), [".gitmodules", "dangling", "docs/deep/d.md", "x/vendor/a"]);
+    let expected = [
+        ("binary", Omission::Binary),
+        ("docs/d.md", Omission::Excluded),
+        ("huge", Omission::TooLarge),
+        ("sub", Omission::Submodule),
+        ("x/vendor/v", Omission::Excluded),
+        ("x/y.lock", Omission::Excluded),
+    ];
+    assert_eq!(left_out(&diff), expected);
+}
+
+#[test]
+fn a_small_file_still_fits_after_the_total_has_turned_one_away() {
+    let s = Sandbox::new(&format!("seq 100 > b; seq 101 200 > c; echo d > d; {COMMIT}"));
+    let diff = last_diff(&s, &DiffOptions { max_total_bytes: 800, ..options(&[]) });
+    assert_eq!((shown(&diff), left_out(&diff)), (vec!["b", "d"], vec![("c", Omission::TooLarge)]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn odd_names_and_bytes_give_valid_text_and_an_exact_patch() {
+    let s = Sandbox::new(&format!(
+        r#"printf 'caf\351\r\n' > "$(printf 'l\351')"; echo 🦀 > 'new
+line'; echo 'diff --git a/x b/x' > 'x b"'; printf '\0\1' > bin; rm a; ln -s bin a; {COMMIT}"#
+    ));
+    let diff = last_diff(&s, &options(&[]));
+    assert_eq!(shown(&diff), ["a", "l\u{fffd}", "new\nline", "x b\""]);
+    assert!(diff.files[1].text.ends_with("+caf\u{fffd}\r\n"));
+
+    let (from, to) = (s.sha("HEAD~"), s.sha("HEAD"));
+    let patch = s.repo().patch(&from, &to, usize::MAX).unwrap();
+    assert_fails!(s.repo().patch(&from, &to, patch.len() - 1), Error::TooLarge { .. });
+    fs::write(s.path("patch"), patch).unwrap();
+    s.sh("git checkout -q HEAD~; git apply --index ~/patch; git diff --cached --exit-code main");
+}
+
+#[test]
+fn changes_have_exact_hunks_and_follow_renames() {
+    let s = Sandbox::new(&format!(
+        "save gone; sed '3d;10s/.*/ten/' a > moved; rm a gone; echo 1 > '*'; {COMMIT}"
+    ));
+    let (from, to) = (s.sha("HEAD~^{tree}"), s.sha("HEAD"));
+    let changes = |paths: &[&str]| s.repo().changes(&from, &to, paths).unwrap();
+    let all = changes(&[]);
+    let kinds: Vec<_> = all.iter().map(|change| change.kind.clone()).collect();
+    let renamed = ChangeKind::Renamed { from: "a".into() };
+    assert_eq!(kinds, [ChangeKind::Added, ChangeKind::Deleted, renamed]);
+    let lines = |start, count| Lines { start, count };
+    let hunks =
+        [Hunk { old: lines(3, 1), new: lines(2, 0) }, Hunk { old: lines(10, 1), new: lines(9, 1) }];
+    assert_eq!(all[2].hunks, hunks);
+    assert_eq!(changes(&["a"]), all[2..]);
+    assert_eq!(changes(&["*"]), all[..1]);
+    assert_eq!(changes(&["../a"]), []);
+    assert_eq!(s.repo().diff(&to, &to, &options(&[])).unwrap(), Diff::default());
+}
+
+#[test]
+fn a_partial_clone_fetches_nothing_and_names_the_cure() {
+    let s = Sandbox::new(
+        "save a; git config uploadpack.allowFilter true
+         git clone -q --filter=blob:none file://$PWD ../partial",
+    );
+    let (repo, from, to) = (s.checkout_in("partial").repo, s.sha("HEAD~"), s.sha("HEAD"));
+    assert_fails!(repo.read_file(&from, "a", 1000), Error::MissingObject { .. });
+    let error = repo.diff(&from, &to, &options(&[])).unwrap_err();
+    s.sh_in("partial", error.hint().unwrap().split('`').nth(1).unwrap());
+    assert_eq!(shown(&repo.diff(&from, &to, &options(&[])).unwrap()), ["a"]);
+}
+
+#[test]
+fn sha256_repositories_work() {
+    let s = Sandbox::new("rm -rf .git; git init -q --object-format=sha256; save a; save b");
+    assert_eq!(shown(&last_diff(&s, &options(&[]))), ["b"]);
+    let (worktree, head) = s.worktree();
+    assert!(worktree.is_clean_at(&head).unwrap());
+}

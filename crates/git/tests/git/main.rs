@@ -1,0 +1,13 @@
+//! Tests against the real git on `PATH`, each in a folder and an environment of its own.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail the way that tests do")]
+
+mod base;
+mod checkout;
+mod commit;
+mod delivery;
+mod diff;
+mod process;
+mod repo;
+mod sandbox;
+mod worktree;
