@@ -31,6 +31,13 @@ pub struct Limits {
     pub max_window_percent: u32,
 }
 
+impl Limits {
+    /// `clean_reviews`, except that nothing converges unreviewed.
+    pub(crate) fn reviews_needed(&self) -> u32 {
+        self.clean_reviews.max(1)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -29,7 +29,7 @@ const RULES: [(Rule, Test); 8] = [
 
 pub(crate) fn sort(case: &Case<'_>) -> (Rule, Route) {
     let fitting = RULES.iter().find_map(|(rule, test)| Some((*rule, test(case)?)));
-    fitting.unwrap_or((Rule::NeedsTriage, Route::Triage(Bar::Normal)))
+    fitting.unwrap_or((Rule::NeedsTriage, Route::Triage))
 }
 
 /// One report of a finding, with the facts that the rules ask about.
@@ -52,7 +52,7 @@ pub(crate) enum Route {
     /// The old decision stands.
     Keep,
     Suggest(&'static str),
-    Triage(Bar),
+    Triage,
 }
 
 /// What triage must say for the finding to be fixed.
@@ -61,6 +61,17 @@ pub(crate) enum Bar {
     Normal,
     Regression,
     TwoAgree,
+}
+
+impl Bar {
+    /// The bar that a finding faces once this rule has sent it to triage.
+    pub fn after(rule: Option<Rule>) -> Self {
+        match rule {
+            Some(Rule::OwnLines) => Self::Regression,
+            Some(Rule::WellReviewed) => Self::TwoAgree,
+            _ => Self::Normal,
+        }
+    }
 }
 
 fn already_decided(case: &Case<'_>) -> Option<Route> {
@@ -73,7 +84,7 @@ fn already_decided(case: &Case<'_>) -> Option<Route> {
 /// A failed fix is no duplicate.
 fn reported_again(case: &Case<'_>) -> Option<Route> {
     let status = case.known?.status;
-    (status.blocks() || status == FindingStatus::Fixed).then_some(Route::Triage(Bar::Normal))
+    (status.blocks() || status == FindingStatus::Fixed).then_some(Route::Triage)
 }
 
 fn no_scenario(case: &Case<'_>) -> Option<Route> {
@@ -103,7 +114,7 @@ fn below_threshold(case: &Case<'_>) -> Option<Route> {
 
 /// Otherwise each fix becomes the next round's subject.
 fn own_lines(case: &Case<'_>) -> Option<Route> {
-    case.own_line.then_some(Route::Triage(Bar::Regression))
+    case.own_line.then_some(Route::Triage)
 }
 
 /// What several reviews passed over is more often noise than a defect.
@@ -111,6 +122,6 @@ fn well_reviewed(case: &Case<'_>) -> Option<Route> {
     case.old_line.then_some(if case.claim.severity < Severity::High {
         Route::Suggest("earlier rounds reviewed these lines, and it is below high severity")
     } else {
-        Route::Triage(Bar::TwoAgree)
+        Route::Triage
     })
 }

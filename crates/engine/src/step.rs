@@ -103,6 +103,10 @@ impl Action {
         )
     }
 
+    pub(crate) fn is_sleep(&self) -> bool {
+        matches!(self, Self::Sleep { .. })
+    }
+
     pub(crate) fn phase(&self) -> Option<Phase> {
         Some(match self {
             Self::Agent { job, .. } => match job {

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Refusal;
 use crate::fix::{Dropping, FixMachine};
-use crate::{Action, Book, Delivery, Failure, FailureKind, FindingId, Move, Outcome, Output};
+use crate::{
+    Action, Book, CheckStatus, Delivery, Failure, FailureKind, FindingId, Move, Outcome, Output,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errand {
@@ -66,6 +68,8 @@ impl Errands {
         }
         if matches!(outcome, Outcome::Cancelled | Outcome::Stalled) {
             book.note(format!("The fixes were not applied, because the loop ended as {outcome}."));
+        } else if matches!(book.check, CheckStatus::Failed | CheckStatus::Pending) {
+            book.note("The fixes were not applied, because they have not passed the check.");
         } else if !machine.vouches_for_head(book) {
             book.note("The fixes were not applied, because no complete review has seen them all.");
         } else {

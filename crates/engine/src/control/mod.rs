@@ -158,7 +158,9 @@ impl Loop {
     /// Takes the result of a pending step. A second result for one key is ignored.
     pub fn record(&mut self, now: Time, result: StepResult) {
         let Some(Pending { step, issued_at }) = self.pending.remove(&result.key) else { return };
-        self.clock = self.clock.max(issued_at.saturating_add(result.took));
+        if !step.action.is_sleep() {
+            self.clock = self.clock.max(issued_at.saturating_add(result.took));
+        }
         self.purse.settle(step.action.role(), result.cost, result.output.is_ok());
 
         match step.action {
@@ -289,7 +291,7 @@ impl Loop {
             Course::Halted(Halt::End(outcome, _)) if !outcome.can_resume() => {
                 return Err(Refusal::Ended(outcome));
             }
-            Course::Halted(_) if !self.pending.is_empty() => return Err(Refusal::Busy),
+            Course::Halted(_) if self.is_busy() => return Err(Refusal::Busy),
             Course::Halted(_) => self.machine.forget_worktree(),
             // A new check would be credited with the result of the old one that is in flight.
             Course::Halting(Halt::Pause(..), _) if amendment.has_check.is_none() => {}
@@ -301,7 +303,7 @@ impl Loop {
         self.last_round_today = self.book.round().saturating_add(amendment.rounds_left_today);
         self.retries = Retries::default();
         // A timer holds nothing, so its result need not be waited for.
-        self.pending.retain(|_, pending| !matches!(pending.step.action, Action::Sleep { .. }));
+        self.pending.retain(|_, pending| !pending.step.action.is_sleep());
         self.machine.resume(&mut self.book, amendment.has_check);
         self.book.altered = false;
         self.course = Course::Going;
@@ -310,13 +312,14 @@ impl Loop {
 
     /// Silences a finding until its code changes.
     pub fn dismiss(&mut self, id: FindingId, why: &str) -> Result<(), Refusal> {
-        if self.book.fixes.iter().any(|fix| fix.finding == id) {
+        if self.machine.has_fixed(&self.book, id) {
             return Err(Refusal::Fixed(id));
         }
         let round = self.book.round();
         let finding = self.book.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
         finding.decide(FindingStatus::Dismissed, why);
         finding.round.get_or_insert(round);
+        self.machine.withdraw(id);
         Ok(())
     }
 
@@ -325,7 +328,7 @@ impl Loop {
         if !matches!(self.course, Course::Halted(Halt::End(..))) {
             return Err(Refusal::NotDone);
         }
-        if !self.pending.is_empty() || self.errands.is_active() {
+        if self.is_busy() {
             return Err(Refusal::Busy);
         }
         self.errands.begin(errand, &self.machine, &self.book)
@@ -336,6 +339,10 @@ impl Loop {
         if self.pending.is_empty() { self.errands.take_result() } else { None }
     }
 
+    fn is_busy(&self) -> bool {
+        !self.pending.is_empty() || self.errands.is_active()
+    }
+
     fn advance(&mut self, now: Time) -> Result<(), Halt> {
         let allowance = Allowance {
             limits: &self.limits,
@@ -343,26 +350,29 @@ impl Loop {
             purse: &self.purse,
         };
         let mut wanted = self.machine.next(&mut self.book, &allowance)?;
+        // A step for a finding that has since been dismissed still occupies the worktree.
+        if self.pending().any(|step| !step.action.is_sleep() && !wanted.contains(&step.action)) {
+            return Ok(());
+        }
         wanted.retain(|action| self.pending().all(|step| step.action != *action));
-
+        if wanted.is_empty() {
+            return Ok(());
+        }
         if self.clock >= self.limits.max_time && wanted.iter().any(Action::is_run) {
             return Err(self.time_cap());
+        }
+        if let Some(until) = self.retries.hold_at(now) {
+            if !self.pending().any(|step| step.action.is_sleep()) {
+                self.issue(Action::Sleep { until }, Usd::ZERO, Usd::ZERO);
+            }
+            return Ok(());
         }
         let (agents, others): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|action| action.role().is_some());
         for action in others {
             self.issue(action, Usd::ZERO, Usd::ZERO);
         }
-        if agents.is_empty() {
-            return Ok(());
-        }
-        if let Some(until) = self.retries.hold_at(now) {
-            if self.pending().all(|step| !matches!(step.action, Action::Sleep { .. })) {
-                self.issue(Action::Sleep { until }, Usd::ZERO, Usd::ZERO);
-            }
-            return Ok(());
-        }
-        self.fund(agents)
+        if agents.is_empty() { Ok(()) } else { self.fund(agents) }
     }
 
     /// Starts as many of these runs as the budget covers. The others wait for those to settle.
@@ -392,7 +402,7 @@ impl Loop {
 
     fn issue(&mut self, action: Action, budget: Usd, floor: Usd) {
         let mut timeout = self.limits.run_timeout;
-        if self.course == Course::Going {
+        if self.course == Course::Going && action.is_run() {
             timeout = timeout.min(self.limits.max_time.saturating_sub(self.clock));
         }
         self.holds_worktree |= action.is_run();

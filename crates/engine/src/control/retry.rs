@@ -28,7 +28,7 @@ struct Tries {
     floor: Usd,
 }
 
-/// No agent starts before `until`.
+/// No step starts before `until`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Hold {
     pub until: Time,
@@ -72,12 +72,12 @@ impl Retries {
             }
             FailureKind::UsageLimit { resets_at } => {
                 // A reset time that keeps proving wrong must not make a busy loop.
-                let soonest = now.saturating_add(1 << (2 * tries.limits).min(10));
+                let soonest = now.saturating_add(4_i64.pow(tries.limits.min(5)));
                 let until = resets_at.unwrap_or(now.saturating_add(BLIND_WAIT)).max(soonest);
                 tries.limits = tries.limits.saturating_add(1);
                 self.wait_out(now, until, limits, message)
             }
-            FailureKind::Budget => {
+            FailureKind::Budget if step.action.role().is_some() => {
                 // Worth another try only with clearly more. The floor grows, so this ends.
                 let least = cost.amount.max(step.floor).max(Usd::from_cents(1));
                 tries.floor = least * 2;
@@ -90,6 +90,7 @@ impl Retries {
             FailureKind::Lost
             | FailureKind::BadAnswer
             | FailureKind::Transient
+            | FailureKind::Budget
             | FailureKind::TimedOut
             | FailureKind::Idle
             | FailureKind::Wrote

@@ -31,6 +31,9 @@ impl FixMachine {
         }
         match self.checker.verdict(&self.brief.base) {
             Checked::Ask(action) => Ok(Some(action)),
+            Checked::Fail { what: Checker::SETUP, .. } => {
+                broken("on the branch, and setup fails on its base")
+            }
             Checked::Fail { .. } => broken("on the branch and on its base"),
             Checked::Pass(_) => {
                 if let Some(id) = open_check_finding(book, &output) {

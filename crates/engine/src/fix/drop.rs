@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::FixMachine;
 use super::checker::Checked;
-use super::{FixMachine, Stage};
 use crate::text::last_lines;
 use crate::{
     Action, Book, CheckStatus, Committed, Failure, FailureKind, FindingId, FindingStatus, Fix,
@@ -82,8 +82,7 @@ impl Dropping {
         }
         // Whatever a capped loop had under way was built on the old commits.
         let checker = machine.checker.clone();
-        *machine =
-            FixMachine { checker, stage: Stage::Decide, ..FixMachine::new(machine.brief.clone()) };
+        *machine = FixMachine { checker, ..FixMachine::new(machine.brief.clone()) };
         Ok(None)
     }
 

@@ -18,9 +18,10 @@ use self::review::{Pool, Reviews};
 use self::stall::Churn;
 use self::triage::Triages;
 use crate::control::{Allowance, Halt};
+use crate::rules::Bar;
 use crate::{
-    Action, Book, CheckStatus, Failure, FindingStatus, Gap, Job, Limits, Outcome, Output, Policy,
-    Revision, Role, Round, Sha, count,
+    Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Gap, Job, Limits, Outcome,
+    Output, Policy, Revision, Role, Round, Sha, count,
 };
 
 /// What a fix loop is asked to do.
@@ -167,7 +168,7 @@ impl FixMachine {
                     self.sort(book, pool, &sources);
                 }
             }
-            (_, Ok(_)) => {}
+            (_, Ok(_)) => return Err(Halt::End(Outcome::Failed, "a step gave no result".into())),
         }
         Ok(())
     }
@@ -185,7 +186,19 @@ impl FixMachine {
 
     /// Whether the accepted fixes were reviewed in full.
     pub fn vouches_for_head(&self, book: &Book) -> bool {
-        book.reviews_of_head() > 0 && book.left_out.iter().all(|file| file.why != Gap::TooLarge)
+        book.reviews_of_head() > 0 && too_large(book).is_none()
+    }
+
+    /// Whether a commit of this loop, accepted or about to be, stands as the finding's fix.
+    pub fn has_fixed(&self, book: &Book, id: FindingId) -> bool {
+        let stands = book.ledger.get(id).is_some_and(|found| found.status == FindingStatus::Fixed);
+        self.repairs.has_made(id) || (stands && book.fixes.iter().any(|fix| fix.finding == id))
+    }
+
+    /// Gives up whatever was under way for a finding.
+    pub fn withdraw(&mut self, id: FindingId) {
+        self.triages.withdraw(id);
+        self.repairs.withdraw(id);
     }
 
     pub fn forget_worktree(&mut self) {
@@ -201,35 +214,42 @@ impl FixMachine {
         } else if !self.has_baseline {
             self.checker.forget_results();
         }
+        // The caps may have changed, and so may what the diff leaves out.
+        if self.stage == Stage::Surveyed {
+            self.stage = Stage::Decide;
+        }
         self.triages.retry_failed();
     }
 
     fn decide(&mut self, book: &mut Book, allowance: &Allowance<'_>) -> Result<Vec<Action>, Halt> {
-        if book.reviews_of_head() < allowance.limits.clean_reviews {
+        self.adopt_strays(book);
+        if book.reviews_of_head() < allowance.limits.reviews_needed() {
             if book.round() >= allowance.last_round() {
                 let reason = format!(
                     "{} allows no further round, and {} has had {} of the {} that it needs",
                     allowance.round_cap_name(),
                     book.head.commit.short(),
                     book.reviews_of_head(),
-                    count(allowance.limits.clean_reviews as usize, "complete review"),
+                    count(allowance.limits.reviews_needed() as usize, "complete review"),
                 );
                 return Err(Halt::End(Outcome::RoundCap, reason));
             }
             return Ok(vec![Action::Survey { at: book.head.commit.clone() }]);
         }
-        // A loop that took over from a lost checkpoint has open findings that no stage knows of.
-        let unknown = |id| !self.triages.has(id) && !self.repairs.has(id);
-        let open = book.ledger.current().filter(|finding| finding.status == FindingStatus::Open);
-        let strays: Vec<_> = open.map(|finding| finding.id).filter(|id| unknown(*id)).collect();
-        if strays.is_empty() && self.triages.is_idle() && self.repairs.is_idle() {
+        if self.triages.is_idle() && self.repairs.is_idle() {
             return Err(verdict(book));
-        }
-        for id in strays {
-            self.triages.enqueue(id, crate::rules::Bar::Normal);
         }
         self.stage = Stage::Triage;
         Ok(Vec::new())
+    }
+
+    /// After a lost checkpoint or a dropped fix, there are open findings that no stage knows of.
+    fn adopt_strays(&mut self, book: &Book) {
+        for finding in book.ledger.current().filter(|found| found.status == FindingStatus::Open) {
+            if !self.triages.has(finding.id) && !self.repairs.has(finding.id) {
+                self.triages.enqueue(finding.id, Bar::after(finding.rule));
+            }
+        }
     }
 
     fn begin_round(
@@ -238,11 +258,10 @@ impl FixMachine {
         allowance: &Allowance<'_>,
     ) -> Result<Vec<Action>, Halt> {
         if self.parts == 0 {
-            let reason = "the fixes leave nothing of the change to review".into();
-            return Err(Halt::End(Outcome::Stalled, reason));
+            return Err(nothing_to_review(book));
         }
         let number = book.round() + 1;
-        let needed = allowance.limits.clean_reviews.saturating_sub(book.reviews_of_head());
+        let needed = allowance.limits.reviews_needed().saturating_sub(book.reviews_of_head());
         let at_once = number == 1 || number >= allowance.last_round();
         let seats = if at_once || self.brief.mode == Mode::NoFix { needed } else { 1 };
         let commit = book.head.commit.clone();
@@ -255,12 +274,29 @@ impl FixMachine {
     /// The review runs that a new commit needs before the loop can end on it.
     fn review_runs(&self, limits: &Limits) -> u32 {
         let panel = u32::try_from(self.brief.reviewers.len()).unwrap_or(u32::MAX);
-        limits.clean_reviews.max(panel).saturating_mul(self.parts)
+        limits.reviews_needed().max(panel).saturating_mul(self.parts)
     }
 }
 
 fn failed(failure: Failure) -> Halt {
     Halt::End(Outcome::Failed, failure.with_cure())
+}
+
+fn nothing_to_review(book: &Book) -> Halt {
+    too_large(book).unwrap_or_else(|| {
+        if book.fixes.is_empty() {
+            Halt::End(Outcome::Failed, "the change has no file that can be reviewed".into())
+        } else {
+            Halt::End(Outcome::Stalled, "the fixes leave nothing of the change to review".into())
+        }
+    })
+}
+
+fn too_large(book: &Book) -> Option<Halt> {
+    let files = book.left_out.iter().filter(|file| file.why == Gap::TooLarge).count();
+    let cure = "split the change, or `exclude` them";
+    let reason = format!("{} too large to review; {cure}", count(files, "file"));
+    (files > 0).then_some(Halt::End(Outcome::Unresolved, reason))
 }
 
 /// The end of a loop whose head has had all its reviews.
@@ -270,11 +306,7 @@ fn verdict(book: &Book) -> Halt {
         let findings = book.ledger.current().filter(|finding| finding.status == status);
         findings.map(|finding| finding.id.to_string()).collect()
     };
-    let unread =
-        |gaps: &[Gap]| book.left_out.iter().filter(|file| gaps.contains(&file.why)).count();
-
     let (open, unresolved) = (with(FindingStatus::Open), with(FindingStatus::Unresolved));
-    let too_large = unread(&[Gap::TooLarge]);
     let reviews = count(book.reviews_of_head() as usize, "review");
     if !open.is_empty() {
         Halt::End(Outcome::Failed, format!("triage gave no decision on {}", open.join(", ")))
@@ -286,13 +318,11 @@ fn verdict(book: &Book) -> Halt {
         )
     } else if book.check == CheckStatus::Failed {
         Halt::End(Outcome::Unresolved, format!("the check fails on {head}"))
-    } else if too_large > 0 {
-        let files = count(too_large, "file");
-        let reason = format!("{files} too large to review; split the change, or `exclude` them");
-        Halt::End(Outcome::Unresolved, reason)
+    } else if let Some(halt) = too_large(book) {
+        halt
     } else {
         let mut reason = format!("{reviews} of {head} left nothing to fix");
-        match unread(&[Gap::Excluded, Gap::Binary, Gap::Submodule]) {
+        match book.left_out.len() {
             0 => {}
             files => reason += &format!(", with {} not reviewed", count(files, "file")),
         }

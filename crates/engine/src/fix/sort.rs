@@ -40,7 +40,7 @@ impl FixMachine {
                     _ => {
                         let is_unchanged = known.is_some_and(|id| unchanged.contains(&id));
                         let (id, route) = self.enter(book, &claim, known, is_unchanged, sources);
-                        if let Route::Triage(_) = route {
+                        if route == Route::Triage {
                             sent.insert(id);
                         }
                         id
@@ -73,17 +73,15 @@ impl FixMachine {
         sources: &Sources,
     ) -> (FindingId, Route) {
         let source = claim.file.as_ref().and_then(|file| sources.get(file));
-        let within = |runs: &[Lines]| {
-            Some(runs.iter().any(|run| claim.line.is_some_and(|line| run.contains(line))))
-        };
-        let is_new = source.and_then(|source| within(source.new.as_ref()?));
+        let within =
+            |runs: &[Lines]| claim.line.map(|line| runs.iter().any(|run| run.contains(line)));
         let (rule, route) = rules::sort(&Case {
             claim,
             policy: &self.brief.policy,
             known: known.and_then(|id| book.ledger.get(id)),
             unchanged,
             own_line: source.and_then(|source| within(&source.own)) == Some(true),
-            old_line: claim.line.is_some() && is_new == Some(false),
+            old_line: source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
         });
 
         let text = source.map(|source| source.text.as_str());
@@ -99,11 +97,11 @@ impl FixMachine {
             Route::Keep => return (id, route),
             Route::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
             // One that only waits for its fix has been through triage on this very code.
-            Route::Triage(_) if self.repairs.has(id) && unchanged => return (id, route),
-            Route::Triage(bar) => {
+            Route::Triage if self.repairs.has(id) && unchanged => return (id, route),
+            Route::Triage => {
                 finding.decide(FindingStatus::Open, "awaits triage");
                 self.repairs.withdraw(id);
-                self.triages.enqueue(id, bar);
+                self.triages.enqueue(id, Bar::after(finding.rule));
             }
         }
         finding.claim = claim.clone();

@@ -28,6 +28,10 @@ impl Triages {
         self.cases.insert(id, Hearing { bar, heard_once: false, failed: false });
     }
 
+    pub fn withdraw(&mut self, id: FindingId) {
+        self.cases.remove(&id);
+    }
+
     pub fn has(&self, id: FindingId) -> bool {
         self.cases.contains_key(&id)
     }

@@ -15,7 +15,8 @@ use crate::{Claim, Rule, Sha};
 
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
-const SAME_TEXT: f64 = 0.4;
+/// On public pairs of findings, a higher value loses many repeats and avoids few false matches.
+const SAME_TEXT: f64 = 0.35;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {

@@ -1,6 +1,6 @@
 //! Checks a round's commits: all at once, and one by one only if that fails.
 
-use super::attempt::{Progress, roll_back};
+use super::attempt::Progress;
 use super::{Made, is_check};
 use crate::control::Halt;
 use crate::fix::FixMachine;
@@ -28,7 +28,7 @@ impl FixMachine {
         let Made { attempt, revision, .. } = made.next()?;
         let why = format!("{what} fails with the fix");
         let setback = Setback { why, output: Some(output), work: Some(revision.commit) };
-        let retry = roll_back(book, attempt, setback);
+        let retry = attempt.roll_back(book, setback);
         let replays = made.map(|Made { mut attempt, revision, message, .. }| {
             let candidate = revision.commit;
             attempt.progress = Progress::Commit { candidate, message, rewritten: false };
@@ -48,7 +48,7 @@ impl FixMachine {
         let mut stall = None;
         for Made { attempt, revision, changes, message } in self.repairs.made.drain(..=last) {
             let finding = book.ledger.get_mut(attempt.finding);
-            let proven = attempt.proven || finding.as_deref().is_some_and(is_check);
+            let proven = attempt.is_proven() || finding.as_deref().is_some_and(is_check);
             let fix = Fix { finding: attempt.finding, round, revision, message, proven };
             if let Some(finding) = finding {
                 finding.decide(FindingStatus::Fixed, fix.subject());

@@ -2,6 +2,7 @@
 
 mod accept;
 mod attempt;
+mod work;
 
 use std::collections::VecDeque;
 
@@ -52,8 +53,11 @@ impl Repairs {
     }
 
     pub fn has(&self, id: FindingId) -> bool {
-        let made = self.made.iter().map(|made| &made.attempt);
-        self.queue.iter().chain(made).any(|attempt| attempt.finding == id)
+        self.has_made(id) || self.queue.iter().any(|attempt| attempt.finding == id)
+    }
+
+    pub fn has_made(&self, id: FindingId) -> bool {
+        self.made.iter().any(|made| made.attempt.finding == id)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -86,7 +90,9 @@ impl FixMachine {
         self.repairs.queue.retain(|attempt| book.ledger.is_open(attempt.finding));
         let red = book.check == CheckStatus::Failed;
         // On a head that fails the check, one fix must mend that before any other can be judged.
-        let check_now = red && !self.repairs.made.is_empty();
+        // And a test that fails proves nothing unless the check passed without it.
+        let one_by_one = red || self.brief.mode == Mode::Prove;
+        let check_now = one_by_one && !self.repairs.made.is_empty();
         let Some(front) = self.repairs.queue.front().filter(|_| !check_now) else {
             if self.repairs.made.is_empty() {
                 self.stage = Stage::Decide;
@@ -94,7 +100,7 @@ impl FixMachine {
             }
             return Ok(self.check_made(book));
         };
-        if !matches!(front.progress, Progress::Unstarted { .. }) {
+        if !front.is_fresh() {
             return Ok(self.continue_attempt(book));
         }
 
@@ -117,8 +123,9 @@ impl FixMachine {
         let prove = self.brief.mode == Mode::Prove && !mends_check;
         match self.shortfall(book, allowance, prove) {
             None => {
+                let tip = self.repairs.tip(book).commit.clone();
                 if let Some(front) = self.repairs.queue.front_mut() {
-                    front.begin(prove);
+                    front.begin(prove, &tip);
                 }
                 Ok(None)
             }

@@ -1,0 +1,226 @@
+//! The steps of one try at one fix: reproduce if asked to, edit, verify, commit.
+
+use super::Made;
+use super::attempt::{Attempt, Progress, Proof};
+use crate::fix::FixMachine;
+use crate::fix::checker::{Checked, Checker};
+use crate::rules::Bar;
+use crate::{
+    Action, Book, CheckStatus, Committed, Edit, EditStatus, Failure, FailureKind, FindingStatus,
+    Job, Output, Role, Setback, Sha, Work, clip,
+};
+
+/// What a result means for the attempt at the front of the queue.
+enum Turn {
+    Onward(Progress),
+    RollBack(Setback),
+    GiveUp(Setback),
+    /// An earlier fix may have cured the finding too. Only triage can tell.
+    BackToTriage,
+}
+
+impl FixMachine {
+    pub(super) fn continue_attempt(&mut self, book: &mut Book) -> Option<Action> {
+        let tip = self.repairs.tip(book).clone();
+        let attempt = self.repairs.queue.front_mut()?;
+        let finding = attempt.finding;
+        let (at, job) = match attempt.progress.clone() {
+            Progress::Unstarted => return None,
+            Progress::Reproduce => {
+                (&tip, Job::Reproduce { finding, setback: attempt.test_tries.last.clone() })
+            }
+            Progress::Edit => {
+                let (onto, setback) = (tip.commit.clone(), attempt.fix_tries.last.clone());
+                let at = attempt.proof.as_ref().map_or(&tip, |proof| &proof.test.revision);
+                (at, Job::Fix { finding, onto, setback })
+            }
+            Progress::Verify { candidate, .. } => {
+                let job = Job::Verify { finding, before: tip.commit };
+                return Some(Action::Agent { at: candidate, job });
+            }
+            Progress::Commit { candidate, message, .. } => {
+                // Hooks need their tools installed.
+                let commit = Action::Commit { candidate, onto: tip.commit.clone(), message };
+                return self.checker.preparation(&tip).or(Some(commit));
+            }
+            Progress::Demonstrate { test } => {
+                let why = match self.checker.verdict(&test.revision) {
+                    Checked::Ask(action) => return Some(action),
+                    Checked::Fail { what: Checker::SETUP, .. } => "the test broke setup",
+                    Checked::Fail { .. } => {
+                        attempt.proof = Some(Proof { on: tip.commit, test });
+                        attempt.progress = Progress::Edit;
+                        return None;
+                    }
+                    Checked::Pass(CheckStatus::Flaky) => "the new test failed only once",
+                    Checked::Pass(_) => "the check passes with the new test",
+                };
+                self.take(book, Turn::RollBack(setback(why, Some(test.revision.commit))));
+                return None;
+            }
+        };
+        self.checker.preparation(at).or(Some(Action::Agent { at: at.commit.clone(), job }))
+    }
+
+    pub(in crate::fix) fn record_job(
+        &mut self,
+        book: &mut Book,
+        job: &Job,
+        output: Result<Output, Failure>,
+    ) {
+        if let Ok(Output::Edit { work: Some(work), .. }) = &output {
+            self.checker.saw_work(&work.revision);
+        }
+        let front = self.repairs.queue.front();
+        let Some(attempt) = front.filter(|attempt| Some(attempt.finding) == job.finding()) else {
+            return;
+        };
+        let role = job.role();
+        let turn = match (attempt.progress.clone(), output) {
+            (Progress::Verify { candidate, message }, Ok(Output::Verification(verdict))) => {
+                if verdict.passed {
+                    Turn::Onward(Progress::Commit { candidate, message, rewritten: false })
+                } else {
+                    let why =
+                        format!("a verify run refused the fix: {}", clip(&verdict.reason, 2000));
+                    Turn::RollBack(setback(why, Some(candidate)))
+                }
+            }
+            (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work })) => match work
+                .filter(|_| answer.status == EditStatus::Done)
+            {
+                Some(work) => after_work(book, attempt, role, &answer, work),
+                None if attempt.confirmed_at != self.repairs.tip(book).commit => Turn::BackToTriage,
+                None => after_no_work(role, &answer),
+            },
+            (progress, output) => {
+                let cause = output.err().map_or("no answer".into(), |failure| failure.with_cure());
+                let work = match progress {
+                    Progress::Verify { candidate, .. } => Some(candidate),
+                    _ => None,
+                };
+                Turn::RollBack(setback(format!("the {role} run failed: {cause}"), work))
+            }
+        };
+        self.take(book, turn);
+    }
+
+    /// An error means that git could not be run, which says nothing of the fix.
+    pub(in crate::fix) fn record_commit(
+        &mut self,
+        book: &mut Book,
+        committed: &Sha,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Failure> {
+        let progress = self.repairs.queue.front().map(|attempt| attempt.progress.clone());
+        let Some(Progress::Commit { candidate, message, rewritten }) = progress else {
+            return Ok(());
+        };
+        if candidate != *committed {
+            return Ok(());
+        }
+        let refused = |output| {
+            let setback = setback("git refused the commit", Some(committed.clone()));
+            Turn::RollBack(Setback { output: Some(output), ..setback })
+        };
+        let turn = match output {
+            Ok(Output::Committed(Committed::Made { revision, changes })) => {
+                let attempt = self.repairs.queue.pop_front();
+                let made = attempt.map(|attempt| Made { attempt, revision, changes, message });
+                self.repairs.made.extend(made);
+                return Ok(());
+            }
+            // A formatting hook fails the commit that it has just mended.
+            Ok(Output::Committed(Committed::Refused { rewritten: Some(candidate), .. }))
+                if !rewritten =>
+            {
+                Turn::Onward(Progress::Commit { candidate, message, rewritten: true })
+            }
+            Ok(Output::Committed(Committed::Refused { output, .. })) => refused(output),
+            Err(failure) if failure.kind == FailureKind::TimedOut => refused(failure.message),
+            Err(failure) => return Err(failure),
+            Ok(_) => {
+                let why = "the fix does not apply to the commits before it";
+                Turn::RollBack(setback(why, Some(candidate)))
+            }
+        };
+        self.take(book, turn);
+        Ok(())
+    }
+
+    fn take(&mut self, book: &mut Book, turn: Turn) {
+        let Some(attempt) = self.repairs.queue.pop_front() else { return };
+        match turn {
+            Turn::Onward(progress) => {
+                self.repairs.queue.push_front(Attempt { progress, ..attempt })
+            }
+            Turn::RollBack(setback) => {
+                if let Some(retry) = attempt.roll_back(book, setback) {
+                    self.repairs.queue.push_front(retry);
+                }
+            }
+            Turn::GiveUp(setback) => attempt.give_up(book, setback),
+            Turn::BackToTriage => {
+                let reason = "awaits triage after other fixes";
+                book.ledger.decide(attempt.finding, FindingStatus::Open, reason);
+                self.triages.enqueue(attempt.finding, Bar::Normal);
+            }
+        }
+    }
+}
+
+fn after_work(book: &mut Book, attempt: &Attempt, role: Role, answer: &Edit, work: Work) -> Turn {
+    let edited_test = || edited_test(&attempt.proof.as_ref()?.test, &work);
+    if let Some(objection) = work.objection.clone().or_else(edited_test) {
+        let why = format!("it was rolled back, because {objection}");
+        book.note(format!("A {role} run for {}: {why}.", attempt.finding));
+        return Turn::RollBack(setback(why, Some(work.revision.commit)));
+    }
+    if attempt.is_reproducing() {
+        return Turn::Onward(Progress::Demonstrate { test: work });
+    }
+    let title = book.ledger.get(attempt.finding).map_or("", |finding| &finding.claim.title);
+    let message = commit_message(&answer.summary, title);
+    Turn::Onward(Progress::Verify { candidate: work.revision.commit, message })
+}
+
+fn after_no_work(role: Role, answer: &Edit) -> Turn {
+    match answer.status {
+        EditStatus::Cannot => {
+            let obstacle = clip(answer.summary.trim(), 4000);
+            Turn::GiveUp(setback(format!("the {role} run says that it cannot: {obstacle}"), None))
+        }
+        EditStatus::Done => {
+            Turn::RollBack(setback(format!("the {role} run said done and changed nothing"), None))
+        }
+    }
+}
+
+fn setback(why: impl Into<String>, work: Option<Sha>) -> Setback {
+    Setback { why: why.into(), output: None, work }
+}
+
+/// The objection to a `fix` that touches the lines that `test` added.
+fn edited_test(test: &Work, fix: &Work) -> Option<String> {
+    let edited = fix.changes.iter().find(|change| {
+        let added = test.changes.iter().filter(|added| added.path == change.old_path());
+        let mut added = added.flat_map(|added| &added.hunks).map(|hunk| hunk.new.range());
+        added.any(|lines| {
+            change.path != change.old_path()
+                || change.hunks.iter().any(|hunk| hunk.old.touches(&lines))
+        })
+    })?;
+    Some(format!("it changed the test in {} that reproduces the finding", edited.old_path()))
+}
+
+/// Control characters would reach the user's terminal through `git log`.
+fn commit_message(summary: &str, title: &str) -> String {
+    let plain = |text: &str| -> String {
+        let kept = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t'));
+        clip(kept.collect::<String>().trim(), 4000)
+    };
+    match plain(summary) {
+        summary if summary.is_empty() => format!("Fix: {}", plain(title)),
+        summary => summary,
+    }
+}
