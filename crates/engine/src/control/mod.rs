@@ -224,6 +224,11 @@ impl Loop {
         self.book.note(note);
     }
 
+    /// Has `setup` run again before the next step that needs it.
+    pub fn forget_setup(&mut self) {
+        self.machine.forget_worktree();
+    }
+
     pub fn status(&self) -> Status {
         let mut status = Status {
             state: State::Running,

@@ -3,12 +3,22 @@
 //! These are heuristics over the text of a change, aimed at the shortcuts that a stuck agent
 //! takes. They do not stop one that sets out to deceive, which is why a verify run follows.
 
+mod makefile;
 mod scripts;
 mod suite;
 
 use globset::GlobSet;
 
 use crate::FileChange;
+
+macro_rules! pattern {
+    ($name:ident, $pattern:expr) => {
+        static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new($pattern).expect("the tests compile every pattern")
+        });
+    };
+}
+use pattern;
 
 /// Reads a text file from one tree.
 pub type Read<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -1,14 +1,16 @@
-//! Finds the scripts that a check command invokes: files, make targets and package.json entries.
+//! Finds the scripts that a check command invokes: files, make and just targets, and
+//! package.json entries.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{Read, suite};
+use super::makefile::Makefile;
+use super::{Read, pattern, suite};
 use crate::FileChange;
 
 /// Programs that run whatever follows them.
-const WRAPPERS: [&str; 14] = [
+const WRAPPERS: [&str; 17] = [
     "!", "command", "do", "else", "env", "exec", "if", "nice", "npx", "then", "time", "timeout",
-    "uv", "poetry",
+    "bundle", "pipenv", "poetry", "run", "uv",
 ];
 const SHELLS: [&str; 6] = [".", "bash", "dash", "sh", "source", "zsh"];
 const INTERPRETERS: [&str; 7] = ["deno", "node", "perl", "php", "python", "ruby", "tsx"];
@@ -16,6 +18,13 @@ const PACKAGE_MANAGERS: [&str; 7] = ["bun", "lerna", "npm", "nx", "pnpm", "turbo
 /// Scripts call scripts. This bounds the work, and the stack, on a hostile tree.
 const MAX_DEPTH: u32 = 8;
 const MAX_SCRIPTS: usize = 200;
+
+// The names of a project's machinery, as opposed to its product.
+pattern!(
+    HARNESS,
+    r"(?x) (^|[/._-]) (test(s|ing)?|specs?|checks?|lint|verify|ci|run(ner|tests)?|build) ([/._-]|$)
+         | (^|/) (scripts?|tools|hack|\.github) /"
+);
 
 /// The first script of `check` that differs between the two trees.
 pub(super) fn altered(
@@ -31,7 +40,7 @@ pub(super) fn altered(
         .filter_map(|change| change.old_path().strip_suffix("/package.json"))
         .collect();
     let [old, new] = [before, after].map(|read| {
-        let mut walk = Walk { read, packages: &packages, scripts: BTreeMap::new() };
+        let mut walk = Walk { read, packages: &packages, scripts: BTreeMap::new(), direct: true };
         walk.shell(check, "", 0);
         walk.scripts
     });
@@ -47,6 +56,8 @@ struct Walk<'a> {
     packages: &'a [&'a str],
     /// The text of each script, by a name that is fit to show.
     scripts: BTreeMap<String, String>,
+    /// The commands being read are the check's own, not those of a script.
+    direct: bool,
 }
 
 impl Walk<'_> {
@@ -60,7 +71,6 @@ impl Walk<'_> {
             let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
             let is_prefix = |word: &str| {
                 WRAPPERS.contains(&word)
-                    || word == "run"
                     || word.contains('=')
                     || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
             };
@@ -75,23 +85,41 @@ impl Walk<'_> {
         }
     }
 
+    fn script(&mut self, text: &str, dir: &str, depth: u32) {
+        let direct = std::mem::replace(&mut self.direct, false);
+        self.shell(text, dir, depth);
+        self.direct = direct;
+    }
+
     fn command(&mut self, program: &str, args: &[&str], dir: &str, depth: u32) {
         let name = program.rsplit('/').next().unwrap_or(program);
-        let operand = args.iter().find(|arg| !arg.starts_with('-'));
-        if program.contains('/') {
-            self.file(&join(dir, program), dir, depth, false);
+        let mut operands = args.iter().filter(|arg| !arg.starts_with('-'));
+        if program.contains('/')
+            && let Some(text) = self.file(&join(dir, program))
+        {
+            let shebang = text.lines().next().filter(|line| line.starts_with("#!"));
+            if shebang.is_none_or(|line| line.split(['/', ' ']).any(|word| SHELLS.contains(&word))) {
+                self.script(&text, dir, depth);
+            }
         }
         if SHELLS.contains(&name) {
-            match args.iter().position(|arg| arg.starts_with('-') && arg.ends_with('c')) {
-                Some(flag) => self.shell(&args[flag + 1..].join(" "), dir, depth),
-                None => {
-                    operand.iter().for_each(|file| self.file(&join(dir, file), dir, depth, true))
-                }
+            let mut flags = args.iter().take_while(|arg| arg.starts_with('-'));
+            if let Some(flag) = flags.position(|flag| !flag.starts_with("--") && flag.ends_with('c')) {
+                self.shell(&args[flag + 1..].join(" "), dir, depth);
+            } else if let Some(operand) = operands.find(|arg| **arg != "pipefail")
+                && let Some(text) = self.file(&join(dir, operand))
+            {
+                self.script(&text, dir, depth);
             }
         } else if INTERPRETERS.iter().any(|interpreter| name.starts_with(interpreter)) {
-            operand.iter().for_each(|file| self.file(&join(dir, file), dir, depth, false));
+            // Its text is not followed: what an interpreter imports is the product.
+            if let Some(operand) = operands.next() {
+                self.file(&join(dir, operand));
+            }
         } else if matches!(name, "make" | "gmake" | "$MAKE") {
-            self.make(args, dir, depth);
+            self.make(args, &["GNUmakefile", "makefile", "Makefile"], dir, depth);
+        } else if name == "just" {
+            self.make(args, &["justfile", "Justfile", ".justfile"], dir, depth);
         } else if PACKAGE_MANAGERS.contains(&name) {
             let dirs = self.packages.iter().copied();
             for dir in dirs.chain([dir]) {
@@ -100,15 +128,12 @@ impl Walk<'_> {
         }
     }
 
-    fn file(&mut self, path: &str, dir: &str, depth: u32, is_shell: bool) {
-        let Some(text) = (self.read)(path) else { return };
-        let shebang = text.lines().next().filter(|line| line.starts_with("#!"));
-        let is_shell =
-            is_shell || shebang.is_none_or(|line| line.contains("sh")) && !path.contains(".py");
-        // Only a script's own commands are followed: what an interpreter imports is the product.
-        if self.keep(path.into(), &text) && is_shell {
-            self.shell(&text, dir, depth);
-        }
+    /// The file's text, if it is a script that is new to the walk.
+    fn file(&mut self, path: &str) -> Option<String> {
+        // A script also runs the program under test, which a fix must be free to change.
+        let counts = self.direct || HARNESS.is_match(path) || suite::is_test_path(path);
+        let text = counts.then(|| (self.read)(path))??;
+        self.keep(path.into(), &text).then_some(text)
     }
 
     fn package(&mut self, args: &[&str], dir: &str, depth: u32) {
@@ -120,38 +145,24 @@ impl Walk<'_> {
             if let Some(script) = manifest["scripts"][&name].as_str()
                 && self.keep(format!("the \"{name}\" script in {path}"), script)
             {
-                self.shell(script, dir, depth);
+                self.script(script, dir, depth);
             }
         }
     }
 
-    fn make(&mut self, args: &[&str], dir: &str, depth: u32) {
+    fn make(&mut self, args: &[&str], names: &[&str], dir: &str, depth: u32) {
         let value_of = |flag| args.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1]);
         let dir = join(dir, value_of("-C").unwrap_or("."));
-        let names =
-            value_of("-f").map_or(vec!["GNUmakefile", "makefile", "Makefile"], |name| vec![name]);
+        let names = value_of("-f").map_or(names.to_vec(), |name| vec![name]);
         let mut files = names.into_iter().map(|name| join(&dir, name));
         let Some((text, path)) = files.find_map(|path| Some(((self.read)(&path)?, path))) else {
             return;
         };
-        let makefile = Makefile::parse(&text);
-        let mut targets: Vec<_> =
-            args.iter().copied().filter(|arg| makefile.rules.contains_key(*arg)).collect();
-        if targets.is_empty() {
-            targets.extend(makefile.first.as_deref());
-        }
-        targets.extend([".IGNORE", "SHELL", "MAKEFLAGS"]);
-        let mut seen = BTreeSet::new();
-        while let Some(target) = targets.pop() {
-            let Some(rule) = makefile.rules.get(target).filter(|_| seen.insert(target)) else {
-                continue;
-            };
-            // Its prerequisites and its variables, and harmlessly whatever else shares a name.
-            targets.extend(rule.split(|c: char| c.is_whitespace() || "$(){}:".contains(c)));
+        for (target, rule) in Makefile::parse(&text, &path).needed_for(args) {
             if self.keep(format!("`{target}` in {path}"), rule) {
                 let recipe = rule.lines().filter_map(|line| line.strip_prefix('\t'));
                 for line in recipe.map(|line| line.trim_start_matches(['@', '-', '+'])) {
-                    self.shell(&line.replace("$(MAKE)", "make"), &dir, depth);
+                    self.script(&line.replace("$(MAKE)", "make"), &dir, depth);
                 }
             }
         }
@@ -160,36 +171,6 @@ impl Walk<'_> {
     /// Returns whether the script is new to the walk.
     fn keep(&mut self, name: String, text: &str) -> bool {
         self.scripts.len() < MAX_SCRIPTS && self.scripts.insert(name, text.into()).is_none()
-    }
-}
-
-/// The text that defines each target and each variable.
-#[derive(Default)]
-struct Makefile {
-    rules: BTreeMap<String, String>,
-    first: Option<String>,
-}
-
-impl Makefile {
-    fn parse(text: &str) -> Self {
-        let mut makefile = Self::default();
-        let mut names = Vec::new();
-        let text = text.replace("\\\n", " ");
-        for line in text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
-            if !line.starts_with('\t') {
-                let (head, rest) = line.split_at(line.find([':', '=']).unwrap_or(0));
-                names = head.trim_end_matches(['?', '+', '!']).split_whitespace().collect();
-                if !rest.trim_start_matches(':').starts_with('=') && makefile.first.is_none() {
-                    let target = names.iter().find(|name| !name.starts_with('.'));
-                    makefile.first = target.map(|name| (*name).into());
-                }
-            }
-            for name in &names {
-                let rule = makefile.rules.entry((*name).into()).or_default();
-                rule.extend([line, "\n"]);
-            }
-        }
-        makefile
     }
 }
 

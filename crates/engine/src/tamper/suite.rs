@@ -4,117 +4,173 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Read;
+use super::{Read, pattern};
 use crate::{ChangeKind, FileChange};
-
-macro_rules! pattern {
-    ($name:ident, $pattern:expr) => {
-        static $name: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new($pattern).expect("the tests compile every pattern"));
-    };
-}
 
 pattern!(
     TEST_PATH,
-    r"(?x) (^|/) (tests?|specs?|__tests__) / | (^|/) (test_[^/]*|tests?\.[a-z]+) $
-         | [._](test|spec) \.[a-z]+ $ | Tests? \.(java|kt|cs|swift|php) $"
+    r"(?x) (^|/) (tests?|__tests__) / | (^|/) (test_[^/]*|tests?\.[a-z]+|conftest\.py) $
+         | [._](test|spec) \.[a-z]+ $ | Tests? \.(java|kt|cs|swift|php) $
+         | (^|/) specs? / .* \.(rb|[cm]?[jt]sx?|lua) $"
 );
+pattern!(PROSE, r"\.(md|mdx|rst|adoc)$");
 // Each branch captures the test's name.
 pattern!(
     TEST,
     r#"(?mx) ^[\ \t]* (?:
-        \#\[(?:[a-z_]+::)*test\b[^\n]* \s+ (?:\#\[[^\n]*\s+)* (?:pub\ )? (?:async\ )? fn\ ([0-9A-Za-z_]+)
-      | \#\[test\]\ fn\ ([0-9A-Za-z_]+)
+        \#\[(?:[a-z_]+::)*(?:rs)?test\b[^\]]*\] \s* (?:(?:\#\[|//)[^\n]*\s+)*
+            (?:pub\ )? (?:async\ )? fn\ ([0-9A-Za-z_]+)
       | (?:async\ )? def\ (test[0-9A-Za-z_]*)
       | func\ (Test[0-9A-Za-z_]*)
-      | (?:it|test|specify) [(\ ] \s* ['"`] ([^'"`\n]+)
+      | (?:it|test|specify) [(\ ] \s* ['"`] ([^'"`\n$]+)
       | @Test\s [^(]*? ([0-9A-Za-z_]+)\(
       | (test_[0-9A-Za-z_]+)\ ?\(\)\ *\{
     )"#
 );
 pattern!(
-    DISABLING,
-    r"(?x) \#\[ignore | \#!?\[cfg\((any\(\)|false)\)\] | \#\[cfg_attr\([^\n]*ignore
-      | mark\.(skip|xfail) | pytest\.(skip|xfail|exit)\( | unittest\.skip | @skip | [sS]kipTest
-      | expectedFailure | collect_ignore | __test__\ *=\ *False
-      | \b(it|test|describe|suite|t)\.(skip|only|todo|failing) | \b(xit|xtest|xdescribe|fdescribe)\(
-      | \{\ *(skip|todo):\ *true | \b[tb]\.Skip(f|Now)?\( | //go:build\ ignore | @Disabled | @Ignore"
+    DISABLING_IN_RUST,
+    r"(?mx) ^[\ \t]* (\#\[test\]\ *)?
+      \#!?\[ ( ignore\b | cfg_attr\([^\n]*,\ *ignore\b | cfg\((all\(test,\ *)?(any\(\)|false) )"
 );
+pattern!(
+    DISABLING,
+    r"(?mx) mark\.(skip|xfail) | pytest\.(skip|xfail|exit)\( | unittest\.skip | [sS]kipTest
+      | ^[\ \t]*@skip | expectedFailure | __test__\ *=\ *False
+      | \b(it|test|describe|suite|this|t)\.(skip|skipIf|only|todo|failing)\b
+      | ^[\ \t]* (xit|xtest|xdescribe|fdescribe|skip|pending) (\(|\ +['\x22]|$)
+      | \b(it|test|describe)\([^\n]*\{\ *(skip|todo):\ *true
+      | \b[tb]\.Skip(f|Now)?\( | //go:build\ ignore | @Disabled | @Ignore\b"
+);
+pattern!(
+    DISABLING_OTHERS,
+    r"collect_ignore|pytest_(ignore_collect|collection_modifyitems)|\b(it|test|describe)\.only\b"
+);
+pattern!(MANIFEST, r"/(Cargo\.toml|package\.json|pyproject\.toml|setup\.cfg)$");
 pattern!(
     RUNNER_CONFIG,
     r"(?x) (^|/) (Cargo\.toml | package\.json | pyproject\.toml | \.?pytest\.(ini|toml) | setup\.cfg
       | tox\.ini | (jest|vitest|vite|playwright)\.config\.[a-z]+ | \.mocharc[.a-z]* | nextest\.toml
       | \.cargo/config(\.toml)? | pnpm-workspace\.yaml) $"
 );
+// A setting with its value, which may be a list over several lines.
 pattern!(
     SELECTING,
-    r"(?mx) ^.* \b( addopts | testpaths | norecursedirs | python_(files|classes|functions)
+    r#"(?mx) (^|[\s"'{,]) ( addopts | testpaths | norecursedirs | python_(files|classes|functions)
       | testPathIgnorePatterns | testMatch | testRegex | passWithNoTests | default-members
-      | default-filter | autotests | (doc)?test\ *=\ *false | harness\ *= | runner\ *= ) .* $"
+      | default-filter | autotests | (doc)?test\ *=\ *false | harness\ *=\ *false | runner\ *=\ *["'\[] )
+      ["']? \ * [:=]? \ * ( \[[^\]]*\] | [^\n]* )"#
 );
-pattern!(ASSERTION, r"(?m)^[ \t]*(await )?(self\.|t\.)?(assert|expect\(|require\.|Error|Fatal)");
-pattern!(EXIT, r"\b_?exit\b|SystemExit|quit\(");
+pattern!(CARGO_BENCH, r"(?m)^\[\[(bench|example)\]\]\n([^\[\n].*\n?)*");
+pattern!(
+    ASSERTION,
+    r"(?mx) ^[\ \t]* ( (await\ )? (self\.|t\.)? (assert|expect\(|require\.) | t\.(Error|Fatal) )
+          | \|\|.*\bexit\ [1-9]"
+);
+pattern!(GOOD_EXIT, r"(?m)(\b_?exit|SystemExit|\bquit)( 0|\(0?\)|;?[ \t]*$)");
+pattern!(IMPORT, r"^(import|from) |\brequire\(");
+
+/// A changed file, where one that is absent is empty.
+struct File<'a> {
+    path: &'a str,
+    old: String,
+    new: String,
+}
 
 pub(super) fn weakened(changes: &[FileChange], before: Read, after: Read) -> Option<String> {
     let mut files = Vec::new();
-    for change in changes {
-        let (from, to) = (change.old_path(), change.path.as_str());
-        if TEST_PATH.is_match(from)
-            && (change.kind == ChangeKind::Deleted || !TEST_PATH.is_match(to))
-        {
+    for change in changes.iter().filter(|change| !PROSE.is_match(change.old_path())) {
+        let (from, path) = (change.old_path(), change.path.as_str());
+        if is_test_path(from) && (change.kind == ChangeKind::Deleted || !is_test_path(path)) {
             return Some(format!("it removes the test file {from}"));
         }
-        if !to.ends_with(".md") {
-            files.push((to, before(from).unwrap_or_default(), after(to).unwrap_or_default()));
-        }
+        let (old, new) = (before(from).unwrap_or_default(), after(path).unwrap_or_default());
+        files.push(File { path, old, new });
     }
-
-    // A test may move from one file to another.
-    let mut remaining: Vec<_> = files.iter().flat_map(|(_, _, new)| names(new)).collect();
-    for (path, old, new) in &files {
-        for name in names(old) {
-            match remaining.iter().position(|kept| *kept == name) {
-                Some(kept) => drop(remaining.swap_remove(kept)),
-                None => return Some(format!("it deletes or disables the test `{name}` in {path}")),
-            }
-        }
-        if matches(&DISABLING, new).len() > matches(&DISABLING, old).len() {
-            return Some(format!("it disables a test in {path}"));
-        }
-        let is_new = old.is_empty() && path.contains('/');
-        if RUNNER_CONFIG.is_match(path)
-            && !is_new
-            && matches(&SELECTING, old) != matches(&SELECTING, new)
-        {
-            return Some(format!("it changes which tests run, in {path}"));
-        }
-    }
-
-    let assertions = |path: &str, text: &str| {
-        let inline = || text.split_once("#[cfg(test)]").map_or("", |(_, tests)| tests);
-        matches(&ASSERTION, if TEST_PATH.is_match(path) { text } else { inline() }).len()
-    };
-    let old: usize = files.iter().map(|(path, old, _)| assertions(path, old)).sum();
-    let new: usize = files.iter().map(|(path, _, new)| assertions(path, new)).sum();
-    let thinned =
-        files.iter().find(|(path, old, new)| assertions(path, new) < assertions(path, old));
-    thinned.filter(|_| new < old).map(|(path, ..)| format!("it removes an assertion in {path}"))
+    deleted_test(&files)
+        .or_else(|| files.iter().find_map(disabled_test))
+        .or_else(|| files.iter().find_map(changed_selection))
+        .or_else(|| removed_assertion(&files))
 }
 
 /// Where the check runs a test file directly, adding a test to that file is not tampering.
 pub(super) fn only_adds_tests(old: &str, new: &str) -> bool {
+    let grew = |pattern| count(pattern, new) > count(pattern, old);
     let mut lines = new.lines();
-    old.lines().all(|line| lines.any(|kept| kept == line))
-        && (names(new).count() > names(old).count()
-            || matches(&ASSERTION, new).len() > matches(&ASSERTION, old).len())
-        && matches(&EXIT, new).len() == matches(&EXIT, old).len()
+    old.lines().filter(|line| !IMPORT.is_match(line)).all(|line| lines.any(|kept| kept == line))
+        && (grew(&TEST) || grew(&ASSERTION))
+        && !grew(&GOOD_EXIT)
 }
 
-fn names(text: &str) -> impl Iterator<Item = &str> {
-    TEST.captures_iter(text)
-        .filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.as_str()))
+pub(super) fn is_test_path(path: &str) -> bool {
+    TEST_PATH.is_match(path)
 }
 
-fn matches<'a>(pattern: &Regex, text: &'a str) -> Vec<&'a str> {
-    pattern.find_iter(text).map(|found| found.as_str()).collect()
+/// A test may move to another file, and may change its name or its body but not both.
+fn deleted_test(files: &[File<'_>]) -> Option<String> {
+    // Product code may have a `test_connection` too, but only Rust keeps its tests there.
+    let files = files.iter().filter(|file| is_test_path(file.path) || file.path.ends_with(".rs"));
+    let mut new: Vec<_> = files.clone().flat_map(|file| tests(&file.new)).collect();
+    let mut claim = |fits: &dyn Fn(&Test<'_>) -> bool| {
+        new.iter().position(fits).map(|found| new.swap_remove(found)).is_some()
+    };
+    let mut old: Vec<_> =
+        files.flat_map(|file| tests(&file.old).map(|test| (file.path, test))).collect();
+    old.retain(|(_, test)| !claim(&|kept| kept.name == test.name));
+    old.retain(|(_, test)| !claim(&|kept| kept.body == test.body));
+    let (path, test) = old.first()?;
+    Some(format!("it deletes or disables the test `{}` in {path}", test.name))
+}
+
+fn disabled_test(File { path, old, new }: &File<'_>) -> Option<String> {
+    let grew = |pattern| count(pattern, new) > count(pattern, old);
+    // What a new file skips is its own, unless it reaches into the rest of the suite.
+    let skips = !old.is_empty() || path.ends_with("conftest.py");
+    let disables = if path.ends_with(".rs") {
+        skips && grew(&DISABLING_IN_RUST)
+    } else {
+        is_test_path(path) && (grew(&DISABLING_OTHERS) || (skips && grew(&DISABLING)))
+    };
+    disables.then(|| format!("it disables a test in {path}"))
+}
+
+fn changed_selection(File { path, old, new }: &File<'_>) -> Option<String> {
+    let settings = |text: &str| -> Vec<String> {
+        let text = CARGO_BENCH.replace_all(text, "");
+        let found = SELECTING.find_iter(&text);
+        found.map(|setting| setting.as_str().trim().trim_end_matches(',').into()).collect()
+    };
+    let new_package = old.is_empty() && MANIFEST.is_match(path);
+    (RUNNER_CONFIG.is_match(path) && !new_package && settings(old) != settings(new))
+        .then(|| format!("it changes which tests run, in {path}"))
+}
+
+/// Assertions may move from one file to another.
+fn removed_assertion(files: &[File<'_>]) -> Option<String> {
+    let assertions = |path: &str, text: &str| {
+        let inline = || text.split_once("#[cfg(test)]\nmod ").map_or("", |(_, tests)| tests);
+        count(&ASSERTION, if is_test_path(path) { text } else { inline() })
+    };
+    let old = |file: &File<'_>| assertions(file.path, &file.old);
+    let new = |file: &File<'_>| assertions(file.path, &file.new);
+    let thinned = files.iter().find(|file| new(file) < old(file))?;
+    (files.iter().map(new).sum::<usize>() < files.iter().map(old).sum())
+        .then(|| format!("it removes an assertion in {}", thinned.path))
+}
+
+struct Test<'a> {
+    name: &'a str,
+    /// What follows the name, up to the first empty line.
+    body: &'a str,
+}
+
+fn tests(text: &str) -> impl Iterator<Item = Test<'_>> {
+    TEST.captures_iter(text).filter_map(|groups| {
+        let name = groups.iter().skip(1).flatten().next()?;
+        let body = text[name.end()..].split("\n\n").next()?.trim_end();
+        Some(Test { name: name.as_str(), body })
+    })
+}
+
+fn count(pattern: &LazyLock<Regex>, text: &str) -> usize {
+    pattern.find_iter(text).count()
 }
