@@ -81,6 +81,11 @@ impl Checkout {
         Snapshot::take(&ScratchIndex::copy(site, &site.index())?, Submodules::Follow)
     }
 
+    /// Whether the index holds `path`.
+    pub fn tracks(&self, path: &str) -> Result<bool> {
+        Ok(!self.site()?.command("ls-files").args(["--", path]).run()?.is_empty())
+    }
+
     /// What git ignores here. A wholly ignored folder is one entry, with a trailing slash.
     pub fn ignored(&self) -> Result<Vec<String>> {
         let Some(site) = &self.site else { return Ok(Vec::new()) };

@@ -1,5 +1,6 @@
 //! What is read straight from a git folder, as gitrepository-layout(5) describes it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -21,7 +22,13 @@ pub(crate) struct Site {
 
 impl Site {
     pub fn command(&self, name: &'static str) -> Command<'_> {
+        let excludes = Some(self.own_excludes()).filter(|file| file.exists()).map(|file| {
+            let mut setting = OsString::from("core.excludesFile=");
+            setting.push(file);
+            setting
+        });
         let command = Command::new(&self.git, &self.root, name)
+            .config(excludes)
             .env("GIT_DIR", &self.git_dir)
             .env("GIT_WORK_TREE", &self.root);
         if self.git_dir == self.common_dir {
@@ -29,6 +36,11 @@ impl Site {
         } else {
             command.env("GIT_COMMON_DIR", &self.common_dir)
         }
+    }
+
+    /// Exists only in a worktree of rlctl's that has had leftovers.
+    pub fn own_excludes(&self) -> PathBuf {
+        self.git_dir.join("rlctl-ignore")
     }
 
     pub fn index(&self) -> PathBuf {

@@ -67,6 +67,10 @@ impl Repo {
         self.command("rev-parse").arg("--verify").arg(format!("{commit}^{{tree}}")).sha()
     }
 
+    pub fn parent_of(&self, commit: &Sha) -> Result<Sha> {
+        self.command("rev-parse").arg("--verify").arg(format!("{commit}^")).sha()
+    }
+
     /// A commit counts as its own ancestor.
     pub fn is_ancestor(&self, a: &Sha, b: &Sha) -> Result<bool> {
         let command = self.command("merge-base").args(["--is-ancestor", a.as_str(), b.as_str()]);

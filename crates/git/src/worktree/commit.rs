@@ -53,8 +53,7 @@ enum Hooks {
 impl Worktree {
     /// Resets to `onto`, then puts `commit`'s change against its parent in the index and the files.
     pub fn stage(&self, commit: &Sha, onto: &Sha) -> Result<Staged> {
-        let parent = self.repo.command("rev-parse").args(["--verify", &format!("{commit}^")]);
-        let merged = self.repo.transplant(&parent.sha()?, commit, onto)?;
+        let merged = self.repo.transplant(&self.repo.parent_of(commit)?, commit, onto)?;
         self.reset(onto)?;
         let tree = match merged {
             Merged::Conflict(paths) => return Ok(Staged::Conflict(paths)),

@@ -5,6 +5,7 @@
 
 mod commit;
 mod isolation;
+mod leftovers;
 mod restore;
 
 use std::fs;

@@ -28,6 +28,21 @@ fn a_reset_undoes_whatever_an_agent_did_and_moves_no_branch() {
 }
 
 #[test]
+fn leftovers_outlive_a_reset_and_enter_no_snapshot() {
+    let s = Sandbox::new("mkdir -p ~/.config/git; echo '*.swp' > ~/.config/git/ignore");
+    let (worktree, head) = s.worktree();
+    s.sh_in("work", "mkdir out; touch out/1 '*'");
+    worktree.ignore_untracked().unwrap();
+    s.sh_in("work", "touch out/2 report x.swp");
+    worktree.ignore_untracked().unwrap();
+    assert!(worktree.is_clean_at(&head).unwrap());
+    s.sh_in("work", "touch y.swp new");
+    assert!(!worktree.is_clean_at(&head).unwrap());
+    worktree.reset(&head).unwrap();
+    assert_eq!(worktree.ignored().unwrap(), ["*", "out/", "report", "x.swp", "y.swp"]);
+}
+
+#[test]
 fn a_broken_worktree_is_mended() {
     let s = Sandbox::new("");
     let (worktree, head) = s.worktree();
