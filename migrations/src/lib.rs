@@ -1,1 +1,7 @@
 //! The numbered SQLite migrations of rlctl.
+//!
+//! They live in a crate of their own so that `cargo package` ships them. A released file never
+//! changes: add the next number.
+
+/// In order. A database's `user_version` counts those that it has had.
+pub const MIGRATIONS: &[&str] = &[include_str!("../0001_loops.sql")];

@@ -1,1 +1,58 @@
 //! Wire types and the JSON-RPC interface of the rlctl daemon.
+//!
+//! Everything here is a promise to clients, so types only grow: structs are `#[non_exhaustive]`,
+//! enums keep values that they do not know, and a field added later has a default.
+
+mod account;
+mod discover;
+mod error;
+mod event;
+pub mod framing;
+mod home;
+pub mod method;
+mod options;
+mod words;
+
+pub use account::{
+    Cost, Finding, Fix, LeftOut, Loop, LoopId, LoopResult, Plan, Round, Run, Seat, Tally, Tokens,
+};
+pub use discover::openrpc;
+pub use error::{Error, ErrorKind};
+pub use event::{Event, EventData, Progress};
+pub use home::Home;
+pub use method::Method;
+pub use options::{
+    Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, RoleOptions,
+};
+pub use words::{
+    Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
+    Severity, State,
+};
+
+/// How the daemon constructs what it sends. This module is not part of the stable API.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::account::parts::*;
+    pub use crate::event::parts::*;
+    pub use crate::method::parts::*;
+}
+
+/// The protocol's number. It changes only if a released client would break.
+pub const PROTOCOL: u32 = 1;
+
+/// What a daemon of this version can do.
+pub const CAPABILITIES: &[&str] = &["loops.v1"];
+
+/// Set in every run. A loop cannot be started under it.
+pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";
+
+/// A process's environment.
+pub type Env = std::collections::BTreeMap<String, String>;
+
+/// This process's environment, without the variables that are not UTF-8.
+pub fn current_env() -> Env {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    std::env::vars_os().filter_map(text).collect()
+}

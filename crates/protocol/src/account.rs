@@ -1,0 +1,248 @@
+//! A loop and its history, as clients see them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
+    Severity, State,
+};
+
+pub type LoopId = u64;
+
+/// Declares structs that the daemon sends. Other crates cannot construct them, so each has a twin
+/// in `parts` that the daemon fills and converts, with the compiler checking every field.
+macro_rules! sent {
+    ($(
+        $(#[$meta:meta])*
+        pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)* }
+    )*) => {
+        $(
+            #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+            $(#[$meta])*
+            #[non_exhaustive]
+            pub struct $name { $($(#[$field_meta])* pub $field: $type,)* }
+        )*
+
+        // Named out here, where a field's type means the public struct and not its twin.
+        mod field_types {
+            $(
+                #[allow(non_snake_case, non_camel_case_types, unused_imports)]
+                pub mod $name {
+                    use super::super::*;
+                    $(pub type $field = $type;)*
+                }
+            )*
+        }
+
+        pub(crate) mod parts {$(
+            #[derive(Debug)]
+            pub struct $name { $(pub $field: super::field_types::$name::$field,)* }
+
+            impl From<$name> for super::$name {
+                fn from(parts: $name) -> Self {
+                    Self { $($field: parts.$field,)* }
+                }
+            }
+        )*}
+    };
+}
+pub(crate) use sent;
+
+sent! {
+    /// One piece of work that the daemon owns. Times are Unix seconds.
+    pub struct Loop {
+        pub id: LoopId,
+        pub kind: Kind,
+        pub state: State,
+        pub phase: Option<Phase>,
+        /// Set once the state is `done`.
+        pub outcome: Option<Outcome>,
+        /// Set while the state is `paused`.
+        pub pause: Option<Pause>,
+        /// Why it ended, paused or waits.
+        pub reason: Option<String>,
+        /// The command that the user would type next.
+        pub next: Option<String>,
+        /// The repository's main folder.
+        pub repo: Option<String>,
+        /// Null on a detached HEAD.
+        pub branch: Option<String>,
+        /// The commit that the change is measured from.
+        pub base: Option<String>,
+        /// The commit at which the loop started.
+        pub start: Option<String>,
+        /// The last accepted commit: `start` and the fixes.
+        pub head: Option<String>,
+        pub round: u32,
+        pub cost: Cost,
+        pub check: CheckStatus,
+        pub tally: Tally,
+        /// The fixes have reached the user's branch or files.
+        pub applied: bool,
+        /// The verdict is not about the code as it is now: the branch moved, or a fix was dropped.
+        pub stale: bool,
+        pub created_at: i64,
+        pub ended_at: Option<i64>,
+        pub waiting_until: Option<i64>,
+        /// When a run in flight last printed anything.
+        pub last_output_at: Option<i64>,
+        /// Without waits, and without the steps in flight.
+        pub running_seconds: f64,
+        /// The loop's latest event. Subscribe after it to miss nothing.
+        pub seq: u64,
+        pub plan: Plan,
+    }
+
+    /// A loop and all that it did.
+    pub struct LoopResult {
+        #[serde(flatten)]
+        pub summary: Loop,
+        pub findings: Vec<Finding>,
+        /// The accepted commits, oldest first.
+        pub fixes: Vec<Fix>,
+        pub rounds: Vec<Round>,
+        pub runs: Vec<Run>,
+        /// The changed files that no reviewer saw.
+        pub left_out: Vec<LeftOut>,
+        pub notes: Vec<String>,
+    }
+
+    /// Money spent.
+    #[derive(Copy, Default)]
+    pub struct Cost {
+        pub usd: f64,
+        /// Some part is not the provider's own figure.
+        pub estimated: bool,
+    }
+
+    /// Counts of a loop's findings.
+    #[derive(Copy, Default)]
+    pub struct Tally {
+        /// Accepted commits.
+        pub fixes: u32,
+        /// Open or unresolved.
+        pub blocking: u32,
+        pub suggestions: u32,
+    }
+
+    /// What a loop was set up to do.
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Plan {
+        pub scope: Option<Scope>,
+        /// The base, by name.
+        pub base: Option<String>,
+        /// Why that is the base.
+        pub base_reason: Option<String>,
+        pub commits: u32,
+        pub files: u32,
+        /// Who fills each role. Only `review` can have several.
+        pub agents: BTreeMap<String, Vec<Seat>>,
+        pub setup: Option<String>,
+        pub check: Option<String>,
+        /// The file from which `setup` or the check was guessed, if one was.
+        pub detected_from: Option<String>,
+        pub maturity: String,
+        pub max_rounds: u32,
+        pub max_cost: f64,
+        pub max_time: String,
+        /// An agent runs on a subscription, so its dollars are API prices and not a bill.
+        pub subscription: bool,
+        pub warnings: Vec<String>,
+    }
+
+    /// An agent as it is set up for one role.
+    #[derive(Default)]
+    pub struct Seat {
+        pub agent: String,
+        pub model: Option<String>,
+        pub effort: Option<String>,
+    }
+
+    /// One claimed defect, and what was decided about it.
+    pub struct Finding {
+        /// `F1`, `F2`, ... It lasts across the rounds and loops of one branch.
+        pub id: String,
+        pub title: String,
+        pub body: String,
+        /// As the reviewer gave it, so it may not exist.
+        pub file: Option<String>,
+        pub line: Option<u32>,
+        pub severity: Severity,
+        pub category: Category,
+        pub failure_scenario: Option<String>,
+        pub same_as: Option<String>,
+        pub status: FindingStatus,
+        pub reason: String,
+        /// The blocking rule that sorted it.
+        pub rule: Option<String>,
+        /// The commit that fixed it.
+        pub commit: Option<String>,
+        /// rlctl saw the check fail without its fix and pass with it.
+        pub proven: bool,
+        /// The round in which this loop first met it.
+        pub round: u32,
+        pub reported_by: Vec<String>,
+    }
+
+    /// One accepted commit.
+    pub struct Fix {
+        pub finding: String,
+        pub round: u32,
+        pub commit: String,
+        pub message: String,
+        pub proven: bool,
+    }
+
+    /// One pass of review, triage and fix.
+    pub struct Round {
+        pub number: u32,
+        /// The commit that it reviewed.
+        pub commit: String,
+        /// How many of its reviews were complete.
+        pub reviews: u32,
+        /// A reviewer's own words.
+        pub summary: String,
+        pub cost: Cost,
+    }
+
+    /// One supervised subprocess.
+    pub struct Run {
+        /// Unique within the loop, and rising.
+        pub id: u32,
+        pub round: u32,
+        pub role: Role,
+        /// Null for the project's own commands.
+        pub agent: Option<String>,
+        pub model: Option<String>,
+        pub finding: Option<String>,
+        pub status: RunStatus,
+        /// The class of its failure, such as `timed_out` or `usage_limit`.
+        pub failure: Option<String>,
+        pub error: Option<String>,
+        /// Null while it runs.
+        pub cost: Option<Cost>,
+        pub tokens: Option<Tokens>,
+        pub started_at: i64,
+        pub seconds: Option<f64>,
+    }
+
+    /// Token counts that do not overlap.
+    #[derive(Copy)]
+    pub struct Tokens {
+        pub input: u64,
+        pub output: u64,
+        pub cache_read: u64,
+        pub cache_write: u64,
+    }
+
+    /// A file that no reviewer saw.
+    pub struct LeftOut {
+        pub path: String,
+        /// `excluded`, `binary`, `submodule` or `too_large`.
+        pub why: String,
+    }
+}

@@ -1,0 +1,53 @@
+//! Failures, as the daemon reports them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::words::open_enum;
+
+/// On the wire, `message` is the JSON-RPC error's own, and `data` holds `kind` and `hint`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// The cause.
+    pub message: String,
+    /// The cure.
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+open_enum! {
+    /// The class of a failed call.
+    ErrorKind {
+        InvalidInput = "invalid_input",
+        InvalidConfig = "invalid_config",
+        NotARepository = "not_a_repository",
+        NothingToReview = "nothing_to_review",
+        /// The branch has a loop that has not ended.
+        BranchBusy = "branch_busy",
+        /// No agent is installed, or the chosen one cannot run.
+        AgentUnavailable = "agent_unavailable",
+        /// The config forbids loops here, or the call comes from inside a run.
+        Disabled = "disabled",
+        /// A daily limit is used up.
+        DailyLimit = "daily_limit",
+        NotFound = "not_found",
+        /// The call does not fit the loop's state.
+        InvalidState = "invalid_state",
+        /// The request was sound, and could not be carried out.
+        Failed = "failed",
+        IncompatibleRuntime = "incompatible_runtime",
+        NoDaemon = "no_daemon",
+    }
+}

@@ -1,0 +1,121 @@
+//! What a caller may set for one loop. Names, nesting and units are those of the config file.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Kind, Scope};
+
+/// The options of one kind of loop.
+pub trait Kinded: Serialize {
+    const KIND: Kind;
+}
+
+impl Kinded for FixOptions {
+    const KIND: Kind = Kind::Fix;
+}
+
+/// Declares a struct of optional fields. Unset ones stay off the wire, so that an older daemon
+/// refuses only what a caller really asks of it.
+macro_rules! options {
+    ($($(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct $name {$(
+            $(#[$doc])*
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub $field: Option<$type>,
+        )*}
+    )*};
+}
+
+options! {
+    /// The options of a fix loop. Whatever is absent comes from the config.
+    pub struct FixOptions {
+        /// The default is the branch checked out at `cwd`.
+        branch: String,
+        base: String,
+        scope: Scope,
+        check: Command,
+        setup: Command,
+        copy: Vec<String>,
+        allow: Vec<String>,
+        protect: Vec<String>,
+        exclude: Vec<String>,
+        /// `keep` or `apply`.
+        deliver: String,
+        agent: String,
+        /// For the roles that `agent` fills.
+        model: String,
+        /// For the roles that `agent` fills.
+        effort: String,
+        review: RoleOptions,
+        triage: RoleOptions,
+        verify: RoleOptions,
+        fix: RoleOptions,
+        policy: PolicyOptions,
+        limits: LimitOptions,
+        /// What the reviewers should look at most.
+        focus: String,
+        /// A file to use in place of the project's review guidelines, relative to `cwd`.
+        guidelines: PathBuf,
+        /// Review and triage only.
+        no_fix: bool,
+        /// Reproduce each finding with a failing test before fixing it.
+        prove: bool,
+        /// With `no_fix`, review again even if this commit has a stored verdict.
+        fresh: bool,
+        /// Take `.review-loop/` from the change under review, not from its base.
+        trust_config: bool,
+    }
+
+    /// Who fills one role.
+    pub struct RoleOptions {
+        /// For `review`, a list makes a panel.
+        agent: OneOrMany,
+        model: String,
+        effort: String,
+        /// Appended to the role's prompt.
+        prompt: String,
+    }
+
+    /// What may block.
+    pub struct PolicyOptions {
+        block_on: String,
+        strict_after: u32,
+        maturity: String,
+    }
+
+    /// Caps. Durations read `90s`, `10m` or `2h`.
+    pub struct LimitOptions {
+        max_rounds: u32,
+        clean_reviews: u32,
+        /// Dollars.
+        max_cost: f64,
+        max_time: String,
+        max_wait: String,
+        run_timeout: String,
+        idle_timeout: String,
+    }
+}
+
+/// A shell command, or `false` for none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a shell command, or false for none")]
+#[schemars(inline)]
+pub enum Command {
+    Line(String),
+    Flag(bool),
+}
+
+/// A name, or a list of names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a name, or a list of names")]
+#[schemars(inline)]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}

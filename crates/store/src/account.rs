@@ -1,0 +1,266 @@
+//! Reads loops as clients see them, from the history tables alone.
+
+use std::path::PathBuf;
+
+use rlctl_engine::{FindingId, Sha, StepKey, Time, Usd};
+use rlctl_protocol::{Finding, Loop, LoopId, LoopResult, Run, parts};
+use rusqlite::{Connection, Row, ToSql, params};
+
+use crate::column::{Columns, Read, all, clamped, first};
+use crate::{Error, LedgerName, Result, Store};
+
+const SUMMARY: &str = "SELECT *,
+    (SELECT count(*) FROM fixes WHERE loop_id = id) AS fixes,
+    (SELECT count(*) FROM findings WHERE loop_id = id AND status IN ('open', 'unresolved')) AS blocking,
+    (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'suggestion') AS suggestions,
+    (SELECT coalesce(max(seq), 0) FROM events WHERE loop_id = id) AS seq,
+    (SELECT max(id) FROM loops AS later WHERE later.ledger_id = loops.ledger_id) AS latest
+    FROM loops";
+
+/// A loop, and what the daemon needs to add the parts that no table holds.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub wire: Loop,
+    pub uuid: String,
+    pub git_dir: Option<PathBuf>,
+    pub checkout: Option<PathBuf>,
+    /// The trees of `start` and `head`.
+    pub trees: [Option<Sha>; 2],
+    /// The newest loop of its ledger.
+    pub latest: LoopId,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub repo: Option<String>,
+    pub ledger: Option<LedgerName>,
+    pub branch: Option<String>,
+    pub done: Option<bool>,
+    /// Only lower ids.
+    pub before: Option<LoopId>,
+    pub limit: u32,
+}
+
+impl Store {
+    pub fn summary(&self, id: LoopId) -> Result<Summary> {
+        let found = first(&self.db, &format!("{SUMMARY} WHERE id = ?"), [clamped(id)], summary)?;
+        found.ok_or(Error::NoSuchLoop(id))
+    }
+
+    pub fn summary_of_uuid(&self, uuid: &str) -> Result<Option<Summary>> {
+        Ok(first(&self.db, &format!("{SUMMARY} WHERE uuid = ?"), [uuid], summary)?)
+    }
+
+    /// Newest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Summary>> {
+        let before = filter.before.map_or(i64::MAX, clamped);
+        let mut sql = format!("{SUMMARY} WHERE id < ?");
+        let mut values: Vec<&dyn ToSql> = vec![&before];
+        if let Some(ledger) = &filter.ledger {
+            sql += " AND ledger_id = (SELECT id FROM ledgers WHERE repo = ? AND name = ?)";
+            values.extend([&ledger.repo as &dyn ToSql, &ledger.name]);
+        }
+        for (clause, value) in
+            [(" AND repo = ?", &filter.repo), (" AND branch = ?", &filter.branch)]
+        {
+            if let Some(value) = value {
+                sql += clause;
+                values.push(value);
+            }
+        }
+        sql += match filter.done {
+            Some(true) => " AND state = 'done'",
+            Some(false) => " AND state != 'done'",
+            None => "",
+        };
+        sql += " ORDER BY id DESC LIMIT ?";
+        values.push(&filter.limit);
+        Ok(all(&self.db, &sql, values.as_slice(), summary)?)
+    }
+
+    pub fn result(&self, id: LoopId) -> Result<(Summary, LoopResult)> {
+        // One snapshot, or the parts could be from either side of a commit.
+        let db = rusqlite::Transaction::new_unchecked(
+            &self.db,
+            rusqlite::TransactionBehavior::Deferred,
+        )?;
+        let summary = self.summary(id)?;
+        let fixes =
+            all(&db, "SELECT * FROM fixes WHERE loop_id = ? ORDER BY position", [id], |row| {
+                let fix = parts::Fix {
+                    finding: FindingId(row.get("finding")?).to_string(),
+                    round: row.get("round")?,
+                    commit: row.get("sha")?,
+                    message: row.get("message")?,
+                    proven: row.get("proven")?,
+                };
+                Ok(fix.into())
+            })?;
+        let sql = "SELECT number, reviewed, reviews, summary, coalesce(sum(cost), 0) AS cost,
+                          coalesce(max(estimated), 0) AS estimated
+                   FROM rounds LEFT JOIN runs ON runs.loop_id = rounds.loop_id AND round = number
+                   WHERE rounds.loop_id = ? GROUP BY number ORDER BY number";
+        let rounds = all(&db, sql, [id], |row| {
+            let round = parts::Round {
+                number: row.get("number")?,
+                commit: row.get("reviewed")?,
+                reviews: row.get("reviews")?,
+                summary: row.get("summary")?,
+                cost: row.cost()?,
+            };
+            Ok(round.into())
+        })?;
+        let sql = "SELECT * FROM left_out WHERE loop_id = ? ORDER BY position";
+        let left_out = all(&db, sql, [id], |row| {
+            Ok(parts::LeftOut { path: row.get("path")?, why: row.get("why")? }.into())
+        })?;
+        let result = parts::LoopResult {
+            summary: summary.wire.clone(),
+            findings: findings(&db, id, None)?,
+            fixes,
+            rounds,
+            runs: runs(&db, id, None)?,
+            left_out,
+            notes: notes(&db, id)?,
+        };
+        Ok((summary, result.into()))
+    }
+
+    pub fn run(&self, id: LoopId, key: StepKey) -> Result<Option<Run>> {
+        Ok(runs(&self.db, id, Some(key))?.pop())
+    }
+
+    pub fn runs_in_flight(&self, id: LoopId) -> Result<Vec<StepKey>> {
+        let sql = "SELECT key FROM runs WHERE loop_id = ? AND status = 'running'";
+        Ok(all(&self.db, sql, [id], |row| row.get(0).map(StepKey))?)
+    }
+
+    pub fn loop_of_request(&self, request_id: &str) -> Result<Option<LoopId>> {
+        let sql = "SELECT id FROM loops WHERE request_id = ?";
+        Ok(first(&self.db, sql, [request_id], |row| row.get(0))?)
+    }
+
+    /// The loops that have steps in flight.
+    pub fn busy_loops(&self) -> Result<Vec<LoopId>> {
+        Ok(all(&self.db, "SELECT id FROM loops WHERE busy", [], |row| row.get(0))?)
+    }
+
+    /// The loops that ended by `time` and still have their transcripts, each with its last key.
+    pub fn unswept(&self, time: Time) -> Result<Vec<(LoopId, StepKey)>> {
+        let sql = "SELECT id, last_key FROM loops WHERE NOT swept AND ended_at <= ? AND NOT busy";
+        Ok(all(&self.db, sql, [time], |row| Ok((row.get(0)?, StepKey(row.get(1)?))))?)
+    }
+
+    /// What the runs that have ended since `time` cost, across all loops.
+    pub fn spent_since(&self, time: Time) -> Result<Usd> {
+        let sql = "SELECT coalesce(sum(cost), 0) FROM runs WHERE ended_at >= ?";
+        Ok(Usd::from_micros(first(&self.db, sql, [time], |row| row.get(0))?.unwrap_or(0)))
+    }
+}
+
+fn summary(row: &Row<'_>) -> Read<Summary> {
+    let tally = parts::Tally {
+        fixes: row.get("fixes")?,
+        blocking: row.get("blocking")?,
+        suggestions: row.get("suggestions")?,
+    };
+    let wire = parts::Loop {
+        id: row.get("id")?,
+        kind: row.word("kind")?,
+        state: row.word("state")?,
+        phase: row.word("phase")?,
+        outcome: row.word("outcome")?,
+        pause: row.word("pause")?,
+        reason: row.get("reason")?,
+        next: None,
+        repo: row.get("repo")?,
+        branch: row.get("branch")?,
+        base: row.get("base")?,
+        start: row.get("start")?,
+        head: row.get("head")?,
+        round: row.get("round")?,
+        cost: row.cost()?,
+        check: row.word("check_status")?,
+        tally: tally.into(),
+        applied: row.get("applied")?,
+        stale: row.get("altered")?,
+        created_at: row.get("created_at")?,
+        ended_at: row.get("ended_at")?,
+        waiting_until: row.get("waiting_until")?,
+        last_output_at: None,
+        running_seconds: row.get::<_, f64>("running_ms")? / 1000.0,
+        seq: row.get("seq")?,
+        plan: row.json("plan")?,
+    };
+    Ok(Summary {
+        uuid: row.get("uuid")?,
+        git_dir: row.word("git_dir")?,
+        checkout: row.word("checkout")?,
+        trees: [row.word("start_tree")?, row.word("head_tree")?],
+        latest: row.get::<_, Option<_>>("latest")?.unwrap_or(wire.id),
+        wire: wire.into(),
+    })
+}
+
+pub(crate) fn findings(db: &Connection, id: LoopId, only: Option<FindingId>) -> Read<Vec<Finding>> {
+    let sql = "SELECT *, EXISTS (SELECT 1 FROM fixes WHERE loop_id = ?1 AND sha = fixed_by AND proven) AS proven
+               FROM findings WHERE loop_id = ?1 AND number BETWEEN ?2 AND ?3 ORDER BY number";
+    let (from, to) = only.map_or((0, u32::MAX), |id| (id.0, id.0));
+    all(db, sql, params![id, from, to], |row| {
+        let finding = parts::Finding {
+            id: FindingId(row.get("number")?).to_string(),
+            title: row.get("title")?,
+            body: row.get("body")?,
+            file: row.get("file")?,
+            line: row.get("line")?,
+            severity: row.word("severity")?,
+            category: row.word("category")?,
+            failure_scenario: row.get("failure_scenario")?,
+            same_as: row.get("same_as")?,
+            status: row.word("status")?,
+            reason: row.get("reason")?,
+            rule: row.get("rule")?,
+            commit: row.get("fixed_by")?,
+            proven: row.get("proven")?,
+            round: row.get("round")?,
+            reported_by: row.json("reported_by")?,
+        };
+        Ok(finding.into())
+    })
+}
+
+pub(crate) fn runs(db: &Connection, id: LoopId, only: Option<StepKey>) -> Read<Vec<Run>> {
+    let sql = "SELECT * FROM runs WHERE loop_id = ? AND key BETWEEN ? AND ? ORDER BY key";
+    let (from, to) = only.map_or((0, u32::MAX), |key| (key.0, key.0));
+    all(db, sql, params![clamped(id), from, to], |row| {
+        let tokens = |input| -> Read<_> {
+            let tokens = parts::Tokens {
+                input,
+                output: row.get("output_tokens")?,
+                cache_read: row.get("cache_read_tokens")?,
+                cache_write: row.get("cache_write_tokens")?,
+            };
+            Ok(tokens.into())
+        };
+        let run = parts::Run {
+            id: row.get("key")?,
+            round: row.get("round")?,
+            role: row.word("role")?,
+            agent: row.get("agent")?,
+            model: row.get("model")?,
+            finding: row.get::<_, Option<_>>("finding")?.map(|id| FindingId(id).to_string()),
+            status: row.word("status")?,
+            failure: row.get("failure")?,
+            error: row.get("error")?,
+            cost: row.get::<_, Option<u64>>("cost")?.map(|_| row.cost()).transpose()?,
+            tokens: row.get::<_, Option<_>>("input_tokens")?.map(tokens).transpose()?,
+            started_at: row.get("started_at")?,
+            seconds: row.get::<_, Option<f64>>("took_ms")?.map(|took| took / 1000.0),
+        };
+        Ok(run.into())
+    })
+}
+
+pub(crate) fn notes(db: &Connection, id: LoopId) -> Read<Vec<String>> {
+    all(db, "SELECT text FROM notes WHERE loop_id = ? ORDER BY position", [id], |row| row.get(0))
+}

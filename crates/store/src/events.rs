@@ -1,0 +1,57 @@
+//! Reads events in order.
+
+use rlctl_protocol::{Event, LoopId, Progress, parts};
+use rusqlite::{Row, params};
+
+use crate::column::{Columns, Read, all, clamped, first};
+use crate::{Account, Result, Store};
+
+const PAGE: u32 = 256;
+
+impl Store {
+    /// The next page of events, of one loop or of all.
+    pub fn events_after(&self, id: Option<LoopId>, seq: u64) -> Result<Vec<Event>> {
+        let sql = match id {
+            Some(_) => "SELECT * FROM events WHERE loop_id = ?1 AND seq > ?2 ORDER BY seq LIMIT ?3",
+            None => "SELECT * FROM events WHERE seq > ?2 ORDER BY seq LIMIT ?3",
+        };
+        Ok(all(&self.db, sql, params![id.map(clamped), clamped(seq), PAGE], event)?)
+    }
+
+    pub fn last_event(&self, id: Option<LoopId>) -> Result<Option<Event>> {
+        let sql = match id {
+            Some(_) => "SELECT * FROM events WHERE loop_id = ?1 ORDER BY seq DESC LIMIT 1",
+            None => "SELECT * FROM events WHERE ?1 IS NULL ORDER BY seq DESC LIMIT 1",
+        };
+        Ok(first(&self.db, sql, [id.map(clamped)], event)?)
+    }
+}
+
+fn event(row: &Row<'_>) -> Read<Event> {
+    let event = parts::Event {
+        seq: row.get("seq")?,
+        loop_id: row.get("loop_id")?,
+        time: row.get("time")?,
+        kind: row.get("type")?,
+        data: row.json("data")?,
+    };
+    Ok(event.into())
+}
+
+pub(crate) fn progress(Account { status, book }: &Account) -> Progress {
+    fn wire<T: From<String>>(word: impl ToString) -> T {
+        word.to_string().into()
+    }
+    let cost = parts::Cost { usd: status.cost.amount.dollars(), estimated: status.cost.estimated };
+    let progress = parts::Progress {
+        state: wire(status.state),
+        phase: status.phase.map(wire),
+        outcome: status.outcome.map(wire),
+        pause: status.pause.map(wire),
+        reason: status.reason.clone(),
+        round: book.round(),
+        cost: cost.into(),
+        waiting_until: status.waiting_until,
+    };
+    progress.into()
+}

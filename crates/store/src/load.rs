@@ -1,0 +1,116 @@
+//! Reads back what an actor needs to carry a loop on.
+
+use std::time::Duration;
+
+use rlctl_engine::{
+    Book, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, Ledger, LeftOut, Move, Round, Status,
+    StepKey, Usd,
+};
+use rlctl_protocol::{LoopId, Plan};
+use rusqlite::{Row, params};
+
+use crate::column::{Columns, Read, all, clamped, first};
+use crate::{Account, Error, LedgerName, Result, Store, account, ledger};
+
+#[derive(Clone, Debug)]
+pub struct Saved {
+    pub spec: String,
+    pub plan: Plan,
+    /// `None` if another version of the engine wrote it.
+    pub checkpoint: Option<String>,
+    pub account: Account,
+    pub last_key: StepKey,
+}
+
+impl Store {
+    pub fn spec(&self, id: LoopId) -> Result<String> {
+        let sql = "SELECT spec FROM specs WHERE loop_id = ?";
+        first(&self.db, sql, [clamped(id)], |row| row.get(0))?.ok_or(Error::NoSuchLoop(id))
+    }
+
+    pub fn load(&self, id: LoopId) -> Result<Saved> {
+        let sql = "SELECT loops.*, spec, name, checkpoints.state AS checkpoint FROM loops
+                   JOIN specs ON specs.loop_id = loops.id
+                   JOIN ledgers ON ledgers.id = ledger_id
+                   LEFT JOIN checkpoints ON checkpoints.loop_id = loops.id AND version = ?
+                   WHERE loops.id = ?";
+        let found = first(&self.db, sql, params![CHECKPOINT_VERSION, clamped(id)], |row| {
+            let saved = Saved {
+                spec: row.get("spec")?,
+                plan: row.json("plan")?,
+                checkpoint: row.get("checkpoint")?,
+                account: Account { status: status(row)?, book: self.book(id, row)? },
+                last_key: StepKey(row.get("last_key")?),
+            };
+            Ok((saved, LedgerName { repo: row.get("repo")?, name: row.get("name")? }))
+        })?;
+        let (mut saved, name) = found.ok_or(Error::NoSuchLoop(id))?;
+
+        let book = &mut saved.account.book;
+        let mut findings = self.history(&name)?.findings;
+        findings.retain(|finding| book.ledger.get(finding.id).is_none());
+        findings.extend(book.ledger.iter().cloned());
+        book.ledger = Ledger::new(findings);
+        Ok(saved)
+    }
+
+    fn book(&self, id: LoopId, row: &Row<'_>) -> Read<Book> {
+        fn rows<T>(
+            store: &Store,
+            table: &str,
+            id: LoopId,
+            read: fn(&Row<'_>) -> Read<T>,
+        ) -> Read<Vec<T>> {
+            all(
+                &store.db,
+                &format!("SELECT * FROM {table} WHERE loop_id = ? ORDER BY 2"),
+                [id],
+                read,
+            )
+        }
+        let head = row.revision(["head", "head_tree", "head_dependencies"])?;
+        let mut book = Book::new(head, Ledger::new(rows(self, "findings", id, ledger::finding)?));
+        book.check = row.word("check_status")?;
+        book.altered = row.get("altered")?;
+        book.notes = account::notes(&self.db, id)?;
+        book.rounds = rows(self, "rounds", id, |row| {
+            Ok(Round {
+                number: row.get("number")?,
+                commit: row.word("reviewed")?,
+                reviews: row.get("reviews")?,
+                summary: row.get("summary")?,
+            })
+        })?;
+        book.fixes = rows(self, "fixes", id, |row| {
+            Ok(Fix {
+                finding: FindingId(row.get("finding")?),
+                round: row.get("round")?,
+                revision: row.revision(["sha", "tree", "dependencies"])?,
+                message: row.get("message")?,
+                proven: row.get("proven")?,
+            })
+        })?;
+        book.left_out = rows(self, "left_out", id, |row| {
+            Ok(LeftOut { path: row.get("path")?, why: row.word("why")? })
+        })?;
+        book.deliveries = rows(self, "deliveries", id, |row| {
+            let (from, to) = (row.word("moved_from")?, row.word("moved_to")?);
+            let moved = Move { from, to, replayed: row.get("replayed")? };
+            Ok(Delivery { fixes: row.word("fixes")?, moved })
+        })?;
+        Ok(book)
+    }
+}
+
+fn status(row: &Row<'_>) -> Read<Status> {
+    Ok(Status {
+        state: row.word("state")?,
+        phase: row.word("phase")?,
+        outcome: row.word("outcome")?,
+        pause: row.word("pause")?,
+        reason: row.get("reason")?,
+        waiting_until: row.get("waiting_until")?,
+        cost: Cost { amount: Usd::from_micros(row.get("cost")?), estimated: row.get("estimated")? },
+        running_time: Duration::from_millis(row.get("running_ms")?),
+    })
+}

@@ -1,0 +1,361 @@
+//! Writes one change to a loop, with its events, in one transaction.
+
+use std::time::Duration;
+
+use rlctl_engine::{
+    Book, CHECKPOINT_VERSION, Cost, Failure, FailureKind, Finding, FindingId, Revision, Sha, State,
+    StepKey, Time, Tokens,
+};
+use rlctl_protocol::{Kind, LoopId, Plan, Role, RunStatus};
+use rusqlite::{Connection, params};
+use serde_json::{json, to_string};
+
+use crate::column::{clamped, execute, first};
+use crate::{Account, Error, LedgerName, Result, Store, account, events, ledger};
+
+/// What is fixed when a loop starts.
+#[derive(Clone, Debug)]
+pub struct NewLoop {
+    pub uuid: String,
+    pub request_id: Option<String>,
+    pub kind: Kind,
+    pub ledger: LedgerName,
+    pub git_dir: String,
+    pub checkout: String,
+    pub branch: Option<String>,
+    pub base: Sha,
+    pub start: Revision,
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub now: Time,
+    /// What the tables hold. `None` for a new loop.
+    pub before: Option<Account>,
+    pub after: Account,
+    pub checkpoint: String,
+    /// Steps are in flight.
+    pub busy: bool,
+    pub last_key: StepKey,
+    pub runs: Vec<RunChange>,
+    /// The loop's settings as JSON, and as clients see them, when they are new.
+    pub settings: Option<(String, Plan)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum RunChange {
+    Started(StepKey, RunStart),
+    Ended(StepKey, RunEnd),
+}
+
+#[derive(Clone, Debug)]
+pub struct RunStart {
+    pub round: u32,
+    pub role: Role,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub finding: Option<FindingId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunEnd {
+    pub failure: Option<Failure>,
+    pub cost: Cost,
+    pub tokens: Option<Tokens>,
+    /// The model that answered, where the agent says.
+    pub model: Option<String>,
+    pub took: Duration,
+}
+
+impl Store {
+    pub fn create(&mut self, new: &NewLoop, change: &Change) -> Result<LoopId> {
+        let db = self.db.transaction()?;
+        let ledger_id = ledger::ensure(&db, &new.ledger)?;
+        if let Some(other) = ledger::live_loop(&db, &new.ledger)? {
+            return Err(Error::BranchBusy(other));
+        }
+        let id = db.query_row(
+            "INSERT INTO loops (uuid, request_id, kind, ledger_id, repo, git_dir, checkout, branch,
+                                base, start, start_tree, digest, created_at, plan, state)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '{}', 'queued') RETURNING id",
+            params![
+                new.uuid,
+                new.request_id,
+                new.kind.as_str(),
+                ledger_id,
+                new.ledger.repo,
+                new.git_dir,
+                new.checkout,
+                new.branch,
+                new.base.as_str(),
+                new.start.commit.as_str(),
+                new.start.tree.as_str(),
+                new.digest,
+                change.now,
+            ],
+            |row| row.get(0),
+        )?;
+        Writer { db: &db, id, change }.write()?;
+        db.commit()?;
+        Ok(id)
+    }
+
+    pub fn save(&mut self, id: LoopId, change: &Change) -> Result<()> {
+        let db = self.db.transaction()?;
+        let ended = |account: &Account| account.status.state == State::Done;
+        if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {
+            let sql = "SELECT id FROM loops WHERE state != 'done' AND kind = 'fix'
+                       AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ?)";
+            if let Some(other) = first(&db, sql, [id], |row| row.get(0))? {
+                return Err(Error::BranchBusy(other));
+            }
+        }
+        Writer { db: &db, id, change }.write()?;
+        Ok(db.commit()?)
+    }
+
+    /// Records that the loop's transcripts are gone.
+    pub fn mark_swept(&mut self, id: LoopId) -> Result<()> {
+        execute(&self.db, "UPDATE loops SET swept = 1 WHERE id = ?", [id])?;
+        Ok(())
+    }
+}
+
+struct Writer<'a> {
+    db: &'a Connection,
+    id: LoopId,
+    change: &'a Change,
+}
+
+impl Writer<'_> {
+    fn write(&self) -> Result<()> {
+        let Self { db, id, change } = *self;
+        self.write_status()?;
+        if let Some((spec, plan)) = &change.settings {
+            execute(db, "REPLACE INTO specs VALUES (?, ?)", params![id, spec])?;
+            execute(db, "UPDATE loops SET plan = ? WHERE id = ?", params![to_string(plan)?, id])?;
+        }
+        let checkpoint = params![id, CHECKPOINT_VERSION, change.checkpoint];
+        execute(db, "REPLACE INTO checkpoints VALUES (?, ?, ?)", checkpoint)?;
+
+        for run in &change.runs {
+            self.write_run(run)?;
+        }
+        self.write_lists()?;
+        let known = |finding: &Finding| change.before.as_ref()?.book.ledger.get(finding.id);
+        for finding in change.after.book.ledger.current() {
+            if known(finding) != Some(finding) {
+                self.write_finding(finding)?;
+            }
+        }
+        self.announce_progress()
+    }
+
+    fn write_status(&self) -> Result<()> {
+        let Change { now, after: Account { status, book }, busy, last_key, .. } = self.change;
+        execute(
+            self.db,
+            "UPDATE loops SET state = ?2, phase = ?3, outcome = ?4, pause = ?5, reason = ?6,
+                 waiting_until = ?7, round = ?8, cost = ?9, estimated = ?10, running_ms = ?11,
+                 head = ?12, head_tree = ?13, head_dependencies = ?14, check_status = ?15,
+                 applied = ?16, altered = ?17, busy = ?18, last_key = ?19, swept = swept AND NOT ?18,
+                 ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END
+             WHERE id = ?1",
+            params![
+                self.id, word(status.state), status.phase.map(word), status.outcome.map(word),
+                status.pause.map(word), status.reason, status.waiting_until, book.round(),
+                status.cost.amount.micros(), status.cost.estimated,
+                clamped(status.running_time.as_millis()), book.head.commit.as_str(),
+                book.head.tree.as_str(), book.head.dependencies, word(book.check),
+                book.is_applied(), book.altered, busy, last_key.0, now,
+            ],
+        )?;
+        Ok(())
+    }
+
+    fn write_run(&self, run: &RunChange) -> Result<()> {
+        let Self { db, id, change } = *self;
+        let (key, written) = match run {
+            // An adopted run announces itself a second time.
+            RunChange::Started(key, run) => (key, execute(
+                db,
+                "INSERT OR IGNORE INTO runs (loop_id, key, round, role, agent, model, finding, status, started_at)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?)",
+                params![
+                    id, key.0, run.round, run.role.as_str(), run.agent, run.model,
+                    run.finding.map(|finding| finding.0), change.now,
+                ],
+            )?),
+            RunChange::Ended(key, run) => {
+                let kind = run.failure.as_ref().map(|failure| failure.kind);
+                let status = match kind {
+                    None => RunStatus::Succeeded,
+                    Some(FailureKind::Stopped) => RunStatus::Stopped,
+                    Some(_) => RunStatus::Failed,
+                };
+                let tokens = |count: fn(Tokens) -> u64| run.tokens.map(count).map(clamped);
+                (key, execute(
+                    db,
+                    "UPDATE runs SET status = ?3, failure = ?4, error = ?5, cost = ?6, estimated = ?7,
+                         input_tokens = ?8, output_tokens = ?9, cache_read_tokens = ?10,
+                         cache_write_tokens = ?11, model = coalesce(?12, model), took_ms = ?13,
+                         ended_at = ?14
+                     WHERE loop_id = ?1 AND key = ?2 AND status = 'running'",
+                    params![
+                        id, key.0, status.as_str(), kind.map(word),
+                        run.failure.as_ref().map(Failure::with_cure), run.cost.amount.micros(),
+                        run.cost.estimated, tokens(|t| t.input), tokens(|t| t.output),
+                        tokens(|t| t.cache_read), tokens(|t| t.cache_write), run.model,
+                        clamped(run.took.as_millis()), change.now,
+                    ],
+                )?)
+            }
+        };
+        if written > 0 {
+            self.announce("run", &account::runs(db, id, Some(*key))?.first())?;
+        }
+        Ok(())
+    }
+
+    fn write_lists(&self) -> Result<()> {
+        let Self { db, id, change } = *self;
+        for (_, round) in self.changed(|book| &book.rounds) {
+            execute(
+                db,
+                "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                 ON CONFLICT DO UPDATE SET reviewed = ?3, reviews = ?4, summary = ?5",
+                params![
+                    id,
+                    round.number,
+                    round.commit.as_str(),
+                    round.reviews,
+                    round.summary,
+                    change.now
+                ],
+            )?;
+        }
+        for (position, fix) in self.changed(|book| &book.fixes) {
+            let Revision { commit, tree, dependencies } = &fix.revision;
+            execute(
+                db,
+                "REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    id,
+                    position,
+                    fix.finding.0,
+                    fix.round,
+                    commit.as_str(),
+                    tree.as_str(),
+                    dependencies,
+                    fix.message,
+                    fix.proven,
+                ],
+            )?;
+        }
+        for (position, delivery) in self.changed(|book| &book.deliveries) {
+            let moved = &delivery.moved;
+            execute(
+                db,
+                "REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)",
+                params![
+                    id,
+                    position,
+                    delivery.fixes.as_str(),
+                    moved.from.as_str(),
+                    moved.to.as_str(),
+                    moved.replayed,
+                ],
+            )?;
+        }
+        for (position, file) in self.changed(|book| &book.left_out) {
+            let row = params![id, position, file.path, word(file.why)];
+            execute(db, "REPLACE INTO left_out VALUES (?, ?, ?, ?)", row)?;
+        }
+        for (position, text) in self.changed(|book| &book.notes) {
+            execute(db, "REPLACE INTO notes VALUES (?, ?, ?)", params![id, position, text])?;
+            self.announce("note", &json!({ "text": text }))?;
+        }
+
+        let book = &change.after.book;
+        for (sql, length) in [
+            ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", book.rounds.len()),
+            ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", book.fixes.len()),
+            ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
+            ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
+        ] {
+            execute(db, sql, params![id, length])?;
+        }
+        Ok(())
+    }
+
+    /// The items of one of the book's lists that differ from what is stored at their position.
+    fn changed<T: PartialEq>(&self, list: fn(&Book) -> &Vec<T>) -> Vec<(usize, &T)> {
+        let stored = |position| list(&self.change.before.as_ref()?.book).get(position);
+        let items = list(&self.change.after.book).iter().enumerate();
+        items.filter(|&(position, item)| stored(position) != Some(item)).collect()
+    }
+
+    fn write_finding(&self, finding: &Finding) -> Result<()> {
+        let Self { db, id, .. } = *self;
+        let Finding { id: FindingId(number), claim, .. } = finding;
+        execute(
+            db,
+            "REPLACE INTO findings VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                id,
+                number,
+                finding.round,
+                claim.title,
+                claim.body,
+                claim.file,
+                claim.line,
+                word(claim.severity),
+                word(claim.category),
+                claim.failure_scenario,
+                claim.same_as,
+                to_string(&finding.anchor)?,
+                word(finding.status),
+                finding.reason,
+                finding.rule.map(word),
+                finding.commit.as_ref().map(Sha::as_str),
+                to_string(&finding.reported_by)?,
+            ],
+        )?;
+        let seq =
+            self.announce("finding", &account::findings(db, id, Some(finding.id))?.first())?;
+        let sql = "UPDATE findings SET written = ? WHERE loop_id = ? AND number = ?";
+        execute(db, sql, params![seq, id, number])?;
+        Ok(())
+    }
+
+    /// Keeps one `ended` event, as the last of a loop that is done and of no other.
+    fn announce_progress(&self) -> Result<()> {
+        let Self { db, id, change } = *self;
+        let was_done = change.before.as_ref().is_some_and(|was| was.status.state == State::Done);
+        if change.before.as_ref() == Some(&change.after) && change.runs.is_empty() {
+            return Ok(());
+        }
+        if was_done {
+            let sql = "UPDATE events SET type = 'progress' WHERE loop_id = ? AND type = 'ended'";
+            execute(db, sql, [id])?;
+        }
+        let progress = events::progress(&change.after);
+        if change.after.status.state == State::Done {
+            self.announce("ended", &progress)?;
+        } else if change.before.as_ref().map(events::progress).as_ref() != Some(&progress) {
+            self.announce("progress", &progress)?;
+        }
+        Ok(())
+    }
+
+    fn announce(&self, kind: &str, data: &impl serde::Serialize) -> Result<i64> {
+        let sql = "INSERT INTO events (loop_id, time, type, data) VALUES (?, ?, ?, ?)";
+        execute(self.db, sql, params![self.id, self.change.now, kind, to_string(data)?])?;
+        Ok(self.db.last_insert_rowid())
+    }
+}
+
+fn word(word: impl Into<&'static str>) -> &'static str {
+    word.into()
+}
