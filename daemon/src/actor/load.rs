@@ -1,0 +1,79 @@
+//! Brings a loop back from the store.
+
+use std::sync::Arc;
+
+use rlctl_engine::{Failure, FailureKind, Loop, StepKey};
+use rlctl_protocol::LoopId;
+use rlctl_store::{RunChange, Saved};
+use tokio::sync::mpsc;
+
+use super::{Actor, Unsaved};
+use crate::environment::Environment;
+use crate::folders::Folders;
+use crate::spec::Spec;
+use crate::step::{self, Context, Notice};
+use crate::{Daemon, Result, blocking};
+
+impl Actor {
+    pub(super) async fn load(
+        daemon: Arc<Daemon>,
+        id: LoopId,
+        notices: mpsc::UnboundedSender<Notice>,
+    ) -> Result<Self> {
+        let saved = daemon.db.read(move |store| store.load(id)).await?;
+        let spec: Spec = serde_json::from_str(&saved.spec)?;
+        let shared = daemon.clone();
+        let context = blocking(move || {
+            let folders = Folders::new(&shared.home, &spec.uuid);
+            let environment = Environment::load(&folders.environment())?;
+            Context::new(&shared, id, spec, environment, step::await_orphans(&folders))
+        });
+        let context = Arc::new(context.await?);
+
+        let mut unsaved = Unsaved::default();
+        let engine = match saved.checkpoint.as_deref().map(serde_json::from_str) {
+            Some(Ok(engine)) => engine,
+            _ => restart(&daemon, &context, &saved, &mut unsaved.runs).await?,
+        };
+        Ok(Self {
+            daemon,
+            id,
+            context,
+            plan: saved.plan,
+            engine,
+            saved: saved.account,
+            unsaved,
+            tasks: Default::default(),
+            queued: Default::default(),
+            notices,
+            waiters: Vec::new(),
+            leaving: false,
+        })
+    }
+}
+
+/// With no checkpoint that this version can read, the runs in flight are ended and billed, and the
+/// round begins again at the last accepted commit.
+async fn restart(
+    daemon: &Daemon,
+    context: &Arc<Context>,
+    saved: &Saved,
+    runs: &mut Vec<RunChange>,
+) -> Result<Loop> {
+    let (id, spec) = (context.id, &context.spec);
+    let mut status = saved.account.status.clone();
+    for key in daemon.db.read(move |store| store.runs_in_flight(id)).await? {
+        let agent =
+            daemon.db.read(move |store| store.run(id, key)).await?.and_then(|run| run.agent);
+        let context = context.clone();
+        let mut end = blocking(move || step::abandon(&context, key, agent.as_deref())).await?;
+        end.failure = Some(Failure::new(FailureKind::Stopped, "an upgrade restarted its round"));
+        status.cost += end.cost;
+        runs.push(RunChange::Ended(key, end));
+    }
+    let rounds_left =
+        daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
+    let (limits, book) = (spec.settings.limits.clone(), saved.account.book.clone());
+    let last_key: StepKey = saved.last_key;
+    Ok(Loop::fix(spec.brief(), limits, rounds_left, book).succeeding(&status, last_key))
+}

@@ -1,0 +1,206 @@
+//! One actor per loop: it tells the engine what happened, saves, and only then starts the steps.
+//!
+//! It starts whatever the saved state has pending and no task is performing, so carrying on after
+//! a crash takes no code of its own.
+
+mod load;
+mod request;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rlctl_engine::{Loop, State, StepKey, Urgency};
+use rlctl_protocol::{LoopId, Plan};
+use rlctl_store::{Account, Change, RunChange};
+use tokio::sync::{mpsc, watch};
+
+use self::request::Waiter;
+pub(crate) use self::request::{Call, Request};
+use crate::step::{self, Context, Holdings, Notice};
+use crate::{Daemon, Result, Shutdown, clock};
+
+/// Between tries to save, while the disk is full or the database is locked.
+const SAVE_RETRY: Duration = Duration::from_secs(2);
+
+struct Actor {
+    daemon: Arc<Daemon>,
+    id: LoopId,
+    context: Arc<Context>,
+    plan: Plan,
+    engine: Loop,
+    /// What the tables hold.
+    saved: Account,
+    unsaved: Unsaved,
+    /// The steps that a task is performing, and how to tell each to stop.
+    tasks: BTreeMap<StepKey, watch::Sender<Option<Urgency>>>,
+    queued: BTreeSet<StepKey>,
+    notices: mpsc::UnboundedSender<Notice>,
+    waiters: Vec<Waiter>,
+    /// The daemon is stopping.
+    leaving: bool,
+}
+
+#[derive(Default)]
+struct Unsaved {
+    runs: Vec<RunChange>,
+    /// A finished run keeps the worktree until its result is safe. If the worktree were reset
+    /// before that, a daemon that repeats the step would find the run's work gone.
+    holdings: Vec<Holdings>,
+    settings: bool,
+}
+
+pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiver<Call>) {
+    // Unbounded, since each pending step sends a few notices at most.
+    let (sender, mut notices) = mpsc::unbounded_channel();
+    let mut actor = match Actor::load(daemon.clone(), id, sender).await {
+        Ok(actor) => actor,
+        Err(error) => {
+            tracing::warn!(id, %error, "cannot load a loop");
+            daemon.supervisor.retire(id, || true);
+            while let Ok(call) = calls.try_recv() {
+                call.reply.send(Err(error.clone())).ok();
+            }
+            return;
+        }
+    };
+    let mut shutdown = daemon.shutdown.subscribe();
+    loop {
+        actor.leaving = *shutdown.borrow_and_update() == Some(Shutdown::EndRuns);
+        let saved = actor.advance().await;
+        let idle = actor.tasks.is_empty() && (saved || actor.leaving);
+        if idle && daemon.supervisor.retire(id, || actor.leaving || calls.is_empty()) {
+            return daemon.sweep_if_due();
+        }
+        tokio::select! {
+            biased;
+            Some(call) = calls.recv() => actor.handle(call).await,
+            Some(notice) = notices.recv() => {
+                actor.hear(notice);
+                while let Ok(notice) = notices.try_recv() {
+                    actor.hear(notice);
+                }
+            }
+            _ = shutdown.changed() => {}
+            () = tokio::time::sleep(SAVE_RETRY), if !saved => {}
+        }
+    }
+}
+
+impl Actor {
+    /// Returns false if the state could not be saved, in which case nothing was started.
+    async fn advance(&mut self) -> bool {
+        if !self.leaving {
+            self.engine.next(clock::now());
+        }
+        let errand = self.engine.take_errand_result();
+        self.note_errand_result(errand);
+        let result = self.save().await;
+        let trouble = result.as_ref().err().map(|error| {
+            tracing::warn!(self.id, %error, "cannot save a loop");
+            format!(
+                "its state cannot be saved: {}",
+                rlctl_engine::Failure::from(error.clone()).with_cure()
+            )
+        });
+        self.daemon.supervisor.set_trouble(self.id, trouble);
+
+        // Stopping needs no record, so a cancel ends the runs even when nothing can be saved.
+        self.tasks.retain(|key, _| self.engine.pending().any(|step| step.key == *key));
+        if result.is_ok() {
+            self.start_steps().await;
+            self.forget_environment_if_done();
+        }
+        let urgency = if self.leaving { Some(Urgency::Now) } else { self.engine.urgency() };
+        for stop in self.tasks.values() {
+            stop.send_if_modified(|current| std::mem::replace(current, urgency) != urgency);
+        }
+        self.answer_waiters(&result);
+        result.is_ok()
+    }
+
+    fn hear(&mut self, notice: Notice) {
+        match notice {
+            Notice::Queued(key) => drop(self.queued.insert(key)),
+            Notice::Started(key, run) => {
+                self.queued.remove(&key);
+                self.unsaved.runs.push(RunChange::Started(key, run));
+            }
+            Notice::Ended(report) => {
+                let step::Report { result, run, notes, setup_is_spoilt, holdings } = *report;
+                let key = result.key;
+                self.tasks.remove(&key);
+                self.queued.remove(&key);
+                self.unsaved.runs.push(RunChange::Ended(key, run));
+                self.unsaved.holdings.push(holdings);
+                notes.into_iter().for_each(|note| self.engine.note(note));
+                if setup_is_spoilt {
+                    self.engine.forget_setup();
+                }
+                self.engine.record(clock::now(), result);
+            }
+        }
+    }
+
+    async fn save(&mut self) -> Result<()> {
+        let mut status = self.engine.status();
+        let mut pending = self.engine.pending().peekable();
+        let in_flight = pending.peek().is_some();
+        if status.state == State::Running
+            && in_flight
+            && pending.all(|step| self.queued.contains(&step.key))
+        {
+            status.state = State::Queued;
+        }
+        let at_rest = matches!(status.state, State::Paused | State::Done);
+        let after = Account { status, book: self.engine.book().clone() };
+        let change = Change {
+            now: clock::now(),
+            before: Some(self.saved.clone()),
+            after: after.clone(),
+            checkpoint: serde_json::to_string(&self.engine)?,
+            // An errand that the daemon's stop interrupts has no step pending, yet must go on.
+            busy: in_flight || !at_rest || self.leaving,
+            last_key: self.engine.last_key(),
+            runs: self.unsaved.runs.clone(),
+            settings: if self.unsaved.settings {
+                Some((serde_json::to_string(&self.context.spec)?, self.plan.clone()))
+            } else {
+                None
+            },
+        };
+        let id = self.id;
+        self.daemon.db.write(move |store| store.save(id, &change)).await?;
+        if after.status.state != self.saved.status.state {
+            tracing::info!(id, state = %after.status.state, outcome = ?after.status.outcome);
+        }
+        self.saved = after;
+        self.unsaved = Unsaved::default();
+        Ok(())
+    }
+
+    async fn start_steps(&mut self) {
+        let due = self.engine.pending().filter(|step| !self.tasks.contains_key(&step.key));
+        let due: Vec<_> = due.cloned().collect();
+        if due.is_empty() {
+            return;
+        }
+        let book = Arc::new(self.engine.book().clone());
+        // Every run that is under way must hold the worktree before any other step can reset it.
+        let mut performers = Vec::new();
+        for step in due {
+            let (stop, stopping) = watch::channel(None);
+            self.tasks.insert(step.key, stop);
+            let (context, notices) = (self.context.clone(), self.notices.clone());
+            performers
+                .push(step::Performer::new(context, book.clone(), step, stopping, notices).await);
+        }
+        performers.into_iter().for_each(step::Performer::spawn);
+    }
+
+    fn forget_environment_if_done(&self) {
+        if self.saved.status.state == State::Done && self.tasks.is_empty() && !self.leaving {
+            std::fs::remove_file(self.context.folders.environment()).ok();
+        }
+    }
+}

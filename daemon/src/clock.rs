@@ -1,0 +1,41 @@
+//! The wall clock.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, ZonedDateTime};
+use rlctl_engine::Time;
+
+/// tokio's timers stand still while a laptop sleeps, so a long wait looks at the clock this often.
+const GLANCE: Duration = Duration::from_secs(5);
+
+pub(crate) fn now() -> Time {
+    Timestamp::now().as_second()
+}
+
+/// Local midnight, from which the daily limits count.
+pub(crate) fn start_of_today() -> Time {
+    let now = ZonedDateTime::now();
+    now.start_of_day().unwrap_or(now).timestamp().as_second()
+}
+
+pub(crate) async fn sleep_until(time: Time, now: impl Fn() -> Time) {
+    while let Ok(left @ 1..) = u64::try_from(time.saturating_sub(now())) {
+        tokio::time::sleep(GLANCE.min(Duration::from_secs(left))).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_wait_ends_soon_after_the_wall_clock_jumps_past_it() {
+        const HOUR: Time = 3600;
+        let began = Instant::now();
+        let lid_opens = Duration::from_secs(60);
+        sleep_until(5 * HOUR, || if began.elapsed() < lid_opens { 0 } else { 8 * HOUR }).await;
+        assert!((lid_opens..=lid_opens + GLANCE).contains(&began.elapsed()));
+    }
+}

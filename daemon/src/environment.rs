@@ -1,0 +1,241 @@
+//! The environment belongs to the loop: how it is kept, and what of it a run gets.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use rlctl_config::Settings;
+use rlctl_protocol::{Env, NESTED_VARIABLE};
+use serde::{Deserialize, Serialize};
+
+use crate::error::At;
+use crate::{Error, Result};
+
+const FORGE_TOKENS: [&str; 10] = [
+    "CI_JOB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GH_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITHUB_TOKEN",
+    "GITLAB_ACCESS_TOKEN",
+    "GITLAB_PRIVATE_TOKEN",
+    "GITLAB_TOKEN",
+    "GLAB_TOKEN",
+    "OAUTH_TOKEN",
+];
+/// The user's own, even if kept in the checkout: the branch's copy must not stand in for them.
+const PERSONAL: [&str; 3] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "RLCTL_HOME"];
+
+/// Kept in a private file until the loop ends, and never in the database or a log.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Environment {
+    pub caller: Env,
+    /// Each agent's `env` from the config.
+    pub agents: BTreeMap<String, Env>,
+}
+
+impl std::fmt::Debug for Environment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Environment").finish_non_exhaustive()
+    }
+}
+
+impl Environment {
+    pub fn new(caller: Env, settings: &Settings) -> Result<Self> {
+        let unfit = |(name, value): &(&String, &String)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        };
+        if let Some((name, _)) = caller.iter().find(unfit) {
+            return Err(Error::invalid(format!("`env` has an impossible variable, {name:?}")));
+        }
+        let agents = settings.agents.iter().map(|(name, agent)| (name.clone(), agent.env.clone()));
+        Ok(Self { caller, agents: agents.collect() })
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let draft = path.with_extension("new");
+        let json = serde_json::to_vec(self)?;
+        let write = || {
+            if let Some(folder) = path.parent() {
+                DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            }
+            let mut options = File::options();
+            let mut file =
+                options.write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+            file.write_all(&json)?;
+            file.sync_data()?;
+            fs::rename(&draft, path)
+        };
+        write().at(path)
+    }
+
+    /// Empty for a loop that has ended.
+    pub fn load(path: &Path) -> Result<Self> {
+        match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            bytes => Ok(serde_json::from_slice(&bytes.at(path)?)?),
+        }
+    }
+}
+
+/// Where a run happens, and the checkout that it must not reach.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site<'a> {
+    pub checkout: &'a Path,
+    pub worktree: &'a Path,
+    pub base: &'a str,
+    pub has_setup: bool,
+}
+
+/// Whether a run may start the branch's own programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trust {
+    ReadOnly,
+    RunsBranch,
+}
+
+impl Site<'_> {
+    /// The caller's environment, with all that leads to the user's checkout turned to the worktree.
+    pub fn isolate(&self, caller: &Env, trust: Trust) -> Env {
+        let (checkout, worktree) =
+            (self.checkout.to_string_lossy(), self.worktree.to_string_lossy());
+        // In a repository of dotfiles, every tool lives inside the checkout.
+        let holds_home =
+            caller.get("HOME").is_some_and(|home| Path::new(home).starts_with(self.checkout));
+        let mut env = caller.clone();
+        env.retain(|name, _| {
+            !rlctl_git::is_local_env_var(name) && !FORGE_TOKENS.contains(&&**name)
+        });
+        let had_virtualenv = self.leave_virtualenv(&mut env);
+        for (name, value) in &mut env {
+            if !holds_home && !PERSONAL.contains(&&**name) {
+                *value = replace_folder(value, &checkout, &worktree);
+            }
+        }
+        if trust == Trust::ReadOnly
+            && let Some(path) = env.get_mut("PATH")
+        {
+            let outside = path.split(':').filter(|dir| !Path::new(dir).starts_with(self.worktree));
+            *path = outside.collect::<Vec<_>>().join(":");
+        }
+
+        let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
+        set(NESTED_VARIABLE, "1");
+        set("RLCTL_BASE", self.base);
+        set("PWD", &worktree);
+        // Python trusts a cached file whose source has the same size and second as before.
+        set("PYTHONDONTWRITEBYTECODE", "1");
+        if had_virtualenv || caller.contains_key("CONDA_PREFIX") {
+            // Or a `pip install -e .` would repoint the user's own installation at the worktree.
+            set("PIP_REQUIRE_VIRTUALENV", "1");
+        }
+        if shares_cargo_output(caller) {
+            // Cargo goes by timestamps, and could take the other checkout's build as fresh.
+            for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+                set(name, &format!("{worktree}/target"));
+            }
+        }
+        if !self.has_setup
+            && ["pyproject.toml", "setup.py"].iter().any(|f| self.worktree.join(f).is_file())
+        {
+            // With no environment of its own, the check could import an editable install.
+            let src = self.worktree.join("src");
+            let code = if src.is_dir() { src.to_string_lossy() } else { worktree.clone() };
+            let rest = env.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
+            env.insert("PYTHONPATH".into(), format!("{code}{rest}"));
+        }
+        env
+    }
+
+    /// Puts the worktree's own `.venv` on PATH in place of an active virtualenv.
+    fn leave_virtualenv(&self, env: &mut Env) -> bool {
+        env.remove("UV_PROJECT_ENVIRONMENT");
+        env.remove("VIRTUAL_ENV_PROMPT");
+        let Some(active) = env.remove("VIRTUAL_ENV") else { return false };
+        let active = Path::new(&active);
+        let own =
+            self.worktree.join(active.strip_prefix(self.checkout).unwrap_or(".venv".as_ref()));
+        if let Some(path) = env.get_mut("PATH") {
+            let others = path.split(':').filter(|dir| !Path::new(dir).starts_with(active));
+            *path = format!("{}/bin:{}", own.display(), others.collect::<Vec<_>>().join(":"));
+        }
+        true
+    }
+}
+
+fn shares_cargo_output(env: &Env) -> bool {
+    let home = || Some(Path::new(env.get("HOME")?).join(".cargo"));
+    let config = env.get("CARGO_HOME").map(Into::into).or_else(home);
+    let config = config.and_then(|home| fs::read_to_string(home.join("config.toml")).ok());
+    env.keys().any(|name| {
+        name.starts_with("CARGO_")
+            && name.ends_with("_DIR")
+            && (name.contains("TARGET") || name.contains("BUILD"))
+    }) || config.is_some_and(|text| text.contains("target-dir") || text.contains("build-dir"))
+}
+
+/// Replaces `from` wherever it stands as a whole path or as the start of one.
+fn replace_folder(value: &str, from: &str, to: &str) -> String {
+    let in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    let mut replaced = String::new();
+    let mut copied = 0;
+    for (at, _) in value.match_indices(from) {
+        let (before, after) = (&value[..at], &value[at + from.len()..]);
+        let is_flag = before.ends_with("-I") || before.ends_with("-L");
+        if (is_flag || !before.ends_with(in_name))
+            && !after.starts_with(in_name)
+            && !value[at..].starts_with(to)
+        {
+            replaced.extend([&value[copied..at], to]);
+            copied = at + from.len();
+        }
+    }
+    replaced + &value[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn isolated(variables: &[(&str, &str)], trust: Trust) -> Env {
+        let (checkout, worktree) = (Path::new("/u/shop"), Path::new("/state/w"));
+        let caller = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Site { checkout, worktree, base: "b", has_setup: true }.isolate(&caller, trust)
+    }
+
+    #[test]
+    fn nothing_leads_back_to_the_checkout() {
+        let cases = [
+            ("PYTHONPATH", "/u/shop/src:/u/shop:/u/shop2", Some("/state/w/src:/state/w:/u/shop2")),
+            ("NODE_OPTIONS", "--require /u/shop/.pnp.cjs", Some("--require /state/w/.pnp.cjs")),
+            ("CFLAGS", "-I/u/shop/include", Some("-I/state/w/include")),
+            ("BACKUP", "/mnt/u/shop", Some("/mnt/u/shop")),
+            ("CODEX_HOME", "/u/shop/.codex", Some("/u/shop/.codex")),
+            ("CARGO_TARGET_DIR", "/shared", Some("/state/w/target")),
+            ("GIT_INDEX_FILE", ".git/index", None),
+            ("GH_TOKEN", "secret", None),
+            ("ANTHROPIC_API_KEY", "made-up", Some("made-up")),
+        ];
+        for (name, value, expected) in cases {
+            let env = isolated(&[(name, value)], Trust::RunsBranch);
+            assert_eq!(env.get(name).map(String::as_str), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_virtualenv_gives_way_to_the_worktrees_own() {
+        let active = [("VIRTUAL_ENV", "/venvs/a"), ("PATH", "/venvs/a/bin:/u/shop/bin:/bin")];
+        let env = isolated(&active, Trust::RunsBranch);
+        assert_eq!(env["PATH"], "/state/w/.venv/bin:/state/w/bin:/bin");
+        assert!(!env.contains_key("VIRTUAL_ENV"));
+        assert_eq!(isolated(&active, Trust::ReadOnly)["PATH"], "/bin");
+    }
+
+    #[test]
+    fn a_home_that_is_the_checkout_keeps_its_tools() {
+        let env = isolated(&[("HOME", "/u/shop"), ("PATH", "/u/shop/bin")], Trust::RunsBranch);
+        assert_eq!((&*env["HOME"], &*env["PATH"]), ("/u/shop", "/u/shop/bin"));
+    }
+}

@@ -1,0 +1,129 @@
+//! One error for calls and steps: a client sees its kind, and the engine its class.
+
+use std::io;
+use std::path::Path;
+
+use rlctl_engine::{Failure, FailureKind};
+use rlctl_protocol::ErrorKind;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", failure.message)]
+pub struct Error {
+    kind: ErrorKind,
+    failure: Failure,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, failure: Failure::new(FailureKind::Other, message) }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Failure::new(FailureKind::Stopped, "it was stopped").into()
+    }
+
+    pub(crate) fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
+        self.failure.hint = hint.into();
+        self
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        error.failure
+    }
+}
+
+impl From<Error> for rlctl_protocol::Error {
+    fn from(Error { kind, failure }: Error) -> Self {
+        let mut error = Self::new(kind, failure.message);
+        error.hint = failure.hint;
+        error
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { kind: ErrorKind::Failed, failure }
+    }
+}
+
+impl From<rlctl_git::Error> for Error {
+    fn from(error: rlctl_git::Error) -> Self {
+        use rlctl_git::Error as Git;
+
+        let kind = match error {
+            Git::NotARepository { .. } | Git::DubiousOwnership { .. } => ErrorKind::NotARepository,
+            Git::NoCommits => ErrorKind::NothingToReview,
+            Git::Bare { .. }
+            | Git::Busy { .. }
+            | Git::NoBase { .. }
+            | Git::NoIdentity
+            | Git::Shallow { .. }
+            | Git::UnknownBase { .. }
+            | Git::UnknownBranch { .. } => ErrorKind::InvalidInput,
+            _ => ErrorKind::Failed,
+        };
+        Self::new(kind, error.to_string()).hint(error.hint())
+    }
+}
+
+impl From<rlctl_config::Error> for Error {
+    fn from(error: rlctl_config::Error) -> Self {
+        Self::new(ErrorKind::InvalidConfig, error.to_string()).hint(error.hint())
+    }
+}
+
+impl From<rlctl_store::Error> for Error {
+    fn from(error: rlctl_store::Error) -> Self {
+        let kind = match error {
+            rlctl_store::Error::BranchBusy(_) => ErrorKind::BranchBusy,
+            rlctl_store::Error::NoSuchLoop(_) => ErrorKind::NotFound,
+            rlctl_store::Error::Newer { .. } => ErrorKind::IncompatibleRuntime,
+            _ => ErrorKind::Failed,
+        };
+        Self::new(kind, error.to_string()).hint(error.hint())
+    }
+}
+
+impl From<rlctl_process::Error> for Error {
+    fn from(error: rlctl_process::Error) -> Self {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+        Self::failed(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::failed(format!("a stored value is unreadable: {error}"))
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::failed(format!("a bug in rlctl: {error}"))
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|error| {
+            let full = error.kind() == io::ErrorKind::StorageFull;
+            Error::failed(format!("{}: {error}", path.display()))
+                .hint(full.then(|| "free some disk space; `rlctl gc` may help".into()))
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! The layout of the state folder.
+
+use std::path::PathBuf;
+
+use rlctl_engine::StepKey;
+use rlctl_process::RunDir;
+use rlctl_protocol::Home;
+
+pub(crate) const DATABASE: &str = "rlctl.db";
+pub(crate) const LOCK: &str = "daemon.lock";
+pub(crate) const LOGS: &str = "logs";
+pub(crate) const ENVIRONMENTS: &str = "env";
+pub(crate) const WORKTREES: &str = "worktrees";
+const RUNS: &str = "runs";
+
+/// What belongs to one loop. It goes by the uuid, which exists before the loop has a row.
+#[derive(Clone, Debug)]
+pub(crate) struct Folders {
+    state: PathBuf,
+    uuid: String,
+}
+
+impl Folders {
+    pub fn new(home: &Home, uuid: &str) -> Self {
+        Self { state: home.state().into(), uuid: uuid.into() }
+    }
+
+    pub fn environment(&self) -> PathBuf {
+        self.state.join(ENVIRONMENTS).join(&self.uuid)
+    }
+
+    pub fn worktree(&self) -> PathBuf {
+        self.state.join(WORKTREES).join(&self.uuid)
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.state.join(RUNS).join(&self.uuid)
+    }
+
+    pub fn run(&self, key: StepKey) -> RunDir {
+        RunDir::new(self.runs().join(key.to_string()))
+    }
+
+    /// Held by the loop's git commands, those that a killed daemon left behind included.
+    pub fn git_lock(&self) -> PathBuf {
+        self.runs().join("git.lock")
+    }
+
+    /// The ref of the last accepted commit.
+    pub fn head_ref(&self) -> String {
+        format!("refs/rlctl/{}/head", self.uuid)
+    }
+
+    /// The refs that keep what each step made, accepted or not, are below this.
+    pub fn work_refs(&self) -> String {
+        format!("refs/rlctl/{}/work", self.uuid)
+    }
+}

@@ -1,0 +1,142 @@
+//! The daemon's process: one per state folder, from its lock to its last breath.
+
+use std::fs::{self, File, TryLockError};
+use std::os::fd::RawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rlctl_protocol::Home;
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_appender::rolling::{RollingFileAppender, Rotation};
+
+use crate::admission::Admission;
+use crate::db::Db;
+use crate::error::At;
+use crate::{Daemon, Result, Shutdown, VERSION, clock, folders, rpc};
+
+/// Time for the replies that are on their way, `daemon.stop`'s among them.
+const LAST_WORDS: Duration = Duration::from_millis(20);
+const KEPT_LOGS: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attachment {
+    Foreground,
+    /// Started by a client, whose terminal and files it must not hold on to.
+    Detached,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Stopped,
+    AlreadyRunning,
+}
+
+/// Serves until told to stop. Call it before the process opens any file or starts any thread, and
+/// exit when it returns.
+pub fn run(home: Home, attachment: Attachment) -> Result<Exit> {
+    if attachment == Attachment::Detached {
+        detach();
+    }
+    home.create().at(home.state())?;
+    let path = home.state().join(folders::LOCK);
+    let lock = File::options().create(true).append(true).open(&path).at(&path)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(Exit::AlreadyRunning),
+        locked => locked.map_err(Into::into).at(&path)?,
+    }
+    start_log(&home);
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at(&path)?;
+    let served = runtime.block_on(serve(home));
+    // Threads may be waiting for runs that are left to a successor. The lock lasts until the
+    // process is gone, and with it whatever those threads are doing.
+    std::mem::forget((runtime, lock));
+    served.map(|()| Exit::Stopped).inspect_err(|error| tracing::error!(%error))
+}
+
+async fn serve(home: Home) -> Result<()> {
+    let db = Db::open(&home.state().join(folders::DATABASE))?;
+    let today = clock::start_of_today();
+    let (spent, busy) =
+        db.read(move |store| Ok((store.spent_since(today)?, store.busy_loops()?))).await?;
+    let socket = home.socket();
+    let listen = |kind| signal(kind).at(&socket);
+    let (mut interrupt, mut terminate) =
+        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let _ignored = listen(SignalKind::hangup())?;
+
+    // The lock is ours, so a socket that is there is stale.
+    fs::remove_file(&socket).ok();
+    let listener = UnixListener::bind(&socket).at(&socket)?;
+    fs::set_permissions(&socket, fs::Permissions::from_mode(0o600)).at(&socket)?;
+    tracing::info!(version = VERSION, pid = std::process::id(), adopted = busy.len(), "listening");
+
+    let (supervisor, sweeper, shutdown) = Default::default();
+    let daemon = Arc::new(Daemon {
+        home,
+        db,
+        admission: Admission::new(today, spent),
+        supervisor,
+        sweeper,
+        shutdown,
+    });
+    busy.into_iter().for_each(|id| daemon.wake(id));
+    daemon.sweep_if_due();
+
+    let mut asked = daemon.shutdown.subscribe();
+    let shutdown = tokio::select! {
+        result = rpc::serve(&daemon, listener) => result.map(|()| Shutdown::KeepRuns)?,
+        Ok(asked) = asked.wait_for(Option::is_some) => asked.unwrap_or(Shutdown::KeepRuns),
+        _ = interrupt.recv() => Shutdown::EndRuns,
+        // What a service manager sends on a restart.
+        _ = terminate.recv() => Shutdown::KeepRuns,
+    };
+    fs::remove_file(&socket).ok();
+    daemon.shutdown.send_replace(Some(shutdown));
+    if shutdown == Shutdown::EndRuns {
+        daemon.supervisor.all_retired().await;
+    }
+    tracing::info!(?shutdown, "stopping");
+    tokio::time::sleep(LAST_WORDS).await;
+    Ok(())
+}
+
+/// An inherited descriptor would keep the client's pipeline, lock or test runner waiting for ever.
+fn detach() {
+    nix::unistd::setsid().ok();
+    std::env::set_current_dir("/").ok();
+    let open = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<RawFd> =
+        open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        nix::unistd::close(descriptor).ok();
+    }
+}
+
+/// A daemon that cannot log still serves.
+fn start_log(home: &Home) {
+    let level = std::env::var("RLCTL_LOG").ok().and_then(|level| level.parse().ok());
+    let folder = home.state().join(folders::LOGS);
+    fs::create_dir_all(&folder).ok();
+    let appender =
+        RollingFileAppender::builder().rotation(Rotation::DAILY).max_log_files(KEPT_LOGS);
+    let Ok(appender) = appender.filename_prefix("daemon").filename_suffix("log").build(folder)
+    else {
+        return;
+    };
+    // Only rlctl's own records: jsonrpsee's can quote a request, and with it an environment.
+    let ours = tracing_subscriber::filter::Targets::new()
+        .with_target("rlctl", level.unwrap_or(tracing::Level::INFO));
+    let log = tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::TRACE)
+        .with_writer(appender)
+        .log_internal_errors(false);
+    tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(
+        log.finish(),
+        ours,
+    ))
+    .ok();
+    std::panic::set_hook(Box::new(|panic| tracing::error!(%panic)));
+}

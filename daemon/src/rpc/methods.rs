@@ -1,0 +1,159 @@
+//! What each method does.
+
+use std::sync::Arc;
+
+use jsonrpsee::RpcModule;
+use jsonrpsee::core::RegisterMethodError;
+use jsonrpsee::types::ErrorObjectOwned;
+use rlctl_engine::{Errand, Urgency, clip};
+use rlctl_protocol::method::{self, DaemonInfo};
+use rlctl_protocol::{CAPABILITIES, ErrorKind, Kind, Loop, LoopId, Method, PROTOCOL, parts};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{parse, subscribe};
+use crate::actor::Request;
+use crate::start::Started;
+use crate::view::finding_id;
+use crate::{Daemon, Error, Result, Shutdown, VERSION};
+
+pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterMethodError> {
+    let mut module = Methods(RpcModule::from_arc(daemon));
+    module.add(start)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Status| daemon.status(call.id).await)?;
+    module
+        .add(async |daemon: Arc<Daemon>, call: method::GetResult| daemon.result(call.id).await)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::List| daemon.list(call).await)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Diff| daemon.diff(call).await)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Logs| daemon.logs(call).await)?;
+    module.add(|daemon, call: method::Cancel| act(daemon, call.id, Request::Cancel))?;
+    module.add(|daemon, call: method::PauseLoop| {
+        let urgency = if call.now == Some(true) { Urgency::Now } else { Urgency::AfterRuns };
+        act(daemon, call.id, Request::Pause(urgency))
+    })?;
+    module.add(|daemon, call: method::Resume| {
+        act(daemon, call.id, Request::Resume(Box::new(call)))
+    })?;
+    module.add(apply)?;
+    module.add(|daemon, call: method::Undo| {
+        act(daemon, call.id, Request::Errand(Errand::Undo, call.env))
+    })?;
+    module.add(async |daemon, call: method::DropFix| {
+        act(daemon, call.id, Request::Errand(Errand::Drop(finding_id(&call.finding)?), call.env))
+            .await
+    })?;
+    module.add(dismiss)?;
+
+    module.add(async |_, _: method::Hello| {
+        let capabilities = CAPABILITIES.iter().map(|&name| name.into()).collect();
+        Ok(parts::Greeting { version: VERSION.into(), protocol: PROTOCOL, capabilities }.into())
+    })?;
+    module.add(async |daemon: Arc<Daemon>, _: method::DaemonStatus| Ok(info(&daemon)))?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Stop| {
+        let how = if call.keep_runs == Some(true) { Shutdown::KeepRuns } else { Shutdown::EndRuns };
+        let info = info(&daemon);
+        daemon
+            .shutdown
+            .send_if_modified(|shutdown| shutdown.is_none() && shutdown.replace(how).is_none());
+        Ok(info)
+    })?;
+    module
+        .add(async |daemon: Arc<Daemon>, call: method::Gc| daemon.sweep(call.older_than).await)?;
+    module.add(async |_, _: method::Discover| Ok(rlctl_protocol::openrpc()))?;
+
+    let (subscribe, unsubscribe) = (method::Subscribe::NAME, method::UNSUBSCRIBE);
+    module.0.register_subscription(
+        subscribe,
+        method::EVENT,
+        unsubscribe,
+        |params, sink, daemon, _| subscribe::stream(daemon, parse(params.as_str()), sink),
+    )?;
+    Ok(module.0)
+}
+
+struct Methods(RpcModule<Daemon>);
+
+impl Methods {
+    fn add<M, F>(
+        &mut self,
+        handle: impl Fn(Arc<Daemon>, M) -> F + Clone + Send + Sync + 'static,
+    ) -> Result<(), RegisterMethodError>
+    where
+        M: Method<Output: Clone + Send> + DeserializeOwned + Send + 'static,
+        F: Future<Output = Result<M::Output>> + Send + 'static,
+    {
+        let callback = move |params: jsonrpsee::types::Params<'static>, daemon, _| {
+            let handle = handle.clone();
+            async move {
+                // On a task of its own, a call is carried through even if its client leaves, and a
+                // panic becomes an error reply.
+                let task = tokio::spawn(handle(daemon, parse(params.as_str())?));
+                Ok::<_, ErrorObjectOwned>(task.await.map_err(Error::from)??)
+            }
+        };
+        self.0.register_async_method(M::NAME, callback).map(drop)
+    }
+}
+
+async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> {
+    if let Some(kind) = call.kind.as_ref().filter(|kind| **kind != Kind::Fix) {
+        let message =
+            format!("this daemon, version {VERSION}, has no loops of kind {:?}", kind.as_str());
+        return Err(Error::new(ErrorKind::IncompatibleRuntime, message)
+            .hint("the kinds are: fix".to_owned()));
+    }
+    let typed = serde_path_to_error::deserialize(json!(call)).map_err(|error| {
+        let hint = "options nest as in the config: {\"limits\": {\"max_cost\": 5}}".to_owned();
+        Error::invalid(format!("invalid params: {error}")).hint(hint)
+    })?;
+    match daemon.start(typed).await? {
+        Started::New(id) => daemon.status(id).await,
+        Started::Stored(id) => {
+            let mut stored = daemon.status(id).await?;
+            let note = format!(
+                "this is the stored verdict of loop {id}, at no cost; `--fresh` reviews again"
+            );
+            stored.plan.warnings.push(note);
+            Ok(stored)
+        }
+    }
+}
+
+async fn act(daemon: Arc<Daemon>, id: LoopId, request: Request) -> Result<Loop> {
+    daemon.ask(id, request).await?;
+    daemon.status(id).await
+}
+
+async fn apply(
+    daemon: Arc<Daemon>,
+    method::Apply { id, env, .. }: method::Apply,
+) -> Result<method::Delivered> {
+    let summary = act(daemon.clone(), id, Request::Errand(Errand::Apply, env)).await?;
+    let book = daemon.db.read(move |store| store.load(id)).await?.account.book;
+    let replayed = book.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
+    Ok(parts::Delivered { summary, replayed }.into())
+}
+
+async fn dismiss(
+    daemon: Arc<Daemon>,
+    method::Dismiss { id, finding, why, .. }: method::Dismiss,
+) -> Result<Loop> {
+    let (finding, why) = (finding_id(&finding)?, clip(why.trim(), 4000));
+    if why.is_empty() {
+        return Err(
+            Error::invalid("a dismissal needs a reason").hint("say why with `--why`".to_owned())
+        );
+    }
+    daemon.ask(id, Request::Dismiss(finding, why.clone())).await?;
+    // A later loop on the branch has its own copy of the ledger. It refuses if it has fixed this.
+    let latest = daemon.db.read(move |store| store.summary(id)).await?.latest;
+    if latest != id {
+        daemon.ask(latest, Request::Dismiss(finding, why)).await.ok();
+    }
+    daemon.status(id).await
+}
+
+fn info(daemon: &Daemon) -> DaemonInfo {
+    let loops = u32::try_from(daemon.supervisor.count()).unwrap_or(u32::MAX);
+    parts::DaemonInfo { pid: std::process::id(), version: VERSION.into(), loops }.into()
+}

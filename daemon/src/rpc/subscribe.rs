@@ -1,0 +1,68 @@
+//! Streams events from the table, so a slow subscriber costs no memory and misses nothing.
+
+use std::sync::Arc;
+
+use jsonrpsee::types::ErrorObjectOwned;
+use jsonrpsee::{PendingSubscriptionSink, SubscriptionSink};
+use rlctl_protocol::method;
+
+use crate::{Daemon, Result};
+
+pub(super) async fn stream(
+    daemon: Arc<Daemon>,
+    params: Result<method::Subscribe, ErrorObjectOwned>,
+    pending: PendingSubscriptionSink,
+) {
+    let start = async { Ok((params.clone()?.id, starting_point(&daemon, params?).await?)) };
+    let start: Result<_, ErrorObjectOwned> = start.await;
+    match start {
+        Err(error) => pending.reject(error).await,
+        Ok((id, after)) => {
+            if let Ok(sink) = pending.accept().await
+                && let Err(error) = send(&daemon, &sink, id, after).await
+            {
+                tracing::warn!(%error, "a subscription broke off");
+            }
+        }
+    }
+}
+
+async fn starting_point(daemon: &Daemon, params: method::Subscribe) -> Result<u64> {
+    let method::Subscribe { id, after_seq, .. } = params;
+    let last = daemon.db.read(move |store| {
+        id.map(|id| store.summary(id)).transpose()?;
+        store.last_event(id)
+    });
+    Ok(match (id, last.await?) {
+        (None, last) => after_seq.unwrap_or(last.map_or(0, |last| last.seq)),
+        // Whoever comes late to a loop that is done still hears that it is.
+        (Some(_), Some(last)) if last.is_last() => after_seq.unwrap_or(0).min(last.seq - 1),
+        (Some(_), _) => after_seq.unwrap_or(0),
+    })
+}
+
+async fn send(
+    daemon: &Daemon,
+    sink: &SubscriptionSink,
+    id: Option<u64>,
+    mut after: u64,
+) -> Result<()> {
+    let mut writes = daemon.db.writes();
+    loop {
+        writes.mark_unchanged();
+        let events = daemon.db.read(move |store| store.events_after(id, after)).await?;
+        for event in &events {
+            after = event.seq;
+            let gone = sink.send(serde_json::value::to_raw_value(event)?).await.is_err();
+            if gone || (id.is_some() && event.is_last()) {
+                return Ok(());
+            }
+        }
+        if events.is_empty() {
+            tokio::select! {
+                _ = writes.changed() => {}
+                () = sink.closed() => return Ok(()),
+            }
+        }
+    }
+}

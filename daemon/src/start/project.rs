@@ -1,0 +1,240 @@
+//! The settings for one change: every layer, under the rule that a change cannot rewrite its own.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use rlctl_config::{
+    Detected, Guidelines, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Resolved, resolve,
+};
+use rlctl_engine::Sha;
+use rlctl_git::{Base, Checkout, Repo};
+use rlctl_protocol::{FixOptions, Home};
+use serde_json::{Value, json};
+
+use super::target::Subject;
+use crate::{Error, Result};
+
+/// For the config, the guidelines, and each file of conventions.
+const MAX_FILE_BYTES: usize = 128 << 10;
+const MAX_MANIFEST_BYTES: usize = 1 << 20;
+
+#[derive(Debug)]
+pub struct Project {
+    pub resolved: Resolved,
+    pub base: Result<Base>,
+    pub guidelines: String,
+    /// The file from which a command in use was guessed.
+    pub detected_from: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Project {
+    /// What `rlctl start` would work with in `cwd`.
+    pub fn load(
+        home: &Home,
+        cwd: &Path,
+        checkout: &Checkout,
+        options: &FixOptions,
+    ) -> Result<Self> {
+        Self::for_subject(home, cwd, checkout, &Subject::find(checkout, options)?, options)
+    }
+
+    pub(super) fn for_subject(
+        home: &Home,
+        cwd: &Path,
+        checkout: &Checkout,
+        subject: &Subject,
+        options: &FixOptions,
+    ) -> Result<Self> {
+        let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
+        let flags = flags(options)?;
+        // A configured base is the branch that work merges into, which uncommitted work does not.
+        let configured = |layers: &[&Layer]| -> Result<_> {
+            let base = resolve(layers.iter().copied().cloned())?.settings.base;
+            Ok(if subject.uncommitted { options.base.clone() } else { base })
+        };
+        let named = configured(&[&user, &for_repo, &flags])?;
+        let mut base = subject.base(checkout, named.as_deref());
+
+        let trusted = options.trust_config == Some(true);
+        let mut files = Files {
+            checkout,
+            subject,
+            base: base.as_ref().ok().map(|base| base.commit.clone()),
+            trusted,
+            warnings: Vec::new(),
+        };
+        let project =
+            files.read(PROJECT_CONFIG)?.map(|bytes| Layer::project(PROJECT_CONFIG, &bytes));
+        let project = project.transpose()?.unwrap_or_default();
+        let renamed = configured(&[&user, &project, &for_repo, &flags])?;
+        if renamed != named {
+            base = subject.base(checkout, renamed.as_deref());
+        }
+        let guidelines = match &options.guidelines {
+            Some(path) => {
+                let bytes = read(&cwd.join(path)).map_err(|error| {
+                    Error::invalid(format!(
+                        "cannot read the guidelines {}: {error}",
+                        path.display()
+                    ))
+                })?;
+                Some(Guidelines::parse(&path.to_string_lossy(), &bytes)?)
+            }
+            None => files
+                .read(PROJECT_GUIDELINES)?
+                .map(|bytes| Guidelines::parse(PROJECT_GUIDELINES, &bytes))
+                .transpose()?,
+        };
+
+        let mut layers = vec![user, project, for_repo, flags];
+        layers.extend(guidelines.as_ref().map(Guidelines::layer));
+        let mut resolved = resolve(layers.clone())?;
+        let mut detected_from = None;
+        if !(resolved.is_set("check") && resolved.is_set("setup")) {
+            let detected = Self::detect(checkout, &subject.start)?;
+            resolved = resolve([detected.layer()].into_iter().chain(layers))?;
+            let is_guess = |value: &rlctl_config::Value| {
+                value.origin == Origin::Detected && value.key != "copy"
+            };
+            detected_from = resolved.values.iter().any(is_guess).then_some(detected.why);
+        }
+        // Flags add to these lists: `--protect` must not lift what the config protects.
+        let settings = &mut resolved.settings;
+        settings.protect.extend(options.protect.iter().flatten().cloned());
+        settings.allow.extend(options.allow.iter().flatten().cloned());
+
+        let guidelines = guidelines.map(|guidelines| guidelines.text).unwrap_or_default();
+        Ok(Self { resolved, base, guidelines, detected_from, warnings: files.warnings })
+    }
+
+    /// Guesses the check, the setup and the files to copy.
+    pub fn detect(checkout: &Checkout, at: &Sha) -> Result<Detected> {
+        let repo = &checkout.repo;
+        let files: Vec<_> = repo.list_files(at, "")?.into_iter().map(|file| file.path).collect();
+        let ignored = if checkout.is_bare() { Vec::new() } else { checkout.ignored()? };
+        let read = |path: &str| repo.read_file(at, path, MAX_MANIFEST_BYTES).ok().flatten();
+        Ok(rlctl_config::detect(&read, &files, &ignored))
+    }
+}
+
+/// The options that are also config keys.
+fn flags(options: &FixOptions) -> Result<Layer> {
+    const NOT_KEYS: [&str; 10] = [
+        "branch",
+        "scope",
+        "model",
+        "effort",
+        "focus",
+        "guidelines",
+        "no_fix",
+        "prove",
+        "fresh",
+        "trust_config",
+    ];
+    let Value::Object(mut keys) = json!(options) else { return Ok(Layer::default()) };
+    keys.retain(|key, _| !NOT_KEYS.contains(&key.as_str()));
+    // Checked as keys, though they are applied otherwise.
+    let added = json!({
+        "protect": keys.remove("protect"),
+        "allow": keys.remove("allow"),
+        "fix": {"model": options.model, "effort": options.effort},
+    });
+    resolve([Layer::flags(&added)?])?;
+    Ok(Layer::flags(&keys.into())?)
+}
+
+/// Reads the files of `.review-loop/`.
+struct Files<'a> {
+    checkout: &'a Checkout,
+    subject: &'a Subject,
+    base: Option<Sha>,
+    trusted: bool,
+    warnings: Vec<String>,
+}
+
+impl Files<'_> {
+    fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        let Self { checkout, subject, .. } = *self;
+        let changed = self.at(&subject.start, path)?;
+        let on_disk = || match read(&checkout.root.join(path)) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                Ok(None)
+            }
+            bytes => bytes
+                .map(Some)
+                .map_err(|error| Error::invalid(format!("cannot read {path}: {error}"))),
+        };
+        // An untracked file is the user's own, and no part of any change.
+        let is_untracked = || -> Result<_> { Ok(!checkout.is_bare() && !checkout.tracks(path)?) };
+
+        if let Some(base) = self.base.as_ref().filter(|_| !self.trusted) {
+            let original = self.at(base, path)?;
+            let is_users = subject.uncommitted && original.is_none() && is_untracked()?;
+            if original != changed && !is_users {
+                let instead =
+                    if original.is_some() { "the base's version applies" } else { "it is ignored" };
+                self.warnings.push(format!(
+                    "the change touches {path}, so {instead}; `--trust-config` takes the change's"
+                ));
+                return Ok(original);
+            }
+        }
+        match changed {
+            Some(bytes) if !subject.is_here => Ok(Some(bytes)),
+            Some(bytes) => Ok(on_disk()?.or(Some(bytes))),
+            None => match on_disk()? {
+                Some(bytes) if self.trusted || is_untracked()? => Ok(Some(bytes)),
+                _ => Ok(None),
+            },
+        }
+    }
+
+    /// A file that is there and cannot be read is an error, never a weaker policy.
+    fn at(&self, commit: &Sha, path: &str) -> Result<Option<Vec<u8>>> {
+        let repo = &self.checkout.repo;
+        if repo.list_files(commit, path)?.is_empty() {
+            return Ok(None);
+        }
+        let unreadable = || {
+            Error::invalid(format!(
+                "{path} must be a plain file of at most {} KiB",
+                MAX_FILE_BYTES >> 10
+            ))
+        };
+        repo.read_file(commit, path, MAX_FILE_BYTES)?.map(Some).ok_or_else(unreadable)
+    }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {} KiB",
+            MAX_FILE_BYTES >> 10
+        )));
+    }
+    Ok(bytes)
+}
+
+/// The base's notes for agents. The agents are kept from loading the branch's.
+pub(super) fn conventions(repo: &Repo, base: &Sha) -> Result<String> {
+    let mut texts = Vec::new();
+    for name in ["CLAUDE.md", "AGENTS.md"] {
+        if let Some(bytes) = repo.read_file(base, name, MAX_FILE_BYTES)? {
+            texts.push(
+                rlctl_config::decode(name, &bytes)
+                    .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
+            );
+        }
+    }
+    texts.dedup();
+    Ok(texts.join("\n\n"))
+}

@@ -1,0 +1,123 @@
+//! Which change a request means.
+
+use rlctl_engine::{Sha, count};
+use rlctl_git::{Base, Checkout};
+use rlctl_protocol::{ErrorKind, FixOptions, Scope};
+
+use crate::step::Parts;
+use crate::{Error, Result};
+
+pub(super) struct Subject {
+    pub branch: Option<String>,
+    /// The last real commit.
+    pub head: Sha,
+    /// `head`, or a snapshot of the uncommitted work on top of it.
+    pub start: Sha,
+    pub uncommitted: bool,
+    /// It is what the caller has checked out.
+    pub is_here: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Subject {
+    pub fn find(checkout: &Checkout, options: &FixOptions) -> Result<Self> {
+        let uncommitted = match &options.scope {
+            None | Some(Scope::Branch) => false,
+            Some(Scope::WorkingTree) => true,
+            Some(other) => {
+                let hint = "use `branch` or `working-tree`".to_owned();
+                return Err(
+                    Error::invalid(format!("there is no scope {:?}", other.as_str())).hint(hint)
+                );
+            }
+        };
+        let branch = options.branch.clone().or_else(|| checkout.branch.clone());
+        let is_here = branch == checkout.branch && !checkout.is_bare();
+        let head = match &options.branch {
+            Some(name) => named_tip(checkout, name)?,
+            None => checkout.require_head()?.clone(),
+        };
+        // In a rebase HEAD is half the branch. A merge only leaves the files in no state to judge.
+        let operation = checkout.in_progress.clone().filter(|_| is_here);
+        if let Some(operation) =
+            operation.filter(|operation| uncommitted || operation.branch().is_some())
+        {
+            return Err(rlctl_git::Error::Busy { operation, path: checkout.root.clone() }.into());
+        }
+
+        let mut subject =
+            Self { branch, start: head.clone(), head, uncommitted, is_here, warnings: Vec::new() };
+        if uncommitted {
+            if !is_here && !checkout.is_bare() {
+                let hint = "run it in the worktree that has that branch".to_owned();
+                return Err(Error::invalid(
+                    "the working-tree scope is for what is checked out here",
+                )
+                .hint(hint));
+            }
+            let snapshot = checkout.snapshot()?;
+            subject.start =
+                checkout.repo.commit_tree(&snapshot.tree, &subject.head, "Uncommitted work")?;
+            let left_out = snapshot.left_out.iter();
+            subject.warnings.extend(left_out.map(|path| {
+                format!("the changes inside {path} are left out: it is a repository of its own")
+            }));
+        } else if is_here && let files @ [_, ..] = &checkout.uncommitted()?[..] {
+            subject.warnings.push(format!(
+                "uncommitted work in {} is left out; commit it, or use `--scope working-tree`",
+                count(files.len(), "file")
+            ));
+        }
+        Ok(subject)
+    }
+
+    pub fn base(&self, checkout: &Checkout, explicit: Option<&str>) -> Result<Base> {
+        if self.uncommitted && explicit.is_none() {
+            let (name, why) = ("HEAD".into(), "uncommitted work".into());
+            return Ok(Base { name, commit: self.head.clone(), why });
+        }
+        Ok(checkout.base(self.branch.as_deref(), &self.head, explicit)?)
+    }
+
+    pub fn require_change(&self, checkout: &Checkout, base: &Base, parts: &Parts) -> Result<()> {
+        if !parts.parts.is_empty() {
+            return Ok(());
+        }
+        let what = self.branch.as_deref().unwrap_or("HEAD");
+        let (cause, hint) = if let Some(file) = parts.left_out.first() {
+            let files = count(parts.left_out.len(), "changed file");
+            let why = file.why.to_string().replace('_', " ");
+            (
+                format!("no reviewer can be shown the {files}, such as {} ({why})", file.path),
+                "look at `exclude`, or split the change",
+            )
+        } else if self.uncommitted {
+            ("there is no uncommitted work".into(), "use `--scope branch` for committed work")
+        } else if self.is_here && !checkout.uncommitted()?.is_empty() {
+            (
+                format!("{what} has no committed changes against {}", base.name),
+                "commit your work, or use `--scope working-tree`",
+            )
+        } else {
+            (
+                format!("{what} has no changes against {}", base.name),
+                "switch to a branch with work on it, or name another base with `--base`",
+            )
+        };
+        Err(Error::new(ErrorKind::NothingToReview, format!("nothing to review: {cause}"))
+            .hint(hint.to_owned()))
+    }
+}
+
+fn named_tip(checkout: &Checkout, name: &str) -> Result<Sha> {
+    if let Some(tip) = checkout.repo.branch_tip(name)? {
+        return Ok(tip);
+    }
+    let branches = checkout.repo.branches()?;
+    let scored = branches.iter().map(|branch| (strsim::jaro_winkler(branch, name), branch));
+    let nearest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    let hint = nearest.map_or("`git branch` lists the local branches".into(), |(_, branch)| {
+        format!("did you mean {branch:?}?")
+    });
+    Err(Error::invalid(format!("there is no local branch {name:?}")).hint(hint))
+}

@@ -1,0 +1,215 @@
+//! An agent's run: what it is given, and what is believed of its answer.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rlctl_agents::{Invocation, Request, StopSignal};
+use rlctl_engine::{
+    Answer, Failure, FailureKind, Guard, Job, Output, Review, Sha, Usd, Work, clip,
+};
+use rlctl_process::{End, Signal, Spec};
+
+use super::run::{Ending, Launch};
+use super::{OUTPUT_LIMIT, Performer, Task, inspect, meter, prompt};
+use crate::environment::Trust;
+use crate::error::At;
+use crate::workspace::Access;
+use crate::{Error, Result, blocking};
+
+const MAX_FINDINGS: usize = 1000;
+/// In the run's folder: the files to delete once it is over.
+const SECRETS: &str = "secrets.json";
+
+impl Performer {
+    pub(super) async fn agent(&mut self, at: Sha, job: Job) -> Result<Output> {
+        let role = job.role();
+        let access = if role.may_edit() { Access::Write } else { Access::Read };
+        let asked = job.clone();
+        let ending =
+            self.run(&at, access, move |task, budget| launch(task, &asked, budget).map(Some)).await;
+        delete_secrets(self.task.dir().path());
+        let ending = ending?.unwrap_or(Ending::Lost);
+
+        let (task, mut run) = (self.task.clone(), self.run.clone());
+        let (report, run, ending) = blocking(move || {
+            let (_, agent) = task.agent()?.ok_or_else(Error::stopped)?;
+            let report =
+                meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run);
+            Ok((report, run, ending))
+        })
+        .await?;
+        self.run = run;
+        // An answer that is complete is paid for, however its run was ended afterwards.
+        let is_whole = ending.exit().is_some_and(|exit| exit.end != End::OutputLimit);
+        let answer = match (report.answer, ending.interruption(&self.task)) {
+            (Ok(answer), _) if is_whole => Ok(answer),
+            (_, Some(interruption)) => Err(interruption),
+            (answer, None) => answer,
+        };
+        if let Some(ticket) = &self.holdings.ticket {
+            ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
+        }
+        if let Some(denied) = report.denied.first().filter(|_| role.may_edit()) {
+            let denied = clip(denied, 200);
+            self.notes.push(format!(
+                "The {role} agent was refused `{denied}`; `--allow` permits a command."
+            ));
+        }
+
+        let task = self.task.clone();
+        if role.may_edit() {
+            // Saved even if the run failed, since the next step resets the worktree.
+            let (work, discarded) = blocking(move || collect(&task, &at, &job)).await?;
+            self.setup_is_spoilt = discarded;
+            return match answer? {
+                Answer::Edit(answer) => Ok(Output::Edit { answer, work }),
+                _ => Err(Error::failed("it gave another role's answer")),
+            };
+        }
+        if !blocking(move || is_untouched(&task, &at)).await? {
+            let message =
+                format!("a read-only {role} run changed the worktree, so its answer is void");
+            self.notes.push(format!("In round {}, {message}.", self.task.step.round));
+            return Err(Failure::new(FailureKind::Wrote, message).into());
+        }
+        Ok(match answer? {
+            Answer::Review(review) => Output::Review(tidy(review, &self.task.worktree_path())?),
+            Answer::Triage(mut triage) => {
+                triage.reason = clip(&triage.reason, 4000);
+                Output::Triage(triage)
+            }
+            Answer::Verification(verdict) => Output::Verification(verdict),
+            Answer::Edit(_) => return Err(Error::failed("it gave another role's answer")),
+        })
+    }
+}
+
+fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
+    let Task { context, step, .. } = task;
+    let settings = &context.spec.settings;
+    let role = job.role();
+    let (seat, agent) = task.agent()?.ok_or_else(Error::stopped)?;
+    let (dir, worktree) = (task.dir(), task.worktree_path());
+    let finding = job.finding().and_then(|id| task.book.ledger.get(id)).map(prompt::finding);
+    let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
+    let request = Request {
+        role,
+        prompt: &prompt::write(task, job)?,
+        model: seat.model.as_deref(),
+        effort: seat.effort.as_deref(),
+        budget,
+        loop_id: context.id,
+        round: step.round,
+        finding: finding.as_ref(),
+        worktree: &worktree,
+        run_dir: dir.path(),
+        allow: &allow,
+        timeout: step.timeout,
+    };
+    let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
+    let Invocation { program, args, env, stdin, stop, secrets } =
+        context.equip(agent).invocation(&request, &env)?;
+    if !secrets.is_empty() {
+        let list = dir.path().join(SECRETS);
+        fs::write(&list, serde_json::to_vec(&secrets)?).at(&list)?;
+    }
+    let stop = stop.into_iter().map(|(signal, grace)| {
+        let signal = if signal == StopSignal::Int { Signal::Int } else { Signal::Term };
+        rlctl_process::StopSignal { signal, grace }
+    });
+    let spec = Spec {
+        program,
+        args,
+        cwd: worktree,
+        timeout: step.timeout,
+        idle_timeout: Some(settings.limits.idle_timeout),
+        output_limit: OUTPUT_LIMIT,
+        stop: stop.collect(),
+        merge_output: false,
+    };
+    Ok(Launch { spec, stdin, env })
+}
+
+fn delete_secrets(dir: &Path) {
+    let list = fs::read(dir.join(SECRETS)).unwrap_or_default();
+    for file in serde_json::from_slice::<Vec<PathBuf>>(&list).unwrap_or_default() {
+        fs::remove_file(file).ok();
+    }
+}
+
+fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
+    let workspace = task.context.workspace()?;
+    let result = workspace.worktree.is_clean_at(at);
+    if !matches!(result, Ok(true)) {
+        workspace.spoil();
+    }
+    match result {
+        // The run has cut the worktree off from its repository.
+        Err(rlctl_git::Error::NotOurWorktree { .. }) => Ok(false),
+        result => Ok(result?),
+    }
+}
+
+/// What an editing run changed, by git's account. Also says whether ignored files were deleted.
+fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
+    let context = &task.context;
+    let (repo, workspace) = (context.repo()?, context.workspace()?);
+    let snapshot = workspace.worktree.snapshot()?;
+    let stdin = task.dir().stdin_path();
+    let began = fs::metadata(&stdin).and_then(|file| file.modified()).at(&stdin)?;
+    // A marker, since a daemon that repeats this would find nothing left to delete.
+    let marker = task.dir().path().join("discarded");
+    if workspace.discard_ignored(began)? {
+        fs::write(&marker, "").at(&marker)?;
+    }
+    let changes = repo.changes(at, &snapshot.tree, &[])?;
+    if changes.is_empty() && snapshot.left_out.is_empty() {
+        return Ok((None, marker.exists()));
+    }
+
+    let parent = if let Job::Fix { onto, .. } = job { onto } else { at };
+    let commit =
+        repo.commit_tree(&snapshot.tree, parent, &format!("Work of a {} run", job.role()))?;
+    task.keep(&commit)?;
+    let objection = if snapshot.left_out.is_empty() {
+        let settings = &context.spec.settings;
+        let guard = Guard {
+            protect: &rlctl_config::globs(&settings.protect)?,
+            check: settings.check.as_deref(),
+        };
+        let [before, after] =
+            [at, &commit].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
+        guard.objection(&changes, &before, &after)
+    } else {
+        let places = snapshot.left_out.join(", ");
+        Some(format!(
+            "it edits the submodule or nested repository {places}, which a commit here cannot hold"
+        ))
+    };
+    let revision = inspect::revision(repo, commit, &context.spec.settings)?;
+    Ok((Some(Work { revision, changes, objection }), marker.exists()))
+}
+
+/// Bounds a review's text, and makes its paths relative.
+fn tidy(mut review: Review, worktree: &Path) -> Result<Review> {
+    if review.findings.len() > MAX_FINDINGS {
+        let message = format!(
+            "it lists {} findings, over the limit of {MAX_FINDINGS}",
+            review.findings.len()
+        );
+        return Err(Error::failed(message));
+    }
+    let roots = [Some(worktree.to_owned()), worktree.canonicalize().ok()];
+    for claim in &mut review.findings {
+        claim.title = clip(&claim.title, 300);
+        claim.body = clip(&claim.body, 8000);
+        claim.failure_scenario = claim.failure_scenario.as_deref().map(|text| clip(text, 4000));
+        claim.same_as = claim.same_as.as_deref().map(|id| clip(id, 20));
+        claim.file = claim.file.as_deref().map(|file| {
+            let inside =
+                roots.iter().flatten().find_map(|root| Path::new(file).strip_prefix(root).ok());
+            clip(inside.and_then(Path::to_str).unwrap_or(file), 1000)
+        });
+    }
+    Ok(review)
+}

@@ -1,0 +1,168 @@
+//! The runs that are no agent: `setup`, the check, and `git commit` with its hooks.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rlctl_engine::{Action, Committed, Failure, FailureKind, Output, Sha};
+use rlctl_git::Staged;
+use rlctl_process::Spec;
+
+use super::run::{Ending, Launch};
+use super::{Performer, Task, inspect};
+use crate::environment::Trust;
+use crate::error::At;
+use crate::workspace::Access;
+use crate::{Error, Result, blocking};
+
+/// The most that one run may print.
+pub(crate) const OUTPUT_LIMIT: u64 = 256 << 20;
+const TAIL: u64 = 6000;
+/// In a commit's run folder: what the user should know of its hooks.
+const WARNINGS: &str = "warnings";
+
+impl Performer {
+    pub(super) async fn command(&mut self, at: Sha) -> Result<Output> {
+        let ending = self.run(&at, Access::Write, |task, _| {
+            let settings = &task.context.spec.settings;
+            let is_setup = matches!(task.step.action, Action::Setup { .. });
+            let line = if is_setup { &settings.setup } else { &settings.check };
+            let line =
+                line.as_deref().ok_or_else(|| Error::failed("the loop has no such command"))?;
+            let spec = shell(line, task.worktree_path(), task.step.timeout);
+            Ok(Some(Launch { spec, stdin: Vec::new(), env: task.context.env(Trust::RunsBranch)? }))
+        });
+        let ending = ending.await?.unwrap_or(Ending::Lost);
+        let (passed, output) = self.verdict(&ending)?;
+
+        // An agent that runs the check leaves the same files behind, and they are no part of a fix.
+        let workspace = self.task.context.workspace()?.clone();
+        blocking(move || Ok(workspace.worktree.ignore_untracked()?)).await?;
+        Ok(Output::Ran { passed, output })
+    }
+
+    pub(super) async fn commit(
+        &mut self,
+        candidate: Sha,
+        onto: Sha,
+        message: String,
+    ) -> Result<Output> {
+        let (staged, parent) = (candidate.clone(), onto.clone());
+        let ending = self.run(&onto, Access::Write, move |task, _| {
+            launch_commit(task, &staged, &parent, &message)
+        });
+        let Some(ending) = ending.await? else { return Ok(Output::Committed(Committed::Conflict)) };
+        let warnings =
+            fs::read_to_string(self.task.dir().path().join(WARNINGS)).unwrap_or_default();
+        self.notes.extend(warnings.lines().map(Into::into));
+        let (_, output) = self.verdict(&ending)?;
+
+        let task = self.task.clone();
+        blocking(move || {
+            let (repo, worktree) = (task.context.repo()?, &task.context.workspace()?.worktree);
+            let head = worktree.head()?;
+            if head != onto {
+                task.keep(&head)?;
+                let changes = repo.changes(&onto, &head, &[])?;
+                let revision = inspect::revision(repo, head, &task.context.spec.settings)?;
+                // A hook can take the whole change back out.
+                let made = if changes.is_empty() {
+                    Committed::Conflict
+                } else {
+                    Committed::Made { revision, changes }
+                };
+                return Ok(Output::Committed(made));
+            }
+            // What a hook leaves lying about is not the fix's.
+            worktree.ignore_untracked()?;
+            let tree = worktree.snapshot()?.tree;
+            let mut rewritten = None;
+            if ![repo.tree_of(&candidate)?, repo.tree_of(&onto)?].contains(&tree) {
+                let commit = repo.commit_tree(&tree, &onto, "Work as a commit hook left it")?;
+                task.keep(&commit)?;
+                rewritten = Some(commit);
+            }
+            Ok(Output::Committed(Committed::Refused { output, rewritten }))
+        })
+        .await
+    }
+
+    /// Whether the command passed, and the end of its output.
+    fn verdict(&mut self, ending: &Ending) -> Result<(bool, String)> {
+        let output = tail(&self.task.dir().stdout_path());
+        if let Some(mut failure) = ending.interruption(&self.task) {
+            if failure.kind == FailureKind::TimedOut {
+                failure.message = format!("{output}\n{}", failure.message).trim_start().into();
+            }
+            return Err(failure.into());
+        }
+        let status = match ending.exit().map(|exit| (exit.code, exit.signal)) {
+            Some((Some(0), _)) => return Ok((true, output)),
+            Some((Some(code), _)) => format!("it exited with status {code}"),
+            Some((_, Some(signal))) => format!("it was ended by signal {signal}"),
+            _ => "it failed".into(),
+        };
+        let output = if output.trim().is_empty() {
+            format!("{status}, and printed nothing")
+        } else {
+            output
+        };
+        self.run.failure = Some(Failure::new(FailureKind::Other, status));
+        Ok((false, output))
+    }
+}
+
+fn launch_commit(
+    task: &Task,
+    candidate: &Sha,
+    onto: &Sha,
+    message: &str,
+) -> Result<Option<Launch>> {
+    let worktree = &task.context.workspace()?.worktree;
+    if worktree.stage(candidate, onto)? != Staged::Ready {
+        return Ok(None);
+    }
+    let [message_file, warnings] = ["message", WARNINGS].map(|name| task.dir().path().join(name));
+    fs::write(&message_file, message).at(&message_file)?;
+    let command = worktree.commit_command(&message_file)?;
+    fs::write(&warnings, command.warnings.join("\n")).at(&warnings)?;
+
+    // Hooks are the branch's code, as the check is. Git's own settings must stay the user's.
+    let mut env = task.context.isolate(&command.env, Trust::RunsBranch);
+    env.extend(command.env.into_iter().filter(|(name, _)| name.starts_with("GIT_")));
+    let spec = Spec {
+        program: command.program,
+        args: command.args,
+        ..shell("", task.worktree_path(), task.step.timeout)
+    };
+    Ok(Some(Launch { spec, stdin: Vec::new(), env }))
+}
+
+/// One of the project's commands. It has no idle limit, since a quiet build is not idle.
+pub(crate) fn shell(line: &str, cwd: PathBuf, timeout: Duration) -> Spec {
+    Spec {
+        program: "/bin/sh".into(),
+        args: vec!["-c".into(), line.into()],
+        cwd,
+        timeout,
+        idle_timeout: None,
+        output_limit: OUTPUT_LIMIT,
+        stop: Vec::new(),
+        merge_output: true,
+    }
+}
+
+/// The end of a run's output, or nothing if that cannot be read.
+pub(crate) fn tail(path: &Path) -> String {
+    let read = || -> std::io::Result<_> {
+        let mut file = File::open(path)?;
+        let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
+        let mut bytes = Vec::new();
+        file.take(TAIL).read_to_end(&mut bytes)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let whole_lines = text.split_once('\n').filter(|_| start > 0).map(|(_, rest)| rest);
+        Ok(whole_lines.filter(|rest| !rest.is_empty()).unwrap_or(&text).trim_end().to_owned())
+    };
+    read().unwrap_or_default()
+}

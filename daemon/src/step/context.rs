@@ -1,0 +1,142 @@
+//! What the steps of one loop share.
+
+use std::fs::{self, File};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rlctl_agents::Agent;
+use rlctl_engine::Sha;
+use rlctl_git::{Checkout, Git, Repo};
+use rlctl_protocol::{Env, LoopId};
+
+use super::Parts;
+use crate::admission::Admission;
+use crate::environment::{Environment, Site, Trust};
+use crate::folders::Folders;
+use crate::spec::Spec;
+use crate::workspace::Workspace;
+use crate::{Daemon, Result, lock};
+
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub id: LoopId,
+    pub spec: Spec,
+    pub folders: Folders,
+    pub git_lock: Option<Arc<File>>,
+    pub(super) admission: Arc<Admission>,
+    environment: Environment,
+    /// An error if the loop's environment has no git, which only a step that needs it reports.
+    tools: Result<Tools>,
+    parts: Mutex<Option<(Sha, Arc<Parts>)>>,
+}
+
+#[derive(Debug)]
+struct Tools {
+    git: Git,
+    repo: Repo,
+    workspace: Arc<Workspace>,
+}
+
+impl Context {
+    pub fn new(
+        daemon: &Daemon,
+        id: LoopId,
+        spec: Spec,
+        environment: Environment,
+        git_lock: Option<Arc<File>>,
+    ) -> Result<Self> {
+        let folders = Folders::new(&daemon.home, &spec.uuid);
+        let tools = Git::new(&environment.caller).map_err(Into::into).map(|git| {
+            let git = git_lock.clone().into_iter().fold(git, Git::holding);
+            let repo = git.open(&spec.target.git_dir);
+            let (checkout, copy) = (spec.target.checkout.clone(), spec.settings.copy.clone());
+            let workspace = Workspace::new(repo.worktree(&folders.worktree()), checkout, copy);
+            Tools { git, repo, workspace }
+        });
+        let admission = daemon.admission.clone();
+        Ok(Self { id, spec, folders, git_lock, admission, environment, tools, parts: None.into() })
+    }
+
+    /// Runs that are in flight hold their leases on the old context's workspace.
+    pub fn sharing_worktree_with(mut self, old: &Self) -> Self {
+        if let (Ok(new), Ok(old)) = (&mut self.tools, &old.tools) {
+            new.workspace = old.workspace.clone();
+        }
+        self
+    }
+
+    pub(super) fn repo(&self) -> Result<&Repo> {
+        self.tools().map(|tools| &tools.repo)
+    }
+
+    pub(super) fn workspace(&self) -> Result<&Arc<Workspace>> {
+        self.tools().map(|tools| &tools.workspace)
+    }
+
+    /// The user's worktree as it is now.
+    pub(super) fn checkout(&self) -> Result<Checkout> {
+        Ok(self.tools()?.git.discover(&self.spec.target.checkout)?)
+    }
+
+    /// The environment of a run in the worktree.
+    pub(super) fn env(&self, trust: Trust) -> Result<Env> {
+        let mut env = self.isolate(&self.environment.caller, trust);
+        env.extend(self.workspace()?.worktree.isolating_env()?);
+        Ok(env)
+    }
+
+    pub(super) fn isolate(&self, env: &Env, trust: Trust) -> Env {
+        let site = Site {
+            checkout: &self.spec.target.checkout,
+            worktree: &self.folders.worktree(),
+            base: self.spec.target.base.commit.as_str(),
+            has_setup: self.spec.settings.setup.is_some(),
+        };
+        site.isolate(env, trust)
+    }
+
+    /// `agent` with the variables that the database does not hold.
+    pub(super) fn equip(&self, agent: &Agent) -> Agent {
+        let env = self.environment.agents.get(&agent.name).cloned().unwrap_or_default();
+        Agent { env, ..agent.clone() }
+    }
+
+    pub(super) fn reader(&self, agent: &Agent) -> rlctl_agents::Reader {
+        self.equip(agent).reader(&self.environment.caller)
+    }
+
+    /// The diff up to `commit`, which every run of a round needs.
+    pub(super) fn parts(&self, commit: &Sha) -> Result<Arc<Parts>> {
+        let mut cached = lock(&self.parts);
+        if let Some((_, parts)) = cached.as_ref().filter(|(at, _)| at == commit) {
+            return Ok(parts.clone());
+        }
+        let (base, exclude) = (&self.spec.target.base.commit, &self.spec.settings.exclude);
+        let parts = Arc::new(Parts::new(self.repo()?, base, commit, exclude)?);
+        *cached = Some((commit.clone(), parts.clone()));
+        Ok(parts)
+    }
+
+    fn tools(&self) -> Result<&Tools> {
+        self.tools.as_ref().map_err(Clone::clone)
+    }
+}
+
+/// Waits for the git commands that a killed daemon left running, and returns the lock for this
+/// daemon's to hold. A filter's background process could hold it for ever, so the wait is bounded.
+pub(crate) fn await_orphans(folders: &Folders) -> Option<Arc<File>> {
+    let path = folders.git_lock();
+    let open = || File::options().read(true).append(true).create(true).open(&path).ok();
+    fs::create_dir_all(folders.runs()).ok()?;
+    let (file, began) = (open()?, Instant::now());
+    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        if began.elapsed() > ORPHAN_PATIENCE {
+            fs::remove_file(&path).ok()?;
+            return open().filter(|fresh| fresh.try_lock().is_ok()).map(Arc::new);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Some(Arc::new(file))
+}

@@ -1,0 +1,143 @@
+//! What an agent's run costs: live, and in the end.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rlctl_agents::{Agent, Price, Reader, Report};
+use rlctl_engine::{Cost, Role, StepKey, Tokens, Usd};
+use rlctl_process::{End, Exit, RunDir, State, StopReason};
+use rlctl_store::RunEnd;
+
+use super::{Context, Task, tail};
+use crate::{Result, blocking};
+
+/// How long an agent may stay after its answer.
+const LINGER: Duration = Duration::from_secs(3);
+
+/// Follows a run's output as it grows.
+pub(super) struct Meter {
+    context: Arc<Context>,
+    agent: Agent,
+    dir: RunDir,
+    reader: Reader,
+    stdout: Option<File>,
+    last_output: Instant,
+}
+
+pub(super) enum Reading {
+    Working,
+    Lingering,
+    Overspent,
+}
+
+impl Meter {
+    pub fn new(task: &Task, agent: &Agent) -> Self {
+        Self {
+            context: task.context.clone(),
+            agent: agent.clone(),
+            dir: task.dir(),
+            reader: task.context.reader(agent),
+            stdout: None,
+            last_output: Instant::now(),
+        }
+    }
+
+    /// A meter that fails is dropped: the shim's limits still hold, and the bill is read anew.
+    pub async fn read(slot: &mut Option<Self>, budget: Usd) -> Reading {
+        let Some(mut meter) = slot.take() else { return Reading::Working };
+        match blocking(move || Ok((meter.catch_up(budget), meter))).await {
+            Ok((Ok(reading), meter)) => {
+                *slot = Some(meter);
+                reading
+            }
+            _ => Reading::Working,
+        }
+    }
+
+    fn catch_up(&mut self, budget: Usd) -> io::Result<Reading> {
+        let stdout = match &mut self.stdout {
+            Some(stdout) => stdout,
+            empty => empty.insert(File::open(self.dir.stdout_path())?),
+        };
+        if feed(&mut self.reader, stdout)? > 0 {
+            self.last_output = Instant::now();
+        }
+        let progress = self.reader.progress();
+        let spent = progress
+            .tokens
+            .map(|tokens| price(&self.context, &self.agent, progress.model.as_deref(), tokens));
+        Ok(match (progress.answered, spent) {
+            (true, _) if self.last_output.elapsed() >= LINGER => Reading::Lingering,
+            (false, Some(spent)) if spent > budget => Reading::Overspent,
+            _ => Reading::Working,
+        })
+    }
+}
+
+/// Reads a finished run's whole output, and enters its figures in `run`.
+pub(super) fn bill(
+    context: &Context,
+    agent: &Agent,
+    role: Role,
+    dir: &RunDir,
+    exit: Option<&Exit>,
+    run: &mut RunEnd,
+) -> Report {
+    let mut reader = context.reader(agent);
+    // Output that cannot be read has no terminal event, which fails the run.
+    File::open(dir.stdout_path()).and_then(|mut stdout| feed(&mut reader, &mut stdout)).ok();
+    let code = exit.filter(|exit| exit.end == End::Exited).and_then(|exit| exit.code);
+    let report = reader.finish(role, code, &tail(&dir.stderr_path()));
+
+    let never_ran = exit.is_some_and(|exit| exit.code.is_none() && exit.signal.is_none());
+    run.cost = match (report.usd, report.tokens) {
+        (Some(usd), _) => Cost::exact(usd),
+        (None, Some(tokens)) => {
+            Cost::estimate(price(context, agent, report.model.as_deref(), tokens))
+        }
+        (None, None) if never_ran => Cost::ZERO,
+        (None, None) => Cost::estimate(context.spec.settings.limits.unknown_run_cost),
+    };
+    run.tokens = report.tokens;
+    run.model = report.model.as_deref().map(|model| rlctl_engine::clip(model, 100));
+    report
+}
+
+/// Ends a run whose step is no longer known, and says what it cost.
+pub(crate) fn abandon(context: &Context, key: StepKey, agent: Option<&str>) -> Result<RunEnd> {
+    let dir = context.folders.run(key);
+    dir.stop(StopReason::Requested)?;
+    let exit = match dir.wait()? {
+        State::Finished(exit) => Some(exit),
+        _ => dir.end_leftovers().map(|()| None)?,
+    };
+    let mut run = RunEnd::default();
+    if let Some(agent) = agent.and_then(|name| context.spec.agents.get(name)) {
+        bill(context, agent, Role::Review, &dir, exit.as_ref(), &mut run);
+    }
+    Ok(run)
+}
+
+fn price(context: &Context, agent: &Agent, model: Option<&str>, tokens: Tokens) -> Usd {
+    let prices = context.spec.settings.prices.iter().map(|(name, price)| {
+        let rlctl_config::Price { input, output, cache_read, cache_write } = *price;
+        (name.clone(), Price { input, output, cache_read, cache_write })
+    });
+    rlctl_agents::estimate(agent.kind, model, tokens, &prices.collect())
+}
+
+fn feed(reader: &mut Reader, stdout: &mut File) -> io::Result<usize> {
+    let mut buffer = vec![0; 64 << 10];
+    let mut total = 0;
+    loop {
+        match stdout.read(&mut buffer)? {
+            0 => return Ok(total),
+            read => {
+                reader.feed(&buffer[..read]);
+                total += read;
+            }
+        }
+    }
+}

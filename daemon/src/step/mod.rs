@@ -1,0 +1,159 @@
+//! Performs steps. Each can be performed again after a crash, with the same effect.
+
+mod agent;
+mod command;
+mod context;
+mod deliver;
+mod inspect;
+mod meter;
+mod prompt;
+mod run;
+
+use std::sync::Arc;
+
+use rlctl_engine::{Action, Book, Output, Step, StepKey, StepResult, Urgency};
+use rlctl_store::{RunEnd, RunStart};
+use tokio::sync::{mpsc, watch};
+
+pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
+pub(crate) use self::context::{Context, await_orphans};
+pub(crate) use self::inspect::{Parts, revision};
+pub(crate) use self::meter::abandon;
+use crate::admission::Ticket;
+use crate::workspace::Lease;
+use crate::{Error, Result, blocking, clock};
+
+/// What a step's task tells its actor.
+#[derive(Debug)]
+pub(crate) enum Notice {
+    Queued(StepKey),
+    Started(StepKey, RunStart),
+    Ended(Box<Report>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Report {
+    pub result: StepResult,
+    pub run: RunEnd,
+    pub notes: Vec<String>,
+    /// Files that `setup` made may be gone.
+    pub setup_is_spoilt: bool,
+    pub holdings: Holdings,
+}
+
+/// What a run holds until its result is saved.
+#[derive(Debug, Default)]
+pub(crate) struct Holdings {
+    lease: Option<Lease>,
+    ticket: Option<Ticket>,
+}
+
+/// One step being performed.
+pub(crate) struct Performer {
+    task: Task,
+    stopping: watch::Receiver<Option<Urgency>>,
+    notices: mpsc::UnboundedSender<Notice>,
+    holdings: Holdings,
+    run: RunEnd,
+    notes: Vec<String>,
+    setup_is_spoilt: bool,
+}
+
+/// The part of a step that blocking work needs.
+#[derive(Clone)]
+struct Task {
+    context: Arc<Context>,
+    book: Arc<Book>,
+    step: Arc<Step>,
+}
+
+impl Performer {
+    /// If the step's run is already under way, this takes up its slot and its worktree again.
+    pub async fn new(
+        context: Arc<Context>,
+        book: Arc<Book>,
+        step: Step,
+        stopping: watch::Receiver<Option<Urgency>>,
+        notices: mpsc::UnboundedSender<Notice>,
+    ) -> Self {
+        let task = Task { context, book, step: Arc::new(step) };
+        let holdings = run::adopt(&task).await;
+        let (run, notes, setup_is_spoilt) = Default::default();
+        Self { task, stopping, notices, holdings, run, notes, setup_is_spoilt }
+    }
+
+    pub fn spawn(mut self) {
+        let (key, notices) = (self.task.step.key, self.notices.clone());
+        let work = tokio::spawn(async move {
+            let output = self.perform().await;
+            self.report(output)
+        });
+        tokio::spawn(async move {
+            let report = work.await.unwrap_or_else(|panic| Report::failed(key, panic.into()));
+            notices.send(Notice::Ended(Box::new(report))).ok();
+        });
+    }
+
+    async fn perform(&mut self) -> Result<Output> {
+        let task = self.task.clone();
+        match task.step.action.clone() {
+            Action::Agent { at, job } => self.agent(at, job).await,
+            Action::Setup { at } | Action::Check { at } => self.command(at.commit).await,
+            Action::Commit { candidate, onto, message } => {
+                self.commit(candidate, onto, message).await
+            }
+            Action::Survey { at } => blocking(move || inspect::survey(&task.context, &at)).await,
+            Action::Read { at, paths, since } => {
+                blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
+            }
+            Action::Accept { from, to } => {
+                blocking(move || deliver::accept(&task, &from, &to)).await
+            }
+            Action::PlanApply { from, to } => {
+                blocking(move || deliver::plan_apply(&task, from, to)).await
+            }
+            Action::PlanUndo { applied } => {
+                blocking(move || deliver::plan_undo(&task, applied)).await
+            }
+            Action::Deliver(plan) => blocking(move || deliver::carry_out(&task, plan)).await,
+            Action::Sleep { until } => tokio::select! {
+                () = clock::sleep_until(until, clock::now) => Ok(Output::Done),
+                _ = self.stopping.wait_for(Option::is_some) => Err(Error::stopped()),
+            },
+            Action::Release => task.context.workspace()?.remove().await.map(|()| Output::Done),
+        }
+    }
+
+    fn report(self, output: Result<Output>) -> Report {
+        let Self { task, holdings, mut run, notes, setup_is_spoilt, .. } = self;
+        let output = output.map_err(Into::into);
+        if let Err(failure) = &output {
+            tracing::debug!(id = task.context.id, key = %task.step.key, ?failure);
+            run.failure = Some(Clone::clone(failure));
+        }
+        let result = StepResult { key: task.step.key, took: run.took, cost: run.cost, output };
+        Report { result, run, notes, setup_is_spoilt, holdings }
+    }
+}
+
+impl Report {
+    fn failed(key: StepKey, error: Error) -> Self {
+        let run = RunEnd { failure: Some(error.clone().into()), ..RunEnd::default() };
+        let result = StepResult { key, took: run.took, cost: run.cost, output: Err(error.into()) };
+        Self {
+            result,
+            run,
+            notes: Vec::new(),
+            setup_is_spoilt: false,
+            holdings: Holdings::default(),
+        }
+    }
+}
+
+impl Task {
+    /// Keeps `commit` from git's garbage collection, whatever becomes of it.
+    fn keep(&self, commit: &rlctl_engine::Sha) -> Result<()> {
+        let name = format!("{}/{}", self.context.folders.work_refs(), self.step.key);
+        Ok(self.context.repo()?.set_ref(&name, commit)?)
+    }
+}

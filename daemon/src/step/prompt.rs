@@ -1,0 +1,117 @@
+//! Gathers what goes into a run's prompt.
+
+use rlctl_agents::{Prompt, Setback};
+use rlctl_engine::{Finding, Job, Maturity, Sha, clip};
+use rlctl_git::{DiffOptions, Repo};
+use serde_json::{Value, json};
+
+use super::Task;
+use crate::Result;
+
+/// For each diff other than the change itself.
+const SIDE_DIFF_BYTES: usize = 96 << 10;
+const MAX_LEDGER: usize = 150;
+const MAX_OTHER_FILES: usize = 300;
+
+pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
+    let Task { context, book, step } = task;
+    let (spec, repo, head) = (&context.spec, context.repo()?, &book.head.commit);
+    let subject = job.finding().and_then(|id| book.ledger.get(id));
+
+    let change = context.parts(head)?;
+    let file = subject.and_then(|finding| finding.claim.file.as_ref());
+    let index = match job {
+        Job::Review { part, .. } => *part as usize,
+        _ => change
+            .parts
+            .iter()
+            .position(|part| file.is_some_and(|file| part.paths.contains(file)))
+            .unwrap_or(0),
+    };
+    let part = change.parts.get(index);
+    let mut other_files = change.paths();
+    other_files.retain(|path| part.is_none_or(|part| !part.paths.contains(path)));
+
+    let mut prompt = Prompt {
+        guidelines: spec.guidelines.clone(),
+        conventions: spec.conventions.clone(),
+        prototype: spec.settings.policy.maturity == Maturity::Prototype,
+        commits: spec.commits.clone(),
+        diff: part.map(|part| part.diff.clone()).unwrap_or_default(),
+        other_files: other_files.into_iter().take(MAX_OTHER_FILES).cloned().collect(),
+        own_diff: side_diff(repo, &spec.target.start.commit, head)?,
+        round: step.round,
+        part: u32::try_from(index + 1).unwrap_or(u32::MAX),
+        parts: u32::try_from(change.parts.len()).unwrap_or(u32::MAX),
+        focus: spec.focus.clone(),
+        finding: subject.map(|subject| format!("{:#}", finding(subject))).unwrap_or_default(),
+        check: spec.settings.check.clone().unwrap_or_default(),
+        protect: spec.settings.protect.clone(),
+        extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
+        complaint: step.complaint.clone().unwrap_or_default(),
+        ..Prompt::default()
+    };
+    let rlctl_engine::Action::Agent { at, .. } = &step.action else { return Ok(String::new()) };
+    match job {
+        Job::Review { .. } => prompt.ledger = ledger(task, &change.paths()),
+        Job::Triage { .. } => {}
+        Job::Reproduce { setback, .. } => prompt.setback = explain(repo, setback.as_ref())?,
+        Job::Fix { onto, setback, .. } => {
+            prompt.setback = explain(repo, setback.as_ref())?;
+            prompt.test_diff = side_diff(repo, onto, at)?;
+            prompt.subjects = repo.recent_subjects(&spec.target.base.commit, 8)?;
+        }
+        Job::Verify { before, .. } => prompt.fix_diff = side_diff(repo, before, at)?,
+    }
+    Ok(prompt.render(job.role())?)
+}
+
+/// As the reviewer gave it, with its id.
+pub(super) fn finding(finding: &Finding) -> Value {
+    let mut value = json!({ "id": finding.id.to_string() });
+    if let (Some(fields), Value::Object(claim)) = (value.as_object_mut(), json!(finding.claim)) {
+        fields.extend(claim);
+    }
+    value
+}
+
+/// The latest findings, without the old ones that have nothing to do with this change.
+fn ledger(task: &Task, changed: &[&String]) -> String {
+    let matters = |finding: &&Finding| {
+        finding.round.is_some()
+            || finding.claim.file.as_ref().is_none_or(|file| changed.contains(&file))
+    };
+    let line = |Finding { id, claim, status, reason, .. }: &Finding| {
+        let (id, reason) = (id.to_string(), clip(reason, 300));
+        json!({"id": id, "status": status, "file": claim.file, "line": claim.line, "title": claim.title, "reason": reason})
+            .to_string()
+    };
+    let lines: Vec<_> = task.book.ledger.iter().filter(matters).map(line).collect();
+    lines[lines.len().saturating_sub(MAX_LEDGER)..].join("\n")
+}
+
+fn explain(repo: &Repo, setback: Option<&rlctl_engine::Setback>) -> Result<Option<Setback>> {
+    let Some(rlctl_engine::Setback { why, output, work }) = setback else { return Ok(None) };
+    let mut diff = String::new();
+    if let Some(work) = work {
+        diff = side_diff(repo, &repo.parent_of(work)?, work)?;
+    }
+    Ok(Some(Setback { why: why.clone(), output: output.clone().unwrap_or_default(), diff }))
+}
+
+fn side_diff(repo: &Repo, from: &Sha, to: &Sha) -> Result<String> {
+    if from == to {
+        return Ok(String::new());
+    }
+    let options = DiffOptions {
+        exclude: Vec::new(),
+        max_file_bytes: SIDE_DIFF_BYTES,
+        max_total_bytes: SIDE_DIFF_BYTES,
+    };
+    let diff = repo.diff(from, to, &options)?;
+    let unseen = diff
+        .left_out
+        .into_iter()
+        .map(|file| format!("[{} changed too, and is not shown]\n", file.path));
+    Ok(diff.files.into_iter().map(|file| file.text).chain(unseen).collect())
+}

@@ -1,0 +1,236 @@
+//! The life of a run: worktree, turn, launch, and the wait for its end. Or its adoption.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rlctl_config::format_duration;
+use rlctl_engine::{Action, Failure, FailureKind, Job, Sha, Urgency, Usd};
+use rlctl_process::{End, Exit, Launched, RunDir, Shim, Spec, State, StopReason};
+use rlctl_protocol::{Env, Role};
+use rlctl_store::RunStart;
+
+use super::meter::{Meter, Reading};
+use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task};
+use crate::admission::Demand;
+use crate::error::At;
+use crate::workspace::Access;
+use crate::{Error, Result, SHIM_ARGUMENT, blocking};
+
+/// How often an agent's output is read while it runs.
+const METER_INTERVAL: Duration = Duration::from_millis(200);
+
+/// A process to run under the shim.
+pub(super) struct Launch {
+    pub spec: Spec,
+    pub stdin: Vec<u8>,
+    pub env: Env,
+}
+
+pub(super) enum Ending {
+    Exit(Exit),
+    /// rlctl stopped it for passing this budget.
+    Overspent(Exit, Usd),
+    Lost,
+}
+
+pub(super) async fn adopt(task: &Task) -> Holdings {
+    let under_way =
+        task.step.action.is_run() && !matches!(task.dir().state(), Ok(State::NotStarted));
+    match (task.context.workspace(), task.demand()) {
+        (Ok(workspace), Ok(demand)) if under_way => Holdings {
+            lease: Some(workspace.adopt().await),
+            ticket: Some(task.context.admission.adopt(demand)),
+        },
+        _ => Holdings::default(),
+    }
+}
+
+impl Performer {
+    /// Runs what `prepare` gives, at the commit `at`, unless that run exists already. `prepare`
+    /// gets the budget, and may find that there is nothing to run.
+    pub(super) async fn run(
+        &mut self,
+        at: &Sha,
+        access: Access,
+        prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
+    ) -> Result<Option<Ending>> {
+        if self.holdings.ticket.is_some() {
+            // A daemon that died in mid-launch leaves a run that looks alive and never starts.
+            match self.follow(None).await? {
+                Some(ending) => return Ok(Some(ending)),
+                None => self.holdings = Holdings::default(),
+            }
+        }
+        let budget = self.take_turn(at, access).await?;
+        let task = self.task.clone();
+        let launched = blocking(move || {
+            let dir = task.dir();
+            dir.create()?;
+            let Some(Launch { spec, stdin, env }) = prepare(&task, budget)? else {
+                return Ok(None);
+            };
+            let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
+            Ok(Some(dir.launch(&shim, &spec, &stdin, &env)?))
+        });
+        match launched.await? {
+            Some(launched) => Ok(self.follow(Some(launched)).await?.or(Some(Ending::Lost))),
+            None => Ok(None),
+        }
+    }
+
+    async fn take_turn(&mut self, at: &Sha, access: Access) -> Result<Usd> {
+        let Task { context, step, .. } = &self.task;
+        if self.stopping.borrow().is_some() {
+            return Err(Error::stopped());
+        }
+        // Not raced against a stop: the reset would go on behind the back of the next step.
+        let (lease, warnings) = context.workspace()?.lease(at, access).await?;
+        self.holdings.lease = Some(lease);
+        self.notes.extend(warnings);
+
+        let mut notice = Some(Notice::Queued(step.key));
+        let queued = || drop(notice.take().map(|notice| self.notices.send(notice)));
+        let limits = &context.spec.settings.limits;
+        let ticket = tokio::select! {
+            biased;
+            _ = self.stopping.wait_for(Option::is_some) => return Err(Error::stopped()),
+            ticket = context.admission.admit(self.task.demand()?, limits, queued) => ticket?,
+        };
+        Ok(self.holdings.ticket.insert(ticket).budget)
+    }
+
+    /// `None` if the run turns out never to have started.
+    async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<Ending>> {
+        let dir = self.task.dir();
+        let budget = self.holdings.ticket.as_ref().map_or(Usd::ZERO, |ticket| ticket.budget);
+        let mut meter = self.task.agent()?.map(|(_, agent)| Meter::new(&self.task, agent));
+        self.notices.send(Notice::Started(self.task.step.key, self.task.start()?)).ok();
+
+        let waited = dir.clone();
+        let mut ended = std::pin::pin!(blocking(move || {
+            let state = launched.map_or_else(|| waited.wait(), Launched::wait)?;
+            if state == State::Lost {
+                waited.end_leftovers()?;
+            }
+            Ok(state)
+        }));
+        let (mut stopped, mut overspent) = (false, false);
+        let state = loop {
+            let reason = tokio::select! {
+                state = &mut ended => break state?,
+                Ok(()) = async {
+                    self.stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.map(drop)
+                }, if !stopped => StopReason::Requested,
+                () = tokio::time::sleep(METER_INTERVAL), if meter.is_some() && !stopped => {
+                    match Meter::read(&mut meter, budget).await {
+                        Reading::Working => continue,
+                        Reading::Lingering => StopReason::Answered,
+                        Reading::Overspent => {
+                            overspent = true;
+                            StopReason::Requested
+                        }
+                    }
+                }
+            };
+            stopped = true;
+            if let Err(error) = dir.stop(reason) {
+                tracing::error!(%error, "cannot stop a run; its own time limit will");
+            }
+        };
+        Ok(match state {
+            State::Finished(exit) => {
+                self.run.took = exit.took;
+                Some(if overspent { Ending::Overspent(exit, budget) } else { Ending::Exit(exit) })
+            }
+            State::NotStarted => None,
+            State::Running | State::Lost => Some(Ending::Lost),
+        })
+    }
+}
+
+impl Ending {
+    /// The failure, unless the program came to an end of its own.
+    pub fn interruption(&self, task: &Task) -> Option<Failure> {
+        let exit = match self {
+            Self::Exit(exit) => exit,
+            Self::Overspent(_, budget) => {
+                let message = format!("it was stopped for passing its budget of {budget}");
+                return Some(Failure::new(FailureKind::Budget, message));
+            }
+            Self::Lost => {
+                let message = "its supervisor was killed, or the machine restarted";
+                return Some(Failure::new(FailureKind::Lost, message));
+            }
+        };
+        let (kind, message) = match &exit.end {
+            End::Exited | End::Answered => return None,
+            End::Stopped => return Some(Error::stopped().into()),
+            End::TimedOut => (
+                FailureKind::TimedOut,
+                format!("it timed out after {}", format_duration(task.step.timeout)),
+            ),
+            End::Idle => {
+                let limit = format_duration(task.context.spec.settings.limits.idle_timeout);
+                (FailureKind::Idle, format!("it was idle, printing nothing for {limit}"))
+            }
+            End::OutputLimit => (
+                FailureKind::Other,
+                format!("its output passed the limit of {} MiB", OUTPUT_LIMIT >> 20),
+            ),
+            End::NotStarted { error } => {
+                (FailureKind::Other, format!("it could not start: {error}"))
+            }
+        };
+        Some(Failure::new(kind, message))
+    }
+
+    pub fn exit(&self) -> Option<&Exit> {
+        match self {
+            Self::Exit(exit) | Self::Overspent(exit, _) => Some(exit),
+            Self::Lost => None,
+        }
+    }
+}
+
+impl Task {
+    pub(super) fn dir(&self) -> RunDir {
+        self.context.folders.run(self.step.key)
+    }
+
+    pub(super) fn worktree_path(&self) -> PathBuf {
+        self.context.folders.worktree()
+    }
+
+    pub(super) fn agent(&self) -> Result<Option<(&rlctl_protocol::Seat, &rlctl_agents::Agent)>> {
+        let Action::Agent { job, .. } = &self.step.action else { return Ok(None) };
+        let name = if let Job::Review { reviewer, .. } = job { Some(&**reviewer) } else { None };
+        self.context.spec.seat(job.role(), name).map(Some)
+    }
+
+    fn demand(&self) -> Result<Demand> {
+        Ok(match (&self.step.action, self.agent()?) {
+            (_, Some((seat, _))) => Demand::Agent {
+                name: seat.agent.clone(),
+                budget: self.step.budget,
+                floor: self.step.floor,
+            },
+            (Action::Check { .. }, _) => {
+                Demand::Check { repo: self.context.spec.target.git_dir.clone() }
+            }
+            _ => Demand::Command,
+        })
+    }
+
+    fn start(&self) -> Result<RunStart> {
+        let (role, finding) = match &self.step.action {
+            Action::Agent { job, .. } => (job.role().to_string().into(), job.finding()),
+            Action::Setup { .. } => (Role::Setup, None),
+            Action::Check { .. } => (Role::Check, None),
+            _ => (Role::Commit, None),
+        };
+        let seat = self.agent()?.map(|(seat, _)| seat);
+        let (agent, model) =
+            (seat.map(|seat| seat.agent.clone()), seat.and_then(|seat| seat.model.clone()));
+        Ok(RunStart { round: self.step.round, role, agent, model, finding })
+    }
+}

@@ -1,0 +1,98 @@
+//! Keeps one actor for each loop that has something to do, and revives one for a request.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use rlctl_protocol::{ErrorKind, LoopId};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::actor::{self, Call, Request};
+use crate::{Daemon, Error, Result, lock};
+
+const INBOX: usize = 32;
+
+#[derive(Debug, Default)]
+pub(crate) struct Supervisor {
+    actors: Mutex<HashMap<LoopId, Handle>>,
+    count: watch::Sender<usize>,
+}
+
+#[derive(Debug)]
+struct Handle {
+    inbox: mpsc::Sender<Call>,
+    /// What keeps the actor from saving, which the database therefore cannot tell.
+    trouble: Option<String>,
+}
+
+impl Daemon {
+    /// Has the loop carry on from what is stored.
+    pub fn wake(self: &Arc<Self>, id: LoopId) {
+        self.with_actor(id, |_| ());
+    }
+
+    pub async fn ask(self: &Arc<Self>, id: LoopId, request: Request) -> Result<()> {
+        let (reply, answer) = oneshot::channel();
+        if self.with_actor(id, |inbox| inbox.try_send(Call { request, reply }).is_err()) {
+            return Err(Error::failed(format!("loop {id} has too many requests waiting")));
+        }
+        answer.await.map_err(|_| Error::new(ErrorKind::NoDaemon, "the daemon is stopping"))?
+    }
+
+    /// Sends under the lock that [`Supervisor::retire`] takes, so no call reaches a leaving actor.
+    fn with_actor<T>(
+        self: &Arc<Self>,
+        id: LoopId,
+        send: impl FnOnce(&mpsc::Sender<Call>) -> T,
+    ) -> T {
+        let mut actors = lock(&self.supervisor.actors);
+        let handle = actors.entry(id).or_insert_with(|| {
+            let (inbox, calls) = mpsc::channel(INBOX);
+            let daemon = self.clone();
+            tokio::spawn(async move {
+                if let Err(error) = tokio::spawn(actor::run(daemon.clone(), id, calls)).await {
+                    tracing::error!(id, %error, "an actor died; the next request revives it");
+                    daemon.supervisor.retire(id, || true);
+                }
+            });
+            Handle { inbox, trouble: None }
+        });
+        let sent = send(&handle.inbox);
+        self.supervisor.count.send_replace(actors.len());
+        sent
+    }
+}
+
+impl Supervisor {
+    /// Forgets the actor if it still `is_idle`, and returns whether it did.
+    pub fn retire(&self, id: LoopId, is_idle: impl FnOnce() -> bool) -> bool {
+        let mut actors = lock(&self.actors);
+        let idle = is_idle();
+        if idle {
+            actors.remove(&id);
+            self.count.send_replace(actors.len());
+        }
+        idle
+    }
+
+    pub fn count(&self) -> usize {
+        *self.count.borrow()
+    }
+
+    pub fn is_active(&self, id: LoopId) -> bool {
+        lock(&self.actors).contains_key(&id)
+    }
+
+    pub fn trouble(&self, id: LoopId) -> Option<String> {
+        lock(&self.actors).get(&id)?.trouble.clone()
+    }
+
+    pub fn set_trouble(&self, id: LoopId, trouble: Option<String>) {
+        if let Some(handle) = lock(&self.actors).get_mut(&id) {
+            handle.trouble = trouble;
+        }
+    }
+
+    pub async fn all_retired(&self) {
+        self.count.subscribe().wait_for(|count| *count == 0).await.ok();
+    }
+}

@@ -1,0 +1,214 @@
+//! A loop as clients see it: the stored account, and what only git or the disk can add.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rlctl_engine::{FindingId, Sha};
+use rlctl_git::Git;
+use rlctl_protocol::{
+    Env, ErrorKind, Loop, LoopId, LoopResult, Outcome, Pause, Scope, State, method, parts,
+};
+use rlctl_store::{Filter, LedgerName, Summary};
+
+use crate::folders::Folders;
+use crate::{Daemon, Error, Result, blocking};
+
+const MAX_PATCH_BYTES: usize = 16 << 20;
+
+impl Daemon {
+    pub async fn status(self: &Arc<Self>, id: LoopId) -> Result<Loop> {
+        let summary = self.db.read(move |store| store.summary(id)).await?;
+        self.present_one(summary).await
+    }
+
+    pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
+        let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
+        result.summary = self.present_one(summary).await?;
+        Ok(result)
+    }
+
+    pub async fn list(self: &Arc<Self>, params: method::List) -> Result<method::Listing> {
+        let method::List { cwd, here, branch, done, limit, cursor, env, .. } = params;
+        let before = cursor.map(|cursor| cursor.parse()).transpose();
+        let before =
+            before.map_err(|_| Error::invalid("`cursor` must come from an earlier page"))?;
+        let limit = limit.unwrap_or(50).clamp(1, 1000);
+        let mut filter = Filter { branch, done, before, limit: limit + 1, ..Filter::default() };
+        if let Some(cwd) = cwd {
+            let env = env.clone();
+            let checkout = blocking(move || Ok(git(env)?.discover(&cwd)?)).await?;
+            let repo = checkout.repo.home().to_string_lossy();
+            let ledger = LedgerName::new(
+                &repo,
+                checkout.branch.as_deref(),
+                &checkout.root.to_string_lossy(),
+            );
+            filter.ledger = (here == Some(true)).then_some(ledger);
+            filter.repo = Some(repo.into());
+        } else if here == Some(true) {
+            return Err(Error::invalid("`here` needs `cwd`"));
+        }
+        let mut page = self.db.read(move |store| store.list(&filter)).await?;
+        let has_more = page.len() > limit as usize;
+        page.truncate(limit as usize);
+        let cursor = page.last().filter(|_| has_more).map(|last| last.wire.id.to_string());
+        Ok(parts::Listing { loops: self.present(page, env).await?, cursor }.into())
+    }
+
+    pub async fn diff(&self, params: method::Diff) -> Result<method::Patch> {
+        let method::Diff { id, finding, env, .. } = params;
+        let (summary, result) = self.db.read(move |store| store.result(id)).await?;
+        let commits = result.summary.start.iter().chain(result.fixes.iter().map(|fix| &fix.commit));
+        let commits: Vec<_> = commits.filter_map(|commit| Sha::parse(commit)).collect();
+        let spans: Vec<_> = match finding {
+            None => vec![(0, result.fixes.len())],
+            Some(finding) => {
+                let finding = finding_id(&finding)?.to_string();
+                let fixes =
+                    result.fixes.iter().enumerate().filter(|(_, fix)| fix.finding == finding);
+                let spans: Vec<_> = fixes.map(|(position, _)| (position, position + 1)).collect();
+                if spans.is_empty() {
+                    return Err(Error::new(
+                        ErrorKind::NotFound,
+                        format!("loop {id} has no fix for {finding}"),
+                    ));
+                }
+                spans
+            }
+        };
+        blocking(move || {
+            let repo = git(env)?.open(&summary.git_dir.unwrap_or_default());
+            let mut bytes = Vec::new();
+            for (from, to) in
+                spans.iter().filter_map(|&(from, to)| commits.get(from).zip(commits.get(to)))
+            {
+                bytes.extend(repo.patch(from, to, MAX_PATCH_BYTES)?);
+            }
+            let base64 = str::from_utf8(&bytes).is_err().then(|| BASE64_STANDARD.encode(&bytes));
+            Ok(parts::Patch { diff: String::from_utf8_lossy(&bytes).into(), base64 }.into())
+        })
+        .await
+    }
+
+    async fn present_one(self: &Arc<Self>, summary: Summary) -> Result<Loop> {
+        let id = summary.wire.id;
+        Ok(self
+            .present(vec![summary], None)
+            .await?
+            .pop()
+            .ok_or(rlctl_store::Error::NoSuchLoop(id))?)
+    }
+
+    async fn present(
+        self: &Arc<Self>,
+        summaries: Vec<Summary>,
+        env: Option<Env>,
+    ) -> Result<Vec<Loop>> {
+        let mut runs = Vec::new();
+        for summary in &summaries {
+            let (id, is_running) = (summary.wire.id, summary.wire.state == State::Running);
+            runs.push(if is_running {
+                self.db.read(move |store| store.runs_in_flight(id)).await?
+            } else {
+                Vec::new()
+            });
+        }
+        let daemon = self.clone();
+        blocking(move || {
+            let mut present = Present { git: git(env).ok(), seen: HashMap::new() };
+            let loops = summaries.into_iter().zip(runs).map(|(summary, runs)| {
+                let folders = Folders::new(&daemon.home, &summary.uuid);
+                let last_output =
+                    runs.into_iter().filter_map(|key| folders.run(key).last_output()).max();
+                let moved_on = summary.wire.state == State::Done && present.has_moved_on(&summary);
+                let is_latest = summary.latest == summary.wire.id;
+                let mut wire = summary.wire;
+                wire.last_output_at = last_output.and_then(|time| {
+                    time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
+                });
+                wire.stale |= moved_on;
+                wire.reason = daemon.supervisor.trouble(wire.id).or(wire.reason);
+                wire.next = next(&wire, is_latest);
+                wire
+            });
+            Ok(loops.collect())
+        })
+        .await
+    }
+}
+
+pub(crate) fn finding_id(text: &str) -> Result<FindingId> {
+    text.parse().map_err(|_| {
+        Error::invalid(format!("{text:?} is no finding's id"))
+            .hint("ids read F1, F2, ...".to_owned())
+    })
+}
+
+/// For reading only. No run ever gets the daemon's own environment.
+pub(crate) fn git(env: Option<Env>) -> Result<Git> {
+    let env = env.unwrap_or_else(|| {
+        let mut own = rlctl_protocol::current_env();
+        own.entry("PATH".into()).or_default().push_str(":/usr/local/bin:/usr/bin:/bin");
+        own
+    });
+    Ok(Git::new(&env)?)
+}
+
+/// What the user's code is at present, asked once per branch.
+struct Present {
+    git: Option<Git>,
+    seen: HashMap<(Option<PathBuf>, Option<String>, bool), Option<Sha>>,
+}
+
+impl Present {
+    /// A verdict belongs to a tree, so an amended message or a replay that changes nothing keeps it.
+    fn has_moved_on(&mut self, summary: &Summary) -> bool {
+        let Some(git) = &self.git else { return false };
+        let (wire, [start, head]) = (&summary.wire, &summary.trees);
+        let uncommitted = wire.plan.scope == Some(Scope::WorkingTree);
+        let key = (summary.checkout.clone(), wire.branch.clone(), uncommitted);
+        let tree = self.seen.entry(key).or_insert_with(|| {
+            let checkout = || git.discover(summary.checkout.as_ref()?).ok();
+            let repo = git.open(summary.git_dir.as_ref()?);
+            match &wire.branch {
+                _ if uncommitted => Some(checkout()?.snapshot().ok()?.tree),
+                Some(branch) => repo.tree_of(&repo.branch_tip(branch).ok()??).ok(),
+                None => repo.tree_of(&checkout()?.head?).ok(),
+            }
+        });
+        tree != head && (tree != start || wire.applied)
+    }
+}
+
+fn next(wire: &Loop, is_latest: bool) -> Option<String> {
+    let id = wire.id;
+    let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
+    let can_apply = wire.tally.fixes > 0 && !wire.applied;
+    match (&wire.state, &wire.outcome) {
+        (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => {
+            resume(" --check 'COMMAND'".into())
+        }
+        (State::Paused, _) => resume(String::new()),
+        (_, None) => Some(format!("rlctl watch {id}")),
+        _ if !is_latest => None,
+        (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),
+        _ if wire.stale => {
+            Some(if can_apply { format!("rlctl apply {id}") } else { "rlctl start".into() })
+        }
+        (_, Some(Outcome::RoundCap)) => {
+            resume(format!(" --max-rounds {}", wire.plan.max_rounds.max(wire.round + 2)))
+        }
+        (_, Some(Outcome::CostCap)) => {
+            resume(format!(" --max-cost {}", (wire.plan.max_cost.max(wire.cost.usd) * 2.0).ceil()))
+        }
+        (_, Some(Outcome::TimeCap)) => {
+            resume(format!(" --max-time {}h", (wire.running_seconds / 1800.0).floor() + 2.0))
+        }
+        (_, Some(Outcome::Failed)) => resume(String::new()),
+        _ if can_apply => Some(format!("rlctl apply {id}")),
+        _ => (wire.tally.blocking > 0).then(|| format!("rlctl result {id}")),
+    }
+}
