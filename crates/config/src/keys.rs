@@ -55,7 +55,7 @@ pub(crate) static KEYS: &[Key] = {
         key("agent", Anyone, Top(|s| Optional(&mut s.agent, Text::Agent)))
             .help("The agent for each role that names none.").default("what is installed"),
         key("base", Anyone, Top(|s| Optional(&mut s.base, Text::Name)))
-            .help("The ref that a branch is compared with.").default("from git"),
+            .help("The branch that work merges into. A stacked branch is compared with its parent.").default("from git"),
         key("check", Anyone, Top(|s| Command(&mut s.check)))
             .help("The project's tests, run by `sh -c` in the worktree.").default("detected"),
         key("setup", Anyone, Top(|s| Command(&mut s.setup)))

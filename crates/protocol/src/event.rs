@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::account::sent;
-use crate::{Cost, Finding, LoopId, Outcome, Pause, Phase, Run, State};
+use crate::{Cost, Finding, Loop, LoopId, Outcome, Pause, Phase, Run, State};
 
 sent! {
     /// Something that happened to a loop.
@@ -32,6 +32,14 @@ sent! {
         pub round: u32,
         pub cost: Cost,
         pub waiting_until: Option<i64>,
+    }
+}
+
+impl From<&Loop> for Progress {
+    fn from(it: &Loop) -> Self {
+        let Loop { state, phase, outcome, pause, reason, round, cost, waiting_until, .. } =
+            it.clone();
+        Self { state, phase, outcome, pause, reason, round, cost, waiting_until }
     }
 }
 

@@ -133,6 +133,7 @@ methods! {
     /// Continues a loop that is paused or waiting, or that ended on a cap or `failed`.
     "loop.resume" Resume(id: LoopId, /** Replaces the loop's environment. */ env: Env) -> Loop {
         check: Command,
+        setup: Command,
         limits: LimitOptions,
     }
 

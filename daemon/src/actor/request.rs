@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rlctl_engine::{Amendment, Errand, Failure, FindingId, Refusal, State, Urgency};
+use rlctl_engine::{Amendment, Commands, Errand, Failure, FindingId, Refusal, State, Urgency};
 use rlctl_protocol::{Env, ErrorKind, LoopId, method};
 use tokio::sync::oneshot;
 
@@ -127,10 +127,11 @@ impl Actor {
         .await?;
 
         let limits = spec.settings.limits.clone();
-        let check = &spec.settings.check;
+        let (old, new) = (&self.context.spec.settings, &spec.settings);
+        let commands = Commands { has_setup: new.setup.is_some(), has_check: new.check.is_some() };
         let amendment = Amendment {
             rounds_left_today: daemon.rounds_left_today(&spec.target.ledger(), &limits).await?,
-            has_check: (*check != self.context.spec.settings.check).then_some(check.is_some()),
+            commands: (old.setup != new.setup || old.check != new.check).then_some(commands),
             limits,
         };
         let mut engine = self.engine.clone();

@@ -12,7 +12,7 @@ use crate::environment::Environment;
 use crate::spec::Spec;
 use crate::{Error, Result};
 
-/// Takes the request's caps and check, and from the user's config what concerns their machine and
+/// Takes the request's caps and commands, and from the user's config what concerns their machine and
 /// account, since that is where the cure for a pause or a daily limit lies.
 pub(crate) fn amend(
     home: &Home,
@@ -23,7 +23,8 @@ pub(crate) fn amend(
     refuse_nested(&resume.env)?;
     let (user, for_repo) = Layer::user(home.config(), Some(Path::new(&spec.target.repo)))?;
     let config = resolve([user, for_repo])?;
-    let asked = resolve([Layer::flags(&json!({"check": resume.check, "limits": resume.limits}))?])?;
+    let asked = json!({"check": resume.check, "setup": resume.setup, "limits": resume.limits});
+    let asked = resolve([Layer::flags(&asked)?])?;
 
     let settings = &mut spec.settings;
     macro_rules! take {
@@ -36,7 +37,10 @@ pub(crate) fn amend(
     take!(config: daily_cost, daily_rounds_per_branch, concurrent_runs, max_window_percent, unknown_run_cost);
     take!(asked: max_rounds, clean_reviews, max_cost, max_time, max_wait, run_timeout, idle_timeout);
     if asked.is_set("check") {
-        settings.check = asked.settings.check;
+        settings.check = asked.settings.check.clone();
+    }
+    if asked.is_set("setup") {
+        settings.setup = asked.settings.setup;
     }
     if spec.mode == Mode::Prove && settings.check.is_none() {
         return Err(Error::invalid("this loop proves its fixes, which needs a check"));

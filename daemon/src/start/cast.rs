@@ -64,6 +64,11 @@ impl Cast {
         Ok(cast)
     }
 
+    /// The seats by their role's name.
+    pub fn by_name(&self) -> BTreeMap<String, Vec<Seat>> {
+        self.seats.iter().map(|(role, seats)| (role.to_string(), seats.clone())).collect()
+    }
+
     fn enlist(&mut self, agent: Agent, probe: Probe) -> Result<()> {
         if let Some(problem) = probe.problem {
             let message = format!("the agent {} is not ready: {}", agent.name, problem.message);

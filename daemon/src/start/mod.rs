@@ -181,8 +181,7 @@ fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draf
     (plan.base, plan.base_reason) = (Some(base.name), Some(base.why));
     plan.commits = repo.count(&base.commit, &subject.head)?;
     plan.files = u32::try_from(parts.paths().len()).unwrap_or(u32::MAX);
-    plan.agents =
-        cast.seats.iter().map(|(role, seats)| (role.to_string(), seats.clone())).collect();
+    plan.agents = cast.by_name();
     plan.detected_from = project.detected_from;
     plan.subscription = cast.subscription;
     plan.warnings = [subject.warnings, project.warnings, cast.warnings].concat();

@@ -49,13 +49,11 @@ impl Project {
     ) -> Result<Self> {
         let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
         let flags = flags(options)?;
-        // A configured base is the branch that work merges into, which uncommitted work does not.
         let configured = |layers: &[&Layer]| -> Result<_> {
-            let base = resolve(layers.iter().copied().cloned())?.settings.base;
-            Ok(if subject.uncommitted { options.base.clone() } else { base })
+            Ok(resolve(layers.iter().copied().cloned())?.settings.base)
         };
         let named = configured(&[&user, &for_repo, &flags])?;
-        let mut base = subject.base(checkout, named.as_deref());
+        let mut base = subject.base(checkout, options.base.as_deref(), named.as_deref());
 
         let trusted = options.trust_config == Some(true);
         let mut files = Files {
@@ -70,7 +68,7 @@ impl Project {
         let project = project.transpose()?.unwrap_or_default();
         let renamed = configured(&[&user, &project, &for_repo, &flags])?;
         if renamed != named {
-            base = subject.base(checkout, renamed.as_deref());
+            base = subject.base(checkout, options.base.as_deref(), renamed.as_deref());
         }
         let guidelines = match &options.guidelines {
             Some(path) => {

@@ -71,12 +71,21 @@ impl Subject {
         Ok(subject)
     }
 
-    pub fn base(&self, checkout: &Checkout, explicit: Option<&str>) -> Result<Base> {
-        if self.uncommitted && explicit.is_none() {
-            let (name, why) = ("HEAD".into(), "uncommitted work".into());
-            return Ok(Base { name, commit: self.head.clone(), why });
-        }
-        Ok(checkout.base(self.branch.as_deref(), &self.head, explicit)?)
+    /// A `configured` base is the branch that work merges into, which uncommitted work does not.
+    pub fn base(
+        &self,
+        checkout: &Checkout,
+        asked: Option<&str>,
+        configured: Option<&str>,
+    ) -> Result<Base> {
+        let (branch, head) = (self.branch.as_deref(), &self.head);
+        Ok(match (asked, configured) {
+            (None, _) if self.uncommitted => {
+                Base { name: "HEAD".into(), commit: head.clone(), why: "uncommitted work".into() }
+            }
+            (None, Some(trunk)) => checkout.base_under(trunk, branch, head)?,
+            _ => checkout.base(branch, head, asked)?,
+        })
     }
 
     pub fn require_change(&self, checkout: &Checkout, base: &Base, parts: &Parts) -> Result<()> {

@@ -75,8 +75,15 @@ struct Pending {
 pub struct Amendment {
     pub limits: Limits,
     pub rounds_left_today: u32,
-    /// Set when the check was replaced: whether there is one now.
-    pub has_check: Option<bool>,
+    /// Set when `setup` or the check was replaced.
+    pub commands: Option<Commands>,
+}
+
+/// Which of the project's commands a loop has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Commands {
+    pub has_setup: bool,
+    pub has_check: bool,
 }
 
 /// A request that does not fit the loop's state.
@@ -299,7 +306,7 @@ impl Loop {
             Course::Halted(_) if self.is_busy() => return Err(Refusal::Busy),
             Course::Halted(_) => self.machine.forget_worktree(),
             // A new check would be credited with the result of the old one that is in flight.
-            Course::Halting(Halt::Pause(..), _) if amendment.has_check.is_none() => {}
+            Course::Halting(Halt::Pause(..), _) if amendment.commands.is_none() => {}
             Course::Halting(Halt::Pause(..), _) => return Err(Refusal::Busy),
             Course::Going if self.status().state == State::Waiting => {}
             Course::Going | Course::Halting(..) => return Err(Refusal::NotPaused),
@@ -309,7 +316,7 @@ impl Loop {
         self.retries = Retries::default();
         // A timer holds nothing, so its result need not be waited for.
         self.pending.retain(|_, pending| !pending.step.action.is_sleep());
-        self.machine.resume(&mut self.book, amendment.has_check);
+        self.machine.resume(&mut self.book, amendment.commands);
         self.book.altered = false;
         self.course = Course::Going;
         Ok(())

@@ -17,7 +17,7 @@ use self::repair::Repairs;
 use self::review::{Pool, Reviews};
 use self::stall::Churn;
 use self::triage::Triages;
-use crate::control::{Allowance, Halt};
+use crate::control::{Allowance, Commands, Halt};
 use crate::rules::Bar;
 use crate::{
     Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Gap, Job, Limits, Outcome,
@@ -206,9 +206,9 @@ impl FixMachine {
     }
 
     /// Gives whatever failed another chance.
-    pub fn resume(&mut self, book: &mut Book, has_check: Option<bool>) {
-        if let Some(has_check) = has_check {
-            self.checker = Checker::new(self.brief.has_setup, has_check);
+    pub fn resume(&mut self, book: &mut Book, commands: Option<Commands>) {
+        if let Some(Commands { has_setup, has_check }) = commands {
+            self.checker = Checker::new(has_setup, has_check);
             self.has_baseline = false;
             book.check = CheckStatus::Pending;
         } else if !self.has_baseline {

@@ -98,13 +98,16 @@ impl Walk<'_> {
             && let Some(text) = self.file(&join(dir, program))
         {
             let shebang = text.lines().next().filter(|line| line.starts_with("#!"));
-            if shebang.is_none_or(|line| line.split(['/', ' ']).any(|word| SHELLS.contains(&word))) {
+            if shebang.is_none_or(|line| line.split(['/', ' ']).any(|word| SHELLS.contains(&word)))
+            {
                 self.script(&text, dir, depth);
             }
         }
         if SHELLS.contains(&name) {
             let mut flags = args.iter().take_while(|arg| arg.starts_with('-'));
-            if let Some(flag) = flags.position(|flag| !flag.starts_with("--") && flag.ends_with('c')) {
+            if let Some(flag) =
+                flags.position(|flag| !flag.starts_with("--") && flag.ends_with('c'))
+            {
                 self.shell(&args[flag + 1..].join(" "), dir, depth);
             } else if let Some(operand) = operands.find(|arg| **arg != "pipefail")
                 && let Some(text) = self.file(&join(dir, operand))

@@ -47,12 +47,42 @@ impl Checkout {
             return self.fork(&upstream.candidate("its upstream"), head, &refs);
         }
         let trunk = self.nearest_trunk(branch, head, &refs)?;
-        let base = self.fork(&trunk.candidate("the default branch"), head, &refs)?;
+        self.above(&trunk.candidate("the default branch"), branch, head, &refs)
+    }
+
+    /// The base of `head` where work merges into `trunk`: the nearest of that branch's local and
+    /// remote copies, or a branch that this one is stacked on.
+    pub fn base_under(&self, trunk: &str, branch: Option<&str>, head: &Sha) -> Result<Base> {
+        let refs = Refs(self.repo.refs(&[HEADS, REMOTES])?);
+        let is_own = |r: &Ref| r.remote().is_none() && Some(r.branch()) == branch;
+        let copies = refs.branches().filter(|r| r.branch() == trunk && !is_own(r));
+        let why = "the config's base";
+        let trunk = match self.nearest(copies.collect(), head)? {
+            Some(copy) => copy.candidate(why),
+            None => Candidate { why, ..self.named(trunk, &refs)? },
+        };
+        self.above(&trunk, branch, head, &refs)
+    }
+
+    /// The name of the default branch that is nearest to `head`, without its remote.
+    pub fn trunk(&self, head: &Sha) -> Result<Option<String>> {
+        let refs = Refs(self.repo.refs(&[HEADS, REMOTES])?);
+        Ok(self.nearest(refs.trunks(None), head)?.map(|trunk| trunk.branch().to_owned()))
+    }
+
+    fn above(
+        &self,
+        trunk: &Candidate,
+        branch: Option<&str>,
+        head: &Sha,
+        refs: &Refs,
+    ) -> Result<Base> {
+        let base = self.fork(trunk, head, refs)?;
         let Some(branch) = branch.filter(|_| base.commit != *head) else { return Ok(base) };
-        let Some(parent) = stack::parent(&self.repo, &refs, branch, head, &trunk.sha)? else {
+        let Some(parent) = stack::parent(&self.repo, refs, branch, head, &trunk.tip)? else {
             return Ok(base);
         };
-        let stacked = self.fork(&parent.candidate("the branch it is stacked on"), head, &refs)?;
+        let stacked = self.fork(&parent.candidate("the branch it is stacked on"), head, refs)?;
         // The branch may since have merged more of the trunk than its parent has commits.
         let nearer =
             self.repo.count(&stacked.commit, head)? < self.repo.count(&base.commit, head)?;
@@ -80,22 +110,24 @@ impl Checkout {
         head: &Sha,
         refs: &'a Refs,
     ) -> Result<&'a Ref> {
-        let mut trunks = refs.trunks(branch);
-        let mut seen = BTreeSet::new();
-        trunks.retain(|trunk| seen.insert(&trunk.sha));
-        if let [only] = trunks[..] {
-            return Ok(only);
-        }
-        let measure = |trunk: &'a Ref| Ok((self.repo.count(&trunk.sha, head)?, trunk));
-        let measured: Vec<_> = trunks.into_iter().map(measure).collect::<Result<_>>()?;
-        let nearest = measured.into_iter().min_by_key(|(distance, _)| *distance);
-        nearest.map(|(_, trunk)| trunk).ok_or_else(|| {
+        self.nearest(refs.trunks(branch), head)?.ok_or_else(|| {
             let why = match branch.filter(|branch| refs.is_default(branch)) {
                 Some(branch) => format!("{branch} is the default branch, and has no upstream"),
                 None => "there is no main, master or trunk branch".to_owned(),
             };
             self.or_shallow(refs, Error::NoBase { why })
         })
+    }
+
+    fn nearest<'a>(&self, mut trunks: Vec<&'a Ref>, head: &Sha) -> Result<Option<&'a Ref>> {
+        let mut seen = BTreeSet::new();
+        trunks.retain(|trunk| seen.insert(&trunk.sha));
+        if let [only] = trunks[..] {
+            return Ok(Some(only));
+        }
+        let measure = |trunk: &'a Ref| Ok((self.repo.count(&trunk.sha, head)?, trunk));
+        let measured: Vec<_> = trunks.into_iter().map(measure).collect::<Result<_>>()?;
+        Ok(measured.into_iter().min_by_key(|(distance, _)| *distance).map(|(_, trunk)| trunk))
     }
 
     fn fork(&self, from: &Candidate, head: &Sha, refs: &Refs) -> Result<Base> {

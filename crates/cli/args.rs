@@ -1,0 +1,56 @@
+//! The command line. A command's flags and help are in its own file.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::*;
+use crate::terminal::Format;
+
+/// Has coding agents review a branch, fix what is real, run the tests, and stop.
+///
+/// With no command, shows this repository's loops.
+#[derive(Debug, Parser)]
+#[command(name = "rlctl", version, max_term_width = 100)]
+pub struct Cli {
+    /// Work as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    pub dir: Option<PathBuf>,
+
+    /// Print one JSON value and nothing else; a stream prints one per line
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+impl Cli {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { Format::Text }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Start(Box<start::Args>),
+    Status(status::Args),
+    Result(result::Args),
+    Wait(wait::Args),
+    Watch(watch::Args),
+    Logs(logs::Args),
+    Diff(diff::Args),
+    Cancel(cancel::Args),
+    Pause(pause::Args),
+    Resume(resume::Args),
+    Apply(apply::Args),
+    Undo(undo::Args),
+    Drop(drop::Args),
+    Dismiss(dismiss::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
+    Config(config::Args),
+    Demo(demo::Args),
+    Gc(gc::Args),
+    Daemon(daemon::Args),
+}

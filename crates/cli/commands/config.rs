@@ -1,0 +1,107 @@
+use console::style;
+use rlctl_agents::Prompt;
+use rlctl_config::{Layer, Origin, Resolved, Settings, resolve};
+use rlctl_daemon::Project;
+use rlctl_engine::{Maturity, Role};
+use rlctl_protocol::{ErrorKind, FixOptions};
+use serde_json::{Map, json};
+use strum::VariantArray;
+
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::terminal::{self, Page, plain};
+use crate::{Result, reported};
+
+/// Print every effective setting and where it came from, or the prompts
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print every role's prompt, with placeholders for the change
+    #[arg(long)]
+    prompts: bool,
+    /// Print one role's prompt: review, triage, reproduce, fix or verify
+    #[arg(long, value_name = "ROLE", conflicts_with = "prompts")]
+    prompt: Option<Role>,
+}
+
+pub fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (resolved, guidelines) = load(session)?;
+    let roles = if args.prompts { Role::VARIANTS } else { args.prompt.as_slice() };
+    if roles.is_empty() {
+        let value = |value: &rlctl_config::Value| {
+            (value.key.clone(), json!({"value": value.value, "origin": value.origin.to_string()}))
+        };
+        let values: Map<_, _> = resolved.values.iter().map(value).collect();
+        let file = session.home().config().to_string_lossy();
+        session.print(&json!({"file": file, "values": values}), |page| {
+            page.line(style(format!("# Your config: {}", plain(&file))).dim());
+            list(page, &resolved);
+        })?;
+        return Ok(Exit::Success);
+    }
+
+    let mut prompts = Map::new();
+    for &role in roles {
+        let text = prompt(&resolved.settings, &guidelines, role).render(role).map_err(reported)?;
+        prompts.insert(role.to_string(), text.into());
+    }
+    session.print(&json!({ "prompts": prompts }), |page| {
+        for (role, text) in &prompts {
+            if args.prompts {
+                page.heading(format!("==== {role}"));
+            }
+            page.line(plain(text.as_str().unwrap_or_default()));
+        }
+    })?;
+    Ok(Exit::Success)
+}
+
+/// The settings and the guidelines that apply here. Outside a repository, the user's alone.
+pub fn load(session: &Session) -> Result<(Resolved, String)> {
+    let checkout = match session.checkout() {
+        Ok(checkout) => Some(checkout),
+        Err(error) if error.kind == ErrorKind::NotARepository => None,
+        Err(error) => return Err(error),
+    };
+    if let Some(checkout) = checkout.as_ref().filter(|checkout| checkout.head.is_some()) {
+        let options = FixOptions::default();
+        let project = Project::load(session.home(), &session.cwd, checkout, &options)?;
+        project.warnings.iter().for_each(|warning| terminal::warn(warning));
+        return Ok((project.resolved, project.guidelines));
+    }
+    let repo = checkout.as_ref().map(|checkout| checkout.repo.home());
+    let (user, for_repo) = Layer::user(session.home().config(), repo).map_err(reported)?;
+    Ok((resolve([user, for_repo]).map_err(reported)?, String::new()))
+}
+
+fn list(page: &mut Page, resolved: &Resolved) {
+    for rlctl_config::Value { key, value, origin } in &resolved.values {
+        let setting = match value {
+            serde_json::Value::Null => format!("# {key} is not set"),
+            value => format!("{key} = {value}"),
+        };
+        let line = plain(&format!("{setting:<44}  # {origin}"));
+        match origin {
+            Origin::Default if value.is_null() => page.line(style(plain(&setting)).dim()),
+            Origin::Default => page.line(style(line).dim()),
+            _ => page.line(line),
+        }
+    }
+}
+
+fn prompt(settings: &Settings, guidelines: &str, role: Role) -> Prompt {
+    Prompt {
+        guidelines: guidelines.into(),
+        prototype: settings.policy.maturity == Maturity::Prototype,
+        commits: "<the branch's commit messages>".into(),
+        diff: "<the diff>".into(),
+        round: 1,
+        part: 1,
+        parts: 1,
+        finding: "<the finding>".into(),
+        fix_diff: "<the fix>".into(),
+        check: settings.check.clone().unwrap_or_default(),
+        protect: settings.protect.clone(),
+        extra: settings.role(role).prompt.clone().unwrap_or_default(),
+        ..Prompt::default()
+    }
+}

@@ -1,0 +1,100 @@
+use std::path::PathBuf;
+
+use rlctl_client::Client;
+use rlctl_daemon::Attachment;
+use rlctl_protocol::method::{self, DaemonInfo};
+use rlctl_protocol::{Error, ErrorKind, Home, current_env};
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::{Result, show};
+
+/// Control the daemon, which otherwise starts by itself
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    pub action: Action,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Action {
+    /// Run the daemon in the foreground
+    ///
+    /// Ctrl-C ends its runs, as `daemon stop` does. SIGTERM leaves them for the next daemon.
+    Run(RunArgs),
+    /// Start the daemon in the background, unless it is running
+    Start,
+    /// Stop the daemon and end its runs. The loops go on at its next start
+    Stop,
+    /// Say whether the daemon is running. Never starts it
+    Status,
+}
+
+/// How a client starts a daemon.
+#[derive(Debug, clap::Args)]
+pub struct RunArgs {
+    #[arg(long, hide = true)]
+    detached: bool,
+    #[arg(long, hide = true, requires = "config")]
+    state: Option<PathBuf>,
+    #[arg(long, hide = true, requires = "state")]
+    config: Option<PathBuf>,
+}
+
+pub fn serve(args: RunArgs) -> Result<Exit> {
+    let home = match args.state.zip(args.config) {
+        Some((state, config)) => Home::new(state, config),
+        None => Home::from_env(&current_env())?,
+    };
+    let attachment = if args.detached { Attachment::Detached } else { Attachment::Foreground };
+    if rlctl_daemon::run(home, attachment)? == rlctl_daemon::Exit::AlreadyRunning && !args.detached
+    {
+        return Err(Error::new(ErrorKind::InvalidState, "a daemon is already running")
+            .hint("`rlctl daemon stop` stops it"));
+    }
+    Ok(Exit::Success)
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let client = match args.action {
+        Action::Start => Some(session.client().await?.clone()),
+        _ => session.connector.connect_if_running().await?,
+    };
+    let (info, stopped) = match (client, args.action) {
+        (None, _) => (None, None),
+        (Some(client), Action::Stop) => (None, Some(stop(&client).await?)),
+        (Some(client), _) => (Some(client.call(&method::DaemonStatus::new()).await?), None),
+    };
+    let socket = session.home().socket();
+    let status = json!({
+        "running": info.is_some(),
+        "pid": info.as_ref().map(|info| info.pid),
+        "socket": socket.to_string_lossy(),
+        "version": info.as_ref().map(|info| &info.version),
+        "loops": info.as_ref().map(|info| info.loops),
+    });
+    session.print(&status, |page| match (&info, stopped) {
+        (Some(DaemonInfo { pid, version, loops, .. }), _) => {
+            page.line(format!("The daemon is running, with {}.", show::count(*loops, "live loop")));
+            page.field("pid", pid);
+            page.field("version", version);
+            page.field("socket", socket.display());
+            page.field("state", session.home().state().display());
+        }
+        (None, Some(DaemonInfo { loops: 0, .. })) => page.line("The daemon has stopped."),
+        (None, Some(DaemonInfo { loops, .. })) => page.line(format!(
+            "The daemon has stopped and ended its runs. {} will go on at its next start.",
+            show::count(loops, "loop")
+        )),
+        (None, None) => page.line("The daemon is not running."),
+    })?;
+    Ok(Exit::Success)
+}
+
+/// Returns once the daemon and its runs are gone.
+pub async fn stop(client: &Client) -> Result<DaemonInfo> {
+    let info = client.call(&method::Stop::new()).await?;
+    client.closed().await;
+    Ok(info)
+}

@@ -1,0 +1,51 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use console::{Style, Term};
+use rlctl_protocol::method;
+
+use crate::exit::Exit;
+use crate::flags::Which;
+use crate::session::Session;
+use crate::terminal::{self, Format};
+use crate::{Result, failed};
+
+/// Show what a loop changed
+///
+/// In a pipe the patch keeps its exact bytes, so `git apply` takes it.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Only the fix of this finding, such as F2
+    finding: Option<String>,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let mut diff = method::Diff::new(session.id(args.which).await?);
+    (diff.finding, diff.env) = (args.finding, Some(session.env.clone()));
+    let patch = session.client().await?.call_again_if_lost(&diff).await?;
+    if session.format == Format::Json {
+        terminal::print_json(&patch)?;
+    } else if Term::stdout().is_term() {
+        let text: String = terminal::plain(&patch.diff).lines().map(coloured).collect();
+        let none = format!("Loop {} has changed nothing.\n", diff.id);
+        terminal::print(if text.is_empty() { none } else { text }.as_bytes())?;
+    } else if let Some(bytes) = patch.base64 {
+        let bytes = BASE64_STANDARD.decode(bytes);
+        terminal::print(&bytes.map_err(|error| failed(format!("malformed reply: {error}")))?)?;
+    } else {
+        terminal::print(patch.diff.as_bytes())?;
+    }
+    Ok(Exit::Success)
+}
+
+fn coloured(line: &str) -> String {
+    let style = match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
+        [b'+', ..] => Style::new().green(),
+        [b'-', ..] => Style::new().red(),
+        [b'@', ..] => Style::new().cyan(),
+        [b' ' | b'\\', ..] | [] => Style::new(),
+        _ => Style::new().bold(),
+    };
+    format!("{}\n", style.apply_to(line))
+}

@@ -1,0 +1,25 @@
+use rlctl_protocol::{LoopId, method};
+
+use crate::Result;
+use crate::exit::Exit;
+use crate::session::Session;
+
+/// Silence a finding on this branch until its code changes
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The loop
+    id: LoopId,
+    /// The finding, such as F2
+    finding: String,
+    /// The reason, which later reviewers are shown
+    #[arg(long, value_name = "TEXT")]
+    why: String,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let it = session.ask(&method::Dismiss::new(args.id, args.finding, args.why)).await?;
+    session.print(&it, |page| {
+        page.line("Dismissed. It blocks no loop on this branch until its code changes.");
+    })?;
+    Ok(Exit::Success)
+}

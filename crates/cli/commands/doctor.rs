@@ -1,0 +1,172 @@
+use std::collections::BTreeSet;
+
+use console::style;
+use rlctl_agents::{Kind, Login, Probe, ProblemKind};
+use rlctl_config::{BUILT_IN_AGENTS, Settings};
+use rlctl_daemon::Cast;
+use rlctl_engine::Mode;
+use rlctl_git::Git;
+use rlctl_protocol::{Error, FixOptions, method};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::terminal::{Page, plain};
+use crate::{Result, failed, reported, show};
+
+/// Check git, the agents, the config and the daemon, and give the cure for what is wrong
+///
+/// It calls no model and needs no daemon. Exits with 5 if a loop could not start.
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+#[derive(Debug, Serialize)]
+struct Check {
+    name: String,
+    status: Status,
+    detail: String,
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    /// Loops can do without it.
+    Warning,
+    Error,
+}
+
+pub async fn run(session: &Session) -> Result<Exit> {
+    let mut checks = vec![Check::new("git", git(session))];
+    if let Ok(checkout) = session.checkout() {
+        let identity = checkout.can_commit().map_err(reported);
+        checks.push(Check::new("commits", identity.map(|()| "git knows who you are".into())));
+    }
+    let loaded = super::config::load(session).map(|(resolved, _)| resolved.settings);
+    checks.extend(config(session, &loaded));
+
+    let settings = loaded.unwrap_or_default();
+    let own = settings.agents.keys().map(String::as_str);
+    let mut agents = Vec::new();
+    for name in BUILT_IN_AGENTS.into_iter().chain(own).collect::<BTreeSet<_>>() {
+        let agent = rlctl_daemon::agent(&settings, name);
+        let probe = agent.probe(&session.env);
+        checks.extend(agent_checks(name, agent.kind, &probe));
+        agents.push(json!({
+            "name": name,
+            "ready": probe.problem.is_none(),
+            "version": probe.version,
+            "login": probe.login,
+        }));
+    }
+    checks.push(Check::new("roles", roles(session, &settings)));
+    checks.push(Check::new("daemon", daemon(session).await));
+
+    let ok = checks.iter().all(|check| check.status != Status::Error);
+    let report =
+        json!({"ok": ok, "version": rlctl_daemon::VERSION, "checks": checks, "agents": agents});
+    session.print(&report, |page| checks.iter().for_each(|check| check.write(page)))?;
+    Ok(if ok { Exit::Success } else { Exit::Failed })
+}
+
+fn git(session: &Session) -> Result<String> {
+    let git = Git::new(&session.env).map_err(reported)?;
+    Ok(format!("{} at {}", git.version().map_err(reported)?, git.program().display()))
+}
+
+fn config(session: &Session, loaded: &Result<Settings>) -> Vec<Check> {
+    let file = session.home().config();
+    let valid = match loaded {
+        Err(error) => Err(error.clone()),
+        Ok(settings) if !settings.enabled => {
+            Err(failed("`enabled = false` turns loops off here").hint("`rlctl config` shows where"))
+        }
+        Ok(_) if file.exists() => Ok(format!("{} is valid", file.display())),
+        Ok(_) => Ok(format!("valid; your own settings would go in {}", file.display())),
+    };
+    let mut checks = vec![Check::new("config", valid)];
+    if let (Ok(settings), Ok(_)) = (loaded, session.checkout()) {
+        let none = || failed("none, so fixes go unchecked").hint("run `rlctl init --check CMD`");
+        checks.push(Check::new("check", settings.check.clone().ok_or_else(none)).optional());
+    }
+    checks
+}
+
+/// One agent is enough, so only the `roles` check can fail for the lack of one.
+fn agent_checks(name: &str, kind: Kind, probe: &Probe) -> Vec<Check> {
+    let login = match probe.login {
+        Login::Subscription => "logged in with a subscription",
+        Login::ApiKey => "uses an API key",
+        Login::Provider => "uses a custom provider",
+        Login::LoggedOut | Login::Unknown => "login unknown",
+    };
+    let version = probe.version.as_deref().unwrap_or("version unknown");
+    let state = match (&probe.problem, kind, &probe.program) {
+        (Some(problem), ..) if problem.kind == ProblemKind::NotInstalled => {
+            Err(failed(&problem.message).hint(&problem.cure))
+        }
+        (Some(problem), ..) => {
+            Err(failed(format!("{version}; {}", problem.message)).hint(&problem.cure))
+        }
+        (None, Kind::Command, Some(program)) => Ok(format!("runs {}", program.display())),
+        (None, Kind::Codex, _) => Ok(format!("{version}, {login}, and its sandbox starts")),
+        (None, ..) => Ok(format!("{version}, {login}")),
+    };
+    let warnings = probe.warnings.iter().map(|warning| Err(failed(warning)));
+    std::iter::once(state).chain(warnings).map(|state| Check::new(name, state).optional()).collect()
+}
+
+fn roles(session: &Session, settings: &Settings) -> Result<String> {
+    let cast = Cast::new(settings, &FixOptions::default(), Mode::Fix, &session.env)?;
+    Ok(show::agents(&cast.by_name()))
+}
+
+async fn daemon(session: &Session) -> Result<String> {
+    let home = session.home();
+    let Some(client) = session.connector.connect_if_running().await? else {
+        let unusable = |error| {
+            failed(format!("cannot use {}: {error}", home.state().display()))
+                .hint("set RLCTL_HOME to a folder of your own")
+        };
+        home.create().map_err(unusable)?;
+        return Ok("not running; it starts when needed".into());
+    };
+    let status = method::DaemonStatus::new();
+    match tokio::time::timeout(std::time::Duration::from_secs(5), client.call(&status)).await {
+        Ok(info) => info.map(|info| format!("{} is running, pid {}", info.version, info.pid)),
+        Err(_) => Err(failed("it does not answer").hint(format!(
+            "end the process that holds {}; the next daemon adopts its runs",
+            home.socket().display()
+        ))),
+    }
+}
+
+impl Check {
+    fn new(name: &str, state: Result<String>) -> Self {
+        let (status, detail, hint) = match state {
+            Ok(detail) => (Status::Ok, detail, None),
+            Err(Error { message, hint, .. }) => (Status::Error, message, hint),
+        };
+        Self { name: name.into(), status, detail, hint }
+    }
+
+    fn optional(self) -> Self {
+        let status = if self.status == Status::Error { Status::Warning } else { self.status };
+        Self { status, ..self }
+    }
+
+    fn write(&self, page: &mut Page) {
+        let mark = match self.status {
+            Status::Ok => style("ok   ").green(),
+            Status::Warning => style("warn ").yellow(),
+            Status::Error => style("error").red(),
+        };
+        let mut text = plain(&self.detail);
+        text.extend(
+            self.hint.iter().map(|hint| format!("\n{} {}", style("cure:").cyan(), plain(hint))),
+        );
+        page.hang(format!("{mark} {:<8} ", plain(&self.name)), text);
+    }
+}

@@ -1,0 +1,31 @@
+use indicatif::HumanBytes;
+use rlctl_protocol::method;
+
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::{Result, show};
+
+/// Delete old transcripts and idle worktrees
+///
+/// Unapplied fixes, ledgers and spend totals stay. The daemon also does this by itself.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Delete the transcripts of loops that ended this long ago; 0 for all [default: keep_for]
+    #[arg(long, value_name = "DURATION")]
+    older_than: Option<String>,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let mut gc = method::Gc::new();
+    gc.older_than = args.older_than;
+    let swept = session.ask(&gc).await?;
+    session.print(&swept, |page| {
+        page.line(format!(
+            "Freed {}: the transcripts of {}, and {}.",
+            HumanBytes(swept.bytes),
+            show::count(swept.transcripts, "loop"),
+            show::count(swept.worktrees, "worktree"),
+        ));
+    })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,191 @@
+use std::path::{Path, PathBuf};
+
+use console::style;
+use rlctl_config::toml_edit::{Array, Value};
+use rlctl_config::{PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, save_project, save_shared};
+use rlctl_daemon::{Cast, Project, Rehearsed};
+use rlctl_engine::Mode;
+use rlctl_git::Checkout;
+use rlctl_protocol::FixOptions;
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::terminal::{self, plain};
+use crate::{Result, failed, flags, invalid, reported, show};
+
+const GUIDELINES: &str = include_str!("../review-guidelines.md");
+
+/// Find this project's base, agents, setup and check, try them, and save them
+///
+/// They are tried in a real worktree, and saved in your own config for this repository, where they
+/// apply at once on any branch. Nothing is saved if a command fails.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Write .review-loop/ for the team, to be committed
+    #[arg(long)]
+    shared: bool,
+    /// The branch that work merges into
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// The agent for every role [default: whichever are ready when a loop starts]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(flatten)]
+    check: flags::Check,
+    #[command(flatten)]
+    setup: flags::Setup,
+    /// An ignored file that the worktree needs; can be repeated
+    #[arg(long, value_name = "PATH")]
+    copy: Vec<String>,
+    /// Save the commands without trying them
+    #[arg(long)]
+    no_try: bool,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let checkout = session.checkout()?;
+    let head = checkout.require_head().map_err(reported)?;
+    if args.shared && checkout.is_bare() {
+        return Err(invalid("a bare repository has no files").hint("run this in a worktree"));
+    }
+    let mut options = FixOptions::default();
+    (options.base, options.agent) = (args.base, args.agent);
+    (options.check, options.setup) = (args.check.option(), args.setup.option());
+    options.copy = flags::unless_default(args.copy);
+    // What is being edited here must not be hidden by the base's version.
+    options.trust_config = args.shared.then_some(true);
+    let project = Project::load(session.home(), &session.cwd, &checkout, &options)?;
+    if let (Some(_), Err(error)) = (&options.base, project.base) {
+        return Err(error.into());
+    }
+    let mut settings = project.resolved.settings;
+    if settings.base.is_none() {
+        settings.base = checkout.trunk(head).map_err(reported)?;
+    }
+
+    let cast = Cast::new(&settings, &options, Mode::Fix, &session.env).map_err(reported);
+    describe(session, &settings, &cast, project.detected_from)?;
+    let trials =
+        if args.no_try { Vec::new() } else { attempt(session, &checkout, &settings).await? };
+
+    let values = values(&settings, &options);
+    let saved = if args.shared {
+        share(&checkout.root, &values)?
+    } else {
+        let file = session.home().config();
+        save_project(file, checkout.repo.home(), &values).map_err(reported)?;
+        file.to_owned()
+    };
+
+    let trial = |trial: &Rehearsed| json!({"key": trial.key, "seconds": trial.took.as_secs_f64()});
+    let report = json!({
+        "file": saved.to_string_lossy(),
+        "base": settings.base,
+        "agents": cast.as_ref().ok().map(Cast::by_name),
+        "setup": settings.setup,
+        "check": settings.check,
+        "copy": settings.copy,
+        "tried": trials.iter().map(trial).collect::<Vec<_>>(),
+    });
+    session.print(&report, |page| {
+        page.line(format!("Saved in {}.", plain(&saved.to_string_lossy())));
+        if args.shared {
+            page.line(
+                "Commit .review-loop/ to the base branch: a branch cannot set its own rules.",
+            );
+        }
+        page.field("next", style(if cast.is_ok() { "rlctl start" } else { "rlctl doctor" }).cyan());
+    })?;
+    Ok(Exit::Success)
+}
+
+fn describe(
+    session: &Session,
+    settings: &Settings,
+    cast: &Result<Cast>,
+    detected_from: Option<String>,
+) -> Result<()> {
+    cast.iter().flat_map(|cast| &cast.warnings).for_each(|warning| terminal::warn(warning));
+    let or = |value: &Option<String>, none: &str| plain(value.as_deref().unwrap_or(none));
+    session.say(|page| {
+        page.line(style("Found").bold());
+        page.field("base", or(&settings.base, "none; name one with `--base`"));
+        match cast {
+            Ok(cast) => page.field("agents", plain(&show::agents(&cast.by_name()))),
+            Err(error) => page.field("agents", style(plain(&error.message)).yellow()),
+        }
+        page.field("setup", or(&settings.setup, "none"));
+        page.field("check", or(&settings.check, "none; name one with `--check CMD`"));
+        if let Some(file) = detected_from {
+            page.field("", style(format!("guessed from {}", plain(&file))).dim());
+        }
+        if !settings.copy.is_empty() {
+            page.field("copy", plain(&settings.copy.join(", ")));
+        }
+        page.blank();
+    })
+}
+
+/// Fails unless `setup` and the check pass in a fresh worktree.
+async fn attempt(
+    session: &Session,
+    checkout: &Checkout,
+    settings: &Settings,
+) -> Result<Vec<Rehearsed>> {
+    let interrupted = async {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending().await
+        }
+    };
+    let starting = |key: &str, _: &str| {
+        session.say(|page| page.line(format!("Trying the {key} in a fresh worktree..."))).ok();
+    };
+    let (home, env) = (session.home(), &session.env);
+    let trials =
+        rlctl_daemon::rehearse(home, checkout, settings, env, interrupted, starting).await?;
+    if let Some(Rehearsed { key, output, .. }) = trials.iter().find(|trial| !trial.passed) {
+        let lines: Vec<_> = output.lines().collect();
+        let end = lines[lines.len().saturating_sub(15)..].join("\n");
+        return Err(failed(format!(
+            "the {key} fails in a fresh worktree, so nothing was saved\n{end}"
+        ))
+        .hint(format!(
+            "name another with `--{key} CMD`, add an ignored file that it needs with \
+                 `--copy PATH`, or save it as it is with `--no-try`"
+        )));
+    }
+    session.say(|page| {
+        for Rehearsed { key, took, .. } in &trials {
+            page.line(format!("The {key} passed in {}.", show::duration(took.as_secs_f64())));
+        }
+    })?;
+    Ok(trials)
+}
+
+/// The agent is saved only if it was asked for, so that one installed later is picked up.
+fn values(settings: &Settings, options: &FixOptions) -> Vec<(&'static str, Value)> {
+    let command = |line: &Option<String>, asked: bool| match line {
+        Some(line) => Some(Value::from(line)),
+        None => asked.then(|| false.into()),
+    };
+    let copy = flags::unless_default(settings.copy.clone());
+    let values = [
+        ("base", settings.base.as_ref().map(Value::from)),
+        ("agent", options.agent.as_ref().map(Value::from)),
+        ("setup", command(&settings.setup, options.setup.is_some())),
+        ("check", command(&settings.check, options.check.is_some())),
+        ("copy", copy.map(|paths| Array::from_iter(paths).into())),
+    ];
+    values.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+fn share(root: &Path, values: &[(&str, Value)]) -> Result<PathBuf> {
+    let (config, guidelines) = (root.join(PROJECT_CONFIG), root.join(PROJECT_GUIDELINES));
+    save_shared(&config, values).map_err(reported)?;
+    if guidelines.symlink_metadata().is_err() {
+        let unwritable = |error| failed(format!("cannot write {}: {error}", guidelines.display()));
+        std::fs::write(&guidelines, GUIDELINES).map_err(unwritable)?;
+    }
+    Ok(config)
+}

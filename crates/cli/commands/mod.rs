@@ -1,0 +1,68 @@
+//! One file per command.
+
+pub mod apply;
+pub mod cancel;
+pub mod config;
+pub mod daemon;
+pub mod demo;
+pub mod diff;
+pub mod dismiss;
+pub mod doctor;
+pub mod drop;
+pub mod gc;
+pub mod init;
+pub mod logs;
+pub mod pause;
+pub mod result;
+pub mod resume;
+pub mod start;
+pub mod status;
+pub mod undo;
+pub mod wait;
+pub mod watch;
+
+use crate::args::{Cli, Command};
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::{Result, failed};
+
+pub fn run(cli: Cli) -> Result<Exit> {
+    let format = cli.format();
+    let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
+    // The daemon makes its own runtime, once it has closed what it inherited.
+    if let Command::Daemon(daemon::Args { action: daemon::Action::Run(args) }) = command {
+        return daemon::serve(args);
+    }
+    let session = Session::open(cli.dir, format)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
+    let exit = runtime.block_on(dispatch(&session, command));
+    // A read of stdin cannot be interrupted, and would hold up the exit.
+    runtime.shutdown_background();
+    exit
+}
+
+async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
+    match command {
+        Command::Start(args) => start::run(session, *args).await,
+        Command::Status(args) => status::run(session, args).await,
+        Command::Result(args) => result::run(session, args).await,
+        Command::Wait(args) => wait::run(session, args).await,
+        Command::Watch(args) => watch::run(session, args).await,
+        Command::Logs(args) => logs::run(session, args).await,
+        Command::Diff(args) => diff::run(session, args).await,
+        Command::Cancel(args) => cancel::run(session, args).await,
+        Command::Pause(args) => pause::run(session, args).await,
+        Command::Resume(args) => resume::run(session, args).await,
+        Command::Apply(args) => apply::run(session, args).await,
+        Command::Undo(args) => undo::run(session, args).await,
+        Command::Drop(args) => drop::run(session, args).await,
+        Command::Dismiss(args) => dismiss::run(session, args).await,
+        Command::Init(args) => init::run(session, args).await,
+        Command::Doctor(_) => doctor::run(session).await,
+        Command::Config(args) => config::run(session, args),
+        Command::Demo(args) => demo::run(session, args).await,
+        Command::Gc(args) => gc::run(session, args).await,
+        Command::Daemon(args) => daemon::run(session, args).await,
+    }
+}

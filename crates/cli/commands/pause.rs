@@ -1,0 +1,24 @@
+use rlctl_protocol::method;
+
+use crate::exit::Exit;
+use crate::flags::Which;
+use crate::session::Session;
+use crate::{Result, show};
+
+/// Pause a loop once its runs in flight have ended
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Stop those runs; they are repeated on resume
+    #[arg(long)]
+    now: bool,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let mut pause = method::PauseLoop::new(session.id(args.which).await?);
+    pause.now = args.now.then_some(true);
+    let it = session.ask(&pause).await?;
+    session.print(&it, |page| show::brief(page, &it))?;
+    Ok(Exit::Success)
+}

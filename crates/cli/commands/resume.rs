@@ -1,0 +1,37 @@
+use rlctl_protocol::method;
+
+use crate::exit::Exit;
+use crate::flags::{self, Which};
+use crate::session::Session;
+use crate::{Result, follow, show};
+
+/// Continue a loop that is paused or waiting, or that ended on a cap or failed
+///
+/// The loop takes this shell's environment in place of the one that it had.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Follow the loop to its end, and exit as it ended
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    check: flags::Check,
+    #[command(flatten)]
+    setup: flags::Setup,
+    #[command(flatten)]
+    limits: flags::Limits,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let mut resume = method::Resume::new(session.id(args.which).await?, session.env.clone());
+    resume.check = args.check.option();
+    resume.setup = args.setup.option();
+    resume.limits = args.limits.option();
+    let it = session.call(&resume).await?;
+    if args.wait {
+        return follow::to_the_end(session, &it).await;
+    }
+    session.print(&it, |page| show::brief(page, &it))?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,130 @@
+use std::path::PathBuf;
+
+use rlctl_protocol::{FixOptions, Loop, OneOrMany, PolicyOptions, RoleOptions, Scope, method};
+
+use crate::exit::Exit;
+use crate::flags::{self, unless_default};
+use crate::session::Session;
+use crate::{Result, follow, show, terminal};
+
+/// Start a loop that reviews a branch, fixes what is real, and stops
+///
+/// Agents work in a worktree of rlctl's own, so your checkout stays as it is until `rlctl apply`.
+/// The loop goes on when the terminal closes.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The branch [default: the current one]
+    branch: Option<String>,
+    /// Follow the loop to its end, and exit as it ended
+    #[arg(long)]
+    wait: bool,
+    /// Compare with this ref [default: where the branch's own commits begin]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// The branch's commits, or uncommitted work with its untracked files
+    #[arg(long, value_parser = ["branch", "working-tree"], ignore_case = true)]
+    scope: Option<String>,
+    #[command(flatten)]
+    check: flags::Check,
+    #[command(flatten)]
+    setup: flags::Setup,
+    /// Files that a fix may not change; can be repeated
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// What an editing agent may run besides the check; can be repeated
+    #[arg(long, value_name = "CMD")]
+    allow: Vec<String>,
+    /// Review and triage only
+    #[arg(long, conflicts_with_all = ["prove", "apply"])]
+    no_fix: bool,
+    /// With --no-fix, review again even if this commit has a stored verdict
+    #[arg(long)]
+    fresh: bool,
+    /// Reproduce each finding with a failing test before fixing it
+    #[arg(long)]
+    prove: bool,
+    /// Bring the fixes to the branch when the loop ends
+    #[arg(long)]
+    apply: bool,
+    /// Take .review-loop/ from the change under review, not from its base
+    #[arg(long)]
+    trust_config: bool,
+
+    /// The agent for each role that names none: claude, codex or one from your config
+    #[arg(long, value_name = "NAME", help_heading = "Agents")]
+    agent: Option<String>,
+    /// The agent that reviews; repeat it for a panel
+    #[arg(long, value_name = "NAME", help_heading = "Agents")]
+    reviewer: Vec<String>,
+    /// The model for the roles that --agent fills
+    #[arg(long, help_heading = "Agents")]
+    model: Option<String>,
+    /// The reasoning effort for the roles that --agent fills
+    #[arg(long, value_name = "LEVEL", help_heading = "Agents")]
+    reasoning_effort: Option<String>,
+    /// What the reviewers should look at most
+    #[arg(long, value_name = "TEXT", help_heading = "Agents")]
+    focus: Option<String>,
+    /// Review guidelines to use in place of the project's
+    #[arg(long, value_name = "PATH", help_heading = "Agents")]
+    guidelines: Option<PathBuf>,
+    /// On a prototype, hardening findings are only suggestions
+    #[arg(long, value_parser = ["prototype", "production"], ignore_case = true, help_heading = "Agents")]
+    maturity: Option<String>,
+
+    #[command(flatten)]
+    limits: flags::Limits,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let wait = args.wait;
+    let it = begin(session, args.options()).await?;
+    if wait {
+        session.say(terminal::Page::blank)?;
+        return follow::to_the_end(session, &it).await;
+    }
+    session.print(&it, |page| show::next(page, &it))?;
+    Ok(Exit::Success)
+}
+
+/// Starts the loop, and says what it will do.
+pub async fn begin(session: &Session, options: FixOptions) -> Result<Loop> {
+    let mut start = method::Start::new(session.cwd.clone(), session.env.clone(), options);
+    start.request_id = Some(uuid::Uuid::new_v4().to_string());
+    let it = session.ask(&start).await?;
+    it.plan.warnings.iter().for_each(|warning| terminal::warn(warning));
+    session.say(|page| show::plan(page, &it))?;
+    Ok(it)
+}
+
+impl Args {
+    fn options(self) -> FixOptions {
+        let mut review = RoleOptions::default();
+        review.agent = unless_default(self.reviewer).map(OneOrMany::Many);
+        let mut policy = PolicyOptions::default();
+        policy.maturity = self.maturity;
+
+        let mut options = FixOptions::default();
+        options.branch = self.branch;
+        options.base = self.base;
+        options.scope = self.scope.map(|scope| Scope::from(scope.to_lowercase()));
+        options.check = self.check.option();
+        options.setup = self.setup.option();
+        options.protect = unless_default(self.protect);
+        options.allow = unless_default(self.allow);
+        options.no_fix = unless_default(self.no_fix);
+        options.fresh = unless_default(self.fresh);
+        options.prove = unless_default(self.prove);
+        options.deliver = self.apply.then(|| "apply".into());
+        options.trust_config = unless_default(self.trust_config);
+        options.agent = self.agent;
+        options.review = unless_default(review);
+        options.model = self.model;
+        options.effort = self.reasoning_effort;
+        options.focus = self.focus;
+        options.guidelines = self.guidelines;
+        options.policy = unless_default(policy);
+        options.limits = self.limits.option();
+        options
+    }
+}

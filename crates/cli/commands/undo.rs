@@ -1,0 +1,23 @@
+use rlctl_protocol::method;
+
+use crate::exit::Exit;
+use crate::flags::Which;
+use crate::session::Session;
+use crate::{Result, show};
+
+/// Take back the fixes that a loop applied
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let id = session.id(args.which).await?;
+    let it = session.call(&method::Undo::new(id, session.env.clone())).await?;
+    session.print(&it, |page| {
+        let fixes = show::count(it.tally.fixes, "fix");
+        page.line(format!("Took back {fixes}. `rlctl apply {id}` reverses this."));
+    })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,7 @@
+# Prices are in cents.
+
+subtotal() {
+    sum=0
+    for price in "$@"; do sum=$((sum + price)); done
+    echo "$sum"
+}

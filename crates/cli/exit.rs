@@ -1,0 +1,46 @@
+//! Exit codes.
+
+use rlctl_protocol::{Error, ErrorKind, Loop, Outcome, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    FindingsRemain = 1,
+    BadInput = 2,
+    Capped = 3,
+    Paused = 4,
+    Failed = 5,
+    Cancelled = 6,
+    StillGoing = 7,
+}
+
+impl Exit {
+    pub fn of_loop(it: &Loop) -> Self {
+        match &it.outcome {
+            None if it.state == State::Paused => Self::Paused,
+            None => Self::StillGoing,
+            Some(Outcome::Converged) => Self::Success,
+            Some(Outcome::Unresolved | Outcome::Stalled) => Self::FindingsRemain,
+            Some(Outcome::RoundCap | Outcome::CostCap | Outcome::TimeCap) => Self::Capped,
+            Some(Outcome::Cancelled) => Self::Cancelled,
+            // An outcome that this version does not know is no pass.
+            Some(_) => Self::Failed,
+        }
+    }
+
+    pub fn of_error(error: &Error) -> Self {
+        match error.kind {
+            ErrorKind::InvalidInput
+            | ErrorKind::InvalidConfig
+            | ErrorKind::NotARepository
+            | ErrorKind::NothingToReview
+            | ErrorKind::BranchBusy
+            | ErrorKind::AgentUnavailable
+            | ErrorKind::Disabled
+            | ErrorKind::NotFound
+            | ErrorKind::InvalidState => Self::BadInput,
+            ErrorKind::DailyLimit => Self::Capped,
+            _ => Self::Failed,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Follows a loop until it is done or paused.
+
+use std::time::Duration;
+
+use console::Term;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use rlctl_protocol::{EventData, Loop, State, method};
+
+use crate::Result;
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::show::{self, Narrator};
+use crate::terminal::{self, Format, Page};
+
+/// What is printed on the way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Only a status line, on a terminal.
+    Quiet,
+    Story,
+    /// Each event as a line of JSON.
+    Events,
+}
+
+/// Returns the loop as it then is. It is still going after Ctrl-C, the timeout or a closed pipe.
+pub async fn follow(
+    session: &Session,
+    it: &Loop,
+    detail: Detail,
+    timeout: Option<Duration>,
+) -> Result<Loop> {
+    let bar = status_line(session, it);
+    let timeout = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
+    let followed = tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => Ok(()),
+        followed = until_rest(session, it, detail, &bar) => followed,
+        () = timeout => Ok(()),
+    };
+    bar.finish_and_clear();
+    followed?;
+    session.ask(&method::Status::new(it.id)).await
+}
+
+/// Follows the loop, and then gives its account.
+pub async fn to_the_end(session: &Session, it: &Loop) -> Result<Exit> {
+    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story };
+    let it = follow(session, it, detail, None).await?;
+    let exit = Exit::of_loop(&it);
+    if exit == Exit::StillGoing {
+        session.print(&it, |page| show::detached(page, &it))?;
+        return Ok(exit);
+    }
+    let result = session.ask(&method::GetResult::new(it.id)).await?;
+    session.print(&it, |page| {
+        page.blank();
+        show::account(page, &result, show::Length::Brief);
+    })?;
+    Ok(exit)
+}
+
+async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &ProgressBar) -> Result<()> {
+    let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
+    if detail == Detail::Quiet && at_rest(&it.state) {
+        return Ok(());
+    }
+    let client = session.client().await?;
+    let mut narrator = Narrator::default();
+    let mut resting = at_rest(&it.state);
+    let mut seen = if detail == Detail::Quiet { it.seq } else { 0 };
+    let mut events = client.events(Some(it.id), seen);
+    // The history may hold pauses and ends from which the loop was resumed.
+    while !(resting && seen >= it.seq) && !terminal::is_closed() {
+        let Some(event) = events.next().await? else {
+            events = client.events(Some(it.id), seen);
+            continue;
+        };
+        seen = event.seq;
+        let event = session.received(event)?;
+        if detail == Detail::Events {
+            terminal::print_json(&event)?;
+        }
+        let Some(data) = event.parsed() else { continue };
+        if let EventData::Progress(now) | EventData::Ended(now) = &data
+            && seen > it.seq
+        {
+            resting = at_rest(&now.state);
+            bar.set_message(show::progress(now, &it.plan));
+        }
+        if detail == Detail::Story {
+            let text = Page::of(|page| narrator.tell(page, &data));
+            bar.suspend(|| terminal::print(text.as_bytes()))?;
+        }
+    }
+    Ok(())
+}
+
+fn status_line(session: &Session, it: &Loop) -> ProgressBar {
+    let term = Term::stdout();
+    if session.format == Format::Json || !term.is_term() || console::is_dumb() {
+        return ProgressBar::hidden();
+    }
+    let elapsed = jiff::Timestamp::now().as_second().saturating_sub(it.created_at);
+    let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise:.dim} {wide_msg}");
+    let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::term(term, 20))
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+        .with_elapsed(Duration::from_secs(elapsed.try_into().unwrap_or(0)))
+        .with_message(show::progress(&it.into(), &it.plan));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
+}

@@ -1,0 +1,145 @@
+//! One invocation: where it runs, how it prints, and its way to the daemon.
+
+use std::path::PathBuf;
+
+use rlctl_client::{Client, Connector};
+use rlctl_git::{Checkout, Git};
+use rlctl_protocol::{Env, Error, ErrorKind, Home, Loop, LoopId, Method, current_env, method};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+
+use crate::flags::Which;
+use crate::terminal::{self, Format, Page};
+use crate::{Result, failed, invalid, reported};
+
+#[derive(Debug)]
+pub struct Session {
+    pub cwd: PathBuf,
+    pub env: Env,
+    pub format: Format,
+    pub connector: Connector,
+    client: OnceCell<Client>,
+}
+
+impl Session {
+    pub fn open(dir: Option<PathBuf>, format: Format) -> Result<Self> {
+        let dir = dir.unwrap_or_else(|| ".".into());
+        let unusable = |cause: &dyn std::fmt::Display| {
+            invalid(format!("cannot work in {}: {cause}", dir.display()))
+                .hint("name a folder with `-C DIR`")
+        };
+        let cwd = dir.canonicalize().map_err(|error| unusable(&error))?;
+        if !cwd.is_dir() {
+            return Err(unusable(&"it is not a folder"));
+        }
+        if cwd.to_str().is_none() {
+            return Err(unusable(&"its path is not UTF-8"));
+        }
+        let env = current_env();
+        Self::new(Home::from_env(&env)?, cwd, env, format)
+    }
+
+    pub fn new(home: Home, cwd: PathBuf, env: Env, format: Format) -> Result<Self> {
+        let connector = Connector::new(home).program(own_program()?);
+        Ok(Self { cwd, env, format, connector, client: OnceCell::new() })
+    }
+
+    pub fn home(&self) -> &Home {
+        self.connector.home()
+    }
+
+    pub fn checkout(&self) -> Result<Checkout> {
+        Git::new(&self.env).and_then(|git| git.discover(&self.cwd)).map_err(reported)
+    }
+
+    /// Starts the daemon if there is none, and replaces one that is older than this binary.
+    pub async fn client(&self) -> Result<&Client> {
+        let connect = async || {
+            let client = self.connector.connect().await?;
+            let theirs = client.call_again_if_lost(&method::Hello::new()).await?.version;
+            if !is_older(&theirs, rlctl_daemon::VERSION) {
+                return Ok(client);
+            }
+            let mut stop = method::Stop::new();
+            stop.keep_runs = Some(true);
+            // Another client may have asked first, and then the call is lost.
+            client.call(&stop).await.ok();
+            client.closed().await;
+            terminal::warn(&format!("replaced the daemon of version {theirs}; its runs go on"));
+            self.connector.connect().await
+        };
+        self.client.get_or_try_init(connect).await
+    }
+
+    /// Makes a call that changes something, once.
+    pub async fn call<M: Method + Serialize + Sync>(&self, params: &M) -> Result<M::Output> {
+        self.received(self.client().await?.call(params).await?)
+    }
+
+    /// Makes a call that is safe to repeat.
+    pub async fn ask<M: Method + Serialize + Sync>(&self, params: &M) -> Result<M::Output> {
+        self.received(self.client().await?.call_again_if_lost(params).await?)
+    }
+
+    /// Whatever the daemon sends passes through here, so no view can forget to disarm a field.
+    pub fn received<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        match self.format {
+            Format::Json => Ok(value),
+            Format::Text => terminal::disarmed(&value),
+        }
+    }
+
+    pub async fn id(&self, which: Which) -> Result<LoopId> {
+        match which.id {
+            Some(id) => Ok(id),
+            None => Ok(self.find(which).await?.id),
+        }
+    }
+
+    pub async fn find(&self, which: Which) -> Result<Loop> {
+        if let Some(id) = which.id {
+            return self.ask(&method::Status::new(id)).await;
+        }
+        let mut list = self.list_here();
+        (list.here, list.limit) = (Some(true), Some(1));
+        self.ask(&list).await?.loops.pop().ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "this branch has no loop")
+                .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")
+        })
+    }
+
+    /// Asks for this repository's loops.
+    pub fn list_here(&self) -> method::List {
+        let mut list = method::List::new();
+        (list.cwd, list.env) = (Some(self.cwd.clone()), Some(self.env.clone()));
+        list
+    }
+
+    /// Prints `value` as JSON, or else the page that `write` makes.
+    pub fn print(&self, value: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result<()> {
+        match self.format {
+            Format::Json => terminal::print_json(value),
+            Format::Text => self.say(write),
+        }
+    }
+
+    /// Prints a page that JSON output leaves out.
+    pub fn say(&self, write: impl FnOnce(&mut Page)) -> Result<()> {
+        if self.format == Format::Json {
+            return Ok(());
+        }
+        terminal::print(Page::of(write).as_bytes())
+    }
+}
+
+pub fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|error| failed(format!("cannot find rlctl's binary: {error}")))
+}
+
+fn is_older(theirs: &str, ours: &str) -> bool {
+    match (semver::Version::parse(theirs), semver::Version::parse(ours)) {
+        (Ok(theirs), Ok(ours)) => theirs < ours,
+        _ => false,
+    }
+}

@@ -1,0 +1,109 @@
+//! The account of a loop: what it fixed, what it left and why, and what it cost.
+
+use console::style;
+use rlctl_engine::clip;
+use rlctl_protocol::{Category, Finding, FindingStatus, LoopResult};
+
+use super::brief::{figures, headline, next};
+use super::words::{decision, place, short};
+use crate::terminal::{Page, one_line};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    /// The reviewer's own text only for the findings that still block.
+    Brief,
+    Full,
+}
+
+/// Files named in a brief account.
+const MOST_FILES: usize = 20;
+
+pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
+    use FindingStatus::{Fixed, Open, Suggestion, Unresolved};
+
+    headline(page, &result.summary);
+    let with = |wanted: fn(&FindingStatus) -> bool| -> Vec<_> {
+        result.findings.iter().filter(|finding| wanted(&finding.status)).collect()
+    };
+    let suggestions = with(|status| *status == Suggestion);
+    let sections = [
+        ("Fixed".into(), with(|status| *status == Fixed)),
+        ("Still to fix".into(), with(|status| matches!(status, Open | Unresolved))),
+        (
+            "Left alone".into(),
+            with(|status| !matches!(status, Fixed | Open | Unresolved | Suggestion)),
+        ),
+        (suggestions_heading(&suggestions), suggestions),
+    ];
+    let id_width = result.findings.iter().map(|finding| finding.id.len()).max().unwrap_or(0);
+    for (heading, findings) in sections.iter().filter(|(_, findings)| !findings.is_empty()) {
+        page.heading(heading);
+        for finding in findings {
+            entry(page, result, finding, id_width, length);
+        }
+    }
+
+    if !result.left_out.is_empty() {
+        page.heading("Not reviewed");
+        let shown = if length == Length::Full { usize::MAX } else { MOST_FILES };
+        for file in result.left_out.iter().take(shown) {
+            page.hang("  ", format!("{} ({})", one_line(&file.path), file.why.replace('_', " ")));
+        }
+        if let more @ 1.. = result.left_out.len().saturating_sub(shown) {
+            page.hang("  ", format!("and {more} more, which `--full` lists"));
+        }
+    }
+    if !result.notes.is_empty() {
+        page.heading("Notes");
+        result.notes.iter().for_each(|note| page.hang("  - ", note));
+    }
+    page.gap();
+    figures(page, &result.summary);
+    next(page, &result.summary);
+}
+
+/// The rules set a finding aside with no second look, so some of them may be bugs.
+fn suggestions_heading(suggestions: &[&Finding]) -> String {
+    let may_be_defect = |finding: &&&Finding| {
+        !matches!(finding.category, Category::Style | Category::Docs | Category::Tests)
+    };
+    match suggestions.iter().filter(may_be_defect).count() {
+        0 => "Suggestions".into(),
+        n => format!("Suggestions, with {}", rlctl_engine::count(n, "possible defect")),
+    }
+}
+
+fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, length: Length) {
+    let (id, place) = (style(format!("{:<width$}", finding.id)).bold(), place(finding));
+    let title = format!("{} {}", one_line(&finding.title), style(format!("({place})")).dim());
+    page.hang(format!("  {id}  "), title);
+
+    let indent = " ".repeat(width + 4);
+    let blocks = matches!(finding.status, FindingStatus::Open | FindingStatus::Unresolved);
+    let text = |text: &str| if length == Length::Full { text.into() } else { clip(text, 600) };
+    if blocks || length == Length::Full {
+        page.hang(&indent, text(&finding.body));
+        if let Some(scenario) = &finding.failure_scenario {
+            page.hang(&indent, format!("Scenario: {}", text(scenario)));
+        }
+    }
+
+    let proves = result.summary.plan.agents.contains_key("reproduce");
+    let fixes = result.fixes.iter().filter(|fix| fix.finding == finding.id);
+    for fix in fixes.clone() {
+        let proof = match (fix.proven, proves) {
+            (true, _) => " (proven by a test)",
+            (false, true) => " (not proven)",
+            (false, false) => "",
+        };
+        let subject = fix.message.lines().next().unwrap_or_default();
+        page.hang(&indent, format!("{} {subject}{proof}", style(short(&fix.commit)).yellow()));
+    }
+    let verdict = match (&finding.status, &finding.rule) {
+        (FindingStatus::Fixed, _) if fixes.count() > 0 => return,
+        (FindingStatus::Suggestion, Some(rule)) => style(rule.clone()).dim(),
+        (status, _) => decision(status),
+    };
+    let colon = if finding.reason.is_empty() { "" } else { ": " };
+    page.hang(&indent, format!("{verdict}{colon}{}", text(&finding.reason)));
+}

@@ -1,0 +1,137 @@
+//! Where loops stand: one in a few lines, or many in a table.
+
+use console::style;
+use rlctl_protocol::{CheckStatus, Loop, Outcome, State};
+
+use super::words::{age, clock, cost, count, dollars, duration, short, standing, subject};
+use crate::terminal::Page;
+
+pub fn brief(page: &mut Page, it: &Loop) {
+    headline(page, it);
+    page.gap();
+    figures(page, it);
+    next(page, it);
+}
+
+/// The outcome in a sentence, and what qualifies it.
+pub(super) fn headline(page: &mut Page, it: &Loop) {
+    let what = match (&it.outcome, &it.state) {
+        (Some(Outcome::Converged), _) => "converged".into(),
+        (Some(Outcome::Unresolved), _) => "ended unresolved".into(),
+        (Some(Outcome::Stalled), _) => "stalled".into(),
+        (Some(Outcome::RoundCap), _) => "hit its round cap".into(),
+        (Some(Outcome::CostCap), _) => "hit its cost cap".into(),
+        (Some(Outcome::TimeCap), _) => "hit its time cap".into(),
+        (Some(Outcome::Failed), _) => "failed".into(),
+        (Some(Outcome::Cancelled), _) => "was cancelled".into(),
+        (Some(other), _) => format!("ended as {other}"),
+        (None, State::Running) => match (&it.phase, it.round) {
+            (Some(phase), 0) => format!("is running ({phase})"),
+            (Some(phase), round) => format!("is running (round {round}, {phase})"),
+            (None, _) => "is running".into(),
+        },
+        (None, state) => match it.waiting_until {
+            Some(time) => format!("is waiting until {}", clock(time)),
+            None => format!("is {state}"),
+        },
+    };
+    let reason = it.reason.as_deref().filter(|reason| !reason.ends_with("ed by the user"));
+    let (reason, evidence) = match reason {
+        Some(reason) => reason.split_once('\n').unwrap_or((reason, "")),
+        None => ("", ""),
+    };
+    let (colon, stop) = (if reason.is_empty() { "" } else { ": " }, full_stop(reason));
+    let what = standing(it, what).bold();
+    page.line(format!("Loop {} on {} {what}{colon}{reason}{stop}", it.id, subject(it)));
+    if !evidence.is_empty() {
+        page.hang("    ", style(evidence).dim());
+    }
+    if it.stale {
+        let stale = style("This verdict is stale:").yellow();
+        page.line(format!("{stale} the code has changed since it was reached."));
+    }
+}
+
+fn full_stop(sentence: &str) -> &'static str {
+    if sentence.ends_with(['.', ':', '!', '?', '…']) { "" } else { "." }
+}
+
+pub(super) fn figures(page: &mut Page, it: &Loop) {
+    if it.tally.fixes > 0 {
+        let fate = if it.applied { "applied" } else { "not applied yet" };
+        page.field("fixes", format!("{}, {fate}", count(it.tally.fixes, "commit")));
+    }
+    let head = it.head.as_deref().map_or("", short);
+    let verdict = match it.check {
+        CheckStatus::Passed => format!("passed on {head}"),
+        CheckStatus::Flaky => format!("is flaky: on {head} it failed, then passed"),
+        CheckStatus::Failed => format!("fails on {head}"),
+        _ => format!("has not run on {head}"),
+    };
+    match &it.plan.check {
+        Some(check) => page.field("check", format!("`{check}` {verdict}")),
+        None => page.field("check", "none, so the result is unchecked"),
+    }
+    let mut spent = format!("{} of {}", cost(it.cost), dollars(it.plan.max_cost));
+    if it.cost.estimated {
+        spent += ", estimated";
+    }
+    if it.plan.subscription {
+        spent += ", at API prices (not a bill)";
+    }
+    let (rounds, time) = (count(it.round, "round"), duration(it.running_seconds));
+    page.field("cost", format!("{spent}; {rounds}, {time}"));
+    if let Some(time) = it.last_output_at {
+        page.field("output", format!("last seen {} ago", age(time)));
+    }
+}
+
+pub fn next(page: &mut Page, it: &Loop) {
+    if let Some(next) = &it.next {
+        page.field("next", style(next).cyan());
+    }
+}
+
+pub fn detached(page: &mut Page, it: &Loop) {
+    let id = it.id;
+    page.line(format!(
+        "Detached. Loop {id} goes on: `rlctl watch {id}` follows it, and `rlctl cancel {id}` ends it."
+    ));
+}
+
+pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
+    let mut header = vec!["ID", "BRANCH", "STATE", "ROUND", "COST", "AGE", "NEXT"];
+    if with_repo {
+        header.insert(1, "REPOSITORY");
+    }
+    let row = |it: &Loop| {
+        let mut row = vec![
+            it.id.to_string(),
+            subject(it),
+            standing(it, state(it)).to_string(),
+            format!("{}/{}", it.round, it.plan.max_rounds),
+            cost(it.cost),
+            age(it.created_at),
+            it.next.clone().unwrap_or_default(),
+        ];
+        if with_repo {
+            let repo = it.repo.as_deref().unwrap_or_default();
+            row.insert(1, repo.rsplit('/').next().unwrap_or(repo).into());
+        }
+        row
+    };
+    page.table(&header, loops.iter().map(row).collect());
+}
+
+fn state(it: &Loop) -> String {
+    let (word, detail) = match (&it.outcome, &it.pause, &it.phase, it.waiting_until) {
+        (Some(outcome), ..) => {
+            let applied = it.applied.then(|| "applied".into());
+            (outcome.to_string(), it.stale.then(|| "stale".into()).or(applied))
+        }
+        (_, Some(pause), ..) => (it.state.to_string(), Some(pause.to_string())),
+        (_, _, Some(phase), _) => (it.state.to_string(), Some(phase.to_string())),
+        (.., until) => (it.state.to_string(), until.map(|time| format!("until {}", clock(time)))),
+    };
+    detail.map_or(word.clone(), |detail| format!("{word} ({detail})"))
+}

@@ -1,0 +1,98 @@
+//! A loop's events, told as they happen.
+
+use std::collections::HashMap;
+
+use console::style;
+use rlctl_engine::clip;
+use rlctl_protocol::{
+    EventData, Finding, FindingStatus, Phase, Plan, Progress, Role, Run, RunStatus, State,
+};
+
+use super::words::{clock, cost, decision, dollars, duration, place, short};
+use crate::terminal::{Page, one_line};
+
+#[derive(Debug, Default)]
+pub struct Narrator {
+    round: u32,
+    waiting_until: Option<i64>,
+    /// What was last said of each finding.
+    findings: HashMap<String, String>,
+}
+
+impl Narrator {
+    pub fn tell(&mut self, page: &mut Page, event: &EventData) {
+        match event {
+            EventData::Progress(now) => self.progress(page, now),
+            EventData::Finding(finding) => self.finding(page, finding),
+            EventData::Run(run) => tell_run(page, run),
+            _ => {}
+        }
+    }
+
+    fn progress(&mut self, page: &mut Page, now: &Progress) {
+        if now.round > self.round {
+            self.round = now.round;
+            page.line(style(format!("Round {}", now.round)).bold());
+        }
+        if let Some(until) = now.waiting_until.filter(|until| self.waiting_until != Some(*until)) {
+            let why = one_line(now.reason.as_deref().unwrap_or_default());
+            page.hang("  ", style(format!("waiting until {}: {why}", clock(until))).yellow());
+        }
+        self.waiting_until = now.waiting_until;
+    }
+
+    fn finding(&mut self, page: &mut Page, finding: &Finding) {
+        let (status, reason) = (decision(&finding.status), clip(&one_line(&finding.reason), 160));
+        let news = match (&finding.status, &finding.commit) {
+            (FindingStatus::Fixed, Some(commit)) => format!("{status} in {}", short(commit)),
+            (FindingStatus::Open, _) => String::new(),
+            _ => format!("{status}: {reason}"),
+        };
+        let id = format!("  {} ", style(&finding.id).bold());
+        let before = self.findings.insert(finding.id.clone(), news.clone());
+        if before.as_ref().is_none_or(|before| news.is_empty() && !before.is_empty()) {
+            let place = style(format!("({})", place(finding))).dim();
+            page.hang(&id, format!("{} {place}", one_line(&finding.title)));
+        }
+        if !news.is_empty() && before != Some(news.clone()) {
+            page.hang(&id, news);
+        }
+    }
+}
+
+fn tell_run(page: &mut Page, run: &Run) {
+    let mut what = run.role.to_string();
+    what.extend(run.finding.iter().map(|finding| format!(" of {finding}")));
+    what.extend(run.agent.iter().map(|agent| format!(" by {agent}")));
+    let mut figures: Vec<_> = run.seconds.map(duration).into_iter().collect();
+    figures.extend(run.cost.filter(|_| run.agent.is_some()).map(cost));
+    let figures = figures.join(", ");
+    match (&run.status, &run.role) {
+        (RunStatus::Running, _) | (RunStatus::Succeeded, Role::Commit) => {}
+        (RunStatus::Succeeded, role) => {
+            let passed = if *role == Role::Check { " passed" } else { "" };
+            page.hang("  ", style(format!("{what}{passed} ({figures})")).dim());
+        }
+        (status, _) => {
+            let error = run.error.as_deref().and_then(|error| error.lines().last());
+            let error = error.map(|error| format!(": {}", clip(error, 200))).unwrap_or_default();
+            page.hang("  ", style(format!("{what} {status} ({figures}){error}")).yellow());
+        }
+    }
+}
+
+/// The status line under the story.
+pub fn progress(now: &Progress, plan: &Plan) -> String {
+    let doing = match (&now.state, &now.phase, now.waiting_until) {
+        (State::Queued, ..) => "waiting for a turn".into(),
+        (_, Some(Phase::Setup), _) => "setting up".into(),
+        (_, Some(phase), _) => phase.to_string(),
+        (_, None, Some(until)) => format!("waiting until {}", clock(until)),
+        (state, None, None) => state.to_string(),
+    };
+    let spent = format!("{} of {}", cost(now.cost), dollars(plan.max_cost));
+    match now.round {
+        0 => format!("{doing} · {spent}"),
+        round => format!("round {round} of {} · {doing} · {spent}", plan.max_rounds),
+    }
+}

@@ -1,0 +1,63 @@
+//! What a loop is about to do.
+
+use std::collections::BTreeMap;
+
+use console::style;
+use rlctl_protocol::{Loop, Scope, Seat};
+
+use super::words::{count, dollars, short, subject};
+use crate::terminal::Page;
+
+/// In the order in which they come up.
+const ROLES: [&str; 5] = ["review", "triage", "reproduce", "fix", "verify"];
+
+pub fn plan(page: &mut Page, it: &Loop) {
+    let plan = &it.plan;
+    page.line(style(format!("Loop {} on {}", it.id, subject(it))).bold());
+    if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &it.base) {
+        page.field("base", format!("{name} at {} ({why})", short(commit)));
+    }
+    let mut size = vec![count(plan.commits, "commit"), count(plan.files, "file")];
+    if plan.scope == Some(Scope::WorkingTree) {
+        size.drain(..usize::from(plan.commits == 0));
+        size.push("uncommitted work included".into());
+    }
+    size.extend((plan.maturity == "prototype").then(|| "a prototype".into()));
+    page.field("change", size.join(", "));
+    page.field("agents", agents(&plan.agents));
+    if let Some(setup) = &plan.setup {
+        page.field("setup", setup);
+    }
+    page.field("check", plan.check.as_deref().unwrap_or("none; name one with `--check CMD`"));
+    if let Some(file) = &plan.detected_from {
+        page.field(
+            "",
+            style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
+        );
+    }
+    let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
+    let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));
+    page.field("caps", format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time));
+}
+
+/// `codex: review; claude: triage, fix`.
+pub fn agents(seats: &BTreeMap<String, Vec<Seat>>) -> String {
+    let mut roles: Vec<_> = seats.iter().collect();
+    roles.sort_by_key(|(role, _)| ROLES.iter().position(|known| known == role));
+    let mut groups: Vec<(&Seat, Vec<&str>)> = Vec::new();
+    for (role, seat) in
+        roles.into_iter().flat_map(|(role, seats)| seats.iter().map(move |seat| (role, seat)))
+    {
+        match groups.iter_mut().find(|(known, _)| *known == seat) {
+            Some((_, roles)) => roles.push(role),
+            None => groups.push((seat, vec![role])),
+        }
+    }
+    let group = |(seat, roles): &(&Seat, Vec<&str>)| {
+        let route: Vec<_> = seat.model.iter().chain(&seat.effort).map(String::as_str).collect();
+        let route =
+            if route.is_empty() { String::new() } else { format!(" ({})", route.join(", ")) };
+        format!("{}{route}: {}", seat.agent, roles.join(", "))
+    };
+    groups.iter().map(group).collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,90 @@
+//! Single values, in words.
+
+use std::time::Duration;
+
+use console::{Style, StyledObject};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use rlctl_engine::Usd;
+use rlctl_protocol::{Cost, Finding, FindingStatus, Loop, Outcome, State};
+
+use crate::terminal::one_line;
+
+pub fn count(n: u32, noun: &str) -> String {
+    rlctl_engine::count(n as usize, noun)
+}
+
+pub fn dollars(usd: f64) -> String {
+    Usd::from_dollars(usd).unwrap_or_default().to_string()
+}
+
+/// An estimate has a tilde.
+pub fn cost(cost: Cost) -> String {
+    format!("{}{}", if cost.estimated { "~" } else { "" }, dollars(cost.usd))
+}
+
+pub fn duration(seconds: f64) -> String {
+    let rounded = if seconds < 10.0 { (seconds * 10.0).round() / 10.0 } else { seconds.round() };
+    rlctl_config::format_duration(Duration::try_from_secs_f64(rounded).unwrap_or_default())
+}
+
+/// The time since `time`, in its largest unit.
+pub fn age(time: i64) -> String {
+    let seconds = Timestamp::now().as_second().saturating_sub(time).max(0);
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
+}
+
+/// Local time, with the day unless it is today.
+pub fn clock(time: i64) -> String {
+    let local = |time: Timestamp| time.to_zoned_datetime(TimeZone::system());
+    let then = local(Timestamp::from_second(time).unwrap_or(Timestamp::MAX));
+    let is_today = then.date() == local(Timestamp::now()).date();
+    then.strftime(if is_today { "%H:%M" } else { "%b %-d, %H:%M" }).to_string()
+}
+
+pub fn short(sha: &str) -> &str {
+    sha.get(..7).unwrap_or(sha)
+}
+
+/// What the loop works on.
+pub fn subject(it: &Loop) -> String {
+    match (&it.branch, &it.start) {
+        (Some(branch), _) => branch.clone(),
+        (None, Some(start)) => format!("{} (detached)", short(start)),
+        (None, None) => "no repository".into(),
+    }
+}
+
+/// The outcome, or else the state, in its colour.
+pub fn standing(it: &Loop, text: String) -> StyledObject<String> {
+    let style = match &it.outcome {
+        None if it.state == State::Paused => Style::new().yellow(),
+        None => Style::new().cyan(),
+        Some(Outcome::Converged) => Style::new().green(),
+        Some(Outcome::Failed) => Style::new().red(),
+        Some(Outcome::Cancelled) => Style::new().dim(),
+        Some(_) => Style::new().yellow(),
+    };
+    style.apply_to(text)
+}
+
+pub fn decision(status: &FindingStatus) -> StyledObject<String> {
+    let style = match status {
+        FindingStatus::Fixed => Style::new().green(),
+        FindingStatus::Open => Style::new().yellow(),
+        FindingStatus::Unresolved => Style::new().red(),
+        _ => Style::new().dim(),
+    };
+    style.apply_to(status.to_string())
+}
+
+/// Its severity and its place.
+pub fn place(finding: &Finding) -> String {
+    match (finding.file.as_deref().map(one_line), finding.line) {
+        (Some(file), Some(line)) => format!("{}, {file}:{line}", finding.severity),
+        (Some(file), None) => format!("{}, {file}", finding.severity),
+        (None, _) => finding.severity.to_string(),
+    }
+}
