@@ -70,7 +70,7 @@ async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &Progress
     let mut seen = if detail == Detail::Quiet { it.seq } else { 0 };
     let mut events = client.events(Some(it.id), seen);
     // The history may hold pauses and ends from which the loop was resumed.
-    while !(resting && seen >= it.seq) && !terminal::is_closed() {
+    while (!resting || seen < it.seq) && !terminal::is_closed() {
         let Some(event) = events.next().await? else {
             events = client.events(Some(it.id), seen);
             continue;

@@ -26,7 +26,7 @@ pub(crate) async fn serve(daemon: &Arc<Daemon>, listener: UnixListener) -> Resul
     for id in 0.. {
         match listener.accept().await {
             Ok((socket, _)) if Home::trusts(&socket) => {
-                tokio::spawn(connection::serve(socket, id, methods.clone().into()));
+                tokio::spawn(connection::serve(socket, id, methods.clone()));
             }
             Ok(_) => tracing::warn!("refused a connection from another user"),
             // Out of descriptors, most likely, until some client leaves.

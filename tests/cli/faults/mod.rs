@@ -1,0 +1,1 @@
+//! The promises under faults: crashes, budgets, limits and hangs.

@@ -1,0 +1,1 @@
+//! Real repositories: the worktree is a true copy, and the user's work is never lost.
