@@ -189,7 +189,8 @@ fn next(wire: &Loop, is_latest: bool) -> Option<String> {
     let can_apply = wire.tally.fixes > 0 && !wire.applied;
     match (&wire.state, &wire.outcome) {
         (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => {
-            resume(" --check 'COMMAND'".into())
+            let of_setup = wire.reason.as_ref().is_some_and(|reason| reason.starts_with("setup"));
+            resume(format!(" --{} 'COMMAND'", if of_setup { "setup" } else { "check" }))
         }
         (State::Paused, _) => resume(String::new()),
         (_, None) => Some(format!("rlctl watch {id}")),

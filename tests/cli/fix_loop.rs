@@ -15,7 +15,7 @@ fn real_findings_get_one_commit_each_and_the_loop_converges() {
     assert_eq!(column(&result["findings"], "status"), ["fixed", "rejected", "fixed"]);
     assert_eq!((&result["start"], &result["next"]), (&json!(start), &json!("rlctl apply 1")));
     let runs = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
-    // A high finding is rejected only if a second triage agrees.
+    // The fixes change the lines around the rejected finding, so it is triaged afresh once.
     assert_eq!(runs, [4, 4, 2, 2]);
     assert_eq!(result["cost"], json!({"usd": 0.12, "estimated": false}));
 

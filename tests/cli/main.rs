@@ -6,7 +6,14 @@
 mod world;
 
 mod control;
+mod docs;
+mod false_pass;
 mod faults;
 mod fix_loop;
+mod ledger;
+mod modes;
+mod never_ending;
+mod output;
 mod refusals;
 mod repos;
+mod rpc;

@@ -59,7 +59,17 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     }
     page.gap();
     figures(page, &result.summary);
-    next(page, &result.summary);
+    let id = result.summary.id;
+    match result.findings.iter().find(|finding| matches!(finding.status, Open | Unresolved)) {
+        // The daemon's advice is to read this very account.
+        Some(Finding { id: finding, .. })
+            if result.summary.next == Some(format!("rlctl result {id}")) =>
+        {
+            let dismiss = style(format!("rlctl dismiss {id} {finding} --why TEXT")).cyan();
+            page.field("next", format!("fix it and {}, or {dismiss}", style("rlctl start").cyan()));
+        }
+        _ => next(page, &result.summary),
+    }
 }
 
 /// The rules set a finding aside with no second look, so some of them may be bugs.
