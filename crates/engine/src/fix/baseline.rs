@@ -73,8 +73,8 @@ fn open_check_finding(book: &mut Book, output: &str) -> Option<FindingId> {
     Some(id)
 }
 
-/// Settles the finding that an earlier loop, or an earlier check command, left behind.
-fn close_check_finding(book: &mut Book) {
+/// Settles the finding once the head no longer fails, whichever change saw to that.
+pub(super) fn close_check_finding(book: &mut Book) {
     let (check, round) = (book.check, book.round().max(1));
     let finding = check_finding(book).and_then(|id| book.ledger.get_mut(id));
     let Some(finding) = finding.filter(|finding| finding.status.blocks()) else { return };

@@ -210,6 +210,7 @@ impl FixMachine {
         if let Some(Commands { has_setup, has_check }) = commands {
             self.checker = Checker::new(has_setup, has_check);
             self.has_baseline = false;
+            self.repairs.forget_proofs();
             book.check = CheckStatus::Pending;
         } else if !self.has_baseline {
             self.checker.forget_results();

@@ -15,6 +15,10 @@ const WRAPPERS: [&str; 17] = [
 const SHELLS: [&str; 6] = [".", "bash", "dash", "sh", "source", "zsh"];
 const INTERPRETERS: [&str; 7] = ["deno", "node", "perl", "php", "python", "ruby", "tsx"];
 const PACKAGE_MANAGERS: [&str; 7] = ["bun", "lerna", "npm", "nx", "pnpm", "turbo", "yarn"];
+const SEPARATORS: [char; 6] = ['\n', ';', '&', '|', '(', ')'];
+/// Shell syntax, and the plainer form in which it is read.
+const SPELLINGS: [(&str, &str); 5] =
+    [("\\\n", " "), ("$PWD/", "./"), ("${PWD}/", "./"), ("<", " "), (">", " >")];
 /// Scripts call scripts. This bounds the work, and the stack, on a hostile tree.
 const MAX_DEPTH: u32 = 8;
 const MAX_SCRIPTS: usize = 200;
@@ -66,7 +70,11 @@ impl Walk<'_> {
             return;
         }
         let mut dir = dir.to_owned();
-        for command in script.replace("\\\n", " ").split(['\n', ';', '&', '|', '(', ')']) {
+        // The folders to return to as each subshell ends.
+        let mut outer = Vec::new();
+        let script = SPELLINGS.iter().fold(script.to_owned(), |text, (a, b)| text.replace(a, b));
+        for piece in script.split_inclusive(SEPARATORS) {
+            let command = piece.trim_end_matches(SEPARATORS);
             let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
             let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
             let is_prefix = |word: &str| {
@@ -81,6 +89,11 @@ impl Walk<'_> {
                 } else {
                     self.command(program, args, &dir, depth + 1);
                 }
+            }
+            if piece.ends_with('(') {
+                outer.push(dir.clone());
+            } else if piece.ends_with(')') {
+                dir = outer.pop().unwrap_or(dir);
             }
         }
     }

@@ -80,7 +80,7 @@ pub(super) fn weakened(changes: &[FileChange], before: Read, after: Read) -> Opt
     let mut files = Vec::new();
     for change in changes.iter().filter(|change| !PROSE.is_match(change.old_path())) {
         let (from, path) = (change.old_path(), change.path.as_str());
-        if is_test_path(from) && (change.kind == ChangeKind::Deleted || !is_test_path(path)) {
+        if is_test_path(from) && (change.kind == ChangeKind::Deleted || hides(from, path)) {
             return Some(format!("it removes the test file {from}"));
         }
         let (old, new) = (before(from).unwrap_or_default(), after(path).unwrap_or_default());
@@ -103,6 +103,13 @@ pub(super) fn only_adds_tests(old: &str, new: &str) -> bool {
 
 pub(super) fn is_test_path(path: &str) -> bool {
     TEST_PATH.is_match(path)
+}
+
+/// Whether a runner that found the test file at `from` would miss it at `to`.
+fn hides(from: &str, to: &str) -> bool {
+    let by_name = |path: &str| path.rsplit('/').next().is_some_and(is_test_path);
+    let suffixed = to.strip_prefix(from).is_some_and(|suffix| suffix.starts_with(['.', '~', '_']));
+    !is_test_path(to) || (by_name(from) && !by_name(to)) || suffixed
 }
 
 /// A test may move to another file, and may change its name or its body but not both.

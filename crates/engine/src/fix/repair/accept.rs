@@ -4,8 +4,9 @@ use super::attempt::Progress;
 use super::{Made, is_check};
 use crate::control::Halt;
 use crate::fix::FixMachine;
+use crate::fix::baseline::close_check_finding;
 use crate::fix::checker::Checked;
-use crate::{Action, Book, FileChange, FindingStatus, Fix, Outcome, Setback, Sha};
+use crate::{Action, Book, CheckStatus, FileChange, FindingStatus, Fix, Outcome, Setback, Sha};
 
 impl FixMachine {
     pub(super) fn check_made(&mut self, book: &mut Book) -> Option<Action> {
@@ -44,11 +45,11 @@ impl FixMachine {
     pub(in crate::fix) fn accept(&mut self, book: &mut Book, to: &Sha) -> Result<(), Halt> {
         let last = self.repairs.made.iter().position(|made| made.revision.commit == *to);
         let Some(last) = last else { return Ok(()) };
-        let round = book.round();
+        let (round, red) = (book.round(), book.check == CheckStatus::Failed);
         let mut stall = None;
         for Made { attempt, revision, changes, message } in self.repairs.made.drain(..=last) {
             let finding = book.ledger.get_mut(attempt.finding);
-            let proven = attempt.is_proven() || finding.as_deref().is_some_and(is_check);
+            let proven = attempt.is_proven() || (red && finding.as_deref().is_some_and(is_check));
             let fix = Fix { finding: attempt.finding, round, revision, message, proven };
             if let Some(finding) = finding {
                 finding.decide(FindingStatus::Fixed, fix.subject());
@@ -63,6 +64,7 @@ impl FixMachine {
         }
         if let Checked::Pass(status) = self.checker.verdict(&book.head) {
             book.check = status;
+            close_check_finding(book);
         }
         stall.map_or(Ok(()), |reason| Err(Halt::End(Outcome::Stalled, reason)))
     }

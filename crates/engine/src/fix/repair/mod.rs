@@ -52,6 +52,16 @@ impl Repairs {
         self.queue.retain(|attempt| attempt.finding != id);
     }
 
+    /// A proof holds for the check that gave it, so a fix that rests on one starts again.
+    pub fn forget_proofs(&mut self) {
+        while let Some(made) = self.made.pop_if(|made| made.attempt.is_proven()) {
+            self.queue.push_front(made.attempt);
+        }
+        for attempt in self.queue.iter_mut().filter(|attempt| attempt.is_proven()) {
+            *attempt = Attempt::new(attempt.finding, attempt.confirmed_at.clone());
+        }
+    }
+
     pub fn has(&self, id: FindingId) -> bool {
         self.has_made(id) || self.queue.iter().any(|attempt| attempt.finding == id)
     }
