@@ -1,0 +1,139 @@
+//! Cancel, pause, resume and recovery, at every step of a loop.
+
+use rlctl_engine::*;
+
+use crate::rig::*;
+use crate::say::*;
+
+/// A loop with a retry, a rollback and a second round, stopped after `steps` steps.
+fn after(steps: usize) -> Rig {
+    let mut rig = Rig::with(|plan| plan.brief.has_setup = true).finding([bug(1), bug(2)]);
+    rig = rig.on(On::Fix, [writes(1, "BROKEN")]).on(On::Triage, [fails(FailureKind::Transient)]);
+    rig.checkpoints = false;
+    for _ in 0..steps {
+        let Some(step) = rig.due().first().cloned() else { break };
+        rig.perform(&step);
+    }
+    rig.due();
+    rig
+}
+
+/// Every moment before the loop has its outcome and lets go of the worktree.
+fn moments() -> std::ops::Range<usize> {
+    0..whole().log.len() - 1
+}
+
+fn whole() -> Rig {
+    after(0).run().converged()
+}
+
+fn stop_runs(rig: &mut Rig) {
+    for step in rig.engine.pending().cloned().collect::<Vec<_>>() {
+        rig.answer(&step, fails(FailureKind::Stopped)).unwrap_err();
+    }
+}
+
+#[test]
+fn a_cancel_starts_nothing_more_and_releases_the_worktree() {
+    for moment in moments() {
+        let mut rig = after(moment);
+        rig.engine.cancel();
+        assert_eq!(rig.engine.urgency(), Some(Urgency::Now));
+        assert_eq!(rig.engine.status().outcome, None, "not done while a step is in flight");
+        stop_runs(&mut rig);
+        rig.log.clear();
+        let mut rig = rig.run().ended(Outcome::Cancelled, "by the user");
+        assert_eq!((rig.log.len(), rig.count(On::Release)), (1, 1), "{moment}");
+        assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::Ended(Outcome::Cancelled)));
+    }
+}
+
+#[test]
+fn a_pause_changes_nothing_of_the_result() {
+    let whole = whole();
+    let agents = [On::Review, On::Triage, On::Fix, On::Verify];
+    for moment in moments() {
+        for urgency in [Urgency::AfterRuns, Urgency::Now] {
+            let mut rig = after(moment);
+            rig.engine.pause(urgency).unwrap();
+            assert_eq!(rig.engine.next(0), []);
+            if urgency == Urgency::Now {
+                stop_runs(&mut rig);
+            }
+            let rig = rig.run().paused(Pause::User, "paused").resume(|_| {}).run().converged();
+            assert_eq!(rig.book().head.tree, whole.book().head.tree, "{moment}");
+            assert_eq!(rig.book().round(), whole.book().round(), "{moment}");
+            if urgency == Urgency::AfterRuns {
+                assert_eq!(rig.trace(&agents), whole.trace(&agents), "{moment}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_loop_whose_checkpoint_is_lost_goes_on_from_its_book() {
+    let tree = whole().book().head.tree.clone();
+    for moment in moments() {
+        let mut rig = after(moment);
+        let (status, last_key) = (rig.engine.status(), rig.engine.last_key());
+        let Plan { brief, limits, .. } = rig.plan.clone();
+        rig.engine = Loop::fix(brief, limits, 20, rig.book().clone()).succeeding(&status, last_key);
+        assert_eq!(rig.engine.status().cost, status.cost);
+        assert!(rig.due().iter().all(|step| step.key > last_key));
+        // A review that was lost with the checkpoint would find the same again.
+        if rig.statuses().is_empty() && rig.count(On::Review) > 0 {
+            rig = rig.finding([bug(1), bug(2)]);
+        }
+        assert_eq!(rig.run().converged().book().head.tree, tree, "{moment}");
+    }
+}
+
+#[test]
+fn a_step_is_handed_out_once_and_an_unknown_key_is_ignored() {
+    let mut rig = Rig::new().run_to(On::Review);
+    let before = rig.engine.clone();
+    assert_eq!(rig.engine.next(0), []);
+    let (took, cost) = (Default::default(), Cost::exact(Usd::MAX));
+    rig.engine.record(0, StepResult { key: StepKey(99), took, cost, output: Ok(Output::Done) });
+    assert_eq!(rig.engine, before);
+}
+
+#[test]
+fn a_paused_loop_can_be_cancelled_and_an_ended_one_stays_as_it_is() {
+    let mut rig = Rig::new().on(On::Review, [fails(FailureKind::Auth)]).run();
+    rig.engine.cancel();
+    assert_eq!(rig.run().ended(Outcome::Cancelled, "by the user").count(On::Release), 1);
+
+    let mut rig = Rig::new().run_to(On::Release);
+    rig.engine.cancel();
+    let mut rig = rig.run().converged();
+    rig.engine.cancel();
+    assert_eq!(rig.engine.pause(Urgency::Now), Err(Refusal::Ended(Outcome::Converged)));
+    assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::Ended(Outcome::Converged)));
+    rig.run().converged();
+}
+
+#[test]
+fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check() {
+    let mut rig = Rig::new().run_to(On::Check);
+    assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::NotPaused));
+    rig.engine.pause(Urgency::AfterRuns).unwrap();
+    let new_check = Amendment { has_check: Some(true), ..rig.amendment() };
+    assert_eq!(rig.engine.resume(new_check), Err(Refusal::Busy));
+    assert_eq!(rig.resume(|_| {}).run().converged().count(On::Check), 1);
+}
+
+#[test]
+fn a_failed_git_step_ends_the_loop_and_resume_repeats_it() {
+    for kind in [On::Survey, On::Read, On::Commit, On::Accept] {
+        let rig = Rig::new().finding([bug(1)]).on(kind, [fails(FailureKind::Other)]).run();
+        let rig = rig.ended(Outcome::Failed, "the cause").resume(|_| {}).run().converged();
+        assert_eq!((rig.count(On::Fix), rig.count(On::Review)), (1, 4), "{kind:?}");
+    }
+}
+
+#[test]
+fn a_worktree_that_cannot_be_removed_is_only_noted() {
+    let rig = Rig::new().on(On::Release, [fails(FailureKind::Other)]).run().converged();
+    assert_has(&rig.notes(), "could not be removed");
+}

@@ -1,0 +1,152 @@
+//! What the user does with a loop's findings and fixes: apply, undo, drop and dismiss.
+
+use rlctl_engine::*;
+
+use crate::rig::*;
+use crate::say::*;
+
+fn two_fixes() -> Rig {
+    Rig::new().finding([bug(1), bug(2)])
+}
+
+fn errand(mut rig: Rig, errand: Errand) -> (Rig, Result<(), Failure>) {
+    rig.log.clear();
+    rig.engine.request(errand).unwrap();
+    assert_eq!(rig.engine.request(errand), Err(Refusal::Busy));
+    let mut rig = rig.run();
+    let result = rig.engine.take_errand_result().unwrap();
+    (rig, result)
+}
+
+fn done(rig: Rig, request: Errand) -> Rig {
+    let (rig, result) = errand(rig, request);
+    assert_eq!(result, Ok(()));
+    rig
+}
+
+#[test]
+fn apply_moves_the_branch_once_and_undo_moves_it_back() {
+    let rig = done(two_fixes().run(), Errand::Apply);
+    let (start, head) = (rig.plan.brief.start.commit.clone(), rig.book().head.commit.clone());
+    let moved = |from: &Sha, to: &Sha| {
+        Action::Deliver(Move { from: from.clone(), to: to.clone(), replayed: false })
+    };
+    assert_eq!(rig.steps(On::Deliver)[0].action, moved(&start, &head));
+    assert!(rig.book().is_applied());
+
+    let mut rig = done(rig, Errand::Apply);
+    assert_eq!(rig.log, []);
+    assert_eq!(rig.engine.request(Errand::Drop(F1)), Err(Refusal::Applied));
+
+    let rig = done(rig, Errand::Undo).converged();
+    assert_eq!(rig.steps(On::Deliver)[0].action, moved(&head, &start));
+    assert!(!rig.book().is_applied());
+}
+
+#[test]
+fn an_errand_that_does_not_fit_is_refused() {
+    let mut going = two_fixes().run_to(On::Accept);
+    assert_eq!(going.engine.request(Errand::Apply), Err(Refusal::NotDone));
+    let mut rig = Rig::new().finding([rated(Severity::Low, bug(1))]).run();
+    for (errand, refusal) in [
+        (Errand::Apply, Refusal::NoFixes),
+        (Errand::Undo, Refusal::NotApplied),
+        (Errand::Drop(F1), Refusal::NotFixed(F1)),
+        (Errand::Drop(F2), Refusal::NoSuchFinding(F2)),
+    ] {
+        assert_eq!(rig.engine.request(errand), Err(refusal));
+    }
+}
+
+#[test]
+fn a_failed_apply_leaves_the_outcome_and_can_be_tried_again() {
+    for kind in [On::Plan, On::Deliver] {
+        let rig = two_fixes().on(kind, [fails(FailureKind::Other)]).run();
+        let (rig, result) = errand(rig, Errand::Apply);
+        assert_eq!((&*result.unwrap_err().message, rig.book().is_applied()), ("the cause", false));
+        assert!(done(rig.converged(), Errand::Apply).book().is_applied());
+    }
+}
+
+#[test]
+fn the_end_applies_only_what_a_complete_review_has_seen() {
+    let applying = || Rig::with(|plan| plan.brief.apply = true).finding([bug(1)]);
+    assert!(applying().run().converged().book().is_applied());
+
+    let mut cancelled = applying().run_to(On::Accept).run_to(On::Review);
+    cancelled.engine.cancel();
+    let cases = [
+        (cancelled, "ended as cancelled"),
+        (applying().on(On::Review, [clean(), fails(FailureKind::Other)]), "no complete review"),
+        (applying().always(On::Survey, surveyed(1, &[Gap::TooLarge])), "no complete review"),
+        (applying().on(On::Plan, [fails(FailureKind::Other)]), "could not be applied: the cause"),
+    ];
+    for (rig, note) in cases {
+        let rig = rig.run();
+        assert_has(&rig.notes(), note);
+        assert_eq!((rig.book().fixes.len(), rig.count(On::Deliver)), (1, 0), "{note}");
+    }
+}
+
+#[test]
+fn a_resumed_loop_applies_only_its_new_fixes() {
+    let rig = Rig::with(|plan| (plan.brief.apply, plan.limits.max_rounds) = (true, 2));
+    let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
+    let rig = rig.ended(Outcome::RoundCap, "").resume(|change| change.limits.max_rounds = 3).run();
+    let [first, second] = &rig.book().deliveries[..] else { panic!("not two deliveries") };
+    assert_eq!((&second.moved.from, &second.fixes), (&first.fixes, &rig.book().head.commit));
+}
+
+#[test]
+fn drop_replays_the_later_fixes_and_checks_them_again() {
+    let rig = done(two_fixes().run(), Errand::Drop(F1));
+    let steps = [On::Commit, On::Check, On::Accept, On::Release];
+    assert_eq!((rig.trace(&steps), rig.log.len()), (steps.to_vec(), 4));
+    assert_eq!((rig.line(20), rig.line(40)), ("a.rs 20", "fixed F2"));
+    assert_eq!(rig.statuses(), [FindingStatus::Unresolved, FindingStatus::Fixed]);
+    let commits = [F1, F2].map(|id| rig.found(id).commit.clone());
+    assert_eq!(commits, [None, Some(rig.book().head.commit.clone())]);
+    assert!(rig.book().altered);
+
+    let rig = done(rig, Errand::Drop(F2));
+    assert_eq!((&rig.book().head, rig.book().fixes.len()), (&rig.plan.brief.start, 0));
+}
+
+#[test]
+fn a_fix_that_others_depend_on_stays() {
+    for (second, why) in [
+        (writes(20, "on top"), "the fix of F2 builds on it; drop F2 first"),
+        (writes(40, "needs fixed F1"), "the check fails without it"),
+    ] {
+        let rig = two_fixes().on(On::Fix, [Reply::Usual, second]).run().converged();
+        let before = rig.book().clone();
+        let (rig, result) = errand(rig, Errand::Drop(F1));
+        assert_has(&result.unwrap_err().with_cure(), why);
+        assert_eq!(*rig.book(), before);
+    }
+}
+
+#[test]
+fn a_capped_loop_that_is_resumed_does_not_bring_back_a_dropped_fix() {
+    let rig = Rig::with(|plan| plan.limits.max_rounds = 2);
+    let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
+    let rig = done(rig, Errand::Drop(F1)).resume(|change| change.limits.max_rounds = 5).run();
+    let rig = rig.ended(Outcome::Unresolved, "F1");
+    assert_eq!((rig.line(20), rig.line(40)), ("a.rs 20", "fixed F2"));
+}
+
+#[test]
+fn a_finding_can_be_dismissed_until_its_fix_is_committed() {
+    for kind in [On::Triage, On::Fix, On::Verify, On::Commit] {
+        let mut rig = two_fixes().run_to(kind);
+        rig.engine.dismiss(F1, "by design").unwrap();
+        assert_eq!(rig.engine.next(0), [], "the step in flight still has the worktree");
+        let rig = rig.run().converged();
+        assert_eq!(rig.statuses(), [FindingStatus::Dismissed, FindingStatus::Fixed], "{kind:?}");
+        assert_eq!((rig.line(20), &*rig.found(F1).reason), ("a.rs 20", "by design"));
+    }
+    for mut rig in [two_fixes().run_to(On::Accept), two_fixes().run()] {
+        assert_eq!(rig.engine.dismiss(F1, ""), Err(Refusal::Fixed(F1)));
+        assert_eq!(rig.engine.dismiss(F3, ""), Err(Refusal::NoSuchFinding(F3)));
+    }
+}

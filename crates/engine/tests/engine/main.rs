@@ -1,0 +1,22 @@
+//! Drives the engine through its public API, with scripted agents and a repository in memory.
+
+#![allow(clippy::unwrap_used)]
+
+mod repo;
+mod rig;
+mod say;
+
+mod baseline;
+mod caps;
+mod control;
+mod errands;
+mod ledger;
+mod properties;
+mod prove;
+mod repair;
+mod retries;
+mod reviews;
+mod rules;
+mod stall;
+mod tamper;
+mod triage;

@@ -1,0 +1,156 @@
+//! One fix: what must hold before it counts, and what happens when it does not.
+
+use rlctl_engine::*;
+
+use crate::rig::*;
+use crate::say::*;
+
+fn setbacks(rig: &Rig) -> Vec<Option<Setback>> {
+    let setback = |step: &Step| match &step.action {
+        Action::Agent { job: Job::Fix { setback, .. }, .. } => setback.clone(),
+        _ => None,
+    };
+    rig.steps(On::Fix).into_iter().map(setback).collect()
+}
+
+fn fixed(rig: &Rig) -> Vec<FindingId> {
+    rig.book().fixes.iter().map(|fix| fix.finding).collect()
+}
+
+#[test]
+fn fixes_go_one_at_a_time_by_severity_and_share_one_check() {
+    let rig = Rig::new().finding([bug(1), rated(Severity::High, bug(2))]).run().converged();
+    let one = [On::Fix, On::Verify, On::Commit];
+    let kinds = [On::Fix, On::Verify, On::Commit, On::Check, On::Accept];
+    assert_eq!(
+        rig.trace(&kinds),
+        [&[On::Check][..], &one, &one, &[On::Check, On::Accept]].concat()
+    );
+    assert_eq!(fixed(&rig), [F2, F1]);
+    assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.book().head.commit));
+    assert_eq!((&*rig.found(F1).reason, rig.book().reviews_of_head()), ("Mend F1", 2));
+}
+
+#[test]
+fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
+    let conflict = Reply::Says(Output::Committed(Committed::Conflict));
+    let cases = [
+        (On::Fix, no_edit(EditStatus::Done), "said done and changed nothing"),
+        (On::Fix, fails(FailureKind::TimedOut), "the fix run failed: the cause"),
+        (On::Fix, Reply::Tampers, "rolled back, because it disables a test"),
+        (On::Fix, writes(20, "BROKEN"), "the check fails with the fix"),
+        (On::Verify, verdict(false), "a verify run refused the fix: I traced it."),
+        (On::Verify, fails(FailureKind::Wrote), "the verify run failed"),
+        (On::Commit, hook_refuses(), "git refused the commit"),
+        (On::Commit, fails(FailureKind::TimedOut), "git refused the commit"),
+        (On::Commit, conflict, "does not apply"),
+    ];
+    for (kind, reply, why) in cases {
+        let once = Rig::new().finding([bug(1)]).on(kind, [reply.clone()]).run().converged();
+        let [None, Some(setback)] = &setbacks(&once)[..] else { panic!("{why}: no one retry") };
+        assert_has(&setback.why, why);
+        assert_eq!((fixed(&once), once.line(20)), (vec![F1], "fixed F1"));
+
+        let rig = Rig::new().finding([bug(1)]).always(kind, reply).run();
+        let rig = rig.ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
+        assert_has(&rig.found(F1).reason, why);
+        assert_eq!((rig.count(On::Fix), rig.count(On::Accept)), (2, 0), "{why}");
+        assert_eq!((&rig.book().head, &rig.found(F1).commit), (&rig.plan.brief.start, &None));
+    }
+}
+
+#[test]
+fn tampering_is_reported_and_never_reaches_the_check() {
+    let rig = Rig::new().finding([bug(1)]).on(On::Fix, [Reply::Tampers]).run();
+    assert_has(&rig.notes(), "A fix run for F1: it was rolled back, because it disables a test.");
+    assert_eq!((rig.count(On::Verify), rig.count(On::Check)), (1, 2));
+}
+
+#[test]
+fn a_fixer_that_cannot_is_not_asked_again() {
+    let rig = Rig::new().finding([bug(1)]).on(On::Fix, [no_edit(EditStatus::Cannot)]).run();
+    let rig = rig.ended(Outcome::Unresolved, "F1");
+    assert_has(&rig.found(F1).reason, "it cannot: No way.");
+    assert_eq!(rig.count(On::Fix), 1);
+}
+
+#[test]
+fn only_the_fix_that_breaks_the_check_is_rolled_back() {
+    for culprit in 0..3 {
+        let mut fixes = vec![Reply::Usual; 3];
+        fixes[culprit] = writes(1, "BROKEN");
+        let rig = Rig::new().finding([bug(1), bug(2), bug(3)]).on(On::Fix, fixes);
+        let rig = rig.always(On::Fix, writes(2, "BROKEN")).run().ended(Outcome::Unresolved, "1 b");
+        let mut others = vec![F1, F2, F3];
+        let culprit = others.remove(culprit);
+        assert_eq!(fixed(&rig), others);
+        assert_eq!(rig.count(On::Fix), 4, "the good fixes are not paid for again");
+        assert_has(&rig.found(culprit).reason, "its output");
+        assert_eq!(setbacks(&rig)[3].as_ref().unwrap().output.as_deref(), Some("its output"));
+        assert!(rig.plan.repo.passes(&rig.book().head.commit));
+    }
+}
+
+#[test]
+fn a_check_that_fails_once_does_not_cost_the_fix() {
+    let rig = Rig::new().finding([bug(1)]).on(On::Check, [ran(true), ran(false)]).run().converged();
+    assert_eq!((rig.count(On::Fix), rig.book().check), (1, CheckStatus::Flaky));
+}
+
+#[test]
+fn the_check_runs_on_what_a_hook_made_of_the_commit() {
+    let rig = Rig::new().finding([bug(1)]).on(On::Commit, [Reply::Reformats]).run().converged();
+    let head = rig.book().head.clone();
+    assert_eq!(rig.plan.repo.files(&head.commit)["b.rs"][0], "formatted");
+    assert_eq!(rig.steps(On::Check)[1].action, Action::Check { at: head });
+    assert_eq!(rig.count(On::Fix), 1);
+
+    let rig = Rig::new().finding([bug(1)]).always(On::Commit, Reply::Reformats).run();
+    assert_eq!(rig.ended(Outcome::Unresolved, "F1").count(On::Commit), 4);
+}
+
+#[test]
+fn setup_runs_again_only_for_new_dependencies() {
+    let lock = Reply::Edits(vec![(crate::repo::LOCKFILE, 1, "serde")]);
+    for (fix, setups) in [(Reply::Usual, 1), (lock, 3)] {
+        let rig = Rig::with(|plan| plan.brief.has_setup = true).finding([bug(1)]);
+        assert_eq!(rig.on(On::Fix, [fix]).run().converged().count(On::Setup), setups);
+    }
+}
+
+#[test]
+fn a_finding_that_an_earlier_fix_may_have_cured_goes_back_to_triage() {
+    let rig = Rig::new().finding([bug(1), bug(2)]);
+    let rig = rig.on(On::Fix, [Reply::Usual, no_edit(EditStatus::Done)]).run_to(On::Accept);
+    let rig = rig.always(On::Triage, decides(TriageDecision::Reject)).run().converged();
+    assert_eq!(rig.statuses(), [FindingStatus::Fixed, FindingStatus::Rejected]);
+    assert_eq!(rig.count(On::Fix), 2);
+}
+
+#[test]
+fn a_fix_that_is_reported_again_is_made_again_or_stands_as_triage_says() {
+    for (decision, fixes) in [(TriageDecision::Fix, 2), (TriageDecision::Reject, 1)] {
+        let rig = Rig::new().on(On::Review, [finds([bug(1)]), clean(), finds([bug(1)])]);
+        let rig = rig.on(On::Fix, [writes(20, "half")]).run_to(On::Accept);
+        let rig = rig.always(On::Triage, decides(decision)).run().converged();
+        assert_eq!((rig.statuses(), fixed(&rig)), (vec![FindingStatus::Fixed], vec![F1; fixes]));
+        assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.book().head.commit));
+    }
+}
+
+#[test]
+fn a_commit_message_is_never_empty_and_has_no_control_characters() {
+    for (summary, message) in
+        [("Mend\u{1b}[2J it\n\nWhy.\0", "Mend[2J it\n\nWhy."), (" ", "Fix: w1")]
+    {
+        let mut rig = Rig::new().finding([bug(1)]).run_to(On::Fix);
+        let start = rig.plan.brief.start.commit.clone();
+        let mut files = rig.plan.repo.files(&start).clone();
+        crate::repo::put(&mut files, "a.rs", 20, "new");
+        let revision = rig.plan.repo.commit(files, Some(&start));
+        let work = Some(Work { revision, changes: Vec::new(), objection: None });
+        let answer = Edit { status: EditStatus::Done, summary: summary.into() };
+        let rig = rig.on(On::Fix, [Reply::Says(Output::Edit { answer, work })]).run();
+        assert_eq!(rig.book().fixes[0].message, message);
+    }
+}

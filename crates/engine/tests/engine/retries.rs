@@ -1,0 +1,122 @@
+//! Failures by class: another try, a wait, or a pause.
+
+use rlctl_engine::*;
+
+use crate::rig::*;
+use crate::say::*;
+
+fn one_review() -> Rig {
+    Rig::with(|plan| plan.limits.clean_reviews = 1)
+}
+
+fn limit(resets_at: Option<Time>) -> Reply {
+    fails(FailureKind::UsageLimit { resets_at })
+}
+
+/// Runs to the end with a clock that each timer moves on, and returns when the timers ended.
+fn wake_ups(mut rig: Rig) -> (Rig, Vec<Time>) {
+    let mut times = Vec::new();
+    while let Some(step) = rig.due().first() {
+        if let Action::Sleep { until } = step.action {
+            rig.now = until;
+            times.push(until);
+        }
+        rig.perform(step);
+    }
+    (rig, times)
+}
+
+#[test]
+fn each_class_of_failure_has_its_number_of_retries() {
+    let cases = [
+        (FailureKind::Transient, 3),
+        (FailureKind::Lost, 3),
+        (FailureKind::BadAnswer, 1),
+        (FailureKind::TimedOut, 0),
+        (FailureKind::Idle, 0),
+        (FailureKind::Wrote, 0),
+        (FailureKind::Other, 0),
+    ];
+    for (kind, retries) in cases {
+        let cured = one_review().on(On::Review, vec![fails(kind); retries]).run().converged();
+        assert_eq!(cured.book().round(), 1, "{kind:?}");
+        let rig = one_review().always(On::Review, fails(kind)).run();
+        let rig = rig.ended(Outcome::Failed, "the cause");
+        assert_eq!(rig.count(On::Review), retries + 1, "{kind:?}");
+        assert_eq!(rig.engine.status().cost.amount, Usd::from_cents(retries as u64 + 1));
+    }
+}
+
+#[test]
+fn transient_failures_back_off() {
+    let (_, times) = wake_ups(one_review().always(On::Review, fails(FailureKind::Transient)));
+    assert_eq!(times, [1, 5, 21]);
+}
+
+#[test]
+fn a_bad_answer_is_told_what_was_wrong_under_a_new_key() {
+    let rig = one_review().on(On::Review, [fails(FailureKind::BadAnswer)]).run();
+    let [first, second] = rig.steps(On::Review)[..] else { panic!("not two runs") };
+    assert_eq!(
+        (first.complaint.as_deref(), second.complaint.as_deref()),
+        (None, Some("the cause"))
+    );
+    assert_ne!(first.key, second.key);
+}
+
+#[test]
+fn a_usage_limit_shows_its_end_and_is_waited_out_once() {
+    let rig = Rig::new().on(On::Review, vec![limit(Some(80_000)); 2]).run_to(On::Sleep);
+    let status = rig.engine.status();
+    assert_eq!((status.state, status.waiting_until), (State::Waiting, Some(80_000)));
+    // Charged for each of the two runs, the wait would pass `max_wait`.
+    let (rig, times) = wake_ups(rig);
+    assert_eq!(times, [80_000]);
+    assert!(rig.converged().engine.status().running_time.is_zero());
+}
+
+#[test]
+fn a_usage_limit_that_never_lifts_ends_at_max_wait() {
+    for (resets_at, first_waits) in
+        [(None, &[900, 1800][..]), (Some(-5), &[1, 5, 21]), (Some(Time::MAX), &[])]
+    {
+        let mut rig = Rig::with(|plan| {
+            plan.limits.clean_reviews = 1;
+            plan.limits.max_wait = std::time::Duration::from_secs(3600);
+        });
+        rig = rig.always(On::Review, limit(resets_at));
+        let (rig, times) = wake_ups(rig);
+        assert!(times.starts_with(first_waits) && times.iter().all(|at| *at <= 3600), "{times:?}");
+        rig.ended(Outcome::TimeCap, "max_wait");
+    }
+}
+
+#[test]
+fn resume_cuts_a_wait_short() {
+    let rig = one_review().on(On::Review, [limit(Some(9000))]).run_to(On::Sleep);
+    assert_eq!(rig.resume(|_| {}).run().converged().count(On::Sleep), 0);
+}
+
+#[test]
+fn a_login_or_credit_failure_pauses_with_the_cure_and_costs_no_try() {
+    for kind in [FailureKind::Auth, FailureKind::Credit] {
+        let failure = Reply::Fails(Failure::new(kind, "no entry").with_hint("log in"));
+        let rig = Rig::new().finding([bug(1)]).on(On::Fix, [failure, no_edit(EditStatus::Done)]);
+        let rig = rig.run().paused(Pause::NeedsLogin, "no entry; log in");
+        assert_eq!(rig.count(On::Sleep), 0);
+        assert_eq!(rig.resume(|_| {}).run().converged().count(On::Fix), 3);
+    }
+}
+
+#[test]
+fn words_about_limits_in_a_finding_cause_no_wait() {
+    let claim = Claim { title: "429: usage limit reached".into(), ..bug(1) };
+    assert_eq!(Rig::new().finding([claim]).run().converged().count(On::Sleep), 0);
+}
+
+#[test]
+fn a_run_that_used_up_its_budget_is_repeated_only_with_more() {
+    let mut rig = one_review();
+    rig.price = |_| 600;
+    assert_eq!(rig.run().ended(Outcome::CostCap, "$5.00 of $5.00").count(On::Review), 1);
+}

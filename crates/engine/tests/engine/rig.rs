@@ -1,0 +1,370 @@
+//! Performs a loop's steps from a script, as the daemon would from the real world.
+//!
+//! At every step it swaps the loop for its checkpoint and delivers the result twice, so each test
+//! is a test of recovery too.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use rlctl_engine::*;
+
+use crate::repo::{self, Files, Repo};
+use crate::say::{self, Reply};
+
+pub const F1: FindingId = FindingId(1);
+pub const F2: FindingId = FindingId(2);
+pub const F3: FindingId = FindingId(3);
+
+/// Far more than any loop within the tests' caps can take.
+const MAX_STEPS: usize = 3000;
+
+/// The kinds of step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum On {
+    Review,
+    Triage,
+    Reproduce,
+    Fix,
+    Verify,
+    Setup,
+    Check,
+    Commit,
+    Survey,
+    Read,
+    Accept,
+    Plan,
+    Deliver,
+    Sleep,
+    Release,
+}
+
+impl On {
+    pub fn of(action: &Action) -> Self {
+        match action {
+            Action::Agent { job: Job::Review { .. }, .. } => Self::Review,
+            Action::Agent { job: Job::Triage { .. }, .. } => Self::Triage,
+            Action::Agent { job: Job::Reproduce { .. }, .. } => Self::Reproduce,
+            Action::Agent { job: Job::Fix { .. }, .. } => Self::Fix,
+            Action::Agent { job: Job::Verify { .. }, .. } => Self::Verify,
+            Action::Setup { .. } => Self::Setup,
+            Action::Check { .. } => Self::Check,
+            Action::Commit { .. } => Self::Commit,
+            Action::Survey { .. } => Self::Survey,
+            Action::Read { .. } => Self::Read,
+            Action::Accept { .. } => Self::Accept,
+            Action::PlanApply { .. } | Action::PlanUndo { .. } => Self::Plan,
+            Action::Deliver(_) => Self::Deliver,
+            Action::Sleep { .. } => Self::Sleep,
+            Action::Release => Self::Release,
+        }
+    }
+}
+
+/// How a loop starts.
+#[derive(Clone)]
+pub struct Plan {
+    pub brief: FixBrief,
+    pub limits: Limits,
+    pub rounds_today: u32,
+    pub ledger: Ledger,
+    pub repo: Repo,
+}
+
+impl Plan {
+    /// Adds a commit to the branch.
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Files)) {
+        let mut files = self.repo.files(&self.brief.start.commit).clone();
+        edit(&mut files);
+        self.brief.start = self.repo.commit(files, Some(&self.brief.start.commit));
+    }
+}
+
+pub struct Rig {
+    pub engine: Loop,
+    pub plan: Plan,
+    /// The steps performed, in order.
+    pub log: Vec<Step>,
+    pub now: Time,
+    /// What an agent run costs, in cents. One that is given less uses that up and fails.
+    pub price: fn(On) -> u64,
+    /// How long each run takes.
+    pub took: Duration,
+    pub checkpoints: bool,
+    script: BTreeMap<On, VecDeque<Reply>>,
+    standing: BTreeMap<On, Reply>,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(adjust: impl FnOnce(&mut Plan)) -> Self {
+        let mut repo = Repo::default();
+        let base = repo.commit(Files::new(), None);
+        let brief = FixBrief {
+            start: repo.commit(repo::files(), Some(&base.commit)),
+            base,
+            policy: Policy::default(),
+            reviewers: vec!["ann".into()],
+            mode: Mode::Fix,
+            has_setup: false,
+            has_check: true,
+            apply: false,
+            reviewed_before: Vec::new(),
+        };
+        let (limits, ledger) = (Limits::default(), Ledger::default());
+        Self::start(Plan { brief, limits, rounds_today: 20, ledger, repo }, adjust)
+    }
+
+    /// A later loop on the same branch, with this one's fixes applied.
+    pub fn next_loop(&self, adjust: impl FnOnce(&mut Plan)) -> Self {
+        let (mut plan, book) = (self.plan.clone(), self.book());
+        let findings = book.ledger.iter().map(|found| Finding { round: None, ..found.clone() });
+        plan.ledger = Ledger::new(findings.collect());
+        plan.brief.start = book.head.clone();
+        plan.brief.reviewed_before.extend(book.rounds.iter().map(|round| round.commit.clone()));
+        Self::start(plan, adjust)
+    }
+
+    fn start(mut plan: Plan, adjust: impl FnOnce(&mut Plan)) -> Self {
+        adjust(&mut plan);
+        let book = Book::new(plan.brief.start.clone(), plan.ledger.clone());
+        Self {
+            engine: Loop::fix(plan.brief.clone(), plan.limits.clone(), plan.rounds_today, book),
+            plan,
+            log: Vec::new(),
+            now: 0,
+            price: |_| 1,
+            took: Duration::ZERO,
+            checkpoints: true,
+            script: BTreeMap::new(),
+            standing: BTreeMap::new(),
+        }
+    }
+
+    /// The next replies to steps of one kind.
+    pub fn on(mut self, kind: On, replies: impl IntoIterator<Item = Reply>) -> Self {
+        self.script.entry(kind).or_default().extend(replies);
+        self
+    }
+
+    /// The reply once those have run out.
+    pub fn always(mut self, kind: On, reply: Reply) -> Self {
+        self.standing.insert(kind, reply);
+        self
+    }
+
+    /// The next review finds these.
+    pub fn finding(self, claims: impl IntoIterator<Item = Claim>) -> Self {
+        self.on(On::Review, [say::finds(claims)])
+    }
+
+    /// Goes on until the loop asks for nothing more.
+    pub fn run(mut self) -> Self {
+        while let Some(step) = self.due().first() {
+            self.perform(step);
+        }
+        self
+    }
+
+    /// Stops with a step of this kind first among those in flight.
+    pub fn run_to(mut self, kind: On) -> Self {
+        loop {
+            let step = self.due().first().cloned().expect("the loop halted before that step");
+            if On::of(&step.action) == kind {
+                return self;
+            }
+            self.perform(&step);
+        }
+    }
+
+    /// The steps in flight, new ones included.
+    pub fn due(&mut self) -> Vec<Step> {
+        self.engine.next(self.now);
+        self.engine.pending().cloned().collect()
+    }
+
+    pub fn perform(&mut self, step: &Step) {
+        let kind = On::of(&step.action);
+        let scripted = self.script.get_mut(&kind).and_then(VecDeque::pop_front);
+        let reply = scripted.or_else(|| self.standing.get(&kind).cloned());
+        let _ = self.answer(step, reply.unwrap_or(Reply::Usual));
+    }
+
+    pub fn answer(&mut self, step: &Step, mut reply: Reply) -> Result<Output, Failure> {
+        assert!(self.log.len() < MAX_STEPS, "the loop does not end");
+        self.log.push(step.clone());
+        if self.checkpoints {
+            self.restore();
+        }
+        let cents = step.action.role().map_or(0, |_| (self.price)(On::of(&step.action)));
+        let price = Usd::from_cents(cents);
+        let took = if step.action.is_run() { self.took } else { Duration::ZERO };
+        if price > step.budget {
+            reply = say::fails(FailureKind::Budget);
+        } else if took > step.timeout {
+            reply = say::fails(FailureKind::TimedOut);
+        }
+        let result = StepResult {
+            key: step.key,
+            took: took.min(step.timeout),
+            cost: Cost::exact(price.min(step.budget)),
+            output: self.serve(&step.action, reply),
+        };
+        self.engine.record(self.now, result.clone());
+        if self.checkpoints {
+            let once = self.engine.clone();
+            self.engine.record(self.now, result.clone());
+            assert_eq!(self.engine, once, "a second result for one key was not ignored");
+            self.restore();
+        }
+        result.output
+    }
+
+    fn restore(&mut self) {
+        let restored = serde_json::from_slice(&serde_json::to_vec(&self.engine).unwrap()).unwrap();
+        assert_eq!(self.engine, restored, "the checkpoint loses something");
+        self.engine = restored;
+    }
+
+    fn serve(&mut self, action: &Action, reply: Reply) -> Result<Output, Failure> {
+        let Plan { repo, brief, .. } = &mut self.plan;
+        Ok(match (action, reply) {
+            (_, Reply::Says(output)) => output,
+            (_, Reply::Fails(failure)) => return Err(failure),
+            (Action::Agent { at, job }, reply) => match job {
+                Job::Review { .. } => return self.serve(action, say::clean()),
+                Job::Triage { .. } => return self.serve(action, say::decides(TriageDecision::Fix)),
+                Job::Verify { .. } => return self.serve(action, say::verdict(true)),
+                Job::Reproduce { .. } | Job::Fix { .. } => self.edit(at, job, reply),
+            },
+            (Action::Setup { .. }, _) => return self.serve(action, say::ran(true)),
+            (Action::Check { at }, _) => {
+                let passed = repo.passes(&at.commit);
+                return self.serve(action, say::ran(passed));
+            }
+            (Action::Commit { candidate, onto, .. }, Reply::Reformats) => {
+                let mut files = repo.files(candidate).clone();
+                repo::put(&mut files, "b.rs", 1, "formatted");
+                let rewritten = Some(repo.commit(files, Some(onto)).commit);
+                Output::Committed(Committed::Refused { output: "reformatted".into(), rewritten })
+            }
+            (Action::Commit { candidate, onto, .. }, _) => Output::Committed(
+                repo.cherry_pick(candidate, onto).map_or(Committed::Conflict, |revision| {
+                    Committed::Made { changes: repo.changes(onto, &revision.commit), revision }
+                }),
+            ),
+            (Action::Survey { .. }, _) => return self.serve(action, say::surveyed(1, &[])),
+            (Action::Read { at, paths, since }, _) => {
+                let read = |path: &String| {
+                    Some((path.clone(), repo.read(path, at, &brief.start.commit, since.as_ref())?))
+                };
+                Output::Sources(paths.iter().filter_map(read).collect())
+            }
+            (Action::PlanApply { from, to }, _)
+            | (Action::PlanUndo { applied: Move { from: to, to: from, .. } }, _) => {
+                Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
+            }
+            _ => Output::Done,
+        })
+    }
+
+    /// The usual test needs the line `fixed F1`, and the usual fix writes that at the finding.
+    fn edit(&mut self, at: &Sha, job: &Job, reply: Reply) -> Output {
+        let id = job.finding().unwrap();
+        let (line, fixed) = (self.found(id).claim.line.unwrap_or(1), format!("fixed {id}"));
+        let repo = &mut self.plan.repo;
+        let mut files = repo.files(at).clone();
+        match (&reply, job) {
+            (Reply::Edits(edits), _) => {
+                edits.iter().for_each(|(path, line, text)| repo::put(&mut files, path, *line, text))
+            }
+            (_, Job::Fix { .. }) => repo::put(&mut files, "a.rs", line, &fixed),
+            _ => repo::put(&mut files, &format!("tests/{id}"), 1, &format!("needs {fixed}")),
+        }
+        let work = (files != *repo.files(at)).then(|| {
+            let parent = if let Job::Fix { onto, .. } = job { onto } else { at };
+            let revision = repo.commit(files, Some(parent));
+            let objection = matches!(reply, Reply::Tampers).then(|| "it disables a test".into());
+            Work { changes: repo.changes(at, &revision.commit), revision, objection }
+        });
+        let answer = Edit { status: EditStatus::Done, summary: format!("Mend {id}") };
+        Output::Edit { answer, work }
+    }
+
+    pub fn resume(mut self, adjust: impl FnOnce(&mut Amendment)) -> Self {
+        let mut amendment = self.amendment();
+        adjust(&mut amendment);
+        self.plan.limits = amendment.limits.clone();
+        self.engine.resume(amendment).unwrap();
+        self
+    }
+
+    /// One that changes nothing.
+    pub fn amendment(&self) -> Amendment {
+        Amendment { limits: self.plan.limits.clone(), rounds_left_today: 20, has_check: None }
+    }
+
+    pub fn book(&self) -> &Book {
+        self.engine.book()
+    }
+
+    pub fn found(&self, id: FindingId) -> &Finding {
+        self.book().ledger.get(id).unwrap()
+    }
+
+    pub fn statuses(&self) -> Vec<FindingStatus> {
+        self.book().ledger.iter().map(|finding| finding.status).collect()
+    }
+
+    pub fn steps(&self, kind: On) -> Vec<&Step> {
+        self.log.iter().filter(|step| On::of(&step.action) == kind).collect()
+    }
+
+    pub fn count(&self, kind: On) -> usize {
+        self.steps(kind).len()
+    }
+
+    /// The steps of these kinds, in order.
+    pub fn trace(&self, kinds: &[On]) -> Vec<On> {
+        let all = self.log.iter().map(|step| On::of(&step.action));
+        all.filter(|kind| kinds.contains(kind)).collect()
+    }
+
+    /// A line of `a.rs` at the last accepted commit.
+    pub fn line(&self, line: usize) -> &str {
+        &self.plan.repo.files(&self.book().head.commit)["a.rs"][line - 1]
+    }
+
+    pub fn notes(&self) -> String {
+        self.book().notes.join("\n")
+    }
+
+    /// Asserts the outcome, and a part of the reason.
+    #[track_caller]
+    pub fn ended(self, outcome: Outcome, reason: &str) -> Self {
+        let status = self.engine.status();
+        assert_eq!(status.outcome, Some(outcome), "{status:?}");
+        assert_has(&status.reason.unwrap(), reason);
+        self
+    }
+
+    #[track_caller]
+    pub fn converged(self) -> Self {
+        self.ended(Outcome::Converged, "left nothing to fix")
+    }
+
+    #[track_caller]
+    pub fn paused(self, pause: Pause, reason: &str) -> Self {
+        let status = self.engine.status();
+        assert_eq!((status.state, status.pause), (State::Paused, Some(pause)), "{status:?}");
+        assert_has(&status.reason.unwrap(), reason);
+        self
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{text:?} lacks {part:?}");
+}

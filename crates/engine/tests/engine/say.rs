@@ -1,0 +1,98 @@
+//! What scripted steps answer.
+
+use rlctl_engine::*;
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// What a capable agent, or the repository, would say.
+    Usual,
+    Says(Output),
+    Fails(Failure),
+    /// An editing agent's work: each file, line and new text.
+    Edits(Vec<(&'static str, u32, &'static str)>),
+    /// The usual edit, with an objection from the guard.
+    Tampers,
+    /// A commit hook that changes the files, and refuses.
+    Reformats,
+}
+
+/// The `n`th of five unrelated defects that the default policy blocks on, at line `20 * n`.
+pub fn bug(n: u32) -> Claim {
+    Claim {
+        title: format!("w{n}"),
+        body: String::new(),
+        file: Some("a.rs".into()),
+        line: Some(20 * n),
+        severity: Severity::Medium,
+        category: Category::Correctness,
+        failure_scenario: Some("An empty list panics.".into()),
+        same_as: None,
+    }
+}
+
+pub fn rated(severity: Severity, claim: Claim) -> Claim {
+    Claim { severity, ..claim }
+}
+
+pub fn review(findings: Vec<Claim>) -> Review {
+    let decision = match findings.len() {
+        0 => ReviewDecision::Approved,
+        _ => ReviewDecision::ChangesRequested,
+    };
+    Review { reviewed: true, decision, summary: "Read it.".into(), findings, limitations: vec![] }
+}
+
+pub fn finds(findings: impl IntoIterator<Item = Claim>) -> Reply {
+    Reply::Says(Output::Review(review(findings.into_iter().collect())))
+}
+
+pub fn clean() -> Reply {
+    finds([])
+}
+
+pub fn ruling(decision: TriageDecision, severity: Severity, regression: bool) -> Reply {
+    Reply::Says(Output::Triage(Triage {
+        decision,
+        reason: "I looked.".into(),
+        severity,
+        regression,
+    }))
+}
+
+pub fn decides(decision: TriageDecision) -> Reply {
+    ruling(decision, Severity::High, false)
+}
+
+pub fn regression() -> Reply {
+    ruling(TriageDecision::Fix, Severity::High, true)
+}
+
+pub fn writes(line: u32, text: &'static str) -> Reply {
+    Reply::Edits(vec![("a.rs", line, text)])
+}
+
+pub fn no_edit(status: EditStatus) -> Reply {
+    Reply::Says(Output::Edit { answer: Edit { status, summary: "No way.".into() }, work: None })
+}
+
+pub fn verdict(passed: bool) -> Reply {
+    Reply::Says(Output::Verification(Verification { passed, reason: "I traced it.".into() }))
+}
+
+pub fn ran(passed: bool) -> Reply {
+    Reply::Says(Output::Ran { passed, output: "its output".into() })
+}
+
+pub fn surveyed(parts: u32, gaps: &[Gap]) -> Reply {
+    let left_out = gaps.iter().map(|&why| LeftOut { path: format!("{why}.bin"), why }).collect();
+    Reply::Says(Output::Survey(Survey { parts, left_out }))
+}
+
+pub fn hook_refuses() -> Reply {
+    let refused = Committed::Refused { output: "lint says no".into(), rewritten: None };
+    Reply::Says(Output::Committed(refused))
+}
+
+pub fn fails(kind: FailureKind) -> Reply {
+    Reply::Fails(Failure::new(kind, "the cause"))
+}
