@@ -268,6 +268,7 @@ impl FixMachine {
         let commit = book.head.commit.clone();
         book.rounds.push(Round { number, commit, reviews: 0, summary: String::new() });
         self.triages.retry_failed();
+        self.reopen_refused(book, allowance);
         self.stage = Stage::Review(Reviews::new(&self.brief.reviewers, seats, self.parts));
         Ok(Vec::new())
     }

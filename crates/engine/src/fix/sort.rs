@@ -46,6 +46,9 @@ impl FixMachine {
                         id
                     }
                 };
+                if known.is_some() && !taken.contains(&id) {
+                    self.triages.corroborate(id);
+                }
                 unchanged.insert(id);
                 taken.push(id);
                 let round = book.round();
@@ -124,6 +127,7 @@ impl FixMachine {
                     Anchor::capture(tree, text_of(finding, sources), finding.claim.line);
                 finding.decide(FindingStatus::Open, "left by an earlier loop; awaits triage");
                 self.triages.enqueue(finding.id, Bar::Normal);
+                self.triages.corroborate(finding.id);
             }
         }
     }

@@ -6,26 +6,61 @@ use serde::{Deserialize, Serialize};
 
 use crate::rules::Bar;
 use crate::{
-    Action, Book, Failure, FindingId, FindingStatus, Job, Output, Policy, Rule, TriageDecision,
+    Action, Book, Failure, FindingId, FindingStatus, Job, Output, Policy, Rule, Severity,
+    Threshold, Triage, TriageDecision,
 };
+
+/// Past this many findings in one loop, those that only one review reported are mostly noise, and
+/// fixing them all would use up the budget. Chosen with the simulator.
+const CROWD: u32 = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Triages {
     cases: BTreeMap<FindingId, Hearing>,
+    /// How many findings this loop has sent to triage.
+    sent: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Hearing {
     bar: Bar,
-    /// One triage has answered, and the case needs another.
-    heard_once: bool,
+    /// More than one review has reported it.
+    corroborated: bool,
+    /// The opinion that awaits a second.
+    first: Option<Opinion>,
     /// The run failed. The finding stays open until the next round or a resume.
     failed: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Opinion {
+    Fix,
+    /// Real, but below the threshold.
+    Minor,
+    /// Real, but not enough to block on well-reviewed lines.
+    BelowHigh,
+    NoRegression,
+    Skip,
+    Defer,
+    Reject,
+    /// One triage finds it real and the other does not. Unlike a rejection, this does not silence
+    /// a later report.
+    Disputed,
+}
+
 impl Triages {
     pub fn enqueue(&mut self, id: FindingId, bar: Bar) {
-        self.cases.insert(id, Hearing { bar, heard_once: false, failed: false });
+        let hearing = Hearing { bar, corroborated: false, first: None, failed: false };
+        if self.cases.insert(id, hearing).is_none() {
+            self.sent = self.sent.saturating_add(1);
+        }
+    }
+
+    /// Notes that the case does not rest on one review's word.
+    pub fn corroborate(&mut self, id: FindingId) {
+        if let Some(hearing) = self.cases.get_mut(&id) {
+            hearing.corroborated = true;
+        }
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
@@ -78,30 +113,34 @@ impl Triages {
                 return false;
             }
         };
-        let first = !std::mem::replace(&mut hearing.heard_once, true);
-        let mut reason = triage.reason;
-        let status = match triage.decision {
-            TriageDecision::Fix if hearing.bar == Bar::Regression && !triage.regression => {
-                reason = format!("it is on the loop's own lines and is no regression: {reason}");
-                FindingStatus::Suggestion
-            }
-            TriageDecision::Fix
-                if !policy.threshold(finding.claim.category).is_met_by(triage.severity) =>
-            {
-                reason = format!("triage rates it {}: {reason}", triage.severity);
-                finding.rule = Some(Rule::BelowThreshold);
-                FindingStatus::Suggestion
-            }
-            TriageDecision::Fix if hearing.bar == Bar::TwoAgree && first => return false,
-            TriageDecision::Fix => FindingStatus::Open,
-            TriageDecision::Skip => FindingStatus::Skipped,
-            TriageDecision::Defer => FindingStatus::Deferred,
+        let opinion = hearing.read(&triage, policy.threshold(finding.claim.category));
+        let Some(opinion) = hearing.weigh(opinion, self.sent > CROWD) else { return false };
+
+        let (why, rating) = (triage.reason, triage.severity);
+        let (status, reason) = match (opinion, own_fix) {
+            (Opinion::Fix, _) => (FindingStatus::Open, why),
+            (Opinion::Skip, _) => (FindingStatus::Skipped, why),
+            (Opinion::Defer, _) => (FindingStatus::Deferred, why),
             // The report that the loop's fix had failed is false, so the fix stands.
-            TriageDecision::Reject if own_fix.is_some() => {
-                reason = own_fix.map(|fix| fix.subject().to_owned()).unwrap_or(reason);
-                FindingStatus::Fixed
+            (Opinion::Reject | Opinion::Disputed, Some(fix)) => {
+                (FindingStatus::Fixed, fix.subject().to_owned())
             }
-            TriageDecision::Reject => FindingStatus::Rejected,
+            (Opinion::Reject, None) => (FindingStatus::Rejected, why),
+            (Opinion::Disputed, None) => {
+                (FindingStatus::Suggestion, format!("two triages disagree: {why}"))
+            }
+            (Opinion::NoRegression, _) => (
+                FindingStatus::Suggestion,
+                format!("it is on the loop's own lines and is no regression: {why}"),
+            ),
+            (Opinion::BelowHigh, _) => (
+                FindingStatus::Suggestion,
+                format!("earlier rounds reviewed these lines, and triage rates it {rating}: {why}"),
+            ),
+            (Opinion::Minor, _) => {
+                finding.rule = Some(Rule::BelowThreshold);
+                (FindingStatus::Suggestion, format!("triage rates it {rating}: {why}"))
+            }
         };
         if own_fix.is_none() {
             finding.commit = None;
@@ -109,5 +148,40 @@ impl Triages {
         finding.decide(status, &reason);
         self.cases.remove(&id);
         status == FindingStatus::Open
+    }
+}
+
+impl Hearing {
+    fn read(&self, triage: &Triage, threshold: Threshold) -> Opinion {
+        match triage.decision {
+            TriageDecision::Fix if self.bar == Bar::Regression && !triage.regression => {
+                Opinion::NoRegression
+            }
+            TriageDecision::Fix
+                if self.bar == Bar::TwoAgree && triage.severity < Severity::High =>
+            {
+                Opinion::BelowHigh
+            }
+            TriageDecision::Fix if threshold.is_met_by(triage.severity) => Opinion::Fix,
+            TriageDecision::Fix => Opinion::Minor,
+            TriageDecision::Skip => Opinion::Skip,
+            TriageDecision::Defer => Opinion::Defer,
+            TriageDecision::Reject => Opinion::Reject,
+        }
+    }
+
+    /// What stands after this opinion, or `None` if a second one is needed. There is no third.
+    fn weigh(&mut self, opinion: Opinion, crowded: bool) -> Option<Opinion> {
+        use Opinion::{Disputed, Fix, Minor, Reject};
+        let two_must_agree = self.bar == Bar::TwoAgree || (crowded && !self.corroborated);
+        match (self.first.replace(opinion), opinion) {
+            (None, Fix) if two_must_agree => None,
+            // A rejection silences the finding, and triage does reject real bugs.
+            (None, Reject) if !two_must_agree => None,
+            (None, Minor) => None,
+            (Some(Fix), Minor) => Some(Fix),
+            (Some(Fix | Minor), Reject) => Some(Disputed),
+            _ => Some(opinion),
+        }
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use self::attempt::{Attempt, Progress};
 use super::{FixMachine, Mode, Stage};
 use crate::control::{Allowance, Halt};
+use crate::rules::Bar;
 use crate::{
     Action, Book, CheckStatus, FileChange, Finding, FindingId, FindingStatus, Outcome, Revision,
     Role, Rule, count,
@@ -22,6 +23,8 @@ pub(super) struct Repairs {
     queue: VecDeque<Attempt>,
     /// Commits on top of the head that await the check, oldest first.
     made: Vec<Made>,
+    /// Findings of the first round whose last try got no further than its verify run.
+    refused: Vec<FindingId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,6 +149,22 @@ impl FixMachine {
                 Ok(None)
             }
             Some(halt) => Err(halt),
+        }
+    }
+
+    /// Where other fixes call for a new round anyway, the refused findings go back to triage in it.
+    pub(super) fn reopen_refused(&mut self, book: &mut Book, allowance: &Allowance<'_>) {
+        // This round's review, then those of the fix.
+        let reviews = self.review_runs(allowance.limits).saturating_add(self.parts);
+        let room = book.round() < allowance.last_round()
+            && allowance.covers(&[(Role::Review, reviews), (Role::Fix, 1), (Role::Verify, 1)]);
+        let due = room && book.reviews_of_head() == 0 && !book.fixes.is_empty();
+        for id in std::mem::take(&mut self.repairs.refused).into_iter().filter(|_| due) {
+            if book.ledger.get(id).is_some_and(|found| found.status == FindingStatus::Unresolved) {
+                book.ledger.decide(id, FindingStatus::Open, "awaits triage after other fixes");
+                self.triages.enqueue(id, Bar::Normal);
+                self.triages.corroborate(id);
+            }
         }
     }
 

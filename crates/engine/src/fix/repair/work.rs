@@ -155,8 +155,12 @@ impl FixMachine {
                 self.repairs.queue.push_front(Attempt { progress, ..attempt })
             }
             Turn::RollBack(setback) => {
-                if let Some(retry) = attempt.roll_back(book, setback) {
-                    self.repairs.queue.push_front(retry);
+                let id = attempt.finding;
+                let at_verify = matches!(attempt.progress, Progress::Verify { .. });
+                match attempt.roll_back(book, setback) {
+                    Some(retry) => self.repairs.queue.push_front(retry),
+                    None if at_verify && book.round() == 1 => self.repairs.refused.push(id),
+                    None => {}
                 }
             }
             Turn::GiveUp(setback) => attempt.give_up(book, setback),
@@ -164,6 +168,7 @@ impl FixMachine {
                 let reason = "awaits triage after other fixes";
                 book.ledger.decide(attempt.finding, FindingStatus::Open, reason);
                 self.triages.enqueue(attempt.finding, Bar::Normal);
+                self.triages.corroborate(attempt.finding);
             }
         }
     }
