@@ -58,7 +58,7 @@ fn a_failure_on_both_pauses_before_any_spend() {
 #[test]
 fn a_broken_check_can_be_turned_off() {
     let rig = Rig::new().always(On::Check, ran(false)).run();
-    rig.resume(|change| change.has_check = Some(false))
+    rig.resume(|change| change.commands = new_check(false))
         .run()
         .ended(Outcome::Converged, "unchecked");
 }
@@ -103,7 +103,7 @@ fn a_later_loop_closes_the_finding_once_the_check_passes() {
 fn a_fix_under_way_that_mends_a_new_check_closes_its_finding() {
     let mut rig = Rig::new().finding([bug(1)]).run_to(On::Commit);
     rig.engine.pause(Urgency::AfterRuns).unwrap();
-    let rig = rig.run().resume(|change| change.has_check = Some(true));
+    let rig = rig.run().resume(|change| change.commands = new_check(true));
     let rig = rig.on(On::Check, [ran(false), ran(false)]).run().converged();
     assert_eq!((rig.count(On::Fix), &*rig.found(F2).reason), (1, "the check passes now"));
 }

@@ -118,8 +118,8 @@ fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check
     let mut rig = Rig::new().run_to(On::Check);
     assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::NotPaused));
     rig.engine.pause(Urgency::AfterRuns).unwrap();
-    let new_check = Amendment { has_check: Some(true), ..rig.amendment() };
-    assert_eq!(rig.engine.resume(new_check), Err(Refusal::Busy));
+    let replaced = Amendment { commands: new_check(true), ..rig.amendment() };
+    assert_eq!(rig.engine.resume(replaced), Err(Refusal::Busy));
     assert_eq!(rig.resume(|_| {}).run().converged().count(On::Check), 1);
 }
 

@@ -127,7 +127,8 @@ impl Game {
         amendment.limits.max_time += Duration::from_secs(self.rng.u64(..2000));
         if self.rng.u8(..4) == 0 {
             self.has_check = self.rng.bool();
-            amendment.has_check = Some(self.has_check);
+            let has_setup = self.rng.bool();
+            amendment.commands = Some(Commands { has_setup, has_check: self.has_check });
             self.passed.clear();
         }
         (self.rig.plan.limits, self.rig.plan.rounds_today) = (amendment.limits.clone(), u32::MAX);
@@ -166,7 +167,7 @@ impl Game {
                 }
                 (Job::Triage { finding }, Output::Triage(triage)) => {
                     let against = triage.decision != TriageDecision::Fix
-                        || triage.severity < Severity::Medium
+                        || triage.severity < Severity::High
                         || !triage.regression;
                     *self.cleared.entry(*finding).or_default() |= against;
                 }

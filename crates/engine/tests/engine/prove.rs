@@ -76,7 +76,7 @@ fn a_proof_does_not_outlive_the_check_that_gave_it() {
     for has_check in [false, true] {
         let mut rig = proving().run_to(On::Fix);
         rig.engine.pause(Urgency::AfterRuns).unwrap();
-        let rig = rig.run().resume(|change| change.has_check = Some(has_check));
+        let rig = rig.run().resume(|change| change.commands = new_check(has_check));
         let rig = rig.always(On::Check, ran(true)).run().ended(Outcome::Unresolved, "F1");
         assert_eq!(rig.book().fixes, []);
     }

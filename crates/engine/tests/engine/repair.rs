@@ -128,6 +128,18 @@ fn a_finding_that_an_earlier_fix_may_have_cured_goes_back_to_triage() {
 }
 
 #[test]
+fn what_verify_refused_twice_gets_one_fresh_start_if_there_is_a_second_round_with_room() {
+    let refused = |times, max_rounds| {
+        let rig = Rig::with(|plan| plan.limits.max_rounds = max_rounds).finding([bug(1), bug(2)]);
+        let rig = rig.on(On::Verify, [verdict(false), verdict(false), verdict(true)]);
+        rig.on(On::Verify, vec![verdict(false); times]).run()
+    };
+    assert_eq!(fixed(&refused(0, 5).converged()), [F2, F1]);
+    assert_eq!(refused(9, 5).ended(Outcome::Unresolved, "F1").count(On::Fix), 5);
+    assert_eq!(refused(0, 2).ended(Outcome::Unresolved, "F1").count(On::Fix), 3);
+}
+
+#[test]
 fn a_fix_that_is_reported_again_is_made_again_or_stands_as_triage_says() {
     for (decision, fixes) in [(TriageDecision::Fix, 2), (TriageDecision::Reject, 1)] {
         let rig = Rig::new().on(On::Review, [finds([bug(1)]), clean(), finds([bug(1)])]);

@@ -303,7 +303,7 @@ impl Rig {
 
     /// One that changes nothing.
     pub fn amendment(&self) -> Amendment {
-        Amendment { limits: self.plan.limits.clone(), rounds_left_today: 20, has_check: None }
+        Amendment { limits: self.plan.limits.clone(), rounds_left_today: 20, commands: None }
     }
 
     pub fn book(&self) -> &Book {
@@ -367,4 +367,9 @@ impl Rig {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{text:?} lacks {part:?}");
+}
+
+/// Replaces the check of a loop that has no `setup`, or turns it off.
+pub fn new_check(has_check: bool) -> Option<Commands> {
+    Some(Commands { has_setup: false, has_check })
 }
