@@ -43,7 +43,7 @@ struct Game {
     passed: BTreeSet<Sha>,
     /// Findings whose fix a verify run passed.
     verified: BTreeSet<FindingId>,
-    /// Findings that triage was asked about, and whether it ever answered against a fix.
+    /// Findings that triage was asked about, and whether it or the user ever spoke against a fix.
     cleared: BTreeMap<FindingId, bool>,
     has_check: bool,
 }
@@ -141,7 +141,12 @@ impl Game {
             let engine = &mut self.rig.engine;
             match self.rng.u8(..8) {
                 0 => engine.cancel(),
-                1..4 => drop(engine.dismiss(FindingId(self.rng.u32(1..5)), "no")),
+                1..4 => {
+                    let id = FindingId(self.rng.u32(1..5));
+                    if engine.dismiss(id, "no").is_ok() {
+                        self.cleared.insert(id, true);
+                    }
+                }
                 _ => drop(engine.pause(Urgency::AfterRuns)),
             }
         }
@@ -250,7 +255,7 @@ impl Game {
         for finding in book.ledger.iter() {
             assert!(!finding.status.blocks(), "{finding:?}");
             let accounted_for = match finding.status {
-                FindingStatus::Fixed | FindingStatus::Dismissed => true,
+                FindingStatus::Fixed => true,
                 _ => self.cleared.get(&finding.id).is_none_or(|against| *against),
             };
             assert!(accounted_for, "{finding:?} was confirmed, then lost");
