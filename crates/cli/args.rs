@@ -34,6 +34,7 @@ impl Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Start(Box<start::Args>),
+    Review(Box<review::Args>),
     Status(status::Args),
     Result(result::Args),
     Wait(wait::Args),
@@ -47,6 +48,7 @@ pub enum Command {
     Undo(undo::Args),
     Drop(drop::Args),
     Dismiss(dismiss::Args),
+    Gate(gate::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Config(config::Args),

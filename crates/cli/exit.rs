@@ -19,8 +19,10 @@ impl Exit {
         match &it.outcome {
             None if it.state == State::Paused => Self::Paused,
             None => Self::StillGoing,
-            Some(Outcome::Converged) => Self::Success,
-            Some(Outcome::Unresolved | Outcome::Stalled) => Self::FindingsRemain,
+            Some(Outcome::Converged | Outcome::Approved | Outcome::Completed) => Self::Success,
+            Some(Outcome::ChangesRequested | Outcome::Unresolved | Outcome::Stalled) => {
+                Self::FindingsRemain
+            }
             Some(Outcome::RoundCap | Outcome::CostCap | Outcome::TimeCap) => Self::Capped,
             Some(Outcome::Cancelled) => Self::Cancelled,
             // An outcome that this version does not know is no pass.

@@ -45,24 +45,23 @@ fn command(line: Option<String>, none: bool) -> Option<Command> {
     line.map(Command::Line).or(none.then_some(Command::Flag(false)))
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum OnFailure {
+    #[default]
+    Block,
+    Allow,
+}
+
+/// The limits that every kind of loop has.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Limits")]
-pub struct Limits {
-    /// Rounds for the loop
-    #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
-    max_rounds: Option<u32>,
+pub struct Caps {
     /// Spend for the loop
     #[arg(long, value_name = "DOLLARS", value_parser = dollars, allow_hyphen_values = true)]
     max_cost: Option<f64>,
     /// Running time for the loop, such as 90s, 10m or 2h
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     max_time: Option<String>,
-    /// Time that the loop may wait on an agent's usage limit
-    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
-    max_wait: Option<String>,
-    /// Reviews of the final commit that must leave nothing to fix
-    #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
-    clean_reviews: Option<u32>,
     /// Time for one run of an agent or a command
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     run_timeout: Option<String>,
@@ -71,16 +70,39 @@ pub struct Limits {
     idle_timeout: Option<String>,
 }
 
-impl Limits {
-    pub fn option(self) -> Option<LimitOptions> {
+impl Caps {
+    pub fn options(self) -> LimitOptions {
         let mut limits = LimitOptions::default();
-        limits.max_rounds = self.max_rounds;
         limits.max_cost = self.max_cost;
         limits.max_time = self.max_time;
-        limits.max_wait = self.max_wait;
-        limits.clean_reviews = self.clean_reviews;
         limits.run_timeout = self.run_timeout;
         limits.idle_timeout = self.idle_timeout;
+        limits
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// Rounds for the loop
+    #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
+    max_rounds: Option<u32>,
+    #[command(flatten)]
+    caps: Caps,
+    /// Time that the loop may wait on an agent's usage limit
+    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    max_wait: Option<String>,
+    /// Reviews of a fix loop's final commit that must leave nothing to fix
+    #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
+    clean_reviews: Option<u32>,
+}
+
+impl Limits {
+    pub fn option(self) -> Option<LimitOptions> {
+        let mut limits = self.caps.options();
+        limits.max_rounds = self.max_rounds;
+        limits.max_wait = self.max_wait;
+        limits.clean_reviews = self.clean_reviews;
         unless_default(limits)
     }
 }

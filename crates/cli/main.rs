@@ -6,6 +6,7 @@ mod demo;
 mod exit;
 mod flags;
 mod follow;
+mod hook;
 mod session;
 mod show;
 mod terminal;

@@ -4,14 +4,16 @@ use std::path::PathBuf;
 
 use rlctl_client::{Client, Connector};
 use rlctl_git::{Checkout, Git};
-use rlctl_protocol::{Env, Error, ErrorKind, Home, Loop, LoopId, Method, current_env, method};
+use rlctl_protocol::{
+    Env, Error, ErrorKind, Home, Kind, Kinded, Loop, LoopId, Method, current_env, method,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 use crate::flags::Which;
 use crate::terminal::{self, Format, Page};
-use crate::{Result, failed, invalid, reported};
+use crate::{Result, failed, invalid, reported, show};
 
 #[derive(Debug)]
 pub struct Session {
@@ -90,6 +92,16 @@ impl Session {
         }
     }
 
+    /// Starts a loop, and says what it will do.
+    pub async fn begin(&self, options: impl Kinded + Sync) -> Result<Loop> {
+        let mut start = method::Start::new(self.cwd.clone(), self.env.clone(), options);
+        start.request_id = Some(uuid::Uuid::new_v4().to_string());
+        let it = self.ask(&start).await?;
+        it.plan.warnings.iter().for_each(|warning| terminal::warn(warning));
+        self.say(|page| show::plan(page, &it))?;
+        Ok(it)
+    }
+
     pub async fn id(&self, which: Which) -> Result<LoopId> {
         match which.id {
             Some(id) => Ok(id),
@@ -97,12 +109,24 @@ impl Session {
         }
     }
 
-    pub async fn find(&self, which: Which) -> Result<Loop> {
-        if let Some(id) = which.id {
-            return self.ask(&method::Status::new(id)).await;
+    /// Like [`Self::id`], for a command about changes, of which a review has none.
+    pub async fn id_with_changes(&self, which: Which) -> Result<LoopId> {
+        match which.id {
+            Some(id) => Ok(id),
+            None => Ok(self.latest(Some(vec![Kind::Fix])).await?.id),
         }
+    }
+
+    pub async fn find(&self, which: Which) -> Result<Loop> {
+        match which.id {
+            Some(id) => self.ask(&method::Status::new(id)).await,
+            None => self.latest(None).await,
+        }
+    }
+
+    async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
         let mut list = self.list_here();
-        (list.here, list.limit) = (Some(true), Some(1));
+        (list.here, list.kinds, list.limit) = (Some(true), kinds, Some(1));
         self.ask(&list).await?.loops.pop().ok_or_else(|| {
             Error::new(ErrorKind::NotFound, "this branch has no loop")
                 .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")

@@ -46,6 +46,11 @@ impl Folders {
         self.runs().join("git.lock")
     }
 
+    /// For a loop in a folder that has no repository.
+    pub fn private_repo(&self) -> PathBuf {
+        self.runs().join("private.git")
+    }
+
     /// The ref of the last accepted commit.
     pub fn head_ref(&self) -> String {
         format!("refs/rlctl/{}/head", self.uuid)

@@ -76,7 +76,7 @@ async fn serve(home: Home) -> Result<()> {
     let (supervisor, sweeper, shutdown) = Default::default();
     let daemon = Arc::new(Daemon {
         home,
-        db,
+        db: db.into(),
         admission: Admission::new(today, spent),
         supervisor,
         sweeper,

@@ -7,9 +7,11 @@ mod actor;
 mod admission;
 mod clock;
 mod db;
+mod envelope;
 mod environment;
 mod error;
 mod folders;
+mod gate;
 mod gc;
 mod instance;
 mod logs;
@@ -41,7 +43,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug)]
 struct Daemon {
     home: rlctl_protocol::Home,
-    db: db::Db,
+    db: Arc<db::Db>,
     admission: Arc<admission::Admission>,
     supervisor: supervisor::Supervisor,
     sweeper: gc::Sweeper,

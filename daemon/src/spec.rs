@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rlctl_agents::Agent;
+use rlctl_agents::{Agent, Document};
 use rlctl_config::{Deliver, Settings};
-use rlctl_engine::{FixBrief, Mode, Revision, Role, Sha};
-use rlctl_protocol::Seat;
+use rlctl_engine::{Brief, FixBrief, Job, Mode, ReviewBrief, Revision, Role, Sha};
+use rlctl_protocol::review::Input;
+use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ pub(crate) struct Spec {
     pub uuid: String,
     pub target: Target,
     pub settings: Settings,
-    pub mode: Mode,
+    pub purpose: Purpose,
     pub seats: BTreeMap<Role, Vec<Seat>>,
     /// Without their `env`, which is kept with the loop's environment.
     pub agents: BTreeMap<String, Agent>,
@@ -27,7 +28,25 @@ pub(crate) struct Spec {
     pub conventions: String,
     pub focus: String,
     pub commits: String,
-    pub reviewed_before: Vec<Sha>,
+}
+
+/// What only one kind of loop has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    Fix { mode: Mode, reviewed_before: Vec<Sha> },
+    Review(Box<Inquiry>),
+}
+
+/// What a one-shot reviewer is asked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Inquiry {
+    pub brief: ReviewBrief,
+    pub artifacts: Vec<Document>,
+    pub context: Vec<Document>,
+    pub inputs: Vec<Input>,
+    pub counter: bool,
+    pub question: String,
 }
 
 /// The change that a loop works on.
@@ -40,32 +59,51 @@ pub(crate) struct Target {
     pub branch: Option<String>,
     /// `start` is a snapshot of uncommitted work.
     pub uncommitted: bool,
+    /// `checkout` is a folder with no repository, and `git_dir` is rlctl's own.
+    pub private: bool,
     pub base: Revision,
     pub start: Revision,
 }
 
 impl Spec {
-    pub fn brief(&self) -> FixBrief {
-        let reviewers = self.seats.get(&Role::Review).into_iter().flatten();
-        FixBrief {
-            base: self.target.base.clone(),
-            start: self.target.start.clone(),
-            policy: self.settings.policy.clone(),
-            reviewers: reviewers.map(|seat| seat.agent.clone()).collect(),
-            mode: self.mode,
-            has_setup: self.settings.setup.is_some(),
-            has_check: self.settings.check.is_some(),
-            apply: self.settings.deliver == Deliver::Apply,
-            reviewed_before: self.reviewed_before.clone(),
+    pub fn kind(&self) -> Kind {
+        match self.purpose {
+            Purpose::Fix { .. } => Kind::Fix,
+            Purpose::Review(_) => Kind::Review,
         }
     }
 
-    /// Who fills `role`. `name` picks one of a panel.
-    pub fn seat(&self, role: Role, name: Option<&str>) -> Result<(&Seat, &Agent)> {
-        let mut seats = self.seats.get(&role).into_iter().flatten();
-        let seat = seats.find(|seat| name.is_none_or(|name| seat.agent == name));
+    pub fn brief(&self) -> Brief {
+        match &self.purpose {
+            Purpose::Fix { mode, reviewed_before } => Brief::Fix(FixBrief {
+                base: self.target.base.clone(),
+                start: self.target.start.clone(),
+                policy: self.settings.policy.clone(),
+                reviewers: self.seats(Role::Review).iter().map(|seat| seat.agent.clone()).collect(),
+                mode: *mode,
+                has_setup: self.settings.setup.is_some(),
+                has_check: self.settings.check.is_some(),
+                apply: self.settings.deliver == Deliver::Apply,
+                reviewed_before: reviewed_before.clone(),
+            }),
+            Purpose::Review(inquiry) => Brief::Review(inquiry.brief.clone()),
+        }
+    }
+
+    pub fn seats(&self, role: Role) -> &[Seat] {
+        self.seats.get(&role).map_or(&[], Vec::as_slice)
+    }
+
+    /// Who does `job`.
+    pub fn seat(&self, job: &Job) -> Result<(&Seat, &Agent)> {
+        let seats = self.seats(job.role());
+        let seat = match job {
+            Job::Review { reviewer, .. } => seats.iter().find(|seat| seat.agent == *reviewer),
+            Job::Opine { route, .. } => seats.get(*route as usize),
+            _ => seats.first(),
+        };
         let found = seat.and_then(|seat| Some((seat, self.agents.get(&seat.agent)?)));
-        found.ok_or_else(|| Error::failed(format!("no agent fills the role {role}")))
+        found.ok_or_else(|| Error::failed(format!("no agent fills the role {}", job.role())))
     }
 }
 

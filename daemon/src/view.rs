@@ -1,19 +1,21 @@
 //! A loop as clients see it: the stored account, and what only git or the disk can add.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rlctl_engine::{FindingId, Sha};
+use rlctl_engine::{FindingId, Role, Sha};
 use rlctl_git::Git;
 use rlctl_protocol::{
-    Env, ErrorKind, Loop, LoopId, LoopResult, Outcome, Pause, Scope, State, method, parts,
+    Env, ErrorKind, Kind, Loop, LoopId, LoopResult, Outcome, Pause, Scope, State, method, parts,
 };
 use rlctl_store::{Filter, LedgerName, Summary};
 
+use crate::envelope::envelope;
 use crate::folders::Folders;
+use crate::spec::{Purpose, Spec};
 use crate::{Daemon, Error, Result, blocking};
 
 const MAX_PATCH_BYTES: usize = 16 << 20;
@@ -27,27 +29,34 @@ impl Daemon {
     pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
         let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
         result.summary = self.present_one(summary).await?;
+        if result.summary.kind == Kind::Review {
+            let (spec, opinion) =
+                self.db.read(move |store| Ok((store.spec(id)?, store.opinion(id)?))).await?;
+            let (spec, opinion): (Spec, _) =
+                (serde_json::from_str(&spec)?, opinion.unwrap_or_default());
+            match &spec.purpose {
+                Purpose::Review(inquiry) if !inquiry.brief.ask => {
+                    result.review =
+                        Some(envelope(&result, inquiry, spec.seats(Role::Review), opinion));
+                }
+                _ => result.answer = Some(opinion.summary).filter(|answer| !answer.is_empty()),
+            }
+        }
         Ok(result)
     }
 
     pub async fn list(self: &Arc<Self>, params: method::List) -> Result<method::Listing> {
-        let method::List { cwd, here, branch, done, limit, cursor, env, .. } = params;
+        let method::List { cwd, here, branch, kinds, done, limit, cursor, env, .. } = params;
         let before = cursor.map(|cursor| cursor.parse()).transpose();
         let before =
             before.map_err(|_| Error::invalid("`cursor` must come from an earlier page"))?;
         let limit = limit.unwrap_or(50).clamp(1, 1000);
-        let mut filter = Filter { branch, done, before, limit: limit + 1, ..Filter::default() };
+        let mut filter =
+            Filter { branch, kinds, done, before, limit: limit + 1, ..Filter::default() };
         if let Some(cwd) = cwd {
             let env = env.clone();
-            let checkout = blocking(move || Ok(git(env)?.discover(&cwd)?)).await?;
-            let repo = checkout.repo.home().to_string_lossy();
-            let ledger = LedgerName::new(
-                &repo,
-                checkout.branch.as_deref(),
-                &checkout.root.to_string_lossy(),
-            );
-            filter.ledger = (here == Some(true)).then_some(ledger);
-            filter.repo = Some(repo.into());
+            let (repo, ledger) = blocking(move || locate(&cwd, env, here == Some(true))).await?;
+            (filter.repo, filter.ledger) = (repo, ledger);
         } else if here == Some(true) {
             return Err(Error::invalid("`here` needs `cwd`"));
         }
@@ -130,6 +139,9 @@ impl Daemon {
                     time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
                 });
                 wire.stale |= moved_on;
+                if wire.repo.is_none() {
+                    (wire.base, wire.start, wire.head) = (None, None, None);
+                }
                 wire.reason = daemon.supervisor.trouble(wire.id).or(wire.reason);
                 wire.next = next(&wire, is_latest);
                 wire
@@ -138,6 +150,24 @@ impl Daemon {
         })
         .await
     }
+}
+
+/// The repository at `cwd`, or with `here` its ledger, which a folder with no repository has too.
+fn locate(
+    cwd: &Path,
+    env: Option<Env>,
+    here: bool,
+) -> Result<(Option<String>, Option<LedgerName>)> {
+    let checkout = match git(env)?.discover(cwd) {
+        Err(rlctl_git::Error::NotARepository { .. }) if here => {
+            let folder = cwd.to_string_lossy();
+            return Ok((None, Some(LedgerName::new(&folder, None, &folder))));
+        }
+        checkout => checkout?,
+    };
+    let (repo, root) = (checkout.repo.home().to_string_lossy(), checkout.root.to_string_lossy());
+    let ledger = here.then(|| LedgerName::new(&repo, checkout.branch.as_deref(), &root));
+    Ok((Some(repo.into()), ledger))
 }
 
 pub(crate) fn finding_id(text: &str) -> Result<FindingId> {
@@ -168,6 +198,9 @@ impl Present {
     fn has_moved_on(&mut self, summary: &Summary) -> bool {
         let Some(git) = &self.git else { return false };
         let (wire, [start, head]) = (&summary.wire, &summary.trees);
+        if wire.repo.is_none() || wire.plan.scope == Some(Scope::None) {
+            return false;
+        }
         let uncommitted = wire.plan.scope == Some(Scope::WorkingTree);
         let key = (summary.checkout.clone(), wire.branch.clone(), uncommitted);
         let tree = self.seen.entry(key).or_insert_with(|| {
@@ -195,6 +228,9 @@ fn next(wire: &Loop, is_latest: bool) -> Option<String> {
         (State::Paused, _) => resume(String::new()),
         (_, None) => Some(format!("rlctl watch {id}")),
         _ if !is_latest => None,
+        _ if wire.kind == Kind::Review => {
+            (wire.tally.blocking > 0 && !wire.stale).then(|| format!("rlctl result {id}"))
+        }
         (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),
         _ if wire.stale => {
             Some(if can_apply { format!("rlctl apply {id}") } else { "rlctl start".into() })

@@ -35,7 +35,7 @@ fn the_page_of_commands_is_current() {
         let names = commands.unwrap_or_default().lines().filter_map(|line| {
             line.strip_prefix("  ")?.split(' ').next().filter(|name| !matches!(*name, "" | "help"))
         });
-        if commands.is_none() {
+        if commands.is_none() || path == ["gate"] {
             let long = world.rlctl(&[path, &["--help"]].concat()).stdout;
             let about = long.split("\n\nUsage:").next().unwrap();
             let about = about
@@ -90,4 +90,10 @@ fn the_page_of_methods_and_the_openrpc_document_are_current() {
         assert_eq!(reply["error"]["code"], -32602, "{name}");
     }
     is_current("docs/rpc.md", &(table + "\n"));
+}
+
+#[test]
+fn the_schema_of_a_reviews_envelope_is_current() {
+    let schema = rlctl_protocol::review::Envelope::schema();
+    is_current("docs/review.schema.json", &format!("{schema:#}\n"));
 }

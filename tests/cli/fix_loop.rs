@@ -15,9 +15,9 @@ fn real_findings_get_one_commit_each_and_the_loop_converges() {
     assert_eq!(column(&result["findings"], "status"), ["fixed", "rejected", "fixed"]);
     assert_eq!((&result["start"], &result["next"]), (&json!(start), &json!("rlctl apply 1")));
     let runs = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
-    // The fixes change the lines around the rejected finding, so it is triaged afresh once.
-    assert_eq!(runs, [4, 4, 2, 2]);
-    assert_eq!(result["cost"], json!({"usd": 0.12, "estimated": false}));
+    // A rejection takes two triages, and two more once the fixes have changed the lines around it.
+    assert_eq!(runs, [4, 6, 2, 2]);
+    assert_eq!(result["cost"], json!({"usd": 0.14, "estimated": false}));
 
     assert_eq!(world.git(&["rev-parse", "HEAD"]), start);
     assert_eq!(world.git(&["status", "--porcelain"]), "");

@@ -8,6 +8,10 @@ use crate::text::excerpt;
 /// Validates an answer. A string is taken for a message that should hold one.
 pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
     let answer = match output.as_str() {
+        Some(text) if role.answers_freely() && text.trim().is_empty() => {
+            return Err(Failure::new(FailureKind::BadAnswer, "the answer is empty"));
+        }
+        Some(text) if role.answers_freely() => Ok(Answer::Text(text.into())),
         Some(message) => extract(message).and_then(|value| Answer::parse(role, &value)),
         None => Answer::parse(role, output),
     };

@@ -5,7 +5,7 @@ mod stream;
 
 use std::time::Duration;
 
-use rlctl_engine::{Failure, Usd};
+use rlctl_engine::{Failure, Role, Usd};
 use serde_json::{Map, Value, json};
 
 use crate::adapter::{Adapter, Cli, Version};
@@ -100,7 +100,9 @@ impl Adapter for Claude {
         // Zero is a usage error.
         let budget = request.budget.max(Usd::from_micros(1)).dollars().to_string();
         run.push(["--max-budget-usd", &budget]);
-        run.push(["--json-schema", &schema(request.role).to_string()]);
+        if !request.role.answers_freely() {
+            run.push(["--json-schema", &schema(request.role).to_string()]);
+        }
         run.push(request.model.into_iter().flat_map(|model| ["--model", model]));
         run.push(request.effort.into_iter().flat_map(|effort| ["--effort", effort]));
 
@@ -115,7 +117,8 @@ impl Adapter for Claude {
             prompt += &allow::instructions(request.allow);
         } else {
             // No Bash: even `git diff` can write, through `--output`.
-            run.push(["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"]);
+            let tools = if request.role == Role::Ask { "" } else { "Read,Grep,Glob" };
+            run.push(["--tools", tools, "--permission-mode", "dontAsk"]);
             run.push(["--no-session-persistence"]);
         }
         if !settings.is_empty() {

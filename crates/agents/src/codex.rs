@@ -7,7 +7,7 @@ mod stream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rlctl_engine::Failure;
+use rlctl_engine::{Failure, Role};
 use toml::{Table, Value};
 
 use crate::adapter::{Adapter, Cli, Version};
@@ -52,6 +52,9 @@ const OVERRIDES: &[&str] = &[
 /// The branch's AGENTS.md and skills must not instruct those who judge it.
 const READ_ONLY_OVERRIDES: &[&str] =
     &["project_doc_max_bytes=0", "skills.include_instructions=false"];
+
+const TOOLLESS_OVERRIDES: &[&str] =
+    &["features.shell_tool=false", "features.unified_exec=false", "features.view_image=false"];
 
 /// The keys that outlive `--ignore-user-config`. They go in argv, so none may hold a secret.
 const CARRIED_KEYS: &[&str] = &[
@@ -131,8 +134,13 @@ impl Adapter for Codex {
         if !agent.passes(SANDBOX_FLAGS) {
             run.push(["-s", if request.role.may_edit() { "workspace-write" } else { "read-only" }]);
         }
-        let schema = request.write_file("schema.json", &schema(request.role).to_string())?;
-        run.push(["--output-schema", &schema]);
+        if request.role == Role::Ask {
+            run.push(TOOLLESS_OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
+        }
+        if !request.role.answers_freely() {
+            let schema = request.write_file("schema.json", &schema(request.role).to_string())?;
+            run.push(["--output-schema", &schema]);
+        }
         run.args.extend_from_slice(&agent.args);
         run.push(["-"]);
         run.stdin = request.prompt.into();

@@ -77,7 +77,7 @@ impl Stream for LastLine {
     }
 
     fn text(&mut self, line: &str) {
-        *self = Self::Text(excerpt(line));
+        *self = Self::Text(line.into());
     }
 
     fn progress(&mut self) -> Progress {
@@ -92,12 +92,14 @@ impl Stream for LastLine {
         match *self {
             Self::Nothing => Report::new(Err(no_result("nothing was printed", exit))),
             Self::Text(line) => {
-                Report::new(Err(no_result(&format!("the last line is not JSON: {line}"), exit)))
+                let problem = format!("the last line is not JSON: {}", excerpt(&line));
+                Report { said: Some(line.into()), ..Report::new(Err(no_result(&problem, exit))) }
             }
             Self::Object(result) => Report {
                 usd: result["cost_usd"].as_f64().and_then(Usd::from_dollars),
                 model: label(&result["model"]),
                 session: label(&result["session_id"]),
+                said: Some(result.get("output").unwrap_or(&result).clone()),
                 ..Report::new(answer(&result, role, exit))
             },
         }

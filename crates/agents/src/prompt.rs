@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 use rlctl_engine::{Failure, Role};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::agent::other;
 
@@ -13,12 +13,18 @@ macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
 }
 
-const TEMPLATES: [(&str, &str); 10] = templates![
+const TEMPLATES: &[(&str, &str)] = &templates![
+    "ask.md",
     "change.md",
     "closing.md",
+    "deciding.md",
+    "documents.md",
     "editing.md",
     "finding.md",
     "fix.md",
+    "opine.md",
+    "rating.md",
+    "reading.md",
     "reproduce.md",
     "review.md",
     "setback.md",
@@ -62,6 +68,13 @@ pub struct Prompt {
     /// One line of JSON per finding.
     pub ledger: String,
 
+    /// A review that stands alone, with no triage after it.
+    pub one_shot: bool,
+    pub artifacts: Vec<Document>,
+    pub context: Vec<Document>,
+    pub counter: bool,
+    pub question: String,
+
     /// As JSON.
     pub finding: String,
     pub check: String,
@@ -78,6 +91,13 @@ pub struct Prompt {
     pub complaint: String,
 }
 
+/// One of the user's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Document {
+    pub path: String,
+    pub text: String,
+}
+
 /// Why an earlier try was rolled back.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Setback {
@@ -90,7 +110,8 @@ impl Prompt {
     pub fn render(&self, role: Role) -> Result<String, Failure> {
         let failed = |error: &minijinja::Error| other(format!("cannot write the prompt: {error}"));
         let environment = ENVIRONMENT.as_ref().map_err(failed)?;
-        let template = environment.get_template(&format!("{role}.md"));
+        let name = if self.one_shot && role == Role::Review { "opine" } else { role.into() };
+        let template = environment.get_template(&format!("{name}.md"));
         let text = template.and_then(|template| template.render(minijinja::value::Serde(self)));
         text.map_err(|error| failed(&error))
     }
@@ -133,6 +154,7 @@ mod tests {
             setback: Some(Setback { why, output, diff }),
             extra: "<extra>".into(),
             complaint: "<complaint>".into(),
+            ..Prompt::default()
         }
     }
 

@@ -32,6 +32,8 @@ pub struct Progress {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub answer: Result<Answer, Failure>,
+    /// The last thing that the agent offered as its answer, before any validation.
+    pub said: Option<Value>,
     /// The provider's own figure, for the whole run.
     pub usd: Option<Usd>,
     pub tokens: Option<Tokens>,
@@ -85,6 +87,7 @@ impl Report {
     pub(crate) fn new(answer: Result<Answer, Failure>) -> Self {
         Self {
             answer,
+            said: None,
             usd: None,
             tokens: None,
             model: None,

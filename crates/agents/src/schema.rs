@@ -7,12 +7,14 @@ use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
 /// The schema of `role`'s answer, in the dialect that claude and OpenAI's strict mode share.
+/// Null for a role that answers freely.
 pub fn schema(role: Role) -> Value {
     match role {
         Role::Review => generate::<Review>(),
         Role::Triage => generate::<Triage>(),
         Role::Verify => generate::<Verification>(),
         Role::Fix | Role::Reproduce => generate::<Edit>(),
+        Role::Ask => Value::Null,
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let id = session.id(args.which).await?;
+    let id = session.id_with_changes(args.which).await?;
     let delivered = session.ask(&method::Apply::new(id, session.env.clone())).await?;
     session.print(&delivered, |page| {
         let it = &delivered.summary;

@@ -18,7 +18,7 @@ pub struct Args {
     /// Print every role's prompt, with placeholders for the change
     #[arg(long)]
     prompts: bool,
-    /// Print one role's prompt: review, triage, reproduce, fix or verify
+    /// Print one role's prompt: review, triage, verify, ask, fix or reproduce
     #[arg(long, value_name = "ROLE", conflicts_with = "prompts")]
     prompt: Option<Role>,
 }

@@ -59,7 +59,7 @@ async fn play(session: &Session) -> Result<Exit> {
         ));
         page.blank();
     })?;
-    let it = super::start::begin(session, FixOptions::default()).await?;
+    let it = session.begin(FixOptions::default()).await?;
     session.say(Page::blank)?;
     let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story };
     if follow(session, &it, detail, None).await?.outcome.is_none() {

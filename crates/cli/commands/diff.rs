@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let mut diff = method::Diff::new(session.id(args.which).await?);
+    let mut diff = method::Diff::new(session.id_with_changes(args.which).await?);
     (diff.finding, diff.env) = (args.finding, Some(session.env.clone()));
     let patch = session.client().await?.call_again_if_lost(&diff).await?;
     if session.format == Format::Json {

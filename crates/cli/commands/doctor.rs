@@ -6,7 +6,7 @@ use rlctl_config::{BUILT_IN_AGENTS, Settings};
 use rlctl_daemon::Cast;
 use rlctl_engine::Mode;
 use rlctl_git::Git;
-use rlctl_protocol::{Error, FixOptions, method};
+use rlctl_protocol::{Error, FixOptions, method, review};
 use serde::Serialize;
 use serde_json::json;
 
@@ -65,8 +65,14 @@ pub async fn run(session: &Session) -> Result<Exit> {
     checks.push(Check::new("daemon", daemon(session).await));
 
     let ok = checks.iter().all(|check| check.status != Status::Error);
-    let report =
-        json!({"ok": ok, "version": rlctl_daemon::VERSION, "checks": checks, "agents": agents});
+    let report = json!({
+        "ok": ok,
+        "version": rlctl_daemon::VERSION,
+        "review_protocol_version": review::SCHEMA_VERSION,
+        "review_contract_digest": review::Envelope::contract_digest(),
+        "checks": checks,
+        "providers": agents,
+    });
     session.print(&report, |page| checks.iter().for_each(|check| check.write(page)))?;
     Ok(if ok { Exit::Success } else { Exit::Failed })
 }

@@ -1,3 +1,4 @@
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use console::style;
@@ -25,6 +26,9 @@ pub struct Args {
     /// Write .review-loop/ for the team, to be committed
     #[arg(long)]
     shared: bool,
+    /// Only write .review-loop/review-guidelines.md
+    #[arg(long, conflicts_with_all = ["shared", "base", "agent", "check", "no_check", "setup", "no_setup", "copy"])]
+    guidelines: bool,
     /// The branch that work merges into
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
@@ -44,6 +48,15 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    if args.guidelines {
+        let root = session.checkout().map_or(session.cwd.clone(), |checkout| checkout.root);
+        let (file, is_new) = write_guidelines(&root)?;
+        let fate = if is_new { "Wrote" } else { "Kept the existing" };
+        let (name, report) =
+            (file.to_string_lossy(), |name| json!({"file": name, "written": is_new}));
+        session.print(&report(&name), |page| page.line(format!("{fate} {}.", plain(&name))))?;
+        return Ok(Exit::Success);
+    }
     let checkout = session.checkout()?;
     let head = checkout.require_head().map_err(reported)?;
     if args.shared && checkout.is_bare() {
@@ -181,11 +194,20 @@ fn values(settings: &Settings, options: &FixOptions) -> Vec<(&'static str, Value
 }
 
 fn share(root: &Path, values: &[(&str, Value)]) -> Result<PathBuf> {
-    let (config, guidelines) = (root.join(PROJECT_CONFIG), root.join(PROJECT_GUIDELINES));
+    let config = root.join(PROJECT_CONFIG);
     save_shared(&config, values).map_err(reported)?;
-    if guidelines.symlink_metadata().is_err() {
-        let unwritable = |error| failed(format!("cannot write {}: {error}", guidelines.display()));
-        std::fs::write(&guidelines, GUIDELINES).map_err(unwritable)?;
-    }
+    write_guidelines(root)?;
     Ok(config)
+}
+
+/// Returns the file, and whether it is new.
+fn write_guidelines(root: &Path) -> Result<(PathBuf, bool)> {
+    let file = root.join(PROJECT_GUIDELINES);
+    let is_new = file.symlink_metadata().is_err();
+    if is_new {
+        fs::create_dir_all(file.parent().unwrap_or(root))
+            .and_then(|()| fs::write(&file, GUIDELINES))
+            .map_err(|error| failed(format!("cannot write {}: {error}", file.display())))?;
+    }
+    Ok((file, is_new))
 }

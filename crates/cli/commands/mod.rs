@@ -9,12 +9,14 @@ pub mod diff;
 pub mod dismiss;
 pub mod doctor;
 pub mod drop;
+pub mod gate;
 pub mod gc;
 pub mod init;
 pub mod logs;
 pub mod pause;
 pub mod result;
 pub mod resume;
+pub mod review;
 pub mod start;
 pub mod status;
 pub mod undo;
@@ -45,6 +47,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
 async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
         Command::Start(args) => start::run(session, *args).await,
+        Command::Review(args) => review::run(session, *args).await,
         Command::Status(args) => status::run(session, args).await,
         Command::Result(args) => result::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
@@ -58,6 +61,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Undo(args) => undo::run(session, args).await,
         Command::Drop(args) => drop::run(session, args).await,
         Command::Dismiss(args) => dismiss::run(session, args).await,
+        Command::Gate(args) => gate::run(session, args).await,
         Command::Init(args) => init::run(session, args).await,
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),

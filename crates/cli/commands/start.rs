@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use rlctl_protocol::{FixOptions, Loop, OneOrMany, PolicyOptions, RoleOptions, Scope, method};
+use rlctl_protocol::{FixOptions, OneOrMany, PolicyOptions, RoleOptions, Scope};
 
 use crate::exit::Exit;
 use crate::flags::{self, unless_default};
@@ -78,23 +78,13 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let wait = args.wait;
-    let it = begin(session, args.options()).await?;
+    let it = session.begin(args.options()).await?;
     if wait {
         session.say(terminal::Page::blank)?;
         return follow::to_the_end(session, &it).await;
     }
     session.print(&it, |page| show::next(page, &it))?;
     Ok(Exit::Success)
-}
-
-/// Starts the loop, and says what it will do.
-pub async fn begin(session: &Session, options: FixOptions) -> Result<Loop> {
-    let mut start = method::Start::new(session.cwd.clone(), session.env.clone(), options);
-    start.request_id = Some(uuid::Uuid::new_v4().to_string());
-    let it = session.ask(&start).await?;
-    it.plan.warnings.iter().for_each(|warning| terminal::warn(warning));
-    session.say(|page| show::plan(page, &it))?;
-    Ok(it)
 }
 
 impl Args {

@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let id = session.id(args.which).await?;
+    let id = session.id_with_changes(args.which).await?;
     let it = session.call(&method::Undo::new(id, session.env.clone())).await?;
     session.print(&it, |page| {
         let fixes = show::count(it.tally.fixes, "fix");

@@ -2,7 +2,7 @@
 
 use console::style;
 use rlctl_engine::clip;
-use rlctl_protocol::{Category, Finding, FindingStatus, LoopResult};
+use rlctl_protocol::{Category, Finding, FindingStatus, Kind, LoopResult};
 
 use super::brief::{figures, headline, next};
 use super::words::{decision, place, short};
@@ -15,6 +15,12 @@ pub enum Length {
     Full,
 }
 
+impl Length {
+    fn of(self, text: &str) -> String {
+        if self == Self::Full { text.into() } else { clip(text, 600) }
+    }
+}
+
 /// Files named in a brief account.
 const MOST_FILES: usize = 20;
 
@@ -22,6 +28,9 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     use FindingStatus::{Fixed, Open, Suggestion, Unresolved};
 
     headline(page, &result.summary);
+    if result.summary.kind == Kind::Review {
+        return super::review::account(page, result, length);
+    }
     let with = |wanted: fn(&FindingStatus) -> bool| -> Vec<_> {
         result.findings.iter().filter(|finding| wanted(&finding.status)).collect()
     };
@@ -84,19 +93,9 @@ fn suggestions_heading(suggestions: &[&Finding]) -> String {
 }
 
 fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, length: Length) {
-    let (id, place) = (style(format!("{:<width$}", finding.id)).bold(), place(finding));
-    let title = format!("{} {}", one_line(&finding.title), style(format!("({place})")).dim());
-    page.hang(format!("  {id}  "), title);
-
-    let indent = " ".repeat(width + 4);
     let blocks = matches!(finding.status, FindingStatus::Open | FindingStatus::Unresolved);
-    let text = |text: &str| if length == Length::Full { text.into() } else { clip(text, 600) };
-    if blocks || length == Length::Full {
-        page.hang(&indent, text(&finding.body));
-        if let Some(scenario) = &finding.failure_scenario {
-            page.hang(&indent, format!("Scenario: {}", text(scenario)));
-        }
-    }
+    claim(page, finding, width, (blocks || length == Length::Full).then_some(length));
+    let indent = " ".repeat(width + 4);
 
     let proves = result.summary.plan.agents.contains_key("reproduce");
     let fixes = result.fixes.iter().filter(|fix| fix.finding == finding.id);
@@ -115,5 +114,17 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
         (status, _) => decision(status),
     };
     let colon = if finding.reason.is_empty() { "" } else { ": " };
-    page.hang(&indent, format!("{verdict}{colon}{}", text(&finding.reason)));
+    page.hang(&indent, format!("{verdict}{colon}{}", length.of(&finding.reason)));
+}
+
+/// The reviewer's own words: the title, and the rest if it has a `length`.
+pub(super) fn claim(page: &mut Page, finding: &Finding, width: usize, length: Option<Length>) {
+    let (id, place) = (style(format!("{:<width$}", finding.id)).bold(), place(finding));
+    let title = format!("{} {}", one_line(&finding.title), style(format!("({place})")).dim());
+    page.hang(format!("  {id}  "), title);
+    let (Some(length), indent) = (length, " ".repeat(width + 4)) else { return };
+    page.hang(&indent, length.of(&finding.body));
+    if let Some(scenario) = &finding.failure_scenario {
+        page.hang(&indent, format!("Scenario: {}", length.of(scenario)));
+    }
 }

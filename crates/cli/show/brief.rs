@@ -1,9 +1,9 @@
 //! Where loops stand: one in a few lines, or many in a table.
 
 use console::style;
-use rlctl_protocol::{CheckStatus, Loop, Outcome, State};
+use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, State};
 
-use super::words::{age, clock, cost, count, dollars, duration, short, standing, subject};
+use super::words::{age, clock, cost, count, dollars, duration, name, short, standing, subject};
 use crate::terminal::Page;
 
 pub fn brief(page: &mut Page, it: &Loop) {
@@ -17,6 +17,11 @@ pub fn brief(page: &mut Page, it: &Loop) {
 pub(super) fn headline(page: &mut Page, it: &Loop) {
     let what = match (&it.outcome, &it.state) {
         (Some(Outcome::Converged), _) => "converged".into(),
+        (Some(Outcome::Approved), _) => "approved".into(),
+        (Some(Outcome::Completed), _) => "completed".into(),
+        (Some(Outcome::ChangesRequested), _) => "requests changes".into(),
+        (Some(Outcome::Unavailable), _) => "could not be had".into(),
+        (Some(Outcome::InvalidReviewEvidence), _) => "has no valid decision".into(),
         (Some(Outcome::Unresolved), _) => "ended unresolved".into(),
         (Some(Outcome::Stalled), _) => "stalled".into(),
         (Some(Outcome::RoundCap), _) => "hit its round cap".into(),
@@ -42,7 +47,7 @@ pub(super) fn headline(page: &mut Page, it: &Loop) {
     };
     let (colon, stop) = (if reason.is_empty() { "" } else { ": " }, full_stop(reason));
     let what = standing(it, what).bold();
-    page.line(format!("Loop {} on {} {what}{colon}{reason}{stop}", it.id, subject(it)));
+    page.line(format!("{} {what}{colon}{reason}{stop}", name(it)));
     if !evidence.is_empty() {
         page.hang("    ", style(evidence).dim());
     }
@@ -70,6 +75,7 @@ pub(super) fn figures(page: &mut Page, it: &Loop) {
     };
     match &it.plan.check {
         Some(check) => page.field("check", format!("`{check}` {verdict}")),
+        None if it.kind == Kind::Review => {}
         None => page.field("check", "none, so the result is unchecked"),
     }
     let mut spent = format!("{} of {}", cost(it.cost), dollars(it.plan.max_cost));
@@ -80,7 +86,8 @@ pub(super) fn figures(page: &mut Page, it: &Loop) {
         spent += ", at API prices (not a bill)";
     }
     let (rounds, time) = (count(it.round, "round"), duration(it.running_seconds));
-    page.field("cost", format!("{spent}; {rounds}, {time}"));
+    let took = if it.kind == Kind::Review { time } else { format!("{rounds}, {time}") };
+    page.field("cost", format!("{spent}; {took}"));
     if let Some(time) = it.last_output_at {
         page.field("output", format!("last seen {} ago", age(time)));
     }
@@ -100,13 +107,14 @@ pub fn detached(page: &mut Page, it: &Loop) {
 }
 
 pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
-    let mut header = vec!["ID", "BRANCH", "STATE", "ROUND", "COST", "AGE", "NEXT"];
+    let mut header = vec!["ID", "KIND", "BRANCH", "STATE", "ROUND", "COST", "AGE", "NEXT"];
     if with_repo {
-        header.insert(1, "REPOSITORY");
+        header.insert(2, "REPOSITORY");
     }
     let row = |it: &Loop| {
         let mut row = vec![
             it.id.to_string(),
+            it.kind.to_string(),
             subject(it),
             standing(it, state(it)).to_string(),
             format!("{}/{}", it.round, it.plan.max_rounds),
@@ -116,7 +124,7 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
         ];
         if with_repo {
             let repo = it.repo.as_deref().unwrap_or_default();
-            row.insert(1, repo.rsplit('/').next().unwrap_or(repo).into());
+            row.insert(2, repo.rsplit('/').next().unwrap_or(repo).into());
         }
         row
     };

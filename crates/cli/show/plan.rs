@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use console::style;
-use rlctl_protocol::{Loop, Scope, Seat};
+use rlctl_protocol::{Kind, Loop, Scope, Seat};
 
-use super::words::{count, dollars, short, subject};
+use super::words::{count, dollars, name, short};
 use crate::terminal::Page;
 
 /// In the order in which they come up.
@@ -13,7 +13,7 @@ const ROLES: [&str; 5] = ["review", "triage", "reproduce", "fix", "verify"];
 
 pub fn plan(page: &mut Page, it: &Loop) {
     let plan = &it.plan;
-    page.line(style(format!("Loop {} on {}", it.id, subject(it))).bold());
+    page.line(style(name(it)).bold());
     if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &it.base) {
         page.field("base", format!("{name} at {} ({why})", short(commit)));
     }
@@ -23,7 +23,13 @@ pub fn plan(page: &mut Page, it: &Loop) {
         size.push("uncommitted work included".into());
     }
     size.extend((plan.maturity == "prototype").then(|| "a prototype".into()));
-    page.field("change", size.join(", "));
+    if plan.base.is_some() {
+        page.field("change", size.join(", "));
+    }
+    if it.kind == Kind::Review {
+        let routes: Vec<_> = plan.agents.values().flatten().map(route).collect();
+        return page.field("reviewer", routes.join(", and if that fails, "));
+    }
     page.field("agents", agents(&plan.agents));
     if let Some(setup) = &plan.setup {
         page.field("setup", setup);
@@ -53,11 +59,15 @@ pub fn agents(seats: &BTreeMap<String, Vec<Seat>>) -> String {
             None => groups.push((seat, vec![role])),
         }
     }
-    let group = |(seat, roles): &(&Seat, Vec<&str>)| {
-        let route: Vec<_> = seat.model.iter().chain(&seat.effort).map(String::as_str).collect();
-        let route =
-            if route.is_empty() { String::new() } else { format!(" ({})", route.join(", ")) };
-        format!("{}{route}: {}", seat.agent, roles.join(", "))
-    };
+    let group =
+        |(seat, roles): &(&Seat, Vec<&str>)| format!("{}: {}", route(seat), roles.join(", "));
     groups.iter().map(group).collect::<Vec<_>>().join("; ")
+}
+
+fn route(seat: &Seat) -> String {
+    let choices: Vec<_> = seat.model.iter().chain(&seat.effort).map(String::as_str).collect();
+    match choices.join(", ").as_str() {
+        "" => seat.agent.clone(),
+        choices => format!("{} ({choices})", seat.agent),
+    }
 }

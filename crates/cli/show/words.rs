@@ -6,7 +6,7 @@ use console::{Style, StyledObject};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rlctl_engine::Usd;
-use rlctl_protocol::{Cost, Finding, FindingStatus, Loop, Outcome, State};
+use rlctl_protocol::{Cost, Finding, FindingStatus, Kind, Loop, Outcome, State};
 
 use crate::terminal::one_line;
 
@@ -57,13 +57,22 @@ pub fn subject(it: &Loop) -> String {
     }
 }
 
+/// `Loop 4 on feat`.
+pub fn name(it: &Loop) -> String {
+    let noun = if it.kind == Kind::Review { "Review" } else { "Loop" };
+    let place = it.repo.as_ref().map(|_| format!(" on {}", subject(it))).unwrap_or_default();
+    format!("{noun} {}{place}", it.id)
+}
+
 /// The outcome, or else the state, in its colour.
 pub fn standing(it: &Loop, text: String) -> StyledObject<String> {
     let style = match &it.outcome {
         None if it.state == State::Paused => Style::new().yellow(),
         None => Style::new().cyan(),
-        Some(Outcome::Converged) => Style::new().green(),
-        Some(Outcome::Failed) => Style::new().red(),
+        Some(Outcome::Converged | Outcome::Approved | Outcome::Completed) => Style::new().green(),
+        Some(Outcome::Failed | Outcome::Unavailable | Outcome::InvalidReviewEvidence) => {
+            Style::new().red()
+        }
         Some(Outcome::Cancelled) => Style::new().dim(),
         Some(_) => Style::new().yellow(),
     };

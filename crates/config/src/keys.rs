@@ -92,7 +92,7 @@ pub(crate) static KEYS: &[Key] = {
         key("work.prompt_file", UserFile, Top(|_| Slot::Unused(Text::File))),
 
         key("policy.block_on", Anyone, Top(|s| Word(&mut s.policy.block_on)))
-            .help("The lowest severity that blocks."),
+            .help("The lowest severity that blocks.").default("`\"medium\"`; in a review, `\"high\"`"),
         key("policy.category_block_on.CATEGORY", Anyone, Field::Category)
             .help("Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here."),
         key("policy.strict_after", Anyone, Top(|s| Count(&mut s.policy.strict_after, 1000)))
@@ -125,6 +125,13 @@ pub(crate) static KEYS: &[Key] = {
             .help("Spend in a day, over all loops."),
         key("limits.concurrent_runs", Daemon, Top(|s| Count(&mut s.limits.concurrent_runs, 256)))
             .help("Runs at once, over all loops."),
+
+        key("gate.enabled", User, Top(|s| Switch(&mut s.gate.enabled)))
+            .help("Whether the Stop gate reviews an agent's work. `rlctl gate enable` sets it."),
+        key("gate.on_reviewer_failure", User, Top(|s| Word(&mut s.gate.on_reviewer_failure)))
+            .help("What becomes of a stop when no review can be had."),
+        key("gate.timeout", User, Top(|s| Time(&mut s.gate.timeout, days(1))))
+            .help("How long the gate's review may take. Keep it below the hook's timeout."),
 
         key("agents.NAME.program", User, Agent(|a| Optional(&mut a.program, Text::File)))
             .help("The executable of `claude` or `codex`.").default("from `PATH`"),

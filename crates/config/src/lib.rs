@@ -29,7 +29,9 @@ pub use layer::{Layer, Origin};
 pub use reference::reference;
 pub use resolve::{Resolved, Value, resolve};
 pub use save::{save_project, save_shared};
-pub use settings::{AgentSettings, BUILT_IN_AGENTS, Deliver, Price, RoleSettings, Settings};
+pub use settings::{
+    AgentSettings, BUILT_IN_AGENTS, Deliver, GateSettings, OnFailure, Price, RoleSettings, Settings,
+};
 pub use text::decode;
 /// For the values that [`save_project`] and [`save_shared`] take.
 pub use toml_edit;

@@ -34,6 +34,7 @@ pub struct Settings {
     pub fix: RoleSettings,
     pub policy: Policy,
     pub limits: Limits,
+    pub gate: GateSettings,
     pub agents: BTreeMap<String, AgentSettings>,
     /// By the start of a model's name.
     pub prices: BTreeMap<String, Price>,
@@ -44,7 +45,7 @@ pub struct Settings {
 impl Settings {
     pub fn role(&self, role: Role) -> &RoleSettings {
         match role {
-            Role::Review => &self.review,
+            Role::Review | Role::Ask => &self.review,
             Role::Triage => &self.triage,
             Role::Verify => &self.verify,
             Role::Fix | Role::Reproduce => &self.fix,
@@ -59,7 +60,7 @@ impl Settings {
 
     pub(crate) fn role_mut(&mut self, role: Role) -> &mut RoleSettings {
         match role {
-            Role::Review => &mut self.review,
+            Role::Review | Role::Ask => &mut self.review,
             Role::Triage => &mut self.triage,
             Role::Verify => &mut self.verify,
             Role::Fix | Role::Reproduce => &mut self.fix,
@@ -86,6 +87,7 @@ impl Default for Settings {
             fix: RoleSettings::default(),
             policy: Policy::default(),
             limits: Limits::default(),
+            gate: GateSettings::default(),
             agents: BTreeMap::new(),
             prices: BTreeMap::new(),
             keep_for: days(30),
@@ -93,26 +95,42 @@ impl Default for Settings {
     }
 }
 
-/// What happens to a loop's fixes when it ends.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Deliver {
-    #[default]
-    Keep,
-    Apply,
+/// Declares the words that a key takes.
+macro_rules! choice {
+    ($(#[$meta:meta])* $name:ident { $($body:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum $name { $($body)* }
+    };
+}
+
+choice! {
+    /// What happens to a loop's fixes when it ends.
+    Deliver { #[default] Keep, Apply }
+}
+
+choice! {
+    /// What becomes of an agent's stop when no review can be had.
+    OnFailure { #[default] Allow, Block }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GateSettings {
+    pub enabled: bool,
+    pub on_reviewer_failure: OnFailure,
+    pub timeout: Duration,
+}
+
+impl Default for GateSettings {
+    fn default() -> Self {
+        // A minute less than a hook's default timeout.
+        let timeout = Duration::from_secs(9 * 60);
+        Self { enabled: false, on_reviewer_failure: OnFailure::default(), timeout }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

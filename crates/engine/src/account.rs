@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::words;
-use crate::{Cost, FindingId, Ledger, Move, Revision, Sha, Time};
+use crate::{Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -29,7 +29,8 @@ words! {
 
 words! {
     pub enum Outcome {
-        Converged, Unresolved, Stalled, RoundCap, CostCap, TimeCap, Failed, Cancelled,
+        Converged, Approved, Completed, ChangesRequested, Unresolved, Stalled, RoundCap, CostCap,
+        TimeCap, Failed, Unavailable, InvalidReviewEvidence, Cancelled,
     }
 }
 
@@ -61,6 +62,8 @@ pub struct Book {
     pub deliveries: Vec<Delivery>,
     /// A fix was dropped after the verdict was reached.
     pub altered: bool,
+    /// Of a review.
+    pub opinion: Option<Opinion>,
 }
 
 impl Book {
@@ -75,6 +78,7 @@ impl Book {
             notes: Vec::new(),
             deliveries: Vec::new(),
             altered: false,
+            opinion: None,
         }
     }
 

@@ -20,12 +20,17 @@ macro_rules! words {
 pub(crate) use words;
 
 words! {
-    pub enum Role { Review, Triage, Verify, Fix, Reproduce }
+    pub enum Role { Review, Triage, Verify, Ask, Fix, Reproduce }
 }
 
 impl Role {
     pub fn may_edit(self) -> bool {
         matches!(self, Self::Fix | Self::Reproduce)
+    }
+
+    /// Whether the role answers in free text, and has no schema.
+    pub fn answers_freely(self) -> bool {
+        self == Self::Ask
     }
 }
 
@@ -46,13 +51,14 @@ pub enum Answer {
     Triage(Triage),
     Edit(Edit),
     Verification(Verification),
+    Text(String),
 }
 
 impl Answer {
     /// Validates `value` as the answer of `role`. The error is worded for the agent's second try.
     pub fn parse(role: Role, value: &serde_json::Value) -> Result<Self, String> {
         // Serde would also read a struct from an array of its fields.
-        if !value.is_object() {
+        if !value.is_object() && !role.answers_freely() {
             return Err("the answer is not a JSON object".into());
         }
         let answer = match role {
@@ -60,6 +66,7 @@ impl Answer {
             Role::Triage => Triage::deserialize(value).map(Self::Triage),
             Role::Verify => Verification::deserialize(value).map(Self::Verification),
             Role::Fix | Role::Reproduce => Edit::deserialize(value).map(Self::Edit),
+            Role::Ask => String::deserialize(value).map(Self::Text),
         };
         answer.map_err(|error| error.to_string())
     }

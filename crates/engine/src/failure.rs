@@ -61,5 +61,20 @@ pub enum FailureKind {
     Stopped,
     /// The run's shim died without a record, as in a reboot.
     Lost,
+    /// The agent is not installed, or not fit to run.
+    NotReady,
+    /// The reviewer says that it could not review.
+    NotReviewed,
+    /// The answer comes with no fresh session id.
+    Unidentified,
+    /// Another model answered than the one that was asked for.
+    WrongModel,
     Other,
+}
+
+impl FailureKind {
+    /// Whether the cause lies with rlctl or the machine, and says nothing of the agent.
+    pub fn is_interruption(self) -> bool {
+        matches!(self, Self::Stopped | Self::Lost | Self::DailyCost)
+    }
 }

@@ -14,10 +14,13 @@ mod change;
 mod control;
 mod failure;
 mod fix;
+mod gate;
 mod ledger;
 mod limits;
+mod machine;
 mod money;
 mod policy;
+mod review;
 mod rules;
 mod step;
 mod tamper;
@@ -34,10 +37,13 @@ pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
 pub use control::{Amendment, CHECKPOINT_VERSION, Commands, Errand, Loop, Refusal, Urgency};
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixBrief, Mode};
+pub use gate::{Case, Gate, Passage};
 pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, similarity};
 pub use limits::Limits;
+pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};
 pub use policy::{Maturity, Policy, Threshold};
+pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
 pub use rules::Rule;
 pub use step::{
     Action, Committed, Job, Move, Output, Setback, Source, Step, StepKey, StepResult, Survey, Work,

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cost, Edit, Failure, FileChange, FindingId, LeftOut, Lines, Phase, Review, Revision, Role, Sha,
-    Time, Triage, Usd, Verification,
+    Cost, Edit, Failure, FileChange, FindingId, Heard, LeftOut, Lines, Phase, Review, Revision,
+    Role, Sha, Time, Triage, Usd, Verification,
 };
 
 /// Names one step of one loop for good. A retry is a new step with a new key.
@@ -110,7 +110,7 @@ impl Action {
     pub(crate) fn phase(&self) -> Option<Phase> {
         Some(match self {
             Self::Agent { job, .. } => match job {
-                Job::Review { .. } => Phase::Review,
+                Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. } => Phase::Review,
                 Job::Triage { .. } => Phase::Triage,
                 Job::Reproduce { .. } => Phase::Reproduce,
                 Job::Fix { .. } => Phase::Fix,
@@ -133,6 +133,14 @@ pub enum Job {
     Review {
         seat: u32,
         reviewer: String,
+        part: u32,
+    },
+    /// A one-shot review, by the route of this number.
+    Opine {
+        route: u32,
+        part: u32,
+    },
+    Ask {
         part: u32,
     },
     Triage {
@@ -158,7 +166,8 @@ pub enum Job {
 impl Job {
     pub fn role(&self) -> Role {
         match self {
-            Self::Review { .. } => Role::Review,
+            Self::Review { .. } | Self::Opine { .. } => Role::Review,
+            Self::Ask { .. } => Role::Ask,
             Self::Triage { .. } => Role::Triage,
             Self::Reproduce { .. } => Role::Reproduce,
             Self::Fix { .. } => Role::Fix,
@@ -168,7 +177,7 @@ impl Job {
 
     pub fn finding(&self) -> Option<FindingId> {
         match self {
-            Self::Review { .. } => None,
+            Self::Review { .. } | Self::Opine { .. } | Self::Ask { .. } => None,
             Self::Triage { finding }
             | Self::Reproduce { finding, .. }
             | Self::Fix { finding, .. }
@@ -208,6 +217,8 @@ pub struct StepResult {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Output {
     Review(Review),
+    Heard(Box<Heard>),
+    Text(String),
     Triage(Triage),
     /// `work` is what git saw, and is absent when the tree did not change.
     Edit {

@@ -23,6 +23,7 @@ mod git;
 mod index;
 mod layout;
 mod merge;
+mod private;
 mod refs;
 mod repo;
 mod snapshot;

@@ -108,6 +108,10 @@ sent! {
         /// The changed files that no reviewer saw.
         pub left_out: Vec<LeftOut>,
         pub notes: Vec<String>,
+        /// Of a review.
+        pub review: Option<crate::review::Envelope>,
+        /// Of a review that was asked a question.
+        pub answer: Option<String>,
     }
 
     /// Money spent.

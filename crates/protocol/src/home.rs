@@ -7,7 +7,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::Uid;
-use sha2::{Digest, Sha256};
 
 use crate::{Env, Error, ErrorKind};
 
@@ -68,8 +67,7 @@ impl Home {
         if socket.as_os_str().len() <= MAX_SOCKET_PATH {
             return socket;
         }
-        let digest = Sha256::digest(state.as_os_str().as_bytes());
-        let name: String = digest.iter().take(12).map(|byte| format!("{byte:02x}")).collect();
+        let name = &crate::review::sha256(state.as_os_str().as_bytes())[..24];
         // Not TMPDIR or XDG_RUNTIME_DIR, which differ between a login shell, an editor and cron.
         PathBuf::from(format!("/tmp/rlctl-{}/{name}.sock", Uid::effective()))
     }

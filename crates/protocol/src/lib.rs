@@ -11,6 +11,7 @@ pub mod framing;
 mod home;
 pub mod method;
 mod options;
+pub mod review;
 mod words;
 
 pub use account::{
@@ -22,7 +23,7 @@ pub use event::{Event, EventData, Progress};
 pub use home::Home;
 pub use method::Method;
 pub use options::{
-    Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, RoleOptions,
+    Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, ReviewOptions, RoleOptions,
 };
 pub use words::{
     Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
@@ -35,13 +36,14 @@ pub mod parts {
     pub use crate::account::parts::*;
     pub use crate::event::parts::*;
     pub use crate::method::parts::*;
+    pub use crate::review::parts::*;
 }
 
 /// The protocol's number. It changes only if a released client would break.
 pub const PROTOCOL: u32 = 1;
 
 /// What a daemon of this version can do.
-pub const CAPABILITIES: &[&str] = &["loops.v1"];
+pub const CAPABILITIES: &[&str] = &["loops.v1", "review.v1", "gate.v1"];
 
 /// Set in every run. A loop cannot be started under it.
 pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";

@@ -72,6 +72,7 @@ pub struct Start<O = FixOptions> {
     pub env: Env,
     /// The default is `fix`.
     pub kind: Option<Kind>,
+    /// By the kind: FixOptions or ReviewOptions.
     pub options: Option<O>,
     /// Any unique text. A repeat returns the same loop.
     pub request_id: Option<String>,
@@ -103,6 +104,8 @@ methods! {
         here: bool,
         /// Only those on this branch.
         branch: String,
+        /// Only those of these kinds.
+        kinds: Vec<Kind>,
         /// Only those that are done, or only those that are not.
         done: bool,
         /// The default is 50, and the most is 1000.
@@ -163,6 +166,19 @@ methods! {
         offset: u64,
         /// The default is `transcript`.
         stream: LogStream,
+    }
+
+    /// Notes the state of a checkout as an agent's conversation begins.
+    "gate.begin" GateBegin(cwd: PathBuf, env: Env, conversation: String) -> () {}
+
+    /// Reviews what a conversation has changed, and says whether its agent may stop.
+    "gate.stop" GateStop(cwd: PathBuf, env: Env, conversation: String) -> Ruling {
+        /// `claude` or `codex`. The default comes from `env`.
+        host: String,
+        /// A duration, after which the review is cancelled. The default is `9m`.
+        timeout: String,
+        /// Block when no review can be had.
+        block_unreviewed: bool,
     }
 
     /// Says what the daemon can do. The shape of its result never changes.
@@ -226,6 +242,17 @@ sent! {
         pub text: String,
         /// Where the next page starts. It stays the same when there is nothing more yet.
         pub offset: u64,
+    }
+
+    /// What the Stop gate says.
+    pub struct Ruling {
+        pub block: bool,
+        /// There is cause to block, and the gate has done so often enough.
+        pub let_go: bool,
+        /// The loop that has the findings.
+        pub review: Option<LoopId>,
+        /// Why no review could be had.
+        pub unreviewed: Option<String>,
     }
 
     /// What a daemon is.

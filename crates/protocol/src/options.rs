@@ -16,6 +16,10 @@ impl Kinded for FixOptions {
     const KIND: Kind = Kind::Fix;
 }
 
+impl Kinded for ReviewOptions {
+    const KIND: Kind = Kind::Review;
+}
+
 /// Declares a struct of optional fields. Unset ones stay off the wire, so that an older daemon
 /// refuses only what a caller really asks of it.
 macro_rules! options {
@@ -69,6 +73,32 @@ options! {
         /// With `no_fix`, review again even if this commit has a stored verdict.
         fresh: bool,
         /// Take `.review-loop/` from the change under review, not from its base.
+        trust_config: bool,
+    }
+
+    /// The options of a one-shot review. Paths are relative to `cwd`.
+    pub struct ReviewOptions {
+        /// The default is `auto`.
+        scope: Scope,
+        base: String,
+        /// Files to review.
+        artifacts: Vec<PathBuf>,
+        /// Files that the reviewer should know.
+        context: Vec<PathBuf>,
+        focus: String,
+        guidelines: PathBuf,
+        /// Argue against the work's main assumption.
+        counter: bool,
+        /// Get an `answer` in free text from a reviewer with no tools, and no decision.
+        ask: bool,
+        /// What to ask. It implies `ask`.
+        question: String,
+        /// `claude` or `codex`, if the caller runs inside one. The default comes from `env`.
+        host: String,
+        review: RoleOptions,
+        policy: PolicyOptions,
+        limits: LimitOptions,
+        exclude: Vec<String>,
         trust_config: bool,
     }
 

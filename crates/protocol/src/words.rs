@@ -59,7 +59,7 @@ pub(crate) use open_enum;
 
 open_enum! {
     /// What a loop does.
-    Kind { Fix = "fix", }
+    Kind { Fix = "fix", Review = "review", }
 }
 
 open_enum! {
@@ -96,12 +96,17 @@ open_enum! {
     /// How a loop ended.
     Outcome {
         Converged = "converged",
+        Approved = "approved",
+        Completed = "completed",
+        ChangesRequested = "changes_requested",
         Unresolved = "unresolved",
         Stalled = "stalled",
         RoundCap = "round_cap",
         CostCap = "cost_cap",
         TimeCap = "time_cap",
         Failed = "failed",
+        Unavailable = "unavailable",
+        InvalidReviewEvidence = "invalid_review_evidence",
         Cancelled = "cancelled",
     }
 }
@@ -125,7 +130,14 @@ open_enum! {
 
 open_enum! {
     /// What a loop works on.
-    Scope { Branch = "branch", WorkingTree = "working-tree", }
+    Scope {
+        Branch = "branch",
+        WorkingTree = "working-tree",
+        /// A review of files, with no diff.
+        None = "none",
+        /// Asks a review to choose.
+        Auto = "auto",
+    }
 }
 
 open_enum! {
@@ -168,6 +180,7 @@ open_enum! {
         Reproduce = "reproduce",
         Fix = "fix",
         Verify = "verify",
+        Ask = "ask",
         Setup = "setup",
         Check = "check",
         Commit = "commit",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rlctl_engine::{FindingId, Sha, StepKey, Time, Usd};
-use rlctl_protocol::{Finding, Loop, LoopId, LoopResult, Run, parts};
+use rlctl_protocol::{Finding, Kind, Loop, LoopId, LoopResult, Run, parts};
 use rusqlite::{Connection, Row, ToSql, params};
 
 use crate::column::{Columns, Read, all, clamped, first};
@@ -14,7 +14,8 @@ const SUMMARY: &str = "SELECT *,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status IN ('open', 'unresolved')) AS blocking,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'suggestion') AS suggestions,
     (SELECT coalesce(max(seq), 0) FROM events WHERE loop_id = id) AS seq,
-    (SELECT max(id) FROM loops AS later WHERE later.ledger_id = loops.ledger_id) AS latest
+    (SELECT max(id) FROM loops AS later
+     WHERE later.ledger_id = loops.ledger_id AND later.kind = loops.kind) AS latest
     FROM loops";
 
 /// A loop, and what the daemon needs to add the parts that no table holds.
@@ -26,7 +27,7 @@ pub struct Summary {
     pub checkout: Option<PathBuf>,
     /// The trees of `start` and `head`.
     pub trees: [Option<Sha>; 2],
-    /// The newest loop of its ledger.
+    /// The newest loop of its kind and its ledger.
     pub latest: LoopId,
 }
 
@@ -35,6 +36,7 @@ pub struct Filter {
     pub repo: Option<String>,
     pub ledger: Option<LedgerName>,
     pub branch: Option<String>,
+    pub kinds: Option<Vec<Kind>>,
     pub done: Option<bool>,
     /// Only lower ids.
     pub before: Option<LoopId>,
@@ -67,6 +69,11 @@ impl Store {
                 sql += clause;
                 values.push(value);
             }
+        }
+        let kinds = filter.kinds.as_ref().map(serde_json::to_string).transpose()?;
+        if let Some(kinds) = &kinds {
+            sql += " AND kind IN (SELECT value FROM json_each(?))";
+            values.push(kinds);
         }
         sql += match filter.done {
             Some(true) => " AND state = 'done'",
@@ -122,6 +129,8 @@ impl Store {
             runs: runs(&db, id, None)?,
             left_out,
             notes: notes(&db, id)?,
+            review: None,
+            answer: None,
         };
         Ok((summary, result.into()))
     }

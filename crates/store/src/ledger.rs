@@ -7,8 +7,9 @@ use rusqlite::{Connection, Row, params};
 use crate::column::{Columns, Read, all, execute, first};
 use crate::{Result, Store};
 
+/// Loops of other kinds are listed under a ledger, and add nothing to it.
 const LOOPS: &str = "(SELECT loops.id FROM loops JOIN ledgers ON ledgers.id = ledger_id
-                      WHERE ledgers.repo = ?1 AND name = ?2)";
+                      WHERE ledgers.repo = ?1 AND name = ?2 AND kind = 'fix')";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LedgerName {
@@ -95,8 +96,7 @@ pub(crate) fn ensure(db: &Connection, ledger: &LedgerName) -> Read<Option<i64>> 
 }
 
 pub(crate) fn live_loop(db: &Connection, ledger: &LedgerName) -> Read<Option<LoopId>> {
-    let sql =
-        format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done' AND kind = 'fix'");
+    let sql = format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done'");
     first(db, &sql, [&ledger.repo, &ledger.name], |row| row.get(0))
 }
 

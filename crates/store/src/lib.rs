@@ -9,6 +9,7 @@ mod events;
 mod ledger;
 mod load;
 mod open;
+mod review;
 mod save;
 
 use std::path::PathBuf;
@@ -19,7 +20,8 @@ use rlctl_protocol::LoopId;
 pub use account::{Filter, Summary};
 pub use ledger::{LedgerHistory, LedgerName};
 pub use load::Saved;
-pub use save::{Change, NewLoop, RunChange, RunEnd, RunStart};
+pub use review::{Baseline, Conversation};
+pub use save::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
 
 /// One connection. In WAL mode a second one can read while this one waits to write.
 #[derive(Debug)]

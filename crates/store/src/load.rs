@@ -29,7 +29,7 @@ impl Store {
     }
 
     pub fn load(&self, id: LoopId) -> Result<Saved> {
-        let sql = "SELECT loops.*, spec, name, checkpoints.state AS checkpoint FROM loops
+        let sql = "SELECT loops.*, spec, ledgers.repo AS ledger_repo, name, checkpoints.state AS checkpoint FROM loops
                    JOIN specs ON specs.loop_id = loops.id
                    JOIN ledgers ON ledgers.id = ledger_id
                    LEFT JOIN checkpoints ON checkpoints.loop_id = loops.id AND version = ?
@@ -42,9 +42,11 @@ impl Store {
                 account: Account { status: status(row)?, book: self.book(id, row)? },
                 last_key: StepKey(row.get("last_key")?),
             };
-            Ok((saved, LedgerName { repo: row.get("repo")?, name: row.get("name")? }))
+            let name = LedgerName { repo: row.get("ledger_repo")?, name: row.get("name")? };
+            Ok((saved, (row.get::<_, String>("kind")? == "fix").then_some(name)))
         })?;
         let (mut saved, name) = found.ok_or(Error::NoSuchLoop(id))?;
+        let Some(name) = name else { return Ok(saved) };
 
         let book = &mut saved.account.book;
         let mut findings = self.history(&name)?.findings;
@@ -72,6 +74,7 @@ impl Store {
         let mut book = Book::new(head, Ledger::new(rows(self, "findings", id, ledger::finding)?));
         book.check = row.word("check_status")?;
         book.altered = row.get("altered")?;
+        book.opinion = self.opinion(id)?;
         book.notes = account::notes(&self.db, id)?;
         book.rounds = rows(self, "rounds", id, |row| {
             Ok(Round {

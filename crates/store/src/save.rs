@@ -20,12 +20,20 @@ pub struct NewLoop {
     pub request_id: Option<String>,
     pub kind: Kind,
     pub ledger: LedgerName,
+    pub place: Place,
+    pub digest: Option<String>,
+}
+
+/// Where a loop works.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// `None` if `git_dir` is rlctl's own, for a folder with no repository.
+    pub repo: Option<String>,
     pub git_dir: String,
     pub checkout: String,
     pub branch: Option<String>,
     pub base: Sha,
     pub start: Revision,
-    pub digest: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +73,8 @@ pub struct RunEnd {
     pub tokens: Option<Tokens>,
     /// The model that answered, where the agent says.
     pub model: Option<String>,
+    /// Of a one-shot reviewer, hashed.
+    pub session: Option<String>,
     pub took: Duration,
 }
 
@@ -72,7 +82,9 @@ impl Store {
     pub fn create(&mut self, new: &NewLoop, change: &Change) -> Result<LoopId> {
         let db = self.db.transaction()?;
         let ledger_id = ledger::ensure(&db, &new.ledger)?;
-        if let Some(other) = ledger::live_loop(&db, &new.ledger)? {
+        if new.kind == Kind::Fix
+            && let Some(other) = ledger::live_loop(&db, &new.ledger)?
+        {
             return Err(Error::BranchBusy(other));
         }
         let id = db.query_row(
@@ -84,13 +96,13 @@ impl Store {
                 new.request_id,
                 new.kind.as_str(),
                 ledger_id,
-                new.ledger.repo,
-                new.git_dir,
-                new.checkout,
-                new.branch,
-                new.base.as_str(),
-                new.start.commit.as_str(),
-                new.start.tree.as_str(),
+                new.place.repo,
+                new.place.git_dir,
+                new.place.checkout,
+                new.place.branch,
+                new.place.base.as_str(),
+                new.place.start.commit.as_str(),
+                new.place.start.tree.as_str(),
                 new.digest,
                 change.now,
             ],
@@ -106,7 +118,7 @@ impl Store {
         let ended = |account: &Account| account.status.state == State::Done;
         if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {
             let sql = "SELECT id FROM loops WHERE state != 'done' AND kind = 'fix'
-                       AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ?)";
+                       AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ? AND kind = 'fix')";
             if let Some(other) = first(&db, sql, [id], |row| row.get(0))? {
                 return Err(Error::BranchBusy(other));
             }
@@ -143,6 +155,9 @@ impl Writer<'_> {
             self.write_run(run)?;
         }
         self.write_lists()?;
+        if let Some(opinion) = &change.after.book.opinion {
+            execute(db, "REPLACE INTO opinions VALUES (?, ?)", params![id, to_string(opinion)?])?;
+        }
         let known = |finding: &Finding| change.before.as_ref()?.book.ledger.get(finding.id);
         for finding in change.after.book.ledger.current() {
             if known(finding) != Some(finding) {
@@ -200,14 +215,14 @@ impl Writer<'_> {
                     "UPDATE runs SET status = ?3, failure = ?4, error = ?5, cost = ?6, estimated = ?7,
                          input_tokens = ?8, output_tokens = ?9, cache_read_tokens = ?10,
                          cache_write_tokens = ?11, model = coalesce(?12, model), took_ms = ?13,
-                         ended_at = ?14
+                         ended_at = ?14, session = ?15
                      WHERE loop_id = ?1 AND key = ?2 AND status = 'running'",
                     params![
                         id, key.0, status.as_str(), kind.map(word),
                         run.failure.as_ref().map(Failure::with_cure), run.cost.amount.micros(),
                         run.cost.estimated, tokens(|t| t.input), tokens(|t| t.output),
                         tokens(|t| t.cache_read), tokens(|t| t.cache_write), run.model,
-                        clamped(run.took.as_millis()), change.now,
+                        clamped(run.took.as_millis()), change.now, run.session,
                     ],
                 )?)
             }

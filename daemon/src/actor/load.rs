@@ -75,5 +75,5 @@ async fn restart(
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
     let (limits, book) = (spec.settings.limits.clone(), saved.account.book.clone());
     let last_key: StepKey = saved.last_key;
-    Ok(Loop::fix(spec.brief(), limits, rounds_left, book).succeeding(&status, last_key))
+    Ok(Loop::new(spec.brief(), limits, rounds_left, book).succeeding(&status, last_key))
 }

@@ -112,7 +112,7 @@ impl Actor {
     async fn resume(&mut self, resume: method::Resume) -> Result<()> {
         let (id, daemon) = (self.id, self.daemon.clone());
         let latest = daemon.db.read(move |store| store.summary(id)).await?.latest;
-        if latest != id {
+        if latest != id && self.context.spec.kind() == rlctl_protocol::Kind::Fix {
             let message =
                 format!("cannot resume loop {id}: loop {latest} has taken over its branch");
             let hint = format!("see `rlctl status {latest}`, or run `rlctl start`");

@@ -7,9 +7,9 @@ use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
 use rlctl_engine::{Errand, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
-use rlctl_protocol::{CAPABILITIES, ErrorKind, Kind, Loop, LoopId, Method, PROTOCOL, parts};
+use rlctl_protocol::{CAPABILITIES, Loop, LoopId, Method, PROTOCOL, parts};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{parse, subscribe};
 use crate::actor::Request;
@@ -43,6 +43,9 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
             .await
     })?;
     module.add(dismiss)?;
+    module
+        .add(async |daemon: Arc<Daemon>, call: method::GateBegin| daemon.gate_begin(call).await)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::GateStop| daemon.gate_stop(call).await)?;
 
     module.add(async |_, _: method::Hello| {
         let capabilities = CAPABILITIES.iter().map(|&name| name.into()).collect();
@@ -96,17 +99,7 @@ impl Methods {
 }
 
 async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> {
-    if let Some(kind) = call.kind.as_ref().filter(|kind| **kind != Kind::Fix) {
-        let message =
-            format!("this daemon, version {VERSION}, has no loops of kind {:?}", kind.as_str());
-        return Err(Error::new(ErrorKind::IncompatibleRuntime, message)
-            .hint("the kinds are: fix".to_owned()));
-    }
-    let typed = serde_path_to_error::deserialize(json!(call)).map_err(|error| {
-        let hint = "options nest as in the config: {\"limits\": {\"max_cost\": 5}}".to_owned();
-        Error::invalid(format!("invalid params: {error}")).hint(hint)
-    })?;
-    match daemon.start(typed).await? {
+    match daemon.start(call).await? {
         Started::New(id) => daemon.status(id).await,
         Started::Stored(id) => {
             let mut stored = daemon.status(id).await?;

@@ -7,9 +7,10 @@ use rlctl_engine::Mode;
 use rlctl_protocol::{Home, Plan, method};
 use serde_json::json;
 
-use super::{cast, describe, refuse_nested};
+use super::cast;
+use super::draft::{describe, refuse_nested};
 use crate::environment::Environment;
-use crate::spec::Spec;
+use crate::spec::{Purpose, Spec};
 use crate::{Error, Result};
 
 /// Takes the request's caps and commands, and from the user's config what concerns their machine and
@@ -42,7 +43,7 @@ pub(crate) fn amend(
     if asked.is_set("setup") {
         settings.setup = asked.settings.setup;
     }
-    if spec.mode == Mode::Prove && settings.check.is_none() {
+    if matches!(spec.purpose, Purpose::Fix { mode: Mode::Prove, .. }) && settings.check.is_none() {
         return Err(Error::invalid("this loop proves its fixes, which needs a check"));
     }
     settings.prices = config.settings.prices;
@@ -52,6 +53,6 @@ pub(crate) fn amend(
         let found = agent.locate(&resume.env).ok();
         *stored = cast::for_storage(agent, found);
     }
-    describe(plan, settings);
-    Environment::new(resume.env, settings)
+    describe(plan, spec);
+    Environment::new(resume.env, &spec.settings)
 }

@@ -102,7 +102,7 @@ pub(super) fn for_storage(agent: Agent, found: Option<std::path::PathBuf>) -> Ag
     Agent { program, env: Env::new(), ..agent }
 }
 
-fn probe_all<'a>(
+pub(super) fn probe_all<'a>(
     settings: &Settings,
     names: impl Iterator<Item = &'a str>,
     env: &Env,
@@ -116,7 +116,7 @@ fn probe_all<'a>(
 }
 
 /// The default agent and the reviewer. They differ if they can, since a model goes easy on its own work.
-fn choose<'a>(
+pub(super) fn choose<'a>(
     settings: &'a Settings,
     probes: &BTreeMap<&str, Probe>,
 ) -> Result<(&'a str, &'a str)> {

@@ -70,21 +70,7 @@ impl Project {
         if renamed != named {
             base = subject.base(checkout, options.base.as_deref(), renamed.as_deref());
         }
-        let guidelines = match &options.guidelines {
-            Some(path) => {
-                let bytes = read(&cwd.join(path)).map_err(|error| {
-                    Error::invalid(format!(
-                        "cannot read the guidelines {}: {error}",
-                        path.display()
-                    ))
-                })?;
-                Some(Guidelines::parse(&path.to_string_lossy(), &bytes)?)
-            }
-            None => files
-                .read(PROJECT_GUIDELINES)?
-                .map(|bytes| Guidelines::parse(PROJECT_GUIDELINES, &bytes))
-                .transpose()?,
-        };
+        let guidelines = guidelines(cwd, options, || files.read(PROJECT_GUIDELINES))?;
 
         let mut layers = vec![user, project, for_repo, flags];
         layers.extend(guidelines.as_ref().map(Guidelines::layer));
@@ -98,13 +84,33 @@ impl Project {
             };
             detected_from = resolved.values.iter().any(is_guess).then_some(detected.why);
         }
-        // Flags add to these lists: `--protect` must not lift what the config protects.
-        let settings = &mut resolved.settings;
-        settings.protect.extend(options.protect.iter().flatten().cloned());
-        settings.allow.extend(options.allow.iter().flatten().cloned());
+        let warnings = files.warnings;
+        Ok(Self { base, detected_from, warnings, ..Self::of(resolved, guidelines, options) })
+    }
 
-        let guidelines = guidelines.map(|guidelines| guidelines.text).unwrap_or_default();
-        Ok(Self { resolved, base, guidelines, detected_from, warnings: files.warnings })
+    /// For a folder with no repository, whose `.review-loop/` is taken as it is.
+    pub(super) fn outside(home: &Home, cwd: &Path, options: &FixOptions) -> Result<Self> {
+        let (user, for_folder) = Layer::user(home.config(), Some(cwd))?;
+        let project =
+            on_disk(cwd, PROJECT_CONFIG)?.map(|bytes| Layer::project(PROJECT_CONFIG, &bytes));
+        let guidelines = guidelines(cwd, options, || on_disk(cwd, PROJECT_GUIDELINES))?;
+        let mut layers =
+            vec![user, project.transpose()?.unwrap_or_default(), for_folder, flags(options)?];
+        layers.extend(guidelines.as_ref().map(Guidelines::layer));
+        Ok(Self::of(resolve(layers)?, guidelines, options))
+    }
+
+    fn of(mut resolved: Resolved, guidelines: Option<Guidelines>, options: &FixOptions) -> Self {
+        // Flags add to these lists: `--protect` must not lift what the config protects.
+        resolved.settings.protect.extend(options.protect.iter().flatten().cloned());
+        resolved.settings.allow.extend(options.allow.iter().flatten().cloned());
+        Self {
+            resolved,
+            base: Err(Error::invalid("there is no repository")),
+            guidelines: guidelines.map(|guidelines| guidelines.text).unwrap_or_default(),
+            detected_from: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// Guesses the check, the setup and the files to copy.
@@ -115,6 +121,23 @@ impl Project {
         let read = |path: &str| repo.read_file(at, path, MAX_MANIFEST_BYTES).ok().flatten();
         Ok(rlctl_config::detect(&read, &files, &ignored))
     }
+}
+
+/// Those that the caller names, or else the project's `own`.
+fn guidelines(
+    cwd: &Path,
+    options: &FixOptions,
+    own: impl FnOnce() -> Result<Option<Vec<u8>>>,
+) -> Result<Option<Guidelines>> {
+    let Some(path) = &options.guidelines else {
+        return Ok(own()?
+            .map(|bytes| Guidelines::parse(PROJECT_GUIDELINES, &bytes))
+            .transpose()?);
+    };
+    let bytes = read(&cwd.join(path)).map_err(|error| {
+        Error::invalid(format!("cannot read the guidelines {}: {error}", path.display()))
+    })?;
+    Ok(Some(Guidelines::parse(&path.to_string_lossy(), &bytes)?))
 }
 
 /// The options that are also config keys.
@@ -156,19 +179,7 @@ impl Files<'_> {
     fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
         let Self { checkout, subject, .. } = *self;
         let changed = self.at(&subject.start, path)?;
-        let on_disk = || match read(&checkout.root.join(path)) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                Ok(None)
-            }
-            bytes => bytes
-                .map(Some)
-                .map_err(|error| Error::invalid(format!("cannot read {path}: {error}"))),
-        };
+        let on_disk = || on_disk(&checkout.root, path);
         // An untracked file is the user's own, and no part of any change.
         let is_untracked = || -> Result<_> { Ok(!checkout.is_bare() && !checkout.tracks(path)?) };
 
@@ -207,6 +218,16 @@ impl Files<'_> {
             ))
         };
         repo.read_file(commit, path, MAX_FILE_BYTES)?.map(Some).ok_or_else(unreadable)
+    }
+}
+
+fn on_disk(root: &Path, path: &str) -> Result<Option<Vec<u8>>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+
+    match read(&root.join(path)) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) => Err(Error::invalid(format!("cannot read {path}: {error}"))),
+        Ok(bytes) => Ok(Some(bytes)),
     }
 }
 

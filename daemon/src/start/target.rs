@@ -16,6 +16,8 @@ pub(super) struct Subject {
     pub uncommitted: bool,
     /// It is what the caller has checked out.
     pub is_here: bool,
+    /// A base that the caller has settled.
+    pub base: Option<Base>,
     pub warnings: Vec<String>,
 }
 
@@ -45,8 +47,15 @@ impl Subject {
             return Err(rlctl_git::Error::Busy { operation, path: checkout.root.clone() }.into());
         }
 
-        let mut subject =
-            Self { branch, start: head.clone(), head, uncommitted, is_here, warnings: Vec::new() };
+        let mut subject = Self {
+            branch,
+            start: head.clone(),
+            head,
+            uncommitted,
+            is_here,
+            base: None,
+            warnings: Vec::new(),
+        };
         if uncommitted {
             if !is_here && !checkout.is_bare() {
                 let hint = "run it in the worktree that has that branch".to_owned();
@@ -78,6 +87,9 @@ impl Subject {
         asked: Option<&str>,
         configured: Option<&str>,
     ) -> Result<Base> {
+        if let Some(base) = &self.base {
+            return Ok(base.clone());
+        }
         let (branch, head) = (self.branch.as_deref(), &self.head);
         Ok(match (asked, configured) {
             (None, _) if self.uncommitted => {

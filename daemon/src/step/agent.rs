@@ -17,6 +17,8 @@ use crate::workspace::Access;
 use crate::{Error, Result, blocking};
 
 const MAX_FINDINGS: usize = 1000;
+/// The characters that are kept of an answer in free text.
+const MAX_TEXT: usize = 64_000;
 /// In the run's folder: the files to delete once it is over.
 const SECRETS: &str = "secrets.json";
 
@@ -41,7 +43,7 @@ impl Performer {
         self.run = run;
         // An answer that is complete is paid for, however its run was ended afterwards.
         let is_whole = ending.exit().is_some_and(|exit| exit.end != End::OutputLimit);
-        let answer = match (report.answer, ending.interruption(&self.task)) {
+        let mut answer = match (report.answer.clone(), ending.interruption(&self.task)) {
             (Ok(answer), _) if is_whole => Ok(answer),
             (_, Some(interruption)) => Err(interruption),
             (answer, None) => answer,
@@ -70,7 +72,10 @@ impl Performer {
             let message =
                 format!("a read-only {role} run changed the worktree, so its answer is void");
             self.notes.push(format!("In round {}, {message}.", self.task.step.round));
-            return Err(Failure::new(FailureKind::Wrote, message).into());
+            answer = Err(Failure::new(FailureKind::Wrote, message));
+        }
+        if let Job::Opine { .. } = job {
+            return self.hear(answer, report).await;
         }
         Ok(match answer? {
             Answer::Review(review) => Output::Review(tidy(review, &self.task.worktree_path())?),
@@ -79,6 +84,7 @@ impl Performer {
                 Output::Triage(triage)
             }
             Answer::Verification(verdict) => Output::Verification(verdict),
+            Answer::Text(text) => Output::Text(clip(&text, MAX_TEXT)),
             Answer::Edit(_) => return Err(Error::failed("it gave another role's answer")),
         })
     }
@@ -191,7 +197,7 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
 }
 
 /// Bounds a review's text, and makes its paths relative.
-fn tidy(mut review: Review, worktree: &Path) -> Result<Review> {
+pub(super) fn tidy(mut review: Review, worktree: &Path) -> Result<Review> {
     if review.findings.len() > MAX_FINDINGS {
         let message = format!(
             "it lists {} findings, over the limit of {MAX_FINDINGS}",
@@ -199,17 +205,19 @@ fn tidy(mut review: Review, worktree: &Path) -> Result<Review> {
         );
         return Err(Error::failed(message));
     }
-    let roots = [Some(worktree.to_owned()), worktree.canonicalize().ok()];
+    review.summary = clip(&review.summary, 8000);
     for claim in &mut review.findings {
         claim.title = clip(&claim.title, 300);
         claim.body = clip(&claim.body, 8000);
         claim.failure_scenario = claim.failure_scenario.as_deref().map(|text| clip(text, 4000));
         claim.same_as = claim.same_as.as_deref().map(|id| clip(id, 20));
-        claim.file = claim.file.as_deref().map(|file| {
-            let inside =
-                roots.iter().flatten().find_map(|root| Path::new(file).strip_prefix(root).ok());
-            clip(inside.and_then(Path::to_str).unwrap_or(file), 1000)
-        });
+        claim.file = claim.file.as_deref().map(|file| relative(file, worktree));
     }
     Ok(review)
+}
+
+pub(super) fn relative(file: &str, worktree: &Path) -> String {
+    let inside = |root: &Path| Some(Path::new(file).strip_prefix(root).ok()?.to_str()?.to_owned());
+    let inside = inside(worktree).or_else(|| inside(&worktree.canonicalize().ok()?));
+    clip(inside.as_deref().unwrap_or(file), 1000)
 }

@@ -11,6 +11,7 @@ use rlctl_protocol::{Env, LoopId};
 
 use super::Parts;
 use crate::admission::Admission;
+use crate::db::Db;
 use crate::environment::{Environment, Site, Trust};
 use crate::folders::Folders;
 use crate::spec::Spec;
@@ -26,6 +27,7 @@ pub(crate) struct Context {
     pub folders: Folders,
     pub git_lock: Option<Arc<File>>,
     pub(super) admission: Arc<Admission>,
+    pub(super) db: Arc<Db>,
     environment: Environment,
     /// An error if the loop's environment has no git, which only a step that needs it reports.
     tools: Result<Tools>,
@@ -55,8 +57,18 @@ impl Context {
             let workspace = Workspace::new(repo.worktree(&folders.worktree()), checkout, copy);
             Tools { git, repo, workspace }
         });
-        let admission = daemon.admission.clone();
-        Ok(Self { id, spec, folders, git_lock, admission, environment, tools, parts: None.into() })
+        let (admission, db) = (daemon.admission.clone(), daemon.db.clone());
+        Ok(Self {
+            id,
+            spec,
+            folders,
+            git_lock,
+            admission,
+            db,
+            environment,
+            tools,
+            parts: None.into(),
+        })
     }
 
     /// Runs that are in flight hold their leases on the old context's workspace.
@@ -101,6 +113,12 @@ impl Context {
     pub(super) fn equip(&self, agent: &Agent) -> Agent {
         let env = self.environment.agents.get(&agent.name).cloned().unwrap_or_default();
         Agent { env, ..agent.clone() }
+    }
+
+    /// Whether this is the session of the agent from which the loop was started.
+    pub(super) fn is_hosts_session(&self, session: &str) -> bool {
+        let names = ["CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"];
+        names.iter().any(|name| self.environment.caller.get(*name).is_some_and(|id| id == session))
     }
 
     pub(super) fn reader(&self, agent: &Agent) -> rlctl_agents::Reader {

@@ -6,6 +6,7 @@ mod context;
 mod deliver;
 mod inspect;
 mod meter;
+mod opinion;
 mod prompt;
 mod run;
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Task;
 use crate::Result;
+use crate::spec::{Inquiry, Purpose};
 
 /// For each diff other than the change itself.
 const SIDE_DIFF_BYTES: usize = 96 << 10;
@@ -21,7 +22,7 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
     let change = context.parts(head)?;
     let file = subject.and_then(|finding| finding.claim.file.as_ref());
     let index = match job {
-        Job::Review { part, .. } => *part as usize,
+        Job::Review { part, .. } | Job::Opine { part, .. } | Job::Ask { part } => *part as usize,
         _ => change
             .parts
             .iter()
@@ -51,10 +52,14 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
         complaint: step.complaint.clone().unwrap_or_default(),
         ..Prompt::default()
     };
+    if let Purpose::Review(inquiry) = &spec.purpose {
+        let Inquiry { artifacts, context, counter, question, .. } = (**inquiry).clone();
+        prompt = Prompt { one_shot: true, artifacts, context, counter, question, ..prompt };
+    }
     let rlctl_engine::Action::Agent { at, .. } = &step.action else { return Ok(String::new()) };
     match job {
         Job::Review { .. } => prompt.ledger = ledger(task, &change.paths()),
-        Job::Triage { .. } => {}
+        Job::Opine { .. } | Job::Ask { .. } | Job::Triage { .. } => {}
         Job::Reproduce { setback, .. } => prompt.setback = explain(repo, setback.as_ref())?,
         Job::Fix { onto, setback, .. } => {
             prompt.setback = explain(repo, setback.as_ref())?;

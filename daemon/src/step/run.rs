@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_config::format_duration;
-use rlctl_engine::{Action, Failure, FailureKind, Job, Sha, Urgency, Usd};
+use rlctl_engine::{Action, Failure, FailureKind, Sha, Urgency, Usd};
 use rlctl_process::{End, Exit, Launched, RunDir, Shim, Spec, State, StopReason};
 use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
@@ -203,8 +203,7 @@ impl Task {
 
     pub(super) fn agent(&self) -> Result<Option<(&rlctl_protocol::Seat, &rlctl_agents::Agent)>> {
         let Action::Agent { job, .. } = &self.step.action else { return Ok(None) };
-        let name = if let Job::Review { reviewer, .. } = job { Some(&**reviewer) } else { None };
-        self.context.spec.seat(job.role(), name).map(Some)
+        self.context.spec.seat(job).map(Some)
     }
 
     fn demand(&self) -> Result<Demand> {

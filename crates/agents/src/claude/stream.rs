@@ -21,6 +21,8 @@ pub(super) struct Events {
     window: Option<Window>,
     /// When the limit that refused the last request resets.
     resets_at: Option<i64>,
+    /// The last call of the output tool, which the CLI may have refused.
+    offered: Option<Value>,
     /// The `result` event, for as long as no work has followed it.
     result: Option<Value>,
 }
@@ -68,6 +70,7 @@ impl Stream for Events {
         Report {
             answer: result
                 .map_or_else(|| Err(exit.cut_short()), |result| self.answer(result, role)),
+            said: self.said(),
             usd: result.and_then(cost),
             tokens: self.tokens(),
             denied: result.map(denied).unwrap_or_default(),
@@ -87,6 +90,10 @@ impl Events {
             self.model = label(&message["model"]).or(self.model.take());
             self.meter.begin(label(&message["id"]));
             self.meter.update(&message["usage"]);
+            let mut blocks = message["content"].as_array().into_iter().flatten();
+            if let Some(call) = blocks.rfind(|block| block["name"] == "StructuredOutput") {
+                self.offered = Some(call["input"].clone());
+            }
         }
     }
 
@@ -113,6 +120,11 @@ impl Events {
             };
         }
         counted(total).or_else(|| counted(self.meter.total()))
+    }
+
+    fn said(&self) -> Option<Value> {
+        let result = self.result.as_ref().filter(|result| succeeded(result));
+        self.offered.clone().or_else(|| Some(result?["result"].clone()))
     }
 
     fn answer(&self, result: &Value, role: Role) -> Result<Answer, Failure> {

@@ -99,6 +99,7 @@ impl Stream for Events {
         let window = self.session.facts.window;
         Report {
             answer,
+            said: self.message,
             usd: None,
             tokens: tokens.or((turned_away && !self.responded).then(Tokens::default)),
             model,

@@ -35,7 +35,7 @@ pub fn run(world: &mut World) -> Run {
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;
-    let mut engine = Loop::fix(brief, limits, rounds_today, book);
+    let mut engine = Loop::new(rlctl_engine::Brief::Fix(brief), limits, rounds_today, book);
 
     loop {
         engine.next(0);
@@ -66,7 +66,7 @@ impl Driver<'_> {
     fn perform(&mut self, step: &Step, book: &Book) -> StepResult {
         let price = Usd::from_cents(match step.action.role() {
             None => 0,
-            Some(Role::Review) => REVIEW_CENTS,
+            Some(Role::Review | Role::Ask) => REVIEW_CENTS,
             Some(Role::Triage | Role::Verify) => JUDGE_CENTS,
             Some(Role::Fix | Role::Reproduce) => FIX_CENTS,
         });
@@ -137,7 +137,7 @@ impl Driver<'_> {
                 let passed = code.last().is_some_and(|edit| self.world.verify(*edit));
                 Output::Verification(Verification { passed, reason: String::new() })
             }
-            Job::Reproduce { .. } => unreachable!("the loop was not asked for proof"),
+            other => unreachable!("a fix loop with no proofs asked for {other:?}"),
         }
     }
 

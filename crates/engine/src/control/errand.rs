@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Refusal;
-use crate::fix::{Dropping, FixMachine};
+use crate::fix::Dropping;
+use crate::machine::Machine;
 use crate::{
     Action, Book, CheckStatus, Delivery, Failure, FailureKind, FindingId, Move, Outcome, Output,
 };
@@ -42,12 +43,8 @@ impl Errands {
         self.active.is_some()
     }
 
-    pub fn begin(
-        &mut self,
-        errand: Errand,
-        machine: &FixMachine,
-        book: &Book,
-    ) -> Result<(), Refusal> {
+    pub fn begin(&mut self, errand: Errand, machine: &Machine, book: &Book) -> Result<(), Refusal> {
+        let Machine::Fix(machine) = machine else { return Err(Refusal::WrongKind) };
         self.result = None;
         self.active = Some(match errand {
             Errand::Apply if book.fixes.is_empty() => return Err(Refusal::NoFixes),
@@ -61,7 +58,8 @@ impl Errands {
     }
 
     /// Applies unasked only what passed the check and was reviewed afterwards.
-    pub fn at_end(&mut self, outcome: Outcome, machine: &FixMachine, book: &mut Book) {
+    pub fn at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
+        let Machine::Fix(machine) = machine else { return };
         let due = self.apply_at_end && !book.fixes.is_empty() && !book.is_applied();
         if std::mem::replace(&mut self.end_is_handled, true) || !due {
             return;
@@ -82,7 +80,8 @@ impl Errands {
         self.end_is_handled = false;
     }
 
-    pub fn next(&mut self, machine: &mut FixMachine, book: &mut Book) -> Option<Action> {
+    pub fn next(&mut self, machine: &mut Machine, book: &mut Book) -> Option<Action> {
+        let Machine::Fix(machine) = machine else { return None };
         let delivered = book.deliveries.last();
         let step = match self.active.as_mut()? {
             Active::Apply(Some(plan)) | Active::Undo(Some(plan)) => {
@@ -107,11 +106,12 @@ impl Errands {
 
     pub fn record(
         &mut self,
-        machine: &mut FixMachine,
+        machine: &mut Machine,
         book: &mut Book,
         action: &Action,
         output: Result<Output, Failure>,
     ) {
+        let Machine::Fix(machine) = machine else { return };
         match (self.active.as_mut(), output) {
             (None, _) => {}
             (_, Err(Failure { kind: FailureKind::Stopped, .. })) => {}

@@ -14,9 +14,9 @@ use self::errand::Errands;
 pub(crate) use self::purse::Allowance;
 use self::purse::Purse;
 use self::retry::{Hold, Retries, Ruling};
-use crate::fix::FixMachine;
+use crate::machine::Machine;
 use crate::{
-    Action, Book, Cost, Failure, FailureKind, FindingId, FindingStatus, FixBrief, Limits, Outcome,
+    Action, Book, Brief, Cost, Failure, FailureKind, FindingId, FindingStatus, Limits, Outcome,
     Pause, State, Status, Step, StepKey, StepResult, Time, Usd,
 };
 
@@ -29,7 +29,7 @@ pub struct Loop {
     /// The last round that the branch's daily allowance covers.
     last_round_today: u32,
     book: Book,
-    machine: FixMachine,
+    machine: Machine,
     course: Course,
     pending: BTreeMap<StepKey, Pending>,
     next_key: StepKey,
@@ -97,6 +97,8 @@ pub enum Refusal {
     NotPaused,
     #[error("it is busy with another request")]
     Busy,
+    #[error("it is another kind of loop")]
+    WrongKind,
     #[error("it has no fixes")]
     NoFixes,
     #[error("its fixes have not been applied")]
@@ -112,12 +114,12 @@ pub enum Refusal {
 }
 
 impl Loop {
-    pub fn fix(brief: FixBrief, limits: Limits, rounds_left_today: u32, book: Book) -> Self {
+    pub fn new(brief: Brief, limits: Limits, rounds_left_today: u32, book: Book) -> Self {
         Self {
             limits,
             last_round_today: book.round().saturating_add(rounds_left_today),
-            errands: Errands::new(brief.apply),
-            machine: FixMachine::new(brief),
+            errands: Errands::new(matches!(&brief, Brief::Fix(brief) if brief.apply)),
+            machine: Machine::new(brief),
             book,
             course: Course::Going,
             pending: BTreeMap::new(),
@@ -169,6 +171,9 @@ impl Loop {
             self.clock = self.clock.max(issued_at.saturating_add(result.took));
         }
         self.purse.settle(step.action.role(), result.cost, result.output.is_ok());
+        if let Some(attempt) = self.book.opinion.as_mut().and_then(|it| it.attempts.last_mut()) {
+            attempt.cost += result.cost;
+        }
 
         match step.action {
             Action::Sleep { until } => {
@@ -324,14 +329,15 @@ impl Loop {
 
     /// Silences a finding until its code changes.
     pub fn dismiss(&mut self, id: FindingId, why: &str) -> Result<(), Refusal> {
-        if self.machine.has_fixed(&self.book, id) {
+        let Machine::Fix(machine) = &mut self.machine else { return Err(Refusal::WrongKind) };
+        if machine.has_fixed(&self.book, id) {
             return Err(Refusal::Fixed(id));
         }
         let round = self.book.round();
         let finding = self.book.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
         finding.decide(FindingStatus::Dismissed, why);
         finding.round.get_or_insert(round);
-        self.machine.withdraw(id);
+        machine.withdraw(id);
         Ok(())
     }
 
@@ -429,6 +435,9 @@ impl Loop {
     fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> Ruling {
         if failure.kind == FailureKind::TimedOut && self.clock >= self.limits.max_time {
             return Ruling::Halt(self.time_cap());
+        }
+        if !failure.kind.is_interruption() && !self.machine.is_patient() {
+            return Ruling::Final;
         }
         self.retries.rule_on(now, &self.limits, step, cost, failure)
     }

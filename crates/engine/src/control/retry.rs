@@ -94,6 +94,10 @@ impl Retries {
             | FailureKind::TimedOut
             | FailureKind::Idle
             | FailureKind::Wrote
+            | FailureKind::NotReady
+            | FailureKind::NotReviewed
+            | FailureKind::Unidentified
+            | FailureKind::WrongModel
             | FailureKind::Other => Ruling::Final,
         };
         self.forget(&step.action);

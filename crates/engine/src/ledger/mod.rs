@@ -88,7 +88,7 @@ impl Ledger {
             let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
             // A mistaken id must not hide a defect elsewhere behind an old decision.
             let plausible =
-                finding.claim.file == claim.file || likeness(finding, claim) >= SAME_TEXT;
+                finding.claim.file == claim.file || likeness(&finding.claim, claim) >= SAME_TEXT;
             plausible.then_some(finding)
         };
         let repeated = || {
@@ -99,12 +99,17 @@ impl Ledger {
         };
         let alike = || {
             let near = self.iter().filter(free).filter(|finding| same_place(&finding.claim, claim));
-            let scored = near.map(|finding| (likeness(finding, claim), finding));
+            let scored = near.map(|finding| (likeness(&finding.claim, claim), finding));
             let best = scored.max_by(|a, b| a.0.total_cmp(&b.0));
             best.filter(|(score, _)| *score >= SAME_TEXT).map(|(_, finding)| finding)
         };
         named().or_else(repeated).or_else(alike).map(|finding| finding.id)
     }
+}
+
+/// Whether two claims, made about commits that may differ, are one finding.
+pub(crate) fn is_repeat(a: &Claim, b: &Claim) -> bool {
+    (&a.title, &a.file) == (&b.title, &b.file) || (same_place(a, b) && likeness(a, b) >= SAME_TEXT)
 }
 
 fn same_place(a: &Claim, b: &Claim) -> bool {
@@ -115,9 +120,9 @@ fn same_place(a: &Claim, b: &Claim) -> bool {
     near && a.file.is_some() && a.file == b.file
 }
 
-fn likeness(finding: &Finding, claim: &Claim) -> f64 {
+fn likeness(a: &Claim, b: &Claim) -> f64 {
     let text = |claim: &Claim| format!("{} {}", claim.title, claim.body);
-    similarity(&text(&finding.claim), &text(claim))
+    similarity(&text(a), &text(b))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -77,7 +77,8 @@ fn a_loop_whose_checkpoint_is_lost_goes_on_from_its_book() {
         let mut rig = after(moment);
         let (status, last_key) = (rig.engine.status(), rig.engine.last_key());
         let Plan { brief, limits, .. } = rig.plan.clone();
-        rig.engine = Loop::fix(brief, limits, 20, rig.book().clone()).succeeding(&status, last_key);
+        rig.engine = Loop::new(Brief::Fix(brief), limits, 20, rig.book().clone())
+            .succeeding(&status, last_key);
         assert_eq!(rig.engine.status().cost, status.cost);
         assert!(rig.due().iter().all(|step| step.key > last_key));
         // A review that was lost with the checkpoint would find the same again.

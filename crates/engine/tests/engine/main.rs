@@ -11,6 +11,7 @@ mod caps;
 mod control;
 mod errands;
 mod ledger;
+mod opinion;
 mod properties;
 mod prove;
 mod repair;

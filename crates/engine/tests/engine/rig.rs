@@ -41,7 +41,9 @@ pub enum On {
 impl On {
     pub fn of(action: &Action) -> Self {
         match action {
-            Action::Agent { job: Job::Review { .. }, .. } => Self::Review,
+            Action::Agent {
+                job: Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. }, ..
+            } => Self::Review,
             Action::Agent { job: Job::Triage { .. }, .. } => Self::Triage,
             Action::Agent { job: Job::Reproduce { .. }, .. } => Self::Reproduce,
             Action::Agent { job: Job::Fix { .. }, .. } => Self::Fix,
@@ -131,7 +133,12 @@ impl Rig {
         adjust(&mut plan);
         let book = Book::new(plan.brief.start.clone(), plan.ledger.clone());
         Self {
-            engine: Loop::fix(plan.brief.clone(), plan.limits.clone(), plan.rounds_today, book),
+            engine: Loop::new(
+                Brief::Fix(plan.brief.clone()),
+                plan.limits.clone(),
+                plan.rounds_today,
+                book,
+            ),
             plan,
             log: Vec::new(),
             now: 0,
@@ -234,7 +241,9 @@ impl Rig {
             (_, Reply::Says(output)) => output,
             (_, Reply::Fails(failure)) => return Err(failure),
             (Action::Agent { at, job }, reply) => match job {
-                Job::Review { .. } => return self.serve(action, say::clean()),
+                Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. } => {
+                    return self.serve(action, say::clean());
+                }
                 Job::Triage { .. } => return self.serve(action, say::decides(TriageDecision::Fix)),
                 Job::Verify { .. } => return self.serve(action, say::verdict(true)),
                 Job::Reproduce { .. } | Job::Fix { .. } => self.edit(at, job, reply),

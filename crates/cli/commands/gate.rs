@@ -1,0 +1,92 @@
+use std::path::Path;
+
+use rlctl_config::{GateSettings, Layer, OnFailure, format_duration, resolve, save_project};
+use rlctl_protocol::method;
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::{Result, flags, hook, reported, terminal};
+
+/// The Stop hook for Claude Code and Codex: block an agent's stop until a review approves
+///
+/// With no subcommand this is the hook itself, which reads the agent's event on stdin. It is off
+/// in each project until `rlctl gate enable`.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Turn the gate on for this repository
+    Enable {
+        /// What becomes of a stop when no review can be had [default: allow]
+        #[arg(long, value_enum, value_name = "WHAT", ignore_case = true)]
+        on_reviewer_failure: Option<flags::OnFailure>,
+        /// How long a review may take. Keep it below the hook's timeout [default: 9m]
+        #[arg(long, value_name = "DURATION", value_parser = rlctl_config::parse_duration)]
+        timeout: Option<std::time::Duration>,
+    },
+    /// Turn the gate off for this repository
+    Disable,
+    /// Say whether the gate is on for this repository
+    Status,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let Some(action) = args.action else { return hook::answer(session).await };
+    let checkout = session.checkout()?;
+    let repo = checkout.repo.home();
+    let mut values = Vec::new();
+    match action {
+        Action::Enable { on_reviewer_failure, timeout } => {
+            values.push(("gate.enabled", true.into()));
+            let word = |what| if what == flags::OnFailure::Block { "block" } else { "allow" };
+            values.extend(
+                on_reviewer_failure.map(|it| ("gate.on_reviewer_failure", word(it).into())),
+            );
+            values.extend(timeout.map(|time| ("gate.timeout", format_duration(time).into())));
+        }
+        Action::Disable => values.push(("gate.enabled", false.into())),
+        Action::Status => {}
+    }
+    if !values.is_empty() {
+        save_project(session.home().config(), repo, &values).map_err(reported)?;
+    }
+    let gate = settings(session, repo)?;
+    if gate.enabled && !values.is_empty() && checkout.head.is_some() {
+        let begin = method::GateBegin::new(session.cwd.clone(), session.env.clone(), String::new());
+        if let Err(error) = session.ask(&begin).await {
+            terminal::warn(&error.message);
+        }
+    }
+
+    let timeout = format_duration(gate.timeout);
+    let status = json!({
+        "enabled": gate.enabled,
+        "on_reviewer_failure": gate.on_reviewer_failure,
+        "timeout": timeout,
+        "repo": repo.to_string_lossy(),
+    });
+    session.print(&status, |page| {
+        let repo = terminal::plain(&repo.to_string_lossy());
+        if !gate.enabled {
+            return page
+                .line(format!("The gate is off for {repo}. `rlctl gate enable` turns it on."));
+        }
+        let then = if gate.on_reviewer_failure == OnFailure::Block { "blocked" } else { "allowed" };
+        page.line(format!(
+            "The gate is on for {repo}. With no review within {timeout}, a stop is {then}. It \
+             needs rlctl's plugin in your agent, or a Stop hook that runs `rlctl gate`."
+        ));
+    })?;
+    Ok(Exit::Success)
+}
+
+/// From the user's own config alone, which needs no daemon and which no branch can edit.
+pub fn settings(session: &Session, repo: &Path) -> Result<GateSettings> {
+    let (user, for_repo) = Layer::user(session.home().config(), Some(repo)).map_err(reported)?;
+    Ok(resolve([user, for_repo]).map_err(reported)?.settings.gate)
+}

@@ -1,0 +1,127 @@
+use std::path::PathBuf;
+
+use rlctl_protocol::review::{Decision, Envelope};
+use rlctl_protocol::{Error, OneOrMany, Outcome, ReviewOptions, RoleOptions, Scope, method};
+use serde_json::json;
+
+use crate::Result;
+use crate::exit::Exit;
+use crate::flags::{self, unless_default};
+use crate::follow::{Detail, follow};
+use crate::session::Session;
+use crate::show::{self, Length};
+use crate::terminal::{self, Format, Page};
+
+/// Get one independent, read-only review
+///
+/// It is of a snapshot, so you can go on typing. Exits with 0 only if the review approves. If the
+/// reviewer fails, one other is tried.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The diff to review. auto: the working tree if it has changes and no --base is given, else
+    /// the branch; none if there is an --artifact [default: auto]
+    #[arg(long, value_parser = ["auto", "none", "working-tree", "branch"], ignore_case = true)]
+    scope: Option<String>,
+    /// Compare with this ref
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// A file to review, such as a design document; can be repeated
+    #[arg(long, value_name = "PATH")]
+    artifact: Vec<PathBuf>,
+    /// A file that the reviewer should know, and not review; can be repeated
+    #[arg(long, value_name = "PATH")]
+    context: Vec<PathBuf>,
+    /// What the reviewer should look at most
+    #[arg(long, value_name = "TEXT")]
+    focus: Option<String>,
+    /// Review guidelines to use in place of the project's
+    #[arg(long, value_name = "PATH")]
+    guidelines: Option<PathBuf>,
+    /// Argue against the work's main assumption
+    #[arg(long)]
+    counter: bool,
+    /// Take .review-loop/ from the change under review, not from its base
+    #[arg(long)]
+    trust_config: bool,
+    /// Return the loop at once
+    #[arg(long)]
+    background: bool,
+
+    /// The agent [default: inside claude, codex, and the reverse]
+    #[arg(long, value_name = "NAME", help_heading = "Route")]
+    reviewer: Option<String>,
+    /// An exact model. Aliases that move, such as opus, are refused
+    #[arg(long, help_heading = "Route")]
+    model: Option<String>,
+    /// low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL", help_heading = "Route")]
+    reasoning_effort: Option<String>,
+    /// With allow, exit with 0 when no reviewer is available. That approves nothing
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        value_name = "WHAT",
+        ignore_case = true,
+        help_heading = "Route"
+    )]
+    on_reviewer_failure: flags::OnFailure,
+
+    #[command(flatten)]
+    caps: flags::Caps,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (background, on_failure) = (args.background, args.on_reviewer_failure);
+    let it = match session.begin(args.options()).await {
+        Ok(it) => it,
+        Err(error) if session.format == Format::Json && !background => return refuse(&error),
+        Err(error) => return Err(error),
+    };
+    if background {
+        session.print(&it, |page| show::next(page, &it))?;
+        return Ok(Exit::Success);
+    }
+    session.say(Page::blank)?;
+    let it = follow(session, &it, Detail::Quiet, None).await?;
+    let result = session.ask(&method::GetResult::new(it.id)).await?;
+    session.print(&result.review, |page| match Exit::of_loop(&it) {
+        Exit::StillGoing => show::detached(page, &it),
+        _ => show::account(page, &result, Length::Brief),
+    })?;
+    Ok(match (&it.outcome, on_failure) {
+        (Some(Outcome::Unavailable), flags::OnFailure::Allow) => Exit::Success,
+        _ => Exit::of_loop(&it),
+    })
+}
+
+/// A caller that parses the envelope gets one even then, with the usual `error` beside it.
+pub fn refuse(error: &Error) -> Result<Exit> {
+    let exit = Exit::of_error(error);
+    let decision = if exit == Exit::BadInput { Decision::InvalidInput } else { Decision::Blocked };
+    let mut envelope = json!(Envelope::not_performed(decision, error.message.clone()));
+    envelope["error"] = json!(error);
+    terminal::print_json(&envelope)?;
+    Ok(exit)
+}
+
+impl Args {
+    fn options(self) -> ReviewOptions {
+        let mut route = RoleOptions::default();
+        route.agent = self.reviewer.map(OneOrMany::One);
+        (route.model, route.effort) = (self.model, self.reasoning_effort);
+
+        let mut options = ReviewOptions::default();
+        options.scope = self.scope.map(|scope| Scope::from(scope.to_lowercase()));
+        options.base = self.base;
+        options.artifacts = unless_default(self.artifact);
+        options.context = unless_default(self.context);
+        options.focus = self.focus;
+        options.guidelines = self.guidelines;
+        options.counter = unless_default(self.counter);
+        options.trust_config = unless_default(self.trust_config);
+        options.review = unless_default(route);
+        options.limits = unless_default(self.caps.options());
+        options
+    }
+}

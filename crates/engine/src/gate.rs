@@ -1,0 +1,81 @@
+//! The Stop gate's decision: whether an agent may end its turn.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::is_repeat;
+use crate::{Claim, Sha};
+
+/// What the gate remembers of one conversation. It is stored as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gate {
+    /// The blocks since a stop was last allowed.
+    streak: u32,
+    /// The findings that have blocked, and how often.
+    raised: Vec<(Claim, u32)>,
+    /// The blocks that came with no finding.
+    bare: u32,
+    /// The tree that was last approved or let go.
+    settled: Option<Sha>,
+}
+
+/// What came of reviewing the agent's work.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Case {
+    Approved,
+    /// Not approved, with whatever findings were given.
+    Objected(Vec<Claim>),
+    Unreviewed {
+        block: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    Allow,
+    Block,
+    /// There is cause to block, and the gate has done so often enough.
+    LetGo,
+}
+
+impl Gate {
+    pub const MAX_REPEATS: u32 = 3;
+    pub const MAX_STREAK: u32 = 5;
+
+    pub fn is_settled(&self, tree: &Sha) -> bool {
+        self.settled.as_ref() == Some(tree)
+    }
+
+    pub fn rule(&mut self, tree: &Sha, case: Case) -> Passage {
+        let (claims, was_reviewed) = match case {
+            Case::Approved => {
+                *self = Self { settled: Some(tree.clone()), ..Self::default() };
+                return Passage::Allow;
+            }
+            Case::Unreviewed { block: false } => {
+                self.streak = 0;
+                return Passage::Allow;
+            }
+            Case::Unreviewed { block: true } => (Vec::new(), false),
+            Case::Objected(claims) => (claims, true),
+        };
+        let known = |claim| self.raised.iter().position(|(known, _)| is_repeat(known, claim));
+        let mut places: Vec<_> = claims.iter().map(known).collect();
+        let times = |place: &Option<usize>| place.map_or(0, |place| self.raised[place].1);
+        let fewest = places.iter().map(times).min().unwrap_or(self.bare);
+        if fewest >= Self::MAX_REPEATS || self.streak >= Self::MAX_STREAK {
+            self.streak = 0;
+            self.settled = was_reviewed.then(|| tree.clone());
+            return Passage::LetGo;
+        }
+
+        self.streak += 1;
+        self.bare += u32::from(claims.is_empty());
+        let new = claims.into_iter().zip(&places).filter(|(_, place)| place.is_none());
+        self.raised.extend(new.map(|(claim, _)| (claim, 1)));
+        places.sort_unstable();
+        places.dedup();
+        places.into_iter().flatten().for_each(|place| self.raised[place].1 += 1);
+        Passage::Block
+    }
+}

@@ -1,0 +1,222 @@
+//! One-shot reviews: each pairing of a first and a second attempt, and the Stop gate.
+
+use std::time::Duration;
+
+use rlctl_engine::*;
+use serde_json::json;
+
+use crate::repo::{Files, Repo};
+use crate::say::{bug, rated, review};
+
+/// How an attempt goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Try {
+    Approves,
+    Objects,
+    NotReady,
+    Fails(FailureKind),
+    Unread,
+    Unidentified,
+    WrongModel,
+    Broken,
+    BrokenWithNit,
+    BrokenWithStrayBlocker,
+    BrokenWithBlocker,
+    UnidentifiedWithBlocker,
+}
+
+impl Try {
+    const ALL: [Self; 15] = [
+        Self::Approves,
+        Self::Objects,
+        Self::NotReady,
+        Self::Fails(FailureKind::Transient),
+        Self::Fails(FailureKind::UsageLimit { resets_at: Some(9999) }),
+        Self::Fails(FailureKind::Auth),
+        Self::Fails(FailureKind::TimedOut),
+        Self::Unread,
+        Self::Unidentified,
+        Self::WrongModel,
+        Self::Broken,
+        Self::BrokenWithNit,
+        Self::BrokenWithStrayBlocker,
+        Self::BrokenWithBlocker,
+        Self::UnidentifiedWithBlocker,
+    ];
+
+    /// The end that it brings about, unless it leaves the review to the next attempt.
+    fn outcome(self) -> Option<Outcome> {
+        match self {
+            Self::Approves => Some(Outcome::Approved),
+            Self::Objects => Some(Outcome::ChangesRequested),
+            Self::BrokenWithBlocker | Self::UnidentifiedWithBlocker => {
+                Some(Outcome::InvalidReviewEvidence)
+            }
+            _ => None,
+        }
+    }
+
+    fn heard(self) -> Heard {
+        let failed = |kind| Err(Failure::new(kind, "made up"));
+        let broken = |claims| Heard {
+            remains: Remains { claims, notes: vec!["prose".into()] },
+            ..heard(failed(FailureKind::BadAnswer))
+        };
+        match self {
+            Self::Approves => heard(Ok(review(vec![]))),
+            Self::Objects => heard(Ok(review(vec![blocker()]))),
+            Self::NotReady => unreachable!("an agent that is not ready was run"),
+            Self::Fails(kind) => heard(failed(kind)),
+            Self::Unread => heard(Ok(Review { reviewed: false, ..review(vec![]) })),
+            Self::Unidentified => Heard { session: None, ..Self::Approves.heard() },
+            Self::WrongModel => Heard { model: Some("small".into()), ..Self::Approves.heard() },
+            Self::Broken => broken(vec![]),
+            Self::BrokenWithNit => broken(vec![rated(Severity::Medium, bug(1))]),
+            Self::BrokenWithStrayBlocker => {
+                broken(vec![Claim { file: Some("elsewhere.rs".into()), ..blocker() }])
+            }
+            Self::BrokenWithBlocker => broken(vec![blocker()]),
+            Self::UnidentifiedWithBlocker => Heard { session: None, ..Self::Objects.heard() },
+        }
+    }
+}
+
+fn blocker() -> Claim {
+    rated(Severity::High, bug(1))
+}
+
+fn heard(answer: Result<Review, Failure>) -> Heard {
+    let (session, model) = (Some("hash".into()), Some("big".into()));
+    Heard { answer, remains: Remains::default(), session, model }
+}
+
+fn brief(tries: [Try; 2]) -> ReviewBrief {
+    let route = |it: Try| Route {
+        agent: "ann".into(),
+        model: Some("big".into()),
+        obstacle: (it == Try::NotReady).then(|| "not installed".into()),
+    };
+    let policy = Policy { block_on: Threshold::High, ..Policy::default() };
+    let (routes, subject) = (tries.map(route).into(), vec![blocker().file.unwrap()]);
+    ReviewBrief { policy, routes, parts: 1, subject, ask: false }
+}
+
+/// Each run costs ten cents. `answer` gets the route and the part.
+fn play(brief: ReviewBrief, left_out: Vec<LeftOut>, answer: impl Fn(u32, u32) -> Heard) -> Loop {
+    let book = Book::new(Repo::default().commit(Files::new(), None), Ledger::default());
+    let book = Book { left_out, ..book };
+    let mut engine = Loop::new(Brief::Review(brief), Limits::default(), 0, book);
+    while let steps @ [_, ..] = &engine.next(0)[..] {
+        for Step { key, action, .. } in steps {
+            let (cents, output) = match action {
+                Action::Agent { job: Job::Opine { route, part }, .. } => {
+                    (10, Output::Heard(answer(*route, *part).into()))
+                }
+                Action::Release => (0, Output::Done),
+                other => panic!("a review asked for {other:?}"),
+            };
+            let cost = Cost::exact(Usd::from_cents(cents));
+            engine = serde_json::from_value(json!(engine)).unwrap();
+            engine.record(0, StepResult { key: *key, took: Duration::ZERO, cost, output: Ok(output) });
+        }
+    }
+    engine
+}
+
+#[test]
+fn each_pairing_of_first_and_second_attempt() {
+    for tries in Try::ALL.into_iter().flat_map(|first| Try::ALL.map(|second| [first, second])) {
+        let engine = play(brief(tries), vec![], |route, _| tries[route as usize].heard());
+        let made = if tries[0].outcome().is_some() { &tries[..1] } else { &tries[..] };
+        let outcome = made.last().unwrap().outcome().unwrap_or(Outcome::Unavailable);
+        assert_eq!(engine.status().outcome, Some(outcome), "{tries:?}");
+
+        let Opinion { attempts, observations, .. } = engine.book().opinion.as_ref().unwrap();
+        assert_eq!(attempts.len(), made.len(), "{tries:?}");
+        for (attempt, it) in attempts.iter().zip(made) {
+            let cents = if *it == Try::NotReady { 0 } else { 10 };
+            assert_eq!(attempt.cost.amount, Usd::from_cents(cents), "{tries:?}");
+            let stands = matches!(it, Try::Approves | Try::Objects);
+            assert_eq!(attempt.failure.is_none(), stands, "{tries:?}");
+        }
+        let has_evidence = matches!(outcome, Outcome::ChangesRequested | Outcome::InvalidReviewEvidence);
+        assert_eq!(engine.book().ledger.iter().count(), usize::from(has_evidence), "{tries:?}");
+        if matches!(tries[0], Try::BrokenWithNit | Try::BrokenWithStrayBlocker) {
+            assert!(observations.iter().any(|seen| seen.attempt == 1 && seen.claim.is_some()));
+        }
+    }
+}
+
+#[test]
+fn the_policy_can_rule_out_an_approval_and_never_grants_one() {
+    use ReviewDecision::{Approved, ChangesRequested};
+    let style = Claim { category: Category::Style, ..rated(Severity::Critical, bug(1)) };
+    let security = Claim { category: Category::Security, ..rated(Severity::Medium, bug(1)) };
+    let cases = [
+        (Approved, vec![rated(Severity::Medium, bug(1))], Outcome::Approved, 0),
+        (Approved, vec![blocker()], Outcome::ChangesRequested, 1),
+        (Approved, vec![security], Outcome::ChangesRequested, 1),
+        (Approved, vec![style.clone()], Outcome::Approved, 0),
+        (ChangesRequested, vec![style], Outcome::ChangesRequested, 0),
+        (ChangesRequested, vec![], Outcome::ChangesRequested, 0),
+    ];
+    for (decision, findings, outcome, blocking) in cases {
+        let mut brief = brief([Try::Approves; 2]);
+        brief.policy.category_block_on =
+            [(Category::Style, Threshold::Never), (Category::Security, Threshold::Medium)].into();
+        let answer = Review { decision, ..review(findings) };
+        let engine = play(brief, vec![], |_, _| heard(Ok(answer.clone())));
+        assert_eq!(engine.status().outcome, Some(outcome), "{answer:?}");
+        let blocks = engine.book().ledger.iter().filter(|finding| finding.status.blocks());
+        assert_eq!(blocks.count(), blocking, "{answer:?}");
+    }
+}
+
+#[test]
+fn nothing_is_approved_with_a_part_or_a_file_unread() {
+    let in_parts = ReviewBrief { parts: 2, ..brief([Try::Approves; 2]) };
+    let engine = play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].heard());
+    assert_eq!(engine.status().outcome, Some(Outcome::Unavailable));
+
+    let huge = vec![LeftOut { path: "dump.sql".into(), why: Gap::TooLarge }];
+    let engine = play(brief([Try::Approves; 2]), huge, |_, _| Try::Approves.heard());
+    assert_eq!(engine.status().outcome, Some(Outcome::Unresolved));
+}
+
+#[test]
+fn findings_are_recovered_from_an_answer_that_is_mistyped_or_cut_short() {
+    let finding = json!({"title": "Leak", "severity": "HIGH", "file": "a.rs", "line": "3"});
+    let answers = [
+        json!({"decision": 1, "findings": [finding]}),
+        json!([finding]),
+        json!(format!("Here {{it}} is: {{\"findings\": [{finding}, {{\"title\": \"é")),
+    ];
+    for answer in answers {
+        let claims = Remains::of(&answer).claims;
+        let found: Vec<_> = claims.iter().map(|claim| (&*claim.title, claim.severity)).collect();
+        assert_eq!(found, [("Leak", Severity::High)], "{answer}");
+    }
+    assert_eq!(Remains::of(&json!("Looks fine.")).notes, ["Looks fine."]);
+}
+
+#[test]
+fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
+    use Passage::{Allow, Block, LetGo};
+    let tree = Repo::default().commit(Files::new(), None).tree;
+    let passages = |cases: Vec<Case>| {
+        let mut gate = Gate::default();
+        let passages: Vec<_> = cases.into_iter().map(|case| gate.rule(&tree, case)).collect();
+        (passages, gate.is_settled(&tree))
+    };
+    let objects = |numbers: &[u32]| Case::Objected(numbers.iter().map(|&n| bug(n)).collect());
+
+    for case in [objects(&[1, 2]), objects(&[]), Case::Unreviewed { block: true }] {
+        let settles = matches!(case, Case::Objected(_));
+        assert_eq!(passages(vec![case; 4]), (vec![Block, Block, Block, LetGo], settles));
+    }
+    let ever_new = (1..=7).map(|n| objects(&[1, n])).collect();
+    assert_eq!(passages(ever_new).0, [Block, Block, Block, Block, Block, LetGo, Block]);
+    let approved_between = [vec![objects(&[1]); 3], vec![Case::Approved, objects(&[1])]].concat();
+    assert_eq!(passages(approved_between).0, [Block, Block, Block, Allow, Block]);
+    assert_eq!(passages(vec![Case::Unreviewed { block: false }]), (vec![Allow], false));
+}

@@ -1,0 +1,82 @@
+//! A review's record, as its callers read it.
+
+use rlctl_engine::{Cost, Opinion};
+use rlctl_protocol::review::{Decision, Envelope, ExecutionOutcome, ReviewStatus};
+use rlctl_protocol::{FindingStatus, LoopResult, Outcome, Seat, parts};
+
+use crate::spec::Inquiry;
+
+pub(crate) fn envelope(
+    result: &LoopResult,
+    inquiry: &Inquiry,
+    seats: &[Seat],
+    opinion: Opinion,
+) -> Envelope {
+    let it = &result.summary;
+    let (decision, outcome) = match it.outcome {
+        Some(Outcome::Approved) => (Decision::Approved, ExecutionOutcome::Decision),
+        Some(Outcome::ChangesRequested) => (Decision::ChangesRequested, ExecutionOutcome::Decision),
+        Some(Outcome::Unresolved) => (Decision::Blocked, ExecutionOutcome::Decision),
+        Some(Outcome::InvalidReviewEvidence) => {
+            (Decision::Blocked, ExecutionOutcome::InvalidReviewEvidence)
+        }
+        _ => (Decision::Blocked, ExecutionOutcome::Unavailable),
+    };
+    let reason = it.reason.clone().unwrap_or_else(|| "the review has not ended".into());
+    let summary = if decision == Decision::Blocked { reason } else { opinion.summary };
+    let mut envelope = Envelope::not_performed(decision.clone(), summary);
+    (envelope.ok, envelope.id, envelope.cost) =
+        (decision == Decision::Approved, Some(it.id), it.cost);
+
+    let verdict = &mut envelope.result;
+    let saw_all = result.left_out.iter().all(|file| file.why == "excluded");
+    verdict.review_status = match outcome {
+        ExecutionOutcome::Decision if saw_all => ReviewStatus::Performed,
+        ExecutionOutcome::Unavailable => ReviewStatus::NotPerformed,
+        _ => ReviewStatus::Partial,
+    };
+    let findings = result.findings.iter().cloned();
+    (verdict.advisory_findings, verdict.blocking_findings) =
+        findings.partition(|finding| finding.status == FindingStatus::Suggestion);
+    let unseen = result.left_out.iter();
+    let unseen = unseen.map(|file| format!("{} was not reviewed ({})", file.path, file.why));
+    verdict.limitations = opinion.limitations.into_iter().chain(unseen).collect();
+    verdict.reviewed_inputs.clone_from(&inquiry.inputs);
+    for rlctl_engine::Observation { attempt, text, claim } in opinion.observations {
+        let seat = seats.get(attempt.saturating_sub(1) as usize);
+        let origin = seat.map(|seat| seat.agent.clone()).unwrap_or_default();
+        let (file, line) = claim.map_or((None, None), |claim| (claim.file, claim.line));
+        verdict.observations.push(parts::Observation { attempt, origin, text, file, line }.into());
+    }
+
+    let execution = &mut envelope.review_execution;
+    let attempts = opinion.attempts.iter().zip(seats);
+    for (attempt, seat) in attempts.clone() {
+        let failure = attempt.failure.as_ref();
+        let Cost { amount, estimated } = attempt.cost;
+        let attempt = parts::Attempt {
+            route: seat.clone(),
+            failure_category: failure.map(|failure| <&str>::from(failure.kind).into()),
+            diagnostic: failure.map(|failure| rlctl_engine::clip(&failure.with_cure(), 1000)),
+            cost: parts::Cost { usd: amount.dollars(), estimated }.into(),
+        };
+        execution.attempts.push(attempt.into());
+    }
+    execution.requested_route = seats.first().cloned();
+    if let [first, _] = &execution.attempts[..] {
+        (execution.fallback_used, execution.fallback_reason) =
+            (true, first.failure_category.clone());
+    }
+    let standing = attempts.last().filter(|_| outcome != ExecutionOutcome::Unavailable);
+    if let Some((attempt, seat)) = standing {
+        let mut route = seat.clone();
+        route.model = attempt.model.clone().or(route.model);
+        execution.reviewer_identity = attempt.session.clone().map(|session_sha256| {
+            let (agent, model) = (route.agent.clone(), route.model.clone());
+            parts::Identity { agent, model, session_sha256 }.into()
+        });
+        execution.effective_route = Some(route);
+    }
+    execution.outcome = outcome;
+    envelope
+}

@@ -1,0 +1,303 @@
+//! What every kind of loop settles before it is stored: where it works, and under which settings.
+
+use std::path::Path;
+
+use rlctl_config::{Settings, format_duration};
+use rlctl_engine::{Book, Ledger, Limits, Loop, Maturity, Sha};
+use rlctl_git::{Base, Checkout, Git, Repo};
+use rlctl_protocol::review::sha256;
+use rlctl_protocol::{Env, ErrorKind, FixOptions, Home, NESTED_VARIABLE, Plan, Scope};
+use rlctl_store::{Account, Change, NewLoop, Place};
+
+use super::Cast;
+use super::project::{self, Project};
+use super::target::Subject;
+use crate::environment::Environment;
+use crate::folders::Folders;
+use crate::spec::{Purpose, Spec, Target};
+use crate::step::{Parts, revision};
+use crate::{Error, Result, clock};
+
+const MAX_COMMITS: usize = 1000;
+const MAX_COMMITS_TEXT: usize = 20_000;
+
+/// A loop that is ready to be stored.
+pub(crate) struct Draft {
+    pub spec: Spec,
+    pub(super) plan: Plan,
+    pub(super) environment: Environment,
+    pub(super) repo: Repo,
+    pub(super) parts: Parts,
+}
+
+/// The part of a draft that no kind of loop has a say in.
+pub(super) struct Ground {
+    pub target: Target,
+    pub project: Project,
+    pub settings: Settings,
+    pub parts: Parts,
+    pub plan: Plan,
+    uuid: String,
+    repo: Repo,
+    subject: Subject,
+    base: Base,
+    commits: String,
+}
+
+pub(crate) fn refuse_nested(env: &Env) -> Result<()> {
+    if env.get(NESTED_VARIABLE).is_none_or(String::is_empty) {
+        return Ok(());
+    }
+    let message =
+        format!("a loop cannot start from inside one of rlctl's runs ({NESTED_VARIABLE} is set)");
+    Err(Error::new(ErrorKind::Disabled, message).hint("start it from your own shell".to_owned()))
+}
+
+/// The caller's git, unless the call may start no loop.
+pub(crate) fn git(cwd: &Path, env: &Env) -> Result<Git> {
+    refuse_nested(env)?;
+    if !cwd.is_absolute() {
+        let message = format!("`cwd` must be an absolute path, not {}", cwd.display());
+        return Err(Error::invalid(message));
+    }
+    let git = Git::new(env)?;
+    git.version()?;
+    Ok(git)
+}
+
+impl Ground {
+    /// For a loop on a change, whose base is found unless it is given.
+    pub fn change(
+        home: &Home,
+        cwd: &Path,
+        checkout: &Checkout,
+        options: &FixOptions,
+        base: Option<Base>,
+    ) -> Result<Self> {
+        let subject = Subject { base, ..Subject::find(checkout, options)? };
+        Self::of_subject(home, cwd, checkout, subject, options)
+    }
+
+    /// For a loop that starts from the code and has no diff to look at.
+    pub fn unchanged(
+        home: &Home,
+        cwd: &Path,
+        checkout: &Checkout,
+        options: &FixOptions,
+    ) -> Result<Self> {
+        let mut subject = Subject::find(checkout, options)?;
+        subject.base = Some(no_base(&subject.start));
+        Self::of_subject(home, cwd, checkout, subject, options)
+    }
+
+    /// For a folder with no repository, for which an empty one of rlctl's own stands in.
+    pub fn outside(home: &Home, cwd: &Path, git: &Git, options: &FixOptions) -> Result<Self> {
+        let uuid = uuid::Uuid::new_v4().to_string();
+        let project = Project::outside(home, cwd, options)?;
+        require_enabled(&project)?;
+        let (repo, empty) = git.create(&Folders::new(home, &uuid).private_repo())?;
+        let subject = Subject {
+            branch: None,
+            head: empty.clone(),
+            start: empty.clone(),
+            uncommitted: false,
+            is_here: true,
+            base: None,
+            warnings: Vec::new(),
+        };
+        let mut ground = Self::new(uuid, repo, cwd, subject, no_base(&empty), project)?;
+        (ground.target.repo, ground.target.private) = (cwd.to_string_lossy().into(), true);
+        Ok(ground)
+    }
+
+    fn of_subject(
+        home: &Home,
+        cwd: &Path,
+        checkout: &Checkout,
+        subject: Subject,
+        options: &FixOptions,
+    ) -> Result<Self> {
+        let project = Project::for_subject(home, cwd, checkout, &subject, options)?;
+        require_enabled(&project)?;
+        let (uuid, base) = (uuid::Uuid::new_v4().to_string(), project.base.clone()?);
+        Self::new(uuid, checkout.repo.clone(), &checkout.root, subject, base, project)
+    }
+
+    fn new(
+        uuid: String,
+        repo: Repo,
+        root: &Path,
+        subject: Subject,
+        base: Base,
+        project: Project,
+    ) -> Result<Self> {
+        if repo.common_dir().to_str().and(root.to_str()).is_none() {
+            let hint = "rename the folder whose name is not".to_owned();
+            return Err(Error::invalid("the repository's path must be UTF-8").hint(hint));
+        }
+        let mut settings = project.resolved.settings.clone();
+        let parts = Parts::new(&repo, &base.commit, &subject.start, &settings.exclude)?;
+        let commits = repo.log(&base.commit, &subject.head, MAX_COMMITS)?;
+        if !project.resolved.is_set("policy.maturity")
+            && let Some(maturity) = commits.iter().find_map(|commit| trailer(&commit.message))
+        {
+            settings.policy.maturity = maturity;
+        }
+
+        let mut plan = Plan::default();
+        plan.scope = Some(if subject.uncommitted { Scope::WorkingTree } else { Scope::Branch });
+        if !base.name.is_empty() {
+            (plan.base, plan.base_reason) = (Some(base.name.clone()), Some(base.why.clone()));
+        }
+        plan.commits = match commits.len() {
+            MAX_COMMITS => repo.count(&base.commit, &subject.head)?,
+            fewer => u32::try_from(fewer).unwrap_or(u32::MAX),
+        };
+        plan.files = u32::try_from(parts.paths().len()).unwrap_or(u32::MAX);
+        plan.detected_from.clone_from(&project.detected_from);
+        plan.warnings = [&subject.warnings[..], &project.warnings].concat();
+
+        let target = Target {
+            repo: repo.home().to_string_lossy().into(),
+            git_dir: repo.common_dir().into(),
+            checkout: root.into(),
+            branch: subject.branch.clone(),
+            uncommitted: subject.uncommitted,
+            private: false,
+            base: revision(&repo, base.commit.clone(), &settings)?,
+            start: revision(&repo, subject.start.clone(), &settings)?,
+        };
+        let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
+        let commits = rlctl_engine::clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
+        Ok(Self { target, project, settings, parts, plan, uuid, repo, subject, base, commits })
+    }
+
+    pub fn require_change(&self, checkout: Option<&Checkout>) -> Result<()> {
+        checkout.map_or(Ok(()), |it| self.subject.require_change(it, &self.base, &self.parts))
+    }
+
+    pub fn into_draft(
+        self,
+        env: Env,
+        purpose: Purpose,
+        cast: Cast,
+        focus: Option<String>,
+    ) -> Result<Draft> {
+        let Self { target, project, settings, parts, mut plan, uuid, repo, commits, .. } = self;
+        plan.agents = cast.by_name();
+        plan.subscription = cast.subscription;
+        plan.warnings.extend(cast.warnings);
+        let spec = Spec {
+            uuid,
+            purpose,
+            seats: cast.seats,
+            agents: cast.agents,
+            guidelines: project.guidelines,
+            conventions: project::conventions(&repo, &target.base.commit)?,
+            focus: focus.unwrap_or_default(),
+            commits,
+            target,
+            settings,
+        };
+        describe(&mut plan, &spec);
+        Ok(Draft { environment: Environment::new(env, &spec.settings)?, spec, plan, repo, parts })
+    }
+}
+
+impl Draft {
+    /// All that a verdict depends on. Caps are no part of it.
+    pub fn digest(&self) -> Result<String> {
+        let Spec { target, seats, agents, guidelines, conventions, focus, settings, .. } =
+            &self.spec;
+        let limits = Limits { clean_reviews: settings.limits.clean_reviews, ..Limits::default() };
+        let settings = Settings { limits, ..settings.clone() };
+        // To commit what was reviewed as uncommitted work changes nothing.
+        let name = |at: &rlctl_engine::Revision| {
+            if target.uncommitted { at.tree.clone() } else { at.commit.clone() }
+        };
+        let change = (name(&target.base), name(&target.start));
+        let inputs = (change, seats, agents, guidelines, conventions, focus, settings);
+        Ok(sha256(serde_json::to_vec(&(crate::VERSION, inputs))?))
+    }
+
+    /// Pins the start, saves the environment, and gives the loop's first rows.
+    pub(super) fn commit(
+        self,
+        home: &Home,
+        ledger: Ledger,
+        rounds_left: u32,
+    ) -> Result<(NewLoop, Change)> {
+        let Self { spec, plan, environment, repo, parts } = self;
+        let (target, folders) = (&spec.target, Folders::new(home, &spec.uuid));
+        repo.set_ref(&folders.head_ref(), &target.start.commit)?;
+        environment.save(&folders.environment())?;
+
+        let book = Book { left_out: parts.left_out, ..Book::new(target.start.clone(), ledger) };
+        let mut engine = Loop::new(spec.brief(), spec.settings.limits.clone(), rounds_left, book);
+        let now = clock::now();
+        engine.next(now);
+        let place = Place {
+            git_dir: target.git_dir.to_string_lossy().into(),
+            checkout: target.checkout.to_string_lossy().into(),
+            repo: (!target.private).then(|| target.repo.clone()),
+            branch: target.branch.clone(),
+            base: target.base.commit.clone(),
+            start: target.start.clone(),
+        };
+        let new = NewLoop {
+            uuid: spec.uuid.clone(),
+            request_id: None,
+            kind: spec.kind(),
+            ledger: target.ledger(),
+            place,
+            digest: None,
+        };
+        let change = Change {
+            now,
+            before: None,
+            after: Account { status: engine.status(), book: engine.book().clone() },
+            checkpoint: serde_json::to_string(&engine)?,
+            busy: true,
+            last_key: engine.last_key(),
+            runs: Vec::new(),
+            settings: Some((serde_json::to_string(&spec)?, plan)),
+        };
+        Ok((new, change))
+    }
+}
+
+/// The parts of the plan that come from the settings.
+pub(super) fn describe(plan: &mut Plan, spec: &Spec) {
+    let settings = &spec.settings;
+    plan.setup.clone_from(&settings.setup);
+    plan.check.clone_from(&settings.check);
+    plan.maturity = settings.policy.maturity.to_string();
+    plan.max_rounds = match spec.purpose {
+        Purpose::Fix { .. } => settings.limits.max_rounds,
+        Purpose::Review(_) => 1,
+    };
+    plan.max_cost = settings.limits.max_cost.dollars();
+    plan.max_time = format_duration(settings.limits.max_time);
+}
+
+fn no_base(start: &Sha) -> Base {
+    Base { name: String::new(), commit: start.clone(), why: String::new() }
+}
+
+fn require_enabled(project: &Project) -> Result<()> {
+    if project.resolved.settings.enabled {
+        return Ok(());
+    }
+    let origin = project.resolved.values.iter().find(|value| value.key == "enabled");
+    let origin = origin.map_or("the config".into(), |value| value.origin.to_string());
+    let message = format!("loops are turned off here by `enabled = false` ({origin})");
+    Err(Error::new(ErrorKind::Disabled, message).hint("remove that line".to_owned()))
+}
+
+/// A `Maturity:` line in the last paragraph of a commit message, below its subject.
+fn trailer(message: &str) -> Option<Maturity> {
+    let (_, trailers) = message.rsplit_once("\n\n")?;
+    trailers
+        .lines()
+        .find_map(|line| line.to_lowercase().strip_prefix("maturity:")?.trim().parse().ok())
+}

@@ -1,0 +1,61 @@
+//! Drafts a fix loop.
+
+use std::path::Path;
+
+use rlctl_config::Settings;
+use rlctl_engine::{FindingStatus, Ledger, Mode};
+use rlctl_protocol::{Env, FixOptions, Home};
+use rlctl_store::LedgerHistory;
+
+use super::Cast;
+use super::draft::{self, Draft, Ground};
+use crate::spec::Purpose;
+use crate::{Error, Result};
+
+pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draft> {
+    let checkout = draft::git(cwd, &env)?.discover(cwd)?;
+    let ground = Ground::change(home, cwd, &checkout, options, None)?;
+    ground.require_change(Some(&checkout))?;
+    let mode = mode(options, &ground.settings)?;
+    if mode != Mode::NoFix && !ground.target.uncommitted {
+        checkout.can_commit()?;
+    }
+    let cast = Cast::new(&ground.settings, options, mode, &env)?;
+    let purpose = Purpose::Fix { mode, reviewed_before: Vec::new() };
+    ground.into_draft(env, purpose, cast, options.focus.clone())
+}
+
+fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
+    match (options.no_fix == Some(true), options.prove == Some(true)) {
+        (true, true) => Err(Error::invalid("`prove` is about fixes, and `no_fix` makes none")),
+        (_, true) if settings.check.is_none() => {
+            Err(Error::invalid("`prove` needs a check that can fail")
+                .hint("name one with `--check`".to_owned()))
+        }
+        (_, true) => Ok(Mode::Prove),
+        (true, _) => Ok(Mode::NoFix),
+        _ => Ok(Mode::Fix),
+    }
+}
+
+/// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch
+/// is not fixed there.
+pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
+    let LedgerHistory { mut findings, unapplied, reviewed } = history;
+    if let Purpose::Fix { reviewed_before, .. } = &mut draft.spec.purpose {
+        *reviewed_before = reviewed;
+    }
+    let start = &draft.spec.target.start.commit;
+    for finding in &mut findings {
+        let in_branch = |commit| draft.repo.is_ancestor(commit, start).unwrap_or(false);
+        if finding.status == FindingStatus::Fixed
+            && unapplied.contains(&finding.id)
+            && !finding.commit.as_ref().is_some_and(in_branch)
+        {
+            finding.status = FindingStatus::Open;
+            finding.commit = None;
+            finding.reason = "an earlier loop's fix for it was never applied".into();
+        }
+    }
+    Ledger::new(findings)
+}

@@ -1,0 +1,47 @@
+//! What is made of a one-shot reviewer's answer, whole or broken.
+
+use rlctl_agents::Report;
+use rlctl_engine::{Answer, Failure, Heard, Output, Remains};
+use rlctl_protocol::review::sha256;
+
+use super::Performer;
+use super::agent::{relative, tidy};
+use crate::{Error, Result};
+
+impl Performer {
+    /// A failure goes to the engine with whatever the reviewer did say, which may hold a blocker.
+    pub(super) async fn hear(
+        &mut self,
+        answer: Result<Answer, Failure>,
+        report: Report,
+    ) -> Result<Output> {
+        let (context, worktree) = (self.task.context.clone(), self.task.worktree_path());
+        let answer = answer.and_then(|answer| match answer {
+            Answer::Review(review) => Ok(tidy(review, &worktree)?),
+            _ => Err(Error::failed("it gave another role's answer").into()),
+        });
+        let mut remains = Remains::default();
+        if let Err(failure) = &answer {
+            if failure.kind.is_interruption() {
+                return Err(failure.clone().into());
+            }
+            self.run.failure = Some(failure.clone());
+            remains = report.said.as_ref().map(Remains::of).unwrap_or_default();
+            for claim in &mut remains.claims {
+                claim.file = claim.file.as_deref().map(|file| relative(file, &worktree));
+            }
+        }
+
+        let session =
+            report.session.filter(|id| !id.trim().is_empty() && !context.is_hosts_session(id));
+        self.run.session = session.map(sha256);
+        let (id, key, mut session) = (context.id, self.task.step.key, self.run.session.clone());
+        if let Some(hash) = session.clone()
+            && !context.db.read(move |store| store.is_fresh(&hash, id, key)).await?
+        {
+            session = None;
+        }
+        let model = self.run.model.clone();
+        Ok(Output::Heard(Box::new(Heard { answer, remains, session, model })))
+    }
+}
