@@ -88,7 +88,8 @@ fn it_lets_go_after_three_blocks_for_the_same_findings_in_each_conversation() {
 #[test]
 fn it_lets_go_after_five_blocks_in_a_row() {
     let world = enabled(World::with_change("fine\n"), &[]);
-    let turn = |name: &str| blocks(world.write(format!("{name}.txt"), format!("BUG {name}\n")), "a");
+    let turn =
+        |name: &str| blocks(world.write(format!("{name}.txt"), format!("BUG {name}\n")), "a");
     assert_eq!(["a", "b", "c", "d", "e", "f"].map(turn), [true, true, true, true, true, false]);
 }
 

@@ -24,12 +24,16 @@ fn the_envelope_says_what_was_decided_by_whom_and_on_what() {
     let envelope = ran.json();
     let (result, execution) = (&envelope["result"], &envelope["review_execution"]);
     assert_eq!((&envelope["ok"], &envelope["cost"]["usd"]), (&json!(false), &json!(0.01)));
-    let fields = ["schema_version", "review_status", "decision", "read_only"].map(|key| &result[key]);
+    let fields =
+        ["schema_version", "review_status", "decision", "read_only"].map(|key| &result[key]);
     assert_eq!(json!(fields), json!(["5", "performed", "changes_requested", true]));
     assert_eq!(column(&result["blocking_findings"], "title"), ["BUG alpha"]);
     assert_eq!(column(&result["advisory_findings"], "title"), ["Nit"]);
     assert_eq!(column(&result["reviewed_inputs"], "kind"), ["diff"]);
-    assert_eq!((&execution["outcome"], &execution["fallback_used"]), (&json!("decision"), &json!(false)));
+    assert_eq!(
+        (&execution["outcome"], &execution["fallback_used"]),
+        (&json!("decision"), &json!(false))
+    );
 
     let session = world.read("../agent/calls.log").split(' ').nth(1).unwrap().to_owned();
     assert_eq!(execution["reviewer_identity"]["session_sha256"], sha256(&session));
@@ -76,7 +80,8 @@ fn a_document_needs_no_repository() {
     let mut world = World::new();
     world.repo = world.root.join("home");
     world.write("design.md", "Keep it all in memory.\n").write("rules.md", "Be brief.\n");
-    let flags = ["--artifact", "design.md", "--guidelines", "rules.md", "--focus", "loss", "--counter"];
+    let flags =
+        ["--artifact", "design.md", "--guidelines", "rules.md", "--focus", "loss", "--counter"];
     let envelope = world.rlctl(&[&["review", "--json"], &flags[..]].concat()).exits(0).json();
     let inputs = &envelope["result"]["reviewed_inputs"];
     assert_eq!(column(inputs, "path"), ["design.md", "rules.md"]);
@@ -85,7 +90,10 @@ fn a_document_needs_no_repository() {
         assert!(prompt(&world).contains(text), "{text}");
     }
     let it = world.json(&["result"]);
-    assert_eq!(json!(["repo", "branch", "base", "start", "head"].map(|key| &it[key])), json!([null, null, null, null, null]));
+    assert_eq!(
+        json!(["repo", "branch", "base", "start", "head"].map(|key| &it[key])),
+        json!([null, null, null, null, null])
+    );
 }
 
 #[test]
@@ -107,7 +115,10 @@ fn bad_input_gives_an_envelope_that_approves_nothing() {
     for (flags, cause) in cases {
         let args = [&["review", "--json", "--on-reviewer-failure", "allow"], flags].concat();
         let envelope = world.rlctl(&args).exits(2).says(cause).json();
-        assert_eq!((&envelope["ok"], &envelope["result"]["decision"]), (&json!(false), &json!("invalid_input")));
+        assert_eq!(
+            (&envelope["ok"], &envelope["result"]["decision"]),
+            (&json!(false), &json!("invalid_input"))
+        );
     }
     assert!(world.calls("review").is_empty());
 }
@@ -129,15 +140,17 @@ fn the_guidelines_block_sorts_findings_in_reviews_and_overrides_the_config_in_fi
 #[test]
 fn a_reviewer_that_fails_has_one_stand_in_unless_it_reported_a_blocker() {
     let world = World::with_change("fine\n");
-    let clean = r#"{"reviewed":true,"decision":"approved","summary":"","findings":[],"limitations":[]}"#;
-    let raw = |fields: &str| format!("echo '{{\"output\":{clean},\"cost_usd\":0.01{fields}}}'; exit 0");
+    let clean =
+        r#"{"reviewed":true,"decision":"approved","summary":"","findings":[],"limitations":[]}"#;
+    let raw =
+        |fields: &str| format!("echo '{{\"output\":{clean},\"cost_usd\":0.01{fields}}}'; exit 0");
     let broken = |file| format!("answer \"{{\\\"findings\\\":[$(finding Crash {file} 1)]}}\"");
     let review = || world.json(&["review", "--reviewer", "other", "--model", "big-1"]);
     with_other(&world, &raw(",\"session_id\":\"same\""));
     assert_eq!(review()["review_execution"]["fallback_used"], false);
 
     let cases = [
-        ("fail usage_limit 9999999999".into(), "usage_limit"),
+        ("fail transient".into(), "transient"),
         (raw(""), "unidentified"),
         (raw(",\"session_id\":\"same\""), "unidentified"),
         (raw(",\"session_id\":\"new\",\"model\":\"small-1\""), "wrong_model"),
@@ -148,18 +161,31 @@ fn a_reviewer_that_fails_has_one_stand_in_unless_it_reported_a_blocker() {
         with_other(&world, &script);
         let envelope = review();
         let execution = &envelope["review_execution"];
-        assert_eq!((&envelope["ok"], &execution["fallback_reason"]), (&json!(true), &json!(category)), "{envelope:#}");
-        assert_eq!(execution["effective_route"], json!({"agent": "scripted", "model": null, "effort": null}));
+        assert_eq!(
+            (&envelope["ok"], &execution["fallback_reason"]),
+            (&json!(true), &json!(category)),
+            "{envelope:#}"
+        );
+        assert_eq!(
+            execution["effective_route"],
+            json!({"agent": "scripted", "model": null, "effort": null})
+        );
         assert_eq!(envelope["cost"]["usd"], 0.02);
     }
     let observations = &world.json(&["result"])["review"]["result"]["observations"];
-    assert_eq!((column(observations, "text"), column(observations, "origin")), (vec!["Crash".into()], vec!["other".into()]));
+    assert_eq!(
+        (column(observations, "text"), column(observations, "origin")),
+        (vec!["Crash".into()], vec!["other".into()])
+    );
 
     with_other(&world, &broken("app.txt"));
     let flags = ["review", "--reviewer", "other", "--json", "--on-reviewer-failure", "allow"];
     let envelope = world.rlctl(&flags).exits(5).json();
     assert_eq!(envelope["review_execution"]["outcome"], "invalid_review_evidence");
-    assert_eq!(column(&envelope["review_execution"]["attempts"], "failure_category"), ["bad_answer"]);
+    assert_eq!(
+        column(&envelope["review_execution"]["attempts"], "failure_category"),
+        ["bad_answer"]
+    );
     assert_eq!(column(&envelope["result"]["blocking_findings"], "title"), ["Crash"]);
 }
 
@@ -170,7 +196,10 @@ fn two_failures_are_unavailable_which_allow_lets_the_caller_read() {
     world.rlctl(&["review", "--reviewer", "codex"]).exits(5).says("not on PATH").says("status 1");
     let ran = world.rlctl(&["review", "--on-reviewer-failure", "allow", "--json"]).exits(0);
     let envelope = ran.json();
-    assert_eq!((&envelope["ok"], &envelope["result"]["decision"]), (&json!(false), &json!("blocked")));
+    assert_eq!(
+        (&envelope["ok"], &envelope["result"]["decision"]),
+        (&json!(false), &json!("blocked"))
+    );
     assert_eq!(envelope["review_execution"]["outcome"], "unavailable");
     assert_eq!(world.calls("review").len(), 3);
     assert!(ran.stdout.len() < 8000, "{}", ran.stdout.len());
@@ -181,6 +210,7 @@ fn inside_one_agent_the_other_reviews_and_the_host_stands_in() {
     let routes = |variable: &str, installed: &[&str]| {
         let mut world = World::new();
         world.set_env(variable, "1");
+        world.set_env("FAKE_LOGIN", "api_key");
         world.write("../state/config.toml", "");
         for name in installed {
             let fake = format!("{}/crates/agents/tests/fakes/{name}", env!("CARGO_MANIFEST_DIR"));
@@ -210,11 +240,18 @@ fn doctor_gives_the_contract_to_pin_and_init_writes_the_guidelines_alone() {
     let world = World::new();
     let doctor = world.rlctl(&["doctor", "--json"]).exits(0).json();
     assert_eq!(doctor["review_protocol_version"], "5");
-    assert!(include_str!("../../docs/review.md").contains(doctor["review_contract_digest"].as_str().unwrap()), "{doctor}");
+    assert!(
+        include_str!("../../docs/review.md")
+            .contains(doctor["review_contract_digest"].as_str().unwrap()),
+        "{doctor}"
+    );
     assert_eq!(column(&doctor["providers"], "ready"), ["false", "false", "true"]);
 
     world.rlctl(&["init", "--guidelines"]).exits(0).says("Wrote");
-    assert_eq!(world.git(&["status", "--porcelain", "-uall"]), "?? .review-loop/review-guidelines.md");
+    assert_eq!(
+        world.git(&["status", "--porcelain", "-uall"]),
+        "?? .review-loop/review-guidelines.md"
+    );
     world.write(".review-loop/review-guidelines.md", "Mine.\n");
     world.rlctl(&["init", "--guidelines"]).exits(0).says("Kept");
     assert_eq!(world.read(".review-loop/review-guidelines.md"), "Mine.\n");

@@ -117,7 +117,10 @@ fn play(brief: ReviewBrief, left_out: Vec<LeftOut>, answer: impl Fn(u32, u32) ->
             };
             let cost = Cost::exact(Usd::from_cents(cents));
             engine = serde_json::from_value(json!(engine)).unwrap();
-            engine.record(0, StepResult { key: *key, took: Duration::ZERO, cost, output: Ok(output) });
+            engine.record(
+                0,
+                StepResult { key: *key, took: Duration::ZERO, cost, output: Ok(output) },
+            );
         }
     }
     engine
@@ -139,7 +142,8 @@ fn each_pairing_of_first_and_second_attempt() {
             let stands = matches!(it, Try::Approves | Try::Objects);
             assert_eq!(attempt.failure.is_none(), stands, "{tries:?}");
         }
-        let has_evidence = matches!(outcome, Outcome::ChangesRequested | Outcome::InvalidReviewEvidence);
+        let has_evidence =
+            matches!(outcome, Outcome::ChangesRequested | Outcome::InvalidReviewEvidence);
         assert_eq!(engine.book().ledger.iter().count(), usize::from(has_evidence), "{tries:?}");
         if matches!(tries[0], Try::BrokenWithNit | Try::BrokenWithStrayBlocker) {
             assert!(observations.iter().any(|seen| seen.attempt == 1 && seen.claim.is_some()));
@@ -175,7 +179,8 @@ fn the_policy_can_rule_out_an_approval_and_never_grants_one() {
 #[test]
 fn nothing_is_approved_with_a_part_or_a_file_unread() {
     let in_parts = ReviewBrief { parts: 2, ..brief([Try::Approves; 2]) };
-    let engine = play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].heard());
+    let engine =
+        play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].heard());
     assert_eq!(engine.status().outcome, Some(Outcome::Unavailable));
 
     let huge = vec![LeftOut { path: "dump.sql".into(), why: Gap::TooLarge }];
