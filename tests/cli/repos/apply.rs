@@ -1,0 +1,104 @@
+//! `apply` and `undo`, wherever the branch is and whatever has become of it.
+
+use super::{has, text, world};
+
+#[test]
+fn the_branch_may_be_checked_out_here_elsewhere_or_nowhere() {
+    let world = world("");
+    let result = world.fix(&[]);
+    let (start, head) = (text(&result["start"]), text(&result["head"]));
+    let places = [
+        ("", Some("app.txt")),
+        ("git switch -q main", None),
+        ("git worktree add -q ../other feat", Some("../other/app.txt")),
+    ];
+    for (arrange, file) in places {
+        world.sh(arrange);
+        for (command, tip, line) in [("apply", head, "ok alpha"), ("undo", start, "BUG alpha")] {
+            world.rlctl(&[command, "1"]).exits(0);
+            assert_eq!(world.git(&["rev-parse", "feat"]), tip, "{command} after {arrange:?}");
+            assert_eq!(world.git(&["status", "--porcelain"]), "");
+            file.into_iter().for_each(|file| has(world.read(file), line));
+        }
+    }
+    assert_eq!(world.read("app.txt"), "start\n");
+    assert_eq!(world.git(&["-C", "../other", "status", "--porcelain"]), "");
+    world.rlctl(&["undo", "1"]).exits(2).says("cannot undo");
+}
+
+#[test]
+fn a_conflict_changes_nothing_and_says_how_to_merge_by_hand() {
+    let world = world("");
+    let result = world.fix(&[]);
+    world.sh("printf 'start\\nmine\\n' >app.txt");
+    let before = world.belongings();
+    world.rlctl(&["apply"]).exits(5).says("overwritten in app.txt").says("stash");
+    assert_eq!(world.belongings(), before);
+
+    world.commit("Mend it my way");
+    let before = world.belongings();
+    let error = world.json(&["apply"])["error"].clone();
+    assert_eq!(world.belongings(), before);
+    has(&error["message"], "conflict in app.txt");
+    assert_eq!(world.json(&["status", "1"])["applied"], false);
+
+    let cure = text(&error["hint"]).split('`').nth(1).unwrap_or_else(|| panic!("{error}"));
+    world.sh(&format!("! {cure}"));
+    assert_eq!(world.git(&["rev-parse", "CHERRY_PICK_HEAD"]), result["head"]);
+    world.rlctl(&["apply"]).exits(5);
+}
+
+#[test]
+fn an_ignored_file_is_not_overwritten() {
+    let world = world("");
+    world.script("fix", "echo theirs >local.cfg").fix(&[]);
+    world.sh("echo local.cfg >>.git/info/exclude; echo mine >local.cfg");
+    let before = world.belongings();
+    world.rlctl(&["apply"]).exits(5).says("overwritten in local.cfg");
+    assert_eq!(world.belongings(), before);
+
+    world.sh("rm local.cfg");
+    world.rlctl(&["apply"]).exits(0);
+    assert_eq!(world.read("local.cfg"), "theirs\n");
+}
+
+#[test]
+fn undo_reverts_what_was_built_on_or_pushed() {
+    let world = world("git init -q --bare ../remote; git remote add origin ../remote");
+    world.fix(&["--apply"]);
+    world.sh("git push -q origin feat");
+    world.rlctl(&["undo"]).exits(0);
+    assert_eq!(world.sh("git log --format=%s origin/feat.."), "Revert \"Mend BUG alpha\"");
+
+    world.rlctl(&["apply"]).exits(0);
+    world.sh("echo more >more; save Later");
+    world.rlctl(&["undo"]).exits(0);
+    assert_eq!(world.sh("git diff --name-only feat~5; cat app.txt"), "more\nstart\nBUG alpha");
+}
+
+#[test]
+fn fixes_outlive_their_branch_and_a_garbage_collection() {
+    let world = world("");
+    let result = world.fix(&[]);
+    world.sh("git switch -q main; git branch -qD feat
+        git reflog expire --expire=now --all; git gc -q --prune=now");
+    let error = world.json(&["apply", "1"])["error"].clone();
+    has(&error["message"], "no branch named");
+    world.sh(text(&error["hint"]).split('`').nth(1).unwrap_or_else(|| panic!("{error}")));
+    world.rlctl(&["apply", "1"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", "feat"]), result["head"]);
+}
+
+#[test]
+fn a_loop_on_uncommitted_work_or_a_detached_head_applies_to_no_other_branch() {
+    for (arrange, scope) in
+        [("git switch -q --detach", "branch"), ("echo more >more", "working-tree")]
+    {
+        let world = world(arrange);
+        world.fix(&["--scope", scope]);
+        world.sh("git switch -qc other");
+        let before = world.belongings();
+        world.rlctl(&["apply", "1"]).exits(5).says("git switch");
+        assert_eq!(world.belongings(), before);
+    }
+}

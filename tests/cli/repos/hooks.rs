@@ -1,0 +1,73 @@
+//! Commit hooks run on the worktree, or their absence is reported.
+
+use super::{has, runs, text, world};
+use crate::world::column;
+
+const PRE_COMMIT: &str = ".git/hooks/pre-commit";
+
+#[test]
+fn huskys_ignored_hooks_run_and_setup_cannot_change_the_users_config() {
+    let world = world(
+        "mkdir -p .husky/_; echo '*' >.husky/_/.gitignore
+        git config core.hooksPath .husky/_",
+    );
+    world.write_program(".husky/_/pre-commit", r#"tail -1 "${0%/*}/../../app.txt" >~/hooked"#);
+    let before = world.belongings();
+    let setup = "git config core.hooksPath elsewhere; git config user.name Setup
+        touch \"$(git rev-parse --git-common-dir)/hooks/pre-push\"";
+    let result = world.fix(&["--setup", setup]);
+    assert_eq!(world.sh("cat ~/hooked"), "ok alpha");
+    assert_eq!(world.git(&["log", "-1", "--format=%an", text(&result["head"])]), "Test");
+    assert_eq!(world.belongings(), before);
+
+    world.sh("rm -r .husky");
+    has(&world.fix(&[])["notes"], "no commit hooks ran: core.hooksPath names .husky/_");
+}
+
+#[test]
+fn hooks_named_by_their_full_path_act_on_the_worktree() {
+    let world = world("");
+    world.write_program("hooks/pre-commit", r#"cd "${0%/*}/.."; echo tidy >>app.txt; git add -u"#);
+    world.sh("save Hooks; git config core.hooksPath \"$PWD/hooks\"");
+    let before = world.belongings();
+    world.fix(&[]);
+    assert_eq!(world.belongings(), before);
+    world.rlctl(&["diff"]).says("+ok alpha\n+tidy\n");
+}
+
+#[test]
+fn the_check_runs_on_what_a_hook_committed() {
+    let world = world("");
+    world.write_program(PRE_COMMIT, "echo staged >>app.txt; git add -u; echo unstaged >>app.txt");
+    world.write_program(".git/hooks/commit-msg", r#"printf '\nTicket: 7\n' >>"$1""#);
+    world.fix(&["--apply", "--check", "cp app.txt ~/checked"]);
+    assert_eq!(world.read("app.txt"), "start\nok alpha\nstaged\n");
+    assert_eq!(world.read("../home/checked"), world.read("app.txt"));
+    assert_eq!(world.git(&["log", "-1", "--format=%b"]), "Ticket: 7");
+}
+
+#[test]
+fn a_hook_that_reformats_and_fails_once_gets_its_way() {
+    let world = world("");
+    world.write_program(PRE_COMMIT, "grep -q tidy app.txt || { echo tidy >>app.txt; exit 1; }");
+    let result = world.fix(&["--apply"]);
+    assert_eq!((runs(&result, "fix"), runs(&result, "commit")), (1, 2));
+    assert_eq!(world.read("app.txt"), "start\nok alpha\ntidy\n");
+}
+
+#[test]
+fn a_hook_that_always_fails_is_quoted_and_the_work_is_kept_under_a_ref() {
+    let world = world("");
+    world.write_program(PRE_COMMIT, "echo again >>app.txt; echo lint says no; exit 1");
+    let result = world.run(&[]);
+    assert_eq!(column(&result["findings"], "status"), ["unresolved"], "{result:#}");
+    assert_eq!((runs(&result, "fix"), runs(&result, "commit")), (2, 4));
+    has(&world.calls("fix")[1]["prompt"], "lint says no");
+
+    let reason = text(&result["findings"][0]["reason"]);
+    has(reason, "lint says no");
+    let kept = reason.split("kept as ").nth(1).unwrap().split(')').next().unwrap();
+    world.sh("git gc -q --prune=now");
+    has(world.git(&["show", &format!("{kept}:app.txt")]), "ok alpha");
+    has(world.git(&["for-each-ref", "--contains", kept]), "refs/rlctl/");
+}

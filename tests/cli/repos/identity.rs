@@ -1,0 +1,67 @@
+//! A fix is committed as the user would commit it on that branch: by name, signed and hooked.
+
+use super::{SIGNING_KEY, has, text, world};
+use crate::world::{World, column};
+
+/// Settings that only some condition brings in.
+const WORK: &str = "mkdir ~/hooks; printf '#!/bin/sh\\ntouch ~/hooked' >~/hooks/pre-commit
+    chmod +x ~/hooks/pre-commit
+    git config -f ~/work user.email work@example.invalid
+    git config -f ~/work core.hooksPath '~/hooks'; printf '[commit]\\ngpgSign\\n' >>~/work";
+
+#[track_caller]
+fn assert_by_work(world: &World, commit: &str) {
+    let emails = world.git(&["log", "-1", "--format=%ae %ce", commit]);
+    assert_eq!(emails, "work@example.invalid work@example.invalid");
+    has(world.git(&["cat-file", "commit", commit]), "BEGIN SSH SIGNATURE");
+}
+
+#[test]
+fn settings_for_the_branch_hold_when_it_is_checked_out_nowhere() {
+    let world =
+        world(&format!("{SIGNING_KEY}; {WORK}; git config includeIf.onbranch:feat.path '~/work'"));
+    let id = world.script("fix", "hold fix").start(&[]);
+    world.held("fix", 1);
+    world.sh("echo more >more; save More; git switch -q main; rm ~/hooked");
+    world.release("fix");
+    assert_by_work(&world, text(&world.fixed(&id)["head"]));
+    world.sh("test -e ~/hooked");
+
+    world.rlctl(&["apply", &id]).exits(0).says("replayed");
+    assert_by_work(&world, "feat");
+    assert_eq!(world.sh("find .git -name 'rlctl-*'"), "");
+}
+
+#[test]
+fn settings_for_one_worktree_or_one_git_folder_hold() {
+    let conditions = [
+        "git config extensions.worktreeConfig true; git config --worktree include.path '~/work'",
+        "git config --global \"includeIf.gitdir:$(git rev-parse --git-dir).path\" '~/work'",
+    ];
+    for condition in conditions {
+        let mut world = world(&format!(
+            "{SIGNING_KEY}; {WORK}; git switch -q main; git worktree add -q ../linked feat
+             cd ../linked; {condition}"
+        ));
+        world.enter("linked");
+        assert_by_work(&world, text(&world.fix(&[])["head"]));
+        world.sh("test -e ~/hooked");
+    }
+}
+
+#[test]
+fn signing_that_fails_is_never_bypassed() {
+    let world = world("git config commit.gpgSign true; git config gpg.program false");
+    let result = world.run(&[]);
+    assert_eq!(column(&result["findings"], "status"), ["unresolved"], "{result:#}");
+    assert_eq!(result["head"], result["start"]);
+    has(&result["findings"][0]["reason"], "failed to sign");
+}
+
+#[test]
+fn with_no_identity_no_agent_starts() {
+    let world = world("git config --global --unset user.email; git config user.useConfigOnly true");
+    world.rlctl(&["start"]).exits(2).says("user.email");
+    world.rlctl(&["doctor"]).exits(5).says("user.email");
+    assert!(world.calls("review").is_empty());
+}
