@@ -10,6 +10,7 @@
 //! never as options, revision expressions or patterns. In results, bytes of a path that are not
 //! UTF-8 are replaced.
 
+mod author;
 mod base;
 mod checkout;
 mod child;

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
+use crate::author::Origin;
 use crate::command::{Command, line, path, records, sha, text};
 use crate::layout::{self, Site};
 use crate::{Error, Git, Result, Worktree, files};
@@ -19,6 +20,7 @@ pub struct Repo {
     /// The main worktree, if the repository was discovered from there. After
     /// `git init --separate-git-dir` nothing else says where it is.
     pub(crate) seen_from: Option<PathBuf>,
+    pub(crate) origin: Option<Arc<Origin>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ impl Commit {
 
 impl Repo {
     pub(crate) fn new(git: Git, common_dir: PathBuf) -> Self {
-        Self { git, common_dir, home: Arc::default(), seen_from: None }
+        Self { git, common_dir, home: Arc::default(), seen_from: None, origin: None }
     }
 
     pub fn common_dir(&self) -> &Path {

@@ -50,7 +50,9 @@ impl Context {
         let folders = Folders::new(&daemon.home, &spec.uuid);
         let tools = Git::new(&environment.caller).map_err(Into::into).map(|git| {
             let git = git_lock.clone().into_iter().fold(git, Git::holding);
-            let repo = git.open(&spec.target.git_dir);
+            let repo = git
+                .open(&spec.target.git_dir)
+                .acting_for(&spec.target.checkout, spec.target.branch.as_deref());
             let (checkout, copy) = (spec.target.checkout.clone(), spec.settings.copy.clone());
             let workspace = Workspace::new(repo.worktree(&folders.worktree()), checkout, copy);
             Tools { git, repo, workspace }

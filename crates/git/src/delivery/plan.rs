@@ -79,15 +79,18 @@ struct Replay<'a> {
     repo: &'a Repo,
     tip: Sha,
     tree: Sha,
+    settings: Vec<String>,
     always_sign: bool,
 }
 
 impl<'a> Replay<'a> {
     fn new(repo: &'a Repo, tip: &Sha) -> Result<Self> {
+        let settings = repo.author()?.settings;
         // `commit-tree` does not read this setting.
-        let sign = repo.command("config").args(["--type=bool", "--get", "commit.gpgSign"]).ask()?;
+        let config = repo.command("config").config(&settings);
+        let sign = config.args(["--type=bool", "--get", "commit.gpgSign"]).ask()?;
         let always_sign = sign.is_some_and(|value| value.trim_ascii() == b"true");
-        Ok(Self { repo, tip: tip.clone(), tree: repo.tree_of(tip)?, always_sign })
+        Ok(Self { repo, tip: tip.clone(), tree: repo.tree_of(tip)?, settings, always_sign })
     }
 
     /// Whether the change as a whole is there, even if squashed. Its single steps might conflict.
@@ -114,7 +117,11 @@ impl<'a> Replay<'a> {
 
     fn commit_tree(&self, fix: &Original) -> Command<'a> {
         let sign = (self.always_sign || fix.signed).then_some("--gpg-sign");
-        self.repo.command("commit-tree").args(sign).args(["-p", self.tip.as_str()])
+        self.repo
+            .command("commit-tree")
+            .config(&self.settings)
+            .args(sign)
+            .args(["-p", self.tip.as_str()])
     }
 
     /// Commits the change `from..to`, unless it comes out empty.

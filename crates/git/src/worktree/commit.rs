@@ -6,7 +6,8 @@ use std::{fmt, io};
 use rlctl_engine::Sha;
 
 use super::{Worktree, restore};
-use crate::command::{COMMON_CONFIG, path, records};
+use crate::author::Author;
+use crate::command::COMMON_CONFIG;
 use crate::error::At;
 use crate::index::PLAIN_INDEX;
 use crate::layout::Site;
@@ -44,8 +45,6 @@ impl fmt::Debug for CommitCommand {
 }
 
 enum Hooks {
-    /// Git finds them by itself, if there are any.
-    InPlace,
     At(PathBuf),
     Missing(PathBuf),
 }
@@ -80,17 +79,21 @@ impl Worktree {
         for setting in COMMON_CONFIG.iter().chain(PLAIN_INDEX) {
             args.extend(["-c".into(), (*setting).to_owned()]);
         }
+        let Author { mut settings, hooks } = self.repo.author()?;
         let mut warnings = Vec::new();
-        match self.provide_hooks(&site)? {
-            Hooks::InPlace => {}
-            Hooks::At(dir) => {
-                args.extend(["-c".into(), format!("core.hooksPath={}", argument(&dir)?)])
-            }
-            Hooks::Missing(dir) => warnings.push(format!(
+        match hooks.map(|dir| self.provide_hooks(&site, dir)).transpose()? {
+            None => {}
+            Some(Hooks::At(dir)) => settings.push(format!("core.hooksPath={}", argument(&dir)?)),
+            Some(Hooks::Missing(dir)) => warnings.push(format!(
                 "no commit hooks ran: core.hooksPath names {}, which the worktree lacks",
                 dir.display()
             )),
         }
+        // Or a hook's `git add --all` would commit what the check left behind.
+        if site.own_excludes().exists() {
+            settings.push(format!("core.excludesFile={}", argument(&site.own_excludes())?));
+        }
+        args.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
         args.extend(["commit", "--quiet", "--cleanup=whitespace", "--file"].map(Into::into));
         args.push(argument(&std::path::absolute(message_file).at(message_file)?)?);
 
@@ -102,16 +105,23 @@ impl Worktree {
     }
 
     /// A relative `core.hooksPath` is looked up in each worktree, and this one may lack it.
-    fn provide_hooks(&self, site: &Site) -> Result<Hooks> {
-        let Some(dir) = configured_hooks(site)? else { return Ok(Hooks::InPlace) };
-        if site.root.join(&dir).exists() {
-            return Ok(Hooks::InPlace);
+    /// An absolute one may lead into the user's checkout.
+    fn provide_hooks(&self, site: &Site, dir: PathBuf) -> Result<Hooks> {
+        if dir.is_relative() && site.root.join(&dir).exists() {
+            return Ok(Hooks::At(dir));
         }
-        let found = self.user_checkouts().into_iter().find_map(|checkout| {
+        let found = self.user_checkouts().into_iter().filter_map(|checkout| {
             let root = checkout.root?.canonicalize().ok()?;
             Some((root.join(&dir).canonicalize().ok()?, root))
         });
-        let Some((source, root)) = found else { return Ok(Hooks::Missing(dir)) };
+        let Some((source, root)) = found.min_by_key(|(source, root)| !source.starts_with(root))
+        else {
+            return Ok(if site.root.join(&dir).exists() {
+                Hooks::At(dir)
+            } else {
+                Hooks::Missing(dir)
+            });
+        };
         let inside = source.strip_prefix(&root).ok();
         let Some(inside) = inside.filter(|_| !source.starts_with(&site.common_dir)) else {
             return Ok(Hooks::At(source));
@@ -130,16 +140,8 @@ impl Worktree {
                 files::remove(&copy)?;
             }
         }
-        Ok(if site.root.join(&dir).is_dir() { Hooks::InPlace } else { Hooks::Missing(dir) })
+        Ok(if copy.is_dir() { Hooks::At(inside.to_owned()) } else { Hooks::Missing(dir) })
     }
-}
-
-/// The user's `core.hooksPath`, which every command of ours overrides.
-fn configured_hooks(site: &Site) -> Result<Option<PathBuf>> {
-    let command = site.command("config").args(["-z", "--type=path", "--get-all", "core.hooksPath"]);
-    let output = command.run()?;
-    let values: Vec<_> = records(&output).collect();
-    Ok(values.iter().rev().nth(1).map(|dir| path(dir).to_owned()))
 }
 
 fn argument(path: &Path) -> Result<String> {

@@ -1,0 +1,96 @@
+//! The settings with which the user would commit on a branch.
+//!
+//! They can depend on the worktree (`config.worktree`, `includeIf "gitdir:"`) and on the branch
+//! (`includeIf "onbranch:"`). rlctl's detached worktree meets none of those conditions.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use tempfile::TempDir;
+
+use crate::command::{Command, line, path, records, text};
+use crate::error::At;
+use crate::refs::HEADS;
+use crate::{Repo, Result, files};
+
+/// Who commits, and how a commit is signed.
+const KEYS: &str = r"^(user\.|author\.|committer\.|gpg\.|commit\.gpgsign$)";
+
+/// The checkout and the branch on whose behalf commits are made.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    git_dir: PathBuf,
+    branch: Option<String>,
+}
+
+pub(crate) struct Author {
+    /// Each for a `-c`.
+    pub settings: Vec<String>,
+    /// `core.hooksPath`.
+    pub hooks: Option<PathBuf>,
+}
+
+impl Repo {
+    /// Has commits made with the settings that `branch` has in the user's worktree at `root`.
+    #[must_use]
+    pub fn acting_for(mut self, root: &Path, branch: Option<&str>) -> Self {
+        let link = fs::read(root.join(".git")).unwrap_or_default();
+        let linked = line(&link).strip_prefix(b"gitdir: ");
+        let linked = linked.map(|dir| files::canonical(&root.join(path(dir))));
+        if linked.as_deref() == Some(self.common_dir()) && !self.common_dir().starts_with(root) {
+            self.seen_from = Some(root.to_owned());
+        }
+        // The worktree may have been removed since.
+        let git_dir = self.git_dirs().find(|known| Some(known) == linked.as_ref());
+        let git_dir = git_dir.unwrap_or_else(|| self.common_dir().to_owned());
+        self.origin = Some(Origin { git_dir, branch: branch.map(Into::into) }.into());
+        self
+    }
+
+    pub(crate) fn author(&self) -> Result<Author> {
+        let origin = self.origin.as_deref().filter(|origin| origin.git_dir.is_dir());
+        let git_dir = origin.map_or(self.common_dir(), |origin| &origin.git_dir);
+        let branch = self.origin.as_ref().and_then(|origin| origin.branch.as_deref());
+        let stand_in = branch.map(|branch| self.on_branch(git_dir, branch)).transpose()?.flatten();
+        let git_dir = stand_in.as_ref().map_or(git_dir, TempDir::path);
+
+        let config = || self.command_in(git_dir, "config").arg("-z");
+        let found = config().args(["--get-regexp", KEYS]).ask()?.unwrap_or_default();
+        // A key with no value means `true`, here as after `-c`.
+        let settings = records(&found).map(|record| text(&record.replacen("\n", "=", 1))).collect();
+        let hooks = config().args(["--type=path", "--get-all", "core.hooksPath"]).run()?;
+        // The last value is the one with which every command of ours overrides the user's.
+        let hooks = records(&hooks).collect::<Vec<_>>().into_iter().rev().nth(1);
+        Ok(Author { settings, hooks: hooks.map(|dir| path(dir).to_owned()) })
+    }
+
+    /// A git folder like `git_dir` with `branch` checked out, if that would make a difference.
+    fn on_branch(&self, git_dir: &Path, branch: &str) -> Result<Option<TempDir>> {
+        let name = format!("{HEADS}{branch}");
+        let ask = |command, args: [&str; 2]| self.command_in(git_dir, command).args(args).ask();
+        if ask("config", ["--get-regexp", r"^includeif\.onbranch:"])?.is_none()
+            || ask("symbolic-ref", ["-q", "HEAD"])?.is_some_and(|on| line(&on) == name.as_bytes())
+        {
+            return Ok(None);
+        }
+        // Inside the real one, so that a `gitdir:` condition on a folder still holds.
+        let dir = TempDir::with_prefix_in("rlctl-", git_dir).at(git_dir)?;
+        let file = |name| dir.path().join(name);
+        files::replace(&file("commondir"), self.common_dir().as_os_str().as_encoded_bytes())?;
+        files::replace(&file("HEAD"), format!("ref: {name}\n").as_bytes())?;
+        if let Ok(own) = fs::read(git_dir.join("config.worktree")) {
+            files::replace(&file("config.worktree"), &own)?;
+        }
+        if self.common_dir().join("reftable").is_dir() {
+            // There the file `HEAD` is only a marker.
+            fs::create_dir(file("reftable")).at(dir.path())?;
+            self.command_in(dir.path(), "symbolic-ref").args(["HEAD", &name]).run()?;
+        }
+        Ok(Some(dir))
+    }
+
+    fn command_in(&self, git_dir: &Path, name: &'static str) -> Command<'_> {
+        self.command(name).env("GIT_DIR", git_dir)
+    }
+}
