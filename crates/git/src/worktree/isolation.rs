@@ -12,6 +12,8 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use bstr::ByteSlice;
+
 use crate::error::At;
 use crate::layout::Site;
 use crate::{Result, files};
@@ -24,6 +26,8 @@ const SHARED: &[&str] =
 /// Linked in any case, since the user's git may create them at any time.
 const SHARED_FILES: &[&str] = &["packed-refs", "shallow"];
 
+/// A relative include starts from the file that holds it, so the copy's own lead nowhere.
+const INCLUDE_ORIGINAL: &[u8] = b"\n[include]\n\tpath = ../../../config\n";
 /// The user's repository is the one to schedule its own upkeep.
 const EXTRA_CONFIG: &[u8] = b"\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
 
@@ -39,6 +43,9 @@ pub(super) fn begin(site: &Site) -> Result<()> {
     let (config, copy) = (site.common_dir.join("config"), stand_in.join("config"));
     fs::copy(&config, &copy).at(&config)?;
     let mut file = fs::File::options().append(true).open(&copy).at(&copy)?;
+    if fs::read(&config).at(&config)?.to_ascii_lowercase().contains_str("[include") {
+        file.write_all(INCLUDE_ORIGINAL).at(&copy)?;
+    }
     file.write_all(EXTRA_CONFIG).at(&copy)?;
     point_at(site, STAND_IN)
 }
