@@ -15,6 +15,14 @@ pub(crate) enum Merged {
 }
 
 impl Repo {
+    /// A private commit that makes `commit`'s change on `onto`. `None` if it conflicts.
+    pub fn pick(&self, commit: &Sha, onto: &Sha, message: &str) -> Result<Option<Sha>> {
+        match self.transplant(&self.parent_of(commit)?, commit, onto)? {
+            Merged::Tree(tree) => self.commit_tree(&tree, onto, message).map(Some),
+            Merged::Conflict(_) => Ok(None),
+        }
+    }
+
     /// Makes the change `from..to` in `onto`. Each may be a tree or a commit.
     pub(crate) fn transplant(&self, from: &Sha, to: &Sha, onto: &Sha) -> Result<Merged> {
         if from == onto {

@@ -48,6 +48,17 @@ impl Performer {
         onto: Sha,
         message: String,
     ) -> Result<Output> {
+        if self.task.context.spec.target.uncommitted {
+            // These commits never reach a branch, so they need no identity, hook or signature.
+            let task = self.task.clone();
+            return blocking(move || {
+                match task.context.repo()?.pick(&candidate, &onto, &message)? {
+                    Some(commit) => made(&task, &onto, commit),
+                    None => Ok(Output::Committed(Committed::Conflict)),
+                }
+            })
+            .await;
+        }
         let (staged, parent) = (candidate.clone(), onto.clone());
         let ending = self.run(&onto, Access::Write, move |task, _| {
             launch_commit(task, &staged, &parent, &message)
@@ -63,16 +74,7 @@ impl Performer {
             let (repo, worktree) = (task.context.repo()?, &task.context.workspace()?.worktree);
             let head = worktree.head()?;
             if head != onto {
-                task.keep(&head)?;
-                let changes = repo.changes(&onto, &head, &[])?;
-                let revision = inspect::revision(repo, head, &task.context.spec.settings)?;
-                // A hook can take the whole change back out.
-                let made = if changes.is_empty() {
-                    Committed::Conflict
-                } else {
-                    Committed::Made { revision, changes }
-                };
-                return Ok(Output::Committed(made));
+                return made(&task, &onto, head);
             }
             // What a hook leaves lying about is not the fix's.
             worktree.ignore_untracked()?;
@@ -111,6 +113,19 @@ impl Performer {
         self.run.failure = Some(Failure::new(FailureKind::Other, status));
         Ok((false, output))
     }
+}
+
+fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
+    let repo = task.context.repo()?;
+    task.keep(&commit)?;
+    let changes = repo.changes(onto, &commit, &[])?;
+    let revision = inspect::revision(repo, commit, &task.context.spec.settings)?;
+    // A hook can take the whole change back out.
+    Ok(Output::Committed(if changes.is_empty() {
+        Committed::Conflict
+    } else {
+        Committed::Made { revision, changes }
+    }))
 }
 
 fn launch_commit(
