@@ -129,7 +129,7 @@ impl<T> At<T> for io::Result<T> {
 }
 
 /// Quotes `text` for a hint that the user will paste into a shell.
-pub(crate) fn shell_word(text: &str) -> String {
+pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), Into::into)
 }
 

@@ -35,7 +35,7 @@ pub use checkout::Checkout;
 pub use delivery::Move;
 pub use diff::{Diff, DiffOptions, FilePatch, LeftOut, Omission};
 pub use env::{Env, is_local_env_var};
-pub use error::{Error, Result};
+pub use error::{Error, Result, shell_word};
 pub use git::{Git, MIN_VERSION, Version};
 pub use layout::Operation;
 pub use repo::{Commit, Repo};

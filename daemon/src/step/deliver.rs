@@ -1,6 +1,7 @@
 //! The steps that move refs: the loop's own, and on request the user's.
 
 use rlctl_engine::{Move, Output, Sha};
+use rlctl_git::{Checkout, shell_word};
 
 use super::Task;
 use crate::{Error, Result};
@@ -19,7 +20,15 @@ pub(super) fn plan_apply(task: &Task, from: Sha, to: Sha) -> Result<Output> {
     if task.context.spec.target.uncommitted {
         return Ok(Output::Plan(Move { from, to, replayed: false }));
     }
-    planned(task, task.context.repo()?.plan_apply_at(&tip(task)?, &from, &to)?)
+    match task.context.repo()?.plan_apply_at(&tip(task)?, &from, &to) {
+        Err(error @ rlctl_git::Error::Conflict { .. }) => Err(Error::from(error).hint(format!(
+            "nothing was changed; run `git cherry-pick {}..{}` on the branch to merge by hand, \
+             or start a new loop",
+            from.short(),
+            to.short()
+        ))),
+        plan => planned(task, plan?),
+    }
 }
 
 pub(super) fn plan_undo(task: &Task, applied: Move) -> Result<Output> {
@@ -32,29 +41,33 @@ pub(super) fn plan_undo(task: &Task, applied: Move) -> Result<Output> {
 pub(super) fn carry_out(task: &Task, plan: Move) -> Result<Output> {
     let (context, target) = (&task.context, &task.context.spec.target);
     match &target.branch {
-        _ if target.uncommitted => {
-            let checkout = context.checkout()?;
-            if checkout.branch != target.branch {
-                let hint = "switch back to the branch on which the loop started".to_owned();
-                return Err(Error::failed("the checkout has switched branch").hint(hint));
-            }
-            checkout.patch_files(&plan.from, &plan.to)?;
-        }
+        _ if target.uncommitted => checkout(task)?.patch_files(&plan.from, &plan.to)?,
         Some(branch) => context.repo()?.move_branch(branch, &for_git(plan))?,
-        None => context.checkout()?.move_detached(&for_git(plan))?,
+        None => checkout(task)?.move_detached(&for_git(plan))?,
     }
     Ok(Output::Done)
 }
 
 /// Where the user's branch, or detached HEAD, is now.
 fn tip(task: &Task) -> Result<Sha> {
-    Ok(match &task.context.spec.target.branch {
-        Some(name) => {
-            let tip = task.context.repo()?.branch_tip(name)?;
-            tip.ok_or_else(|| rlctl_git::Error::UnknownBranch { name: name.clone() })?
-        }
-        None => task.context.checkout()?.require_head()?.clone(),
+    let target = &task.context.spec.target;
+    let Some(name) = &target.branch else { return Ok(checkout(task)?.require_head()?.clone()) };
+    task.context.repo()?.branch_tip(name)?.ok_or_else(|| {
+        let (word, start) = (shell_word(name), target.start.commit.short());
+        Error::from(rlctl_git::Error::UnknownBranch { name: name.clone() })
+            .hint(format!("`git branch {word} {start}` makes it again, as the loop found it"))
     })
+}
+
+/// The checkout in which the loop started, provided that it has not switched branch.
+fn checkout(task: &Task) -> Result<Checkout> {
+    let (checkout, branch) = (task.context.checkout()?, &task.context.spec.target.branch);
+    if checkout.branch == *branch {
+        return Ok(checkout);
+    }
+    let back = branch.as_deref().map_or("--detach".into(), shell_word);
+    let message = format!("{} has switched branch since the loop started", checkout.root.display());
+    Err(Error::failed(message).hint(format!("run `git switch {back}` there, then retry")))
 }
 
 fn planned(task: &Task, rlctl_git::Move { from, to, replayed }: rlctl_git::Move) -> Result<Output> {
