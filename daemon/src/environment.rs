@@ -99,8 +99,14 @@ pub(crate) enum Trust {
 impl Site<'_> {
     /// The caller's environment, with all that leads to the user's checkout turned to the worktree.
     pub fn isolate(&self, caller: &Env, trust: Trust) -> Env {
-        let (checkout, worktree) =
-            (self.checkout.to_string_lossy(), self.worktree.to_string_lossy());
+        let worktree = self.worktree.to_string_lossy();
+        // A shell that came in through a link spells its paths that way.
+        let linked = caller.get("PWD").and_then(|cwd| {
+            let is_checkout =
+                |dir: &&Path| dir.canonicalize().is_ok_and(|dir| dir == self.checkout);
+            Path::new(cwd).ancestors().filter(|dir| dir.is_absolute()).find(is_checkout)
+        });
+        let spellings = [Some(self.checkout), linked.filter(|dir| *dir != self.checkout)];
         // In a repository of dotfiles, every tool lives inside the checkout.
         let holds_home =
             caller.get("HOME").is_some_and(|home| Path::new(home).starts_with(self.checkout));
@@ -111,7 +117,9 @@ impl Site<'_> {
         let had_virtualenv = self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
             if !holds_home && !PERSONAL.contains(&&**name) {
-                *value = replace_folder(value, &checkout, &worktree);
+                for checkout in spellings.iter().flatten() {
+                    *value = replace_folder(value, &checkout.to_string_lossy(), &worktree);
+                }
             }
         }
         if trust == Trust::ReadOnly
