@@ -63,12 +63,15 @@ impl Project {
             trusted,
             warnings: Vec::new(),
         };
-        let project =
-            files.read(PROJECT_CONFIG)?.map(|bytes| Layer::project(PROJECT_CONFIG, &bytes));
-        let project = project.transpose()?.unwrap_or_default();
+        let mut project = files.config()?;
         let renamed = configured(&[&user, &project, &for_repo, &flags])?;
         if renamed != named {
             base = subject.base(checkout, options.base.as_deref(), renamed.as_deref());
+            // The rules are those of the base in use, not of the one that led to it.
+            if let Ok(base) = &base {
+                (files.base, files.warnings) = (Some(base.commit.clone()), Vec::new());
+                project = files.config()?;
+            }
         }
         let guidelines = match &options.guidelines {
             Some(path) => {
@@ -153,6 +156,11 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
+    fn config(&mut self) -> Result<Layer> {
+        let layer = self.read(PROJECT_CONFIG)?.map(|bytes| Layer::project(PROJECT_CONFIG, &bytes));
+        Ok(layer.transpose()?.unwrap_or_default())
+    }
+
     fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
         let Self { checkout, subject, .. } = *self;
         let changed = self.at(&subject.start, path)?;
@@ -188,7 +196,9 @@ impl Files<'_> {
             Some(bytes) if !subject.is_here => Ok(Some(bytes)),
             Some(bytes) => Ok(on_disk()?.or(Some(bytes))),
             None => match on_disk()? {
-                Some(bytes) if self.trusted || is_untracked()? => Ok(Some(bytes)),
+                Some(bytes) if self.trusted || subject.is_here || is_untracked()? => {
+                    Ok(Some(bytes))
+                }
                 _ => Ok(None),
             },
         }
