@@ -3,9 +3,9 @@ use std::collections::BTreeSet;
 use console::style;
 use rlctl_agents::{Kind, Login, Probe, ProblemKind};
 use rlctl_config::{BUILT_IN_AGENTS, Settings};
-use rlctl_daemon::Cast;
+use rlctl_daemon::{Cast, Project};
 use rlctl_engine::Mode;
-use rlctl_git::Git;
+use rlctl_git::{Checkout, Git};
 use rlctl_protocol::{Error, FixOptions, method};
 use serde::Serialize;
 use serde_json::json;
@@ -43,6 +43,7 @@ pub async fn run(session: &Session) -> Result<Exit> {
     if let Ok(checkout) = session.checkout() {
         let identity = checkout.can_commit().map_err(reported);
         checks.push(Check::new("commits", identity.map(|()| "git knows who you are".into())));
+        checks.extend(base(session, &checkout).map(|base| Check::new("base", base).optional()));
     }
     let loaded = super::config::load(session).map(|(resolved, _)| resolved.settings);
     checks.extend(config(session, &loaded));
@@ -74,6 +75,13 @@ pub async fn run(session: &Session) -> Result<Exit> {
 fn git(session: &Session) -> Result<String> {
     let git = Git::new(&session.env).map_err(reported)?;
     Ok(format!("{} at {}", git.version().map_err(reported)?, git.program().display()))
+}
+
+/// `None` if the config is at fault, which has a check of its own.
+fn base(session: &Session, checkout: &Checkout) -> Option<Result<String>> {
+    let project = Project::load(session.home(), &session.cwd, checkout, &FixOptions::default());
+    let base = project.ok()?.base.map_err(Into::into);
+    Some(base.map(|base| format!("{} ({})", base.name, base.why)))
 }
 
 fn config(session: &Session, loaded: &Result<Settings>) -> Vec<Check> {

@@ -2,7 +2,9 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 use rlctl_config::toml_edit::{Array, Value};
-use rlctl_config::{PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, save_project, save_shared};
+use rlctl_config::{
+    Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, resolve, save_project, save_shared,
+};
 use rlctl_daemon::{Cast, Project, Rehearsed};
 use rlctl_engine::Mode;
 use rlctl_git::Checkout;
@@ -71,7 +73,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 
     let values = values(&settings, &options);
     let saved = if args.shared {
-        share(&checkout.root, &values)?
+        let file = share(&checkout.root, &values)?;
+        warn_of_hidden(session, &checkout, &values)?;
+        file
     } else {
         let file = session.home().config();
         save_project(file, checkout.repo.home(), &values).map_err(reported)?;
@@ -178,6 +182,23 @@ fn values(settings: &Settings, options: &FixOptions) -> Vec<(&'static str, Value
         ("copy", copy.map(|paths| Array::from_iter(paths).into())),
     ];
     values.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+/// What an earlier `init` saved for the user wins over the team's file.
+fn warn_of_hidden(session: &Session, checkout: &Checkout, shared: &[(&str, Value)]) -> Result<()> {
+    let file = session.home().config();
+    let (_, own) = Layer::user(file, Some(checkout.repo.home())).map_err(reported)?;
+    for own in resolve([own]).map_err(reported)?.values {
+        let differs =
+            |(key, value): &(&str, Value)| *key == own.key && value.as_str() != own.value.as_str();
+        if own.origin != Origin::Default && shared.iter().any(differs) {
+            terminal::warn(&format!(
+                "your own `{}` still applies to you ({})",
+                own.key, own.origin
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn share(root: &Path, values: &[(&str, Value)]) -> Result<PathBuf> {
