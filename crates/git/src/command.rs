@@ -18,6 +18,8 @@ use crate::{Error, Git, Result};
 pub(crate) const COMMON_CONFIG: &[&str] = &[
     "core.fsmonitor=false",
     "core.useReplaceRefs=false",
+    // A missing one is fatal even to `git status`, and an untracked one is missing in the worktree.
+    "diff.orderFile=/dev/null",
     "gc.auto=0",
     "i18n.commitEncoding=UTF-8",
     "maintenance.auto=false",
