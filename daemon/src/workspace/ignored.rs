@@ -14,15 +14,17 @@ use crate::error::At;
 const CACHES: [&str; 7] =
     [".cache", ".gradle", ".turbo", ".vite", ".vite-temp", ".vitest", "__pycache__"];
 
-/// Copies those of `paths` that the worktree lacks, and returns whether there were any.
+/// Copies those of `paths` that the worktree lacks, each from the first checkout that has it.
+/// Returns whether there were any.
 pub(super) fn copy(
-    checkout: &Path,
+    [own, main]: [&Path; 2],
     worktree: &Path,
     paths: &[String],
     warnings: &mut Vec<String>,
 ) -> bool {
     let mut copied = false;
     for path in paths.iter().filter(|path| worktree.join(path).symlink_metadata().is_err()) {
+        let checkout = if own.join(path).exists() { own } else { main };
         match copy_one(checkout, worktree, Path::new(path)) {
             Ok(()) => copied = true,
             Err(error) => {

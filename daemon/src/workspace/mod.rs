@@ -85,7 +85,9 @@ impl Workspace {
 
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
         let mut warnings = self.worktree.reset(commit)?;
-        if ignored::copy(&self.checkout, self.worktree.path(), &self.copy, &mut warnings) {
+        // A linked worktree often goes without the ignored files that the main one has.
+        let sources = [&*self.checkout, self.worktree.repo().home()];
+        if ignored::copy(sources, self.worktree.path(), &self.copy, &mut warnings) {
             self.worktree.ignore_untracked()?;
         }
         Ok(warnings)

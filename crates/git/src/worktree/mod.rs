@@ -40,6 +40,10 @@ impl Worktree {
         Self { repo, path }
     }
 
+    pub fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
