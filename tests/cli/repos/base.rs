@@ -50,7 +50,8 @@ fn a_stacked_branch_starts_at_its_parent_even_after_init() {
 
 #[test]
 fn a_shallow_clone_is_refused_with_the_fetch_that_cures_it() {
-    let mut world = world("git clone -q --depth 1 --branch feat \"file://$PWD\" ../clone");
+    let mut world =
+        world("git switch -q main; git clone -q --depth 1 --branch feat \"file://$PWD\" ../clone");
     world.enter("clone");
     let error = world.rlctl(&["start", "--json"]).exits(2).json()["error"].clone();
     has(&error["message"], "shallow");
@@ -64,7 +65,7 @@ fn a_shallow_clone_is_refused_with_the_fetch_that_cures_it() {
 fn a_shallow_clone_that_holds_the_merge_base_is_enough() {
     let mut world = world(
         "git switch -q main; echo more >more; save More; git rebase -q main feat
-        git clone -q --depth 2 --branch feat \"file://$PWD\" ../clone
+        git switch -q main; git clone -q --depth 2 --branch feat \"file://$PWD\" ../clone
         git -C ../clone fetch -q --depth 1 origin main:main",
     );
     world.enter("clone");

@@ -6,12 +6,8 @@ use crate::world::until;
 #[test]
 fn setup_runs_again_only_when_a_lockfile_changes() {
     let world = world("echo 1 >yarn.lock; echo installed >.gitignore; save Lock");
-    world.configure(
-        r#"setup = "cp yarn.lock installed"
-           check = 'echo $(cat yarn.lock installed) $RLCTL_BASE >>~/seen'"#
-            .replace("           ", "")
-            .as_str(),
-    );
+    let check = "echo $(cat yarn.lock installed) $RLCTL_BASE >>~/seen";
+    world.configure(&format!("setup = 'cp yarn.lock installed'\ncheck = '{check}'"));
     let plain = world.fix(&[]);
     assert_eq!((runs(&plain, "setup"), runs(&plain, "check")), (1, 2));
 
@@ -30,11 +26,11 @@ fn a_repository_runs_one_check_at_a_time_and_the_wait_is_not_running_time() {
     let second = world.start(&["-C", "../other", "--no-fix", "--check", "touch ~/second"]);
     let queued = until("the second loop to queue", || {
         let status = world.json(&["status", &second]);
-        (status["state"] == "queued" || status["state"] == "waiting").then_some(status)
+        (status["state"] == "queued").then_some(status)
     });
 
     // Another repository is not held up. Its whole loop is time that the second one waits.
-    world.sh("git clone -q . ../clone");
+    world.sh("git clone -q . ../clone; git -C ../clone remote set-head origin main");
     assert_eq!(world.run(&["-C", "../clone", "--no-fix"])["check"], "passed");
     world.sh("test ! -e ~/second");
     assert_eq!(world.json(&["status", &second])["running_seconds"], queued["running_seconds"]);

@@ -12,8 +12,9 @@ fn what_no_reviewer_can_be_shown_is_named() {
         git init -q nested; cd nested; echo x >x; save Nested",
     );
     world.write("huge.log", format!("{}\n", "x".repeat(999)).repeat(20_000)).commit("Add junk");
-    let result = world.fix(&["--check", "test -L dangling -a -s huge.log"]);
+    let result = world.run(&["--check", "test -L dangling -a -s huge.log"]);
 
+    assert_eq!(result["outcome"], "unresolved", "unread code is never clean: {result:#}");
     assert_eq!(column(&result["left_out"], "path"), ["huge.log", "image.bin", "nested"]);
     assert_eq!(column(&result["left_out"], "why"), ["too_large", "binary", "submodule"]);
     let prompt = world.prompt("review");

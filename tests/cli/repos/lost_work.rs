@@ -75,7 +75,7 @@ fn neither_the_users_files_nor_the_checks_enter_a_fix() {
     world.script("fix", check);
     world.write_program(".git/hooks/pre-commit", "git add -A");
     let before = world.belongings();
-    let result = world.fix(&["--check", check]);
+    let result = world.fix(&["--check", &format!("{check} && date >report")]);
 
     has(&result["plan"]["warnings"], "uncommitted work in 2 files is left out");
     assert_eq!(world.git(&["diff", "--name-only", "feat", text(&result["head"])]), "app.txt");

@@ -63,8 +63,9 @@ fn the_git_folder_may_lie_elsewhere() {
 #[test]
 fn a_submodule_is_a_repository_like_any_other() {
     let mut world = world(
-        "git init -q ../outer; cd ../outer
-        git -c protocol.file.allow=always submodule -q add ../repo inner; save Outer",
+        "git switch -q main; git init -q ../outer; cd ../outer
+        git -c protocol.file.allow=always submodule -q add ../repo inner; save Outer
+        git -C inner switch -q feat",
     );
     world.enter("outer/inner");
     round_trip(&world);
@@ -103,7 +104,7 @@ fn a_partial_clone_works_or_names_the_fetch_that_cures_it() {
     let mut world = world(
         "git switch -q main; mkdir far; echo data >far/data; save Far
         git rebase -q main feat; git config uploadpack.allowFilter true
-        git clone -q --filter=blob:none --sparse \"file://$PWD\" ../clone",
+        git switch -q main; git clone -q -b feat --filter=blob:none --sparse \"file://$PWD\" ../clone",
     );
     world.enter("clone");
     // The base's version of a changed file is missing, and so is a file outside the sparse cone.
