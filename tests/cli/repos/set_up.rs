@@ -12,7 +12,7 @@ fn project() -> World {
         echo '{"scripts": {"test": "jest"}}' >package.json; echo '{}' >package-lock.json
         save Project; git rebase -q main feat"#,
     );
-    let npm = "case $1 in ci) mkdir -p node_modules ;; *) test -d node_modules -a -f .env ;; esac";
+    let npm = "case $1 in ci) mkdir -p node_modules; date >node_modules/x ;; *) test -d node_modules -a -f .env ;; esac";
     world.write_program("../bin/npm", npm);
     let config = world.read("../state/config.toml").replace("check = \"sh check.sh\"", "# Mine.");
     world.write("../state/config.toml", config);
