@@ -117,3 +117,14 @@ fn a_partial_clone_works_or_names_the_fetch_that_cures_it() {
     world.sh("git fetch -q --refetch --no-filter");
     round_trip(&world);
 }
+
+#[test]
+fn a_shared_core_worktree_leads_no_run_to_the_users_files() {
+    let world = world(
+        "git config core.worktree \"$PWD\"; git config extensions.worktreeConfig true
+        echo mine >>app.txt",
+    );
+    let before = world.belongings();
+    world.fix(&["--check", "git reset -q --hard"]);
+    assert_eq!(world.belongings(), before);
+}

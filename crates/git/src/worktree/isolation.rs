@@ -50,6 +50,17 @@ pub(super) fn begin(site: &Site) -> Result<()> {
     point_at(site, STAND_IN)
 }
 
+/// With `extensions.worktreeConfig`, a shared `core.worktree` or `core.bare` holds in every
+/// worktree, and would have a run's git act on the user's files. Without it, git ignores this file.
+pub(super) fn pin_root(site: &Site) -> Result<()> {
+    let file = site.git_dir.join("config.worktree");
+    let root = site.root.as_os_str().as_encoded_bytes();
+    let root = root.replace("\\", r"\\").replace("\"", "\\\"").replace("\n", r"\n");
+    let copied = fs::read(&file).unwrap_or_default();
+    let own = [b"\n[core]\n\tbare = false\n\tworktree = \"", &root[..], b"\"\n"].concat();
+    files::replace(&file, &[copied, own].concat())
+}
+
 pub(super) fn end(site: &Site) -> Result<()> {
     point_at(site, "../..")
 }

@@ -167,7 +167,9 @@ impl Worktree {
         let git_dir = layout::linked_git_dir(self.repo.common_dir(), &root);
         let git_dir = git_dir.ok_or_else(|| self.not_ours())?;
         fs::write(git_dir.join(MARK), "").at(&git_dir)?;
-        Ok(self.repo.site(root, git_dir))
+        let site = self.repo.site(root, git_dir);
+        isolation::pin_root(&site)?;
+        Ok(site)
     }
 
     /// Ties the worktree to the repository as `git worktree add` does.
