@@ -3,7 +3,8 @@
 use bstr::BString;
 use rlctl_engine::Sha;
 
-use crate::command::{names, records, sha};
+use crate::command::{names, records, sha, text};
+use crate::diff::View;
 use crate::{Repo, Result};
 
 const MERGE_CONFIG: &[&str] =
@@ -32,8 +33,13 @@ impl Repo {
         let commit = |tree, parent| self.private_commit(tree, parent).args(["-m", "merge"]).sha();
         let base = commit(from, None)?;
         let (ours, theirs) = (commit(onto, Some(&base))?, commit(to, Some(&base))?);
-        let (output, exit) = self
+        // Away from the user's merge drivers: one such as `ours` would drop a fix in silence.
+        let view = View::new(self, from)?;
+        let shared = self.command("config").args(["-z", "core.sharedRepository"]).ask()?;
+        let shared = records(shared.as_deref().unwrap_or_default());
+        let (output, exit) = view
             .command("merge-tree")
+            .config(shared.map(|mode| format!("core.sharedRepository={}", text(mode))))
             .config(MERGE_CONFIG)
             .args(["--write-tree", "-z", "--name-only", "--no-messages"])
             .args([ours.as_str(), theirs.as_str()])

@@ -84,3 +84,15 @@ fn a_filter_that_fails_is_named() {
     assert!(world.calls("review").is_empty());
     lacks(world.git(&["worktree", "list"]), "state");
 }
+
+#[test]
+fn a_merge_driver_cannot_drop_a_replayed_fix() {
+    let world = world(
+        "(seq 9; echo BUG alpha) >app.txt; save Longer
+        echo '*.txt merge=ours' >.git/info/attributes; git config merge.ours.driver true",
+    );
+    world.fix(&[]);
+    world.sh("(seq 0 9; echo BUG alpha) >app.txt; save Moved");
+    world.rlctl(&["apply"]).exits(0);
+    assert_eq!(world.sh("sed -n '1p;$p' app.txt"), "0\nok alpha");
+}

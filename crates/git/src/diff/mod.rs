@@ -154,13 +154,13 @@ const NOT_A_DIFF: Error = Error::Unexpected { expected: "a diff" };
 ///
 /// No option makes git disregard `info/attributes`, and each release brings new settings that
 /// alter a diff. Here there are no settings, attributes, `.gitmodules` or replace refs to find.
-struct View<'a> {
+pub(crate) struct View<'a> {
     repo: &'a Repo,
     dir: TempDir,
 }
 
 impl<'a> View<'a> {
-    fn new(repo: &'a Repo, any_object: &Sha) -> Result<Self> {
+    pub fn new(repo: &'a Repo, any_object: &Sha) -> Result<Self> {
         let dir = repo.git.temp_dir()?;
         let config = format!(
             "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {}\n",
@@ -174,8 +174,12 @@ impl<'a> View<'a> {
     }
 
     fn diff_tree(&self, from: &Sha, to: &Sha) -> Command<'a> {
+        self.command("diff-tree").args(["-r", "--find-renames", from.as_str(), to.as_str()])
+    }
+
+    pub fn command(&self, name: &'static str) -> Command<'a> {
         self.repo
-            .command("diff-tree")
+            .command(name)
             .env("GIT_DIR", self.dir.path())
             .env("GIT_OBJECT_DIRECTORY", self.repo.common_dir().join("objects"))
             .env("GIT_ATTR_NOSYSTEM", "1")
@@ -183,7 +187,6 @@ impl<'a> View<'a> {
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .config(["core.attributesFile=/dev/null", "core.abbrev=12"])
-            .args(["-r", "--find-renames", from.as_str(), to.as_str()])
     }
 }
 
