@@ -32,6 +32,12 @@ impl Subject {
             }
         };
         let branch = options.branch.clone().or_else(|| checkout.branch.clone());
+        if let Some(name) =
+            branch.as_ref().filter(|name| name.contains(char::REPLACEMENT_CHARACTER))
+        {
+            let hint = "rename it with `git branch -m`".to_owned();
+            return Err(Error::invalid(format!("the branch name {name:?} is not UTF-8")).hint(hint));
+        }
         let is_here = branch == checkout.branch && !checkout.is_bare();
         let head = match &options.branch {
             Some(name) => named_tip(checkout, name)?,

@@ -84,3 +84,14 @@ fn an_unpushed_submodule_is_there_offline_and_an_edit_in_it_is_reported() {
     world.rlctl(&["apply"]).exits(0);
     assert_eq!(world.sh("git status -s; cat lib/code"), "unpushed");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_name_may_be_latin_1_but_the_branchs_may_not() {
+    let world = world(r#"echo old >"$(printf 'caf\351\nx')"; save Odd"#);
+    world.script("fix", r#"for file in caf*; do echo new >"$file"; done"#).fix(&["--apply"]);
+    assert_eq!(world.sh("cat caf*; git status -s"), "new");
+
+    world.sh(r#"git branch -m "$(printf 'caf\351')""#);
+    world.rlctl(&["start"]).exits(2).says("is not UTF-8").says("git branch -m");
+}
