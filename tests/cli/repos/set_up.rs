@@ -37,7 +37,7 @@ fn init_tries_what_it_finds_and_saves_it_for_every_branch_and_worktree() {
     assert_eq!(json!(plan), json!(["main", "npm ci", "npm test", null]));
 
     world.sh("git clone -q . ../clone");
-    assert_eq!(world.json(&["-C", "../clone", "config"])["values"]["check"]["value"], json!(null));
+    assert_eq!(world.json(&["-C", "../clone", "config"])["values"]["check"]["origin"], "default");
 }
 
 #[test]
