@@ -10,6 +10,7 @@
 //! never as options, revision expressions or patterns. In results, bytes of a path that are not
 //! UTF-8 are replaced.
 
+mod author;
 mod base;
 mod checkout;
 mod child;
@@ -35,7 +36,7 @@ pub use checkout::Checkout;
 pub use delivery::Move;
 pub use diff::{Diff, DiffOptions, FilePatch, LeftOut, Omission};
 pub use env::{Env, is_local_env_var};
-pub use error::{Error, Result};
+pub use error::{Error, Result, shell_word};
 pub use git::{Git, MIN_VERSION, Version};
 pub use layout::Operation;
 pub use repo::{Commit, Repo};

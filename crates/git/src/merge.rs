@@ -3,7 +3,8 @@
 use bstr::BString;
 use rlctl_engine::Sha;
 
-use crate::command::{names, records, sha};
+use crate::command::{names, records, sha, text};
+use crate::diff::View;
 use crate::{Repo, Result};
 
 const MERGE_CONFIG: &[&str] =
@@ -15,6 +16,14 @@ pub(crate) enum Merged {
 }
 
 impl Repo {
+    /// A private commit that makes `commit`'s change on `onto`. `None` if it conflicts.
+    pub fn pick(&self, commit: &Sha, onto: &Sha, message: &str) -> Result<Option<Sha>> {
+        match self.transplant(&self.parent_of(commit)?, commit, onto)? {
+            Merged::Tree(tree) => self.commit_tree(&tree, onto, message).map(Some),
+            Merged::Conflict(_) => Ok(None),
+        }
+    }
+
     /// Makes the change `from..to` in `onto`. Each may be a tree or a commit.
     pub(crate) fn transplant(&self, from: &Sha, to: &Sha, onto: &Sha) -> Result<Merged> {
         if from == onto {
@@ -24,8 +33,13 @@ impl Repo {
         let commit = |tree, parent| self.private_commit(tree, parent).args(["-m", "merge"]).sha();
         let base = commit(from, None)?;
         let (ours, theirs) = (commit(onto, Some(&base))?, commit(to, Some(&base))?);
-        let (output, exit) = self
+        // Away from the user's merge drivers: one such as `ours` would drop a fix in silence.
+        let view = View::new(self, from)?;
+        let shared = self.command("config").args(["-z", "core.sharedRepository"]).ask()?;
+        let shared = records(shared.as_deref().unwrap_or_default());
+        let (output, exit) = view
             .command("merge-tree")
+            .config(shared.map(|mode| format!("core.sharedRepository={}", text(mode))))
             .config(MERGE_CONFIG)
             .args(["--write-tree", "-z", "--name-only", "--no-messages"])
             .args([ours.as_str(), theirs.as_str()])
