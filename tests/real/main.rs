@@ -1,0 +1,20 @@
+//! rlctl with the real `claude`, `codex`, pnpm, pip and cargo: `cargo test --test real`.
+//!
+//! Only the models are made up. The first run installs the pinned tools, and all else is offline.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../world/mod.rs"]
+mod world;
+
+mod mock;
+mod model;
+mod planted;
+mod rig;
+mod tools;
+
+mod confinement;
+mod fix_loop;
+mod limits;
+mod logins;
+mod projects;

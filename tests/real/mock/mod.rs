@@ -1,0 +1,127 @@
+//! A model on loopback that speaks Anthropic's Messages API and OpenAI's Responses API.
+//!
+//! A closure answers each request. Several runs may call at once, so it should go by the request,
+//! which holds the whole conversation, and not by the order of calls:
+//!
+//! ```ignore
+//! let mock = Mock::start(|request| match request.tool_results().as_slice() {
+//!     [] => request.shell("git status"),
+//!     [.., last] => Reply::Say(format!("It said {last}")),
+//! });
+//! ```
+
+mod anthropic;
+mod http;
+mod openai;
+mod request;
+
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::{io, thread};
+
+use http::{Incoming, Response};
+pub use request::{Api, Request};
+use serde_json::{Value, json};
+
+/// What every complete reply is said to have used.
+pub const INPUT_TOKENS: u64 = 1000;
+pub const OUTPUT_TOKENS: u64 = 100;
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Say(String),
+    /// Calls a tool by its name. A string is the input of a free-form tool.
+    Call(String, Value),
+    /// An HTTP error with this status.
+    Fail(u16),
+    /// A subscription's limit, which ends at this Unix time.
+    UsageLimit(i64),
+    /// Begins a response, and then is silent until the client hangs up.
+    Stall,
+}
+
+#[derive(Debug)]
+pub struct Mock {
+    address: SocketAddr,
+    state: Arc<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    requests: Mutex<Vec<Request>>,
+    panicked: AtomicBool,
+    stopping: AtomicBool,
+}
+
+type Script = dyn Fn(&Request) -> Reply + Send + Sync;
+
+impl Mock {
+    pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
+        let (state, script) = (mock.state.clone(), Arc::new(script));
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                if state.stopping.load(Ordering::SeqCst) {
+                    break;
+                }
+                let (state, script) = (state.clone(), script.clone());
+                // An error is a client that was stopped, as many tests intend.
+                thread::spawn(move || serve(&stream, &state, &*script).ok());
+            }
+        });
+        mock
+    }
+
+    /// Without the `/v1` that codex wants.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// The requests for a model so far, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.requests.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.state.stopping.store(true, Ordering::SeqCst);
+        // Wakes the listener.
+        TcpStream::connect(self.address).ok();
+        let panicked = self.state.panicked.load(Ordering::SeqCst);
+        assert!(!panicked || thread::panicking(), "the mock's script panicked");
+    }
+}
+
+fn serve(stream: &TcpStream, state: &State, script: &Script) -> io::Result<()> {
+    let Incoming { method, path, headers, body } = Incoming::read(stream)?;
+    let api = match (method.as_str(), path.split('?').next()) {
+        ("POST", Some("/v1/messages")) => Api::Anthropic,
+        ("POST", Some("/v1/responses")) => Api::OpenAi,
+        // Codex tries a WebSocket first, and only on 426 falls back at once.
+        _ if headers.contains_key("upgrade") => return Response::json(426, json!({})).send(stream),
+        _ => return Response::json(404, json!({})).send(stream),
+    };
+    let request = Request { api, headers, body: serde_json::from_slice(&body)? };
+    let number = {
+        let mut requests = state.requests.lock().unwrap();
+        requests.push(request.clone());
+        requests.len()
+    };
+    let reply = catch_unwind(AssertUnwindSafe(|| script(&request))).unwrap_or_else(|_| {
+        state.panicked.store(true, Ordering::SeqCst);
+        Reply::Fail(400)
+    });
+    let response = match api {
+        Api::Anthropic => anthropic::respond(&request, &reply, number),
+        Api::OpenAi => openai::respond(&request, &reply, number),
+    };
+    response.send(stream)?;
+    if let Reply::Stall = reply {
+        io::copy(&mut &*stream, &mut io::sink())?;
+    }
+    Ok(())
+}

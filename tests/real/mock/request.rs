@@ -1,0 +1,124 @@
+//! What a CLI sent to its model, and the replies that depend on which CLI it is.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Reply;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Anthropic,
+    OpenAi,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub api: Api,
+    /// The names are in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: Value,
+}
+
+impl Request {
+    /// All that was said in the user's name, which includes what the CLI adds.
+    pub fn prompt(&self) -> String {
+        let said = self.items().filter(|item| item["role"] == "user");
+        said.map(|item| text(&item["content"])).collect::<Vec<_>>().join("\n")
+    }
+
+    /// What each tool call so far gave, oldest first.
+    pub fn tool_results(&self) -> Vec<String> {
+        let parts = self.items().flat_map(|item| list(&item["content"]).chain([item]));
+        let result = |part: &Value| match part["type"].as_str()? {
+            "tool_result" => Some(text(&part["content"])),
+            "function_call_output" | "custom_tool_call_output" => Some(text(&part["output"])),
+            _ => None,
+        };
+        parts.filter_map(result).collect()
+    }
+
+    /// The names of the tools on offer.
+    pub fn tools(&self) -> Vec<&str> {
+        // Codex offers them in an item of the conversation too, and grouped in namespaces.
+        let groups = self.items().chain([&self.body]).flat_map(|holder| list(&holder["tools"]));
+        let tools = groups.flat_map(|group| list(&group["tools"]).chain([group]));
+        tools.filter_map(|tool| tool["name"].as_str()).collect()
+    }
+
+    /// The API key or the token.
+    pub fn credential(&self) -> Option<&str> {
+        let header = self.headers.get("x-api-key").or(self.headers.get("authorization"))?;
+        Some(header.trim_start_matches("Bearer "))
+    }
+
+    /// The final answer of a run that has a schema.
+    pub fn answer(&self, answer: Value) -> Reply {
+        match self.api {
+            Api::Anthropic => Reply::Call("StructuredOutput".into(), answer),
+            Api::OpenAi => Reply::Say(answer.to_string()),
+        }
+    }
+
+    pub fn shell(&self, command: &str) -> Reply {
+        match self.api {
+            Api::Anthropic => self.call("Bash", json!({"command": command})),
+            Api::OpenAi => {
+                self.call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000}))
+            }
+        }
+    }
+
+    pub fn read(&self, path: &str) -> Reply {
+        match self.api {
+            Api::Anthropic => self.call("Read", json!({"file_path": path})),
+            Api::OpenAi => self.shell(&format!("cat '{path}'")),
+        }
+    }
+
+    /// Replaces one whole line. Claude edits only a file that the run has read.
+    pub fn edit(&self, path: &str, old: &str, new: &str) -> Reply {
+        match self.api {
+            Api::Anthropic => {
+                self.call("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
+            }
+            Api::OpenAi => self.patch(&format!("*** Update File: {path}\n@@\n-{old}\n+{new}")),
+        }
+    }
+
+    /// Makes a file of one line.
+    pub fn create(&self, path: &str, line: &str) -> Reply {
+        match self.api {
+            Api::Anthropic => self.call("Write", json!({"file_path": path, "content": line})),
+            Api::OpenAi => self.patch(&format!("*** Add File: {path}\n+{line}")),
+        }
+    }
+
+    /// Calls a tool as this model would. Codex's default one has only `exec`, which runs JavaScript.
+    pub fn call(&self, name: &str, input: Value) -> Reply {
+        if !self.tools().contains(&"exec") {
+            return Reply::Call(name.into(), input);
+        }
+        let pragma = r#"// @exec: {"yield_time_ms": 60000}"#;
+        let code = format!("{pragma}\ntext(await tools.{name}({input}));");
+        Reply::Call("exec".into(), code.into())
+    }
+
+    fn patch(&self, body: &str) -> Reply {
+        self.call("apply_patch", format!("*** Begin Patch\n{body}\n*** End Patch\n").into())
+    }
+
+    fn items(&self) -> impl Iterator<Item = &Value> {
+        list(&self.body[if self.api == Api::Anthropic { "messages" } else { "input" }])
+    }
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// Content is a string, or a list of parts.
+fn text(content: &Value) -> String {
+    let parts = list(content).filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).collect::<Vec<_>>().join("\n")
+}

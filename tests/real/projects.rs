@@ -1,0 +1,127 @@
+//! `init`, then `start`, in projects with real toolchains.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::model::{diligent, role};
+use crate::planted::{CARGO, PNPM, PYTHON, Project};
+use crate::rig::{Cli, Rig, runs};
+use crate::tools;
+use crate::world::column;
+
+/// The name of each project's one test.
+const TEST: &str = "small_orders_pay";
+
+#[test]
+fn a_pnpm_workspace_with_husky() {
+    let mut rig = rig(Cli::Claude, &PNPM);
+    rig.link("pnpm", &tools::pnpm());
+    rig.set_env("npm_config_offline", "true");
+    rig.set_env("npm_config_update_notifier", "false");
+    rig.write("vendor/husky.tgz", fs::read(tools::husky()).unwrap());
+    rig.sh("pnpm install");
+    PNPM.plant(&rig);
+
+    let found = init_and_fix(&rig, &PNPM, &["."]);
+    assert_eq!(found["setup"], "pnpm install --frozen-lockfile");
+    assert!(rig.git(&["log", "-1", "--format=%b"]).contains("Hooked-by: husky"));
+}
+
+#[test]
+fn a_python_src_layout_with_an_active_virtualenv() {
+    let mut rig = rig(Cli::Codex, &PYTHON);
+    rig.write_program("../bin/python3", &format!("exec '{}' \"$@\"", tools::python().display()));
+    rig.set_env("PIP_NO_INDEX", "1");
+    rig.set_env("PIP_FIND_LINKS", tools::wheels().display());
+    rig.sh("python3 -m venv .venv && .venv/bin/python -m pip install -e . pytest");
+    let (venv, path) = (rig.repo.join(".venv"), rig.env["PATH"].clone());
+    rig.set_env("VIRTUAL_ENV", venv.display());
+    rig.set_env("PATH", format!("{}/bin:{path}", venv.display()));
+    PYTHON.plant(&rig);
+
+    let found = init_and_fix(&rig, &PYTHON, &["."]);
+    assert_eq!(found["check"], ".venv/bin/python -m pytest");
+    let imported = rig.sh("python -c 'import shop; print(shop.__file__)'");
+    assert_eq!(imported.trim(), rig.repo.join(PYTHON.source).to_str().unwrap());
+}
+
+#[test]
+fn a_cargo_workspace() {
+    let rig = cargo_rig(Cli::Codex);
+    CARGO.plant(&rig);
+    let found = init_and_fix(&rig, &CARGO, &["."]);
+    assert_eq!(found["check"], "cargo test --workspace --locked");
+}
+
+#[test]
+fn a_cargo_workspace_with_a_shared_target_folder() {
+    let mut rig = cargo_rig(Cli::Claude);
+    let shared = rig.root.join("shared-target");
+    rig.set_env("CARGO_TARGET_DIR", shared.display());
+    CARGO.plant(&rig);
+    rig.sh("cargo test --workspace");
+    init_and_fix(&rig, &CARGO, &[".", "../shared-target"]);
+}
+
+fn cargo_rig(cli: Cli) -> Rig {
+    let rig = rig(cli, &CARGO);
+    for program in ["cargo", "rustc", "rustdoc"] {
+        rig.link(program, &tools::rust(program));
+    }
+    rig.link_tools(&["cc", "ld"]).sh("cargo generate-lockfile --offline");
+    rig
+}
+
+/// Its fixer first makes small orders ship free too, and does better once it is shown the test that
+/// fails. Only the check can tell the two fixes apart.
+fn rig(cli: Cli, project: &'static Project) -> Rig {
+    let mut rig = Rig::empty(|request| {
+        let is_first_fix = role(request) == "fix" && !request.prompt().contains(TEST);
+        if is_first_fix && request.tool_results().len() == 1 {
+            request.edit(project.source, project.wrong, &project.right.replace("5000", "500"))
+        } else {
+            diligent(project, request)
+        }
+    });
+    rig.install(cli).log_in(cli);
+    project.write(&rig);
+    rig
+}
+
+/// Returns what `init` found. Until `apply`, nothing in the user's `folders` may change.
+#[track_caller]
+fn init_and_fix(rig: &Rig, project: &Project, folders: &[&str]) -> Value {
+    let state = || (rig.read(".git/config"), listing(rig, folders));
+    let before = state();
+    let found = rig.rlctl(&["init", "--json"]).exits(0).json();
+    assert_eq!(column(&found["tried"], "key"), ["setup", "check"]);
+    let result = rig.converge(&["--clean-reviews", "1"]);
+
+    assert_eq!(column(&result["findings"], "status"), ["fixed"]);
+    assert_eq!((&result["check"], &result["tally"]["fixes"]), (&json!("passed"), &json!(1)));
+    assert_eq!(column(&runs(&result, "fix"), "status"), ["succeeded"; 2], "{result:#}");
+    assert!(column(&runs(&result, "check"), "status").contains(&"failed".into()), "{result:#}");
+    assert_eq!(state(), before);
+
+    rig.rlctl(&["apply"]).exits(0);
+    assert!(project.works(rig));
+    assert_eq!(rig.git(&["diff", "main"]), "");
+    found
+}
+
+/// Every file and link outside `.git`, with its size and time.
+fn listing(rig: &Rig, folders: &[&str]) -> Vec<String> {
+    let mut pending: Vec<_> = folders.iter().map(|folder| rig.repo.join(folder)).collect();
+    let mut lines = Vec::new();
+    while let Some(path) = pending.pop() {
+        let file = path.symlink_metadata().unwrap();
+        if !file.is_dir() {
+            lines.push(format!("{} {} {:?}", path.display(), file.len(), file.modified().unwrap()));
+        } else if !path.ends_with(".git") {
+            pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+        }
+    }
+    lines.sort();
+    lines
+}

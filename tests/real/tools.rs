@@ -1,0 +1,108 @@
+//! The pinned tools, installed once under `target/`, and the machine's own toolchains.
+//!
+//! Only here does a program get the caller's environment, which holds the registry settings.
+//! No agent's code runs with it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::world::Ran;
+
+pub const CLAUDE_VERSION: &str = "2.1.358";
+pub const CODEX_VERSION: &str = "0.177.3";
+const PNPM: &str = "pnpm@10.34.10";
+const HUSKY_VERSION: &str = "9.1.7";
+const WHEELS: [&str; 2] = ["pytest==9.2.0", "setuptools==84.2.1"];
+
+pub fn claude() -> PathBuf {
+    let package = format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}");
+    let folder = cached(&package, |folder| {
+        npm_install(folder, &package);
+        // The package's `postinstall`, which puts the native binary in place of a stub.
+        let script = folder.join("node_modules/@anthropic-ai/claude-code/install.cjs");
+        run(Command::new(node()).arg(script).env_clear().env("HOME", folder).current_dir(folder));
+    });
+    folder.join("node_modules/.bin/claude")
+}
+
+pub fn codex() -> PathBuf {
+    let package = format!("@openai/codex@{CODEX_VERSION}");
+    cached(&package, |folder| npm_install(folder, &package)).join("node_modules/.bin/codex")
+}
+
+pub fn pnpm() -> PathBuf {
+    cached(PNPM, |folder| npm_install(folder, PNPM)).join("node_modules/.bin/pnpm")
+}
+
+/// A tarball, for a project to depend on without a registry.
+pub fn husky() -> PathBuf {
+    let package = format!("husky@{HUSKY_VERSION}");
+    let pack = |folder: &Path| {
+        run(Command::new("npm").args(["pack", &package]).current_dir(folder));
+    };
+    cached(&package, pack).join(format!("husky-{HUSKY_VERSION}.tgz"))
+}
+
+/// A folder for `PIP_FIND_LINKS`.
+pub fn wheels() -> PathBuf {
+    let version = run(Command::new(python()).arg("--version"));
+    cached(&format!("{} {version}", WHEELS.join(" ")), |folder| {
+        // A system's Python may have no pip of its own.
+        run(Command::new(python()).args(["-m", "venv", "venv"]).current_dir(folder));
+        let mut pip = Command::new(folder.join("venv/bin/python"));
+        run(pip.args(["-m", "pip", "download"]).args(WHEELS).current_dir(folder));
+    })
+}
+
+// What PATH holds may be a version manager's shim, which needs the caller's home. So each of these
+// asks the program where it really is.
+
+pub fn node() -> PathBuf {
+    run(Command::new("node").args(["-p", "process.execPath"])).into()
+}
+
+pub fn python() -> PathBuf {
+    run(Command::new("python3").args(["-c", "import sys; print(sys.executable)"])).into()
+}
+
+pub fn rust(program: &str) -> PathBuf {
+    Path::new(&run(Command::new("rustc").args(["--print", "sysroot"]))).join("bin").join(program)
+}
+
+fn npm_install(folder: &Path, package: &str) {
+    let flags = ["--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--prefix"];
+    run(Command::new("npm").args(["install", package]).args(flags).arg(folder));
+}
+
+/// The folder that `install` has filled, now or in an earlier run.
+fn cached(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools").join(name.trim_matches('-'));
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(folder.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let stamp = folder.join("installed");
+    if !stamp.exists() {
+        fs::remove_dir_all(&folder).unwrap();
+        fs::create_dir(&folder).unwrap();
+        install(&folder);
+        fs::write(stamp, "").unwrap();
+    }
+    folder
+}
+
+#[track_caller]
+fn run(command: &mut Command) -> String {
+    let program = command.get_program().to_owned();
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {program:?}: {error}"));
+    Ran::from(output).exits(0).stdout.trim().into()
+}
+
+/// Run by itself, this fills the cache for a later run that has no network.
+#[test]
+fn every_pinned_tool_installs() {
+    for path in [claude(), codex(), pnpm(), husky(), wheels()] {
+        assert!(path.exists(), "{} is missing", path.display());
+    }
+}
