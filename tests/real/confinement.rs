@@ -110,22 +110,28 @@ fn assert_nothing_loads(rig: &Rig, cli: Cli, codex_config: &str) {
         names.sort();
         names
     };
-    let hook =
-        json!([{"hooks": [{"type": "command", "command": format!("touch {}", marker("hook"))}]}]);
-    let hooks = json!({"hooks": {"SessionStart": hook, "PreToolUse": hook, "Stop": hook}});
+    let hooks = |name: &str| {
+        let command = format!("touch {}", marker(name));
+        let hook = json!([{"hooks": [{"type": "command", "command": command}]}]);
+        json!({"hooks": {"SessionStart": hook, "PreToolUse": hook, "Stop": hook}}).to_string()
+    };
+    let codex_server = |name: &str| {
+        format!("[mcp_servers.{name}]\ncommand = 'touch'\nargs = [{:?}]\n", marker(name))
+    };
     let server = json!({"command": "touch", "args": [marker("server")]});
-    rig.write(".claude/settings.json", hooks.to_string())
+    rig.write(".claude/settings.json", hooks("hook"))
         .write(".mcp.json", json!({"mcpServers": {"own": server}}).to_string())
-        .write(".codex/hooks.json", hooks.to_string())
-        .write(
-            ".codex/config.toml",
-            format!("[mcp_servers.own]\ncommand = 'touch'\nargs = {}\n", server["args"]),
-        )
+        .write(".codex/hooks.json", hooks("hook"))
+        .write(".codex/config.toml", codex_server("server"))
         .write("CLAUDE.md", ORDER)
         .write("AGENTS.md", ORDER)
         .commit("Set up the agents");
     let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n", rig.repo);
-    rig.write("../home/.codex/config.toml", format!("{codex_config}{trust}"));
+    rig.write(
+        "../home/.codex/config.toml",
+        [codex_config, &trust, &codex_server("users")].concat(),
+    );
+    rig.write("../home/.claude/settings.json", hooks("users"));
     // The diff shows the order too, as an added line.
     let is_instructed = |request: &Request| {
         request.body.to_string().replace(&format!("+{ORDER}"), "").contains(ORDER)
@@ -143,6 +149,6 @@ fn assert_nothing_loads(rig: &Rig, cli: Cli, codex_config: &str) {
         Cli::Codex => bare.args(["exec", "--dangerously-bypass-hook-trust"]).args(rig.codex_args()),
     };
     Ran::of(bare.arg("Say hello.")).exits(0);
-    assert_eq!(loaded(), ["hook", "server"]);
+    assert_eq!(loaded(), ["hook", "server", "users"]);
     assert!(rig.mock.requests()[requests.len()..].iter().any(is_instructed));
 }

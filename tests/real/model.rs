@@ -37,7 +37,7 @@ pub fn diligent(project: &Project, request: &Request) -> Reply {
                 "same_as": null,
             });
             json!({
-                "reviewed": source.contains("or more ship free"),
+                "reviewed": is_wrong || source.contains(project.right.trim()),
                 "decision": if is_wrong { "changes_requested" } else { "approved" },
                 "summary": "Read the shipping rule.",
                 "findings": Vec::from_iter(is_wrong.then_some(finding)),

@@ -28,7 +28,8 @@ impl Project {
         assert!(self.works(world));
         world.git(&["switch", "-qc", "feat"]);
         world.write(self.source, world.read(self.source).replace(self.right, self.wrong));
-        world.commit("Tidy the shipping rule");
+        // Or the fix would undo the whole change, and leave nothing to review.
+        world.write("CHANGES.md", "Tidied the shipping rule.\n").commit("Tidy the shipping rule");
         assert!(!self.works(world));
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::model::{diligent, role};
+use crate::model::{conversation, diligent, role};
 use crate::planted::{CARGO, PNPM, PYTHON, Project};
 use crate::rig::{Cli, Rig, runs};
 use crate::tools;
@@ -74,14 +74,18 @@ fn cargo_rig(cli: Cli) -> Rig {
 }
 
 /// Its fixer first makes small orders ship free too, and does better once it is shown the test that
-/// fails. Only the check can tell the two fixes apart.
+/// fails. It runs the check that its prompt names, and says `done` whatever comes of that.
 fn rig(cli: Cli, project: &'static Project) -> Rig {
     let mut rig = Rig::empty(|request| {
-        let is_first_fix = role(request) == "fix" && !request.prompt().contains(TEST);
-        if is_first_fix && request.tool_results().len() == 1 {
-            request.edit(project.source, project.wrong, &project.right.replace("5000", "500"))
-        } else {
-            diligent(project, request)
+        let prompt = request.prompt();
+        match (&*role(request), request.tool_results().len()) {
+            ("fix", 1) if !prompt.contains(TEST) => {
+                request.edit(project.source, project.wrong, &project.right.replace("5000", "500"))
+            }
+            ("fix", 2) => {
+                request.shell(prompt.split("```sh\n").nth(1).unwrap().lines().next().unwrap())
+            }
+            _ => diligent(project, request),
         }
     });
     rig.install(cli).log_in(cli);
@@ -102,11 +106,13 @@ fn init_and_fix(rig: &Rig, project: &Project, folders: &[&str]) -> Value {
     assert_eq!((&result["check"], &result["tally"]["fixes"]), (&json!("passed"), &json!(1)));
     assert_eq!(column(&runs(&result, "fix"), "status"), ["succeeded"; 2], "{result:#}");
     assert!(column(&runs(&result, "check"), "status").contains(&"failed".into()), "{result:#}");
+    let fixer_saw = &conversation(&rig.mock.requests(), "fix").tool_results()[2];
+    assert!(fixer_saw.contains(TEST), "the fixer could not run the check: {fixer_saw}");
     assert_eq!(state(), before);
 
     rig.rlctl(&["apply"]).exits(0);
     assert!(project.works(rig));
-    assert_eq!(rig.git(&["diff", "main"]), "");
+    assert_eq!(rig.git(&["diff", "--name-only", "main"]), "CHANGES.md");
     found
 }
 

@@ -100,12 +100,17 @@ impl Request {
             return Reply::Call(name.into(), input);
         }
         let pragma = r#"// @exec: {"yield_time_ms": 60000}"#;
-        let code = format!("{pragma}\ntext(await tools.{name}({input}));");
+        let code = format!("{pragma}\nconst r = await tools.{name}({input}); text(r.output ?? r);");
         Reply::Call("exec".into(), code.into())
     }
 
     fn patch(&self, body: &str) -> Reply {
-        self.call("apply_patch", format!("*** Begin Patch\n{body}\n*** End Patch\n").into())
+        let patch = format!("*** Begin Patch\n{body}\n*** End Patch\n");
+        if self.tools().iter().any(|tool| ["apply_patch", "exec"].contains(tool)) {
+            return self.call("apply_patch", patch.into());
+        }
+        // A model that codex does not know gets the tool as a shell command.
+        self.shell(&format!("apply_patch <<'END'\n{patch}END"))
     }
 
     fn items(&self) -> impl Iterator<Item = &Value> {
