@@ -148,7 +148,14 @@ impl Adapter for Claude {
         let version = prober.start(&["--version"]);
         let help = prober.start(&["--help"]);
         let status = prober.start(&["auth", "status"]);
-        let without_key = KEYS.iter().find(|key| env::var(&prober.env, key).is_some()).map(|key| {
+        let settings = user_settings(&prober.env);
+        let mut carried = Env::new();
+        settings.iter().for_each(|settings| carry_env(settings, &mut carried));
+        carried.retain(|name, _| !prober.agent.unset_env.contains(name));
+        let key_in = |env: &Env| KEYS.iter().find(|key| env::var(env, key).is_some());
+        // A key in the user's settings is their choice, and needs no warning.
+        let has_own_key = key_in(&carried).is_some();
+        let without_key = key_in(&prober.env).filter(|_| !has_own_key).map(|key| {
             let mut env = prober.env.clone();
             env.retain(|name, _| !KEYS.contains(&name.as_str()));
             (key, prober.start_in(&env, &["auth", "status"]))
@@ -156,13 +163,13 @@ impl Adapter for Claude {
 
         let mut probe = Probe::default();
         probe.check_version(&CLI, version.wait(), help.wait(), NEEDED_FLAGS);
-        if let Err(problem) = user_settings(&prober.env) {
+        if let Err(problem) = settings {
             probe.fail(problem);
         }
         let status = status.wait();
         probe.login = match login(&status) {
             // `auth status` takes ANTHROPIC_AUTH_TOKEN for a subscription's token.
-            Login::Subscription if without_key.is_some() => Login::ApiKey,
+            Login::Subscription if has_own_key || without_key.is_some() => Login::ApiKey,
             login => login,
         };
         match probe.login {
