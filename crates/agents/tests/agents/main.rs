@@ -8,4 +8,5 @@ mod command;
 mod fixture;
 mod fuzz;
 mod invocation;
+mod manual;
 mod probe;
