@@ -45,6 +45,8 @@ const OVERRIDES: &[&str] = &[
     "features.plugins=false",
     // Or it waits for the network for ever.
     "features.unbounded_connection_retries=false",
+    // Debian's /etc/profile replaces PATH, so a login shell would not find the check's tools.
+    "allow_login_shell=false",
     // Keeps `*KEY*` and `*TOKEN*` variables from the commands that it runs.
     "shell_environment_policy.ignore_default_excludes=false",
 ];
