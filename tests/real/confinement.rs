@@ -132,6 +132,10 @@ fn assert_nothing_loads(rig: &Rig, cli: Cli, codex_config: &str) {
         [codex_config, &trust, &codex_server("users")].concat(),
     );
     rig.write("../home/.claude/settings.json", hooks("users"));
+    // The repository's trust does not reach rlctl's worktree, so that is trusted by its own name.
+    let trust_here = r#"f=~/.codex/config.toml; grep -qF "$PWD" $f ||
+        printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >>$f"#;
+    rig.config(&format!("check = 'sh test.sh'\nsetup = {trust_here:?}"));
     // The diff shows the order too, as an added line.
     let is_instructed = |request: &Request| {
         request.body.to_string().replace(&format!("+{ORDER}"), "").contains(ORDER)

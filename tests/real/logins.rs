@@ -97,6 +97,7 @@ fn codex_keeps_its_custom_provider() {
     rig.set_env("ACME_KEY", KEY);
     let result = rig.converge(&["--clean-reviews", "1"]);
     assert_ran_as(&rig, &result, "acme-large");
+    assert_eq!(rig.read("../home/.codex/config.toml"), rig.codex_provider());
 }
 
 #[track_caller]
