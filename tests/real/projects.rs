@@ -57,11 +57,11 @@ fn a_cargo_workspace() {
 #[test]
 fn a_cargo_workspace_with_a_shared_target_folder() {
     let mut rig = cargo_rig(Cli::Claude);
-    let shared = rig.root.join("shared-target");
+    let shared = rig.root.join("all-builds");
     rig.set_env("CARGO_TARGET_DIR", shared.display());
     CARGO.plant(&rig);
     rig.sh("cargo test --workspace");
-    init_and_fix(&rig, &CARGO, &[".", "../shared-target"]);
+    init_and_fix(&rig, &CARGO, &[".", "../all-builds"]);
 }
 
 fn cargo_rig(cli: Cli) -> Rig {
