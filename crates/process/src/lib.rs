@@ -27,6 +27,7 @@ mod launch;
 mod lock;
 mod os;
 mod record;
+mod relay;
 mod run_dir;
 mod shim;
 mod spec;

@@ -117,7 +117,8 @@ impl RunDir {
 
     /// What the program printed. Exists once the run is launched.
     ///
-    /// The file can shrink: on Linux, `> /dev/stdout` in a script reopens and truncates it.
+    /// Without [`Spec::merge_output`] the file can shrink: on Linux, `> /dev/stdout` in a script
+    /// reopens and truncates it.
     pub fn stdout_path(&self) -> PathBuf {
         self.path.join("stdout")
     }

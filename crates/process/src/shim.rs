@@ -68,9 +68,9 @@ fn start(dir: &RunDir) -> Result<Start> {
     }
 
     let spec: Spec = record::read(&dir.spec_path())?;
-    let output = Output::open(dir, &spec)?;
+    let mut output = Output::open(dir, &spec)?;
     let mut origin = Origin::of_this_shim().context("identify the shim of", dir.path())?;
-    let mut command = command(dir, &spec, &output, &origin.marker)?;
+    let mut command = command(dir, &spec, &mut output, &origin.marker)?;
     record::publish(&dir.start_path(), &origin)?;
 
     let child = command.spawn().context("run", &spec.program)?;
@@ -83,7 +83,7 @@ fn start(dir: &RunDir) -> Result<Start> {
     Ok(Start::Running(Box::new(Watchdog::new(spec, program, family, inbox, output))))
 }
 
-fn command(dir: &RunDir, spec: &Spec, output: &Output, marker: &str) -> Result<Command> {
+fn command(dir: &RunDir, spec: &Spec, output: &mut Output, marker: &str) -> Result<Command> {
     // The spawn would report a missing folder as a missing program.
     spec.cwd.metadata().context("enter", &spec.cwd)?;
     let stdin = dir.stdin_path();

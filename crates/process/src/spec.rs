@@ -22,7 +22,7 @@ pub struct Spec {
     /// Sent to the program alone, in order, until it exits. Whatever is left of the run then
     /// gets TERM, a short grace, and KILL.
     pub stop: Vec<StopSignal>,
-    /// Sends stderr to the stdout file.
+    /// Sends stderr to the stdout file, and both through a pipe, which a script may reopen.
     pub merge_output: bool,
 }
 

@@ -5,6 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{self, kill};
@@ -15,6 +16,7 @@ use rustix::process::{WaitOptions, WaitStatus};
 use crate::error::{IoContext, Result};
 use crate::family::{Family, Survivors};
 use crate::os;
+use crate::relay::Relay;
 use crate::run_dir::RunDir;
 use crate::spec::{Signal, Spec};
 use crate::state::{End, Exit};
@@ -48,13 +50,19 @@ impl Watchdog {
     }
 
     pub(crate) fn run(mut self) -> Result<Exit, Survivors> {
-        let end = self.watch();
+        let mut end = self.watch();
         self.ask_to_stop();
         self.family.end(|family, limit| {
             self.children.wait_until(limit, |children| {
                 !children.any_left && (os::ADOPTS_ORPHANS || family.is_gone())
             })
         })?;
+        if let Some(relay) = self.output.relay.take() {
+            relay.finish();
+            if end == End::Exited && self.output.size() > self.spec.output_limit {
+                end = End::OutputLimit;
+            }
+        }
         let status = self.children.status;
         Ok(Exit {
             end,
@@ -180,18 +188,24 @@ pub(crate) struct Output {
     stdout: File,
     /// `None` when merged into stdout.
     stderr: Option<File>,
+    relay: Option<Relay>,
 }
 
 impl Output {
     pub(crate) fn open(dir: &RunDir, spec: &Spec) -> Result<Self> {
         let open = |path: PathBuf| File::options().append(true).open(&path).context("open", &path);
         let stderr = if spec.merge_output { None } else { Some(open(dir.stderr_path())?) };
-        Ok(Self { stdout: open(dir.stdout_path())?, stderr })
+        Ok(Self { stdout: open(dir.stdout_path())?, stderr, relay: None })
     }
 
     /// The program's stdout and stderr.
-    pub(crate) fn for_program(&self) -> io::Result<(File, File)> {
-        Ok((self.stdout.try_clone()?, self.stderr.as_ref().unwrap_or(&self.stdout).try_clone()?))
+    pub(crate) fn for_program(&mut self) -> io::Result<(Stdio, Stdio)> {
+        if let Some(stderr) = &self.stderr {
+            return Ok((self.stdout.try_clone()?.into(), stderr.try_clone()?.into()));
+        }
+        let (relay, pipe) = Relay::to(self.stdout.try_clone()?)?;
+        self.relay = Some(relay);
+        Ok((pipe.try_clone()?.into(), pipe.into()))
     }
 
     fn size(&self) -> u64 {
