@@ -34,6 +34,15 @@ impl Error {
         self.failure.hint = hint.into();
         self
     }
+
+    /// By the text, since git tells of a full disk in no other way. Its locale is fixed.
+    fn noting_full_disk(mut self) -> Self {
+        if !self.failure.message.contains("No space left on device") {
+            return self;
+        }
+        self.failure.kind = FailureKind::Storage;
+        self.hint("free some disk space; `rlctl gc` may help".to_owned())
+    }
 }
 
 impl From<Error> for Failure {
@@ -72,7 +81,11 @@ impl From<rlctl_git::Error> for Error {
             | Git::UnknownBranch { .. } => ErrorKind::InvalidInput,
             _ => ErrorKind::Failed,
         };
-        Self::new(kind, error.to_string()).hint(error.hint())
+        let mut converted = Self::new(kind, error.to_string()).hint(error.hint());
+        if matches!(error, Git::RepositoryGone { .. }) {
+            converted.failure.kind = FailureKind::Storage;
+        }
+        converted.noting_full_disk()
     }
 }
 
@@ -98,6 +111,7 @@ impl From<rlctl_process::Error> for Error {
     fn from(error: rlctl_process::Error) -> Self {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
         Self::failed(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+            .noting_full_disk()
     }
 }
 
@@ -121,9 +135,7 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|error| {
-            let full = error.kind() == io::ErrorKind::StorageFull;
-            Error::failed(format!("{}: {error}", path.display()))
-                .hint(full.then(|| "free some disk space; `rlctl gc` may help".into()))
+            Error::failed(format!("{}: {error}", path.display())).noting_full_disk()
         })
     }
 }

@@ -61,5 +61,7 @@ pub enum FailureKind {
     Stopped,
     /// The run's shim died without a record, as in a reboot.
     Lost,
+    /// The disk is full or the repository is gone, so no other step would fare better.
+    Storage,
     Other,
 }

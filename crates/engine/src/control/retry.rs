@@ -84,6 +84,7 @@ impl Retries {
                 Ruling::Again
             }
             FailureKind::DailyCost => Ruling::Halt(Halt::End(Outcome::CostCap, message)),
+            FailureKind::Storage => Ruling::Halt(Halt::End(Outcome::Failed, message)),
             FailureKind::Auth | FailureKind::Credit => {
                 Ruling::Halt(Halt::Pause(Pause::NeedsLogin, message))
             }
