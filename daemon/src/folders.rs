@@ -11,7 +11,7 @@ pub(crate) const LOCK: &str = "daemon.lock";
 pub(crate) const LOGS: &str = "logs";
 pub(crate) const ENVIRONMENTS: &str = "env";
 pub(crate) const WORKTREES: &str = "worktrees";
-const RUNS: &str = "runs";
+pub(crate) const RUNS: &str = "runs";
 
 /// What belongs to one loop. It goes by the uuid, which exists before the loop has a row.
 #[derive(Clone, Debug)]

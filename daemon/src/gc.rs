@@ -1,15 +1,16 @@
-//! Retention. Transcripts and worktrees go; fixes, ledgers and spend totals stay.
+//! Retention. Transcripts, worktrees and spent refs go; fixes, ledgers and spend totals stay.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rlctl_config::{Layer, parse_duration, resolve};
-use rlctl_engine::Time;
+use rlctl_engine::{Outcome, Sha, StepKey, Time};
 use rlctl_protocol::method::Swept;
-use rlctl_protocol::{State, parts};
+use rlctl_protocol::{Env, LoopId, State, parts};
 use rlctl_store::Summary;
+use tokio::sync::watch;
 use walkdir::WalkDir;
 
 use crate::folders::{self, Folders};
@@ -24,6 +25,14 @@ pub(crate) struct Sweeper {
     last: Mutex<Time>,
     /// One sweep at a time.
     turn: tokio::sync::Mutex<()>,
+    /// The loop whose files are being removed, and which must not come to life meanwhile.
+    claimed: watch::Sender<Option<LoopId>>,
+}
+
+impl Sweeper {
+    pub async fn done_with(&self, id: LoopId) {
+        self.claimed.subscribe().wait_for(|claimed| *claimed != Some(id)).await.ok();
+    }
 }
 
 impl Daemon {
@@ -51,59 +60,110 @@ impl Daemon {
         let cutoff = clock::now().saturating_sub(age.as_secs().try_into().unwrap_or(Time::MAX));
         let mut swept = parts::Swept { transcripts: 0, worktrees: 0, bytes: 0 };
 
-        for (id, last_key) in self.db.read(move |store| store.unswept(cutoff)).await? {
+        let old = self.db.read(move |store| store.unswept(cutoff)).await?;
+        for &(id, last_key) in &old {
             let summary = self.db.read(move |store| store.summary(id)).await?;
             let folders = Folders::new(&self.home, &summary.uuid);
             // By key, so that a run which a `resume` starts meanwhile is spared.
-            let sweep = move || {
-                Ok((1..=last_key.0)
-                    .map(|key| remove(folders.run(rlctl_engine::StepKey(key)).path()))
-                    .sum::<u64>())
-            };
-            swept.bytes += blocking(sweep).await?;
+            let runs = (1..=last_key.0).map(move |key| remove(folders.run(StepKey(key)).path()));
+            swept.bytes += blocking(move || Ok(runs.sum::<u64>())).await?;
             swept.transcripts += 1;
-            self.db.write(move |store| store.mark_swept(id)).await?;
         }
-        for folder in [folders::WORKTREES, folders::ENVIRONMENTS] {
-            for entry in
-                fs::read_dir(self.home.state().join(folder)).into_iter().flatten().flatten()
-            {
-                let uuid = entry.file_name().to_string_lossy().into_owned();
-                let owner = self.db.read(move |store| store.summary_of_uuid(&uuid)).await?;
-                if self.is_idle(owner.as_ref(), &entry.path()) {
-                    swept.worktrees += u32::from(folder == folders::WORKTREES);
-                    let git_dir = owner
-                        .and_then(|owner| owner.git_dir)
-                        .filter(|_| folder == folders::WORKTREES);
-                    swept.bytes += blocking(move || {
-                        let (path, bytes) = (entry.path(), size(&entry.path()));
-                        let forgotten = git_dir.and_then(|dir| {
-                            view::git(None).ok()?.open(&dir).worktree(&path).remove().ok()
-                        });
-                        Ok(forgotten.map_or_else(|| remove(&path), |()| bytes))
-                    })
-                    .await?;
-                }
-            }
+        for path in self.entries(folders::WORKTREES) {
+            let freed = self.clear_if_idle(path, remove_worktree).await?;
+            swept.worktrees += u32::from(freed.is_some());
+            swept.bytes += freed.unwrap_or(0);
+        }
+        for path in self.entries(folders::ENVIRONMENTS) {
+            swept.bytes += self.clear_if_idle(path, |_, path| remove(path)).await?.unwrap_or(0);
+        }
+        for path in self.entries(folders::RUNS) {
+            let home = self.home.clone();
+            let clear = move |owner: Option<Summary>, path: &Path| {
+                let is_old = |owner: &Summary| owner.wire.ended_at.is_some_and(|at| at <= cutoff);
+                // The folder stays for as long as the refs do, so that a later sweep comes back.
+                let is_spent = owner.is_none_or(|owner| {
+                    is_old(&owner) && release_refs(&owner, &Folders::new(&home, &owner.uuid))
+                });
+                if is_spent { remove(path) } else { 0 }
+            };
+            swept.bytes += self.clear_if_idle(path, clear).await?.unwrap_or(0);
+        }
+        // Last, since a full disk takes no write until the rest has made room.
+        for (id, _) in old {
+            self.db.write(move |store| store.mark_swept(id)).await?;
         }
         Ok(swept.into())
     }
 
-    fn is_idle(&self, owner: Option<&Summary>, path: &Path) -> bool {
-        match owner {
-            Some(Summary { wire, .. }) => {
-                wire.state == State::Done && !self.supervisor.is_active(wire.id)
-            }
-            None => {
-                let age = path
-                    .metadata()
-                    .and_then(|metadata| metadata.modified())
-                    .ok()
-                    .and_then(|time| time.elapsed().ok());
-                age.is_some_and(|age| age > ORPHAN_AGE)
-            }
-        }
+    fn entries(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.home.state().join(folder)).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).collect()
     }
+
+    /// Calls `clear` if the loop that `path` is named after is done, or if there is no such loop.
+    async fn clear_if_idle(
+        &self,
+        path: PathBuf,
+        clear: impl FnOnce(Option<Summary>, &Path) -> u64 + Send + 'static,
+    ) -> Result<Option<u64>> {
+        let owner = || {
+            let uuid = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            self.db.read(move |store| store.summary_of_uuid(&uuid))
+        };
+        let id = owner().await?.map(|owner| owner.wire.id);
+        if id.is_some_and(|id| self.supervisor.is_active(id)) {
+            return Ok(None);
+        }
+        self.sweeper.claimed.send_replace(id);
+        let freed = async {
+            // Asked again, since only now can the answer not change.
+            let owner = owner().await?;
+            let is_idle = match &owner {
+                Some(owner) => id.is_some() && owner.wire.state == State::Done,
+                None => is_long_untouched(&path),
+            };
+            let path = path.clone();
+            blocking(move || Ok(is_idle.then(|| clear(owner, &path)))).await
+        };
+        let freed = freed.await;
+        self.sweeper.claimed.send_replace(None);
+        freed
+    }
+}
+
+/// Puts back the ref that a sweep may have taken, since `undo` makes applied fixes unapplied again.
+pub(crate) fn hold_again(folders: &Folders, git_dir: &Path, env: &Env, head: &Sha) {
+    if let Ok(git) = view::git(Some(env.clone())) {
+        git.open(git_dir).move_ref(&folders.head_ref(), None, head).ok();
+    }
+}
+
+/// Deletes an old loop's refs, but for its unapplied fixes. False if all must stay for now: a
+/// branch's latest loop may be resumed, or hold the only copy of a fix that was refused.
+fn release_refs(Summary { wire, git_dir, latest, .. }: &Summary, folders: &Folders) -> bool {
+    let Some(git_dir) = git_dir.as_ref().filter(|dir| dir.exists()) else { return true };
+    let outcome = wire.outcome.as_ref().and_then(|outcome| outcome.as_str().parse().ok());
+    if *latest == wire.id && (outcome.is_none_or(Outcome::can_resume) || wire.tally.blocking > 0) {
+        return false;
+    }
+    let Ok(repo) = view::git(None).map(|git| git.open(git_dir)) else { return false };
+    let has_unapplied_fixes = wire.tally.fixes > 0 && !wire.applied;
+    repo.delete_refs(&folders.work_refs()).is_ok()
+        && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())
+}
+
+fn remove_worktree(owner: Option<Summary>, path: &Path) -> u64 {
+    let bytes = size(path);
+    let git_dir = owner.and_then(|owner| owner.git_dir);
+    let removed =
+        git_dir.and_then(|dir| view::git(None).ok()?.open(&dir).worktree(path).remove().ok());
+    removed.map_or_else(|| remove(path), |()| bytes)
+}
+
+fn is_long_untouched(path: &Path) -> bool {
+    let modified = path.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ORPHAN_AGE))
 }
 
 /// Returns the bytes freed.

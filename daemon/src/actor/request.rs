@@ -10,7 +10,7 @@ use super::Actor;
 use crate::environment::Environment;
 use crate::spec::Spec;
 use crate::step::Context;
-use crate::{Error, Result, blocking, start};
+use crate::{Error, Result, blocking, gc, start};
 
 #[derive(Debug)]
 pub(crate) struct Call {
@@ -159,8 +159,9 @@ impl Actor {
     ) -> Result<()> {
         let (old, in_use) =
             (self.context.clone(), self.engine.pending().any(|step| step.action.is_run()));
-        let daemon = self.daemon.clone();
+        let (daemon, head) = (self.daemon.clone(), engine.book().head.commit.clone());
         let context = blocking(move || {
+            gc::hold_again(&old.folders, &spec.target.git_dir, &environment.caller, &head);
             environment.save(&old.folders.environment())?;
             let context = Context::new(&daemon, old.id, spec, environment, old.git_lock.clone())?;
             Ok(if in_use { context.sharing_worktree_with(&old) } else { context })
