@@ -7,9 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use rlctl_agents::Window;
 use rlctl_engine::{Failure, FailureKind, Limits, Time, Usd};
+use rlctl_protocol::LoopId;
 use tokio::sync::Notify;
 
 use crate::{clock, lock};
+
+/// Seconds that other loops hold back after a usage limit that names no reset time.
+const BLIND_WAIT: Time = 15 * 60;
 
 #[derive(Debug)]
 pub(crate) struct Admission {
@@ -19,6 +23,8 @@ pub(crate) struct Admission {
 
 #[derive(Debug, Default)]
 struct State {
+    /// The loops whose runs from an earlier daemon are not counted yet. Nothing starts until they are.
+    unadopted: Vec<LoopId>,
     running: u32,
     /// The repositories in which a check is running.
     checking: Vec<PathBuf>,
@@ -47,9 +53,9 @@ pub(crate) struct Ticket {
 }
 
 impl Admission {
-    pub fn new(today: Time, spent: Usd) -> Arc<Self> {
+    pub fn new(today: Time, spent: Usd, unadopted: Vec<LoopId>) -> Arc<Self> {
         Arc::new(Self {
-            state: State { today, spent, ..State::default() }.into(),
+            state: State { unadopted, today, spent, ..State::default() }.into(),
             freed: Notify::new(),
         })
     }
@@ -77,6 +83,21 @@ impl Admission {
     pub fn adopt(self: &Arc<Self>, demand: Demand) -> Ticket {
         let budget = if let Demand::Agent { budget, .. } = demand { budget } else { Usd::ZERO };
         self.issue(demand, budget)
+    }
+
+    /// Whatever runs the loop had under way hold their tickets now.
+    pub fn adopted(&self, id: LoopId) {
+        let mut state = lock(&self.state);
+        if state.unadopted.contains(&id) {
+            state.unadopted.retain(|other| *other != id);
+            self.freed.notify_waiters();
+        }
+    }
+
+    pub fn charge(&self, cost: Usd) {
+        let mut state = lock(&self.state);
+        state.turn_to(clock::start_of_today());
+        state.spent += cost;
     }
 
     /// The user may have changed account, so let the next run find out.
@@ -126,7 +147,7 @@ impl State {
                 (free >= *budget || self.reserved == Usd::ZERO).then_some(free.min(*budget))
             }
         };
-        Ok(granted.filter(|_| self.running < limits.concurrent_runs))
+        Ok(granted.filter(|_| self.unadopted.is_empty() && self.running < limits.concurrent_runs))
     }
 
     fn respect_usage_limit(&self, agent: &str, limits: &Limits, now: Time) -> Result<(), Failure> {
@@ -156,17 +177,13 @@ impl Ticket {
     /// Charges the run to the day, and passes on what it learnt of its agent's limits.
     pub fn settle(&self, cost: Usd, failure: Option<&Failure>, window: Option<Window>) {
         let Demand::Agent { name, .. } = &self.demand else { return };
+        self.admission.charge(cost);
         let mut state = lock(&self.admission.state);
-        state.turn_to(clock::start_of_today());
-        state.spent += cost;
         state.windows.extend(window.map(|window| (name.clone(), window)));
-        if let Some(Failure {
-            kind: FailureKind::UsageLimit { resets_at: Some(until) },
-            message,
-            ..
-        }) = failure
+        if let Some(Failure { kind: FailureKind::UsageLimit { resets_at }, message, .. }) = failure
         {
-            state.limited.insert(name.clone(), (*until, message.clone()));
+            let until = resets_at.unwrap_or(clock::now().saturating_add(BLIND_WAIT));
+            state.limited.insert(name.clone(), (until, message.clone()));
         }
     }
 }
@@ -214,6 +231,7 @@ mod tests {
                 "{spent}"
             );
         }
+        assert_eq!(offer(State { unadopted: vec![1], ..State::default() }, 0), Ok(None));
         assert_eq!(offer(State { running: 8, ..State::default() }, 0), Ok(None));
     }
 

@@ -38,4 +38,15 @@ mod tests {
         sleep_until(5 * HOUR, || if began.elapsed() < lid_opens { 0 } else { 8 * HOUR }).await;
         assert!((lid_opens..=lid_opens + GLANCE).contains(&began.elapsed()));
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_wait_lasts_longer_when_the_wall_clock_is_set_back() {
+        let began = Instant::now();
+        let now = || match Time::try_from(began.elapsed().as_secs()).unwrap() {
+            elapsed @ ..30 => elapsed,
+            elapsed => elapsed - 100,
+        };
+        sleep_until(60, now).await;
+        assert_eq!(began.elapsed(), Duration::from_secs(160));
+    }
 }

@@ -3,9 +3,11 @@
 use std::fs::{self, File, TryLockError};
 use std::os::fd::RawFd;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rlctl_process::{RunDir, State, StopReason};
 use rlctl_protocol::Home;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -40,20 +42,53 @@ pub fn run(home: Home, attachment: Attachment) -> Result<Exit> {
         detach();
     }
     home.create().at(home.state())?;
-    let path = home.state().join(folders::LOCK);
-    let lock = File::options().create(true).append(true).open(&path).at(&path)?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => return Ok(Exit::AlreadyRunning),
-        locked => locked.map_err(Into::into).at(&path)?,
-    }
+    let Some(lock) = take_lock(&home)? else { return Ok(Exit::AlreadyRunning) };
     start_log(&home);
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at(&path)?;
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().at(home.state())?;
     let served = runtime.block_on(serve(home));
     // Threads may be waiting for runs that are left to a successor. The lock lasts until the
     // process is gone, and with it whatever those threads are doing.
     std::mem::forget((runtime, lock));
     served.map(|()| Exit::Stopped).inspect_err(|error| tracing::error!(%error))
+}
+
+/// Ends the runs that a killed daemon left going, and returns how many there were. The next daemon
+/// bills and repeats them. Does nothing while a daemon is running.
+pub fn end_unattended_runs(home: &Home) -> Result<u32> {
+    let folders = |path: &Path| fs::read_dir(path).into_iter().flatten().flatten();
+    let root = home.state().join(folders::RUNS);
+    let lock = if root.exists() { take_lock(home)? } else { None };
+    let Some(_lock) = lock else { return Ok(0) };
+
+    let runs = folders(&root).flat_map(|owner| folders(&owner.path()));
+    let mut going = Vec::new();
+    for run in runs.map(|entry| RunDir::new(entry.path())) {
+        match run.state() {
+            Ok(State::Running) => {
+                run.stop(StopReason::Requested)?;
+                going.push(run);
+            }
+            Ok(State::Lost) => run.end_leftovers()?,
+            _ => {}
+        }
+    }
+    for run in &going {
+        run.wait()?;
+        run.end_leftovers()?;
+    }
+    Ok(going.len().try_into().unwrap_or(u32::MAX))
+}
+
+/// `None` if a daemon has it.
+fn take_lock(home: &Home) -> Result<Option<File>> {
+    let path = home.state().join(folders::LOCK);
+    let lock = File::options().create(true).append(true).open(&path).at(&path)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => Ok(None),
+        locked => locked.map(|()| Some(lock)).map_err(Into::into).at(&path),
+    }
 }
 
 async fn serve(home: Home) -> Result<()> {
@@ -77,7 +112,7 @@ async fn serve(home: Home) -> Result<()> {
     let daemon = Arc::new(Daemon {
         home,
         db,
-        admission: Admission::new(today, spent),
+        admission: Admission::new(today, spent, busy.clone()),
         supervisor,
         sweeper,
         shutdown,

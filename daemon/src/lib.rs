@@ -25,7 +25,7 @@ mod workspace;
 use std::sync::Arc;
 
 pub use error::Error;
-pub use instance::{Attachment, Exit, run};
+pub use instance::{Attachment, Exit, end_unattended_runs, run};
 pub use rehearsal::{Rehearsed, rehearse};
 pub use start::{Cast, Project, agent};
 use tokio::sync::watch;

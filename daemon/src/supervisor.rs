@@ -53,6 +53,7 @@ impl Daemon {
                     tracing::error!(id, %error, "an actor died; the next request revives it");
                     daemon.supervisor.retire(id, || true);
                 }
+                daemon.admission.adopted(id);
             });
             Handle { inbox, trouble: None }
         });

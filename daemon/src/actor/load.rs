@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rlctl_engine::{Failure, FailureKind, Loop, StepKey};
+use rlctl_process::State;
 use rlctl_protocol::LoopId;
 use rlctl_store::{RunChange, Saved};
 use tokio::sync::mpsc;
@@ -20,6 +21,7 @@ impl Actor {
         id: LoopId,
         notices: mpsc::UnboundedSender<Notice>,
     ) -> Result<Self> {
+        daemon.sweeper.done_with(id).await;
         let saved = daemon.db.read(move |store| store.load(id)).await?;
         let spec: Spec = serde_json::from_str(&saved.spec)?;
         let shared = daemon.clone();
@@ -69,11 +71,20 @@ async fn restart(
         let mut end = blocking(move || step::abandon(&context, key, agent.as_deref())).await?;
         end.failure = Some(Failure::new(FailureKind::Stopped, "an upgrade restarted its round"));
         status.cost += end.cost;
+        daemon.admission.charge(end.cost.amount);
         runs.push(RunChange::Ended(key, end));
     }
+    // A run that was launched just before a crash has no row yet.
+    let (shared, last_key) = (context.clone(), saved.last_key);
+    blocking(move || {
+        let is_going =
+            |key: &StepKey| matches!(shared.folders.run(*key).state(), Ok(State::Running));
+        let mut going = (1..=last_key.0).map(StepKey).filter(is_going);
+        going.try_for_each(|key| step::abandon(&shared, key, None).map(drop))
+    })
+    .await?;
     let rounds_left =
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
     let (limits, book) = (spec.settings.limits.clone(), saved.account.book.clone());
-    let last_key: StepKey = saved.last_key;
     Ok(Loop::fix(spec.brief(), limits, rounds_left, book).succeeding(&status, last_key))
 }

@@ -95,6 +95,8 @@ impl Actor {
         }
         let errand = self.engine.take_errand_result();
         self.note_errand_result(errand);
+        // Stopping needs no record, so it does not wait for a database that is locked or full.
+        self.pass_on_urgency();
         let result = self.save().await;
         let trouble = result.as_ref().err().map(|error| {
             tracing::warn!(self.id, %error, "cannot save a loop");
@@ -105,18 +107,22 @@ impl Actor {
         });
         self.daemon.supervisor.set_trouble(self.id, trouble);
 
-        // Stopping needs no record, so a cancel ends the runs even when nothing can be saved.
         self.tasks.retain(|key, _| self.engine.pending().any(|step| step.key == *key));
         if result.is_ok() {
             self.start_steps().await;
+            self.daemon.admission.adopted(self.id);
             self.forget_environment_if_done();
         }
+        self.pass_on_urgency();
+        self.answer_waiters(&result);
+        result.is_ok()
+    }
+
+    fn pass_on_urgency(&self) {
         let urgency = if self.leaving { Some(Urgency::Now) } else { self.engine.urgency() };
         for stop in self.tasks.values() {
             stop.send_if_modified(|current| std::mem::replace(current, urgency) != urgency);
         }
-        self.answer_waiters(&result);
-        result.is_ok()
     }
 
     fn hear(&mut self, notice: Notice) {

@@ -1,7 +1,7 @@
 //! What an agent's run costs: live, and in the end.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -61,6 +61,10 @@ impl Meter {
             Some(stdout) => stdout,
             empty => empty.insert(File::open(self.dir.stdout_path())?),
         };
+        // `> /dev/stdout` in a script truncates the file.
+        if stdout.metadata()?.len() < stdout.stream_position()? {
+            stdout.rewind()?;
+        }
         if feed(&mut self.reader, stdout)? > 0 {
             self.last_output = Instant::now();
         }

@@ -1,5 +1,6 @@
 //! The life of a run: worktree, turn, launch, and the wait for its end. Or its adoption.
 
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ use crate::{Error, Result, SHIM_ARGUMENT, blocking};
 
 /// How often an agent's output is read while it runs.
 const METER_INTERVAL: Duration = Duration::from_millis(200);
+/// In a run's folder: the micro-dollars that it was granted, which may be less than its step has.
+const GRANT: &str = "budget";
 
 /// A process to run under the shim.
 pub(super) struct Launch {
@@ -36,13 +39,19 @@ pub(super) enum Ending {
 pub(super) async fn adopt(task: &Task) -> Holdings {
     let under_way =
         task.step.action.is_run() && !matches!(task.dir().state(), Ok(State::NotStarted));
-    match (task.context.workspace(), task.demand()) {
-        (Ok(workspace), Ok(demand)) if under_way => Holdings {
-            lease: Some(workspace.adopt().await),
-            ticket: Some(task.context.admission.adopt(demand)),
-        },
-        _ => Holdings::default(),
+    let (true, Ok(mut demand)) = (under_way, task.demand()) else { return Holdings::default() };
+    if let Demand::Agent { budget, .. } = &mut demand
+        && let Ok(Ok(micros)) =
+            fs::read_to_string(task.dir().path().join(GRANT)).map(|text| text.parse())
+    {
+        *budget = Usd::from_micros(micros);
     }
+    // A run that has lost its worktree must still be followed, stopped and billed.
+    let lease = match task.context.workspace() {
+        Ok(workspace) => Some(workspace.adopt().await),
+        Err(_) => None,
+    };
+    Holdings { lease, ticket: Some(task.context.admission.adopt(demand)) }
 }
 
 impl Performer {
@@ -69,6 +78,10 @@ impl Performer {
             let Some(Launch { spec, stdin, env }) = prepare(&task, budget)? else {
                 return Ok(None);
             };
+            if budget < task.step.budget {
+                let grant = dir.path().join(GRANT);
+                fs::write(&grant, budget.micros().to_string()).at(&grant)?;
+            }
             let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
             Ok(Some(dir.launch(&shim, &spec, &stdin, &env)?))
         });
