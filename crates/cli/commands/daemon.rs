@@ -61,6 +61,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         Action::Start => Some(session.client().await?.clone()),
         _ => session.connector.connect_if_running().await?,
     };
+    let unattended = match (&client, &args.action) {
+        (None, Action::Stop) => rlctl_daemon::end_unattended_runs(session.home())?,
+        _ => 0,
+    };
     let (info, stopped) = match (client, args.action) {
         (None, _) => (None, None),
         (Some(client), Action::Stop) => (None, Some(stop(&client).await?)),
@@ -86,6 +90,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         (None, Some(DaemonInfo { loops, .. })) => page.line(format!(
             "The daemon has stopped and ended its runs. {} will go on at its next start.",
             show::count(loops, "loop")
+        )),
+        (None, None) if unattended > 0 => page.line(format!(
+            "The daemon was not running. Ended {} that it had left.",
+            show::count(unattended, "run")
         )),
         (None, None) => page.line("The daemon is not running."),
     })?;
