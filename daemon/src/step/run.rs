@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_config::format_duration;
-use rlctl_engine::{Action, Failure, FailureKind, Job, Sha, Urgency, Usd};
+use rlctl_engine::{Action, Cost, Failure, FailureKind, Job, Sha, Urgency, Usd};
 use rlctl_process::{End, Exit, Launched, RunDir, Shim, Spec, State, StopReason};
 use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
@@ -37,8 +37,7 @@ pub(super) enum Ending {
 }
 
 pub(super) async fn adopt(task: &Task) -> Holdings {
-    let under_way =
-        task.step.action.is_run() && !matches!(task.dir().state(), Ok(State::NotStarted));
+    let under_way = task.step.action.is_run() && task.is_launched();
     let (true, Ok(mut demand)) = (under_way, task.demand()) else { return Holdings::default() };
     if let Demand::Agent { budget, .. } = &mut demand
         && let Ok(Ok(micros)) =
@@ -130,7 +129,7 @@ impl Performer {
         let (mut stopped, mut overspent) = (false, false);
         let state = loop {
             let reason = tokio::select! {
-                state = &mut ended => break state?,
+                state = &mut ended => break state.inspect_err(|_| self.charge_unseen())?,
                 Ok(()) = async {
                     self.stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.map(drop)
                 }, if !stopped => StopReason::Requested,
@@ -158,6 +157,15 @@ impl Performer {
             State::NotStarted => None,
             State::Running | State::Lost => Some(Ending::Lost),
         })
+    }
+
+    /// An agent's run whose end cannot be made out was still not free.
+    fn charge_unseen(&mut self) {
+        let Task { context, step, .. } = &self.task;
+        if step.action.role().is_some() && self.task.is_launched() {
+            self.run.cost = Cost::estimate(context.spec.settings.limits.unknown_run_cost);
+            context.admission.charge(self.run.cost.amount);
+        }
     }
 }
 
@@ -208,6 +216,10 @@ impl Ending {
 impl Task {
     pub(super) fn dir(&self) -> RunDir {
         self.context.folders.run(self.step.key)
+    }
+
+    fn is_launched(&self) -> bool {
+        !matches!(self.dir().state(), Ok(State::NotStarted))
     }
 
     pub(super) fn worktree_path(&self) -> PathBuf {

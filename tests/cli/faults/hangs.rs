@@ -56,14 +56,14 @@ fn a_flood_on_stderr_before_a_large_prompt_is_read_finishes() {
     let world = flawless();
     let agent = world.root.join("agent/agent.sh");
     let flood = format!("head -c 5000000 /dev/zero >&2; exec sh {agent:?}");
-    world.write("../state/prompt.md", "Look closely.\n".repeat(5000));
+    world.write("../state/prompt.md", "Look closely.\n".repeat(60_000));
     world.write("large.txt", "a line of the change\n".repeat(11_000)).commit("Add much");
     world.config(&format!(
         "agent = 'flood'\n[review]\nprompt_file = 'prompt.md'\n\
          [agents.flood]\ncommand = ['sh', '-c', {flood:?}]"
     ));
     assert_converged(&world.run_short(&[]));
-    assert!(world.calls("review")[0]["prompt"].as_str().unwrap().len() > 300_000);
+    assert!(world.calls("review")[0]["prompt"].as_str().unwrap().len() > 1 << 20);
 }
 
 #[cfg(target_os = "linux")]

@@ -5,7 +5,7 @@ use std::fs;
 use nix::unistd::Pid;
 use serde_json::json;
 
-use super::scene::{assert_converged, flawless, kill_all, runs, walk};
+use super::scene::{assert_converged, await_death, flawless, kill_all, runs, walk};
 use crate::world::{World, column, is_alive};
 
 /// Starts a loop whose first fixer makes a mess and then hangs. Returns its shim and its processes.
@@ -93,6 +93,24 @@ fn a_shim_that_is_killed_every_time_ends_the_loop() {
     assert_eq!(result["outcome"], "failed");
     assert!(column(&result["runs"], "failure").iter().all(|failure| failure == "lost"));
     assert!(!world.pids("agents").into_iter().any(is_alive));
+}
+
+#[test]
+fn a_run_whose_record_cannot_be_read_is_no_pass_and_not_free() {
+    let world = flawless();
+    world.script("review", r#"first try && echo $PPID >"$here/shim" && hold review"#);
+    let id = world.start_short(&[]);
+    world.held("review", 1);
+    world.kill_daemon();
+    world.release("review");
+    await_death(&world.pids("shim"));
+    let files = walk(&world.state().join("runs"));
+    let record = files.iter().find(|path| path.ends_with("shim.exit.json")).unwrap();
+    fs::write(record, r#"{"version": 999}"#).unwrap();
+
+    let run = &world.finish(&id)["runs"][0];
+    assert_eq!(run["status"], "failed");
+    assert_eq!(run["cost"], json!({"usd": 0.1, "estimated": true}));
 }
 
 #[test]
