@@ -2,6 +2,7 @@
 //!
 //! `RLCTL_KILLS` is how often (20 by default), and `RLCTL_SEED` picks the moments.
 
+use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -32,13 +33,22 @@ fn a_daemon_killed_at_random_changes_no_result() {
         let world = begin();
         world.kill_daemon();
         world.release("setup");
-        while killed < kills && is_busy(&world) {
-            let mut daemon = world.command(RLCTL).args(["daemon", "run"]).spawn().unwrap();
-            // Mostly short lives, and some that are long enough for any step.
-            let longest = [60, 150, 150, 500][dice.below(4) as usize];
-            thread::sleep(Duration::from_micros(dice.below(longest * 1000)));
+        while let Some(seq) = progress(&world).filter(|_| killed < kills) {
+            let mut daemon = world.command(RLCTL);
+            let mut daemon = daemon.args(["daemon", "run"]).stderr(Stdio::null()).spawn().unwrap();
+            // Counted in events, so that the moments are as spread on a slow machine as on a fast
+            // one. With none to wait for, the kill falls into the daemon's recovery.
+            let moment = seq + dice.below(12).saturating_sub(3);
+            until("the moment", || {
+                // A child that the last daemon had only just forked can still hold its lock.
+                let was_refused = daemon.try_wait().unwrap().is_some();
+                (was_refused || progress(&world).is_none_or(|seq| seq >= moment)).then_some(())
+            });
+            thread::sleep(Duration::from_micros(dice.below(60_000)));
             daemon.kill().unwrap();
-            killed += u64::from(daemon.wait().unwrap().code().is_none());
+            let code = daemon.wait().unwrap().code();
+            assert!(matches!(code, None | Some(2)), "the daemon exited with {code:?}");
+            killed += u64::from(code.is_none());
         }
         let found = account(&world);
         assert!(found == expected, "seed {seed}, kill {killed}: {found:#}\nnot {expected:#}");
@@ -65,8 +75,9 @@ fn begin() -> World {
     world
 }
 
-fn is_busy(world: &World) -> bool {
-    let sql = "SELECT EXISTS (SELECT 1 FROM loops WHERE busy)";
+/// The number of the last event, or `None` once all loops have ended.
+fn progress(world: &World) -> Option<u64> {
+    let sql = "SELECT max(seq) FROM events WHERE EXISTS (SELECT 1 FROM loops WHERE busy)";
     let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
     // Read-only, which leaves the log of a killed daemon for the next one to recover.
     let database = rusqlite::Connection::open_with_flags(world.state().join("rlctl.db"), flags);
