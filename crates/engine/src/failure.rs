@@ -69,12 +69,14 @@ pub enum FailureKind {
     Unidentified,
     /// Another model answered than the one that was asked for.
     WrongModel,
+    /// The disk is full or the repository is gone, so no other step would fare better.
+    Storage,
     Other,
 }
 
 impl FailureKind {
     /// Whether the cause lies with rlctl or the machine, and says nothing of the agent.
     pub fn is_interruption(self) -> bool {
-        matches!(self, Self::Stopped | Self::Lost | Self::DailyCost)
+        matches!(self, Self::Stopped | Self::Lost | Self::DailyCost | Self::Storage)
     }
 }

@@ -1,10 +1,11 @@
 //! The life of a run: worktree, turn, launch, and the wait for its end. Or its adoption.
 
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_config::format_duration;
-use rlctl_engine::{Action, Failure, FailureKind, Sha, Urgency, Usd};
+use rlctl_engine::{Action, Cost, Failure, FailureKind, Sha, Urgency, Usd};
 use rlctl_process::{End, Exit, Launched, RunDir, Shim, Spec, State, StopReason};
 use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
@@ -18,6 +19,8 @@ use crate::{Error, Result, SHIM_ARGUMENT, blocking};
 
 /// How often an agent's output is read while it runs.
 const METER_INTERVAL: Duration = Duration::from_millis(200);
+/// In a run's folder: the micro-dollars that it was granted, which may be less than its step has.
+const GRANT: &str = "budget";
 
 /// A process to run under the shim.
 pub(super) struct Launch {
@@ -34,15 +37,20 @@ pub(super) enum Ending {
 }
 
 pub(super) async fn adopt(task: &Task) -> Holdings {
-    let under_way =
-        task.step.action.is_run() && !matches!(task.dir().state(), Ok(State::NotStarted));
-    match (task.context.workspace(), task.demand()) {
-        (Ok(workspace), Ok(demand)) if under_way => Holdings {
-            lease: Some(workspace.adopt().await),
-            ticket: Some(task.context.admission.adopt(demand)),
-        },
-        _ => Holdings::default(),
+    let under_way = task.step.action.is_run() && task.is_launched();
+    let (true, Ok(mut demand)) = (under_way, task.demand()) else { return Holdings::default() };
+    if let Demand::Agent { budget, .. } = &mut demand
+        && let Ok(Ok(micros)) =
+            fs::read_to_string(task.dir().path().join(GRANT)).map(|text| text.parse())
+    {
+        *budget = Usd::from_micros(micros);
     }
+    // A run that has lost its worktree must still be followed, stopped and billed.
+    let lease = match task.context.workspace() {
+        Ok(workspace) => Some(workspace.adopt().await),
+        Err(_) => None,
+    };
+    Holdings { lease, ticket: Some(task.context.admission.adopt(demand)) }
 }
 
 impl Performer {
@@ -69,6 +77,10 @@ impl Performer {
             let Some(Launch { spec, stdin, env }) = prepare(&task, budget)? else {
                 return Ok(None);
             };
+            if budget < task.step.budget {
+                let grant = dir.path().join(GRANT);
+                fs::write(&grant, budget.micros().to_string()).at(&grant)?;
+            }
             let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
             Ok(Some(dir.launch(&shim, &spec, &stdin, &env)?))
         });
@@ -117,7 +129,7 @@ impl Performer {
         let (mut stopped, mut overspent) = (false, false);
         let state = loop {
             let reason = tokio::select! {
-                state = &mut ended => break state?,
+                state = &mut ended => break state.inspect_err(|_| self.charge_unseen())?,
                 Ok(()) = async {
                     self.stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.map(drop)
                 }, if !stopped => StopReason::Requested,
@@ -145,6 +157,15 @@ impl Performer {
             State::NotStarted => None,
             State::Running | State::Lost => Some(Ending::Lost),
         })
+    }
+
+    /// An agent's run whose end cannot be made out was still not free.
+    fn charge_unseen(&mut self) {
+        let Task { context, step, .. } = &self.task;
+        if step.action.role().is_some() && self.task.is_launched() {
+            self.run.cost = Cost::estimate(context.spec.settings.limits.unknown_run_cost);
+            context.admission.charge(self.run.cost.amount);
+        }
     }
 }
 
@@ -195,6 +216,10 @@ impl Ending {
 impl Task {
     pub(super) fn dir(&self) -> RunDir {
         self.context.folders.run(self.step.key)
+    }
+
+    fn is_launched(&self) -> bool {
+        !matches!(self.dir().state(), Ok(State::NotStarted))
     }
 
     pub(super) fn worktree_path(&self) -> PathBuf {
