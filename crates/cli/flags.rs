@@ -120,6 +120,6 @@ fn dollars(text: &str) -> Result<f64, String> {
     parse_dollars(text).map(|usd| usd.dollars())
 }
 
-fn duration(text: &str) -> Result<String, String> {
+pub fn duration(text: &str) -> Result<String, String> {
     parse_duration(text).map(|_| text.to_owned())
 }

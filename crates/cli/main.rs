@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod follow;
 mod hook;
+mod prompt;
 mod session;
 mod show;
 mod terminal;

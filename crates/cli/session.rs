@@ -113,7 +113,10 @@ impl Session {
     pub async fn id_with_changes(&self, which: Which) -> Result<LoopId> {
         match which.id {
             Some(id) => Ok(id),
-            None => Ok(self.latest(Some(vec![Kind::Fix])).await?.id),
+            None => Ok(self
+                .latest(Some(vec![Kind::Fix, Kind::Until, Kind::Every, Kind::Queue]))
+                .await?
+                .id),
         }
     }
 

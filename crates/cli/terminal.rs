@@ -162,18 +162,29 @@ impl Page {
         self.text += "\n";
     }
 
-    /// Aligned columns. On a narrow terminal the widest ones are cut.
-    pub fn table(&mut self, header: &[&str], rows: Vec<Vec<String>>) {
+    /// Aligned columns. On a narrow terminal the `expendable` ones go, in that order, and then the
+    /// widest are cut.
+    pub fn table(&mut self, header: &[&str], expendable: &[&str], rows: Vec<Vec<String>>) {
         const GAP: usize = 2;
-        let header = header.iter().map(|name| style(name).dim().to_string()).collect();
-        let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
+        let heading = header.iter().map(|name| style(name).dim().to_string()).collect();
+        let rows: Vec<Vec<String>> = std::iter::once(heading).chain(rows).collect();
         let widest = |column: usize| {
             rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max()
         };
         let mut widths: Vec<_> = (0..).map_while(widest).collect();
-        let room = self.width.unwrap_or(usize::MAX).saturating_sub(GAP * (widths.len() - 1));
-        while widths.iter().sum::<usize>() > room
-            && let Some(width @ 5..) = widths.iter_mut().max()
+        let room = self.width.unwrap_or(usize::MAX).saturating_add(GAP);
+        let fits = |widths: &[usize]| {
+            widths.iter().filter(|it| **it > 0).map(|it| it + GAP).sum::<usize>() <= room
+        };
+        for column in expendable.iter().filter_map(|name| header.iter().position(|it| it == name)) {
+            if !fits(&widths) {
+                widths[column] = 0;
+            }
+        }
+        // The last column may be a command to type, which is no use in part.
+        let last = widths.len().saturating_sub(1);
+        while !fits(&widths)
+            && let Some(width @ 8..) = widths[..last].iter_mut().max()
         {
             *width -= 1;
         }
@@ -182,7 +193,8 @@ impl Page {
                 let tail = (measure_text_width(cell) > width).then_some("…");
                 console::pad_str(cell, width, console::Alignment::Left, tail).into_owned()
             };
-            let cells: Vec<_> = row.iter().zip(&widths).map(cut).collect();
+            let cells: Vec<_> =
+                row.iter().zip(&widths).filter(|(_, width)| **width > 0).map(cut).collect();
             self.text += cells.join(&" ".repeat(GAP)).trim_end();
             self.text += "\n";
         }
@@ -211,8 +223,9 @@ mod tests {
         let prose =
             page(20, |page| page.hang("F1 ", "the total in src/a-long-path/cart.rs is off"));
         assert_eq!(prose, "F1 the total in\n   src/a-long-path/cart.rs\n   is off\n");
-        let row = vec!["1".into(), "feature/a-long-name".into(), "done".into()];
-        let table = page(20, |page| page.table(&["ID", "BRANCH", "STATE"], vec![row]));
+        let row = vec!["1".into(), "feature/a-long-name".into(), "3m".into(), "done".into()];
+        let table =
+            page(20, |page| page.table(&["ID", "BRANCH", "AGE", "STATE"], &["AGE"], vec![row]));
         assert_eq!(table, "ID  BRANCH     STATE\n1   feature/…  done\n");
     }
 }

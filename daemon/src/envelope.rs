@@ -50,7 +50,7 @@ pub(crate) fn envelope(
     }
 
     let execution = &mut envelope.review_execution;
-    let attempts = opinion.attempts.iter().zip(seats);
+    let mut attempts = opinion.attempts.iter().zip(seats);
     for (attempt, seat) in attempts.clone() {
         let failure = attempt.failure.as_ref();
         let Cost { amount, estimated } = attempt.cost;
@@ -67,7 +67,7 @@ pub(crate) fn envelope(
         (execution.fallback_used, execution.fallback_reason) =
             (true, first.failure_category.clone());
     }
-    let standing = attempts.last().filter(|_| outcome != ExecutionOutcome::Unavailable);
+    let standing = attempts.next_back().filter(|_| outcome != ExecutionOutcome::Unavailable);
     if let Some((attempt, seat)) = standing {
         let mut route = seat.clone();
         route.model = attempt.model.clone().or(route.model);

@@ -110,10 +110,7 @@ impl Site<'_> {
         // In a repository of dotfiles, every tool lives inside the checkout.
         let holds_home =
             caller.get("HOME").is_some_and(|home| Path::new(home).starts_with(self.checkout));
-        let mut env = caller.clone();
-        env.retain(|name, _| {
-            !rlctl_git::is_local_env_var(name) && !FORGE_TOKENS.contains(&&**name)
-        });
+        let mut env = confine(caller, self.base, self.worktree);
         let had_virtualenv = self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
             if !holds_home && !PERSONAL.contains(&&**name) {
@@ -130,8 +127,6 @@ impl Site<'_> {
         }
 
         let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
-        set(NESTED_VARIABLE, "1");
-        set("RLCTL_BASE", self.base);
         set("PWD", &worktree);
         // Python trusts a cached file whose source has the same size and second as before.
         set("PYTHONDONTWRITEBYTECODE", "1");
@@ -171,6 +166,15 @@ impl Site<'_> {
         }
         true
     }
+}
+
+/// What every run gets, even one in the user's own folder.
+pub(crate) fn confine(caller: &Env, base: &str, cwd: &Path) -> Env {
+    let mut env = caller.clone();
+    env.retain(|name, _| !rlctl_git::is_local_env_var(name) && !FORGE_TOKENS.contains(&&**name));
+    let own = [(NESTED_VARIABLE, "1"), ("RLCTL_BASE", base), ("PWD", &cwd.to_string_lossy())];
+    env.extend(own.map(|(name, value)| (name.into(), value.into())));
+    env
 }
 
 fn shares_cargo_output(env: &Env) -> bool {

@@ -1,6 +1,6 @@
 //! The layout of the state folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rlctl_engine::StepKey;
 use rlctl_process::RunDir;
@@ -25,6 +25,10 @@ impl Folders {
         Self { state: home.state().into(), uuid: uuid.into() }
     }
 
+    pub fn state(&self) -> &Path {
+        &self.state
+    }
+
     pub fn environment(&self) -> PathBuf {
         self.state.join(ENVIRONMENTS).join(&self.uuid)
     }
@@ -44,6 +48,11 @@ impl Folders {
     /// Held by the loop's git commands, those that a killed daemon left behind included.
     pub fn git_lock(&self) -> PathBuf {
         self.runs().join("git.lock")
+    }
+
+    /// Held by a client whose user is attached.
+    pub fn attach_lock(&self) -> PathBuf {
+        self.runs().join("attach.lock")
     }
 
     /// For a loop in a folder that has no repository.

@@ -148,7 +148,7 @@ fn release_refs(Summary { wire, git_dir, latest, .. }: &Summary, folders: &Folde
         return false;
     }
     let Ok(repo) = view::git(None).map(|git| git.open(git_dir)) else { return false };
-    let has_unapplied_fixes = wire.tally.fixes > 0 && !wire.applied;
+    let has_unapplied_fixes = wire.changed && !wire.applied;
     repo.delete_refs(&folders.work_refs()).is_ok()
         && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())
 }

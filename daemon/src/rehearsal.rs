@@ -38,8 +38,12 @@ pub async fn rehearse(
     home.create().at(home.state())?;
     let folders = Folders::new(home, &format!("trial-{}", uuid::Uuid::new_v4()));
     let (head, path) = (checkout.require_head()?, folders.worktree());
-    let workspace =
-        Workspace::new(checkout.repo.worktree(&path), checkout.root.clone(), settings.copy.clone());
+    let workspace = Workspace::new(
+        checkout.repo.worktree(&path),
+        checkout.root.clone(),
+        settings.copy.clone(),
+        false,
+    );
     let site = Site {
         checkout: &checkout.root,
         worktree: &path,

@@ -7,7 +7,9 @@ use std::path::PathBuf;
 
 use rlctl_agents::{Agent, Document};
 use rlctl_config::{Deliver, Settings};
-use rlctl_engine::{Brief, FixBrief, Job, Mode, ReviewBrief, Revision, Role, Sha};
+use rlctl_engine::{
+    Brief, FixBrief, Job, Mode, Pace, PromptBrief, ReviewBrief, Revision, Role, Sha,
+};
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
@@ -36,6 +38,17 @@ pub(crate) struct Spec {
 pub(crate) enum Purpose {
     Fix { mode: Mode, reviewed_before: Vec<Sha> },
     Review(Box<Inquiry>),
+    Prompt(Assignment),
+}
+
+/// A prompt loop as it started. Its agenda has the prompts and the pace as they are now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub pace: Pace,
+    pub prompts: Vec<String>,
+    pub converse: bool,
+    pub checkpoint: bool,
+    pub ask: bool,
 }
 
 /// What a one-shot reviewer is asked.
@@ -61,15 +74,22 @@ pub(crate) struct Target {
     pub uncommitted: bool,
     /// `checkout` is a folder with no repository, and `git_dir` is rlctl's own.
     pub private: bool,
+    /// The folder in which runs happen, if that is the user's own and no worktree.
+    pub in_place: Option<PathBuf>,
     pub base: Revision,
     pub start: Revision,
 }
 
 impl Spec {
     pub fn kind(&self) -> Kind {
-        match self.purpose {
+        match &self.purpose {
             Purpose::Fix { .. } => Kind::Fix,
             Purpose::Review(_) => Kind::Review,
+            Purpose::Prompt(it) => match it.pace {
+                Pace::Until { .. } => Kind::Until,
+                Pace::Every { .. } => Kind::Every,
+                Pace::Queue { .. } => Kind::Queue,
+            },
         }
     }
 
@@ -87,6 +107,15 @@ impl Spec {
                 reviewed_before: reviewed_before.clone(),
             }),
             Purpose::Review(inquiry) => Brief::Review(inquiry.brief.clone()),
+            Purpose::Prompt(it) => Brief::Prompt(PromptBrief {
+                has_setup: self.settings.setup.is_some(),
+                has_check: self.settings.check.is_some(),
+                checkpoint: it.checkpoint,
+                ask: it.ask,
+                converse: it.converse,
+                in_place: self.target.in_place.is_some(),
+                apply: self.settings.deliver == Deliver::Apply && self.target.in_place.is_none(),
+            }),
         }
     }
 

@@ -68,33 +68,14 @@ impl Daemon {
     }
 
     pub async fn diff(&self, params: method::Diff) -> Result<method::Patch> {
-        let method::Diff { id, finding, env, .. } = params;
+        let method::Diff { id, finding, round, env, .. } = params;
         let (summary, result) = self.db.read(move |store| store.result(id)).await?;
-        let commits = result.summary.start.iter().chain(result.fixes.iter().map(|fix| &fix.commit));
-        let commits: Vec<_> = commits.filter_map(|commit| Sha::parse(commit)).collect();
-        let spans: Vec<_> = match finding {
-            None => vec![(0, result.fixes.len())],
-            Some(finding) => {
-                let finding = finding_id(&finding)?.to_string();
-                let fixes =
-                    result.fixes.iter().enumerate().filter(|(_, fix)| fix.finding == finding);
-                let spans: Vec<_> = fixes.map(|(position, _)| (position, position + 1)).collect();
-                if spans.is_empty() {
-                    return Err(Error::new(
-                        ErrorKind::NotFound,
-                        format!("loop {id} has no fix for {finding}"),
-                    ));
-                }
-                spans
-            }
-        };
+        let spans = spans(&result, finding, round)?;
         blocking(move || {
             let repo = git(env)?.open(&summary.git_dir.unwrap_or_default());
             let mut bytes = Vec::new();
-            for (from, to) in
-                spans.iter().filter_map(|&(from, to)| commits.get(from).zip(commits.get(to)))
-            {
-                bytes.extend(repo.patch(from, to, MAX_PATCH_BYTES)?);
+            for (from, to) in spans {
+                bytes.extend(repo.patch(&from, &to, MAX_PATCH_BYTES)?);
             }
             let base64 = str::from_utf8(&bytes).is_err().then(|| BASE64_STANDARD.encode(&bytes));
             Ok(parts::Patch { diff: String::from_utf8_lossy(&bytes).into(), base64 }.into())
@@ -152,6 +133,37 @@ impl Daemon {
     }
 }
 
+/// The pairs of commits between which the loop, a finding's fixes or a round made their changes.
+fn spans(
+    result: &LoopResult,
+    finding: Option<String>,
+    round: Option<u32>,
+) -> Result<Vec<(Sha, Sha)>> {
+    let (it, finding) = (&result.summary, finding.as_deref().map(finding_id).transpose()?);
+    let span = |from: Option<&String>, to: Option<&String>| Sha::parse(from?).zip(Sha::parse(to?));
+    if finding.is_none() && round.is_none() {
+        return Ok(span(it.start.as_ref(), it.head.as_ref()).into_iter().collect());
+    }
+    let parents = it.start.iter().chain(result.fixes.iter().map(|fix| &fix.commit));
+    let fixes = parents.zip(&result.fixes).filter(|(_, fix)| {
+        finding.is_none_or(|id| fix.finding == id.to_string())
+            && round.is_none_or(|it| fix.round == it)
+    });
+    let turns = result.rounds.iter().filter(|it| Some(it.number) == round && finding.is_none());
+    let spans: Vec<_> = fixes
+        .filter_map(|(parent, fix)| span(Some(parent), Some(&fix.commit)))
+        .chain(
+            turns.filter_map(|round| span(Some(&round.commit), round.turn.as_ref()?.end.as_ref())),
+        )
+        .collect();
+    if spans.is_empty() {
+        let hint = format!("`rlctl result {}` lists what it did", it.id);
+        return Err(Error::new(ErrorKind::NotFound, format!("loop {} has no such change", it.id))
+            .hint(hint));
+    }
+    Ok(spans)
+}
+
 /// The repository at `cwd`, or with `here` its ledger, which a folder with no repository has too.
 fn locate(
     cwd: &Path,
@@ -198,7 +210,10 @@ impl Present {
     fn has_moved_on(&mut self, summary: &Summary) -> bool {
         let Some(git) = &self.git else { return false };
         let (wire, [start, head]) = (&summary.wire, &summary.trees);
-        if wire.repo.is_none() || wire.plan.scope == Some(Scope::None) {
+        if wire.repo.is_none()
+            || wire.plan.scope == Some(Scope::None)
+            || wire.plan.in_place.is_some()
+        {
             return false;
         }
         let uncommitted = wire.plan.scope == Some(Scope::WorkingTree);
@@ -219,22 +234,34 @@ impl Present {
 fn next(wire: &Loop, is_latest: bool) -> Option<String> {
     let id = wire.id;
     let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
-    let can_apply = wire.tally.fixes > 0 && !wire.applied;
+    let can_apply = wire.changed && !wire.applied && wire.plan.in_place.is_none();
+    let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
     match (&wire.state, &wire.outcome) {
         (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => {
             let of_setup = wire.reason.as_ref().is_some_and(|reason| reason.starts_with("setup"));
             resume(format!(" --{} 'COMMAND'", if of_setup { "setup" } else { "check" }))
         }
+        (State::Paused, _) if wire.pause == Some(Pause::ProtectedPath) => {
+            Some(format!("rlctl resume {id} --accept | --revert"))
+        }
         (State::Paused, _) => resume(String::new()),
         (_, None) => Some(format!("rlctl watch {id}")),
-        _ if !is_latest => None,
-        _ if wire.kind == Kind::Review => {
-            (wire.tally.blocking > 0 && !wire.stale).then(|| format!("rlctl result {id}"))
-        }
+        _ if !is_latest && wire.kind == Kind::Fix => None,
+        _ if wire.kind == Kind::Review => (wire.tally.blocking > 0 && is_latest && !wire.stale)
+            .then(|| format!("rlctl result {id}")),
         (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),
+        (_, Some(Outcome::RoundCap)) if can_apply && wire.kind == Kind::Every => {
+            Some(format!("rlctl apply {id}"))
+        }
+        _ if wire.stale && wire.kind != Kind::Fix => can_apply.then(|| format!("rlctl apply {id}")),
         _ if wire.stale => {
             Some(if can_apply { format!("rlctl apply {id}") } else { "rlctl start".into() })
         }
+        // These are cured in the config, or by waiting.
+        (_, Some(Outcome::RoundCap | Outcome::CostCap)) if is_about("daily_") => {
+            resume(String::new())
+        }
+        (_, Some(Outcome::TimeCap)) if is_about("max_wait") => resume(" --max-wait 7d".into()),
         (_, Some(Outcome::RoundCap)) => {
             resume(format!(" --max-rounds {}", wire.plan.max_rounds.max(wire.round + 2)))
         }

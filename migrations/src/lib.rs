@@ -4,5 +4,8 @@
 //! changes: add the next number.
 
 /// In order. A database's `user_version` counts those that it has had.
-pub const MIGRATIONS: &[&str] =
-    &[include_str!("../0001_loops.sql"), include_str!("../0002_reviews.sql")];
+pub const MIGRATIONS: &[&str] = &[
+    include_str!("../0001_loops.sql"),
+    include_str!("../0002_reviews.sql"),
+    include_str!("../0003_prompts.sql"),
+];

@@ -15,6 +15,7 @@ mod ledger;
 mod modes;
 mod never_ending;
 mod output;
+mod prompts;
 mod refusals;
 mod repos;
 mod review;

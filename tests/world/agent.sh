@@ -51,6 +51,9 @@ decide() {
 # edited [STATUS]
 edited() { answer "{\"status\":\"${1:-done}\",\"summary\":\"Mend $title\"}"; }
 
+# say TEXT, as it stands in a JSON string
+say() { answer "\"$1\""; }
+
 verdict() { answer "{\"passed\":$1,\"reason\":\"Looked again.\"}"; }
 
 # Succeeds only the first time for each name.
@@ -81,5 +84,6 @@ review) report "$(markers)" ;;
 triage) case $title in FALSE*) decide reject ;; *) decide fix ;; esac ;;
 fix) mend && edited ;;
 verify) if git grep -q -F "$title" -- '*.txt'; then verdict false; else verdict true; fi ;;
+work) say Worked. ;;
 *) fail other ;;
 esac

@@ -83,6 +83,8 @@ pub(crate) struct Cli {
     pub install: &'static str,
     /// The command that logs in.
     pub login: &'static str,
+    /// The argument before the id of a session to reopen.
+    pub resume: &'static str,
     /// How its stderr words the refusal of a flag or a key.
     pub refusals: &'static [&'static str],
 }

@@ -38,6 +38,8 @@ pub struct Request<'a> {
     pub loop_id: u64,
     pub round: u32,
     pub finding: Option<&'a serde_json::Value>,
+    /// The session of the conversation to continue.
+    pub resume: Option<&'a str>,
     pub worktree: &'a Path,
     /// An existing private folder, for the files that the run needs.
     pub run_dir: &'a Path,
@@ -93,6 +95,15 @@ impl Agent {
             env::drop_relative_path_entries(&mut run.env);
         }
         Ok(run)
+    }
+
+    /// The command that opens a conversation for a person, with `env` adjusted for it. `None` if the
+    /// agent has no such thing.
+    pub fn interactive(&self, session: Option<&str>, env: &mut Env) -> Option<Vec<String>> {
+        let resume = self.kind.adapter().cli()?.resume;
+        *env = self.environment(env);
+        let resume = session.into_iter().flat_map(|session| [resume, session]).map(String::from);
+        Some([self.program.clone()].into_iter().chain(self.args.clone()).chain(resume).collect())
     }
 
     /// A reader for one run's stdout. `env` is the one given to [`Self::invocation`].

@@ -8,7 +8,7 @@ use crate::text::excerpt;
 /// Validates an answer. A string is taken for a message that should hold one.
 pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
     let answer = match output.as_str() {
-        Some(text) if role.answers_freely() && text.trim().is_empty() => {
+        Some(text) if role == Role::Ask && text.trim().is_empty() => {
             return Err(Failure::new(FailureKind::BadAnswer, "the answer is empty"));
         }
         Some(text) if role.answers_freely() => Ok(Answer::Text(text.into())),

@@ -21,6 +21,7 @@ const CLI: Cli = Cli {
     tested: Version(2, 1, 358),
     install: "npm install -g @anthropic-ai/claude-code@latest",
     login: "claude auth login",
+    resume: "--resume",
     refusals: &["error: unknown option", "is invalid. Allowed choices"],
 };
 
@@ -104,6 +105,7 @@ impl Adapter for Claude {
             run.push(["--json-schema", &schema(request.role).to_string()]);
         }
         run.push(request.model.into_iter().flat_map(|model| ["--model", model]));
+        run.push(request.resume.into_iter().flat_map(|session| [CLI.resume, session]));
         run.push(request.effort.into_iter().flat_map(|effort| ["--effort", effort]));
 
         // A prompt that starts with a slash is run as a command, and "succeeds" with no model.

@@ -25,6 +25,7 @@ const CLI: Cli = Cli {
     tested: Version(0, 177, 3),
     install: "npm install -g @openai/codex@latest",
     login: "codex login",
+    resume: "resume",
     refusals: &["error: unexpected argument", "unknown configuration field"],
 };
 
@@ -144,6 +145,16 @@ impl Adapter for Codex {
             run.push(["--output-schema", &schema]);
         }
         run.args.extend_from_slice(&agent.args);
+        if matches!(request.role, Role::Work | Role::Verify) {
+            // A loop that works in place may have no repository.
+            run.push(["--skip-git-repo-check"]);
+        }
+        // After the flags, which a resumed thread does not inherit.
+        if let Some(thread) = request.resume {
+            let past = session::Past::of(home(&run.env), thread);
+            request.write_file(session::PAST, &serde_json::json!(past).to_string())?;
+            run.push([CLI.resume, thread]);
+        }
         run.push(["-"]);
         run.stdin = request.prompt.into();
         // SIGKILL to the Node wrapper would leave the binary running.

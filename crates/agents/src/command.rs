@@ -24,7 +24,7 @@ impl Adapter for Command {
         request: &Request,
         run: &mut Invocation,
     ) -> Result<(), Failure> {
-        let message = json!({
+        let mut message = json!({
             "protocol": PROTOCOL,
             "role": request.role,
             "prompt": request.prompt,
@@ -36,6 +36,9 @@ impl Adapter for Command {
             "effort": request.effort,
             "budget_usd": request.budget.dollars(),
         });
+        if request.role == Role::Work {
+            message["session_id"] = json!(request.resume);
+        }
         run.args.clone_from(&agent.args);
         run.stdin = format!("{message}\n").into_bytes();
         run.stop = vec![(StopSignal::Term, Duration::from_secs(2))];
@@ -84,7 +87,7 @@ impl Stream for LastLine {
         // Stricter than `finish`: a transcript may be JSON too, with these words for keys, and a
         // run that seems to have answered is soon stopped.
         let answered = matches!(self, Self::Object(line)
-            if line["output"].is_object() || line["error"]["kind"].is_string());
+            if line["output"].is_object() || (line["output"].is_string() && line["cost_usd"].is_number()) || line["error"]["kind"].is_string());
         Progress { answered, ..Progress::default() }
     }
 

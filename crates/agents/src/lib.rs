@@ -25,6 +25,6 @@ pub use agent::{Agent, Invocation, Request, StopSignal};
 pub use env::Env;
 pub use price::{Price, estimate};
 pub use probe::{Login, Probe, Problem, ProblemKind};
-pub use prompt::{Document, Prompt, Setback};
+pub use prompt::{Assignment, Document, Prompt, Setback};
 pub use reader::{Progress, Reader, Report, Window};
 pub use schema::schema;

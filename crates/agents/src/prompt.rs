@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
-use rlctl_engine::{Failure, Role};
+use rlctl_engine::{BLOCKED_MARKER, DONE_MARKER, Failure, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::other;
@@ -20,6 +20,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "deciding.md",
     "documents.md",
     "editing.md",
+    "evaluate.md",
     "finding.md",
     "fix.md",
     "opine.md",
@@ -29,7 +30,8 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "review.md",
     "setback.md",
     "triage.md",
-    "verify.md"
+    "verify.md",
+    "work.md"
 ];
 
 static ENVIRONMENT: LazyLock<Result<Environment<'static>, minijinja::Error>> =
@@ -40,6 +42,8 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, minijinja::Error>> =
         );
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.add_filter("fenced", fenced);
+        environment.add_global("done_marker", DONE_MARKER);
+        environment.add_global("blocked_marker", BLOCKED_MARKER);
         for (name, source) in TEMPLATES {
             environment.add_template(name, source)?;
         }
@@ -85,10 +89,32 @@ pub struct Prompt {
     pub fix_diff: String,
     pub setback: Option<Setback>,
 
+    /// Of a prompt loop.
+    pub work: Option<Assignment>,
+    /// What the user has told the loop.
+    pub steering: Vec<String>,
     /// The user's own addition to this role's prompt.
     pub extra: String,
     /// What was wrong with the previous answer.
     pub complaint: String,
+}
+
+/// One round of a prompt loop.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Assignment {
+    pub task: String,
+    /// The loop goes on until the task is done.
+    pub until: bool,
+    pub criteria: String,
+    /// What is left of the caps.
+    pub left: String,
+    /// What came of the last round.
+    pub verdict: String,
+    pub output: String,
+    pub denied: Vec<String>,
+    pub users_files: Vec<String>,
+    pub notes_file: String,
+    pub notes: String,
 }
 
 /// One of the user's files.
@@ -110,7 +136,11 @@ impl Prompt {
     pub fn render(&self, role: Role) -> Result<String, Failure> {
         let failed = |error: &minijinja::Error| other(format!("cannot write the prompt: {error}"));
         let environment = ENVIRONMENT.as_ref().map_err(failed)?;
-        let name = if self.one_shot && role == Role::Review { "opine" } else { role.into() };
+        let name = match role {
+            Role::Review if self.one_shot => "opine",
+            Role::Verify if self.work.is_some() => "evaluate",
+            _ => role.into(),
+        };
         let template = environment.get_template(&format!("{name}.md"));
         let text = template.and_then(|template| template.render(minijinja::value::Serde(self)));
         text.map_err(|error| failed(&error))

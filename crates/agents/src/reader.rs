@@ -1,6 +1,7 @@
 //! Follows a run's stdout, and reports what came of the run.
 
 use std::fmt::Debug;
+use std::path::Path;
 
 use rlctl_engine::{Answer, Failure, Role, Tokens, Usd};
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,13 @@ impl Reader {
         Self { agent: agent.clone(), lines: Lines::default(), stream }
     }
 
+    /// For a run that may continue a conversation, whose earlier rounds must not be billed again.
+    #[must_use]
+    pub fn of_run(mut self, run_dir: &Path) -> Self {
+        self.stream.recall(run_dir);
+        self
+    }
+
     pub fn feed(&mut self, stdout: &[u8]) {
         self.lines.feed(stdout, |line| match parse_event(line) {
             Some(event) => self.stream.event(event),
@@ -117,6 +125,9 @@ pub(crate) trait Stream: Debug + Send {
 
     /// Takes any other line, which may be a damaged or an overlong event.
     fn text(&mut self, line: &str);
+
+    /// Reads what the adapter left in the run's folder.
+    fn recall(&mut self, _run_dir: &Path) {}
 
     fn progress(&mut self) -> Progress;
 

@@ -14,7 +14,7 @@ pub fn schema(role: Role) -> Value {
         Role::Triage => generate::<Triage>(),
         Role::Verify => generate::<Verification>(),
         Role::Fix | Role::Reproduce => generate::<Edit>(),
-        Role::Ask => Value::Null,
+        Role::Ask | Role::Work => Value::Null,
     }
 }
 

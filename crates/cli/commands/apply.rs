@@ -5,7 +5,7 @@ use crate::flags::Which;
 use crate::session::Session;
 use crate::{Result, show};
 
-/// Bring a loop's fixes to its branch
+/// Bring a loop's fixes or work to its branch
 ///
 /// The branch may be checked out here, elsewhere or nowhere. If it has moved, the fixes are
 /// replayed on top. On a conflict nothing changes. After a loop on uncommitted work, the fixes
@@ -21,7 +21,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let delivered = session.ask(&method::Apply::new(id, session.env.clone())).await?;
     session.print(&delivered, |page| {
         let it = &delivered.summary;
-        let fixes = show::count(it.tally.fixes, "fix");
+        let fixes = show::work(it);
         let place = match it.plan.scope {
             Some(Scope::WorkingTree) => "your files, uncommitted",
             _ => it.branch.as_deref().unwrap_or("HEAD"),
@@ -29,7 +29,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         page.line(format!("Applied {fixes} to {place}. `rlctl undo {id}` reverses this."));
         if delivered.replayed {
             page.line(
-                "The branch had moved, so they were replayed on top, where no check has run.",
+                "The branch had moved, so the changes were replayed on top, where no check has run.",
             );
         }
     })?;

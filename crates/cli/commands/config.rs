@@ -1,5 +1,5 @@
 use console::style;
-use rlctl_agents::Prompt;
+use rlctl_agents::{Assignment, Prompt};
 use rlctl_config::{Layer, Origin, Resolved, Settings, resolve};
 use rlctl_daemon::Project;
 use rlctl_engine::{Maturity, Role};
@@ -18,7 +18,7 @@ pub struct Args {
     /// Print every role's prompt, with placeholders for the change
     #[arg(long)]
     prompts: bool,
-    /// Print one role's prompt: review, triage, verify, ask, fix or reproduce
+    /// Print one role's prompt: review, triage, verify, ask, fix, reproduce or work
     #[arg(long, value_name = "ROLE", conflicts_with = "prompts")]
     prompt: Option<Role>,
 }
@@ -101,6 +101,13 @@ fn prompt(settings: &Settings, guidelines: &str, role: Role) -> Prompt {
         fix_diff: "<the fix>".into(),
         check: settings.check.clone().unwrap_or_default(),
         protect: settings.protect.clone(),
+        work: (role == Role::Work).then(|| Assignment {
+            task: "<your prompt>".into(),
+            until: true,
+            left: "<what is left of its caps>".into(),
+            notes_file: "<the notes file>".into(),
+            ..Assignment::default()
+        }),
         extra: settings.role(role).prompt.clone().unwrap_or_default(),
         ..Prompt::default()
     }

@@ -17,11 +17,14 @@ pub struct Args {
     which: Which,
     /// Only the fix of this finding, such as F2
     finding: Option<String>,
+    /// Only what this round changed
+    #[arg(long, value_name = "N")]
+    round: Option<u32>,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut diff = method::Diff::new(session.id_with_changes(args.which).await?);
-    (diff.finding, diff.env) = (args.finding, Some(session.env.clone()));
+    (diff.finding, diff.round, diff.env) = (args.finding, args.round, Some(session.env.clone()));
     let patch = session.client().await?.call_again_if_lost(&diff).await?;
     if session.format == Format::Json {
         terminal::print_json(&patch)?;

@@ -110,5 +110,5 @@ fn list(page: &mut Page, runs: &[Run]) {
         ]
     };
     let header = ["RUN", "ROUND", "ROLE", "FINDING", "AGENT", "STATUS", "TIME", "COST"];
-    page.table(&header, runs.iter().map(row).collect());
+    page.table(&header, &["TIME", "AGENT"], runs.iter().map(row).collect());
 }

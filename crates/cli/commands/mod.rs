@@ -1,6 +1,7 @@
 //! One file per command.
 
 pub mod apply;
+pub mod attach;
 pub mod cancel;
 pub mod config;
 pub mod daemon;
@@ -9,17 +10,22 @@ pub mod diff;
 pub mod dismiss;
 pub mod doctor;
 pub mod drop;
+pub mod edit;
+pub mod every;
 pub mod gate;
 pub mod gc;
 pub mod init;
 pub mod logs;
 pub mod pause;
+pub mod queue;
 pub mod result;
 pub mod resume;
 pub mod review;
 pub mod start;
 pub mod status;
+pub mod steer;
 pub mod undo;
+pub mod until;
 pub mod wait;
 pub mod watch;
 
@@ -48,6 +54,9 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
         Command::Start(args) => start::run(session, *args).await,
         Command::Review(args) => review::run(session, *args).await,
+        Command::Until(args) => until::run(session, *args).await,
+        Command::Every(args) => every::run(session, *args).await,
+        Command::Queue(args) => queue::run(session, *args).await,
         Command::Status(args) => status::run(session, args).await,
         Command::Result(args) => result::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
@@ -57,6 +66,9 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Cancel(args) => cancel::run(session, args).await,
         Command::Pause(args) => pause::run(session, args).await,
         Command::Resume(args) => resume::run(session, args).await,
+        Command::Edit(args) => edit::run(session, args).await,
+        Command::Steer(args) => steer::run(session, args).await,
+        Command::Attach(args) => attach::run(session, args).await,
         Command::Apply(args) => apply::run(session, args).await,
         Command::Undo(args) => undo::run(session, args).await,
         Command::Drop(args) => drop::run(session, args).await,

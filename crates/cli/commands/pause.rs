@@ -5,7 +5,7 @@ use crate::flags::Which;
 use crate::session::Session;
 use crate::{Result, show};
 
-/// Pause a loop once its runs in flight have ended
+/// Pause a loop once its runs in flight have ended, or a prompt loop after its round
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

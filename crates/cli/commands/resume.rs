@@ -1,7 +1,7 @@
 use rlctl_protocol::method;
 
 use crate::exit::Exit;
-use crate::flags::{self, Which};
+use crate::flags::{self, Which, unless_default};
 use crate::session::Session;
 use crate::{Result, follow, show};
 
@@ -15,6 +15,15 @@ pub struct Args {
     /// Follow the loop to its end, and exit as it ended
     #[arg(long)]
     wait: bool,
+    /// Let the agent's edit to a protected path, or to the check's scripts, stand
+    #[arg(long, conflicts_with = "revert")]
+    accept: bool,
+    /// Put the protected paths back; after a conflict, set the loop's work aside
+    #[arg(long)]
+    revert: bool,
+    /// Let the agent run this too; can be repeated
+    #[arg(long, value_name = "CMD")]
+    allow: Vec<String>,
     #[command(flatten)]
     check: flags::Check,
     #[command(flatten)]
@@ -27,6 +36,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut resume = method::Resume::new(session.id(args.which).await?, session.env.clone());
     resume.check = args.check.option();
     resume.setup = args.setup.option();
+    (resume.accept, resume.revert) = (unless_default(args.accept), unless_default(args.revert));
+    resume.allow = unless_default(args.allow);
     resume.limits = args.limits.option();
     let it = session.call(&resume).await?;
     if args.wait {

@@ -16,7 +16,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id_with_changes(args.which).await?;
     let it = session.call(&method::Undo::new(id, session.env.clone())).await?;
     session.print(&it, |page| {
-        let fixes = show::count(it.tally.fixes, "fix");
+        let fixes = show::work(&it);
         page.line(format!("Took back {fixes}. `rlctl apply {id}` reverses this."));
     })?;
     Ok(Exit::Success)

@@ -31,6 +31,7 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     if result.summary.kind == Kind::Review {
         return super::review::account(page, result, length);
     }
+    super::rounds::account(page, result, length);
     let with = |wanted: fn(&FindingStatus) -> bool| -> Vec<_> {
         result.findings.iter().filter(|finding| wanted(&finding.status)).collect()
     };

@@ -66,7 +66,12 @@ pub(super) fn figures(page: &mut Page, it: &Loop) {
         let fate = if it.applied { "applied" } else { "not applied yet" };
         page.field("fixes", format!("{}, {fate}", count(it.tally.fixes, "commit")));
     }
-    let head = it.head.as_deref().map_or("", short);
+    match (&it.plan.in_place, it.applied) {
+        _ if !it.changed || it.kind == Kind::Fix => {}
+        (Some(folder), _) => page.field("work", format!("in {folder}")),
+        (None, applied) => page.field("work", if applied { "applied" } else { "not applied yet" }),
+    }
+    let head = it.head.as_deref().filter(|_| it.kind == Kind::Fix).map_or("the work", short);
     let verdict = match it.check {
         CheckStatus::Passed => format!("passed on {head}"),
         CheckStatus::Flaky => format!("is flaky: on {head} it failed, then passed"),
@@ -128,7 +133,7 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
         }
         row
     };
-    page.table(&header, loops.iter().map(row).collect());
+    page.table(&header, &["AGE", "ROUND", "KIND", "COST"], loops.iter().map(row).collect());
 }
 
 fn state(it: &Loop) -> String {

@@ -25,6 +25,12 @@ impl Narrator {
             EventData::Progress(now) => self.progress(page, now),
             EventData::Finding(finding) => self.finding(page, finding),
             EventData::Run(run) => tell_run(page, run),
+            EventData::Round(round) => {
+                round
+                    .turn
+                    .iter()
+                    .for_each(|turn| page.hang("  ", super::rounds::verdict(round, turn)));
+            }
             _ => {}
         }
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use console::style;
 use rlctl_protocol::{Kind, Loop, Scope, Seat};
 
-use super::words::{count, dollars, name, short};
-use crate::terminal::Page;
+use super::words::{clock, count, dollars, duration, name, short};
+use crate::terminal::{Page, one_line};
 
 /// In the order in which they come up.
-const ROLES: [&str; 5] = ["review", "triage", "reproduce", "fix", "verify"];
+const ROLES: [&str; 6] = ["review", "triage", "reproduce", "fix", "work", "verify"];
 
 pub fn plan(page: &mut Page, it: &Loop) {
     let plan = &it.plan;
@@ -30,11 +30,15 @@ pub fn plan(page: &mut Page, it: &Loop) {
         let routes: Vec<_> = plan.agents.values().flatten().map(route).collect();
         return page.field("reviewer", routes.join(", and if that fails, "));
     }
+    assignment(page, it);
     page.field("agents", agents(&plan.agents));
     if let Some(setup) = &plan.setup {
         page.field("setup", setup);
     }
-    page.field("check", plan.check.as_deref().unwrap_or("none; name one with `--check CMD`"));
+    let none = (it.kind == Kind::Fix).then_some("none; name one with `--check CMD`");
+    if let Some(check) = plan.check.as_deref().or(none) {
+        page.field("check", check);
+    }
     if let Some(file) = &plan.detected_from {
         page.field(
             "",
@@ -44,6 +48,40 @@ pub fn plan(page: &mut Page, it: &Loop) {
     let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
     let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));
     page.field("caps", format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time));
+    if let Some(interval) = plan.interval {
+        let span = interval * f64::from(plan.max_rounds.saturating_sub(it.round.max(1)));
+        let end = clock(jiff::Timestamp::now().as_second().saturating_add(span as i64));
+        let slack = if plan.fixed { "" } else { ", plus the time that the rounds take" };
+        page.field(
+            "ends",
+            format!(
+                "by the round cap in {}, at {end}{slack}; sooner if another cap is reached",
+                duration(span)
+            ),
+        );
+    }
+}
+
+/// What a prompt loop is to do.
+fn assignment(page: &mut Page, it: &Loop) {
+    let plan = &it.plan;
+    if let Some(prompt) = &plan.prompt {
+        page.field("prompt", one_line(prompt));
+    }
+    if let Some(criteria) = &plan.evaluate {
+        page.field("criteria", one_line(criteria));
+    }
+    if let Some(interval) = plan.interval {
+        let how = if plan.fixed { "on a fixed clock" } else { "after each round's end" };
+        page.field("every", format!("{}, {how}", duration(interval)));
+    }
+    if it.kind == Kind::Queue && it.round <= 1 {
+        let again = if plan.repeat { ", over and over" } else { "" };
+        page.field("queue", format!("{}{again}", count(plan.prompts, "prompt")));
+    }
+    if let Some(folder) = &plan.in_place {
+        page.field("in place", folder);
+    }
 }
 
 /// `codex: review; claude: triage, fix`.

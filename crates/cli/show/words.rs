@@ -64,6 +64,15 @@ pub fn name(it: &Loop) -> String {
     format!("{noun} {}{place}", it.id)
 }
 
+/// What there is to apply.
+pub fn work(it: &Loop) -> String {
+    if it.kind == Kind::Fix {
+        count(it.tally.fixes, "fix")
+    } else {
+        format!("the work of loop {}", it.id)
+    }
+}
+
 /// The outcome, or else the state, in its colour.
 pub fn standing(it: &Loop, text: String) -> StyledObject<String> {
     let style = match &it.outcome {

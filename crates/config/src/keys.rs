@@ -8,7 +8,8 @@ use crate::units::days;
 use crate::{AgentSettings, Price, RoleSettings, Settings};
 
 /// The roles that have a table of their own.
-pub(crate) const ROLES: [Role; 4] = [Role::Review, Role::Triage, Role::Verify, Role::Fix];
+pub(crate) const ROLES: [Role; 5] =
+    [Role::Review, Role::Triage, Role::Verify, Role::Fix, Role::Work];
 
 pub(crate) struct Key {
     /// Dotted. A part in capitals is a placeholder: see [`choices`].
@@ -85,12 +86,6 @@ pub(crate) static KEYS: &[Key] = {
         key("ROLE.prompt_file", UserFile, Role(|r| Optional(&mut r.prompt, Text::File)))
             .help("A file to take `prompt` from, relative to your config file."),
 
-        key("work.agent", Anyone, Top(|_| Slot::Unused(Text::Agent))),
-        key("work.model", Anyone, Top(|_| Slot::Unused(Text::Name))),
-        key("work.effort", Anyone, Top(|_| Slot::Unused(Text::Level))),
-        key("work.prompt", Anyone, Top(|_| Slot::Unused(Text::Free))),
-        key("work.prompt_file", UserFile, Top(|_| Slot::Unused(Text::File))),
-
         key("policy.block_on", Anyone, Top(|s| Word(&mut s.policy.block_on)))
             .help("The lowest severity that blocks.").default("`\"medium\"`; in a review, `\"high\"`"),
         key("policy.category_block_on.CATEGORY", Anyone, Field::Category)
@@ -101,8 +96,9 @@ pub(crate) static KEYS: &[Key] = {
             .help("On a prototype, `hardening` findings are only suggestions."),
 
         key("limits.max_rounds", Anyone, Top(|s| Count(&mut s.limits.max_rounds, 1000)))
-            .help("Rounds per loop."),
-        key("limits.max_prompt_rounds", Anyone, Top(|s| Count(&mut s.limits.max_prompt_rounds, 100_000))),
+            .help("Rounds per fix loop."),
+        key("limits.max_prompt_rounds", Anyone, Top(|s| Count(&mut s.limits.max_prompt_rounds, 100_000)))
+            .help("Rounds per `until`, `every` or `queue` loop. Its flag is `--max-rounds` too."),
         key("limits.clean_reviews", Anyone, Top(|s| Count(&mut s.limits.clean_reviews, 100)))
             .help("How many reviews of the final commit must leave nothing to fix."),
         key("limits.max_cost", Anyone, Top(|s| Dollars(&mut s.limits.max_cost)))

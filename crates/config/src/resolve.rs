@@ -28,6 +28,10 @@ pub struct Resolved {
 }
 
 impl Resolved {
+    pub fn is_detected(&self, key: &str) -> bool {
+        self.values.iter().any(|value| value.key == key && value.origin == Origin::Detected)
+    }
+
     /// Whether any layer, detection included, gave the dotted `key` its value.
     pub fn is_set(&self, key: &str) -> bool {
         self.values.iter().any(|value| value.key == key && value.origin != Origin::Default)

@@ -32,6 +32,7 @@ pub struct Settings {
     pub triage: RoleSettings,
     pub verify: RoleSettings,
     pub fix: RoleSettings,
+    pub work: RoleSettings,
     pub policy: Policy,
     pub limits: Limits,
     pub gate: GateSettings,
@@ -49,6 +50,7 @@ impl Settings {
             Role::Triage => &self.triage,
             Role::Verify => &self.verify,
             Role::Fix | Role::Reproduce => &self.fix,
+            Role::Work => &self.work,
         }
     }
 
@@ -64,6 +66,7 @@ impl Settings {
             Role::Triage => &mut self.triage,
             Role::Verify => &mut self.verify,
             Role::Fix | Role::Reproduce => &mut self.fix,
+            Role::Work => &mut self.work,
         }
     }
 }
@@ -85,6 +88,7 @@ impl Default for Settings {
             triage: RoleSettings::default(),
             verify: RoleSettings::default(),
             fix: RoleSettings::default(),
+            work: RoleSettings::default(),
             policy: Policy::default(),
             limits: Limits::default(),
             gate: GateSettings::default(),

@@ -14,8 +14,6 @@ pub(crate) enum Slot<'a> {
     Switch(&'a mut bool),
     /// A switch for a feature that this version lacks.
     Off,
-    /// Text for a feature that this version lacks: checked, then dropped.
-    Unused(Text),
     /// From one up to the given number.
     Count(&'a mut u32, u32),
     Dollars(&'a mut Usd),
@@ -39,7 +37,6 @@ impl Slot<'_> {
             Self::Switch(field) => *field = switch(value)?,
             Self::Off if switch(value)? => return Err(unsupported()),
             Self::Off => {}
-            Self::Unused(text) => drop(text.read(value)?),
             Self::Count(field, most) => *field = count(value, most)?,
             Self::Dollars(field) => *field = units::cap(&scalar(value)?)?,
             Self::Rate(field) => *field = units::dollars(&scalar(value)?)?,
@@ -66,7 +63,6 @@ impl Slot<'_> {
         match self {
             Self::Switch(field) => json!(field),
             Self::Off | Self::Command(None) => json!(false),
-            Self::Unused(_) => Json::Null,
             Self::Count(field, _) => json!(field),
             Self::Dollars(field) => json!(field.dollars()),
             Self::Rate(field) => json!(field),
@@ -88,7 +84,7 @@ impl Slot<'_> {
             Self::Rate(_) => "dollars per million".into(),
             Self::Time(_, most) => format!("duration, up to {}", format_duration(*most)),
             Self::Word(field) => field.words().join(", "),
-            Self::Optional(_, text) | Self::Unused(text) => text.noun().into(),
+            Self::Optional(_, text) => text.noun().into(),
             Self::Command(_) => "command or `false`".into(),
             Self::List(_, Text::Agent) => "name or list".into(),
             Self::List(_, text) => format!("list of {}s", text.noun()),

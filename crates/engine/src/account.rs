@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::words;
-use crate::{Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Time};
+use crate::{Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Time, Turn};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -24,7 +24,7 @@ words! {
 }
 
 words! {
-    pub enum Phase { Setup, Check, Review, Triage, Reproduce, Fix, Verify, Commit, Deliver, Cleanup }
+    pub enum Phase { Setup, Check, Review, Triage, Reproduce, Fix, Work, Verify, Commit, Deliver, Cleanup }
 }
 
 words! {
@@ -41,7 +41,7 @@ impl Outcome {
 }
 
 words! {
-    pub enum Pause { User, NeedsLogin, CheckBroken }
+    pub enum Pause { User, NeedsLogin, CheckBroken, NoProgress, ProtectedPath, AgentBlocked, Ask, Conflict }
 }
 
 /// The history of one loop.
@@ -64,6 +64,9 @@ pub struct Book {
     pub altered: bool,
     /// Of a review.
     pub opinion: Option<Opinion>,
+    /// Of a prompt loop.
+    pub agenda: Option<Agenda>,
+    pub steering: Vec<Steer>,
 }
 
 impl Book {
@@ -79,6 +82,8 @@ impl Book {
             deliveries: Vec::new(),
             altered: false,
             opinion: None,
+            agenda: None,
+            steering: Vec::new(),
         }
     }
 
@@ -100,6 +105,14 @@ impl Book {
         }
     }
 
+    /// Whether there is anything to apply.
+    pub fn has_changes(&self) -> bool {
+        match &self.agenda {
+            Some(agenda) => agenda.origin.tree != self.head.tree,
+            None => !self.fixes.is_empty(),
+        }
+    }
+
     /// Whether every accepted fix has reached the user's branch.
     pub fn is_applied(&self) -> bool {
         self.deliveries.last().is_some_and(|delivery| delivery.fixes == self.head.commit)
@@ -113,11 +126,32 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Round {
     pub number: u32,
-    /// The commit that it reviewed.
+    /// The commit that it started at.
     pub commit: Sha,
     /// Its complete reviews, counted once their findings are in the ledger.
     pub reviews: u32,
     pub summary: String,
+    /// Of a prompt loop.
+    pub turn: Option<Turn>,
+}
+
+impl Round {
+    pub(crate) fn new(number: u32, commit: Sha) -> Self {
+        Self { number, commit, reviews: 0, summary: String::new(), turn: None }
+    }
+
+    /// Whether it got far enough to count.
+    pub(crate) fn has_result(&self) -> bool {
+        self.reviews > 0 || self.turn.as_ref().is_some_and(|turn| turn.verdict.is_some())
+    }
+}
+
+/// What the user told a loop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Steer {
+    /// The first round to hear it.
+    pub round: u32,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -20,17 +20,17 @@ macro_rules! words {
 pub(crate) use words;
 
 words! {
-    pub enum Role { Review, Triage, Verify, Ask, Fix, Reproduce }
+    pub enum Role { Review, Triage, Verify, Ask, Fix, Reproduce, Work }
 }
 
 impl Role {
     pub fn may_edit(self) -> bool {
-        matches!(self, Self::Fix | Self::Reproduce)
+        matches!(self, Self::Fix | Self::Reproduce | Self::Work)
     }
 
     /// Whether the role answers in free text, and has no schema.
     pub fn answers_freely(self) -> bool {
-        self == Self::Ask
+        matches!(self, Self::Ask | Self::Work)
     }
 }
 
@@ -66,7 +66,7 @@ impl Answer {
             Role::Triage => Triage::deserialize(value).map(Self::Triage),
             Role::Verify => Verification::deserialize(value).map(Self::Verification),
             Role::Fix | Role::Reproduce => Edit::deserialize(value).map(Self::Edit),
-            Role::Ask => String::deserialize(value).map(Self::Text),
+            Role::Ask | Role::Work => String::deserialize(value).map(Self::Text),
         };
         answer.map_err(|error| error.to_string())
     }

@@ -75,6 +75,11 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    /// Whether the same step is never worth another try as it is.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::TimedOut | Self::Idle | Self::BadAnswer | Self::Other)
+    }
+
     /// Whether the cause lies with rlctl or the machine, and says nothing of the agent.
     pub fn is_interruption(self) -> bool {
         matches!(self, Self::Stopped | Self::Lost | Self::DailyCost | Self::Storage)

@@ -20,6 +20,7 @@ mod limits;
 mod machine;
 mod money;
 mod policy;
+mod prompt;
 mod review;
 mod rules;
 mod step;
@@ -28,6 +29,7 @@ mod text;
 
 pub use account::{
     Book, CheckStatus, Delivery, Fix, Gap, LeftOut, Outcome, Pause, Phase, Round, State, Status,
+    Steer,
 };
 pub use answer::{
     Answer, Category, Claim, Edit, EditStatus, Review, ReviewDecision, Role, Severity, Triage,
@@ -43,6 +45,10 @@ pub use limits::Limits;
 pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};
 pub use policy::{Maturity, Policy, Threshold};
+pub use prompt::{
+    Agenda, BLOCKED_MARKER, Checked, DONE_MARKER, Gather, Pace, PromptBrief, Rewrite, Settlement,
+    Sight, Turn, Verdict, Worked,
+};
 pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
 pub use rules::Rule;
 pub use step::{

@@ -4,20 +4,33 @@ use serde::{Deserialize, Serialize};
 
 use crate::control::{Allowance, Commands, Halt};
 use crate::fix::FixMachine;
+use crate::prompt::PromptMachine;
 use crate::review::ReviewMachine;
-use crate::{Action, Book, Failure, FixBrief, Limits, Output, ReviewBrief, Role};
+use crate::{Action, Book, Failure, FixBrief, Limits, Output, PromptBrief, ReviewBrief, Role};
 
 /// What a loop is asked to do.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Brief {
     Fix(FixBrief),
     Review(ReviewBrief),
+    /// The book must have an agenda.
+    Prompt(PromptBrief),
+}
+
+impl Brief {
+    pub(crate) fn applies_at_end(&self) -> bool {
+        matches!(
+            self,
+            Self::Fix(FixBrief { apply: true, .. }) | Self::Prompt(PromptBrief { apply: true, .. })
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Machine {
     Fix(Box<FixMachine>),
     Review(ReviewMachine),
+    Prompt(Box<PromptMachine>),
 }
 
 impl Machine {
@@ -25,6 +38,7 @@ impl Machine {
         match brief {
             Brief::Fix(brief) => Self::Fix(Box::new(FixMachine::new(brief))),
             Brief::Review(brief) => Self::Review(ReviewMachine::new(brief)),
+            Brief::Prompt(brief) => Self::Prompt(Box::new(PromptMachine::new(brief))),
         }
     }
 
@@ -37,6 +51,7 @@ impl Machine {
         match self {
             Self::Fix(machine) => machine.next(book, allowance),
             Self::Review(machine) => machine.next(book),
+            Self::Prompt(machine) => machine.next(book, allowance),
         }
     }
 
@@ -49,6 +64,7 @@ impl Machine {
         match self {
             Self::Fix(machine) => machine.record(book, action, output),
             Self::Review(machine) => machine.record(book, action, output),
+            Self::Prompt(machine) => machine.record(book, action, output),
         }
     }
 
@@ -62,21 +78,39 @@ impl Machine {
     pub fn must_follow(&self, limits: &Limits) -> Vec<(Role, u32)> {
         match self {
             Self::Fix(machine) => machine.must_follow(limits),
-            Self::Review(_) => Vec::new(),
+            Self::Review(_) | Self::Prompt(_) => Vec::new(),
         }
     }
 
     pub fn forget_worktree(&mut self) {
         match self {
             Self::Fix(machine) => machine.forget_worktree(),
+            Self::Prompt(machine) => machine.forget_worktree(),
             Self::Review(_) => {}
         }
     }
 
-    pub fn resume(&mut self, book: &mut Book, commands: Option<Commands>) {
+    pub fn resume(&mut self) {
         match self {
-            Self::Fix(machine) => machine.resume(book, commands),
+            Self::Fix(machine) => machine.resume(),
+            Self::Prompt(machine) => machine.resume(),
             Self::Review(_) => {}
+        }
+    }
+
+    pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
+        match self {
+            Self::Fix(machine) => machine.replace_commands(book, commands),
+            Self::Prompt(machine) => machine.replace_commands(book, commands),
+            Self::Review(_) => {}
+        }
+    }
+
+    /// The step that takes in what an attached user changed, which no other may come before.
+    pub fn detaching(&self, book: &Book) -> Option<Action> {
+        match self {
+            Self::Prompt(machine) if machine.is_attached() => machine.gathering(book),
+            _ => None,
         }
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cost, Edit, Failure, FileChange, FindingId, Heard, LeftOut, Lines, Phase, Review, Revision,
-    Role, Sha, Time, Triage, Usd, Verification,
+    Cost, Edit, Failure, FileChange, FindingId, Gather, Heard, LeftOut, Lines, Phase, Review,
+    Revision, Role, Sha, Sight, Time, Triage, Usd, Verification, Worked,
 };
 
 /// Names one step of one loop for good. A retry is a new step with a new key.
@@ -32,6 +32,8 @@ pub struct Step {
     /// The least budget with which that run is worth starting.
     pub floor: Usd,
     pub timeout: Duration,
+    /// Of the loop's running time.
+    pub time_left: Duration,
     /// What was wrong with the previous answer to the same question.
     pub complaint: Option<String>,
 }
@@ -64,6 +66,11 @@ pub enum Action {
         at: Sha,
         paths: Vec<String>,
         since: Option<Sha>,
+    },
+    /// Makes a new head from the files as they are, with no agent.
+    Gather {
+        at: Sha,
+        how: Gather,
     },
     /// Moves the ref of accepted fixes.
     Accept {
@@ -114,9 +121,10 @@ impl Action {
                 Job::Triage { .. } => Phase::Triage,
                 Job::Reproduce { .. } => Phase::Reproduce,
                 Job::Fix { .. } => Phase::Fix,
-                Job::Verify { .. } => Phase::Verify,
+                Job::Work { .. } => Phase::Work,
+                Job::Verify { .. } | Job::Evaluate => Phase::Verify,
             },
-            Self::Setup { .. } => Phase::Setup,
+            Self::Setup { .. } | Self::Gather { .. } => Phase::Setup,
             Self::Check { .. } | Self::Accept { .. } => Phase::Check,
             Self::Commit { .. } => Phase::Commit,
             Self::Survey { .. } | Self::Read { .. } => Phase::Review,
@@ -161,6 +169,12 @@ pub enum Job {
         finding: FindingId,
         before: Sha,
     },
+    /// A prompt loop's round, in a new conversation or the one to `resume`.
+    Work {
+        resume: Option<String>,
+    },
+    /// Judges the work by the user's criteria.
+    Evaluate,
 }
 
 impl Job {
@@ -171,13 +185,18 @@ impl Job {
             Self::Triage { .. } => Role::Triage,
             Self::Reproduce { .. } => Role::Reproduce,
             Self::Fix { .. } => Role::Fix,
-            Self::Verify { .. } => Role::Verify,
+            Self::Verify { .. } | Self::Evaluate => Role::Verify,
+            Self::Work { .. } => Role::Work,
         }
     }
 
     pub fn finding(&self) -> Option<FindingId> {
         match self {
-            Self::Review { .. } | Self::Opine { .. } | Self::Ask { .. } => None,
+            Self::Review { .. }
+            | Self::Opine { .. }
+            | Self::Ask { .. }
+            | Self::Work { .. }
+            | Self::Evaluate => None,
             Self::Triage { finding }
             | Self::Reproduce { finding, .. }
             | Self::Fix { finding, .. }
@@ -219,6 +238,9 @@ pub enum Output {
     Review(Review),
     Heard(Box<Heard>),
     Text(String),
+    Worked(Box<Worked>),
+    /// A gather that meets a conflict gives `Done` instead.
+    Sight(Box<Sight>),
     Triage(Triage),
     /// `work` is what git saw, and is absent when the tree did not change.
     Edit {

@@ -40,6 +40,11 @@ impl Checkout {
         Ok(checkout)
     }
 
+    pub(crate) fn of_site(repo: Repo, site: Site) -> Self {
+        let root = site.root.clone();
+        Self { repo, root, branch: None, head: None, in_progress: None, site: Some(site) }
+    }
+
     pub fn is_bare(&self) -> bool {
         self.site.is_none()
     }

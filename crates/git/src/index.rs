@@ -66,16 +66,21 @@ impl<'a> ScratchIndex<'a> {
             }
         });
         // An entry that is added anew has no flags and no cached size or time.
-        let anew = hidden.map(|entry| {
-            [format!("{:o} {}\t", entry.mode.0, entry.sha).as_bytes(), &entry.path].concat()
-        });
-        self.update(&["--index-info"], anew)?;
+        self.set(hidden.map(|entry| (entry.mode, entry.sha.clone(), entry.path.clone())))?;
         Ok(entries)
     }
 
     /// Records these paths as they are on disk.
     pub fn add(&self, paths: &[BString]) -> Result<()> {
         self.update(&["--add", "--remove", "--replace", "--stdin"], paths)
+    }
+
+    /// Records these objects, whatever is on disk.
+    pub fn set(&self, entries: impl IntoIterator<Item = (Mode, Sha, BString)>) -> Result<()> {
+        let line = |(mode, sha, path): (Mode, Sha, BString)| {
+            [format!("{:o} {sha}\t", mode.0).as_bytes(), &path].concat()
+        };
+        self.update(&["--index-info"], entries.into_iter().map(line))
     }
 
     pub fn remove(&self, paths: &[BString]) -> Result<()> {

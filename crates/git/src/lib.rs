@@ -21,6 +21,7 @@ mod env;
 mod error;
 mod files;
 mod git;
+mod in_place;
 mod index;
 mod layout;
 mod merge;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
-    Severity, State,
+    Severity, State, Verdict,
 };
 
 pub type LoopId = u64;
@@ -72,7 +72,7 @@ sent! {
         pub branch: Option<String>,
         /// The commit that the change is measured from.
         pub base: Option<String>,
-        /// The commit at which the loop started.
+        /// The commit at which the loop started. An `every` loop's follows the branch.
         pub start: Option<String>,
         /// The last accepted commit: `start` and the fixes.
         pub head: Option<String>,
@@ -80,6 +80,8 @@ sent! {
         pub cost: Cost,
         pub check: CheckStatus,
         pub tally: Tally,
+        /// `head` has changes of the loop's own.
+        pub changed: bool,
         /// The fixes have reached the user's branch or files.
         pub applied: bool,
         /// The verdict is not about the code as it is now: the branch moved, or a fix was dropped.
@@ -112,6 +114,9 @@ sent! {
         pub review: Option<crate::review::Envelope>,
         /// Of a review that was asked a question.
         pub answer: Option<String>,
+        /// The prompts of a queue that have not been started.
+        pub queue: Vec<String>,
+        pub steering: Vec<Steering>,
     }
 
     /// Money spent.
@@ -155,6 +160,17 @@ sent! {
         pub max_time: String,
         /// An agent runs on a subscription, so its dollars are API prices and not a bill.
         pub subscription: bool,
+        /// The start of an `until` or `every` loop's prompt.
+        pub prompt: Option<String>,
+        /// How many prompts a queue began with.
+        pub prompts: u32,
+        pub repeat: bool,
+        pub evaluate: Option<String>,
+        /// Of an `every` loop, in seconds.
+        pub interval: Option<f64>,
+        pub fixed: bool,
+        /// The folder, if the loop works in the user's own.
+        pub in_place: Option<String>,
         pub warnings: Vec<String>,
     }
 
@@ -201,16 +217,60 @@ sent! {
         pub proven: bool,
     }
 
-    /// One pass of review, triage and fix.
+    /// One pass of review, triage and fix, or one prompt.
     pub struct Round {
         pub number: u32,
-        /// The commit that it reviewed.
+        /// The commit that it started at.
         pub commit: String,
         /// How many of its reviews were complete.
         pub reviews: u32,
         /// A reviewer's own words.
         pub summary: String,
         pub cost: Cost,
+        pub tokens: Option<Tokens>,
+        /// Of a prompt loop.
+        pub turn: Option<Turn>,
+    }
+
+    /// What happened in one round of a prompt loop.
+    pub struct Turn {
+        /// Its start, if it is long.
+        pub prompt: String,
+        /// The end of the agent's final message.
+        pub message: String,
+        /// The commit that holds the files afterwards.
+        pub end: Option<String>,
+        /// Up to 50 that the agent changed. `loop.diff` has the changes.
+        pub files: Vec<String>,
+        /// Those that the user changed while attached.
+        pub users_files: Vec<String>,
+        /// The commands that the agent was refused.
+        pub denied: Vec<String>,
+        pub check: Option<Checked>,
+        pub evaluation: Option<Evaluation>,
+        /// Null until the round is over.
+        pub verdict: Option<Verdict>,
+        pub reason: String,
+    }
+
+    /// One run of the check.
+    pub struct Checked {
+        pub passed: bool,
+        /// Its last lines.
+        pub output: String,
+    }
+
+    /// What the evaluator said.
+    pub struct Evaluation {
+        pub passed: bool,
+        pub reason: String,
+    }
+
+    /// What the user told a loop.
+    pub struct Steering {
+        /// The first round to hear it.
+        pub round: u32,
+        pub text: String,
     }
 
     /// One supervised subprocess.

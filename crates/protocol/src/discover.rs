@@ -14,7 +14,7 @@ pub fn openrpc() -> Value {
     // No method returns these: they travel in notifications and errors.
     document.schemas.subschema_for::<(Event, Progress, Error)>();
     // The options of the other kinds of loop.
-    document.schemas.subschema_for::<crate::ReviewOptions>();
+    document.schemas.subschema_for::<(crate::ReviewOptions, crate::PromptOptions)>();
     json!({
         "openrpc": "1.3.2",
         "info": {"title": "rlctl", "version": env!("CARGO_PKG_VERSION")},

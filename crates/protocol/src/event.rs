@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::account::sent;
-use crate::{Cost, Finding, Loop, LoopId, Outcome, Pause, Phase, Run, State};
+use crate::{Cost, Finding, Loop, LoopId, Outcome, Pause, Phase, Round, Run, State};
 
 sent! {
     /// Something that happened to a loop.
@@ -15,7 +15,8 @@ sent! {
         pub loop_id: LoopId,
         /// Unix seconds.
         pub time: i64,
-        /// `progress` and `ended` carry a Progress, `finding` a Finding, `run` a Run and `note` a
+        /// `progress` and `ended` carry a Progress, `finding` a Finding, `run` a Run, `round` a prompt
+        /// loop's finished Round and `note` a
         /// `text`. `ended` is the last event of a loop that is done.
         #[serde(rename = "type")]
         pub kind: String,
@@ -51,6 +52,7 @@ pub enum EventData {
     Ended(Progress),
     Finding(Box<Finding>),
     Run(Box<Run>),
+    Round(Box<Round>),
     Note(String),
 }
 
@@ -67,6 +69,7 @@ impl Event {
             "ended" => Progress::deserialize(data).ok().map(EventData::Ended),
             "finding" => Box::deserialize(data).ok().map(EventData::Finding),
             "run" => Box::deserialize(data).ok().map(EventData::Run),
+            "round" => Box::deserialize(data).ok().map(EventData::Round),
             "note" => data["text"].as_str().map(|text| EventData::Note(text.into())),
             _ => None,
         }

@@ -15,7 +15,8 @@ pub mod review;
 mod words;
 
 pub use account::{
-    Cost, Finding, Fix, LeftOut, Loop, LoopId, LoopResult, Plan, Round, Run, Seat, Tally, Tokens,
+    Checked, Cost, Evaluation, Finding, Fix, LeftOut, Loop, LoopId, LoopResult, Plan, Round, Run,
+    Seat, Steering, Tally, Tokens, Turn,
 };
 pub use discover::openrpc;
 pub use error::{Error, ErrorKind};
@@ -23,11 +24,12 @@ pub use event::{Event, EventData, Progress};
 pub use home::Home;
 pub use method::Method;
 pub use options::{
-    Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, ReviewOptions, RoleOptions,
+    Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, PromptOptions,
+    ReviewOptions, RoleOptions,
 };
 pub use words::{
     Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
-    Severity, State,
+    Severity, State, Verdict,
 };
 
 /// How the daemon constructs what it sends. This module is not part of the stable API.
@@ -43,7 +45,7 @@ pub mod parts {
 pub const PROTOCOL: u32 = 1;
 
 /// What a daemon of this version can do.
-pub const CAPABILITIES: &[&str] = &["loops.v1", "review.v1", "gate.v1"];
+pub const CAPABILITIES: &[&str] = &["loops.v1", "review.v1", "gate.v1", "prompts.v1"];
 
 /// Set in every run. A loop cannot be started under it.
 pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";

@@ -72,7 +72,7 @@ pub struct Start<O = FixOptions> {
     pub env: Env,
     /// The default is `fix`.
     pub kind: Option<Kind>,
-    /// By the kind: FixOptions or ReviewOptions.
+    /// By the kind: FixOptions, ReviewOptions or PromptOptions.
     pub options: Option<O>,
     /// Any unique text. A repeat returns the same loop.
     pub request_id: Option<String>,
@@ -80,7 +80,7 @@ pub struct Start<O = FixOptions> {
 
 impl<O: Kinded> Start<O> {
     pub fn new(cwd: PathBuf, env: Env, options: O) -> Self {
-        Self { cwd, env, kind: Some(O::KIND), options: Some(options), request_id: None }
+        Self { cwd, env, kind: Some(options.kind()), options: Some(options), request_id: None }
     }
 }
 
@@ -127,7 +127,7 @@ methods! {
     /// Ends a loop and its runs, and returns once they are gone. Accepted fixes are kept.
     "loop.cancel" Cancel(id: LoopId) -> Loop {}
 
-    /// Pauses a loop once its runs in flight have ended.
+    /// Pauses a loop once its runs in flight have ended, or a prompt loop after its round.
     "loop.pause" PauseLoop(id: LoopId) -> Loop {
         /// Stop those runs. They are repeated on resume.
         now: bool,
@@ -137,10 +137,40 @@ methods! {
     "loop.resume" Resume(id: LoopId, /** Replaces the loop's environment. */ env: Env) -> Loop {
         check: Command,
         setup: Command,
+        /// More that the agent may run.
+        allow: Vec<String>,
         limits: LimitOptions,
+        /// Let an edit to a protected path or to the check's scripts stand.
+        accept: bool,
+        /// Put the protected paths back, or after a conflict, set the work aside.
+        revert: bool,
     }
 
-    /// Brings the fixes of a loop that has ended to the user's branch or files.
+    /// Changes a loop without stopping or resuming it. It keeps its environment.
+    "loop.edit" Edit(id: LoopId, env: Env) -> Loop {
+        check: Command,
+        setup: Command,
+        /// More that the agent may run.
+        allow: Vec<String>,
+        limits: LimitOptions,
+        prompt: String,
+        interval: String,
+        /// Replaces the prompts of a queue that have not been started.
+        queue: Vec<String>,
+        /// Prompts for the end of a queue.
+        add: Vec<String>,
+    }
+
+    /// Has the next round told something as the user's own words.
+    "loop.steer" Steer(id: LoopId, text: String) -> Loop {}
+
+    /// Hands a paused prompt loop's files to the caller, who runs the conversation.
+    "loop.attach" Attach(id: LoopId, env: Env) -> Attachment {}
+
+    /// Records what was changed since `loop.attach` as the user's. The loop stays paused.
+    "loop.detach" Detach(id: LoopId, env: Env) -> Loop {}
+
+    /// Brings the work of a loop that has ended, or of a paused prompt loop, to the user's branch or files.
     "loop.apply" Apply(id: LoopId, env: Env) -> Delivered {}
 
     /// Takes back the last `loop.apply`.
@@ -156,6 +186,8 @@ methods! {
     "loop.diff" Diff(id: LoopId) -> Patch {
         /// Only this finding's fix.
         finding: String,
+        /// Only what this round of a prompt loop changed.
+        round: u32,
         /// For finding git and its config.
         env: Env,
     }
@@ -228,6 +260,16 @@ sent! {
         pub summary: Loop,
         /// The branch had moved, so the fixes were committed anew on top, where no check has run.
         pub replayed: bool,
+    }
+
+    /// How to open a loop's conversation.
+    pub struct Attachment {
+        /// A program and its arguments.
+        pub command: Vec<String>,
+        pub cwd: PathBuf,
+        pub env: Env,
+        /// While the caller holds an `flock` on this file, the loop cannot be resumed or ended.
+        pub lock: PathBuf,
     }
 
     /// A unified diff.

@@ -9,15 +9,29 @@ use crate::{Kind, Scope};
 
 /// The options of one kind of loop.
 pub trait Kinded: Serialize {
-    const KIND: Kind;
+    fn kind(&self) -> Kind;
 }
 
 impl Kinded for FixOptions {
-    const KIND: Kind = Kind::Fix;
+    fn kind(&self) -> Kind {
+        Kind::Fix
+    }
 }
 
 impl Kinded for ReviewOptions {
-    const KIND: Kind = Kind::Review;
+    fn kind(&self) -> Kind {
+        Kind::Review
+    }
+}
+
+impl Kinded for PromptOptions {
+    fn kind(&self) -> Kind {
+        match (&self.interval, &self.prompts) {
+            (Some(_), _) => Kind::Every,
+            (None, Some(_)) => Kind::Queue,
+            (None, None) => Kind::Until,
+        }
+    }
 }
 
 /// Declares a struct of optional fields. Unset ones stay off the wire, so that an older daemon
@@ -60,6 +74,7 @@ options! {
         triage: RoleOptions,
         verify: RoleOptions,
         fix: RoleOptions,
+        work: RoleOptions,
         policy: PolicyOptions,
         limits: LimitOptions,
         /// What the reviewers should look at most.
@@ -100,6 +115,43 @@ options! {
         limits: LimitOptions,
         exclude: Vec<String>,
         trust_config: bool,
+    }
+
+    /// The options of an `until`, `every` or `queue` loop. Each refuses those of the others.
+    pub struct PromptOptions {
+        /// For `until` and `every`.
+        prompt: String,
+        /// For `until`: what a read-only agent must find to be true.
+        evaluate: String,
+        /// For `every`: a duration.
+        interval: String,
+        /// For `every`: keep to a fixed clock.
+        fixed: bool,
+        /// For `queue`.
+        prompts: Vec<String>,
+        /// For `queue`: start again after the last prompt.
+        repeat: bool,
+        /// Continue one conversation. The default is true, except for `until`.
+        converse: bool,
+        /// Commit after each round.
+        checkpoint: bool,
+        /// Pause between rounds.
+        ask: bool,
+        /// Work in `cwd` itself, which need not be in a repository.
+        in_place: bool,
+        check: Command,
+        setup: Command,
+        copy: Vec<String>,
+        allow: Vec<String>,
+        protect: Vec<String>,
+        deliver: String,
+        agent: String,
+        model: String,
+        effort: String,
+        work: RoleOptions,
+        verify: RoleOptions,
+        /// Here `max_rounds` stands for the config's `max_prompt_rounds`.
+        limits: LimitOptions,
     }
 
     /// Who fills one role.

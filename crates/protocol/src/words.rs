@@ -59,7 +59,7 @@ pub(crate) use open_enum;
 
 open_enum! {
     /// What a loop does.
-    Kind { Fix = "fix", Review = "review", }
+    Kind { Fix = "fix", Review = "review", Until = "until", Every = "every", Queue = "queue", }
 }
 
 open_enum! {
@@ -85,6 +85,7 @@ open_enum! {
         Triage = "triage",
         Reproduce = "reproduce",
         Fix = "fix",
+        Work = "work",
         Verify = "verify",
         Commit = "commit",
         Deliver = "deliver",
@@ -113,7 +114,29 @@ open_enum! {
 
 open_enum! {
     /// Why a loop is paused.
-    Pause { User = "user", NeedsLogin = "needs_login", CheckBroken = "check_broken", }
+    Pause {
+        User = "user",
+        NeedsLogin = "needs_login",
+        CheckBroken = "check_broken",
+        NoProgress = "no_progress",
+        ProtectedPath = "protected_path",
+        AgentBlocked = "agent_blocked",
+        Ask = "ask",
+        /// The work of an `every` loop does not fit on the branch's new tip.
+        Conflict = "conflict",
+    }
+}
+
+open_enum! {
+    /// What a prompt loop's round came to.
+    Verdict {
+        Done = "done",
+        NotDone = "not_done",
+        /// The agent edited what decides whether it is done.
+        Rejected = "rejected",
+        Blocked = "blocked",
+        Failed = "failed",
+    }
 }
 
 open_enum! {
@@ -181,6 +204,7 @@ open_enum! {
         Fix = "fix",
         Verify = "verify",
         Ask = "ask",
+        Work = "work",
         Setup = "setup",
         Check = "check",
         Commit = "commit",

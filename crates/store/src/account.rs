@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rlctl_engine::{FindingId, Sha, StepKey, Time, Usd};
-use rlctl_protocol::{Finding, Kind, Loop, LoopId, LoopResult, Run, parts};
+use rlctl_protocol::{Finding, Kind, Loop, LoopId, LoopResult, Round, Run, Tokens, parts};
 use rusqlite::{Connection, Row, ToSql, params};
 
 use crate::column::{Columns, Read, all, clamped, first};
@@ -103,20 +103,11 @@ impl Store {
                 };
                 Ok(fix.into())
             })?;
-        let sql = "SELECT number, reviewed, reviews, summary, coalesce(sum(cost), 0) AS cost,
-                          coalesce(max(estimated), 0) AS estimated
-                   FROM rounds LEFT JOIN runs ON runs.loop_id = rounds.loop_id AND round = number
-                   WHERE rounds.loop_id = ? GROUP BY number ORDER BY number";
-        let rounds = all(&db, sql, [id], |row| {
-            let round = parts::Round {
-                number: row.get("number")?,
-                commit: row.get("reviewed")?,
-                reviews: row.get("reviews")?,
-                summary: row.get("summary")?,
-                cost: row.cost()?,
-            };
-            Ok(round.into())
+        let sql = "SELECT * FROM steering WHERE loop_id = ? ORDER BY position";
+        let steering = all(&db, sql, [id], |row| {
+            Ok(parts::Steering { round: row.get("round")?, text: row.get("text")? }.into())
         })?;
+        let queue = self.agenda(id)?.filter(|_| summary.wire.kind == Kind::Queue);
         let sql = "SELECT * FROM left_out WHERE loop_id = ? ORDER BY position";
         let left_out = all(&db, sql, [id], |row| {
             Ok(parts::LeftOut { path: row.get("path")?, why: row.get("why")? }.into())
@@ -125,12 +116,14 @@ impl Store {
             summary: summary.wire.clone(),
             findings: findings(&db, id, None)?,
             fixes,
-            rounds,
+            rounds: rounds(&db, id, None)?,
             runs: runs(&db, id, None)?,
             left_out,
             notes: notes(&db, id)?,
             review: None,
             answer: None,
+            queue: queue.map(|agenda| agenda.prompts.into()).unwrap_or_default(),
+            steering,
         };
         Ok((summary, result.into()))
     }
@@ -147,6 +140,13 @@ impl Store {
     pub fn loop_of_request(&self, request_id: &str) -> Result<Option<LoopId>> {
         let sql = "SELECT id FROM loops WHERE request_id = ?";
         Ok(first(&self.db, sql, [request_id], |row| row.get(0))?)
+    }
+
+    /// The loop that has not ended and works in the files of this checkout or folder.
+    pub fn loop_in_place(&self, checkout: &str) -> Result<Option<LoopId>> {
+        let sql = "SELECT id FROM loops WHERE state != 'done' AND checkout = ?
+                   AND plan ->> 'in_place' IS NOT NULL";
+        Ok(first(&self.db, sql, [checkout], |row| row.get(0))?)
     }
 
     /// The loops that have steps in flight.
@@ -191,6 +191,8 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         cost: row.cost()?,
         check: row.word("check_status")?,
         tally: tally.into(),
+        changed: row.get::<_, Option<String>>("head_tree")? != row.get("start_tree")?
+            || row.get("fixes")?,
         applied: row.get("applied")?,
         stale: row.get("altered")?,
         created_at: row.get("created_at")?,
@@ -242,15 +244,6 @@ pub(crate) fn runs(db: &Connection, id: LoopId, only: Option<StepKey>) -> Read<V
     let sql = "SELECT * FROM runs WHERE loop_id = ? AND key BETWEEN ? AND ? ORDER BY key";
     let (from, to) = only.map_or((0, u32::MAX), |key| (key.0, key.0));
     all(db, sql, params![clamped(id), from, to], |row| {
-        let tokens = |input| -> Read<_> {
-            let tokens = parts::Tokens {
-                input,
-                output: row.get("output_tokens")?,
-                cache_read: row.get("cache_read_tokens")?,
-                cache_write: row.get("cache_write_tokens")?,
-            };
-            Ok(tokens.into())
-        };
         let run = parts::Run {
             id: row.get("key")?,
             round: row.get("round")?,
@@ -262,12 +255,48 @@ pub(crate) fn runs(db: &Connection, id: LoopId, only: Option<StepKey>) -> Read<V
             failure: row.get("failure")?,
             error: row.get("error")?,
             cost: row.get::<_, Option<u64>>("cost")?.map(|_| row.cost()).transpose()?,
-            tokens: row.get::<_, Option<_>>("input_tokens")?.map(tokens).transpose()?,
+            tokens: tokens(row)?,
             started_at: row.get("started_at")?,
             seconds: row.get::<_, Option<f64>>("took_ms")?.map(|took| took / 1000.0),
         };
         Ok(run.into())
     })
+}
+
+pub(crate) fn rounds(db: &Connection, id: LoopId, only: Option<u32>) -> Read<Vec<Round>> {
+    // `total`, since `sum` fails on an overflow, and the counts come from agents.
+    let sql = "SELECT number, reviewed, reviews, summary, turn, coalesce(sum(cost), 0) AS cost,
+                      coalesce(max(estimated), 0) AS estimated,
+                      iif(count(input_tokens), CAST(total(input_tokens) AS INT), NULL) AS input_tokens,
+                      CAST(total(output_tokens) AS INT) AS output_tokens,
+                      CAST(total(cache_read_tokens) AS INT) AS cache_read_tokens,
+                      CAST(total(cache_write_tokens) AS INT) AS cache_write_tokens
+               FROM rounds LEFT JOIN runs ON runs.loop_id = rounds.loop_id AND round = number
+               WHERE rounds.loop_id = ? AND number BETWEEN ? AND ? GROUP BY number ORDER BY number";
+    all(db, sql, params![id, only.unwrap_or(0), only.unwrap_or(u32::MAX)], |row| {
+        let round = parts::Round {
+            number: row.get("number")?,
+            commit: row.get("reviewed")?,
+            reviews: row.get("reviews")?,
+            summary: row.get("summary")?,
+            cost: row.cost()?,
+            tokens: tokens(row)?,
+            // It is stored under the names that it has on the wire.
+            turn: row.json("turn")?,
+        };
+        Ok(round.into())
+    })
+}
+
+fn tokens(row: &Row<'_>) -> Read<Option<Tokens>> {
+    let Some(input) = row.get("input_tokens")? else { return Ok(None) };
+    let tokens = parts::Tokens {
+        input,
+        output: row.get("output_tokens")?,
+        cache_read: row.get("cache_read_tokens")?,
+        cache_write: row.get("cache_write_tokens")?,
+    };
+    Ok(Some(tokens.into()))
 }
 
 pub(crate) fn notes(db: &Connection, id: LoopId) -> Read<Vec<String>> {

@@ -21,7 +21,8 @@ impl Columns for Row<'_> {
     }
 
     fn json<T: DeserializeOwned>(&self, name: &str) -> Read<T> {
-        serde_json::from_str(&self.get::<_, String>(name)?).map_err(unreadable)
+        serde_json::from_str(self.get::<_, Option<String>>(name)?.as_deref().unwrap_or("null"))
+            .map_err(unreadable)
     }
 
     fn revision(&self, [commit, tree, dependencies]: [&str; 3]) -> Read<Revision> {

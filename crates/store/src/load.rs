@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Book, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, Ledger, LeftOut, Move, Round, Status,
-    StepKey, Usd,
+    Agenda, Book, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, Ledger, LeftOut, Move, Round,
+    Status, Steer, StepKey, Usd,
 };
 use rlctl_protocol::{LoopId, Plan};
 use rusqlite::{Row, params};
@@ -56,6 +56,12 @@ impl Store {
         Ok(saved)
     }
 
+    pub(crate) fn agenda(&self, id: LoopId) -> Read<Option<Agenda>> {
+        first(&self.db, "SELECT agenda FROM agendas WHERE loop_id = ?", [id], |row| {
+            row.json("agenda")
+        })
+    }
+
     fn book(&self, id: LoopId, row: &Row<'_>) -> Read<Book> {
         fn rows<T>(
             store: &Store,
@@ -74,6 +80,10 @@ impl Store {
         let mut book = Book::new(head, Ledger::new(rows(self, "findings", id, ledger::finding)?));
         book.check = row.word("check_status")?;
         book.altered = row.get("altered")?;
+        book.agenda = self.agenda(id)?;
+        book.steering = rows(self, "steering", id, |row| {
+            Ok(Steer { round: row.get("round")?, text: row.get("text")? })
+        })?;
         book.opinion = self.opinion(id)?;
         book.notes = account::notes(&self.db, id)?;
         book.rounds = rows(self, "rounds", id, |row| {
@@ -82,6 +92,7 @@ impl Store {
                 commit: row.word("reviewed")?,
                 reviews: row.get("reviews")?,
                 summary: row.get("summary")?,
+                turn: row.json("turn")?,
             })
         })?;
         book.fixes = rows(self, "fixes", id, |row| {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Book, CHECKPOINT_VERSION, Cost, Failure, FailureKind, Finding, FindingId, Revision, Sha, State,
-    StepKey, Time, Tokens,
+    Book, CHECKPOINT_VERSION, Cost, Failure, FailureKind, Finding, FindingId, Revision, Round, Sha,
+    State, Steer, StepKey, Time, Tokens,
 };
 use rlctl_protocol::{Kind, LoopId, Plan, Role, RunStatus};
 use rusqlite::{Connection, params};
@@ -158,6 +158,13 @@ impl Writer<'_> {
         if let Some(opinion) = &change.after.book.opinion {
             execute(db, "REPLACE INTO opinions VALUES (?, ?)", params![id, to_string(opinion)?])?;
         }
+        if let Some(agenda) = &change.after.book.agenda
+            && change.before.as_ref().is_none_or(|was| was.book.agenda.as_ref() != Some(agenda))
+        {
+            execute(db, "REPLACE INTO agendas VALUES (?, ?)", params![id, to_string(agenda)?])?;
+            let origin = params![agenda.origin.commit.as_str(), agenda.origin.tree.as_str(), id];
+            execute(db, "UPDATE loops SET start = ?, start_tree = ? WHERE id = ?", origin)?;
+        }
         let known = |finding: &Finding| change.before.as_ref()?.book.ledger.get(finding.id);
         for finding in change.after.book.ledger.current() {
             if known(finding) != Some(finding) {
@@ -235,19 +242,33 @@ impl Writer<'_> {
 
     fn write_lists(&self) -> Result<()> {
         let Self { db, id, change } = *self;
-        for (_, round) in self.changed(|book| &book.rounds) {
+        for (position, round) in self.changed(|book| &book.rounds) {
+            let Round { number, commit, reviews, summary, turn } = round;
             execute(
                 db,
-                "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                 ON CONFLICT DO UPDATE SET reviewed = ?3, reviews = ?4, summary = ?5",
+                "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                 ON CONFLICT DO UPDATE SET reviewed = ?3, reviews = ?4, summary = ?5, turn = ?7",
                 params![
                     id,
-                    round.number,
-                    round.commit.as_str(),
-                    round.reviews,
-                    round.summary,
-                    change.now
+                    number,
+                    commit.as_str(),
+                    reviews,
+                    summary,
+                    change.now,
+                    turn.as_ref().map(to_string).transpose()?
                 ],
+            )?;
+            let before = change.before.as_ref().and_then(|was| was.book.rounds.get(position));
+            let verdict = |round: &Round| round.turn.as_ref()?.verdict;
+            if verdict(round) != before.and_then(verdict) {
+                self.announce("round", &account::rounds(db, id, Some(*number))?.first())?;
+            }
+        }
+        for (position, Steer { round, text }) in self.changed(|book| &book.steering) {
+            execute(
+                db,
+                "REPLACE INTO steering VALUES (?, ?, ?, ?)",
+                params![id, position, round, text],
             )?;
         }
         for (position, fix) in self.changed(|book| &book.fixes) {

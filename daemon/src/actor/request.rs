@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use rlctl_engine::{Amendment, Commands, Errand, Failure, FindingId, Refusal, State, Urgency};
-use rlctl_protocol::{Env, ErrorKind, LoopId, method};
+use rlctl_engine::{
+    Amendment, Commands, Errand, Failure, FindingId, Loop, Refusal, Rewrite, Settlement, State,
+    Urgency,
+};
+use rlctl_protocol::{Env, ErrorKind, Kind, LoopId, method};
 use tokio::sync::oneshot;
 
 use super::Actor;
 use crate::environment::Environment;
 use crate::spec::Spec;
+use crate::start::Changes;
 use crate::step::Context;
 use crate::{Error, Result, blocking, gc, start};
 
@@ -22,7 +26,10 @@ pub(crate) struct Call {
 pub(crate) enum Request {
     Cancel,
     Pause(Urgency),
-    Resume(Box<method::Resume>),
+    Resume(Box<Changes>, Option<Settlement>),
+    Edit(Box<Changes>, Rewrite),
+    Steer(String),
+    Attach(Env, oneshot::Sender<method::Attachment>),
     Errand(Errand, Env),
     Dismiss(FindingId, String),
 }
@@ -78,50 +85,102 @@ impl Actor {
 
     async fn act_on(&mut self, request: Request) -> Result<Until> {
         let id = self.id;
+        let leaves_files =
+            matches!(request, Request::Pause(_) | Request::Edit(..) | Request::Steer(_));
+        if !leaves_files && self.engine.is_attached() && self.context.has_visitor() {
+            let hint = "leave the conversation first".to_owned();
+            return Err(Error::new(
+                ErrorKind::InvalidState,
+                format!("you are attached to loop {id}"),
+            )
+            .hint(hint));
+        }
         match request {
             Request::Cancel => {
                 self.engine.cancel();
-                Ok(Until::Quiet)
+                return Ok(Until::Quiet);
             }
             Request::Pause(urgency) => {
                 self.engine.pause(urgency).map_err(|refusal| refused("pause", id, refusal))?;
-                Ok(if urgency == Urgency::Now { Until::Quiet } else { Until::Saved })
+                if urgency == Urgency::Now {
+                    return Ok(Until::Quiet);
+                }
+            }
+            Request::Steer(text) => {
+                self.engine.steer(text).map_err(|it| refused("steer", id, it))?
             }
             Request::Dismiss(finding, why) => {
                 let result = self.engine.dismiss(finding, &why);
                 result.map_err(|refusal| refused("dismiss a finding of", id, refusal))?;
-                Ok(Until::Saved)
             }
             Request::Errand(errand, env) => {
                 let verb = match errand {
                     Errand::Apply => "apply",
                     Errand::Undo => "undo",
                     Errand::Drop(_) => "drop a fix of",
+                    Errand::Detach => "detach from",
                 };
                 let mut engine = self.engine.clone();
                 engine.request(errand).map_err(|refusal| refused(verb, id, refusal))?;
-                let spec = self.context.spec.clone();
-                let environment = Environment::new(env, &spec.settings)?;
-                self.switch_to(engine, spec, environment).await?;
-                Ok(Until::Errand(None))
+                self.take_environment(engine, env).await?;
+                return Ok(Until::Errand(None));
             }
-            Request::Resume(resume) => self.resume(*resume).await.map(|()| Until::Saved),
+            Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
+            Request::Resume(changes, word) => {
+                self.require_latest().await?;
+                self.amend(*changes, "resume", true, |engine, it| engine.resume(it, word)).await?;
+                let agents = self.context.spec.agents.keys();
+                agents.for_each(|agent| self.daemon.admission.forget_limits(agent));
+            }
+            Request::Edit(changes, rewrite) => {
+                self.amend(*changes, "edit", false, |engine, it| engine.edit(it, rewrite)).await?;
+            }
         }
+        Ok(Until::Saved)
     }
 
-    async fn resume(&mut self, resume: method::Resume) -> Result<()> {
-        let (id, daemon) = (self.id, self.daemon.clone());
-        let latest = daemon.db.read(move |store| store.summary(id)).await?.latest;
-        if latest != id && self.context.spec.kind() == rlctl_protocol::Kind::Fix {
-            let message =
-                format!("cannot resume loop {id}: loop {latest} has taken over its branch");
-            let hint = format!("see `rlctl status {latest}`, or run `rlctl start`");
-            return Err(Error::new(ErrorKind::InvalidState, message).hint(hint));
+    async fn attach(&mut self, env: Env) -> Result<method::Attachment> {
+        let (mut engine, was_attached) = (self.engine.clone(), self.engine.is_attached());
+        engine.attach().map_err(|refusal| refused("attach to", self.id, refusal))?;
+        self.take_environment(self.engine.clone(), env).await?;
+        // After a client that was killed, the worktree still holds the user's changes.
+        if !was_attached {
+            self.context.tidy(engine.book()).await?;
+        }
+        let session = engine.book().agenda.as_ref().and_then(|agenda| agenda.session.clone());
+        let attachment = self.context.clone().conversation(session).await?;
+        self.engine = engine;
+        Ok(attachment)
+    }
+
+    /// Two fix loops must not both add to a branch's ledger.
+    async fn require_latest(&self) -> Result<()> {
+        let id = self.id;
+        let latest = self.daemon.db.read(move |store| store.summary(id)).await?.latest;
+        if latest == id || self.context.spec.kind() != Kind::Fix {
+            return Ok(());
+        }
+        let message = format!("cannot resume loop {id}: loop {latest} has taken over its branch");
+        let hint = format!("see `rlctl status {latest}`, or run `rlctl start`");
+        Err(Error::new(ErrorKind::InvalidState, message).hint(hint))
+    }
+
+    /// The loop keeps its environment unless it is to take the caller's `fresh` one.
+    async fn amend(
+        &mut self,
+        mut changes: Changes,
+        verb: &str,
+        fresh: bool,
+        request: impl FnOnce(&mut Loop, Amendment) -> Result<(), Refusal>,
+    ) -> Result<()> {
+        start::refuse_nested(&changes.env)?;
+        if let Some(own) = self.context.caller().filter(|_| !fresh) {
+            changes.env.clone_from(own);
         }
         let (mut spec, mut plan) = (self.context.spec.clone(), self.plan.clone());
-        let home = daemon.home.clone();
-        let (spec, plan, environment) = blocking(move || {
-            let environment = start::amend(&home, &mut spec, &mut plan, resume)?;
+        let home = self.daemon.home.clone();
+        let (spec, mut plan, environment) = blocking(move || {
+            let environment = start::amend(&home, &mut spec, &mut plan, changes)?;
             Ok((spec, plan, environment))
         })
         .await?;
@@ -130,13 +189,18 @@ impl Actor {
         let (old, new) = (&self.context.spec.settings, &spec.settings);
         let commands = Commands { has_setup: new.setup.is_some(), has_check: new.check.is_some() };
         let amendment = Amendment {
-            rounds_left_today: daemon.rounds_left_today(&spec.target.ledger(), &limits).await?,
+            rounds_left_today: self
+                .daemon
+                .rounds_left_today(&spec.target.ledger(), &limits)
+                .await?,
             commands: (old.setup != new.setup || old.check != new.check).then_some(commands),
             limits,
         };
         let mut engine = self.engine.clone();
-        engine.resume(amendment).map_err(|refusal| refused("resume", id, refusal))?;
-        spec.agents.keys().for_each(|agent| daemon.admission.forget_limits(agent));
+        request(&mut engine, amendment).map_err(|refusal| refused(verb, self.id, refusal))?;
+        if let Some(agenda) = engine.book().agenda.as_ref().filter(|_| spec.kind() != Kind::Queue) {
+            start::describe_agenda(&mut plan, &agenda.pace, agenda.prompts.front());
+        }
         let before = (self.plan.clone(), self.engine.clone(), self.context.clone());
         self.switch_to(engine, spec, environment).await?;
         self.plan = plan;
@@ -150,10 +214,16 @@ impl Actor {
         saved
     }
 
+    async fn take_environment(&mut self, engine: Loop, env: Env) -> Result<()> {
+        let spec = self.context.spec.clone();
+        let environment = Environment::new(env, &spec.settings)?;
+        self.switch_to(engine, spec, environment).await
+    }
+
     /// The environment reaches the disk before any step that needs it does.
     async fn switch_to(
         &mut self,
-        engine: rlctl_engine::Loop,
+        engine: Loop,
         spec: Spec,
         environment: Environment,
     ) -> Result<()> {
@@ -173,23 +243,20 @@ impl Actor {
 }
 
 fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
-    let (kind, hint) = match &refusal {
-        Refusal::NoSuchFinding(_) => {
-            (ErrorKind::NotFound, format!("`rlctl result {id}` lists its findings"))
+    let hint = match &refusal {
+        Refusal::NoSuchFinding(_) => format!("`rlctl result {id}` lists its findings"),
+        Refusal::NotDone => {
+            format!("run `rlctl wait {id}`, or `rlctl cancel {id}` to keep what it has")
         }
-        refusal => (
-            ErrorKind::InvalidState,
-            match refusal {
-                Refusal::NotDone => {
-                    format!("run `rlctl wait {id}`, or `rlctl cancel {id}` to keep what it has")
-                }
-                Refusal::Ended(_) => "`rlctl start` begins a new loop".into(),
-                Refusal::Busy => "try again in a moment".into(),
-                Refusal::Applied => format!("run `rlctl undo {id}` first"),
-                Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),
-                _ => format!("see `rlctl result {id}`"),
-            },
-        ),
+        Refusal::NotPaused if verb != "resume" => format!("run `rlctl pause {id}` first"),
+        Refusal::Undecided => format!("run `rlctl resume {id} --accept`, or `--revert`"),
+        Refusal::Ended(_) => "start a new loop".into(),
+        Refusal::Busy => "try again in a moment".into(),
+        Refusal::Applied => format!("run `rlctl undo {id}` first"),
+        Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),
+        _ => format!("see `rlctl result {id}`"),
     };
+    let is_missing = matches!(refusal, Refusal::NoSuchFinding(_));
+    let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::InvalidState };
     Error::new(kind, format!("cannot {verb} loop {id}: {refusal}")).hint(hint)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jsonrpsee::RpcModule;
 use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
-use rlctl_engine::{Errand, Urgency, clip};
+use rlctl_engine::{Errand, Settlement, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
 use rlctl_protocol::{CAPABILITIES, Loop, LoopId, Method, PROTOCOL, parts};
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{parse, subscribe};
 use crate::actor::Request;
-use crate::start::Started;
+use crate::start::{self, Changes, Started};
 use crate::view::finding_id;
 use crate::{Daemon, Error, Result, Shutdown, VERSION};
 
@@ -31,8 +31,18 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
         let urgency = if call.now == Some(true) { Urgency::Now } else { Urgency::AfterRuns };
         act(daemon, call.id, Request::Pause(urgency))
     })?;
-    module.add(|daemon, call: method::Resume| {
-        act(daemon, call.id, Request::Resume(Box::new(call)))
+    module.add(resume)?;
+    module.add(edit)?;
+    module.add(async |daemon, call: method::Steer| {
+        act(daemon, call.id, Request::Steer(start::vet("message", &call.text)?)).await
+    })?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Attach| {
+        let (reply, attachment) = tokio::sync::oneshot::channel();
+        daemon.ask(call.id, Request::Attach(call.env, reply)).await?;
+        attachment.await.map_err(|_| Error::stopped())
+    })?;
+    module.add(|daemon, call: method::Detach| {
+        act(daemon, call.id, Request::Errand(Errand::Detach, call.env))
     })?;
     module.add(apply)?;
     module.add(|daemon, call: method::Undo| {
@@ -115,6 +125,24 @@ async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> 
 async fn act(daemon: Arc<Daemon>, id: LoopId, request: Request) -> Result<Loop> {
     daemon.ask(id, request).await?;
     daemon.status(id).await
+}
+
+async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
+    let method::Resume { id, env, check, setup, allow, limits, accept, revert, .. } = call;
+    let word = match (accept == Some(true), revert == Some(true)) {
+        (true, true) => return Err(Error::invalid("an edit is either accepted or reverted")),
+        (true, _) => Some(Settlement::Accept),
+        (_, reverts) => reverts.then_some(Settlement::Revert),
+    };
+    act(daemon, id, Request::Resume(Box::new(Changes { env, check, setup, allow, limits }), word))
+        .await
+}
+
+async fn edit(daemon: Arc<Daemon>, call: method::Edit) -> Result<Loop> {
+    let rewrite = start::rewrite(&call)?;
+    let method::Edit { id, env, check, setup, allow, limits, .. } = call;
+    act(daemon, id, Request::Edit(Box::new(Changes { env, check, setup, allow, limits }), rewrite))
+        .await
 }
 
 async fn apply(

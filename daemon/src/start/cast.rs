@@ -26,6 +26,15 @@ impl Cast {
             Mode::Fix => &[Role::Review, Role::Triage, Role::Fix, Role::Verify],
             Mode::Prove => &[Role::Review, Role::Triage, Role::Reproduce, Role::Fix, Role::Verify],
         };
+        Self::of_roles(settings, options, roles, env)
+    }
+
+    pub(super) fn of_roles(
+        settings: &Settings,
+        options: &FixOptions,
+        roles: &[Role],
+        env: &Env,
+    ) -> Result<Self> {
         let is_open = roles.iter().any(|&role| settings.agents_for(role).is_empty());
         let named = roles.iter().flat_map(|&role| settings.agents_for(role)).map(String::as_str);
         let probes =

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rlctl_config::{Settings, format_duration};
-use rlctl_engine::{Book, Ledger, Limits, Loop, Maturity, Sha};
+use rlctl_engine::{Agenda, Book, Ledger, Limits, Loop, Maturity, Pace, Sha, clip};
 use rlctl_git::{Base, Checkout, Git, Repo};
 use rlctl_protocol::review::sha256;
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Home, NESTED_VARIABLE, Plan, Scope};
@@ -90,22 +90,33 @@ impl Ground {
         Self::of_subject(home, cwd, checkout, subject, options)
     }
 
-    /// For a folder with no repository, for which an empty one of rlctl's own stands in.
-    pub fn outside(home: &Home, cwd: &Path, git: &Git, options: &FixOptions) -> Result<Self> {
+    /// For a folder with no repository, for which one of rlctl's own stands in: an empty one, or
+    /// one `with_files` of the folder.
+    pub fn outside(
+        home: &Home,
+        cwd: &Path,
+        git: &Git,
+        options: &FixOptions,
+        with_files: bool,
+    ) -> Result<Self> {
         let uuid = uuid::Uuid::new_v4().to_string();
         let project = Project::outside(home, cwd, options)?;
         require_enabled(&project)?;
-        let (repo, empty) = git.create(&Folders::new(home, &uuid).private_repo())?;
+        let (repo, mut start) = git.create(&Folders::new(home, &uuid).private_repo())?;
+        if with_files {
+            let files = repo.folder(cwd, home.state())?.snapshot()?.tree;
+            start = repo.commit_tree(&files, &start, "The folder")?;
+        }
         let subject = Subject {
             branch: None,
-            head: empty.clone(),
-            start: empty.clone(),
+            head: start.clone(),
+            start: start.clone(),
             uncommitted: false,
             is_here: true,
             base: None,
             warnings: Vec::new(),
         };
-        let mut ground = Self::new(uuid, repo, cwd, subject, no_base(&empty), project)?;
+        let mut ground = Self::new(uuid, repo, cwd, subject, no_base(&start), project)?;
         (ground.target.repo, ground.target.private) = (cwd.to_string_lossy().into(), true);
         Ok(ground)
     }
@@ -164,11 +175,12 @@ impl Ground {
             branch: subject.branch.clone(),
             uncommitted: subject.uncommitted,
             private: false,
+            in_place: None,
             base: revision(&repo, base.commit.clone(), &settings)?,
             start: revision(&repo, subject.start.clone(), &settings)?,
         };
         let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
-        let commits = rlctl_engine::clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
+        let commits = clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
         Ok(Self { target, project, settings, parts, plan, uuid, repo, subject, base, commits })
     }
 
@@ -200,6 +212,11 @@ impl Ground {
             settings,
         };
         describe(&mut plan, &spec);
+        if let Purpose::Prompt(it) = &spec.purpose {
+            describe_agenda(&mut plan, &it.pace, it.prompts.first());
+            plan.prompts = u32::try_from(it.prompts.len()).unwrap_or(u32::MAX);
+            plan.in_place = spec.target.in_place.as_ref().map(|it| it.to_string_lossy().into());
+        }
         Ok(Draft { environment: Environment::new(env, &spec.settings)?, spec, plan, repo, parts })
     }
 }
@@ -232,7 +249,11 @@ impl Draft {
         repo.set_ref(&folders.head_ref(), &target.start.commit)?;
         environment.save(&folders.environment())?;
 
-        let book = Book { left_out: parts.left_out, ..Book::new(target.start.clone(), ledger) };
+        let mut book = Book { left_out: parts.left_out, ..Book::new(target.start.clone(), ledger) };
+        if let Purpose::Prompt(it) = &spec.purpose {
+            book.agenda =
+                Some(Agenda::new(it.pace.clone(), it.prompts.clone(), target.start.clone()));
+        }
         let mut engine = Loop::new(spec.brief(), spec.settings.limits.clone(), rounds_left, book);
         let now = clock::now();
         engine.next(now);
@@ -275,9 +296,21 @@ pub(super) fn describe(plan: &mut Plan, spec: &Spec) {
     plan.max_rounds = match spec.purpose {
         Purpose::Fix { .. } => settings.limits.max_rounds,
         Purpose::Review(_) => 1,
+        Purpose::Prompt(_) => settings.limits.max_prompt_rounds,
     };
     plan.max_cost = settings.limits.max_cost.dollars();
     plan.max_time = format_duration(settings.limits.max_time);
+}
+
+pub(crate) fn describe_agenda(plan: &mut Plan, pace: &Pace, prompt: Option<&String>) {
+    plan.prompt = prompt.map(|prompt| clip(prompt, 200));
+    match pace {
+        Pace::Until { criteria } => plan.evaluate = criteria.as_deref().map(|it| clip(it, 200)),
+        Pace::Every { interval, fixed } => {
+            (plan.interval, plan.fixed) = (Some(interval.as_secs_f64()), *fixed)
+        }
+        Pace::Queue { repeat } => (plan.prompt, plan.repeat) = (None, *repeat),
+    }
 }
 
 fn no_base(start: &Sha) -> Base {

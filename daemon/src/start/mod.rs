@@ -5,6 +5,7 @@ mod cast;
 mod draft;
 mod fix;
 mod project;
+mod prompt;
 mod review;
 mod route;
 mod target;
@@ -19,11 +20,12 @@ use rlctl_store::{LedgerName, NewLoop};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub(crate) use self::amend::amend;
+pub(crate) use self::amend::{Changes, amend, rewrite};
 pub use self::cast::{Cast, agent};
 use self::draft::Draft;
-pub(crate) use self::draft::git;
+pub(crate) use self::draft::{describe_agenda, git, refuse_nested};
 pub use self::project::Project;
+pub(crate) use self::prompt::vet;
 use crate::folders::Folders;
 use crate::{Daemon, Error, Result, VERSION, blocking, clock};
 
@@ -93,13 +95,17 @@ impl Daemon {
             Kind::Review => {
                 blocking(move || review::draft(&home, &cwd, env, &typed(options)?, None)).await?
             }
+            kind @ (Kind::Until | Kind::Every | Kind::Queue) => {
+                let draft = move || prompt::draft(&home, &cwd, env, kind, &typed(options)?);
+                self.require_free_folder(blocking(draft).await?).await?
+            }
             kind => {
                 let message = format!(
                     "this daemon, version {VERSION}, has no loops of kind {:?}",
                     kind.as_str()
                 );
                 return Err(Error::new(ErrorKind::IncompatibleRuntime, message)
-                    .hint("the kinds are: fix, review".to_owned()));
+                    .hint("the kinds are: fix, review, until, every, queue".to_owned()));
             }
         };
         self.launch(draft, extras).await.map(Started::New)
@@ -144,6 +150,24 @@ impl Daemon {
         let (ledger, draft) =
             blocking(move || Ok((fix::inherit(&mut draft, history), draft))).await?;
         self.launch(draft, Extras { digest, ledger, rounds_left, ..extras }).await.map(Started::New)
+    }
+
+    /// Two loops in one folder would each take the other's edits for their own.
+    async fn require_free_folder(&self, draft: Draft) -> Result<Draft> {
+        let target = &draft.spec.target;
+        let (checkout, is_in_place) =
+            (target.checkout.to_string_lossy().into_owned(), target.in_place.is_some());
+        match self.db.read(move |store| store.loop_in_place(&checkout)).await? {
+            Some(other) if is_in_place => {
+                let hint = format!("wait for it, or end it with `rlctl cancel {other}`");
+                Err(Error::new(
+                    ErrorKind::BranchBusy,
+                    format!("loop {other} already works in this folder"),
+                )
+                .hint(hint))
+            }
+            _ => Ok(draft),
+        }
     }
 
     async fn launch(self: &Arc<Self>, draft: Draft, extras: Extras) -> Result<LoopId> {

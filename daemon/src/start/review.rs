@@ -35,7 +35,7 @@ pub(super) fn draft(
     let mut shared = shared(options);
     shared.scope = Some(if scope == Scope::Branch { Scope::Branch } else { Scope::WorkingTree });
     let mut ground = match (&checkout, &scope) {
-        (None, _) => Ground::outside(home, cwd, &git, &shared)?,
+        (None, _) => Ground::outside(home, cwd, &git, &shared, false)?,
         (Some(checkout), Scope::None) => Ground::unchanged(home, cwd, checkout, &shared)?,
         (Some(checkout), _) => Ground::change(home, cwd, checkout, &shared, base)?,
     };

@@ -21,14 +21,19 @@ const MAX_FINDINGS: usize = 1000;
 const MAX_TEXT: usize = 64_000;
 /// In the run's folder: the files to delete once it is over.
 const SECRETS: &str = "secrets.json";
+/// In the folder of a read-only run in place: the tree of the files when it started.
+const BEFORE: &str = "tree";
 
 impl Performer {
     pub(super) async fn agent(&mut self, at: Sha, job: Job) -> Result<Output> {
         let role = job.role();
         let access = if role.may_edit() { Access::Write } else { Access::Read };
         let asked = job.clone();
-        let ending =
-            self.run(&at, access, move |task, budget| launch(task, &asked, budget).map(Some)).await;
+        let is_work = matches!(job, Job::Work { .. });
+        let start = if is_work { self.starting_point(at.clone()).await? } else { at.clone() };
+        let ending = self
+            .run(&start, access, move |task, budget| launch(task, &asked, budget).map(Some))
+            .await;
         delete_secrets(self.task.dir().path());
         let ending = ending?.unwrap_or(Ending::Lost);
 
@@ -50,6 +55,9 @@ impl Performer {
         };
         if let Some(ticket) = &self.holdings.ticket {
             ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
+        }
+        if is_work {
+            return self.worked(at, answer, report).await;
         }
         if let Some(denied) = report.denied.first().filter(|_| role.may_edit()) {
             let denied = clip(denied, 200);
@@ -107,11 +115,16 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         loop_id: context.id,
         round: step.round,
         finding: finding.as_ref(),
+        resume: if let Job::Work { resume } = job { resume.as_deref() } else { None },
         worktree: &worktree,
         run_dir: dir.path(),
         allow: &allow,
         timeout: step.timeout,
     };
+    if context.spec.target.in_place.is_some() && !role.may_edit() {
+        let file = dir.path().join(BEFORE);
+        fs::write(&file, context.files()?.0.as_str()).at(&file)?;
+    }
     let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
     let Invocation { program, args, env, stdin, stop, secrets } =
         context.equip(agent).invocation(&request, &env)?;
@@ -144,6 +157,11 @@ fn delete_secrets(dir: &Path) {
 }
 
 fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
+    if task.context.spec.target.in_place.is_some() {
+        // The check has run since `at`, and may have left files.
+        let before = fs::read_to_string(task.dir().path().join(BEFORE)).unwrap_or_default();
+        return Ok(task.context.files()?.0.as_str() == before);
+    }
     let workspace = task.context.workspace()?;
     let result = workspace.worktree.is_clean_at(at);
     if !matches!(result, Ok(true)) {
@@ -161,16 +179,10 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
     let context = &task.context;
     let (repo, workspace) = (context.repo()?, context.workspace()?);
     let snapshot = workspace.worktree.snapshot()?;
-    let stdin = task.dir().stdin_path();
-    let began = fs::metadata(&stdin).and_then(|file| file.modified()).at(&stdin)?;
-    // A marker, since a daemon that repeats this would find nothing left to delete.
-    let marker = task.dir().path().join("discarded");
-    if workspace.discard_ignored(began)? {
-        fs::write(&marker, "").at(&marker)?;
-    }
+    let discarded = discard_ignored(task)?;
     let changes = repo.changes(at, &snapshot.tree, &[])?;
     if changes.is_empty() && snapshot.left_out.is_empty() {
-        return Ok((None, marker.exists()));
+        return Ok((None, discarded));
     }
 
     let parent = if let Job::Fix { onto, .. } = job { onto } else { at };
@@ -193,7 +205,19 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
         ))
     };
     let revision = inspect::revision(repo, commit, &context.spec.settings)?;
-    Ok((Some(Work { revision, changes, objection }), marker.exists()))
+    Ok((Some(Work { revision, changes, objection }), discarded))
+}
+
+/// Deletes the ignored files that the run wrote, and returns whether there were any.
+pub(super) fn discard_ignored(task: &Task) -> Result<bool> {
+    let stdin = task.dir().stdin_path();
+    let began = fs::metadata(&stdin).and_then(|file| file.modified()).at(&stdin)?;
+    // A marker, since a daemon that repeats this would find nothing left to delete.
+    let marker = task.dir().path().join("discarded");
+    if task.context.workspace()?.discard_ignored(began)? {
+        fs::write(&marker, "").at(&marker)?;
+    }
+    Ok(marker.exists())
 }
 
 /// Bounds a review's text, and makes its paths relative.

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_engine::{Action, Committed, Failure, FailureKind, Output, Sha};
-use rlctl_git::Staged;
+use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::Spec;
 
 use super::run::{Ending, Launch};
-use super::{Performer, Task, inspect};
+use super::{Performer, Task, inspect, work};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
@@ -37,8 +37,10 @@ impl Performer {
         let (passed, output) = self.verdict(&ending)?;
 
         // An agent that runs the check leaves the same files behind, and they are no part of a fix.
-        let workspace = self.task.context.workspace()?.clone();
-        blocking(move || Ok(workspace.worktree.ignore_untracked()?)).await?;
+        if self.task.context.spec.target.in_place.is_none() {
+            let workspace = self.task.context.workspace()?.clone();
+            blocking(move || Ok(workspace.worktree.ignore_untracked()?)).await?;
+        }
         Ok(Output::Ran { passed, output })
     }
 
@@ -48,6 +50,9 @@ impl Performer {
         onto: Sha,
         message: String,
     ) -> Result<Output> {
+        if self.task.context.spec.target.in_place.is_some() {
+            return self.commit_in_place(onto, message).await;
+        }
         if self.task.context.spec.target.uncommitted {
             // These commits never reach a branch, so they need no identity, hook or signature.
             let task = self.task.clone();
@@ -90,6 +95,23 @@ impl Performer {
         .await
     }
 
+    /// Commits whatever the user's checkout holds. The agent may have left nothing to commit.
+    async fn commit_in_place(&mut self, at: Sha, message: String) -> Result<Output> {
+        let ending = self.run(&at, Access::Write, move |task, _| {
+            let file = task.dir().path().join("message");
+            fs::write(&file, message).at(&file)?;
+            Ok(task.context.folder()?.commit_all(&file)?.map(|command| committing(task, command)))
+        });
+        if let Some(ending) = ending.await?
+            && let (false, output) = self.verdict(&ending)?
+        {
+            return Ok(Output::Committed(Committed::Refused { output, rewritten: None }));
+        }
+        let task = self.task.clone();
+        let revision = blocking(move || work::checkpointed(&task)).await?;
+        Ok(Output::Committed(Committed::Made { revision, changes: Vec::new() }))
+    }
+
     /// Whether the command passed, and the end of its output.
     fn verdict(&mut self, ending: &Ending) -> Result<(bool, String)> {
         let output = tail(&self.task.dir().stdout_path());
@@ -118,6 +140,9 @@ impl Performer {
 fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     let repo = task.context.repo()?;
     task.keep(&commit)?;
+    if task.book.agenda.is_some() {
+        repo.set_ref(&task.context.folders.head_ref(), &commit)?;
+    }
     let changes = repo.changes(onto, &commit, &[])?;
     let revision = inspect::revision(repo, commit, &task.context.spec.settings)?;
     // A hook can take the whole change back out.
@@ -142,7 +167,10 @@ fn launch_commit(
     fs::write(&message_file, message).at(&message_file)?;
     let command = worktree.commit_command(&message_file)?;
     fs::write(&warnings, command.warnings.join("\n")).at(&warnings)?;
+    Ok(Some(committing(task, command)))
+}
 
+fn committing(task: &Task, command: CommitCommand) -> Launch {
     // Hooks are the branch's code, as the check is. Git's own settings must stay the user's.
     let mut env = task.context.isolate(&command.env, Trust::RunsBranch);
     env.extend(command.env.into_iter().filter(|(name, _)| name.starts_with("GIT_")));
@@ -151,7 +179,7 @@ fn launch_commit(
         args: command.args,
         ..shell("", task.worktree_path(), task.step.timeout)
     };
-    Ok(Some(Launch { spec, stdin: Vec::new(), env }))
+    Launch { spec, stdin: Vec::new(), env }
 }
 
 /// One of the project's commands. It has no idle limit, since a quiet build is not idle.

@@ -1,18 +1,20 @@
 //! What the steps of one loop share.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rlctl_agents::Agent;
 use rlctl_engine::Sha;
 use rlctl_git::{Checkout, Git, Repo};
+use rlctl_process::RunDir;
 use rlctl_protocol::{Env, LoopId};
 
 use super::Parts;
 use crate::admission::Admission;
 use crate::db::Db;
-use crate::environment::{Environment, Site, Trust};
+use crate::environment::{Environment, Site, Trust, confine};
 use crate::folders::Folders;
 use crate::spec::Spec;
 use crate::workspace::Workspace;
@@ -56,7 +58,12 @@ impl Context {
                 .open(&spec.target.git_dir)
                 .acting_for(&spec.target.checkout, spec.target.branch.as_deref());
             let (checkout, copy) = (spec.target.checkout.clone(), spec.settings.copy.clone());
-            let workspace = Workspace::new(repo.worktree(&folders.worktree()), checkout, copy);
+            let workspace = Workspace::new(
+                repo.worktree(&folders.worktree()),
+                checkout,
+                copy,
+                spec.target.in_place.is_some(),
+            );
             Tools { git, repo, workspace }
         });
         let (admission, db) = (daemon.admission.clone(), daemon.db.clone());
@@ -94,14 +101,47 @@ impl Context {
         Ok(self.tools()?.git.discover(&self.spec.target.checkout)?)
     }
 
-    /// The environment of a run in the worktree.
+    /// The user's files in which the loop works, with or without a repository of their own.
+    pub(super) fn folder(&self) -> Result<Checkout> {
+        if !self.spec.target.private {
+            return self.checkout();
+        }
+        Ok(self.repo()?.folder(&self.spec.target.checkout, self.folders.state())?)
+    }
+
+    /// Where runs happen.
+    pub(super) fn cwd(&self) -> PathBuf {
+        self.spec.target.in_place.clone().unwrap_or_else(|| self.folders.worktree())
+    }
+
+    /// The loop's files as they are on disk: their tree, and the nested repositories that it lacks.
+    pub(super) fn files(&self) -> Result<(Sha, Vec<String>)> {
+        let snapshot = match self.spec.target.in_place {
+            Some(_) => self.folder()?.snapshot()?,
+            None => self.workspace()?.worktree.snapshot()?,
+        };
+        Ok((snapshot.tree, snapshot.left_out))
+    }
+
+    /// `None` once the loop has ended.
+    pub fn caller(&self) -> Option<&Env> {
+        Some(&self.environment.caller).filter(|env| !env.is_empty())
+    }
+
+    /// The environment of a run.
     pub(super) fn env(&self, trust: Trust) -> Result<Env> {
+        if self.spec.target.in_place.is_some() {
+            return Ok(self.isolate(&self.environment.caller, trust));
+        }
         let mut env = self.isolate(&self.environment.caller, trust);
         env.extend(self.workspace()?.worktree.isolating_env()?);
         Ok(env)
     }
 
     pub(super) fn isolate(&self, env: &Env, trust: Trust) -> Env {
+        if let Some(folder) = &self.spec.target.in_place {
+            return confine(env, self.spec.target.base.commit.as_str(), folder);
+        }
         let site = Site {
             checkout: &self.spec.target.checkout,
             worktree: &self.folders.worktree(),
@@ -123,8 +163,8 @@ impl Context {
         names.iter().any(|name| self.environment.caller.get(*name).is_some_and(|id| id == session))
     }
 
-    pub(super) fn reader(&self, agent: &Agent) -> rlctl_agents::Reader {
-        self.equip(agent).reader(&self.environment.caller)
+    pub(super) fn reader(&self, agent: &Agent, dir: &RunDir) -> rlctl_agents::Reader {
+        self.equip(agent).reader(&self.environment.caller).of_run(dir.path())
     }
 
     /// The diff up to `commit`, which every run of a round needs.

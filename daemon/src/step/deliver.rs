@@ -49,7 +49,7 @@ pub(super) fn carry_out(task: &Task, plan: Move) -> Result<Output> {
 }
 
 /// Where the user's branch, or detached HEAD, is now.
-fn tip(task: &Task) -> Result<Sha> {
+pub(super) fn tip(task: &Task) -> Result<Sha> {
     let target = &task.context.spec.target;
     let Some(name) = &target.branch else { return Ok(checkout(task)?.require_head()?.clone()) };
     task.context.repo()?.branch_tip(name)?.ok_or_else(|| {

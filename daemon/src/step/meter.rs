@@ -38,7 +38,7 @@ impl Meter {
             context: task.context.clone(),
             agent: agent.clone(),
             dir: task.dir(),
-            reader: task.context.reader(agent),
+            reader: task.context.reader(agent, &task.dir()),
             stdout: None,
             last_output: Instant::now(),
         }
@@ -89,7 +89,7 @@ pub(super) fn bill(
     exit: Option<&Exit>,
     run: &mut RunEnd,
 ) -> Report {
-    let mut reader = context.reader(agent);
+    let mut reader = context.reader(agent, dir);
     // Output that cannot be read has no terminal event, which fails the run.
     File::open(dir.stdout_path()).and_then(|mut stdout| feed(&mut reader, &mut stdout)).ok();
     let code = exit.filter(|exit| exit.end == End::Exited).and_then(|exit| exit.code);

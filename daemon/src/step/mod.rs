@@ -1,14 +1,17 @@
 //! Performs steps. Each can be performed again after a crash, with the same effect.
 
 mod agent;
+mod attach;
 mod command;
 mod context;
 mod deliver;
 mod inspect;
 mod meter;
+mod notes;
 mod opinion;
 mod prompt;
 mod run;
+mod work;
 
 use std::sync::Arc;
 
@@ -107,6 +110,7 @@ impl Performer {
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
             }
+            Action::Gather { how, .. } => blocking(move || work::gather(&task, how)).await,
             Action::Accept { from, to } => {
                 blocking(move || deliver::accept(&task, &from, &to)).await
             }

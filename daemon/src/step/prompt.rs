@@ -1,11 +1,12 @@
 //! Gathers what goes into a run's prompt.
 
-use rlctl_agents::{Prompt, Setback};
-use rlctl_engine::{Finding, Job, Maturity, Sha, clip};
+use rlctl_agents::{Assignment, Prompt, Setback};
+use rlctl_config::format_duration;
+use rlctl_engine::{Agenda, Finding, Job, Maturity, Pace, Sha, clip, count};
 use rlctl_git::{DiffOptions, Repo};
 use serde_json::{Value, json};
 
-use super::Task;
+use super::{Task, notes};
 use crate::Result;
 use crate::spec::{Inquiry, Purpose};
 
@@ -17,6 +18,9 @@ const MAX_OTHER_FILES: usize = 300;
 pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
     let Task { context, book, step } = task;
     let (spec, repo, head) = (&context.spec, context.repo()?, &book.head.commit);
+    if let Some(agenda) = &book.agenda {
+        return Ok(of_round(task, job, agenda)?.render(job.role())?);
+    }
     let subject = job.finding().and_then(|id| book.ledger.get(id));
 
     let change = context.parts(head)?;
@@ -49,6 +53,7 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
         check: spec.settings.check.clone().unwrap_or_default(),
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
+        steering: steering(task, |round| round <= step.round),
         complaint: step.complaint.clone().unwrap_or_default(),
         ..Prompt::default()
     };
@@ -59,7 +64,11 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
     let rlctl_engine::Action::Agent { at, .. } = &step.action else { return Ok(String::new()) };
     match job {
         Job::Review { .. } => prompt.ledger = ledger(task, &change.paths()),
-        Job::Opine { .. } | Job::Ask { .. } | Job::Triage { .. } => {}
+        Job::Opine { .. }
+        | Job::Ask { .. }
+        | Job::Triage { .. }
+        | Job::Work { .. }
+        | Job::Evaluate => {}
         Job::Reproduce { setback, .. } => prompt.setback = explain(repo, setback.as_ref())?,
         Job::Fix { onto, setback, .. } => {
             prompt.setback = explain(repo, setback.as_ref())?;
@@ -69,6 +78,46 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
         Job::Verify { before, .. } => prompt.fix_diff = side_diff(repo, before, at)?,
     }
     Ok(prompt.render(job.role())?)
+}
+
+/// For a prompt loop's agent, or for its evaluator.
+fn of_round(task: &Task, job: &Job, agenda: &Agenda) -> Result<Prompt> {
+    let Task { context, book, step } = task;
+    let settings = &context.spec.settings;
+    let mut work = Assignment {
+        task: agenda.current.clone().unwrap_or_default(),
+        until: matches!(agenda.pace, Pace::Until { .. }),
+        criteria: agenda.criteria().unwrap_or_default().into(),
+        ..Assignment::default()
+    };
+    let mut prompt = Prompt {
+        round: step.round,
+        check: settings.check.clone().unwrap_or_default(),
+        protect: settings.protect.clone(),
+        extra: settings.role(job.role()).prompt.clone().unwrap_or_default(),
+        complaint: step.complaint.clone().unwrap_or_default(),
+        ..Prompt::default()
+    };
+    if *job == Job::Evaluate {
+        prompt.own_diff = side_diff(context.repo()?, &agenda.origin.commit, &book.head.commit)?;
+        return Ok(Prompt { work: Some(work), ..prompt });
+    }
+
+    let rounds = settings.limits.max_prompt_rounds.saturating_sub(step.round) as usize;
+    let (rounds, time) = (count(rounds, "round"), format_duration(step.time_left));
+    work.left = format!("at most {rounds}, and with this one, {} and {time}", step.budget);
+    if let Some(last) = book.rounds.iter().rev().nth(1).and_then(|round| round.turn.clone()) {
+        let verdict = last.verdict.map(|it| it.to_string().replace('_', " ")).unwrap_or_default();
+        work.verdict = format!("{verdict}: {}", last.reason);
+        work.output = last.check.filter(|it| !it.passed).map(|it| it.output).unwrap_or_default();
+        (work.denied, work.users_files) = (last.denied, last.users_files);
+    }
+    (work.notes_file, work.notes) = (notes::path(), notes::lend(context)?);
+    Ok(Prompt { work: Some(work), steering: steering(task, |round| round == step.round), ..prompt })
+}
+
+fn steering(task: &Task, is_due: impl Fn(u32) -> bool) -> Vec<String> {
+    task.book.steering.iter().filter(|it| is_due(it.round)).map(|it| it.text.clone()).collect()
 }
 
 /// As the reviewer gave it, with its id.

@@ -223,7 +223,7 @@ impl Task {
     }
 
     pub(super) fn worktree_path(&self) -> PathBuf {
-        self.context.folders.worktree()
+        self.context.cwd()
     }
 
     pub(super) fn agent(&self) -> Result<Option<(&rlctl_protocol::Seat, &rlctl_agents::Agent)>> {

@@ -17,6 +17,8 @@ pub(crate) struct Workspace {
     pub worktree: Worktree,
     checkout: PathBuf,
     copy: Vec<String>,
+    /// The loop works in the user's own files, so there is nothing to reset or remove.
+    in_place: bool,
     /// Every run holds this to read. A reset takes it to write.
     users: Arc<RwLock<()>>,
     /// Or the second of two readers could queue for a reset that the first has just made needless.
@@ -39,9 +41,14 @@ pub(crate) struct Lease(
 );
 
 impl Workspace {
-    pub fn new(worktree: Worktree, checkout: PathBuf, copy: Vec<String>) -> Arc<Self> {
+    pub fn new(
+        worktree: Worktree,
+        checkout: PathBuf,
+        copy: Vec<String>,
+        in_place: bool,
+    ) -> Arc<Self> {
         let (users, door, clean_at) = Default::default();
-        Arc::new(Self { worktree, checkout, copy, users, door, clean_at })
+        Arc::new(Self { worktree, checkout, copy, in_place, users, door, clean_at })
     }
 
     /// Puts the worktree at `commit`, making it if need be. Also returns what the user should know.
@@ -52,7 +59,7 @@ impl Workspace {
     ) -> Result<(Lease, Vec<String>)> {
         let _door = self.door.lock().await;
         let is_there = || lock(&self.clean_at).as_ref() == Some(commit);
-        if access == Access::Read && is_there() {
+        if self.in_place || (access == Access::Read && is_there()) {
             return Ok((self.adopt().await, Vec::new()));
         }
         let alone = self.users.clone().write_owned().await;
@@ -77,6 +84,9 @@ impl Workspace {
     }
 
     pub async fn remove(self: &Arc<Self>) -> Result<()> {
+        if self.in_place {
+            return Ok(());
+        }
         let _alone = self.users.write().await;
         self.spoil();
         let this = self.clone();

@@ -111,7 +111,7 @@ impl Events {
     fn tokens(&self) -> Option<Tokens> {
         // The result's `usage` leaves out a response that broke the budget; `modelUsage` has it.
         let mut total = Tokens::default();
-        for usage in self.result.iter().flat_map(|result| values(&result["modelUsage"])) {
+        for usage in self.result.iter().flat_map(|result| values(usage(result))) {
             total += Tokens {
                 input: count(&usage["inputTokens"]),
                 output: count(&usage["outputTokens"]),
@@ -252,8 +252,20 @@ fn error_message(result: &Value) -> String {
     })
 }
 
+/// This process's usage by model. After `--resume`, `modelUsage` and the total are the whole
+/// conversation's. They are right for a second result of one process, whose own count is a part.
+fn usage(result: &Value) -> &Value {
+    let is_first = result["result_index"].as_u64().is_none_or(|index| index == 0);
+    let own =
+        Some(&result["model_usage_since_last_result"]).filter(|own| is_first && own.is_object());
+    own.unwrap_or(&result["modelUsage"])
+}
+
 fn cost(result: &Value) -> Option<Usd> {
-    let usd = result["total_cost_usd"].as_f64().and_then(Usd::from_dollars)?;
+    let total = result["total_cost_usd"].as_f64()?;
+    let sum = |usage: &Value| values(usage).filter_map(|it| it["costUSD"].as_f64()).sum::<f64>();
+    let usd =
+        Usd::from_dollars((total - sum(&result["modelUsage"]) + sum(usage(result))).max(0.0))?;
     // It prices a model that it does not know like Opus, and a gateway may count no tokens.
     let guessed = values(&result["modelUsage"]).any(|usage| usage["costBasis"] == "unknown");
     let uncounted = usd == Usd::ZERO && succeeded(result);

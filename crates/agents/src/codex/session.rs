@@ -2,12 +2,13 @@
 //! subscription windows and error codes. The format is internal, so all of it is optional.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use rlctl_engine::Tokens;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -20,7 +21,38 @@ use crate::reader::{count, counted, label};
 pub(super) struct Session {
     file: Option<File>,
     lines: Lines,
+    pub past: Past,
     pub facts: Facts,
+}
+
+/// In a run's folder: the [`Past`] of the thread that it resumes.
+pub(super) const PAST: &str = "past.json";
+
+/// What a thread held before this run. Codex counts tokens from the thread's start.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Past {
+    /// The length of its file.
+    offset: u64,
+    tokens: Tokens,
+}
+
+impl Past {
+    pub fn of(home: Option<PathBuf>, thread: &str) -> Self {
+        let mut session = Session::default();
+        home.inspect(|home| session.catch_up(home, thread));
+        let offset = session.file.and_then(|mut file| file.stream_position().ok());
+        Self { offset: offset.unwrap_or(0), tokens: session.facts.tokens.unwrap_or_default() }
+    }
+
+    /// What of the thread's `total` is this run's.
+    pub fn subtracted_from(&self, total: Tokens) -> Tokens {
+        Tokens {
+            input: total.input.saturating_sub(self.tokens.input),
+            output: total.output.saturating_sub(self.tokens.output),
+            cache_read: total.cache_read.saturating_sub(self.tokens.cache_read),
+            cache_write: total.cache_write.saturating_sub(self.tokens.cache_write),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -38,6 +70,7 @@ impl Session {
     pub fn catch_up(&mut self, home: &Path, thread: &str) {
         if self.file.is_none() {
             self.file = find(home, thread).and_then(|path| File::open(path).ok());
+            self.file.take_if(|file| file.seek(SeekFrom::Start(self.past.offset)).is_err());
         }
         let Some(file) = &mut self.file else { return };
         let mut buffer = vec![0; 64 << 10];

@@ -1,6 +1,6 @@
 //! The output of `codex exec --json`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rlctl_engine::{Answer, Failure, FailureKind, Role, Tokens};
 use serde_json::Value;
@@ -71,6 +71,11 @@ impl Stream for Events {
         }
     }
 
+    fn recall(&mut self, run_dir: &Path) {
+        let past = std::fs::read(run_dir.join(session::PAST)).unwrap_or_default();
+        self.session.past = serde_json::from_slice(&past).unwrap_or_default();
+    }
+
     fn progress(&mut self) -> Progress {
         if let (Some(home), Some(thread)) = (&self.home, &self.thread) {
             self.session.catch_up(home, thread);
@@ -80,6 +85,7 @@ impl Stream for Events {
             Turn::Completed(tokens) => tokens.or(facts.tokens),
             Turn::Open | Turn::Failed(_) => facts.tokens,
         };
+        let tokens = tokens.map(|total| self.session.past.subtracted_from(total));
         Progress { tokens, model: facts.model.clone(), answered: !matches!(self.turn, Turn::Open) }
     }
 

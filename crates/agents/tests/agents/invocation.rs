@@ -21,6 +21,7 @@ fn request(home: &Home, role: Role) -> Request<'_> {
         loop_id: 41,
         round: 2,
         finding: None,
+        resume: None,
         worktree: Path::new("/no/such/work.tree"),
         run_dir: home.path(),
         allow: &[],

@@ -68,7 +68,7 @@ impl Driver<'_> {
             None => 0,
             Some(Role::Review | Role::Ask) => REVIEW_CENTS,
             Some(Role::Triage | Role::Verify) => JUDGE_CENTS,
-            Some(Role::Fix | Role::Reproduce) => FIX_CENTS,
+            Some(Role::Fix | Role::Reproduce | Role::Work) => FIX_CENTS,
         });
         let output = if price <= step.budget {
             Ok(self.serve(&step.action, book))
@@ -137,7 +137,7 @@ impl Driver<'_> {
                 let passed = code.last().is_some_and(|edit| self.world.verify(*edit));
                 Output::Verification(Verification { passed, reason: String::new() })
             }
-            other => unreachable!("a fix loop with no proofs asked for {other:?}"),
+            ref other => unreachable!("a fix loop with no proofs asked for {other:?}"),
         }
     }
 

@@ -1,4 +1,4 @@
-//! What is done with a loop's fixes once it has ended: apply, undo and drop.
+//! What is done with a loop's work while the loop is at rest: apply, undo and drop.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +14,13 @@ pub enum Errand {
     Apply,
     Undo,
     Drop(FindingId),
+    /// Take in what the user changed while attached.
+    Detach,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Errands {
-    /// The user asked for the fixes to be applied at the end.
+    /// The user asked for the work to be applied at the end.
     apply_at_end: bool,
     /// That has been seen to, for the end that is under way.
     end_is_handled: bool,
@@ -32,6 +34,8 @@ enum Active {
     Apply(Option<Move>),
     Undo(Option<Move>),
     Drop(Box<Dropping>),
+    /// Every errand begins by taking in the user's changes, and this one does no more.
+    Detach,
 }
 
 impl Errands {
@@ -44,26 +48,42 @@ impl Errands {
     }
 
     pub fn begin(&mut self, errand: Errand, machine: &Machine, book: &Book) -> Result<(), Refusal> {
-        let Machine::Fix(machine) = machine else { return Err(Refusal::WrongKind) };
         self.result = None;
-        self.active = Some(match errand {
-            Errand::Apply if book.fixes.is_empty() => return Err(Refusal::NoFixes),
-            Errand::Apply => Active::Apply(None),
-            Errand::Undo if book.deliveries.is_empty() => return Err(Refusal::NotApplied),
-            Errand::Undo => Active::Undo(None),
-            Errand::Drop(_) if !book.deliveries.is_empty() => return Err(Refusal::Applied),
-            Errand::Drop(id) => Active::Drop(Box::new(Dropping::new(machine, book, id)?)),
+        self.active = Some(match (errand, machine) {
+            (Errand::Detach, Machine::Prompt(_)) => Active::Detach,
+            (_, Machine::Prompt(machine)) if machine.is_in_place() => return Err(Refusal::InPlace),
+            (_, Machine::Review(_)) => return Err(Refusal::WrongKind),
+            (Errand::Apply, _) if !book.has_changes() => return Err(Refusal::NoFixes),
+            (Errand::Apply, _) => Active::Apply(None),
+            (Errand::Undo, _) if book.deliveries.is_empty() => return Err(Refusal::NotApplied),
+            (Errand::Undo, _) => Active::Undo(None),
+            (Errand::Drop(_), Machine::Fix(_)) if !book.deliveries.is_empty() => {
+                return Err(Refusal::Applied);
+            }
+            (Errand::Drop(id), Machine::Fix(machine)) => {
+                Active::Drop(Box::new(Dropping::new(machine, book, id)?))
+            }
+            (Errand::Drop(_) | Errand::Detach, _) => return Err(Refusal::WrongKind),
         });
         Ok(())
     }
 
-    /// Applies unasked only what passed the check and was reviewed afterwards.
+    /// Applies unasked only what is vouched for: fixes that passed the check and were reviewed
+    /// afterwards, or the work of a prompt loop that completed.
     pub fn at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
-        let Machine::Fix(machine) = machine else { return };
-        let due = self.apply_at_end && !book.fixes.is_empty() && !book.is_applied();
+        let due = self.apply_at_end && book.has_changes() && !book.is_applied();
         if std::mem::replace(&mut self.end_is_handled, true) || !due {
             return;
         }
+        let Machine::Fix(machine) = machine else {
+            match outcome {
+                Outcome::Completed => self.active = Some(Active::Apply(None)),
+                _ => book.note(format!(
+                    "The work was not applied, because the loop ended as {outcome}."
+                )),
+            }
+            return;
+        };
         if matches!(outcome, Outcome::Cancelled | Outcome::Stalled) {
             book.note(format!("The fixes were not applied, because the loop ended as {outcome}."));
         } else if matches!(book.check, CheckStatus::Failed | CheckStatus::Pending) {
@@ -81,21 +101,25 @@ impl Errands {
     }
 
     pub fn next(&mut self, machine: &mut Machine, book: &mut Book) -> Option<Action> {
-        let Machine::Fix(machine) = machine else { return None };
-        let delivered = book.deliveries.last();
-        let step = match self.active.as_mut()? {
-            Active::Apply(Some(plan)) | Active::Undo(Some(plan)) => {
+        let (delivered, to) = (book.deliveries.last(), book.head.commit.clone());
+        let step = match (self.active.as_mut()?, machine) {
+            (Active::Apply(Some(plan)) | Active::Undo(Some(plan)), _) => {
                 Ok(Some(Action::Deliver(plan.clone())))
             }
-            Active::Apply(None) if book.is_applied() => Ok(None),
-            Active::Apply(None) => {
+            (Active::Apply(None), _) if book.is_applied() => Ok(None),
+            (Active::Apply(None), Machine::Fix(machine)) => {
                 let from = delivered.map_or(&machine.start().commit, |last| &last.fixes).clone();
-                Ok(Some(Action::PlanApply { from, to: book.head.commit.clone() }))
+                Ok(Some(Action::PlanApply { from, to }))
             }
-            Active::Undo(None) => {
+            (Active::Apply(None), Machine::Prompt(machine)) => {
+                let from = book.agenda.as_ref().map(|agenda| agenda.origin.commit.clone());
+                Ok(machine.sealing(book).or(from.map(|from| Action::PlanApply { from, to })))
+            }
+            (Active::Undo(None), _) => {
                 Ok(delivered.map(|last| Action::PlanUndo { applied: last.moved.clone() }))
             }
-            Active::Drop(dropping) => dropping.next(machine, book),
+            (Active::Drop(dropping), Machine::Fix(machine)) => dropping.next(machine, book),
+            _ => Ok(None),
         };
         match step {
             Ok(Some(action)) => return Some(action),
@@ -111,28 +135,33 @@ impl Errands {
         action: &Action,
         output: Result<Output, Failure>,
     ) {
-        let Machine::Fix(machine) = machine else { return };
-        match (self.active.as_mut(), output) {
-            (None, _) => {}
-            (_, Err(Failure { kind: FailureKind::Stopped, .. })) => {}
-            (Some(Active::Drop(dropping)), output) => {
-                if let Err(failure) = dropping.record(machine, book, action, output) {
-                    self.finish(book, Err(failure));
-                }
+        let progress = match (self.active.as_mut(), machine, output) {
+            (None | Some(Active::Detach), ..) => Ok(()),
+            (.., Err(Failure { kind: FailureKind::Stopped, .. })) => Ok(()),
+            (Some(Active::Drop(dropping)), Machine::Fix(machine), output) => {
+                dropping.record(machine, book, action, output)
             }
-            (_, Err(failure)) => self.finish(book, Err(failure)),
-            (Some(Active::Apply(slot) | Active::Undo(slot)), Ok(Output::Plan(plan))) => {
+            (_, Machine::Prompt(machine), output) if action.is_run() => {
+                let cure = "`rlctl diff | git apply` brings the work over uncommitted";
+                machine.record_sealing(book, action, output).map_err(|it| it.with_hint(cure))
+            }
+            (.., Err(failure)) => Err(failure),
+            (Some(Active::Apply(slot) | Active::Undo(slot)), _, Ok(Output::Plan(plan))) => {
                 *slot = Some(plan);
+                Ok(())
             }
-            (Some(Active::Apply(plan)), Ok(_)) => {
+            (Some(Active::Apply(plan)), ..) => {
                 let fixes = book.head.commit.clone();
                 book.deliveries.extend(plan.take().map(|moved| Delivery { fixes, moved }));
-                self.finish(book, Ok(()));
+                return self.finish(book, Ok(()));
             }
-            (Some(Active::Undo(_)), Ok(_)) => {
+            (Some(_), ..) => {
                 book.deliveries.pop();
-                self.finish(book, Ok(()));
+                return self.finish(book, Ok(()));
             }
+        };
+        if progress.is_err() {
+            self.finish(book, progress);
         }
     }
 
@@ -144,7 +173,8 @@ impl Errands {
         self.active = None;
         match result {
             Err(failure) if self.end_is_handled => {
-                book.note(format!("The fixes could not be applied: {}", failure.with_cure()));
+                let what = if book.agenda.is_some() { "work" } else { "fixes" };
+                book.note(format!("The {what} could not be applied: {}", failure.with_cure()));
             }
             _ if self.end_is_handled => {}
             result => self.result = Some(result),

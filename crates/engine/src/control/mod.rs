@@ -2,6 +2,7 @@
 
 mod errand;
 mod purse;
+mod request;
 mod retry;
 
 use std::collections::BTreeMap;
@@ -13,11 +14,12 @@ pub use self::errand::Errand;
 use self::errand::Errands;
 pub(crate) use self::purse::Allowance;
 use self::purse::Purse;
+pub use self::request::{Amendment, Commands, Refusal};
 use self::retry::{Hold, Retries, Ruling};
 use crate::machine::Machine;
 use crate::{
-    Action, Book, Brief, Cost, Failure, FailureKind, FindingId, FindingStatus, Limits, Outcome,
-    Pause, State, Status, Step, StepKey, StepResult, Time, Usd,
+    Action, Book, Brief, Cost, Failure, FailureKind, Limits, Outcome, Pause, State, Status, Step,
+    StepKey, StepResult, Time, Usd,
 };
 
 /// Raise this when a serialized [`Loop`] of the previous version would be misread.
@@ -40,6 +42,8 @@ pub struct Loop {
     /// clock, so neither a laptop's sleep nor a dead daemon can distort it.
     clock: Duration,
     holds_worktree: bool,
+    /// It is to pause once its round is over.
+    pausing: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +60,12 @@ pub(crate) enum Halt {
     End(Outcome, String),
 }
 
+impl Halt {
+    pub fn by_user() -> Self {
+        Self::Pause(Pause::User, "paused by the user".into())
+    }
+}
+
 /// What becomes of the steps in flight while a loop halts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Urgency {
@@ -68,49 +78,8 @@ pub enum Urgency {
 struct Pending {
     step: Step,
     issued_at: Duration,
-}
-
-/// What `resume` may change.
-#[derive(Clone, Debug)]
-pub struct Amendment {
-    pub limits: Limits,
-    pub rounds_left_today: u32,
-    /// Set when `setup` or the check was replaced.
-    pub commands: Option<Commands>,
-}
-
-/// Which of the project's commands a loop has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Commands {
-    pub has_setup: bool,
-    pub has_check: bool,
-}
-
-/// A request that does not fit the loop's state.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    #[error("it has not ended")]
-    NotDone,
-    #[error("it has already ended as {0}")]
-    Ended(Outcome),
-    #[error("it is not paused")]
-    NotPaused,
-    #[error("it is busy with another request")]
-    Busy,
-    #[error("it is another kind of loop")]
-    WrongKind,
-    #[error("it has no fixes")]
-    NoFixes,
-    #[error("its fixes have not been applied")]
-    NotApplied,
-    #[error("its fixes have been applied")]
-    Applied,
-    #[error("it has no finding {0}")]
-    NoSuchFinding(FindingId),
-    #[error("it has no fix for {0}")]
-    NotFixed(FindingId),
-    #[error("it has fixed {0}")]
-    Fixed(FindingId),
+    /// Its command has been replaced, so its result counts for nothing.
+    is_void: bool,
 }
 
 impl Loop {
@@ -118,7 +87,7 @@ impl Loop {
         Self {
             limits,
             last_round_today: book.round().saturating_add(rounds_left_today),
-            errands: Errands::new(matches!(&brief, Brief::Fix(brief) if brief.apply)),
+            errands: Errands::new(brief.applies_at_end()),
             machine: Machine::new(brief),
             book,
             course: Course::Going,
@@ -128,6 +97,7 @@ impl Loop {
             retries: Retries::default(),
             clock: Duration::ZERO,
             holds_worktree: false,
+            pausing: false,
         }
     }
 
@@ -140,7 +110,7 @@ impl Loop {
             (None, Some(pause)) => Course::Halted(Halt::Pause(pause, reason)),
             (None, None) => Course::Going,
         };
-        if self.book.rounds.last().is_some_and(|round| round.reviews == 0) {
+        if self.book.rounds.last().is_some_and(|round| !round.has_result()) {
             self.book.rounds.pop();
         }
         self.next_key = StepKey(last_key.0.saturating_add(1));
@@ -166,7 +136,9 @@ impl Loop {
 
     /// Takes the result of a pending step. A second result for one key is ignored.
     pub fn record(&mut self, now: Time, result: StepResult) {
-        let Some(Pending { step, issued_at }) = self.pending.remove(&result.key) else { return };
+        let Some(Pending { step, issued_at, is_void }) = self.pending.remove(&result.key) else {
+            return;
+        };
         if !step.action.is_sleep() {
             self.clock = self.clock.max(issued_at.saturating_add(result.took));
         }
@@ -187,6 +159,11 @@ impl Loop {
                 if let Err(failure) = result.output {
                     self.book.note(format!("The worktree could not be removed: {failure}"));
                 }
+            }
+            _ if is_void => {}
+            // Its failure must not undo an end, or hold up an errand.
+            Action::Gather { .. } if self.course != Course::Going => {
+                self.machine.record(&mut self.book, &step.action, result.output).ok();
             }
             _ if self.errands.is_active() => {
                 self.errands.record(&mut self.machine, &mut self.book, &step.action, result.output);
@@ -254,13 +231,21 @@ impl Loop {
         };
         let phase = self.pending().find_map(|step| step.action.phase());
         match &self.course {
-            Course::Going => match self.retries.hold() {
-                Some(Hold { until, reason }) if phase.is_none() => {
+            Course::Going => match (self.retries.hold(), self.pending().next()) {
+                (Some(Hold { until, reason }), _) if phase.is_none() => {
                     status.state = State::Waiting;
                     status.waiting_until = Some(*until);
                     status.reason = Some(reason.clone());
                 }
-                _ => status.phase = phase,
+                (None, Some(Step { action: Action::Sleep { until }, .. })) if phase.is_none() => {
+                    status.state = State::Waiting;
+                    status.waiting_until = Some(*until);
+                    status.reason = Some(format!("round {} is due then", self.book.round() + 1));
+                }
+                _ => {
+                    status.phase = phase;
+                    status.reason = self.pausing.then(|| "pausing after this round".into());
+                }
             },
             Course::Halting(halt, _) => {
                 status.phase = phase;
@@ -282,90 +267,13 @@ impl Loop {
         status
     }
 
-    /// Does nothing to a loop that has reached its end by itself.
-    pub fn cancel(&mut self) {
-        let running = self.pending().any(|step| step.action.is_run());
-        match self.course {
-            Course::Halted(Halt::End(..)) => {}
-            Course::Halting(Halt::End(..), _) if !running => {}
-            _ => {
-                let halt = Halt::End(Outcome::Cancelled, "cancelled by the user".into());
-                self.course = Course::Halting(halt, Urgency::Now);
-            }
-        }
-    }
-
-    pub fn pause(&mut self, urgency: Urgency) -> Result<(), Refusal> {
-        if let Course::Halted(Halt::End(outcome, _)) = self.course {
-            return Err(Refusal::Ended(outcome));
-        }
-        self.halt(Halt::Pause(Pause::User, "paused by the user".into()), urgency);
-        Ok(())
-    }
-
-    pub fn resume(&mut self, amendment: Amendment) -> Result<(), Refusal> {
-        match self.course {
-            Course::Halted(Halt::End(outcome, _)) if !outcome.can_resume() => {
-                return Err(Refusal::Ended(outcome));
-            }
-            Course::Halted(_) if self.is_busy() => return Err(Refusal::Busy),
-            Course::Halted(_) => self.machine.forget_worktree(),
-            // A new check would be credited with the result of the old one that is in flight.
-            Course::Halting(Halt::Pause(..), _) if amendment.commands.is_none() => {}
-            Course::Halting(Halt::Pause(..), _) => return Err(Refusal::Busy),
-            Course::Going if self.status().state == State::Waiting => {}
-            Course::Going | Course::Halting(..) => return Err(Refusal::NotPaused),
-        }
-        self.limits = amendment.limits;
-        self.last_round_today = self.book.round().saturating_add(amendment.rounds_left_today);
-        self.retries = Retries::default();
-        // A timer holds nothing, so its result need not be waited for.
-        self.pending.retain(|_, pending| !pending.step.action.is_sleep());
-        self.machine.resume(&mut self.book, amendment.commands);
-        self.book.altered = false;
-        self.course = Course::Going;
-        Ok(())
-    }
-
-    /// Silences a finding until its code changes.
-    pub fn dismiss(&mut self, id: FindingId, why: &str) -> Result<(), Refusal> {
-        let Machine::Fix(machine) = &mut self.machine else { return Err(Refusal::WrongKind) };
-        if machine.has_fixed(&self.book, id) {
-            return Err(Refusal::Fixed(id));
-        }
-        let round = self.book.round();
-        let finding = self.book.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
-        finding.decide(FindingStatus::Dismissed, why);
-        finding.round.get_or_insert(round);
-        machine.withdraw(id);
-        Ok(())
-    }
-
-    /// Starts an errand on a loop that has ended.
-    pub fn request(&mut self, errand: Errand) -> Result<(), Refusal> {
-        if !matches!(self.course, Course::Halted(Halt::End(..))) {
-            return Err(Refusal::NotDone);
-        }
-        if self.is_busy() {
-            return Err(Refusal::Busy);
-        }
-        self.errands.begin(errand, &self.machine, &self.book)
-    }
-
-    /// How the requested errand went, once nothing is left of it.
-    pub fn take_errand_result(&mut self) -> Option<Result<(), Failure>> {
-        if self.pending.is_empty() { self.errands.take_result() } else { None }
-    }
-
-    fn is_busy(&self) -> bool {
-        !self.pending.is_empty() || self.errands.is_active()
-    }
-
     fn advance(&mut self, now: Time) -> Result<(), Halt> {
         let allowance = Allowance {
             limits: &self.limits,
             last_round_today: self.last_round_today,
             purse: &self.purse,
+            now,
+            pausing: self.pausing,
         };
         let mut wanted = self.machine.next(&mut self.book, &allowance)?;
         // A step for a finding that has since been dismissed still occupies the worktree.
@@ -380,6 +288,9 @@ impl Loop {
             return Err(self.time_cap());
         }
         if let Some(until) = self.retries.hold_at(now) {
+            if self.pausing {
+                return Err(Halt::by_user());
+            }
             if !self.pending().any(|step| step.action.is_sleep()) {
                 self.issue(Action::Sleep { until }, Usd::ZERO, Usd::ZERO);
             }
@@ -419,17 +330,26 @@ impl Loop {
     }
 
     fn issue(&mut self, action: Action, budget: Usd, floor: Usd) {
-        let mut timeout = self.limits.run_timeout;
+        let (mut timeout, time_left) =
+            (self.limits.run_timeout, self.limits.max_time.saturating_sub(self.clock));
         if self.course == Course::Going && action.is_run() {
-            timeout = timeout.min(self.limits.max_time.saturating_sub(self.clock));
+            timeout = timeout.min(time_left);
         }
         self.holds_worktree |= action.is_run();
         let key = self.next_key;
         self.next_key = StepKey(key.0.saturating_add(1));
         let complaint = self.retries.complaint(&action);
-        let step =
-            Step { key, round: self.book.round(), action, budget, floor, timeout, complaint };
-        self.pending.insert(key, Pending { step, issued_at: self.clock });
+        let step = Step {
+            key,
+            round: self.book.round(),
+            action,
+            budget,
+            floor,
+            timeout,
+            time_left,
+            complaint,
+        };
+        self.pending.insert(key, Pending { step, issued_at: self.clock, is_void: false });
     }
 
     fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> Ruling {
@@ -463,16 +383,25 @@ impl Loop {
     /// With nothing in flight: delivers, lets go of the worktree, and only then counts as halted.
     fn wind_down(&mut self) {
         let (Course::Halting(halt, _) | Course::Halted(halt)) = self.course.clone() else { return };
-        if let Halt::End(outcome, _) = halt {
-            if matches!(self.course, Course::Halting(..)) {
-                self.errands.at_end(outcome, &self.machine, &mut self.book);
-            }
-            let action = self.errands.next(&mut self.machine, &mut self.book);
-            if let Some(action) = action.or(self.holds_worktree.then_some(Action::Release)) {
-                return self.issue(action, Usd::ZERO, Usd::ZERO);
-            }
-            self.errands.rearm();
+        let is_end = matches!(halt, Halt::End(..));
+        if let Some(action) =
+            self.machine.detaching(&self.book).filter(|_| is_end || self.errands.is_active())
+        {
+            return self.issue(action, Usd::ZERO, Usd::ZERO);
         }
+        if let (Halt::End(outcome, _), Course::Halting(..)) = (&halt, &self.course) {
+            self.errands.at_end(*outcome, &self.machine, &mut self.book);
+            if self.book.steering.iter().any(|steer| steer.round > self.book.round()) {
+                self.book.note("The loop ended before a round could be told what you said.");
+            }
+        }
+        let action = self.errands.next(&mut self.machine, &mut self.book);
+        if let Some(action) = action.or((is_end && self.holds_worktree).then_some(Action::Release))
+        {
+            return self.issue(action, Usd::ZERO, Usd::ZERO);
+        }
+        self.errands.rearm();
+        self.pausing = false;
         self.course = Course::Halted(halt);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Limits, Role, Usd};
+use crate::{Cost, Limits, Role, Time, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Purse {
@@ -79,6 +79,9 @@ pub(crate) struct Allowance<'a> {
     pub limits: &'a Limits,
     pub last_round_today: u32,
     pub purse: &'a Purse,
+    pub now: Time,
+    /// The user wants no new round to start.
+    pub pausing: bool,
 }
 
 impl Allowance<'_> {

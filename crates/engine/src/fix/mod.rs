@@ -205,14 +205,16 @@ impl FixMachine {
         self.checker.forget_worktree();
     }
 
+    pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
+        self.checker = Checker::new(commands.has_setup, commands.has_check);
+        self.has_baseline = false;
+        self.repairs.forget_proofs();
+        book.check = CheckStatus::Pending;
+    }
+
     /// Gives whatever failed another chance.
-    pub fn resume(&mut self, book: &mut Book, commands: Option<Commands>) {
-        if let Some(Commands { has_setup, has_check }) = commands {
-            self.checker = Checker::new(has_setup, has_check);
-            self.has_baseline = false;
-            self.repairs.forget_proofs();
-            book.check = CheckStatus::Pending;
-        } else if !self.has_baseline {
+    pub fn resume(&mut self) {
+        if !self.has_baseline {
             self.checker.forget_results();
         }
         // The caps may have changed, and so may what the diff leaves out.
@@ -265,8 +267,7 @@ impl FixMachine {
         let needed = allowance.limits.reviews_needed().saturating_sub(book.reviews_of_head());
         let at_once = number == 1 || number >= allowance.last_round();
         let seats = if at_once || self.brief.mode == Mode::NoFix { needed } else { 1 };
-        let commit = book.head.commit.clone();
-        book.rounds.push(Round { number, commit, reviews: 0, summary: String::new() });
+        book.rounds.push(Round::new(number, book.head.commit.clone()));
         self.triages.retry_failed();
         self.reopen_refused(book, allowance);
         self.stage = Stage::Review(Reviews::new(&self.brief.reviewers, seats, self.parts));

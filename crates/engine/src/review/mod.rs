@@ -91,8 +91,7 @@ impl ReviewMachine {
         let at = book.head.commit.clone();
         if book.rounds.is_empty() {
             book.check = CheckStatus::Unchecked;
-            let commit = at.clone();
-            book.rounds.push(Round { number: 1, commit, reviews: 0, summary: String::new() });
+            book.rounds.push(Round::new(1, at.clone()));
         }
         let attempts = &mut book.opinion.get_or_insert_default().attempts;
         while attempts.last().is_none_or(|attempt| attempt.failure.is_some()) {

@@ -18,7 +18,7 @@ macro_rules! pattern {
         });
     };
 }
-use pattern;
+pub(crate) use pattern;
 
 /// Reads a text file from one tree.
 pub type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -32,14 +32,26 @@ pub struct Guard<'a> {
 impl Guard<'_> {
     /// Why the change from `before` to `after` may not stand, worded to follow "because".
     pub fn objection(&self, changes: &[FileChange], before: Read, after: Read) -> Option<String> {
-        let mut paths = changes.iter().flat_map(|change| [change.old_path(), &change.path]);
-        if let Some(path) = paths.find(|path| self.is_protected(path)) {
+        if let Some(path) = self.protected(changes).first() {
             return Some(format!("it touches the protected path {path}"));
         }
-        let script = self.check.and_then(|check| scripts::altered(check, changes, before, after));
-        script
+        self.script(changes, before, after)
             .map(|script| format!("it changes {script}, which the check runs"))
             .or_else(|| suite::weakened(changes, before, after))
+    }
+
+    /// The protected paths among the changes.
+    pub fn protected(&self, changes: &[FileChange]) -> Vec<String> {
+        let paths = changes.iter().flat_map(|change| [change.old_path(), &change.path]);
+        let mut paths: Vec<String> =
+            paths.filter(|it| self.is_protected(it)).map(Into::into).collect();
+        paths.dedup();
+        paths
+    }
+
+    /// The first script of the check that has changed.
+    pub fn script(&self, changes: &[FileChange], before: Read, after: Read) -> Option<String> {
+        scripts::altered(self.check?, changes, before, after)
     }
 
     fn is_protected(&self, path: &str) -> bool {

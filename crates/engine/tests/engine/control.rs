@@ -44,7 +44,10 @@ fn a_cancel_starts_nothing_more_and_releases_the_worktree() {
         rig.log.clear();
         let mut rig = rig.run().ended(Outcome::Cancelled, "by the user");
         assert_eq!((rig.log.len(), rig.count(On::Release)), (1, 1), "{moment}");
-        assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::Ended(Outcome::Cancelled)));
+        assert_eq!(
+            rig.engine.resume(rig.amendment(), None),
+            Err(Refusal::Ended(Outcome::Cancelled))
+        );
     }
 }
 
@@ -110,17 +113,17 @@ fn a_paused_loop_can_be_cancelled_and_an_ended_one_stays_as_it_is() {
     let mut rig = rig.run().converged();
     rig.engine.cancel();
     assert_eq!(rig.engine.pause(Urgency::Now), Err(Refusal::Ended(Outcome::Converged)));
-    assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::Ended(Outcome::Converged)));
+    assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::Ended(Outcome::Converged)));
     rig.run().converged();
 }
 
 #[test]
 fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check() {
     let mut rig = Rig::new().run_to(On::Check);
-    assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::NotPaused));
+    assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::NotPaused));
     rig.engine.pause(Urgency::AfterRuns).unwrap();
     let replaced = Amendment { commands: new_check(true), ..rig.amendment() };
-    assert_eq!(rig.engine.resume(replaced), Err(Refusal::Busy));
+    assert_eq!(rig.engine.resume(replaced, None), Err(Refusal::Busy));
     assert_eq!(rig.resume(|_| {}).run().converged().count(On::Check), 1);
 }
 

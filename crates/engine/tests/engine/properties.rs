@@ -25,7 +25,10 @@ fn any_answers_in_any_order_end_within_the_caps_and_converged_is_earned() {
         converged_on_fixes += u64::from(outcome == Outcome::Converged && fixes > 0);
     }
     // The promises would hold vacuously if the games never got far.
-    assert_eq!(Vec::from_iter(outcomes), Outcome::VARIANTS);
+    use Outcome::*;
+    let of_fix_loops =
+        [Converged, Unresolved, Stalled, RoundCap, CostCap, TimeCap, Failed, Cancelled];
+    assert_eq!(Vec::from_iter(outcomes), of_fix_loops);
     assert!(converged_on_fixes > SEEDS / 20, "{converged_on_fixes}");
 }
 
@@ -132,7 +135,7 @@ impl Game {
             self.passed.clear();
         }
         (self.rig.plan.limits, self.rig.plan.rounds_today) = (amendment.limits.clone(), u32::MAX);
-        self.rig.engine.resume(amendment).unwrap();
+        self.rig.engine.resume(amendment, None).unwrap();
     }
 
     fn meddle(&mut self) {

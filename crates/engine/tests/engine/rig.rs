@@ -46,13 +46,13 @@ impl On {
             } => Self::Review,
             Action::Agent { job: Job::Triage { .. }, .. } => Self::Triage,
             Action::Agent { job: Job::Reproduce { .. }, .. } => Self::Reproduce,
-            Action::Agent { job: Job::Fix { .. }, .. } => Self::Fix,
-            Action::Agent { job: Job::Verify { .. }, .. } => Self::Verify,
+            Action::Agent { job: Job::Fix { .. } | Job::Work { .. }, .. } => Self::Fix,
+            Action::Agent { job: Job::Verify { .. } | Job::Evaluate, .. } => Self::Verify,
             Action::Setup { .. } => Self::Setup,
             Action::Check { .. } => Self::Check,
             Action::Commit { .. } => Self::Commit,
             Action::Survey { .. } => Self::Survey,
-            Action::Read { .. } => Self::Read,
+            Action::Read { .. } | Action::Gather { .. } => Self::Read,
             Action::Accept { .. } => Self::Accept,
             Action::PlanApply { .. } | Action::PlanUndo { .. } => Self::Plan,
             Action::Deliver(_) => Self::Deliver,
@@ -245,8 +245,12 @@ impl Rig {
                     return self.serve(action, say::clean());
                 }
                 Job::Triage { .. } => return self.serve(action, say::decides(TriageDecision::Fix)),
-                Job::Verify { .. } => return self.serve(action, say::verdict(true)),
-                Job::Reproduce { .. } | Job::Fix { .. } => self.edit(at, job, reply),
+                Job::Verify { .. } | Job::Evaluate => {
+                    return self.serve(action, say::verdict(true));
+                }
+                Job::Reproduce { .. } | Job::Fix { .. } | Job::Work { .. } => {
+                    self.edit(at, job, reply)
+                }
             },
             (Action::Setup { .. }, _) => return self.serve(action, say::ran(true)),
             (Action::Check { at }, _) => {
@@ -306,7 +310,7 @@ impl Rig {
         let mut amendment = self.amendment();
         adjust(&mut amendment);
         self.plan.limits = amendment.limits.clone();
-        self.engine.resume(amendment).unwrap();
+        self.engine.resume(amendment, None).unwrap();
         self
     }
 

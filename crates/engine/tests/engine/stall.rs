@@ -17,7 +17,7 @@ fn fixes_that_undo_each_other_stall_and_count_as_unfixed() {
     let mut rig = rig.ended(Outcome::Stalled, "fixes undo each other at a.rs:20");
     assert_eq!(rig.statuses(), [FindingStatus::Unresolved; 2]);
     assert_eq!(rig.count(On::Deliver), 0);
-    assert_eq!(rig.engine.resume(rig.amendment()), Err(Refusal::Ended(Outcome::Stalled)));
+    assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::Ended(Outcome::Stalled)));
 }
 
 #[test]

@@ -1,0 +1,54 @@
+use rlctl_protocol::method;
+
+use crate::exit::Exit;
+use crate::flags::{self, Which, unless_default};
+use crate::session::Session;
+use crate::{Result, invalid, show};
+
+/// Change a loop's caps, commands, prompt, interval or queue, without stopping it
+///
+/// A run that is under way keeps what it was given. To change a fix loop's commands, pause it first.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// The new prompt of an until or every loop
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
+    /// The new interval of an every loop
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    interval: Option<String>,
+    /// Add a prompt to the end of a queue; can be repeated
+    #[arg(long, value_name = "PROMPT")]
+    add: Vec<String>,
+    /// Remove the prompts of a queue that have not been started, before any --add
+    #[arg(long)]
+    clear: bool,
+    /// Let the agent run this too; can be repeated
+    #[arg(long, value_name = "CMD")]
+    allow: Vec<String>,
+    #[command(flatten)]
+    check: flags::Check,
+    #[command(flatten)]
+    setup: flags::Setup,
+    #[command(flatten)]
+    limits: flags::Limits,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let mut edit = method::Edit::new(session.id(args.which).await?, session.env.clone());
+    let unchanged = edit.clone();
+    (edit.prompt, edit.interval) = (args.prompt, args.interval);
+    (edit.queue, edit.add) = (args.clear.then(Vec::new), unless_default(args.add));
+    (edit.check, edit.setup) = (args.check.option(), args.setup.option());
+    (edit.allow, edit.limits) = (unless_default(args.allow), args.limits.option());
+    if edit == unchanged {
+        return Err(invalid("nothing to change").hint("`rlctl edit --help` lists what can be"));
+    }
+    let it = session.call(&edit).await?;
+    session.print(&it, |page| {
+        show::plan(page, &it);
+        show::next(page, &it);
+    })?;
+    Ok(Exit::Success)
+}

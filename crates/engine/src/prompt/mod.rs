@@ -1,0 +1,312 @@
+//! The prompt machine. `until`, `every` and `queue` differ only in their [`Agenda`].
+
+mod agenda;
+mod files;
+mod reading;
+mod round;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::agenda::{Agenda, Checked, Pace, Rewrite, Turn, Verdict};
+pub use self::files::{Gather, Settlement, Sight};
+pub use self::reading::{BLOCKED_MARKER, DONE_MARKER};
+pub use self::round::Worked;
+use crate::control::{Allowance, Commands, Halt};
+use crate::text::last_lines;
+use crate::{
+    Action, Book, CheckStatus, Failure, FailureKind, Job, Outcome, Output, Pause, Round, Sha, Time,
+    clip, count,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PromptBrief {
+    pub has_setup: bool,
+    pub has_check: bool,
+    /// Commit after each round.
+    pub checkpoint: bool,
+    /// Pause between rounds.
+    pub ask: bool,
+    /// Continue one conversation.
+    pub converse: bool,
+    /// The files are the user's own.
+    pub in_place: bool,
+    /// Apply the work at the end.
+    pub apply: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PromptMachine {
+    brief: PromptBrief,
+    stage: Stage,
+    /// The dependencies that the worktree is set up for.
+    prepared: Option<String>,
+    /// Whether the check passed before any work that it is to judge.
+    passed_before: Option<bool>,
+    /// The gist of the check's last output.
+    gist: Option<String>,
+    /// The agent's message in this round claims that the work is done.
+    claimed: bool,
+    /// Its run failed, or it says that it is blocked.
+    stop_short: Option<(Verdict, String)>,
+    /// This round changed the files, or what the check says.
+    progressed: bool,
+    /// Rounds in a row that did not, and rounds in a row whose run failed.
+    stuck: u32,
+    failures: u32,
+    /// The script of the check that the agent has changed.
+    tampered: Option<String>,
+    /// What waits for the user's word.
+    question: Option<files::Question>,
+    /// The files must be read before anything else is done.
+    gather: Option<Gather>,
+    /// The work as a commit hook rewrote it.
+    rewritten: Option<Sha>,
+    /// When the first round started, and when the last one started and ended.
+    times: Option<[Time; 3]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Stage {
+    Between,
+    /// The files are up to date for a new round.
+    Ready,
+    Work,
+    Commit,
+    Check,
+    Evaluate,
+    Decide,
+}
+
+impl PromptMachine {
+    pub fn new(brief: PromptBrief) -> Self {
+        Self {
+            brief,
+            stage: Stage::Between,
+            prepared: None,
+            passed_before: None,
+            gist: None,
+            claimed: false,
+            stop_short: None,
+            progressed: false,
+            stuck: 0,
+            failures: 0,
+            tampered: None,
+            question: None,
+            gather: None,
+            rewritten: None,
+            times: None,
+        }
+    }
+
+    pub fn next(
+        &mut self,
+        book: &mut Book,
+        allowance: &Allowance<'_>,
+    ) -> Result<Vec<Action>, Halt> {
+        loop {
+            if let Some(action) = self.gathering(book) {
+                return Ok(vec![action]);
+            }
+            if let Some(question) = &self.question {
+                return Err(question.pause());
+            }
+            if let Some(action) = self.advance(book, allowance)? {
+                return Ok(vec![action]);
+            }
+        }
+    }
+
+    pub fn record(
+        &mut self,
+        book: &mut Book,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Halt> {
+        let failed = |failure: Failure| Halt::End(Outcome::Failed, failure.with_cure());
+        match (action, output) {
+            (Action::Agent { job: Job::Evaluate, .. }, output) => {
+                self.record_evaluation(book, output)
+            }
+            (Action::Agent { .. }, output) => self.record_work(book, output),
+            (Action::Gather { how, .. }, output) => self.record_gather(book, *how, output)?,
+            (Action::Commit { .. }, output) => self.record_checkpoint(book, action, output),
+            (Action::Setup { at }, output) => match ran(output).map_err(failed)? {
+                Checked { passed: true, .. } => self.prepared = Some(at.dependencies.clone()),
+                // The agent may have broken a manifest, and can mend it.
+                Checked { output, .. } if self.stage == Stage::Check => {
+                    let output = format!("setup failed:\n{output}");
+                    self.record_check(book, Checked { passed: false, output });
+                }
+                Checked { output, .. } if book.rounds.is_empty() => {
+                    let reason = format!("setup fails in the worktree:\n{}", last_lines(&output));
+                    return Err(Halt::Pause(Pause::CheckBroken, reason));
+                }
+                Checked { .. } => self.prepared = Some(at.dependencies.clone()),
+            },
+            (_, output) => self.record_check(book, ran(output).map_err(failed)?),
+        }
+        Ok(())
+    }
+
+    pub fn is_between_rounds(&self) -> bool {
+        self.stage == Stage::Between
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.brief.in_place
+    }
+
+    pub fn forget_worktree(&mut self) {
+        self.prepared = None;
+    }
+
+    pub fn resume(&mut self) {
+        (self.stuck, self.failures) = (0, 0);
+    }
+
+    pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
+        (self.brief.has_setup, self.brief.has_check) = (commands.has_setup, commands.has_check);
+        (self.prepared, self.passed_before, self.gist, self.tampered) = (None, None, None, None);
+        book.check = CheckStatus::Pending;
+        if matches!(self.stage, Stage::Evaluate | Stage::Decide) {
+            self.stage = Stage::Check;
+        }
+    }
+
+    /// `None` when something was decided, and the machine should look again.
+    fn advance(
+        &mut self,
+        book: &mut Book,
+        allowance: &Allowance<'_>,
+    ) -> Result<Option<Action>, Halt> {
+        let at = book.head.commit.clone();
+        let is_until = matches!(book.agenda.as_ref().map(|it| &it.pace), Some(Pace::Until { .. }));
+        let check = |this: &Self, book: &Book| {
+            this.preparation(book).or(Some(Action::Check { at: book.head.clone() }))
+        };
+        Ok(match self.stage {
+            Stage::Between => return self.await_round(book, allowance),
+            Stage::Ready if is_until && self.brief.has_check && self.passed_before.is_none() => {
+                check(self, book)
+            }
+            Stage::Ready => {
+                self.preparation(book).or_else(|| self.begin_round(book, allowance.now))
+            }
+            Stage::Work => self.preparation(book).or_else(|| {
+                let session = book.agenda.as_ref().and_then(|agenda| agenda.session.clone());
+                let job = Job::Work { resume: session.filter(|_| self.brief.converse) };
+                Some(Action::Agent { at, job })
+            }),
+            Stage::Commit => {
+                let commit = self.sealing(book).filter(|_| self.brief.checkpoint);
+                commit.or_else(|| self.go_to(Stage::Check))
+            }
+            Stage::Check if self.brief.has_check && self.tampered.is_none() => check(self, book),
+            Stage::Check => self.go_to(Stage::Evaluate),
+            Stage::Evaluate if self.is_worth_evaluating(book) => {
+                Some(Action::Agent { at, job: Job::Evaluate })
+            }
+            Stage::Evaluate => self.go_to(Stage::Decide),
+            Stage::Decide => return self.decide(book, allowance).map(|()| None),
+        })
+    }
+
+    fn go_to(&mut self, stage: Stage) -> Option<Action> {
+        self.stage = stage;
+        None
+    }
+
+    fn preparation(&self, book: &Book) -> Option<Action> {
+        let due = self.brief.has_setup && self.prepared.as_ref() != Some(&book.head.dependencies);
+        due.then(|| Action::Setup { at: book.head.clone() })
+    }
+
+    /// Ends the loop, pauses it, or waits until the next round is due.
+    fn await_round(
+        &mut self,
+        book: &mut Book,
+        allowance: &Allowance<'_>,
+    ) -> Result<Option<Action>, Halt> {
+        let Some(agenda) = &book.agenda else {
+            return Err(Halt::End(Outcome::Failed, "the loop has no prompt".into()));
+        };
+        if agenda.is_exhausted() {
+            return Err(self.end_of_queue(book));
+        }
+        if let Some(halt) = round_cap(book, allowance) {
+            return Err(halt);
+        }
+        if allowance.pausing {
+            return Err(Halt::by_user());
+        }
+        if let Some(until) = self.due(&agenda.pace).filter(|until| *until > allowance.now) {
+            return Ok(Some(Action::Sleep { until }));
+        }
+        let follows_tip = matches!(agenda.pace, Pace::Every { .. }).then_some(Gather::Tip);
+        self.gather = if self.brief.in_place { Some(Gather::Files) } else { follows_tip };
+        Ok(self.go_to(Stage::Ready))
+    }
+
+    /// On a fixed clock, the first tick after the last start: however many were missed, one
+    /// round catches up.
+    fn due(&self, pace: &Pace) -> Option<Time> {
+        let (Pace::Every { interval, fixed }, [first, start, end]) = (pace, self.times?) else {
+            return None;
+        };
+        let interval = (interval.as_secs_f64().ceil() as Time).max(1);
+        Some(if *fixed {
+            start.saturating_add(interval - (start - first).rem_euclid(interval))
+        } else {
+            end.saturating_add(interval)
+        })
+    }
+
+    fn begin_round(&mut self, book: &mut Book, now: Time) -> Option<Action> {
+        let number = book.round() + 1;
+        let agenda = book.agenda.as_mut().filter(|agenda| !agenda.is_exhausted());
+        let Some(agenda) = agenda else { return self.go_to(Stage::Between) };
+        let turn = Turn { prompt: clip(agenda.take(), 500), ..Turn::default() };
+        book.rounds
+            .push(Round { turn: Some(turn), ..Round::new(number, book.head.commit.clone()) });
+        self.times = Some([self.times.map_or(now, |[first, ..]| first), now, now]);
+        (self.claimed, self.progressed) = (false, false);
+        self.go_to(Stage::Work)
+    }
+
+    fn end_of_queue(&self, book: &Book) -> Halt {
+        let done = format!("the queue is empty after {}", count(book.round() as usize, "round"));
+        match (&self.tampered, book.check) {
+            (Some(script), _) if self.brief.has_check => Halt::End(
+                Outcome::Unresolved,
+                format!("{done}, and the check's {script} was changed"),
+            ),
+            (_, CheckStatus::Failed) => {
+                Halt::End(Outcome::Unresolved, format!("{done}, and the check fails"))
+            }
+            _ => Halt::End(Outcome::Completed, done),
+        }
+    }
+}
+
+fn round_cap(book: &Book, allowance: &Allowance<'_>) -> Option<Halt> {
+    let rounds = count(book.round() as usize, "round");
+    let reason = format!("it has had {rounds}, and its cap allows no more");
+    (book.round() >= allowance.limits.max_prompt_rounds)
+        .then_some(Halt::End(Outcome::RoundCap, reason))
+}
+
+/// An error means that the command could not be run, which says nothing of the work.
+fn ran(output: Result<Output, Failure>) -> Result<Checked, Failure> {
+    match output {
+        Ok(Output::Ran { passed, output }) => Ok(Checked { passed, output }),
+        Err(failure) if failure.kind == FailureKind::TimedOut => {
+            Ok(Checked { passed: false, output: failure.message })
+        }
+        Err(failure) => Err(failure),
+        Ok(_) => Err(Failure::new(FailureKind::Other, "a command gave no result")),
+    }
+}
+
+fn turn(book: &mut Book) -> Option<&mut Turn> {
+    book.rounds.last_mut()?.turn.as_mut()
+}

@@ -1,0 +1,80 @@
+//! What is read out of an agent's final message and a check's output.
+
+use crate::tamper::pattern;
+
+pub const DONE_MARKER: &str = "LOOP_DONE";
+pub const BLOCKED_MARKER: &str = "LOOP_BLOCKED:";
+
+// Durations, clock times, dates and whatever else has a fraction.
+pattern!(
+    TIMING,
+    r"(?x) \d+ ([.,]\d+)? \s* ([nuµm]?s|sec(ond)?s?|m(in(ute)?s?)?) \b
+         | \d{4}-\d\d-\d\d | \d+ (:\d\d)? :\d\d:\d\d (\.\d+)? | \b\d\d:\d\d\b | \d+\.\d+"
+);
+
+/// Whether the message claims that the work is done.
+pub(super) fn claims_done(message: &str) -> bool {
+    own_lines(message).any(|line| line == DONE_MARKER)
+}
+
+/// Why the agent says that it cannot go on.
+pub(super) fn blocker(message: &str) -> Option<&str> {
+    own_lines(message).find_map(|line| line.strip_prefix(BLOCKED_MARKER)).map(str::trim)
+}
+
+/// The lines that the agent says itself, and does not quote in a code block.
+fn own_lines(message: &str) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    message.lines().map(str::trim).filter(move |line| {
+        quoted ^= line.starts_with("```") || line.starts_with("~~~");
+        !quoted
+    })
+}
+
+/// A check's output without what differs between two runs that say the same.
+pub(super) fn gist(output: &str) -> String {
+    TIMING.replace_all(output, "").into()
+}
+
+/// The last `most` characters.
+pub(super) fn ending(text: &str, most: usize) -> String {
+    let text = text.trim();
+    match text.char_indices().nth_back(most) {
+        Some((at, c)) => format!("…{}", &text[at + c.len_utf8()..]),
+        None => text.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marker_counts_only_on_a_line_of_its_own() {
+        let cases = [
+            ("All green.\r\n  LOOP_DONE \n", true),
+            ("I will print LOOP_DONE when it passes.", false),
+            ("LOOP_DONE is not true yet", false),
+            ("The script printed:\n```\nLOOP_DONE\n```", false),
+            ("```\nok\n```\nLOOP_DONE", true),
+        ];
+        for (message, done) in cases {
+            assert_eq!(claims_done(message), done, "{message}");
+        }
+        assert_eq!(blocker("Sorry.\nLOOP_BLOCKED: no key"), Some("no key"));
+        assert_eq!(blocker("Not LOOP_BLOCKED: yet"), None);
+    }
+
+    #[test]
+    fn timings_make_no_difference_and_counts_do() {
+        let same = [
+            ("1 failed in 0.12s", "1 failed in 3.4s"),
+            ("Time: 95 ms\n# duration_ms 40.1", "Time: 2 s\n# duration_ms 7.25"),
+            ("[2026-01-01 09:59:58] no", "[2026-01-02 10:00:03] no"),
+        ];
+        for (a, b) in same {
+            assert_eq!(gist(a), gist(b));
+        }
+        assert_ne!(gist("3 failed, 2 skipped"), gist("2 failed, 2 skipped"));
+    }
+}

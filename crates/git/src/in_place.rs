@@ -1,0 +1,63 @@
+//! What a loop needs that works in the user's own folder, or on top of its own snapshots.
+
+use std::fs;
+use std::path::Path;
+
+use rlctl_engine::Sha;
+
+use crate::diff::Pair;
+use crate::error::At;
+use crate::index::ScratchIndex;
+use crate::tree::Mode;
+use crate::{Checkout, CommitCommand, Env, Repo, Result};
+
+/// With no repository there is seldom a `.gitignore`, and these would swamp every snapshot.
+const DEPENDENCIES: &str = ".venv/\n__pycache__/\nnode_modules/\ntarget/\n";
+
+impl Repo {
+    /// A folder with no repository, seen through this one, which must be rlctl's own.
+    /// Snapshots leave out `private` and the usual folders of dependencies.
+    pub fn folder(&self, root: &Path, private: &Path) -> Result<Checkout> {
+        let site = self.site(root.to_owned(), self.common_dir().to_owned());
+        let private = crate::files::canonical(private);
+        let inside = private.strip_prefix(root).map(|path| format!("/{}/\n", path.display()));
+        let list = site.own_excludes();
+        if !list.exists() {
+            fs::write(&list, DEPENDENCIES.to_owned() + &inside.unwrap_or_default()).at(&list)?;
+        }
+        Ok(Checkout::of_site(self.clone(), site))
+    }
+
+    /// The tree of `onto`, with `paths` as they are in `from`.
+    pub fn restore(&self, onto: &Sha, from: &Sha, paths: &[String]) -> Result<Sha> {
+        let site = self.site(self.common_dir().to_owned(), self.common_dir().to_owned());
+        let index = ScratchIndex::copy(&site, Path::new(""))?;
+        index.command("read-tree").arg(onto.as_str()).run()?;
+        let wanted = self.pairs(onto, from)?.into_iter();
+        let wanted = wanted.filter(|pair| paths.iter().any(|path| pair.path.to_string() == *path));
+        // The mode zero removes an entry.
+        let entry = |pair: Pair| {
+            let (mode, sha) = pair.new.or_else(|| Some((Mode::ABSENT, pair.old?.1)))?;
+            Some((mode, sha, pair.path))
+        };
+        index.set(wanted.filter_map(entry))?;
+        index.write_tree()
+    }
+}
+
+impl Checkout {
+    /// Stages every change, and gives the `git commit` for it. `None` if there is none.
+    pub fn commit_all(&self, message_file: &Path) -> Result<Option<CommitCommand>> {
+        let site = self.site()?;
+        if self.uncommitted()?.is_empty() {
+            return Ok(None);
+        }
+        site.command("add").arg("--all").run()?;
+        let (root, file) = (self.root.to_string_lossy(), message_file.to_string_lossy());
+        let args = ["-C", &root, "commit", "--quiet", "--cleanup=whitespace", "--file", &file];
+        let mut env = Env::clone(&site.git.env);
+        env.remove("GPG_TTY");
+        let (program, args) = (site.git.program.clone(), args.map(Into::into).into());
+        Ok(Some(CommitCommand { program, args, env, warnings: Vec::new() }))
+    }
+}

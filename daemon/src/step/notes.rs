@@ -1,0 +1,51 @@
+//! The file that an agent keeps between rounds.
+//!
+//! Agents may write only where they work, so it is lent to that folder for each run, in a folder
+//! that ignores itself. Between runs it is with the loop's transcripts.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+
+use super::Context;
+use crate::Result;
+use crate::error::At;
+
+const FOLDER: &str = ".rlctl-notes";
+const NAME: &str = "notes.md";
+const MAX_BYTES: u64 = 32 << 10;
+
+/// From where the agent works.
+pub(super) fn path() -> String {
+    format!("{FOLDER}/{NAME}")
+}
+
+/// Puts the notes where the agent works, and returns them.
+pub(super) fn lend(context: &Context) -> Result<String> {
+    let notes = fs::read(kept(context)).unwrap_or_default();
+    let folder = context.cwd().join(FOLDER);
+    // The branch could have made it a link to anywhere.
+    fs::remove_dir_all(&folder).or_else(|_| fs::remove_file(&folder)).ok();
+    fs::create_dir(&folder)
+        .and_then(|()| fs::write(folder.join(".gitignore"), "*\n"))
+        .and_then(|()| fs::write(folder.join(NAME), &notes))
+        .at(&folder)?;
+    Ok(String::from_utf8_lossy(&notes).into())
+}
+
+/// Does nothing if the notes are not out.
+pub(super) fn take_back(context: &Context) -> Result<()> {
+    let (folder, kept) = (context.cwd().join(FOLDER), kept(context));
+    let file = folder.join(NAME);
+    if !folder.is_symlink() && file.symlink_metadata().is_ok_and(|it| it.is_file()) {
+        let mut notes = Vec::new();
+        File::open(&file).and_then(|it| it.take(MAX_BYTES).read_to_end(&mut notes)).at(&file)?;
+        fs::write(&kept, notes).at(&kept)?;
+    }
+    fs::remove_dir_all(folder).ok();
+    Ok(())
+}
+
+fn kept(context: &Context) -> PathBuf {
+    context.folders.runs().join(NAME)
+}

@@ -1,0 +1,99 @@
+//! Pausing, editing, steering and attaching.
+
+use serde_json::json;
+
+use super::{CHECK, begin, prompts, run, turns, world};
+use crate::world::{RLCTL, Ran, World, column};
+
+#[test]
+fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
+    let world = world();
+    world.script("work", "echo $round >n.txt; hold work");
+    let id = begin(&world, &[&["until", "Go", "--max-rounds", "3"], &CHECK]);
+    world.held("work", 1);
+    world.rlctl(&["pause"]).exits(0).says("after this round");
+    world.rlctl(&["steer", &id, "Try the cache"]).exits(0).says("Round 2");
+    world.release("work");
+    let result = world.finish(&id);
+    assert_eq!(
+        (&result["pause"], turns(&result, "verdict")),
+        (&json!("user"), vec!["not_done".into()])
+    );
+
+    world.rlctl(&["apply"]).exits(0);
+    world.rlctl(&["resume", "--wait"]).exits(3);
+    let told: Vec<_> = prompts(&world)
+        .iter()
+        .map(|it| it.contains("from the user") && it.contains("Try the cache"))
+        .collect();
+    assert_eq!(told, [false, true, false]);
+    world.rlctl(&["apply"]).exits(0);
+    assert_eq!(world.read("n.txt"), "3\n");
+}
+
+#[test]
+fn a_fix_loop_can_be_steered_and_its_caps_edited() {
+    let world = World::new();
+    world.script("triage", "hold triage");
+    let id = world.start(&["--clean-reviews", "1", "--max-rounds", "1"]);
+    world.held("triage", 1);
+    world.rlctl(&["steer", &id, "Mind the locks"]).exits(0);
+    world.rlctl(&["edit", "--max-rounds", "2"]).exits(0).says("2 rounds");
+    world.rlctl(&["edit", "--no-check"]).exits(2).says("rlctl pause");
+    world.rlctl(&["edit", "--add", "More"]).exits(2).says("another kind");
+    world.release("triage");
+    assert_eq!(world.finish(&id)["outcome"], "converged");
+    assert!(column(&world.calls("review").into(), "prompt")[1].contains("Mind the locks"));
+}
+
+#[test]
+fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
+    let world = world();
+    world.script("work", "echo $round >n.txt");
+    let old = format!("test -e n.txt && {}", world.hold("check"));
+    let id = begin(&world, &[&["until", "Go", "--check", &old, "--max-rounds", "1"]]);
+    world.held("check", 1);
+    world.rlctl(&["edit", "--check", "false"]).exits(0);
+    world.rlctl(&["edit", "--no-check"]).exits(2).says("--evaluate");
+    world.release("check");
+    assert_eq!(world.finish(&id)["outcome"], "round_cap");
+}
+
+#[test]
+fn attach_holds_the_loop_and_records_what_changed_as_the_users() {
+    let mut world = world();
+    world.write_program("../bin/visit", &format!("echo mine >golden/out; {}", world.hold("visit")));
+    world.set_env("SHELL", world.root.join("bin/visit").display());
+    world.script("work", "hold work; [ $round = 1 ] || echo 1 >result.txt");
+    let id = begin(&world, &[&["until", "Go", "--protect", "golden"], &CHECK]);
+    world.held("work", 1);
+
+    std::thread::scope(|scope| {
+        let attached = scope.spawn(|| Ran::of(world.command(RLCTL).arg("attach")));
+        crate::world::until("the hold", || {
+            world.json(&["status", &id])["reason"].as_str().map(drop)
+        });
+        world.release("work");
+        world.held("visit", 1);
+        world.rlctl(&["resume"]).exits(2).says("attached");
+        world.rlctl(&["cancel"]).exits(2).says("attached");
+        assert_eq!(world.calls("work").len(), 1);
+        world.release("visit");
+        attached.join().unwrap().exits(0);
+    });
+    let result = world.finish(&id);
+    assert_eq!(result["outcome"], "completed", "{result:#}");
+    assert_eq!(turns(&result, "users_files"), [r#"["golden/out"]"#, "[]"]);
+    assert!(prompts(&world)[1].contains("the user has changed these files"));
+}
+
+#[test]
+fn what_was_changed_survives_a_client_that_died_while_attached() {
+    let mut world = world();
+    world.write_program("../bin/visit", "echo mine >mine.txt; kill -9 $PPID");
+    world.set_env("SHELL", world.root.join("bin/visit").display());
+    assert_eq!(run(&world, &[&["until", "Go", "--ask"], &CHECK])["pause"], "ask");
+    world.rlctl(&["attach"]).exits(-1);
+    world.rlctl(&["cancel"]).exits(0);
+    world.rlctl(&["diff"]).says("+mine");
+}
