@@ -49,6 +49,7 @@ pub enum Command {
     Drop(drop::Args),
     Dismiss(dismiss::Args),
     Gate(gate::Args),
+    Mcp(mcp::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Config(config::Args),

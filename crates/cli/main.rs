@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod follow;
 mod hook;
+mod mcp;
 mod session;
 mod show;
 mod terminal;

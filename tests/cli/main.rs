@@ -12,6 +12,7 @@ mod faults;
 mod fix_loop;
 mod gate;
 mod ledger;
+mod mcp;
 mod modes;
 mod never_ending;
 mod output;

@@ -17,4 +17,6 @@ mod confinement;
 mod fix_loop;
 mod limits;
 mod logins;
+mod plugins;
 mod projects;
+mod reviews;

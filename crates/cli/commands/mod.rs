@@ -13,6 +13,7 @@ pub mod gate;
 pub mod gc;
 pub mod init;
 pub mod logs;
+pub mod mcp;
 pub mod pause;
 pub mod result;
 pub mod resume;
@@ -62,6 +63,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Drop(args) => drop::run(session, args).await,
         Command::Dismiss(args) => dismiss::run(session, args).await,
         Command::Gate(args) => gate::run(session, args).await,
+        Command::Mcp(_) => mcp::run(session).await,
         Command::Init(args) => init::run(session, args).await,
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),
