@@ -3,6 +3,7 @@
 mod failure;
 mod session;
 mod stream;
+mod toolless;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -54,9 +55,6 @@ const OVERRIDES: &[&str] = &[
 /// The branch's AGENTS.md and skills must not instruct those who judge it.
 const READ_ONLY_OVERRIDES: &[&str] =
     &["project_doc_max_bytes=0", "skills.include_instructions=false"];
-
-const TOOLLESS_OVERRIDES: &[&str] =
-    &["features.shell_tool=false", "features.unified_exec=false", "features.view_image=false"];
 
 /// The keys that outlive `--ignore-user-config`. They go in argv, so none may hold a secret.
 const CARRIED_KEYS: &[&str] = &[
@@ -137,7 +135,7 @@ impl Adapter for Codex {
             run.push(["-s", if request.role.may_edit() { "workspace-write" } else { "read-only" }]);
         }
         if request.role == Role::Ask {
-            run.push(TOOLLESS_OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
+            toolless::prepare(agent, request, run)?;
         }
         if !request.role.answers_freely() {
             let schema = request.write_file("schema.json", &schema(request.role).to_string())?;

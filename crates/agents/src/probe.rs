@@ -17,7 +17,8 @@ use crate::adapter::{Cli, Version};
 use crate::text::{last_words, with_cure, with_detail};
 use crate::{Agent, Env};
 
-const MAX_OUTPUT: u64 = 256 << 10;
+/// Codex's list of models takes a megabyte.
+const MAX_OUTPUT: u64 = 16 << 20;
 const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,7 +80,7 @@ pub(crate) fn probe(agent: &Agent, env: &Env, limit: Duration) -> Probe {
         Err(problem) => return Probe { problem: Some(problem), ..Probe::default() },
     };
     let env = agent.environment(env);
-    let prober = Prober { agent, env, program: &program, started: Instant::now(), limit };
+    let prober = Prober::new(agent, env, &program, limit);
     let probe = agent.kind.adapter().probe(&prober);
     Probe { program: Some(program), ..probe }
 }
@@ -154,7 +155,11 @@ pub(crate) struct Prober<'a> {
     limit: Duration,
 }
 
-impl Prober<'_> {
+impl<'a> Prober<'a> {
+    pub fn new(agent: &'a Agent, env: Env, program: &'a Path, limit: Duration) -> Self {
+        Self { agent, env, program, started: Instant::now(), limit }
+    }
+
     pub fn start(&self, args: &[&str]) -> Started {
         self.start_in(&self.env, args)
     }
