@@ -101,7 +101,7 @@ impl Mcp {
 /// With a reviewer that does as the question says.
 fn world() -> World {
     let world = World::new();
-    let script = r#"asked Hold && hold ask; asked Fail && fail other
+    let script = r#"asked Hold && hold ask; asked Linger && hold late; asked Fail && fail other
                     asked '+BUG alpha' && answer '"Not yet."'"#;
     world.script("ask", script);
     world
@@ -196,7 +196,7 @@ fn each_way_of_closing_cancels_the_analyses_of_that_connection_alone() {
         let agent = world.held("ask", n + 2)[n + 1];
         mcp.begin("analysis", json!({"id": id, "wait_seconds": 50}));
         // The connection closes while this one is being started.
-        mcp.begin("analyse", json!({"worktree": ".", "reviewer": "codex"}));
+        mcp.begin("analyse", json!({"worktree": ".", "question": "Linger"}));
         mcp.close(signal);
         assert!(!is_alive(agent), "{signal:?}");
         assert_eq!(world.json(&["status", &id.to_string()])["outcome"], "cancelled");

@@ -20,6 +20,7 @@ with_each_cli!(
     the_plugin_installs_and_is_harmless_without_rlctl,
     the_gate_blocks_an_agent_until_it_has_fixed_its_bug,
     an_agent_asks_a_question_over_mcp_and_the_other_cli_answers,
+    an_agent_that_exits_leaves_no_analysis_running,
 );
 
 fn install_plugin(rig: &Rig, cli: Cli) {
@@ -114,11 +115,7 @@ fn the_gate_blocks_an_agent_until_it_has_fixed_its_bug(cli: Cli) {
 }
 
 fn an_agent_asks_a_question_over_mcp_and_the_other_cli_answers(cli: Cli) {
-    let call = move |request: &Request, tool: &str, input: Value| match cli {
-        Cli::Claude => request.call(&format!("mcp__plugin_rlctl_rlctl__{tool}"), input),
-        Cli::Codex => request.call(&format!("mcp__rlctl__{tool}"), input),
-    };
-    let mut rig = Rig::new(cli, move |request| {
+    let mut rig = Rig::new(cli, |request| {
         let prompt = request.prompt();
         let Some((_, worktree)) = prompt.split_once("Ask about ") else {
             return Reply::Say(ANSWER.into());
@@ -150,6 +147,24 @@ fn an_agent_asks_a_question_over_mcp_and_the_other_cli_answers(cli: Cli) {
     let asked = requests.iter().find(|request| !role(request).is_empty()).unwrap();
     assert_eq!(asked.api, if other == Cli::Claude { Api::Anthropic } else { Api::OpenAi });
     assert!(asked.prompt().contains(QUESTION) && asked.prompt().contains(SHELL.wrong));
+}
+
+fn an_agent_that_exits_leaves_no_analysis_running(cli: Cli) {
+    let rig = Rig::new(cli, |request| match request.tool_results().len() {
+        _ if !role(request).is_empty() => Reply::Stall,
+        0 => call(request, "analyse", json!({"worktree": "."})),
+        _ => Reply::Say("Done.".into()),
+    });
+    rig.link("rlctl", Path::new(RLCTL));
+    install_plugin(&rig, cli);
+    converse(&rig, cli, "Start an analysis.");
+    assert_eq!(rig.finish("1")["outcome"], "cancelled");
+}
+
+/// Calls one of the plugin's tools, by the name that the CLI gives it.
+fn call(request: &Request, tool: &str, input: Value) -> Reply {
+    let server = if request.api == Api::Anthropic { "plugin_rlctl_rlctl" } else { "rlctl" };
+    request.call(&format!("mcp__{server}__{tool}"), input)
 }
 
 /// The JSON in a tool's result. Codex puts a heading before it, and the protocol's wrapper around.
