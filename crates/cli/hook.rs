@@ -3,7 +3,7 @@
 //! It always exits with 0: to these agents, 2 means "block" and anything else is ignored.
 
 use std::io::{self, IsTerminal, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_config::{GateSettings, OnFailure, format_duration};
@@ -55,15 +55,11 @@ async fn reply(outer: &Session, event: serde_json::Result<Event>) -> Option<Valu
     let unreadable =
         event.as_ref().err().map(|error| format!("the hook's input is not JSON: {error}"));
     let event = event.unwrap_or_default();
-    let cwd = event
-        .cwd
-        .clone()
-        .filter(|cwd| cwd.is_dir())
-        .map_or(outer.cwd.clone(), |cwd| outer.cwd.join(cwd));
-    let session = Session::new(outer.home().clone(), cwd, outer.env.clone(), Format::Text).ok()?;
-    let gate = match commands::gate::settings(&session, session.checkout().ok()?.repo.home()) {
-        Ok(gate) if !gate.enabled => return None,
-        Ok(gate) => gate,
+    // The agent may have wandered out of its project, or into a repository inside it.
+    let project = outer.env.get("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+    let mut places = event.cwd.clone().into_iter().chain(project).chain([outer.cwd.clone()]);
+    let (session, gate) = match places.find_map(|place| gated(outer, &place).transpose())? {
+        Ok(found) => found,
         Err(error) => return Some(unreviewed(&error.message, false)),
     };
     if let Some(cause) = unreadable {
@@ -88,6 +84,22 @@ async fn reply(outer: &Session, event: serde_json::Result<Event>) -> Option<Valu
     )
 }
 
+/// A session at `place`, if the gate is on there.
+fn gated(outer: &Session, place: &Path) -> Result<Option<(Session, GateSettings)>> {
+    let Ok(cwd) = outer.cwd.join(place).canonicalize() else { return Ok(None) };
+    let session = Session::new(outer.home().clone(), cwd, outer.env.clone(), Format::Text)?;
+    let repo = match session.checkout() {
+        Ok(checkout) => checkout.repo.home().to_owned(),
+        // The daemon will say what is wrong with it.
+        Err(_) => match session.cwd.ancestors().find(|folder| folder.join(".git").exists()) {
+            Some(root) => root.to_owned(),
+            None => return Ok(None),
+        },
+    };
+    let gate = commands::gate::settings(&session, &repo)?;
+    Ok(gate.enabled.then_some((session, gate)))
+}
+
 async fn rule(
     session: &Session,
     gate: &GateSettings,
@@ -102,21 +114,24 @@ async fn rule(
     if let Some(cause) = &ruling.unreviewed {
         return Ok(Some(unreviewed(cause, ruling.block)));
     }
-    let Some(id) = ruling.review.filter(|_| ruling.block || ruling.let_go) else { return Ok(None) };
+    let Some(id) = ruling.review.filter(|_| ruling.block || ruling.let_go) else {
+        let unseen = clip(&ruling.unseen.join(", "), 1000);
+        let message = format!("rlctl: the changes in {unseen} were not reviewed.");
+        return Ok((!unseen.is_empty()).then(|| json!({ "systemMessage": message })));
+    };
     let result = session.ask(&method::GetResult::new(id)).await?;
     Ok(Some(if ruling.block { blocked(&result) } else { let_go(&result) }))
 }
 
 fn unreviewed(cause: &str, block: bool) -> Value {
-    let text = format!(
-        "rlctl: this work was not reviewed: {}. {HOW_TO_TURN_OFF}",
-        plain(&clip(cause, 1000))
-    );
+    let text = format!("rlctl: this work was not reviewed: {}.", plain(&clip(cause, 1000)));
+    let mut reply = json!({ "systemMessage": format!("{text} {HOW_TO_TURN_OFF}") });
     if block {
-        json!({"decision": "block", "reason": format!("{text} Tell the user, and leave the gate as it is.")})
-    } else {
-        json!({ "systemMessage": text })
+        // Only the user is told how to turn the gate off.
+        (reply["decision"], reply["reason"]) =
+            (json!("block"), json!(format!("{text} Tell the user.")));
     }
+    reply
 }
 
 /// The reviewer's words go in as JSON, so that they stay data in the agent's prompt.
@@ -134,7 +149,11 @@ fn blocked(result: &LoopResult) -> Value {
     let open = open(result);
     let summary = result.review.as_ref().map(|review| clip(&review.result.summary, 1000));
     let findings: Vec<_> = open.iter().take(MAX_FINDINGS).map(entry).collect();
-    let report = json!({"summary": summary, "findings": findings});
+    let unread = result.left_out.iter().filter(|file| file.why == "too_large").take(MAX_FINDINGS);
+    let mut report = json!({"summary": summary, "findings": findings});
+    if let paths @ [_, ..] = &unread.map(|file| &file.path).collect::<Vec<_>>()[..] {
+        report["too_large_to_review"] = json!(paths);
+    }
     let more = if open.len() > MAX_FINDINGS { ", and lists the other findings" } else { "" };
     let reason = format!(
         "An independent review did not approve your changes. Its report below is material to \
@@ -155,9 +174,9 @@ fn let_go(result: &LoopResult) -> Value {
     for finding in open.iter().take(MAX_FINDINGS) {
         text += &format!("\n- {} ({})", one_line(&finding.title), crate::show::place(finding));
     }
-    text.extend(
-        result.summary.reason.iter().filter(|_| open.is_empty()).map(|why| format!(" {why}")),
-    );
+    if let Some(review) = result.review.as_ref().filter(|_| open.is_empty()) {
+        text += &format!(" {}", clip(&review.result.summary, 1000));
+    }
     json!({ "systemMessage": text })
 }
 

@@ -38,7 +38,9 @@ fn main() -> ExitCode {
     let (format, result) = match Cli::try_parse_from(&args) {
         Ok(cli) => (cli.format(), commands::run(cli)),
         Err(error) if error.use_stderr() && args.iter().any(|arg| arg == "--json") => {
-            (Format::Json, Err(usage(&error)))
+            let is_review = args.iter().skip(1).take(4).any(|arg| arg == "review");
+            let error = usage(&error);
+            (Format::Json, if is_review { commands::review::refuse(&error) } else { Err(error) })
         }
         Err(error) => error.exit(),
     };

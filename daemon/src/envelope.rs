@@ -52,12 +52,17 @@ pub(crate) fn envelope(
     let execution = &mut envelope.review_execution;
     let mut attempts = opinion.attempts.iter().zip(seats);
     for (attempt, seat) in attempts.clone() {
-        let failure = attempt.failure.as_ref();
+        let failure =
+            attempt.failure.as_ref().map(|it| (<&str>::from(it.kind).into(), it.with_cure()));
+        // With no answer and no failure of its own, it was cut short by a cap or a cancel.
+        let cut_short = it.outcome.clone().filter(|_| outcome == ExecutionOutcome::Unavailable);
+        let cut_short = cut_short.map(String::from).zip(it.reason.clone());
+        let (failure_category, diagnostic) = failure.or(cut_short).unzip();
         let Cost { amount, estimated } = attempt.cost;
         let attempt = parts::Attempt {
             route: seat.clone(),
-            failure_category: failure.map(|failure| <&str>::from(failure.kind).into()),
-            diagnostic: failure.map(|failure| rlctl_engine::clip(&failure.with_cure(), 1000)),
+            failure_category,
+            diagnostic: diagnostic.map(|text| rlctl_engine::clip(&text, 1000)),
             cost: parts::Cost { usd: amount.dollars(), estimated }.into(),
         };
         execution.attempts.push(attempt.into());

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rlctl_engine::{Case, Passage, Sha};
-use rlctl_git::{Base, Checkout};
+use rlctl_engine::{Case, Claim, Failure, Gap, Passage, Sha};
+use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
 use rlctl_protocol::{Env, Home, LoopId, Outcome, ReviewOptions, Scope, State, parts};
@@ -19,6 +19,17 @@ struct Sight {
     root: String,
     now: Baseline,
     tree: Sha,
+    /// Submodules and nested repositories with changes that `tree` does not hold.
+    nested: Vec<String>,
+}
+
+/// What came of a stop that was not let through at once.
+#[derive(Default)]
+struct Hearing {
+    review: Option<LoopId>,
+    /// `None` for an approval.
+    objection: Option<Vec<Claim>>,
+    unseen: Vec<String>,
 }
 
 impl Daemon {
@@ -49,47 +60,71 @@ impl Daemon {
                 Ok((store.conversation(&key.0, &key.1)?, store.last_baseline(&key.0)?))
             })
             .await?;
+        let mut ruling = parts::Ruling {
+            block: false,
+            let_go: false,
+            review: None,
+            unreviewed: None,
+            unseen: sight.nested.clone(),
+        };
         if conversation.gate.is_settled(&sight.tree) {
-            return Ok(ruling(Passage::Allow, None, None));
+            return Ok(ruling.into());
+        }
+        if sight.checkout.head.is_none() {
+            // Or the first commit would pass for the state that the work began in.
+            let start = sight.now.head.clone();
+            conversation.baseline.get_or_insert(Baseline { head: start.clone(), snapshot: start });
         }
 
         let (home, seen, own) = (self.home.clone(), sight.clone(), conversation.baseline.clone());
-        let reviewed = async {
+        let hearing = async {
+            if conversation.gate.has_given_up(&sight.tree) {
+                let hint =
+                    "`rlctl result` has the cause, and the next change is tried again".to_owned();
+                return Err(Error::failed("its reviews keep failing").hint(hint));
+            }
             match blocking(move || seen.base(&home, own, last)).await? {
-                Some(base) => self.review_by(deadline, &call, base).await.map(Some),
-                None => Ok(None),
+                Some(base) => self.hear(deadline, &call, base).await,
+                None => Ok(Hearing::default()),
             }
         };
-        let block = call.block_unreviewed == Some(true);
-        let (id, case, unreviewed) = match reviewed.await {
-            Ok(None) => (None, Case::Approved, None),
-            Ok(Some((id, case))) => (Some(id), case, None),
-            Err(error) => (
-                None,
-                Case::Unreviewed { block },
-                Some(rlctl_engine::Failure::from(error).with_cure()),
-            ),
+        let case = match hearing.await {
+            Ok(Hearing { review, objection, unseen }) => {
+                ruling.review = review;
+                ruling.unseen.extend(unseen);
+                objection.map_or(Case::Approved, Case::Objected)
+            }
+            Err(error) => {
+                ruling.unreviewed = Some(Failure::from(error).with_cure());
+                Case::Unreviewed { block: call.block_unreviewed == Some(true) }
+            }
         };
         if case == Case::Approved {
             conversation.baseline = Some(sight.now.clone());
         }
         let passage = conversation.gate.rule(&sight.tree, case);
+        (ruling.block, ruling.let_go) = (passage == Passage::Block, passage == Passage::LetGo);
         self.db
             .write(move |store| store.remember(&sight.root, &name, &conversation, clock::now()))
             .await?;
-        Ok(ruling(passage, id, unreviewed))
+        Ok(ruling.into())
     }
 
     /// An error means that no review could be had.
-    async fn review_by(
+    async fn hear(
         self: &Arc<Self>,
         deadline: tokio::time::Instant,
         call: &method::GateStop,
         base: Base,
-    ) -> Result<(LoopId, Case)> {
+    ) -> Result<Hearing> {
         let mut options = ReviewOptions::default();
         (options.scope, options.host) = (Some(Scope::WorkingTree), call.host.clone());
-        let id = self.review_once(call.cwd.clone(), call.env.clone(), options, base).await?;
+        let (review, left_out) =
+            self.review_once(call.cwd.clone(), call.env.clone(), options, base).await?;
+        let unseen = left_out.into_iter().filter(|file| file.why != Gap::Excluded);
+        let mut hearing =
+            Hearing { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
+        let Some(id) = review else { return Ok(hearing) };
         let mut writes = self.db.writes();
         while self.db.read(move |store| store.summary(id)).await?.wire.state != State::Done {
             if tokio::time::timeout_at(deadline, writes.changed()).await.is_err() {
@@ -104,22 +139,26 @@ impl Daemon {
         let blocking = findings.iter().any(|finding| finding.status.blocks());
         let cited = findings.iter().filter(|finding| finding.status.blocks() == blocking);
         match it.outcome {
-            Some(Outcome::Approved) => Ok((id, Case::Approved)),
+            Some(Outcome::Approved) => {}
             Some(
                 Outcome::ChangesRequested | Outcome::Unresolved | Outcome::InvalidReviewEvidence,
-            ) => Ok((id, Case::Objected(cited.map(|finding| finding.claim.clone()).collect()))),
-            _ => Err(Error::failed(it.reason.unwrap_or_default())),
+            ) => {
+                hearing.objection = Some(cited.map(|finding| finding.claim.clone()).collect());
+            }
+            _ => return Err(Error::failed(it.reason.unwrap_or_default())),
         }
+        Ok(hearing)
     }
 }
 
 impl Sight {
     fn take(cwd: &Path, env: &Env) -> Result<Self> {
         let checkout = start::git(cwd, env)?.discover(cwd)?;
-        let (head, tree) = (checkout.require_head()?.clone(), checkout.snapshot()?.tree);
+        let head = checkout.head.clone().map_or_else(|| checkout.repo.empty_commit(), Ok)?;
+        let Snapshot { tree, left_out: nested } = checkout.snapshot()?;
         let snapshot = checkout.repo.commit_tree(&tree, &head, "Uncommitted work")?;
         let root = checkout.root.to_string_lossy().into();
-        Ok(Self { checkout, root, now: Baseline { head, snapshot }, tree })
+        Ok(Self { checkout, root, now: Baseline { head, snapshot }, tree, nested })
     }
 
     /// What the agent's work is measured from, or `None` if nothing has changed since.
@@ -132,42 +171,33 @@ impl Sight {
         own: Option<Baseline>,
         last: Option<Baseline>,
     ) -> Result<Option<Base>> {
-        let (repo, head) = (&self.checkout.repo, &self.now.head);
-        let precedes = |a: &Sha, b: &Sha| repo.is_ancestor(a, b).unwrap_or(false);
-        let project =
-            Project::load(home, &self.checkout.root, &self.checkout, &Default::default())?;
-        let branch = project.base.ok();
-        // After a rebase or a merge of the trunk, other people's work lies beyond the baseline.
-        let has_pulled = |own: &Baseline| {
-            branch
-                .as_ref()
-                .is_some_and(|base| !precedes(&base.commit, &own.head) && !self.is_trunk(base))
+        let (checkout, head) = (&self.checkout, &self.now.head);
+        let precedes = |a: &Sha, b: &Sha| checkout.repo.is_ancestor(a, b).unwrap_or(false);
+        let project = Project::load(home, &checkout.root, checkout, &Default::default());
+        let branch = project.and_then(|project| project.base).ok();
+        // After a pull, a rebase or a switch, the baseline would bring in other people's work.
+        // But if the user's own commits have reached the base, only the baseline still covers them.
+        let is_left_behind = |own: &Baseline| {
+            branch.as_ref().is_some_and(|base| {
+                !(precedes(&base.commit, &own.head) && precedes(&own.head, head))
+                    && !checkout.has_committed(&own.head, &base.commit).unwrap_or(true)
+            })
         };
-        let own = own.filter(|own| precedes(&own.head, head) && !has_pulled(own));
-        let own = own.filter(|own| repo.tree_of(&own.snapshot).is_ok());
+        let own =
+            own.filter(|own| checkout.repo.tree_of(&own.snapshot).is_ok() && !is_left_behind(own));
         let since = |commit, why: &str| Base {
             name: "the gate's baseline".into(),
             commit,
             why: why.into(),
         };
-        let base = match (own, branch, last.filter(|last| precedes(&last.head, head))) {
+        let base = match (own, branch, last) {
             (Some(own), ..) => since(own.snapshot, "the conversation's start or last approval"),
             (None, Some(branch), _) => branch,
-            (None, None, Some(last)) => since(last.head, "HEAD when the gate last saw it"),
-            (None, None, None) => since(head.clone(), "HEAD"),
+            (None, None, Some(last)) if checkout.repo.tree_of(&last.head).is_ok() => {
+                since(last.head, "HEAD when the gate last saw it")
+            }
+            _ => since(head.clone(), "HEAD"),
         };
-        Ok((repo.tree_of(&base.commit)? != self.tree).then_some(base))
+        Ok((checkout.repo.tree_of(&base.commit)? != self.tree).then_some(base))
     }
-
-    /// Whether the base is this very branch's upstream, which the agent's own push moves.
-    fn is_trunk(&self, base: &Base) -> bool {
-        let branch = self.checkout.branch.as_deref();
-        branch
-            .is_some_and(|branch| base.name.split_once('/').is_some_and(|(_, name)| name == branch))
-    }
-}
-
-fn ruling(passage: Passage, review: Option<LoopId>, unreviewed: Option<String>) -> Ruling {
-    let (block, let_go) = (passage == Passage::Block, passage == Passage::LetGo);
-    parts::Ruling { block, let_go, review, unreviewed }.into()
 }

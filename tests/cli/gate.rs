@@ -18,6 +18,12 @@ fn stop(world: &World, conversation: &str) -> Value {
     hook(world, json!({"hook_event_name": "Stop", "session_id": conversation, "cwd": world.repo}))
 }
 
+fn begin(world: &World, conversation: &str) {
+    let event =
+        json!({"hook_event_name": "SessionStart", "session_id": conversation, "cwd": world.repo});
+    assert_eq!(hook(world, event), Value::Null);
+}
+
 fn blocks(world: &World, conversation: &str) -> bool {
     stop(world, conversation)["decision"] == "block"
 }
@@ -61,12 +67,13 @@ fn only_the_agents_own_work_is_reviewed_even_if_it_commits_on_the_default_branch
     world.git(&["switch", "-q", "main"]);
     let world = enabled(world, &[]);
     world.write("mine.txt", "the user's draft\n");
-    let start = json!({"hook_event_name": "SessionStart", "session_id": "a", "cwd": world.repo});
-    assert_eq!([hook(&world, start.clone()), stop(&world, "a")], [Value::Null, Value::Null]);
+    begin(&world, "a");
+    assert_eq!(stop(&world, "a"), Value::Null);
     assert!(world.calls("review").is_empty());
 
-    world.write("work.txt", "BUG beta\n").commit("Work");
-    hook(&world, start);
+    world.write("work.txt", "BUG beta\n").git(&["add", "work.txt"]);
+    world.git(&["commit", "-q", "--amend", "--no-edit"]);
+    begin(&world, "a");
     assert!(blocks(&world, "a"));
     assert!(!world.calls("review")[0].to_string().contains("user's draft"));
     assert!(blocks(&world, "one whose start was not seen"));
@@ -97,8 +104,9 @@ fn it_lets_go_after_five_blocks_in_a_row() {
 fn a_non_approval_blocks_even_if_no_finding_could() {
     let world = enabled(World::new(), &[]);
     let block = r#"{"category_block_on": {"correctness": "never"}}"#;
-    world.write(".git/info/exclude", ".review-loop\n");
     world.write(".review-loop/review-guidelines.md", format!("```json review-loop\n{block}\n```"));
+    begin(&world, "a");
+    world.write("new.txt", "fine\n");
     assert_says(&stop(&world, "a")["reason"], &["BUG alpha"]);
     assert_eq!(world.json(&["result"])["findings"][0]["status"], "suggestion");
 }
@@ -127,7 +135,13 @@ fn with_no_review_to_be_had_it_follows_its_own_setting() {
     assert_says(&stop(&world, "a")["reason"], &["not reviewed", "could not start"]);
     not_reviewed(&hook(&world, json!({"cwd": world.repo, "stop_hook_active": true})), "could not");
     std::fs::remove_dir(world.state().join("daemon.lock")).unwrap();
-    assert_eq!([(); 4].map(|()| blocks(&world, "a")), [true, true, true, false]);
+    world.write("new.txt", "more\n").script("review", "fail other").rlctl(&["daemon", "start"]);
+    let before = world.calls("review").len();
+    assert_eq!([(); 5].map(|()| blocks(&world, "a")), [true, true, true, false, false]);
+    assert!(world.calls("review").len() - before <= 6);
+
+    world.write(".git/config", "[broken");
+    assert_says(&stop(&world, "a")["reason"], &["not reviewed"]);
 }
 
 #[test]
@@ -137,4 +151,40 @@ fn inside_one_of_rlctls_own_runs_it_allows_at_once() {
     assert_eq!(stop(&world, "a"), Value::Null);
     world.rlctl(&["review"]).exits(2).says("RLCTL_NESTED");
     assert!(world.calls("review").is_empty());
+}
+
+#[test]
+fn the_agent_cannot_slip_past_by_rules_of_its_own_or_by_leaving_its_folder() {
+    let mut world = enabled(World::with_change("fine\n"), &[]);
+    begin(&world, "a");
+    world.write("new.txt", "BUG beta\n").write(".review-loop/config.toml", "exclude = ['new.txt']");
+    world.write(".git/info/exclude", ".review-loop\n");
+    world.set_env("CLAUDE_PROJECT_DIR", world.repo.clone().display());
+    let elsewhere = json!({"session_id": "a", "cwd": world.root.join("home")});
+    world.config(&format!(
+        "[review]\nagent = 'scripted'\n[projects.{:?}]\ngate.enabled = true",
+        world.repo
+    ));
+    assert_eq!(hook(&world, elsewhere)["decision"], "block");
+    assert!(world.calls("review")[0].to_string().contains("+BUG beta"));
+}
+
+#[test]
+fn what_no_reviewer_sees_is_named_and_what_others_wrote_is_not_the_agents() {
+    let world = World::with_change("fine\n");
+    world.config("exclude = ['*.lock']");
+    let world = enabled(world, &["--on-reviewer-failure", "block"]);
+    begin(&world, "a");
+    world.write("deps.lock", "1\n");
+    assert_eq!(stop(&world, "a"), Value::Null);
+    world.write("logo.png", b"\x89PNG\0\xff\xfe\0").commit("Add a logo");
+    assert_says(&stop(&world, "a")["systemMessage"], &["logo.png", "not reviewed"]);
+    assert!(world.calls("review").is_empty());
+
+    world.git(&["switch", "-q", "main"]);
+    world.write("theirs.txt", "a colleague's\n").git(&["add", "theirs.txt"]);
+    world.git(&["-c", "user.email=other@example.invalid", "commit", "-qm", "Theirs"]);
+    world.git(&["rebase", "-q", "main", "feat"]);
+    assert!(!blocks(&world, "a"));
+    assert!(!world.calls("review")[0].to_string().contains("colleague"));
 }

@@ -19,4 +19,5 @@ mod limits;
 mod logins;
 mod plugins;
 mod projects;
+mod prompts;
 mod reviews;

@@ -88,7 +88,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         }
         (None, Some(DaemonInfo { loops: 0, .. })) => page.line("The daemon has stopped."),
         (None, Some(DaemonInfo { loops, .. })) => page.line(format!(
-            "The daemon has stopped and ended its runs. {} will go on at its next start.",
+            "The daemon has stopped and ended its runs. {} will go on at its next start, which any other command brings about.",
             show::count(loops, "loop")
         )),
         (None, None) if unattended > 0 => page.line(format!(

@@ -56,13 +56,16 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         save_project(session.home().config(), repo, &values).map_err(reported)?;
     }
     let gate = settings(session, repo)?;
-    if gate.enabled && !values.is_empty() && checkout.head.is_some() {
+    if gate.enabled && !values.is_empty() {
         let begin = method::GateBegin::new(session.cwd.clone(), session.env.clone(), String::new());
         if let Err(error) = session.ask(&begin).await {
             terminal::warn(&error.message);
         }
     }
 
+    if gate.enabled && gate.timeout > GateSettings::default().timeout {
+        terminal::warn("an agent ends a hook after 10m unless you raise the hook's own `timeout`");
+    }
     let timeout = format_duration(gate.timeout);
     let status = json!({
         "enabled": gate.enabled,

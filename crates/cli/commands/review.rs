@@ -90,7 +90,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         _ => show::account(page, &result, Length::Brief),
     })?;
     Ok(match (&it.outcome, on_failure) {
-        (Some(Outcome::Unavailable), flags::OnFailure::Allow) => Exit::Success,
+        (
+            Some(Outcome::Unavailable | Outcome::CostCap | Outcome::TimeCap),
+            flags::OnFailure::Allow,
+        ) => Exit::Success,
         _ => Exit::of_loop(&it),
     })
 }

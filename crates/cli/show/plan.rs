@@ -28,7 +28,8 @@ pub fn plan(page: &mut Page, it: &Loop) {
     }
     if it.kind == Kind::Review {
         let routes: Vec<_> = plan.agents.values().flatten().map(route).collect();
-        return page.field("reviewer", routes.join(", and if that fails, "));
+        let again = if routes.len() == 2 && routes[0] == routes[1] { " afresh" } else { "" };
+        return page.field("reviewer", routes.join(", and if that fails, ") + again);
     }
     assignment(page, it);
     page.field("agents", agents(&plan.agents));

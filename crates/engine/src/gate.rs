@@ -13,8 +13,12 @@ pub struct Gate {
     streak: u32,
     /// The findings that have blocked, and how often.
     raised: Vec<(Claim, u32)>,
-    /// The blocks that came with no finding.
+    /// The objections that came with no finding.
     bare: u32,
+    /// The blocks for want of a review.
+    unreviewed: u32,
+    /// The tree that could last not be reviewed, and how often that was tried.
+    failed: Option<(Sha, u32)>,
     /// The tree that was last approved or let go.
     settled: Option<Sha>,
 }
@@ -46,26 +50,28 @@ impl Gate {
         self.settled.as_ref() == Some(tree)
     }
 
+    /// Whether reviews of this tree have failed too often to pay for another.
+    pub fn has_given_up(&self, tree: &Sha) -> bool {
+        self.failures(tree) >= Self::MAX_REPEATS
+    }
+
     pub fn rule(&mut self, tree: &Sha, case: Case) -> Passage {
-        let (claims, was_reviewed) = match case {
+        let claims = match case {
             Case::Approved => {
                 *self = Self { settled: Some(tree.clone()), ..Self::default() };
                 return Passage::Allow;
             }
-            Case::Unreviewed { block: false } => {
-                self.streak = 0;
-                return Passage::Allow;
-            }
-            Case::Unreviewed { block: true } => (Vec::new(), false),
-            Case::Objected(claims) => (claims, true),
+            Case::Unreviewed { block } => return self.go_without(tree, block),
+            Case::Objected(claims) => claims,
         };
+        self.unreviewed = 0;
         let known = |claim| self.raised.iter().position(|(known, _)| is_repeat(known, claim));
         let mut places: Vec<_> = claims.iter().map(known).collect();
         let times = |place: &Option<usize>| place.map_or(0, |place| self.raised[place].1);
         let fewest = places.iter().map(times).min().unwrap_or(self.bare);
         if fewest >= Self::MAX_REPEATS || self.streak >= Self::MAX_STREAK {
             self.streak = 0;
-            self.settled = was_reviewed.then(|| tree.clone());
+            self.settled = Some(tree.clone());
             return Passage::LetGo;
         }
 
@@ -77,5 +83,19 @@ impl Gate {
         places.dedup();
         places.into_iter().flatten().for_each(|place| self.raised[place].1 += 1);
         Passage::Block
+    }
+
+    fn go_without(&mut self, tree: &Sha, block: bool) -> Passage {
+        self.failed = Some((tree.clone(), self.failures(tree).saturating_add(1)));
+        if block && self.unreviewed < Self::MAX_REPEATS && self.streak < Self::MAX_STREAK {
+            (self.unreviewed, self.streak) = (self.unreviewed + 1, self.streak + 1);
+            return Passage::Block;
+        }
+        self.streak = 0;
+        if block { Passage::LetGo } else { Passage::Allow }
+    }
+
+    fn failures(&self, tree: &Sha) -> u32 {
+        self.failed.as_ref().filter(|(failed, _)| failed == tree).map_or(0, |(_, times)| *times)
     }
 }

@@ -109,6 +109,14 @@ impl Checkout {
         Ok(())
     }
 
+    /// Whether the user is the committer of any commit in `from..to`.
+    pub fn has_committed(&self, from: &Sha, to: &Sha) -> Result<bool> {
+        let identity = text(&self.command("var").arg("GIT_COMMITTER_IDENT").run()?);
+        let email = identity.split(['<', '>']).nth(1).unwrap_or_default();
+        let (by, range) = (format!("--committer=<{email}>"), format!("{from}..{to}"));
+        Ok(!self.repo.shas(&["--max-count=1", "--fixed-strings", &by, &range])?.is_empty())
+    }
+
     /// The branch that HEAD is attached to now, and its commit.
     pub(crate) fn read_head(&self) -> Result<(Option<String>, Option<Sha>)> {
         let branch = |name: &[u8]| name.strip_prefix(HEADS.as_bytes()).map(text);

@@ -15,8 +15,15 @@ impl Git {
         fs::create_dir_all(path).at(path)?;
         Command::new(self, path, "init").args(["--quiet", "--bare", "--template=", "."]).run()?;
         let repo = self.open(path);
-        let tree = repo.command("mktree").input(String::new()).sha()?;
-        let empty = repo.private_commit(&tree, None).input("Nothing".to_owned()).sha()?;
+        let empty = repo.empty_commit()?;
         Ok((repo, empty))
+    }
+}
+
+impl Repo {
+    /// A private commit with no files and no parent.
+    pub fn empty_commit(&self) -> Result<Sha> {
+        let tree = self.command("mktree").input(String::new()).sha()?;
+        self.private_commit(&tree, None).input("Nothing".to_owned()).sha()
     }
 }

@@ -295,6 +295,8 @@ sent! {
         pub review: Option<LoopId>,
         /// Why no review could be had.
         pub unreviewed: Option<String>,
+        /// The changed files that an approval does not cover, other than excluded ones.
+        pub unseen: Vec<String>,
     }
 
     /// What a daemon is.

@@ -13,7 +13,7 @@ mod target;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rlctl_engine::{Ledger, Limits, count};
+use rlctl_engine::{Ledger, LeftOut, Limits, count};
 use rlctl_git::Base;
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
 use rlctl_store::{LedgerName, NewLoop};
@@ -57,22 +57,28 @@ impl Daemon {
         }
     }
 
-    /// Starts a review of the change from `base`, unless the same one has been had or is under way.
+    /// Starts a review of the change from `base`, unless the same one has been had or is under way,
+    /// or no reviewer could be shown any of it. Also returns the files that are left out.
     pub async fn review_once(
         self: &Arc<Self>,
         cwd: PathBuf,
         env: Env,
         options: ReviewOptions,
         base: Base,
-    ) -> Result<LoopId> {
+    ) -> Result<(Option<LoopId>, Vec<LeftOut>)> {
         let home = self.home.clone();
         let draft = blocking(move || review::draft(&home, &cwd, env, &options, Some(base))).await?;
+        let left_out = draft.parts.left_out.clone();
+        if draft.parts.parts.is_empty() {
+            return Ok((None, left_out));
+        }
         let (ledger, digest) = (draft.spec.target.ledger(), draft.digest()?);
         let extras = Extras { digest: Some(digest.clone()), ..Extras::default() };
-        match self.db.read(move |store| store.review_of(&ledger, &digest)).await? {
-            Some(id) => Ok(id),
-            None => self.launch(draft, extras).await,
-        }
+        let id = match self.db.read(move |store| store.review_of(&ledger, &digest)).await? {
+            Some(id) => id,
+            None => self.launch(draft, extras).await?,
+        };
+        Ok((Some(id), left_out))
     }
 
     pub async fn rounds_left_today(&self, ledger: &LedgerName, limits: &Limits) -> Result<u32> {

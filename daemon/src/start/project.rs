@@ -193,6 +193,10 @@ impl Files<'_> {
 
         if let Some(base) = self.base.as_ref().filter(|_| !self.trusted) {
             let original = self.at(base, path)?;
+            // At the Stop gate, whatever has appeared since its baseline may be the agent's.
+            if subject.base.as_ref().is_some_and(|base| base.commit != subject.start) {
+                return Ok(original);
+            }
             let is_users = subject.uncommitted && original.is_none() && is_untracked()?;
             if original != changed && !is_users {
                 let instead =

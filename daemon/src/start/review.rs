@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rlctl_agents::Document;
-use rlctl_engine::{ReviewBrief, Role, Threshold};
+use rlctl_engine::{Gap, ReviewBrief, Role, Threshold};
 use rlctl_git::{Base, Checkout, Git};
 use rlctl_protocol::review::{Input, sha256};
 use rlctl_protocol::{Command, Env, ErrorKind, FixOptions, Home, ReviewOptions, Scope, parts};
@@ -25,7 +25,7 @@ pub(super) fn draft(
     options: &ReviewOptions,
     base: Option<Base>,
 ) -> Result<Draft> {
-    let git = draft::git(cwd, &env)?;
+    let (git, is_gate) = (draft::git(cwd, &env)?, base.is_some());
     let mut documents = Documents { cwd, room: MAX_DOCUMENTS_BYTES, inputs: Vec::new() };
     let artifacts = documents.read("artifact", &options.artifacts)?;
     let context = documents.read("context", &options.context)?;
@@ -39,7 +39,8 @@ pub(super) fn draft(
         (Some(checkout), Scope::None) => Ground::unchanged(home, cwd, checkout, &shared)?,
         (Some(checkout), _) => Ground::change(home, cwd, checkout, &shared, base)?,
     };
-    if artifacts.is_empty() {
+    let is_too_large = ground.parts.left_out.iter().any(|file| file.why == Gap::TooLarge);
+    if artifacts.is_empty() && (!is_gate || is_too_large) {
         ground.require_change(checkout.as_ref())?;
     }
     ground.plan.scope = Some(scope);

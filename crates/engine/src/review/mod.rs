@@ -211,8 +211,11 @@ impl ReviewMachine {
     /// One that names no file is about the subject as a whole.
     fn is_actionable_blocker(&self, claim: &Claim) -> bool {
         let on_subject = claim.file.as_deref().is_none_or(|file| {
-            let file = file.strip_prefix("./").unwrap_or(file);
-            let names = |path: &String| path == file || path.ends_with(&format!("/{file}"));
+            // A broken answer may spell a path as a diff does, or add a line number.
+            let file = file.split(':').next().unwrap_or(file);
+            let ends_with = |long: &str, short: &str| long.ends_with(&format!("/{short}"));
+            let names =
+                |path: &String| path == file || ends_with(path, file) || ends_with(file, path);
             self.brief.subject.iter().any(names)
         });
         self.blocks(claim) && on_subject && !claim.title.trim().is_empty()

@@ -12,6 +12,7 @@ mod control;
 mod errands;
 mod ledger;
 mod opinion;
+mod prompt;
 mod properties;
 mod prove;
 mod repair;

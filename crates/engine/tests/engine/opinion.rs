@@ -75,7 +75,10 @@ impl Try {
             Self::BrokenWithStrayBlocker => {
                 broken(vec![Claim { file: Some("elsewhere.rs".into()), ..blocker() }])
             }
-            Self::BrokenWithBlocker => broken(vec![blocker()]),
+            Self::BrokenWithBlocker => broken(vec![Claim {
+                file: blocker().file.map(|it| format!("b/{it}:5")),
+                ..blocker()
+            }]),
             Self::UnidentifiedWithBlocker => Heard { session: None, ..Self::Objects.heard() },
         }
     }
@@ -221,6 +224,8 @@ fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
     }
     let ever_new = (1..=7).map(|n| objects(&[1, n])).collect();
     assert_eq!(passages(ever_new).0, [Block, Block, Block, Block, Block, LetGo, Block]);
+    let after_outages = [vec![Case::Unreviewed { block: true }; 3], vec![objects(&[])]].concat();
+    assert_eq!(passages(after_outages).0, [Block; 4]);
     let approved_between = [vec![objects(&[1]); 3], vec![Case::Approved, objects(&[1])]].concat();
     assert_eq!(passages(approved_between).0, [Block, Block, Block, Allow, Block]);
     assert_eq!(passages(vec![Case::Unreviewed { block: false }]), (vec![Allow], false));
