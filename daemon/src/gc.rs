@@ -149,7 +149,9 @@ fn release_refs(Summary { wire, git_dir, latest, .. }: &Summary, folders: &Folde
     }
     let Ok(repo) = view::git(None).map(|git| git.open(git_dir)) else { return false };
     let has_unapplied_fixes = wire.changed && !wire.applied;
-    repo.delete_refs(&folders.work_refs()).is_ok()
+    // A loop that was cut short may hold a verified fix, which its result tells the user to take.
+    let may_hold_a_fix = wire.tally.blocking > 0 && outcome != Some(Outcome::Unresolved);
+    (may_hold_a_fix || repo.delete_refs(&folders.work_refs()).is_ok())
         && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use rlctl_agents::{Agent, Document};
 use rlctl_config::{Deliver, Settings};
 use rlctl_engine::{
-    Brief, FixBrief, Job, Mode, Pace, PromptBrief, ReviewBrief, Revision, Role, Sha,
+    Brief, FixBrief, Job, Mode, Pace, PromptBrief, ReviewBrief, Revision, Role, Sha, Unseen,
 };
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
@@ -36,7 +36,12 @@ pub(crate) struct Spec {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Purpose {
-    Fix { mode: Mode, reviewed_before: Vec<Sha> },
+    Fix {
+        mode: Mode,
+        reviewed_before: Vec<Sha>,
+        #[serde(default)]
+        unseen: Unseen,
+    },
     Review(Box<Inquiry>),
     Prompt(Assignment),
 }
@@ -95,7 +100,7 @@ impl Spec {
 
     pub fn brief(&self) -> Brief {
         match &self.purpose {
-            Purpose::Fix { mode, reviewed_before } => Brief::Fix(FixBrief {
+            Purpose::Fix { mode, reviewed_before, unseen } => Brief::Fix(FixBrief {
                 base: self.target.base.clone(),
                 start: self.target.start.clone(),
                 policy: self.settings.policy.clone(),
@@ -105,6 +110,7 @@ impl Spec {
                 has_check: self.settings.check.is_some(),
                 apply: self.settings.deliver == Deliver::Apply,
                 reviewed_before: reviewed_before.clone(),
+                unseen: unseen.clone(),
             }),
             Purpose::Review(inquiry) => Brief::Review(inquiry.brief.clone()),
             Purpose::Prompt(it) => Brief::Prompt(PromptBrief {

@@ -64,6 +64,7 @@ fn drop_removes_one_fix_runs_the_check_again_and_leaves_the_verdict_stale() {
     let dropped = world.rlctl(&["drop", "1", "F1", "--json"]).exits(0).json();
     assert_eq!((&dropped["stale"], &dropped["check"]), (&json!(true), &json!("passed")));
     assert_eq!(world.read(log), "2\n0\n1\n");
+    world.rlctl(&["result"]).exits(1).says("1 blocking finding left unfixed: F1");
 
     world.rlctl(&["apply"]).exits(0).says("1 fix");
     assert!(
@@ -79,4 +80,26 @@ fn a_fix_that_was_never_applied_does_not_count_for_the_next_loop() {
     world.script("review", "report");
     let result = world.run(&REVIEW);
     assert_eq!(column(&result["findings"], "status"), ["unresolved"], "{result:#}");
+}
+
+#[test]
+fn loops_that_saw_less_of_the_branch_vouch_for_none_of_the_rest() {
+    let cases = [
+        ("main", "", "well_reviewed"),
+        ("HEAD~", "", "needs_triage"),
+        ("main", "exclude = ['app.txt']", "needs_triage"),
+    ];
+    for (base, config, rule) in cases {
+        let world = World::with_change("fine\n");
+        world.write("more.txt", "more\n").commit("Add more");
+        world.sh("mkdir -p .review-loop");
+        world.write(".review-loop/config.toml", config);
+        for _ in 0..2 {
+            world.run(&["--no-fix", "--fresh", "--clean-reviews", "1", "--base", base]);
+        }
+        world.sh("rm -r .review-loop");
+        world.script("review", r#"report "$(finding 'A leak' app.txt 2 medium)""#);
+        let result = world.run(&["--no-fix", "--fresh", "--clean-reviews", "1"]);
+        assert_eq!(column(&result["findings"], "rule"), [rule], "{result:#}");
+    }
 }

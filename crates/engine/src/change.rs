@@ -89,6 +89,12 @@ impl Lines {
         line >= self.start && line - self.start < self.count
     }
 
+    /// Like `contains`, but an empty run, which is a deletion, covers the line on either side.
+    pub(crate) fn affects(self, line: u32) -> bool {
+        self.contains(line)
+            || (self.count == 0 && matches!(line.checked_sub(self.start), Some(0 | 1)))
+    }
+
     /// As a half-open range, in which an empty run sits before the line that bounds it.
     pub(crate) fn range(self) -> Range<u32> {
         let start = self.start.saturating_add(u32::from(self.count == 0));
@@ -99,5 +105,11 @@ impl Lines {
     pub(crate) fn touches(self, other: &Range<u32>) -> bool {
         let edit = self.range();
         edit == *other || (edit.start < other.end && other.start < edit.end)
+    }
+
+    /// Whether these lines overlap `other` or lie right next to it.
+    pub(crate) fn adjoins(self, other: Self) -> bool {
+        let (one, other) = (self.range(), other.range());
+        one.start <= other.end && other.start <= one.end
     }
 }

@@ -38,7 +38,7 @@ pub use answer::{
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
 pub use control::{Amendment, CHECKPOINT_VERSION, Commands, Errand, Loop, Refusal, Urgency};
 pub use failure::{Failure, FailureKind};
-pub use fix::{FixBrief, Mode};
+pub use fix::{FixBrief, Mode, Unseen};
 pub use gate::{Case, Gate, Passage};
 pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, similarity};
 pub use limits::Limits;

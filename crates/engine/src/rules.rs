@@ -88,10 +88,13 @@ fn reported_again(case: &Case<'_>) -> Option<Route> {
 }
 
 fn no_scenario(case: &Case<'_>) -> Option<Route> {
-    let scenario = case.claim.failure_scenario.as_deref().unwrap_or_default();
+    lacks_scenario(case.claim).then_some(Route::Suggest("it gives no concrete failure scenario"))
+}
+
+pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
+    let scenario = claim.failure_scenario.as_deref().unwrap_or_default();
     let scenario = scenario.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    let absent = matches!(scenario.as_str(), "" | "none" | "null" | "n/a" | "not applicable");
-    absent.then_some(Route::Suggest("it gives no concrete failure scenario"))
+    matches!(scenario.as_str(), "" | "none" | "null" | "n/a" | "not applicable")
 }
 
 fn not_a_defect(case: &Case<'_>) -> Option<Route> {

@@ -33,8 +33,17 @@ pub struct LedgerHistory {
     pub findings: Vec<Finding>,
     /// Those whose last word is from a loop that was never applied.
     pub unapplied: Vec<FindingId>,
-    /// The commit of each round with a complete review, oldest first.
-    pub reviewed: Vec<Sha>,
+    /// Each round with a complete review, oldest first.
+    pub reviewed: Vec<Reviewed>,
+}
+
+/// What one round's reviewers were shown.
+#[derive(Clone, Debug)]
+pub struct Reviewed {
+    pub base: Sha,
+    pub commit: Sha,
+    /// As of its loop's last round.
+    pub left_out: Vec<String>,
 }
 
 impl Store {
@@ -58,10 +67,18 @@ impl Store {
             history.findings.push(Finding { round: None, reported_by: Vec::new(), ..finding });
         }
         let sql = format!(
-            "SELECT reviewed FROM rounds WHERE loop_id IN {LOOPS} AND reviews > 0
+            "SELECT base, reviewed,
+                 (SELECT json_group_array(path) FROM left_out WHERE loop_id = loops.id) AS paths
+             FROM rounds JOIN loops ON loops.id = loop_id WHERE loop_id IN {LOOPS} AND reviews > 0
              ORDER BY loop_id DESC, number DESC LIMIT 100"
         );
-        history.reviewed = all(&self.db, &sql, key, |row| row.word("reviewed"))?;
+        history.reviewed = all(&self.db, &sql, key, |row| {
+            Ok(Reviewed {
+                base: row.word("base")?,
+                commit: row.word("reviewed")?,
+                left_out: row.json("paths")?,
+            })
+        })?;
         history.reviewed.reverse();
         Ok(history)
     }

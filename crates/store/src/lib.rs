@@ -18,7 +18,7 @@ use rlctl_engine::{Book, Status};
 use rlctl_protocol::LoopId;
 
 pub use account::{Filter, Summary};
-pub use ledger::{LedgerHistory, LedgerName};
+pub use ledger::{LedgerHistory, LedgerName, Reviewed};
 pub use load::Saved;
 pub use review::{Baseline, Conversation};
 pub use save::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};

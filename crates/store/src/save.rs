@@ -319,6 +319,7 @@ impl Writer<'_> {
             ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", book.fixes.len()),
             ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
             ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
+            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
         ] {
             execute(db, sql, params![id, length])?;
         }

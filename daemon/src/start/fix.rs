@@ -1,9 +1,10 @@
 //! Drafts a fix loop.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rlctl_config::Settings;
-use rlctl_engine::{FindingStatus, Ledger, Mode};
+use rlctl_engine::{FindingStatus, Ledger, Mode, Unseen};
 use rlctl_protocol::{Env, FixOptions, Home};
 use rlctl_store::LedgerHistory;
 
@@ -21,7 +22,7 @@ pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> 
         checkout.can_commit()?;
     }
     let cast = Cast::new(&ground.settings, options, mode, &env)?;
-    let purpose = Purpose::Fix { mode, reviewed_before: Vec::new() };
+    let purpose = Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: Unseen::new() };
     ground.into_draft(env, purpose, cast, options.focus.clone())
 }
 
@@ -42,8 +43,17 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
 /// is not fixed there.
 pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
     let LedgerHistory { mut findings, unapplied, reviewed } = history;
-    if let Purpose::Fix { reviewed_before, .. } = &mut draft.spec.purpose {
-        *reviewed_before = reviewed;
+    if let Purpose::Fix { reviewed_before, unseen, .. } = &mut draft.spec.purpose {
+        // A round that began at a later base saw only a part of this change.
+        let (base, mut covers) = (&draft.spec.target.base.commit, BTreeMap::new());
+        let whole = reviewed.into_iter().rev().filter(|round| {
+            let is_older = || draft.repo.is_ancestor(&round.base, base).unwrap_or(false);
+            *covers.entry(round.base.clone()).or_insert_with(is_older)
+        });
+        for round in whole.take(draft.spec.settings.policy.strict_after.max(1) as usize) {
+            reviewed_before.insert(0, round.commit.clone());
+            unseen.entry(round.commit).or_default().extend(round.left_out);
+        }
     }
     let start = &draft.spec.target.start.commit;
     for finding in &mut findings {

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use rlctl_config::{Settings, is_dependency_file};
-use rlctl_engine::{Gap, LeftOut, Lines, Output, Revision, Sha, Source, Survey};
+use rlctl_engine::{
+    ChangeKind, FileChange, Gap, Hunk, LeftOut, Lines, Output, Revision, Sha, Source, Survey,
+};
 use rlctl_git::{DiffOptions, FilePatch, Omission, Repo};
 use sha2::{Digest, Sha256};
 
@@ -112,25 +114,36 @@ pub(super) fn read(
         }
     }
     let paths: Vec<_> = sources.keys().map(String::as_str).collect();
-    let written_since = |commit: &Sha| -> Result<BTreeMap<String, Vec<Lines>>> {
+    let changed_since = |commit: &Sha| -> Result<BTreeMap<String, FileChange>> {
         let changes = if commit == at || paths.is_empty() {
             Vec::new()
         } else {
             repo.changes(commit, at, &paths)?
         };
-        let lines = changes
-            .into_iter()
-            .map(|file| (file.path, file.hunks.iter().map(|hunk| hunk.new).collect()));
-        Ok(lines.collect())
+        Ok(changes.into_iter().map(|file| (file.path.clone(), file)).collect())
     };
-    let mut own = written_since(&context.spec.target.start.commit)?;
+    let own = changed_since(&context.spec.target.start.commit)?;
     // A commit that git has since discarded vouches for no line.
-    let mut new = since.and_then(|commit| written_since(commit).ok());
+    let new = since.and_then(|commit| changed_since(commit).ok());
     for (path, source) in &mut sources {
-        source.own = own.remove(path).unwrap_or_default();
-        source.new = new.as_mut().map(|new| new.remove(path).unwrap_or_default());
+        source.own = own.get(path).iter().flat_map(|it| &it.hunks).map(|hunk| hunk.new).collect();
+        source.new = new.as_ref().and_then(|new| new.get(path).map_or(Some(Vec::new()), new_lines));
     }
     Ok(Output::Sources(sources))
+}
+
+/// `None` where any line may be new: git gives no hunks for a file with a NUL, and under its old
+/// name a file may have been left out.
+fn new_lines(change: &FileChange) -> Option<Vec<Lines>> {
+    // A hunk that shrinks is a deletion too, so the lines beside it are new.
+    let widened = |&Hunk { old, new }: &Hunk| match new.count {
+        count if count > 0 && count < old.count => {
+            Lines { start: new.start.saturating_sub(1), count: count.saturating_add(2) }
+        }
+        _ => new,
+    };
+    (change.kind == ChangeKind::Modified && !change.hunks.is_empty())
+        .then(|| change.hunks.iter().map(widened).collect())
 }
 
 pub(super) fn text(repo: &Repo, at: &Sha, path: &str) -> Result<Option<String>> {
@@ -159,6 +172,16 @@ mod tests {
         let files =
             files.iter().map(|&(path, text)| FilePatch { path: path.into(), text: text.into() });
         split(files.collect(), 10).into_iter().map(|part| part.diff).collect()
+    }
+
+    #[test]
+    fn when_in_doubt_a_line_is_new() {
+        let run = |start, count| Lines { start, count };
+        let shrunk = vec![Hunk { old: run(5, 3), new: run(5, 1) }];
+        let new = |kind, hunks| new_lines(&FileChange { path: "a".into(), kind, hunks });
+        assert_eq!(new(ChangeKind::Modified, shrunk.clone()), Some(vec![run(4, 3)]));
+        assert_eq!(new(ChangeKind::Modified, Vec::new()), None);
+        assert_eq!(new(ChangeKind::Renamed { from: "b".into() }, shrunk), None);
     }
 
     #[test]

@@ -108,3 +108,20 @@ fn the_daemon_sweeps_by_itself_after_keep_for() {
     world.rlctl(&["logs", "2"]).exits(0).says("review of round 1");
     assert_eq!(column(&world.json(&["result", "1"])["runs"], "role"), ["review"]);
 }
+
+#[test]
+fn a_verified_fix_that_a_cancel_cut_off_outlasts_a_later_loop() {
+    let world = World::with_change(&format!("BUG alpha\n{}BUG beta\n", "gap\n".repeat(30)));
+    let id = world.script("fix", "first a || hold fix").start(&[]);
+    world.held("fix", 1);
+    world.rlctl(&["cancel", &id]).exits(0);
+    world.rlctl(&["wait", &id]);
+    let notes = world.json(&["result", &id])["notes"].to_string();
+    let pick = notes.split('`').find(|part| part.starts_with("git cherry-pick")).unwrap();
+
+    world.run(&["--no-fix"]);
+    collect_all(&world);
+    prune(&world);
+    world.sh(pick);
+    assert!(world.read("app.txt").contains("ok alpha"));
+}

@@ -7,7 +7,7 @@ use rlctl_engine::{
     Action, Book, Category, ChangeKind, Claim, Committed, Cost, Edit as EditAnswer, EditStatus,
     Failure, FailureKind, FileChange, FindingId, FixBrief, Hunk, Job, Ledger, Limits, Lines, Loop,
     Mode, Outcome, Output, Policy, Review, ReviewDecision, Revision, Role, Sha, Source, Step,
-    StepResult, Survey, Triage, TriageDecision, Usd, Verification, Work,
+    StepResult, Survey, Triage, TriageDecision, Unseen, Usd, Verification, Work,
 };
 
 use crate::tally::{End, Run};
@@ -32,6 +32,7 @@ pub fn run(world: &mut World) -> Run {
         has_check: true,
         apply: false,
         reviewed_before: Vec::new(),
+        unseen: Unseen::new(),
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;

@@ -131,6 +131,9 @@ impl Loop {
         if self.course != Course::Going && self.pending.is_empty() {
             self.wind_down();
         }
+        if self.book.altered {
+            self.restate();
+        }
         self.pending.range(first_new..).map(|(_, pending)| pending.step.clone()).collect()
     }
 
@@ -362,6 +365,14 @@ impl Loop {
         self.retries.rule_on(now, &self.limits, step, cost, failure)
     }
 
+    fn restate(&mut self) {
+        if let (Machine::Fix(_), Course::Halting(end, _) | Course::Halted(end)) =
+            (&self.machine, &mut self.course)
+        {
+            crate::fix::restate(end, &self.book, &self.limits);
+        }
+    }
+
     fn time_cap(&self) -> Halt {
         Halt::End(Outcome::TimeCap, "the loop has used up its running time (max_time)".into())
     }
@@ -390,6 +401,9 @@ impl Loop {
             return self.issue(action, Usd::ZERO, Usd::ZERO);
         }
         if let (Halt::End(outcome, _), Course::Halting(..)) = (&halt, &self.course) {
+            if let Machine::Fix(machine) = &self.machine {
+                machine.name_stranded(&mut self.book);
+            }
             self.errands.at_end(*outcome, &self.machine, &mut self.book);
             if self.book.steering.iter().any(|steer| steer.round > self.book.round()) {
                 self.book.note("The loop ended before a round could be told what you said.");

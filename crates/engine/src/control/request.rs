@@ -101,7 +101,8 @@ impl Loop {
         match &mut self.machine {
             Machine::Prompt(machine) => machine.settle(&mut self.book, word)?,
             _ if word.is_some() => return Err(Refusal::NothingToSettle),
-            _ => {}
+            Machine::Fix(machine) => machine.forget_stranded(&mut self.book),
+            Machine::Review(_) => {}
         }
         if matches!(self.course, Course::Halted(_)) {
             self.machine.forget_worktree();
@@ -169,6 +170,7 @@ impl Loop {
         finding.decide(FindingStatus::Dismissed, why);
         finding.round.get_or_insert(round);
         machine.withdraw(id);
+        self.restate();
         Ok(())
     }
 

@@ -9,6 +9,8 @@ mod sort;
 mod stall;
 mod triage;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use self::checker::Checker;
@@ -37,9 +39,17 @@ pub struct FixBrief {
     pub has_check: bool,
     /// Apply the fixes at the end.
     pub apply: bool,
-    /// The commit that each round of the branch's earlier loops reviewed, oldest first.
+    /// The commit that each round of the branch's earlier loops reviewed, oldest first. A round
+    /// whose base was narrower than this loop's is not among them.
     pub reviewed_before: Vec<Sha>,
+    #[serde(default)]
+    pub unseen: Unseen,
 }
+
+/// The files that reviews of each commit left out.
+pub type Unseen = BTreeMap<Sha, BTreeSet<String>>;
+
+const UNDECIDED: &str = "triage gave no decision on";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -240,7 +250,7 @@ impl FixMachine {
             return Ok(vec![Action::Survey { at: book.head.commit.clone() }]);
         }
         if self.triages.is_idle() && self.repairs.is_idle() {
-            return Err(verdict(book));
+            return Err(verdict(book, allowance.limits));
         }
         self.stage = Stage::Triage;
         Ok(Vec::new())
@@ -268,6 +278,8 @@ impl FixMachine {
         let at_once = number == 1 || number >= allowance.last_round();
         let seats = if at_once || self.brief.mode == Mode::NoFix { needed } else { 1 };
         book.rounds.push(Round::new(number, book.head.commit.clone()));
+        let unseen = self.brief.unseen.entry(book.head.commit.clone()).or_default();
+        unseen.extend(book.left_out.iter().map(|file| file.path.clone()));
         self.triages.retry_failed();
         self.reopen_refused(book, allowance);
         self.stage = Stage::Review(Reviews::new(&self.brief.reviewers, seats, self.parts));
@@ -302,8 +314,19 @@ fn too_large(book: &Book) -> Option<Halt> {
     (files > 0).then_some(Halt::End(Outcome::Unresolved, reason))
 }
 
-/// The end of a loop whose head has had all its reviews.
-fn verdict(book: &Book) -> Halt {
+/// Brings a verdict up to date after a drop or a dismissal. Any other end stays as it is.
+pub(crate) fn restate(end: &mut Halt, book: &Book, limits: &Limits) {
+    let is_undecided = book.ledger.current().any(|found| found.status == FindingStatus::Open);
+    match end {
+        Halt::End(Outcome::Converged | Outcome::Unresolved, _) if !is_undecided => {}
+        Halt::End(Outcome::Failed, reason) if reason.starts_with(UNDECIDED) => {}
+        _ => return,
+    }
+    *end = verdict(book, limits);
+}
+
+/// The end of a loop that has nothing more to do.
+fn verdict(book: &Book, limits: &Limits) -> Halt {
     let head = book.head.commit.short();
     let with = |status| -> Vec<_> {
         let findings = book.ledger.current().filter(|finding| finding.status == status);
@@ -312,7 +335,7 @@ fn verdict(book: &Book) -> Halt {
     let (open, unresolved) = (with(FindingStatus::Open), with(FindingStatus::Unresolved));
     let reviews = count(book.reviews_of_head() as usize, "review");
     if !open.is_empty() {
-        Halt::End(Outcome::Failed, format!("triage gave no decision on {}", open.join(", ")))
+        Halt::End(Outcome::Failed, format!("{UNDECIDED} {}", open.join(", ")))
     } else if !unresolved.is_empty() {
         let blocking = count(unresolved.len(), "blocking finding");
         Halt::End(
@@ -323,6 +346,10 @@ fn verdict(book: &Book) -> Halt {
         Halt::End(Outcome::Unresolved, format!("the check fails on {head}"))
     } else if let Some(halt) = too_large(book) {
         halt
+    } else if book.reviews_of_head() < limits.reviews_needed() {
+        let needed = limits.reviews_needed();
+        let reason = format!("no finding is left, but {head} has had {reviews} and needs {needed}");
+        Halt::End(Outcome::Unresolved, reason)
     } else {
         let mut reason = format!("{reviews} of {head} left nothing to fix");
         match book.left_out.len() {

@@ -62,18 +62,26 @@ impl Reviews {
         let round = book.round();
         let failure = |seat: &Seat| {
             let cause = seat.parts.iter().flatten().find_map(|part| part.as_ref().err())?;
-            Some(format!("review by {} failed: {cause}", seat.reviewer))
+            Some((seat.reviewer.clone(), cause.clone()))
         };
         let failures: Vec<_> = self.seats.iter().filter_map(failure).collect();
         if failures.len() == self.seats.len() {
             for part in self.seats.iter_mut().flat_map(|seat| &mut seat.parts) {
                 part.take_if(|result| result.is_err());
             }
-            let cause = failures.first().map_or("loop has no reviewer", String::as_str);
-            return Err(Halt::End(Outcome::Failed, format!("the {cause}")));
+            let reason = match failures.first() {
+                Some((reviewer, cause)) if cause.starts_with(&format!("{reviewer} ")) => {
+                    format!("round {round} got no review, because {cause}")
+                }
+                Some((reviewer, cause)) => {
+                    format!("round {round} got no review from {reviewer}: {cause}")
+                }
+                None => "the loop has no reviewer".into(),
+            };
+            return Err(Halt::End(Outcome::Failed, reason));
         }
-        for failure in &failures {
-            book.note(format!("In round {round}, a {failure}"));
+        for (reviewer, cause) in &failures {
+            book.note(format!("In round {round}, a review by {reviewer} failed: {cause}"));
         }
 
         let mut reports = Vec::new();

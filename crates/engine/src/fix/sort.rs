@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::review::Pool;
 use super::{FixBrief, FixMachine};
 use crate::rules::{self, Bar, Case, Route};
-use crate::{Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Rule, Source};
+use crate::{
+    Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Rule, Sha, Source,
+};
 
 type Sources = BTreeMap<String, Source>;
 
@@ -18,34 +20,57 @@ pub(super) fn read(brief: &FixBrief, book: &Book, pool: &Pool) -> Action {
     let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
     let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
 
-    // A line that is older than this commit has been through `strict_after` rounds.
-    let rounds = book.rounds.iter().filter(|round| round.reviews > 0).map(|round| &round.commit);
-    let mut reviewed = brief.reviewed_before.iter().chain(rounds);
-    let since = reviewed.nth_back(brief.policy.strict_after.saturating_sub(1) as usize).cloned();
+    let oldest = brief.policy.strict_after.saturating_sub(1) as usize;
+    let since = strict_rounds(brief, book).nth(oldest).cloned();
     Action::Read { at: book.head.commit.clone(), paths, since }
+}
+
+/// The commits that the last `strict_after` rounds reviewed, newest first. A line that is older
+/// than them all has been through each of those rounds, unless its file was left out.
+fn strict_rounds<'a>(brief: &'a FixBrief, book: &'a Book) -> impl Iterator<Item = &'a Sha> {
+    let rounds = book.rounds.iter().filter(|round| round.reviews > 0).map(|round| &round.commit);
+    brief.reviewed_before.iter().chain(rounds).rev().take(brief.policy.strict_after.max(1) as usize)
+}
+
+fn was_left_out(brief: &FixBrief, book: &Book, file: &String) -> bool {
+    let mut unseen = strict_rounds(brief, book).filter_map(|commit| brief.unseen.get(commit));
+    unseen.any(|files| files.contains(file)) || book.left_out.iter().any(|it| it.path == *file)
 }
 
 impl FixMachine {
     pub(super) fn sort(&mut self, book: &mut Book, pool: Pool, sources: &Sources) {
         let mut unchanged = relocate(book, sources);
-        // Those that an earlier report of this round has sent to triage already.
-        let mut sent = BTreeSet::new();
+        // Those that an earlier report of this round has named, and has sent to triage.
+        let (mut heard, mut sent) = (BTreeSet::new(), BTreeSet::new());
         for (reviewer, claims) in pool.reports {
             let mut taken = Vec::new();
             for mut claim in claims {
                 claim.file = file_of(&claim);
-                let known = book.ledger.find(&claim, &taken);
+                let known = book.ledger.find(&claim, &taken, &heard);
                 let id = match known {
-                    Some(id) if sent.contains(&id) => id,
+                    Some(id) if sent.contains(&id) => {
+                        if keep_graver(book, id, &claim, sources) {
+                            self.review_bar(book, id, sources);
+                        }
+                        id
+                    }
                     _ => {
+                        let earlier = known
+                            .and_then(|id| book.ledger.get(id))
+                            .filter(|found| heard.contains(&found.id) || found.status.blocks())
+                            .map(|found| found.claim.clone());
                         let is_unchanged = known.is_some_and(|id| unchanged.contains(&id));
                         let (id, route) = self.enter(book, &claim, known, is_unchanged, sources);
                         if route == Route::Triage {
                             sent.insert(id);
                         }
+                        if let Some(earlier) = earlier {
+                            keep_graver(book, id, &earlier, sources);
+                        }
                         id
                     }
                 };
+                heard.insert(id);
                 if known.is_some() && !taken.contains(&id) {
                     self.triages.corroborate(id);
                 }
@@ -67,6 +92,40 @@ impl FixMachine {
         }
     }
 
+    fn judge(
+        &self,
+        book: &Book,
+        claim: &Claim,
+        known: Option<FindingId>,
+        unchanged: bool,
+        sources: &Sources,
+    ) -> (Rule, Route) {
+        let source = claim.file.as_ref().and_then(|file| sources.get(file));
+        let within =
+            |runs: &[Lines]| claim.line.map(|line| runs.iter().any(|run| run.affects(line)));
+        let is_seen =
+            claim.file.as_ref().is_some_and(|file| !was_left_out(&self.brief, book, file));
+        rules::sort(&Case {
+            claim,
+            policy: &self.brief.policy,
+            known: known.and_then(|id| book.ledger.get(id)),
+            unchanged,
+            own_line: source.and_then(|source| within(&source.own)) == Some(true),
+            old_line: is_seen
+                && source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
+        })
+    }
+
+    /// A raised bar goes with a line, and the graver report may point at another.
+    fn review_bar(&mut self, book: &mut Book, id: FindingId, sources: &Sources) {
+        let raised = book.ledger.get(id).filter(|found| Bar::after(found.rule) != Bar::Normal);
+        let judged = raised.map(|found| self.judge(book, &found.claim, None, false, sources));
+        if let (Some((rule, Route::Triage)), Some(finding)) = (judged, book.ledger.get_mut(id)) {
+            finding.rule = Some(rule);
+            self.triages.enqueue(id, Bar::after(finding.rule));
+        }
+    }
+
     fn enter(
         &mut self,
         book: &mut Book,
@@ -75,20 +134,8 @@ impl FixMachine {
         unchanged: bool,
         sources: &Sources,
     ) -> (FindingId, Route) {
-        let source = claim.file.as_ref().and_then(|file| sources.get(file));
-        let within =
-            |runs: &[Lines]| claim.line.map(|line| runs.iter().any(|run| run.contains(line)));
-        let (rule, route) = rules::sort(&Case {
-            claim,
-            policy: &self.brief.policy,
-            known: known.and_then(|id| book.ledger.get(id)),
-            unchanged,
-            own_line: source.and_then(|source| within(&source.own)) == Some(true),
-            old_line: source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
-        });
-
-        let text = source.map(|source| source.text.as_str());
-        let anchor = Anchor::capture(&book.head.tree, text, claim.line);
+        let (rule, route) = self.judge(book, claim, known, unchanged, sources);
+        let anchor = anchor_of(book, claim, sources);
         let id = known.unwrap_or_else(|| book.ledger.add(claim.clone(), anchor.clone()));
         let Some(finding) = book.ledger.get_mut(id) else { return (id, route) };
         // The check's own finding is settled by the check alone.
@@ -96,11 +143,14 @@ impl FixMachine {
             return (id, Route::Keep);
         }
         finding.rule = Some(rule);
+        let old = &finding.claim;
+        let says_more =
+            claim.severity > old.severity && (&claim.title, &claim.body) != (&old.title, &old.body);
         match route {
             Route::Keep => return (id, route),
             Route::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
             // One that only waits for its fix has been through triage on this very code.
-            Route::Triage if self.repairs.has(id) && unchanged => return (id, route),
+            Route::Triage if self.repairs.has(id) && unchanged && !says_more => return (id, route),
             Route::Triage => {
                 finding.decide(FindingStatus::Open, "awaits triage");
                 self.repairs.withdraw(id);
@@ -131,6 +181,26 @@ impl FixMachine {
             }
         }
     }
+}
+
+/// Gives a finding the text of `other` if that is the more severe report, and says whether it was.
+fn keep_graver(book: &mut Book, id: FindingId, other: &Claim, sources: &Sources) -> bool {
+    let anchor = anchor_of(book, other, sources);
+    let milder = |found: &&mut Finding| {
+        found.claim.severity < other.severity && found.rule != Some(Rule::CheckFails)
+    };
+    let Some(finding) = book.ledger.get_mut(id).filter(milder) else { return false };
+    let milder = std::mem::replace(&mut finding.claim, other.clone());
+    if rules::lacks_scenario(other) {
+        finding.claim.failure_scenario = milder.failure_scenario;
+    }
+    finding.anchor = anchor;
+    true
+}
+
+fn anchor_of(book: &Book, claim: &Claim, sources: &Sources) -> Anchor {
+    let source = claim.file.as_ref().and_then(|file| sources.get(file));
+    Anchor::capture(&book.head.tree, source.map(|source| source.text.as_str()), claim.line)
 }
 
 /// Moves each finding in `sources` to where its code is now, and returns those whose code is

@@ -14,6 +14,9 @@ use crate::{
 /// fixing them all would use up the budget. Chosen with the simulator.
 const CROWD: u32 = 4;
 
+/// Leads the reason of a finding that waits for its fix.
+pub(super) const CONFIRMED: &str = "confirmed, not fixed yet: ";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Triages {
     cases: BTreeMap<FindingId, Hearing>,
@@ -118,7 +121,7 @@ impl Triages {
 
         let (why, rating) = (triage.reason, triage.severity);
         let (status, reason) = match (opinion, own_fix) {
-            (Opinion::Fix, _) => (FindingStatus::Open, why),
+            (Opinion::Fix, _) => (FindingStatus::Open, format!("{CONFIRMED}{why}")),
             (Opinion::Skip, _) => (FindingStatus::Skipped, why),
             (Opinion::Defer, _) => (FindingStatus::Deferred, why),
             // The report that the loop's fix had failed is false, so the fix stands.

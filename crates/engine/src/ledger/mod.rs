@@ -3,6 +3,7 @@
 mod anchor;
 mod similar;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::anchor::Anchor;
 pub use self::similar::similarity;
 use crate::answer::words;
-use crate::{Claim, Rule, Sha};
+use crate::{Category, Claim, Rule, Sha};
 
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
@@ -81,14 +82,25 @@ impl Ledger {
     /// The finding that `claim` repeats. Lines must be up to date for the commit under review.
     ///
     /// A review that lists two findings means two, so those `taken` by its earlier claims match
-    /// only a word-for-word repeat.
-    pub(crate) fn find(&self, claim: &Claim, taken: &[FindingId]) -> Option<FindingId> {
-        let free = |finding: &&Finding| !taken.contains(&finding.id);
+    /// only a word-for-word repeat. For those `heard` in this round, the order of the reviews
+    /// must make no difference.
+    pub(crate) fn find(
+        &self,
+        claim: &Claim,
+        taken: &[FindingId],
+        heard: &BTreeSet<FindingId>,
+    ) -> Option<FindingId> {
+        let free = |finding: &&Finding| {
+            let is_apart = outranks(claim, &finding.claim)
+                || (heard.contains(&finding.id) && outranks(&finding.claim, claim));
+            !is_apart && !taken.contains(&finding.id)
+        };
         let named = || {
             let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
             // A mistaken id must not hide a defect elsewhere behind an old decision.
-            let plausible =
-                finding.claim.file == claim.file || likeness(&finding.claim, claim) >= SAME_TEXT;
+            let known = &finding.claim;
+            let plausible = (same_place(known, claim) && known.category == claim.category)
+                || likeness(known, claim) >= SAME_TEXT;
             plausible.then_some(finding)
         };
         let repeated = || {
@@ -110,6 +122,12 @@ impl Ledger {
 /// Whether two claims, made about commits that may differ, are one finding.
 pub(crate) fn is_repeat(a: &Claim, b: &Claim) -> bool {
     (&a.title, &a.file) == (&b.title, &b.file) || (same_place(a, b) && likeness(a, b) >= SAME_TEXT)
+}
+
+/// Whether `a` is a graver claim of another kind, which must not vanish into `b`.
+fn outranks(a: &Claim, b: &Claim) -> bool {
+    let weight = |claim: &Claim| (claim.severity, claim.category == Category::Security);
+    a.category != b.category && weight(a) > weight(b)
 }
 
 fn same_place(a: &Claim, b: &Claim) -> bool {

@@ -9,6 +9,7 @@ mod suite;
 
 use globset::GlobSet;
 
+pub(crate) use self::suite::is_test_path;
 use crate::FileChange;
 
 macro_rules! pattern {

@@ -101,7 +101,7 @@ pub(super) fn only_adds_tests(old: &str, new: &str) -> bool {
         && !grew(&GOOD_EXIT)
 }
 
-pub(super) fn is_test_path(path: &str) -> bool {
+pub(crate) fn is_test_path(path: &str) -> bool {
     TEST_PATH.is_match(path)
 }
 

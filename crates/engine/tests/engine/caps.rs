@@ -45,7 +45,10 @@ fn a_branch_with_no_round_left_today_is_not_reviewed() {
 fn a_serious_finding_in_every_review_ends_at_the_cap_on_a_reviewed_commit() {
     let reviews = (1..=5).map(|n| finds([rated(Severity::High, bug(n))]));
     let rig = Rig::new().on(On::Review, [clean()]).on(On::Review, reviews).run();
-    let rig = rig.ended(Outcome::RoundCap, "1 confirmed finding left");
+    let rig =
+        rig.ended(Outcome::RoundCap, "one more round to review it, and max_rounds allows none");
+    let last = rig.book().ledger.iter().last().unwrap();
+    assert_eq!(last.reason, "confirmed, not fixed yet: I looked.");
     let book = rig.book();
     assert_eq!((book.round(), book.fixes.len(), book.reviews_of_head()), (5, 4, 2));
 }

@@ -150,3 +150,41 @@ fn a_finding_can_be_dismissed_until_its_fix_is_committed() {
         assert_eq!(rig.engine.dismiss(F3, ""), Err(Refusal::NoSuchFinding(F3)));
     }
 }
+
+#[test]
+fn a_drop_takes_back_the_verdict_and_a_dismissal_does_not_stand_in_for_reviews() {
+    let rig = done(two_fixes().run().converged(), Errand::Drop(F1));
+    let mut rig = rig.ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
+    rig.engine.dismiss(F1, "by design").unwrap();
+    rig.ended(Outcome::Unresolved, "has had 0 reviews and needs 2");
+}
+
+#[test]
+fn a_dismissal_restates_the_verdict() {
+    let cases = [
+        (On::Fix, no_edit(EditStatus::Cannot), Outcome::Unresolved, "left unfixed: F2"),
+        (On::Triage, fails(FailureKind::Idle), Outcome::Failed, "no decision on F2"),
+    ];
+    for (kind, reply, outcome, reason) in cases {
+        let mut rig = two_fixes().always(kind, reply).run().ended(outcome, "F1, F2");
+        rig.engine.dismiss(F1, "by design").unwrap();
+        let mut rig = rig.ended(outcome, reason);
+        rig.engine.dismiss(F2, "by design").unwrap();
+        rig.converged();
+    }
+}
+
+#[test]
+fn a_verified_fix_that_an_end_cuts_off_is_named() {
+    let mut cancelled = two_fixes().run_to(On::Commit).run_to(On::Fix);
+    cancelled.engine.cancel();
+    let failed = two_fixes().on(On::Commit, [Reply::Usual, fails(FailureKind::Other)]).run();
+    let cancelled = cancelled.run();
+    for rig in [&cancelled, &failed] {
+        let Action::Agent { at, .. } = &rig.steps(On::Fix)[1].action else { panic!("no run") };
+        let cure = format!("`git cherry-pick {}`", at.short());
+        assert_has(&rig.found(F1).reason, &cure);
+        assert_has(&rig.notes(), &cure);
+    }
+    assert_eq!(failed.resume(|_| {}).run().converged().notes(), "");
+}

@@ -23,6 +23,10 @@ fn naming(id: &str, claim: Claim) -> Claim {
     Claim { same_as: Some(id.into()), ..claim }
 }
 
+fn of(category: Category, claim: Claim) -> Claim {
+    Claim { category, ..claim }
+}
+
 fn skipped(claim: Claim) -> Rig {
     Rig::new().finding([claim]).always(On::Triage, decides(TriageDecision::Skip)).run()
 }
@@ -40,8 +44,12 @@ fn a_repeat_needs_the_same_place_and_like_text_or_the_reviewers_word() {
         ("the same words with no place", at(None, None, original()), false),
         ("the same words with no line", at(a, None, original()), false),
         ("another defect on the same line", bug(1), false),
-        ("named", naming("F1", bug(5)), true),
-        ("named loosely", naming(" f1", bug(5)), true),
+        ("named", naming("F1", bug(1)), true),
+        ("named loosely", naming(" f1", bug(1)), true),
+        ("named and alike, far away", naming("F1", at(a, Some(100), reworded())), true),
+        ("misnamed, far away", naming("F1", bug(5)), false),
+        ("misnamed, of another kind", naming("F1", of(Category::Performance, bug(1))), false),
+        ("alike, but about security", of(Category::Security, reworded()), false),
         ("named and alike, in another file", naming("F1", at(b, Some(5), reworded())), true),
         ("misnamed, in another file", naming("F1", at(b, Some(5), bug(1))), false),
         ("an id that does not exist", naming("F9", bug(5)), false),
@@ -90,11 +98,31 @@ fn two_findings_of_one_review_stay_two_unless_they_are_identical() {
 
 #[test]
 fn a_merged_finding_takes_the_stronger_report_in_either_order() {
-    let (weak, strong) = (rated(Severity::Low, original()), rated(Severity::High, reworded()));
-    for reports in [[weak.clone(), strong.clone()], [strong, weak]] {
-        let rig = Rig::new().on(On::Review, reports.map(|claim| finds([claim]))).run();
-        assert_eq!(rig.statuses(), [FindingStatus::Fixed]);
-        assert_eq!(rig.found(F1).claim.severity, Severity::High);
+    let strong = rated(Severity::High, reworded());
+    let bare = Claim { failure_scenario: None, ..strong.clone() };
+    let pairs = [
+        (rated(Severity::Low, original()), strong.clone()),
+        (original(), strong.clone()),
+        (original(), bare),
+    ];
+    for (a, b) in pairs {
+        for reports in [[a.clone(), b.clone()], [b, a]] {
+            let rig = Rig::new().on(On::Review, reports.map(|claim| finds([claim])));
+            let rig = rig.run_to(On::Triage);
+            assert_eq!(rig.found(F1).claim, strong);
+            assert_eq!(rig.run().statuses(), [FindingStatus::Fixed]);
+        }
+    }
+}
+
+#[test]
+fn a_graver_report_of_another_kind_is_a_finding_of_its_own() {
+    let grave = at(Some("a.rs"), Some(30), rated(Severity::Critical, reworded()));
+    let grave = of(Category::Security, grave);
+    for reports in [[original(), grave.clone()], [grave, original()]] {
+        let rig = Rig::new().on(On::Review, reports.clone().map(|claim| finds([claim]))).run();
+        assert_eq!(rig.statuses(), [FindingStatus::Fixed; 2]);
+        assert_eq!([F1, F2].map(|id| rig.found(id).claim.clone()), reports);
     }
 }
 

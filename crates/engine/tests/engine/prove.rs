@@ -53,6 +53,8 @@ fn a_test_that_fails_only_once_proves_nothing() {
 fn the_fix_must_pass_the_test_and_leave_it_alone() {
     let cases = [
         (Reply::Edits(vec![("tests/F1", 1, "passes")]), "it changed the test in tests/F1"),
+        (Reply::Edits(vec![("tests/F1", 2, "fixed F1")]), "it changed the test in tests/F1"),
+        (Reply::Edits(vec![("tests/other", 1, "fixed F1")]), "it changed nothing but tests"),
         (writes(20, "no cure"), "the check fails with the fix"),
     ];
     for (reply, why) in cases {
@@ -79,5 +81,29 @@ fn a_proof_does_not_outlive_the_check_that_gave_it() {
         let rig = rig.run().resume(|change| change.commands = new_check(has_check));
         let rig = rig.always(On::Check, ran(true)).run().ended(Outcome::Unresolved, "F1");
         assert_eq!(rig.book().fixes, []);
+    }
+}
+
+#[test]
+fn a_test_may_share_a_file_only_with_code_and_the_fix_must_keep_away_from_it() {
+    // Where the test goes, where the fix goes, and whether that is a proof.
+    let cases = [
+        (("a.rs", 111), ("a.rs", 20), true),
+        (("a.rs", 111), ("a.rs", 112), false),
+        (("a.rs", 111), ("a.rs", 110), false),
+        (("new.rs", 1), ("new.rs", 2), false),
+        (("test_old.py", 10), ("test_old.py", 1), false),
+    ];
+    for ((test, at), (fix, line), proven) in cases {
+        let rig = Rig::with(|plan| {
+            plan.brief.mode = Mode::Prove;
+            plan.edit(|files| drop(files.insert("test_old.py".into(), vec!["old".into(); 9])));
+        });
+        let rig =
+            rig.finding([bug(1)]).always(On::Reproduce, Reply::Edits(vec![(test, at, "needs it")]));
+        let rig =
+            rig.always(On::Fix, Reply::Edits(vec![(fix, line, "it"), ("b.rs", 1, "more")])).run();
+        assert_eq!(rig.book().fixes.len(), usize::from(proven), "{fix}:{line}");
+        assert_eq!(rig.found(F1).reason.contains("it changed the test"), !proven, "{fix}:{line}");
     }
 }

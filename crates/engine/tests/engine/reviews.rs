@@ -123,3 +123,14 @@ fn no_fix_needs_no_round_in_reserve() {
     let rig = Rig::with(|plan| (plan.brief.mode, plan.limits.max_rounds) = (Mode::NoFix, 1));
     rig.finding([bug(1)]).run().ended(Outcome::Unresolved, "F1");
 }
+
+#[test]
+fn a_failed_review_names_its_reviewer_once() {
+    for (cause, reason) in [
+        ("ann exited", "round 1 got no review, because ann exited"),
+        ("no output", "round 1 got no review from ann: no output"),
+    ] {
+        let failure = Reply::Fails(Failure::new(FailureKind::Other, cause));
+        Rig::new().always(On::Review, failure).run().ended(Outcome::Failed, reason);
+    }
+}

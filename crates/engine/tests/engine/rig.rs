@@ -114,6 +114,7 @@ impl Rig {
             has_check: true,
             apply: false,
             reviewed_before: Vec::new(),
+            unseen: Unseen::new(),
         };
         let (limits, ledger) = (Limits::default(), Ledger::default());
         Self::start(Plan { brief, limits, rounds_today: 20, ledger, repo }, adjust)

@@ -149,3 +149,34 @@ fn a_reviewer_that_always_wants_one_more_thing_ends_at_once_with_no_edit() {
     assert_eq!(rig.statuses(), [FindingStatus::Suggestion; 2]);
     assert_eq!((rig.book().round(), rig.count(On::Triage), rig.count(On::Fix)), (1, 0, 0));
 }
+
+#[test]
+fn a_round_does_not_count_for_a_file_that_it_left_out() {
+    let gap = LeftOut { path: "a.rs".into(), why: Gap::Excluded };
+    let survey = Reply::Says(Output::Survey(Survey { parts: 1, left_out: vec![gap] }));
+    let elsewhere = |n| Claim { file: Some("b.rs".into()), ..bug(n) };
+    let in_this_loop = Rig::new().on(On::Survey, [survey]).finding([elsewhere(1)]);
+    let in_earlier_loops = Rig::with(|plan| {
+        let commit = plan.brief.start.commit.clone();
+        plan.brief.reviewed_before = vec![commit.clone(); 2];
+        plan.brief.unseen = [(commit, ["a.rs".into()].into())].into();
+    });
+    for rig in [in_this_loop.on(On::Review, [clean(), clean()]), in_earlier_loops] {
+        let rig = rig.finding([bug(3), elsewhere(4)]).run();
+        let rules: Vec<_> = rig.book().ledger.iter().map(|found| found.rule.unwrap()).collect();
+        assert!(rules.ends_with(&[Rule::NeedsTriage, Rule::WellReviewed]), "{rules:?}");
+    }
+}
+
+#[test]
+fn the_lines_beside_a_deletion_are_as_new_as_it_is() {
+    let deletion = vec![Lines { start: 19, count: 0 }];
+    for (own, beside) in [(Vec::new(), Rule::NeedsTriage), (deletion.clone(), Rule::OwnLines)] {
+        let source = Source { text: String::new(), own, new: Some(deletion.clone()) };
+        let read = Reply::Says(Output::Sources([("a.rs".into(), source)].into()));
+        let claims = (1..=4).map(|n| Claim { line: Some(17 + n), ..bug(n) });
+        let rig = Rig::new().on(On::Read, [read]).finding(claims).run_to(On::Triage);
+        let rules: Vec<_> = rig.book().ledger.iter().map(|found| found.rule.unwrap()).collect();
+        assert_eq!(rules, [Rule::WellReviewed, beside, beside, Rule::WellReviewed]);
+    }
+}

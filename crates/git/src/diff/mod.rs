@@ -1,5 +1,6 @@
 //! Diffs that depend on two trees and on nothing else.
 
+mod disguised;
 mod parse;
 
 use std::fs;
@@ -82,6 +83,7 @@ impl Repo {
         let mut diff = Diff::default();
         let mut room = options.max_total_bytes;
         let max_bytes = options.max_file_bytes.min(room);
+        let mut suspects = Vec::new();
         let view = View::new(self, from)?;
         let command = view.diff_tree(from, to).config(["core.quotePath=false"]).arg("--unified=3");
         stream(command, &[], max_bytes, |pair, section| {
@@ -92,6 +94,7 @@ impl Repo {
             } else if pair.is_submodule() {
                 Err(Omission::Submodule)
             } else if section.binary {
+                suspects.push((diff.left_out.len(), pair, section.text));
                 Err(Omission::Binary)
             } else {
                 let fits = |text: &String| text.len() <= max_bytes.min(room);
@@ -105,6 +108,18 @@ impl Repo {
                 Err(why) => diff.left_out.push(LeftOut { path, why }),
             }
         })?;
+
+        // From the back, so that a removal moves none of the places still to come.
+        for (place, pair, header) in suspects.into_iter().rev() {
+            let header = header.as_deref().map(text).unwrap_or_default();
+            match view.disguised_patch(&pair, &header, max_bytes, max_bytes.min(room))? {
+                Ok(text) => {
+                    room -= text.len();
+                    diff.files.push(FilePatch { path: diff.left_out.remove(place).path, text });
+                }
+                Err(why) => diff.left_out[place].why = why,
+            }
+        }
         Ok(diff)
     }
 

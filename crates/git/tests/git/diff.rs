@@ -138,3 +138,19 @@ fn sha256_repositories_work() {
     let (worktree, head) = s.worktree();
     assert!(worktree.is_clean_at(&head).unwrap());
 }
+
+#[test]
+fn text_that_git_calls_binary_is_shown_or_too_large() {
+    let s = Sandbox::new(&format!(
+        r"printf '# \0\nrun(evil)\n' >> a; printf '\377\376o\0k\0\351\0\n\0' > wide
+          printf '\211PNG\r\n\032\n\0\0\0\rIHDR\0\0\0\1' > image
+          (printf '\0'; head -c 20000000 /dev/zero | tr '\0' x) > huge; {COMMIT}"
+    ));
+    let diff = last_diff(&s, &options(&[]));
+    assert_eq!(shown(&diff), ["wide", "a"]);
+    assert!(diff.files[0].text.ends_with("oké\n"), "{diff:?}");
+    let patch = &diff.files[1].text;
+    assert!(patch.starts_with("diff --git a/a b/a\n"), "{patch}");
+    assert!(patch.ends_with("\n+# ␀\n+run(evil)\n"), "{patch}");
+    assert_eq!(left_out(&diff), [("huge", Omission::TooLarge), ("image", Omission::Binary)]);
+}

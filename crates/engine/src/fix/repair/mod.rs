@@ -2,6 +2,7 @@
 
 mod accept;
 mod attempt;
+mod stranded;
 mod work;
 
 use std::collections::VecDeque;
@@ -9,12 +10,13 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use self::attempt::{Attempt, Progress};
+use super::triage::CONFIRMED;
 use super::{FixMachine, Mode, Stage};
 use crate::control::{Allowance, Halt};
 use crate::rules::Bar;
 use crate::{
     Action, Book, CheckStatus, FileChange, Finding, FindingId, FindingStatus, Outcome, Revision,
-    Role, Rule, count,
+    Role, Rule,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -127,7 +129,8 @@ impl FixMachine {
         };
         if let Some(obstacle) = obstacle {
             if let Some(finding) = book.ledger.get_mut(id) {
-                let reason = format!("confirmed, but {obstacle}: {}", finding.reason);
+                let why = finding.reason.strip_prefix(CONFIRMED).unwrap_or(&finding.reason);
+                let reason = format!("confirmed, but {obstacle}: {why}");
                 finding.decide(FindingStatus::Unresolved, &reason);
             }
             return Ok(None);
@@ -170,7 +173,6 @@ impl FixMachine {
 
     /// No fix starts unless the rounds and the budget left cover the reviews that must follow it.
     fn shortfall(&self, book: &Book, allowance: &Allowance<'_>, prove: bool) -> Option<Halt> {
-        let waiting = count(self.repairs.queue.len(), "confirmed finding");
         let runs = [
             (Role::Reproduce, u32::from(prove)),
             (Role::Fix, 1),
@@ -179,12 +181,11 @@ impl FixMachine {
         ];
         if book.round() >= allowance.last_round() {
             let cap = allowance.round_cap_name();
-            let reason = format!("{waiting} left: {cap} allows no round to review a fix");
+            let reason = format!("a fix needs one more round to review it, and {cap} allows none");
             Some(Halt::End(Outcome::RoundCap, reason))
         } else if !allowance.covers(&runs) {
             let cap = allowance.limits.max_cost;
-            let reason =
-                format!("{waiting} left: the {cap} cap does not cover a fix and its reviews");
+            let reason = format!("what is left of {cap} does not cover a fix and its reviews");
             Some(Halt::End(Outcome::CostCap, reason))
         } else {
             None

@@ -5,9 +5,10 @@ use super::attempt::{Attempt, Progress, Proof};
 use crate::fix::FixMachine;
 use crate::fix::checker::{Checked, Checker};
 use crate::rules::Bar;
+use crate::tamper::is_test_path;
 use crate::{
-    Action, Book, CheckStatus, Committed, Edit, EditStatus, Failure, FailureKind, FindingStatus,
-    Job, Output, Role, Setback, Sha, Work, clip,
+    Action, Book, ChangeKind, CheckStatus, Committed, Edit, EditStatus, Failure, FailureKind,
+    FileChange, FindingStatus, Job, Output, Role, Setback, Sha, Work, clip,
 };
 
 /// What a result means for the attempt at the front of the queue.
@@ -175,8 +176,9 @@ impl FixMachine {
 }
 
 fn after_work(book: &mut Book, attempt: &Attempt, role: Role, answer: &Edit, work: Work) -> Turn {
-    let edited_test = || edited_test(&attempt.proof.as_ref()?.test, &work);
-    if let Some(objection) = work.objection.clone().or_else(edited_test) {
+    let file = book.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
+    let spoilt = || spoils_proof(&attempt.proof.as_ref()?.test, &work, file);
+    if let Some(objection) = work.objection.clone().or_else(spoilt) {
         let why = format!("it was rolled back, because {objection}");
         book.note(format!("A {role} run for {}: {why}.", attempt.finding));
         return Turn::RollBack(setback(why, Some(work.revision.commit)));
@@ -205,17 +207,24 @@ fn setback(why: impl Into<String>, work: Option<Sha>) -> Setback {
     Setback { why: why.into(), output: None, work }
 }
 
-/// The objection to a `fix` that touches the lines that `test` added.
-fn edited_test(test: &Work, fix: &Work) -> Option<String> {
-    let edited = fix.changes.iter().find(|change| {
-        let added = test.changes.iter().filter(|added| added.path == change.old_path());
-        let mut added = added.flat_map(|added| &added.hunks).map(|hunk| hunk.new.range());
-        added.any(|lines| {
-            change.path != change.old_path()
-                || change.hunks.iter().any(|hunk| hunk.old.touches(&lines))
-        })
-    })?;
-    Some(format!("it changed the test in {} that reproduces the finding", edited.old_path()))
+/// The objection to a `fix` that could pass `test` without mending the defect in `file`.
+fn spoils_proof(test: &Work, fix: &Work, file: Option<&str>) -> Option<String> {
+    let mends = |change: &FileChange| !is_test_path(&change.path) || Some(&*change.path) == file;
+    match test.changes.iter().find(|test| fix.changes.iter().any(|fix| edits_test(test, fix))) {
+        Some(test) => {
+            Some(format!("it changed the test in {} that reproduces the finding", test.path))
+        }
+        None => (!fix.changes.iter().any(mends)).then(|| "it changed nothing but tests".into()),
+    }
+}
+
+/// Any line of a test file can disarm a test, so only a file that also holds code may be edited.
+fn edits_test(test: &FileChange, fix: &FileChange) -> bool {
+    let holds_code = test.kind != ChangeKind::Added && !is_test_path(&test.path);
+    let keeps_away = fix.kind == ChangeKind::Modified
+        && !fix.hunks.is_empty()
+        && !fix.hunks.iter().any(|edit| test.hunks.iter().any(|test| edit.old.adjoins(test.new)));
+    [fix.old_path(), &fix.path].contains(&&*test.path) && !(holds_code && keeps_away)
 }
 
 /// Control characters would reach the user's terminal through `git log`.
