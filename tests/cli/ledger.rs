@@ -92,12 +92,11 @@ fn loops_that_saw_less_of_the_branch_vouch_for_none_of_the_rest() {
     for (base, config, rule) in cases {
         let world = World::with_change("fine\n");
         world.write("more.txt", "more\n").commit("Add more");
-        world.sh("mkdir -p .review-loop");
         world.write(".review-loop/config.toml", config);
         for _ in 0..2 {
             world.run(&["--no-fix", "--fresh", "--clean-reviews", "1", "--base", base]);
         }
-        world.sh("rm -r .review-loop");
+        world.write(".review-loop/config.toml", "");
         world.script("review", r#"report "$(finding 'A leak' app.txt 2 medium)""#);
         let result = world.run(&["--no-fix", "--fresh", "--clean-reviews", "1"]);
         assert_eq!(column(&result["findings"], "rule"), [rule], "{result:#}");

@@ -122,6 +122,6 @@ fn a_verified_fix_that_a_cancel_cut_off_outlasts_a_later_loop() {
     world.run(&["--no-fix"]);
     collect_all(&world);
     prune(&world);
-    world.sh(pick);
+    world.git(&pick.split(' ').skip(1).collect::<Vec<_>>());
     assert!(world.read("app.txt").contains("ok alpha"));
 }
