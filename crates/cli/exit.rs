@@ -30,6 +30,15 @@ impl Exit {
         }
     }
 
+    /// Whoever waits for a loop that was to apply its work goes on to use the branch.
+    pub fn of_wait(it: &Loop) -> Self {
+        let is_owed = it.plan.apply && it.changed && !it.applied && it.plan.in_place.is_none();
+        match Self::of_loop(it) {
+            Self::Success if is_owed => Self::Failed,
+            exit => exit,
+        }
+    }
+
     pub fn of_error(error: &Error) -> Self {
         match error.kind {
             ErrorKind::InvalidInput

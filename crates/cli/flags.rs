@@ -6,7 +6,12 @@ use rlctl_protocol::{Command, LimitOptions, LoopId};
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Which {
     /// The loop [default: the current branch's latest]
+    #[arg(value_parser = loop_id)]
     pub id: Option<LoopId>,
+}
+
+pub fn loop_id(text: &str) -> Result<LoopId, String> {
+    text.parse().map_err(|_| format!("a loop's id is a number, not {text:?}; `rlctl` lists them"))
 }
 
 #[derive(Debug, clap::Args)]
@@ -41,7 +46,7 @@ impl Setup {
     }
 }
 
-fn command(line: Option<String>, none: bool) -> Option<Command> {
+pub fn command(line: Option<String>, none: bool) -> Option<Command> {
     line.map(Command::Line).or(none.then_some(Command::Flag(false)))
 }
 

@@ -17,7 +17,8 @@ use crate::terminal::{self, Format, Page};
 pub enum Detail {
     /// Only a status line, on a terminal.
     Quiet,
-    Story,
+    /// The events after this one, in words.
+    Story(u64),
     /// Each event as a line of JSON.
     Events,
 }
@@ -29,7 +30,8 @@ pub async fn follow(
     detail: Detail,
     timeout: Option<Duration>,
 ) -> Result<Loop> {
-    let bar = status_line(session, it);
+    let bar = spinner(session, Duration::try_from_secs_f64(it.running_seconds).unwrap_or_default());
+    bar.set_message(show::progress(&it.into(), &it.plan));
     let timeout = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
     let followed = tokio::select! {
         biased;
@@ -44,9 +46,14 @@ pub async fn follow(
 
 /// Follows the loop, and then gives its account.
 pub async fn to_the_end(session: &Session, it: &Loop) -> Result<Exit> {
-    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story };
+    onwards(session, it, 0).await
+}
+
+/// Like [`to_the_end`], without telling what happened up to the event `told`.
+pub async fn onwards(session: &Session, it: &Loop, told: u64) -> Result<Exit> {
+    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story(told) };
     let it = follow(session, it, detail, None).await?;
-    let exit = Exit::of_loop(&it);
+    let exit = Exit::of_wait(&it);
     if exit == Exit::StillGoing {
         session.print(&it, |page| show::detached(page, &it))?;
         return Ok(exit);
@@ -87,25 +94,27 @@ async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &Progress
             resting = at_rest(&now.state);
             bar.set_message(show::progress(now, &it.plan));
         }
-        if detail == Detail::Story {
+        if let Detail::Story(told) = detail {
+            // The narrator hears the past too, so that it repeats none of it.
             let text = Page::of(|page| narrator.tell(page, &data));
-            bar.suspend(|| terminal::print(text.as_bytes()))?;
+            if seen > told {
+                bar.suspend(|| terminal::print(text.as_bytes()))?;
+            }
         }
     }
     Ok(())
 }
 
-fn status_line(session: &Session, it: &Loop) -> ProgressBar {
+/// A line with a clock, on a terminal only.
+pub fn spinner(session: &Session, elapsed: Duration) -> ProgressBar {
     let term = Term::stdout();
     if session.format == Format::Json || !term.is_term() || console::is_dumb() {
         return ProgressBar::hidden();
     }
-    let elapsed = jiff::Timestamp::now().as_second().saturating_sub(it.created_at);
     let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise:.dim} {wide_msg}");
     let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::term(term, 20))
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
-        .with_elapsed(Duration::from_secs(elapsed.try_into().unwrap_or(0)))
-        .with_message(show::progress(&it.into(), &it.plan));
+        .with_elapsed(elapsed);
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
 }

@@ -129,9 +129,11 @@ impl Session {
 
     async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
         let mut list = self.list_here();
+        let but =
+            if kinds.is_some() { " that could have changed it; a review does not" } else { "" };
         (list.here, list.kinds, list.limit) = (Some(true), kinds, Some(1));
         self.ask(&list).await?.loops.pop().ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "this branch has no loop")
+            Error::new(ErrorKind::NotFound, format!("this branch has no loop{but}"))
                 .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")
         })
     }

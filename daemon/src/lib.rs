@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 pub use error::Error;
 pub use instance::{Attachment, Exit, end_unattended_runs, run};
-pub use rehearsal::{Rehearsed, rehearse};
+pub use rehearsal::{Rehearsal, Rehearsed, rehearse};
 pub use start::{Cast, Project, agent};
 use tokio::sync::watch;
 

@@ -1,40 +1,57 @@
 //! Tries `setup` and the check in a real worktree, as a loop would run them.
 
+use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
 use rlctl_config::Settings;
-use rlctl_engine::StepKey;
+use rlctl_engine::{Sha, StepKey};
 use rlctl_git::Checkout;
-use rlctl_process::{End, RunDir, Shim, State, StopReason};
+use rlctl_process::{End, Exit, RunDir, Shim, State, StopReason};
 use rlctl_protocol::{Env, Home};
 
-use crate::environment::{Site, Trust};
+use crate::environment::{Site, Trust, virtualenv_cure};
 use crate::error::At;
 use crate::folders::Folders;
 use crate::step::{shell, tail};
 use crate::workspace::Workspace;
 use crate::{Result, SHIM_ARGUMENT, blocking};
 
+const SETUP: &str = "setup";
+const CHECK: &str = "check";
+
+#[derive(Clone, Debug, Default)]
+pub struct Rehearsal {
+    /// In the order in which they ran.
+    pub runs: Vec<Rehearsed>,
+    /// The run on the branch for which a loop would pause.
+    pub failure: Option<Rehearsed>,
+    pub warnings: Vec<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Rehearsed {
     /// `setup` or `check`.
     pub key: &'static str,
+    pub on_base: bool,
     pub passed: bool,
+    pub timed_out: bool,
     pub took: Duration,
     /// Its last lines.
     pub output: String,
 }
 
-/// Stops at the first command that fails, or when `interrupted` resolves, and leaves nothing behind.
+/// Stops when `interrupted` resolves, and leaves nothing behind. `starting` gets each run's key, and
+/// whether it is on the base.
 pub async fn rehearse(
     home: &Home,
     checkout: &Checkout,
+    base: &Sha,
     settings: &Settings,
     env: &Env,
     interrupted: impl Future<Output = ()>,
-    mut starting: impl FnMut(&str, &str),
-) -> Result<Vec<Rehearsed>> {
+    mut starting: impl FnMut(&str, bool),
+) -> Result<Rehearsal> {
     home.create().at(home.state())?;
     let folders = Folders::new(home, &format!("trial-{}", uuid::Uuid::new_v4()));
     let (head, path) = (checkout.require_head()?, folders.worktree());
@@ -44,55 +61,85 @@ pub async fn rehearse(
         settings.copy.clone(),
         false,
     );
-    let site = Site {
-        checkout: &checkout.root,
-        worktree: &path,
-        base: head.as_str(),
-        has_setup: settings.setup.is_some(),
-    };
+    let site = Site { checkout: &checkout.root, worktree: &path, base: base.as_str() };
     let mut interrupted = std::pin::pin!(interrupted);
 
-    let mut results = Vec::new();
-    let attempt = async {
-        for (number, (key, line)) in
-            (1..).zip([("setup", &settings.setup), ("check", &settings.check)])
-        {
-            let Some(line) = line else { continue };
-            starting(key, line);
-            workspace.reset(head)?;
-            let mut env = site.isolate(env, Trust::RunsBranch);
-            env.extend(workspace.worktree.isolating_env()?);
-            let dir = folders.run(StepKey(number));
-            let spec = shell(line, path.clone(), settings.limits.run_timeout);
-            let (passed, took) = run(&dir, &spec, &env, interrupted.as_mut()).await?;
-            results.push(Rehearsed { key, passed, took, output: tail(&dir.stdout_path()) });
-            if !passed {
-                break;
-            }
-            workspace.worktree.ignore_untracked()?;
-        }
-        Ok(())
+    let (mut runs, mut warnings, mut number) = (Vec::new(), Vec::new(), 0);
+    // Gives the run if it failed.
+    let attempt = async |key: &'static str, on_base: bool| {
+        let line = if key == SETUP { &settings.setup } else { &settings.check };
+        let Some(line) = line else { return Ok(None) };
+        starting(key, on_base);
+        warnings.extend(workspace.reset(if on_base { base } else { head })?);
+        let mut own = site.isolate(env, Trust::RunsBranch);
+        own.extend(workspace.worktree.isolating_env()?);
+        number += 1;
+        let (dir, stash) = (folders.run(StepKey(number)), workspace.worktree.stash()?);
+        let spec = shell(line, path.clone(), settings.limits.run_timeout);
+        let ended = run(&dir, &spec, &own, interrupted.as_mut()).await;
+        warnings.extend(workspace.worktree.rescue_stash(&stash, None)?);
+        let exit = ended?;
+        workspace.worktree.ignore_untracked()?;
+
+        let mut output = tail(&dir.stdout_path());
+        output.extend(virtualenv_cure(env, settings.setup.is_some(), &output));
+        let passed = exit.as_ref().is_some_and(|it| it.end == End::Exited && it.code == Some(0));
+        let timed_out = exit.as_ref().is_some_and(|it| it.end == End::TimedOut);
+        let took = exit.map_or(Duration::ZERO, |it| it.took);
+        let run = Rehearsed { key, on_base, passed, timed_out, took, output };
+        runs.push(run.clone());
+        Ok((!passed).then_some(run))
     };
-    let outcome: Result<()> = attempt.await;
+    let verdict = judge(attempt, base != head).await;
     fs::remove_dir_all(folders.runs()).ok();
     workspace.remove().await?;
-    outcome.map(|()| results)
+
+    let (failure, warning) = verdict?;
+    warnings.extend(warning.map(Into::into));
+    let mut seen = HashSet::new();
+    warnings.retain(|warning| seen.insert(warning.clone()));
+    Ok(Rehearsal { runs, failure, warnings })
 }
 
+/// The failure that stands, or else a warning about one that does not.
+async fn judge(
+    mut attempt: impl AsyncFnMut(&'static str, bool) -> Result<Option<Rehearsed>>,
+    has_base: bool,
+) -> Result<(Option<Rehearsed>, Option<&'static str>)> {
+    if let Some(failure) = attempt(SETUP, false).await? {
+        return Ok((Some(failure), None));
+    }
+    let Some(failure) = attempt(CHECK, false).await? else { return Ok((None, None)) };
+    // Someone is waiting, and would sit through the whole limit twice more.
+    if failure.timed_out {
+        return Ok((Some(failure), None));
+    }
+    if attempt(CHECK, false).await?.is_none() {
+        return Ok((None, Some("the check is flaky: it failed, then passed")));
+    }
+    if has_base && attempt(SETUP, true).await?.is_none() && attempt(CHECK, true).await?.is_none() {
+        let warning = "the check fails on this branch and passes on its base; a loop takes that \
+                       as its first finding";
+        return Ok((None, Some(warning)));
+    }
+    Ok((Some(failure), None))
+}
+
+/// `None` if the run was lost.
 async fn run(
     dir: &RunDir,
     spec: &rlctl_process::Spec,
     env: &Env,
     interrupted: impl Future<Output = ()>,
-) -> Result<(bool, Duration)> {
+) -> Result<Option<Exit>> {
     let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
     dir.create()?;
     let launched = dir.launch(&shim, spec, &[], env)?;
     let mut ended = std::pin::pin!(blocking(|| Ok(launched.wait()?)));
     tokio::select! {
         state = &mut ended => Ok(match state? {
-            State::Finished(exit) => (exit.end == End::Exited && exit.code == Some(0), exit.took),
-            _ => dir.end_leftovers().map(|()| (false, Duration::ZERO))?,
+            State::Finished(exit) => Some(exit),
+            _ => dir.end_leftovers().map(|()| None)?,
         }),
         () = interrupted => {
             dir.stop(StopReason::Requested)?;

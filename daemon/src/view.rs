@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rlctl_engine::{FindingId, Role, Sha};
+use rlctl_engine::{FailureKind, FindingId, Role, Sha};
 use rlctl_git::Git;
 use rlctl_protocol::{
-    Env, ErrorKind, Kind, Loop, LoopId, LoopResult, Outcome, Pause, Scope, State, method, parts,
+    Env, ErrorKind, Kind, Loop, LoopId, LoopResult, Outcome, Pause, Run, Scope, State, method,
+    parts,
 };
 use rlctl_store::{Filter, LedgerName, Summary};
 
@@ -29,6 +30,19 @@ impl Daemon {
     pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
         let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
         result.summary = self.present_one(summary).await?;
+        if result.summary.applied && !result.fixes.is_empty() {
+            let book = self.db.read(move |store| store.load(id)).await?.account.book;
+            if let Some(last) = book.deliveries.last().filter(|it| it.moved.to != it.fixes) {
+                let (from, to) = (last.moved.from.short(), last.moved.to.short());
+                let how = match last.moved.replayed {
+                    true => format!("the fixes were replayed on it as {from}..{to}"),
+                    false => "it had the same changes already".into(),
+                };
+                result.notes.push(format!(
+                    "The commits named here are the loop's own. The branch had moved, and {how}."
+                ));
+            }
+        }
         if result.summary.kind == Kind::Review {
             let (spec, opinion) =
                 self.db.read(move |store| Ok((store.spec(id)?, store.opinion(id)?))).await?;
@@ -83,6 +97,24 @@ impl Daemon {
         .await
     }
 
+    /// The tree of the branch or the files to which the loop delivers, if they are still there.
+    pub async fn users_tree(&self, id: LoopId, env: Env) -> Result<Option<Sha>> {
+        let summary = self.db.read(move |store| store.summary(id)).await?;
+        blocking(move || Ok(Present::new(Some(env)).tree(&summary))).await
+    }
+
+    /// The run of `setup` or the check on which the loop paused.
+    async fn broken_run(&self, wire: &Loop) -> Result<Option<Run>> {
+        use rlctl_protocol::Role::{Check, Setup};
+
+        let id = wire.id;
+        if wire.pause != Some(Pause::CheckBroken) {
+            return Ok(None);
+        }
+        let (_, result) = self.db.read(move |store| store.result(id)).await?;
+        Ok(result.runs.into_iter().rfind(|run| matches!(run.role, Setup | Check)))
+    }
+
     async fn present_one(self: &Arc<Self>, summary: Summary) -> Result<Loop> {
         let id = summary.wire.id;
         Ok(self
@@ -100,21 +132,23 @@ impl Daemon {
         let mut runs = Vec::new();
         for summary in &summaries {
             let (id, is_running) = (summary.wire.id, summary.wire.state == State::Running);
-            runs.push(if is_running {
+            let in_flight = if is_running {
                 self.db.read(move |store| store.runs_in_flight(id)).await?
             } else {
                 Vec::new()
-            });
+            };
+            runs.push((in_flight, self.broken_run(&summary.wire).await?));
         }
         let daemon = self.clone();
         blocking(move || {
-            let mut present = Present { git: git(env).ok(), seen: HashMap::new() };
-            let loops = summaries.into_iter().zip(runs).map(|(summary, runs)| {
+            let mut present = Present::new(env);
+            let loops = summaries.into_iter().zip(runs).map(|(summary, (runs, broken))| {
                 let folders = Folders::new(&daemon.home, &summary.uuid);
                 let last_output =
                     runs.into_iter().filter_map(|key| folders.run(key).last_output()).max();
                 let moved_on = summary.wire.state == State::Done && present.has_moved_on(&summary);
                 let is_latest = summary.latest == summary.wire.id;
+                let is_at_start = !is_latest && present.tree(&summary) == summary.trees[0];
                 let mut wire = summary.wire;
                 wire.last_output_at = last_output.and_then(|time| {
                     time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
@@ -124,7 +158,7 @@ impl Daemon {
                     (wire.base, wire.start, wire.head) = (None, None, None);
                 }
                 wire.reason = daemon.supervisor.trouble(wire.id).or(wire.reason);
-                wire.next = next(&wire, is_latest);
+                wire.next = next(&wire, is_latest, is_at_start, broken);
                 wire
             });
             Ok(loops.collect())
@@ -206,16 +240,26 @@ struct Present {
 }
 
 impl Present {
+    fn new(env: Option<Env>) -> Self {
+        Self { git: git(env).ok(), seen: HashMap::new() }
+    }
+
     /// A verdict belongs to a tree, so an amended message or a replay that changes nothing keeps it.
     fn has_moved_on(&mut self, summary: &Summary) -> bool {
-        let Some(git) = &self.git else { return false };
         let (wire, [start, head]) = (&summary.wire, &summary.trees);
-        if wire.repo.is_none()
+        if self.git.is_none()
+            || wire.repo.is_none()
             || wire.plan.scope == Some(Scope::None)
             || wire.plan.in_place.is_some()
         {
             return false;
         }
+        let tree = self.tree(summary);
+        tree != *head && (tree != *start || wire.applied)
+    }
+
+    fn tree(&mut self, summary: &Summary) -> Option<Sha> {
+        let (git, wire) = (self.git.as_ref()?, &summary.wire);
         let uncommitted = wire.plan.scope == Some(Scope::WorkingTree);
         let key = (summary.checkout.clone(), wire.branch.clone(), uncommitted);
         let tree = self.seen.entry(key).or_insert_with(|| {
@@ -227,26 +271,31 @@ impl Present {
                 None => repo.tree_of(&checkout()?.head?).ok(),
             }
         });
-        tree != head && (tree != start || wire.applied)
+        tree.clone()
     }
 }
 
-fn next(wire: &Loop, is_latest: bool) -> Option<String> {
+fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) -> Option<String> {
     let id = wire.id;
     let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
     let can_apply = wire.changed && !wire.applied && wire.plan.in_place.is_none();
     let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
     match (&wire.state, &wire.outcome) {
-        (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => {
-            let of_setup = wire.reason.as_ref().is_some_and(|reason| reason.starts_with("setup"));
-            resume(format!(" --{} 'COMMAND'", if of_setup { "setup" } else { "check" }))
-        }
+        (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => resume(match broken {
+            Some(run) if run.failure.as_deref() == Some(FailureKind::TimedOut.into()) => {
+                format!(" --run-timeout {}m", (run.seconds.unwrap_or(0.0) / 30.0).round().max(1.0))
+            }
+            Some(run) if run.role == rlctl_protocol::Role::Setup => " --setup 'COMMAND'".into(),
+            _ => " --check 'COMMAND'".into(),
+        }),
         (State::Paused, _) if wire.pause == Some(Pause::ProtectedPath) => {
             Some(format!("rlctl resume {id} --accept | --revert"))
         }
         (State::Paused, _) => resume(String::new()),
         (_, None) => Some(format!("rlctl watch {id}")),
-        _ if !is_latest && wire.kind == Kind::Fix => None,
+        _ if !is_latest && wire.kind == Kind::Fix => {
+            (can_apply && is_at_start).then(|| format!("rlctl apply {id}"))
+        }
         _ if wire.kind == Kind::Review => (wire.tally.blocking > 0 && is_latest && !wire.stale)
             .then(|| format!("rlctl result {id}")),
         (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),

@@ -152,3 +152,24 @@ fn watch_with_json_prints_each_event_on_a_line() {
     assert_eq!(column(&json!(events), "seq"), numbers);
     assert_eq!(events.last().unwrap()["type"], "ended");
 }
+
+#[test]
+fn a_paused_loop_names_its_cure_and_resumes_without_retelling_the_past() {
+    let world = World::new();
+    world.run(&["--setup", &world.hold("slow"), "--run-timeout", "1s", "--clean-reviews", "1"]);
+    assert_eq!(world.json(&["status", "1"])["next"], "rlctl resume 1 --run-timeout 1m");
+    for command in ["apply", "start"] {
+        world.rlctl(&[command]).exits(2).says("rlctl resume 1");
+    }
+    world.release("slow");
+    let story = world.rlctl(&["resume", "--wait", "--run-timeout", "1m"]).exits(0).stdout;
+    assert!(story.contains("Round 1") && !story.contains("timed"), "{story}");
+
+    world.rlctl(&["diff", "F1"]).exits(0).says("+ok alpha");
+    for command in ["diff", "result"] {
+        world.rlctl(&[command, "one"]).exits(2).says("a loop's id is a number");
+    }
+    world.rlctl(&["start", "--reviewer", "nobody"]).exits(2).says("error: --reviewer");
+    world.git(&["switch", "-q", "main"]);
+    world.write("app.txt", "mine\n").rlctl(&["start"]).exits(2).says("--scope working-tree");
+}

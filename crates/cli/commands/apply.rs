@@ -26,6 +26,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             Some(Scope::WorkingTree) => "your files, uncommitted",
             _ => it.branch.as_deref().unwrap_or("HEAD"),
         };
+        if !delivered.moved {
+            return page.line(format!("Nothing changed: {fixes} had already reached {place}."));
+        }
         page.line(format!("Applied {fixes} to {place}. `rlctl undo {id}` reverses this."));
         if delivered.replayed {
             page.line(

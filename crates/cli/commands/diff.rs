@@ -3,18 +3,18 @@ use console::{Style, Term};
 use rlctl_protocol::method;
 
 use crate::exit::Exit;
-use crate::flags::Which;
+use crate::flags::{self, Which};
 use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, failed};
+use crate::{Result, failed, invalid};
 
 /// Show what a loop changed
 ///
 /// In a pipe the patch keeps its exact bytes, so `git apply` takes it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    which: Which,
+    /// The loop [default: the current branch's latest]
+    id: Option<String>,
     /// Only the fix of this finding, such as F2
     finding: Option<String>,
     /// Only what this round changed
@@ -23,8 +23,13 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let mut diff = method::Diff::new(session.id_with_changes(args.which).await?);
-    (diff.finding, diff.round, diff.env) = (args.finding, args.round, Some(session.env.clone()));
+    let (id, finding) = match (args.id, args.finding) {
+        (Some(finding), None) if finding.starts_with(['F', 'f']) => (None, Some(finding)),
+        both => both,
+    };
+    let id = id.as_deref().map(flags::loop_id).transpose().map_err(invalid)?;
+    let mut diff = method::Diff::new(session.id_with_changes(Which { id }).await?);
+    (diff.finding, diff.round, diff.env) = (finding, args.round, Some(session.env.clone()));
     let patch = session.client().await?.call_again_if_lost(&diff).await?;
     if session.format == Format::Json {
         terminal::print_json(&patch)?;

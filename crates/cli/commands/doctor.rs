@@ -43,6 +43,7 @@ pub async fn run(session: &Session) -> Result<Exit> {
     if let Ok(checkout) = session.checkout() {
         let identity = checkout.can_commit().map_err(reported);
         checks.push(Check::new("commits", identity.map(|()| "git knows who you are".into())));
+        checks.extend(signing(&checkout).map(|fault| Check::new("signing", Err(fault)).optional()));
         checks.extend(base(session, &checkout).map(|base| Check::new("base", base).optional()));
     }
     let loaded = super::config::load(session).map(|(resolved, _)| resolved.settings);
@@ -81,6 +82,14 @@ pub async fn run(session: &Session) -> Result<Exit> {
 fn git(session: &Session) -> Result<String> {
     let git = Git::new(&session.env).map_err(reported)?;
     Ok(format!("{} at {}", git.version().map_err(reported)?, git.program().display()))
+}
+
+fn signing(checkout: &Checkout) -> Option<Error> {
+    let repo = checkout.repo.clone().acting_for(&checkout.root, checkout.branch.as_deref());
+    let fault = repo.signing_fault().unwrap_or_else(|error| Some(error.to_string()))?;
+    let error =
+        failed(format!("commits are to be signed, but {fault}, so no fix can be committed"));
+    Some(error.hint("mend that, or run `git config commit.gpgSign false`"))
 }
 
 /// `None` if the config is at fault, which has a check of its own.

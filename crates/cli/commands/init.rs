@@ -1,10 +1,13 @@
+mod trial;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use console::style;
 use rlctl_config::toml_edit::{Array, Value};
 use rlctl_config::{
-    Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, resolve, save_project, save_shared,
+    Detected, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, resolve, save_project,
+    save_shared,
 };
 use rlctl_daemon::{Cast, Project, Rehearsed};
 use rlctl_engine::Mode;
@@ -22,14 +25,15 @@ const GUIDELINES: &str = include_str!("../review-guidelines.md");
 /// Find this project's base, agents, setup and check, try them, and save them
 ///
 /// They are tried in a real worktree, and saved in your own config for this repository, where they
-/// apply at once on any branch. Nothing is saved if a command fails.
+/// apply at once on any branch. Nothing is saved if setup fails, or if the check fails on the
+/// branch and on its base.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Write .review-loop/ for the team, to be committed
     #[arg(long)]
     shared: bool,
     /// Only write .review-loop/review-guidelines.md
-    #[arg(long, conflicts_with_all = ["shared", "base", "agent", "check", "no_check", "setup", "no_setup", "copy"])]
+    #[arg(long, conflicts_with_all = ["shared", "base", "agent", "check", "no_check", "setup", "no_setup", "copy", "detect"])]
     guidelines: bool,
     /// The branch that work merges into
     #[arg(long, value_name = "BRANCH")]
@@ -44,6 +48,9 @@ pub struct Args {
     /// An ignored file that the worktree needs; can be repeated
     #[arg(long, value_name = "PATH")]
     copy: Vec<String>,
+    /// Guess the commands anew, in place of those that are saved
+    #[arg(long)]
+    detect: bool,
     /// Save the commands without trying them
     #[arg(long)]
     no_try: bool,
@@ -70,19 +77,29 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     options.copy = flags::unless_default(args.copy);
     // What is being edited here must not be hidden by the base's version.
     options.trust_config = args.shared.then_some(true);
-    let project = Project::load(session.home(), &session.cwd, &checkout, &options)?;
-    if let (Some(_), Err(error)) = (&options.base, project.base) {
-        return Err(error.into());
+    let detected = Project::detect(&checkout, head)?;
+    if args.detect {
+        take_detected(&mut options, &detected);
     }
+    let project = Project::load(session.home(), &session.cwd, &checkout, &options)?;
+    let remarks = remarks(&project, &detected);
+    let base = match project.base {
+        Ok(base) => base.commit,
+        Err(error) if options.base.is_some() => return Err(error.into()),
+        Err(_) => head.clone(),
+    };
     let mut settings = project.resolved.settings;
     if settings.base.is_none() {
         settings.base = checkout.trunk(head).map_err(reported)?;
     }
 
     let cast = Cast::new(&settings, &options, Mode::Fix, &session.env).map_err(reported);
-    describe(session, &settings, &cast, project.detected_from)?;
-    let trials =
-        if args.no_try { Vec::new() } else { attempt(session, &checkout, &settings).await? };
+    describe(session, &settings, &cast, &remarks)?;
+    let trials = if args.no_try {
+        Vec::new()
+    } else {
+        trial::attempt(session, &checkout, &base, &settings).await?
+    };
 
     let values = values(&settings, &options);
     let saved = if args.shared {
@@ -95,7 +112,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         file.to_owned()
     };
 
-    let trial = |trial: &Rehearsed| json!({"key": trial.key, "seconds": trial.took.as_secs_f64()});
+    let trial = |trial: &Rehearsed| json!({"key": trial.key, "passed": trial.passed, "on_base": trial.on_base, "seconds": trial.took.as_secs_f64()});
     let report = json!({
         "file": saved.to_string_lossy(),
         "base": settings.base,
@@ -112,7 +129,15 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
                 "Commit .review-loop/ to the base branch: a branch cannot set its own rules.",
             );
         }
-        page.field("next", style(if cast.is_ok() { "rlctl start" } else { "rlctl doctor" }).cyan());
+        let next = if !settings.enabled {
+            page.line("No loop starts here while `enabled = false`.");
+            "rlctl config"
+        } else if cast.is_ok() {
+            "rlctl start"
+        } else {
+            "rlctl doctor"
+        };
+        page.field("next", style(next).cyan());
     })?;
     Ok(Exit::Success)
 }
@@ -121,7 +146,7 @@ fn describe(
     session: &Session,
     settings: &Settings,
     cast: &Result<Cast>,
-    detected_from: Option<String>,
+    remarks: &[String],
 ) -> Result<()> {
     cast.iter().flat_map(|cast| &cast.warnings).for_each(|warning| terminal::warn(warning));
     let or = |value: &Option<String>, none: &str| plain(value.as_deref().unwrap_or(none));
@@ -134,8 +159,8 @@ fn describe(
         }
         page.field("setup", or(&settings.setup, "none"));
         page.field("check", or(&settings.check, "none; name one with `--check CMD`"));
-        if let Some(file) = detected_from {
-            page.field("", style(format!("guessed from {}", plain(&file))).dim());
+        for remark in remarks {
+            page.field("", style(plain(remark)).dim());
         }
         if !settings.copy.is_empty() {
             page.field("copy", plain(&settings.copy.join(", ")));
@@ -144,40 +169,31 @@ fn describe(
     })
 }
 
-/// Fails unless `setup` and the check pass in a fresh worktree.
-async fn attempt(
-    session: &Session,
-    checkout: &Checkout,
-    settings: &Settings,
-) -> Result<Vec<Rehearsed>> {
-    let interrupted = async {
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending().await
+/// Sets `options` to what is detected now, where no flag has spoken.
+fn take_detected(options: &mut FixOptions, detected: &Detected) {
+    let command = |line: &Option<String>| flags::command(line.clone(), line.is_none());
+    options.check = options.check.take().or_else(|| command(&detected.check));
+    options.setup = options.setup.take().or_else(|| command(&detected.setup));
+    options.copy = options.copy.take().or_else(|| flags::unless_default(detected.copy.clone()));
+}
+
+/// Where the commands come from, or why there is none.
+fn remarks(project: &Project, detected: &Detected) -> Vec<String> {
+    let settings = &project.resolved.settings;
+    let mut remarks: Vec<_> =
+        project.detected_from.iter().map(|file| format!("guessed from {file}")).collect();
+    let commands =
+        [("setup", &settings.setup, &detected.setup), ("check", &settings.check, &detected.check)];
+    for (key, kept, guess) in commands {
+        let value = project.resolved.values.iter().find(|value| value.key == key);
+        if let Some(origin @ Origin::File { .. }) = value.map(|value| &value.origin) {
+            let other = guess.as_ref().filter(|_| guess != kept);
+            let other = other.map(|guess| format!("; `--detect` takes `{guess}` instead"));
+            remarks.push(format!("the {key} is kept from {origin}{}", other.unwrap_or_default()));
         }
-    };
-    let starting = |key: &str, _: &str| {
-        session.say(|page| page.line(format!("Trying the {key} in a fresh worktree..."))).ok();
-    };
-    let (home, env) = (session.home(), &session.env);
-    let trials =
-        rlctl_daemon::rehearse(home, checkout, settings, env, interrupted, starting).await?;
-    if let Some(Rehearsed { key, output, .. }) = trials.iter().find(|trial| !trial.passed) {
-        let lines: Vec<_> = output.lines().collect();
-        let end = lines[lines.len().saturating_sub(15)..].join("\n");
-        return Err(failed(format!(
-            "the {key} fails in a fresh worktree, so nothing was saved\n{end}"
-        ))
-        .hint(format!(
-            "name another with `--{key} CMD`, add an ignored file that it needs with \
-                 `--copy PATH`, or save it as it is with `--no-try`"
-        )));
     }
-    session.say(|page| {
-        for Rehearsed { key, took, .. } in &trials {
-            page.line(format!("The {key} passed in {}.", show::duration(took.as_secs_f64())));
-        }
-    })?;
-    Ok(trials)
+    remarks.extend(detected.gap.clone().filter(|_| settings.check.is_none()));
+    remarks
 }
 
 /// The agent is saved only if it was asked for, so that one installed later is picked up.

@@ -33,7 +33,8 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let mut resume = method::Resume::new(session.id(args.which).await?, session.env.clone());
+    let before = session.find(args.which).await?;
+    let mut resume = method::Resume::new(before.id, session.env.clone());
     resume.check = args.check.option();
     resume.setup = args.setup.option();
     (resume.accept, resume.revert) = (unless_default(args.accept), unless_default(args.revert));
@@ -41,7 +42,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     resume.limits = args.limits.option();
     let it = session.call(&resume).await?;
     if args.wait {
-        return follow::to_the_end(session, &it).await;
+        return follow::onwards(session, &it, before.seq).await;
     }
     session.print(&it, |page| show::brief(page, &it))?;
     Ok(Exit::Success)

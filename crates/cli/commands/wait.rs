@@ -20,5 +20,5 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let it = session.find(args.which).await?;
     let it = follow(session, &it, Detail::Quiet, args.timeout).await?;
     session.print(&it, |page| show::brief(page, &it))?;
-    Ok(Exit::of_loop(&it))
+    Ok(Exit::of_wait(&it))
 }

@@ -111,7 +111,10 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
     }
     let verdict = match (&finding.status, &finding.rule) {
         (FindingStatus::Fixed, _) if fixes.count() > 0 => return,
-        (FindingStatus::Suggestion, Some(rule)) => style(rule.clone()).dim(),
+        (FindingStatus::Suggestion, Some(rule)) => {
+            let rule = style(format!("(rule {rule})")).dim();
+            return page.hang(&indent, format!("{} {rule}", length.of(&finding.reason)));
+        }
         (status, _) => decision(status),
     };
     let colon = if finding.reason.is_empty() { "" } else { ": " };

@@ -1,7 +1,7 @@
 //! Where loops stand: one in a few lines, or many in a table.
 
 use console::style;
-use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, State};
+use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, State};
 
 use super::words::{age, clock, cost, count, dollars, duration, name, short, standing, subject};
 use crate::terminal::Page;
@@ -40,7 +40,8 @@ pub(super) fn headline(page: &mut Page, it: &Loop) {
             None => format!("is {state}"),
         },
     };
-    let reason = it.reason.as_deref().filter(|reason| !reason.ends_with("ed by the user"));
+    let is_users_doing = it.outcome == Some(Outcome::Cancelled) || it.pause == Some(Pause::User);
+    let reason = it.reason.as_deref().filter(|_| !is_users_doing);
     let (reason, evidence) = match reason {
         Some(reason) => reason.split_once('\n').unwrap_or((reason, "")),
         None => ("", ""),
@@ -139,8 +140,12 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
 fn state(it: &Loop) -> String {
     let (word, detail) = match (&it.outcome, &it.pause, &it.phase, it.waiting_until) {
         (Some(outcome), ..) => {
-            let applied = it.applied.then(|| "applied".into());
-            (outcome.to_string(), it.stale.then(|| "stale".into()).or(applied))
+            let detail = match (it.applied, it.stale) {
+                (true, true) => Some("applied, stale"),
+                (true, false) => Some("applied"),
+                (false, stale) => stale.then_some("stale"),
+            };
+            (outcome.to_string(), detail.map(Into::into))
         }
         (_, Some(pause), ..) => (it.state.to_string(), Some(pause.to_string())),
         (_, _, Some(phase), _) => (it.state.to_string(), Some(phase.to_string())),

@@ -20,6 +20,8 @@ pub struct Detected {
     pub copy: Vec<String>,
     /// The files that gave the commands, such as `pnpm-lock.yaml`. Empty if there are none.
     pub why: String,
+    /// Why no check was found, where that is known.
+    pub gap: Option<String>,
 }
 
 impl Detected {
@@ -56,12 +58,26 @@ pub fn detect(
     if found.iter().all(|toolchain| toolchain.check.is_none()) {
         found.extend(make(&tree));
     }
+    let check = chain(found.iter().filter_map(|toolchain| toolchain.check.clone()));
     Detected {
-        check: chain(found.iter().filter_map(|toolchain| toolchain.check.clone())),
+        gap: check.is_none().then(|| gap(&tree)).flatten(),
+        check,
         setup: chain(found.iter().filter_map(|toolchain| toolchain.setup.clone())),
         copy: ignored.iter().filter(|path| is_worth_copying(path)).cloned().collect(),
         why: found.iter().map(|toolchain| toolchain.why).collect::<Vec<_>>().join(", "),
     }
+}
+
+fn gap(tree: &Tree) -> Option<String> {
+    const MANIFESTS: [&str; 5] =
+        ["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py"];
+    let tools = [("poetry.lock", "Poetry"), ("pdm.lock", "PDM"), ("Pipfile.lock", "Pipenv")];
+    if let Some((_, tool)) = tools.iter().find(|(lock, _)| tree.has(lock)) {
+        return Some(format!("rlctl guesses no commands for {tool}, so name `--setup` too"));
+    }
+    let nested = tree.own_files().filter(|path| MANIFESTS.contains(&file_name(path)));
+    let nearest = nested.min_by_key(|path| path.matches('/').count())?;
+    nearest.contains('/').then(|| format!("only the root is searched, not {nearest}"))
 }
 
 /// Whether a change to `path` means that `setup` must run again.

@@ -22,7 +22,7 @@ pub enum Error {
     #[error("{origin}: `{key}` cannot be set here; it belongs {home}")]
     Misplaced { origin: Origin, key: String, home: &'static str },
     /// `setting` is the key, with its value unless that may be a secret.
-    #[error("{origin}: `{setting}`: {}", problem.cause)]
+    #[error("{}: {}", name(origin, setting), problem.cause)]
     BadValue { origin: Origin, setting: String, problem: Problem },
     #[error("{}", problem.cause)]
     Glob { problem: Problem },
@@ -43,6 +43,26 @@ impl Error {
             | Self::Glob { problem } => problem.cure.clone(),
         }
     }
+}
+
+/// A setting as its author knows it. A client of the socket gives a flag's value by its key.
+fn name(origin: &Origin, setting: &str) -> String {
+    if *origin != Origin::Flag {
+        return format!("{origin}: `{setting}`");
+    }
+    let flag = match setting.split(' ').next().unwrap_or_default() {
+        "review.agent" => "reviewer",
+        "fix.model" => "model",
+        "fix.effort" => "reasoning-effort",
+        "policy.maturity" => "maturity",
+        "limits.max_prompt_rounds" => "max-rounds",
+        key @ ("agent" | "allow" | "base" | "check" | "copy" | "protect" | "setup") => key,
+        key => match key.strip_prefix("limits.") {
+            Some(limit) => limit,
+            None => return format!("the option `{setting}`"),
+        },
+    };
+    format!("--{} (`{setting}`)", flag.replace('_', "-"))
 }
 
 /// A fault, before it is known which file and key it belongs to.

@@ -48,6 +48,38 @@ impl Repo {
         self
     }
 
+    /// Why commits, which are to be signed, cannot be. Nothing is signed, since that may prompt.
+    pub fn signing_fault(&self) -> Result<Option<String>> {
+        let settings = self.author()?.settings;
+        let get = |kind: &str, key: &str| -> Result<_> {
+            let config = self.command("config").config(&settings);
+            Ok(config.args([kind, "--get", key]).ask()?.map(|value| text(line(&value))))
+        };
+        if get("--type=bool", "commit.gpgSign")?.is_none_or(|sign| sign != "true") {
+            return Ok(None);
+        }
+        let format = get("--no-type", "gpg.format")?.unwrap_or_else(|| "openpgp".into());
+        let own = get("--type=path", &format!("gpg.{format}.program"))?;
+        let program = match (own, format.as_str()) {
+            (Some(own), _) => own,
+            (None, "ssh") => "ssh-keygen".into(),
+            (None, "x509") => "gpgsm".into(),
+            (None, _) => get("--type=path", "gpg.program")?.unwrap_or_else(|| "gpg".into()),
+        };
+        let folders = std::env::split_paths(self.git.env.get("PATH").map_or("", |path| path));
+        if !folders.chain([self.home().into()]).any(|folder| folder.join(&program).is_file()) {
+            return Ok(Some(format!("{program} is not installed")));
+        }
+        if format != "ssh" || get("--no-type", "gpg.ssh.defaultKeyCommand")?.is_some() {
+            return Ok(None);
+        }
+        Ok(match get("--type=path", "user.signingKey")? {
+            None => Some("user.signingKey is not set".into()),
+            Some(key) => (key.starts_with('/') && !Path::new(&key).exists())
+                .then(|| format!("the key {key} does not exist")),
+        })
+    }
+
     pub(crate) fn author(&self) -> Result<Author> {
         let origin = self.origin.as_deref().filter(|origin| origin.git_dir.is_dir());
         let git_dir = origin.map_or(self.common_dir(), |origin| &origin.git_dir);

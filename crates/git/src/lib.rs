@@ -43,4 +43,4 @@ pub use layout::Operation;
 pub use repo::{Commit, Repo};
 pub use snapshot::Snapshot;
 pub use tree::Entry;
-pub use worktree::{CommitCommand, Staged, Worktree};
+pub use worktree::{CommitCommand, Staged, Stashed, Worktree};

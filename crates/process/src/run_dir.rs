@@ -95,12 +95,11 @@ impl RunDir {
         family::end_leftovers(&origin).map_err(|_| Error::Survivors { path: self.path.clone() })
     }
 
-    /// When the run last wrote to stdout or stderr, if it ever did.
+    /// When the run last wrote to stdout or stderr, or else when its launch made those files.
     pub fn last_output(&self) -> Option<SystemTime> {
         [self.stdout_path(), self.stderr_path()]
             .iter()
             .filter_map(|path| fs::metadata(path).ok())
-            .filter(|file| file.len() > 0)
             .filter_map(|file| file.modified().ok())
             .max()
     }

@@ -89,7 +89,7 @@ sent! {
         pub created_at: i64,
         pub ended_at: Option<i64>,
         pub waiting_until: Option<i64>,
-        /// When a run in flight last printed anything.
+        /// When a run in flight last printed anything, or else when it started.
         pub last_output_at: Option<i64>,
         /// Without waits, and without the steps in flight.
         pub running_seconds: f64,
@@ -171,6 +171,8 @@ sent! {
         pub fixed: bool,
         /// The folder, if the loop works in the user's own.
         pub in_place: Option<String>,
+        /// The work is to be applied when the loop ends.
+        pub apply: bool,
         pub warnings: Vec<String>,
     }
 

@@ -174,7 +174,7 @@ methods! {
     "loop.apply" Apply(id: LoopId, env: Env) -> Delivered {}
 
     /// Takes back the last `loop.apply`.
-    "loop.undo" Undo(id: LoopId, env: Env) -> Loop {}
+    "loop.undo" Undo(id: LoopId, env: Env) -> Delivered {}
 
     /// Removes one finding's fix, and runs the check on what remains.
     "loop.drop" DropFix(id: LoopId, finding: String, env: Env) -> Loop {}
@@ -260,6 +260,8 @@ sent! {
         pub summary: Loop,
         /// The branch had moved, so the fixes were committed anew on top, where no check has run.
         pub replayed: bool,
+        /// False if the branch or the files were already as asked.
+        pub moved: bool,
     }
 
     /// How to open a loop's conversation.

@@ -121,7 +121,14 @@ impl Actor {
                     Errand::Detach => "detach from",
                 };
                 let mut engine = self.engine.clone();
-                engine.request(errand).map_err(|refusal| refused(verb, id, refusal))?;
+                engine.request(errand).map_err(|refusal| match refusal {
+                    Refusal::NotDone if self.saved.status.state == State::Paused => {
+                        refused(verb, id, refusal).hint(format!(
+                            "run `rlctl resume {id}`, or `rlctl cancel {id}` to keep what it has"
+                        ))
+                    }
+                    _ => refused(verb, id, refusal),
+                })?;
                 self.take_environment(engine, env).await?;
                 return Ok(Until::Errand(None));
             }

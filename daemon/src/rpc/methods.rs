@@ -7,7 +7,7 @@ use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
 use rlctl_engine::{Errand, Settlement, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
-use rlctl_protocol::{CAPABILITIES, Loop, LoopId, Method, PROTOCOL, parts};
+use rlctl_protocol::{CAPABILITIES, Env, Loop, LoopId, Method, PROTOCOL, parts};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -44,10 +44,8 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     module.add(|daemon, call: method::Detach| {
         act(daemon, call.id, Request::Errand(Errand::Detach, call.env))
     })?;
-    module.add(apply)?;
-    module.add(|daemon, call: method::Undo| {
-        act(daemon, call.id, Request::Errand(Errand::Undo, call.env))
-    })?;
+    module.add(|daemon, call: method::Apply| deliver(daemon, call.id, Errand::Apply, call.env))?;
+    module.add(|daemon, call: method::Undo| deliver(daemon, call.id, Errand::Undo, call.env))?;
     module.add(async |daemon, call: method::DropFix| {
         act(daemon, call.id, Request::Errand(Errand::Drop(finding_id(&call.finding)?), call.env))
             .await
@@ -145,14 +143,19 @@ async fn edit(daemon: Arc<Daemon>, call: method::Edit) -> Result<Loop> {
         .await
 }
 
-async fn apply(
+async fn deliver(
     daemon: Arc<Daemon>,
-    method::Apply { id, env, .. }: method::Apply,
+    id: LoopId,
+    errand: Errand,
+    env: Env,
 ) -> Result<method::Delivered> {
-    let summary = act(daemon.clone(), id, Request::Errand(Errand::Apply, env)).await?;
+    let before = daemon.users_tree(id, env.clone()).await?;
+    let summary = act(daemon.clone(), id, Request::Errand(errand, env.clone())).await?;
+    let moved = before.is_none() || before != daemon.users_tree(id, env).await?;
     let book = daemon.db.read(move |store| store.load(id)).await?.account.book;
-    let replayed = book.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
-    Ok(parts::Delivered { summary, replayed }.into())
+    let replayed = errand == Errand::Apply
+        && book.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
+    Ok(parts::Delivered { summary, replayed, moved }.into())
 }
 
 async fn dismiss(

@@ -292,6 +292,7 @@ pub(super) fn describe(plan: &mut Plan, spec: &Spec) {
     let settings = &spec.settings;
     plan.setup.clone_from(&settings.setup);
     plan.check.clone_from(&settings.check);
+    plan.apply = settings.deliver != rlctl_config::Deliver::Keep;
     plan.maturity = settings.policy.maturity.to_string();
     plan.max_rounds = match spec.purpose {
         Purpose::Fix { .. } => settings.limits.max_rounds,

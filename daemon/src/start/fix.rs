@@ -4,8 +4,8 @@ use std::path::Path;
 
 use rlctl_config::Settings;
 use rlctl_engine::{FindingStatus, Ledger, Mode};
-use rlctl_protocol::{Env, FixOptions, Home};
-use rlctl_store::LedgerHistory;
+use rlctl_protocol::{Env, FixOptions, Home, State};
+use rlctl_store::{LedgerHistory, Summary};
 
 use super::Cast;
 use super::draft::{self, Draft, Ground};
@@ -36,6 +36,27 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
         (true, _) => Ok(Mode::NoFix),
         _ => Ok(Mode::Fix),
     }
+}
+
+/// Points to what the branch's `earlier` loops still need from the user.
+pub(super) fn heed(draft: &mut Draft, earlier: &[Summary]) -> Result<()> {
+    if let Some(id) = earlier.iter().find(|it| it.wire.state == State::Paused).map(|it| it.wire.id)
+    {
+        let hint = format!(
+            "it is paused: `rlctl resume {id}` continues it, and `rlctl cancel {id}` ends it"
+        );
+        return Err(Error::from(rlctl_store::Error::BranchBusy(id)).hint(hint));
+    }
+    let start = Some(&draft.spec.target.start.tree);
+    let waits =
+        |it: &&Summary| it.wire.changed && !it.wire.applied && it.trees[0].as_ref() == start;
+    if let Some(id) = earlier.iter().find(waits).map(|it| it.wire.id) {
+        draft.plan.warnings.push(format!(
+            "loop {id} has fixes for this very code that were never applied, and this loop starts \
+             without them; `rlctl apply {id}` takes them"
+        ));
+    }
+    Ok(())
 }
 
 /// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use rlctl_engine::{Ledger, Limits, count};
 use rlctl_git::Base;
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
-use rlctl_store::{LedgerName, NewLoop};
+use rlctl_store::{Filter, LedgerName, NewLoop};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -28,6 +28,9 @@ pub use self::project::Project;
 pub(crate) use self::prompt::vet;
 use crate::folders::Folders;
 use crate::{Daemon, Error, Result, VERSION, blocking, clock};
+
+/// How far back a new loop looks for fixes that wait to be applied.
+const RECENT_LOOPS: u32 = 20;
 
 pub(crate) enum Started {
     New(LoopId),
@@ -124,6 +127,13 @@ impl Daemon {
         let name = draft.spec.target.ledger();
         let digest = (no_fix == Some(true)).then(|| draft.digest()).transpose()?;
         let (ledger, sought) = (name.clone(), digest.clone().filter(|_| fresh != Some(true)));
+        let recent = Filter {
+            ledger: Some(name.clone()),
+            kinds: Some(vec![Kind::Fix]),
+            limit: RECENT_LOOPS,
+            ..Filter::default()
+        };
+        fix::heed(&mut draft, &self.db.read(move |store| store.list(&recent)).await?)?;
         let (history, stored) = self
             .db
             .read(move |store| {

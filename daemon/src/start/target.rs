@@ -97,13 +97,24 @@ impl Subject {
             return Ok(base.clone());
         }
         let (branch, head) = (self.branch.as_deref(), &self.head);
-        Ok(match (asked, configured) {
-            (None, _) if self.uncommitted => {
-                Base { name: "HEAD".into(), commit: head.clone(), why: "uncommitted work".into() }
+        let base = match (asked, configured) {
+            (None, _) if self.uncommitted => Ok(Base {
+                name: "HEAD".into(),
+                commit: head.clone(),
+                why: "uncommitted work".into(),
+            }),
+            (None, Some(trunk)) => checkout.base_under(trunk, branch, head),
+            _ => checkout.base(branch, head, asked),
+        };
+        match base {
+            Err(error @ rlctl_git::Error::NoBase { .. })
+                if self.is_here && !checkout.uncommitted()?.is_empty() =>
+            {
+                let hint = "use `--scope working-tree` for your uncommitted work, or name a base with `--base`";
+                Err(Error::from(error).hint(hint.to_owned()))
             }
-            (None, Some(trunk)) => checkout.base_under(trunk, branch, head)?,
-            _ => checkout.base(branch, head, asked)?,
-        })
+            base => Ok(base?),
+        }
     }
 
     pub fn require_change(&self, checkout: &Checkout, base: &Base, parts: &Parts) -> Result<()> {

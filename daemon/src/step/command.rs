@@ -11,7 +11,7 @@ use rlctl_process::Spec;
 
 use super::run::{Ending, Launch};
 use super::{Performer, Task, inspect, work};
-use crate::environment::Trust;
+use crate::environment::{Trust, virtualenv_cure};
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking};
@@ -34,10 +34,15 @@ impl Performer {
             Ok(Some(Launch { spec, stdin: Vec::new(), env: task.context.env(Trust::RunsBranch)? }))
         });
         let ending = ending.await?.unwrap_or(Ending::Lost);
-        let (passed, output) = self.verdict(&ending)?;
+        let (passed, mut output) = self.verdict(&ending)?;
 
         // An agent that runs the check leaves the same files behind, and they are no part of a fix.
         if self.task.context.spec.target.in_place.is_none() {
+            let context = &self.task.context;
+            if let (false, Some(caller)) = (passed, context.caller()) {
+                let has_setup = context.spec.settings.setup.is_some();
+                output.extend(virtualenv_cure(caller, has_setup, &output));
+            }
             let workspace = self.task.context.workspace()?.clone();
             blocking(move || Ok(workspace.worktree.ignore_untracked()?)).await?;
         }

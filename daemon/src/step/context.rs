@@ -146,7 +146,6 @@ impl Context {
             checkout: &self.spec.target.checkout,
             worktree: &self.folders.worktree(),
             base: self.spec.target.base.commit.as_str(),
-            has_setup: self.spec.settings.setup.is_some(),
         };
         site.isolate(env, trust)
     }

@@ -20,12 +20,11 @@ pub(super) fn plan_apply(task: &Task, from: Sha, to: Sha) -> Result<Output> {
     if task.context.spec.target.uncommitted {
         return Ok(Output::Plan(Move { from, to, replayed: false }));
     }
-    match task.context.repo()?.plan_apply_at(&tip(task)?, &from, &to) {
+    let pick = format!("`git cherry-pick {}..{}`", from.short(), to.short());
+    let tip = tip_or_hint(task, &format!("; or {pick} takes the fixes to another branch"))?;
+    match task.context.repo()?.plan_apply_at(&tip, &from, &to) {
         Err(error @ rlctl_git::Error::Conflict { .. }) => Err(Error::from(error).hint(format!(
-            "nothing was changed; run `git cherry-pick {}..{}` on the branch to merge by hand, \
-             or start a new loop",
-            from.short(),
-            to.short()
+            "nothing was changed; run {pick} on the branch to merge by hand, or start a new loop"
         ))),
         plan => planned(task, plan?),
     }
@@ -50,12 +49,17 @@ pub(super) fn carry_out(task: &Task, plan: Move) -> Result<Output> {
 
 /// Where the user's branch, or detached HEAD, is now.
 pub(super) fn tip(task: &Task) -> Result<Sha> {
+    tip_or_hint(task, "")
+}
+
+/// `more` ends the hint for a branch that is gone.
+fn tip_or_hint(task: &Task, more: &str) -> Result<Sha> {
     let target = &task.context.spec.target;
     let Some(name) = &target.branch else { return Ok(checkout(task)?.require_head()?.clone()) };
     task.context.repo()?.branch_tip(name)?.ok_or_else(|| {
         let (word, start) = (shell_word(name), target.start.commit.short());
         Error::from(rlctl_git::Error::UnknownBranch { name: name.clone() })
-            .hint(format!("`git branch {word} {start}` makes it again, as the loop found it"))
+            .hint(format!("`git branch {word} {start}` makes it again, as the loop found it{more}"))
     })
 }
 

@@ -11,6 +11,7 @@ mod notes;
 mod opinion;
 mod prompt;
 mod run;
+mod stash;
 mod work;
 
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
 
 use super::meter::{Meter, Reading};
-use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task};
+use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task, stash};
 use crate::admission::Demand;
 use crate::error::At;
 use crate::workspace::Access;
@@ -57,6 +57,26 @@ impl Performer {
     /// Runs what `prepare` gives, at the commit `at`, unless that run exists already. `prepare`
     /// gets the budget, and may find that there is nothing to run.
     pub(super) async fn run(
+        &mut self,
+        at: &Sha,
+        access: Access,
+        prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
+    ) -> Result<Option<Ending>> {
+        if access == Access::Read || self.task.context.spec.target.in_place.is_some() {
+            return self.launch_or_adopt(at, access, prepare).await;
+        }
+        let prepare =
+            |task: &Task, budget| stash::record(task).and_then(|()| prepare(task, budget));
+        let ending = self.launch_or_adopt(at, access, prepare).await;
+        let task = self.task.clone();
+        match blocking(move || stash::rescue(&task)).await {
+            Ok(warnings) => self.notes.extend(warnings),
+            Err(error) => self.notes.push(format!("cannot tell if your stash is intact: {error}")),
+        }
+        ending
+    }
+
+    async fn launch_or_adopt(
         &mut self,
         at: &Sha,
         access: Access,

@@ -84,6 +84,7 @@ fn fixes_outlive_their_branch_and_a_garbage_collection() {
         git reflog expire --expire=now --all; git gc -q --prune=now");
     let error = world.json(&["apply", "1"])["error"].clone();
     has(&error["message"], "no branch named");
+    has(&error["hint"], "`git cherry-pick ");
     world.sh(text(&error["hint"]).split('`').nth(1).unwrap_or_else(|| panic!("{error}")));
     world.rlctl(&["apply", "1"]).exits(0);
     assert_eq!(world.git(&["rev-parse", "feat"]), result["head"]);
@@ -100,5 +101,21 @@ fn a_loop_on_uncommitted_work_or_a_detached_head_applies_to_no_other_branch() {
         let before = world.belongings();
         world.rlctl(&["apply", "1"]).exits(5).says("git switch");
         assert_eq!(world.belongings(), before);
+    }
+}
+
+#[test]
+fn a_wait_fails_if_the_apply_does_and_no_move_is_claimed_that_was_not_made() {
+    let world = world("echo mine >>app.txt");
+    world.rlctl(&["start", "--wait", "--apply"]).exits(5).says("could not be applied");
+    world.sh("git checkout -q app.txt");
+    let again = world.rlctl(&["start", "--wait", "--no-fix"]);
+    has(&again.stderr, "loop 1 has fixes for this very code");
+    assert_eq!(world.json(&["status", "1"])["next"], "rlctl apply 1");
+
+    world.sh("printf 'start\\nok alpha\\n' >app.txt; save Mine");
+    assert_eq!(world.json(&["status", "1"])["next"], serde_json::Value::Null);
+    for command in ["apply", "apply", "undo"] {
+        world.rlctl(&[command, "1"]).exits(0).says("Nothing changed");
     }
 }

@@ -18,6 +18,7 @@ fn an_active_virtualenv_is_neither_used_nor_repointed() {
     put_first_on_path(&mut world, "venv/bin");
     world.set_env("VIRTUAL_ENV", world.root.join("venv").display());
 
+    world.rlctl(&["init", "--check", "python-of-mine"]).exits(5).says("virtualenv is off PATH");
     let setup = "mkdir -p .venv; cp -R tools .venv/bin; pip";
     world.fix(&["--setup", setup, "--check", "echo $(python) $VIRTUAL_ENV >>~/seen"]);
     assert_eq!(world.sh("cat ~/seen"), "BUG alpha\nok alpha");
@@ -77,4 +78,12 @@ fn ignored_files_are_copied_and_the_originals_stay_as_they_are() {
     assert_eq!(world.read(".env"), "KEY=mine\n");
     assert_eq!(column(&world.calls("fix").into(), "round"), ["1"]);
     has(&result["notes"], "`copy` names absent");
+}
+
+#[test]
+fn python_finds_the_worktrees_code_before_an_editable_install_whatever_the_setup() {
+    let world =
+        world("mkdir -p backend/src; touch backend/pyproject.toml backend/src/a.py; save Py");
+    let check = r#"test "$PYTHONPATH $PIP_REQUIRE_VIRTUALENV" = "$PWD/backend/src 1""#;
+    world.rlctl(&["init", "--setup", "true", "--check", check]).exits(0);
 }

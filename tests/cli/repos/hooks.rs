@@ -40,7 +40,9 @@ fn the_check_runs_on_what_a_hook_committed() {
     let world = world("");
     world.write_program(PRE_COMMIT, "echo staged >>app.txt; git add -u; echo unstaged >>app.txt");
     world.write_program(".git/hooks/commit-msg", r#"printf '\nTicket: 7\n' >>"$1""#);
+    world.write_program(".git/hooks/post-commit", "git config my.key theirs && touch ~/set");
     world.fix(&["--apply", "--check", "cp app.txt ~/checked"]);
+    assert_eq!(world.sh("rm ~/set; git config --default unset my.key"), "unset");
     assert_eq!(world.read("app.txt"), "start\nok alpha\nstaged\n");
     assert_eq!(world.read("../home/checked"), world.read("app.txt"));
     assert_eq!(world.git(&["log", "-1", "--format=%b"]), "Ticket: 7");

@@ -34,6 +34,8 @@ fn the_user_edits_commits_and_switches_during_a_loop() {
     assert_eq!(world.fixed(&id)["stale"], true);
 
     world.rlctl(&["apply", &id]).exits(0).says("replayed");
+    world.rlctl(&["result", &id]).says("were replayed on it as");
+    world.rlctl(&["status"]).says("(applied, stale)");
     assert_eq!(world.sh("git log --format=%s main..feat"), "Mend BUG alpha\nMine\nAdd a feature");
     assert_eq!(world.sh("git branch --show-current; cat app.txt"), "main\nstart\nmy edit");
 }
@@ -92,4 +94,23 @@ fn a_fixer_that_commits_on_the_users_branch_name_moves_nothing() {
     let result = world.fix(&[]);
     assert_eq!(column(&result["fixes"], "message"), ["Mend BUG alpha"]);
     assert_eq!(world.belongings(), before);
+}
+
+#[test]
+fn a_stash_that_a_run_pops_is_put_back_and_one_that_it_drops_is_kept() {
+    let world = world(
+        "for n in 1 2; do echo \"# $n\" >>check.sh; git stash -qm $n; done; git pack-refs --all",
+    );
+    let list = || world.sh("git stash list --format='%H %gs'");
+    let before = list();
+    let result = world.run(&["--no-fix", "--check", "git stash -q; git stash pop -q"]);
+    has(&result["notes"], "which was put back");
+    assert_eq!(list(), before);
+
+    let result = world.run(&["--no-fix", "--check", "git stash clear"]);
+    world.sh("git gc -q --prune=now");
+    for note in result["notes"].as_array().unwrap() {
+        world.sh(text(note).split('`').nth(1).unwrap());
+    }
+    assert_eq!(world.sh("git show stash@{1}:check.sh stash:check.sh | grep '#'"), "# 1\n# 2");
 }

@@ -1,9 +1,13 @@
 //! `init`, `doctor` and `config`.
 
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use super::{has, lacks, text, world};
-use crate::world::World;
+use crate::world::{RLCTL, World, is_alive};
 
 /// An npm project with an ignored `.env`, and a config that names no commands.
 fn project() -> World {
@@ -103,6 +107,11 @@ fn doctor_gives_each_fault_its_cure_and_starts_no_daemon() {
     world.rlctl(&["daemon", "start"]).exits(0);
     has(check("daemon"), &format!("pid {}", world.daemon().unwrap()));
 
+    world.sh("git config commit.gpgSign true");
+    has(check("signing"), "gpg is not installed");
+    world.sh("git config gpg.format ssh; git config user.signingKey '~/absent'");
+    has(check("signing"), "home/absent does not exist");
+
     world.configure("chekc = 'true'");
     has(check("config"), "`check`");
     world
@@ -143,4 +152,48 @@ fn config_gives_each_values_origin_and_the_prompts_as_agents_get_them() {
         }
     }
     world.rlctl(&["-C", "../home", "config", "--prompt", "triage"]).exits(0).says("<the finding>");
+}
+
+#[test]
+fn init_judges_a_failed_check_as_a_loop_does() {
+    let world = world("");
+    let init = |check| world.rlctl(&["init", "--copy", ".evn", "--check", check]);
+    let own_bug = init("echo $RLCTL_BASE >>~/bases; ! grep BUG app.txt").exits(0);
+    own_bug.says("passes on its base").says("`copy` names .evn");
+    assert_eq!(world.sh("sort -u ~/bases"), world.git(&["rev-parse", "main"]));
+    init("! mkdir ~/once").exits(0).says("flaky");
+    world.configure("limits.run_timeout = '1s'");
+    init(&world.hold("never")).exits(5).says("timed out after 1s").says("run_timeout");
+}
+
+#[test]
+fn init_leaves_nothing_behind_when_it_is_ended() {
+    let world = world("");
+    for signal in [Signal::SIGHUP, Signal::SIGTERM] {
+        let mut init = world.command(RLCTL);
+        init.args(["init", "--check", &world.hold(signal.as_str())]);
+        let mut init = init.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let check = world.held(signal.as_str(), 1)[0];
+        kill(Pid::from_raw(init.id().try_into().unwrap()), signal).unwrap();
+        assert_eq!(init.wait().unwrap().code(), Some(5));
+        assert!(!is_alive(check));
+        assert_eq!(world.sh("git worktree list | wc -l"), "1");
+    }
+}
+
+#[test]
+fn init_says_what_it_keeps_and_why_it_finds_nothing() {
+    let world = project();
+    let init = |flags: &[&str]| world.rlctl(&[&["init", "--no-try"], flags].concat()).exits(0);
+    init(&["--check", "true"]);
+    init(&[]).says("the check is kept from").says("`--detect` takes `npm test`");
+    init(&["--detect"]);
+    assert_eq!(world.json(&["config"])["values"]["check"]["value"], "npm test");
+
+    world.sh("mkdir web; git mv package*.json web; save Move");
+    init(&["--detect"]).says("only the root is searched, not web/package.json");
+    world.sh("touch poetry.lock; save Poetry");
+    init(&[]).says("Poetry");
+    world.configure("enabled = false");
+    lacks(init(&[]).says("enabled = false"), "rlctl start");
 }

@@ -13,6 +13,7 @@ use crate::{SAMPLE, assert_refused, load, project, user, value};
 #[test]
 fn a_later_layer_wins_and_each_value_knows_its_origin() {
     let detected = Detected {
+        gap: None,
         check: Some("make".into()),
         setup: Some("npm ci".into()),
         ..Detected::default()

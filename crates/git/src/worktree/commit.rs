@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use rlctl_engine::Sha;
 
-use super::{Worktree, restore};
+use super::{Worktree, isolation, restore};
 use crate::author::Author;
 use crate::command::COMMON_CONFIG;
 use crate::error::At;
@@ -68,12 +68,12 @@ impl Worktree {
 
     /// The command that commits what is staged, with the user's identity, hooks and signing.
     ///
-    /// This gives the worktree back the user's own config and hooks, until the next
-    /// [`reset`](Self::reset) or [`isolating_env`](Self::isolating_env). The locale stays the
-    /// user's too: hooks depend on it, and nothing parses the output.
+    /// Hooks get a fresh copy of the user's config, so that they cannot change the original. The
+    /// locale stays the user's: hooks depend on it, and nothing parses the output.
     pub fn commit_command(&self, message_file: &Path) -> Result<CommitCommand> {
         let site = self.site()?;
         self.link(&site)?;
+        isolation::begin(&site)?;
 
         let mut args = vec!["-C".to_owned(), argument(&site.root)?];
         for setting in COMMON_CONFIG.iter().chain(PLAIN_INDEX) {
@@ -82,7 +82,10 @@ impl Worktree {
         let Author { mut settings, hooks } = self.repo.author()?;
         let mut warnings = Vec::new();
         match hooks.map(|dir| self.provide_hooks(&site, dir)).transpose()? {
-            None => {}
+            None => {
+                let dir = site.common_dir.join("hooks");
+                settings.push(format!("core.hooksPath={}", argument(&dir)?));
+            }
             Some(Hooks::At(dir)) => settings.push(format!("core.hooksPath={}", argument(&dir)?)),
             Some(Hooks::Missing(dir)) => warnings.push(format!(
                 "no commit hooks ran: core.hooksPath names {}, which the worktree lacks",

@@ -7,6 +7,7 @@ mod commit;
 mod isolation;
 mod leftovers;
 mod restore;
+mod stash;
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -16,6 +17,7 @@ use std::sync::{Mutex, PoisonError};
 use rlctl_engine::Sha;
 
 pub use self::commit::{CommitCommand, Staged};
+pub use self::stash::Stashed;
 use crate::error::At;
 use crate::index::ScratchIndex;
 use crate::layout::{self, Site};
@@ -102,9 +104,9 @@ impl Worktree {
     /// Makes sure that what runs here cannot change the user's repository config or hooks, and
     /// returns the variables to add for it.
     ///
-    /// The isolation lies in the worktree itself: it holds from each [`reset`](Self::reset) until
-    /// [`commit_command`](Self::commit_command), and what was configured meanwhile is then
-    /// forgotten. The variables only pass on the caller's `safe.directory`.
+    /// The isolation lies in the worktree itself. What a run configured is forgotten at each
+    /// [`reset`](Self::reset) and [`commit_command`](Self::commit_command). The variables only pass
+    /// on the caller's `safe.directory`.
     ///
     /// Still possible: `git config --global`, changing refs (branches, tags, the stash), and
     /// writing to the user's `.git` by its path.

@@ -35,10 +35,12 @@ fn input_output_and_exit_code_are_kept() {
     run.stdin = b"prompt".into();
     assert_eq!(run.dir.state().unwrap(), State::NotStarted);
 
+    assert_eq!(run.dir.last_output(), None);
+
     let launched = run.launch_until_ready();
     let shim = launched.pid();
     assert_eq!(run.dir.state().unwrap(), State::Running);
-    assert_eq!(run.dir.last_output(), None);
+    let silent_since = run.dir.last_output().unwrap();
     assert!(fs::read(format!("/proc/{shim}/cmdline")).unwrap().starts_with(b"rlctl\0as-shim\0"));
 
     run.go();
@@ -47,7 +49,7 @@ fn input_output_and_exit_code_are_kept() {
     assert_eq!(run.dir.state().unwrap(), State::Finished(exit));
     assert_eq!(run.stdout(), "prompt");
     assert_eq!(fs::read_to_string(run.dir.stderr_path()).unwrap(), "warning\n");
-    assert!(run.dir.last_output().is_some());
+    assert!(run.dir.last_output().unwrap() >= silent_since);
     assert!(!Path::new(&format!("/proc/{shim}")).exists(), "the shim is a zombie");
 }
 

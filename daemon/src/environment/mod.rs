@@ -1,5 +1,7 @@
 //! The environment belongs to the loop: how it is kept, and what of it a run gets.
 
+mod toolchains;
+
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
@@ -10,6 +12,8 @@ use rlctl_config::Settings;
 use rlctl_protocol::{Env, NESTED_VARIABLE};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::toolchains::virtualenv_cure;
+use self::toolchains::{python_roots, shares_cargo_output};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -86,7 +90,6 @@ pub(crate) struct Site<'a> {
     pub checkout: &'a Path,
     pub worktree: &'a Path,
     pub base: &'a str,
-    pub has_setup: bool,
 }
 
 /// Whether a run may start the branch's own programs.
@@ -111,7 +114,7 @@ impl Site<'_> {
         let holds_home =
             caller.get("HOME").is_some_and(|home| Path::new(home).starts_with(self.checkout));
         let mut env = confine(caller, self.base, self.worktree);
-        let had_virtualenv = self.leave_virtualenv(&mut env);
+        self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
             if !holds_home && !PERSONAL.contains(&&**name) {
                 for checkout in spellings.iter().flatten() {
@@ -130,33 +133,30 @@ impl Site<'_> {
         set("PWD", &worktree);
         // Python trusts a cached file whose source has the same size and second as before.
         set("PYTHONDONTWRITEBYTECODE", "1");
-        if had_virtualenv || caller.contains_key("CONDA_PREFIX") {
-            // Or a `pip install -e .` would repoint the user's own installation at the worktree.
-            set("PIP_REQUIRE_VIRTUALENV", "1");
-        }
-        if shares_cargo_output(caller) {
+        // Or a `pip install -e .` would repoint the user's own installation at the worktree.
+        set("PIP_REQUIRE_VIRTUALENV", "1");
+        if shares_cargo_output(caller, self.worktree) {
             // Cargo goes by timestamps, and could take the other checkout's build as fresh.
             for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
                 set(name, &format!("{worktree}/target"));
             }
         }
-        if !self.has_setup
-            && ["pyproject.toml", "setup.py"].iter().any(|f| self.worktree.join(f).is_file())
+        if trust == Trust::RunsBranch
+            && let roots @ [_, ..] = &python_roots(self.worktree)[..]
         {
-            // With no environment of its own, the check could import an editable install.
-            let src = self.worktree.join("src");
-            let code = if src.is_dir() { src.to_string_lossy() } else { worktree.clone() };
-            let rest = env.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
-            env.insert("PYTHONPATH".into(), format!("{code}{rest}"));
+            // These come before any editable install, which leads to the user's checkout.
+            let roots = roots.iter().map(|root| root.to_string_lossy().into_owned());
+            let path: Vec<_> = roots.chain(env.remove("PYTHONPATH")).collect();
+            env.insert("PYTHONPATH".into(), path.join(":"));
         }
         env
     }
 
     /// Puts the worktree's own `.venv` on PATH in place of an active virtualenv.
-    fn leave_virtualenv(&self, env: &mut Env) -> bool {
+    fn leave_virtualenv(&self, env: &mut Env) {
         env.remove("UV_PROJECT_ENVIRONMENT");
         env.remove("VIRTUAL_ENV_PROMPT");
-        let Some(active) = env.remove("VIRTUAL_ENV") else { return false };
+        let Some(active) = env.remove("VIRTUAL_ENV") else { return };
         let active = Path::new(&active);
         let own =
             self.worktree.join(active.strip_prefix(self.checkout).unwrap_or(".venv".as_ref()));
@@ -164,7 +164,6 @@ impl Site<'_> {
             let others = path.split(':').filter(|dir| !Path::new(dir).starts_with(active));
             *path = format!("{}/bin:{}", own.display(), others.collect::<Vec<_>>().join(":"));
         }
-        true
     }
 }
 
@@ -175,17 +174,6 @@ pub(crate) fn confine(caller: &Env, base: &str, cwd: &Path) -> Env {
     let own = [(NESTED_VARIABLE, "1"), ("RLCTL_BASE", base), ("PWD", &cwd.to_string_lossy())];
     env.extend(own.map(|(name, value)| (name.into(), value.into())));
     env
-}
-
-fn shares_cargo_output(env: &Env) -> bool {
-    let home = || Some(Path::new(env.get("HOME")?).join(".cargo"));
-    let config = env.get("CARGO_HOME").map(Into::into).or_else(home);
-    let config = config.and_then(|home| fs::read_to_string(home.join("config.toml")).ok());
-    env.keys().any(|name| {
-        name.starts_with("CARGO_")
-            && name.ends_with("_DIR")
-            && (name.contains("TARGET") || name.contains("BUILD"))
-    }) || config.is_some_and(|text| text.contains("target-dir") || text.contains("build-dir"))
 }
 
 /// Replaces `from` wherever it stands as a whole path or as the start of one.
@@ -214,7 +202,7 @@ mod tests {
     fn isolated(variables: &[(&str, &str)], trust: Trust) -> Env {
         let (checkout, worktree) = (Path::new("/u/shop"), Path::new("/state/w"));
         let caller = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Site { checkout, worktree, base: "b", has_setup: true }.isolate(&caller, trust)
+        Site { checkout, worktree, base: "b" }.isolate(&caller, trust)
     }
 
     #[test]

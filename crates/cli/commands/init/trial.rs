@@ -1,0 +1,69 @@
+//! Tries the commands that `init` is about to save.
+
+use std::time::Duration;
+
+use rlctl_config::{Settings, format_duration};
+use rlctl_daemon::{Rehearsal, Rehearsed};
+use rlctl_engine::Sha;
+use rlctl_git::Checkout;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::session::Session;
+use crate::{Result, failed, follow, show, terminal};
+
+/// Fails if a loop would pause on these commands.
+pub async fn attempt(
+    session: &Session,
+    checkout: &Checkout,
+    base: &Sha,
+    settings: &Settings,
+) -> Result<Vec<Rehearsed>> {
+    let interrupted = interruption().map_err(|it| failed(format!("cannot catch signals: {it}")))?;
+    let bar = follow::spinner(session, Duration::ZERO);
+    let starting = |key: &str, on_base| {
+        let place = if on_base { "on the base" } else { "in a fresh worktree" };
+        bar.suspend(|| session.say(|page| page.line(format!("Trying the {key} {place}...")))).ok();
+        bar.reset_elapsed();
+    };
+    let (home, env) = (session.home(), &session.env);
+    let rehearsal =
+        rlctl_daemon::rehearse(home, checkout, base, settings, env, interrupted, starting).await;
+    bar.finish_and_clear();
+    let Rehearsal { runs, failure, warnings } = rehearsal?;
+    warnings.iter().for_each(|warning| terminal::warn(warning));
+    if let Some(Rehearsed { key, output, timed_out, .. }) = failure {
+        let lines: Vec<_> = output.lines().collect();
+        let end = lines[lines.len().saturating_sub(15)..].join("\n");
+        let (what, cure) = if timed_out {
+            let limit = format_duration(settings.limits.run_timeout);
+            (format!("timed out after {limit}"), "raise `limits.run_timeout` in your config")
+        } else {
+            ("fails".into(), "add an ignored file that it needs with `--copy PATH`")
+        };
+        let message = format!("the {key} {what} in a fresh worktree, so nothing was saved\n{end}");
+        return Err(failed(message.trim_end()).hint(format!(
+            "name another with `--{key} CMD`, {cure}, or save it as it is with `--no-try`"
+        )));
+    }
+    session.say(|page| {
+        for Rehearsed { key, on_base, took, .. } in runs.iter().filter(|run| run.passed) {
+            let (place, took) = (if *on_base { " on the base" } else { "" }, took.as_secs_f64());
+            page.line(format!("The {key} passed{place} in {}.", show::duration(took)));
+        }
+    })?;
+    Ok(runs)
+}
+
+/// No daemon watches over these runs, so a closed terminal has to end them as Ctrl-C does.
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
