@@ -61,7 +61,7 @@ async fn play(session: &Session) -> Result<Exit> {
     })?;
     let it = session.begin(FixOptions::default()).await?;
     session.say(Page::blank)?;
-    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story };
+    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story(0) };
     if follow(session, &it, detail, None).await?.outcome.is_none() {
         session.ask(&method::Cancel::new(it.id)).await?;
     }
