@@ -1,0 +1,112 @@
+//! How long a user waits for rlctl.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::gauge::{medians, ms, time, time_command};
+use crate::pueue::Pueue;
+use crate::scene::{Scene, Shape, program};
+use crate::world::{Ran, is_alive};
+use crate::{Row, agent};
+
+pub fn start() -> Vec<Row> {
+    let scene = Scene::new(Shape::SMALL);
+    let pueue = Pueue::start(&scene);
+    let task = format!("'{}' {} </dev/null", program().display(), agent::ARGUMENT);
+    let mut queued = || {
+        let took =
+            scene.until_first_agent(|| Ran::of(&mut pueue.command(&["add", &task])).exits(0));
+        Ran::of(&mut pueue.command(&["wait", "--quiet"])).exits(0);
+        took
+    };
+    let [ours, bare, queued] = medians(
+        21,
+        [
+            &mut || first_agent(&scene),
+            &mut || scene.until_first_agent(|| time_command(&mut scene.bare(0))),
+            &mut queued,
+        ],
+    );
+    vec![Row {
+        measure: "`start` to the first agent, 20 files",
+        ours: ms(ours),
+        beside: format!("script {}, pueue {}", ms(bare), ms(queued)),
+        target: "script + 25 ms, and half of pueue",
+        met: ours <= bare + Duration::from_millis(25) && ours < queued / 2,
+    }]
+}
+
+pub fn three_rounds() -> Vec<Row> {
+    let scene = Scene::new(Shape { bugs: 2, ..Shape::SMALL }).with_manner("1");
+    let mut branches = 0..;
+    let mut ours = || {
+        // A branch of its own, so that no earlier loop's findings are inherited.
+        scene.git(&["branch", "-m", &format!("feat-{}", branches.next().unwrap())]);
+        let took = time(|| scene.converge());
+        let result = scene.json(&["result"]);
+        // As many as the script has.
+        assert_eq!(
+            (&result["round"], result["runs"].as_array().unwrap().len()),
+            (&3.into(), 11 + 2)
+        );
+        took
+    };
+    let [ours, bare] = medians(15, [&mut ours, &mut || time_command(&mut scene.bare(2))]);
+    vec![Row {
+        measure: "Three rounds: 11 agent runs, 2 commits",
+        ours: format!("{} ({:.1}×)", ms(ours), ours.div_duration_f64(bare)),
+        beside: format!("script {}", ms(bare)),
+        target: "1.5× the script",
+        met: ours <= bare.mul_f64(1.5),
+    }]
+}
+
+pub fn cancel() -> Vec<Row> {
+    let scene = Scene::new(Shape::SMALL).with_manner("hang");
+    let mut cancel = || {
+        let id = scene.start(&[]);
+        let agents = [scene.next_agent(), scene.next_agent()];
+        let took = time_command(&mut scene.rlctl_command(&["cancel", &id]));
+        assert!(!agents.iter().any(|agent| is_alive(agent.pid)));
+        took
+    };
+    let [ours] = medians(21, [&mut cancel]);
+    vec![Row {
+        measure: "`cancel`, which returns after the last process has gone",
+        ours: ms(ours),
+        beside: String::new(),
+        target: "100 ms",
+        met: ours < Duration::from_millis(100),
+    }]
+}
+
+pub fn large_repository() -> Vec<Row> {
+    let scene = Scene::new(Shape { files: 50_000, changed: 30, bugs: 0 });
+    let mut ours = || {
+        // Each loop meets 30 files that differ from what the last one left.
+        for file in scene.git(&["diff", "--name-only", "main"]).lines() {
+            scene.write(file, scene.read(file) + "and another\n");
+        }
+        scene.git(&["commit", "-qam", "Go on"]);
+        first_agent(&scene)
+    };
+    let mut add = || {
+        let path = scene.root.join("added");
+        let took = time_command(scene.command("git").args(["worktree", "add", "-qd"]).arg(&path));
+        fs::remove_dir_all(path).unwrap();
+        scene.git(&["worktree", "prune"]);
+        took
+    };
+    let [ours, add] = medians(5, [&mut ours, &mut add]);
+    vec![Row {
+        measure: "`start` to the first agent, 50,000 files, a later loop",
+        ours: ms(ours),
+        beside: format!("`git worktree add` {}", ms(add)),
+        target: "a third of that",
+        met: ours <= add / 3,
+    }]
+}
+
+fn first_agent(scene: &Scene) -> Duration {
+    scene.until_first_agent(|| scene.converge())
+}

@@ -1,0 +1,64 @@
+//! What rlctl itself costs, beside pueue and a bare shell script: `cargo bench --bench overhead`.
+//!
+//! Words after `--` choose measures by name. Linux only, since it reads `/proc`.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../../tests/world/mod.rs"]
+mod world;
+
+mod agent;
+mod crowd;
+mod footprint;
+mod gauge;
+mod history;
+mod latency;
+mod pueue;
+mod scene;
+
+/// A line of the table.
+struct Row {
+    measure: &'static str,
+    ours: String,
+    beside: String,
+    target: &'static str,
+    met: bool,
+}
+
+type Measure = (&'static str, fn() -> Vec<Row>);
+
+const MEASURES: [Measure; 9] = [
+    ("status", history::status),
+    ("start", latency::start),
+    ("rounds", latency::three_rounds),
+    ("idle", footprint::idle),
+    ("cancel", latency::cancel),
+    ("crowd", crowd::two_hundred),
+    ("large", latency::large_repository),
+    ("flood", footprint::floods),
+    ("tenfold", footprint::tenfold),
+];
+
+fn main() {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    if args.first().is_some_and(|first| first == agent::ARGUMENT) {
+        return agent::run();
+    }
+    // Cargo adds `--bench`, except where it only tests that this builds.
+    if !args.iter().any(|arg| arg == "--bench") {
+        return;
+    }
+    let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
+    let names = MEASURES.map(|(name, _)| name);
+    assert!(chosen.iter().all(|it| names.contains(&it.as_str())), "the measures are {names:?}");
+
+    println!("| Measure | rlctl | Beside it | Target | |\n|---|---|---|---|---|");
+    for (name, measure) in MEASURES {
+        if chosen.is_empty() || chosen.iter().any(|it| *it == name) {
+            for Row { measure, ours, beside, target, met } in measure() {
+                let verdict = if met { "met" } else { "**missed**" };
+                println!("| {measure} | {ours} | {beside} | {target} | {verdict} |");
+            }
+        }
+    }
+}
