@@ -129,8 +129,7 @@ impl Session {
 
     async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
         let mut list = self.list_here();
-        let but =
-            if kinds.is_some() { " that could have changed it; a review does not" } else { "" };
+        let but = if kinds.is_some() { " that makes changes (a review makes none)" } else { "" };
         (list.here, list.kinds, list.limit) = (Some(true), kinds, Some(1));
         self.ask(&list).await?.loops.pop().ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("this branch has no loop{but}"))
