@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::gauge::{medians, ms, time, time_command};
 use crate::pueue::Pueue;
 use crate::scene::{Scene, Shape, program};
-use crate::world::{Ran, is_alive};
+use crate::world::{Ran, column, is_alive};
 use crate::{Row, agent};
 
 pub fn start() -> Vec<Row> {
@@ -44,16 +44,17 @@ pub fn three_rounds() -> Vec<Row> {
         scene.git(&["branch", "-m", &format!("feat-{}", branches.next().unwrap())]);
         let took = time(|| scene.converge());
         let result = scene.json(&["result"]);
-        // As many as the script has.
+        let runs = column(&result["runs"], "agent");
         assert_eq!(
-            (&result["round"], result["runs"].as_array().unwrap().len()),
-            (&3.into(), 11 + 2)
+            runs.iter().filter(|agent| *agent == "instant").count(),
+            11,
+            "as the script has"
         );
         took
     };
     let [ours, bare] = medians(15, [&mut ours, &mut || time_command(&mut scene.bare(2))]);
     vec![Row {
-        measure: "Three rounds: 11 agent runs, 2 commits",
+        measure: "Two rounds with a fix and a clean one: 11 agent runs",
         ours: format!("{} ({:.1}×)", ms(ours), ours.div_duration_f64(bare)),
         beside: format!("script {}", ms(bare)),
         target: "1.5× the script",

@@ -1,19 +1,23 @@
 //! The store, for async callers.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use rlctl_store::Store;
+use rlctl_protocol::{Event, LoopId};
+use rlctl_store::{Change, NewLoop, Store};
 use tokio::sync::watch;
 
 use crate::{Result, blocking, lock};
 
-/// Two connections, so that a write that waits for a lock holds up no reader.
+/// A write that waits for a lock holds up no reader, and a crowd of subscribers holds up no call.
 #[derive(Debug)]
 pub(crate) struct Db {
     writer: Connection,
     reader: Connection,
-    written: watch::Sender<()>,
+    feed: Connection,
+    /// Of each loop that someone follows, and under `None` of all. So a save wakes only its own.
+    followers: Mutex<HashMap<Option<LoopId>, watch::Sender<()>>>,
 }
 
 #[derive(Debug)]
@@ -28,7 +32,7 @@ impl Db {
         let open = || -> Result<_> {
             Ok(Connection { store: Arc::new(Store::open(path)?.into()), turn: ().into() })
         };
-        Ok(Self { writer: open()?, reader: open()?, written: watch::Sender::new(()) })
+        Ok(Self { writer: open()?, reader: open()?, feed: open()?, followers: Mutex::default() })
     }
 
     pub async fn read<T: Send + 'static>(
@@ -42,14 +46,37 @@ impl Db {
         &self,
         write: impl FnOnce(&mut Store) -> rlctl_store::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let value = self.writer.with(write).await?;
-        self.written.send_replace(());
-        Ok(value)
+        self.writer.with(write).await
     }
 
-    /// Changes after every write.
-    pub fn writes(&self) -> watch::Receiver<()> {
-        self.written.subscribe()
+    pub async fn create(&self, new: NewLoop, change: Change) -> Result<LoopId> {
+        let id = self.write(move |store| store.create(&new, &change)).await?;
+        self.announce(id);
+        Ok(id)
+    }
+
+    pub async fn save(&self, id: LoopId, change: Change) -> Result<()> {
+        self.write(move |store| store.save(id, &change)).await?;
+        self.announce(id);
+        Ok(())
+    }
+
+    pub async fn events_after(&self, id: Option<LoopId>, seq: u64) -> Result<Vec<Event>> {
+        self.feed.with(move |store| store.events_after(id, seq)).await
+    }
+
+    /// Changes after each save of one loop, or of any.
+    pub fn saves(&self, id: Option<LoopId>) -> watch::Receiver<()> {
+        let mut followers = lock(&self.followers);
+        followers.retain(|_, sender| !sender.is_closed());
+        followers.entry(id).or_default().subscribe()
+    }
+
+    fn announce(&self, id: LoopId) {
+        let followers = lock(&self.followers);
+        for sender in [Some(id), None].iter().filter_map(|key| followers.get(key)) {
+            sender.send_replace(());
+        }
     }
 }
 

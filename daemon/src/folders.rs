@@ -11,6 +11,7 @@ pub(crate) const LOCK: &str = "daemon.lock";
 pub(crate) const LOGS: &str = "logs";
 pub(crate) const ENVIRONMENTS: &str = "env";
 pub(crate) const WORKTREES: &str = "worktrees";
+pub(crate) const POOLS: &str = "pools";
 pub(crate) const RUNS: &str = "runs";
 
 /// What belongs to one loop. It goes by the uuid, which exists before the loop has a row.
@@ -25,6 +26,10 @@ impl Folders {
         Self { state: home.state().into(), uuid: uuid.into() }
     }
 
+    pub fn uuid(&self) -> &str {
+        &self.uuid
+    }
+
     pub fn state(&self) -> &Path {
         &self.state
     }
@@ -33,6 +38,7 @@ impl Folders {
         self.state.join(ENVIRONMENTS).join(&self.uuid)
     }
 
+    /// For a loop that takes none from a pool.
     pub fn worktree(&self) -> PathBuf {
         self.state.join(WORKTREES).join(&self.uuid)
     }

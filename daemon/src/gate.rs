@@ -125,7 +125,7 @@ impl Daemon {
         let mut hearing =
             Hearing { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
         let Some(id) = review else { return Ok(hearing) };
-        let mut writes = self.db.writes();
+        let mut writes = self.db.saves(Some(id));
         while self.db.read(move |store| store.summary(id)).await?.wire.state != State::Done {
             if tokio::time::timeout_at(deadline, writes.changed()).await.is_err() {
                 self.ask(id, Request::Cancel).await?;
@@ -179,8 +179,8 @@ impl Sight {
         // But if the user's own commits have reached the base, only the baseline still covers them.
         let is_left_behind = |own: &Baseline| {
             branch.as_ref().is_some_and(|base| {
-                !(precedes(&base.commit, &own.head) && precedes(&own.head, head))
-                    && !checkout.has_committed(&own.head, &base.commit).unwrap_or(true)
+                let is_on_branch = precedes(&base.commit, &own.head) && precedes(&own.head, head);
+                !is_on_branch && !checkout.has_committed(&own.head, &base.commit).unwrap_or(true)
             })
         };
         let own =

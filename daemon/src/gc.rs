@@ -14,11 +14,15 @@ use tokio::sync::watch;
 use walkdir::WalkDir;
 
 use crate::folders::{self, Folders};
+use crate::workspace::{Pool, Slot};
 use crate::{Daemon, Error, Result, blocking, clock, lock, view};
 
 const INTERVAL: Time = 3600;
 /// A file that belongs to no loop may be of one that is being started, or of `rlctl init`.
 const ORPHAN_AGE: Duration = Duration::from_secs(6 * 3600);
+const POOLED_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
+/// Holds a pool's worktree while it is being removed.
+const SWEEPER: &str = "sweeper";
 
 #[derive(Debug, Default)]
 pub(crate) struct Sweeper {
@@ -43,14 +47,19 @@ impl Daemon {
             *last = now;
             let daemon = self.clone();
             tokio::spawn(async move {
-                if let Err(error) = daemon.sweep(None).await {
+                if let Err(error) = daemon.sweep(None, POOLED_AGE).await {
                     tracing::warn!(%error, "cannot clean up");
                 }
             });
         }
     }
 
-    pub async fn sweep(self: &Arc<Self>, older_than: Option<String>) -> Result<Swept> {
+    /// A pool's worktree goes once it has been idle for `pooled_age`.
+    pub async fn sweep(
+        self: &Arc<Self>,
+        older_than: Option<String>,
+        pooled_age: Duration,
+    ) -> Result<Swept> {
         let _turn = self.sweeper.turn.lock().await;
         let age = match older_than.as_deref().map(str::trim) {
             Some("0" | "0s") => Duration::ZERO,
@@ -69,11 +78,20 @@ impl Daemon {
             swept.bytes += blocking(move || Ok(runs.sum::<u64>())).await?;
             swept.transcripts += 1;
         }
+        let mut freed = Vec::new();
         for path in self.entries(folders::WORKTREES) {
-            let freed = self.clear_if_idle(path, remove_worktree).await?;
-            swept.worktrees += u32::from(freed.is_some());
-            swept.bytes += freed.unwrap_or(0);
+            let clear = |owner: Option<Summary>, path: &Path| {
+                remove_worktree(owner.and_then(|owner| owner.git_dir).as_deref(), path)
+            };
+            freed.extend(self.clear_if_idle(path, clear).await?);
         }
+        for pool in Pool::all(self.home.state()) {
+            for slot in pool.slots() {
+                freed.extend(self.drain(pool.git_dir.clone(), slot, pooled_age).await?);
+            }
+        }
+        swept.worktrees = freed.len().try_into().unwrap_or(u32::MAX);
+        swept.bytes += freed.iter().sum::<u64>();
         for path in self.entries(folders::ENVIRONMENTS) {
             swept.bytes += self.clear_if_idle(path, |_, path| remove(path)).await?.unwrap_or(0);
         }
@@ -96,17 +114,40 @@ impl Daemon {
         Ok(swept.into())
     }
 
+    /// Removes a pool's worktree that has been idle for `age`, or that a loop failed to give back.
+    async fn drain(&self, git_dir: PathBuf, slot: Slot, age: Duration) -> Result<Option<u64>> {
+        let is_spent = !git_dir.exists() || is_older(&slot.path, age);
+        let holder = match slot.holder() {
+            None if is_spent && slot.take(SWEEPER)? => SWEEPER.into(),
+            None => return Ok(None),
+            Some(holder) => holder,
+        };
+        let (uuid, name) = (holder.clone(), PathBuf::from(&holder));
+        let is_loop = self.db.read(move |store| store.summary_of_uuid(&uuid)).await?.is_some();
+        let clear = move || {
+            // A loop may have ended, and another have taken its place, since the first look.
+            (slot.holder() == Some(holder)).then(|| {
+                let bytes = remove_worktree(Some(&git_dir), &slot.path);
+                slot.give_back().map_or(0, |()| bytes)
+            })
+        };
+        if !is_loop {
+            return blocking(|| Ok(clear())).await;
+        }
+        Ok(self.clear_if_idle(name, |_, _| clear()).await?.flatten())
+    }
+
     fn entries(&self, folder: &str) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.home.state().join(folder)).into_iter().flatten().flatten();
         entries.map(|entry| entry.path()).collect()
     }
 
     /// Calls `clear` if the loop that `path` is named after is done, or if there is no such loop.
-    async fn clear_if_idle(
+    async fn clear_if_idle<T: Send + 'static>(
         &self,
         path: PathBuf,
-        clear: impl FnOnce(Option<Summary>, &Path) -> u64 + Send + 'static,
-    ) -> Result<Option<u64>> {
+        clear: impl FnOnce(Option<Summary>, &Path) -> T + Send + 'static,
+    ) -> Result<Option<T>> {
         let owner = || {
             let uuid = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             self.db.read(move |store| store.summary_of_uuid(&uuid))
@@ -121,7 +162,7 @@ impl Daemon {
             let owner = owner().await?;
             let is_idle = match &owner {
                 Some(owner) => id.is_some() && owner.wire.state == State::Done,
-                None => is_long_untouched(&path),
+                None => is_older(&path, ORPHAN_AGE),
             };
             let path = path.clone();
             blocking(move || Ok(is_idle.then(|| clear(owner, &path)))).await
@@ -155,17 +196,16 @@ fn release_refs(Summary { wire, git_dir, latest, .. }: &Summary, folders: &Folde
         && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())
 }
 
-fn remove_worktree(owner: Option<Summary>, path: &Path) -> u64 {
+fn remove_worktree(git_dir: Option<&Path>, path: &Path) -> u64 {
     let bytes = size(path);
-    let git_dir = owner.and_then(|owner| owner.git_dir);
     let removed =
-        git_dir.and_then(|dir| view::git(None).ok()?.open(&dir).worktree(path).remove().ok());
+        git_dir.and_then(|dir| view::git(None).ok()?.open(dir).worktree(path).remove().ok());
     removed.map_or_else(|| remove(path), |()| bytes)
 }
 
-fn is_long_untouched(path: &Path) -> bool {
+fn is_older(path: &Path, age: Duration) -> bool {
     let modified = path.metadata().and_then(|metadata| metadata.modified());
-    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ORPHAN_AGE))
+    modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age)
 }
 
 /// Returns the bytes freed.

@@ -14,7 +14,7 @@ use crate::environment::{Site, Trust, virtualenv_cure};
 use crate::error::At;
 use crate::folders::Folders;
 use crate::step::{shell, tail};
-use crate::workspace::Workspace;
+use crate::workspace::{Tenure, Workspace};
 use crate::{Result, SHIM_ARGUMENT, blocking};
 
 const SETUP: &str = "setup";
@@ -55,12 +55,8 @@ pub async fn rehearse(
     home.create().at(home.state())?;
     let folders = Folders::new(home, &format!("trial-{}", uuid::Uuid::new_v4()));
     let (head, path) = (checkout.require_head()?, folders.worktree());
-    let workspace = Workspace::new(
-        checkout.repo.worktree(&path),
-        checkout.root.clone(),
-        settings.copy.clone(),
-        false,
-    );
+    let (repo, root) = (checkout.repo.clone(), checkout.root.clone());
+    let workspace = Workspace::new(repo, folders.clone(), root, settings, Tenure::Own);
     let site = Site { checkout: &checkout.root, worktree: &path, base: base.as_str() };
     let mut interrupted = std::pin::pin!(interrupted);
 
@@ -72,14 +68,14 @@ pub async fn rehearse(
         starting(key, on_base);
         warnings.extend(workspace.reset(if on_base { base } else { head })?);
         let mut own = site.isolate(env, Trust::RunsBranch);
-        own.extend(workspace.worktree.isolating_env()?);
+        own.extend(workspace.worktree().isolating_env()?);
         number += 1;
-        let (dir, stash) = (folders.run(StepKey(number)), workspace.worktree.stash()?);
+        let (dir, stash) = (folders.run(StepKey(number)), workspace.worktree().stash()?);
         let spec = shell(line, path.clone(), settings.limits.run_timeout);
         let ended = run(&dir, &spec, &own, interrupted.as_mut()).await;
-        warnings.extend(workspace.worktree.rescue_stash(&stash, None)?);
+        warnings.extend(workspace.worktree().rescue_stash(&stash, None)?);
         let exit = ended?;
-        workspace.worktree.ignore_untracked()?;
+        workspace.worktree().ignore_untracked()?;
 
         let mut output = tail(&dir.stdout_path());
         output.extend(virtualenv_cure(env, settings.setup.is_some(), &output));
@@ -92,7 +88,7 @@ pub async fn rehearse(
     };
     let verdict = judge(attempt, base != head).await;
     fs::remove_dir_all(folders.runs()).ok();
-    workspace.remove().await?;
+    workspace.release().await?;
 
     let (failure, warning) = verdict?;
     warnings.extend(warning.map(Into::into));

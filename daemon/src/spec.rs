@@ -15,6 +15,7 @@ use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
 use serde::{Deserialize, Serialize};
 
+use crate::workspace::Tenure;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,6 +123,16 @@ impl Spec {
                 in_place: self.target.in_place.is_some(),
                 apply: self.settings.deliver == Deliver::Apply && self.target.in_place.is_none(),
             }),
+        }
+    }
+
+    pub fn tenure(&self) -> Tenure {
+        match &self.purpose {
+            _ if self.target.in_place.is_some() => Tenure::InPlace,
+            _ if self.target.private => Tenure::Own,
+            // An agent finds a conversation by its folder, which must be the same after a `resume`.
+            Purpose::Prompt(it) if it.converse => Tenure::Own,
+            _ => Tenure::Pooled,
         }
     }
 

@@ -204,14 +204,14 @@ fn locate(
     env: Option<Env>,
     here: bool,
 ) -> Result<(Option<String>, Option<LedgerName>)> {
-    let checkout = match git(env)?.discover(cwd) {
+    let checkout = match git(env)?.whereabouts(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) if here => {
             let folder = cwd.to_string_lossy();
             return Ok((None, Some(LedgerName::new(&folder, None, &folder))));
         }
         checkout => checkout?,
     };
-    let (repo, root) = (checkout.repo.home().to_string_lossy(), checkout.root.to_string_lossy());
+    let (repo, root) = (checkout.home.to_string_lossy(), checkout.root.to_string_lossy());
     let ledger = here.then(|| LedgerName::new(&repo, checkout.branch.as_deref(), &root));
     Ok((Some(repo.into()), ledger))
 }
@@ -267,7 +267,10 @@ impl Present {
             let repo = git.open(summary.git_dir.as_ref()?);
             match &wire.branch {
                 _ if uncommitted => Some(checkout()?.snapshot().ok()?.tree),
-                Some(branch) => repo.tree_of(&repo.branch_tip(branch).ok()??).ok(),
+                Some(branch) => match repo.glance_at(branch).ok()?? {
+                    tip if wire.start.as_deref() == Some(tip.as_str()) => summary.trees[0].clone(),
+                    tip => repo.tree_of(&tip).ok(),
+                },
                 None => repo.tree_of(&checkout()?.head?).ok(),
             }
         });

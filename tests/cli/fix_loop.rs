@@ -147,3 +147,14 @@ fn the_demo_needs_no_account_and_calls_its_agent_scripted() {
     assert_eq!(std::fs::read_dir(world.root.join("home")).unwrap().count(), 1);
     assert!(!world.state().join("rlctl.db").exists());
 }
+
+#[test]
+fn parallel_triages_share_the_start_of_their_prompts() {
+    let world = World::with_change("BUG alpha\n\n\n\n\nFALSE beta\n");
+    world.run(&["--no-fix", "--clean-reviews", "1"]);
+    let prompts = column(&world.calls("triage").into(), "prompt");
+    let [first, second] = &prompts[..] else { panic!("{prompts:?}") };
+    let shared = first.chars().zip(second.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a);
+    let shared: String = shared.collect();
+    assert!(shared.contains("+FALSE beta") && shared.contains("Set `regression`"), "{shared}");
+}

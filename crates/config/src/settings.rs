@@ -14,6 +14,10 @@ use crate::units::days;
 /// The agents that need no `command`.
 pub const BUILT_IN_AGENTS: [&str; 2] = ["claude", "codex"];
 
+/// Folders whose tools notice what is out of date in them. A virtualenv is none: `pip install`
+/// leaves what another branch installed.
+const CACHES: [&str; 6] = [".cache", ".gradle", ".mypy_cache", ".turbo", "node_modules", "target"];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -24,6 +28,7 @@ pub struct Settings {
     pub check: Option<String>,
     pub setup: Option<String>,
     pub copy: Vec<String>,
+    pub caches: Vec<String>,
     pub allow: Vec<String>,
     pub protect: Vec<String>,
     pub exclude: Vec<String>,
@@ -80,6 +85,7 @@ impl Default for Settings {
             check: None,
             setup: None,
             copy: Vec::new(),
+            caches: CACHES.map(Into::into).into(),
             allow: Vec::new(),
             protect: Vec::new(),
             exclude: Vec::new(),

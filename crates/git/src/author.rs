@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::command::{Command, line, path, records, text};
 use crate::error::At;
 use crate::refs::HEADS;
-use crate::{Repo, Result, files};
+use crate::{Repo, Result, files, layout};
 
 /// Who commits, and how a commit is signed.
 const KEYS: &str = r"^(user\.|author\.|committer\.|gpg\.|commit\.gpgsign$)";
@@ -35,9 +35,7 @@ impl Repo {
     /// Has commits made with the settings that `branch` has in the user's worktree at `root`.
     #[must_use]
     pub fn acting_for(mut self, root: &Path, branch: Option<&str>) -> Self {
-        let link = fs::read(root.join(".git")).unwrap_or_default();
-        let linked = line(&link).strip_prefix(b"gitdir: ");
-        let linked = linked.map(|dir| files::canonical(&root.join(path(dir))));
+        let linked = layout::git_dir_of(root);
         if linked.as_deref() == Some(self.common_dir()) && !self.common_dir().starts_with(root) {
             self.seen_from = Some(root.to_owned());
         }

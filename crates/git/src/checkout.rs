@@ -148,10 +148,16 @@ fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
         other => other,
     };
 
-    // A path may hold newlines, so each call asks for one only, and last.
-    let output = ask(&["--is-bare-repository", "--is-inside-work-tree", "--absolute-git-dir"])?;
-    let answers: Vec<_> = line(&output).splitn_str(3, "\n").collect();
-    let [bare, inside, git_dir] = answers[..] else {
+    // A path may hold newlines, so only one is asked for, and last. The way up is all dots.
+    let facts = ["--is-bare-repository", "--is-inside-work-tree"];
+    let mut output = ask(&[&facts[..], &["--show-cdup", "--absolute-git-dir"]].concat())?;
+    let is_inside = output.starts_with(b"false\ntrue\n");
+    if !is_inside {
+        // There `--show-cdup` prints a path, or nothing.
+        output = ask(&[&facts[..], &["--show-prefix", "--absolute-git-dir"]].concat())?;
+    }
+    let answers: Vec<_> = line(&output).splitn_str(4, "\n").collect();
+    let [bare, _, up, git_dir] = answers[..] else {
         return Err(Error::Unexpected { expected: "a repository's location" });
     };
     let git_dir = files::canonical(path(git_dir));
@@ -159,8 +165,8 @@ fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
     if bare == b"true" {
         return Ok((repo, None));
     }
-    let root = if inside == b"true" {
-        files::canonical(path(line(&ask(&["--show-toplevel"])?)))
+    let root = if is_inside {
+        files::canonical(&cwd.join(path(up)))
     } else {
         repo.root_of(&git_dir).ok_or_else(outside)?
     };

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bstr::ByteSlice;
@@ -19,6 +20,12 @@ pub const MIN_VERSION: Version = Version { major: 2, minor: 39, patch: 0 };
 /// Long enough for a first checkout of a very large repository.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
+/// A program's inode, and the time of its last change.
+type Stamp = (u64, i64, i64);
+
+/// Of the last git that was new enough.
+static LAST_VERSION: Mutex<Option<(Stamp, Version)>> = Mutex::new(None);
+
 /// A caller's environment and the git on its `PATH`. This process's own is never used.
 #[derive(Clone)]
 pub struct Git {
@@ -26,7 +33,6 @@ pub struct Git {
     pub(crate) env: Arc<Env>,
     pub(crate) lock: Option<Arc<File>>,
     pub(crate) timeout: Duration,
-    version: Arc<OnceLock<Version>>,
 }
 
 impl Git {
@@ -37,13 +43,7 @@ impl Git {
             // A relative entry in PATH would run a program out of the repository under review.
             .and_then(|mut found| found.find(|program| program.is_absolute()))
             .ok_or(Error::GitMissing)?;
-        Ok(Self {
-            program,
-            env: Arc::new(env::for_git(env)),
-            lock: None,
-            timeout: DEFAULT_TIMEOUT,
-            version: Arc::default(),
-        })
+        Ok(Self { program, env: Arc::new(env::for_git(env)), lock: None, timeout: DEFAULT_TIMEOUT })
     }
 
     /// Has commands inherit a locked file, so that the lock outlives this process while they do.
@@ -67,8 +67,11 @@ impl Git {
 
     /// Fails with [`Error::GitTooOld`] below [`MIN_VERSION`].
     pub fn version(&self) -> Result<Version> {
-        if let Some(version) = self.version.get() {
-            return Ok(*version);
+        let changed =
+            self.program.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+        let known = || LAST_VERSION.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, version)) = known().filter(|(file, _)| Some(*file) == changed) {
+            return Ok(version);
         }
         let banner = Command::new(self, Path::new("/"), "version").run()?;
         let found = Version::parse(&banner.to_str_lossy())
@@ -76,7 +79,8 @@ impl Git {
         if found < MIN_VERSION {
             return Err(Error::GitTooOld { found });
         }
-        Ok(*self.version.get_or_init(|| found))
+        *known() = changed.map(|file| (file, found));
+        Ok(found)
     }
 
     /// The worktree or bare repository that `cwd` is in.

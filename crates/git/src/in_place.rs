@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rlctl_engine::Sha;
 
+use crate::command::text;
 use crate::diff::Pair;
 use crate::error::At;
 use crate::index::ScratchIndex;
@@ -34,7 +35,7 @@ impl Repo {
         let index = ScratchIndex::copy(&site, Path::new(""))?;
         index.command("read-tree").arg(onto.as_str()).run()?;
         let wanted = self.pairs(onto, from)?.into_iter();
-        let wanted = wanted.filter(|pair| paths.iter().any(|path| pair.path.to_string() == *path));
+        let wanted = wanted.filter(|pair| paths.iter().any(|path| text(&pair.path) == *path));
         // The mode zero removes an entry.
         let entry = |pair: Pair| {
             let (mode, sha) = pair.new.or_else(|| Some((Mode::ABSENT, pair.old?.1)))?;

@@ -70,7 +70,19 @@ pub(crate) fn linked_root(git_dir: &Path) -> Option<PathBuf> {
 
 /// The git folder of the linked worktree at `root`, which is a [`files::canonical_place`].
 pub(crate) fn linked_git_dir(common_dir: &Path, root: &Path) -> Option<PathBuf> {
-    linked_git_dirs(common_dir).find(|git_dir| linked_root(git_dir).as_deref() == Some(root))
+    // The worktree's own word spares a search, but a run may have changed it.
+    let named = git_dir_of(root).filter(|dir| dir.parent() == Some(&common_dir.join("worktrees")));
+    let mut known = named.into_iter().chain(std::iter::once(common_dir).flat_map(linked_git_dirs));
+    known.find(|git_dir| linked_root(git_dir).as_deref() == Some(root))
+}
+
+/// The git folder that `root/.git` is, or names.
+pub(crate) fn git_dir_of(root: &Path) -> Option<PathBuf> {
+    let own = root.join(".git");
+    if !own.is_file() {
+        return own.canonicalize().ok();
+    }
+    root.join(path(line(&fs::read(own).ok()?).strip_prefix(b"gitdir: ")?)).canonicalize().ok()
 }
 
 /// A git command that has stopped halfway, and waits for the user.

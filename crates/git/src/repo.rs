@@ -7,9 +7,12 @@ use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
 use crate::author::Origin;
-use crate::command::{Command, line, path, records, sha, text};
+use crate::command::{Command, fields, line, path, records, sha, text};
 use crate::layout::{self, Site};
 use crate::{Error, Git, Result, Worktree, files};
+
+const TREE: &str = "^{tree}";
+const PARENT: &str = "^";
 
 /// What all worktrees of a repository share.
 #[derive(Clone, Debug)]
@@ -66,11 +69,11 @@ impl Repo {
     }
 
     pub fn tree_of(&self, commit: &Sha) -> Result<Sha> {
-        self.command("rev-parse").arg("--verify").arg(format!("{commit}^{{tree}}")).sha()
+        sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{TREE}")])?)
     }
 
     pub fn parent_of(&self, commit: &Sha) -> Result<Sha> {
-        self.command("rev-parse").arg("--verify").arg(format!("{commit}^")).sha()
+        sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{PARENT}")])?)
     }
 
     /// A commit counts as its own ancestor.
@@ -103,7 +106,10 @@ impl Repo {
 
     /// Makes a private commit: unsigned, and with the same name whenever it is made again.
     pub fn commit_tree(&self, tree: &Sha, parent: &Sha, message: &str) -> Result<Sha> {
-        self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()
+        let commit =
+            self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()?;
+        self.learn(&commit, PARENT, parent.as_str().as_bytes());
+        Ok(commit)
     }
 
     /// `tree` may also name a commit. The caller adds the message.
@@ -122,14 +128,21 @@ impl Repo {
     }
 
     pub(crate) fn commits(&self, selection: &[&str]) -> Result<Vec<Commit>> {
-        let format = ["--no-commit-header", "--format=%x00%H%n%B"];
+        let format = ["--no-commit-header", "--format=%x00%H %T%n%B"];
         let output = self.rev_list(&[&format, selection].concat()).run()?;
         records(&output)
             .map(|record| {
-                let (name, message) = record.split_once_str("\n").unwrap_or((record, b""));
-                Ok(Commit { sha: sha(name)?, message: text(message.trim_ascii_end()) })
+                let (names, message) = record.split_once_str("\n").unwrap_or((record, b""));
+                let [commit, tree] = fields(names)?;
+                let commit = sha(commit)?;
+                self.learn(&commit, TREE, tree);
+                Ok(Commit { sha: commit, message: text(message.trim_ascii_end()) })
             })
             .collect()
+    }
+
+    fn learn(&self, commit: &Sha, suffix: &str, object: &[u8]) {
+        self.remember("rev-parse", &["--verify", &format!("{commit}{suffix}")], object);
     }
 
     pub(crate) fn shas(&self, selection: &[&str]) -> Result<Vec<Sha>> {

@@ -147,6 +147,15 @@ impl Survey {
     }
 }
 
+/// True only if HEAD is `commit`, and neither the index nor the files differ from it.
+pub(crate) fn is_untouched(index: &ScratchIndex<'_>, commit: &Sha) -> bool {
+    let head = format!("# branch.oid {commit}");
+    status(index, &["--branch", "--no-ahead-behind"]).is_ok_and(|output| {
+        records(&output).all(|record| record.starts_with(b"#"))
+            && records(&output).any(|record| record == head.as_bytes())
+    })
+}
+
 pub(crate) fn ignored(index: &ScratchIndex<'_>) -> Result<Vec<String>> {
     let args = ["--ignore-submodules=all", "--untracked-files=normal", "--ignored=traditional"];
     let output = status(index, &args)?;

@@ -6,6 +6,7 @@ use rlctl_engine::Sha;
 use crate::command::{Command, records, sha, text};
 use crate::{Error, Repo, Result};
 
+const LISTING: [&str; 2] = ["-z", "--full-tree"];
 /// No checkout can hold a longer path.
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -20,11 +21,11 @@ impl Repo {
     /// `None` if the file is absent, not a regular file, too large, or outside the tree.
     pub fn read_file(&self, commit: &Sha, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(path) = inside_tree(path).filter(|path| !path.is_empty()) else { return Ok(None) };
-        let found = list(self.command("ls-tree"), &["--long", commit.as_str(), "--", &path])?;
+        let found = self.items(&["--long", commit.as_str(), "--", &path])?;
         let wanted = |item: &&Item| {
             item.path == path && item.mode.is_file() && item.size.is_some_and(|n| n <= max_bytes)
         };
-        let read = |item: &Item| self.command("cat-file").args(["blob", item.sha.as_str()]).run();
+        let read = |item: &Item| self.recall("cat-file", &["blob", item.sha.as_str()]);
         found.iter().find(wanted).map(read).transpose()
     }
 
@@ -32,9 +33,20 @@ impl Repo {
     pub fn list_files(&self, commit: &Sha, under: &str) -> Result<Vec<Entry>> {
         let Some(under) = inside_tree(under) else { return Ok(Vec::new()) };
         let under = if under.is_empty() { "." } else { &under };
-        let items = list(self.command("ls-tree"), &["-r", commit.as_str(), "--", under])?;
+        let items = self.items(&["-r", commit.as_str(), "--", under])?;
         let blobs = items.into_iter().filter(|item| item.mode != Mode::SUBMODULE);
         Ok(blobs.map(|item| Entry { path: text(&item.path), blob: item.sha }).collect())
+    }
+
+    /// Whether anything is at the first part of `path`. One command answers for every path, so this
+    /// is the way to rule out files that are seldom there.
+    pub fn may_have(&self, commit: &Sha, path: &str) -> Result<bool> {
+        let first = path.split('/').next().unwrap_or_default();
+        Ok(self.items(&[commit.as_str()])?.iter().any(|item| item.path == first))
+    }
+
+    pub(crate) fn items(&self, args: &[&str]) -> Result<Vec<Item>> {
+        parse(&self.recall("ls-tree", &[&LISTING, args].concat())?)
     }
 }
 
@@ -73,6 +85,10 @@ pub(crate) struct Item {
 
 /// Runs an `ls-tree` command.
 pub(crate) fn list(ls_tree: Command<'_>, args: &[&str]) -> Result<Vec<Item>> {
+    parse(&ls_tree.args(LISTING).args(args).run()?)
+}
+
+fn parse(output: &[u8]) -> Result<Vec<Item>> {
     let parse = |record: &[u8]| {
         let (facts, path) = record.split_once_str("\t")?;
         let mut facts = facts.fields_with(|c| c == ' ');
@@ -81,8 +97,7 @@ pub(crate) fn list(ls_tree: Command<'_>, args: &[&str]) -> Result<Vec<Item>> {
         let size = facts.next().and_then(|size| size.to_str().ok()?.parse().ok());
         Some(Item { mode, sha, path: path.into(), size })
     };
-    let output = ls_tree.args(["-z", "--full-tree"]).args(args).run()?;
-    records(&output)
+    records(output)
         .map(|record| parse(record).ok_or(Error::Unexpected { expected: "a tree entry" }))
         .collect()
 }

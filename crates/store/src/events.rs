@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 use crate::column::{Columns, Read, all, clamped, first};
 use crate::{Account, Result, Store};
 
-const PAGE: u32 = 256;
+pub const EVENTS_PER_PAGE: usize = 256;
 
 impl Store {
     /// The next page of events, of one loop or of all.
@@ -15,7 +15,7 @@ impl Store {
             Some(_) => "SELECT * FROM events WHERE loop_id = ?1 AND seq > ?2 ORDER BY seq LIMIT ?3",
             None => "SELECT * FROM events WHERE seq > ?2 ORDER BY seq LIMIT ?3",
         };
-        Ok(all(&self.db, sql, params![id.map(clamped), clamped(seq), PAGE], event)?)
+        Ok(all(&self.db, sql, params![id.map(clamped), clamped(seq), EVENTS_PER_PAGE], event)?)
     }
 
     pub fn last_event(&self, id: Option<LoopId>) -> Result<Option<Event>> {

@@ -18,6 +18,7 @@ use rlctl_engine::{Book, Status};
 use rlctl_protocol::LoopId;
 
 pub use account::{Filter, Summary};
+pub use events::EVENTS_PER_PAGE;
 pub use ledger::{LedgerHistory, LedgerName, Reviewed};
 pub use load::Saved;
 pub use review::{Baseline, Conversation};

@@ -43,6 +43,8 @@ pub struct Change {
     pub before: Option<Account>,
     pub after: Account,
     pub checkpoint: String,
+    /// It must outlast a power cut, which costs a wait for the disk.
+    pub durable: bool,
     /// Steps are in flight.
     pub busy: bool,
     pub last_key: StepKey,
@@ -114,6 +116,16 @@ impl Store {
     }
 
     pub fn save(&mut self, id: LoopId, change: &Change) -> Result<()> {
+        if change.durable {
+            return self.commit(id, change);
+        }
+        self.db.pragma_update(None, "synchronous", "NORMAL")?;
+        let saved = self.commit(id, change);
+        self.db.pragma_update(None, "synchronous", "FULL")?;
+        saved
+    }
+
+    fn commit(&mut self, id: LoopId, change: &Change) -> Result<()> {
         let db = self.db.transaction()?;
         let ended = |account: &Account| account.status.state == State::Done;
         if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {

@@ -44,6 +44,7 @@ impl Actor {
             plan: saved.plan,
             engine,
             saved: saved.account,
+            checkpoint: saved.checkpoint.unwrap_or_default(),
             unsaved,
             tasks: Default::default(),
             queued: Default::default(),

@@ -31,6 +31,7 @@ struct Actor {
     engine: Loop,
     /// What the tables hold.
     saved: Account,
+    checkpoint: String,
     unsaved: Unsaved,
     /// The steps that a task is performing, and how to tell each to stop.
     tasks: BTreeMap<StepKey, watch::Sender<Option<Urgency>>>,
@@ -160,11 +161,14 @@ impl Actor {
         }
         let at_rest = matches!(status.state, State::Paused | State::Done);
         let after = Account { status, book: self.engine.book().clone() };
+        let checkpoint = serde_json::to_string(&self.engine)?;
         let change = Change {
+            // What is left is that a run has started or queued, which adoption would find out again.
+            durable: checkpoint != self.checkpoint || self.unsaved.settings,
             now: clock::now(),
             before: Some(self.saved.clone()),
             after: after.clone(),
-            checkpoint: serde_json::to_string(&self.engine)?,
+            checkpoint: checkpoint.clone(),
             // An errand that the daemon's stop interrupts has no step pending, yet must go on.
             busy: in_flight || !at_rest || self.leaving,
             last_key: self.engine.last_key(),
@@ -176,11 +180,11 @@ impl Actor {
             },
         };
         let id = self.id;
-        self.daemon.db.write(move |store| store.save(id, &change)).await?;
+        self.daemon.db.save(id, change).await?;
         if after.status.state != self.saved.status.state {
             tracing::info!(id, state = %after.status.state, outcome = ?after.status.outcome);
         }
-        self.saved = after;
+        (self.saved, self.checkpoint) = (after, checkpoint);
         self.unsaved = Unsaved::default();
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! What each method does.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jsonrpsee::RpcModule;
 use jsonrpsee::core::RegisterMethodError;
@@ -68,8 +69,9 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
             .send_if_modified(|shutdown| shutdown.is_none() && shutdown.replace(how).is_none());
         Ok(info)
     })?;
-    module
-        .add(async |daemon: Arc<Daemon>, call: method::Gc| daemon.sweep(call.older_than).await)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Gc| {
+        daemon.sweep(call.older_than, Duration::ZERO).await
+    })?;
     module.add(async |_, _: method::Discover| Ok(rlctl_protocol::openrpc()))?;
 
     let (subscribe, unsubscribe) = (method::Subscribe::NAME, method::UNSUBSCRIBE);

@@ -47,10 +47,10 @@ async fn send(
     id: Option<u64>,
     mut after: u64,
 ) -> Result<()> {
-    let mut writes = daemon.db.writes();
+    let mut saves = daemon.db.saves(id);
     loop {
-        writes.mark_unchanged();
-        let events = daemon.db.read(move |store| store.events_after(id, after)).await?;
+        saves.mark_unchanged();
+        let events = daemon.db.events_after(id, after).await?;
         for event in &events {
             after = event.seq;
             let gone = sink.send(serde_json::value::to_raw_value(event)?).await.is_err();
@@ -58,9 +58,9 @@ async fn send(
                 return Ok(());
             }
         }
-        if events.is_empty() {
+        if events.len() < rlctl_store::EVENTS_PER_PAGE {
             tokio::select! {
-                _ = writes.changed() => {}
+                _ = saves.changed() => {}
                 () = sink.closed() => return Ok(()),
             }
         }

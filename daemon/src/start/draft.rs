@@ -278,6 +278,7 @@ impl Draft {
             before: None,
             after: Account { status: engine.status(), book: engine.book().clone() },
             checkpoint: serde_json::to_string(&engine)?,
+            durable: true,
             busy: true,
             last_key: engine.last_key(),
             runs: Vec::new(),

@@ -196,7 +196,7 @@ impl Daemon {
         let home = self.home.clone();
         let (new, change) = blocking(move || draft.commit(&home, ledger, rounds_left)).await?;
         let new = NewLoop { request_id, digest, ..new };
-        let created = self.db.write(move |store| store.create(&new, &change)).await;
+        let created = self.db.create(new, change).await;
         let id = created.inspect_err(|_| drop(std::fs::remove_file(environment_file)))?;
         tracing::info!(id, "started");
         self.wake(id);

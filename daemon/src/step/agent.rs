@@ -163,7 +163,7 @@ fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
         return Ok(task.context.files()?.0.as_str() == before);
     }
     let workspace = task.context.workspace()?;
-    let result = workspace.worktree.is_clean_at(at);
+    let result = workspace.worktree().is_clean_at(at);
     if !matches!(result, Ok(true)) {
         workspace.spoil();
     }
@@ -178,7 +178,7 @@ fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
 fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
     let context = &task.context;
     let (repo, workspace) = (context.repo()?, context.workspace()?);
-    let snapshot = workspace.worktree.snapshot()?;
+    let snapshot = workspace.worktree().snapshot()?;
     let discarded = discard_ignored(task)?;
     let changes = repo.changes(at, &snapshot.tree, &[])?;
     if changes.is_empty() && snapshot.left_out.is_empty() {

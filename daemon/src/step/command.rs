@@ -44,7 +44,7 @@ impl Performer {
                 output.extend(virtualenv_cure(caller, has_setup, &output));
             }
             let workspace = self.task.context.workspace()?.clone();
-            blocking(move || Ok(workspace.worktree.ignore_untracked()?)).await?;
+            blocking(move || Ok(workspace.worktree().ignore_untracked()?)).await?;
         }
         Ok(Output::Ran { passed, output })
     }
@@ -81,7 +81,7 @@ impl Performer {
 
         let task = self.task.clone();
         blocking(move || {
-            let (repo, worktree) = (task.context.repo()?, &task.context.workspace()?.worktree);
+            let (repo, worktree) = (task.context.repo()?, &task.context.workspace()?.worktree());
             let head = worktree.head()?;
             if head != onto {
                 return made(&task, &onto, head);
@@ -164,7 +164,7 @@ fn launch_commit(
     onto: &Sha,
     message: &str,
 ) -> Result<Option<Launch>> {
-    let worktree = &task.context.workspace()?.worktree;
+    let worktree = &task.context.workspace()?.worktree();
     if worktree.stage(candidate, onto)? != Staged::Ready {
         return Ok(None);
     }

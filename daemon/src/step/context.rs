@@ -57,13 +57,9 @@ impl Context {
             let repo = git
                 .open(&spec.target.git_dir)
                 .acting_for(&spec.target.checkout, spec.target.branch.as_deref());
-            let (checkout, copy) = (spec.target.checkout.clone(), spec.settings.copy.clone());
-            let workspace = Workspace::new(
-                repo.worktree(&folders.worktree()),
-                checkout,
-                copy,
-                spec.target.in_place.is_some(),
-            );
+            let (folders, checkout) = (folders.clone(), spec.target.checkout.clone());
+            let workspace =
+                Workspace::new(repo.clone(), folders, checkout, &spec.settings, spec.tenure());
             Tools { git, repo, workspace }
         });
         let (admission, db) = (daemon.admission.clone(), daemon.db.clone());
@@ -111,14 +107,17 @@ impl Context {
 
     /// Where runs happen.
     pub(super) fn cwd(&self) -> PathBuf {
-        self.spec.target.in_place.clone().unwrap_or_else(|| self.folders.worktree())
+        self.spec.target.in_place.clone().unwrap_or_else(|| match self.workspace() {
+            Ok(workspace) => workspace.worktree().path().into(),
+            Err(_) => self.folders.worktree(),
+        })
     }
 
     /// The loop's files as they are on disk: their tree, and the nested repositories that it lacks.
     pub(super) fn files(&self) -> Result<(Sha, Vec<String>)> {
         let snapshot = match self.spec.target.in_place {
             Some(_) => self.folder()?.snapshot()?,
-            None => self.workspace()?.worktree.snapshot()?,
+            None => self.workspace()?.worktree().snapshot()?,
         };
         Ok((snapshot.tree, snapshot.left_out))
     }
@@ -134,7 +133,7 @@ impl Context {
             return Ok(self.isolate(&self.environment.caller, trust));
         }
         let mut env = self.isolate(&self.environment.caller, trust);
-        env.extend(self.workspace()?.worktree.isolating_env()?);
+        env.extend(self.workspace()?.worktree().isolating_env()?);
         Ok(env)
     }
 
@@ -144,7 +143,7 @@ impl Context {
         }
         let site = Site {
             checkout: &self.spec.target.checkout,
-            worktree: &self.folders.worktree(),
+            worktree: &self.cwd(),
             base: self.spec.target.base.commit.as_str(),
         };
         site.isolate(env, trust)

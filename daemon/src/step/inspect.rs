@@ -1,6 +1,7 @@
 //! The steps that only read the repository.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use rlctl_config::{Settings, is_dependency_file};
 use rlctl_engine::{
@@ -24,6 +25,8 @@ const MAX_SOURCES_BYTES: usize = 32 << 20;
 pub(crate) struct Parts {
     pub parts: Vec<Part>,
     pub left_out: Vec<LeftOut>,
+    /// What the loop itself has changed, once a prompt has needed it.
+    pub own_diff: OnceLock<String>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -49,7 +52,8 @@ impl Parts {
             };
             LeftOut { path: file.path, why }
         });
-        Ok(Self { parts: split(diff.files, PART_BYTES), left_out: left_out.collect() })
+        let parts = split(diff.files, PART_BYTES);
+        Ok(Self { parts, left_out: left_out.collect(), own_diff: OnceLock::new() })
     }
 
     /// Every changed file, each once.

@@ -126,7 +126,7 @@ impl Performer {
                 () = clock::sleep_until(until, clock::now) => Ok(Output::Done),
                 _ = self.stopping.wait_for(Option::is_some) => Err(Error::stopped()),
             },
-            Action::Release => task.context.workspace()?.remove().await.map(|()| Output::Done),
+            Action::Release => task.context.workspace()?.release().await.map(|()| Output::Done),
         }
     }
 

@@ -37,6 +37,14 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
     let mut other_files = change.paths();
     other_files.retain(|path| part.is_none_or(|part| !part.paths.contains(path)));
 
+    let own_diff = match change.own_diff.get() {
+        Some(known) => known,
+        None => {
+            let found = side_diff(repo, &spec.target.start.commit, head)?;
+            change.own_diff.get_or_init(|| found)
+        }
+    };
+
     let mut prompt = Prompt {
         guidelines: spec.guidelines.clone(),
         conventions: spec.conventions.clone(),
@@ -44,7 +52,7 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
         commits: spec.commits.clone(),
         diff: part.map(|part| part.diff.clone()).unwrap_or_default(),
         other_files: other_files.into_iter().take(MAX_OTHER_FILES).cloned().collect(),
-        own_diff: side_diff(repo, &spec.target.start.commit, head)?,
+        own_diff: own_diff.clone(),
         round: step.round,
         part: u32::try_from(index + 1).unwrap_or(u32::MAX),
         parts: u32::try_from(change.parts.len()).unwrap_or(u32::MAX),

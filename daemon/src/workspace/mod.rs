@@ -1,30 +1,46 @@
 //! A loop's worktree: who may use it, and at which commit.
 
 mod ignored;
+mod pool;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use rlctl_config::Settings;
 use rlctl_engine::Sha;
-use rlctl_git::Worktree;
+use rlctl_git::{Repo, Worktree};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
+pub(crate) use self::pool::{Pool, Slot};
+use crate::folders::Folders;
 use crate::{Result, blocking, lock};
 
 #[derive(Debug)]
 pub(crate) struct Workspace {
-    pub worktree: Worktree,
+    repo: Repo,
+    folders: Folders,
     checkout: PathBuf,
     copy: Vec<String>,
-    /// The loop works in the user's own files, so there is nothing to reset or remove.
-    in_place: bool,
+    caches: Vec<String>,
+    tenure: Tenure,
+    /// What the loop holds of the pool.
+    slot: Mutex<Option<Slot>>,
     /// Every run holds this to read. A reset takes it to write.
     users: Arc<RwLock<()>>,
     /// Or the second of two readers could queue for a reset that the first has just made needless.
     door: tokio::sync::Mutex<()>,
     /// The commit that the files are known to be.
     clean_at: Mutex<Option<Sha>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tenure {
+    Pooled,
+    /// A worktree that is made for the loop, always at the same path, and removed after it.
+    Own,
+    /// The user's own files, so there is nothing to reset or remove.
+    InPlace,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,13 +58,34 @@ pub(crate) struct Lease(
 
 impl Workspace {
     pub fn new(
-        worktree: Worktree,
+        repo: Repo,
+        folders: Folders,
         checkout: PathBuf,
-        copy: Vec<String>,
-        in_place: bool,
+        settings: &Settings,
+        tenure: Tenure,
     ) -> Arc<Self> {
+        let pools = if tenure == Tenure::Pooled { Pool::all(folders.state()) } else { Vec::new() };
+        let slot = pools.iter().find_map(|pool| pool.held_by(folders.uuid())).into();
+        let (copy, caches) = (settings.copy.clone(), settings.caches.clone());
         let (users, door, clean_at) = Default::default();
-        Arc::new(Self { worktree, checkout, copy, in_place, users, door, clean_at })
+        Arc::new(Self {
+            repo,
+            folders,
+            checkout,
+            copy,
+            caches,
+            tenure,
+            slot,
+            users,
+            door,
+            clean_at,
+        })
+    }
+
+    /// Before the first lease and after the release, nothing is there.
+    pub fn worktree(&self) -> Worktree {
+        let pooled = lock(&self.slot).as_ref().map(|slot| slot.path.clone());
+        self.repo.worktree(&pooled.unwrap_or_else(|| self.folders.worktree()))
     }
 
     /// Puts the worktree at `commit`, making it if need be. Also returns what the user should know.
@@ -59,7 +96,7 @@ impl Workspace {
     ) -> Result<(Lease, Vec<String>)> {
         let _door = self.door.lock().await;
         let is_there = || lock(&self.clean_at).as_ref() == Some(commit);
-        if self.in_place || (access == Access::Read && is_there()) {
+        if self.tenure == Tenure::InPlace || (access == Access::Read && is_there()) {
             return Ok((self.adopt().await, Vec::new()));
         }
         let alone = self.users.clone().write_owned().await;
@@ -83,22 +120,37 @@ impl Workspace {
         *lock(&self.clean_at) = None;
     }
 
-    pub async fn remove(self: &Arc<Self>) -> Result<()> {
-        if self.in_place {
+    /// Hands the worktree on to the next loop, or removes it.
+    pub async fn release(self: &Arc<Self>) -> Result<()> {
+        if self.tenure == Tenure::InPlace {
             return Ok(());
         }
         let _alone = self.users.write().await;
         self.spoil();
         let this = self.clone();
-        blocking(move || Ok(this.worktree.remove()?)).await
+        blocking(move || {
+            let (worktree, slot) = (this.worktree(), lock(&this.slot).clone());
+            let is_kept = slot.as_ref().is_some_and(Slot::is_kept);
+            if !is_kept || worktree.scrub(&this.caches, &this.copy).is_err() {
+                worktree.remove()?;
+            }
+            lock(&this.slot).take().as_ref().map_or(Ok(()), Slot::give_back)
+        })
+        .await
     }
 
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
-        let mut warnings = self.worktree.reset(commit)?;
+        if self.tenure == Tenure::Pooled && lock(&self.slot).is_none() {
+            let pool = Pool::of(self.folders.state(), self.repo.common_dir());
+            let slot = pool.take(self.folders.uuid())?;
+            *lock(&self.slot) = Some(slot);
+        }
+        let worktree = self.worktree();
+        let mut warnings = worktree.reset(commit)?;
         // A linked worktree often goes without the ignored files that the main one has.
-        let sources = [&*self.checkout, self.worktree.repo().home()];
-        if ignored::copy(sources, self.worktree.path(), &self.copy, &mut warnings) {
-            self.worktree.ignore_untracked()?;
+        let sources = [&*self.checkout, self.repo.home()];
+        if ignored::copy(sources, worktree.path(), &self.copy, &mut warnings) {
+            worktree.ignore_untracked()?;
         }
         Ok(warnings)
     }
@@ -106,6 +158,7 @@ impl Workspace {
     /// Deletes the ignored paths that an agent wrote to, since no commit would hold what it put
     /// there. Returns whether there were any.
     pub fn discard_ignored(&self, since: SystemTime) -> Result<bool> {
-        ignored::discard(self.worktree.path(), &self.worktree.ignored()?, since)
+        let worktree = self.worktree();
+        ignored::discard(worktree.path(), &worktree.ignored()?, since)
     }
 }

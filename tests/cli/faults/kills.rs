@@ -105,7 +105,7 @@ fn account(world: &World) -> Value {
     commands.sort();
 
     world.rlctl(&["gc"]).exits(0);
-    assert!(world.kept("worktrees").is_empty());
+    assert!(world.taken_worktrees().is_empty());
     assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1);
     assert_eq!(world.git(&["status", "--porcelain"]), "");
     world.git(&["fsck", "--no-dangling"]);

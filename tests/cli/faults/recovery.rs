@@ -64,7 +64,7 @@ fn after_a_reboot_only_the_interrupted_run_is_repeated() {
             fs::write(path, "").unwrap();
         }
     }
-    let worktree = world.kept("worktrees").remove(0);
+    let worktree = world.taken_worktrees().remove(0);
     let name = worktree.file_name().unwrap().to_str().unwrap();
     world.write(format!(".git/worktrees/{name}/index.lock"), "");
     assert_only_the_fix_was_repeated(&world, "lost");

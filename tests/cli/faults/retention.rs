@@ -82,13 +82,14 @@ fn gc_spares_a_live_loop_and_takes_what_nobody_owns() {
     world.held("fix", 1);
     for folder in ["worktrees", "runs"] {
         for name in ["old", "new"] {
-            fs::create_dir(world.state().join(folder).join(name)).unwrap();
+            fs::create_dir_all(world.state().join(folder).join(name)).unwrap();
         }
         let old = File::open(world.state().join(folder).join("old")).unwrap();
         old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
     }
     assert_eq!(world.json(&["gc", "--older-than", "0"])["worktrees"], 1);
-    assert_eq!(["worktrees", "runs", "env"].map(|folder| world.kept(folder).len()), [2, 2, 1]);
+    assert_eq!(["worktrees", "runs", "env"].map(|folder| world.kept(folder).len()), [1, 2, 1]);
+    assert_eq!(world.taken_worktrees().len(), 1);
     world.release("fix");
     assert_converged(&world.finish(&id));
 }

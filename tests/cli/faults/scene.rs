@@ -83,6 +83,14 @@ impl World {
         let entries = fs::read_dir(self.state().join(folder)).into_iter().flatten();
         entries.map(|entry| entry.unwrap().path()).collect()
     }
+
+    /// Those of the pools that a loop holds.
+    pub fn taken_worktrees(&self) -> Vec<PathBuf> {
+        let pools = self.kept("pools").into_iter();
+        let entries = pools.flat_map(|pool| self.kept(pool.to_str().unwrap()));
+        let claims = entries.filter(|path| path.extension().is_some_and(|it| it == "loop"));
+        claims.map(|claim| claim.with_extension("")).collect()
+    }
 }
 
 /// `kill -9`, and returns once they are gone.

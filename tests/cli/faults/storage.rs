@@ -89,7 +89,7 @@ fn a_repository_deleted_in_mid_loop_fails_it_and_leaves_nothing_behind() {
         assert_ended(&result, "failed", "repository");
         let calls = world.noted("calls.log").len();
         assert_eq!(result["cost"]["usd"], calls as f64 / 100.0, "{role}");
-        assert!(!is_alive(run) && world.kept("worktrees").is_empty(), "{role}");
+        assert!(!is_alive(run) && world.taken_worktrees().is_empty(), "{role}");
         assert!(!world.repo.join(".git").exists(), "{role}");
         world.rlctl(&["status", "--all"]).exits(0).says("failed");
         world.rlctl(&["gc", "--older-than", "0"]).exits(0);

@@ -8,6 +8,7 @@ mod environment;
 mod hooks;
 mod identity;
 mod lost_work;
+mod pool;
 mod rules;
 mod set_up;
 mod settings;

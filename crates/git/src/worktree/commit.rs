@@ -50,10 +50,10 @@ enum Hooks {
 }
 
 impl Worktree {
-    /// Resets to `onto`, then puts `commit`'s change against its parent in the index and the files.
+    /// Puts `commit`'s change against its parent in the index and the files, which have just been
+    /// [`reset`](Self::reset) to `onto`.
     pub fn stage(&self, commit: &Sha, onto: &Sha) -> Result<Staged> {
         let merged = self.repo.transplant(&self.repo.parent_of(commit)?, commit, onto)?;
-        self.reset(onto)?;
         let tree = match merged {
             Merged::Conflict(paths) => return Ok(Staged::Conflict(paths)),
             Merged::Tree(tree) if tree == self.repo.tree_of(onto)? => return Ok(Staged::Empty),

@@ -19,6 +19,7 @@ use crate::layout::Site;
 use crate::{Result, files};
 
 const STAND_IN: &str = "rlctl-common";
+const OWN_CONFIG: &str = "config.worktree";
 
 /// Linked if they exist. `HEAD`, `index` and `worktrees` let git see what other worktrees hold.
 const SHARED: &[&str] =
@@ -53,7 +54,7 @@ pub(super) fn begin(site: &Site) -> Result<()> {
 /// With `extensions.worktreeConfig`, a shared `core.worktree` or `core.bare` holds in every
 /// worktree, and would have a run's git act on the user's files. Without it, git ignores this file.
 pub(super) fn pin_root(site: &Site) -> Result<()> {
-    let file = site.git_dir.join("config.worktree");
+    let file = site.git_dir.join(OWN_CONFIG);
     let root = site.root.as_os_str().as_encoded_bytes();
     let root = root.replace("\\", r"\\").replace("\"", "\\\"").replace("\n", r"\n");
     let copied = fs::read(&file).unwrap_or_default();
@@ -63,6 +64,13 @@ pub(super) fn pin_root(site: &Site) -> Result<()> {
 
 pub(super) fn end(site: &Site) -> Result<()> {
     point_at(site, "../..")
+}
+
+/// Drops the stand-in, and whatever a run put in the worktree's own config.
+pub(super) fn forget(site: &Site) -> Result<()> {
+    files::remove(&site.git_dir.join(STAND_IN))?;
+    files::remove(&site.git_dir.join(OWN_CONFIG))?;
+    pin_root(site)
 }
 
 pub(super) fn is_active(site: &Site) -> bool {

@@ -7,6 +7,7 @@ mod commit;
 mod isolation;
 mod leftovers;
 mod restore;
+mod scrub;
 mod stash;
 
 use std::fs;
@@ -22,6 +23,7 @@ use crate::error::At;
 use crate::index::ScratchIndex;
 use crate::layout::{self, Site};
 use crate::snapshot::{self, Submodules};
+use crate::tree::Item;
 use crate::{Env, Error, Repo, Result, Snapshot, env, files};
 
 /// A file in the git folder that tells rlctl's worktrees from the user's.
@@ -57,10 +59,12 @@ impl Worktree {
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
         let root = self.root()?;
         // First, so that a bad commit is not mistaken for a broken worktree.
-        let outline = restore::outline(self.repo.command("ls-tree"), commit)?;
+        let outline = self.outline(commit)?;
+        let checkouts =
+            if restore::has_submodules(&outline) { self.user_checkouts() } else { Vec::new() };
         let restore = |site: &Site| {
             self.link(site)?;
-            let warnings = restore::restore(site, commit, &outline, &self.user_checkouts())?;
+            let warnings = restore::restore(site, commit, &outline, &checkouts)?;
             isolation::begin(site)?;
             Ok(warnings)
         };
@@ -83,6 +87,15 @@ impl Worktree {
     /// Whether HEAD and the files are those of `commit`. Takes no lock.
     pub fn is_clean_at(&self, commit: &Sha) -> Result<bool> {
         let site = self.site()?;
+        // One command settles the usual case. Submodules and whatever it reports need a closer look.
+        if !restore::has_submodules(&self.outline(commit)?)
+            && snapshot::is_untouched(
+                &ScratchIndex::copy(&site, &restore::baseline(&site))?,
+                commit,
+            )
+        {
+            return Ok(true);
+        }
         let head = site.command("rev-parse").args(["--verify", "--quiet", "HEAD"]).ask()?;
         if head.is_none_or(|head| head.trim_ascii() != commit.as_str().as_bytes()) {
             return Ok(false);
@@ -131,6 +144,10 @@ impl Worktree {
         files::remove(&root)?;
         let _registry = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
         git_dir.map_or(Ok(()), |git_dir| files::remove(&git_dir))
+    }
+
+    fn outline(&self, commit: &Sha) -> Result<Vec<Item>> {
+        restore::outline(|args| self.repo.items(args), commit)
     }
 
     /// The canonical path, unless emptying it would destroy the repository.

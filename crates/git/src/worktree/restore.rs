@@ -35,8 +35,15 @@ pub(super) fn save_baseline(site: &Site) -> Result<()> {
 }
 
 /// The folders and submodules of `commit`.
-pub(super) fn outline(ls_tree: Command<'_>, commit: &Sha) -> Result<Vec<Item>> {
-    tree::list(ls_tree, &["-r", "-d", &format!("{commit}^{{commit}}")])
+pub(super) fn outline(
+    ls_tree: impl FnOnce(&[&str]) -> Result<Vec<Item>>,
+    commit: &Sha,
+) -> Result<Vec<Item>> {
+    ls_tree(&["-r", "-d", &format!("{commit}^{{commit}}")])
+}
+
+pub(super) fn has_submodules(outline: &[Item]) -> bool {
+    outline.iter().any(|item| item.mode == Mode::SUBMODULE)
 }
 
 /// Returns a warning for each submodule that stays empty.
@@ -62,9 +69,11 @@ fn restore_all(
     checkouts: &[UserCheckout],
 ) -> Result<Vec<(PathBuf, String)>> {
     forget_state(site)?;
-    // Detached first, or the reset would move a branch that an agent has checked out.
-    site.command("update-ref").args(["--no-deref", "HEAD", commit.as_str()]).run()?;
-    site.command("reset").config(PLAIN_INDEX).args(["--hard", "--quiet"]).run()?;
+    // A reset would move a branch that an agent has checked out.
+    let checkout = site.command("checkout").config(PLAIN_INDEX);
+    checkout
+        .args(["--quiet", "--force", "--detach", &format!("{commit}^{{commit}}"), "--"])
+        .run()?;
     save_baseline(site)?;
 
     let (submodules, dirs): (Vec<_>, Vec<_>) =
@@ -102,7 +111,7 @@ fn restore_all(
 }
 
 /// Drops stale locks, unfinished operations, sparse patterns and whatever was done to the index.
-fn forget_state(site: &Site) -> Result<()> {
+pub(super) fn forget_state(site: &Site) -> Result<()> {
     let dirs = [site.git_dir.clone(), site.git_dir.join("logs"), site.git_dir.join("reftable")];
     for file in dirs.iter().flat_map(|dir| files::children(dir)) {
         if file.extension().is_some_and(|extension| extension == "lock") {
@@ -160,6 +169,17 @@ fn sources(checkouts: &[UserCheckout], at: &BString, name: Option<&BString>) -> 
     copies.filter(|copy| copy.git_dir.join("objects").is_dir()).collect()
 }
 
+pub(super) fn submodule(parent: &Site, dir: &Path) -> Site {
+    let git_dir = dir.join(".git");
+    Site { git: parent.git.clone(), root: dir.into(), common_dir: git_dir.clone(), git_dir }
+}
+
+pub(super) fn is_filled(submodule: &Site) -> bool {
+    files::is_dir(&submodule.root)
+        && files::is_dir(&submodule.git_dir)
+        && baseline(submodule).is_file()
+}
+
 /// Checks out a submodule as a repository of its own that borrows the user's objects.
 ///
 /// `git submodule update` would write to the user's config, and could not fetch unpushed commits.
@@ -169,10 +189,8 @@ fn fill(
     commit: &Sha,
     sources: &[UserCheckout],
 ) -> Result<Vec<(PathBuf, String)>> {
-    let git_dir = dir.join(".git");
-    let site =
-        Site { git: parent.git.clone(), root: dir.into(), common_dir: git_dir.clone(), git_dir };
-    if !files::is_dir(&site.git_dir) || !baseline(&site).is_file() {
+    let site = submodule(parent, dir);
+    if !is_filled(&site) {
         files::remove(dir)?;
         Command::new(&site.git, &parent.root, "init")
             .args(["--quiet", "--template=", "--object-format", object_format(commit)])
@@ -190,5 +208,10 @@ fn fill(
     if !shallow.is_empty() {
         files::replace(&site.git_dir.join("shallow"), &shallow)?;
     }
-    restore_all(&site, commit, &outline(site.command("ls-tree"), commit)?, sources)
+    restore_all(
+        &site,
+        commit,
+        &outline(|args| tree::list(site.command("ls-tree"), args), commit)?,
+        sources,
+    )
 }

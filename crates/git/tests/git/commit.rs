@@ -22,8 +22,13 @@ fn commit(s: &Sandbox, worktree: &Worktree) -> (bool, Vec<String>) {
 fn stage_a_fix(s: &Sandbox) -> Worktree {
     let (worktree, head) = s.worktree();
     let fix = edit(s, &worktree, &head, "echo fix >> a");
-    assert_eq!(worktree.stage(&fix, &head).unwrap(), Staged::Ready);
+    assert_eq!(stage(&worktree, &fix, &head), Staged::Ready);
     worktree
+}
+
+fn stage(worktree: &Worktree, commit: &Sha, onto: &Sha) -> Staged {
+    worktree.reset(onto).unwrap();
+    worktree.stage(commit, onto).unwrap()
 }
 
 #[test]
@@ -54,7 +59,7 @@ fn a_hook_that_reformats_and_fails_leaves_its_work_to_be_seen() {
     let (worktree, head) = (stage_a_fix(&s), s.sha("HEAD"));
     assert!(!commit(&s, &worktree).0);
     let tidied = s.repo().commit_tree(&worktree.snapshot().unwrap().tree, &head, "again").unwrap();
-    worktree.stage(&tidied, &head).unwrap();
+    stage(&worktree, &tidied, &head);
     assert!(commit(&s, &worktree).0);
     assert!(worktree.is_clean_at(&worktree.head().unwrap()).unwrap());
     assert_eq!(s.sh_in("work", "git show HEAD:a | tail -2"), "fix\ntidy");
@@ -66,10 +71,10 @@ fn a_fix_is_staged_on_another_commit_or_found_empty_or_in_conflict() {
     let (worktree, head) = s.worktree();
     let [top, bottom, rival] = ["(echo 0; seq 20) > a", "seq 21 > a", "echo x >> a"]
         .map(|script| edit(&s, &worktree, &head, script));
-    assert_eq!(worktree.stage(&bottom, &top).unwrap(), Staged::Ready);
+    assert_eq!(stage(&worktree, &bottom, &top), Staged::Ready);
     assert_eq!(s.sh_in("work", "seq 0 21 | cmp - a; git status -s"), "M  a");
-    assert_eq!(worktree.stage(&bottom, &bottom).unwrap(), Staged::Empty);
-    assert_eq!(worktree.stage(&bottom, &rival).unwrap(), Staged::Conflict(vec!["a".into()]));
+    assert_eq!(stage(&worktree, &bottom, &bottom), Staged::Empty);
+    assert_eq!(stage(&worktree, &bottom, &rival), Staged::Conflict(vec!["a".into()]));
     assert!(worktree.is_clean_at(&rival).unwrap());
 }
 

@@ -7,6 +7,7 @@ mod checkout;
 mod commit;
 mod delivery;
 mod diff;
+mod glance;
 mod process;
 mod repo;
 mod sandbox;

@@ -228,3 +228,17 @@ fn an_install_script_cannot_change_the_users_config_or_hooks() {
     s.sh_in("work", "! git config x.y");
     s.sh("git worktree remove ../work; git fsck");
 }
+
+#[test]
+fn a_scrub_reaches_into_submodules_and_trusts_no_index() {
+    let s = Sandbox::new(&format!("{SUBMODULE}\nsave .gitignore '*.log'"));
+    let (worktree, _) = s.worktree();
+    s.sh_in(
+        "work",
+        "mkdir target sub/target; touch target/kept target/copied sub/target/kept sub/x staged.log
+        git add -f staged.log",
+    );
+    worktree.scrub(&["target".into()], &["target/copied".into()]).unwrap();
+    let files = s.sh_in("work", "find * -name .git -prune -o -type f -print | sort");
+    assert_eq!(files, "a\nsub/code\nsub/target/kept\ntarget/kept");
+}
