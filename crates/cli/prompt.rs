@@ -53,7 +53,7 @@ pub struct Flags {
     /// Work in the current folder, which need not be a repository
     #[arg(long, conflicts_with = "apply")]
     in_place: bool,
-    /// Bring the work to the branch if the loop completes
+    /// Bring the work to the branch if the loop completes; if only a cap can end it, at that cap
     #[arg(long)]
     apply: bool,
 

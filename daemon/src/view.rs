@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rlctl_engine::{FailureKind, FindingId, Role, Sha};
+use rlctl_engine::{FailureKind, FindingId, REJECTION, Role, Sha};
 use rlctl_git::Git;
 use rlctl_protocol::{
     Env, ErrorKind, Kind, Loop, LoopId, LoopResult, Outcome, Pause, Run, Scope, State, method,
@@ -255,7 +255,13 @@ impl Present {
             return false;
         }
         let tree = self.tree(summary);
-        tree != *head && (tree != *start || wire.applied)
+        // The work that is yet to be applied builds on that which has been.
+        let applied_so_far = || {
+            let repo = self.git.as_ref()?.open(summary.git_dir.as_ref()?);
+            repo.tree_of(summary.delivered.as_ref()?).ok()
+        };
+        let is_behind = || tree == *start || (tree.is_some() && tree == applied_so_far());
+        tree != *head && (wire.applied || !is_behind())
     }
 
     fn tree(&mut self, summary: &Summary) -> Option<Sha> {
@@ -291,7 +297,7 @@ fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) ->
             Some(run) if run.role == rlctl_protocol::Role::Setup => " --setup 'COMMAND'".into(),
             _ => " --check 'COMMAND'".into(),
         }),
-        (State::Paused, _) if wire.pause == Some(Pause::ProtectedPath) => {
+        (State::Paused, _) if wire.pause == Some(Pause::ProtectedPath) || is_about(REJECTION) => {
             Some(format!("rlctl resume {id} --accept | --revert"))
         }
         (State::Paused, _) => resume(String::new()),

@@ -113,6 +113,7 @@ pub struct Assignment {
     pub output: String,
     pub denied: Vec<String>,
     pub users_files: Vec<String>,
+    pub discarded: Vec<String>,
     pub notes_file: String,
     pub notes: String,
 }

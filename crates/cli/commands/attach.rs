@@ -40,6 +40,13 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         it = session.ask(&pause).await?;
         session.say(|page| page.line(format!("Holding loop {id}...")))?;
         it = follow(session, &it, Detail::Quiet, None).await?;
+        if it.state == State::Done {
+            session.print(&it, |page| {
+                page.line("That round was its last, so there is nothing left to attach to.");
+                show::brief(page, &it);
+            })?;
+            return Ok(Exit::of_loop(&it));
+        }
     }
     if Exit::of_loop(&it) == Exit::StillGoing {
         session.call(&method::Resume::new(id, session.env.clone())).await?;

@@ -21,7 +21,7 @@ pub struct Args {
     /// Add a prompt to the end of a queue; can be repeated
     #[arg(long, value_name = "PROMPT")]
     add: Vec<String>,
-    /// Remove the prompts of a queue that have not been started, before any --add
+    /// Remove the prompts of a queue that are not running, before any --add
     #[arg(long)]
     clear: bool,
     /// Let the agent run this too; can be repeated

@@ -15,10 +15,10 @@ pub struct Args {
     /// Follow the loop to its end, and exit as it ended
     #[arg(long)]
     wait: bool,
-    /// Let the agent's edit to a protected path, or to the check's scripts, stand
+    /// Let the agent's edits stand: to the protected paths that the pause names, or else to the check's scripts
     #[arg(long, conflicts_with = "revert")]
     accept: bool,
-    /// Put the protected paths back; after a conflict, set the loop's work aside
+    /// Put those files back; after a conflict, set the loop's work aside
     #[arg(long)]
     revert: bool,
     /// Let the agent run this too; can be repeated

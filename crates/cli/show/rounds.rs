@@ -66,6 +66,12 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
             style(format!("(rlctl diff {} --round {})", result.summary.id, round.number)).dim();
         page.field("changed", format!("{} {diff}", files(&turn.files)));
     }
+    if !turn.discarded.is_empty() {
+        page.field(
+            "not kept",
+            format!("{} (ignored, or left by a command)", files(&turn.discarded)),
+        );
+    }
     if !turn.denied.is_empty() {
         page.field(
             "refused",

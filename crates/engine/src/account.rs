@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::words;
-use crate::{Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Time, Turn};
+use crate::{Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Time, Turn, Verdict};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -96,6 +96,17 @@ impl Book {
     pub fn reviews_of_head(&self) -> u32 {
         let of_head = self.rounds.iter().filter(|round| round.commit == self.head.commit);
         of_head.map(|round| round.reviews).sum()
+    }
+
+    /// What a prompt loop's round is to be told: all that no earlier round got to act on.
+    pub fn steering_due(&self) -> Vec<String> {
+        let has_acted = |round: &&Round| {
+            let verdict = round.turn.as_ref().and_then(|turn| turn.verdict);
+            !matches!(verdict, None | Some(Verdict::Failed | Verdict::Blocked))
+        };
+        let heard = self.rounds.iter().rfind(has_acted).map_or(0, |round| round.number);
+        let due = self.steering.iter().filter(|it| it.round > heard && it.round <= self.round());
+        due.map(|it| it.text.clone()).collect()
     }
 
     pub fn note(&mut self, note: impl Into<String>) {

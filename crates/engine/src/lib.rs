@@ -46,15 +46,15 @@ pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
-    Agenda, BLOCKED_MARKER, Checked, DONE_MARKER, Gather, Pace, PromptBrief, Rewrite, Settlement,
-    Sight, Turn, Verdict, Worked,
+    Agenda, BLOCKED_MARKER, Checked, DONE_MARKER, Gather, Pace, PromptBrief, REJECTION, Rewrite,
+    Settlement, Sight, Suspect, Turn, Verdict, Watchlist, Worked,
 };
 pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
 pub use rules::Rule;
 pub use step::{
     Action, Committed, Job, Move, Output, Setback, Source, Step, StepKey, StepResult, Survey, Work,
 };
-pub use tamper::Guard;
+pub use tamper::{Guard, Script};
 pub use text::{clip, count};
 
 /// Wall-clock time in Unix seconds.

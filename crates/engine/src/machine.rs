@@ -6,7 +6,9 @@ use crate::control::{Allowance, Commands, Halt};
 use crate::fix::FixMachine;
 use crate::prompt::PromptMachine;
 use crate::review::ReviewMachine;
-use crate::{Action, Book, Failure, FixBrief, Limits, Output, PromptBrief, ReviewBrief, Role};
+use crate::{
+    Action, Book, Failure, FixBrief, Limits, Output, Pause, PromptBrief, ReviewBrief, Role,
+};
 
 /// What a loop is asked to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,6 +105,16 @@ impl Machine {
             Self::Fix(machine) => machine.replace_commands(book, commands),
             Self::Prompt(machine) => machine.replace_commands(book, commands),
             Self::Review(_) => {}
+        }
+    }
+
+    /// No pause may hide that the loop needs the user's word on protected paths.
+    pub fn restate_pause(&self, halt: Halt) -> Halt {
+        match (self, &halt) {
+            (Self::Prompt(machine), Halt::Pause(pause, _)) if *pause != Pause::ProtectedPath => {
+                machine.protest().unwrap_or(halt)
+            }
+            _ => halt,
         }
     }
 

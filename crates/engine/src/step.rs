@@ -71,6 +71,8 @@ pub enum Action {
     Gather {
         at: Sha,
         how: Gather,
+        /// Whatever has changed since `at` is the user's doing, and to be trusted.
+        by_user: bool,
     },
     /// Moves the ref of accepted fixes.
     Accept {
@@ -108,6 +110,10 @@ impl Action {
             self,
             Self::Agent { .. } | Self::Setup { .. } | Self::Check { .. } | Self::Commit { .. }
         )
+    }
+
+    pub(crate) fn is_work(&self) -> bool {
+        matches!(self, Self::Agent { job: Job::Work { .. }, .. })
     }
 
     pub(crate) fn is_sleep(&self) -> bool {

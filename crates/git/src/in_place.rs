@@ -1,5 +1,6 @@
 //! What a loop needs that works in the user's own folder, or on top of its own snapshots.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
@@ -35,7 +36,8 @@ impl Repo {
         let index = ScratchIndex::copy(&site, Path::new(""))?;
         index.command("read-tree").arg(onto.as_str()).run()?;
         let wanted = self.pairs(onto, from)?.into_iter();
-        let wanted = wanted.filter(|pair| paths.iter().any(|path| text(&pair.path) == *path));
+        let paths: HashSet<_> = paths.iter().collect();
+        let wanted = wanted.filter(|pair| paths.contains(&text(&pair.path)));
         // The mode zero removes an entry.
         let entry = |pair: Pair| {
             let (mode, sha) = pair.new.or_else(|| Some((Mode::ABSENT, pair.old?.1)))?;

@@ -246,6 +246,9 @@ sent! {
         pub files: Vec<String>,
         /// Those that the user changed while attached.
         pub users_files: Vec<String>,
+        /// The ignored paths that the agent wrote to, which were deleted.
+        #[serde(default)]
+        pub discarded: Vec<String>,
         /// The commands that the agent was refused.
         pub denied: Vec<String>,
         pub check: Option<Checked>,

@@ -14,6 +14,7 @@ const SUMMARY: &str = "SELECT *,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status IN ('open', 'unresolved')) AS blocking,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'suggestion') AS suggestions,
     (SELECT coalesce(max(seq), 0) FROM events WHERE loop_id = id) AS seq,
+    (SELECT deliveries.fixes FROM deliveries WHERE loop_id = id ORDER BY position DESC LIMIT 1) AS delivered,
     (SELECT max(id) FROM loops AS later
      WHERE later.ledger_id = loops.ledger_id AND later.kind = loops.kind) AS latest
     FROM loops";
@@ -27,6 +28,8 @@ pub struct Summary {
     pub checkout: Option<PathBuf>,
     /// The trees of `start` and `head`.
     pub trees: [Option<Sha>; 2],
+    /// The head as it was when it was last applied.
+    pub delivered: Option<Sha>,
     /// The newest loop of its kind and its ledger.
     pub latest: LoopId,
 }
@@ -208,6 +211,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         git_dir: row.word("git_dir")?,
         checkout: row.word("checkout")?,
         trees: [row.word("start_tree")?, row.word("head_tree")?],
+        delivered: row.word("delivered")?,
         latest: row.get::<_, Option<_>>("latest")?.unwrap_or(wire.id),
         wire: wire.into(),
     })

@@ -10,7 +10,7 @@ use rlctl_engine::{
 use rlctl_process::{End, Signal, Spec};
 
 use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, Performer, Task, inspect, meter, prompt};
+use super::{OUTPUT_LIMIT, Performer, Task, ignored, inspect, meter, prompt};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
@@ -30,10 +30,8 @@ impl Performer {
         let access = if role.may_edit() { Access::Write } else { Access::Read };
         let asked = job.clone();
         let is_work = matches!(job, Job::Work { .. });
-        let start = if is_work { self.starting_point(at.clone()).await? } else { at.clone() };
-        let ending = self
-            .run(&start, access, move |task, budget| launch(task, &asked, budget).map(Some))
-            .await;
+        let ending =
+            self.run(&at, access, move |task, budget| launch(task, &asked, budget).map(Some)).await;
         delete_secrets(self.task.dir().path());
         let ending = ending?.unwrap_or(Ending::Lost);
 
@@ -57,7 +55,7 @@ impl Performer {
             ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
         }
         if is_work {
-            return self.worked(at, answer, report).await;
+            return self.worked(answer, report).await;
         }
         if let Some(denied) = report.denied.first().filter(|_| role.may_edit()) {
             let denied = clip(denied, 200);
@@ -125,6 +123,9 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         let file = dir.path().join(BEFORE);
         fs::write(&file, context.files()?.0.as_str()).at(&file)?;
     }
+    if let Job::Work { .. } = job {
+        ignored::record(task)?;
+    }
     let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
     let Invocation { program, args, env, stdin, stop, secrets } =
         context.equip(agent).invocation(&request, &env)?;
@@ -179,7 +180,7 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
     let context = &task.context;
     let (repo, workspace) = (context.repo()?, context.workspace()?);
     let snapshot = workspace.worktree().snapshot()?;
-    let discarded = discard_ignored(task)?;
+    let discarded = !discard_ignored(task)?.is_empty();
     let changes = repo.changes(at, &snapshot.tree, &[])?;
     if changes.is_empty() && snapshot.left_out.is_empty() {
         return Ok((None, discarded));
@@ -208,16 +209,19 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
     Ok((Some(Work { revision, changes, objection }), discarded))
 }
 
-/// Deletes the ignored files that the run wrote, and returns whether there were any.
-pub(super) fn discard_ignored(task: &Task) -> Result<bool> {
+/// Deletes the ignored files that the run wrote, and returns their paths.
+pub(super) fn discard_ignored(task: &Task) -> Result<Vec<String>> {
     let stdin = task.dir().stdin_path();
     let began = fs::metadata(&stdin).and_then(|file| file.modified()).at(&stdin)?;
-    // A marker, since a daemon that repeats this would find nothing left to delete.
-    let marker = task.dir().path().join("discarded");
-    if task.context.workspace()?.discard_ignored(began)? {
-        fs::write(&marker, "").at(&marker)?;
+    // Written down, since a daemon that repeats this would find nothing left to delete.
+    let list = task.dir().path().join("discarded");
+    let mut paths: Vec<String> =
+        serde_json::from_slice(&fs::read(&list).unwrap_or_default()).unwrap_or_default();
+    paths.extend(task.context.workspace()?.discard_ignored(began)?);
+    if !paths.is_empty() {
+        fs::write(&list, serde_json::to_vec(&paths)?).at(&list)?;
     }
-    Ok(marker.exists())
+    Ok(paths)
 }
 
 /// Bounds a review's text, and makes its paths relative.

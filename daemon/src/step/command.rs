@@ -10,7 +10,7 @@ use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::Spec;
 
 use super::run::{Ending, Launch};
-use super::{Performer, Task, inspect, work};
+use super::{Performer, Task, checkpoint, inspect, work};
 use crate::environment::{Trust, virtualenv_cure};
 use crate::error::At;
 use crate::workspace::Access;
@@ -34,6 +34,8 @@ impl Performer {
             Ok(Some(Launch { spec, stdin: Vec::new(), env: task.context.env(Trust::RunsBranch)? }))
         });
         let ending = ending.await?.unwrap_or(Ending::Lost);
+        let task = self.task.clone();
+        blocking(move || checkpoint::note_litter(&task)).await?;
         let (passed, mut output) = self.verdict(&ending)?;
 
         // An agent that runs the check leaves the same files behind, and they are no part of a fix.
@@ -105,7 +107,9 @@ impl Performer {
         let ending = self.run(&at, Access::Write, move |task, _| {
             let file = task.dir().path().join("message");
             fs::write(&file, message).at(&file)?;
-            Ok(task.context.folder()?.commit_all(&file)?.map(|command| committing(task, command)))
+            Ok(checkpoint::checkout(task)?
+                .commit_all(&file)?
+                .map(|command| committing(task, command)))
         });
         if let Some(ending) = ending.await?
             && let (false, output) = self.verdict(&ending)?

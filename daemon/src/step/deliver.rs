@@ -64,7 +64,7 @@ fn tip_or_hint(task: &Task, more: &str) -> Result<Sha> {
 }
 
 /// The checkout in which the loop started, provided that it has not switched branch.
-fn checkout(task: &Task) -> Result<Checkout> {
+pub(super) fn checkout(task: &Task) -> Result<Checkout> {
     let (checkout, branch) = (task.context.checkout()?, &task.context.spec.target.branch);
     if checkout.branch == *branch {
         return Ok(checkout);

@@ -2,15 +2,18 @@
 
 mod agent;
 mod attach;
+mod checkpoint;
 mod command;
 mod context;
 mod deliver;
+mod ignored;
 mod inspect;
 mod meter;
 mod notes;
 mod opinion;
 mod prompt;
 mod run;
+mod sight;
 mod stash;
 mod work;
 
@@ -111,7 +114,9 @@ impl Performer {
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
             }
-            Action::Gather { how, .. } => blocking(move || work::gather(&task, how)).await,
+            Action::Gather { how, by_user, .. } => {
+                blocking(move || work::gather(&task, how, by_user)).await
+            }
             Action::Accept { from, to } => {
                 blocking(move || deliver::accept(&task, &from, &to)).await
             }

@@ -61,7 +61,7 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
         check: spec.settings.check.clone().unwrap_or_default(),
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
-        steering: steering(task, |round| round <= step.round),
+        steering: steering(task),
         complaint: step.complaint.clone().unwrap_or_default(),
         ..Prompt::default()
     };
@@ -119,13 +119,24 @@ fn of_round(task: &Task, job: &Job, agenda: &Agenda) -> Result<Prompt> {
         work.verdict = format!("{verdict}: {}", last.reason);
         work.output = last.check.filter(|it| !it.passed).map(|it| it.output).unwrap_or_default();
         (work.denied, work.users_files) = (last.denied, last.users_files);
+        work.discarded = last.discarded;
+    }
+    // From this round's earlier tries.
+    if let Some(turn) = book.rounds.last().and_then(|round| round.turn.clone()) {
+        work.users_files.extend(turn.users_files);
+        work.discarded.extend(turn.discarded);
     }
     (work.notes_file, work.notes) = (notes::path(), notes::lend(context)?);
-    Ok(Prompt { work: Some(work), steering: steering(task, |round| round == step.round), ..prompt })
+    Ok(Prompt { work: Some(work), steering: book.steering_due(), ..prompt })
 }
 
-fn steering(task: &Task, is_due: impl Fn(u32) -> bool) -> Vec<String> {
-    task.book.steering.iter().filter(|it| is_due(it.round)).map(|it| it.text.clone()).collect()
+fn steering(task: &Task) -> Vec<String> {
+    task.book
+        .steering
+        .iter()
+        .filter(|it| it.round <= task.step.round)
+        .map(|it| it.text.clone())
+        .collect()
 }
 
 /// As the reviewer gave it, with its id.

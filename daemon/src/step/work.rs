@@ -1,52 +1,46 @@
 //! The steps of a prompt loop that read or move its files.
 
-use std::path::Path;
-
 use rlctl_agents::Report;
 use rlctl_engine::{
-    Agenda, Answer, Failure, FailureKind, Gather, Guard, Output, Revision, Sha, Sight, Worked,
+    Agenda, Answer, Failure, FailureKind, Gather, Output, Revision, Settlement, Sha, Sight,
+    Suspect, Worked,
 };
 
 use super::agent::discard_ignored;
-use super::{Performer, Task, deliver, inspect, notes};
+use super::sight::{Suspects, View};
+use super::{Performer, Task, checkpoint, deliver, ignored, inspect, notes};
 use crate::{Error, Result, blocking};
 
 impl Performer {
-    /// The commit that a `work` run starts at: `at`, or what an earlier try of the round left on it.
-    pub(super) async fn starting_point(&self, at: Sha) -> Result<Sha> {
-        let task = self.task.clone();
-        blocking(move || Ok(task.context.repo()?.read_ref(&unfinished(&task, &at))?.unwrap_or(at)))
-            .await
-    }
-
-    /// A run that will be tried again leaves its files for that try. Any other's count as the round's.
+    /// The run's files count however it ended, and the engine decides whether it is tried again.
     pub(super) async fn worked(
         &mut self,
-        at: Sha,
         answer: Result<Answer, Failure>,
         report: Report,
     ) -> Result<Output> {
         let task = self.task.clone();
+        let in_place = task.context.spec.target.in_place.is_some();
         notes::take_back(&task.context)?;
-        if let Some(lost) = answer.as_ref().err().filter(|it| it.kind == FailureKind::Lost) {
+        // After a reboot a worktree's files may be torn, and it can be reset. The user's cannot.
+        if let (Err(lost @ Failure { kind: FailureKind::Lost, .. }), false) = (&answer, in_place) {
             return Err(lost.clone().into());
         }
-        let is_retried = answer.as_ref().is_err_and(|failure| !failure.kind.is_final());
-        let (sight, discarded) = blocking(move || {
-            let (tree, left_out) = task.context.files()?;
-            let discarded = task.context.spec.target.in_place.is_none() && discard_ignored(&task)?;
-            let sight = see(&task, &tree, None)?;
-            if is_retried {
-                task.context.repo()?.set_ref(&unfinished(&task, &at), &sight.head.commit)?;
-            } else {
-                hold(&task, &sight)?;
+        let (sight, left_out, discarded) = blocking(move || {
+            let rewritten = ignored::rewritten(&task)?;
+            if !in_place {
+                task.context.workspace()?.worktree().unignore(rewritten.keys())?;
             }
-            Ok(((sight, left_out), discarded))
+            let (tree, left_out) = task.context.files()?;
+            let discarded = if in_place { Vec::new() } else { discard_ignored(&task)? };
+            let mut view = View::new(&task, &tree, None)?;
+            for (path, digest) in rewritten.into_iter().filter(|_| in_place) {
+                view.watchlist.ignored.entry(path).or_insert(digest);
+            }
+            Ok((view.into_sight()?, left_out, discarded))
         })
         .await?;
-        let (sight, left_out) = sight;
-        self.setup_is_spoilt = discarded;
-        if !left_out.is_empty() && self.task.context.spec.target.in_place.is_none() {
+        self.setup_is_spoilt = !discarded.is_empty();
+        if !left_out.is_empty() && !in_place {
             let places = left_out.join(", ");
             self.notes.push(format!(
                 "Edits inside {places} were not kept: it is a repository of its own."
@@ -56,37 +50,32 @@ impl Performer {
         let message = match answer {
             Ok(Answer::Text(text)) => Ok(text),
             Ok(_) => Err(Error::failed("it gave another role's answer").into()),
-            Err(failure) if is_retried => {
-                if failure.kind == FailureKind::Stopped && !sight.files.is_empty() {
-                    let (round, commit) = (self.task.step.round, sight.head.commit.short());
-                    self.notes.push(format!(
-                        "Round {round} was stopped; its work so far is kept as {commit}."
-                    ));
-                }
-                return Err(failure.into());
-            }
             Err(failure) => Err(self.run.failure.insert(failure).clone()),
         };
         let Report { session, denied, .. } = report;
-        Ok(Output::Worked(Box::new(Worked { message, sight, session, denied })))
+        Ok(Output::Worked(Box::new(Worked { message, sight, session, denied, discarded })))
     }
 }
 
-pub(super) fn gather(task: &Task, how: Gather) -> Result<Output> {
+pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> {
     let (context, head) = (&task.context, &task.book.head);
     let (repo, agenda) = (context.repo()?, agenda(task)?);
-    let sight = match how {
+    let suspects = Suspects::find(task, &agenda.trusted, &head.commit, &agenda.watchlist)?;
+    let mut view = match how {
         Gather::Files | Gather::Attached => {
             notes::take_back(context)?;
-            see(task, &context.files()?.0, None)?
+            View::new(task, &context.files()?.0, None)?
         }
-        Gather::Revert => {
-            let paths = see(task, &head.tree, None)?.protected;
-            let tree = repo.restore(&head.commit, &agenda.trusted, &paths)?;
-            if context.spec.target.in_place.is_some() {
-                context.folder()?.patch_files(&head.tree, &tree)?;
+        Gather::Scripts => View::new(task, &head.tree, None)?,
+        Gather::Settle(word, suspect) => {
+            let mut tree = head.tree.clone();
+            if word == Settlement::Revert {
+                tree = revert(task, &suspects.paths(suspect))?;
             }
-            see(task, &tree, None)?
+            if context.spec.target.in_place.is_some() {
+                tree = context.files()?.0;
+            }
+            View::new(task, &tree, None)?
         }
         Gather::Tip | Gather::Discard => {
             let tip = inspect::revision(repo, deliver::tip(task)?, &context.spec.settings)?;
@@ -96,11 +85,46 @@ pub(super) fn gather(task: &Task, how: Gather) -> Result<Output> {
                 Some((tip.commit.clone(), tip.tree.clone()))
             };
             let Some((committed, tree)) = moved else { return Ok(Output::Done) };
-            see(task, &tree, Some((tip, committed)))?
+            View::new(task, &tree, Some((tip, committed)))?
         }
     };
-    hold(task, &sight)?;
-    Ok(Output::Sight(Box::new(sight)))
+
+    // The user's own changes need no leave, but they do not excuse the agent's in the same file.
+    let changed = if by_user { view.changed_paths() } else { Vec::new() };
+    let (shared, own): (Vec<_>, Vec<_>) = changed.into_iter().partition(|it| suspects.covers(it));
+    let (commit, origin) = (view.commit.clone(), view.origin.commit.clone());
+    view.trust(&commit, &own)?;
+    match how {
+        Gather::Tip => view.trust(&origin, &shared)?,
+        Gather::Settle(Settlement::Accept, Suspect::Protected) => {
+            view.trust(&commit, &suspects.protected)?;
+            view.watchlist.ignored.retain(|path, _| !suspects.protected.contains(path));
+        }
+        // No protected path is in question then, and a script can hang on a file that holds none.
+        Gather::Settle(Settlement::Accept, Suspect::Scripts) | Gather::Discard => {
+            view.trusted = commit.clone();
+            view.watchlist.ignored.clear();
+        }
+        _ => {}
+    }
+    let hindrance = checkpoint::hindrance(task, &commit, own, &mut view.watchlist.uncommitted)?;
+    Ok(Output::Sight(Box::new(Sight { hindrance, ..view.into_sight()? })))
+}
+
+/// The head's tree with `paths` as they are trusted. In place, the user's files follow.
+fn revert(task: &Task, paths: &[String]) -> Result<Sha> {
+    let (context, head, agenda) = (&task.context, &task.book.head, agenda(task)?);
+    let cure = "put that back yourself and `--revert` again, or `--accept` it as it is";
+    if let Some(path) = paths.iter().find(|path| agenda.watchlist.ignored.contains_key(*path)) {
+        let message = format!("git ignores {path}, so rlctl has no copy of it");
+        return Err(Error::failed(message).hint(cure.to_owned()));
+    }
+    let tree = context.repo()?.restore(&head.commit, &agenda.trusted, paths)?;
+    if context.spec.target.in_place.is_some() {
+        let patched = context.folder()?.patch_files(&head.tree, &tree);
+        patched.map_err(|error| Error::from(error).hint(cure.to_owned()))?;
+    }
+    Ok(tree)
 }
 
 /// The last real commit and the files, once the work is on `tip`. `None` if it conflicts.
@@ -118,56 +142,11 @@ fn rebase(task: &Task, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
     moved.map(|moved| Ok((committed, repo.tree_of(&moved)?))).transpose()
 }
 
-/// `tree` as the loop's new head, on the commits that it has unless it `moved` to others.
-fn see(task: &Task, tree: &Sha, moved: Option<(Revision, Sha)>) -> Result<Sight> {
-    let (spec, repo, agenda) = (&task.context.spec, task.context.repo()?, agenda(task)?);
-    let (origin, committed) = moved.unwrap_or((agenda.origin.clone(), agenda.committed.clone()));
-    let commit = if *tree == repo.tree_of(&committed)? {
-        committed.clone()
-    } else {
-        repo.commit_tree(tree, &committed, "Work of a prompt loop")?
-    };
-    let files = repo.changes(&task.book.head.commit, &commit, &[])?;
-
-    // The check runs where the loop was started, which in place may be below the root.
-    let below =
-        spec.target.in_place.as_ref().and_then(|it| it.strip_prefix(&spec.target.checkout).ok());
-    let below = below.filter(|below| *below != Path::new("")).map(Path::to_string_lossy);
-    let check = spec.settings.check.as_ref().map(|check| match &below {
-        Some(folder) => format!("cd {} && {check}", rlctl_git::shell_word(folder)),
-        None => check.clone(),
-    });
-    let guard =
-        Guard { protect: &rlctl_config::globs(&spec.settings.protect)?, check: check.as_deref() };
-    let changes = repo.changes(&agenda.trusted, &commit, &[])?;
-    let [before, after] = [&agenda.trusted, &commit]
-        .map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
-    Ok(Sight {
-        files: files.into_iter().map(|file| file.path).collect(),
-        protected: guard.protected(&changes),
-        script: guard.script(&changes, &before, &after),
-        head: inspect::revision(repo, commit.clone(), &spec.settings)?,
-        committed,
-        origin,
-    })
-}
-
-fn hold(task: &Task, sight: &Sight) -> Result<()> {
-    task.keep(&sight.head.commit)?;
-    Ok(task.context.repo()?.set_ref(&task.context.folders.head_ref(), &sight.head.commit)?)
-}
-
-fn unfinished(task: &Task, at: &Sha) -> String {
-    format!("{}/round-{}-on-{}", task.context.folders.work_refs(), task.step.round, at.short())
-}
-
 pub(super) fn agenda(task: &Task) -> Result<&Agenda> {
     task.book.agenda.as_ref().ok_or_else(|| Error::failed("the loop has no prompt"))
 }
 
 /// A checkpoint in place has committed whatever is in the folder.
 pub(super) fn checkpointed(task: &Task) -> Result<Revision> {
-    let sight = see(task, &task.context.files()?.0, None)?;
-    hold(task, &sight)?;
-    Ok(sight.head)
+    Ok(View::new(task, &task.context.files()?.0, None)?.into_sight()?.head)
 }

@@ -55,22 +55,34 @@ fn copy_one(checkout: &Path, worktree: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Deletes each of the `ignored` entries in which something was written after `since`.
-pub(super) fn discard(worktree: &Path, ignored: &[String], since: SystemTime) -> Result<bool> {
+/// Deletes each of the `ignored` entries in which something was written after `since`, and returns them.
+pub(super) fn discard(
+    worktree: &Path,
+    ignored: &[String],
+    since: SystemTime,
+) -> Result<Vec<String>> {
     let is_recent = |entry: &DirEntry| {
         let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());
         !entry.file_type().is_dir() && modified.is_some_and(|modified| modified >= since)
     };
-    let mut discarded = false;
-    for path in ignored.iter().map(|entry| worktree.join(entry.trim_end_matches('/'))) {
+    let mut discarded = Vec::new();
+    for name in ignored {
+        let path = worktree.join(name.trim_end_matches('/'));
         let entries = WalkDir::new(&path).follow_root_links(false).into_iter();
         if entries.filter_entry(|entry| !is_cache(entry)).flatten().any(|entry| is_recent(&entry)) {
             let is_folder = path.is_dir() && !path.is_symlink();
             if is_folder { fs::remove_dir_all(&path) } else { fs::remove_file(&path) }.at(&path)?;
-            discarded = true;
+            discarded.push(name.clone());
         }
     }
     Ok(discarded)
+}
+
+/// The paths from `root` of all that is in `folder`, caches apart.
+pub(crate) fn files_under(root: &Path, folder: &str) -> Vec<String> {
+    let entries = WalkDir::new(root.join(folder)).into_iter().filter_entry(|it| !is_cache(it));
+    let files = entries.flatten().filter(|entry| !entry.file_type().is_dir());
+    files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.into())).collect()
 }
 
 /// uv tags a virtualenv as a cache too, but what is installed there decides what a test does.

@@ -12,6 +12,7 @@ use rlctl_engine::Sha;
 use rlctl_git::{Repo, Worktree};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
+pub(crate) use self::ignored::files_under;
 pub(crate) use self::pool::{Pool, Slot};
 use crate::folders::Folders;
 use crate::{Result, blocking, lock};
@@ -156,8 +157,8 @@ impl Workspace {
     }
 
     /// Deletes the ignored paths that an agent wrote to, since no commit would hold what it put
-    /// there. Returns whether there were any.
-    pub fn discard_ignored(&self, since: SystemTime) -> Result<bool> {
+    /// there. Returns those paths.
+    pub fn discard_ignored(&self, since: SystemTime) -> Result<Vec<String>> {
         let worktree = self.worktree();
         ignored::discard(worktree.path(), &worktree.ignored()?, since)
     }

@@ -97,3 +97,40 @@ fn what_was_changed_survives_a_client_that_died_while_attached() {
     world.rlctl(&["cancel"]).exits(0);
     world.rlctl(&["diff"]).says("+mine");
 }
+
+#[test]
+fn the_files_of_a_stopped_run_reach_the_visitor_the_next_try_and_the_branch() {
+    let mut world = world();
+    world.write_program("../bin/visit", "cp 1.txt mine.txt");
+    world.set_env("SHELL", world.root.join("bin/visit").display());
+    world.script("work", "if first try; then echo a >1.txt; else cp mine.txt 2.txt; fi; hold work");
+    begin(&world, &[&["queue", "Go"]]);
+    world.held("work", 1);
+    world.rlctl(&["attach", "--now"]).exits(0);
+    world.held("work", 2);
+    world.rlctl(&["cancel"]).exits(0);
+    world.rlctl(&["apply"]).exits(0);
+    assert_eq!(world.read("2.txt"), "a\n");
+    assert!(prompts(&world)[1].contains("mine.txt"));
+}
+
+#[test]
+fn each_apply_is_named_after_its_own_rounds_and_the_last_round_ends_an_attach() {
+    let world = world();
+    world.script("work", "echo $round >>log.txt; [ $round = 1 ] || hold work");
+    run(&world, &[&["queue", "a", "b", "--ask"]]);
+    world.rlctl(&["apply"]).exits(0);
+    world.rlctl(&["resume"]).exits(0);
+    world.held("work", 1);
+    std::thread::scope(|scope| {
+        let attached = scope.spawn(|| world.rlctl(&["attach"]));
+        crate::world::until("the hold", || {
+            world.json(&["status", "1"])["reason"].as_str().map(drop)
+        });
+        world.release("work");
+        attached.join().unwrap().exits(0).says("nothing left to attach to");
+    });
+    assert_eq!(world.json(&["status", "1"])["stale"], false);
+    world.rlctl(&["apply"]).exits(0);
+    assert_eq!(world.git(&["log", "-2", "--format=%B"]), "b\n\na");
+}

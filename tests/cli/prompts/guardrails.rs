@@ -94,3 +94,17 @@ fn work_that_a_hook_refuses_is_kept_and_never_reaches_the_branch() {
     assert_eq!(world.git(&["rev-parse", "HEAD"]), result["start"]);
     world.rlctl(&["diff"]).says("result.txt");
 }
+
+#[test]
+fn a_leftover_that_the_agent_rewrites_is_kept_and_an_ignored_file_is_named_as_lost() {
+    let world = world();
+    world.write(".gitignore", "*.log\n").commit("Ignore");
+    world
+        .script("work", "touch junk.txt; echo real >result.txt; echo 1 >a.log; echo $round >n.txt");
+    let check = "touch junk.txt result.txt; grep real result.txt && grep 2 n.txt";
+    let result = run(&world, &[&["until", "Go", "--check", check, "--max-rounds", "2"]]);
+    assert_eq!(result["outcome"], "completed", "{result:#}");
+    assert_eq!(turns(&result, "files")[0], r#"["n.txt","result.txt"]"#);
+    assert!(prompts(&world)[1].contains("a.log"));
+    world.rlctl(&["result"]).says("not kept").says("a.log");
+}

@@ -45,3 +45,19 @@ fn in_a_repository_the_users_own_changes_stay_uncommitted_and_are_not_the_agents
     assert_eq!(world.git(&["log", "-3", "--format=%s"]), "d\nc\nMine");
     assert_eq!(world.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_checkpoint_waits_until_it_would_take_nothing_of_the_users_and_extend_the_right_branch() {
+    let world = world();
+    world.script("work", "echo $round >>log.txt");
+    let flags = ["--in-place", "--checkpoint", "--ask", "--check", "touch report.txt"];
+    run(&world, &[&["queue", "a", "b"], &flags]);
+    world.write("draft.txt", "mine\n").git(&["switch", "-qc", "other"]);
+    world.rlctl(&["resume", "--wait"]).exits(4).says("git switch feat");
+    world.git(&["switch", "-q", "feat"]);
+    world.rlctl(&["resume", "--wait"]).exits(4).says("changes to draft.txt;");
+
+    world.git(&["clean", "-qf", "draft.txt"]);
+    world.rlctl(&["resume", "--wait"]).exits(0);
+    assert_eq!(world.git(&["show", "--name-only", "--format=%s"]), "b\n\nlog.txt\nreport.txt");
+}

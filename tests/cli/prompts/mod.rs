@@ -4,6 +4,7 @@ mod control;
 mod guardrails;
 mod in_place;
 mod kinds;
+mod trust;
 
 use serde_json::Value;
 

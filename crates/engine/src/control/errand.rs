@@ -69,15 +69,17 @@ impl Errands {
     }
 
     /// Applies unasked only what is vouched for: fixes that passed the check and were reviewed
-    /// afterwards, or the work of a prompt loop that completed.
+    /// afterwards, or the work of a prompt loop that did what it was to do.
     pub fn at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
         let due = self.apply_at_end && book.has_changes() && !book.is_applied();
         if std::mem::replace(&mut self.end_is_handled, true) || !due {
             return;
         }
         let Machine::Fix(machine) = machine else {
-            match outcome {
-                Outcome::Completed => self.active = Some(Active::Apply(None)),
+            match machine {
+                Machine::Prompt(it) if it.vouches_for(outcome, book) => {
+                    self.active = Some(Active::Apply(None))
+                }
                 _ => book.note(format!(
                     "The work was not applied, because the loop ended as {outcome}."
                 )),

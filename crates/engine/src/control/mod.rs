@@ -112,6 +112,9 @@ impl Loop {
         };
         if self.book.rounds.last().is_some_and(|round| !round.has_result()) {
             self.book.rounds.pop();
+            if let Machine::Prompt(machine) = &mut self.machine {
+                machine.lose_sight();
+            }
         }
         self.next_key = StepKey(last_key.0.saturating_add(1));
         self.purse.spent = status.cost;
@@ -138,12 +141,15 @@ impl Loop {
     }
 
     /// Takes the result of a pending step. A second result for one key is ignored.
-    pub fn record(&mut self, now: Time, result: StepResult) {
+    pub fn record(&mut self, now: Time, mut result: StepResult) {
         let Some(Pending { step, issued_at, is_void }) = self.pending.remove(&result.key) else {
             return;
         };
         if !step.action.is_sleep() {
             self.clock = self.clock.max(issued_at.saturating_add(result.took));
+        }
+        if let (Machine::Prompt(machine), true) = (&mut self.machine, step.action.is_work()) {
+            result.output = machine.salvage(&mut self.book, result.output);
         }
         self.purse.settle(step.action.role(), result.cost, result.output.is_ok());
         if let Some(attempt) = self.book.opinion.as_mut().and_then(|it| it.attempts.last_mut()) {
@@ -271,6 +277,7 @@ impl Loop {
     }
 
     fn advance(&mut self, now: Time) -> Result<(), Halt> {
+        self.rebrief();
         let allowance = Allowance {
             limits: &self.limits,
             last_round_today: self.last_round_today,
@@ -416,6 +423,6 @@ impl Loop {
         }
         self.errands.rearm();
         self.pausing = false;
-        self.course = Course::Halted(halt);
+        self.course = Course::Halted(self.machine.restate_pause(halt));
     }
 }

@@ -3,7 +3,8 @@
 use super::{Course, Errand, Halt, Loop, Retries, Urgency};
 use crate::machine::Machine;
 use crate::{
-    Action, Failure, FindingId, FindingStatus, Limits, Outcome, Rewrite, Settlement, State, Steer,
+    Action, Failure, FindingId, FindingStatus, Gather, Limits, Outcome, Pause, Rewrite, Settlement,
+    State, Steer,
 };
 
 /// What `resume` and `edit` may change.
@@ -98,8 +99,14 @@ impl Loop {
             Course::Going if self.pausing || self.status().state == State::Waiting => {}
             Course::Going | Course::Halting(..) => return Err(Refusal::NotPaused),
         }
+        let has_named = self.status().pause == Some(Pause::ProtectedPath);
         match &mut self.machine {
-            Machine::Prompt(machine) => machine.settle(&mut self.book, word)?,
+            Machine::Prompt(machine) => {
+                machine.settle(word, has_named)?;
+                if matches!(self.course, Course::Halted(_)) {
+                    machine.look_again();
+                }
+            }
             _ if word.is_some() => return Err(Refusal::NothingToSettle),
             Machine::Fix(machine) => machine.forget_stranded(&mut self.book),
             Machine::Review(_) => {}
@@ -122,12 +129,19 @@ impl Loop {
         if self.errands.is_active() || (is_fixing && amendment.commands.is_some()) {
             return Err(Refusal::NotPaused);
         }
+        let clears = rewrite.queue.is_some();
         match &mut self.book.agenda {
             Some(agenda) => agenda.rewrite(rewrite)?,
             None if rewrite == Rewrite::default() => {}
             None => return Err(Refusal::WrongKind),
         }
+        if let (Machine::Prompt(machine), Course::Halted(_), true) =
+            (&mut self.machine, &self.course, clears)
+        {
+            machine.withdraw();
+        }
         self.amend(amendment);
+        self.rebrief();
         Ok(())
     }
 
@@ -138,6 +152,7 @@ impl Loop {
             return Err(Refusal::WrongKind);
         }
         self.book.steering.push(Steer { round: self.book.round() + 1, text });
+        self.rebrief();
         Ok(())
     }
 
@@ -209,8 +224,20 @@ impl Loop {
         self.machine.replace_commands(&mut self.book, commands);
         for pending in self.pending.values_mut() {
             // Or the new command would be credited with the old one's result.
-            pending.is_void =
-                matches!(pending.step.action, Action::Setup { .. } | Action::Check { .. });
+            pending.is_void = matches!(
+                pending.step.action,
+                Action::Setup { .. }
+                    | Action::Check { .. }
+                    | Action::Gather { how: Gather::Scripts, .. }
+            );
+        }
+    }
+
+    /// A run that is under way keeps what it was given.
+    pub(super) fn rebrief(&mut self) {
+        let is_working = self.pending().any(|step| step.action.is_work());
+        if let (Machine::Prompt(machine), false) = (&self.machine, is_working) {
+            machine.rebrief(&mut self.book);
         }
     }
 

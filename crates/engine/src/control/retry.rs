@@ -107,7 +107,7 @@ impl Retries {
     }
 
     pub fn forget(&mut self, action: &Action) {
-        self.tries.retain(|(tried, _)| tried != action);
+        self.tries.retain(|(tried, _)| !is_same(tried, action));
     }
 
     pub fn complaint(&self, action: &Action) -> Option<String> {
@@ -133,7 +133,7 @@ impl Retries {
     }
 
     fn of(&self, action: &Action) -> Option<&Tries> {
-        self.tries.iter().find(|(tried, _)| tried == action).map(|(_, tries)| tries)
+        self.tries.iter().find(|(tried, _)| is_same(tried, action)).map(|(_, tries)| tries)
     }
 
     fn hold_until(&mut self, until: Time, reason: String) {
@@ -154,4 +154,9 @@ impl Retries {
         self.hold_until(until, message);
         Ruling::Again
     }
+}
+
+/// Each try of a prompt loop's round starts at the files that the one before left.
+fn is_same(tried: &Action, action: &Action) -> bool {
+    tried == action || (tried.is_work() && action.is_work())
 }

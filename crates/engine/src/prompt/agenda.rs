@@ -2,7 +2,7 @@
 //!
 //! All of this is stored as JSON, so a field may be added and never changed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -25,8 +25,21 @@ pub struct Agenda {
     pub committed: Sha,
     /// Protected paths and the check's scripts must be as they are here.
     pub trusted: Sha,
+    #[serde(default)]
+    pub watchlist: Watchlist,
     /// The agent's last conversation.
     pub session: Option<String>,
+}
+
+/// What a loop in place must remember of the user's folder, and no commit tells.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watchlist {
+    /// The guarded files that git ignores and the agent has changed, each with its digest from
+    /// before, if it existed.
+    pub ignored: BTreeMap<String, Option<String>>,
+    /// The user's own changes, which a checkpoint would commit.
+    pub uncommitted: Vec<String>,
 }
 
 /// When a round starts, and what counts as done.
@@ -62,6 +75,8 @@ pub struct Turn {
     pub files: Vec<String>,
     /// Those that the user changed while attached, during the round or after it.
     pub users_files: Vec<String>,
+    /// The ignored paths that the agent wrote to, which were deleted.
+    pub discarded: Vec<String>,
     /// The commands that the agent was refused.
     pub denied: Vec<String>,
     pub check: Option<Checked>,
@@ -100,6 +115,7 @@ impl Agenda {
             is_last_time: false,
             committed: start.commit.clone(),
             trusted: start.commit.clone(),
+            watchlist: Watchlist::default(),
             origin: start,
             session: None,
         }
@@ -111,6 +127,11 @@ impl Agenda {
 
     pub(crate) fn is_queue(&self) -> bool {
         matches!(self.pace, Pace::Queue { .. })
+    }
+
+    /// Whether only a cap ends the loop.
+    pub(crate) fn is_endless(&self) -> bool {
+        matches!(self.pace, Pace::Every { .. } | Pace::Queue { repeat: true })
     }
 
     pub(crate) fn is_exhausted(&self) -> bool {

@@ -1,13 +1,11 @@
-//! The loop's files: who changed them, whether that may stand, and how they get committed.
+//! The loop's files: who changed them, and whether that may stand.
 
 use serde::{Deserialize, Serialize};
 
-use super::{PromptMachine, Stage, turn};
+use super::{PromptMachine, Stage, Watchlist, turn};
 use crate::control::Halt;
-use crate::text::last_lines;
 use crate::{
-    Action, Book, CheckStatus, Committed, Failure, FailureKind, Outcome, Output, Pause, Refusal,
-    Revision, Sha, clip,
+    Action, Book, CheckStatus, Failure, Outcome, Output, Pause, Refusal, Revision, Sha, clip,
 };
 
 const MAX_FILES: usize = 50;
@@ -18,12 +16,17 @@ pub struct Sight {
     pub head: Revision,
     pub committed: Sha,
     pub origin: Revision,
+    /// The trusted commit, with whatever the user has just changed or accepted.
+    pub trusted: Sha,
+    pub watchlist: Watchlist,
     /// The paths that differ from the head before.
     pub files: Vec<String>,
     /// The protected paths that differ from the trusted commit.
     pub protected: Vec<String>,
-    /// A script of the check that does.
-    pub script: Option<String>,
+    /// The scripts of the check that do.
+    pub scripts: Vec<String>,
+    /// Why no checkpoint may be made in the user's checkout as it is, and the cure.
+    pub hindrance: Option<String>,
 }
 
 /// A way to bring the head up to date without an agent.
@@ -33,19 +36,27 @@ pub enum Gather {
     Files,
     /// Take the files as the user left them when they detached.
     Attached,
+    /// Keep the files, and judge them by a check that is new.
+    Scripts,
     /// Move the work onto the branch's tip.
     Tip,
     /// Set the work aside, and start from the branch's tip.
     Discard,
-    /// Put the protected paths back.
-    Revert,
+    Settle(Settlement, Suspect),
 }
 
 /// The user's word on what a loop paused for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Settlement {
     Accept,
     Revert,
+}
+
+/// The edits that one word of the user's covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Suspect {
+    Protected,
+    Scripts,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,7 +87,7 @@ impl Question {
 impl PromptMachine {
     /// The user is about to work in the loop's files.
     pub fn attach(&mut self) -> Result<(), Refusal> {
-        if self.gather.is_some_and(|how| how != Gather::Attached) {
+        if !matches!(self.gather, None | Some(Gather::Files | Gather::Attached)) {
             return Err(Refusal::Busy);
         }
         self.gather = Some(Gather::Attached);
@@ -88,30 +99,41 @@ impl PromptMachine {
     }
 
     pub fn gathering(&self, book: &Book) -> Option<Action> {
-        self.gather.map(|how| Action::Gather { at: book.head.commit.clone(), how })
+        let how = self.gather.or(self.has_new_check.then_some(Gather::Scripts))?;
+        Some(Action::Gather { at: book.head.commit.clone(), how, by_user: !self.has_lost_sight })
     }
 
-    /// A conflict may have been resolved on the branch, so a plain resume tries again.
-    pub fn settle(&mut self, book: &mut Book, word: Option<Settlement>) -> Result<(), Refusal> {
-        match (&self.question, word) {
+    /// The user may have changed their folder while the loop stood still in mid-round.
+    pub fn look_again(&mut self) {
+        if self.brief.in_place && self.stage != Stage::Between {
+            self.gather.get_or_insert(Gather::Files);
+        }
+    }
+
+    /// A run may have left edits in the user's folder that no sight has shown.
+    pub fn lose_sight(&mut self) {
+        self.has_lost_sight = self.brief.in_place;
+    }
+
+    /// The pause that names the protected paths on which the user's word is needed.
+    pub fn protest(&self) -> Option<Halt> {
+        self.question.as_ref().filter(|it| **it != Question::Conflict).map(Question::pause)
+    }
+
+    /// A word covers protected paths only if the loop `has_named` them in its pause. A conflict
+    /// may have been resolved on the branch, so a plain resume tries again.
+    pub fn settle(&mut self, word: Option<Settlement>, has_named: bool) -> Result<(), Refusal> {
+        self.gather = Some(match (&self.question, word) {
             (_, None) if self.is_attached() => return Ok(()),
             (_, Some(_)) if self.is_attached() => return Err(Refusal::Busy),
-            (None, None) => {}
-            (Some(Question::Protected(_)), None) => return Err(Refusal::Undecided),
-            (Some(Question::Conflict), Some(Settlement::Revert)) => {
-                self.gather = Some(Gather::Discard)
-            }
-            (Some(Question::Conflict), _) => self.gather = Some(Gather::Tip),
-            (Some(Question::Protected(_)), Some(Settlement::Revert)) => {
-                self.gather = Some(Gather::Revert)
-            }
-            (None, Some(Settlement::Revert)) => return Err(Refusal::NothingToSettle),
-            (None, Some(Settlement::Accept)) if self.tampered.is_none() => {
-                return Err(Refusal::NothingToSettle);
-            }
-            (_, Some(Settlement::Accept)) => self.trust(book),
-        }
-        self.question = None;
+            (Some(Question::Conflict), Some(Settlement::Revert)) => Gather::Discard,
+            (Some(Question::Conflict), _) => Gather::Tip,
+            (Some(_), None) if has_named => return Err(Refusal::Undecided),
+            (_, None) => return Ok(()),
+            (_, Some(word)) if has_named => Gather::Settle(word, Suspect::Protected),
+            (None, Some(word)) if self.tampered.is_some() => Gather::Settle(word, Suspect::Scripts),
+            (_, Some(_)) => return Err(Refusal::NothingToSettle),
+        });
         Ok(())
     }
 
@@ -127,15 +149,7 @@ impl PromptMachine {
                 (self.gather, self.question) = (None, Some(Question::Conflict));
                 return Ok(());
             }
-            Err(failure) => {
-                // Or a loop that has ended would ask for ever.
-                if self.gather.take_if(|how| *how == Gather::Attached).is_some() {
-                    book.note(format!(
-                        "What you changed while attached could not be read: {failure}"
-                    ));
-                }
-                return Err(Halt::End(Outcome::Failed, failure.with_cure()));
-            }
+            Err(failure) => return Err(self.gather_failed(book, how, &failure)),
         };
         if how == Gather::Discard {
             book.note(format!(
@@ -143,16 +157,21 @@ impl PromptMachine {
                 book.head.commit.short()
             ));
         }
-        let was_trusted = self.tampered.is_none() && self.question.is_none();
+        // What came between two runs, such as the check's own litter, is no work on the task.
+        if how == Gather::Files && self.failed_on.as_ref() == Some(&book.head.tree) {
+            self.failed_on = Some(sight.head.tree.clone());
+        }
         let has_changed = sight.head.tree != book.head.tree;
-        self.gather = None;
+        self.gather.take_if(|wanted| *wanted == how);
+        let conflict = self.question.take_if(|it| *it == Question::Conflict);
         let files = self.adopt(book, sight);
-        // The user's own changes need no leave, but they do not excuse the agent's.
-        if (was_trusted && how != Gather::Revert) || how == Gather::Discard {
-            self.trust(book);
+        if how == Gather::Scripts {
+            (self.has_new_check, self.question) = (false, conflict.or(self.question.take()));
+        } else {
+            self.has_lost_sight = false;
         }
         if let Some(turn) = turn(book).filter(|_| how == Gather::Attached) {
-            turn.users_files.extend(files);
+            add(&mut turn.users_files, files);
         }
         if has_changed && matches!(self.stage, Stage::Evaluate | Stage::Decide) {
             self.stage = Stage::Check;
@@ -160,105 +179,59 @@ impl PromptMachine {
         Ok(())
     }
 
-    /// Makes the sight the head, and returns the first of the files that changed.
+    fn gather_failed(&mut self, book: &mut Book, how: Gather, failure: &Failure) -> Halt {
+        // Or a loop that has ended would ask for ever.
+        if self.gather.take_if(|how| *how == Gather::Attached).is_some() {
+            book.note(format!("What you changed while attached could not be read: {failure}"));
+        }
+        let Gather::Settle(word, _) = how else {
+            return Halt::End(Outcome::Failed, failure.with_cure());
+        };
+        // The question stands, and the user may want to give the other word.
+        self.gather.take_if(|wanted| *wanted == how);
+        let verb = if word == Settlement::Accept { "accepted" } else { "put back" };
+        let (pause, what) = match (self.protest(), &self.tampered) {
+            (Some(Halt::Pause(pause, what)), _) => (pause, what),
+            (_, scripts) => {
+                (Pause::NoProgress, super::rejection(scripts.as_deref().unwrap_or("a script")))
+            }
+        };
+        Halt::Pause(pause, format!("{what}\nNothing was {verb}: {}", failure.with_cure()))
+    }
+
+    /// Makes the sight the head, and returns the files that changed.
     pub(super) fn adopt(&mut self, book: &mut Book, sight: Sight) -> Vec<String> {
-        let Sight { head, committed, origin, mut files, protected, script } = sight;
+        let Sight {
+            head,
+            committed,
+            origin,
+            trusted,
+            watchlist,
+            files,
+            protected,
+            scripts,
+            hindrance,
+        } = sight;
         if head.tree != book.head.tree {
             book.check = CheckStatus::Pending;
         }
         book.head = head;
         if let Some(agenda) = &mut book.agenda {
             (agenda.committed, agenda.origin) = (committed, origin);
+            (agenda.trusted, agenda.watchlist) = (trusted, watchlist);
         }
-        self.tampered = script;
+        self.tampered = (!scripts.is_empty()).then(|| clip(&scripts.join(", "), 1000));
         self.question = (!protected.is_empty()).then_some(Question::Protected(protected));
-        self.rewritten = None;
-        files.truncate(MAX_FILES);
+        (self.hindrance, self.rewritten) = (hindrance, None);
         files
     }
+}
 
-    fn trust(&mut self, book: &mut Book) {
-        (self.tampered, self.question) = (None, None);
-        if let Some(agenda) = &mut book.agenda {
-            agenda.trusted = book.head.commit.clone();
-        }
-    }
-
-    /// What is needed to make the head a real commit, hooks included, unless it is one.
-    pub fn sealing(&self, book: &Book) -> Option<Action> {
-        let onto = book.agenda.as_ref()?.committed.clone();
-        let candidate = self.rewritten.clone().unwrap_or(book.head.commit.clone());
-        let commit =
-            || Action::Commit { candidate, onto: onto.clone(), message: self.message(book) };
-        (onto != book.head.commit).then(|| self.preparation(book).unwrap_or_else(commit))
-    }
-
-    /// Takes the result of an action from [`Self::sealing`]. A hook that rewrites files gets a
-    /// second try with them.
-    pub fn record_sealing(
-        &mut self,
-        book: &mut Book,
-        action: &Action,
-        output: Result<Output, Failure>,
-    ) -> Result<(), Failure> {
-        if let Action::Setup { at } = action {
-            // Whether the hooks can do without it is theirs to say.
-            self.prepared = Some(at.dependencies.clone());
-            return Ok(());
-        }
-        let first_try = self.rewritten.take().is_none();
-        let made = match output? {
-            Output::Committed(Committed::Made { revision, .. }) => revision,
-            Output::Committed(Committed::Refused { rewritten: Some(rewritten), .. })
-                if first_try =>
-            {
-                self.rewritten = Some(rewritten);
-                return Ok(());
-            }
-            Output::Committed(Committed::Refused { output, .. }) => {
-                let message = format!("git refused the commit:\n{}", last_lines(&output));
-                return Err(Failure::new(FailureKind::Other, message));
-            }
-            _ => return Err(Failure::new(FailureKind::Other, "there was nothing to commit")),
-        };
-        if made.tree != book.head.tree {
-            book.check = CheckStatus::Pending;
-        }
-        if let Some(agenda) = &mut book.agenda {
-            agenda.committed = made.commit.clone();
-        }
-        book.head = made;
-        Ok(())
-    }
-
-    /// Work that git refuses stays, and is part of the next checkpoint.
-    pub(super) fn record_checkpoint(
-        &mut self,
-        book: &mut Book,
-        action: &Action,
-        output: Result<Output, Failure>,
-    ) {
-        if let Err(failure) = self.record_sealing(book, action, output) {
-            book.note(format!("Round {} has no checkpoint, because {failure}", book.round()));
-            self.stage = Stage::Check;
-        }
-    }
-
-    /// The prompts that the commit carries out, the first as its subject.
-    fn message(&self, book: &Book) -> String {
-        let turns = book.rounds.iter().filter_map(|round| round.turn.as_ref());
-        let skipped = if self.brief.checkpoint { book.rounds.len().saturating_sub(1) } else { 0 };
-        let mut lines: Vec<String> = Vec::new();
-        for turn in turns.skip(skipped) {
-            let line = clip(turn.prompt.trim().lines().next().unwrap_or_default(), 72);
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
-        }
-        match lines.split_first() {
-            None => "Work of an rlctl loop".into(),
-            Some((subject, [])) => subject.clone(),
-            Some((subject, more)) => format!("{subject}\n\n{}", more.join("\n")),
+/// Adds to one of a turn's lists, which stay short and name nothing twice.
+pub(super) fn add(list: &mut Vec<String>, more: Vec<String>) {
+    for item in more {
+        if list.len() < MAX_FILES && !list.contains(&item) {
+            list.push(item);
         }
     }
 }

@@ -4,13 +4,17 @@ mod agenda;
 mod files;
 mod reading;
 mod round;
+mod sealing;
+mod tries;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::agenda::{Agenda, Checked, Pace, Rewrite, Turn, Verdict};
-pub use self::files::{Gather, Settlement, Sight};
+pub use self::agenda::{Agenda, Checked, Pace, Rewrite, Turn, Verdict, Watchlist};
+pub use self::files::{Gather, Settlement, Sight, Suspect};
 pub use self::reading::{BLOCKED_MARKER, DONE_MARKER};
-pub use self::round::Worked;
+pub use self::round::REJECTION;
+use self::round::rejection;
+pub use self::tries::Worked;
 use crate::control::{Allowance, Commands, Halt};
 use crate::text::last_lines;
 use crate::{
@@ -42,6 +46,8 @@ pub(crate) struct PromptMachine {
     prepared: Option<String>,
     /// Whether the check passed before any work that it is to judge.
     passed_before: Option<bool>,
+    /// The tree on which it failed instead.
+    failed_on: Option<Sha>,
     /// The gist of the check's last output.
     gist: Option<String>,
     /// The agent's message in this round claims that the work is done.
@@ -53,8 +59,16 @@ pub(crate) struct PromptMachine {
     /// Rounds in a row that did not, and rounds in a row whose run failed.
     stuck: u32,
     failures: u32,
-    /// The script of the check that the agent has changed.
+    /// The scripts of the check that the agent has changed.
     tampered: Option<String>,
+    /// `tampered` was found for another check.
+    has_new_check: bool,
+    /// The user's folder may hold edits of the agent's that the head lacks.
+    has_lost_sight: bool,
+    /// Why no checkpoint may be made in the user's checkout.
+    hindrance: Option<String>,
+    /// The rounds whose work is in a real commit.
+    sealed: usize,
     /// What waits for the user's word.
     question: Option<files::Question>,
     /// The files must be read before anything else is done.
@@ -84,6 +98,7 @@ impl PromptMachine {
             stage: Stage::Between,
             prepared: None,
             passed_before: None,
+            failed_on: None,
             gist: None,
             claimed: false,
             stop_short: None,
@@ -91,6 +106,10 @@ impl PromptMachine {
             stuck: 0,
             failures: 0,
             tampered: None,
+            has_new_check: false,
+            has_lost_sight: false,
+            hindrance: None,
+            sealed: 0,
             question: None,
             gather: None,
             rewritten: None,
@@ -109,6 +128,11 @@ impl PromptMachine {
             }
             if let Some(question) = &self.question {
                 return Err(question.pause());
+            }
+            if let (Some(why), Stage::Ready | Stage::Work | Stage::Commit) =
+                (&self.hindrance, self.stage)
+            {
+                return Err(Halt::Pause(Pause::Conflict, why.clone()));
             }
             if let Some(action) = self.advance(book, allowance)? {
                 return Ok(vec![action]);
@@ -156,6 +180,17 @@ impl PromptMachine {
         self.brief.in_place
     }
 
+    /// Whether the work may be applied unasked at this end. A loop that only a cap can end has
+    /// nothing better to show than a last round that did its part.
+    pub fn vouches_for(&self, outcome: Outcome, book: &Book) -> bool {
+        let is_cap = matches!(outcome, Outcome::RoundCap | Outcome::CostCap | Outcome::TimeCap);
+        let mut turns = book.rounds.iter().filter_map(|round| round.turn.as_ref());
+        let last = turns.rfind(|turn| turn.verdict.is_some() || !turn.files.is_empty());
+        let is_sound = last.is_some_and(|turn| turn.verdict == Some(Verdict::Done));
+        let is_endless = book.agenda.as_ref().is_some_and(Agenda::is_endless);
+        outcome == Outcome::Completed || (is_cap && is_endless && is_sound)
+    }
+
     pub fn forget_worktree(&mut self) {
         self.prepared = None;
     }
@@ -166,7 +201,8 @@ impl PromptMachine {
 
     pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
         (self.brief.has_setup, self.brief.has_check) = (commands.has_setup, commands.has_check);
-        (self.prepared, self.passed_before, self.gist, self.tampered) = (None, None, None, None);
+        (self.prepared, self.passed_before, self.failed_on, self.gist) = (None, None, None, None);
+        self.has_new_check = true;
         book.check = CheckStatus::Pending;
         if matches!(self.stage, Stage::Evaluate | Stage::Decide) {
             self.stage = Stage::Check;
@@ -275,6 +311,7 @@ impl PromptMachine {
 
     fn end_of_queue(&self, book: &Book) -> Halt {
         let done = format!("the queue is empty after {}", count(book.round() as usize, "round"));
+        let last = book.rounds.last().and_then(|round| round.turn.as_ref());
         match (&self.tampered, book.check) {
             (Some(script), _) if self.brief.has_check => Halt::End(
                 Outcome::Unresolved,
@@ -282,6 +319,9 @@ impl PromptMachine {
             ),
             (_, CheckStatus::Failed) => {
                 Halt::End(Outcome::Unresolved, format!("{done}, and the check fails"))
+            }
+            _ if last.is_some_and(|it| it.reason == tries::WITHDRAWN) => {
+                Halt::End(Outcome::Unresolved, format!("{done}, of which the last is half done"))
             }
             _ => Halt::End(Outcome::Completed, done),
         }

@@ -1,44 +1,32 @@
 //! The evidence of one round, and what it comes to.
 
 use super::reading::{self, DONE_MARKER, ending};
-use super::{Checked, Pace, PromptMachine, Sight, Stage, Turn, Verdict, round_cap, turn};
+use super::{Checked, Pace, PromptMachine, Stage, Turn, Verdict, round_cap, turn};
 use crate::control::{Allowance, Halt};
-use crate::{Book, CheckStatus, Failure, FailureKind, Outcome, Output, Pause, Verification, clip};
+use crate::{
+    Book, CheckStatus, Failure, FailureKind, Outcome, Output, Pause, Sha, Verification, clip,
+};
 
 /// Rounds in a row with no progress, or with a failed run, before the loop stops.
 const PATIENCE: u32 = 3;
 /// The characters that a round keeps of a message or of the check's output.
 const KEPT: usize = 3000;
 
-/// The end of a `work` run. The files count even if the run failed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Worked {
-    /// The agent's final message.
-    pub message: Result<String, Failure>,
-    pub sight: Sight,
-    pub session: Option<String>,
-    pub denied: Vec<String>,
-}
+/// Ends the reason of a round that is rejected.
+pub const REJECTION: &str = "which it runs, is changed";
 
 impl PromptMachine {
+    /// Takes the last try of a round, whose files [`Self::salvage`] has taken already.
     pub(super) fn record_work(&mut self, book: &mut Book, output: Result<Output, Failure>) {
-        let message = match output {
-            Ok(Output::Worked(worked)) => {
-                let Worked { message, sight, session, denied } = *worked;
-                self.progressed = sight.head.tree != book.head.tree;
-                let files = self.adopt(book, sight);
-                if let Some(turn) = turn(book) {
-                    (turn.files, turn.denied) = (files, denied);
-                }
-                if let Some(agenda) = &mut book.agenda {
-                    // A conversation that fails may be the cause, so the next round starts afresh.
-                    agenda.session = session.filter(|_| message.is_ok());
-                }
-                message
-            }
-            Ok(_) => Err(Failure::new(FailureKind::Other, "it gave no result")),
-            Err(failure) => Err(failure),
+        let (message, session) = match output {
+            Ok(Output::Worked(worked)) => (worked.message, worked.session),
+            Ok(_) => (Err(Failure::new(FailureKind::Other, "it gave no result")), None),
+            Err(failure) => (Err(failure), None),
         };
+        if let Some(agenda) = &mut book.agenda {
+            // A conversation that fails may be the cause, so the next round starts afresh.
+            agenda.session = session.filter(|_| message.is_ok());
+        }
         let Some(turn) = turn(book) else { return };
         self.stage = Stage::Commit;
         match message {
@@ -61,6 +49,8 @@ impl PromptMachine {
         let before = self.gist.replace(gist.clone());
         if self.stage != Stage::Check {
             self.passed_before = Some(passed);
+            self.failed_on = (!passed).then(|| book.head.tree.clone());
+            self.look_again();
             return;
         }
         self.progressed |= before.is_some_and(|before| before != gist);
@@ -90,7 +80,7 @@ impl PromptMachine {
     pub(super) fn is_worth_evaluating(&self, book: &Book) -> bool {
         let turn = book.rounds.last().and_then(|round| round.turn.as_ref());
         book.agenda.as_ref().is_some_and(|agenda| agenda.criteria().is_some())
-            && turn.is_some_and(|turn| self.objection(turn, true).is_none())
+            && turn.is_some_and(|turn| self.objection(turn, &book.head.tree, true).is_none())
     }
 
     /// Closes the round. An error is the end of the loop, or a pause.
@@ -110,11 +100,15 @@ impl PromptMachine {
         let (is_until, is_queue) = (matches!(agenda.pace, Pace::Until { .. }), agenda.is_queue());
         let turn = round.turn.get_or_insert_default();
         let (verdict, reason) =
-            self.objection(turn, is_until).unwrap_or_else(|| match &turn.evaluation {
-                Some(Verification { passed: false, reason }) => {
-                    (Verdict::NotDone, format!("the criteria are not met: {reason}"))
+            self.objection(turn, &book.head.tree, is_until).unwrap_or_else(|| {
+                match &turn.evaluation {
+                    Some(Verification { passed: false, reason }) => {
+                        (Verdict::NotDone, format!("the criteria are not met: {reason}"))
+                    }
+                    evaluation => {
+                        (Verdict::Done, proof(self.brief.has_check, evaluation.is_some()))
+                    }
                 }
-                evaluation => (Verdict::Done, proof(self.brief.has_check, evaluation.is_some())),
             });
         (turn.verdict, turn.reason, turn.end) = (Some(verdict), reason.clone(), Some(end));
         agenda.put_back(self.stop_short.take().is_none());
@@ -150,25 +144,33 @@ impl PromptMachine {
     }
 
     /// What keeps the round from counting as done, the evaluator apart.
-    fn objection(&self, turn: &Turn, is_until: bool) -> Option<(Verdict, String)> {
+    fn objection(&self, turn: &Turn, tree: &Sha, is_until: bool) -> Option<(Verdict, String)> {
         let not_done = |why: String| Some((Verdict::NotDone, why));
         if self.stop_short.is_some() {
             self.stop_short.clone()
         } else if !self.brief.has_check {
             None
         } else if let Some(script) = &self.tampered {
-            let why = format!("the check proves nothing while {script}, which it runs, is changed");
-            Some((Verdict::Rejected, why))
+            Some((Verdict::Rejected, rejection(script)))
         } else if !turn.check.as_ref().is_some_and(|check| check.passed) {
             not_done("the check fails".into())
         } else if is_until && self.passed_before != Some(false) && !self.claimed {
             not_done(format!(
                 "the check passed before the work too, and the agent has not said {DONE_MARKER}"
             ))
+        } else if is_until && self.failed_on.as_ref() == Some(tree) && !self.claimed {
+            not_done(format!(
+                "the check passed on the very files on which it failed, and the agent has not \
+                 said {DONE_MARKER}"
+            ))
         } else {
             None
         }
     }
+}
+
+pub(super) fn rejection(scripts: &str) -> String {
+    format!("the check proves nothing while {scripts}, {REJECTION}")
 }
 
 fn proof(checked: bool, evaluated: bool) -> String {

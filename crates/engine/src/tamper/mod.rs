@@ -9,6 +9,7 @@ mod suite;
 
 use globset::GlobSet;
 
+pub use self::scripts::Script;
 pub(crate) use self::suite::is_test_path;
 use crate::FileChange;
 
@@ -36,8 +37,9 @@ impl Guard<'_> {
         if let Some(path) = self.protected(changes).first() {
             return Some(format!("it touches the protected path {path}"));
         }
-        self.script(changes, before, after)
-            .map(|script| format!("it changes {script}, which the check runs"))
+        self.scripts(changes, before, after)
+            .first()
+            .map(|script| format!("it changes {}, which the check runs", script.name))
             .or_else(|| suite::weakened(changes, before, after))
     }
 
@@ -50,12 +52,17 @@ impl Guard<'_> {
         paths
     }
 
-    /// The first script of the check that has changed.
-    pub fn script(&self, changes: &[FileChange], before: Read, after: Read) -> Option<String> {
-        scripts::altered(self.check?, changes, before, after)
+    /// The scripts of the check that have changed.
+    pub fn scripts(&self, changes: &[FileChange], before: Read, after: Read) -> Vec<Script> {
+        self.check.map_or(Vec::new(), |check| scripts::altered(check, changes, before, after))
     }
 
-    fn is_protected(&self, path: &str) -> bool {
+    /// The files that hold the check's scripts.
+    pub fn script_files(&self, read: Read) -> Vec<String> {
+        self.check.map_or(Vec::new(), |check| scripts::files(check, read))
+    }
+
+    pub fn is_protected(&self, path: &str) -> bool {
         path.starts_with(".review-loop/") || self.protect.is_match(path)
     }
 }

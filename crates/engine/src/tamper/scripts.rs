@@ -30,36 +30,55 @@ pattern!(
          | (^|/) (scripts?|tools|hack|\.github) /"
 );
 
-/// The first script of `check` that differs between the two trees.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Script {
+    /// Fit to show.
+    pub name: String,
+    /// The file that holds it.
+    pub path: String,
+}
+
+/// The scripts of `check` that differ between the two trees.
 pub(super) fn altered(
     check: &str,
     changes: &[FileChange],
     before: Read,
     after: Read,
-) -> Option<String> {
+) -> Vec<Script> {
     // In a workspace any package's entry may be run, so those of the changed packages count too.
     let packages: Vec<_> = changes
         .iter()
         .filter(|change| before(change.old_path()).is_some())
         .filter_map(|change| change.old_path().strip_suffix("/package.json"))
         .collect();
-    let [old, new] = [before, after].map(|read| {
-        let mut walk = Walk { read, packages: &packages, scripts: BTreeMap::new(), direct: true };
-        walk.shell(check, "", 0);
-        walk.scripts
-    });
-    let differs = |name: &&String| match (old.get(*name), new.get(*name)) {
+    let [old, new] = [before, after].map(|read| walk(check, read, &packages));
+    let differs = |script: &&Script| match (old.get(*script), new.get(*script)) {
         (Some(old), Some(new)) => old != new && !suite::only_adds_tests(old, new),
         _ => true,
     };
-    old.keys().chain(new.keys()).find(differs).cloned()
+    let all = old.keys().chain(new.keys().filter(|script| !old.contains_key(*script)));
+    // A script that is merely no longer called is named only if nothing else explains the difference.
+    let (edited, others): (Vec<_>, Vec<_>) = all.filter(differs).cloned().partition(|script| {
+        changes.iter().any(|it| [it.old_path(), &it.path].contains(&script.path.as_str()))
+    });
+    if edited.is_empty() { others } else { edited }
+}
+
+pub(super) fn files(check: &str, read: Read) -> Vec<String> {
+    walk(check, read, &[]).into_keys().map(|script| script.path).collect()
+}
+
+fn walk(check: &str, read: Read, packages: &[&str]) -> BTreeMap<Script, String> {
+    let mut walk = Walk { read, packages, scripts: BTreeMap::new(), direct: true };
+    walk.shell(check, "", 0);
+    walk.scripts
 }
 
 struct Walk<'a> {
     read: Read<'a>,
     packages: &'a [&'a str],
-    /// The text of each script, by a name that is fit to show.
-    scripts: BTreeMap<String, String>,
+    /// The text of each script.
+    scripts: BTreeMap<Script, String>,
     /// The commands being read are the check's own, not those of a script.
     direct: bool,
 }
@@ -149,7 +168,7 @@ impl Walk<'_> {
         // A script also runs the program under test, which a fix must be free to change.
         let counts = self.direct || HARNESS.is_match(path) || suite::is_test_path(path);
         let text = counts.then(|| (self.read)(path))??;
-        self.keep(path.into(), &text).then_some(text)
+        self.keep(path.into(), path, &text).then_some(text)
     }
 
     fn package(&mut self, args: &[&str], dir: &str, depth: u32) {
@@ -159,7 +178,7 @@ impl Walk<'_> {
         let names = args.iter().map(|arg| if *arg == "t" { "test" } else { arg });
         for name in names.flat_map(|name| ["pre", "", "post"].map(|hook| format!("{hook}{name}"))) {
             if let Some(script) = manifest["scripts"][&name].as_str()
-                && self.keep(format!("the \"{name}\" script in {path}"), script)
+                && self.keep(format!("the \"{name}\" script in {path}"), &path, script)
             {
                 self.script(script, dir, depth);
             }
@@ -175,7 +194,7 @@ impl Walk<'_> {
             return;
         };
         for (target, rule) in Makefile::parse(&text, &path).needed_for(args) {
-            if self.keep(format!("`{target}` in {path}"), rule) {
+            if self.keep(format!("`{target}` in {path}"), &path, rule) {
                 let recipe = rule.lines().filter_map(|line| line.strip_prefix('\t'));
                 for line in recipe.map(|line| line.trim_start_matches(['@', '-', '+'])) {
                     self.script(&line.replace("$(MAKE)", "make"), &dir, depth);
@@ -185,8 +204,9 @@ impl Walk<'_> {
     }
 
     /// Returns whether the script is new to the walk.
-    fn keep(&mut self, name: String, text: &str) -> bool {
-        self.scripts.len() < MAX_SCRIPTS && self.scripts.insert(name, text.into()).is_none()
+    fn keep(&mut self, name: String, path: &str, text: &str) -> bool {
+        let script = Script { name, path: path.into() };
+        self.scripts.len() < MAX_SCRIPTS && self.scripts.insert(script, text.into()).is_none()
     }
 }
 

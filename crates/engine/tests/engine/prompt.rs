@@ -17,6 +17,11 @@ struct Scene {
     met: bool,
     tampers: bool,
     seconds: Time,
+    touches_protected: bool,
+    /// How each try is cut short.
+    cut: Option<FailureKind>,
+    /// The try's files cannot be read.
+    is_unseen: bool,
 }
 
 struct Play {
@@ -27,25 +32,39 @@ struct Play {
     starts: Vec<Time>,
     /// How much longer than asked the next sleep lasts.
     oversleep: Time,
+    /// The prompt and the steering of each `work` run.
+    told: Vec<String>,
+    /// Each gather, and whether it trusts what has changed.
+    gathers: Vec<(Gather, bool)>,
 }
 
 impl Play {
     fn new(pace: Pace, has_check: bool, limits: Limits) -> Self {
+        Self::with(pace, limits, |brief| brief.has_check = has_check)
+    }
+
+    fn with(pace: Pace, limits: Limits, change: impl FnOnce(&mut PromptBrief)) -> Self {
         let mut repo = Repo::default();
         let start = repo.commit(Files::new(), None);
         let agenda = Some(Agenda::new(pace, vec!["Go".into()], start.clone()));
-        let brief = PromptBrief {
+        let mut brief = PromptBrief {
             has_setup: false,
-            has_check,
+            has_check: true,
             checkpoint: false,
             ask: false,
             converse: false,
             in_place: false,
             apply: false,
         };
+        change(&mut brief);
         let book = Book { agenda, ..Book::new(start, Ledger::default()) };
         let engine = Loop::new(Brief::Prompt(brief), limits, 0, book);
-        Self { engine, repo, now: 1000, starts: Vec::new(), oversleep: 0 }
+        let (starts, told, gathers) = Default::default();
+        Self { engine, repo, now: 1000, starts, oversleep: 0, told, gathers }
+    }
+
+    fn resume(&mut self, word: Option<Settlement>) -> Result<(), Refusal> {
+        self.engine.resume(amendment(), word)
     }
 
     /// Plays until the loop rests. Round 0 is the check before any work. Each run costs a cent.
@@ -56,44 +75,69 @@ impl Play {
                 Action::Agent { job: Job::Work { .. }, .. } => {
                     self.starts.push(self.now);
                     self.now += scene.seconds;
-                    let failure = Failure::new(FailureKind::Other, "made up");
+                    let book = self.engine.book();
+                    let prompt = book.agenda.as_ref().and_then(|it| it.current.clone());
+                    self.told
+                        .push([Vec::from_iter(prompt), book.steering_due()].concat().join(" "));
+                    assert!(self.told.len() < 100, "it goes on for ever");
+                    let kind = scene.cut.or(scene.fails.then_some(FailureKind::Other));
+                    let failure = kind.map(|kind| Failure::new(kind, "made up"));
                     let message = if scene.claims { "LOOP_DONE" } else { "Working." };
-                    let message = if scene.fails { Err(failure) } else { Ok(message.into()) };
-                    let sight = self.sight(head, scene, step.round);
-                    Output::Worked(Worked { message, sight, session: None, denied: vec![] }.into())
+                    let message = failure.map_or(Ok(message.into()), Err);
+                    let (sight, (session, denied, discarded)) =
+                        (self.sight(head, scene), Default::default());
+                    Output::Worked(Worked { message, sight, session, denied, discarded }.into())
                 }
                 Action::Agent { .. } => {
                     Output::Verification(Verification { passed: scene.met, reason: "Read.".into() })
                 }
                 Action::Check { .. } => Output::Ran { passed: scene.passes, output: String::new() },
-                Action::Gather { .. } => {
-                    Output::Sight(self.sight(head, Scene::default(), 0).into())
+                Action::Gather { how, by_user, .. } => {
+                    self.gathers.push((*how, *by_user));
+                    let tampers = scene.tampers && *how == Gather::Scripts;
+                    Output::Sight(self.sight(head, Scene { tampers, ..Scene::default() }).into())
                 }
                 Action::Sleep { until } => {
                     assert_eq!(self.engine.status().waiting_until, Some(*until));
                     self.now = until + std::mem::take(&mut self.oversleep);
                     Output::Done
                 }
+                Action::Commit { .. } => {
+                    Output::Committed(Committed::Made { revision: head, changes: Vec::new() })
+                }
+                Action::PlanApply { from, to } => {
+                    Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
+                }
                 _ => Output::Done,
             };
             let cost = Cost::exact(Usd::from_cents(step.action.role().is_some().into()));
             self.engine = serde_json::from_value(json!(self.engine)).unwrap();
-            let result =
-                StepResult { key: step.key, took: Duration::ZERO, cost, output: Ok(output) };
+            let output = match output {
+                Output::Worked(worked) if scene.is_unseen => Err(worked.message.unwrap_err()),
+                output => Ok(output),
+            };
+            let result = StepResult { key: step.key, took: Duration::ZERO, cost, output };
             self.engine.record(self.now, result);
         }
         self
     }
 
-    fn sight(&mut self, mut head: Revision, scene: Scene, round: u32) -> Sight {
-        if scene.edits {
-            head =
-                self.repo.commit(Files::from([(format!("{round}.rs"), Default::default())]), None);
+    fn sight(&mut self, mut head: Revision, scene: Scene) -> Sight {
+        let files = Vec::from_iter(scene.edits.then(|| format!("{}.rs", self.starts.len())));
+        if let Some(file) = files.first() {
+            head = self.repo.commit(Files::from([(file.clone(), Default::default())]), None);
         }
-        let Agenda { origin, committed, .. } = self.engine.book().agenda.clone().unwrap();
-        let script = scene.tampers.then(|| "test.sh".into());
-        Sight { head, committed, origin, files: vec![], protected: vec![], script }
+        let Agenda { origin, committed, trusted, watchlist, .. } =
+            self.engine.book().agenda.clone().unwrap();
+        let scripts = Vec::from_iter(scene.tampers.then(|| "test.sh".into()));
+        let protected = Vec::from_iter(scene.touches_protected.then(|| "golden".into()));
+        let hindrance = None;
+        Sight { head, committed, origin, trusted, watchlist, files, protected, scripts, hindrance }
     }
+}
+
+fn amendment() -> Amendment {
+    Amendment { limits: rounds(4), rounds_left_today: 0, commands: None }
 }
 
 fn rounds(max_prompt_rounds: u32) -> Limits {
@@ -112,7 +156,7 @@ fn a_round_completes_the_loop_exactly_when_all_its_evidence_holds() {
         if !has_check && !is_evaluated {
             continue;
         }
-        let round = Scene { edits: true, claims, fails, passes, met, tampers, seconds: 0 };
+        let round = Scene { edits: true, claims, fails, passes, met, tampers, ..Scene::default() };
         let before = Scene { passes: passed_before, ..Scene::default() };
         let play = Play::new(until(is_evaluated), has_check, rounds(1));
         let play = play.run(|number| if number == 0 { before } else { round });
@@ -168,7 +212,16 @@ fn whatever_happens_it_comes_to_rest_within_its_caps() {
             let one_in = |sides: u64, die: u64| (dice >> (die * 4) & 15).is_multiple_of(sides);
             let [claims, fails, passes, met, tampers] =
                 std::array::from_fn(|die| one_in(5, die as u64));
-            Scene { edits: !one_in(4, 5), claims, fails, passes, met, tampers, seconds: 3 }
+            Scene {
+                edits: !one_in(4, 5),
+                claims,
+                fails,
+                passes,
+                met,
+                tampers,
+                seconds: 3,
+                ..Scene::default()
+            }
         };
         let limits = Limits { max_cost: Usd::from_cents(1 + seed % 15), ..rounds(12) };
         let play = Play::new(paces[seed as usize % 4].clone(), true, limits.clone()).run(scene);
@@ -177,5 +230,112 @@ fn whatever_happens_it_comes_to_rest_within_its_caps() {
         // The first run in each role has a cost that nothing foretold.
         assert!(status.cost.amount <= limits.max_cost + Usd::from_cents(1), "{seed}");
         assert!(play.starts.len() <= 12, "{seed}");
+    }
+}
+
+#[test]
+fn a_check_that_passes_where_it_failed_needs_the_claim() {
+    for (claims, outcome) in [(false, Outcome::RoundCap), (true, Outcome::Completed)] {
+        let play = Play::new(until(false), true, rounds(2));
+        let play = play.run(|round| Scene { passes: round > 0, claims, ..Scene::default() });
+        assert_eq!(play.engine.status().outcome, Some(outcome));
+    }
+}
+
+#[test]
+fn the_files_of_every_try_count_and_new_files_buy_no_more_tries() {
+    let cut = Some(FailureKind::Transient);
+    let play = Play::new(until(false), true, rounds(1));
+    let play = play.run(|_| Scene { edits: true, cut, ..Scene::default() });
+    let turn = play.engine.book().rounds[0].turn.clone().unwrap();
+    assert_eq!(turn.verdict, Some(Verdict::Failed));
+    assert_eq!(turn.files, ["1.rs", "2.rs", "3.rs", "4.rs"]);
+    assert!(play.engine.book().has_changes());
+}
+
+#[test]
+fn in_place_what_follows_a_run_that_was_not_seen_is_not_the_users() {
+    for is_unseen in [false, true] {
+        let play = Play::with(Pace::Queue { repeat: false }, rounds(1), |it| it.in_place = true);
+        let cut = Some(FailureKind::Auth);
+        let mut play = play.run(|_| Scene { cut, is_unseen, ..Scene::default() });
+        play.resume(None).unwrap();
+        let play = play.run(|_| Scene::default());
+        assert_eq!(play.gathers, [(Gather::Files, true), (Gather::Files, !is_unseen)]);
+    }
+}
+
+#[test]
+fn a_word_covers_only_what_the_pause_has_named() {
+    let scene = |cut| Scene { touches_protected: true, tampers: true, cut, ..Scene::default() };
+    let mut play = Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::Auth)));
+    assert_eq!(play.engine.status().pause, Some(Pause::ProtectedPath));
+    play.resume(Some(Settlement::Accept)).unwrap();
+    let play = play.run(|_| scene(None));
+    assert_eq!(play.gathers, [(Gather::Settle(Settlement::Accept, Suspect::Protected), true)]);
+
+    let mut play =
+        Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::DailyCost)));
+    assert_eq!(play.resume(Some(Settlement::Accept)), Err(Refusal::NothingToSettle));
+    play.resume(None).unwrap();
+    let play = play.run(|_| Scene::default());
+    assert_eq!((play.engine.status().pause, play.starts.len()), (Some(Pause::ProtectedPath), 1));
+}
+
+#[test]
+fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
+    let scene = |_| Scene { edits: true, claims: true, passes: true, ..Scene::default() };
+    let mut play = Play::new(Pace::Queue { repeat: false }, true, rounds(4));
+    let [work] = &play.engine.next(play.now)[..] else { panic!() };
+    let commands = Some(Commands { has_setup: false, has_check: true });
+    play.engine.edit(Amendment { commands, ..amendment() }, Rewrite::default()).unwrap();
+    // The run was started under the old check, of which it has changed no script.
+    let sight = play.sight(play.engine.book().head.clone(), scene(1));
+    let (session, denied, discarded) = Default::default();
+    let worked = Worked { message: Ok("LOOP_DONE".into()), sight, session, denied, discarded };
+    let output = Ok(Output::Worked(worked.into()));
+    let result = StepResult { key: work.key, took: Duration::ZERO, cost: Cost::default(), output };
+    play.engine.record(play.now, result);
+
+    let play = play.run(|round| Scene { tampers: true, ..scene(round) });
+    assert_eq!(play.engine.status().outcome, Some(Outcome::Unresolved));
+}
+
+#[test]
+fn a_round_that_stands_still_takes_a_new_prompt_and_steering() {
+    let cases = [
+        (until(false), Rewrite { prompt: Some("New".into()), ..Rewrite::default() }),
+        (
+            Pace::Queue { repeat: false },
+            Rewrite { queue: Some(vec!["New".into()]), ..Rewrite::default() },
+        ),
+    ];
+    for (pace, rewrite) in cases {
+        let cut = Some(FailureKind::Auth);
+        let mut play = Play::new(pace, true, rounds(4)).run(|_| Scene { cut, ..Scene::default() });
+        play.engine.edit(amendment(), rewrite).unwrap();
+        play.engine.steer("Gently".into()).unwrap();
+        play.resume(None).unwrap();
+        let play = play.run(|_| Scene { edits: true, passes: true, ..Scene::default() });
+        assert_eq!(play.told, ["Go", "New Gently"]);
+    }
+}
+
+#[test]
+fn steering_is_repeated_until_a_round_gets_to_act_on_it() {
+    let mut play = Play::new(until(false), true, rounds(3));
+    play.engine.steer("Gently".into()).unwrap();
+    let play = play.run(|round| Scene { edits: true, fails: round == 1, ..Scene::default() });
+    assert_eq!(play.told, ["Go Gently", "Go Gently", "Go"]);
+}
+
+#[test]
+fn a_loop_that_only_a_cap_ends_is_applied_there_if_its_last_round_did_its_part() {
+    let every = Pace::Every { interval: Duration::from_secs(5), fixed: false };
+    let cases = [(every.clone(), true, true), (every, false, false), (until(true), true, false)];
+    for (pace, passes, is_applied) in cases {
+        let play = Play::with(pace, rounds(2), |brief| brief.apply = true);
+        let play = play.run(|_| Scene { edits: true, passes, ..Scene::default() });
+        assert_eq!(play.engine.book().is_applied(), is_applied, "{:?}", play.engine.book().notes);
     }
 }

@@ -24,17 +24,37 @@ impl Worktree {
         let mut list =
             excludes_file(&site)?.and_then(|file| fs::read(file).ok()).unwrap_or_default();
         for name in records(&untracked) {
-            list.extend(b"\n/");
-            for &byte in name {
-                match byte {
-                    b'\n' | b'\r' => list.push(b'?'),
-                    b'\\' | b'*' | b'?' | b'[' | b' ' => list.extend([b'\\', byte]),
-                    _ => list.push(byte),
-                }
-            }
+            list.push(b'\n');
+            list.extend(pattern(name));
         }
         files::replace(&site.own_excludes(), &list)
     }
+
+    /// Undoes [`Self::ignore_untracked`] for these files. What the user ignores stays ignored.
+    pub fn unignore<'a>(&self, paths: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let patterns: Vec<_> = paths.into_iter().map(|path| pattern(path.as_bytes())).collect();
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        let file = self.site()?.own_excludes();
+        let Ok(list) = fs::read(&file) else { return Ok(()) };
+        let lines = list.split(|byte| *byte == b'\n');
+        let kept: Vec<_> = lines.filter(|line| patterns.iter().all(|it| it != line)).collect();
+        files::replace(&file, &kept.join(&b'\n'))
+    }
+}
+
+/// The line of an ignore file that matches this path.
+fn pattern(name: &[u8]) -> Vec<u8> {
+    let mut line = vec![b'/'];
+    for &byte in name {
+        match byte {
+            b'\n' | b'\r' => line.push(b'?'),
+            b'\\' | b'*' | b'?' | b'[' | b' ' => line.extend([b'\\', byte]),
+            _ => line.push(byte),
+        }
+    }
+    line
 }
 
 fn excludes_file(site: &Site) -> Result<Option<PathBuf>> {

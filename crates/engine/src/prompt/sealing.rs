@@ -1,0 +1,90 @@
+//! How the loop's files become a real commit.
+
+use super::{PromptMachine, Stage, Turn};
+use crate::text::last_lines;
+use crate::{Action, Book, CheckStatus, Committed, Failure, FailureKind, Output, clip};
+
+impl PromptMachine {
+    /// What is needed to make the head a real commit, hooks included, unless it is one.
+    pub fn sealing(&self, book: &Book) -> Option<Action> {
+        let onto = book.agenda.as_ref()?.committed.clone();
+        let candidate = self.rewritten.clone().unwrap_or(book.head.commit.clone());
+        let commit =
+            || Action::Commit { candidate, onto: onto.clone(), message: self.message(book) };
+        (onto != book.head.commit).then(|| self.preparation(book).unwrap_or_else(commit))
+    }
+
+    /// Takes the result of an action from [`Self::sealing`]. A hook that rewrites files gets a
+    /// second try with them.
+    pub fn record_sealing(
+        &mut self,
+        book: &mut Book,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Failure> {
+        if let Action::Setup { at } = action {
+            // Whether the hooks can do without it is theirs to say.
+            self.prepared = Some(at.dependencies.clone());
+            return Ok(());
+        }
+        let first_try = self.rewritten.take().is_none();
+        let made = match output? {
+            Output::Committed(Committed::Made { revision, .. }) => revision,
+            Output::Committed(Committed::Refused { rewritten: Some(rewritten), .. })
+                if first_try =>
+            {
+                self.rewritten = Some(rewritten);
+                return Ok(());
+            }
+            Output::Committed(Committed::Refused { output, .. }) => {
+                let message = format!("git refused the commit:\n{}", last_lines(&output));
+                return Err(Failure::new(FailureKind::Other, message));
+            }
+            _ => return Err(Failure::new(FailureKind::Other, "there was nothing to commit")),
+        };
+        if made.tree != book.head.tree {
+            book.check = CheckStatus::Pending;
+        }
+        if let Some(agenda) = &mut book.agenda {
+            agenda.committed = made.commit.clone();
+        }
+        book.head = made;
+        self.sealed = book.rounds.len().saturating_sub(usize::from(self.stage == Stage::Work));
+        Ok(())
+    }
+
+    /// Work that git refuses stays, and is part of the next checkpoint.
+    pub(super) fn record_checkpoint(
+        &mut self,
+        book: &mut Book,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) {
+        if let Err(failure) = self.record_sealing(book, action, output) {
+            book.note(format!("Round {} has no checkpoint, because {failure}", book.round()));
+            self.stage = Stage::Check;
+        }
+    }
+
+    /// The prompts that the commit carries out, the first as its subject.
+    fn message(&self, book: &Book) -> String {
+        let turns = || book.rounds.iter().filter_map(|round| round.turn.as_ref());
+        let mut carried: Vec<&Turn> =
+            turns().skip(self.sealed).filter(|turn| !turn.files.is_empty()).collect();
+        if carried.is_empty() {
+            carried.extend(turns().next_back());
+        }
+        let mut lines: Vec<String> = Vec::new();
+        for turn in carried {
+            let line = clip(turn.prompt.trim().lines().next().unwrap_or_default(), 72);
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+        match lines.split_first() {
+            None => "Work of an rlctl loop".into(),
+            Some((subject, [])) => subject.clone(),
+            Some((subject, more)) => format!("{subject}\n\n{}", more.join("\n")),
+        }
+    }
+}
