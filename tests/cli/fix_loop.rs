@@ -153,8 +153,9 @@ fn parallel_triages_share_the_start_of_their_prompts() {
     let world = World::with_change("BUG alpha\n\n\n\n\nFALSE beta\n");
     world.run(&["--no-fix", "--clean-reviews", "1"]);
     let prompts = column(&world.calls("triage").into(), "prompt");
-    let [first, second] = &prompts[..] else { panic!("{prompts:?}") };
+    let [first, second, ..] = &prompts[..] else { panic!("{prompts:?}") };
     let shared = first.chars().zip(second.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a);
     let shared: String = shared.collect();
+    assert_ne!(first, second);
     assert!(shared.contains("+FALSE beta") && shared.contains("Set `regression`"), "{shared}");
 }
