@@ -6,7 +6,8 @@
 //! - [`Worktree`] is one of rlctl's own, which agents may leave in any state.
 //!
 //! Every call blocks, and every handle is cheap to clone. Commands run with a fixed locale, without
-//! hooks, prompts or network, and under a deadline. Names and paths from outside reach git as data,
+//! hooks or prompts, and under a deadline. Only push and fetch use the network.
+//! Names and paths from outside reach git as data,
 //! never as options, revision expressions or patterns. In results, bytes of a path that are not
 //! UTF-8 are replaced.
 
@@ -27,6 +28,7 @@ mod layout;
 mod merge;
 mod private;
 mod refs;
+mod remote;
 mod repo;
 mod snapshot;
 mod tree;
@@ -40,6 +42,7 @@ pub use env::{Env, is_local_env_var};
 pub use error::{Error, Result, shell_word};
 pub use git::{Git, MIN_VERSION, Version};
 pub use layout::Operation;
+pub use remote::{Destination, PushCommand, Remotes};
 pub use repo::{Commit, Repo};
 pub use snapshot::Snapshot;
 pub use tree::Entry;

@@ -8,6 +8,7 @@ mod commit;
 mod delivery;
 mod diff;
 mod process;
+mod remote;
 mod repo;
 mod sandbox;
 mod worktree;

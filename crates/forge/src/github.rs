@@ -1,0 +1,152 @@
+//! GitHub, and its Enterprise editions.
+
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::http::{Http, escaped};
+use crate::{Body, Comment, Forge, MARKER, Pull, Result};
+
+pub(crate) struct GitHub(pub Http);
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+    parent: Option<Box<Repository>>,
+}
+
+#[derive(Deserialize)]
+struct PullRequest {
+    number: u64,
+    html_url: String,
+    state: String,
+    title: String,
+    body: Option<String>,
+    #[serde(default)]
+    labels: Vec<Label>,
+    head: Side,
+    base: Side,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Side {
+    #[serde(rename = "ref")]
+    branch: String,
+    repo: Option<Repository>,
+}
+
+#[derive(Deserialize)]
+struct IssueComment {
+    id: u64,
+    user: Option<User>,
+    body: Option<String>,
+    html_url: String,
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: u64,
+}
+
+impl Forge for GitHub {
+    fn find(&self, head: &str, branch: &str, others: &[&str]) -> Result<Option<Pull>> {
+        // A remote keeps working under a repository's old name, and the filter does not.
+        let head: Repository = self.0.get(self.0.url(&repository(head), &[]))?;
+        let owner = head.full_name.split('/').next().unwrap_or_default();
+        let query = [("state", "open"), ("head", &format!("{owner}:{branch}"))];
+        let is_ours = |pull: &PullRequest| {
+            pull.head.branch == branch
+                && pull.head.repo.as_ref().is_some_and(|repo| repo.full_name == head.full_name)
+        };
+        let own = head.parent.as_deref().into_iter().chain([&head]).map(|it| &*it.full_name);
+        let mut asked = Vec::new();
+        for base in own.chain(others.iter().copied()) {
+            if asked.iter().any(|name| base.eq_ignore_ascii_case(name)) {
+                continue;
+            }
+            asked.push(base.to_owned());
+            let url = self.0.url(&format!("{}/pulls", repository(base)), &query);
+            match self.0.list(url, is_ours).map(|found| found.into_iter().next()) {
+                Ok(Some(pull)) => return Ok(Some(pull.into_pull(base))),
+                Err(error) if !error.is_barred() || base == head.full_name => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn pull(&self, project: &str, number: u64) -> Result<Pull> {
+        let url = self.0.url(&format!("{}/pulls/{number}", repository(project)), &[]);
+        Ok(self.0.get::<PullRequest>(url)?.into_pull(project))
+    }
+
+    fn viewer(&self) -> Result<Option<u64>> {
+        self.0.require_token()?;
+        match self.0.get::<User>(self.0.url("/user", &[])) {
+            // An App's token, such as that of Actions, has no `/user`.
+            Err(error) if error.is_barred() => {}
+            user => return Ok(Some(user?.id)),
+        }
+        let mut url = self.0.url("/graphql", &[]);
+        url.set_path(&url.path().replace("/api/v3/graphql", "/api/graphql"));
+        let query = json!({"query": "query { viewer { databaseId } }"});
+        match self.0.send::<Value>(Method::POST, url, &query) {
+            Err(error) if error.is_barred() => Ok(None),
+            reply => Ok(reply?.pointer("/data/viewer/databaseId").and_then(Value::as_u64)),
+        }
+    }
+
+    fn marked(&self, pull: &Pull) -> Result<Vec<Comment>> {
+        let url = self.0.url(&format!("{}/{}/comments", pull.api_path, pull.number), &[]);
+        let is_marked = |it: &IssueComment| it.body.as_ref().is_some_and(|it| it.starts_with(MARKER));
+        Ok(self.0.list(url, is_marked)?.into_iter().map(Into::into).collect())
+    }
+
+    fn write(&self, pull: &Pull, replacing: Option<u64>, body: &Body) -> Result<Comment> {
+        let (method, path) = match replacing {
+            Some(id) => (Method::PATCH, format!("{}/comments/{id}", pull.api_path)),
+            None => (Method::POST, format!("{}/{}/comments", pull.api_path, pull.number)),
+        };
+        let body = json!({"body": body.as_str()});
+        self.0.send::<IssueComment>(method, self.0.url(&path, &[]), &body).map(Into::into)
+    }
+
+    fn back_off(&self, tries: u32) -> bool {
+        self.0.back_off(tries)
+    }
+}
+
+impl PullRequest {
+    fn into_pull(self, asked: &str) -> Pull {
+        let project = self.base.repo.map_or_else(|| asked.into(), |repo| repo.full_name);
+        Pull {
+            number: self.number,
+            url: self.html_url,
+            is_open: self.state == "open",
+            title: self.title,
+            description: self.body.unwrap_or_default(),
+            labels: self.labels.into_iter().map(|label| label.name).collect(),
+            base_branch: self.base.branch,
+            head_project: self.head.repo.map(|repo| repo.full_name),
+            head_branch: self.head.branch,
+            head_ref: format!("refs/pull/{}/head", self.number),
+            api_path: format!("{}/issues", repository(&project)),
+            project,
+        }
+    }
+}
+
+impl From<IssueComment> for Comment {
+    fn from(IssueComment { id, user, body, html_url }: IssueComment) -> Self {
+        Self { id, author: user.map(|user| user.id), body: body.unwrap_or_default(), url: html_url }
+    }
+}
+
+fn repository(project: &str) -> String {
+    format!("/repos/{}", project.split('/').map(escaped).collect::<Vec<_>>().join("/"))
+}

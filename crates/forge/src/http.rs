@@ -1,0 +1,299 @@
+//! Requests to one API: its token, redirects, pages, rate limits and the deadline.
+
+use std::io::Read;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::blocking::Client;
+use reqwest::header::HeaderMap;
+use reqwest::{Certificate, Method, NoProxy, Proxy, Url, redirect};
+use rlctl_engine::clip;
+use rlctl_protocol::Env;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Error, Kind, Redactor, Result, Site, token};
+
+const MAX_TRIES: u32 = 3;
+const MAX_REDIRECTS: u32 = 5;
+/// Twice what GitLab's limit of 5,000 comments takes.
+const MAX_PAGES: u32 = 100;
+const MAX_REPLY_BYTES: u64 = 32 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// What GitHub asks for when a limit names no time.
+const LIMIT_SECONDS: u64 = 60;
+
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// How long a forge is given.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// For all calls together, waits included.
+    pub deadline: Instant,
+    /// Before a second try. Each further one waits longer. With `None`, nothing is tried twice.
+    pub pause: Option<Duration>,
+}
+
+pub(crate) struct Http {
+    client: Client,
+    kind: Kind,
+    host: String,
+    base: Url,
+    token: Option<String>,
+    cure: String,
+    redactor: Redactor,
+    patience: Patience,
+}
+
+struct Reply {
+    status: u16,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Http {
+    pub fn new(site: &Site, token: Option<String>, env: &Env, patience: Patience) -> Result<Self> {
+        let base = site.api()?;
+        Ok(Self {
+            client: client(&base, env)?,
+            kind: site.kind,
+            host: site.host.clone(),
+            base,
+            cure: token::cure(site, env),
+            redactor: Redactor::new(env).secrets(token.clone()),
+            token,
+            patience,
+        })
+    }
+
+    /// `path` starts with a slash, and what it holds from outside is [`escaped`].
+    pub fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        url
+    }
+
+    pub fn require_token(&self) -> Result<()> {
+        let missing = || Error::NoToken { host: self.host.clone(), cure: self.cure.clone() };
+        self.token.as_ref().map(drop).ok_or_else(missing)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
+        self.parse(&self.read(&url)?)
+    }
+
+    /// Those items of every page that are `wanted`.
+    pub fn list<T: DeserializeOwned>(
+        &self,
+        mut url: Url,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        url.query_pairs_mut().append_pair("per_page", "100");
+        let (first, mut items) = (url.clone(), Vec::new());
+        for _ in 0..MAX_PAGES {
+            let reply = self.read(&url)?;
+            items.extend(self.parse::<Vec<T>>(&reply)?.into_iter().filter(&wanted));
+            url = first.clone();
+            // Only the query is taken from a link, so none can lead the token elsewhere.
+            match (reply.next_link(&first), reply.header("x-next-page")) {
+                (Some(link), _) => url.set_query(link.query()),
+                (_, Some(page)) => drop(url.query_pairs_mut().append_pair("page", page)),
+                _ => return Ok(items),
+            }
+        }
+        Err(self.unexpected(format!("a list has more than {MAX_PAGES} pages")))
+    }
+
+    /// Not repeated after a fault, since it may have been carried out.
+    pub fn send<T: DeserializeOwned>(&self, method: Method, url: Url, body: &Value) -> Result<T> {
+        self.require_token()?;
+        self.parse(&self.call(&method, url, Some(body))?)
+    }
+
+    pub fn back_off(&self, tries: u32) -> bool {
+        self.patience.pause.is_some_and(|pause| self.wait(tries, pause * tries))
+    }
+
+    fn wait(&self, tries: u32, time: Duration) -> bool {
+        let may = self.patience.pause.is_some() && tries < MAX_TRIES && time < self.time_left();
+        if may {
+            std::thread::sleep(time);
+        }
+        may
+    }
+
+    fn time_left(&self) -> Duration {
+        self.patience.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn read(&self, url: &Url) -> Result<Reply> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            match self.call(&Method::GET, url.clone(), None) {
+                Err(error) if error.is_uncertain() && self.back_off(tries) => {}
+                ended => return ended,
+            }
+        }
+    }
+
+    fn call(&self, method: &Method, mut url: Url, body: Option<&Value>) -> Result<Reply> {
+        let (mut redirects, mut tries) = (0, 0);
+        loop {
+            let reply = self.exchange(method, &url, body)?;
+            let host = self.host.clone();
+            if let Some(seconds) = reply.rate_limit() {
+                tries += 1;
+                if !self.wait(tries, Duration::from_secs(seconds)) {
+                    return Err(Error::RateLimited { host, seconds });
+                }
+            } else if let (301 | 302 | 307 | 308, Some(to)) = (reply.status, reply.header("location"))
+            {
+                redirects += 1;
+                let to = url.join(to).ok().filter(|_| redirects <= MAX_REDIRECTS);
+                url = to.ok_or_else(|| self.unexpected("its redirects lead nowhere".into()))?;
+                if url.origin() != self.base.origin() {
+                    return Err(Error::Elsewhere { host, to: url.origin().ascii_serialization() });
+                }
+            } else {
+                return self.judge(reply);
+            }
+        }
+    }
+
+    fn exchange(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
+        let timeout = self.time_left().min(REQUEST_TIMEOUT);
+        let mut request = self.client.request(method.clone(), url.clone()).timeout(timeout);
+        if self.kind == Kind::GitHub {
+            request = request
+                .header("accept", "application/vnd.github+json")
+                .header("x-github-api-version", "2022-11-28");
+        }
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        if let Some(body) = body {
+            request = request.header("content-type", "application/json").body(body.to_string());
+        }
+        let response = request.send().map_err(|error| self.unreachable(&error.without_url()))?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let mut body = Vec::new();
+        let read = response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut body);
+        if read.map_err(|error| self.unreachable(&error))? as u64 > MAX_REPLY_BYTES {
+            return Err(self.unexpected(format!("it is over {} MiB", MAX_REPLY_BYTES >> 20)));
+        }
+        Ok(Reply { status, headers, body })
+    }
+
+    fn judge(&self, reply: Reply) -> Result<Reply> {
+        let (host, status, cure) = (self.host.clone(), reply.status, self.cure.clone());
+        let message = || self.quote(&reply.message());
+        Err(match status {
+            200..300 => return Ok(reply),
+            401 | 404 if self.token.is_none() => Error::NoToken { host, cure },
+            404 => Error::NotFound { host, cure: format!("check the remote's URL; or {cure}") },
+            401 | 403 => Error::Denied { host, status, message: message(), cure },
+            _ => Error::Status { host, status, message: message() },
+        })
+    }
+
+    fn parse<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
+        serde_json::from_slice(&reply.body).map_err(|error| self.unexpected(error.to_string()))
+    }
+
+    fn unexpected(&self, why: String) -> Error {
+        Error::Unexpected { host: self.host.clone(), why: self.quote(&why) }
+    }
+
+    fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+        let root = std::iter::successors(Some(error), |error| error.source()).last();
+        let cause = self.quote(&root.unwrap_or(error).to_string());
+        Error::Unreachable { host: self.host.clone(), cause }
+    }
+
+    /// A server may echo the token.
+    fn quote(&self, text: &str) -> String {
+        clip(&self.redactor.redact(text).replace('\n', " "), 300)
+    }
+}
+
+impl Reply {
+    fn header(&self, name: &str) -> Option<&str> {
+        Some(self.headers.get(name)?.to_str().ok()?.trim()).filter(|value| !value.is_empty())
+    }
+
+    fn message(&self) -> String {
+        let json: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        match ["message", "error_description", "error"].iter().find_map(|key| json.get(key)) {
+            Some(Value::String(text)) => text.clone(),
+            Some(other) => other.to_string(),
+            None => "it gave no reason".into(),
+        }
+    }
+
+    /// The seconds to wait. GitHub answers 403 both for its limits and for a lack of rights.
+    fn rate_limit(&self) -> Option<u64> {
+        if !matches!(self.status, 403 | 429) {
+            return None;
+        }
+        let number = |name: &str| self.header(name)?.parse::<u64>().ok();
+        let until_reset = |prefix: &str| {
+            number(&format!("{prefix}-remaining")).filter(|left| *left == 0)?;
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs();
+            Some(number(&format!("{prefix}-reset"))?.saturating_sub(now).saturating_add(1))
+        };
+        let is_limit = self.status == 429 || self.message().to_lowercase().contains("rate limit");
+        number("retry-after")
+            .or_else(|| until_reset("x-ratelimit"))
+            .or_else(|| until_reset("ratelimit"))
+            .or(is_limit.then_some(LIMIT_SECONDS))
+    }
+
+    fn next_link(&self, base: &Url) -> Option<Url> {
+        let mut links = self.header("link")?.split('<').filter_map(|link| link.split_once('>'));
+        base.join(links.find(|(_, relation)| relation.contains("\"next\""))?.0).ok()
+    }
+}
+
+/// One segment of a URL's path.
+pub(crate) fn escaped(segment: &str) -> String {
+    utf8_percent_encode(segment, UNRESERVED).to_string()
+}
+
+/// The proxy and any extra roots come from `env`, never from this process's own environment.
+fn client(base: &Url, env: &Env) -> Result<Client> {
+    // This fails only if it has been done already.
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let variable = |name: &str| {
+        let value = |name: String| Some((env.get(&name).filter(|it| !it.is_empty())?, name));
+        value(name.to_lowercase()).or_else(|| value(name.to_uppercase()))
+    };
+    let unusable = |what: &str, why: &str| Error::Setting { what: what.into(), why: why.into() };
+
+    let mut builder = Client::builder()
+        .user_agent(concat!("rlctl/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .no_proxy();
+    if let Some((url, name)) =
+        variable(&format!("{}_proxy", base.scheme())).or_else(|| variable("all_proxy"))
+    {
+        // The value may hold a password, so no message repeats it.
+        let proxy = Proxy::all(url).map_err(|_| unusable(&name, "it is not a proxy's URL"))?;
+        let direct = variable("no_proxy").and_then(|(list, _)| NoProxy::from_string(list));
+        builder = builder.proxy(proxy.no_proxy(direct));
+    }
+    if base.scheme() == "http" {
+        // The system's roots take a while to load, and a minimal system has none.
+        builder = builder.tls_certs_only([]);
+    } else if let Some((path, name)) = variable("SSL_CERT_FILE") {
+        let roots = std::fs::read(path).ok().and_then(|it| Certificate::from_pem_bundle(&it).ok());
+        builder = builder.tls_certs_merge(roots.ok_or_else(|| unusable(&name, "it is no PEM file"))?);
+    }
+    builder.build().map_err(|error| {
+        let cause = std::error::Error::source(&error).map(ToString::to_string);
+        unusable("the system's store of certificates", &cause.unwrap_or_else(|| error.to_string()))
+    })
+}

@@ -1,0 +1,72 @@
+//! Outside text as markdown that does nothing: it mentions nobody, refers to no issue, runs no
+//! command, loads no image and opens no HTML. Neither forge acts on what is marked as code.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rlctl_engine::clip;
+
+use crate::Redactor;
+
+/// A run of text up to a space that is outside backticks.
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(`[^`]+`|\S)+"));
+/// What either forge could read as markup, an address, or a reference such as `GH-12`.
+static ACTIVE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[[:punct:]&&[^-.,'/]]|^/|[wW]{3}\.|[A-Za-z]-[0-9]"));
+
+/// Redacts and then disarms. Text is cut between the two, so no half of a secret or a fence is left.
+#[derive(Clone, Copy)]
+pub(crate) struct Inert<'a>(pub &'a Redactor);
+
+impl Inert<'_> {
+    /// For the middle of a line. Each word that could act becomes code.
+    pub fn prose(self, text: &str, max: usize) -> String {
+        let line = self.one_line(text, max);
+        let word = |word: regex::Match<'_>| {
+            let rest = word.as_str().trim_start_matches(['(', '"', '\'']);
+            let core = rest.trim_end_matches(['.', ',', ':', ';', '!', '?', ')', '"', '\'']);
+            // Keeps a call's own parenthesis with it.
+            let closes = core.contains('(') && rest[core.len()..].starts_with(')');
+            let (core, after) = rest.split_at(core.len() + usize::from(closes));
+            let before = &word.as_str()[..word.len() - rest.len()];
+            if !ACTIVE.is_match(core) {
+                return word.as_str().to_owned();
+            }
+            let quoted = core.strip_prefix('`').and_then(|core| core.strip_suffix('`'));
+            let code = quoted.filter(|it| !it.contains('`') && !it.trim().is_empty());
+            format!("{before}{}{after}", span(code.unwrap_or(core)))
+        };
+        WORD.find_iter(&line).map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn code(self, text: &str, max: usize) -> String {
+        span(&self.one_line(text, max))
+    }
+
+    /// A fenced block inside a list item. GitLab looks for commands at the very start of a line,
+    /// where the indent leaves none.
+    pub fn block(self, text: &str, max: usize) -> String {
+        let text = clip(self.0.redact(text).trim(), max);
+        let fence = "`".repeat((longest_run(&text) + 1).max(3));
+        let block = format!("{fence}text\n{text}\n{fence}");
+        block.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect()
+    }
+
+    fn one_line(self, text: &str, max: usize) -> String {
+        clip(&self.0.redact(text).split_whitespace().collect::<Vec<_>>().join(" "), max)
+    }
+}
+
+fn span(code: &str) -> String {
+    let run = longest_run(code);
+    let (fence, pad) = ("`".repeat(run + 1), if run > 0 || code.is_empty() { " " } else { "" });
+    format!("{fence}{pad}{code}{pad}{fence}")
+}
+
+fn longest_run(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}

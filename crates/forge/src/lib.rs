@@ -1,0 +1,57 @@
+//! Pull requests on GitHub and GitLab, and the text that leaves the machine for them.
+//!
+//! - [`Hosts`] says which forge, if any, a git remote is on. That takes no network.
+//! - [`Site::connect`] gives a [`Forge`]. Its calls block, and share one deadline.
+//! - [`Report::markdown`] is the only way to a [`Body`], so nothing unredacted can be [`post`]ed.
+
+mod error;
+mod github;
+mod gitlab;
+mod http;
+mod inert;
+mod pull;
+mod redact;
+mod report;
+mod sarif;
+mod site;
+mod sticky;
+mod token;
+
+pub use error::{Error, Result};
+pub use http::Patience;
+pub use pull::Pull;
+pub use redact::Redactor;
+pub use report::{Body, Landed, MARKER, Report};
+pub use sarif::sarif;
+pub use site::{Host, Hosts, Kind, Project, Site};
+pub use sticky::{Posted, post};
+
+/// What rlctl needs of a forge. A project is named by its path, such as `owner/name`.
+pub trait Forge {
+    /// The open pull request from `branch` of the project `head`, into that project, the one it
+    /// was forked from, or one of `others`.
+    fn find(&self, head: &str, branch: &str, others: &[&str]) -> Result<Option<Pull>>;
+
+    fn pull(&self, project: &str, number: u64) -> Result<Pull>;
+
+    /// The id of the token's account, unless the forge will not tell.
+    fn viewer(&self) -> Result<Option<u64>>;
+
+    /// The comments that start with [`MARKER`], whoever wrote them, oldest first.
+    fn marked(&self, pull: &Pull) -> Result<Vec<Comment>>;
+
+    /// Makes a comment, or replaces the one with the id `replacing`. Tries once.
+    fn write(&self, pull: &Pull, replacing: Option<u64>, body: &Body) -> Result<Comment>;
+
+    /// Waits before another try, and says whether there is time for one.
+    fn back_off(&self, tries: u32) -> bool;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Comment {
+    pub id: u64,
+    /// `None` if the account was deleted.
+    pub author: Option<u64>,
+    pub body: String,
+    pub url: String,
+}

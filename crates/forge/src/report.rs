@@ -1,0 +1,219 @@
+//! The account of a branch, in markdown.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rlctl_engine::count;
+use rlctl_protocol::{
+    CheckStatus, Cost, Finding, FindingStatus, Kind, LoopResult, Outcome, Severity,
+};
+
+use crate::Redactor;
+use crate::inert::Inert;
+
+/// Starts every comment of ours. Later releases must go on finding it.
+pub const MARKER: &str = "<!-- rlctl:account -->";
+/// GitHub's limit is given as 65,536 characters, and has been measured in bytes.
+const MAX_BYTES: usize = 60_000;
+/// Kept for the headings, and the line that says what was left out.
+const RESERVE_BYTES: usize = 1_000;
+const MOST_LISTED: usize = 10;
+
+/// Markdown that is redacted, inert and within every forge's size limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Body(String);
+
+impl Body {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The last loop, and what the loops before it add.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// With the findings of the whole ledger.
+    pub result: LoopResult,
+    /// By finding.
+    pub fixes: BTreeMap<String, Vec<Landed>>,
+    pub loops: u32,
+    pub rounds: u32,
+    pub cost: Cost,
+    /// The commit of the last complete review.
+    pub reviewed: Option<String>,
+}
+
+/// The commit of a fix.
+#[derive(Clone, Debug)]
+pub struct Landed {
+    pub commit: String,
+    pub subject: String,
+    pub is_pushed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Section {
+    Fixed,
+    Blocking,
+    Left,
+    Suggestions,
+    Rejected,
+}
+
+impl Report {
+    /// Of one loop alone.
+    pub fn new(result: LoopResult) -> Self {
+        let reviewed = result.rounds.iter().rev().find(|round| round.reviews > 0);
+        Self {
+            fixes: BTreeMap::new(),
+            loops: 1,
+            rounds: result.summary.round,
+            cost: result.summary.cost,
+            reviewed: reviewed.map(|round| round.commit.clone()),
+            result,
+        }
+    }
+
+    pub fn markdown(&self, redactor: &Redactor) -> Body {
+        let inert = Inert(redactor);
+        let (mut text, tail) = (self.head(inert), self.tail(inert));
+        let mut room = MAX_BYTES.saturating_sub(text.len() + tail.len() + RESERVE_BYTES);
+
+        // What still blocks is the last to be left out.
+        let mut findings: Vec<_> = self.result.findings.iter().enumerate().collect();
+        findings.sort_by_key(|(_, it)| {
+            (section(it) != Section::Blocking, section(it), Reverse(rank(&it.severity)))
+        });
+        let mut sections: BTreeMap<Section, BTreeMap<usize, String>> = BTreeMap::new();
+        let mut left_out = findings.len();
+        for (position, finding) in &findings {
+            let entry = self.entry(inert, finding);
+            let Some(rest) = room.checked_sub(entry.len()) else { break };
+            (room, left_out) = (rest, left_out - 1);
+            sections.entry(section(finding)).or_default().insert(*position, entry);
+        }
+
+        for (which, entries) in sections {
+            let total = findings.iter().filter(|(_, it)| section(it) == which).count();
+            let entries: String = entries.into_values().collect();
+            text += &match which {
+                Section::Fixed => format!("\n### Fixed ({total})\n\n{entries}"),
+                Section::Blocking => format!("\n### Still to fix ({total})\n\n{entries}"),
+                Section::Left => format!("\n### Knowingly left ({total})\n\n{entries}"),
+                Section::Suggestions => folded(&format!("Suggestions ({total})"), &entries),
+                Section::Rejected => folded(&format!("Rejected as false ({total})"), &entries),
+            };
+        }
+        if left_out > 0 {
+            let findings = count(left_out, "more finding");
+            text += &format!("\n**{findings} left out for length.** `rlctl result` lists them.\n");
+        }
+        Body(text + &tail)
+    }
+
+    fn head(&self, inert: Inert<'_>) -> String {
+        let it = &self.result.summary;
+        let standing = it.outcome.as_ref().map_or(it.state.as_str(), Outcome::as_str);
+        let mut text = format!("{MARKER}\n## rlctl: {}\n\n", inert.prose(&standing.replace('_', " "), 40));
+        let mut fact = |name: &str, value: String| text += &format!("- **{name}:** {value}\n");
+        if let Some(reason) = it.reason.as_deref().and_then(|reason| reason.lines().next()) {
+            fact("Outcome", inert.prose(reason, 400));
+        }
+        let stale = if it.stale { ". The code has changed since" } else { "" };
+        match &self.reviewed {
+            Some(commit) => fact("Reviewed commit", format!("{}{stale}", short(commit))),
+            None => fact("Reviewed commit", "none, since no review was completed".into()),
+        }
+        let verdict = match it.check {
+            CheckStatus::Passed => "passed",
+            CheckStatus::Flaky => "is flaky: it failed, then passed",
+            CheckStatus::Failed => "fails",
+            _ => "has not run",
+        };
+        match &it.plan.check {
+            Some(check) => fact("Check", format!("{} {verdict}", inert.code(check, 200))),
+            None if it.kind == Kind::Review => {}
+            None => fact("Check", "none, so the result is unchecked".into()),
+        }
+        if it.plan.maturity == "prototype" {
+            fact("Maturity", "prototype, so hardening findings are only suggestions".into());
+        }
+        // A dollar sign would start a formula, or on GitLab a reference to a snippet.
+        let about = if self.cost.estimated { "about " } else { "" };
+        let (rounds, loops) = (count(self.rounds as usize, "round"), count(self.loops as usize, "loop"));
+        fact("Effort", format!("{rounds} in {loops}, {about}{:.2} USD", self.cost.usd));
+        let unpushed = self.fixes.values().flatten().filter(|fix| !fix.is_pushed).count();
+        if unpushed > 0 {
+            fact("Not pushed", format!("{}, which the remote branch lacks", count(unpushed, "fix")));
+        }
+        text
+    }
+
+    fn tail(&self, inert: Inert<'_>) -> String {
+        let files = self.result.left_out.iter().take(MOST_LISTED).map(|file| {
+            let why = inert.prose(&file.why.replace('_', " "), 40);
+            format!("- {} ({why})\n", inert.code(&file.path, 200))
+        });
+        let mut files: String = files.collect();
+        match self.result.left_out.len() {
+            0 => return String::new(),
+            all if all > MOST_LISTED => files += &format!("- and {} more\n", all - MOST_LISTED),
+            _ => {}
+        }
+        folded(&format!("Not reviewed ({})", self.result.left_out.len()), &files)
+    }
+
+    fn entry(&self, inert: Inert<'_>, finding: &Finding) -> String {
+        let place = finding.file.as_ref().map(|file| {
+            let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+            format!(", {}", inert.code(&format!("{file}{line}"), 200))
+        });
+        let mut text = format!(
+            "- **{}** {} ({}{})\n",
+            inert.prose(&finding.id, 20),
+            inert.prose(&finding.title, 200),
+            inert.prose(finding.severity.as_str(), 20),
+            place.unwrap_or_default()
+        );
+        let fixes = self.fixes.get(&finding.id).filter(|_| section(finding) == Section::Fixed);
+        for fix in fixes.into_iter().flatten() {
+            let fate = if fix.is_pushed { "" } else { " (not pushed)" };
+            let subject = inert.prose(&fix.subject, 200);
+            text += &format!("  <br>{}{fate}: {subject}\n", short(&fix.commit));
+        }
+        if fixes.is_some() {
+            return text;
+        }
+        let colon = if finding.reason.trim().is_empty() { "" } else { ": " };
+        let status = inert.prose(finding.status.as_str(), 20);
+        text += &format!("  <br>*{status}*{colon}{}\n", inert.prose(&finding.reason, 600));
+        let scenario = finding.failure_scenario.iter().map(|it| format!("\n\nScenario: {it}"));
+        let original = finding.body.clone() + &scenario.collect::<String>();
+        let original = inert.block(&original, 3000);
+        text + &format!("  <details><summary>As reported</summary>\n\n{original}\n  </details>\n")
+    }
+}
+
+fn section(finding: &Finding) -> Section {
+    match finding.status {
+        FindingStatus::Fixed => Section::Fixed,
+        FindingStatus::Open | FindingStatus::Unresolved => Section::Blocking,
+        FindingStatus::Suggestion => Section::Suggestions,
+        FindingStatus::Rejected => Section::Rejected,
+        _ => Section::Left,
+    }
+}
+
+fn rank(severity: &Severity) -> Option<usize> {
+    use Severity::{Critical, High, Info, Low, Medium};
+    [Info, Low, Medium, High, Critical].iter().position(|it| it == severity)
+}
+
+fn folded(summary: &str, list: &str) -> String {
+    format!("\n<details><summary>{summary}</summary>\n\n{list}\n</details>\n")
+}
+
+/// Bare, so that the forge links it.
+fn short(commit: &str) -> String {
+    commit.chars().take_while(char::is_ascii_hexdigit).take(10).collect()
+}

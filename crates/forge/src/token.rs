@@ -1,0 +1,105 @@
+//! The token of one host: from the usual variables, then from `gh` or `glab`.
+
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Instant;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use rlctl_protocol::Env;
+
+use crate::site::{host_in, is_github_cloud};
+use crate::{Kind, Site};
+
+const GITHUB: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+const ENTERPRISE: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+const GITLAB: [&str; 3] = ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"];
+
+pub(crate) fn find(site: &Site, env: &Env, deadline: Instant) -> Option<String> {
+    let set = variables(site, env).into_iter().find_map(|name| usable(env.get(name)?));
+    set.or_else(|| usable(&stored(site, env, deadline)?))
+}
+
+/// How to give rlctl a token for `site`.
+pub(crate) fn cure(site: &Site, env: &Env) -> String {
+    let (host, cli) = (login_host(site), if site.kind == Kind::GitHub { "gh" } else { "glab" });
+    let login = format!("run `{cli} auth login --hostname {host}`");
+    match variables(site, env).first() {
+        Some(name) => format!("set {name} to a token that may write pull requests, or {login}"),
+        None => login,
+    }
+}
+
+/// The variables that may hold this host's token, and no other host's.
+fn variables(site: &Site, env: &Env) -> Vec<&'static str> {
+    let host = login_host(site);
+    let is_named = |variable| host_in(env, variable).map(|named| named == host);
+    let mut names = Vec::new();
+    match site.kind {
+        Kind::GitHub => {
+            let other = host_in(env, "GH_HOST").filter(|it| *it != host && !is_github_cloud(it));
+            if !is_github_cloud(&host) && other.is_none() {
+                names.extend(ENTERPRISE);
+            }
+            // In Actions these are the tokens of whichever server runs the job.
+            if is_named("GITHUB_SERVER_URL").unwrap_or(is_github_cloud(&host)) {
+                names.extend(GITHUB);
+            }
+        }
+        Kind::GitLab => match is_named("GITLAB_HOST").or(is_named("CI_SERVER_HOST")) {
+            Some(true) => names.extend(GITLAB),
+            Some(false) => {}
+            // With nothing to tie it to GitLab, OAUTH_TOKEN could be any service's.
+            None => names.extend(&GITLAB[..2]),
+        },
+    }
+    names
+}
+
+/// A remote's host may be an SSH alias for a public forge.
+fn login_host(site: &Site) -> String {
+    match site.api().ok().as_ref().and_then(|url| url.host_str()) {
+        Some("api.github.com") => "github.com".into(),
+        Some("gitlab.com") => "gitlab.com".into(),
+        _ => site.host.clone(),
+    }
+}
+
+fn usable(text: &str) -> Option<String> {
+    let token = text.trim();
+    (!token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())).then(|| token.into())
+}
+
+fn stored(site: &Site, env: &Env, deadline: Instant) -> Option<String> {
+    let host = login_host(site);
+    let (cli, args) = match site.kind {
+        Kind::GitHub => ("gh", vec!["auth", "token", "--hostname", &host]),
+        Kind::GitLab => ("glab", vec!["config", "get", "token", "--host", &host]),
+    };
+    let program = which::which_in_global(cli, env.get("PATH")).ok()?.find(|it| it.is_absolute())?;
+    let mut command = Command::new(program);
+    command.args(args).env_clear().envs(env).current_dir("/").process_group(0);
+    // Both would answer with a variable's token, which has been found to be another host's.
+    for name in GITHUB.iter().chain(&ENTERPRISE).chain(&GITLAB) {
+        command.env_remove(name);
+    }
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let group = Pid::from_raw(child.id().try_into().ok()?);
+    let (sender, answer) = mpsc::channel();
+    let waiter = std::thread::spawn(move || {
+        let mut text = String::new();
+        let read = child.stdout.take().map(|stdout| stdout.take(4096).read_to_string(&mut text));
+        let passed = child.wait().is_ok_and(|status| status.success());
+        sender.send((passed && matches!(read, Some(Ok(_)))).then_some(text)).ok();
+    });
+    // A locked keyring makes either wait for a dialog.
+    answer.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(|_| {
+        if !waiter.is_finished() {
+            killpg(group, Signal::SIGKILL).ok();
+        }
+        None
+    })
+}
