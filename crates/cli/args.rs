@@ -51,6 +51,8 @@ pub enum Command {
     Steer(steer::Args),
     Attach(attach::Args),
     Apply(apply::Args),
+    Push(push::Args),
+    Comment(comment::Args),
     Undo(undo::Args),
     Drop(drop::Args),
     Dismiss(dismiss::Args),

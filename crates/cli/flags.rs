@@ -107,6 +107,10 @@ impl Limits {
     }
 }
 
+pub fn deliver(apply: bool, push: bool) -> Option<String> {
+    push.then_some("push").or(apply.then_some("apply")).map(Into::into)
+}
+
 /// What the user did not give stays off the wire.
 pub fn unless_default<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)

@@ -51,11 +51,14 @@ pub struct Flags {
     #[arg(long)]
     ask: bool,
     /// Work in the current folder, which need not be a repository
-    #[arg(long, conflicts_with = "apply")]
+    #[arg(long, conflicts_with_all = ["apply", "push"])]
     in_place: bool,
     /// Bring the work to the branch if the loop completes
     #[arg(long)]
     apply: bool,
+    /// Do as --apply, then push it. The push is never forced
+    #[arg(long)]
+    push: bool,
 
     /// claude, codex or an agent from your config
     #[arg(long, value_name = "NAME", help_heading = "Agent")]
@@ -86,7 +89,7 @@ pub async fn start(session: &Session, flags: Flags, mut options: PromptOptions) 
     options.checkpoint = unless_default(flags.checkpoint);
     options.ask = unless_default(flags.ask);
     options.in_place = unless_default(flags.in_place);
-    options.deliver = flags.apply.then(|| "apply".into());
+    options.deliver = crate::flags::deliver(flags.apply, flags.push);
     options.agent = flags.agent;
     options.model = flags.model;
     options.effort = flags.reasoning_effort;

@@ -1,6 +1,7 @@
 //! One invocation: where it runs, how it prints, and its way to the daemon.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rlctl_client::{Client, Connector};
 use rlctl_git::{Checkout, Git};
@@ -22,6 +23,7 @@ pub struct Session {
     pub format: Format,
     pub connector: Connector,
     client: OnceCell<Client>,
+    is_hushed: AtomicBool,
 }
 
 impl Session {
@@ -44,7 +46,7 @@ impl Session {
 
     pub fn new(home: Home, cwd: PathBuf, env: Env, format: Format) -> Result<Self> {
         let connector = Connector::new(home).program(own_program()?);
-        Ok(Self { cwd, env, format, connector, client: OnceCell::new() })
+        Ok(Self { cwd, env, format, connector, client: OnceCell::new(), is_hushed: false.into() })
     }
 
     pub fn home(&self) -> &Home {
@@ -127,7 +129,7 @@ impl Session {
         }
     }
 
-    async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
+    pub async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
         let mut list = self.list_here();
         (list.here, list.kinds, list.limit) = (Some(true), kinds, Some(1));
         self.ask(&list).await?.loops.pop().ok_or_else(|| {
@@ -151,9 +153,14 @@ impl Session {
         }
     }
 
+    /// Keeps stdout for a document.
+    pub fn hush(&self) {
+        self.is_hushed.store(true, Ordering::Relaxed);
+    }
+
     /// Prints a page that JSON output leaves out.
     pub fn say(&self, write: impl FnOnce(&mut Page)) -> Result<()> {
-        if self.format == Format::Json {
+        if self.format == Format::Json || self.is_hushed.load(Ordering::Relaxed) {
             return Ok(());
         }
         terminal::print(Page::of(write).as_bytes())

@@ -8,13 +8,14 @@ use std::path::PathBuf;
 use rlctl_agents::{Agent, Document};
 use rlctl_config::{Deliver, Settings};
 use rlctl_engine::{
-    Brief, FixBrief, Job, Mode, Pace, PromptBrief, ReviewBrief, Revision, Role, Sha,
+    Brief, FixBrief, Job, Mode, Pace, PromptBrief, ReviewBrief, Revision, Role, Sha, Sharing,
 };
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
 use serde::{Deserialize, Serialize};
 
+use crate::forge::Pinned;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub(crate) struct Spec {
     pub conventions: String,
     pub focus: String,
     pub commits: String,
+    #[serde(default)]
+    pub pull: Option<Pinned>,
 }
 
 /// What only one kind of loop has.
@@ -103,7 +106,7 @@ impl Spec {
                 mode: *mode,
                 has_setup: self.settings.setup.is_some(),
                 has_check: self.settings.check.is_some(),
-                apply: self.settings.deliver == Deliver::Apply,
+                apply: self.settings.deliver != Deliver::Keep,
                 reviewed_before: reviewed_before.clone(),
             }),
             Purpose::Review(inquiry) => Brief::Review(inquiry.brief.clone()),
@@ -114,8 +117,16 @@ impl Spec {
                 ask: it.ask,
                 converse: it.converse,
                 in_place: self.target.in_place.is_some(),
-                apply: self.settings.deliver == Deliver::Apply && self.target.in_place.is_none(),
+                apply: self.settings.deliver != Deliver::Keep && self.target.in_place.is_none(),
             }),
+        }
+    }
+
+    pub fn sharing(&self) -> Sharing {
+        Sharing {
+            push: self.settings.deliver == Deliver::Push,
+            comment: self.settings.comment && self.kind() == Kind::Fix,
+            remote_only: self.fetched().is_some(),
         }
     }
 

@@ -213,6 +213,7 @@ impl Present {
         if wire.repo.is_none()
             || wire.plan.scope == Some(Scope::None)
             || wire.plan.in_place.is_some()
+            || is_fetched(wire)
         {
             return false;
         }
@@ -231,10 +232,17 @@ impl Present {
     }
 }
 
+fn is_fetched(wire: &Loop) -> bool {
+    wire.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched)
+}
+
 fn next(wire: &Loop, is_latest: bool) -> Option<String> {
     let id = wire.id;
     let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
-    let can_apply = wire.changed && !wire.applied && wire.plan.in_place.is_none();
+    let can_apply =
+        wire.changed && !wire.applied && wire.plan.in_place.is_none() && !is_fetched(wire);
+    let wants_push = is_fetched(wire) || wire.plan.deliver == "push";
+    let can_push = wants_push && wire.changed && wire.pushed_to.is_none();
     let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
     match (&wire.state, &wire.outcome) {
         (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => {
@@ -249,7 +257,7 @@ fn next(wire: &Loop, is_latest: bool) -> Option<String> {
         _ if !is_latest && wire.kind == Kind::Fix => None,
         _ if wire.kind == Kind::Review => (wire.tally.blocking > 0 && is_latest && !wire.stale)
             .then(|| format!("rlctl result {id}")),
-        (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),
+        (_, Some(Outcome::Stalled)) if can_apply || can_push => Some(format!("rlctl diff {id}")),
         (_, Some(Outcome::RoundCap)) if can_apply && wire.kind == Kind::Every => {
             Some(format!("rlctl apply {id}"))
         }
@@ -272,6 +280,7 @@ fn next(wire: &Loop, is_latest: bool) -> Option<String> {
             resume(format!(" --max-time {}h", (wire.running_seconds / 1800.0).floor() + 2.0))
         }
         (_, Some(Outcome::Failed)) => resume(String::new()),
+        _ if can_push => Some(format!("rlctl push {id}")),
         _ if can_apply => Some(format!("rlctl apply {id}")),
         _ => (wire.tally.blocking > 0).then(|| format!("rlctl result {id}")),
     }

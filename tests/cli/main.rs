@@ -17,6 +17,7 @@ mod modes;
 mod never_ending;
 mod output;
 mod prompts;
+mod pulls;
 mod refusals;
 mod repos;
 mod review;

@@ -13,6 +13,7 @@ mod planted;
 mod rig;
 mod tools;
 
+mod ci;
 mod confinement;
 mod fix_loop;
 mod limits;

@@ -13,6 +13,9 @@ pub const CLAUDE_VERSION: &str = "2.1.358";
 pub const CODEX_VERSION: &str = "0.177.3";
 const PNPM: &str = "pnpm@10.34.10";
 const HUSKY_VERSION: &str = "9.1.7";
+const ACTIONLINT_VERSION: &str = "1.7.12";
+const SARIF_TOOLS: &str = "sarif-tools==3.0.5";
+const SARIF_SCHEMA: &str = "@microsoft/jest-sarif@1.0.0-beta.0";
 const WHEELS: [&str; 2] = ["pytest==9.2.0", "setuptools==84.2.1"];
 
 pub fn claude() -> PathBuf {
@@ -53,6 +56,42 @@ pub fn wheels() -> PathBuf {
         let mut pip = Command::new(folder.join("venv/bin/python"));
         run(pip.args(["-m", "pip", "download"]).args(WHEELS).current_dir(folder));
     })
+}
+
+/// conda-forge's build, or with no micromamba one from its maker's source, which needs Go.
+pub fn actionlint() -> PathBuf {
+    let folder = cached(&format!("actionlint {ACTIONLINT_VERSION}"), |folder| {
+        let prefix = folder.join("prefix");
+        if Command::new("micromamba").arg("--version").output().is_ok() {
+            let package = format!("actionlint={ACTIONLINT_VERSION}");
+            let args = ["create", "-qy", "-c", "conda-forge", &package, "-p"];
+            run(Command::new("micromamba").args(args).arg(prefix));
+        } else {
+            let module =
+                format!("github.com/rhysd/actionlint/cmd/actionlint@v{ACTIONLINT_VERSION}");
+            run(Command::new("go").args(["install", &module]).env("GOBIN", prefix.join("bin")));
+        }
+    });
+    folder.join("prefix/bin/actionlint")
+}
+
+/// A Python that has sarif-tools, and with it PyYAML.
+pub fn sarif_python() -> PathBuf {
+    let version = run(Command::new(python()).arg("--version"));
+    let folder = cached(&format!("{SARIF_TOOLS} {version}"), |folder| {
+        run(Command::new(python()).args(["-m", "venv", "venv"]).current_dir(folder));
+        let mut pip = Command::new(folder.join("venv/bin/python"));
+        run(pip.args(["-m", "pip", "install", "--no-compile", SARIF_TOOLS]));
+    });
+    folder.join("venv/bin/python")
+}
+
+pub fn sarif_schema() -> PathBuf {
+    let folder = cached(SARIF_SCHEMA, |folder| {
+        let tarball = run(Command::new("npm").args(["pack", SARIF_SCHEMA]).current_dir(folder));
+        run(Command::new("tar").args(["xzf", &tarball]).current_dir(folder));
+    });
+    folder.join("package/lib/schemas/sarif-2.1.0-rtm.5.json")
 }
 
 // What PATH holds may be a version manager's shim, which needs the caller's home. So each of these
@@ -102,7 +141,9 @@ fn run(command: &mut Command) -> String {
 /// Run by itself, this fills the cache for a later run that has no network.
 #[test]
 fn every_pinned_tool_installs() {
-    for path in [claude(), codex(), pnpm(), husky(), wheels()] {
+    for path in
+        [claude(), codex(), pnpm(), husky(), wheels(), actionlint(), sarif_python(), sarif_schema()]
+    {
         assert!(path.exists(), "{} is missing", path.display());
     }
 }

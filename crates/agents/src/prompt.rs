@@ -58,6 +58,8 @@ pub struct Prompt {
     pub conventions: String,
     pub prototype: bool,
     pub commits: String,
+    /// The title and description of the pull request.
+    pub pull_request: String,
     pub diff: String,
     /// The changed files that `diff` does not show.
     pub other_files: Vec<String>,
@@ -167,6 +169,7 @@ mod tests {
             conventions: "<conventions>".into(),
             prototype: true,
             commits: "<commits>".into(),
+            pull_request: "<pull>".into(),
             diff: "<diff>".into(),
             other_files: vec!["<other>".into()],
             own_diff: "<own>".into(),
@@ -190,7 +193,7 @@ mod tests {
 
     #[test]
     fn each_role_gets_the_parts_that_it_needs() {
-        let shared = "guidelines conventions commits diff other own extra complaint";
+        let shared = "guidelines conventions pull commits diff other own extra complaint";
         let own = [
             "focus ledger",
             "finding",

@@ -15,14 +15,15 @@ use serde_json::json;
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::terminal::{self, plain};
-use crate::{Result, failed, flags, invalid, reported, show};
+use crate::{Result, failed, flags, invalid, offer, reported, show};
 
 const GUIDELINES: &str = include_str!("../review-guidelines.md");
 
 /// Find this project's base, agents, setup and check, try them, and save them
 ///
 /// They are tried in a real worktree, and saved in your own config for this repository, where they
-/// apply at once on any branch. Nothing is saved if a command fails.
+/// apply at once on any branch. Nothing is saved if a command fails. On a terminal it also offers to
+/// push and to comment when a loop ends.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Write .review-loop/ for the team, to be committed
@@ -85,6 +86,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         if args.no_try { Vec::new() } else { attempt(session, &checkout, &settings).await? };
 
     let values = values(&settings, &options);
+    let own = offer::sharing(session, &settings)?;
+    if !own.is_empty() {
+        save_project(session.home().config(), checkout.repo.home(), &own).map_err(reported)?;
+    }
     let saved = if args.shared {
         let file = share(&checkout.root, &values)?;
         warn_of_hidden(session, &checkout, &values)?;

@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod attach;
 pub mod cancel;
+pub mod comment;
 pub mod config;
 pub mod daemon;
 pub mod demo;
@@ -18,6 +19,7 @@ pub mod init;
 pub mod logs;
 pub mod mcp;
 pub mod pause;
+pub mod push;
 pub mod queue;
 pub mod result;
 pub mod resume;
@@ -71,6 +73,8 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Steer(args) => steer::run(session, args).await,
         Command::Attach(args) => attach::run(session, args).await,
         Command::Apply(args) => apply::run(session, args).await,
+        Command::Push(args) => push::run(session, args).await,
+        Command::Comment(args) => comment::run(session, args).await,
         Command::Undo(args) => undo::run(session, args).await,
         Command::Drop(args) => drop::run(session, args).await,
         Command::Dismiss(args) => dismiss::run(session, args).await,

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::Result;
 use crate::exit::Exit;
+use crate::export::Export;
 use crate::flags::{self, unless_default};
 use crate::follow::{Detail, follow};
 use crate::session::Session;
@@ -44,8 +45,10 @@ pub struct Args {
     #[arg(long)]
     trust_config: bool,
     /// Return the loop at once
-    #[arg(long)]
+    #[arg(long, conflicts_with = "format")]
     background: bool,
+    #[command(flatten)]
+    export: Export,
 
     /// The agent [default: inside claude, codex, and the reverse]
     #[arg(long, value_name = "NAME", help_heading = "Route")]
@@ -73,6 +76,7 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let (background, on_failure) = (args.background, args.on_reviewer_failure);
+    let document = args.export.claim(session)?;
     let it = match session.begin(args.options()).await {
         Ok(it) => it,
         Err(error) if session.format == Format::Json && !background => return refuse(&error),
@@ -85,6 +89,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     session.say(Page::blank)?;
     let it = follow(session, &it, Detail::Quiet, None).await?;
     let result = session.ask(&method::GetResult::new(it.id)).await?;
+    if let Some(document) = document {
+        document.print(session, &result).await?;
+    }
     session.print(&result.review, |page| match Exit::of_loop(&it) {
         Exit::StillGoing => show::detached(page, &it),
         _ => show::account(page, &result, Length::Brief),

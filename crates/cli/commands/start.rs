@@ -15,6 +15,9 @@ use crate::{Result, follow, show, terminal};
 pub struct Args {
     /// The branch [default: the current one]
     branch: Option<String>,
+    /// Fetch this pull request, and work on it in place of a branch
+    #[arg(long, value_name = "N", conflicts_with_all = ["branch", "scope", "apply"])]
+    pr: Option<u64>,
     /// Follow the loop to its end, and exit as it ended
     #[arg(long)]
     wait: bool,
@@ -35,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "CMD")]
     allow: Vec<String>,
     /// Review and triage only
-    #[arg(long, conflicts_with_all = ["prove", "apply"])]
+    #[arg(long, conflicts_with_all = ["prove", "apply", "push"])]
     no_fix: bool,
     /// With --no-fix, review again even if this commit has a stored verdict
     #[arg(long)]
@@ -46,6 +49,12 @@ pub struct Args {
     /// Bring the fixes to the branch when the loop ends
     #[arg(long)]
     apply: bool,
+    /// Do as --apply, then push them. The push is never forced
+    #[arg(long)]
+    push: bool,
+    /// Write the account on the pull request when the loop ends
+    #[arg(long)]
+    comment: bool,
     /// Take .review-loop/ from the change under review, not from its base
     #[arg(long)]
     trust_config: bool,
@@ -105,7 +114,9 @@ impl Args {
         options.no_fix = unless_default(self.no_fix);
         options.fresh = unless_default(self.fresh);
         options.prove = unless_default(self.prove);
-        options.deliver = self.apply.then(|| "apply".into());
+        options.deliver = flags::deliver(self.apply, self.push);
+        options.comment = unless_default(self.comment);
+        options.pr = self.pr;
         options.trust_config = unless_default(self.trust_config);
         options.agent = self.agent;
         options.review = unless_default(review);

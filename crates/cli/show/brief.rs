@@ -62,14 +62,21 @@ fn full_stop(sentence: &str) -> &'static str {
 }
 
 pub(super) fn figures(page: &mut Page, it: &Loop) {
+    let fate = match (it.applied, &it.pushed_to) {
+        (_, Some(to)) => format!("pushed to {to}"),
+        (true, None) => "applied".into(),
+        (false, None) => "not applied yet".into(),
+    };
     if it.tally.fixes > 0 {
-        let fate = if it.applied { "applied" } else { "not applied yet" };
         page.field("fixes", format!("{}, {fate}", count(it.tally.fixes, "commit")));
     }
-    match (&it.plan.in_place, it.applied) {
+    match &it.plan.in_place {
         _ if !it.changed || it.kind == Kind::Fix => {}
-        (Some(folder), _) => page.field("work", format!("in {folder}")),
-        (None, applied) => page.field("work", if applied { "applied" } else { "not applied yet" }),
+        Some(folder) => page.field("work", format!("in {folder}")),
+        None => page.field("work", fate),
+    }
+    if let Some(url) = &it.comment_url {
+        page.field("comment", url);
     }
     let head = it.head.as_deref().filter(|_| it.kind == Kind::Fix).map_or("the work", short);
     let verdict = match it.check {

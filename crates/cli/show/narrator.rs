@@ -74,7 +74,7 @@ fn tell_run(page: &mut Page, run: &Run) {
     figures.extend(run.cost.filter(|_| run.agent.is_some()).map(cost));
     let figures = figures.join(", ");
     match (&run.status, &run.role) {
-        (RunStatus::Running, _) | (RunStatus::Succeeded, Role::Commit) => {}
+        (RunStatus::Running, _) | (RunStatus::Succeeded, Role::Commit | Role::Push) => {}
         (RunStatus::Succeeded, role) => {
             let passed = if *role == Role::Check { " passed" } else { "" };
             page.hang("  ", style(format!("{what}{passed} ({figures})")).dim());

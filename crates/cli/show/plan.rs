@@ -14,6 +14,9 @@ const ROLES: [&str; 6] = ["review", "triage", "reproduce", "fix", "work", "verif
 pub fn plan(page: &mut Page, it: &Loop) {
     let plan = &it.plan;
     page.line(style(name(it)).bold());
+    if let Some(pull) = &plan.pull_request {
+        page.field("request", format!("{} {}", one_line(&pull.title), style(&pull.url).dim()));
+    }
     if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &it.base) {
         page.field("base", format!("{name} at {} ({why})", short(commit)));
     }
@@ -22,7 +25,8 @@ pub fn plan(page: &mut Page, it: &Loop) {
         size.drain(..usize::from(plan.commits == 0));
         size.push("uncommitted work included".into());
     }
-    size.extend((plan.maturity == "prototype").then(|| "a prototype".into()));
+    let by = plan.maturity_reason.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    size.extend((plan.maturity == "prototype").then(|| format!("a prototype{by}")));
     if plan.base.is_some() {
         page.field("change", size.join(", "));
     }
@@ -44,6 +48,11 @@ pub fn plan(page: &mut Page, it: &Loop) {
             "",
             style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
         );
+    }
+    let sharing = [(plan.deliver == "push", "push"), (plan.comment, "comment")];
+    let sharing: Vec<_> = sharing.iter().filter(|(on, _)| *on).map(|(_, what)| *what).collect();
+    if !sharing.is_empty() {
+        page.field("then", sharing.join(", "));
     }
     let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
     let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));

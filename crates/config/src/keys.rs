@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use crate::slot::{Slot, Text};
 use crate::units::days;
-use crate::{AgentSettings, Price, RoleSettings, Settings};
+use crate::{AgentSettings, ForgeSettings, Price, RoleSettings, Settings};
 
 /// The roles that have a table of their own.
 pub(crate) const ROLES: [Role; 5] =
@@ -40,6 +40,7 @@ enum Field {
     Role(fn(&mut RoleSettings) -> Slot<'_>),
     Agent(fn(&mut AgentSettings) -> Slot<'_>),
     Price(fn(&mut Price) -> Slot<'_>),
+    Forge(fn(&mut ForgeSettings) -> Slot<'_>),
     Category,
     Variable,
 }
@@ -47,7 +48,7 @@ enum Field {
 /// The reference and `rlctl config` keep this order.
 #[rustfmt::skip]
 pub(crate) static KEYS: &[Key] = {
-    use Field::{Agent, Price, Role, Top};
+    use Field::{Agent, Forge, Price, Role, Top};
     use Scope::{Anyone, Daemon, User, UserFile};
     use Slot::{Argv, Command, Count, Dollars, List, Optional, Rate, Switch, Time, Word};
     &[
@@ -70,8 +71,9 @@ pub(crate) static KEYS: &[Key] = {
         key("exclude", Anyone, Top(|s| List(&mut s.exclude, Text::Glob)))
             .help("Files left out of the diff. The result names them."),
         key("deliver", User, Top(|s| Word(&mut s.deliver)))
-            .help("Whether fixes wait for `rlctl apply` or reach the branch when the loop ends."),
-        key("comment", User, Top(|_| Slot::Off)),
+            .help("Whether fixes wait for `rlctl apply`, or when the loop ends reach the branch, or its remote too."),
+        key("comment", User, Top(|s| Switch(&mut s.comment)))
+            .help("Whether a fix loop ends by writing [its comment](pull-requests.md) on the pull request."),
         key("keep_for", Daemon, Top(|s| Time(&mut s.keep_for, days(3650))))
             .help("How long transcripts are kept."),
 
@@ -139,6 +141,11 @@ pub(crate) static KEYS: &[Key] = {
             .help("Set in the agent's environment. `rlctl config` hides the value."),
         key("agents.NAME.unset_env", User, Agent(|a| List(&mut a.unset_env, Text::Variable)))
             .help("Removed from the agent's environment."),
+
+        key("forges.HOST.kind", User, Forge(|f| Word(&mut f.kind)))
+            .help("The API that the host of a git remote speaks.").default("known for github.com, ghe.com and gitlab.com"),
+        key("forges.HOST.api_url", User, Forge(|f| Optional(&mut f.api_url, Text::Url)))
+            .help("Where that API is. It gets the host's token.").default("the usual place on the host"),
 
         key("prices.MODEL.input", User, Price(|p| Rate(&mut p.input)))
             .help("For input tokens that no cache served.").default("required"),
@@ -208,6 +215,7 @@ impl Key {
             Field::Role(slot) => slot(settings.role_mut(path[0].parse().expect("a matched role"))),
             Field::Agent(slot) => slot(settings.agents.entry(path[1].clone()).or_default()),
             Field::Price(slot) => slot(settings.prices.entry(path[1].clone()).or_default()),
+            Field::Forge(slot) => slot(settings.forges.entry(path[1].clone()).or_default()),
             Field::Category => {
                 let category = path[2].parse().expect("a matched category");
                 let thresholds = &mut settings.policy.category_block_on;

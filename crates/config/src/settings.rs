@@ -28,6 +28,7 @@ pub struct Settings {
     pub protect: Vec<String>,
     pub exclude: Vec<String>,
     pub deliver: Deliver,
+    pub comment: bool,
     pub review: RoleSettings,
     pub triage: RoleSettings,
     pub verify: RoleSettings,
@@ -37,6 +38,8 @@ pub struct Settings {
     pub limits: Limits,
     pub gate: GateSettings,
     pub agents: BTreeMap<String, AgentSettings>,
+    /// By host.
+    pub forges: BTreeMap<String, ForgeSettings>,
     /// By the start of a model's name.
     pub prices: BTreeMap<String, Price>,
     /// How long transcripts are kept.
@@ -84,6 +87,7 @@ impl Default for Settings {
             protect: Vec::new(),
             exclude: Vec::new(),
             deliver: Deliver::default(),
+            comment: false,
             review: RoleSettings::default(),
             triage: RoleSettings::default(),
             verify: RoleSettings::default(),
@@ -93,6 +97,7 @@ impl Default for Settings {
             limits: Limits::default(),
             gate: GateSettings::default(),
             agents: BTreeMap::new(),
+            forges: BTreeMap::new(),
             prices: BTreeMap::new(),
             keep_for: days(30),
         }
@@ -113,7 +118,19 @@ macro_rules! choice {
 
 choice! {
     /// What happens to a loop's fixes when it ends.
-    Deliver { #[default] Keep, Apply }
+    Deliver { #[default] Keep, Apply, Push }
+}
+
+choice! {
+    /// Which API a host speaks. `Auto` knows the public hosts.
+    ForgeKind { #[default] Auto, Github, Gitlab }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ForgeSettings {
+    pub kind: ForgeKind,
+    pub api_url: Option<String>,
 }
 
 choice! {

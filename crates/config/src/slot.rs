@@ -12,8 +12,6 @@ use crate::{BUILT_IN_AGENTS, Problem, format_duration, glob, units};
 /// A field of the settings, with the rules for what it takes.
 pub(crate) enum Slot<'a> {
     Switch(&'a mut bool),
-    /// A switch for a feature that this version lacks.
-    Off,
     /// From one up to the given number.
     Count(&'a mut u32, u32),
     Dollars(&'a mut Usd),
@@ -35,8 +33,6 @@ impl Slot<'_> {
     pub fn set(self, value: &Json) -> Result<(), Problem> {
         match self {
             Self::Switch(field) => *field = switch(value)?,
-            Self::Off if switch(value)? => return Err(unsupported()),
-            Self::Off => {}
             Self::Count(field, most) => *field = count(value, most)?,
             Self::Dollars(field) => *field = units::cap(&scalar(value)?)?,
             Self::Rate(field) => *field = units::dollars(&scalar(value)?)?,
@@ -62,7 +58,7 @@ impl Slot<'_> {
     pub fn get(&self) -> Json {
         match self {
             Self::Switch(field) => json!(field),
-            Self::Off | Self::Command(None) => json!(false),
+            Self::Command(None) => json!(false),
             Self::Count(field, _) => json!(field),
             Self::Dollars(field) => json!(field.dollars()),
             Self::Rate(field) => json!(field),
@@ -78,7 +74,7 @@ impl Slot<'_> {
     /// The type, for the reference.
     pub fn describe(&self) -> String {
         match self {
-            Self::Switch(_) | Self::Off => "boolean".into(),
+            Self::Switch(_) => "boolean".into(),
             Self::Count(_, most) => format!("1 to {most}"),
             Self::Dollars(_) => "dollars".into(),
             Self::Rate(_) => "dollars per million".into(),
@@ -132,6 +128,7 @@ pub(crate) enum Text {
     Path,
     /// Anywhere.
     File,
+    Url,
 }
 
 impl Text {
@@ -162,6 +159,11 @@ impl Text {
             Self::Variable if text.contains(['=', ' ']) => {
                 refuse("a variable's name cannot hold `=` or a space")
             }
+            Self::Url if !text.starts_with("https://") && !text.starts_with("http://") => {
+                refuse("expected a URL that starts with https://")
+            }
+            // The settings are stored with each loop.
+            Self::Url if text.contains('@') => refuse("a token does not belong in a URL"),
             Self::Level => Ok(text.to_lowercase()),
             Self::Agent => {
                 let built_in = BUILT_IN_AGENTS.iter().find(|name| name.eq_ignore_ascii_case(text));
@@ -169,7 +171,7 @@ impl Text {
             }
             Self::Glob => glob::compile(&[text.into()]).map(|_| text.into()),
             Self::Path => repository_path(text),
-            Self::Name | Self::Variable | Self::File => Ok(text.into()),
+            Self::Name | Self::Variable | Self::File | Self::Url => Ok(text.into()),
         }
     }
 
@@ -179,13 +181,10 @@ impl Text {
             Self::Name | Self::Level | Self::Agent | Self::Variable => "name",
             Self::Command => "command",
             Self::Glob => "glob",
+            Self::Url => "URL",
             Self::Path | Self::File => "path",
         }
     }
-}
-
-fn unsupported() -> Problem {
-    Problem::new("not supported by this version of rlctl").cure("remove the line")
 }
 
 fn scalar(value: &Json) -> Result<String, Problem> {
@@ -219,7 +218,6 @@ fn choose(field: &mut dyn Word, value: &Json) -> Result<(), Problem> {
             field.choose(index);
             Ok(())
         }
-        None if given == "push" && words.contains(&"apply") => Err(unsupported()),
         None => Err(Problem::new(format!("expected one of {}", words.join(", ")))),
     }
 }

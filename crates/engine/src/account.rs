@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::words;
-use crate::{Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Time, Turn};
+use crate::{Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Shared, Time, Turn};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -67,6 +67,8 @@ pub struct Book {
     /// Of a prompt loop.
     pub agenda: Option<Agenda>,
     pub steering: Vec<Steer>,
+    #[serde(default)]
+    pub shared: Shared,
 }
 
 impl Book {
@@ -84,6 +86,7 @@ impl Book {
             opinion: None,
             agenda: None,
             steering: Vec::new(),
+            shared: Shared::default(),
         }
     }
 
@@ -111,6 +114,10 @@ impl Book {
             Some(agenda) => agenda.origin.tree != self.head.tree,
             None => !self.fixes.is_empty(),
         }
+    }
+
+    pub fn is_pushed(&self) -> bool {
+        self.shared.push.as_ref().is_some_and(|push| push.fixes == self.head.commit)
     }
 
     /// Whether every accepted fix has reached the user's branch.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cost, Edit, Failure, FileChange, FindingId, Gather, Heard, LeftOut, Lines, Phase, Review,
-    Revision, Role, Sha, Sight, Time, Triage, Usd, Verification, Worked,
+    Cost, Edit, Failure, FileChange, FindingId, Gather, Heard, LeftOut, Lines, Outcome, Phase,
+    Posted, Review, Revision, Role, Sha, Sight, Time, Triage, Usd, Verification, Worked,
 };
 
 /// Names one step of one loop for good. A retry is a new step with a new key.
@@ -87,6 +87,15 @@ pub enum Action {
     },
     /// Moves the user's branch, or patches their files.
     Deliver(Move),
+    /// Pushes to the branch's remote. It answers with the name of where it went.
+    Push {
+        commit: Sha,
+    },
+    /// Posts the account of a loop that ends this way.
+    Comment {
+        outcome: Outcome,
+        reason: String,
+    },
     Sleep {
         until: Time,
     },
@@ -129,6 +138,7 @@ impl Action {
             Self::Commit { .. } => Phase::Commit,
             Self::Survey { .. } | Self::Read { .. } => Phase::Review,
             Self::PlanApply { .. } | Self::PlanUndo { .. } | Self::Deliver(_) => Phase::Deliver,
+            Self::Push { .. } | Self::Comment { .. } => Phase::Deliver,
             Self::Release => Phase::Cleanup,
             Self::Sleep { .. } => return None,
         })
@@ -258,6 +268,7 @@ pub enum Output {
     /// By path. A path that names no readable text file is absent.
     Sources(BTreeMap<String, Source>),
     Plan(Move),
+    Posted(Posted),
     Done,
 }
 

@@ -29,9 +29,9 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> String {
         match self {
-            Self::NoToken { cure, .. } | Self::Denied { cure, .. } | Self::NotFound { cure, .. } => {
-                cure.clone()
-            }
+            Self::NoToken { cure, .. }
+            | Self::Denied { cure, .. }
+            | Self::NotFound { cure, .. } => cure.clone(),
             Self::RateLimited { seconds, .. } => {
                 format!("try again in {}", rlctl_engine::count(minutes(*seconds), "minute"))
             }

@@ -64,12 +64,12 @@ impl Forge for GitHub {
                 && pull.head.repo.as_ref().is_some_and(|repo| repo.full_name == head.full_name)
         };
         let own = head.parent.as_deref().into_iter().chain([&head]).map(|it| &*it.full_name);
-        let mut asked = Vec::new();
+        let mut asked: Vec<&str> = Vec::new();
         for base in own.chain(others.iter().copied()) {
             if asked.iter().any(|name| base.eq_ignore_ascii_case(name)) {
                 continue;
             }
-            asked.push(base.to_owned());
+            asked.push(base);
             let url = self.0.url(&format!("{}/pulls", repository(base)), &query);
             match self.0.list(url, is_ours).map(|found| found.into_iter().next()) {
                 Ok(Some(pull)) => return Ok(Some(pull.into_pull(base))),
@@ -103,7 +103,8 @@ impl Forge for GitHub {
 
     fn marked(&self, pull: &Pull) -> Result<Vec<Comment>> {
         let url = self.0.url(&format!("{}/{}/comments", pull.api_path, pull.number), &[]);
-        let is_marked = |it: &IssueComment| it.body.as_ref().is_some_and(|it| it.starts_with(MARKER));
+        let is_marked =
+            |it: &IssueComment| it.body.as_ref().is_some_and(|it| it.starts_with(MARKER));
         Ok(self.0.list(url, is_marked)?.into_iter().map(Into::into).collect())
     }
 

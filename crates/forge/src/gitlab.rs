@@ -106,7 +106,8 @@ impl Forge for GitLab {
 
     fn marked(&self, pull: &Pull) -> Result<Vec<Comment>> {
         let url = self.0.url(&pull.api_path, &[("order_by", "created_at"), ("sort", "asc")]);
-        let notes = self.0.list(url, |note: &Note| !note.system && note.body.starts_with(MARKER))?;
+        let notes =
+            self.0.list(url, |note: &Note| !note.system && note.body.starts_with(MARKER))?;
         Ok(notes.into_iter().map(|note| note.on(pull)).collect())
     }
 

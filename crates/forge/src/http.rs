@@ -150,7 +150,8 @@ impl Http {
                 if !self.wait(tries, Duration::from_secs(seconds)) {
                     return Err(Error::RateLimited { host, seconds });
                 }
-            } else if let (301 | 302 | 307 | 308, Some(to)) = (reply.status, reply.header("location"))
+            } else if let (301 | 302 | 307 | 308, Some(to)) =
+                (reply.status, reply.header("location"))
             {
                 redirects += 1;
                 let to = url.join(to).ok().filter(|_| redirects <= MAX_REDIRECTS);
@@ -266,6 +267,10 @@ pub(crate) fn escaped(segment: &str) -> String {
 /// The proxy and any extra roots come from `env`, never from this process's own environment.
 fn client(base: &Url, env: &Env) -> Result<Client> {
     // This fails only if it has been done already.
+    #[allow(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, and aws-lc is a long C build"
+    )]
     rustls::crypto::ring::default_provider().install_default().ok();
     let variable = |name: &str| {
         let value = |name: String| Some((env.get(&name).filter(|it| !it.is_empty())?, name));
@@ -290,7 +295,8 @@ fn client(base: &Url, env: &Env) -> Result<Client> {
         builder = builder.tls_certs_only([]);
     } else if let Some((path, name)) = variable("SSL_CERT_FILE") {
         let roots = std::fs::read(path).ok().and_then(|it| Certificate::from_pem_bundle(&it).ok());
-        builder = builder.tls_certs_merge(roots.ok_or_else(|| unusable(&name, "it is no PEM file"))?);
+        builder =
+            builder.tls_certs_merge(roots.ok_or_else(|| unusable(&name, "it is no PEM file"))?);
     }
     builder.build().map_err(|error| {
         let cause = std::error::Error::source(&error).map(ToString::to_string);

@@ -114,7 +114,8 @@ impl Report {
     fn head(&self, inert: Inert<'_>) -> String {
         let it = &self.result.summary;
         let standing = it.outcome.as_ref().map_or(it.state.as_str(), Outcome::as_str);
-        let mut text = format!("{MARKER}\n## rlctl: {}\n\n", inert.prose(&standing.replace('_', " "), 40));
+        let mut text =
+            format!("{MARKER}\n## rlctl: {}\n\n", inert.prose(&standing.replace('_', " "), 40));
         let mut fact = |name: &str, value: String| text += &format!("- **{name}:** {value}\n");
         if let Some(reason) = it.reason.as_deref().and_then(|reason| reason.lines().next()) {
             fact("Outcome", inert.prose(reason, 400));
@@ -122,6 +123,7 @@ impl Report {
         let stale = if it.stale { ". The code has changed since" } else { "" };
         match &self.reviewed {
             Some(commit) => fact("Reviewed commit", format!("{}{stale}", short(commit))),
+            None if !matches!(it.kind, Kind::Fix | Kind::Review) => {}
             None => fact("Reviewed commit", "none, since no review was completed".into()),
         }
         let verdict = match it.check {
@@ -136,15 +138,22 @@ impl Report {
             None => fact("Check", "none, so the result is unchecked".into()),
         }
         if it.plan.maturity == "prototype" {
-            fact("Maturity", "prototype, so hardening findings are only suggestions".into());
+            let by =
+                it.plan.maturity_reason.iter().map(|by| format!(" (by {})", inert.prose(by, 60)));
+            let by: String = by.collect();
+            fact("Maturity", format!("prototype{by}, so hardening findings are only suggestions"));
         }
         // A dollar sign would start a formula, or on GitLab a reference to a snippet.
         let about = if self.cost.estimated { "about " } else { "" };
-        let (rounds, loops) = (count(self.rounds as usize, "round"), count(self.loops as usize, "loop"));
+        let (rounds, loops) =
+            (count(self.rounds as usize, "round"), count(self.loops as usize, "loop"));
         fact("Effort", format!("{rounds} in {loops}, {about}{:.2} USD", self.cost.usd));
         let unpushed = self.fixes.values().flatten().filter(|fix| !fix.is_pushed).count();
         if unpushed > 0 {
-            fact("Not pushed", format!("{}, which the remote branch lacks", count(unpushed, "fix")));
+            fact(
+                "Not pushed",
+                format!("{}, which the remote branch lacks", count(unpushed, "fix")),
+            );
         }
         text
     }

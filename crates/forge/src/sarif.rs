@@ -13,7 +13,7 @@ pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
     let it = &result.summary;
     let remains = |finding: &&Finding| match finding.status {
         FindingStatus::Rejected => false,
-        FindingStatus::Fixed => !it.applied,
+        FindingStatus::Fixed => !it.applied && it.pushed_to.is_none(),
         _ => true,
     };
     let findings: Vec<_> = result.findings.iter().filter(remains).collect();
@@ -23,12 +23,18 @@ pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
     // To a reader, no results means a clean tree, unless it is told that the run failed.
     let has_verdict = matches!(
         it.outcome,
-        Some(Outcome::Converged | Outcome::Approved | Outcome::ChangesRequested | Outcome::Unresolved)
+        Some(
+            Outcome::Converged
+                | Outcome::Approved
+                | Outcome::ChangesRequested
+                | Outcome::Unresolved
+        )
     );
     let standing = it.outcome.as_ref().map_or(it.state.as_str(), Outcome::as_str);
     let mut invocation = json!({"executionSuccessful": has_verdict});
     if !has_verdict {
-        let text = redactor.redact(&format!("{standing}: {}", it.reason.as_deref().unwrap_or("no verdict")));
+        let text = redactor
+            .redact(&format!("{standing}: {}", it.reason.as_deref().unwrap_or("no verdict")));
         invocation["toolExecutionNotifications"] =
             json!([{"level": "error", "message": message(&text)}]);
     }
@@ -69,9 +75,12 @@ fn entry(finding: &Finding, redactor: &Redactor) -> Value {
         "locations": [{"physicalLocation": location}],
         "properties": {"id": finding.id, "severity": finding.severity, "status": finding.status},
     });
-    if let FindingStatus::Skipped | FindingStatus::Deferred | FindingStatus::Dismissed = finding.status {
+    if let FindingStatus::Skipped | FindingStatus::Deferred | FindingStatus::Dismissed =
+        finding.status
+    {
         let why = redactor.redact(&finding.reason);
-        entry["suppressions"] = json!([{"kind": "external", "status": "accepted", "justification": why}]);
+        entry["suppressions"] =
+            json!([{"kind": "external", "status": "accepted", "justification": why}]);
     }
     entry
 }

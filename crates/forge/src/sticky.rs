@@ -27,7 +27,8 @@ pub fn post(forge: &dyn Forge, pull: &Pull, body: &Body, known: Option<u64>) -> 
         };
         let ours = marked.into_iter().find(is_ours);
         let replacing = ours.as_ref().map(|it| it.id);
-        let written = ours.filter(is_current).map_or_else(|| forge.write(pull, replacing, body), Ok);
+        let written =
+            ours.filter(is_current).map_or_else(|| forge.write(pull, replacing, body), Ok);
         match written {
             Ok(Comment { id, url, .. }) => return Ok(Posted { id, url }),
             // The next listing shows whether the write was stored, or the comment deleted.

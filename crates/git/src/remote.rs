@@ -40,7 +40,8 @@ pub struct PushCommand {
 impl Remotes {
     /// `upstream` and `origin` come first.
     pub fn names(&self) -> Vec<&str> {
-        let names = self.0.iter().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
+        let names =
+            self.0.iter().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
         let mut names: Vec<_> = names.collect();
         names.sort_by_key(|name| (*name != "upstream", *name != "origin", *name));
         names.dedup();

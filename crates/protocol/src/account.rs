@@ -84,6 +84,10 @@ sent! {
         pub changed: bool,
         /// The fixes have reached the user's branch or files.
         pub applied: bool,
+        /// The remote branch that has the fixes from rlctl, such as `origin/feat`.
+        pub pushed_to: Option<String>,
+        /// Where this loop's account was posted.
+        pub comment_url: Option<String>,
         /// The verdict is not about the code as it is now: the branch moved, or a fix was dropped.
         pub stale: bool,
         pub created_at: i64,
@@ -155,6 +159,13 @@ sent! {
         /// The file from which `setup` or the check was guessed, if one was.
         pub detected_from: Option<String>,
         pub maturity: String,
+        /// What declared that maturity, if the pull request did.
+        pub maturity_reason: Option<String>,
+        pub pull_request: Option<PullRequest>,
+        /// What becomes of the work at the end: `keep`, `apply` or `push`.
+        pub deliver: String,
+        /// The account is posted at the end.
+        pub comment: bool,
         pub max_rounds: u32,
         pub max_cost: f64,
         pub max_time: String,
@@ -172,6 +183,15 @@ sent! {
         /// The folder, if the loop works in the user's own.
         pub in_place: Option<String>,
         pub warnings: Vec<String>,
+    }
+
+    /// The pull request or merge request that a loop started with.
+    pub struct PullRequest {
+        pub number: u64,
+        pub url: String,
+        pub title: String,
+        /// The loop is on the forge's copy, and not on a local branch.
+        pub fetched: bool,
     }
 
     /// An agent as it is set up for one role.

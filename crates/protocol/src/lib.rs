@@ -15,8 +15,8 @@ pub mod review;
 mod words;
 
 pub use account::{
-    Checked, Cost, Evaluation, Finding, Fix, LeftOut, Loop, LoopId, LoopResult, Plan, Round, Run,
-    Seat, Steering, Tally, Tokens, Turn,
+    Checked, Cost, Evaluation, Finding, Fix, LeftOut, Loop, LoopId, LoopResult, Plan, PullRequest,
+    Round, Run, Seat, Steering, Tally, Tokens, Turn,
 };
 pub use discover::openrpc;
 pub use error::{Error, ErrorKind};
@@ -45,7 +45,7 @@ pub mod parts {
 pub const PROTOCOL: u32 = 1;
 
 /// What a daemon of this version can do.
-pub const CAPABILITIES: &[&str] = &["loops.v1", "review.v1", "gate.v1", "prompts.v1"];
+pub const CAPABILITIES: &[&str] = &["loops.v1", "review.v1", "gate.v1", "forge.v1", "prompts.v1"];
 
 /// Set in every run. A loop cannot be started under it.
 pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";

@@ -173,6 +173,15 @@ methods! {
     /// Brings the work of a loop that has ended, or of a paused prompt loop, to the user's branch or files.
     "loop.apply" Apply(id: LoopId, env: Env) -> Delivered {}
 
+    /// Does as `loop.apply`, then pushes. The push is never forced.
+    "loop.push" Push(id: LoopId, env: Env) -> Loop {}
+
+    /// Writes the branch's account as the one comment on its open pull request.
+    "loop.comment" Comment(id: LoopId, env: Env) -> Commented {
+        /// Only return the text, which any loop has at any time.
+        dry_run: bool,
+    }
+
     /// Takes back the last `loop.apply`.
     "loop.undo" Undo(id: LoopId, env: Env) -> Loop {}
 
@@ -260,6 +269,14 @@ sent! {
         pub summary: Loop,
         /// The branch had moved, so the fixes were committed anew on top, where no check has run.
         pub replayed: bool,
+    }
+
+    /// A loop's account, as it is posted.
+    pub struct Commented {
+        /// Markdown.
+        pub body: String,
+        /// Null after a dry run.
+        pub url: Option<String>,
     }
 
     /// How to open a loop's conversation.

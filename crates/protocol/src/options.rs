@@ -55,6 +55,8 @@ options! {
     pub struct FixOptions {
         /// The default is the branch checked out at `cwd`.
         branch: String,
+        /// Fetch the pull request of this number, and work on it in place of a branch.
+        pr: u64,
         base: String,
         scope: Scope,
         check: Command,
@@ -63,8 +65,10 @@ options! {
         allow: Vec<String>,
         protect: Vec<String>,
         exclude: Vec<String>,
-        /// `keep` or `apply`.
+        /// `keep`, `apply` or `push`.
         deliver: String,
+        /// Post the account on the pull request at the end.
+        comment: bool,
         agent: String,
         /// For the roles that `agent` fills.
         model: String,

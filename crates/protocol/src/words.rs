@@ -208,6 +208,7 @@ open_enum! {
         Setup = "setup",
         Check = "check",
         Commit = "commit",
+        Push = "push",
     }
 }
 

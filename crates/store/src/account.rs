@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rlctl_engine::{FindingId, Sha, StepKey, Time, Usd};
+use rlctl_engine::{FindingId, Sha, Shared, StepKey, Time, Usd};
 use rlctl_protocol::{Finding, Kind, Loop, LoopId, LoopResult, Round, Run, Tokens, parts};
 use rusqlite::{Connection, Row, ToSql, params};
 
@@ -173,6 +173,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         blocking: row.get("blocking")?,
         suggestions: row.get("suggestions")?,
     };
+    let (Shared { push, comment }, head) = (row.json("shared")?, row.word("head")?);
     let wire = parts::Loop {
         id: row.get("id")?,
         kind: row.word("kind")?,
@@ -194,6 +195,10 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         changed: row.get::<_, Option<String>>("head_tree")? != row.get("start_tree")?
             || row.get("fixes")?,
         applied: row.get("applied")?,
+        pushed_to: push
+            .filter(|push| Some(&push.fixes) == Option::as_ref(&head))
+            .map(|push| push.to),
+        comment_url: comment.map(|comment| comment.url),
         stale: row.get("altered")?,
         created_at: row.get("created_at")?,
         ended_at: row.get("ended_at")?,

@@ -11,6 +11,7 @@ mod load;
 mod open;
 mod review;
 mod save;
+mod whole;
 
 use std::path::PathBuf;
 
@@ -22,6 +23,7 @@ pub use ledger::{LedgerHistory, LedgerName};
 pub use load::Saved;
 pub use review::{Baseline, Conversation};
 pub use save::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
+pub use whole::Whole;
 
 /// One connection. In WAL mode a second one can read while this one waits to write.
 #[derive(Debug)]

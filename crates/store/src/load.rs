@@ -80,6 +80,7 @@ impl Store {
         let mut book = Book::new(head, Ledger::new(rows(self, "findings", id, ledger::finding)?));
         book.check = row.word("check_status")?;
         book.altered = row.get("altered")?;
+        book.shared = row.json("shared")?;
         book.agenda = self.agenda(id)?;
         book.steering = rows(self, "steering", id, |row| {
             Ok(Steer { round: row.get("round")?, text: row.get("text")? })

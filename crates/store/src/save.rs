@@ -155,6 +155,14 @@ impl Writer<'_> {
             self.write_run(run)?;
         }
         self.write_lists()?;
+        let shared = &change.after.book.shared;
+        if change.before.as_ref().is_some_and(|was| was.book.shared != *shared) {
+            execute(
+                db,
+                "UPDATE loops SET shared = ? WHERE id = ?",
+                params![to_string(shared)?, id],
+            )?;
+        }
         if let Some(opinion) = &change.after.book.opinion {
             execute(db, "REPLACE INTO opinions VALUES (?, ?)", params![id, to_string(opinion)?])?;
         }
@@ -318,6 +326,7 @@ impl Writer<'_> {
             ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", book.rounds.len()),
             ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", book.fixes.len()),
             ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
+            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
             ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
         ] {
             execute(db, sql, params![id, length])?;

@@ -86,5 +86,7 @@ async fn restart(
     let rounds_left =
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
     let (limits, book) = (spec.settings.limits.clone(), saved.account.book.clone());
-    Ok(Loop::new(spec.brief(), limits, rounds_left, book).succeeding(&status, last_key))
+    Ok(Loop::new(spec.brief(), limits, rounds_left, book)
+        .sharing(spec.sharing())
+        .succeeding(&status, last_key))
 }

@@ -117,9 +117,14 @@ impl Actor {
                 let verb = match errand {
                     Errand::Apply => "apply",
                     Errand::Undo => "undo",
+                    Errand::Push => "push",
+                    Errand::Comment => "comment for",
                     Errand::Drop(_) => "drop a fix of",
                     Errand::Detach => "detach from",
                 };
+                if errand == Errand::Comment {
+                    self.require_latest(verb).await?;
+                }
                 let mut engine = self.engine.clone();
                 engine.request(errand).map_err(|refusal| refused(verb, id, refusal))?;
                 self.take_environment(engine, env).await?;
@@ -127,7 +132,7 @@ impl Actor {
             }
             Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
             Request::Resume(changes, word) => {
-                self.require_latest().await?;
+                self.require_latest("resume").await?;
                 self.amend(*changes, "resume", true, |engine, it| engine.resume(it, word)).await?;
                 let agents = self.context.spec.agents.keys();
                 agents.for_each(|agent| self.daemon.admission.forget_limits(agent));
@@ -154,13 +159,13 @@ impl Actor {
     }
 
     /// Two fix loops must not both add to a branch's ledger.
-    async fn require_latest(&self) -> Result<()> {
+    async fn require_latest(&self, verb: &str) -> Result<()> {
         let id = self.id;
         let latest = self.daemon.db.read(move |store| store.summary(id)).await?.latest;
         if latest == id || self.context.spec.kind() != Kind::Fix {
             return Ok(());
         }
-        let message = format!("cannot resume loop {id}: loop {latest} has taken over its branch");
+        let message = format!("cannot {verb} loop {id}: loop {latest} has taken over its branch");
         let hint = format!("see `rlctl status {latest}`, or run `rlctl start`");
         Err(Error::new(ErrorKind::InvalidState, message).hint(hint))
     }
@@ -253,6 +258,7 @@ fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
         Refusal::Ended(_) => "start a new loop".into(),
         Refusal::Busy => "try again in a moment".into(),
         Refusal::Applied => format!("run `rlctl undo {id}` first"),
+        Refusal::Pushed => "revert the commit with git".into(),
         Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),
         _ => format!("see `rlctl result {id}`"),
     };

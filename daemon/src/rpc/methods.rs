@@ -45,6 +45,8 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
         act(daemon, call.id, Request::Errand(Errand::Detach, call.env))
     })?;
     module.add(apply)?;
+    module.add(push)?;
+    module.add(comment)?;
     module.add(|daemon, call: method::Undo| {
         act(daemon, call.id, Request::Errand(Errand::Undo, call.env))
     })?;
@@ -153,6 +155,23 @@ async fn apply(
     let book = daemon.db.read(move |store| store.load(id)).await?.account.book;
     let replayed = book.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
     Ok(parts::Delivered { summary, replayed }.into())
+}
+
+async fn push(daemon: Arc<Daemon>, method::Push { id, env, .. }: method::Push) -> Result<Loop> {
+    // Before the apply, so that work with nowhere to go leaves the branch as it is.
+    daemon.require_destination(id, env.clone()).await?;
+    act(daemon, id, Request::Errand(Errand::Push, env)).await
+}
+
+async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::Commented> {
+    let method::Comment { id, env, dry_run, .. } = call;
+    let mut url = None;
+    if dry_run != Some(true) {
+        start::refuse_nested(&env)?;
+        let request = Request::Errand(Errand::Comment, env.clone());
+        url = act(daemon.clone(), id, request).await?.comment_url;
+    }
+    Ok(parts::Commented { body: daemon.markdown(id, env).await?, url }.into())
 }
 
 async fn dismiss(

@@ -121,7 +121,7 @@ impl Ground {
         Ok(ground)
     }
 
-    fn of_subject(
+    pub fn of_subject(
         home: &Home,
         cwd: &Path,
         checkout: &Checkout,
@@ -207,6 +207,7 @@ impl Ground {
             guidelines: project.guidelines,
             conventions: project::conventions(&repo, &target.base.commit)?,
             focus: focus.unwrap_or_default(),
+            pull: None,
             commits,
             target,
             settings,
@@ -233,7 +234,8 @@ impl Draft {
             if target.uncommitted { at.tree.clone() } else { at.commit.clone() }
         };
         let change = (name(&target.base), name(&target.start));
-        let inputs = (change, seats, agents, guidelines, conventions, focus, settings);
+        let description = self.spec.pull.as_ref().map(|pull| &pull.description);
+        let inputs = (change, description, seats, agents, guidelines, conventions, focus, settings);
         Ok(sha256(serde_json::to_vec(&(crate::VERSION, inputs))?))
     }
 
@@ -254,7 +256,8 @@ impl Draft {
             book.agenda =
                 Some(Agenda::new(it.pace.clone(), it.prompts.clone(), target.start.clone()));
         }
-        let mut engine = Loop::new(spec.brief(), spec.settings.limits.clone(), rounds_left, book);
+        let mut engine = Loop::new(spec.brief(), spec.settings.limits.clone(), rounds_left, book)
+            .sharing(spec.sharing());
         let now = clock::now();
         engine.next(now);
         let place = Place {

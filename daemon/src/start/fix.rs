@@ -7,14 +7,16 @@ use rlctl_engine::{FindingStatus, Ledger, Mode};
 use rlctl_protocol::{Env, FixOptions, Home};
 use rlctl_store::LedgerHistory;
 
-use super::Cast;
 use super::draft::{self, Draft, Ground};
+use super::{Cast, pull};
 use crate::spec::Purpose;
 use crate::{Error, Result};
 
 pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draft> {
     let checkout = draft::git(cwd, &env)?.discover(cwd)?;
-    let ground = Ground::change(home, cwd, &checkout, options, None)?;
+    let (subject, pull) = pull::subject(home, &checkout, &env, options)?;
+    let mut ground = Ground::of_subject(home, cwd, &checkout, subject, options)?;
+    let pull = pull.map(|found| found.inform(&mut ground));
     ground.require_change(Some(&checkout))?;
     let mode = mode(options, &ground.settings)?;
     if mode != Mode::NoFix && !ground.target.uncommitted {
@@ -22,7 +24,9 @@ pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> 
     }
     let cast = Cast::new(&ground.settings, options, mode, &env)?;
     let purpose = Purpose::Fix { mode, reviewed_before: Vec::new() };
-    ground.into_draft(env, purpose, cast, options.focus.clone())
+    let mut draft = ground.into_draft(env, purpose, cast, options.focus.clone())?;
+    draft.spec.pull = pull;
+    draft.settle_sharing(home, options.deliver.is_some(), options.comment.is_some())
 }
 
 fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {

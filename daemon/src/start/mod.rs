@@ -6,6 +6,7 @@ mod draft;
 mod fix;
 mod project;
 mod prompt;
+mod pull;
 mod review;
 mod route;
 mod target;

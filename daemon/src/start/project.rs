@@ -145,7 +145,8 @@ fn guidelines(
 
 /// The options that are also config keys.
 fn flags(options: &FixOptions) -> Result<Layer> {
-    const NOT_KEYS: [&str; 10] = [
+    const NOT_KEYS: [&str; 11] = [
+        "pr",
         "branch",
         "scope",
         "model",

@@ -93,7 +93,8 @@ pub(super) fn draft(
         pace,
         prompts,
     };
-    ground.into_draft(env, Purpose::Prompt(assignment), cast, None)
+    let draft = ground.into_draft(env, Purpose::Prompt(assignment), cast, None)?;
+    draft.settle_sharing(home, options.deliver.is_some(), false)
 }
 
 pub(super) fn require_done_signal(pace: &Pace, check: Option<&str>) -> Result<()> {

@@ -113,7 +113,7 @@ impl Performer {
     }
 
     /// Whether the command passed, and the end of its output.
-    fn verdict(&mut self, ending: &Ending) -> Result<(bool, String)> {
+    pub(super) fn verdict(&mut self, ending: &Ending) -> Result<(bool, String)> {
         let output = tail(&self.task.dir().stdout_path());
         if let Some(mut failure) = ending.interruption(&self.task) {
             if failure.kind == FailureKind::TimedOut {

@@ -9,7 +9,7 @@ use rlctl_agents::Agent;
 use rlctl_engine::Sha;
 use rlctl_git::{Checkout, Git, Repo};
 use rlctl_process::RunDir;
-use rlctl_protocol::{Env, LoopId};
+use rlctl_protocol::{Env, Home, LoopId};
 
 use super::Parts;
 use crate::admission::Admission;
@@ -27,6 +27,7 @@ pub(crate) struct Context {
     pub id: LoopId,
     pub spec: Spec,
     pub folders: Folders,
+    pub(super) home: Home,
     pub git_lock: Option<Arc<File>>,
     pub(super) admission: Arc<Admission>,
     pub(super) db: Arc<Db>,
@@ -70,6 +71,7 @@ impl Context {
         Ok(Self {
             id,
             spec,
+            home: daemon.home.clone(),
             folders,
             git_lock,
             admission,

@@ -11,6 +11,7 @@ mod notes;
 mod opinion;
 mod prompt;
 mod run;
+mod share;
 mod work;
 
 use std::sync::Arc;
@@ -121,6 +122,8 @@ impl Performer {
                 blocking(move || deliver::plan_undo(&task, applied)).await
             }
             Action::Deliver(plan) => blocking(move || deliver::carry_out(&task, plan)).await,
+            Action::Push { commit } => self.push(commit).await,
+            Action::Comment { outcome, reason } => self.comment(outcome, reason).await,
             Action::Sleep { until } => tokio::select! {
                 () = clock::sleep_until(until, clock::now) => Ok(Output::Done),
                 _ = self.stopping.wait_for(Option::is_some) => Err(Error::stopped()),

@@ -42,6 +42,7 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
         conventions: spec.conventions.clone(),
         prototype: spec.settings.policy.maturity == Maturity::Prototype,
         commits: spec.commits.clone(),
+        pull_request: spec.pull.as_ref().map(|it| it.description.clone()).unwrap_or_default(),
         diff: part.map(|part| part.diff.clone()).unwrap_or_default(),
         other_files: other_files.into_iter().take(MAX_OTHER_FILES).cloned().collect(),
         own_diff: side_diff(repo, &spec.target.start.commit, head)?,

@@ -37,7 +37,7 @@ pub(super) enum Ending {
 }
 
 pub(super) async fn adopt(task: &Task) -> Holdings {
-    let under_way = task.step.action.is_run() && task.is_launched();
+    let under_way = (task.step.action.is_run() || task.is_push()) && task.is_launched();
     let (true, Ok(mut demand)) = (under_way, task.demand()) else { return Holdings::default() };
     if let Demand::Agent { budget, .. } = &mut demand
         && let Ok(Ok(micros)) =
@@ -96,9 +96,11 @@ impl Performer {
             return Err(Error::stopped());
         }
         // Not raced against a stop: the reset would go on behind the back of the next step.
-        let (lease, warnings) = context.workspace()?.lease(at, access).await?;
-        self.holdings.lease = Some(lease);
-        self.notes.extend(warnings);
+        if !self.task.is_push() {
+            let (lease, warnings) = context.workspace()?.lease(at, access).await?;
+            self.holdings.lease = Some(lease);
+            self.notes.extend(warnings);
+        }
 
         let mut notice = Some(Notice::Queued(step.key));
         let queued = || drop(notice.take().map(|notice| self.notices.send(notice)));
@@ -218,6 +220,11 @@ impl Task {
         self.context.folders.run(self.step.key)
     }
 
+    /// The one run that needs no worktree.
+    fn is_push(&self) -> bool {
+        matches!(self.step.action, Action::Push { .. })
+    }
+
     fn is_launched(&self) -> bool {
         !matches!(self.dir().state(), Ok(State::NotStarted))
     }
@@ -250,6 +257,7 @@ impl Task {
             Action::Agent { job, .. } => (job.role().to_string().into(), job.finding()),
             Action::Setup { .. } => (Role::Setup, None),
             Action::Check { .. } => (Role::Check, None),
+            Action::Push { .. } => (Role::Push, None),
             _ => (Role::Commit, None),
         };
         let seat = self.agent()?.map(|(seat, _)| seat);

@@ -46,6 +46,7 @@ fn a_project_cannot_set_the_users_keys() {
         "prices.m = { input = 0, output = 0 }",
         "deliver = 'apply'",
         "comment = false",
+        "forges.'git.test'.api_url = 'https://elsewhere.test'",
         "fix.prompt_file = '/dev/null'",
         "limits.unknown_run_cost = 1",
         "limits.max_window_percent = 1",

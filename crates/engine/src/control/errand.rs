@@ -1,8 +1,9 @@
-//! What is done with a loop's work while the loop is at rest: apply, undo and drop.
+//! What is done with a loop's work while the loop is at rest: apply, undo, drop, push and comment.
 
 use serde::{Deserialize, Serialize};
 
 use super::Refusal;
+use super::share::{Share, Sharing};
 use crate::fix::Dropping;
 use crate::machine::Machine;
 use crate::{
@@ -14,6 +15,8 @@ pub enum Errand {
     Apply,
     Undo,
     Drop(FindingId),
+    Push,
+    Comment,
     /// Take in what the user changed while attached.
     Detach,
 }
@@ -25,6 +28,11 @@ pub(super) struct Errands {
     /// That has been seen to, for the end that is under way.
     end_is_handled: bool,
     active: Option<Active>,
+    /// What follows `active`, in order.
+    #[serde(default)]
+    then: Vec<Share>,
+    #[serde(default)]
+    pub sharing: Sharing,
     result: Option<Result<(), Failure>>,
 }
 
@@ -34,13 +42,15 @@ enum Active {
     Apply(Option<Move>),
     Undo(Option<Move>),
     Drop(Box<Dropping>),
+    Share(Share),
     /// Every errand begins by taking in the user's changes, and this one does no more.
     Detach,
 }
 
 impl Errands {
     pub fn new(apply_at_end: bool) -> Self {
-        Self { apply_at_end, end_is_handled: false, active: None, result: None }
+        let (active, then, sharing, result) = Default::default();
+        Self { apply_at_end, end_is_handled: false, active, then, sharing, result }
     }
 
     pub fn is_active(&self) -> bool {
@@ -53,7 +63,12 @@ impl Errands {
             (Errand::Detach, Machine::Prompt(_)) => Active::Detach,
             (_, Machine::Prompt(machine)) if machine.is_in_place() => return Err(Refusal::InPlace),
             (_, Machine::Review(_)) => return Err(Refusal::WrongKind),
-            (Errand::Apply, _) if !book.has_changes() => return Err(Refusal::NoFixes),
+            (Errand::Apply | Errand::Push, _) if !book.has_changes() => {
+                return Err(Refusal::NoFixes);
+            }
+            (Errand::Push, _) => self.pushing(true),
+            (Errand::Comment, Machine::Fix(_)) => Active::Share(Share::Comment),
+            (Errand::Drop(_), _) if book.shared.push.is_some() => return Err(Refusal::Pushed),
             (Errand::Apply, _) => Active::Apply(None),
             (Errand::Undo, _) if book.deliveries.is_empty() => return Err(Refusal::NotApplied),
             (Errand::Undo, _) => Active::Undo(None),
@@ -63,35 +78,82 @@ impl Errands {
             (Errand::Drop(id), Machine::Fix(machine)) => {
                 Active::Drop(Box::new(Dropping::new(machine, book, id)?))
             }
-            (Errand::Drop(_) | Errand::Detach, _) => return Err(Refusal::WrongKind),
+            (Errand::Drop(_) | Errand::Detach | Errand::Comment, _) => {
+                return Err(Refusal::WrongKind);
+            }
         });
         Ok(())
     }
 
-    /// Applies unasked only what is vouched for: fixes that passed the check and were reviewed
-    /// afterwards, or the work of a prompt loop that completed.
     pub fn at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
-        let due = self.apply_at_end && book.has_changes() && !book.is_applied();
-        if std::mem::replace(&mut self.end_is_handled, true) || !due {
+        if std::mem::replace(&mut self.end_is_handled, true) {
+            return;
+        }
+        self.deliver_at_end(outcome, machine, book);
+        // A loop that was called off must not overwrite the account of one that finished.
+        if self.sharing.comment && outcome != Outcome::Cancelled {
+            match self.active {
+                Some(_) => self.then.push(Share::Comment),
+                None => self.active = Some(Active::Share(Share::Comment)),
+            }
+        }
+    }
+
+    /// Has a push that is under way stopped, and says whether there is one.
+    pub fn cancel_push(&mut self) -> bool {
+        let Some(Active::Share(Share::Push { is_cancelled, .. })) = &mut self.active else {
+            return false;
+        };
+        *is_cancelled = true;
+        true
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self.active, Some(Active::Share(Share::Push { is_cancelled: true, .. })))
+    }
+
+    /// The work goes through the local branch, or the next `git push` there would be refused.
+    fn pushing(&mut self, is_asked: bool) -> Active {
+        let push = Share::Push { is_asked, is_cancelled: false };
+        if self.sharing.remote_only {
+            return Active::Share(push);
+        }
+        self.then.push(push);
+        Active::Apply(None)
+    }
+
+    fn delivering(&mut self) -> Option<Active> {
+        Some(if self.sharing.push { self.pushing(false) } else { Active::Apply(None) })
+    }
+
+    /// Delivers unasked only what is vouched for: fixes that passed the check and were reviewed
+    /// afterwards, or the work of a prompt loop that completed.
+    fn deliver_at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
+        let is_delivered = if self.sharing.push { book.is_pushed() } else { book.is_applied() };
+        let done = if self.sharing.push { "pushed" } else { "applied" };
+        if !self.apply_at_end || !book.has_changes() || is_delivered {
             return;
         }
         let Machine::Fix(machine) = machine else {
             match outcome {
-                Outcome::Completed => self.active = Some(Active::Apply(None)),
-                _ => book.note(format!(
-                    "The work was not applied, because the loop ended as {outcome}."
-                )),
+                Outcome::Completed => self.active = self.delivering(),
+                _ => book
+                    .note(format!("The work was not {done}, because the loop ended as {outcome}.")),
             }
             return;
         };
         if matches!(outcome, Outcome::Cancelled | Outcome::Stalled) {
-            book.note(format!("The fixes were not applied, because the loop ended as {outcome}."));
+            book.note(format!("The fixes were not {done}, because the loop ended as {outcome}."));
         } else if matches!(book.check, CheckStatus::Failed | CheckStatus::Pending) {
-            book.note("The fixes were not applied, because they have not passed the check.");
+            book.note(format!(
+                "The fixes were not {done}, because they have not passed the check."
+            ));
         } else if !machine.vouches_for_head(book) {
-            book.note("The fixes were not applied, because no complete review has seen them all.");
+            book.note(format!(
+                "The fixes were not {done}, because no complete review has seen them all."
+            ));
         } else {
-            self.active = Some(Active::Apply(None));
+            self.active = self.delivering();
         }
     }
 
@@ -100,9 +162,16 @@ impl Errands {
         self.end_is_handled = false;
     }
 
-    pub fn next(&mut self, machine: &mut Machine, book: &mut Book) -> Option<Action> {
+    /// `end` is the outcome and its reason, unless the loop is only paused.
+    pub fn next(
+        &mut self,
+        machine: &mut Machine,
+        book: &mut Book,
+        end: Option<(Outcome, &str)>,
+    ) -> Option<Action> {
         let (delivered, to) = (book.deliveries.last(), book.head.commit.clone());
-        let step = match (self.active.as_mut()?, machine) {
+        let step = match (self.active.as_mut()?, &mut *machine) {
+            (Active::Share(share), _) => share.action(self.sharing, book, end),
             (Active::Apply(Some(plan)) | Active::Undo(Some(plan)), _) => {
                 Ok(Some(Action::Deliver(plan.clone())))
             }
@@ -125,7 +194,7 @@ impl Errands {
             Ok(Some(action)) => return Some(action),
             ended => self.finish(book, ended.map(|_| ())),
         }
-        None
+        self.next(machine, book, end)
     }
 
     pub fn record(
@@ -135,9 +204,18 @@ impl Errands {
         action: &Action,
         output: Result<Output, Failure>,
     ) {
+        let is_cancelled = self.is_cancelled();
         let progress = match (self.active.as_mut(), machine, output) {
             (None | Some(Active::Detach), ..) => Ok(()),
-            (.., Err(Failure { kind: FailureKind::Stopped, .. })) => Ok(()),
+            (.., Err(Failure { kind: FailureKind::Stopped, .. })) if !is_cancelled => Ok(()),
+            (Some(Active::Share(_)), _, Err(Failure { kind: FailureKind::Lost, .. })) => {
+                let lost = Failure::new(FailureKind::Lost, "the push was cut off");
+                Err(lost.with_hint("`rlctl push` is safe to repeat"))
+            }
+            (Some(Active::Share(share)), _, Ok(output)) => {
+                share.record(book, action, output);
+                return self.finish(book, Ok(()));
+            }
             (Some(Active::Drop(dropping)), Machine::Fix(machine), output) => {
                 dropping.record(machine, book, action, output)
             }
@@ -170,14 +248,20 @@ impl Errands {
     }
 
     fn finish(&mut self, book: &mut Book, result: Result<(), Failure>) {
-        self.active = None;
-        match result {
-            Err(failure) if self.end_is_handled => {
+        if result.is_err() {
+            self.then.retain(|share| *share == Share::Comment);
+        }
+        let next = (!self.then.is_empty()).then(|| Active::Share(self.then.remove(0)));
+        match (std::mem::replace(&mut self.active, next), result) {
+            (Some(Active::Share(share)), Err(failure)) if self.end_is_handled => {
+                book.note(format!("{}: {}", share.undone(), failure.with_cure()));
+            }
+            (_, Err(failure)) if self.end_is_handled => {
                 let what = if book.agenda.is_some() { "work" } else { "fixes" };
                 book.note(format!("The {what} could not be applied: {}", failure.with_cure()));
             }
-            _ if self.end_is_handled => {}
-            result => self.result = Some(result),
+            _ if self.end_is_handled || self.is_active() => {}
+            (_, result) => self.result = Some(result),
         }
     }
 }

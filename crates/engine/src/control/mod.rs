@@ -4,6 +4,7 @@ mod errand;
 mod purse;
 mod request;
 mod retry;
+mod share;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub(crate) use self::purse::Allowance;
 use self::purse::Purse;
 pub use self::request::{Amendment, Commands, Refusal};
 use self::retry::{Hold, Retries, Ruling};
+pub use self::share::{Posted, Pushed, Shared, Sharing};
 use crate::machine::Machine;
 use crate::{
     Action, Book, Brief, Cost, Failure, FailureKind, Limits, Outcome, Pause, State, Status, Step,
@@ -99,6 +101,12 @@ impl Loop {
             holds_worktree: false,
             pausing: false,
         }
+    }
+
+    #[must_use]
+    pub fn sharing(mut self, sharing: Sharing) -> Self {
+        self.errands.sharing = sharing;
+        self
     }
 
     /// Takes over from a loop whose checkpoint cannot be read. `self` must be new, made from that
@@ -200,6 +208,7 @@ impl Loop {
     /// Whether the steps in flight should stop, and how soon.
     pub fn urgency(&self) -> Option<Urgency> {
         match self.course {
+            _ if self.errands.is_cancelled() => Some(Urgency::Now),
             Course::Halting(_, urgency) if !self.errands.is_active() => Some(urgency),
             _ => None,
         }
@@ -395,7 +404,11 @@ impl Loop {
                 self.book.note("The loop ended before a round could be told what you said.");
             }
         }
-        let action = self.errands.next(&mut self.machine, &mut self.book);
+        let end = match &halt {
+            Halt::End(outcome, reason) => Some((*outcome, reason.as_str())),
+            Halt::Pause(..) => None,
+        };
+        let action = self.errands.next(&mut self.machine, &mut self.book, end);
         if let Some(action) = action.or((is_end && self.holds_worktree).then_some(Action::Release))
         {
             return self.issue(action, Usd::ZERO, Usd::ZERO);

@@ -47,6 +47,8 @@ pub enum Refusal {
     NotApplied,
     #[error("its fixes have been applied")]
     Applied,
+    #[error("its fixes have been pushed")]
+    Pushed,
     #[error("it has no finding {0}")]
     NoSuchFinding(FindingId),
     #[error("it has no fix for {0}")]
@@ -59,6 +61,9 @@ pub enum Refusal {
 impl Loop {
     /// Does nothing to a loop that has reached its end by itself.
     pub fn cancel(&mut self) {
+        if self.errands.cancel_push() {
+            return;
+        }
         let running = self.pending().any(|step| step.action.is_run());
         match self.course {
             Course::Halted(Halt::End(..)) => {}

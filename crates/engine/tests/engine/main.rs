@@ -18,6 +18,7 @@ mod repair;
 mod retries;
 mod reviews;
 mod rules;
+mod sharing;
 mod stall;
 mod tamper;
 mod triage;

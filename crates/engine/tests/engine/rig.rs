@@ -34,6 +34,8 @@ pub enum On {
     Accept,
     Plan,
     Deliver,
+    Push,
+    Comment,
     Sleep,
     Release,
 }
@@ -56,6 +58,8 @@ impl On {
             Action::Accept { .. } => Self::Accept,
             Action::PlanApply { .. } | Action::PlanUndo { .. } => Self::Plan,
             Action::Deliver(_) => Self::Deliver,
+            Action::Push { .. } => Self::Push,
+            Action::Comment { .. } => Self::Comment,
             Action::Sleep { .. } => Self::Sleep,
             Action::Release => Self::Release,
         }
@@ -279,6 +283,8 @@ impl Rig {
             | (Action::PlanUndo { applied: Move { from: to, to: from, .. } }, _) => {
                 Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
             }
+            (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
+            (Action::Comment { .. }, _) => Output::Posted(Posted { id: 1, url: "url".into() }),
             _ => Output::Done,
         })
     }

@@ -23,7 +23,10 @@ fn a_branch_goes_where_git_would_push_it() {
         ("git remote add other u", None),
         ("git remote add origin u", Some("origin feat")),
         // As after `git switch -c feat other/main`: the fixes must not land on main.
-        ("git config branch.feat.remote other; git config branch.feat.merge refs/heads/main", Some("other feat")),
+        (
+            "git config branch.feat.remote other; git config branch.feat.merge refs/heads/main",
+            Some("other feat"),
+        ),
         ("git config push.default upstream", Some("other main")),
         ("git config remote.pushDefault mine", Some("mine feat")),
         ("git config branch.feat.pushRemote origin", Some("origin feat")),
@@ -31,19 +34,30 @@ fn a_branch_goes_where_git_would_push_it() {
     for (script, expected) in steps {
         sandbox.sh(script);
         let to = sandbox.repo().remotes().unwrap().destination("feat");
-        assert_eq!(to.map(|to| format!("{} {}", to.remote, to.branch)).as_deref(), expected, "{script}");
+        assert_eq!(
+            to.map(|to| format!("{} {}", to.remote, to.branch)).as_deref(),
+            expected,
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn a_url_is_given_as_written_and_as_rewritten() {
-    let sandbox = Sandbox::new("git remote add origin f:o/r; git config url.https://forge.test/.insteadOf f:");
-    assert_eq!(sandbox.repo().remotes().unwrap().urls("origin"), ["f:o/r", "https://forge.test/o/r"]);
+    let sandbox = Sandbox::new(
+        "git remote add origin f:o/r; git config url.https://forge.test/.insteadOf f:",
+    );
+    assert_eq!(
+        sandbox.repo().remotes().unwrap().urls("origin"),
+        ["f:o/r", "https://forge.test/o/r"]
+    );
 }
 
 #[test]
 fn a_push_runs_the_hook_and_sends_no_tag() {
-    let sandbox = Sandbox::new(&format!("{ORIGIN}; save b; git tag -am v v; git config push.followTags true"));
+    let sandbox = Sandbox::new(&format!(
+        "{ORIGIN}; save b; git tag -am v v; git config push.followTags true"
+    ));
     sandbox.script("repo/.git/hooks/pre-push", "test -e ../allowed");
     assert!(matches!(push(&sandbox), (false, output) if !PushCommand::was_behind(&output)));
 
@@ -66,8 +80,13 @@ fn no_setting_forces_a_push() {
 #[test]
 fn a_fetch_changes_only_refs_of_our_own() {
     let sandbox = Sandbox::new(&format!("{ORIGIN}; git -C ../origin.git tag v"));
-    let fetch = |ours| sandbox.repo().fetch("origin", &[("refs/heads/main", ours)], Duration::from_secs(60));
+    let fetch = |ours| {
+        sandbox.repo().fetch("origin", &[("refs/heads/main", ours)], Duration::from_secs(60))
+    };
     fetch("refs/rlctl/x").unwrap();
     assert_fails!(fetch("refs/heads/x"), Error::InvalidRef { .. });
-    assert_eq!(sandbox.sh("git for-each-ref --format='%(refname)'"), "refs/heads/main\nrefs/rlctl/x");
+    assert_eq!(
+        sandbox.sh("git for-each-ref --format='%(refname)'"),
+        "refs/heads/main\nrefs/rlctl/x"
+    );
 }

@@ -1,0 +1,28 @@
+use rlctl_protocol::method;
+
+use crate::Result;
+use crate::exit::Exit;
+use crate::flags::Which;
+use crate::session::Session;
+
+/// Bring a loop's fixes to its branch, and push them
+///
+/// Your hooks and credentials apply. The push is never forced: if the remote has moved, both sides
+/// are kept.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+}
+
+pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let id = session.id_with_changes(args.which).await?;
+    let it = session.ask(&method::Push::new(id, session.env.clone())).await?;
+    session.print(&it, |page| {
+        page.line(format!("Pushed to {}.", it.pushed_to.as_deref().unwrap_or("the remote")));
+        if it.comment_url.is_some() {
+            page.line(format!("`rlctl comment {id}` brings the comment up to date."));
+        }
+    })?;
+    Ok(Exit::Success)
+}

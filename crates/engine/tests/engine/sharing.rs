@@ -1,0 +1,91 @@
+//! When a loop pushes and comments, and what a failure of either leaves.
+
+use rlctl_engine::*;
+
+use crate::rig::*;
+use crate::say::*;
+
+const BOTH: Sharing = Sharing { push: true, comment: true, remote_only: false };
+
+fn sharing(sharing: Sharing, adjust: impl FnOnce(&mut Plan)) -> Rig {
+    let mut rig = Rig::with(|plan| {
+        plan.brief.apply = true;
+        adjust(plan);
+    });
+    rig.engine = rig.engine.clone().sharing(sharing);
+    rig.finding([bug(1), bug(2)])
+}
+
+fn deliveries(rig: &Rig) -> Vec<On> {
+    let kinds = rig.log.iter().map(|step| On::of(&step.action));
+    kinds.filter(|kind| matches!(kind, On::Deliver | On::Push | On::Comment)).collect()
+}
+
+fn ask(mut rig: Rig, errand: Errand) -> Rig {
+    rig.engine.request(errand).unwrap();
+    let mut rig = rig.run();
+    assert_eq!(rig.engine.take_errand_result(), Some(Ok(())));
+    rig
+}
+
+#[test]
+fn the_end_applies_pushes_once_and_then_comments() {
+    let rig = sharing(BOTH, |_| {}).run().converged();
+    assert_eq!(deliveries(&rig), [On::Deliver, On::Push, On::Comment]);
+    assert!(rig.book().is_pushed() && rig.book().shared.comment.is_some());
+
+    let mut rig = sharing(Sharing { remote_only: true, ..BOTH }, |_| {}).run().converged();
+    assert_eq!(deliveries(&rig), [On::Push, On::Comment]);
+    assert_eq!(rig.engine.request(Errand::Drop(F1)), Err(Refusal::Pushed));
+}
+
+#[test]
+fn fixes_that_no_review_has_seen_are_not_pushed() {
+    let rig = sharing(BOTH, |_| {}).always(On::Review, fails(FailureKind::Other)).run();
+    assert!(!rig.book().fixes.is_empty());
+    assert_eq!(deliveries(&rig), [On::Comment]);
+}
+
+#[test]
+fn a_replay_onto_newer_commits_is_pushed_only_when_asked() {
+    let rig = sharing(BOTH, |_| {});
+    let (from, to) = (rig.plan.brief.start.commit.clone(), rig.plan.brief.base.commit.clone());
+    let replay = Move { from, to: to.clone(), replayed: true };
+    let rig = rig.on(On::Plan, [Reply::Says(Output::Plan(replay))]).run().converged();
+    assert_eq!(deliveries(&rig), [On::Deliver, On::Comment]);
+    assert_eq!(ask(rig, Errand::Push).steps(On::Push)[0].action, Action::Push { commit: to });
+}
+
+#[test]
+fn a_failure_changes_no_verdict_and_its_note_goes_once_it_is_made_good() {
+    for (kind, errand) in [(On::Push, Errand::Push), (On::Comment, Errand::Comment)] {
+        let rig = sharing(BOTH, |_| {}).on(kind, [fails(FailureKind::Other)]).run().converged();
+        assert_eq!(deliveries(&rig), [On::Deliver, On::Push, On::Comment]);
+        assert!(rig.book().notes[0].ends_with("the cause"), "{:?}", rig.book().notes);
+
+        let reviews = rig.steps(On::Review).len();
+        let rig = ask(rig, errand).converged();
+        assert_eq!((rig.book().notes.len(), rig.steps(On::Review).len()), (0, reviews));
+    }
+    let rig = sharing(BOTH, |_| {}).on(On::Deliver, [fails(FailureKind::Other)]).run().converged();
+    assert_eq!(deliveries(&rig), [On::Deliver, On::Comment]);
+}
+
+#[test]
+fn a_push_that_the_daemon_stopped_is_repeated_and_one_that_the_user_cancelled_is_not() {
+    let stopped =
+        || sharing(BOTH, |_| {}).on(On::Push, [fails(FailureKind::Stopped)]).run_to(On::Push);
+    assert!(stopped().run().converged().book().is_pushed());
+
+    let mut rig = stopped();
+    rig.engine.cancel();
+    assert_eq!(rig.engine.urgency(), Some(Urgency::Now));
+    assert!(!rig.run().converged().book().is_pushed());
+}
+
+#[test]
+fn a_cancelled_loop_shares_nothing() {
+    let mut rig = sharing(BOTH, |_| {}).run_to(On::Accept);
+    rig.engine.cancel();
+    assert_eq!(deliveries(&rig.run()), []);
+}

@@ -1,0 +1,56 @@
+use std::time::{Duration, Instant};
+
+use rlctl_forge::{Body, Forge, Host, Hosts, Kind, Patience, Redactor, Report, Site};
+use rlctl_protocol::{Env, LoopResult};
+use serde_json::{Value, json};
+
+use crate::mock::{Mock, TOKEN};
+
+pub const KINDS: [&str; 2] = ["github", "gitlab"];
+
+pub fn env(variables: &[(&str, &str)]) -> Env {
+    variables.iter().map(|&(name, value)| (name.into(), value.into())).collect()
+}
+
+/// `forge.test`, with its API at `api_url`.
+pub fn site(kind: &str, api_url: String) -> Site {
+    let kind = Some(if kind == "github" { Kind::GitHub } else { Kind::GitLab });
+    let hosts =
+        Hosts::new([("forge.test".into(), Host { kind, api_url: Some(api_url) })], &Env::new());
+    hosts.project("git@forge.test:team/shop.git").unwrap().site
+}
+
+pub fn patience() -> Patience {
+    Patience { deadline: Instant::now() + Duration::from_secs(50), pause: Some(Duration::ZERO) }
+}
+
+pub fn connect(kind: &str, mock: &Mock) -> Box<dyn Forge> {
+    let env = env(&[("GH_ENTERPRISE_TOKEN", TOKEN), ("GITLAB_TOKEN", TOKEN)]);
+    site(kind, mock.api_url(kind)).connect(&env, patience()).unwrap()
+}
+
+/// With `text` in every field that an agent writes.
+pub fn finding(number: usize, status: &str, text: &str) -> Value {
+    json!({
+        "id": format!("F{number}"), "title": text, "body": text, "file": text, "line": 3,
+        "severity": "high", "category": "correctness", "failure_scenario": text, "status": status,
+        "reason": text, "proven": false, "round": 1, "reported_by": [],
+    })
+}
+
+pub fn result(reason: &str, findings: Vec<Value>) -> LoopResult {
+    let cost = json!({"usd": 1.25, "estimated": false});
+    let result = json!({
+        "id": 1, "kind": "fix", "state": "done", "outcome": "unresolved", "reason": reason, "round": 1,
+        "cost": cost, "check": "passed", "tally": {"fixes": 0, "blocking": 0, "suggestions": 0},
+        "changed": false, "applied": false, "stale": false, "created_at": 0, "running_seconds": 1,
+        "seq": 1, "plan": {"check": "make test"}, "findings": findings, "fixes": [], "runs": [],
+        "rounds": [{"number": 1, "commit": "ab".repeat(20), "reviews": 1, "summary": "", "cost": cost}],
+        "left_out": [], "notes": [], "queue": [], "steering": [],
+    });
+    serde_json::from_value(result).unwrap()
+}
+
+pub fn body(reason: &str) -> Body {
+    Report::new(result(reason, Vec::new())).markdown(&Redactor::default())
+}

@@ -1,0 +1,267 @@
+//! A forge on loopback that speaks either API. The binary's tests use it too.
+//!
+//! The project `team/shop` has the forks `one/shop` and `two/shop`.
+
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::{Value, json};
+
+pub const TOKEN: &str = "made-up-forge-token";
+pub const US: u64 = 7;
+const PROJECTS: [&str; 3] = ["team/shop", "one/shop", "two/shop"];
+
+pub struct Mock {
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Numbered from 1. All go into `team/shop`.
+    pub pulls: Vec<Pull>,
+    pub comments: Vec<Comment>,
+    /// Each is used once.
+    pub faults: Vec<Fault>,
+    pub hides_user: bool,
+    pub hides_viewer: bool,
+    /// `METHOD TARGET`, and the token.
+    pub requests: Vec<(String, Option<String>)>,
+    last_id: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Pull {
+    pub from: &'static str,
+    pub branch: &'static str,
+    pub base: &'static str,
+    pub description: &'static str,
+    pub labels: Vec<&'static str>,
+    pub is_closed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: u64,
+    pub author: u64,
+    pub body: String,
+}
+
+/// The reply to the next request that holds `on`.
+#[derive(Default)]
+pub struct Fault {
+    pub on: &'static str,
+    pub status: u16,
+    pub headers: String,
+    pub message: String,
+    pub is_carried_out: bool,
+    pub deletes_comments: bool,
+}
+
+type Reply = (u16, String, Value);
+
+impl Pull {
+    pub fn new(from: &'static str, branch: &'static str) -> Self {
+        Self { from, branch, base: "main", ..Self::default() }
+    }
+}
+
+impl Fault {
+    pub fn new(on: &'static str, status: u16, headers: &str) -> Self {
+        Self { on, status, headers: headers.into(), ..Self::default() }
+    }
+}
+
+impl Mock {
+    pub fn new(pulls: impl IntoIterator<Item = Pull>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        // Real ids are past 32 bits.
+        let state =
+            State { pulls: pulls.into_iter().collect(), last_id: 1 << 33, ..State::default() };
+        let state = Arc::new(Mutex::new(state));
+        let shared = state.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                serve(&stream, &shared);
+            }
+        });
+        Self { url, state }
+    }
+
+    pub fn api_url(&self, kind: &str) -> String {
+        format!("{}/api/{}", self.url, if kind == "github" { "v3" } else { "v4" })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn bodies(&self) -> Vec<String> {
+        self.state().comments.iter().map(|comment| comment.body.clone()).collect()
+    }
+
+    pub fn count(&self, request: &str) -> usize {
+        self.state().requests.iter().filter(|(line, _)| line.contains(request)).count()
+    }
+}
+
+fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+    let header =
+        |name: &str| head.iter().find_map(|line| line.strip_prefix(name)).map(String::from);
+    let mut body = vec![0; header("content-length: ").map_or(0, |it| it.parse().unwrap())];
+    reader.read_exact(&mut body).ok()?;
+    let (line, token) = (head.first()?.rsplit_once(' ')?.0, header("authorization: Bearer "));
+
+    let mut state = state.lock().unwrap();
+    state.requests.push((line.into(), token.clone()));
+    let fault = state.faults.iter().position(|fault| line.contains(fault.on));
+    let fault = fault.map(|position| state.faults.remove(position));
+    let mut reply = (401, String::new(), json!({"message": format!("Bad credentials: {token:?}")}));
+    let is_allowed = token.map_or(line.starts_with("GET"), |token| token == TOKEN);
+    if is_allowed
+        && header("user-agent: ").is_some()
+        && fault.as_ref().is_none_or(|it| it.is_carried_out)
+    {
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        reply = state.route(line, &body).unwrap_or((
+            404,
+            String::new(),
+            json!({"message": "Not Found"}),
+        ));
+    }
+    if let Some(fault) = fault {
+        state.comments.retain(|_| !fault.deletes_comments);
+        reply = (fault.status, fault.headers, json!({"message": fault.message}));
+    }
+    let (status, headers, body) = (reply.0, reply.1, reply.2.to_string());
+    let headers: String = headers.lines().map(|line| format!("{line}\r\n")).collect();
+    let length = body.len();
+    let text = format!(
+        "HTTP/1.1 {status} Mock\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
+    );
+    stream.write_all(text.as_bytes()).ok()
+}
+
+impl State {
+    pub fn add(&mut self, author: u64, body: &str) -> Comment {
+        self.last_id += 1;
+        self.comments.push(Comment { id: self.last_id, author, body: body.into() });
+        self.comments.last().unwrap().clone()
+    }
+
+    /// Both lists of pull requests ignore their filters, as the real ones can.
+    fn route(&mut self, line: &str, body: &Value) -> Option<Reply> {
+        let (method, target) = line.split_once(' ')?;
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let path: Vec<_> = path.split_once("/api/")?.1.split('/').collect();
+        let (is_github, text) = (path[0] != "v4", body["body"].as_str().unwrap_or_default());
+        let ok = |value| Some((200, String::new(), value));
+        let barred =
+            Some((403, String::new(), json!({"message": "Not accessible by integration"})));
+        let pulls = (1..)
+            .zip(&self.pulls)
+            .map(|(number, pull)| (pull.is_closed, pull.json(number, is_github)));
+        match (method, &path[..]) {
+            ("GET", [_, "user"]) if self.hides_user => barred,
+            ("GET", [_, "user"]) => ok(json!({"id": US})),
+            ("POST", ["graphql"]) if self.hides_viewer => barred,
+            ("POST", ["graphql"]) => ok(json!({"data": {"viewer": {"databaseId": US}}})),
+            ("GET", ["v3", "repos", owner, name]) => ok(project(&format!("{owner}/{name}"))?),
+            ("GET", ["v4", "projects", name]) => ok(project(&name.replace("%2F", "/"))?),
+            (
+                "GET",
+                ["v3", "repos", "team", "shop", "pulls"]
+                | ["v4", "projects", "0", "merge_requests"],
+            ) => Some(page(pulls.filter(|it| !it.0).map(|it| it.1).collect(), query, is_github)),
+            ("GET", ["v3", "repos", _, _, "pulls"] | ["v4", "projects", _, "merge_requests"]) => {
+                ok(json!([]))
+            }
+            (
+                "GET",
+                ["v3", "repos", "team", "shop", "pulls", n]
+                | ["v4", "projects", "0", "merge_requests", n],
+            ) => ok({ pulls }.nth(n.parse::<usize>().ok()?.checked_sub(1)?)?.1),
+            (
+                _,
+                ["v3", "repos", "team", "shop", "issues", _, "comments"]
+                | ["v4", "projects", "0", "merge_requests", _, "notes"],
+            ) => match method {
+                "GET" => {
+                    Some(page(self.comments.iter().map(Comment::json).collect(), query, is_github))
+                }
+                "POST" if text.len() > 65_536 => {
+                    Some((422, String::new(), json!({"message": "too long"})))
+                }
+                "POST" => ok(self.add(US, text.trim()).json()),
+                _ => None,
+            },
+            // Whoever may write can edit anyone's comment.
+            ("PATCH", ["v3", "repos", "team", "shop", "issues", "comments", id])
+            | ("PUT", ["v4", "projects", "0", "merge_requests", _, "notes", id]) => {
+                let comment = self.comments.iter_mut().find(|it| it.id.to_string() == *id)?;
+                comment.body = text.trim().into();
+                ok(comment.json())
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Pull {
+    fn json(&self, number: u64, is_github: bool) -> Value {
+        let Self { from, branch, base, description, labels, is_closed } = self;
+        let (url, title) = (format!("https://forge.test/team/shop/{number}"), "Add a feature");
+        if is_github {
+            let labels: Vec<_> = labels.iter().map(|name| json!({"name": name})).collect();
+            return json!({
+                "number": number, "html_url": url, "title": title, "body": description, "labels": labels,
+                "state": if *is_closed { "closed" } else { "open" },
+                "head": {"ref": branch, "repo": project(from)}, "base": {"ref": base, "repo": project("0")},
+            });
+        }
+        json!({
+            "iid": number, "web_url": url, "title": title, "description": description, "labels": labels,
+            "state": if *is_closed { "merged" } else { "opened" }, "target_branch": base,
+            "source_branch": branch, "source_project_id": PROJECTS.iter().position(|it| it == from),
+        })
+    }
+}
+
+impl Comment {
+    fn json(&self) -> Value {
+        let (author, url) =
+            (json!({"id": self.author}), format!("https://forge.test/c/{}", self.id));
+        json!({"id": self.id, "user": author, "author": author, "body": self.body, "html_url": url})
+    }
+}
+
+/// By path or by id, with the fields of both APIs.
+fn project(name: &str) -> Option<Value> {
+    let id = name.parse().ok().or(PROJECTS.iter().position(|it| *it == name))?;
+    let (path, parent) = (PROJECTS.get(id)?, if id > 0 { project("0") } else { None });
+    Some(
+        json!({"id": id, "full_name": path, "path_with_namespace": path, "parent": parent, "forked_from_project": parent}),
+    )
+}
+
+/// GitHub's link names an address at which nothing listens, which a client must not follow.
+fn page(items: Vec<Value>, query: &str, is_github: bool) -> Reply {
+    let number = |key| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse().ok());
+    let (size, page): (usize, usize) =
+        (number("per_page=").unwrap_or(20), number("page=").unwrap_or(1));
+    let headers = match page + 1 {
+        _ if page * size >= items.len() => String::new(),
+        next if is_github => {
+            format!("link: <http://127.0.0.1:0/x?per_page={size}&page={next}>; rel=\"next\"")
+        }
+        next => format!("x-next-page: {next}"),
+    };
+    (200, headers, items.into_iter().skip((page - 1) * size).take(size).collect())
+}

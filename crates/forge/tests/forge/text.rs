@@ -1,0 +1,153 @@
+//! What leaves the machine, read back with a markdown parser.
+
+use std::path::Path;
+
+use proptest::prelude::*;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use rlctl_forge::{Landed, MARKER, Redactor, Report, sarif};
+use serde_json::json;
+
+use crate::fixture::{env, finding, result};
+
+const STATUSES: [&str; 6] =
+    ["fixed", "unresolved", "skipped", "deferred", "suggestion", "rejected"];
+
+fn report(text: &str) -> Report {
+    let findings = (1..).zip(STATUSES).map(|(number, status)| finding(number, status, text));
+    let mut report = Report::new(result(text, findings.collect()));
+    let fix = Landed { commit: "cd".repeat(20), subject: text.into(), is_pushed: false };
+    report.fixes.insert("F1".into(), vec![fix]);
+    report
+}
+
+/// The text that is not code, and the structure around it.
+fn parsed(markdown: &str) -> (String, Vec<String>) {
+    let (mut prose, mut structure, mut in_code) = (String::new(), Vec::new(), false);
+    for event in Parser::new_ext(markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
+        match event {
+            Event::Text(text) if !in_code => prose += &text,
+            Event::Text(_) | Event::Code(_) => prose += " ",
+            other => {
+                in_code = matches!(other, Event::Start(Tag::CodeBlock(_)));
+                prose += " ";
+                structure.push(format!("{other:?}"));
+            }
+        }
+    }
+    (prose, structure)
+}
+
+#[track_caller]
+fn assert_inert(text: &str) {
+    let markdown = |text| report(text).markdown(&Redactor::default());
+    let (body, harmless) = (markdown(text), markdown("harmless"));
+    let (prose, structure) = parsed(body.as_str());
+    assert_eq!(structure, parsed(harmless.as_str()).1, "{}", body.as_str());
+    for active in ["@", "#", "!1", "~", "%", "&", "$", "://", "www.", "GH-1", "<"] {
+        assert!(!prose.contains(active), "{active} in {}", body.as_str());
+    }
+    assert!(
+        !body.as_str().split(['\n', '\r']).any(|line| line.starts_with('/')),
+        "{}",
+        body.as_str()
+    );
+}
+
+#[test]
+fn the_account_reads_well() {
+    let text = "`retry()` can't stop (see cart_total), so ask @team.";
+    insta::assert_snapshot!(report(text).markdown(&Redactor::default()).as_str());
+}
+
+#[test]
+fn mentions_references_commands_images_and_html_are_inert() {
+    assert_inert(
+        "@name closes #12 !12 GH-12 a/b#3\n/close\r/merge\n![x](https://x.test/i.png) <img src=x> <!-- open",
+    );
+    assert_inert("x\n```\n</details>\n````\n/close\n# @all");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_text_changes_the_structure(text in r"x(@a|#1|!1|/close|<!--|</details>|<b>|&#64;|```|www\.a\.b|[`\\\n\r\t *_~$|()\[\]:.'a1😀-]){0,24}") {
+        assert_inert(&text);
+    }
+}
+
+#[test]
+fn five_hundred_findings_fit_and_the_rest_are_counted() {
+    let status = |number: usize| if number == 500 { "open" } else { STATUSES[2 + number % 4] };
+    let findings =
+        (1..=500).map(|number| finding(number, status(number), &"😀```".repeat(20 + number % 7)));
+    let body = Report::new(result("", findings.collect())).markdown(&Redactor::default());
+    let (body, shown) = (body.as_str(), body.as_str().matches("- **F").count());
+    assert!(body.starts_with(MARKER) && (50_000..=60_000).contains(&body.len()), "{}", body.len());
+    assert!(body.contains("**F500**"), "what blocks was left out");
+    assert_eq!(body.matches("<details>").count(), body.matches("</details>").count());
+    assert!(parsed(body).0.contains(&format!("{} more findings left out", 500 - shown)));
+}
+
+#[test]
+fn secrets_and_local_paths_are_removed() {
+    let variables =
+        [("HOME", "/srv/me"), ("DB_PASSWORD", "plain-words"), ("GIT_AUTHOR_NAME", "The Author")];
+    let redactor = Redactor::new(&env(&variables)).checkout(Path::new("/srv/me/shop"));
+    let redactor = redactor.state(Path::new("/srv/me/.state"));
+    let made_up = |prefix: &str| format!("{prefix}{}", "A1".repeat(18));
+    let cases = [
+        (&*made_up("use ghp_"), "use [redacted]"),
+        (&made_up("glpat-"), "[redacted]"),
+        (&made_up("`sk-ant-"), "`[redacted]"),
+        (&made_up("Authorization: Bearer "), "Authorization: Bearer [redacted]"),
+        ("plain-\u{200b}wor\x07ds by The Author", "[redacted] by The Author"),
+        ("postgres://app:p@ss@db.test/x", "postgres://[redacted]@db.test/x"),
+        ("api_key = \"abcdefgh\", ?token=abcdefgh1&x", "api_key = [redacted], ?token=[redacted]&x"),
+        (concat!("a -----BEGIN RSA PRIVATE", " KEY-----\nAAAA"), "a [redacted]"),
+        (
+            "/srv/me/shop/a.rs /srv/me/shop2 /srv/me/.state/worktrees/0a-1b/b.rs",
+            "./a.rs ~/shop2 ./b.rs",
+        ),
+        ("(/home/other/x) file:///Users/other/y C:\\Users\\other\\z", "(~/x) file://~/y ~\\z"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(redactor.redact(text), expected);
+    }
+    let code =
+        "let token = next_token(); src/home/page.rs task-queue-with-a-very-long-name git@host:a";
+    assert_eq!(redactor.redact(code), code);
+
+    // Also where a cut would leave half of one.
+    let report = report(&format!("{}plain-words /srv/me/x", "x".repeat(193)));
+    for text in [report.markdown(&redactor).as_str(), &sarif(&report.result, &redactor).to_string()]
+    {
+        assert!(!text.contains("plain") && !text.contains("/srv"), "{text}");
+    }
+}
+
+#[test]
+fn sarif_has_what_is_still_in_the_code_and_no_false_pass() {
+    let mut result = report("src/a b.rs").result;
+    result.findings[1].file = Some("../outside".into());
+    let run = |result: &_| sarif(result, &Redactor::default())["runs"][0].take();
+    let summary = |entry: &serde_json::Value| {
+        let uri = &entry["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
+        json!([entry["properties"]["id"], entry["level"], uri, entry["suppressions"].is_array()])
+    };
+    result.summary.applied = true;
+    let entries: Vec<_> = run(&result)["results"].as_array().unwrap().iter().map(summary).collect();
+    let file = "src/a%20b.rs";
+    let expected = json!([
+        ["F2", "error", ".", false],
+        ["F3", "error", file, true],
+        ["F4", "error", file, true],
+        ["F5", "note", file, false]
+    ]);
+    assert_eq!(json!(entries), expected);
+    assert_eq!(run(&result)["invocations"][0]["executionSuccessful"], true);
+
+    (result.summary.applied, result.summary.outcome) = (false, Some("failed".to_owned().into()));
+    assert_eq!(run(&result)["results"][0]["properties"]["id"], "F1");
+    assert_eq!(run(&result)["invocations"][0]["executionSuccessful"], false);
+}

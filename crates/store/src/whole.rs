@@ -1,0 +1,55 @@
+//! What all the fix loops of a branch add up to, for its comment.
+
+use rlctl_engine::{FindingId, Sha, Shared};
+use rlctl_protocol::{Cost, Finding, LoopId};
+use rusqlite::params;
+
+use crate::column::{Columns, all, clamped, first};
+use crate::{Error, Result, Store, account};
+
+/// The loop `?1`, and the fix loops of its ledger that came before it.
+const LOOPS: &str = "(SELECT id FROM loops WHERE id = ?1 OR (id < ?1 AND kind = 'fix' AND
+                      ledger_id = (SELECT ledger_id FROM loops WHERE id = ?1 AND kind = 'fix')))";
+
+#[derive(Clone, Debug)]
+pub struct Whole {
+    /// The last word on each.
+    pub findings: Vec<Finding>,
+    /// Each finding's commits and their messages, from the last loop that fixed it.
+    pub fixes: Vec<(FindingId, Sha, String)>,
+    /// Of each loop, newest first.
+    pub shared: Vec<Shared>,
+    pub rounds: u32,
+    pub cost: Cost,
+}
+
+impl Store {
+    pub fn whole(&self, id: LoopId) -> Result<Whole> {
+        let (db, key) = (&self.db, params![clamped(id)]);
+        let sql = format!(
+            "SELECT loop_id, number, max(written) FROM findings WHERE loop_id IN {LOOPS}
+             GROUP BY number ORDER BY number"
+        );
+        let mut findings = Vec::new();
+        for (of, number) in all(db, &sql, key, |row| Ok((row.get(0)?, row.get(1)?)))? {
+            findings.extend(account::findings(db, of, Some(FindingId(number)))?);
+        }
+        let sql = format!(
+            "SELECT * FROM fixes WHERE (finding, loop_id) IN
+                 (SELECT finding, max(loop_id) FROM fixes WHERE loop_id IN {LOOPS} GROUP BY finding)
+             ORDER BY position"
+        );
+        let fixes = all(db, &sql, key, |row| {
+            Ok((FindingId(row.get("finding")?), row.word("sha")?, row.get("message")?))
+        })?;
+        let sql = format!("SELECT shared FROM loops WHERE id IN {LOOPS} ORDER BY id DESC");
+        let shared = all(db, &sql, key, |row| row.json("shared"))?;
+        let sql = format!(
+            "SELECT sum(round) AS rounds, sum(cost) AS cost, max(estimated) AS estimated
+             FROM loops WHERE id IN {LOOPS} HAVING count(*)"
+        );
+        let totals = first(db, &sql, key, |row| Ok((row.get("rounds")?, row.cost()?)))?;
+        let (rounds, cost) = totals.ok_or(Error::NoSuchLoop(id))?;
+        Ok(Whole { findings, fixes, shared, rounds, cost })
+    }
+}

@@ -1,0 +1,164 @@
+//! Joins a repository's remotes to their forges.
+
+use std::path::Path;
+
+use rlctl_config::{ForgeKind, Layer, Settings, resolve};
+use rlctl_forge::{Forge, Host, Hosts, Kind, Project, Pull};
+use rlctl_git::{Destination, Git, Remotes, Repo};
+use rlctl_protocol::{Env, Home, LoopId};
+use serde::{Deserialize, Serialize};
+
+use crate::spec::Spec;
+use crate::{Daemon, Error, Result, blocking, start};
+
+/// The pull request that a loop started with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Pinned {
+    pub number: u64,
+    /// With the title.
+    pub description: String,
+    pub project: String,
+    pub head_project: Option<String>,
+    pub head_branch: String,
+    /// For a loop on what was fetched and not on a local branch: the remote that it came from.
+    pub fetched_from: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Forges {
+    /// From the user's own config as it is now, since the cure for a failed post may lie there.
+    pub settings: Settings,
+    pub remotes: Remotes,
+    hosts: Hosts,
+}
+
+impl Forges {
+    pub fn load(home: &Home, repo: &Repo, env: &Env) -> Result<Self> {
+        let (user, for_repo) = Layer::user(home.config(), Some(repo.home()))?;
+        let settings = resolve([user, for_repo])?.settings;
+        let configured = settings.forges.iter().map(|(name, forge)| {
+            let kind = match forge.kind {
+                ForgeKind::Auto => None,
+                ForgeKind::Github => Some(Kind::GitHub),
+                ForgeKind::Gitlab => Some(Kind::GitLab),
+            };
+            (name.clone(), Host { kind, api_url: forge.api_url.clone() })
+        });
+        Ok(Self { hosts: Hosts::new(configured, env), remotes: repo.remotes()?, settings })
+    }
+
+    pub fn project(&self, remote: &str) -> Option<Project> {
+        self.remotes.urls(remote).iter().find_map(|url| self.hosts.project(url))
+    }
+
+    /// The remotes that are on a forge, `upstream` and `origin` first.
+    pub fn projects(&self) -> impl Iterator<Item = (&str, Project)> {
+        self.remotes.names().into_iter().filter_map(|name| Some((name, self.project(name)?)))
+    }
+
+    /// The remote of the project at `path`, on the forge that `beside` is on.
+    pub fn remote_of(&self, beside: &Project, path: &str) -> Option<&str> {
+        let is_it = |it: &Project| it.site == beside.site && it.path.eq_ignore_ascii_case(path);
+        self.projects().find(|(_, project)| is_it(project)).map(|(name, _)| name)
+    }
+
+    /// The project that `branch` is pushed to, and its name there.
+    pub fn head(&self, branch: &str) -> Option<(Project, String)> {
+        let to = self.remotes.destination(branch)?;
+        Some((self.project(&to.remote)?, to.branch))
+    }
+
+    pub fn find(
+        &self,
+        forge: &dyn Forge,
+        head: &Project,
+        branch: &str,
+    ) -> rlctl_forge::Result<Option<Pull>> {
+        let others: Vec<_> = self.projects().filter(|(_, it)| it.site == head.site).collect();
+        let others: Vec<_> = others.iter().map(|(_, it)| it.path.as_str()).collect();
+        forge.find(&head.path, branch, &others)
+    }
+
+    /// Where a loop's work is pushed.
+    pub fn destination(&self, spec: &Spec) -> Result<Destination> {
+        if let Some((pull, from)) = spec.fetched() {
+            let (number, branch) = (pull.number, pull.head_branch.clone());
+            let fork = pull.head_project.as_deref().ok_or_else(|| {
+                Error::invalid(format!("the fork of pull request {number} is gone or hidden"))
+            })?;
+            let remote = match self.project(from) {
+                _ if fork == pull.project => Some(from),
+                base => base.and_then(|base| self.remote_of(&base, fork)),
+            };
+            let remote = remote.ok_or_else(|| {
+                Error::invalid(format!(
+                    "pull request {number} is from {fork}, which is no remote here"
+                ))
+                .hint("if you may push to that fork, add it with `git remote add`".to_owned())
+            })?;
+            return Ok(Destination { remote: remote.into(), branch });
+        }
+        self.remotes.destination(spec.own_branch()?).ok_or_else(|| {
+            Error::invalid("the branch has no remote to be pushed to")
+                .hint("add one as `origin`, or name one with `git push -u`".to_owned())
+        })
+    }
+
+    /// The project through which a loop's pull request is found, and the branch's name there.
+    pub fn home_of(&self, spec: &Spec) -> Result<(Project, String)> {
+        let found = match spec.fetched() {
+            Some((pull, from)) => self.project(from).map(|it| (it, pull.head_branch.clone())),
+            None => self.head(spec.own_branch()?),
+        };
+        found.ok_or_else(no_forge)
+    }
+}
+
+impl Daemon {
+    pub async fn require_destination(&self, id: LoopId, env: Env) -> Result<()> {
+        start::refuse_nested(&env)?;
+        let spec: Spec = serde_json::from_str(&self.db.read(move |store| store.spec(id)).await?)?;
+        let home = self.home.clone();
+        blocking(move || {
+            let repo = Git::new(&env)?.open(&spec.target.git_dir);
+            Forges::load(&home, &repo, &env)?.destination(&spec).map(drop)
+        })
+        .await
+    }
+}
+
+pub(crate) fn no_forge() -> Error {
+    let hint = "give its host a `kind` under [forges.\"HOST\"] in your config";
+    Error::invalid("the remote is on no known forge").hint(hint.to_owned())
+}
+
+impl Spec {
+    pub fn fetched(&self) -> Option<(&Pinned, &str)> {
+        self.pull.as_ref().and_then(|pull| Some((pull, pull.fetched_from.as_deref()?)))
+    }
+
+    fn own_branch(&self) -> Result<&str> {
+        match &self.target.branch {
+            _ if self.target.uncommitted || self.target.private => {
+                Err(Error::invalid("the loop is on uncommitted work, which no remote has")
+                    .hint("commit it, and start a loop on the branch".to_owned()))
+            }
+            Some(branch) => Ok(branch),
+            None => {
+                Err(Error::invalid("the loop is on a detached HEAD, which has no remote branch")
+                    .hint("start it on a branch, or with `--pr N`".to_owned()))
+            }
+        }
+    }
+
+    /// The copies of the repository whose paths agents may have written down.
+    pub(crate) fn roots(&self) -> [&Path; 2] {
+        [&self.target.checkout, Path::new(&self.target.repo)]
+    }
+}
+
+impl From<rlctl_forge::Error> for Error {
+    fn from(error: rlctl_forge::Error) -> Self {
+        Self::failed(error.to_string()).hint(error.hint())
+    }
+}

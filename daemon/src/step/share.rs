@@ -1,0 +1,136 @@
+//! The steps that reach a remote: the push, and the comment.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rlctl_engine::{Outcome, Output, Posted, Sha};
+use rlctl_forge::{Patience, Redactor};
+use rlctl_git::{Destination, PushCommand, shell_word};
+use rlctl_process::Spec;
+use rlctl_protocol::{Env, ErrorKind};
+
+use super::run::{Ending, Launch};
+use super::{Performer, Task, deliver, shell};
+use crate::forge::Forges;
+use crate::report::Sources;
+use crate::workspace::Access;
+use crate::{Error, Result, blocking, lock};
+
+/// Enough to wait out a secondary rate limit twice.
+const COMMENT_TIME: Duration = Duration::from_secs(150);
+/// Two loops can be on one pull request, and forges ask for one write at a time.
+static POSTING: Mutex<()> = Mutex::new(());
+
+impl Performer {
+    /// A run, because the user's hooks may take long and must not outlive it.
+    pub(super) async fn push(&mut self, commit: Sha) -> Result<Output> {
+        let task = self.task.clone();
+        let to = blocking(move || task.forges()?.destination(&task.context.spec)).await?;
+        let (what, place) = (commit.clone(), to.clone());
+        let ending = self.run(&commit, Access::Read, move |task, _| launch(task, &what, &place));
+        let ending = ending.await?.unwrap_or(Ending::Lost);
+
+        // A remote may be a URL with a password in it, and a hook can print anything.
+        let redactor = Redactor::new(self.task.env());
+        let name = redactor.redact(&format!("{}/{}", to.remote, to.branch));
+        let (passed, output) = self.verdict(&ending).map_err(|error| {
+            let mut failure = rlctl_engine::Failure::from(error);
+            failure.message = redactor.redact(&failure.message);
+            failure
+        })?;
+        let task = self.task.clone();
+        blocking(move || {
+            let repo = task.context.repo()?;
+            let is_there = |tip: Sha| repo.is_ancestor(&commit, &tip).unwrap_or(false);
+            if !passed && !PushCommand::was_behind(&output) {
+                let hint = format!("mend that, then run `rlctl push {}`", task.context.id);
+                let output = redactor.redact(&output);
+                Err(Error::failed(format!("`git push` failed:\n{output}\n")).hint(hint))
+            } else if passed || repo.last_seen(&to)?.is_some_and(is_there) {
+                Ok(Output::Text(name))
+            } else {
+                let message = format!("{name} has commits that the loop has not seen");
+                Err(Error::failed(message).hint(redactor.redact(&how_to_join(&task, &to, &commit))))
+            }
+        })
+        .await
+    }
+
+    pub(super) async fn comment(&self, outcome: Outcome, reason: String) -> Result<Output> {
+        let task = self.task.clone();
+        let mut sources = Sources::read(&task.context.db, task.context.id).await?;
+        // The loop counts as ended only once this step has.
+        let it = &mut sources.result.summary;
+        (it.outcome, it.reason) = (Some(outcome.to_string().into()), Some(reason));
+        blocking(move || post(&task, sources).map(Output::Posted)).await
+    }
+}
+
+impl Task {
+    fn env(&self) -> &Env {
+        static NONE: Env = Env::new();
+        self.context.caller().unwrap_or(&NONE)
+    }
+
+    fn forges(&self) -> Result<Forges> {
+        Forges::load(&self.context.home, self.context.repo()?, self.env())
+    }
+}
+
+/// In the user's worktree, as their own `git push` would be: those are the hooks that they trust.
+fn launch(task: &Task, commit: &Sha, to: &Destination) -> Result<Option<Launch>> {
+    let (spec, repo) = (&task.context.spec, task.context.repo()?);
+    if spec.fetched().is_none() && !repo.is_ancestor(commit, &deliver::tip(task)?)? {
+        return Err(Error::failed(
+            "the branch has been rewritten since the loop's work reached it",
+        )
+        .hint("push it yourself, with `git push`".to_owned()));
+    }
+    let PushCommand { program, args, mut env } = repo.push_command(commit, to);
+    let cwd = spec.roots().into_iter().find(|root| root.is_dir()).unwrap_or(repo.common_dir());
+    env.insert(rlctl_protocol::NESTED_VARIABLE.into(), "1".into());
+    env.insert("PWD".into(), cwd.to_string_lossy().into());
+    let spec = Spec { program, args, ..shell("", cwd.into(), task.step.timeout) };
+    Ok(Some(Launch { spec, stdin: Vec::new(), env }))
+}
+
+fn how_to_join(task: &Task, to: &Destination, commit: &Sha) -> String {
+    let (spec, kept) = (&task.context.spec, "both sides are kept");
+    if let Some((pull, _)) = spec.fetched() {
+        let (number, start, end) = (pull.number, spec.target.start.commit.short(), commit.short());
+        return format!(
+            "{kept}; run `rlctl start --pr {number}` again, or `git cherry-pick {start}..{end}` on its branch"
+        );
+    }
+    let (remote, branch) = (shell_word(&to.remote), shell_word(&to.branch));
+    format!("{kept}; on the branch, run `git pull --rebase {remote} {branch}`, then `git push`")
+}
+
+fn post(task: &Task, sources: Sources) -> Result<Posted> {
+    let (context, forges) = (&task.context, task.forges()?);
+    let (spec, id) = (&context.spec, context.id);
+    let (project, branch) = forges.home_of(spec)?;
+    let known = sources.whole.shared.iter().find_map(|it| Some(it.comment.as_ref()?.id));
+    let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
+
+    let _turn = lock(&POSTING);
+    let deadline = Instant::now() + COMMENT_TIME;
+    let patience = Patience { deadline, pause: Some(Duration::from_secs(1)) };
+    let retry = |error: rlctl_forge::Error| {
+        let hint = format!("{}; `rlctl comment {id}` posts it with no new review", error.hint());
+        Error::from(error).hint(hint)
+    };
+    let forge = project.site.connect(task.env(), patience).map_err(retry)?;
+    let pull = match spec.fetched() {
+        Some((pull, _)) => forge.pull(&pull.project, pull.number).map(Some),
+        None => forges.find(&*forge, &project, &branch),
+    };
+    let pull = pull.map_err(retry)?.filter(|pull| pull.is_open).ok_or_else(|| {
+        let hint = format!(
+            "open one and run `rlctl comment {id}`, or read `rlctl result {id} --format markdown`"
+        );
+        Error::new(ErrorKind::NotFound, format!("{branch} has no open pull request")).hint(hint)
+    })?;
+    let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
+    Ok(Posted { id: posted.id, url: posted.url })
+}

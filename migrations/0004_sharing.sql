@@ -1,0 +1,2 @@
+-- What a loop has pushed and posted, as JSON.
+ALTER TABLE loops ADD COLUMN shared TEXT NOT NULL DEFAULT '{}';
