@@ -85,10 +85,11 @@ fn a_forge_that_never_answers_stops_no_loop() {
 #[test]
 fn a_failed_post_changes_no_verdict_and_is_made_good_with_no_review() {
     let (mut world, mock) = scene("gitlab", "BUG alpha\n");
-    world
-        .write("../repo/.env", "API_SECRET='from-the-dotenv'\n")
-        .write(".git/info/exclude", ".env");
-    world.script("review", "report \"$(finding \"$(cat .env) at $PWD/app.txt\" app.txt 2 low)\"");
+    world.write(".env", "API_SECRET='from-the-dotenv'\n").write(".git/info/exclude", ".env");
+    world.script(
+        "review",
+        "report \"$(finding \"$(. ./.env; echo $API_SECRET) at $PWD/app.txt\" app.txt 2 low)\"",
+    );
     world.set_env("GITLAB_TOKEN", "expired-token");
     let failed = world.rlctl(&["start", "--wait", "--comment"]).exits(0);
     failed.says("No comment was posted").says("`rlctl comment 1`");
@@ -102,7 +103,7 @@ fn a_failed_post_changes_no_verdict_and_is_made_good_with_no_review() {
     assert_eq!((&result["notes"], world.calls("review").len()), (&json!([]), 1));
     assert!(result["findings"][0]["title"].as_str().unwrap().contains("from-the-dotenv"));
     let body = &mock.bodies()[0];
-    assert!(body.contains("API_SECRET='[redacted]' at ./app.txt"), "{body}");
+    assert!(body.contains("`[redacted]` at ./app.txt"), "{body}");
 }
 
 #[test]

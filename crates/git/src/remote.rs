@@ -8,7 +8,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
-use crate::command::{COMMON_CONFIG, records, text};
+use crate::command::{COMMON_CONFIG, Command, records, text};
 use crate::refs::{HEADS, REMOTES};
 use crate::{Env, Error, Repo, Result};
 
@@ -124,10 +124,12 @@ impl Repo {
             }
             refspecs.push(format!("+{theirs}:{ours}"));
         }
-        let repo = self.git.clone().with_timeout(timeout).open(self.common_dir());
+        let git = self.git.clone().with_timeout(timeout);
         let allowed = self.git.env.get("GIT_ALLOW_PROTOCOL").map_or(TRANSPORTS, String::as_str);
         let flags = ["--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="];
-        let fetch = repo.command("fetch").env("GIT_ALLOW_PROTOCOL", allowed).args(flags);
+        // A remote that is a relative path starts from the main worktree.
+        let fetch = Command::new(&git, self.home(), "fetch").env("GIT_DIR", self.common_dir());
+        let fetch = fetch.env("GIT_ALLOW_PROTOCOL", allowed).args(flags);
         fetch.args(["--no-recurse-submodules", "--", remote]).args(refspecs).run().map(drop)
     }
 }
