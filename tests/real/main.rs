@@ -20,4 +20,5 @@ mod limits;
 mod logins;
 mod plugins;
 mod projects;
+mod prompts;
 mod reviews;

@@ -41,7 +41,7 @@ pub use control::{
     Sharing, Urgency,
 };
 pub use failure::{Failure, FailureKind};
-pub use fix::{FixBrief, Mode};
+pub use fix::{FixBrief, Mode, Unseen};
 pub use gate::{Case, Gate, Passage};
 pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, similarity};
 pub use limits::Limits;

@@ -46,4 +46,4 @@ pub use remote::{Destination, PushCommand, Remotes};
 pub use repo::{Commit, Repo};
 pub use snapshot::Snapshot;
 pub use tree::Entry;
-pub use worktree::{CommitCommand, Staged, Worktree};
+pub use worktree::{CommitCommand, Staged, Stashed, Worktree};

@@ -183,7 +183,7 @@ methods! {
     }
 
     /// Takes back the last `loop.apply`.
-    "loop.undo" Undo(id: LoopId, env: Env) -> Loop {}
+    "loop.undo" Undo(id: LoopId, env: Env) -> Delivered {}
 
     /// Removes one finding's fix, and runs the check on what remains.
     "loop.drop" DropFix(id: LoopId, finding: String, env: Env) -> Loop {}
@@ -269,6 +269,8 @@ sent! {
         pub summary: Loop,
         /// The branch had moved, so the fixes were committed anew on top, where no check has run.
         pub replayed: bool,
+        /// False if the branch or the files were already as asked.
+        pub moved: bool,
     }
 
     /// A loop's account, as it is posted.
@@ -312,6 +314,8 @@ sent! {
         pub review: Option<LoopId>,
         /// Why no review could be had.
         pub unreviewed: Option<String>,
+        /// The changed files that an approval does not cover, other than excluded ones.
+        pub unseen: Vec<String>,
     }
 
     /// What a daemon is.

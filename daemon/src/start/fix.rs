@@ -1,11 +1,12 @@
 //! Drafts a fix loop.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rlctl_config::Settings;
-use rlctl_engine::{FindingStatus, Ledger, Mode};
-use rlctl_protocol::{Env, FixOptions, Home};
-use rlctl_store::LedgerHistory;
+use rlctl_engine::{FindingStatus, Ledger, Mode, Unseen};
+use rlctl_protocol::{Env, FixOptions, Home, State};
+use rlctl_store::{LedgerHistory, Summary};
 
 use super::draft::{self, Draft, Ground};
 use super::{Cast, pull};
@@ -23,7 +24,7 @@ pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> 
         checkout.can_commit()?;
     }
     let cast = Cast::new(&ground.settings, options, mode, &env)?;
-    let purpose = Purpose::Fix { mode, reviewed_before: Vec::new() };
+    let purpose = Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: Unseen::new() };
     let mut draft = ground.into_draft(env, purpose, cast, options.focus.clone())?;
     draft.spec.pull = pull;
     draft.settle_sharing(home, options.deliver.is_some(), options.comment.is_some())
@@ -42,12 +43,42 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
     }
 }
 
+/// Points to what the branch's `earlier` loops still need from the user.
+pub(super) fn heed(draft: &mut Draft, earlier: &[Summary]) -> Result<()> {
+    if let Some(id) = earlier.iter().find(|it| it.wire.state == State::Paused).map(|it| it.wire.id)
+    {
+        let hint = format!(
+            "it is paused: `rlctl resume {id}` continues it, and `rlctl cancel {id}` ends it"
+        );
+        return Err(Error::from(rlctl_store::Error::BranchBusy(id)).hint(hint));
+    }
+    let start = Some(&draft.spec.target.start.tree);
+    let waits =
+        |it: &&Summary| it.wire.changed && !it.wire.applied && it.trees[0].as_ref() == start;
+    if let Some(id) = earlier.iter().find(waits).map(|it| it.wire.id) {
+        draft.plan.warnings.push(format!(
+            "loop {id} has fixes for this very code that were never applied, and this loop starts \
+             without them; `rlctl apply {id}` takes them"
+        ));
+    }
+    Ok(())
+}
+
 /// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch
 /// is not fixed there.
 pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
     let LedgerHistory { mut findings, unapplied, reviewed } = history;
-    if let Purpose::Fix { reviewed_before, .. } = &mut draft.spec.purpose {
-        *reviewed_before = reviewed;
+    if let Purpose::Fix { reviewed_before, unseen, .. } = &mut draft.spec.purpose {
+        // A round that began at a later base saw only a part of this change.
+        let (base, mut covers) = (&draft.spec.target.base.commit, BTreeMap::new());
+        let whole = reviewed.into_iter().rev().filter(|round| {
+            let is_older = || draft.repo.is_ancestor(&round.base, base).unwrap_or(false);
+            *covers.entry(round.base.clone()).or_insert_with(is_older)
+        });
+        for round in whole.take(draft.spec.settings.policy.strict_after.max(1) as usize) {
+            reviewed_before.insert(0, round.commit.clone());
+            unseen.entry(round.commit).or_default().extend(round.left_out);
+        }
     }
     let start = &draft.spec.target.start.commit;
     for finding in &mut findings {

@@ -14,10 +14,10 @@ mod target;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rlctl_engine::{Ledger, Limits, count};
+use rlctl_engine::{Ledger, LeftOut, Limits, count};
 use rlctl_git::Base;
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
-use rlctl_store::{LedgerName, NewLoop};
+use rlctl_store::{Filter, LedgerName, NewLoop};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -29,6 +29,9 @@ pub use self::project::Project;
 pub(crate) use self::prompt::vet;
 use crate::folders::Folders;
 use crate::{Daemon, Error, Result, VERSION, blocking, clock};
+
+/// How far back a new loop looks for fixes that wait to be applied.
+const RECENT_LOOPS: u32 = 20;
 
 pub(crate) enum Started {
     New(LoopId),
@@ -58,22 +61,28 @@ impl Daemon {
         }
     }
 
-    /// Starts a review of the change from `base`, unless the same one has been had or is under way.
+    /// Starts a review of the change from `base`, unless the same one has been had or is under way,
+    /// or no reviewer could be shown any of it. Also returns the files that are left out.
     pub async fn review_once(
         self: &Arc<Self>,
         cwd: PathBuf,
         env: Env,
         options: ReviewOptions,
         base: Base,
-    ) -> Result<LoopId> {
+    ) -> Result<(Option<LoopId>, Vec<LeftOut>)> {
         let home = self.home.clone();
         let draft = blocking(move || review::draft(&home, &cwd, env, &options, Some(base))).await?;
+        let left_out = draft.parts.left_out.clone();
+        if draft.parts.parts.is_empty() {
+            return Ok((None, left_out));
+        }
         let (ledger, digest) = (draft.spec.target.ledger(), draft.digest()?);
         let extras = Extras { digest: Some(digest.clone()), ..Extras::default() };
-        match self.db.read(move |store| store.review_of(&ledger, &digest)).await? {
-            Some(id) => Ok(id),
-            None => self.launch(draft, extras).await,
-        }
+        let id = match self.db.read(move |store| store.review_of(&ledger, &digest)).await? {
+            Some(id) => id,
+            None => self.launch(draft, extras).await?,
+        };
+        Ok((Some(id), left_out))
     }
 
     pub async fn rounds_left_today(&self, ledger: &LedgerName, limits: &Limits) -> Result<u32> {
@@ -125,6 +134,13 @@ impl Daemon {
         let name = draft.spec.target.ledger();
         let digest = (no_fix == Some(true)).then(|| draft.digest()).transpose()?;
         let (ledger, sought) = (name.clone(), digest.clone().filter(|_| fresh != Some(true)));
+        let recent = Filter {
+            ledger: Some(name.clone()),
+            kinds: Some(vec![Kind::Fix]),
+            limit: RECENT_LOOPS,
+            ..Filter::default()
+        };
+        fix::heed(&mut draft, &self.db.read(move |store| store.list(&recent)).await?)?;
         let (history, stored) = self
             .db
             .read(move |store| {

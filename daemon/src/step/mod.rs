@@ -12,6 +12,7 @@ mod opinion;
 mod prompt;
 mod run;
 mod share;
+mod stash;
 mod work;
 
 use std::sync::Arc;
