@@ -30,9 +30,10 @@ impl Exit {
         }
     }
 
-    /// Whoever waits for a loop that was to apply its work goes on to use the branch.
+    /// Whoever waits for a loop that was to apply or push its work goes on to use the branch.
     pub fn of_wait(it: &Loop) -> Self {
-        let is_owed = it.plan.apply && it.changed && !it.applied && it.plan.in_place.is_none();
+        let is_due = (it.plan.apply && !it.applied) || (it.plan.push && it.pushed_to.is_none());
+        let is_owed = is_due && it.changed && it.plan.in_place.is_none();
         match Self::of_loop(it) {
             Self::Success if is_owed => Self::Failed,
             exit => exit,

@@ -131,7 +131,7 @@ impl Spec {
 
     pub fn sharing(&self) -> Sharing {
         Sharing {
-            push: self.settings.deliver == Deliver::Push,
+            push: self.settings.deliver == Deliver::Push && self.kind() != Kind::Review,
             comment: self.settings.comment && self.kind() == Kind::Fix,
             remote_only: self.fetched().is_some(),
         }

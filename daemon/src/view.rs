@@ -285,7 +285,7 @@ fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) ->
     let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
     let can_apply =
         wire.changed && !wire.applied && wire.plan.in_place.is_none() && !is_fetched(wire);
-    let wants_push = is_fetched(wire) || wire.plan.deliver == "push";
+    let wants_push = is_fetched(wire) || wire.plan.push;
     let can_push = wants_push && wire.changed && wire.pushed_to.is_none();
     let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
     match (&wire.state, &wire.outcome) {

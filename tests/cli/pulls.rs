@@ -111,7 +111,8 @@ fn a_push_to_a_remote_that_has_moved_keeps_both_sides() {
     let (world, _mock) = scene("github", "BUG alpha\n");
     let theirs = on_remote(&world, &["commit-tree", "-p", "feat", "-m", "Theirs", "feat^{tree}"]);
     on_remote(&world, &["update-ref", "refs/heads/feat", &theirs]);
-    world.rlctl(&["start", "--wait", "--push"]).exits(0).says("git pull --rebase origin feat");
+    world.rlctl(&["start", "--wait", "--push"]).exits(5).says("git pull --rebase origin feat");
+    world.rlctl(&["result"]).exits(0).says("converged");
     world.rlctl(&["push"]).exits(5).says("both sides are kept");
     assert_eq!(on_remote(&world, &["rev-parse", "feat"]), theirs);
     world.rlctl(&["comment", "--dry-run"]).says("(not pushed)");

@@ -34,8 +34,9 @@ fn the_gitlab_job_is_yaml_whose_script_is_shell() {
 
 #[test]
 fn sarif_is_valid_and_sarif_tools_reads_it() {
-    let schema = std::fs::read(tools::sarif_schema()).unwrap();
-    let schema: Value = serde_json::from_slice(&schema).unwrap();
+    let schema = std::fs::read_to_string(tools::sarif_schema()).unwrap();
+    // This edition's pattern for a language has a stray bracket, and does not compile.
+    let schema: Value = serde_json::from_str(&schema.replace("{2}]?$", "{2}$")).unwrap();
     let validator = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     assert!(!validator.is_valid(&json!({"version": "2.1.0", "runs": [{}]})));
 

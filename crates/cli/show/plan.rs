@@ -50,7 +50,7 @@ pub fn plan(page: &mut Page, it: &Loop) {
             style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
         );
     }
-    let sharing = [(plan.deliver == "push", "push"), (plan.comment, "comment")];
+    let sharing = [(plan.push, "push"), (plan.comment, "comment")];
     let sharing: Vec<_> = sharing.iter().filter(|(on, _)| *on).map(|(_, what)| *what).collect();
     if !sharing.is_empty() {
         page.field("then", sharing.join(", "));

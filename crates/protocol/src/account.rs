@@ -162,8 +162,8 @@ sent! {
         /// What declared that maturity, if the pull request did.
         pub maturity_reason: Option<String>,
         pub pull_request: Option<PullRequest>,
-        /// What becomes of the work at the end: `keep`, `apply` or `push`.
-        pub deliver: String,
+        /// The work is pushed at the end.
+        pub push: bool,
         /// The account is posted at the end.
         pub comment: bool,
         pub max_rounds: u32,

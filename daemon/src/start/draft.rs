@@ -295,7 +295,8 @@ pub(super) fn describe(plan: &mut Plan, spec: &Spec) {
     let settings = &spec.settings;
     plan.setup.clone_from(&settings.setup);
     plan.check.clone_from(&settings.check);
-    plan.apply = settings.deliver != rlctl_config::Deliver::Keep;
+    plan.apply = settings.deliver != rlctl_config::Deliver::Keep && spec.fetched().is_none();
+    (plan.push, plan.comment) = (spec.sharing().push, spec.sharing().comment);
     plan.maturity = settings.policy.maturity.to_string();
     plan.max_rounds = match spec.purpose {
         Purpose::Fix { .. } => settings.limits.max_rounds,

@@ -9,7 +9,7 @@ use rlctl_forge::{Patience, Project, Pull};
 use rlctl_git::{Base, Checkout};
 use rlctl_protocol::{Env, FixOptions, Home, Scope, parts};
 
-use super::draft::{Draft, Ground};
+use super::draft::{Draft, Ground, describe};
 use super::target::Subject;
 use crate::forge::{Forges, Pinned, no_forge};
 use crate::{Error, Result};
@@ -207,7 +207,7 @@ impl Draft {
             )?;
             spec.settings.deliver = Deliver::Keep;
         }
-        (plan.deliver, plan.comment) = (spec.settings.deliver.to_string(), spec.settings.comment);
+        describe(plan, spec);
         Ok(self)
     }
 }

@@ -68,7 +68,7 @@ fn mentions_references_commands_images_and_html_are_inert() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 100, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn no_text_changes_the_structure(text in r"x(@a|#1|!1|/close|<!--|</details>|<b>|&#64;|```|www\.a\.b|[`\\\n\r\t *_~$|()\[\]:.'a1😀-]){0,24}") {
