@@ -36,7 +36,7 @@ static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
                 ["']? ) ( (\ *[:=]\ *) ("[^"\s]{8,}" | '[^'\s]{8,}') | (=) [A-Za-z0-9+/_-]{8,}=* )"#,
             "$1$4$6[redacted]",
         ),
-        (r#"(^|[^\w./-]|file://)(/home/[\w.-]+|/Users/[\w.-]+|/root\b)"#, "$1~"),
+        (r#"(^|[^[:word:]./-]|file://)(/(home|Users)/[\w.-]+|/root(?-u:\b))"#, "$1~"),
         (r"[A-Za-z]:\\+Users\\+[\w.-]+", "~"),
     ];
     rules.map(|(pattern, with)| (Regex::new(pattern).expect("a valid pattern"), with)).into()
@@ -85,7 +85,7 @@ impl Redactor {
     #[must_use]
     pub fn state(self, state: &Path) -> Self {
         let state = state.to_string_lossy();
-        self.folder(&state, r"/worktrees/[\w-]+", ".$1").folder(&state, "", "[rlctl]$1")
+        self.folder(&state, r"/worktrees/[[:word:]-]+", ".$1").folder(&state, "", "[rlctl]$1")
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -103,8 +103,9 @@ impl Redactor {
 
     fn folder(mut self, path: &str, below: &str, with: &'static str) -> Self {
         let path = path.trim_end_matches('/');
-        // `\B` keeps the checkout `/app` from matching inside `src/app`.
-        let pattern = format!(r"\B{}{below}($|[^\w-])", regex::escape(path));
+        // `\B` keeps the checkout `/app` from matching inside `src/app`. ASCII classes, since
+        // Unicode's are slow to compile.
+        let pattern = format!(r"(?-u:\B){}{below}($|[^[:word:]-])", regex::escape(path));
         if let (true, Ok(pattern)) = (path.starts_with('/'), Regex::new(&pattern)) {
             self.folders.push((pattern, path.len() + below.len(), with));
             self.folders.sort_by_key(|(_, length, _)| Reverse(*length));

@@ -45,7 +45,7 @@ impl Performer {
             if !passed && !PushCommand::was_behind(&output) {
                 let hint = format!("mend that, then run `rlctl push {}`", task.context.id);
                 let output = redactor.redact(&output);
-                Err(Error::failed(format!("`git push` failed:\n{output}\n")).hint(hint))
+                Err(Error::failed(format!("`git push` failed:\n{output}")).hint(hint))
             } else if passed || repo.last_seen(&to)?.is_some_and(is_there) {
                 Ok(Output::Text(name))
             } else {
