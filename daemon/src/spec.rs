@@ -17,6 +17,7 @@ use rlctl_store::LedgerName;
 use serde::{Deserialize, Serialize};
 
 use crate::forge::Pinned;
+use crate::workspace::Tenure;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,6 +135,16 @@ impl Spec {
             push: self.settings.deliver == Deliver::Push && self.kind() != Kind::Review,
             comment: self.settings.comment && self.kind() == Kind::Fix,
             remote_only: self.fetched().is_some(),
+        }
+    }
+
+    pub fn tenure(&self) -> Tenure {
+        match &self.purpose {
+            _ if self.target.in_place.is_some() => Tenure::InPlace,
+            _ if self.target.private => Tenure::Own,
+            // An agent finds a conversation by its folder, which must be the same after a `resume`.
+            Purpose::Prompt(it) if it.converse => Tenure::Own,
+            _ => Tenure::Pooled,
         }
     }
 
