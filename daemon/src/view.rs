@@ -251,6 +251,7 @@ impl Present {
             || wire.repo.is_none()
             || wire.plan.scope == Some(Scope::None)
             || wire.plan.in_place.is_some()
+            || is_fetched(wire)
         {
             return false;
         }
@@ -278,10 +279,17 @@ impl Present {
     }
 }
 
+fn is_fetched(wire: &Loop) -> bool {
+    wire.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched)
+}
+
 fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) -> Option<String> {
     let id = wire.id;
     let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
-    let can_apply = wire.changed && !wire.applied && wire.plan.in_place.is_none();
+    let can_apply =
+        wire.changed && !wire.applied && wire.plan.in_place.is_none() && !is_fetched(wire);
+    let wants_push = is_fetched(wire) || wire.plan.push;
+    let can_push = wants_push && wire.changed && wire.pushed_to.is_none();
     let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
     match (&wire.state, &wire.outcome) {
         (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => resume(match broken {
@@ -301,7 +309,7 @@ fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) ->
         }
         _ if wire.kind == Kind::Review => (wire.tally.blocking > 0 && is_latest && !wire.stale)
             .then(|| format!("rlctl result {id}")),
-        (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),
+        (_, Some(Outcome::Stalled)) if can_apply || can_push => Some(format!("rlctl diff {id}")),
         (_, Some(Outcome::RoundCap)) if can_apply && wire.kind == Kind::Every => {
             Some(format!("rlctl apply {id}"))
         }
@@ -324,6 +332,7 @@ fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) ->
             resume(format!(" --max-time {}h", (wire.running_seconds / 1800.0).floor() + 2.0))
         }
         (_, Some(Outcome::Failed)) => resume(String::new()),
+        _ if can_push => Some(format!("rlctl push {id}")),
         _ if can_apply => Some(format!("rlctl apply {id}")),
         _ => (wire.tally.blocking > 0).then(|| format!("rlctl result {id}")),
     }

@@ -47,6 +47,8 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     })?;
     module.add(|daemon, call: method::Apply| deliver(daemon, call.id, Errand::Apply, call.env))?;
     module.add(|daemon, call: method::Undo| deliver(daemon, call.id, Errand::Undo, call.env))?;
+    module.add(push)?;
+    module.add(comment)?;
     module.add(async |daemon, call: method::DropFix| {
         act(daemon, call.id, Request::Errand(Errand::Drop(finding_id(&call.finding)?), call.env))
             .await
@@ -158,6 +160,23 @@ async fn deliver(
     let replayed = errand == Errand::Apply
         && book.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
     Ok(parts::Delivered { summary, replayed, moved }.into())
+}
+
+async fn push(daemon: Arc<Daemon>, method::Push { id, env, .. }: method::Push) -> Result<Loop> {
+    // Before the apply, so that work with nowhere to go leaves the branch as it is.
+    daemon.require_destination(id, env.clone()).await?;
+    act(daemon, id, Request::Errand(Errand::Push, env)).await
+}
+
+async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::Commented> {
+    let method::Comment { id, env, dry_run, .. } = call;
+    let mut url = None;
+    if dry_run != Some(true) {
+        start::refuse_nested(&env)?;
+        let request = Request::Errand(Errand::Comment, env.clone());
+        url = act(daemon.clone(), id, request).await?.comment_url;
+    }
+    Ok(parts::Commented { body: daemon.markdown(id, env).await?, url }.into())
 }
 
 async fn dismiss(

@@ -9,6 +9,7 @@ mod delivery;
 mod diff;
 mod glance;
 mod process;
+mod remote;
 mod repo;
 mod sandbox;
 mod worktree;
