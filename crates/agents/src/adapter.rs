@@ -17,8 +17,9 @@ use crate::reader::Stream;
 use crate::{Agent, Env, Invocation, Request};
 
 /// The protocol that an agent speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Claude,
     Codex,

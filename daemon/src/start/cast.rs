@@ -98,7 +98,7 @@ pub fn agent(settings: &Settings, name: &str) -> Agent {
             (Kind::Command, program.clone(), [args, &config.args].concat())
         }
         (None, name) => {
-            let kind = if name == "codex" { Kind::Codex } else { Kind::Claude };
+            let kind = name.parse().unwrap_or(Kind::Command);
             (kind, config.program.unwrap_or_else(|| name.into()), config.args)
         }
     };
