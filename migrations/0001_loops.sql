@@ -51,8 +51,10 @@ CREATE TABLE loops (
 
 CREATE UNIQUE INDEX one_fix_loop_per_ledger ON loops (ledger_id) WHERE state != 'done' AND kind = 'fix';
 CREATE INDEX loops_by_ledger ON loops (ledger_id, id);
+CREATE INDEX loops_by_ledger_and_kind ON loops (ledger_id, kind, id);
 CREATE INDEX loops_by_repo ON loops (repo, id);
 CREATE INDEX loops_alive ON loops (id) WHERE state != 'done';
+CREATE INDEX loops_alive_by_repo ON loops (repo, id) WHERE state != 'done';
 CREATE INDEX loops_busy ON loops (id) WHERE busy;
 CREATE INDEX loops_unswept ON loops (ended_at) WHERE NOT swept;
 
