@@ -85,7 +85,11 @@ impl Redactor {
     #[must_use]
     pub fn state(self, state: &Path) -> Self {
         let state = state.to_string_lossy();
-        self.folder(&state, r"/worktrees/[[:word:]-]+", ".$1").folder(&state, "", "[rlctl]$1")
+        self.folder(&state, r"/(?:worktrees|pools/[[:word:]]+)/[[:word:]-]+", ".$1").folder(
+            &state,
+            "",
+            "[rlctl]$1",
+        )
     }
 
     pub fn redact(&self, text: &str) -> String {
