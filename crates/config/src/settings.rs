@@ -33,6 +33,7 @@ pub struct Settings {
     pub protect: Vec<String>,
     pub exclude: Vec<String>,
     pub deliver: Deliver,
+    pub comment: bool,
     pub review: RoleSettings,
     pub triage: RoleSettings,
     pub verify: RoleSettings,
@@ -42,6 +43,8 @@ pub struct Settings {
     pub limits: Limits,
     pub gate: GateSettings,
     pub agents: BTreeMap<String, AgentSettings>,
+    /// By host.
+    pub forges: BTreeMap<String, ForgeSettings>,
     /// By the start of a model's name.
     pub prices: BTreeMap<String, Price>,
     /// How long transcripts are kept.
@@ -90,6 +93,7 @@ impl Default for Settings {
             protect: Vec::new(),
             exclude: Vec::new(),
             deliver: Deliver::default(),
+            comment: false,
             review: RoleSettings::default(),
             triage: RoleSettings::default(),
             verify: RoleSettings::default(),
@@ -99,6 +103,7 @@ impl Default for Settings {
             limits: Limits::default(),
             gate: GateSettings::default(),
             agents: BTreeMap::new(),
+            forges: BTreeMap::new(),
             prices: BTreeMap::new(),
             keep_for: days(30),
         }
@@ -119,7 +124,19 @@ macro_rules! choice {
 
 choice! {
     /// What happens to a loop's fixes when it ends.
-    Deliver { #[default] Keep, Apply }
+    Deliver { #[default] Keep, Apply, Push }
+}
+
+choice! {
+    /// Which API a host speaks. `Auto` knows the public hosts.
+    ForgeKind { #[default] Auto, Github, Gitlab }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ForgeSettings {
+    pub kind: ForgeKind,
+    pub api_url: Option<String>,
 }
 
 choice! {
