@@ -53,7 +53,7 @@ fn a_checkpoint_waits_until_it_would_take_nothing_of_the_users_and_extend_the_ri
     let flags = ["--in-place", "--checkpoint", "--ask", "--check", "touch report.txt"];
     run(&world, &[&["queue", "a", "b"], &flags]);
     world.write("draft.txt", "mine\n").git(&["switch", "-qc", "other"]);
-    world.rlctl(&["resume", "--wait"]).exits(4).says("git switch feat");
+    world.rlctl(&["resume", "1", "--wait"]).exits(4).says("git switch feat");
     world.git(&["switch", "-q", "feat"]);
     world.rlctl(&["resume", "--wait"]).exits(4).says("changes to draft.txt;");
 

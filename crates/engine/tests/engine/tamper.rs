@@ -120,7 +120,7 @@ fn what_the_check_runs_may_not_change() {
         ("make test", Swap("Makefile", "-v", "-k one"), "`FLAGS` in Makefile"),
         ("make test", Swap("Makefile", "cc ", "true "), "`build` in Makefile"),
         ("make test", Swap("Makefile", "docs:", ".IGNORE:\ndocs:"), "`.IGNORE` in Makefile"),
-        ("make test", Add("GNUmakefile", "test:\n\ttrue\n"), "Makefile"),
+        ("make test", Add("GNUmakefile", "test:\n\ttrue\n"), "`test` in GNUmakefile"),
         ("just test", Swap("justfile", "cargo test", "cargo test one"), "`test` in justfile"),
         ("npm test", Swap("package.json", "jest", "jest one"), "the \"unit\" script"),
         ("yarn test", Swap("package.json", "\"start\"", "\"pretest\""), "the \"pretest\" script"),
