@@ -16,6 +16,18 @@ const START_TIMEOUT: Duration = Duration::from_secs(45);
 /// All that a daemon inherits. It outlives this shell, so it gets none of its secrets.
 const INHERITED: [&str; 6] = ["HOME", "PATH", "RLCTL_HOME", "RLCTL_LOG", "TMPDIR", "TZ"];
 
+const NOT_RUNNING: &str = "the daemon is not running";
+
+/// When to start a daemon that is not running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Launch {
+    Always,
+    /// For a connection that was lost. A daemon that the user stopped stays stopped.
+    AfterCrash,
+    Never,
+}
+
 #[derive(Clone, Debug)]
 pub struct Connector {
     home: Home,
@@ -49,6 +61,17 @@ impl Connector {
     /// Connects only if a daemon is running.
     pub async fn connect_if_running(&self) -> Result<Option<Client>, Error> {
         Ok(self.dial().await?.map(|socket| Client::new(self.clone(), socket)))
+    }
+
+    /// A bare connection to this machine's daemon, for a caller that speaks JSON-RPC itself.
+    pub async fn socket(&self, launch: Launch) -> Result<UnixStream, Error> {
+        match launch {
+            Launch::Always => self.dial_or_start().await,
+            Launch::AfterCrash => self.redial().await,
+            Launch::Never => self.dial().await?.ok_or_else(|| {
+                Error::new(ErrorKind::NoDaemon, NOT_RUNNING).hint("run `rlctl daemon start`")
+            }),
+        }
     }
 
     /// After a lost connection. A daemon that crashed left its socket behind, and is replaced. One

@@ -23,7 +23,7 @@ mod events;
 mod transport;
 
 pub use client::Client;
-pub use connector::Connector;
+pub use connector::{Connector, Launch};
 pub use events::Events;
 pub use rlctl_protocol as protocol;
 pub use rlctl_protocol::{Error, ErrorKind};

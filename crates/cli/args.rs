@@ -56,6 +56,7 @@ pub enum Command {
     Dismiss(dismiss::Args),
     Gate(gate::Args),
     Mcp(mcp::Args),
+    Rpc(rpc::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Config(config::Args),

@@ -5,6 +5,7 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+mod bridge;
 mod control;
 mod docs;
 mod false_pass;

@@ -22,6 +22,7 @@ pub mod queue;
 pub mod result;
 pub mod resume;
 pub mod review;
+pub mod rpc;
 pub mod start;
 pub mod status;
 pub mod steer;
@@ -76,6 +77,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Dismiss(args) => dismiss::run(session, args).await,
         Command::Gate(args) => gate::run(session, args).await,
         Command::Mcp(_) => mcp::run(session).await,
+        Command::Rpc(args) => rpc::run(session, args).await,
         Command::Init(args) => init::run(session, args).await,
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),

@@ -54,6 +54,16 @@ macro_rules! methods {
             }
         )*
 
+        /// Whether the method of this name has that param.
+        pub fn takes(method: &str, param: &str) -> bool {
+            let params: &[&str] = match method {
+                Start::<()>::NAME => &["cwd", "env", "kind", "options", "request_id"],
+                $($wire => &[$(stringify!($field),)* $(stringify!($option),)*],)*
+                _ => &[],
+            };
+            params.contains(&param)
+        }
+
         pub(crate) fn describe_all(document: &mut crate::discover::Document) {
             document.add::<Start>();
             $(document.add::<$name>();)*
