@@ -1,6 +1,7 @@
 //! Calls to the daemon.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jsonrpsee::core::client::{self as rpc, ClientT, Subscription, SubscriptionClientT};
 use jsonrpsee::core::traits::ToRpcParams;
@@ -8,10 +9,14 @@ use jsonrpsee::types::error::METHOD_NOT_FOUND_CODE;
 use rlctl_protocol::{Error, ErrorKind, Event, EventData, Loop, LoopId, Method, State, method};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tokio::net::UnixStream;
 use tokio::sync::Mutex;
 
-use crate::{Connector, Events, transport};
+use crate::ssh::Host;
+use crate::{Connector, Events, Launch};
+
+/// Between tries to reach a remote host. It doubles from the one to the other.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// A connection, which clones share. It is made again when a later call finds it lost.
 #[derive(Clone, Debug)]
@@ -21,14 +26,15 @@ pub struct Client {
 }
 
 impl Client {
-    pub(crate) fn new(connector: Connector, socket: UnixStream) -> Self {
-        Self { connector, rpc: Arc::new(Mutex::new(Arc::new(transport::over(socket)))) }
+    pub(crate) fn new(connector: Connector, rpc: rpc::Client) -> Self {
+        Self { connector, rpc: Arc::new(Mutex::new(Arc::new(rpc))) }
     }
 
     /// If the daemon dies during the call, the error is [`ErrorKind::NoDaemon`], and the call may
-    /// or may not have taken effect.
+    /// or may not have taken effect. Likewise [`ErrorKind::Unverifiable`] for a remote host.
     pub async fn call<M: Method + Serialize + Sync>(&self, params: &M) -> Result<M::Output, Error> {
-        self.connection().await?.request(M::NAME, ByName(params)).await.map_err(translate)
+        let reply = self.connection().await?.request(M::NAME, self.by_name(params)).await;
+        reply.map_err(|error| self.translate(error))
     }
 
     /// Like [`Self::call`], for a call that is safe to repeat: it outlasts a daemon's crash.
@@ -38,14 +44,20 @@ impl Client {
     ) -> Result<M::Output, Error> {
         let mut tries_left = 5;
         loop {
-            match self.connection().await?.request(M::NAME, ByName(params)).await.map_err(translate)
-            {
-                Err(error) if error.kind == ErrorKind::NoDaemon && tries_left > 0 => {
-                    tries_left -= 1
-                }
+            let reply = self.connection().await?.request(M::NAME, self.by_name(params)).await;
+            match reply.map_err(|error| self.translate(error)) {
+                Err(error) if is_loss(&error) && tries_left > 0 => tries_left -= 1,
                 result => return result,
             }
         }
+    }
+
+    /// Like [`Self::call_again_if_lost`], and waits for as long as a remote host is out of reach.
+    pub async fn call_patiently<M: Method + Serialize + Sync>(
+        &self,
+        params: &M,
+    ) -> Result<M::Output, Error> {
+        patiently(|| self.call_again_if_lost(params)).await
     }
 
     /// Fails with [`ErrorKind::IncompatibleRuntime`] unless the daemon has this capability.
@@ -54,7 +66,16 @@ impl Client {
         if greeting.capabilities.iter().any(|has| has == capability) {
             return Ok(());
         }
-        Err(incompatible(format!("the daemon, version {}, lacks {capability}", greeting.version)))
+        let version = greeting.version;
+        Err(self.incompatible(format!("the daemon, version {version}, lacks {capability}")))
+    }
+
+    /// An [`ErrorKind::IncompatibleRuntime`], with the cure for this daemon.
+    pub fn incompatible(&self, message: String) -> Error {
+        let here =
+            || "install a newer rlctl, and run any command of it to replace the daemon".into();
+        let hint = self.connector.host.as_ref().map_or_else(here, Host::upgrade_hint);
+        Error::new(ErrorKind::IncompatibleRuntime, message).hint(hint)
     }
 
     /// The events after `after_seq`, of one loop or of all.
@@ -66,7 +87,7 @@ impl Client {
     pub async fn wait(&self, id: LoopId) -> Result<Loop, Error> {
         let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
         loop {
-            let current = self.call_again_if_lost(&method::Status::new(id)).await?;
+            let current = self.call_patiently(&method::Status::new(id)).await?;
             if at_rest(&current.state) {
                 return Ok(current);
             }
@@ -91,57 +112,91 @@ impl Client {
         params: &method::Subscribe,
     ) -> Result<Option<Subscription<Event>>, Error> {
         let rpc = self.connection().await?;
-        let name = method::Subscribe::NAME;
-        match rpc.subscribe(name, ByName(params), method::UNSUBSCRIBE).await.map_err(translate) {
-            Err(error) if error.kind == ErrorKind::NoDaemon => Ok(None),
+        let reply =
+            rpc.subscribe(method::Subscribe::NAME, self.by_name(params), method::UNSUBSCRIBE);
+        match reply.await.map_err(|error| self.translate(error)) {
+            Err(error) if is_loss(&error) => Ok(None),
             result => result.map(Some),
         }
+    }
+
+    pub(crate) fn lost(&self) -> Error {
+        let here = || Error::new(ErrorKind::NoDaemon, "the connection to the daemon was lost");
+        let error = self.connector.host.as_ref().map_or_else(here, Host::lost);
+        error.hint("`rlctl status` shows where things stand")
     }
 
     async fn connection(&self) -> Result<Arc<rpc::Client>, Error> {
         let mut rpc = self.rpc.lock().await;
         if !rpc.is_connected() {
-            *rpc = Arc::new(transport::over(self.connector.redial().await?));
+            *rpc = Arc::new(self.connector.open(Launch::AfterCrash).await?);
         }
         Ok(rpc.clone())
     }
+
+    fn by_name<'a, M>(&self, params: &'a M) -> ByName<'a, M> {
+        ByName { params, is_remote: self.connector.host.is_some() }
+    }
+
+    fn translate(&self, error: rpc::Error) -> Error {
+        #[derive(Deserialize)]
+        struct Data {
+            kind: ErrorKind,
+            hint: Option<String>,
+        }
+
+        match error {
+            rpc::Error::Call(error) if error.code() == METHOD_NOT_FOUND_CODE => {
+                self.incompatible(error.message().into())
+            }
+            rpc::Error::Call(error) => {
+                let data = error.data().and_then(|data| serde_json::from_str(data.get()).ok());
+                let Data { kind, hint } =
+                    data.unwrap_or(Data { kind: ErrorKind::Failed, hint: None });
+                let mut translated = Error::new(kind, error.message());
+                translated.hint = hint;
+                translated
+            }
+            rpc::Error::ParseError(error) => Error::new(
+                ErrorKind::Failed,
+                format!("the call or its reply is malformed: {error}"),
+            ),
+            _ => self.lost(),
+        }
+    }
 }
 
-struct ByName<'a, M>(&'a M);
+struct ByName<'a, M> {
+    params: &'a M,
+    is_remote: bool,
+}
 
 impl<M: Serialize> ToRpcParams for ByName<'_, M> {
     fn to_rpc_params(self) -> Result<Option<Box<RawValue>>, serde_json::Error> {
-        serde_json::value::to_raw_value(self.0).map(Some)
+        let mut params = serde_json::to_value(self.params)?;
+        // Every call passes through here, so this machine's secrets reach no other.
+        if let Some(params) = params.as_object_mut().filter(|_| self.is_remote) {
+            params.remove("env");
+        }
+        serde_json::value::to_raw_value(&params).map(Some)
     }
 }
 
-fn translate(error: rpc::Error) -> Error {
-    #[derive(Deserialize)]
-    struct Data {
-        kind: ErrorKind,
-        hint: Option<String>,
-    }
-
-    match error {
-        rpc::Error::Call(error) if error.code() == METHOD_NOT_FOUND_CODE => {
-            incompatible(error.message().into())
-        }
-        rpc::Error::Call(error) => {
-            let data = error.data().and_then(|data| serde_json::from_str(data.get()).ok());
-            let Data { kind, hint } = data.unwrap_or(Data { kind: ErrorKind::Failed, hint: None });
-            let mut translated = Error::new(kind, error.message());
-            translated.hint = hint;
-            translated
-        }
-        rpc::Error::ParseError(error) => {
-            Error::new(ErrorKind::Failed, format!("the call or its reply is malformed: {error}"))
-        }
-        _ => Error::new(ErrorKind::NoDaemon, "the connection to the daemon was lost")
-            .hint("`rlctl status` shows where things stand"),
-    }
+fn is_loss(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::NoDaemon | ErrorKind::Unverifiable)
 }
 
-fn incompatible(message: String) -> Error {
-    Error::new(ErrorKind::IncompatibleRuntime, message)
-        .hint("install a newer rlctl, and run any command of it to replace the daemon")
+/// Tries for as long as a remote host is out of reach.
+pub(crate) async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Error> {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        match attempt().await {
+            Err(error) if error.kind == ErrorKind::Unverifiable => {}
+            result => return result,
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use jsonrpsee::core::client as rpc;
 use rlctl_protocol::{Error, ErrorKind, Home, current_env};
 use tokio::net::UnixStream;
 
-use crate::Client;
+use crate::ssh::Host;
+use crate::{Client, transport};
 
 /// Long enough for a predecessor to end its runs, or for a locked database to come free.
 const START_TIMEOUT: Duration = Duration::from_secs(45);
@@ -32,6 +34,7 @@ pub enum Launch {
 pub struct Connector {
     home: Home,
     program: PathBuf,
+    pub(crate) host: Option<Host>,
 }
 
 impl Connector {
@@ -41,7 +44,7 @@ impl Connector {
     }
 
     pub fn new(home: Home) -> Self {
-        Self { home, program: "rlctl".into() }
+        Self { home, program: "rlctl".into(), host: None }
     }
 
     /// The binary that runs the daemon. The default is `rlctl` on `PATH`.
@@ -49,18 +52,36 @@ impl Connector {
         Self { program: program.into(), ..self }
     }
 
+    /// For the daemon on another machine, through `ssh HOST rlctl rpc`.
+    ///
+    /// A call's `env` is not sent: the login's environment over there takes its place. A relative
+    /// `cwd` starts at that user's home.
+    pub fn remote(self, host: &str) -> Result<Self, Error> {
+        Ok(Self { host: Some(Host::parse(host)?), ..self })
+    }
+
+    /// `None` for this machine.
+    pub fn host(&self) -> Option<&str> {
+        self.host.as_ref().map(Host::name)
+    }
+
+    /// This machine's, also for a remote host.
     pub fn home(&self) -> &Home {
         &self.home
     }
 
     /// Connects, and starts the daemon first if need be.
     pub async fn connect(&self) -> Result<Client, Error> {
-        Ok(Client::new(self.clone(), self.dial_or_start().await?))
+        Ok(Client::new(self.clone(), self.open(Launch::Always).await?))
     }
 
     /// Connects only if a daemon is running.
     pub async fn connect_if_running(&self) -> Result<Option<Client>, Error> {
-        Ok(self.dial().await?.map(|socket| Client::new(self.clone(), socket)))
+        match self.open(Launch::Never).await {
+            // From a remote host, the words are all that arrives.
+            Err(error) if error.message.ends_with(NOT_RUNNING) => Ok(None),
+            opened => Ok(Some(Client::new(self.clone(), opened?))),
+        }
     }
 
     /// A bare connection to this machine's daemon, for a caller that speaks JSON-RPC itself.
@@ -74,9 +95,16 @@ impl Connector {
         }
     }
 
+    pub(crate) async fn open(&self, launch: Launch) -> Result<rpc::Client, Error> {
+        match &self.host {
+            Some(host) => host.connect(launch).await,
+            None => self.socket(launch).await.map(transport::over),
+        }
+    }
+
     /// After a lost connection. A daemon that crashed left its socket behind, and is replaced. One
     /// that the user stopped did not, and stays stopped unless another takes over.
-    pub(crate) async fn redial(&self) -> Result<UnixStream, Error> {
+    async fn redial(&self) -> Result<UnixStream, Error> {
         for _ in 0..30 {
             if self.home.socket().exists() {
                 return self.dial_or_start().await;

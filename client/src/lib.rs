@@ -1,7 +1,8 @@
 //! A typed client for the rlctl daemon.
 //!
 //! It finds the socket, starts the daemon when none runs, and follows events through a daemon's
-//! crash. Every call is a struct from [`protocol::method`].
+//! crash. [`Connector::remote`] does the same on another machine. Every call is a struct from
+//! [`protocol::method`].
 //!
 //! ```no_run
 //! use rlctl_client::Connector;
@@ -20,10 +21,11 @@
 mod client;
 mod connector;
 mod events;
+mod ssh;
 mod transport;
 
 pub use client::Client;
 pub use connector::{Connector, Launch};
-pub use events::Events;
+pub use events::{Events, Update};
 pub use rlctl_protocol as protocol;
 pub use rlctl_protocol::{Error, ErrorKind};

@@ -17,6 +17,10 @@ pub struct Cli {
     #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
     pub dir: Option<PathBuf>,
 
+    /// Use the daemon on this machine, over ssh; -C is a folder there [default: $RLCTL_HOST]
+    #[arg(long, global = true, value_name = "USER@HOST", help_heading = "Global options")]
+    pub host: Option<String>,
+
     /// Print one JSON value and nothing else; a stream prints one per line
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
@@ -63,4 +67,6 @@ pub enum Command {
     Demo(demo::Args),
     Gc(gc::Args),
     Daemon(daemon::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }

@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use console::Term;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use rlctl_protocol::{EventData, Loop, State, method};
+use rlctl_client::Update;
+use rlctl_protocol::{ErrorKind, EventData, Loop, Progress, State, method};
+use serde_json::json;
 
 use crate::Result;
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::show::{self, Narrator};
 use crate::terminal::{self, Format, Page};
+
+/// For the last look at a remote loop, after Ctrl-C or the timeout.
+const LAST_LOOK: Duration = Duration::from_secs(10);
 
 /// What is printed on the way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +28,8 @@ pub enum Detail {
     Events,
 }
 
-/// Returns the loop as it then is. It is still going after Ctrl-C, the timeout or a closed pipe.
+/// Returns the loop as it then is. It is still going after Ctrl-C, the timeout or a closed pipe, and
+/// `unverifiable` if its host is then out of reach.
 pub async fn follow(
     session: &Session,
     it: &Loop,
@@ -33,15 +39,37 @@ pub async fn follow(
     let bar = spinner(session, Duration::try_from_secs_f64(it.running_seconds).unwrap_or_default());
     bar.set_message(show::progress(&it.into(), &it.plan));
     let timeout = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
+    let (status, mut latest) = (method::Status::new(it.id), Progress::from(it));
+    let rested = async {
+        until_rest(session, it, detail, &bar, &mut latest).await?;
+        session.received(session.client().await?.call_patiently(&status).await?)
+    };
     let followed = tokio::select! {
         biased;
-        Ok(()) = tokio::signal::ctrl_c() => Ok(()),
-        followed = until_rest(session, it, detail, &bar) => followed,
-        () = timeout => Ok(()),
+        Ok(()) = tokio::signal::ctrl_c() => None,
+        rested = rested => Some(rested),
+        () = timeout => None,
     };
     bar.finish_and_clear();
-    followed?;
-    session.ask(&method::Status::new(it.id)).await
+    match (followed, session.connector.host()) {
+        (Some(rested), _) => rested,
+        (None, None) => session.ask(&status).await,
+        (None, Some(host)) => match tokio::time::timeout(LAST_LOOK, session.ask(&status)).await {
+            Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
+            Ok(Ok(it)) => Ok(it),
+            _ => Ok(unverifiable(it, &latest, host)),
+        },
+    }
+}
+
+/// The loop as it was last heard of.
+fn unverifiable(it: &Loop, latest: &Progress, host: &str) -> Loop {
+    let mut it = it.clone();
+    (it.state, it.reason) = (State::Unverifiable, Some(format!("lost contact with {host}")));
+    (it.round, it.cost) = (latest.round, latest.cost);
+    (it.phase, it.outcome, it.pause) = (None, None, None);
+    (it.waiting_until, it.last_output_at) = (None, None);
+    it
 }
 
 /// Follows the loop, and then gives its account.
@@ -66,7 +94,13 @@ pub async fn onwards(session: &Session, it: &Loop, told: u64) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &ProgressBar) -> Result<()> {
+async fn until_rest(
+    session: &Session,
+    it: &Loop,
+    detail: Detail,
+    bar: &ProgressBar,
+    latest: &mut Progress,
+) -> Result<()> {
     let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
     if detail == Detail::Quiet && at_rest(&it.state) {
         return Ok(());
@@ -78,9 +112,28 @@ async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &Progress
     let mut events = client.events(Some(it.id), seen);
     // The history may hold pauses and ends from which the loop was resumed.
     while (!resting || seen < it.seq) && !terminal::is_closed() {
-        let Some(event) = events.next().await? else {
-            events = client.events(Some(it.id), seen);
-            continue;
+        let event = match events.next_update().await? {
+            Some(Update::Event(event)) => event,
+            Some(contact) => {
+                // A local daemon that crashed is back before anyone could read of it.
+                if let Some(host) = session.connector.host() {
+                    let now =
+                        matches!(contact, Update::Lost(_)).then(|| unverifiable(it, latest, host));
+                    let now = now.as_ref().map_or(latest.clone(), Progress::from);
+                    tell_of_contact(
+                        it,
+                        &now,
+                        host,
+                        (detail == Detail::Events).then_some(seen),
+                        bar,
+                    )?;
+                }
+                continue;
+            }
+            None => {
+                events = client.events(Some(it.id), seen);
+                continue;
+            }
         };
         seen = event.seq;
         let event = session.received(event)?;
@@ -92,6 +145,7 @@ async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &Progress
             && seen > it.seq
         {
             resting = at_rest(&now.state);
+            latest.clone_from(now);
             bar.set_message(show::progress(now, &it.plan));
         }
         if let Detail::Story(told) = detail {
@@ -103,6 +157,29 @@ async fn until_rest(session: &Session, it: &Loop, detail: Detail, bar: &Progress
         }
     }
     Ok(())
+}
+
+/// With the `seq` of the last event, it is told as an event too.
+fn tell_of_contact(
+    it: &Loop,
+    now: &Progress,
+    host: &str,
+    seq: Option<u64>,
+    bar: &ProgressBar,
+) -> Result<()> {
+    bar.set_message(show::progress(now, &it.plan));
+    bar.suspend(|| match now.state {
+        State::Unverifiable => terminal::warn(&format!(
+            "lost contact with {host}: loop {} is unverifiable, and goes on there. Reconnecting...",
+            it.id
+        )),
+        _ => terminal::note(&format!("back in contact with {host}")),
+    });
+    let Some(seq) = seq else { return Ok(()) };
+    let time = jiff::Timestamp::now().as_second();
+    terminal::print_json(
+        &json!({"seq": seq, "loop": it.id, "time": time, "type": "contact", "data": now}),
+    )
 }
 
 /// A line with a clock, on a terminal only.

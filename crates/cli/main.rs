@@ -9,6 +9,7 @@ mod follow;
 mod hook;
 mod mcp;
 mod prompt;
+mod remote;
 mod session;
 mod show;
 mod terminal;

@@ -104,6 +104,10 @@ pub async fn start(session: &Session, flags: Flags, mut options: PromptOptions) 
 
 pub fn read(session: &Session, file: &Path) -> Result<String> {
     let name = file.to_string_lossy();
+    if let Some(host) = session.connector.host().filter(|_| name != "-") {
+        return Err(invalid(format!("`--file` cannot read a file on {host}"))
+            .hint("send one from this machine with `--file - < PATH`"));
+    }
     let mut bytes = Vec::new();
     let source: io::Result<Box<dyn Read>> = match &*name {
         "-" => Ok(Box::new(io::stdin())),

@@ -55,13 +55,19 @@ impl Session {
         Git::new(&self.env).and_then(|git| git.discover(&self.cwd)).map_err(reported)
     }
 
-    /// Starts the daemon if there is none, and replaces one that is older than this binary.
+    /// Starts the daemon if there is none, and replaces a local one that is older than this binary.
     pub async fn client(&self) -> Result<&Client> {
         let connect = async || {
             let client = self.connector.connect().await?;
             let theirs = client.call_again_if_lost(&method::Hello::new()).await?.version;
             if !is_older(&theirs, rlctl_daemon::VERSION) {
                 return Ok(client);
+            }
+            if let Some(host) = self.connector.host() {
+                let ours = rlctl_daemon::VERSION;
+                let message =
+                    format!("the daemon on {host} is version {theirs}, older than {ours}");
+                return Err(client.incompatible(message));
             }
             let mut stop = method::Stop::new();
             stop.keep_runs = Some(true);
@@ -96,7 +102,11 @@ impl Session {
     pub async fn begin(&self, options: impl Kinded + Sync) -> Result<Loop> {
         let mut start = method::Start::new(self.cwd.clone(), self.env.clone(), options);
         start.request_id = Some(uuid::Uuid::new_v4().to_string());
-        let it = self.ask(&start).await?;
+        let it = self.ask(&start).await.map_err(|error| match self.connector.host() {
+            Some(host) if error.kind == ErrorKind::NotARepository => error
+                .hint(format!("name the repository on {host} with `-C DIR`, from your home there")),
+            _ => error,
+        })?;
         it.plan.warnings.iter().for_each(|warning| terminal::warn(warning));
         self.say(|page| show::plan(page, &it))?;
         Ok(it)
@@ -152,6 +162,16 @@ impl Session {
         }
     }
 
+    /// Prints a file's bytes as they are, or in JSON as `text`.
+    pub fn print_file(&self, bytes: &[u8]) -> Result<()> {
+        match self.format {
+            Format::Json => {
+                terminal::print_json(&serde_json::json!({"text": String::from_utf8_lossy(bytes)}))
+            }
+            Format::Text => terminal::print(bytes),
+        }
+    }
+
     /// Prints a page that JSON output leaves out.
     pub fn say(&self, write: impl FnOnce(&mut Page)) -> Result<()> {
         if self.format == Format::Json {
@@ -165,7 +185,7 @@ pub fn own_program() -> Result<PathBuf> {
     std::env::current_exe().map_err(|error| failed(format!("cannot find rlctl's binary: {error}")))
 }
 
-fn is_older(theirs: &str, ours: &str) -> bool {
+pub fn is_older(theirs: &str, ours: &str) -> bool {
     match (semver::Version::parse(theirs), semver::Version::parse(ours)) {
         (Ok(theirs), Ok(ours)) => theirs < ours,
         _ => false,

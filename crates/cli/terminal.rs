@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Result, failed};
+use crate::{Result, failed, remote};
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST: usize = 100;
@@ -66,6 +66,10 @@ pub fn report(format: Format, error: &Error) {
 
 pub fn warn(message: &str) {
     complain(style("warning:").yellow(), message);
+}
+
+pub fn note(message: &str) {
+    complain(style("note:").cyan(), message);
 }
 
 fn complain(label: console::StyledObject<&str>, message: &str) {
@@ -129,16 +133,14 @@ impl Page {
 
     /// `text` after `prefix`, with its further lines indented as far.
     pub fn hang(&mut self, prefix: impl Display, text: impl Display) {
-        let prefix = prefix.to_string();
+        let (prefix, text) = (prefix.to_string(), remote::addressed_in(&text.to_string()));
         let indent = " ".repeat(measure_text_width(&prefix));
         let width = self.width.map_or(usize::MAX, |width| width.min(WIDEST));
         // A path or a flag that is broken in two cannot be copied.
         let options = textwrap::Options::new(width.saturating_sub(indent.len()).max(10))
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        for (number, line) in
-            textwrap::wrap(text.to_string().trim_end(), options).iter().enumerate()
-        {
+        for (number, line) in textwrap::wrap(text.trim_end(), options).iter().enumerate() {
             self.text +=
                 format!("{}{line}", if number == 0 { &prefix } else { &indent }).trim_end();
             self.text += "\n";

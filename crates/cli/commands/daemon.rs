@@ -1,3 +1,6 @@
+mod install;
+mod takeover;
+
 use std::path::PathBuf;
 
 use rlctl_client::Client;
@@ -29,13 +32,20 @@ pub enum Action {
     Stop,
     /// Say whether the daemon is running. Never starts it
     Status,
+    /// Write a systemd user unit or a launchd agent, so that the daemon starts with your login
+    ///
+    /// It only writes the file, and prints the commands that enable it. A restart of the service
+    /// leaves the runs alive, and a daemon that is already running hands its runs over.
+    Install(install::Args),
 }
 
-/// How a client starts a daemon.
+/// How a client or a service manager starts a daemon.
 #[derive(Debug, clap::Args)]
 pub struct RunArgs {
     #[arg(long, hide = true)]
     detached: bool,
+    #[arg(long, hide = true, conflicts_with = "detached")]
+    take_over: bool,
     #[arg(long, hide = true, requires = "config")]
     state: Option<PathBuf>,
     #[arg(long, hide = true, requires = "state")]
@@ -47,6 +57,9 @@ pub fn serve(args: RunArgs) -> Result<Exit> {
         Some((state, config)) => Home::new(state, config),
         None => Home::from_env(&current_env())?,
     };
+    if args.take_over {
+        return takeover::serve(&home);
+    }
     let attachment = if args.detached { Attachment::Detached } else { Attachment::Foreground };
     if rlctl_daemon::run(home, attachment)? == rlctl_daemon::Exit::AlreadyRunning && !args.detached
     {
@@ -58,11 +71,15 @@ pub fn serve(args: RunArgs) -> Result<Exit> {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let client = match args.action {
+        Action::Install(args) => return install::run(session, args),
         Action::Start => Some(session.client().await?.clone()),
         _ => session.connector.connect_if_running().await?,
     };
+    let host = session.connector.host();
     let unattended = match (&client, &args.action) {
-        (None, Action::Stop) => rlctl_daemon::end_unattended_runs(session.home())?,
+        (None, Action::Stop) if host.is_none() => {
+            rlctl_daemon::end_unattended_runs(session.home())?
+        }
         _ => 0,
     };
     let (info, stopped) = match (client, args.action) {
@@ -74,7 +91,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let status = json!({
         "running": info.is_some(),
         "pid": info.as_ref().map(|info| info.pid),
-        "socket": socket.to_string_lossy(),
+        "socket": host.is_none().then(|| socket.to_string_lossy()),
+        "host": host,
         "version": info.as_ref().map(|info| &info.version),
         "loops": info.as_ref().map(|info| info.loops),
     });
@@ -83,6 +101,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             page.line(format!("The daemon is running, with {}.", show::count(*loops, "live loop")));
             page.field("pid", pid);
             page.field("version", version);
+            if let Some(host) = host {
+                return page.field("host", host);
+            }
             page.field("socket", socket.display());
             page.field("state", session.home().state().display());
         }

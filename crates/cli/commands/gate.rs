@@ -18,6 +18,12 @@ pub struct Args {
     action: Option<Action>,
 }
 
+impl Args {
+    pub fn is_hook(&self) -> bool {
+        self.action.is_none()
+    }
+}
+
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// Turn the gate on for this repository

@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod attach;
 pub mod cancel;
+pub mod completions;
 pub mod config;
 pub mod daemon;
 pub mod demo;
@@ -16,6 +17,7 @@ pub mod gate;
 pub mod gc;
 pub mod init;
 pub mod logs;
+pub mod man;
 pub mod mcp;
 pub mod pause;
 pub mod queue;
@@ -34,16 +36,20 @@ pub mod watch;
 use crate::args::{Cli, Command};
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::{Result, failed};
+use crate::{Result, failed, remote};
 
 pub fn run(cli: Cli) -> Result<Exit> {
     let format = cli.format();
     let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
+    let host = remote::choose(cli.host, &command)?;
     // The daemon makes its own runtime, once it has closed what it inherited.
     if let Command::Daemon(daemon::Args { action: daemon::Action::Run(args) }) = command {
         return daemon::serve(args);
     }
-    let session = Session::open(cli.dir, format)?;
+    let session = match host {
+        Some(host) => remote::open(&host, cli.dir, format)?,
+        None => Session::open(cli.dir, format)?,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
     let exit = runtime.block_on(dispatch(&session, command));
@@ -84,5 +90,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Demo(args) => demo::run(session, args).await,
         Command::Gc(args) => gc::run(session, args).await,
         Command::Daemon(args) => daemon::run(session, args).await,
+        Command::Completions(args) => completions::run(session, args),
+        Command::Man(args) => man::run(session, args),
     }
 }

@@ -4,6 +4,7 @@ use console::style;
 use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, State};
 
 use super::words::{age, clock, cost, count, dollars, duration, name, short, standing, subject};
+use crate::remote::addressed;
 use crate::terminal::Page;
 
 pub fn brief(page: &mut Page, it: &Loop) {
@@ -101,12 +102,15 @@ pub(super) fn figures(page: &mut Page, it: &Loop) {
 
 pub fn next(page: &mut Page, it: &Loop) {
     if let Some(next) = &it.next {
-        page.field("next", style(next).cyan());
+        page.field("next", style(addressed(next)).cyan());
     }
 }
 
 pub fn detached(page: &mut Page, it: &Loop) {
     let id = it.id;
+    if it.state == State::Unverifiable {
+        headline(page, it);
+    }
     page.line(format!(
         "Detached. Loop {id} goes on: `rlctl watch {id}` follows it, and `rlctl cancel {id}` ends it."
     ));
@@ -126,7 +130,7 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
             format!("{}/{}", it.round, it.plan.max_rounds),
             cost(it.cost),
             age(it.created_at),
-            it.next.clone().unwrap_or_default(),
+            it.next.as_deref().map(addressed).unwrap_or_default(),
         ];
         if with_repo {
             let repo = it.repo.as_deref().unwrap_or_default();

@@ -49,5 +49,7 @@ open_enum! {
         Failed = "failed",
         IncompatibleRuntime = "incompatible_runtime",
         NoDaemon = "no_daemon",
+        /// A client cannot reach a remote host at present. That says nothing about its loops.
+        Unverifiable = "unverifiable",
     }
 }

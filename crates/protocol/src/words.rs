@@ -73,6 +73,8 @@ open_enum! {
         /// It needs the user.
         Paused = "paused",
         Done = "done",
+        /// Never from the daemon: a client has lost contact with the loop's host.
+        Unverifiable = "unverifiable",
     }
 }
 
