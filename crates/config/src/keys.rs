@@ -129,6 +129,13 @@ pub(crate) static KEYS: &[Key] = {
         key("gate.timeout", User, Top(|s| Time(&mut s.gate.timeout, days(1))))
             .help("How long the gate's review may take. Keep it below the hook's timeout."),
 
+        key("hooks.on_done", UserFile, Top(|s| Command(&mut s.hooks.on_done)))
+            .help("Runs when a loop ends, with the loop's JSON on stdin. See [hooks](remote.md#hooks)."),
+        key("hooks.on_pause", UserFile, Top(|s| Command(&mut s.hooks.on_pause)))
+            .help("Likewise, when a loop pauses."),
+        key("hooks.timeout", UserFile, Top(|s| Time(&mut s.hooks.timeout, days(1))))
+            .help("How long a hook may run."),
+
         key("agents.NAME.program", User, Agent(|a| Optional(&mut a.program, Text::File)))
             .help("The executable of `claude` or `codex`.").default("from `PATH`"),
         key("agents.NAME.command", User, Agent(|a| Argv(&mut a.command)))

@@ -30,7 +30,8 @@ pub use reference::reference;
 pub use resolve::{Resolved, Value, resolve};
 pub use save::{save_project, save_shared};
 pub use settings::{
-    AgentSettings, BUILT_IN_AGENTS, Deliver, GateSettings, OnFailure, Price, RoleSettings, Settings,
+    AgentSettings, BUILT_IN_AGENTS, Deliver, GateSettings, HookSettings, OnFailure, Price,
+    RoleSettings, Settings,
 };
 pub use text::decode;
 /// For the values that [`save_project`] and [`save_shared`] take.

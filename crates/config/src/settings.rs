@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use rlctl_engine::{Limits, Policy, Role};
+use rlctl_engine::{Hook, Limits, Policy, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::units::days;
@@ -36,6 +36,7 @@ pub struct Settings {
     pub policy: Policy,
     pub limits: Limits,
     pub gate: GateSettings,
+    pub hooks: HookSettings,
     pub agents: BTreeMap<String, AgentSettings>,
     /// By the start of a model's name.
     pub prices: BTreeMap<String, Price>,
@@ -92,6 +93,7 @@ impl Default for Settings {
             policy: Policy::default(),
             limits: Limits::default(),
             gate: GateSettings::default(),
+            hooks: HookSettings::default(),
             agents: BTreeMap::new(),
             prices: BTreeMap::new(),
             keep_for: days(30),
@@ -134,6 +136,29 @@ impl Default for GateSettings {
         // A minute less than a hook's default timeout.
         let timeout = Duration::from_secs(9 * 60);
         Self { enabled: false, on_reviewer_failure: OnFailure::default(), timeout }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HookSettings {
+    pub on_done: Option<String>,
+    pub on_pause: Option<String>,
+    pub timeout: Duration,
+}
+
+impl HookSettings {
+    pub fn command(&self, hook: Hook) -> Option<&str> {
+        match hook {
+            Hook::OnDone => self.on_done.as_deref(),
+            Hook::OnPause => self.on_pause.as_deref(),
+        }
+    }
+}
+
+impl Default for HookSettings {
+    fn default() -> Self {
+        Self { on_done: None, on_pause: None, timeout: Duration::from_secs(30) }
     }
 }
 

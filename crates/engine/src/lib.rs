@@ -36,7 +36,7 @@ pub use answer::{
     TriageDecision, Verification,
 };
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
-pub use control::{Amendment, CHECKPOINT_VERSION, Commands, Errand, Loop, Refusal, Urgency};
+pub use control::{Amendment, CHECKPOINT_VERSION, Commands, Errand, Hook, Loop, Refusal, Urgency};
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixBrief, Mode, Unseen};
 pub use gate::{Case, Gate, Passage};

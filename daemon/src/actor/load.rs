@@ -47,6 +47,7 @@ impl Actor {
             unsaved,
             tasks: Default::default(),
             queued: Default::default(),
+            hooks: Default::default(),
             notices,
             waiters: Vec::new(),
             leaving: false,

@@ -3,6 +3,7 @@
 //! It starts whatever the saved state has pending and no task is performing, so carrying on after
 //! a crash takes no code of its own.
 
+mod hooks;
 mod load;
 mod request;
 
@@ -10,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rlctl_engine::{Loop, State, StepKey, Urgency};
+use rlctl_engine::{Hook, Loop, State, StepKey, Urgency};
 use rlctl_protocol::{LoopId, Plan};
 use rlctl_store::{Account, Change, RunChange};
 use tokio::sync::{mpsc, watch};
@@ -35,6 +36,8 @@ struct Actor {
     /// The steps that a task is performing, and how to tell each to stop.
     tasks: BTreeMap<StepKey, watch::Sender<Option<Urgency>>>,
     queued: BTreeSet<StepKey>,
+    /// The hooks that a task is waiting for.
+    hooks: BTreeSet<StepKey>,
     notices: mpsc::UnboundedSender<Notice>,
     waiters: Vec<Waiter>,
     /// The daemon is stopping.
@@ -48,6 +51,7 @@ struct Unsaved {
     /// before that, a daemon that repeats the step would find the run's work gone.
     holdings: Vec<Holdings>,
     settings: bool,
+    hook: Option<Hook>,
 }
 
 pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiver<Call>) {
@@ -68,7 +72,7 @@ pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiv
     loop {
         actor.leaving = *shutdown.borrow_and_update() == Some(Shutdown::EndRuns);
         let saved = actor.advance().await;
-        let idle = actor.tasks.is_empty() && (saved || actor.leaving);
+        let idle = actor.tasks.is_empty() && actor.hooks.is_empty() && (saved || actor.leaving);
         if idle && daemon.supervisor.retire(id, || actor.leaving || calls.is_empty()) {
             return daemon.sweep_if_due();
         }
@@ -111,6 +115,7 @@ impl Actor {
         if result.is_ok() {
             self.start_steps().await;
             self.daemon.admission.adopted(self.id);
+            self.start_hooks().await;
             self.forget_environment_if_done();
         }
         self.pass_on_urgency();
@@ -132,6 +137,10 @@ impl Actor {
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Started(key, run));
             }
+            Notice::Hooked(key, failure) => {
+                self.hooks.remove(&key);
+                self.engine.settle_hook(key, failure);
+            }
             Notice::Ended(report) => {
                 let step::Report { result, run, notes, setup_is_spoilt, holdings } = *report;
                 let key = result.key;
@@ -150,6 +159,7 @@ impl Actor {
 
     async fn save(&mut self) -> Result<()> {
         let mut status = self.engine.status();
+        self.owe_hook(status.state);
         let mut pending = self.engine.pending().peekable();
         let in_flight = pending.peek().is_some();
         if status.state == State::Running
@@ -166,7 +176,7 @@ impl Actor {
             after: after.clone(),
             checkpoint: serde_json::to_string(&self.engine)?,
             // An errand that the daemon's stop interrupts has no step pending, yet must go on.
-            busy: in_flight || !at_rest || self.leaving,
+            busy: in_flight || !at_rest || self.leaving || !self.engine.owed_hooks().is_empty(),
             last_key: self.engine.last_key(),
             runs: self.unsaved.runs.clone(),
             settings: if self.unsaved.settings {

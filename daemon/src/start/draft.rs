@@ -227,7 +227,7 @@ impl Draft {
         let Spec { target, seats, agents, guidelines, conventions, focus, settings, .. } =
             &self.spec;
         let limits = Limits { clean_reviews: settings.limits.clean_reviews, ..Limits::default() };
-        let settings = Settings { limits, ..settings.clone() };
+        let settings = Settings { limits, hooks: Default::default(), ..settings.clone() };
         // To commit what was reviewed as uncommitted work changes nothing.
         let name = |at: &rlctl_engine::Revision| {
             if target.uncommitted { at.tree.clone() } else { at.commit.clone() }

@@ -34,6 +34,8 @@ pub(crate) enum Notice {
     Queued(StepKey),
     Started(StepKey, RunStart),
     Ended(Box<Report>),
+    /// One of the user's hooks has ended, and with what failure.
+    Hooked(StepKey, Option<String>),
 }
 
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! The control layer: keys, cancel, pause, caps, retries and usage limits, for every machine.
 
 mod errand;
+mod hooks;
 mod purse;
 mod request;
 mod retry;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::errand::Errand;
 use self::errand::Errands;
+pub use self::hooks::Hook;
 pub(crate) use self::purse::Allowance;
 use self::purse::Purse;
 pub use self::request::{Amendment, Commands, Refusal};
@@ -44,6 +46,8 @@ pub struct Loop {
     holds_worktree: bool,
     /// It is to pause once its round is over.
     pausing: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hooks: Vec<(StepKey, Hook)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +102,7 @@ impl Loop {
             clock: Duration::ZERO,
             holds_worktree: false,
             pausing: false,
+            hooks: Vec::new(),
         }
     }
 

@@ -1,0 +1,85 @@
+//! The user's `on_done` and `on_pause`.
+
+use serde_json::Value;
+
+use crate::world::{World, column, is_alive, until};
+
+fn with_hooks(world: &World, done: &str, more: &str) {
+    world.config(&format!("[hooks]\non_done = {done:?}\n{more}"));
+}
+
+/// Waits until no hook is owed.
+fn settle(world: &World) {
+    until("the hooks' end", || (world.json(&["daemon", "start"])["loops"] == 0).then_some(()));
+}
+
+/// The loops that hooks have written to `heard`, in the config's folder.
+fn heard(world: &World) -> Value {
+    settle(world);
+    let parse = |line| serde_json::from_str::<Value>(line).unwrap();
+    world.read("../state/heard").lines().map(parse).collect()
+}
+
+#[test]
+fn each_pause_and_end_is_told_once_as_data() {
+    let mut world = World::new();
+    let branch = "a'\"$(touch${IFS}owned)`true`";
+    world.git(&["switch", "-qc", branch]);
+    world.set_env("LOG", "heard");
+    world.script("triage", "hold triage");
+    let hook = "test \"$RLCTL_NESTED\" && cat >> \"$LOG\"";
+    with_hooks(&world, hook, &format!("on_pause = {hook:?}"));
+
+    let id = world.start(&[]);
+    world.held("triage", 1);
+    world.rlctl(&["pause", "--now"]).exits(0);
+    world.rlctl(&["edit", "--max-cost", "9"]).exits(0);
+    settle(&world);
+    world.release("triage");
+    world.rlctl(&["resume"]).exits(0);
+    world.finish(&id);
+    for errand in [&["apply"][..], &["undo", &id], &["drop", &id, "F1"]] {
+        world.rlctl(errand).exits(0);
+    }
+    let heard = heard(&world);
+    assert_eq!(column(&heard, "state"), ["paused", "done"]);
+    assert_eq!(column(&heard, "outcome"), ["null", "converged"]);
+    assert_eq!(column(&heard, "branch"), [branch; 2]);
+    assert!(!world.state().join("owned").exists());
+    assert_eq!(std::fs::read_dir(world.state().join("env")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_crash_neither_repeats_a_hook_nor_hides_its_failure() {
+    let world = World::with_change("fine\n");
+    with_hooks(&world, &format!("cat >> heard; {}; echo no chat; exit 3", world.hold("hook")), "");
+    let id = world.start(&[]);
+    world.held("hook", 1);
+    world.rlctl(&["wait", &id]).exits(0);
+    world.kill_daemon();
+    world.rlctl(&["daemon", "start"]).exits(0);
+    world.release("hook");
+
+    assert_eq!(column(&heard(&world), "outcome"), ["converged"]);
+    let note = "The on_done hook failed: it exited with status 3. It printed: no chat";
+    world.rlctl(&["result", &id]).exits(0).says(note);
+}
+
+#[test]
+fn a_hook_has_a_deadline_and_leaves_nothing_behind() {
+    let world = World::with_change("fine\n");
+    let hook = format!("setsid {} & {}", world.hold("child"), world.hold("hook"));
+    with_hooks(&world, &hook, "timeout = '1s'");
+    let id = world.start(&[]);
+    let processes = [world.held("child", 1), world.held("hook", 1)].concat();
+    world.rlctl(&["daemon", "stop"]).exits(0);
+    assert!(!processes.into_iter().any(is_alive));
+    world.rlctl(&["result", &id]).exits(0).says("it ran past `hooks.timeout`, 1s");
+}
+
+#[test]
+fn only_the_users_config_can_set_a_hook() {
+    let world = World::new();
+    world.write(".review-loop/config.toml", "[hooks]\non_done = 'true'\n").commit("Add a hook");
+    world.rlctl(&["start", "--trust-config"]).exits(2).says("in your own config");
+}
