@@ -8,11 +8,11 @@ use rlctl_client::Update;
 use rlctl_protocol::{ErrorKind, EventData, Loop, Progress, State, method};
 use serde_json::json;
 
-use crate::Result;
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::show::{self, Narrator};
 use crate::terminal::{self, Format, Page};
+use crate::{Result, last_seen};
 
 /// For the last look at a remote loop, after Ctrl-C or the timeout.
 const LAST_LOOK: Duration = Duration::from_secs(10);
@@ -39,9 +39,10 @@ pub async fn follow(
     let bar = spinner(session, Duration::try_from_secs_f64(it.running_seconds).unwrap_or_default());
     bar.set_message(show::progress(&it.into(), &it.plan));
     let timeout = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
-    let (status, mut latest) = (method::Status::new(it.id), Progress::from(it));
+    let (status, mut heard) =
+        (method::Status::new(it.id), Heard { latest: it.into(), is_lost: false });
     let rested = async {
-        until_rest(session, it, detail, &bar, &mut latest).await?;
+        until_rest(session, it, detail, &bar, &mut heard).await?;
         session.received(session.client().await?.call_patiently(&status).await?)
     };
     let followed = tokio::select! {
@@ -54,22 +55,27 @@ pub async fn follow(
     match (followed, session.connector.host()) {
         (Some(rested), _) => rested,
         (None, None) => session.ask(&status).await,
-        (None, Some(host)) => match tokio::time::timeout(LAST_LOOK, session.ask(&status)).await {
+        (None, Some(_)) if heard.is_lost => Ok(heard.unverifiable(session, it)),
+        (None, Some(_)) => match tokio::time::timeout(LAST_LOOK, session.ask(&status)).await {
             Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
             Ok(Ok(it)) => Ok(it),
-            _ => Ok(unverifiable(it, &latest, host)),
+            _ => Ok(heard.unverifiable(session, it)),
         },
     }
 }
 
-/// The loop as it was last heard of.
-fn unverifiable(it: &Loop, latest: &Progress, host: &str) -> Loop {
-    let mut it = it.clone();
-    (it.state, it.reason) = (State::Unverifiable, Some(format!("lost contact with {host}")));
-    (it.round, it.cost) = (latest.round, latest.cost);
-    (it.phase, it.outcome, it.pause) = (None, None, None);
-    (it.waiting_until, it.last_output_at) = (None, None);
-    it
+/// What the events have said so far.
+struct Heard {
+    latest: Progress,
+    is_lost: bool,
+}
+
+impl Heard {
+    fn unverifiable(&self, session: &Session, it: &Loop) -> Loop {
+        let mut it = it.clone();
+        (it.round, it.cost) = (self.latest.round, self.latest.cost);
+        last_seen::unverifiable(session, it)
+    }
 }
 
 /// Follows the loop, and then gives its account.
@@ -99,7 +105,7 @@ async fn until_rest(
     it: &Loop,
     detail: Detail,
     bar: &ProgressBar,
-    latest: &mut Progress,
+    heard: &mut Heard,
 ) -> Result<()> {
     let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
     if detail == Detail::Quiet && at_rest(&it.state) {
@@ -115,19 +121,14 @@ async fn until_rest(
         let event = match events.next_update().await? {
             Some(Update::Event(event)) => event,
             Some(contact) => {
-                // A local daemon that crashed is back before anyone could read of it.
-                if let Some(host) = session.connector.host() {
-                    let now =
-                        matches!(contact, Update::Lost(_)).then(|| unverifiable(it, latest, host));
-                    let now = now.as_ref().map_or(latest.clone(), Progress::from);
-                    tell_of_contact(
-                        it,
-                        &now,
-                        host,
-                        (detail == Detail::Events).then_some(seen),
-                        bar,
-                    )?;
-                }
+                heard.is_lost = matches!(contact, Update::Lost(_));
+                tell_of_contact(
+                    session,
+                    it,
+                    heard,
+                    (detail == Detail::Events).then_some(seen),
+                    bar,
+                )?;
                 continue;
             }
             None => {
@@ -145,7 +146,7 @@ async fn until_rest(
             && seen > it.seq
         {
             resting = at_rest(&now.state);
-            latest.clone_from(now);
+            heard.latest.clone_from(now);
             bar.set_message(show::progress(now, &it.plan));
         }
         if let Detail::Story(told) = detail {
@@ -161,12 +162,16 @@ async fn until_rest(
 
 /// With the `seq` of the last event, it is told as an event too.
 fn tell_of_contact(
+    session: &Session,
     it: &Loop,
-    now: &Progress,
-    host: &str,
+    heard: &Heard,
     seq: Option<u64>,
     bar: &ProgressBar,
 ) -> Result<()> {
+    // A local daemon that crashed is back before anyone could read of it.
+    let Some(host) = session.connector.host() else { return Ok(()) };
+    let lost = Progress::from(&heard.unverifiable(session, it));
+    let now = if heard.is_lost { &lost } else { &heard.latest };
     bar.set_message(show::progress(now, &it.plan));
     bar.suspend(|| match now.state {
         State::Unverifiable => terminal::warn(&format!(

@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod follow;
 mod hook;
+mod last_seen;
 mod mcp;
 mod prompt;
 mod remote;

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 
 use crate::flags::Which;
 use crate::terminal::{self, Format, Page};
-use crate::{Result, failed, invalid, reported, show};
+use crate::{Result, failed, invalid, last_seen, reported, show};
 
 #[derive(Debug)]
 pub struct Session {
@@ -92,6 +92,7 @@ impl Session {
 
     /// Whatever the daemon sends passes through here, so no view can forget to disarm a field.
     pub fn received<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        last_seen::remember(self, &value);
         match self.format {
             Format::Json => Ok(value),
             Format::Text => terminal::disarmed(&value),

@@ -204,6 +204,10 @@ fn locate(
     env: Option<Env>,
     here: bool,
 ) -> Result<(Option<String>, Option<LedgerName>)> {
+    if !cwd.is_dir() {
+        let message = format!("cannot work in {}: it is not a folder", cwd.display());
+        return Err(Error::invalid(message).hint("name a folder with `-C DIR`".to_owned()));
+    }
     let checkout = match git(env)?.discover(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) if here => {
             let folder = cwd.to_string_lossy();

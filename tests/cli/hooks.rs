@@ -50,31 +50,30 @@ fn each_pause_and_end_is_told_once_as_data() {
 }
 
 #[test]
-fn a_crash_neither_repeats_a_hook_nor_hides_its_failure() {
+fn a_crash_neither_repeats_a_hook_nor_hides_its_failure_and_nothing_stays_behind() {
     let world = World::with_change("fine\n");
-    with_hooks(&world, &format!("cat >> heard; {}; echo no chat; exit 3", world.hold("hook")), "");
+    let (child, hold) = (world.hold("child"), world.hold("hook"));
+    with_hooks(&world, &format!("cat >> heard; setsid {child} & {hold}; echo no chat; exit 3"), "");
     let id = world.start(&[]);
-    world.held("hook", 1);
+    let child = world.held("child", 1)[0];
     world.rlctl(&["wait", &id]).exits(0);
     world.kill_daemon();
     world.rlctl(&["daemon", "start"]).exits(0);
     world.release("hook");
 
     assert_eq!(column(&heard(&world), "outcome"), ["converged"]);
+    assert!(!is_alive(child));
     let note = "The on_done hook failed: it exited with status 3. It printed: no chat";
     world.rlctl(&["result", &id]).exits(0).says(note);
 }
 
 #[test]
-fn a_hook_has_a_deadline_and_leaves_nothing_behind() {
+fn a_hook_has_a_deadline() {
     let world = World::with_change("fine\n");
-    let hook = format!("setsid {} & {}", world.hold("child"), world.hold("hook"));
-    with_hooks(&world, &hook, "timeout = '1s'");
-    let id = world.start(&[]);
-    let processes = [world.held("child", 1), world.held("hook", 1)].concat();
-    world.rlctl(&["daemon", "stop"]).exits(0);
-    assert!(!processes.into_iter().any(is_alive));
-    world.rlctl(&["result", &id]).exits(0).says("it ran past `hooks.timeout`, 1s");
+    with_hooks(&world, &world.hold("hook"), "timeout = '0.1s'");
+    world.run(&[]);
+    settle(&world);
+    world.rlctl(&["result"]).exits(0).says("it ran past `hooks.timeout`");
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn a_loop_runs_with_the_hosts_folders_files_and_environment() {
     assert_eq!((&status["host"], &status["socket"]), (&json!("me@box"), &Value::Null));
     run(&world, &["daemon", "stop"]).exits(0);
     assert_eq!(world.daemon(), None);
-    assert!(!world.root.join("local/.local").exists(), "it kept state on the local machine");
+    assert!(!world.root.join("local/.local/state/rlctl/rlctl.db").exists(), "a local daemon ran");
 }
 
 #[test]
@@ -98,8 +98,9 @@ fn a_watch_outlasts_lost_contact_and_misses_no_event() {
     let mut lines = read_until(watch.stdout.as_mut().unwrap(), r#""phase":"triage""#);
     cut(&world);
     lines += &read_until(watch.stdout.as_mut().unwrap(), "unverifiable");
-    let error = run(&world, &["status", &id, "--json"]).exits(5).json()["error"].take();
-    assert_eq!(error["kind"], "unverifiable");
+    assert_eq!(run(&world, &["status", &id, "--json"]).exits(0).json()["state"], "unverifiable");
+    let table = run(&world, &["status"]).exits(0).says("No route to host").stdout;
+    assert!(table.contains("feat    unverifiable"), "{table}");
 
     world.release("triage");
     world.finish(&id);
@@ -115,6 +116,10 @@ fn a_watch_outlasts_lost_contact_and_misses_no_event() {
     assert_eq!(states, ["unverifiable", "running"]);
     let direct: Vec<_> = world.rlctl(&["watch", &id, "--json"]).stdout.lines().map(parse).collect();
     assert_eq!(events, direct);
+
+    // No verdict comes from memory.
+    world.write("../down", NO_ROUTE);
+    assert_eq!(run(&world, &["status", "--json"]).exits(5).json()["error"]["kind"], "unverifiable");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod mock;
 mod model;
 mod planted;
 mod rig;
+mod sshd;
 mod tools;
 
 mod confinement;
@@ -20,4 +21,5 @@ mod logins;
 mod plugins;
 mod projects;
 mod prompts;
+mod remote;
 mod reviews;

@@ -12,6 +12,7 @@ use crate::world::Ran;
 pub const CLAUDE_VERSION: &str = "2.1.358";
 pub const CODEX_VERSION: &str = "0.177.3";
 const PNPM: &str = "pnpm@10.34.10";
+const OPENSSH: &str = "openssh=10.5p1";
 const HUSKY_VERSION: &str = "9.1.7";
 const WHEELS: [&str; 2] = ["pytest==9.2.0", "setuptools==84.2.1"];
 
@@ -29,6 +30,35 @@ pub fn claude() -> PathBuf {
 pub fn codex() -> PathBuf {
     let package = format!("@openai/codex@{CODEX_VERSION}");
     cached(&package, |folder| npm_install(folder, &package)).join("node_modules/.bin/codex")
+}
+
+/// One of conda-forge's programs, or with no micromamba the system's.
+pub fn openssh(program: &str) -> PathBuf {
+    conda(OPENSSH, program)
+        .or_else(|| system(program))
+        .expect("install micromamba or OpenSSH's server")
+}
+
+/// The system's, or else conda-forge's.
+pub fn utility(name: &str) -> PathBuf {
+    system(name)
+        .or_else(|| conda(name, name))
+        .unwrap_or_else(|| panic!("install {name} or micromamba"))
+}
+
+fn conda(package: &str, program: &str) -> Option<PathBuf> {
+    Command::new("micromamba").arg("--version").output().ok()?;
+    let folder = cached(package, |folder| {
+        let args = ["create", "-qy", "-c", "conda-forge", package, "-p"];
+        run(Command::new("micromamba").args(args).arg(folder.join("prefix")));
+    });
+    Some(folder.join("prefix/bin").join(program))
+}
+
+fn system(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let folders = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    folders.map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 pub fn pnpm() -> PathBuf {

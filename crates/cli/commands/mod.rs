@@ -36,7 +36,7 @@ pub mod watch;
 use crate::args::{Cli, Command};
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::{Result, failed, remote};
+use crate::{Result, failed, last_seen, remote};
 
 pub fn run(cli: Cli) -> Result<Exit> {
     let format = cli.format();
@@ -65,7 +65,10 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Until(args) => until::run(session, *args).await,
         Command::Every(args) => every::run(session, *args).await,
         Command::Queue(args) => queue::run(session, *args).await,
-        Command::Status(args) => status::run(session, args).await,
+        Command::Status(args) => {
+            let id = args.id;
+            status::run(session, args).await.or_else(|it| last_seen::show_instead(session, id, it))
+        }
         Command::Result(args) => result::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
         Command::Watch(args) => watch::run(session, args).await,

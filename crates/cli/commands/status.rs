@@ -15,7 +15,7 @@ const DEFAULT_LIMIT: u32 = 20;
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Show only this loop
-    id: Option<LoopId>,
+    pub id: Option<LoopId>,
     /// Show the loops of every repository
     #[arg(long, conflicts_with = "id")]
     all: bool,

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 
 use serde_json::Value;
 
-pub(super) struct Incoming {
+pub struct Incoming {
     pub method: String,
     pub path: String,
     pub headers: BTreeMap<String, String>,
@@ -31,7 +31,7 @@ impl Incoming {
     }
 }
 
-pub(super) struct Response {
+pub struct Response {
     status: u16,
     headers: String,
     body: String,

@@ -11,7 +11,7 @@
 //! ```
 
 mod anthropic;
-mod http;
+pub mod http;
 mod openai;
 mod request;
 
