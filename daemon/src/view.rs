@@ -208,14 +208,14 @@ fn locate(
         let message = format!("cannot work in {}: it is not a folder", cwd.display());
         return Err(Error::invalid(message).hint("name a folder with `-C DIR`".to_owned()));
     }
-    let checkout = match git(env)?.discover(cwd) {
+    let checkout = match git(env)?.whereabouts(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) if here => {
             let folder = cwd.to_string_lossy();
             return Ok((None, Some(LedgerName::new(&folder, None, &folder))));
         }
         checkout => checkout?,
     };
-    let (repo, root) = (checkout.repo.home().to_string_lossy(), checkout.root.to_string_lossy());
+    let (repo, root) = (checkout.home.to_string_lossy(), checkout.root.to_string_lossy());
     let ledger = here.then(|| LedgerName::new(&repo, checkout.branch.as_deref(), &root));
     Ok((Some(repo.into()), ledger))
 }
@@ -255,6 +255,7 @@ impl Present {
             || wire.repo.is_none()
             || wire.plan.scope == Some(Scope::None)
             || wire.plan.in_place.is_some()
+            || is_fetched(wire)
         {
             return false;
         }
@@ -271,7 +272,10 @@ impl Present {
             let repo = git.open(summary.git_dir.as_ref()?);
             match &wire.branch {
                 _ if uncommitted => Some(checkout()?.snapshot().ok()?.tree),
-                Some(branch) => repo.tree_of(&repo.branch_tip(branch).ok()??).ok(),
+                Some(branch) => match repo.glance_at(branch).ok()?? {
+                    tip if wire.start.as_deref() == Some(tip.as_str()) => summary.trees[0].clone(),
+                    tip => repo.tree_of(&tip).ok(),
+                },
                 None => repo.tree_of(&checkout()?.head?).ok(),
             }
         });
@@ -279,10 +283,17 @@ impl Present {
     }
 }
 
+fn is_fetched(wire: &Loop) -> bool {
+    wire.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched)
+}
+
 fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) -> Option<String> {
     let id = wire.id;
     let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
-    let can_apply = wire.changed && !wire.applied && wire.plan.in_place.is_none();
+    let can_apply =
+        wire.changed && !wire.applied && wire.plan.in_place.is_none() && !is_fetched(wire);
+    let wants_push = is_fetched(wire) || wire.plan.push;
+    let can_push = wants_push && wire.changed && wire.pushed_to.is_none();
     let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
     match (&wire.state, &wire.outcome) {
         (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => resume(match broken {
@@ -302,7 +313,7 @@ fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) ->
         }
         _ if wire.kind == Kind::Review => (wire.tally.blocking > 0 && is_latest && !wire.stale)
             .then(|| format!("rlctl result {id}")),
-        (_, Some(Outcome::Stalled)) if can_apply => Some(format!("rlctl diff {id}")),
+        (_, Some(Outcome::Stalled)) if can_apply || can_push => Some(format!("rlctl diff {id}")),
         (_, Some(Outcome::RoundCap)) if can_apply && wire.kind == Kind::Every => {
             Some(format!("rlctl apply {id}"))
         }
@@ -325,6 +336,7 @@ fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) ->
             resume(format!(" --max-time {}h", (wire.running_seconds / 1800.0).floor() + 2.0))
         }
         (_, Some(Outcome::Failed)) => resume(String::new()),
+        _ if can_push => Some(format!("rlctl push {id}")),
         _ if can_apply => Some(format!("rlctl apply {id}")),
         _ => (wire.tally.blocking > 0).then(|| format!("rlctl result {id}")),
     }

@@ -19,6 +19,7 @@ mod modes;
 mod never_ending;
 mod output;
 mod prompts;
+mod pulls;
 mod refusals;
 mod remote;
 mod repos;

@@ -186,7 +186,15 @@ fn what_cannot_be_done_from_afar_never_reaches_ssh() {
     for host in ["-oProxyCommand=true", "me@-x", "ssh://-x", "a b", "$(true)", "me@"] {
         run(&world, &[&format!("--host={host}"), "status"]).exits(2).says("is no host");
     }
-    for command in ["init", "doctor", "config", "attach", "gate enable", "daemon install"] {
+    for command in [
+        "init",
+        "doctor",
+        "config",
+        "attach",
+        "gate enable",
+        "daemon install",
+        "result --format sarif",
+    ] {
         let args: Vec<_> = command.split(' ').collect();
         run(&world, &args).exits(2).says("log in with `ssh me@box`");
     }

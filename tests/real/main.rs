@@ -14,6 +14,7 @@ mod rig;
 mod sshd;
 mod tools;
 
+mod ci;
 mod confinement;
 mod fix_loop;
 mod limits;

@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod attach;
 pub mod cancel;
+pub mod comment;
 pub mod completions;
 pub mod config;
 pub mod daemon;
@@ -20,6 +21,7 @@ pub mod logs;
 pub mod man;
 pub mod mcp;
 pub mod pause;
+pub mod push;
 pub mod queue;
 pub mod result;
 pub mod resume;
@@ -81,6 +83,8 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Steer(args) => steer::run(session, args).await,
         Command::Attach(args) => attach::run(session, args).await,
         Command::Apply(args) => apply::run(session, args).await,
+        Command::Push(args) => push::run(session, args).await,
+        Command::Comment(args) => comment::run(session, args).await,
         Command::Undo(args) => undo::run(session, args).await,
         Command::Drop(args) => drop::run(session, args).await,
         Command::Dismiss(args) => dismiss::run(session, args).await,

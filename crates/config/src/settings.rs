@@ -14,6 +14,10 @@ use crate::units::days;
 /// The agents that need no `command`.
 pub const BUILT_IN_AGENTS: [&str; 2] = ["claude", "codex"];
 
+/// Folders whose tools notice what is out of date in them. A virtualenv is none: `pip install`
+/// leaves what another branch installed.
+const CACHES: [&str; 6] = [".cache", ".gradle", ".mypy_cache", ".turbo", "node_modules", "target"];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -24,10 +28,12 @@ pub struct Settings {
     pub check: Option<String>,
     pub setup: Option<String>,
     pub copy: Vec<String>,
+    pub caches: Vec<String>,
     pub allow: Vec<String>,
     pub protect: Vec<String>,
     pub exclude: Vec<String>,
     pub deliver: Deliver,
+    pub comment: bool,
     pub review: RoleSettings,
     pub triage: RoleSettings,
     pub verify: RoleSettings,
@@ -38,6 +44,8 @@ pub struct Settings {
     pub gate: GateSettings,
     pub hooks: HookSettings,
     pub agents: BTreeMap<String, AgentSettings>,
+    /// By host.
+    pub forges: BTreeMap<String, ForgeSettings>,
     /// By the start of a model's name.
     pub prices: BTreeMap<String, Price>,
     /// How long transcripts are kept.
@@ -81,10 +89,12 @@ impl Default for Settings {
             check: None,
             setup: None,
             copy: Vec::new(),
+            caches: CACHES.map(Into::into).into(),
             allow: Vec::new(),
             protect: Vec::new(),
             exclude: Vec::new(),
             deliver: Deliver::default(),
+            comment: false,
             review: RoleSettings::default(),
             triage: RoleSettings::default(),
             verify: RoleSettings::default(),
@@ -95,6 +105,7 @@ impl Default for Settings {
             gate: GateSettings::default(),
             hooks: HookSettings::default(),
             agents: BTreeMap::new(),
+            forges: BTreeMap::new(),
             prices: BTreeMap::new(),
             keep_for: days(30),
         }
@@ -115,7 +126,19 @@ macro_rules! choice {
 
 choice! {
     /// What happens to a loop's fixes when it ends.
-    Deliver { #[default] Keep, Apply }
+    Deliver { #[default] Keep, Apply, Push }
+}
+
+choice! {
+    /// Which API a host speaks. `Auto` knows the public hosts.
+    ForgeKind { #[default] Auto, Github, Gitlab }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ForgeSettings {
+    pub kind: ForgeKind,
+    pub api_url: Option<String>,
 }
 
 choice! {

@@ -210,6 +210,7 @@ open_enum! {
         Setup = "setup",
         Check = "check",
         Commit = "commit",
+        Push = "push",
     }
 }
 

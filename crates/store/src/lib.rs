@@ -11,6 +11,7 @@ mod load;
 mod open;
 mod review;
 mod save;
+mod whole;
 
 use std::path::PathBuf;
 
@@ -18,10 +19,12 @@ use rlctl_engine::{Book, Status};
 use rlctl_protocol::LoopId;
 
 pub use account::{Filter, Summary};
+pub use events::EVENTS_PER_PAGE;
 pub use ledger::{LedgerHistory, LedgerName, Reviewed};
 pub use load::Saved;
 pub use review::{Baseline, Conversation};
 pub use save::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
+pub use whole::Whole;
 
 /// One connection. In WAL mode a second one can read while this one waits to write.
 #[derive(Debug)]
