@@ -17,7 +17,7 @@ pub struct Cli {
     #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
     pub dir: Option<PathBuf>,
 
-    /// Use the daemon on this machine, over ssh; -C is a folder there [default: $RLCTL_HOST]
+    /// Use the daemon of another machine, over ssh; -C is a folder there [default: $RLCTL_HOST]
     #[arg(long, global = true, value_name = "USER@HOST", help_heading = "Global options")]
     pub host: Option<String>,
 
