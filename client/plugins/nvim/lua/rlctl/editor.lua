@@ -1,0 +1,73 @@
+-- Brings the branch's loop to every place where the editor shows it.
+
+local branch = require("rlctl.branch")
+local checkout = require("rlctl.checkout")
+local daemon = require("rlctl.daemon")
+local findings = require("rlctl.findings")
+local page = require("rlctl.page")
+local text = require("rlctl.text")
+local words = require("rlctl.words")
+
+local M = {}
+
+local is_attached = false
+
+---@param before? rlctl.Result
+local function changed(before)
+  local loop = branch.loop
+  local is_lost = loop ~= nil and loop.state ~= "done" and not daemon.is_connected()
+  local status = loop and "rlctl: " .. (is_lost and "no daemon" or words.standing(loop)) or ""
+  if status ~= vim.g.rlctl_status then
+    vim.g.rlctl_status = status
+    vim.cmd("redrawstatus!")
+  end
+  if loop and before and loop.id == before.id and loop.applied ~= before.applied then
+    checkout.reload(branch.root)
+  end
+  findings.update(branch.root, loop)
+  page.update(loop, is_lost)
+  vim.schedule(function()
+    vim.api.nvim_exec_autocmds("User", { pattern = "RlctlUpdate", modeline = false })
+  end)
+end
+
+---@param loop rlctl.Loop
+local function settled(loop)
+  local is_well = vim.list_contains({ "converged", "approved", "completed", "cancelled" }, loop.outcome)
+  local sentences = { ("%s: %s."):format(words.name(loop), words.standing(loop)) }
+  if not is_well and loop.reason then
+    table.insert(sentences, "Why: " .. text.one_line(loop.reason) .. ".")
+  end
+  local command = words.next(loop)
+  table.insert(sentences, command and "Next: " .. command or "")
+  text.tell(vim.trim(table.concat(sentences, " ")), not is_well and vim.log.levels.WARN or nil)
+end
+
+function M.attach()
+  if is_attached then
+    return
+  end
+  is_attached = true
+  branch.follow({ changed = changed, settled = settled })
+
+  local group = vim.api.nvim_create_augroup("rlctl", {})
+  vim.api.nvim_create_autocmd({ "DirChanged", "FocusGained" }, {
+    group = group,
+    callback = function(event)
+      -- With 'autochdir', every change of buffer is one of directory.
+      if event.event == "FocusGained" or checkout.root() ~= branch.root then
+        vim.schedule(branch.refresh)
+      end
+    end,
+  })
+  vim.api.nvim_create_autocmd({ "BufReadPost", "BufFilePost" }, {
+    group = group,
+    callback = function(event)
+      if branch.loop then
+        findings.publish(branch.root, event.buf)
+      end
+    end,
+  })
+end
+
+return M
