@@ -1,4 +1,4 @@
-//! rlctl with the real `claude`, `codex`, pnpm, pip and cargo: `cargo test --test real`.
+//! rlctl with the real `claude`, `codex`, Neovim, pnpm, pip and cargo: `cargo test --test real`.
 //!
 //! Only the models are made up. The first run installs the pinned tools, and all else is offline.
 
@@ -17,7 +17,9 @@ mod confinement;
 mod fix_loop;
 mod limits;
 mod logins;
+mod neovim;
 mod plugins;
 mod projects;
 mod prompts;
 mod reviews;
+mod rpc_page;

@@ -3,6 +3,8 @@
 //! Only here does a program get the caller's environment, which holds the registry settings.
 //! No agent's code runs with it.
 
+pub mod clients;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -3,6 +3,7 @@
 local checkout = require("rlctl.checkout")
 local daemon = require("rlctl.daemon")
 local env = require("rlctl.env")
+local patch = require("rlctl.patch")
 local task = require("rlctl.task")
 local watch = require("rlctl.watch")
 
@@ -26,6 +27,8 @@ local is_ours = {} ---@type table<integer, boolean>
 local read_at = {} ---@type table<integer, integer>
 --- The `seq` at which each loop was last known to be going.
 local going_at = {} ---@type table<integer, integer>
+
+local unapplied = { patch = {} } ---@type { span?: string, patch: rlctl.Patch }
 
 ---@param state string
 ---@return boolean
@@ -53,6 +56,27 @@ local function list(kinds)
   return daemon.call("loop.list", { cwd = M.root, here = true, kinds = kinds, env = env.current() }).loops
 end
 
+--- With the findings' lines as they are in the user's files.
+---@async
+---@param id integer
+---@return rlctl.Result
+local function result(id)
+  local loop = daemon.call("loop.result", { id = id }) ---@type rlctl.Result
+  if loop.applied or not loop.changed or #loop.findings == 0 then
+    return loop
+  end
+  local span = ("%s..%s"):format(loop.start, loop.head)
+  if unapplied.span ~= span then
+    local diff = task.try(daemon.call, "loop.diff", { id = id, env = env.current() })
+    unapplied = { span = diff and span, patch = patch.parse(diff and diff.diff or "") }
+  end
+  for _, finding in ipairs(loop.findings) do
+    finding.line = finding.line
+      and patch.line_before(unapplied.patch[finding.file] or {}, finding.line)
+  end
+  return loop
+end
+
 ---@param loop? rlctl.Result
 local function show(loop)
   local before = M.loop
@@ -74,6 +98,15 @@ local function note_state(loop)
   read_at[loop.id] = loop.seq
 end
 
+local function head_moved()
+  if daemon.is_connected() then
+    M.refresh()
+  else
+    -- Nobody can say whether the loop is still this branch's.
+    show(nil)
+  end
+end
+
 local function enter_checkout()
   local root = checkout.root()
   if root == M.root then
@@ -83,7 +116,7 @@ local function enter_checkout()
     stop_watching()
   end
   local lock = checkout.head_lock(root)
-  M.root, going_at, stop_watching = root, {}, lock and watch.path(lock, M.refresh)
+  M.root, going_at, stop_watching = root, {}, lock and watch.path(lock, head_moved)
   show(nil)
 end
 
@@ -99,7 +132,7 @@ local function read()
     is_ours[loop.id] = true
   end
   local first = foremost(loops)
-  show(first and daemon.call("loop.result", { id = first.id }))
+  show(first and result(first.id))
   for _, loop in ipairs(loops) do
     note_state(loop)
   end

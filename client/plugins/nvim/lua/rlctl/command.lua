@@ -27,7 +27,10 @@ local function parse_options(args)
   for _, arg in ipairs(args) do
     local path, written = arg:match("^([%w_][%w_.]*)=(.*)$")
     if not path then
-      task.fail(("`%s` is no option"):format(arg), "options read `base=main` or `limits.max_cost=2`")
+      task.fail(
+        ("`%s` is no option"):format(arg),
+        "options read `base=main` or `limits.max_cost=2`"
+      )
     end
     local is_json, value = pcall(vim.json.decode, written)
     if not is_json or type(value) == "number" and not written:match("^%d+%.?%d*$") then
@@ -69,7 +72,8 @@ end
 ---@param kind string
 ---@param args string[]
 local function begin(kind, args)
-  local params = { kind = kind, options = parse_options(args), cwd = vim.uv.cwd(), env = env.current() }
+  local params =
+    { kind = kind, options = parse_options(args), cwd = vim.uv.cwd(), env = env.current() }
   branch.sync()
   local loop = daemon.call("loop.start", params) ---@type rlctl.Loop
   local verb = loop.state == "done" and words.standing(loop) or "started"
@@ -93,7 +97,10 @@ local function deliver(method, args, force)
   local root = branch.root
   local unsaved = checkout.unsaved(root)
   if unsaved and not force then
-    task.fail("there are unsaved changes in " .. unsaved, "write or discard them, or go on with `:Rlctl!`")
+    task.fail(
+      "there are unsaved changes in " .. unsaved,
+      "write or discard them, or go on with `:Rlctl!`"
+    )
   end
   local delivered = daemon.call(method, { id = id, env = env.current() })
   checkout.reload(root)
@@ -154,10 +161,7 @@ end
 ---@param args string[]
 function commands.cancel(args)
   local loop = daemon.call("loop.cancel", { id = loop_id(args) }) ---@type rlctl.Loop
-  -- The end of the loop that is shown is announced anyway.
-  if args[1] or loop.outcome ~= "cancelled" then
-    text.tell(("%s: %s."):format(words.name(loop), words.standing(loop)))
-  end
+  text.tell(("%s: %s."):format(words.name(loop), words.standing(loop)))
 end
 
 ---@async
@@ -169,9 +173,14 @@ function commands.apply(args, force)
     text.tell(("%s: nothing changed, as it was applied already."):format(words.name(loop)))
     return
   end
-  text.tell(("%s: applied %s. `:Rlctl undo` reverses this."):format(words.name(loop), words.work(loop)))
+  text.tell(
+    ("%s: applied %s. `:Rlctl undo` reverses this."):format(words.name(loop), words.work(loop))
+  )
   if loop.replayed then
-    text.tell("the branch had moved, so the changes were replayed on top, where no check has run", WARN)
+    text.tell(
+      "the branch had moved, so the changes were replayed on top, where no check has run",
+      WARN
+    )
   end
 end
 
@@ -224,11 +233,14 @@ function M.run(args, force)
     commands[name](vim.list_slice(args, 2), force)
   end
   -- Scheduled, because an error message inside a command is thrown at whoever ran it.
-  task.spawn(work, vim.schedule_wrap(function(failure)
-    if failure then
-      text.complain(failure)
-    end
-  end))
+  task.spawn(
+    work,
+    vim.schedule_wrap(function(failure)
+      if failure then
+        text.complain(failure)
+      end
+    end)
+  )
 end
 
 ---@param lead string

@@ -66,7 +66,10 @@ local function subscribe(to)
     )
   end
   if last then
-    to:call("loop.subscribe", { after_seq = last.seq > 0 and remembers(to, last) and last.seq or 0 })
+    to:call(
+      "loop.subscribe",
+      { after_seq = last.seq > 0 and remembers(to, last) and last.seq or 0 }
+    )
     return
   end
   to:call("loop.subscribe")
@@ -81,12 +84,7 @@ local function dial()
     return
   end
   local fresh = rpc.connect(socket, listener)
-  local failure = task.await(function(resume)
-    ---@async
-    task.spawn(function()
-      subscribe(fresh)
-    end, resume)
-  end)
+  local _, failure = task.try(subscribe, fresh)
   if failure or not fresh:is_open() then
     fresh:close()
     error(failure or rpc.LOST)

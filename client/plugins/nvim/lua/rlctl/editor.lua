@@ -31,9 +31,13 @@ local function changed(before)
   end)
 end
 
+--- Says so, unless the user brought it about.
 ---@param loop rlctl.Loop
 local function settled(loop)
-  local is_well = vim.list_contains({ "converged", "approved", "completed", "cancelled" }, loop.outcome)
+  if loop.outcome == "cancelled" or loop.pause == "user" then
+    return
+  end
+  local is_well = vim.list_contains({ "converged", "approved", "completed" }, loop.outcome)
   local sentences = { ("%s: %s."):format(words.name(loop), words.standing(loop)) }
   if not is_well and loop.reason then
     table.insert(sentences, "Why: " .. text.one_line(loop.reason) .. ".")

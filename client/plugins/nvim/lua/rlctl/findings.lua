@@ -47,7 +47,8 @@ end
 ---@param finding rlctl.Finding
 ---@return string?
 function M.place(finding)
-  return finding.file and text.one_line(finding.file) .. (finding.line and ":" .. finding.line or "")
+  return finding.file
+    and text.one_line(finding.file) .. (finding.line and ":" .. finding.line or "")
 end
 
 ---@param mark rlctl.Mark
@@ -98,7 +99,11 @@ local function entry(mark)
     filename = mark.path,
     lnum = mark.path and line_of(mark),
     type = QUICKFIX_TYPES[mark.level],
-    text = ("%s %s%s"):format(finding.id, headline(finding), elsewhere and " in " .. elsewhere or ""),
+    text = ("%s %s%s"):format(
+      finding.id,
+      headline(finding),
+      elsewhere and " in " .. elsewhere or ""
+    ),
     user_data = { rlctl = finding.id },
   }
 end
@@ -115,7 +120,11 @@ local function fill_list()
   if list_number() and not vim.deep_equal(content, listed) then
     listed = content
     local index = math.min(vim.fn.getqflist({ id = list_id, idx = 0 }).idx, #marks)
-    vim.fn.setqflist({}, "r", vim.tbl_extend("error", content, { id = list_id, idx = math.max(index, 1) }))
+    vim.fn.setqflist(
+      {},
+      "r",
+      vim.tbl_extend("error", content, { id = list_id, idx = math.max(index, 1) })
+    )
   end
 end
 
@@ -126,7 +135,10 @@ function M.update(root, loop)
   for level = LEVEL.ERROR, LEVEL.HINT do
     for _, finding in ipairs(loop and loop.findings or {}) do
       if loop and level_of(finding, loop) == level then
-        table.insert(marks, { finding = finding, level = level, path = checkout.file(root, finding.file) })
+        table.insert(
+          marks,
+          { finding = finding, level = level, path = checkout.file(root, finding.file) }
+        )
       end
     end
   end

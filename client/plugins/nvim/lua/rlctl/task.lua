@@ -36,6 +36,22 @@ function M.await(begin)
   return coroutine.yield(begin)
 end
 
+--- As `pcall`, which not every Lua can yield across. Returns the value, or nil and the failure.
+---@async
+---@param work async fun(...: any): any
+---@param ... any
+---@return any, rlctl.Error?
+function M.try(work, ...)
+  local args, value = { ... }, nil
+  local failure = M.await(function(resume)
+    ---@async
+    M.spawn(function()
+      value = work(unpack(args))
+    end, resume)
+  end)
+  return value, failure
+end
+
 ---@class rlctl.Serial
 ---@field private work async fun()
 ---@field private waiting fun(failure?: rlctl.Error)[]

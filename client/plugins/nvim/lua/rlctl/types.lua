@@ -15,6 +15,8 @@
 ---@field reason? string
 ---@field next? string
 ---@field branch? string
+---@field start? string
+---@field head? string
 ---@field round integer
 ---@field cost { usd: number, estimated: boolean }
 ---@field check string

@@ -60,7 +60,8 @@ function M.next(loop)
   if verb == "watch" then
     return nil
   end
-  local own = { apply = ":Rlctl apply " .. loop.id, result = ":Rlctl findings", start = ":Rlctl start" }
+  local own =
+    { apply = ":Rlctl apply " .. loop.id, result = ":Rlctl findings", start = ":Rlctl start" }
   return own[verb] or loop.next
 end
 

@@ -1,0 +1,8 @@
+//! The Neovim plugin, in a headless Neovim.
+
+mod editor;
+mod relay;
+
+mod commands;
+mod findings;
+mod link;

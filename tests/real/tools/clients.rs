@@ -1,0 +1,36 @@
+//! What the daemon's other clients run on.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{cached, npm_install, run};
+
+const NEOVIM: &str = "nvim=0.12.2";
+
+pub fn neovim() -> PathBuf {
+    // A conda prefix holds its own path, so a copy of `target/` needs its own.
+    let place = rlctl_protocol::review::sha256(env!("CARGO_TARGET_TMPDIR").as_bytes());
+    let folder = cached(&format!("{NEOVIM} {}", &place[..8]), |folder| {
+        let args = ["create", "-qy", "--override-channels", "-c", "conda-forge", NEOVIM, "-p"];
+        run(Command::new("micromamba").args(args).arg(folder.join("prefix")));
+    });
+    folder.join("prefix/bin/nvim")
+}
+
+/// A `node_modules` with the version of `vscode-jsonrpc` that the example names.
+pub fn jsonrpc_modules() -> PathBuf {
+    let manifest = include_str!("../../../client/examples/node/package.json");
+    let manifest: Value = serde_json::from_str(manifest).unwrap();
+    let version = manifest["dependencies"]["vscode-jsonrpc"].as_str().unwrap();
+    let package = format!("vscode-jsonrpc@{version}");
+    cached(&package, |folder| npm_install(folder, &package)).join("node_modules")
+}
+
+#[test]
+fn every_pinned_tool_installs() {
+    for path in [neovim(), jsonrpc_modules()] {
+        assert!(path.exists(), "{} is missing", path.display());
+    }
+}
