@@ -14,7 +14,7 @@ fn the_statusline_starts_no_daemon_and_finds_one_that_comes_later() {
     let state = world.root.join("not/there/yet");
     world.env.remove("RLCTL_HOME");
     world.set_env("XDG_STATE_HOME", state.display());
-    world.set_env("XDG_CONFIG_HOME", world.root.display());
+    world.set_env("XDG_CONFIG_HOME", world.root.clone().display());
     world.write("../rlctl/config.toml", world.read("../state/config.toml"));
     let mut editor = Editor::open(&world);
     // For the clean-up, and the same folder.
