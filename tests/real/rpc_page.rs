@@ -44,7 +44,7 @@ fn the_node_client_returns_at_a_pause() {
 #[test]
 fn the_node_client_shows_a_refusal() {
     let world = with_rlctl(World::new());
-    world.git(&["switch", "-q", "main"]);
+    world.git(&["switch", "-qc", "empty", "main"]);
     follow(&world).exits(1).says("nothing_to_review").says("hint");
 }
 

@@ -58,10 +58,10 @@ fn a_finding_is_dismissed_by_name_at_the_cursor_or_from_the_list() {
     );
 
     editor.lua("vim.ui.input = function(_, done) asked = true done(nil) end");
-    editor.run("3 | Rlctl dismiss").awaits("asked", true);
+    editor.run("call cursor(3, 1) | Rlctl dismiss").awaits("asked", true);
     editor.lua("vim.ui.input = function(_, done) done('when asked') end");
-    editor.run("2 | Rlctl dismiss").says("dismissed F2").awaits("#quickfix()", 2);
-    editor.run("cclose | 2 | Rlctl dismiss at the | cursor").says("dismissed F1");
+    editor.run("call cursor(2, 1) | Rlctl dismiss").says("dismissed F2").awaits("#quickfix()", 2);
+    editor.run("cclose | call cursor(2, 1) | Rlctl dismiss at the | cursor").says("dismissed F1");
     editor.run("Rlctl dismiss F3 by name").says("dismissed F3");
     editor.awaits("#quickfix() + #diagnostics()", 0);
     let reasons = column(&world.json(&["result"])["findings"], "reason");
@@ -132,6 +132,6 @@ fn only_a_file_inside_the_checkout_is_a_place_to_jump_to() {
     }
     let buffers = column(&editor.lua("vim.fn.getqflist()"), "bufnr");
     assert_eq!(buffers[odd.len()..], ["0"; 6]);
-    assert_eq!(editor.lua("quickfix()[7]"), ":0 E F7 n6 (high, unresolved) in ../outside.txt");
+    assert_eq!(editor.lua("quickfix()[7]"), ":0 E F7 n6 (high, unresolved) in ../outside.txt:1");
     assert!(!world.repo.join("ran").exists());
 }

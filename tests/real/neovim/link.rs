@@ -5,8 +5,6 @@ use super::relay::Relay;
 use crate::world::World;
 
 const CONNECTED: &str = "require('rlctl.daemon').is_connected()";
-/// One on the socket and one on git's folder.
-const WATCHING: (&str, u32) = ("handles('fs_event')", 2);
 
 #[test]
 fn the_statusline_starts_no_daemon_and_finds_one_that_comes_later() {
@@ -19,7 +17,8 @@ fn the_statusline_starts_no_daemon_and_finds_one_that_comes_later() {
     let mut editor = Editor::open(&world);
     // For the clean-up, and the same folder.
     world.set_env("RLCTL_HOME", state.join("rlctl").display());
-    editor.awaits(WATCHING.0, WATCHING.1).shows("");
+    // One watches for the socket, and one git's folder.
+    editor.awaits("handles('fs_event')", 2).shows("");
     assert_eq!(world.daemon(), None);
 
     world.config("").run(&[]);

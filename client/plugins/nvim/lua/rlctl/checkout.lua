@@ -71,10 +71,10 @@ function M.reload(root)
   vim.go.autoread = true
   for buffer in pairs(M.buffers(root)) do
     if vim.api.nvim_buf_is_loaded(buffer) and not vim.bo[buffer].modified then
-      -- A file that was deleted is an error, which must not keep the others from being read.
+      -- A failing autocommand must not keep the other files from being read.
       local ok, cause = pcall(vim.api.nvim_command, "checktime " .. buffer)
       if not ok then
-        text.tell(tostring(cause):match("E%d+: (.*)") or tostring(cause), vim.log.levels.WARN)
+        text.tell(tostring(cause), vim.log.levels.WARN)
       end
     end
   end
