@@ -110,6 +110,11 @@ fn a_pause_says_why_and_what_to_type() {
     let mut editor = Editor::open(&world);
     editor.run("Rlctl start").says("warning: rlctl: Loop 1 on feat: paused, needs login");
     editor.says("made-up auth").says("Next: rlctl resume 1");
+
+    // Where that would not fit on a line, and raise a prompt.
+    editor.run("set columns=80");
+    world.rlctl(&["resume"]).exits(0);
+    editor.says("warning: rlctl: Loop 1: paused, needs login");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 -- Runs each line of stdin, a JSON string of Lua, and answers with a line of JSON.
 
+vim.o.columns = 300
+
 local messages = {} ---@type string[]
 local seqs = {} ---@type integer[]
 

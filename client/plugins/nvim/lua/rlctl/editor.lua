@@ -44,7 +44,9 @@ local function settled(loop)
   end
   local command = words.next(loop)
   table.insert(sentences, command and "Next: " .. command or "")
-  text.tell(vim.trim(table.concat(sentences, " ")), not is_well and vim.log.levels.WARN or nil)
+  local brief = ("%s %d: %s."):format(words.noun(loop), loop.id, words.standing(loop))
+  local level = is_well and vim.log.levels.INFO or vim.log.levels.WARN
+  text.mention(vim.trim(table.concat(sentences, " ")), brief, level)
 end
 
 function M.attach()

@@ -2,6 +2,8 @@
 
 local M = {}
 
+local PREFIX = "rlctl: "
+
 --- Without colour codes, control characters other than newlines, and marks that reorder text.
 ---@param text string
 ---@return string
@@ -26,7 +28,16 @@ end
 ---@param message string
 ---@param level? integer
 function M.tell(message, level)
-  vim.notify("rlctl: " .. M.plain(message), level or vim.log.levels.INFO)
+  vim.notify(PREFIX .. M.plain(message), level or vim.log.levels.INFO)
+end
+
+--- For news that nobody asked for. More than a line would raise a prompt, which takes the next key.
+---@param message string
+---@param brief string In ASCII, for when `message` does not fit.
+---@param level integer
+function M.mention(message, brief, level)
+  local room = vim.v.echospace - #PREFIX
+  M.tell(vim.fn.strdisplaywidth(M.plain(message)) <= room and message or brief:sub(1, room), level)
 end
 
 ---@param failure rlctl.Error

@@ -11,9 +11,14 @@ end
 
 ---@param loop rlctl.Loop
 ---@return string
+function M.noun(loop)
+  return loop.kind == "review" and "Review" or "Loop"
+end
+
+---@param loop rlctl.Loop
+---@return string
 function M.name(loop)
-  local noun = loop.kind == "review" and "Review" or "Loop"
-  return ("%s %d%s"):format(noun, loop.id, loop.branch and " on " .. loop.branch or "")
+  return ("%s %d%s"):format(M.noun(loop), loop.id, loop.branch and " on " .. loop.branch or "")
 end
 
 ---@param loop rlctl.Loop
