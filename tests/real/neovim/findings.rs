@@ -71,7 +71,7 @@ fn a_finding_is_dismissed_by_name_at_the_cursor_or_from_the_list() {
 
 #[test]
 fn lines_are_those_of_the_users_file_before_and_after_apply() {
-    let world = World::with_change("BUG alpha\n1\n2\n3\n4\n5\n6\n7\n8\nugly\n");
+    let world = World::with_change("BUG alpha\n1\n2\n3\n4\n5\n6\n7\n8\nugly\n9\n10\n11\n");
     let ugly = "$(finding Ugly app.txt \"$(grep -n ugly app.txt | cut -d: -f1)\" low style)";
     world.script("review", &format!("report \"$(markers; echo \"{ugly}\")\""));
     world.script("fix", "{ echo a; echo b; cat app.txt; } >new && mv new app.txt");
