@@ -43,6 +43,8 @@ pub struct Change {
     pub before: Option<Account>,
     pub after: Account,
     pub checkpoint: String,
+    /// It must outlast a power cut, which costs a wait for the disk.
+    pub durable: bool,
     /// Steps are in flight.
     pub busy: bool,
     pub last_key: StepKey,
@@ -114,6 +116,16 @@ impl Store {
     }
 
     pub fn save(&mut self, id: LoopId, change: &Change) -> Result<()> {
+        if change.durable {
+            return self.commit(id, change);
+        }
+        self.db.pragma_update(None, "synchronous", "NORMAL")?;
+        let saved = self.commit(id, change);
+        self.db.pragma_update(None, "synchronous", "FULL")?;
+        saved
+    }
+
+    fn commit(&mut self, id: LoopId, change: &Change) -> Result<()> {
         let db = self.db.transaction()?;
         let ended = |account: &Account| account.status.state == State::Done;
         if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {
@@ -155,6 +167,14 @@ impl Writer<'_> {
             self.write_run(run)?;
         }
         self.write_lists()?;
+        let shared = &change.after.book.shared;
+        if change.before.as_ref().is_some_and(|was| was.book.shared != *shared) {
+            execute(
+                db,
+                "UPDATE loops SET shared = ? WHERE id = ?",
+                params![to_string(shared)?, id],
+            )?;
+        }
         if let Some(opinion) = &change.after.book.opinion {
             execute(db, "REPLACE INTO opinions VALUES (?, ?)", params![id, to_string(opinion)?])?;
         }
@@ -318,6 +338,7 @@ impl Writer<'_> {
             ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", book.rounds.len()),
             ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", book.fixes.len()),
             ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
+            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
             ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
             ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
         ] {
