@@ -5,12 +5,14 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+mod bridge;
 mod control;
 mod docs;
 mod false_pass;
 mod faults;
 mod fix_loop;
 mod gate;
+mod hooks;
 mod ledger;
 mod mcp;
 mod modes;
@@ -19,6 +21,8 @@ mod output;
 mod prompts;
 mod pulls;
 mod refusals;
+mod remote;
 mod repos;
 mod review;
 mod rpc;
+mod service;

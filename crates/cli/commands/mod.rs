@@ -4,6 +4,7 @@ pub mod apply;
 pub mod attach;
 pub mod cancel;
 pub mod comment;
+pub mod completions;
 pub mod config;
 pub mod daemon;
 pub mod demo;
@@ -17,6 +18,7 @@ pub mod gate;
 pub mod gc;
 pub mod init;
 pub mod logs;
+pub mod man;
 pub mod mcp;
 pub mod pause;
 pub mod push;
@@ -24,6 +26,7 @@ pub mod queue;
 pub mod result;
 pub mod resume;
 pub mod review;
+pub mod rpc;
 pub mod start;
 pub mod status;
 pub mod steer;
@@ -35,16 +38,20 @@ pub mod watch;
 use crate::args::{Cli, Command};
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::{Result, failed};
+use crate::{Result, failed, last_seen, remote};
 
 pub fn run(cli: Cli) -> Result<Exit> {
     let format = cli.format();
     let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
+    let host = remote::choose(cli.host, &command)?;
     // The daemon makes its own runtime, once it has closed what it inherited.
     if let Command::Daemon(daemon::Args { action: daemon::Action::Run(args) }) = command {
         return daemon::serve(args);
     }
-    let session = Session::open(cli.dir, format)?;
+    let session = match host {
+        Some(host) => remote::open(&host, cli.dir, format)?,
+        None => Session::open(cli.dir, format)?,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
     let exit = runtime.block_on(dispatch(&session, command));
@@ -60,7 +67,10 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Until(args) => until::run(session, *args).await,
         Command::Every(args) => every::run(session, *args).await,
         Command::Queue(args) => queue::run(session, *args).await,
-        Command::Status(args) => status::run(session, args).await,
+        Command::Status(args) => {
+            let id = args.id;
+            status::run(session, args).await.or_else(|it| last_seen::show_instead(session, id, it))
+        }
         Command::Result(args) => result::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
         Command::Watch(args) => watch::run(session, args).await,
@@ -80,11 +90,14 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Dismiss(args) => dismiss::run(session, args).await,
         Command::Gate(args) => gate::run(session, args).await,
         Command::Mcp(_) => mcp::run(session).await,
+        Command::Rpc(args) => rpc::run(session, args).await,
         Command::Init(args) => init::run(session, args).await,
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),
         Command::Demo(args) => demo::run(session, args).await,
         Command::Gc(args) => gc::run(session, args).await,
         Command::Daemon(args) => daemon::run(session, args).await,
+        Command::Completions(args) => completions::run(session, args),
+        Command::Man(args) => man::run(session, args),
     }
 }

@@ -37,7 +37,7 @@ pub use answer::{
 };
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
 pub use control::{
-    Amendment, CHECKPOINT_VERSION, Commands, Errand, Loop, Posted, Pushed, Refusal, Shared,
+    Amendment, CHECKPOINT_VERSION, Commands, Errand, Hook, Loop, Posted, Pushed, Refusal, Shared,
     Sharing, Urgency,
 };
 pub use failure::{Failure, FailureKind};

@@ -38,6 +38,8 @@ pub(crate) enum Notice {
     Queued(StepKey),
     Started(StepKey, RunStart),
     Ended(Box<Report>),
+    /// One of the user's hooks has ended, and with what failure.
+    Hooked(StepKey, Option<String>),
 }
 
 #[derive(Debug)]
