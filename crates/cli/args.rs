@@ -39,6 +39,7 @@ pub enum Command {
     Every(Box<every::Args>),
     Queue(Box<queue::Args>),
     Status(status::Args),
+    Ui(ui::Args),
     Result(result::Args),
     Wait(wait::Args),
     Watch(watch::Args),
@@ -60,6 +61,7 @@ pub enum Command {
     Doctor(doctor::Args),
     Config(config::Args),
     Demo(demo::Args),
+    Report(report::Args),
     Gc(gc::Args),
     Daemon(daemon::Args),
 }

@@ -12,6 +12,7 @@ mod prompt;
 mod session;
 mod show;
 mod terminal;
+mod ui;
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -114,6 +114,13 @@ impl Page {
         page.text
     }
 
+    /// What `write` makes for a pane of this width.
+    pub fn within(width: usize, write: impl FnOnce(&mut Self)) -> String {
+        let mut page = Self { text: String::new(), width: Some(width) };
+        write(&mut page);
+        page.text
+    }
+
     fn on(term: &Term) -> Self {
         let width = term.size_checked().filter(|_| term.is_term());
         Self { text: String::new(), width: width.map(|(_, columns)| usize::from(columns)) }
@@ -206,9 +213,7 @@ mod tests {
     use super::*;
 
     fn page(width: usize, write: impl FnOnce(&mut Page)) -> String {
-        let mut page = Page { text: String::new(), width: Some(width) };
-        write(&mut page);
-        plain(&page.text)
+        plain(&Page::within(width, write))
     }
 
     #[test]

@@ -18,6 +18,13 @@ pub(crate) fn start_of_today() -> Time {
     now.start_of_day().unwrap_or(now).timestamp().as_second()
 }
 
+/// The start and the date of today, and of each day before it.
+pub(crate) fn days() -> impl Iterator<Item = (Time, String)> {
+    let today = ZonedDateTime::now().start_of_day().ok();
+    std::iter::successors(today, |day| day.yesterday().ok()?.start_of_day().ok())
+        .map(|day| (day.timestamp().as_second(), day.date().to_string()))
+}
+
 pub(crate) async fn sleep_until(time: Time, now: impl Fn() -> Time) {
     while let Ok(left @ 1..) = u64::try_from(time.saturating_sub(now())) {
         tokio::time::sleep(GLANCE.min(Duration::from_secs(left))).await;

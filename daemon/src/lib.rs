@@ -19,6 +19,7 @@ mod rehearsal;
 mod rpc;
 mod spec;
 mod start;
+mod stats;
 mod step;
 mod supervisor;
 mod view;

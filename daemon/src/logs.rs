@@ -1,8 +1,9 @@
 //! Pages of a run's output.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rlctl_engine::StepKey;
 use rlctl_protocol::method::{self, LogPage, LogStream};
@@ -15,8 +16,34 @@ use crate::{Daemon, Error, Result, blocking};
 
 const PAGE: u64 = 1 << 20;
 
+/// A call is carried through even if its client has left, so a wait must end by itself.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// The run writes straight to its file, whose size is looked at this often while a call waits.
+const GLANCE: Duration = Duration::from_millis(100);
+
 impl Daemon {
     pub async fn logs(&self, params: method::Logs) -> Result<LogPage> {
+        let mut patience = std::pin::pin!(tokio::time::sleep(LONGEST_WAIT));
+        let mut writes = self.db.writes();
+        loop {
+            let (page, path, size) = self.read_log(&params).await?;
+            if params.wait != Some(true)
+                || !page.running
+                || Some(page.offset) > params.offset.or(Some(0))
+            {
+                return Ok(page);
+            }
+            tokio::select! {
+                () = &mut patience => return Ok(page),
+                // One of them records the run's end.
+                _ = writes.changed() => {}
+                () = growth(&path, size) => {}
+            }
+        }
+    }
+
+    /// A page, its file, and the size that the file had before it was read.
+    async fn read_log(&self, params: &method::Logs) -> Result<(LogPage, PathBuf, u64)> {
         let (id, key) = (params.id, StepKey(params.run));
         let (spec, run) =
             self.db.read(move |store| Ok((store.spec(id)?, store.run(id, key)?))).await?;
@@ -40,9 +67,15 @@ impl Daemon {
         }
         let kind = run.agent.and_then(|name| spec.agents.get(&name)).map(|agent| agent.kind);
         let grows = run.status == RunStatus::Running && stream != LogStream::Stdin;
-        let offset = params.offset.unwrap_or(0);
+        let (mut offset, tail) = (params.offset.unwrap_or(0), params.tail);
 
         blocking(move || {
+            let size = path.metadata().at(&path)?.len();
+            if let Some(from) =
+                tail.and_then(|tail| size.checked_sub(tail)).filter(|from| *from > offset)
+            {
+                offset = line_start(&path, from).at(&path)?;
+            }
             let bytes = page(&path, offset, grows).at(&path)?;
             let text = match kind.filter(|_| stream == LogStream::Transcript) {
                 Some(kind) => {
@@ -53,10 +86,24 @@ impl Daemon {
                 }
                 None => String::from_utf8_lossy(&bytes).into(),
             };
-            Ok(parts::LogPage { text, offset: offset + bytes.len() as u64 }.into())
+            let offset = offset + bytes.len() as u64;
+            Ok((parts::LogPage { text, offset, running: grows }.into(), path, size))
         })
         .await
     }
+}
+
+async fn growth(path: &Path, size: u64) {
+    while path.metadata().is_ok_and(|file| file.len() == size) {
+        tokio::time::sleep(GLANCE).await;
+    }
+}
+
+/// The first at or after `from`, which is not 0.
+fn line_start(path: &Path, from: u64) -> io::Result<u64> {
+    let mut file = BufReader::new(File::open(path)?);
+    let before = file.seek(SeekFrom::Start(from - 1))?;
+    Ok(before + file.skip_until(b'\n')? as u64)
 }
 
 /// Whole lines, unless one line fills the page or ends a file that no longer `grows`.

@@ -74,11 +74,13 @@ impl Daemon {
         } else if here == Some(true) {
             return Err(Error::invalid("`here` needs `cwd`"));
         }
-        let mut page = self.db.read(move |store| store.list(&filter)).await?;
+        let (last, mut page) =
+            self.db.read(move |store| Ok((store.last_event(None)?, store.list(&filter)?))).await?;
+        let seq = last.map_or(0, |event| event.seq);
         let has_more = page.len() > limit as usize;
         page.truncate(limit as usize);
         let cursor = page.last().filter(|_| has_more).map(|last| last.wire.id.to_string());
-        Ok(parts::Listing { loops: self.present(page, env).await?, cursor }.into())
+        Ok(parts::Listing { loops: self.present(page, env).await?, cursor, seq }.into())
     }
 
     pub async fn diff(&self, params: method::Diff) -> Result<method::Patch> {

@@ -1,4 +1,4 @@
-use rlctl_protocol::{Scope, method};
+use rlctl_protocol::method;
 
 use crate::exit::Exit;
 use crate::flags::Which;
@@ -19,22 +19,6 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id_with_changes(args.which).await?;
     let delivered = session.ask(&method::Apply::new(id, session.env.clone())).await?;
-    session.print(&delivered, |page| {
-        let it = &delivered.summary;
-        let fixes = show::work(it);
-        let place = match it.plan.scope {
-            Some(Scope::WorkingTree) => "your files, uncommitted",
-            _ => it.branch.as_deref().unwrap_or("HEAD"),
-        };
-        if !delivered.moved {
-            return page.line(format!("Nothing changed: {fixes} had already reached {place}."));
-        }
-        page.line(format!("Applied {fixes} to {place}. `rlctl undo {id}` reverses this."));
-        if delivered.replayed {
-            page.line(
-                "The branch had moved, so the changes were replayed on top, where no check has run.",
-            );
-        }
-    })?;
+    session.print(&delivered, |page| show::applied(page, &delivered))?;
     Ok(Exit::Success)
 }

@@ -1,12 +1,12 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
-use console::{Style, Term};
+use console::Term;
 use rlctl_protocol::method;
 
 use crate::exit::Exit;
 use crate::flags::{self, Which};
 use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, failed, invalid};
+use crate::{Result, failed, invalid, show};
 
 /// Show what a loop changed
 ///
@@ -34,7 +34,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     if session.format == Format::Json {
         terminal::print_json(&patch)?;
     } else if Term::stdout().is_term() {
-        let text: String = terminal::plain(&patch.diff).lines().map(coloured).collect();
+        let text: String = terminal::plain(&patch.diff).lines().map(show::diff_line).collect();
         let none = format!("Loop {} has changed nothing.\n", diff.id);
         terminal::print(if text.is_empty() { none } else { text }.as_bytes())?;
     } else if let Some(bytes) = patch.base64 {
@@ -44,16 +44,4 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         terminal::print(patch.diff.as_bytes())?;
     }
     Ok(Exit::Success)
-}
-
-fn coloured(line: &str) -> String {
-    let style = match line.as_bytes() {
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
-        [b'+', ..] => Style::new().green(),
-        [b'-', ..] => Style::new().red(),
-        [b'@', ..] => Style::new().cyan(),
-        [b' ' | b'\\', ..] | [] => Style::new(),
-        _ => Style::new().bold(),
-    };
-    format!("{}\n", style.apply_to(line))
 }

@@ -1,4 +1,4 @@
-use rlctl_protocol::method;
+use rlctl_protocol::{Env, LoopId, method};
 
 use crate::exit::Exit;
 use crate::flags::{self, Which, unless_default};
@@ -36,19 +36,26 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let mut edit = method::Edit::new(session.id(args.which).await?, session.env.clone());
-    let unchanged = edit.clone();
-    (edit.prompt, edit.interval) = (args.prompt, args.interval);
-    (edit.queue, edit.add) = (args.clear.then(Vec::new), unless_default(args.add));
-    (edit.check, edit.setup) = (args.check.option(), args.setup.option());
-    (edit.allow, edit.limits) = (unless_default(args.allow), args.limits.option());
-    if edit == unchanged {
-        return Err(invalid("nothing to change").hint("`rlctl edit --help` lists what can be"));
-    }
-    let it = session.call(&edit).await?;
+    let id = session.id(args.which).await?;
+    let it = session.call(&args.params(id, session.env.clone())?).await?;
     session.print(&it, |page| {
         show::plan(page, &it);
         show::next(page, &it);
     })?;
     Ok(Exit::Success)
+}
+
+impl Args {
+    pub fn params(self, id: LoopId, env: Env) -> Result<method::Edit> {
+        let mut edit = method::Edit::new(id, env);
+        let unchanged = edit.clone();
+        (edit.prompt, edit.interval) = (self.prompt, self.interval);
+        (edit.queue, edit.add) = (self.clear.then(Vec::new), unless_default(self.add));
+        (edit.check, edit.setup) = (self.check.option(), self.setup.option());
+        (edit.allow, edit.limits) = (unless_default(self.allow), self.limits.option());
+        if edit == unchanged {
+            return Err(invalid("nothing to change").hint("`rlctl edit --help` lists what can be"));
+        }
+        Ok(edit)
+    }
 }

@@ -1,6 +1,8 @@
+use std::collections::HashSet;
+
 use console::style;
 use rlctl_protocol::method::{self, LogStream};
-use rlctl_protocol::{Error, ErrorKind, LoopId, Run};
+use rlctl_protocol::{Error, ErrorKind, LoopId, Run, RunStatus, State};
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -19,6 +21,9 @@ pub struct Args {
     /// List the runs, with their status and cost
     #[arg(long)]
     list: bool,
+    /// Go on printing as the runs do, one after another, until the loop is done or paused
+    #[arg(long, short, conflicts_with = "list")]
+    follow: bool,
     /// Only this run
     #[arg(long, value_name = "N")]
     run: Option<u32>,
@@ -39,38 +44,52 @@ enum Stream {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id(args.which).await?;
-    let mut runs = session.ask(&method::GetResult::new(id)).await?.runs;
-    runs.retain(|run| args.run.is_none_or(|wanted| run.id == wanted));
-    runs.retain(|run| args.role.as_ref().is_none_or(|wanted| run.role.as_str() == wanted));
-    if runs.is_empty() && (args.run.is_some() || args.role.is_some()) {
-        return Err(Error::new(ErrorKind::NotFound, format!("loop {id} has no such run"))
-            .hint(format!("`rlctl logs {id} --list` lists its runs")));
+    let mut printed = HashSet::new();
+    loop {
+        let result = session.ask(&method::GetResult::new(id)).await?;
+        let (it, mut runs) = (result.summary, result.runs);
+        runs.retain(|run| args.run.is_none_or(|wanted| run.id == wanted));
+        runs.retain(|run| args.role.as_ref().is_none_or(|wanted| run.role.as_str() == wanted));
+        let is_last = !args.follow
+            || matches!(it.state, State::Done | State::Paused)
+            || (args.run.is_some() && !runs.is_empty());
+        if is_last && runs.is_empty() && (args.run.is_some() || args.role.is_some()) {
+            return Err(Error::new(ErrorKind::NotFound, format!("loop {id} has no such run"))
+                .hint(format!("`rlctl logs {id} --list` lists its runs")));
+        }
+        if args.list {
+            session.print(&json!({ "runs": runs }), |page| list(page, &runs))?;
+            return Ok(Exit::Success);
+        }
+        for run in runs.iter().filter(|run| printed.insert(run.id) && !terminal::is_closed()) {
+            if args.run.is_none() {
+                session
+                    .say(|page| page.line(style(format!("== {}", show::run_name(run))).bold()))?;
+            }
+            print(session, id, run, &args).await?;
+        }
+        if is_last || terminal::is_closed() {
+            return Ok(Exit::Success);
+        }
+        session.client().await?.events(Some(id), it.seq).next().await?;
     }
-    if args.list {
-        session.print(&json!({ "runs": runs }), |page| list(page, &runs))?;
-        return Ok(Exit::Success);
-    }
+}
+
+async fn print(session: &Session, id: LoopId, run: &Run, args: &Args) -> Result<()> {
     let stream = args.stream.map(|stream| match stream {
         Stream::Stdin => LogStream::Stdin,
         Stream::Stdout => LogStream::Stdout,
         Stream::Stderr => LogStream::Stderr,
     });
-    for run in runs.iter().take_while(|_| !terminal::is_closed()) {
-        if args.run.is_none() {
-            session.say(|page| page.line(style(heading(run)).bold()))?;
-        }
-        print(session, id, run, stream).await?;
-    }
-    Ok(Exit::Success)
-}
-
-async fn print(session: &Session, id: LoopId, run: &Run, stream: Option<LogStream>) -> Result<()> {
     let mut logs = method::Logs::new(id, run.id);
-    (logs.stream, logs.offset) = (stream, Some(0));
+    (logs.stream, logs.offset, logs.wait) = (stream, Some(0), args.follow.then_some(true));
     let mut ends_line = true;
     while !terminal::is_closed() {
         let page = session.ask(&logs).await?;
         if logs.offset.replace(page.offset) == Some(page.offset) {
+            if args.follow && page.running {
+                continue;
+            }
             break;
         }
         ends_line = page.text.is_empty() || page.text.ends_with('\n');
@@ -78,6 +97,11 @@ async fn print(session: &Session, id: LoopId, run: &Run, stream: Option<LogStrea
             Format::Json => terminal::print_json(&json!({"run": run.id, "text": page.text}))?,
             Format::Text => terminal::print(page.text.as_bytes())?,
         }
+    }
+    let mut run = run.clone();
+    if args.follow && run.status == RunStatus::Running {
+        let runs = session.ask(&method::GetResult::new(id)).await?.runs;
+        run = runs.into_iter().find(|ended| ended.id == run.id).unwrap_or(run);
     }
     session.say(|page| {
         if !ends_line {
@@ -87,13 +111,6 @@ async fn print(session: &Session, id: LoopId, run: &Run, stream: Option<LogStrea
             page.line(style(format!("[{}: {error}]", run.status)).yellow());
         }
     })
-}
-
-fn heading(run: &Run) -> String {
-    let mut heading = format!("== run {}: {}", run.id, run.role);
-    heading.extend(run.finding.iter().map(|finding| format!(" of {finding}")));
-    heading.extend(run.agent.iter().map(|agent| format!(" by {agent}")));
-    format!("{heading}, round {}", run.round)
 }
 
 fn list(page: &mut Page, runs: &[Run]) {

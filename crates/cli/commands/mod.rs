@@ -19,12 +19,14 @@ pub mod logs;
 pub mod mcp;
 pub mod pause;
 pub mod queue;
+pub mod report;
 pub mod result;
 pub mod resume;
 pub mod review;
 pub mod start;
 pub mod status;
 pub mod steer;
+pub mod ui;
 pub mod undo;
 pub mod until;
 pub mod wait;
@@ -42,7 +44,11 @@ pub fn run(cli: Cli) -> Result<Exit> {
     if let Command::Daemon(daemon::Args { action: daemon::Action::Run(args) }) = command {
         return daemon::serve(args);
     }
-    let session = Session::open(cli.dir, format)?;
+    let session = match (Session::open(cli.dir, format), &command) {
+        // A prompt is drawn in a folder that was deleted, too.
+        (Err(_), Command::Status(args)) if args.short => return status::say_short(format, None),
+        (session, _) => session?,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
     let exit = runtime.block_on(dispatch(&session, command));
@@ -59,6 +65,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Every(args) => every::run(session, *args).await,
         Command::Queue(args) => queue::run(session, *args).await,
         Command::Status(args) => status::run(session, args).await,
+        Command::Ui(_) => ui::run(session).await,
         Command::Result(args) => result::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
         Command::Watch(args) => watch::run(session, args).await,
@@ -80,6 +87,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),
         Command::Demo(args) => demo::run(session, args).await,
+        Command::Report(args) => report::run(session, args).await,
         Command::Gc(args) => gc::run(session, args).await,
         Command::Daemon(args) => daemon::run(session, args).await,
     }

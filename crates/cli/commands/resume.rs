@@ -1,4 +1,4 @@
-use rlctl_protocol::method;
+use rlctl_protocol::{Env, LoopId, method};
 
 use crate::exit::Exit;
 use crate::flags::{self, Which, unless_default};
@@ -34,16 +34,23 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let before = session.find(args.which).await?;
-    let mut resume = method::Resume::new(before.id, session.env.clone());
-    resume.check = args.check.option();
-    resume.setup = args.setup.option();
-    (resume.accept, resume.revert) = (unless_default(args.accept), unless_default(args.revert));
-    resume.allow = unless_default(args.allow);
-    resume.limits = args.limits.option();
-    let it = session.call(&resume).await?;
-    if args.wait {
+    let wait = args.wait;
+    let it = session.call(&args.params(before.id, session.env.clone())).await?;
+    if wait {
         return follow::onwards(session, &it, before.seq).await;
     }
     session.print(&it, |page| show::brief(page, &it))?;
     Ok(Exit::Success)
+}
+
+impl Args {
+    pub fn params(self, id: LoopId, env: Env) -> method::Resume {
+        let mut resume = method::Resume::new(id, env);
+        resume.check = self.check.option();
+        resume.setup = self.setup.option();
+        (resume.accept, resume.revert) = (unless_default(self.accept), unless_default(self.revert));
+        resume.allow = unless_default(self.allow);
+        resume.limits = self.limits.option();
+        resume
+    }
 }

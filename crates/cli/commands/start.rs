@@ -88,7 +88,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 }
 
 impl Args {
-    fn options(self) -> FixOptions {
+    pub fn options(self) -> FixOptions {
         let mut review = RoleOptions::default();
         review.agent = unless_default(self.reviewer).map(OneOrMany::Many);
         let mut policy = PolicyOptions::default();

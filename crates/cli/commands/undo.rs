@@ -15,13 +15,6 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id_with_changes(args.which).await?;
     let it = session.call(&method::Undo::new(id, session.env.clone())).await?;
-    session.print(&it, |page| {
-        let fixes = show::work(&it.summary);
-        if !it.moved {
-            return page
-                .line(format!("Nothing changed: loop {id} had nothing there to take back."));
-        }
-        page.line(format!("Took back {fixes}. `rlctl apply {id}` reverses this."));
-    })?;
+    session.print(&it, |page| show::undone(page, &it))?;
     Ok(Exit::Success)
 }

@@ -1,9 +1,12 @@
 //! Where loops stand: one in a few lines, or many in a table.
 
 use console::style;
-use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, State};
+use rlctl_protocol::method::Delivered;
+use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, Scope, State};
 
-use super::words::{age, clock, cost, count, dollars, duration, name, short, standing, subject};
+use super::words::{
+    age, clock, cost, count, dollars, duration, folder, name, short, standing, subject, work,
+};
 use crate::terminal::Page;
 
 pub fn brief(page: &mut Page, it: &Loop) {
@@ -112,6 +115,36 @@ pub fn detached(page: &mut Page, it: &Loop) {
     ));
 }
 
+/// Where its work is applied.
+pub fn destination(it: &Loop) -> &str {
+    match it.plan.scope {
+        Some(Scope::WorkingTree) => "your files, uncommitted",
+        _ => it.branch.as_deref().unwrap_or("HEAD"),
+    }
+}
+
+pub fn applied(page: &mut Page, delivered: &Delivered) {
+    let it = &delivered.summary;
+    let (id, fixes, place) = (it.id, work(it), destination(it));
+    if !delivered.moved {
+        return page.line(format!("Nothing changed: {fixes} had already reached {place}."));
+    }
+    page.line(format!("Applied {fixes} to {place}. `rlctl undo {id}` reverses this."));
+    if delivered.replayed {
+        page.line(
+            "The branch had moved, so the changes were replayed on top, where no check has run.",
+        );
+    }
+}
+
+pub fn undone(page: &mut Page, delivered: &Delivered) {
+    let (id, fixes) = (delivered.summary.id, work(&delivered.summary));
+    if !delivered.moved {
+        return page.line(format!("Nothing changed: loop {id} had nothing there to take back."));
+    }
+    page.line(format!("Took back {fixes}. `rlctl apply {id}` reverses this."));
+}
+
 pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
     let mut header = vec!["ID", "KIND", "BRANCH", "STATE", "ROUND", "COST", "AGE", "NEXT"];
     if with_repo {
@@ -129,8 +162,7 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
             it.next.clone().unwrap_or_default(),
         ];
         if with_repo {
-            let repo = it.repo.as_deref().unwrap_or_default();
-            row.insert(2, repo.rsplit('/').next().unwrap_or(repo).into());
+            row.insert(2, folder(it.repo.as_deref().unwrap_or_default()).into());
         }
         row
     };

@@ -2,14 +2,22 @@
 
 mod account;
 mod brief;
+mod glance;
 mod narrator;
 mod plan;
 mod review;
 mod rounds;
+mod stats;
 mod words;
 
 pub use account::{Length, account};
-pub use brief::{brief, detached, next, table};
+pub use brief::{applied, brief, destination, detached, next, table, undone};
+pub use glance::{Group, activity, glance, glyph, label};
 pub use narrator::{Narrator, progress};
-pub use plan::{agents, plan};
-pub use words::{cost, count, duration, place, work};
+pub use plan::{agents, caps, plan, terms};
+pub use rounds::history;
+pub use stats::stats;
+pub use words::{
+    bar, cost, count, decision, diff_line, dollars, duration, folder, name, place, run_name, short,
+    standing, subject, work,
+};

@@ -8,7 +8,7 @@ use rlctl_protocol::{
     EventData, Finding, FindingStatus, Phase, Plan, Progress, Role, Run, RunStatus, State,
 };
 
-use super::words::{clock, cost, decision, dollars, duration, place, short};
+use super::words::{clock, cost, decision, dollars, duration, job, place, short};
 use crate::terminal::{Page, one_line};
 
 #[derive(Debug, Default)]
@@ -66,10 +66,8 @@ impl Narrator {
     }
 }
 
-fn tell_run(page: &mut Page, run: &Run) {
-    let mut what = run.role.to_string();
-    what.extend(run.finding.iter().map(|finding| format!(" of {finding}")));
-    what.extend(run.agent.iter().map(|agent| format!(" by {agent}")));
+pub(super) fn tell_run(page: &mut Page, run: &Run) {
+    let what = job(run);
     let mut figures: Vec<_> = run.seconds.map(duration).into_iter().collect();
     figures.extend(run.cost.filter(|_| run.agent.is_some()).map(cost));
     let figures = figures.join(", ");

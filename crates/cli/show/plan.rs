@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use console::style;
-use rlctl_protocol::{Kind, Loop, Scope, Seat};
+use rlctl_protocol::{Kind, Loop, Plan, Scope, Seat};
 
 use super::words::{clock, count, dollars, duration, name, short};
 use crate::terminal::{Page, one_line};
@@ -12,8 +12,13 @@ use crate::terminal::{Page, one_line};
 const ROLES: [&str; 6] = ["review", "triage", "reproduce", "fix", "work", "verify"];
 
 pub fn plan(page: &mut Page, it: &Loop) {
-    let plan = &it.plan;
     page.line(style(name(it)).bold());
+    terms(page, it);
+}
+
+/// The plan, without the loop's name.
+pub fn terms(page: &mut Page, it: &Loop) {
+    let plan = &it.plan;
     if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &it.base) {
         page.field("base", format!("{name} at {} ({why})", short(commit)));
     }
@@ -46,10 +51,8 @@ pub fn plan(page: &mut Page, it: &Loop) {
             style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
         );
     }
-    let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
-    let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));
-    page.field("caps", format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time));
-    if let Some(interval) = plan.interval {
+    page.field("caps", caps(plan));
+    if let Some(interval) = plan.interval.filter(|_| it.outcome.is_none()) {
         let span = interval * f64::from(plan.max_rounds.saturating_sub(it.round.max(1)));
         let end = clock(jiff::Timestamp::now().as_second().saturating_add(span as i64));
         let slack = if plan.fixed { "" } else { ", plus the time that the rounds take" };
@@ -61,6 +64,12 @@ pub fn plan(page: &mut Page, it: &Loop) {
             ),
         );
     }
+}
+
+pub fn caps(plan: &Plan) -> String {
+    let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
+    let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));
+    format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time)
 }
 
 /// What a prompt loop is to do.

@@ -1,11 +1,11 @@
-//! The account of a prompt loop, round by round.
+//! The account of a loop, round by round.
 
 use console::{Style, style};
 use rlctl_engine::clip;
-use rlctl_protocol::{Kind, LoopResult, Round, Turn, Verdict};
+use rlctl_protocol::{Kind, LoopResult, Round, RunStatus, Turn, Verdict};
 
 use super::account::Length;
-use super::words::{cost, count};
+use super::words::{cost, count, job, short};
 use crate::terminal::{Page, one_line};
 
 /// A brief account gives this many of the last rounds in detail.
@@ -33,6 +33,48 @@ pub(super) fn account(page: &mut Page, result: &LoopResult, length: Length) {
     }
 }
 
+/// Every round of any kind of loop, with its runs.
+pub fn history(page: &mut Page, result: &LoopResult) {
+    let runs = |page: &mut Page, round: u32| {
+        for run in result.runs.iter().filter(|run| run.round == round) {
+            if run.status == RunStatus::Running {
+                page.hang("  ", style(format!("{} is running", job(run))).cyan());
+            }
+            super::narrator::tell_run(page, run);
+        }
+    };
+    if result.runs.iter().any(|run| run.round == 0) {
+        page.heading("Before round 1");
+        runs(page, 0);
+    }
+    for round in &result.rounds {
+        let name = format!("{} ", style(format!("Round {}", round.number)).bold());
+        page.gap();
+        if let Some(turn) = &round.turn {
+            page.hang(name, verdict(round, turn));
+            page.field("prompt", clip(&one_line(&turn.prompt), 200));
+            detail(page, result, round, turn, Length::Full);
+        } else {
+            let new = result.findings.iter().filter(|it| it.round == round.number).count();
+            let fixes = result.fixes.iter().filter(|it| it.round == round.number).count();
+            let (new, fixes) = (count(new as u32, "new finding"), count(fixes as u32, "fix"));
+            let (commit, cost) = (short(&round.commit), cost(round.cost));
+            page.hang(name, format!("on {commit}: {new}, {fixes}, {cost}"));
+            if !round.summary.is_empty() {
+                page.hang("  ", &round.summary);
+            }
+            steering(page, result, round);
+        }
+        runs(page, round.number);
+    }
+}
+
+fn steering(page: &mut Page, result: &LoopResult, round: &Round) {
+    for steer in result.steering.iter().filter(|steer| steer.round == round.number) {
+        page.field("you said", &steer.text);
+    }
+}
+
 /// The round's verdict, its reason and its usage.
 pub(super) fn verdict(round: &Round, turn: &Turn) -> String {
     let Some(verdict) = &turn.verdict else { return "is not over".into() };
@@ -55,9 +97,7 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
         let shown = if length == Length::Full { all.len() } else { lines.min(all.len()) };
         all[all.len() - shown..].join("\n")
     };
-    for steer in result.steering.iter().filter(|steer| steer.round == round.number) {
-        page.field("you said", &steer.text);
-    }
+    steering(page, result, round);
     if !turn.message.is_empty() {
         page.field("agent", end(&turn.message, 4));
     }

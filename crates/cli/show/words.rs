@@ -6,7 +6,7 @@ use console::{Style, StyledObject};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rlctl_engine::Usd;
-use rlctl_protocol::{Cost, Finding, FindingStatus, Kind, Loop, Outcome, State};
+use rlctl_protocol::{Cost, Finding, FindingStatus, Kind, Loop, Outcome, Run, State};
 
 use crate::terminal::one_line;
 
@@ -78,14 +78,24 @@ pub fn standing(it: &Loop, text: String) -> StyledObject<String> {
     let style = match &it.outcome {
         None if it.state == State::Paused => Style::new().yellow(),
         None => Style::new().cyan(),
-        Some(Outcome::Converged | Outcome::Approved | Outcome::Completed) => Style::new().green(),
-        Some(Outcome::Failed | Outcome::Unavailable | Outcome::InvalidReviewEvidence) => {
-            Style::new().red()
-        }
-        Some(Outcome::Cancelled) => Style::new().dim(),
-        Some(_) => Style::new().yellow(),
+        Some(outcome) => outcome_style(outcome),
     };
     style.apply_to(text)
+}
+
+pub fn outcome_style(outcome: &Outcome) -> Style {
+    match outcome {
+        _ if is_pass(outcome) => Style::new().green(),
+        Outcome::Failed | Outcome::Unavailable | Outcome::InvalidReviewEvidence => {
+            Style::new().red()
+        }
+        Outcome::Cancelled => Style::new().dim(),
+        _ => Style::new().yellow(),
+    }
+}
+
+pub fn is_pass(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Converged | Outcome::Approved | Outcome::Completed)
 }
 
 pub fn decision(status: &FindingStatus) -> StyledObject<String> {
@@ -105,4 +115,41 @@ pub fn place(finding: &Finding) -> String {
         (Some(file), None) => format!("{}, {file}", finding.severity),
         (None, _) => finding.severity.to_string(),
     }
+}
+
+/// A line of a patch in its colour, with its newline.
+pub fn diff_line(line: &str) -> String {
+    let style = match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
+        [b'+', ..] => Style::new().green(),
+        [b'-', ..] => Style::new().red(),
+        [b'@', ..] => Style::new().cyan(),
+        [b' ' | b'\\', ..] | [] => Style::new(),
+        _ => Style::new().bold(),
+    };
+    format!("{}\n", style.apply_to(line))
+}
+
+/// `run 7: fix of F1 by claude, round 1`.
+pub fn run_name(run: &Run) -> String {
+    format!("run {}: {}, round {}", run.id, job(run), run.round)
+}
+
+/// `fix of F1 by claude`.
+pub fn job(run: &Run) -> String {
+    let mut what = run.role.to_string();
+    what.extend(run.finding.iter().map(|finding| format!(" of {finding}")));
+    what.extend(run.agent.iter().map(|agent| format!(" by {agent}")));
+    what
+}
+
+/// The last part of a path.
+pub fn folder(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// `share` of `width` columns, in eighths. Any share at all shows.
+pub fn bar(share: f64, width: usize) -> String {
+    let eighths = (share.clamp(0.0, 1.0) * 8.0 * width as f64).ceil() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

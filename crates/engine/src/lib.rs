@@ -40,7 +40,7 @@ pub use control::{Amendment, CHECKPOINT_VERSION, Commands, Errand, Loop, Refusal
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixBrief, Mode, Unseen};
 pub use gate::{Case, Gate, Passage};
-pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, similarity};
+pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger, similarity};
 pub use limits::Limits;
 pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};

@@ -68,6 +68,8 @@ sent! {
         pub next: Option<String>,
         /// The repository's main folder.
         pub repo: Option<String>,
+        /// The user's folder that it was started for, which may be a linked worktree.
+        pub checkout: Option<String>,
         /// Null on a detached HEAD.
         pub branch: Option<String>,
         /// The commit that the change is measured from.

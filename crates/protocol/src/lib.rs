@@ -12,6 +12,7 @@ mod home;
 pub mod method;
 mod options;
 pub mod review;
+mod stats;
 mod words;
 
 pub use account::{
@@ -27,6 +28,7 @@ pub use options::{
     Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, PromptOptions,
     ReviewOptions, RoleOptions,
 };
+pub use stats::{Figures, Report};
 pub use words::{
     Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
     Severity, State, Verdict,
@@ -39,6 +41,7 @@ pub mod parts {
     pub use crate::event::parts::*;
     pub use crate::method::parts::*;
     pub use crate::review::parts::*;
+    pub use crate::stats::parts::*;
 }
 
 /// The protocol's number. It changes only if a released client would break.

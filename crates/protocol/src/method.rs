@@ -198,6 +198,16 @@ methods! {
         offset: u64,
         /// The default is `transcript`.
         stream: LogStream,
+        /// Skip whole lines, so as to start within this many bytes of the end.
+        tail: u64,
+        /// If there is nothing more yet, answer when there is, when the run ends, or after 30 seconds.
+        wait: bool,
+    }
+
+    /// Adds up the last days' loops by day, repository and agent.
+    "loop.report" GetReport() -> crate::Report {
+        /// How many, today included. The default is 7.
+        days: u32,
     }
 
     /// Notes the state of a checkout as an agent's conversation begins.
@@ -252,6 +262,9 @@ sent! {
         pub loops: Vec<Loop>,
         /// Null on the last page.
         pub cursor: Option<String>,
+        /// The daemon's latest event before the page was read. Subscribe after it to miss nothing.
+        #[serde(default)]
+        pub seq: u64,
     }
 
     /// A loop whose fixes were applied.
@@ -286,6 +299,9 @@ sent! {
         pub text: String,
         /// Where the next page starts. It stays the same when there is nothing more yet.
         pub offset: u64,
+        /// The run may print more.
+        #[serde(default)]
+        pub running: bool,
     }
 
     /// What the Stop gate says.

@@ -183,6 +183,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         reason: row.get("reason")?,
         next: None,
         repo: row.get("repo")?,
+        checkout: row.get("checkout")?,
         branch: row.get("branch")?,
         base: row.get("base")?,
         start: row.get("start")?,

@@ -11,6 +11,7 @@ mod load;
 mod open;
 mod review;
 mod save;
+mod stats;
 
 use std::path::PathBuf;
 

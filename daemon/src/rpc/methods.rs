@@ -26,6 +26,7 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     module.add(async |daemon: Arc<Daemon>, call: method::List| daemon.list(call).await)?;
     module.add(async |daemon: Arc<Daemon>, call: method::Diff| daemon.diff(call).await)?;
     module.add(async |daemon: Arc<Daemon>, call: method::Logs| daemon.logs(call).await)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::GetReport| daemon.stats(call).await)?;
     module.add(|daemon, call: method::Cancel| act(daemon, call.id, Request::Cancel))?;
     module.add(|daemon, call: method::PauseLoop| {
         let urgency = if call.now == Some(true) { Urgency::Now } else { Urgency::AfterRuns };

@@ -8,8 +8,8 @@ use super::FixMachine;
 use super::checker::Checked;
 use crate::text::last_lines;
 use crate::{
-    Action, Book, CheckStatus, Committed, Failure, FailureKind, FindingId, FindingStatus, Fix,
-    Output, Refusal, Revision,
+    Action, Book, CheckStatus, Committed, DROPPED, Failure, FailureKind, FindingId, FindingStatus,
+    Fix, Output, Refusal, Revision,
 };
 
 /// Nothing in the book changes until the commits that remain have passed the check.
@@ -78,7 +78,7 @@ impl Dropping {
         }
         if let Some(finding) = book.ledger.get_mut(self.finding) {
             finding.commit = None;
-            finding.decide(FindingStatus::Unresolved, "the user dropped its fix");
+            finding.decide(FindingStatus::Unresolved, DROPPED);
         }
         // Whatever a capped loop had under way was built on the old commits.
         let checker = machine.checker.clone();

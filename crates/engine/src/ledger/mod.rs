@@ -14,6 +14,9 @@ pub use self::similar::similarity;
 use crate::answer::words;
 use crate::{Category, Claim, Rule, Sha};
 
+/// The reason of a finding whose fix was dropped. Reports look for these words in stored events.
+pub const DROPPED: &str = "the user dropped its fix";
+
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
 /// On public pairs of findings, a higher value loses many repeats and avoids few false matches.

@@ -1,0 +1,80 @@
+//! What many loops came to, in tables with bars.
+
+use std::cmp::Reverse;
+
+use console::style;
+use rlctl_protocol::{Figures, Outcome, Report};
+
+use super::words::{bar, cost, count, folder, is_pass, outcome_style};
+use crate::terminal::Page;
+
+const BAR: usize = 10;
+/// In a longer period, the days on which nothing happened are left out.
+const MOST_EMPTY_DAYS: usize = 14;
+
+pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report) {
+    let period = match days.len() {
+        1 => "today".into(),
+        n => format!("in the last {n} days"),
+    };
+    let is_empty = |row: &Figures| row.loops == 0 && row.cost.usd == 0.0;
+    if is_empty(total) {
+        return page.line(format!("No loops {period}. `--days N` looks further back."));
+    }
+    let (loops, rounds) = (count(total.loops, "loop"), count(total.rounds, "round"));
+    page.line(style(format!("{loops} {period}: {rounds}, {}", cost(total.cost))).bold());
+    let Figures { fixed, rejected, dropped, .. } = total;
+    page.line(format!("Findings: {fixed} fixed, {rejected} rejected, {dropped} dropped by you"));
+    outcomes(page, total);
+
+    let shown = days.iter().filter(|day| days.len() <= MOST_EMPTY_DAYS || !is_empty(day));
+    table(page, "DAY", shown.collect(), str::to_owned);
+    let is_shared = |path: &str| {
+        let names = repos.iter().filter_map(|repo| repo.name.as_deref());
+        names.filter(|other| folder(other) == folder(path)).count() > 1
+    };
+    table(page, "REPOSITORY", repos.iter().collect(), |path| {
+        // Of a path, the end tells most.
+        let parent = path.rsplit('/').nth(1).filter(|_| is_shared(path));
+        parent.map(|parent| format!("{parent}/")).unwrap_or_default() + folder(path)
+    });
+    table(page, "AGENT", agents.iter().collect(), str::to_owned);
+}
+
+fn outcomes(page: &mut Page, total: &Figures) {
+    let mut rows: Vec<_> = total.outcomes.iter().map(|(name, n)| (name.as_str(), *n)).collect();
+    rows.sort_by_key(|(_, n)| Reverse(*n));
+    let going = total.loops.saturating_sub(total.outcomes.values().sum());
+    rows.extend((going > 0).then_some(("not ended", going)));
+    let row = |(name, n): &(&str, u32)| {
+        let chart = bar(f64::from(*n) / f64::from(total.loops), 2 * BAR);
+        let chart = outcome_style(&(*name).to_owned().into()).apply_to(chart);
+        vec![name.replace('_', " "), format!("{n:>5}"), chart.to_string()]
+    };
+    page.gap();
+    page.table(&["OUTCOME", "LOOPS", ""], &[], rows.iter().map(row).collect());
+}
+
+fn table(page: &mut Page, by: &str, rows: Vec<&Figures>, name: impl Fn(&str) -> String) {
+    let most = rows.iter().map(|row| row.cost.usd).fold(0.0, f64::max);
+    let row = |it: &&Figures| {
+        let passed =
+            it.outcomes.iter().filter(|(word, _)| is_pass(&Outcome::from((*word).clone())));
+        vec![
+            format!("{:<10}", it.name.as_deref().map_or("(none)".into(), &name)),
+            format!("{:>5}", it.loops),
+            format!("{:>6}", passed.map(|(_, n)| n).sum::<u32>()),
+            format!("{:>6}", it.rounds),
+            format!("{:>5}", it.fixed),
+            format!("{:>8}", it.rejected),
+            format!("{:>7}", it.dropped),
+            format!("{:>7}", cost(it.cost)),
+            style(bar(it.cost.usd / most, BAR)).cyan().to_string(),
+        ]
+    };
+    let header = [by, "LOOPS", "PASSED", "ROUNDS", "FIXED", "REJECTED", "DROPPED", "   COST", ""];
+    if !rows.is_empty() {
+        page.gap();
+        page.table(&header, &["ROUNDS", "DROPPED", "REJECTED"], rows.iter().map(row).collect());
+    }
+}

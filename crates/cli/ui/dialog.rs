@@ -1,0 +1,193 @@
+//! The questions that come before an action. Each names its loop, which no later event can change.
+
+use clap::Args;
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use rlctl_protocol::{Env, Finding, Loop, LoopId, State, method};
+use tui_input::{Input, InputRequest};
+
+use super::message::Action;
+use crate::commands::{edit, resume, start};
+use crate::terminal::{one_line, plain};
+use crate::{Result, invalid, show, usage};
+
+#[derive(Debug)]
+pub enum Dialog {
+    Help,
+    Confirm { question: String, action: Action },
+    Line { question: String, input: Input, purpose: Purpose },
+}
+
+#[derive(Debug)]
+pub enum Purpose {
+    Start,
+    Resume(LoopId),
+    Edit(LoopId),
+    Steer(LoopId),
+    Dismiss(LoopId, String),
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Open,
+    Closed,
+    Act(Action),
+}
+
+impl Dialog {
+    pub fn start() -> Self {
+        let question =
+            "Start a fix loop on this branch, or name another. Flags as for `rlctl start`.";
+        Self::line(question.into(), "", Purpose::Start)
+    }
+
+    /// `None` unless the daemon advises a flag, without which the loop would stop again.
+    pub fn resume(it: &Loop) -> Option<Self> {
+        let advice = it.next.as_ref()?.strip_prefix(&format!("rlctl resume {} ", it.id))?;
+        let question = format!("Resume loop {} with", it.id);
+        // A choice or a blank is for the user to fill in.
+        Some(match advice.strip_suffix("'COMMAND'") {
+            Some(flag) => Self::line(format!("{question} {advice}"), flag, Purpose::Resume(it.id)),
+            None if advice.contains('|') => {
+                Self::line(format!("{question} {advice}"), "--", Purpose::Resume(it.id))
+            }
+            None => Self::line(question, advice, Purpose::Resume(it.id)),
+        })
+    }
+
+    pub fn edit(it: &Loop) -> Self {
+        let plan = &it.plan;
+        let caps = format!(
+            "--max-rounds {} --max-time {} --max-cost {}",
+            plan.max_rounds, plan.max_time, plan.max_cost
+        );
+        let question = format!("Edit loop {}. Flags as for `rlctl edit`.", it.id);
+        Self::line(question, &caps, Purpose::Edit(it.id))
+    }
+
+    pub fn steer(it: &Loop) -> Self {
+        let question = format!("What should the agents of loop {} be told?", it.id);
+        Self::line(question, "", Purpose::Steer(it.id))
+    }
+
+    pub fn dismiss(it: &Loop, finding: &Finding) -> Self {
+        let question = format!("Why dismiss {}? Later reviewers are told.", finding.id);
+        Self::line(question, "", Purpose::Dismiss(it.id, finding.id.clone()))
+    }
+
+    pub fn cancel(it: &Loop) -> Result<Self> {
+        if it.state == State::Done {
+            return Err(invalid(format!("loop {} has already ended", it.id)));
+        }
+        let question = format!(
+            "Cancel loop {} on {}? The work that it has accepted is kept.",
+            it.id,
+            show::subject(it)
+        );
+        Ok(Self::Confirm { question, action: Action::Cancel(it.id) })
+    }
+
+    pub fn apply(it: &Loop) -> Result<Self> {
+        if !it.changed {
+            return Err(invalid(format!("loop {} has nothing to apply", it.id)));
+        }
+        let question = format!("Apply {} to {}?", show::work(it), show::destination(it));
+        Ok(Self::Confirm { question, action: Action::Apply(it.id) })
+    }
+
+    pub fn undo(it: &Loop) -> Result<Self> {
+        if !it.applied {
+            return Err(invalid(format!("the work of loop {} has not been applied", it.id)));
+        }
+        let question = format!("Take back {} from {}?", show::work(it), show::destination(it));
+        Ok(Self::Confirm { question, action: Action::Undo(it.id) })
+    }
+
+    pub fn drop(it: &Loop, Finding { id, commit, .. }: &Finding) -> Result<Self> {
+        if commit.is_none() {
+            return Err(invalid(format!("{id} has no fix to drop")).hint("`x` dismisses it"));
+        }
+        let question = format!("Drop the fix of {id}? The check runs on what remains.");
+        Ok(Self::Confirm { question, action: Action::Drop(it.id, id.clone()) })
+    }
+
+    fn line(question: String, text: &str, purpose: Purpose) -> Self {
+        Self::Line { question, input: Input::new(text.into()), purpose }
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Result<Reply> {
+        let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        Ok(match (self, key.code, is_control) {
+            (Self::Confirm { action, .. }, KeyCode::Char('y' | 'Y'), false) => {
+                Reply::Act(action.clone())
+            }
+            (Self::Help | Self::Confirm { .. }, ..)
+            | (_, KeyCode::Esc, _)
+            | (_, KeyCode::Char('c'), true) => Reply::Closed,
+            (Self::Line { input, purpose, .. }, KeyCode::Enter, _) => {
+                Reply::Act(purpose.action(input.value().trim())?)
+            }
+            (Self::Line { input, .. }, code, _) => {
+                editing(code, is_control).and_then(|request| input.handle(request));
+                Reply::Open
+            }
+        })
+    }
+
+    /// Pasted text is never taken for keys.
+    pub fn paste(&mut self, text: &str) {
+        if let Self::Line { input, .. } = self {
+            for letter in one_line(&plain(&text.replace('\r', "\n"))).chars() {
+                input.handle(InputRequest::InsertChar(letter));
+            }
+        }
+    }
+}
+
+fn editing(code: KeyCode, is_control: bool) -> Option<InputRequest> {
+    Some(match (code, is_control) {
+        (KeyCode::Char(letter), false) => InputRequest::InsertChar(letter),
+        (KeyCode::Backspace, _) | (KeyCode::Char('h'), _) => InputRequest::DeletePrevChar,
+        (KeyCode::Delete, _) | (KeyCode::Char('d'), _) => InputRequest::DeleteNextChar,
+        (KeyCode::Left, true) => InputRequest::GoToPrevWord,
+        (KeyCode::Right, true) => InputRequest::GoToNextWord,
+        (KeyCode::Left | KeyCode::Char('b'), _) => InputRequest::GoToPrevChar,
+        (KeyCode::Right | KeyCode::Char('f'), _) => InputRequest::GoToNextChar,
+        (KeyCode::Home | KeyCode::Char('a'), _) => InputRequest::GoToStart,
+        (KeyCode::End | KeyCode::Char('e'), _) => InputRequest::GoToEnd,
+        (KeyCode::Char('w'), _) => InputRequest::DeletePrevWord,
+        (KeyCode::Char('u'), _) => InputRequest::DeleteFromStart,
+        (KeyCode::Char('k'), _) => InputRequest::DeleteTillEnd,
+        _ => return None,
+    })
+}
+
+impl Purpose {
+    fn action(&self, text: &str) -> Result<Action> {
+        Ok(match self {
+            Self::Start => Action::Start(Box::new(flags::<start::Args>(text)?.options())),
+            Self::Resume(id) => {
+                Action::Resume(Box::new(flags::<resume::Args>(text)?.params(*id, Env::new())))
+            }
+            Self::Edit(id) => {
+                Action::Edit(Box::new(flags::<edit::Args>(text)?.params(*id, Env::new())?))
+            }
+            _ if text.is_empty() => return Err(invalid("type a few words, or press esc")),
+            Self::Steer(id) => Action::Steer(method::Steer::new(*id, text.into())),
+            Self::Dismiss(id, finding) => {
+                Action::Dismiss(method::Dismiss::new(*id, finding.clone(), text.into()))
+            }
+        })
+    }
+}
+
+/// Reads a line as the command itself would.
+fn flags<A: Args>(text: &str) -> Result<A> {
+    let words = shlex::split(text).ok_or_else(|| invalid("a quote is not closed"))?;
+    let command = clap::Command::new("rlctl").no_binary_name(true).disable_help_flag(true);
+    let refusal = |error| invalid(usage(&error).message);
+    let matches = A::augment_args(command).try_get_matches_from(words).map_err(refusal)?;
+    if let Ok(Some(id)) = matches.try_get_one::<LoopId>("id") {
+        return Err(invalid(format!("{id} needs a flag before it, such as --max-cost")));
+    }
+    A::from_arg_matches(&matches).map_err(refusal)
+}

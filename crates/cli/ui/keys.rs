@@ -1,0 +1,259 @@
+//! What each key does.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use rlctl_protocol::{Env, Finding, Kind, Loop, State, method};
+use strum::VariantArray;
+
+use super::dialog::{Dialog, Reply};
+use super::message::{Action, Change, Effect, Place};
+use super::model::{Model, Tab};
+use super::view;
+use crate::show::Group;
+use crate::{Result, invalid};
+
+pub const HELP: &[(&str, &str)] = &[
+    ("↑ ↓  j k", "choose a loop; inside one, scroll or choose a finding"),
+    ("enter  esc", "go inside the loop, or from a finding to its fix; go back"),
+    ("← →  tab  1-5", "summary, findings, rounds, diff, log"),
+    ("[ ]", "the previous or next finding, fix or run"),
+    ("pgup pgdn  g G", "scroll by a page; to the top or the end"),
+    ("", ""),
+    ("s", "start a fix loop"),
+    ("p  P", "pause once the runs have ended; pause now"),
+    ("r", "resume"),
+    ("t", "tell the agents something (steer)"),
+    ("e", "edit the caps"),
+    ("c", "cancel"),
+    ("a  u", "apply the work to its branch; undo that"),
+    ("", ""),
+    ("d", "drop the chosen finding's fix"),
+    ("x", "dismiss the chosen finding"),
+    ("o", "open its file in $EDITOR"),
+    ("", ""),
+    ("ctrl-l", "look again, as after a commit of your own"),
+    ("q", "quit; the loops go on"),
+];
+
+impl Model {
+    pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
+        self.notice = None;
+        let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        let pressed = match (self.dialog.take(), key.code) {
+            (Some(dialog), _) => self.reply(dialog, key),
+            (None, KeyCode::Char('c')) if is_control => Ok(Some(Effect::Quit)),
+            (None, KeyCode::Char('z')) if is_control => Ok(Some(Effect::Suspend)),
+            (None, KeyCode::Char('l')) if is_control => {
+                self.refresh();
+                Ok(None)
+            }
+            (None, _) if is_control || key.modifiers.contains(KeyModifiers::ALT) => Ok(None),
+            (None, KeyCode::Char('q')) => Ok(Some(Effect::Quit)),
+            (None, KeyCode::Char(letter)) if "spPrtecaudxo?".contains(letter) => {
+                self.command(letter)
+            }
+            (None, code) => {
+                self.navigate(code);
+                Ok(None)
+            }
+        };
+        pressed.unwrap_or_else(|error| {
+            self.notice = Some(Err(error));
+            None
+        })
+    }
+
+    /// The keys that matter most just now.
+    pub fn hints(&self) -> Vec<&'static str> {
+        let Some(it) = self.current() else { return vec!["s start"] };
+        let mut hints = vec![if self.inside { "esc back" } else { "enter inside" }, "← → tabs"];
+        match (self.tab, self.target()) {
+            (Tab::Diff, None) if self.detail.changes().len() > 1 => hints.push("[ ] parts"),
+            (Tab::Log, _) => hints.push("[ ] runs"),
+            (_, Some(finding)) => {
+                hints.extend(finding.file.as_ref().map(|_| "o open"));
+                let verb = if finding.commit.is_some() { "d drop" } else { "x dismiss" };
+                hints.extend((it.kind == Kind::Fix && !it.applied).then_some(verb));
+            }
+            _ => {}
+        }
+        let can_resume = it.next.as_ref().is_some_and(|next| next.starts_with("rlctl resume"));
+        hints.extend(can_resume.then_some("r resume"));
+        hints.extend(match (&it.state, Group::of(it)) {
+            (State::Done, _) if it.applied => &["u undo", "s start"][..],
+            (State::Done, _) if it.changed && it.plan.in_place.is_none() => &["a apply", "s start"],
+            (State::Done, _) => &["s start"],
+            _ if it.kind == Kind::Review => &["c cancel"],
+            (_, Group::Running) => &["p pause", "c cancel", "t steer", "e caps"],
+            _ => &["c cancel", "t steer", "e caps"],
+        });
+        hints
+    }
+
+    fn reply(&mut self, mut dialog: Dialog, key: KeyEvent) -> Result<Option<Effect>> {
+        let acted = match dialog.press(key) {
+            Ok(Reply::Closed) => return Ok(None),
+            Ok(Reply::Open) => Ok(None),
+            Ok(Reply::Act(action)) => self.act(action),
+            Err(error) => Err(error),
+        };
+        // What was typed is not lost to a mistake in it.
+        if !matches!(acted, Ok(Some(_))) {
+            self.dialog = Some(dialog);
+        }
+        acted
+    }
+
+    fn act(&mut self, action: Action) -> Result<Option<Effect>> {
+        if self.lost {
+            return Err(invalid("nothing was sent, since there is no contact with the daemon"));
+        }
+        self.notice = Some(Ok("Working…".into()));
+        Ok(Some(Effect::Act(action)))
+    }
+
+    fn command(&mut self, letter: char) -> Result<Option<Effect>> {
+        let it = self.current().cloned();
+        let it = it.ok_or_else(|| invalid("there is no loop yet").hint("`s` starts one"));
+        self.dialog = Some(match letter {
+            '?' => Dialog::Help,
+            's' => Dialog::start(),
+            'p' | 'P' => {
+                let mut pause = method::PauseLoop::new(it?.id);
+                pause.now = (letter == 'P').then_some(true);
+                return self.act(Action::Pause(pause));
+            }
+            'r' => {
+                let it = it?;
+                let plain = Action::Resume(Box::new(method::Resume::new(it.id, Env::new())));
+                let Some(dialog) = Dialog::resume(&it) else { return self.act(plain) };
+                dialog
+            }
+            't' => Dialog::steer(&it?),
+            'e' => Dialog::edit(&it?),
+            'c' => Dialog::cancel(&it?)?,
+            'a' => Dialog::apply(&it?)?,
+            'u' => Dialog::undo(&it?)?,
+            _ => return self.on_finding(&it?, letter),
+        });
+        Ok(None)
+    }
+
+    fn on_finding(&mut self, it: &Loop, letter: char) -> Result<Option<Effect>> {
+        if self.detail.findings().is_empty() {
+            return Err(invalid(format!("loop {} has no findings", it.id)));
+        }
+        let Some(finding) = self.target() else {
+            (self.tab, self.inside, self.detail.scroll) = (Tab::Findings, true, None);
+            self.notice = Some(Ok(format!("Choose a finding, and press {letter} again.")));
+            return Ok(None);
+        };
+        self.dialog = Some(match letter {
+            'd' => Dialog::drop(it, finding)?,
+            'x' => Dialog::dismiss(it, finding),
+            _ => {
+                let place = it.checkout.clone().zip(finding.file.clone());
+                let (checkout, file) =
+                    place.ok_or_else(|| invalid(format!("{} names no file", finding.id)))?;
+                return Ok(Some(Effect::Open(Place { checkout, file, line: finding.line })));
+            }
+        });
+        Ok(None)
+    }
+
+    /// The finding that a key acts on, which must be the one on the screen.
+    fn target(&self) -> Option<&Finding> {
+        match (self.tab, self.detail.chosen_change()) {
+            (Tab::Findings, _) => self.detail.chosen_finding(),
+            (Tab::Diff, Change::Fix(id)) => self.detail.findings().iter().find(|it| it.id == id),
+            _ => None,
+        }
+    }
+
+    fn navigate(&mut self, code: KeyCode) {
+        let tabs = Tab::VARIANTS;
+        let tab = tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0);
+        match code {
+            KeyCode::Up | KeyCode::Char('k') => self.step(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.step(1),
+            KeyCode::Left | KeyCode::BackTab | KeyCode::Char('h') => {
+                self.turn_to(tabs[(tab + tabs.len() - 1) % tabs.len()]);
+            }
+            KeyCode::Right | KeyCode::Tab | KeyCode::Char('l') => {
+                self.turn_to(tabs[(tab + 1) % tabs.len()]);
+            }
+            KeyCode::Char(digit @ '1'..='5') => self.turn_to(tabs[digit as usize - '1' as usize]),
+            KeyCode::Char('[') => self.pick(-1),
+            KeyCode::Char(']') => self.pick(1),
+            KeyCode::PageUp => self.scroll(|page| -page),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.scroll(|page| page),
+            KeyCode::Home | KeyCode::Char('g') => self.scroll(|_| isize::MIN),
+            KeyCode::End | KeyCode::Char('G') => self.scroll(|_| isize::MAX),
+            KeyCode::Enter if self.inside && self.tab == Tab::Findings => {
+                if let Some(finding) = self.target().filter(|finding| finding.commit.is_some()) {
+                    self.detail.change = Change::Fix(finding.id.clone());
+                    self.turn_to(Tab::Diff);
+                }
+            }
+            KeyCode::Enter => self.inside = self.chosen.is_some(),
+            KeyCode::Esc => self.inside = false,
+            _ => {}
+        }
+    }
+
+    fn turn_to(&mut self, tab: Tab) {
+        (self.tab, self.detail.scroll) = (tab, None);
+    }
+
+    fn step(&mut self, by: isize) {
+        match (self.inside, self.tab) {
+            (true, Tab::Findings) => self.pick(by),
+            (true, _) => self.scroll(|_| by),
+            (false, _) => {
+                if let Some(it) = beside(&self.loops, self.current(), by) {
+                    self.choose(it.id);
+                }
+            }
+        }
+    }
+
+    fn pick(&mut self, by: isize) {
+        let detail = &mut self.detail;
+        match self.tab {
+            Tab::Findings => {
+                let finding = beside(detail.findings(), detail.chosen_finding(), by);
+                detail.finding = finding.map(|finding| finding.id.clone());
+            }
+            Tab::Diff => {
+                let change = beside(&detail.changes(), Some(&detail.chosen_change()), by).cloned();
+                detail.change = change.unwrap_or_default();
+            }
+            Tab::Log => {
+                let before = detail.chosen_run().map(|run| run.id);
+                let run = beside(detail.runs(), detail.chosen_run(), by).map(|run| run.id);
+                // A step past the last run follows the loop again.
+                detail.run = run.filter(|_| by < 0 || run != before);
+            }
+            Tab::Summary | Tab::Rounds => return,
+        }
+        detail.scroll = None;
+    }
+
+    /// `by` is given the height of a page.
+    fn scroll(&mut self, by: impl FnOnce(isize) -> isize) {
+        let window = view::window(self);
+        let page = window.height.saturating_sub(1).max(1) as isize;
+        let top = window.top.saturating_add_signed(by(page)).min(window.last_top);
+        let follows = self.tab == Tab::Log && top == window.last_top;
+        self.detail.scroll = (!follows).then_some(top);
+        if self.tab == Tab::Log && !follows {
+            // Or the next run would take away what is being read.
+            self.detail.run = self.detail.chosen_run().map(|run| run.id);
+        }
+    }
+}
+
+/// The item `by` places from `from`, or the one at that end.
+fn beside<'a, T: PartialEq>(items: &'a [T], from: Option<&T>, by: isize) -> Option<&'a T> {
+    let at = items.iter().position(|item| Some(item) == from)?;
+    items.get(at.saturating_add_signed(by)).or(items.last())
+}

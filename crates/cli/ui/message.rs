@@ -1,0 +1,108 @@
+//! What passes between the model and the world.
+
+use crossterm::event::KeyEvent;
+use rlctl_protocol::method::{self, LogPage};
+use rlctl_protocol::{Cost, Event, FixOptions, Loop, LoopId, LoopResult};
+
+use crate::Result;
+
+/// How many of a transcript's last bytes are read at first.
+pub const TAIL: u64 = 512 << 10;
+
+#[derive(Debug)]
+pub enum Message {
+    Key(KeyEvent),
+    Paste(String),
+    Resize(u16, u16),
+    /// Something may have changed that no event tells of, such as a branch or the date.
+    Refresh,
+    /// The dashboard has the screen again.
+    Back(Result<()>),
+    Contact(bool),
+    Event(Event),
+    Answer(Query, Result<Answer>),
+    Acted(Result<Done>),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Ask(Query),
+    Act(Action),
+    Open(Place),
+    Suspend,
+    Quit,
+}
+
+/// A call that only reads.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Query {
+    Loops,
+    Today,
+    Status(LoopId),
+    Account(LoopId),
+    /// With another `head` it is another patch.
+    Diff {
+        id: LoopId,
+        change: Change,
+        head: Option<String>,
+    },
+    /// With no `offset`, the transcript's [`TAIL`].
+    Log {
+        id: LoopId,
+        run: u32,
+        offset: Option<u64>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    Loops(Vec<Loop>),
+    Today(Cost),
+    Status(Box<Loop>),
+    Account(Box<LoopResult>),
+    Diff(String),
+    Log(LogPage),
+}
+
+/// A part of a loop's work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    #[default]
+    All,
+    /// Of this finding.
+    Fix(String),
+    Round(u32),
+}
+
+/// A call that changes something. The environment is filled in when it is made.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Start(Box<FixOptions>),
+    Pause(method::PauseLoop),
+    Resume(Box<method::Resume>),
+    Edit(Box<method::Edit>),
+    Steer(method::Steer),
+    Dismiss(method::Dismiss),
+    Cancel(LoopId),
+    Apply(LoopId),
+    Undo(LoopId),
+    Drop(LoopId, String),
+}
+
+/// What came of an action.
+#[derive(Debug)]
+pub struct Done {
+    pub it: Box<Loop>,
+    pub words: String,
+    /// The action started the loop.
+    pub is_new: bool,
+}
+
+/// Where a finding is.
+#[derive(Debug, PartialEq)]
+pub struct Place {
+    pub checkout: String,
+    /// In the reviewer's words.
+    pub file: String,
+    pub line: Option<u32>,
+}

@@ -1,0 +1,144 @@
+//! All that the dashboard knows, and what is chosen on it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, VecDeque};
+
+use rlctl_protocol::{Cost, Finding, Loop, LoopId, LoopResult, Run, RunStatus, State};
+
+use super::dialog::Dialog;
+use super::message::{Change, Query};
+use crate::Result;
+use crate::show::Group;
+
+#[derive(Debug, Default)]
+pub struct Model {
+    pub size: (u16, u16),
+    /// Contact with the daemon is lost.
+    pub lost: bool,
+    /// In the order of the screen.
+    pub loops: Vec<Loop>,
+    pub today: Option<Cost>,
+    pub chosen: Option<LoopId>,
+    pub tab: Tab,
+    /// The arrows move within the chosen loop, and not between loops.
+    pub inside: bool,
+    pub detail: Detail,
+    pub dialog: Option<Dialog>,
+    /// Stays until the next key.
+    pub notice: Option<Result<String>>,
+    pub queries: Queries,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+pub enum Tab {
+    #[default]
+    Summary,
+    Findings,
+    Rounds,
+    Diff,
+    Log,
+}
+
+/// What belongs to the chosen loop.
+#[derive(Debug, Default)]
+pub struct Detail {
+    pub account: Option<Box<LoopResult>>,
+    pub finding: Option<String>,
+    pub change: Change,
+    /// `None` follows the loop from run to run.
+    pub run: Option<u32>,
+    /// The first line shown. `None` is the tab's own place: its top, its end or the chosen finding.
+    pub scroll: Option<usize>,
+    pub patch: Option<(Change, Result<String>)>,
+    pub transcript: Option<Transcript>,
+}
+
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub run: u32,
+    pub lines: VecDeque<String>,
+    pub offset: u64,
+    /// Its start is not in `lines`.
+    pub is_cut: bool,
+    /// Set once there is no more to read.
+    pub end: Option<Result<()>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Queries {
+    /// To be asked, but not while the same one is in flight. So a burst of events costs two calls.
+    pub due: BTreeSet<Query>,
+    pub in_flight: BTreeSet<Query>,
+    /// Those that the chosen loop's tab needed last.
+    pub shown: Vec<Query>,
+}
+
+impl Model {
+    pub fn current(&self) -> Option<&Loop> {
+        self.loops.iter().find(|it| Some(it.id) == self.chosen)
+    }
+
+    pub fn choose(&mut self, id: LoopId) {
+        if self.chosen.replace(id) != Some(id) {
+            self.detail = Detail::default();
+            self.queries.shown.clear();
+        }
+    }
+
+    /// Replies overtake each other, so an older state is ignored.
+    pub fn learn(&mut self, it: Loop) {
+        match self.loops.iter_mut().find(|known| known.id == it.id) {
+            Some(known) if known.seq > it.seq => {}
+            Some(known) => *known = it,
+            None => self.loops.push(it),
+        }
+        self.loops.sort_by_key(|it| (Group::of(it), Reverse(it.id)));
+    }
+
+    /// Its state may have changed unseen.
+    pub fn is_unverifiable(&self, it: &Loop) -> bool {
+        self.lost && it.state != State::Done
+    }
+}
+
+impl Detail {
+    pub fn findings(&self) -> &[Finding] {
+        self.account.as_ref().map_or(&[], |account| &account.findings)
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        self.account.as_ref().map_or(&[], |account| &account.runs)
+    }
+
+    pub fn chosen_finding(&self) -> Option<&Finding> {
+        let named = self.findings().iter().find(|it| Some(&it.id) == self.finding.as_ref());
+        named.or(self.findings().first())
+    }
+
+    pub fn chosen_run(&self) -> Option<&Run> {
+        let runs = self.runs();
+        let named = runs.iter().find(|run| Some(run.id) == self.run);
+        named.or(runs.iter().find(|run| run.status == RunStatus::Running)).or(runs.last())
+    }
+
+    /// The whole, and then each fix or each round that changed a file.
+    pub fn changes(&self) -> Vec<Change> {
+        let mut changes = vec![Change::All];
+        let Some(account) = &self.account else { return changes };
+        for fix in account.fixes.iter().map(|fix| Change::Fix(fix.finding.clone())) {
+            if !changes.contains(&fix) {
+                changes.push(fix);
+            }
+        }
+        let rounds = account.rounds.iter().filter(|round| {
+            round.turn.as_ref().is_some_and(|turn| turn.end.is_some() && !turn.files.is_empty())
+        });
+        changes.extend(rounds.map(|round| Change::Round(round.number)));
+        changes
+    }
+
+    /// A fix that was dropped is no longer there to be shown.
+    pub fn chosen_change(&self) -> Change {
+        self.changes().into_iter().find(|change| *change == self.change).unwrap_or_default()
+    }
+}

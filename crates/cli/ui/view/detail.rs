@@ -1,0 +1,187 @@
+//! The tabs of the chosen loop.
+
+use std::ops::Range;
+
+use console::style;
+use rlctl_protocol::{Finding, Kind, Loop, LoopResult, RunStatus, State};
+
+use super::complaint;
+use super::text::{Rows, cell, page, row, rows};
+use crate::show::{self, Length};
+use crate::terminal::{Page, one_line};
+use crate::ui::message::Change;
+use crate::ui::model::{Detail, Model, Tab};
+use crate::ui::update::MOST_LINES;
+
+#[derive(Debug, Default)]
+pub struct Pane {
+    /// These do not scroll.
+    pub head: Rows,
+    pub body: Rows,
+    /// What is in view until the user scrolls. Its start, if it does not fit.
+    pub focus: Range<usize>,
+}
+
+pub fn pane(model: &Model, it: &Loop, width: u16) -> Pane {
+    let detail = &model.detail;
+    let mut pane = match (&detail.account, model.tab) {
+        (None, Tab::Summary) => prose(width, |page| show::brief(page, it)),
+        (None, _) => Pane::default(),
+        (Some(account), Tab::Summary) => prose(width, |page| summary(page, account)),
+        (Some(account), Tab::Findings) => findings(detail, account, width),
+        (Some(account), Tab::Rounds) if account.runs.is_empty() => note(width, "No round yet."),
+        (Some(account), Tab::Rounds) => {
+            let pane = prose(width, |page| show::history(page, account));
+            if it.state == State::Done { pane } else { pane.at_end() }
+        }
+        (Some(account), Tab::Diff) => diff(detail, account, width),
+        (Some(_), Tab::Log) => log(detail, it, width),
+    };
+    if model.is_unverifiable(it) {
+        let caveat = style("Unverifiable. This is how it was last seen:").magenta();
+        pane.head.insert(0, row(&caveat.to_string(), width));
+    }
+    pane
+}
+
+impl Pane {
+    fn at_end(self) -> Self {
+        Self { focus: self.body.len()..self.body.len(), ..self }
+    }
+}
+
+fn prose(width: u16, write: impl FnOnce(&mut Page)) -> Pane {
+    Pane { body: page(width, write), ..Pane::default() }
+}
+
+fn note(width: u16, text: &str) -> Pane {
+    prose(width, |page| page.line(style(text).dim()))
+}
+
+fn summary(page: &mut Page, account: &LoopResult) {
+    show::account(page, account, Length::Brief);
+    page.heading("Plan");
+    show::terms(page, &account.summary);
+}
+
+fn findings(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
+    if account.findings.is_empty() {
+        let it = &account.summary;
+        return match it.kind {
+            Kind::Fix | Kind::Review if it.state == State::Done => note(width, "No findings."),
+            Kind::Fix | Kind::Review => note(width, "No findings yet."),
+            _ => note(width, "A prompt loop has no findings. Rounds tells what it did."),
+        };
+    }
+    let widest = |of: fn(&Finding) -> &str| account.findings.iter().map(|it| of(it).len()).max();
+    let ids = widest(|it| &it.id).unwrap_or(0);
+    let decisions = widest(|it| it.status.as_str()).unwrap_or(0);
+    let indent = " ".repeat(ids + 3);
+
+    let mut pane = Pane::default();
+    for finding in &account.findings {
+        let is_chosen = detail.chosen_finding() == Some(finding);
+        let marker = style(if is_chosen { '›' } else { ' ' }).cyan().bold();
+        let decision = cell(&show::decision(&finding.status).to_string(), decisions);
+        let lead = format!("{marker} {:<ids$} {decision} ", style(&finding.id).bold());
+        let title = one_line(&finding.title);
+        if is_chosen {
+            let start = pane.body.len();
+            pane.body.extend(page(width, |page| {
+                page.hang(lead, style(title).cyan().bold());
+                whole(page, &indent, account, finding);
+            }));
+            pane.focus = start..pane.body.len();
+        } else {
+            pane.body.push(row(&format!("{lead}{title}"), width));
+            let reason = format!("{indent}{}", style(one_line(&finding.reason)).dim());
+            pane.body.extend((!finding.reason.is_empty()).then(|| row(&reason, width)));
+        }
+    }
+    pane
+}
+
+fn whole(page: &mut Page, indent: &str, account: &LoopResult, finding: &Finding) {
+    let mut field = |label: &str, text: &str| {
+        if !text.is_empty() {
+            page.hang(format!("{indent}{} ", style(format!("{label:<8}")).dim()), text);
+        }
+    };
+    field("reason", &finding.reason);
+    for fix in account.fixes.iter().filter(|fix| fix.finding == finding.id) {
+        let subject = fix.message.lines().next().unwrap_or_default();
+        field("fix", &format!("{} {subject}", style(show::short(&fix.commit)).yellow()));
+    }
+    let mut about = format!("{}, {}", finding.category, show::place(finding));
+    about.extend(finding.rule.iter().map(|rule| format!("; rule {rule}")));
+    field("about", &about);
+    field("claim", &finding.body);
+    field("scenario", finding.failure_scenario.as_deref().unwrap_or_default());
+}
+
+fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
+    if !account.summary.changed {
+        return note(width, "It has changed nothing.");
+    }
+    let (changes, change) = (detail.changes(), detail.chosen_change());
+    let title = match &change {
+        Change::All if account.fixes.is_empty() => "All its work".into(),
+        Change::All => format!("All its work: {}", show::work(&account.summary)),
+        Change::Round(round) => format!("Round {round}"),
+        Change::Fix(id) => {
+            let fix = account.fixes.iter().rfind(|fix| fix.finding == *id);
+            format!("{id}: {}", fix.and_then(|fix| fix.message.lines().next()).unwrap_or_default())
+        }
+    };
+    let head = caption(changes.iter().position(|it| *it == change), changes.len(), &title, width);
+    let body = match detail.patch.as_ref().filter(|(of, _)| *of == change) {
+        None => Rows::new(),
+        Some((_, Err(error))) => page(width, |page| complaint(page, error)),
+        Some((_, Ok(patch))) => {
+            let lines = patch.lines().take(MOST_LINES).filter(|line| !line.starts_with("index "));
+            let mut text: String = lines.map(show::diff_line).collect();
+            if patch.lines().nth(MOST_LINES).is_some() {
+                let rest = format!("… `rlctl diff {}` has the rest.", account.summary.id);
+                text += &style(rest).dim().to_string();
+            }
+            rows(&text, width)
+        }
+    };
+    Pane { head, body, ..Pane::default() }
+}
+
+fn log(detail: &Detail, it: &Loop, width: u16) -> Pane {
+    let Some(run) = detail.chosen_run() else { return note(width, "Nothing has run yet.") };
+    let status = if run.status == RunStatus::Running { "live" } else { run.status.as_str() };
+    let title = format!("{} ({status})", show::run_name(run));
+    let position = detail.runs().iter().position(|it| it.id == run.id);
+    let head = caption(position, detail.runs().len(), &title, width);
+    let Some(transcript) = detail.transcript.as_ref().filter(|it| it.run == run.id) else {
+        return Pane { head, ..Pane::default() };
+    };
+    let mut body = page(width, |page| {
+        if transcript.is_cut {
+            let all = format!("… `rlctl logs {} --run {}` has the start.", it.id, run.id);
+            page.line(style(all).dim());
+        }
+    });
+    body.extend(rows(
+        &transcript.lines.iter().flat_map(|it| [it, "\n"]).collect::<String>(),
+        width,
+    ));
+    body.extend(page(width, |page| match (&transcript.end, &run.error) {
+        (Some(Err(error)), _) => complaint(page, error),
+        (_, Some(error)) => page.line(style(format!("[{}: {error}]", run.status)).yellow()),
+        (Some(_), _) if transcript.lines.is_empty() => {
+            page.line(style("It printed nothing.").dim())
+        }
+        _ if transcript.lines.is_empty() => page.line(style("Nothing yet.").dim()),
+        _ => {}
+    }));
+    Pane { head, body, ..Pane::default() }.at_end()
+}
+
+fn caption(position: Option<usize>, of: usize, title: &str, width: u16) -> Rows {
+    let place = style(format!("[{}/{of}]", position.unwrap_or(0) + 1)).dim();
+    vec![row(&format!("{place} {}", style(title).bold()), width)]
+}

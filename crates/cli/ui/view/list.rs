@@ -1,0 +1,119 @@
+//! The loops, in their groups.
+
+use console::{measure_text_width, style};
+use rlctl_protocol::{Loop, State};
+
+use super::text::{Rows, cell, row};
+use crate::show::{self, Group};
+use crate::terminal::one_line;
+use crate::ui::model::Model;
+
+/// The column that takes what room is left.
+const SUBJECT: usize = 2;
+const LEAST_SUBJECT: usize = 14;
+/// On a narrow screen these columns go, in this order: the gauge, the kind, the round, the phase.
+const EXPENDABLE: [usize; 4] = [7, 1, 5, 4];
+const GAUGE: usize = 5;
+
+pub fn heading(group: Group) -> &'static str {
+    match group {
+        Group::NeedsYou => "Needs you",
+        Group::Running => "Running",
+        Group::Ready => "Ready",
+        Group::Done => "Done",
+    }
+}
+
+/// With the headings.
+pub fn length(model: &Model) -> usize {
+    model.loops.len() + model.loops.chunk_by(|a, b| Group::of(a) == Group::of(b)).count()
+}
+
+/// As many rows as fit, the chosen loop's among them.
+pub fn rows(model: &Model, width: u16, height: u16) -> Rows {
+    let has_repos = model.loops.windows(2).any(|pair| pair[0].repo != pair[1].repo);
+    let table: Vec<_> = model.loops.iter().map(|it| cells(model, it, has_repos)).collect();
+    let widths = widths(&table, usize::from(width).saturating_sub(1));
+
+    let (mut lines, mut chosen, mut group) = (Vec::new(), 0, None);
+    for (it, cells) in model.loops.iter().zip(&table) {
+        if group.replace(Group::of(it)) != Some(Group::of(it)) {
+            lines.push((false, style(heading(Group::of(it))).bold().to_string()));
+        }
+        let is_chosen = model.chosen == Some(it.id);
+        chosen = if is_chosen { lines.len() } else { chosen };
+        let cells = cells.iter().zip(widths).filter(|(_, width)| *width > 0);
+        let cells: String = cells.map(|(text, width)| format!(" {}", cell(text, width))).collect();
+        let marker = style(if is_chosen { '›' } else { ' ' }).cyan().bold();
+        lines.push((true, format!("{marker}{cells}")));
+    }
+
+    let height = usize::from(height);
+    let top = chosen.saturating_sub(height / 2).min(lines.len().saturating_sub(height));
+    let mut below = lines.split_off((top + height).min(lines.len()));
+    if !below.is_empty() && height > 2 {
+        below.extend(lines.pop());
+        let more = below.iter().filter(|(is_loop, _)| *is_loop).count();
+        lines.push((false, style(format!("  ↓ {more} more")).dim().to_string()));
+    }
+    lines[top..].iter().map(|(_, line)| row(line, width)).collect()
+}
+
+fn cells(model: &Model, it: &Loop, has_repos: bool) -> [String; 8] {
+    let digits = model.loops.iter().map(|it| it.id.to_string().len()).max().unwrap_or(0);
+    let mut subject = style(show::subject(it));
+    if model.chosen == Some(it.id) {
+        subject = subject.cyan().bold();
+    }
+    let repo = it.repo.as_deref().filter(|_| has_repos).map(|it| format!("{}:", show::folder(it)));
+    let prompt = it.plan.prompt.as_deref().map(|it| format!(" {}", one_line(it)));
+    let (repo, prompt) = (repo.unwrap_or_default(), prompt.unwrap_or_default());
+    let (pill, activity) = match model.is_unverifiable(it) {
+        true => (style(" ? unverifiable ".to_owned()).magenta(), String::new()),
+        false => {
+            let pill = format!(" {} {} ", show::glyph(it), show::label(it));
+            (show::standing(it, pill), show::activity(it))
+        }
+    };
+    let share = it.cost.usd / it.plan.max_cost;
+    let gauge = style(show::bar(share, GAUGE));
+    let gauge = match it.state {
+        State::Done => gauge.dim(),
+        _ if share >= 0.8 => gauge.yellow(),
+        _ => gauge.cyan(),
+    };
+    [
+        format!("{:>digits$}", it.id),
+        style(&it.kind).dim().to_string(),
+        format!("{}{subject}{}", style(repo).dim(), style(prompt).dim()),
+        pill.reverse().to_string(),
+        activity,
+        format!("{}/{} ", it.round, it.plan.max_rounds),
+        format!(
+            "{}{}",
+            show::cost(it.cost),
+            style(format!("/{}", show::dollars(it.plan.max_cost))).dim()
+        ),
+        cell(&gauge.to_string(), GAUGE),
+    ]
+}
+
+/// 0 for a column that is left out. Each of the others has a space before it.
+fn widths(table: &[[String; 8]], room: usize) -> [usize; 8] {
+    let mut widths: [usize; 8] = std::array::from_fn(|column| {
+        table.iter().map(|cells| measure_text_width(&cells[column])).max().unwrap_or(0)
+    });
+    let wanted = std::mem::take(&mut widths[SUBJECT]) + 1;
+    let left = |widths: &[usize]| {
+        room.saturating_sub(1 + widths.iter().filter(|it| **it > 0).map(|it| it + 1).sum::<usize>())
+    };
+    for column in EXPENDABLE {
+        // The gauge is worth no letter of a branch's name.
+        let needed = if column == EXPENDABLE[0] { 2 * LEAST_SUBJECT } else { LEAST_SUBJECT };
+        if left(&widths) < wanted.min(needed) {
+            widths[column] = 0;
+        }
+    }
+    widths[SUBJECT] = wanted.min(left(&widths));
+    widths
+}

@@ -1,0 +1,140 @@
+//! Adds up many loops. SQL sums them by the quarter of an hour, at which every time zone's days
+//! begin, and the sums are then dealt out to days, repositories and agents.
+
+use std::collections::BTreeMap;
+
+use rlctl_engine::{DROPPED, Time, Usd};
+use rlctl_protocol::{Figures, Report, parts};
+use rusqlite::{Row, Transaction, TransactionBehavior, params};
+
+use crate::column::{Columns, Read, all};
+use crate::{Result, Store};
+
+const LOOPS: &str = "SELECT created_at / 900 * 900 AS time, repo, outcome,
+        count(*) AS loops, sum(round) AS rounds
+    FROM loops WHERE created_at >= ? GROUP BY 1, 2, 3";
+
+const AGENTS_LOOPS: &str = "SELECT agent, outcome, count(*) AS loops, sum(rounds) AS rounds
+    FROM (SELECT agent, outcome, count(DISTINCT runs.round) AS rounds
+          FROM loops CROSS JOIN runs ON loop_id = id
+          WHERE created_at >= ? AND agent IS NOT NULL GROUP BY id, agent)
+    GROUP BY 1, 2";
+
+const COSTS: &str = "SELECT runs.ended_at / 900 * 900 AS time, repo, agent,
+        coalesce(sum(runs.cost), 0) AS cost, max(runs.estimated) AS estimated
+    FROM runs JOIN loops ON id = loop_id
+    WHERE runs.ended_at >= ? AND agent IS NOT NULL GROUP BY 1, 2, 3";
+
+/// A dropped fix is told by its event, since a dismissal overwrites the finding's reason.
+const FINDINGS: &str = "SELECT created_at / 900 * 900 AS time, repo, reported_by,
+        sum(fate = 'fixed') AS fixed, sum(fate = 'rejected') AS rejected,
+        sum(fate = 'dropped') AS dropped
+    FROM (SELECT min(id), created_at, repo, reported_by,
+              CASE WHEN status IN ('fixed', 'rejected') THEN status
+                   WHEN status IN ('unresolved', 'dismissed') AND EXISTS (
+                       SELECT 1 FROM events WHERE events.loop_id = id AND type = 'finding'
+                           AND data ->> 'id' = 'F' || number AND data ->> 'reason' = ?2
+                   ) THEN 'dropped' END AS fate
+          FROM loops CROSS JOIN findings ON findings.loop_id = id
+          WHERE created_at >= ?1 GROUP BY ledger_id, number, fate)
+    WHERE fate IS NOT NULL GROUP BY 1, 2, 3";
+
+#[derive(Clone, Default)]
+struct Sum {
+    figures: Figures,
+    /// Dollars would not add up exactly.
+    micros: u64,
+}
+
+#[derive(Default)]
+struct Sums {
+    total: Sum,
+    days: BTreeMap<Time, Sum>,
+    repos: BTreeMap<Option<String>, Sum>,
+    agents: BTreeMap<Option<String>, Sum>,
+}
+
+type Add = fn(&mut Sum, &Row<'_>) -> Read<()>;
+
+impl Store {
+    /// `days` has the name of each day by its start.
+    pub fn report(&self, days: &BTreeMap<Time, String>) -> Result<Report> {
+        let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)?;
+        let since = days.keys().next().copied().unwrap_or(Time::MAX);
+        let empty = days.keys().map(|start| (*start, Sum::default())).collect();
+        let mut sums = Sums { days: empty, ..Sums::default() };
+
+        all(&db, LOOPS, [since], |row| sums.add(row, add_loops))?;
+        all(&db, AGENTS_LOOPS, [since], |row| add_loops(sums.agent(row.get("agent")?), row))?;
+        all(&db, COSTS, [since], |row| {
+            add_cost(sums.agent(row.get("agent")?), row)?;
+            sums.add(row, add_cost)
+        })?;
+        all(&db, FINDINGS, params![since, DROPPED], |row| {
+            for agent in row.json::<Vec<String>>("reported_by")? {
+                add_findings(sums.agent(agent), row)?;
+            }
+            sums.add(row, add_findings)
+        })?;
+
+        let named = |(sum, name): (Sum, &String)| sum.named(Some(name.clone()));
+        let report = parts::Report {
+            total: sums.total.named(None),
+            days: sums.days.into_values().zip(days.values()).map(named).collect(),
+            repos: costliest_first(sums.repos),
+            agents: costliest_first(sums.agents),
+        };
+        Ok(report.into())
+    }
+}
+
+impl Sums {
+    /// To the total, and to the row's day and repository.
+    fn add(&mut self, row: &Row<'_>, add: Add) -> Read<()> {
+        add(&mut self.total, row)?;
+        add(self.repos.entry(row.get("repo")?).or_default(), row)?;
+        let day = self.days.range_mut(..=row.get::<_, Time>("time")?).next_back();
+        day.map_or(Ok(()), |(_, sum)| add(sum, row))
+    }
+
+    fn agent(&mut self, name: String) -> &mut Sum {
+        self.agents.entry(Some(name)).or_default()
+    }
+}
+
+impl Sum {
+    fn named(self, name: Option<String>) -> Figures {
+        let mut figures = self.figures;
+        (figures.name, figures.cost.usd) = (name, Usd::from_micros(self.micros).dollars());
+        figures
+    }
+}
+
+fn add_loops(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
+    let loops: u32 = row.get("loops")?;
+    figures.loops += loops;
+    figures.rounds += row.get::<_, u32>("rounds")?;
+    if let Some(outcome) = row.get("outcome")? {
+        *figures.outcomes.entry(outcome).or_default() += loops;
+    }
+    Ok(())
+}
+
+fn add_cost(sum: &mut Sum, row: &Row<'_>) -> Read<()> {
+    sum.micros = sum.micros.saturating_add(row.get("cost")?);
+    sum.figures.cost.estimated |= row.get::<_, bool>("estimated")?;
+    Ok(())
+}
+
+fn add_findings(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
+    figures.fixed += row.get::<_, u32>("fixed")?;
+    figures.rejected += row.get::<_, u32>("rejected")?;
+    figures.dropped += row.get::<_, u32>("dropped")?;
+    Ok(())
+}
+
+fn costliest_first(sums: BTreeMap<Option<String>, Sum>) -> Vec<Figures> {
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_by_key(|(_, sum)| std::cmp::Reverse(sum.micros));
+    sums.into_iter().map(|(name, sum)| sum.named(name)).collect()
+}
