@@ -21,3 +21,4 @@ mod refusals;
 mod repos;
 mod review;
 mod rpc;
+mod ui;

@@ -3,10 +3,10 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use rlctl_protocol::{ErrorKind, Loop, State, method};
+use rlctl_protocol::{Loop, State, method};
 use tokio::sync::{Notify, mpsc};
 
-use super::message::{Action, Answer, Change, Done, Message, Query, TAIL};
+use super::message::{Action, Answer, Change, Done, Message, Query, TAIL, is_loss};
 use crate::commands::status;
 use crate::session::Session;
 use crate::terminal::Page;
@@ -14,7 +14,9 @@ use crate::{Result, show};
 
 /// Of the loops that have ended, the latest so many are listed.
 const LISTED: u32 = 50;
-const RETRY: Duration = Duration::from_millis(500);
+/// Between tries to regain contact. It doubles from the one to the other.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Link<'a> {
@@ -48,15 +50,17 @@ impl<'a> Link<'a> {
                 };
                 let event = match event {
                     Ok(Some(event)) => event,
-                    Err(error) if error.kind != ErrorKind::NoDaemon => return Err(error),
+                    Err(error) if !is_loss(&error) => return Err(error),
                     _ => break,
                 };
                 seq = event.seq;
                 news.send(Message::Event(event)).await.ok();
             }
             news.send(Message::Contact(false)).await.ok();
+            let mut pause = FIRST_PAUSE;
             while self.session.ask(&method::Hello::new()).await.is_err() {
-                tokio::time::sleep(RETRY).await;
+                tokio::time::sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
             }
             news.send(Message::Contact(true)).await.ok();
         }
@@ -64,7 +68,7 @@ impl<'a> Link<'a> {
 
     pub async fn ask(&self, query: Query) -> Message {
         let answer = self.answer(query.clone()).await;
-        if answer.as_ref().is_err_and(|error| error.kind == ErrorKind::NoDaemon) {
+        if answer.as_ref().is_err_and(is_loss) {
             self.lost.notify_one();
         }
         Message::Answer(query, answer)

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use rlctl_protocol::method::{self, LogPage};
-use rlctl_protocol::{Cost, Event, FixOptions, Loop, LoopId, LoopResult};
+use rlctl_protocol::{Cost, Error, Event, FixOptions, Loop, LoopId, LoopResult};
 
 use crate::Result;
 
@@ -87,6 +87,11 @@ pub enum Action {
     Apply(LoopId),
     Undo(LoopId),
     Drop(LoopId, String),
+}
+
+/// Whether the daemon is out of reach, on this machine or another.
+pub fn is_loss(error: &Error) -> bool {
+    matches!(error.kind.as_str(), "no_daemon" | "unverifiable")
 }
 
 /// What came of an action.

@@ -1,10 +1,10 @@
 //! How the model takes in what happens, and what it then needs to ask.
 
 use rlctl_engine::clip;
+use rlctl_protocol::Event;
 use rlctl_protocol::method::LogPage;
-use rlctl_protocol::{Error, ErrorKind, Event};
 
-use super::message::{Answer, Done, Effect, Message, Query, TAIL};
+use super::message::{Answer, Done, Effect, Message, Query, TAIL, is_loss};
 use super::model::{Model, Tab, Transcript};
 use crate::Result;
 
@@ -69,7 +69,7 @@ impl Model {
     fn receive(&mut self, query: Query, answer: Result<Answer>) {
         let is_shown = self.needed().contains(&query);
         match (query, answer) {
-            (_, Err(Error { kind: ErrorKind::NoDaemon, .. })) => self.lost = true,
+            (_, Err(error)) if is_loss(&error) => self.lost = true,
             (_, Ok(Answer::Loops(loops))) => {
                 let chosen = self.chosen;
                 self.loops.retain(|old| {

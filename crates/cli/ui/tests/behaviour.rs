@@ -1,0 +1,74 @@
+use rlctl_protocol::{Error, ErrorKind, State};
+use serde_json::json;
+
+use super::scene::{Scene, parse, summary};
+use crate::ui::message::{Action, Answer, Effect, Message, Query};
+
+fn event(id: u64) -> Message {
+    Message::Event(parse(json!({"seq": 11, "loop": id, "time": 0, "type": "progress", "data": {}})))
+}
+
+#[test]
+fn only_a_y_confirms_and_for_the_loop_that_was_named() {
+    let mut scene = Scene::on(3);
+    assert_eq!(scene.press("c\ncnc\x1bcq"), []);
+    scene.press("c");
+    assert_eq!(scene.send(Message::Paste("y".into())), []);
+    scene.model.choose(4);
+    assert_eq!(scene.press("y"), [Effect::Act(Action::Cancel(3))]);
+}
+
+#[test]
+fn a_key_acts_on_no_finding_that_is_not_on_the_screen() {
+    let mut scene = Scene::on(2);
+    assert_eq!(scene.press("dy"), []);
+    assert_eq!(scene.press("jdy"), []);
+    assert_eq!(scene.press("kdy"), [Effect::Act(Action::Drop(2, "F1".into()))]);
+}
+
+#[test]
+fn a_capped_loop_is_resumed_with_the_advised_cap() {
+    let effects = Scene::on(5).press("r\n");
+    let [Effect::Act(Action::Resume(resume))] = &effects[..] else { panic!("{effects:?}") };
+    assert_eq!((resume.id, resume.limits.as_ref().unwrap().max_cost), (5, Some(10.0)));
+}
+
+#[test]
+fn nothing_is_asked_without_cause_and_a_burst_of_events_costs_two_calls() {
+    let mut model = Scene::on(2).model;
+    assert_eq!(model.update([Message::Resize(90, 30)]), []);
+    let status = || Effect::Ask(Query::Status(3));
+    let answer = || Message::Answer(Query::Status(3), Ok(Answer::Status(parse(summary(3)))));
+    assert_eq!(model.update([event(3)]), [status()]);
+    assert_eq!(model.update([event(3), event(3)]), []);
+    assert_eq!(model.update([answer()]), [status()]);
+    assert_eq!(model.update([answer()]), []);
+}
+
+#[test]
+fn a_reply_that_was_overtaken_is_ignored() {
+    let mut model = Scene::on(3).model;
+    let mut older = summary(3);
+    (older["seq"], older["state"]) = (json!(9), json!("queued"));
+    model.update([Message::Answer(Query::Status(3), Ok(Answer::Status(parse(older))))]);
+    assert_eq!(model.current().unwrap().state, State::Running);
+}
+
+#[test]
+fn a_transcript_goes_on_from_where_contact_was_lost() {
+    let mut scene = Scene::on(3);
+    let wait = || Query::Log { id: 3, run: 2, offset: Some(300) };
+    assert_eq!(scene.press("5"), [Effect::Ask(wait())]);
+    assert_eq!(scene.press("1515"), []);
+    let lost = Error::new(ErrorKind::NoDaemon, "gone");
+    assert_eq!(scene.send(Message::Answer(wait(), Err(lost))), []);
+    assert!(scene.screen().contains("unverifiable"));
+    assert_eq!(scene.send(Message::Contact(true)), [Effect::Ask(wait())]);
+}
+
+#[test]
+fn an_error_is_disarmed() {
+    let mut scene = Scene::on(2);
+    scene.send(Message::Acted(Err(Error::new(ErrorKind::Failed, "a\x1b[8mb\u{202e}c\x07d"))));
+    assert!(scene.screen().contains("error: abcd"), "{}", scene.screen());
+}

@@ -1,0 +1,67 @@
+//! `status --short` and `logs --follow`.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::world::rpc::{Rpc, request};
+use crate::world::{RLCTL, World};
+
+#[test]
+fn a_short_status_is_about_this_worktree_or_says_nothing() {
+    let world = World::new();
+    let short = |dir: &str| {
+        let ran = world.rlctl(&["status", "--short", "-C", dir]).exits(0);
+        assert_eq!(ran.stderr, "");
+        ran.stdout
+    };
+    assert_eq!(short("."), "");
+    assert_eq!(world.daemon(), None);
+
+    world.script("review", "hold review");
+    let id = world.start(&["--clean-reviews", "1"]);
+    world.held("review", 1);
+    assert_eq!(short("."), "● review 1/5 $0.00\n");
+    world.git(&["worktree", "add", "-q", "../other", "main"]);
+    assert_eq!([short("../other"), short("../home"), short("gone")], ["", "", ""]);
+
+    world.release("review");
+    world.finish(&id);
+    assert_eq!(short("."), "✓ 1 fix ready\n");
+    assert_eq!(world.json(&["status", "--short"])["loop"]["id"], 1);
+    world.rlctl(&["apply"]).exits(0);
+    assert_eq!(short("."), "✓ converged: applied\n");
+    world.write("app.txt", "later\n").commit("Move on");
+    assert_eq!(short("."), "");
+}
+
+#[test]
+fn a_transcript_is_followed_as_it_grows() {
+    let world = World::with_change("fine\n");
+    world.script("review", "echo second; hold one; echo third; hold two");
+    world.start(&["--clean-reviews", "1"]);
+    world.held("one", 1);
+    let mut follow = world.command(RLCTL);
+    follow.args(["logs", "--follow", "--role", "review"]).stdout(Stdio::piped());
+    let mut follow = follow.spawn().unwrap();
+    let mut output = BufReader::new(follow.stdout.take().unwrap());
+    assert!((&mut output).lines().any(|line| line.unwrap() == "second"));
+
+    let mut rpc = Rpc::connect(&world);
+    let run = &world.json(&["logs", "--list", "--role", "review"])["runs"][0]["id"];
+    let tail = rpc.call("loop.logs", json!({"id": 1, "run": run, "tail": 10}))["result"].take();
+    assert_eq!((&tail["text"], &tail["running"]), (&json!("second\n"), &json!(true)));
+    let wait = json!({"id": 1, "run": run, "offset": tail["offset"], "wait": true});
+    rpc.send(format!("{}\n", request(2, "loop.logs", wait)));
+    assert_eq!(rpc.call("loop.result", json!({"id": 1}))["id"], 1);
+    world.release("one");
+    assert_eq!(rpc.receive()["result"]["text"], "third\n");
+
+    world.release("two");
+    let mut rest = String::new();
+    output.read_to_string(&mut rest).unwrap();
+    assert!(rest.starts_with("third\n"), "{rest}");
+    assert!(follow.wait().unwrap().success());
+    assert_eq!(world.json(&["status", "1"])["outcome"], "converged");
+}

@@ -1,0 +1,90 @@
+//! The dashboard, and the other ways to see loops at a glance.
+
+mod capture;
+mod glance;
+mod report;
+mod tty;
+
+use nix::sys::signal::{Signal, kill};
+
+use self::tty::{ENTER, Tty};
+use crate::world::{World, column};
+
+#[test]
+fn a_whole_loop_is_driven_from_the_keyboard() {
+    let mut world = World::with_change("BUG alpha\n1\n2\n3\n4\n5\n6\n7\nBUG beta\nFALSE gamma\n");
+    world.set_env("EDITOR", "edit --wait");
+    world.write_program("../bin/edit", "echo \"editing $1 $2 ${3##*/}\"; read -r _");
+    let noisy =
+        r"printf 'reading \033]0;title\007\033[2J漢字\n'; hold one; echo 'still at it'; hold two";
+    world.script("review", noisy);
+
+    let mut tty = Tty::open(&world, 80, 24);
+    tty.shows("No loops yet").press("s").shows("Start a fix loop").press("--max-cost x\r");
+    tty.shows("error: invalid value 'x'").press("\x7f3\r").shows("Loop 1 on feat has started");
+    tty.press("5").shows("review by scripted, round 1 (live)").shows("漢字").shows("● running");
+    assert!(tty.has_colour());
+    world.release("one");
+    tty.shows("still at it");
+
+    tty.press("t").press("Mind the gap\r").shows("will be told in round 2");
+    tty.press("e").press("\x7f4\r").shows("/$4.00");
+    tty.press("p").shows("will pause");
+    world.release("two");
+    tty.shows("1 needs you").shows("! paused").press("r").shows("1 ready").shows("✓ converged");
+    let result = world.json(&["result", "1"]);
+    assert_eq!(column(&result["steering"], "text"), ["Mind the gap"]);
+    tty.shows(&format!("today ${:.2}", result["cost"]["usd"].as_f64().unwrap()));
+
+    tty.press("2").press(ENTER).shows("F3 rejected FALSE gamma").press("j").shows("› F2");
+    tty.press("o").shows("editing --wait +10 app.txt").press(ENTER).shows("› F2");
+    tty.press(ENTER).shows("F2: Mend BUG beta").shows("+ok beta");
+    tty.press("d").shows("Drop the fix of F2?").press("y").shows("Dropped the fix of F2");
+    tty.press("2").shows("F2 unresolved").press("x").press("On purpose\r").shows("F2 dismissed");
+
+    tty.press("a").shows("Apply 1 fix to feat?").press("n?").shows("dismiss the chosen finding");
+    assert!(world.read("app.txt").contains("BUG alpha"));
+    tty.press(" ay").shows("Applied 1 fix to feat");
+    let applied = world.read("app.txt");
+    assert!(applied.contains("ok alpha") && applied.contains("BUG beta"), "{applied}");
+    tty.press("q").ends_saying("No loop is running.");
+
+    let total = &world.json(&["report"])["total"];
+    assert_eq!([&total["fixed"], &total["rejected"], &total["dropped"]], [1, 1, 1]);
+}
+
+#[test]
+fn it_outlasts_a_resize_a_crash_and_a_stop_of_the_daemon() {
+    let mut world = World::with_change("fine\n");
+    world.set_env("NO_COLOR", "1");
+    world.script("review", "hold one; echo 'after the crash'; hold two");
+    world.start(&["--clean-reviews", "1"]);
+    let mut tty = Tty::open(&world, 80, 24);
+    tty.press("5").shows("review of round 1");
+    assert!(!tty.has_colour());
+    tty.resize(&world, 30, 8).shows("needs 40x10").resize(&world, 160, 45).shows("[Log]");
+
+    world.kill_daemon();
+    world.release("one");
+    tty.shows("after the crash");
+
+    world.rlctl(&["daemon", "stop"]).exits(0);
+    tty.shows("? unverifiable").press("p").shows("nothing was sent");
+    assert_eq!(world.daemon(), None);
+    world.rlctl(&["daemon", "start"]).exits(0);
+    tty.shows("● running").press("c").shows("Cancel loop 1 on feat?").press("y");
+    tty.shows("- cancelled");
+
+    world.start(&[]);
+    tty.shows("1 running");
+    kill(tty.pid(), Signal::SIGTERM).unwrap();
+    tty.ends_saying("Loop 2 on feat goes on");
+}
+
+#[test]
+fn it_needs_a_terminal_and_has_no_json() {
+    let world = World::empty_in(&std::env::temp_dir());
+    world.rlctl(&["ui"]).exits(2).says("needs a terminal").says("rlctl status");
+    assert_eq!(world.rlctl(&["ui", "--json"]).exits(2).json()["error"]["kind"], "invalid_input");
+    assert_eq!(world.daemon(), None);
+}
