@@ -169,10 +169,11 @@ impl Page {
         self.text += "\n";
     }
 
-    /// Aligned columns. On a narrow terminal the `expendable` ones go, in that order, and then the
-    /// widest are cut.
+    /// Aligned columns. On a narrow terminal a long last cell gets a line of its own, the
+    /// `expendable` columns go, in that order, and then the widest are cut.
     pub fn table(&mut self, header: &[&str], expendable: &[&str], rows: Vec<Vec<String>>) {
         const GAP: usize = 2;
+        const LONG: usize = 20;
         let heading = header.iter().map(|name| style(name).dim().to_string()).collect();
         let rows: Vec<Vec<String>> = std::iter::once(heading).chain(rows).collect();
         let widest = |column: usize| {
@@ -183,19 +184,25 @@ impl Page {
         let fits = |widths: &[usize]| {
             widths.iter().filter(|it| **it > 0).map(|it| it + GAP).sum::<usize>() <= room
         };
+        // The last column may be a command to type, which is no use in part.
+        let last = widths.len().saturating_sub(1);
+        if !fits(&widths) {
+            let cells =
+                rows.iter().filter_map(|row| row.get(last)).map(|it| measure_text_width(it));
+            widths[last] = cells.filter(|width| *width <= LONG).max().unwrap_or(0);
+        }
         for column in expendable.iter().filter_map(|name| header.iter().position(|it| it == name)) {
             if !fits(&widths) {
                 widths[column] = 0;
             }
         }
-        // The last column may be a command to type, which is no use in part.
-        let last = widths.len().saturating_sub(1);
         while !fits(&widths)
             && let Some(width @ 8..) = widths[..last].iter_mut().max()
         {
             *width -= 1;
         }
-        for row in &rows {
+        for mut row in rows {
+            let below = row.pop_if(|cell| measure_text_width(cell) > widths[last]);
             let cut = |(cell, &width): (&String, &usize)| {
                 let tail = (measure_text_width(cell) > width).then_some("…");
                 console::pad_str(cell, width, console::Alignment::Left, tail).into_owned()
@@ -204,6 +211,7 @@ impl Page {
                 row.iter().zip(&widths).filter(|(_, width)| **width > 0).map(cut).collect();
             self.text += cells.join(&" ".repeat(GAP)).trim_end();
             self.text += "\n";
+            self.text.extend(below.map(|cell| format!("{:1$}{cell}\n", "", widths[0] + GAP)));
         }
     }
 }
@@ -232,5 +240,8 @@ mod tests {
         let table =
             page(20, |page| page.table(&["ID", "BRANCH", "AGE", "STATE"], &["AGE"], vec![row]));
         assert_eq!(table, "ID  BRANCH     STATE\n1   feature/…  done\n");
+        let row = vec!["1".into(), "$2".into(), "rlctl resume 1 --max-cost 4".into()];
+        let table = page(32, |page| page.table(&["ID", "COST", "NEXT"], &["COST"], vec![row]));
+        assert_eq!(table, "ID  COST  NEXT\n1   $2\n    rlctl resume 1 --max-cost 4\n");
     }
 }

@@ -8,4 +8,5 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../0001_loops.sql"),
     include_str!("../0002_reviews.sql"),
     include_str!("../0003_prompts.sql"),
+    include_str!("../0004_reports.sql"),
 ];

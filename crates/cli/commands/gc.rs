@@ -20,6 +20,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     gc.older_than = args.older_than;
     let swept = session.ask(&gc).await?;
     session.print(&swept, |page| {
+        if (swept.bytes, swept.transcripts, swept.worktrees) == (0, 0, 0) {
+            return page.line("Nothing is old enough to delete. `--older-than` sets the age.");
+        }
         page.line(format!(
             "Freed {}: the transcripts of {}, and {}.",
             HumanBytes(swept.bytes),

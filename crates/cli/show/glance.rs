@@ -42,7 +42,7 @@ pub fn glyph(it: &Loop) -> char {
 /// The outcome, or else the state.
 pub fn label(it: &Loop) -> String {
     match &it.outcome {
-        Some(Outcome::ChangesRequested) => "changes".into(),
+        Some(Outcome::ChangesRequested) => "not approved".into(),
         Some(Outcome::InvalidReviewEvidence) => "invalid".into(),
         Some(outcome) => outcome.as_str().replace('_', " "),
         None => it.state.to_string(),

@@ -112,7 +112,9 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
             format!("{}\n`rlctl edit --allow CMD` permits a command", turn.denied.join("\n")),
         );
     }
-    if let Some(check) = turn.check.as_ref().filter(|it| !it.passed || length == Length::Full) {
+    if let Some(check) = turn.check.as_ref().filter(|it| !it.passed || length == Length::Full)
+        && !check.output.trim().is_empty()
+    {
         page.field("check", style(end(&check.output, 5)).dim());
     }
     if let Some(evaluation) = turn.evaluation.as_ref().filter(|it| it.passed) {

@@ -9,7 +9,7 @@ use super::words::{bar, cost, count, folder, is_pass, outcome_style};
 use crate::terminal::Page;
 
 const BAR: usize = 10;
-/// In a longer period, the days on which nothing happened are left out.
+/// In a longer period, the days on which nothing happened leave no gap in the chart.
 const MOST_EMPTY_DAYS: usize = 14;
 
 pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report) {
@@ -27,7 +27,8 @@ pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report
     page.line(format!("Findings: {fixed} fixed, {rejected} rejected, {dropped} dropped by you"));
     outcomes(page, total);
 
-    let shown = days.iter().filter(|day| days.len() <= MOST_EMPTY_DAYS || !is_empty(day));
+    let shown = days.iter().skip_while(|day| is_empty(day));
+    let shown = shown.filter(|day| days.len() <= MOST_EMPTY_DAYS || !is_empty(day));
     table(page, "DAY", shown.collect(), str::to_owned);
     let is_shared = |path: &str| {
         let names = repos.iter().filter_map(|repo| repo.name.as_deref());

@@ -117,9 +117,10 @@ pub fn place(finding: &Finding) -> String {
     }
 }
 
-/// A line of a patch in its colour, with its newline.
+/// A line of a patch in its colour, with its newline. The blobs' ids are only for `git apply`.
 pub fn diff_line(line: &str) -> String {
     let style = match line.as_bytes() {
+        _ if line.starts_with("index ") => return String::new(),
         [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
         [b'+', ..] => Style::new().green(),
         [b'-', ..] => Style::new().red(),

@@ -7,13 +7,13 @@ use super::message::Place;
 use crate::session::Session;
 use crate::{Result, failed, invalid, show};
 
-pub fn command(session: &Session, Place { checkout, file, line }: &Place) -> Result<Command> {
+pub fn command(session: &Session, Place { checkout, file, line, .. }: &Place) -> Result<Command> {
     // The name is an agent's, so it may lead anywhere.
     let path = Path::new(checkout).join(file).canonicalize().ok();
     let path = path.filter(|path| path.starts_with(checkout) && path.is_file());
     let path = path.ok_or_else(|| {
         invalid(format!("{checkout} has no file {file}"))
-            .hint("check out the loop's branch there, or apply the loop if it added the file")
+            .hint("if the loop added it, apply the loop first")
     })?;
     let named = ["VISUAL", "EDITOR"].iter().filter_map(|name| session.env.get(*name));
     let editor = named.map(|editor| editor.trim()).find(|it| !it.is_empty()).unwrap_or("vi");

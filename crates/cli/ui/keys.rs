@@ -154,7 +154,8 @@ impl Model {
                 let place = it.checkout.clone().zip(finding.file.clone());
                 let (checkout, file) =
                     place.ok_or_else(|| invalid(format!("{} names no file", finding.id)))?;
-                return Ok(Some(Effect::Open(Place { checkout, file, line: finding.line })));
+                let (branch, line) = (it.branch.clone(), finding.line);
+                return Ok(Some(Effect::Locate(Place { checkout, branch, file, line })));
             }
         });
         Ok(None)

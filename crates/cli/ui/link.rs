@@ -6,11 +6,11 @@ use std::time::Duration;
 use rlctl_protocol::{Loop, State, method};
 use tokio::sync::{Notify, mpsc};
 
-use super::message::{Action, Answer, Change, Done, Message, Query, TAIL, is_loss};
+use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL, is_loss};
 use crate::commands::status;
 use crate::session::Session;
 use crate::terminal::Page;
-use crate::{Result, show};
+use crate::{Result, invalid, show};
 
 /// Of the loops that have ended, the latest so many are listed.
 const LISTED: u32 = 50;
@@ -106,6 +106,19 @@ impl<'a> Link<'a> {
                 Answer::Log(session.ask(&logs).await?)
             }
         })
+    }
+
+    /// Or the user would edit another branch's file, at a line that means nothing there.
+    pub async fn locate(&self, place: Place) -> Result<Place> {
+        let Some(branch) = &place.branch else { return Ok(place) };
+        let mut list = self.session.list_here();
+        (list.cwd, list.here, list.limit) =
+            (Some(place.checkout.clone().into()), Some(true), Some(1));
+        if self.session.ask(&list).await?.loops.iter().any(|it| it.branch == place.branch) {
+            return Ok(place);
+        }
+        Err(invalid(format!("{branch} is not checked out in {}", place.checkout))
+            .hint("switch to it there first"))
     }
 
     pub async fn act(&self, action: Action) -> Message {

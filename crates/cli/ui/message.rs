@@ -18,6 +18,7 @@ pub enum Message {
     Refresh,
     /// The dashboard has the screen again.
     Back(Result<()>),
+    Located(Result<Place>),
     Contact(bool),
     Event(Event),
     Answer(Query, Result<Answer>),
@@ -28,6 +29,8 @@ pub enum Message {
 pub enum Effect {
     Ask(Query),
     Act(Action),
+    /// Makes sure that the file there is the loop's branch's.
+    Locate(Place),
     Open(Place),
     Suspend,
     Quit,
@@ -107,6 +110,7 @@ pub struct Done {
 #[derive(Debug, PartialEq)]
 pub struct Place {
     pub checkout: String,
+    pub branch: Option<String>,
     /// In the reviewer's words.
     pub file: String,
     pub line: Option<u32>,

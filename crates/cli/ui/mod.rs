@@ -60,6 +60,9 @@ async fn show(session: &Session, link: &Link<'_>, model: &mut Model, seq: u64) -
             match effect {
                 Effect::Ask(query) => calls.push(link.ask(query).boxed_local()),
                 Effect::Act(action) => calls.push(link.act(action).boxed_local()),
+                Effect::Locate(place) => {
+                    calls.push(link.locate(place).map(Message::Located).boxed_local())
+                }
                 Effect::Open(place) => {
                     let opened = match editor::command(session, &place) {
                         Ok(command) => screen.step_aside(|| editor::run(command))?,

@@ -118,7 +118,11 @@ impl Detail {
     pub fn chosen_run(&self) -> Option<&Run> {
         let runs = self.runs();
         let named = runs.iter().find(|run| Some(run.id) == self.run);
-        named.or(runs.iter().find(|run| run.status == RunStatus::Running)).or(runs.last())
+        let live = runs.iter().find(|run| run.status == RunStatus::Running);
+        named
+            .or(live)
+            .or(runs.iter().rfind(|run| run.agent.is_some() || run.error.is_some()))
+            .or(runs.last())
     }
 
     /// The whole, and then each fix or each round that changed a file.

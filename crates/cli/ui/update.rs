@@ -26,6 +26,7 @@ impl Model {
         match message {
             Message::Key(key) => return self.press(key),
             Message::Paste(text) => self.dialog.iter_mut().for_each(|dialog| dialog.paste(&text)),
+            Message::Located(Ok(place)) => return Some(Effect::Open(place)),
             Message::Resize(width, height) => self.size = (width, height),
             Message::Refresh | Message::Back(Ok(())) => self.refresh(),
             Message::Contact(has_contact) => {
@@ -45,7 +46,9 @@ impl Model {
                 self.notice = Some(Ok(words));
                 self.refresh();
             }
-            Message::Acted(Err(error)) | Message::Back(Err(error)) => {
+            Message::Acted(Err(error))
+            | Message::Back(Err(error))
+            | Message::Located(Err(error)) => {
                 self.notice = Some(Err(error));
             }
         }

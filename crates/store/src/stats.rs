@@ -16,7 +16,7 @@ const LOOPS: &str = "SELECT created_at / 900 * 900 AS time, repo, outcome,
 
 const AGENTS_LOOPS: &str = "SELECT agent, outcome, count(*) AS loops, sum(rounds) AS rounds
     FROM (SELECT agent, outcome, count(DISTINCT runs.round) AS rounds
-          FROM loops CROSS JOIN runs ON loop_id = id
+          FROM loops INDEXED BY loops_by_start CROSS JOIN runs ON loop_id = id
           WHERE created_at >= ? AND agent IS NOT NULL GROUP BY id, agent)
     GROUP BY 1, 2";
 
@@ -25,19 +25,19 @@ const COSTS: &str = "SELECT runs.ended_at / 900 * 900 AS time, repo, agent,
     FROM runs JOIN loops ON id = loop_id
     WHERE runs.ended_at >= ? AND agent IS NOT NULL GROUP BY 1, 2, 3";
 
-/// A dropped fix is told by its event, since a dismissal overwrites the finding's reason.
+/// A dismissal overwrites the reason of a finding whose fix was dropped, and then only an event tells.
 const FINDINGS: &str = "SELECT created_at / 900 * 900 AS time, repo, reported_by,
         sum(fate = 'fixed') AS fixed, sum(fate = 'rejected') AS rejected,
         sum(fate = 'dropped') AS dropped
     FROM (SELECT min(id), created_at, repo, reported_by,
-              CASE WHEN status IN ('fixed', 'rejected') THEN status
-                   WHEN status IN ('unresolved', 'dismissed') AND EXISTS (
-                       SELECT 1 FROM events WHERE events.loop_id = id AND type = 'finding'
-                           AND data ->> 'id' = 'F' || number AND data ->> 'reason' = ?2
-                   ) THEN 'dropped' END AS fate
-          FROM loops CROSS JOIN findings ON findings.loop_id = id
-          WHERE created_at >= ?1 GROUP BY ledger_id, number, fate)
-    WHERE fate IS NOT NULL GROUP BY 1, 2, 3";
+              iif(status IN ('fixed', 'rejected'), status, 'dropped') AS fate
+          FROM loops INDEXED BY loops_by_start CROSS JOIN findings ON findings.loop_id = id
+          WHERE created_at >= ?1 AND (status IN ('fixed', 'rejected') OR findings.reason = ?2
+              OR status = 'dismissed' AND EXISTS (
+                  SELECT 1 FROM events WHERE events.loop_id = id AND type = 'finding'
+                      AND data ->> 'reason' = ?2 AND data ->> 'id' = 'F' || number))
+          GROUP BY ledger_id, number, fate)
+    GROUP BY 1, 2, 3";
 
 #[derive(Clone, Default)]
 struct Sum {

@@ -37,6 +37,9 @@ fn a_whole_loop_is_driven_from_the_keyboard() {
     tty.shows(&format!("today ${:.2}", result["cost"]["usd"].as_f64().unwrap()));
 
     tty.press("2").press(ENTER).shows("F3 rejected FALSE gamma").press("j").shows("› F2");
+    world.git(&["switch", "-q", "main"]);
+    tty.press("o").shows("feat is not checked out");
+    world.git(&["switch", "-q", "feat"]);
     tty.press("o").shows("editing --wait +10 app.txt").press(ENTER).shows("› F2");
     tty.press(ENTER).shows("F2: Mend BUG beta").shows("+ok beta");
     tty.press("d").shows("Drop the fix of F2?").press("y").shows("Dropped the fix of F2");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use console::style;
-use rlctl_protocol::{Finding, Kind, Loop, LoopResult, RunStatus, State};
+use rlctl_protocol::{Finding, FindingStatus, Kind, Loop, LoopResult, RunStatus, State};
 
 use super::complaint;
 use super::text::{Rows, cell, page, row, rows};
@@ -107,13 +107,17 @@ fn whole(page: &mut Page, indent: &str, account: &LoopResult, finding: &Finding)
             page.hang(format!("{indent}{} ", style(format!("{label:<8}")).dim()), text);
         }
     };
-    field("reason", &finding.reason);
-    for fix in account.fixes.iter().filter(|fix| fix.finding == finding.id) {
+    let fixes = account.fixes.iter().filter(|fix| fix.finding == finding.id);
+    if fixes.clone().all(|fix| fix.message.trim() != finding.reason.trim()) {
+        field("reason", &finding.reason);
+    }
+    for fix in fixes {
         let subject = fix.message.lines().next().unwrap_or_default();
         field("fix", &format!("{} {subject}", style(show::short(&fix.commit)).yellow()));
     }
     let mut about = format!("{}, {}", finding.category, show::place(finding));
-    about.extend(finding.rule.iter().map(|rule| format!("; rule {rule}")));
+    let rule = finding.rule.iter().filter(|_| finding.status == FindingStatus::Suggestion);
+    about.extend(rule.map(|rule| format!("; rule {rule}")));
     field("about", &about);
     field("claim", &finding.body);
     field("scenario", finding.failure_scenario.as_deref().unwrap_or_default());
@@ -138,7 +142,7 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
         None => Rows::new(),
         Some((_, Err(error))) => page(width, |page| complaint(page, error)),
         Some((_, Ok(patch))) => {
-            let lines = patch.lines().take(MOST_LINES).filter(|line| !line.starts_with("index "));
+            let lines = patch.lines().take(MOST_LINES);
             let mut text: String = lines.map(show::diff_line).collect();
             if patch.lines().nth(MOST_LINES).is_some() {
                 let rest = format!("… `rlctl diff {}` has the rest.", account.summary.id);

@@ -24,9 +24,15 @@ pub fn heading(group: Group) -> &'static str {
     }
 }
 
-/// With the headings.
-pub fn length(model: &Model) -> usize {
-    model.loops.len() + model.loops.chunk_by(|a, b| Group::of(a) == Group::of(b)).count()
+/// Up to half of the screen's, but the loops that are done claim no more than a third.
+pub fn height(model: &Model, screen: u16) -> u16 {
+    let (mut active, mut done) = (0, 0);
+    for loops in model.loops.chunk_by(|a, b| Group::of(a) == Group::of(b)) {
+        let is_done = loops.iter().any(|it| Group::of(it) == Group::Done);
+        *(if is_done { &mut done } else { &mut active }) += 1 + loops.len();
+    }
+    let screen = usize::from(screen);
+    (active + done).min((active + 1).clamp(screen / 3, screen / 2)) as u16
 }
 
 /// As many rows as fit, the chosen loop's among them.

@@ -93,10 +93,12 @@ fn areas(model: &Model, screen: Rect) -> Areas {
         Layout::vertical([Length(1), Fill(1), Length(footer)]).areas(screen);
     let [list, detail] = if screen.width >= WIDE {
         let body = Rect { y: body.y + 1, height: body.height.saturating_sub(1), ..body };
-        Layout::horizontal([Length(76), Fill(1)]).spacing(2).areas(body)
+        Layout::horizontal([Length((screen.width / 2).clamp(80, 100)), Fill(1)])
+            .spacing(2)
+            .areas(body)
     } else {
-        let most = if model.inside { 1 } else { usize::from(screen.height) * 2 / 5 };
-        Layout::vertical([Length(list::length(model).min(most) as u16), Fill(1)]).areas(body)
+        let height = if model.inside { 1 } else { list::height(model, screen.height) };
+        Layout::vertical([Length(height), Fill(1)]).areas(body)
     };
     let [tabs, pane] = Layout::vertical([Length(1), Fill(1)]).areas(detail);
     Areas { header, body, list, tabs, pane, footer }

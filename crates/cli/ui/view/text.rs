@@ -5,7 +5,7 @@ use console::{Alignment, measure_text_width, pad_str};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 
-use crate::terminal::Page;
+use crate::terminal::{Page, plain};
 
 pub type Rows = Vec<Line<'static>>;
 
@@ -16,8 +16,11 @@ pub fn page(width: u16, write: impl FnOnce(&mut Page)) -> Rows {
 
 /// Coloured lines, each broken where it would pass `width`.
 pub fn rows(text: &str, width: u16) -> Rows {
+    if text.is_empty() {
+        return Rows::new();
+    }
     let text = steady(text);
-    let parsed = text.into_text().unwrap_or_else(|_| Text::raw(crate::terminal::plain(&text)));
+    let parsed = text.into_text().unwrap_or_else(|_| Text::raw(plain(&text)));
     let mut rows = Rows::new();
     for line in parsed.lines {
         if line.width() <= width.into() {
