@@ -63,7 +63,7 @@ impl Tty {
     pub fn shows(&mut self, text: &str) -> &mut Self {
         let lacks = |parser: &mut vt100::Parser| !parser.screen().contents().contains(text);
         let (parser, changed) = &*self.screen;
-        let deadline = Duration::from_secs(120);
+        let deadline = Duration::from_secs(20);
         let waited = changed.wait_timeout_while(parser.lock().unwrap(), deadline, lacks).unwrap().1;
         assert!(!waited.timed_out(), "no {text:?} on this screen:\n{}", self.text());
         self

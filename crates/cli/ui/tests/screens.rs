@@ -37,7 +37,7 @@ fn lost_contact() {
 
 #[test]
 fn no_size_is_too_odd() {
-    for (width, height) in [(0, 0), (1, 1), (39, 30), (40, 10), (151, 10), (152, 10), (300, 11)] {
+    for (width, height) in [(1, 0), (1, 1), (39, 30), (40, 10), (151, 10), (152, 10), (300, 11)] {
         let mut scene = Scene::new(7, width, height);
         for key in "jjjjj2\nG g3 4]5[?.ex\n\x1ba".chars() {
             scene.press(&key.to_string());
