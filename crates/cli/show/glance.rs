@@ -2,14 +2,14 @@
 
 use rlctl_protocol::{Kind, Loop, Outcome, Pause, Phase, State};
 
-use super::words::{clock, cost, count, is_pass};
+use super::words::{clock, cost, count, is_pass, work};
 
 /// In the order of their claim on the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
     NeedsYou,
     Running,
-    /// It has work to apply.
+    /// It has work to apply or to push.
     Ready,
     Done,
 }
@@ -18,12 +18,17 @@ impl Group {
     pub fn of(it: &Loop) -> Self {
         match (&it.state, it.next.as_deref()) {
             (State::Paused, _) => Self::NeedsYou,
-            (State::Done, Some(next)) if next.starts_with("rlctl apply") => Self::Ready,
+            (State::Done, _) if matches!(next_verb(it), Some("apply" | "push")) => Self::Ready,
             (State::Done, Some(_)) if !it.stale => Self::NeedsYou,
             (State::Done, _) => Self::Done,
             _ => Self::Running,
         }
     }
+}
+
+/// The command that the daemon advises, such as `apply`.
+pub fn next_verb(it: &Loop) -> Option<&str> {
+    it.next.as_ref()?.split(' ').nth(1)
 }
 
 /// Each is one column wide, and tells the state without colour.
@@ -54,6 +59,8 @@ pub fn activity(it: &Loop) -> String {
     match (&it.state, &it.pause, it.waiting_until) {
         (State::Done, ..) if it.stale => "stale".into(),
         (State::Done, ..) if it.tally.blocking > 0 => format!("{} to fix", it.tally.blocking),
+        (State::Done, ..) if next_verb(it) == Some("push") => "to push".into(),
+        (State::Done, ..) if it.pushed_to.is_some() => "pushed".into(),
         (State::Done, ..) if it.applied => "applied".into(),
         (State::Done, ..) if it.tally.fixes > 0 => count(it.tally.fixes, "fix"),
         (State::Done, ..) if Group::of(it) == Group::Ready => "to apply".into(),
@@ -71,7 +78,7 @@ pub fn glance(it: &Loop) -> Option<String> {
     let words = match (group, &it.state) {
         (Group::Done, _) if it.stale || it.outcome == Some(Outcome::Cancelled) => return None,
         (Group::Ready, _) if it.kind == Kind::Fix && it.tally.blocking == 0 && !it.stale => {
-            format!("{activity} ready")
+            format!("{} ready", work(it))
         }
         (_, State::Running) if !activity.is_empty() => match it.round {
             0 => activity,

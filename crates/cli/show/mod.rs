@@ -12,7 +12,7 @@ mod words;
 
 pub use account::{Length, account};
 pub use brief::{applied, brief, destination, detached, next, table, undone};
-pub use glance::{Group, activity, glance, glyph, label};
+pub use glance::{Group, activity, glance, glyph, label, next_verb};
 pub use narrator::{Narrator, progress};
 pub use plan::{agents, caps, plan, terms};
 pub use rounds::history;

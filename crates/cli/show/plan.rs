@@ -19,6 +19,9 @@ pub fn plan(page: &mut Page, it: &Loop) {
 /// The plan, without the loop's name.
 pub fn terms(page: &mut Page, it: &Loop) {
     let plan = &it.plan;
+    if let Some(pull) = &plan.pull_request {
+        page.field("request", format!("{} {}", one_line(&pull.title), style(&pull.url).dim()));
+    }
     if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &it.base) {
         page.field("base", format!("{name} at {} ({why})", short(commit)));
     }
@@ -27,7 +30,8 @@ pub fn terms(page: &mut Page, it: &Loop) {
         size.drain(..usize::from(plan.commits == 0));
         size.push("uncommitted work included".into());
     }
-    size.extend((plan.maturity == "prototype").then(|| "a prototype".into()));
+    let by = plan.maturity_reason.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    size.extend((plan.maturity == "prototype").then(|| format!("a prototype{by}")));
     if plan.base.is_some() {
         page.field("change", size.join(", "));
     }
@@ -50,6 +54,11 @@ pub fn terms(page: &mut Page, it: &Loop) {
             "",
             style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
         );
+    }
+    let sharing = [(plan.push, "push"), (plan.comment, "comment")];
+    let sharing: Vec<_> = sharing.iter().filter(|(on, _)| *on).map(|(_, what)| *what).collect();
+    if !sharing.is_empty() {
+        page.field("then", sharing.join(", "));
     }
     page.field("caps", caps(plan));
     if let Some(interval) = plan.interval.filter(|_| it.outcome.is_none()) {

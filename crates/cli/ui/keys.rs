@@ -8,7 +8,7 @@ use super::dialog::{Dialog, Reply};
 use super::message::{Action, Change, Effect, Place};
 use super::model::{Model, Tab};
 use super::view;
-use crate::show::Group;
+use crate::show::{self, Group};
 use crate::{Result, invalid};
 
 pub const HELP: &[(&str, &str)] = &[
@@ -76,11 +76,12 @@ impl Model {
             }
             _ => {}
         }
-        let can_resume = it.next.as_ref().is_some_and(|next| next.starts_with("rlctl resume"));
-        hints.extend(can_resume.then_some("r resume"));
+        let advice = show::next_verb(it);
+        let can_apply = it.changed && it.plan.in_place.is_none() && advice != Some("push");
+        hints.extend((advice == Some("resume")).then_some("r resume"));
         hints.extend(match (&it.state, Group::of(it)) {
             (State::Done, _) if it.applied => &["u undo", "s start"][..],
-            (State::Done, _) if it.changed && it.plan.in_place.is_none() => &["a apply", "s start"],
+            (State::Done, _) if can_apply => &["a apply", "s start"],
             (State::Done, _) => &["s start"],
             _ if it.kind == Kind::Review => &["c cancel"],
             (_, Group::Running) => &["p pause", "c cancel", "t steer", "e caps"],

@@ -30,6 +30,7 @@ answer '{"status":"done","summary":"Divide the percentage by 100"}'"#;
 fn the_readme_shows_the_real_dashboard() {
     let world = World::new();
     world.script("review", REVIEW).script("triage", TRIAGE).script("fix", FIX);
+    world.git(&["branch", "-qm", "unused"]);
     let branches = [
         ("feat/discounts", "off = p * percent / 10\ntotal = subtotal - off\n"),
         ("fix/sessions", "login\n"),
