@@ -24,7 +24,7 @@ const GLANCE: Duration = Duration::from_millis(100);
 impl Daemon {
     pub async fn logs(&self, params: method::Logs) -> Result<LogPage> {
         let mut patience = std::pin::pin!(tokio::time::sleep(LONGEST_WAIT));
-        let mut writes = self.db.writes();
+        let mut saves = self.db.saves(Some(params.id));
         loop {
             let (page, path, size) = self.read_log(&params).await?;
             if params.wait != Some(true)
@@ -36,7 +36,7 @@ impl Daemon {
             tokio::select! {
                 () = &mut patience => return Ok(page),
                 // One of them records the run's end.
-                _ = writes.changed() => {}
+                _ = saves.changed() => {}
                 () = growth(&path, size) => {}
             }
         }

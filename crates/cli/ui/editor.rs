@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
+use rlctl_protocol::Env;
+
 use super::message::Place;
-use crate::session::Session;
 use crate::{Result, failed, invalid, show};
 
-pub fn command(session: &Session, Place { checkout, file, line, .. }: &Place) -> Result<Command> {
+pub fn command(env: &Env, Place { checkout, file, line, .. }: &Place) -> Result<Command> {
     // The name is an agent's, so it may lead anywhere.
     let path = Path::new(checkout).join(file).canonicalize().ok();
     let path = path.filter(|path| path.starts_with(checkout) && path.is_file());
@@ -15,7 +16,7 @@ pub fn command(session: &Session, Place { checkout, file, line, .. }: &Place) ->
         invalid(format!("{checkout} has no file {file}"))
             .hint("if the loop added it, apply the loop first")
     })?;
-    let named = ["VISUAL", "EDITOR"].iter().filter_map(|name| session.env.get(*name));
+    let named = ["VISUAL", "EDITOR"].iter().filter_map(|name| env.get(*name));
     let editor = named.map(|editor| editor.trim()).find(|it| !it.is_empty()).unwrap_or("vi");
 
     // As git does it, so that the variable may hold arguments.
@@ -42,4 +43,36 @@ pub fn run(mut command: Command) -> Result<()> {
         Err(error) => error.to_string(),
     };
     Err(failed(format!("the editor failed ({cause})")).hint("name one in $EDITOR"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn only_a_file_of_the_checkout_is_opened() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let checkout = root.join("repo");
+        fs::create_dir(&checkout).unwrap();
+        fs::write(checkout.join("-c $(x)"), "").unwrap();
+        fs::write(root.join("outside"), "").unwrap();
+        std::os::unix::fs::symlink("../outside", checkout.join("link")).unwrap();
+
+        let checkout = checkout.to_str().unwrap();
+        let env = Env::from([("EDITOR".into(), "/opt/code -w".into())]);
+        let open = |file: &str| {
+            let place =
+                Place { checkout: checkout.into(), branch: None, file: file.into(), line: Some(3) };
+            command(&env, &place)
+        };
+        for file in ["../outside", root.join("outside").to_str().unwrap(), "link", "gone", "."] {
+            assert!(open(file).is_err(), "{file}");
+        }
+        let command = open("-c $(x)").unwrap();
+        let last: Vec<_> = command.get_args().skip(3).collect();
+        assert_eq!(last, ["--goto", &format!("{checkout}/-c $(x):3")]);
+    }
 }

@@ -64,7 +64,7 @@ async fn show(session: &Session, link: &Link<'_>, model: &mut Model, seq: u64) -
                     calls.push(link.locate(place).map(Message::Located).boxed_local())
                 }
                 Effect::Open(place) => {
-                    let opened = match editor::command(session, &place) {
+                    let opened = match editor::command(&session.env, &place) {
                         Ok(command) => screen.step_aside(|| editor::run(command))?,
                         Err(error) => Err(error),
                     };
