@@ -25,6 +25,7 @@ pub mod report;
 pub mod result;
 pub mod resume;
 pub mod review;
+pub mod rpc;
 pub mod start;
 pub mod status;
 pub mod steer;
@@ -87,6 +88,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Dismiss(args) => dismiss::run(session, args).await,
         Command::Gate(args) => gate::run(session, args).await,
         Command::Mcp(_) => mcp::run(session).await,
+        Command::Rpc(args) => rpc::run(session, args).await,
         Command::Init(args) => init::run(session, args).await,
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),
