@@ -5,7 +5,7 @@ use rlctl_protocol::{LoopResult, method};
 
 use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, invalid};
+use crate::{Result, invalid, remote};
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Export {
@@ -23,6 +23,12 @@ pub enum Document {
 impl Export {
     /// If a document is wanted, nothing else reaches stdout from here on.
     pub fn claim(self, session: &Session) -> Result<Option<Document>> {
+        if let (Some(Document::Sarif), Some(host)) = (self.format, session.connector.host()) {
+            return Err(remote::refusal(
+                host,
+                "SARIF is cleared of secrets that only that machine knows",
+            ));
+        }
         if self.format.is_some() {
             if session.format == Format::Json {
                 return Err(invalid("`--format` and `--json` exclude each other").hint("drop one"));

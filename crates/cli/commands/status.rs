@@ -19,7 +19,7 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Show only this loop
-    id: Option<LoopId>,
+    pub id: Option<LoopId>,
     /// Show the loops of every repository
     #[arg(long, conflicts_with = "id")]
     all: bool,

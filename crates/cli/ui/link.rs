@@ -110,6 +110,10 @@ impl<'a> Link<'a> {
 
     /// Or the user would edit another branch's file, at a line that means nothing there.
     pub async fn locate(&self, place: Place) -> Result<Place> {
+        if let Some(host) = self.session.connector.host() {
+            return Err(invalid(format!("{} is on {host}, where your editor is not", place.file))
+                .hint("run `rlctl ui` there to open it"));
+        }
         let Some(branch) = &place.branch else { return Ok(place) };
         let mut list = self.session.list_here();
         (list.cwd, list.here, list.limit) =

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use rlctl_protocol::method::{self, LogPage};
-use rlctl_protocol::{Cost, Error, Event, FixOptions, Loop, LoopId, LoopResult};
+use rlctl_protocol::{Cost, Error, ErrorKind, Event, FixOptions, Loop, LoopId, LoopResult};
 
 use crate::Result;
 
@@ -94,7 +94,7 @@ pub enum Action {
 
 /// Whether the daemon is out of reach, on this machine or another.
 pub fn is_loss(error: &Error) -> bool {
-    matches!(error.kind.as_str(), "no_daemon" | "unverifiable")
+    matches!(error.kind, ErrorKind::NoDaemon | ErrorKind::Unverifiable)
 }
 
 /// What came of an action.
