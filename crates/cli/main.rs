@@ -16,6 +16,7 @@ mod remote;
 mod session;
 mod show;
 mod terminal;
+mod ui;
 
 use std::path::Path;
 use std::process::ExitCode;

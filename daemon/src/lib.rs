@@ -21,6 +21,7 @@ mod report;
 mod rpc;
 mod spec;
 mod start;
+mod stats;
 mod step;
 mod supervisor;
 mod view;

@@ -23,6 +23,7 @@ pub mod mcp;
 pub mod pause;
 pub mod push;
 pub mod queue;
+pub mod report;
 pub mod result;
 pub mod resume;
 pub mod review;
@@ -30,6 +31,7 @@ pub mod rpc;
 pub mod start;
 pub mod status;
 pub mod steer;
+pub mod ui;
 pub mod undo;
 pub mod until;
 pub mod wait;
@@ -49,8 +51,13 @@ pub fn run(cli: Cli) -> Result<Exit> {
         return daemon::serve(args);
     }
     let session = match host {
-        Some(host) => remote::open(&host, cli.dir, format)?,
-        None => Session::open(cli.dir, format)?,
+        Some(host) => remote::open(&host, cli.dir, format),
+        None => Session::open(cli.dir, format),
+    };
+    let session = match (session, &command) {
+        // A prompt is drawn in a folder that was deleted, too.
+        (Err(_), Command::Status(args)) if args.short => return status::say_short(format, None),
+        (session, _) => session?,
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
@@ -71,6 +78,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
             let id = args.id;
             status::run(session, args).await.or_else(|it| last_seen::show_instead(session, id, it))
         }
+        Command::Ui(_) => ui::run(session).await,
         Command::Result(args) => result::run(session, args).await,
         Command::Wait(args) => wait::run(session, args).await,
         Command::Watch(args) => watch::run(session, args).await,
@@ -95,6 +103,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Doctor(_) => doctor::run(session).await,
         Command::Config(args) => config::run(session, args),
         Command::Demo(args) => demo::run(session, args).await,
+        Command::Report(args) => report::run(session, args).await,
         Command::Gc(args) => gc::run(session, args).await,
         Command::Daemon(args) => daemon::run(session, args).await,
         Command::Completions(args) => completions::run(session, args),

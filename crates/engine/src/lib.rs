@@ -43,7 +43,7 @@ pub use control::{
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixBrief, Mode, Unseen};
 pub use gate::{Case, Gate, Passage};
-pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, similarity};
+pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger, similarity};
 pub use limits::Limits;
 pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};
