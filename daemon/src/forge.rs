@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rlctl_config::{ForgeKind, Layer, Settings, resolve};
-use rlctl_forge::{Forge, Host, Hosts, Kind, Project, Pull};
+use rlctl_forge::{Forge, Host, Hosts, Kind, Project, Pull, Redactor};
 use rlctl_git::{Destination, Git, Remotes, Repo};
 use rlctl_protocol::{Env, Home, LoopId};
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,19 @@ impl Forges {
 
     /// Where a loop's work is pushed.
     pub fn destination(&self, spec: &Spec) -> Result<Destination> {
+        let to = self.remote_branch(spec)?;
+        let branch = if spec.fetched().is_some() { &to.branch } else { spec.own_branch()? };
+        match self.remotes.diversion(branch, &to) {
+            Some(refspec) => Err(Error::invalid(format!(
+                "`remote.{}.push` is `{refspec}`, and rlctl pushes by no such rule",
+                to.remote
+            ))
+            .hint("apply the work, then run `git push` yourself".to_owned())),
+            None => Ok(to),
+        }
+    }
+
+    pub fn remote_branch(&self, spec: &Spec) -> Result<Destination> {
         if let Some((pull, from)) = spec.fetched() {
             let (number, branch) = (pull.number, pull.head_branch.clone());
             let fork = pull.head_project.as_deref().ok_or_else(|| {
@@ -125,6 +138,11 @@ impl Daemon {
         })
         .await
     }
+}
+
+/// Such as `origin/feat`. A remote may be a URL with a password in it.
+pub(crate) fn name_of(to: &Destination, env: &Env) -> String {
+    Redactor::new(env).redact(&format!("{}/{}", to.remote, to.branch))
 }
 
 pub(crate) fn no_forge() -> Error {

@@ -19,6 +19,7 @@ mod logs;
 mod rehearsal;
 mod report;
 mod rpc;
+mod secrets;
 mod spec;
 mod start;
 mod step;

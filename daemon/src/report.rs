@@ -1,31 +1,31 @@
 //! Gathers the account of a branch: what the comment says, and `result --format markdown`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rlctl_engine::Sha;
-use rlctl_forge::{Body, Landed, Redactor, Report};
+use rlctl_forge::{Body, Landed, Pull, Report};
 use rlctl_git::{Commit, Repo};
-use rlctl_protocol::{Env, Home, LoopId, LoopResult};
-use rlctl_store::Whole;
+use rlctl_protocol::{Env, Home, Kind, LoopId, LoopResult, State};
+use rlctl_store::{Summary, Whole};
 
 use crate::db::Db;
 use crate::forge::Forges;
 use crate::spec::Spec;
-use crate::{Daemon, Result, blocking, view};
+use crate::{Daemon, Result, blocking, secrets, view};
 
 const MAX_COMMITS: usize = 2000;
-const MAX_DOTENV_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Sources {
     pub result: LoopResult,
     pub whole: Whole,
+    summary: Summary,
+    pull_head: Option<Sha>,
 }
 
 impl Daemon {
     /// Asks no forge.
     pub async fn markdown(self: &Arc<Self>, id: LoopId, env: Env) -> Result<String> {
-        let (sources, home) = (Sources::read(&self.db, id).await?, self.home.clone());
+        let (sources, home) = (Sources::read(&self.db, id, None).await?, self.home.clone());
         let spec: Spec = serde_json::from_str(&self.db.read(move |store| store.spec(id)).await?)?;
         blocking(move || {
             let repo = view::git(Some(env.clone()))?.open(&spec.target.git_dir);
@@ -38,9 +38,14 @@ impl Daemon {
 }
 
 impl Sources {
-    pub async fn read(db: &Arc<Db>, id: LoopId) -> Result<Self> {
-        db.read(move |store| Ok(Self { result: store.result(id)?.1, whole: store.whole(id)? }))
-            .await
+    pub async fn read(db: &Arc<Db>, id: LoopId, pull: Option<&Pull>) -> Result<Self> {
+        let number = pull.map(|pull| pull.number);
+        let pull_head = pull.and_then(|pull| Sha::parse(pull.head_commit.as_ref()?));
+        db.read(move |store| {
+            let (summary, result) = store.result(id)?;
+            Ok(Self { result, whole: store.whole(id, number)?, summary, pull_head })
+        })
+        .await
     }
 
     pub fn body(
@@ -51,10 +56,18 @@ impl Sources {
         env: &Env,
         forges: Option<&Forges>,
     ) -> Body {
-        let Self { mut result, whole } = self;
-        let published = published(spec, repo, &whole, forges);
-        result.findings = whole.findings;
-        let mut report = Report::new(result);
+        let seen = forges.and_then(|it| repo.last_seen(&it.remote_branch(spec).ok()?).ok()?);
+        let mut report = Report::new(self.result.clone());
+        let reviewed = report.reviewed.as_deref().filter(|_| spec.kind() == Kind::Fix);
+        report.other_head = reviewed
+            .and_then(|commit| self.other_head(spec, repo, seen.as_ref(), &Sha::parse(commit)?))
+            .map(|head| head.to_string());
+        let Self { whole, summary, pull_head, .. } = self;
+        let it = &mut report.result.summary;
+        it.stale |= it.outcome.is_some() && view::has_moved_on(&summary, env);
+
+        let published = published(spec, repo, &whole, [pull_head, seen]);
+        report.result.findings = whole.findings;
         report.loops = u32::try_from(whole.shared.len()).unwrap_or(u32::MAX);
         (report.rounds, report.cost) = (whole.rounds, whole.cost);
         for (finding, commit, message) in whole.fixes {
@@ -72,33 +85,38 @@ impl Sources {
         }
 
         let agents = forges.iter().flat_map(|it| it.settings.agents.values());
-        let redactor = Redactor::new(env).variables(agents.flat_map(|agent| &agent.env));
-        let redactor = spec.roots().into_iter().fold(redactor, Redactor::checkout);
-        report.markdown(&redactor.variables(&copied_variables(spec)).state(home.state()))
+        let secrets = secrets::known(spec, agents.map(|agent| &agent.env).chain([env]));
+        report.markdown(&secrets::redactor(home, spec, env, secrets))
+    }
+
+    /// The pull request's head, unless it has the code that was `reviewed`. With no word from the
+    /// forge, that is where the remote branch was last seen.
+    fn other_head(
+        &self,
+        spec: &Spec,
+        repo: &Repo,
+        seen: Option<&Sha>,
+        reviewed: &Sha,
+    ) -> Option<Sha> {
+        let pushed = self.whole.shared.first().and_then(|it| Some(&it.push.as_ref()?.commit));
+        // A forge takes a moment to move a pull request after the push that ends a loop.
+        let just_pushed = pushed.filter(|_| self.result.summary.state != State::Done);
+        let head = match (&self.pull_head, just_pushed) {
+            (Some(head), Some(pushed)) if repo.is_ancestor(head, pushed).unwrap_or(false) => pushed,
+            (Some(head), _) => head,
+            (None, _) if spec.fetched().is_some() => pushed.unwrap_or(&spec.target.start.commit),
+            (None, _) => seen?,
+        };
+        let tree = |commit| repo.tree_of(commit).ok();
+        let is_same = head == reviewed || tree(head).is_some_and(|it| Some(it) == tree(reviewed));
+        (!is_same).then(|| head.clone())
     }
 }
 
-/// The commits that the remote branch is known to have, without asking it.
-fn published(spec: &Spec, repo: &Repo, whole: &Whole, forges: Option<&Forges>) -> Vec<Commit> {
-    let seen = forges.and_then(|it| repo.last_seen(&it.destination(spec).ok()?).ok()?);
+/// The commits that the remote branch is known to have.
+fn published(spec: &Spec, repo: &Repo, whole: &Whole, tips: [Option<Sha>; 2]) -> Vec<Commit> {
     let fetched = spec.fetched().map(|_| &spec.target.start.commit);
     let pushed = whole.shared.first().and_then(|it| Some(&it.push.as_ref()?.commit));
     let log = |tip: &Sha| repo.log(&spec.target.base.commit, tip, MAX_COMMITS).unwrap_or_default();
-    [seen.as_ref(), pushed, fetched].into_iter().flatten().flat_map(log).collect()
-}
-
-/// What the files in `copy` assign, since agents can read a `.env` in the worktree.
-fn copied_variables(spec: &Spec) -> BTreeMap<String, String> {
-    let paths = spec.settings.copy.iter().flat_map(|path| spec.roots().map(|root| root.join(path)));
-    let texts = paths
-        .filter(|path| path.metadata().is_ok_and(|it| it.is_file() && it.len() < MAX_DOTENV_BYTES))
-        .filter_map(|path| std::fs::read_to_string(path).ok());
-    let mut variables = BTreeMap::new();
-    for (file, text) in texts.enumerate() {
-        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
-            variables
-                .insert(format!("{name} {file}"), value.trim().trim_matches(['"', '\'']).into());
-        }
-    }
-    variables
+    tips.iter().flatten().chain(pushed).chain(fetched).flat_map(log).collect()
 }

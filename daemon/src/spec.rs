@@ -35,6 +35,12 @@ pub(crate) struct Spec {
     pub commits: String,
     #[serde(default)]
     pub pull: Option<Pinned>,
+    /// It began with no check, and not because the user chose none.
+    #[serde(default)]
+    pub lacks_check: bool,
+    /// It is to push, and the branch began with commits that the remote lacks.
+    #[serde(default)]
+    pub is_ahead: bool,
 }
 
 /// What only one kind of loop has.
@@ -135,6 +141,8 @@ impl Spec {
             push: self.settings.deliver == Deliver::Push && self.kind() != Kind::Review,
             comment: self.settings.comment && self.kind() == Kind::Fix,
             remote_only: self.fetched().is_some(),
+            lacks_check: self.lacks_check,
+            is_ahead: self.is_ahead,
         }
     }
 

@@ -149,7 +149,7 @@ impl Daemon {
                 let moved_on = summary.wire.state == State::Done && present.has_moved_on(&summary);
                 let is_latest = summary.latest == summary.wire.id;
                 let is_at_start = !is_latest && present.tree(&summary) == summary.trees[0];
-                let mut wire = summary.wire;
+                let (mut wire, is_behind) = (summary.wire, summary.is_behind);
                 wire.last_output_at = last_output.and_then(|time| {
                     time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
                 });
@@ -159,6 +159,10 @@ impl Daemon {
                 }
                 wire.reason = daemon.supervisor.trouble(wire.id).or(wire.reason);
                 wire.next = next(&wire, is_latest, is_at_start, broken);
+                if is_behind && wire.next == Some(format!("rlctl push {}", wire.id)) {
+                    let fetched = wire.plan.pull_request.as_ref().filter(|pull| pull.fetched);
+                    wire.next = fetched.map(|pull| format!("rlctl start --pr {}", pull.number));
+                }
                 wire
             });
             Ok(loops.collect())
@@ -231,6 +235,11 @@ pub(crate) fn git(env: Option<Env>) -> Result<Git> {
         own
     });
     Ok(Git::new(&env)?)
+}
+
+/// Whether the user's code is no longer what the loop's verdict is about.
+pub(crate) fn has_moved_on(summary: &Summary, env: &Env) -> bool {
+    Present::new(Some(env.clone())).has_moved_on(summary)
 }
 
 /// What the user's code is at present, asked once per branch.

@@ -20,6 +20,9 @@ fn publish(mut world: World, kind: &str, api_url: &str) -> World {
     world.git(&["config", &format!("url.{}/origin.git.insteadOf", world.root.display()), REMOTE]);
     world.git(&["remote", "add", "-f", "origin", REMOTE]);
     world.set_env(if kind == "github" { "GH_ENTERPRISE_TOKEN" } else { "GITLAB_TOKEN" }, TOKEN);
+    if kind == "gitlab" {
+        world.set_env("GITLAB_HOST", "forge.test");
+    }
     let forge = format!("[forges.'forge.test']\nkind = '{kind}'\napi_url = '{api_url}'");
     world.config(&format!("[limits]\nclean_reviews = 1\n{forge}"));
     world
@@ -101,9 +104,64 @@ fn a_failed_post_changes_no_verdict_and_is_made_good_with_no_review() {
     world.rlctl(&["comment"]).exits(0).says("#note_");
     let result = world.json(&["result"]);
     assert_eq!((&result["notes"], world.calls("review").len()), (&json!([]), 1));
-    assert!(result["findings"][0]["title"].as_str().unwrap().contains("from-the-dotenv"));
+    assert!(result["findings"][0]["title"].as_str().unwrap().starts_with("[redacted] at /"));
     let body = &mock.bodies()[0];
     assert!(body.contains("`[redacted]` at ./app.txt"), "{body}");
+}
+
+#[test]
+fn a_secret_reaches_no_record_and_no_commit() {
+    let (mut world, _mock) = scene("github", "BUG alpha\n");
+    world.set_env("SHOP_TOKEN", "from-the-shell");
+    world
+        .script("review", r#"first a && report "$(markers; finding "$SHOP_TOKEN" app.txt 1 low)""#);
+    world.script(
+        "fix",
+        r#"mend; title="$SHOP_TOKEN in $PWD/app.txt for @name. Closes #12"; edited"#,
+    );
+    world.rlctl(&["start", "--wait", "--push"]).exits(0).says("push to origin/feat");
+    assert_eq!(
+        on_remote(&world, &["log", "-1", "--format=%s", "feat"]),
+        "Mend [redacted] in ./app.txt for @ name. Refs #12"
+    );
+    world.env.remove("SHOP_TOKEN");
+    let body = world.rlctl(&["comment", "--dry-run"]).says("**F2** `[redacted]`").stdout;
+    assert!(!body.contains("from-the-shell"), "{body}");
+}
+
+#[test]
+fn the_comment_is_about_this_pull_request_and_says_when_its_verdict_is_not() {
+    let (world, mock) = scene("gitlab", "FALSE beta\n");
+    let last = || mock.bodies().pop().unwrap();
+    world.run(&["--no-fix"]);
+    assert_eq!(world.run(&["--no-fix", "--comment"])["id"], 1);
+    assert!(last().contains("rlctl: converged\n") && last().contains("FALSE beta"), "{}", last());
+
+    world.write("app.txt", "start\nfine\n").commit("Start over");
+    world.rlctl(&["comment"]).exits(0);
+    assert!(last().contains("rlctl: converged (stale)"), "{}", last());
+
+    let theirs = "ab".repeat(20);
+    mock.state().pulls[0].is_closed = true;
+    mock.state().pulls.push(Pull { head: Some(theirs.clone()), ..Pull::new("team/shop", "feat") });
+    world.rlctl(&["start", "--wait", "--push", "--comment"]).exits(0).says("`git push` sends");
+    for part in ["(not on the pull request's head)", &theirs[..10], "in 1 loop,"] {
+        assert!(last().contains(part), "no {part:?} in {}", last());
+    }
+    assert!(!last().contains("FALSE beta"), "{}", last());
+}
+
+#[test]
+fn a_push_needs_a_check_and_a_plain_destination() {
+    let (world, _mock) = scene("github", "BUG alpha\n");
+    let config = world.state().join("config.toml");
+    world.write(&config, world.read(&config).replace("check = ", "# "));
+    let ran = world.rlctl(&["start", "--wait", "--push"]).exits(5);
+    ran.says("`--no-check` to push it unchecked").says("no check has run");
+    assert_eq!(world.run(&["--push", "--no-check"])["pushed_to"], "origin/feat");
+
+    world.git(&["config", "remote.origin.push", "refs/heads/*:refs/for/*"]);
+    world.rlctl(&["start", "--push"]).exits(2).says("refs/for/*");
 }
 
 #[test]
@@ -113,6 +171,7 @@ fn a_push_to_a_remote_that_has_moved_keeps_both_sides() {
     on_remote(&world, &["update-ref", "refs/heads/feat", &theirs]);
     world.rlctl(&["start", "--wait", "--push"]).exits(5).says("git pull --rebase origin feat");
     world.rlctl(&["result"]).exits(0).says("converged");
+    assert_eq!(world.json(&["status", "1"])["next"], json!(null));
     world.rlctl(&["push"]).exits(5).says("both sides are kept");
     assert_eq!(on_remote(&world, &["rev-parse", "feat"]), theirs);
     world.rlctl(&["comment", "--dry-run"]).says("(not pushed)");
@@ -209,6 +268,9 @@ fn pr_works_on_a_pull_request_that_is_not_checked_out() {
         (&result["branch"], column(&result["findings"], "id")),
         (&json!("pr/2"), vec!["F1".into()])
     );
+    assert!(result["plan"]["warnings"].to_string().contains("the check runs it"), "{result:#}");
+    let unrun = world.rlctl(&["start", "--wait", "--pr", "2", "--no-check", "--no-setup"]).exits(0);
+    assert!(!unrun.says("1 commit, not pushed yet").stderr.contains("your rights"));
     world.rlctl(&["start", "--pr", "3"]).exits(2).says("team/shop has no pull request 3");
 }
 

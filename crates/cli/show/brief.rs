@@ -66,6 +66,9 @@ pub(super) fn figures(page: &mut Page, it: &Loop) {
     let fate = match (it.applied, &it.pushed_to) {
         (_, Some(to)) => format!("pushed to {to}"),
         (true, None) => "applied".into(),
+        (false, None) if it.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched) => {
+            "not pushed yet".into()
+        }
         (false, None) => "not applied yet".into(),
     };
     if it.tally.fixes > 0 {

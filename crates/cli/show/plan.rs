@@ -50,7 +50,8 @@ pub fn plan(page: &mut Page, it: &Loop) {
             style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
         );
     }
-    let sharing = [(plan.push, "push"), (plan.comment, "comment")];
+    let push = plan.push_to.as_ref().map_or("push".into(), |to| format!("push to {to}"));
+    let sharing = [(plan.push, push.as_str()), (plan.comment, "comment")];
     let sharing: Vec<_> = sharing.iter().filter(|(on, _)| *on).map(|(_, what)| *what).collect();
     if !sharing.is_empty() {
         page.field("then", sharing.join(", "));

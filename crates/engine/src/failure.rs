@@ -57,6 +57,8 @@ pub enum FailureKind {
     Idle,
     /// A read-only role changed the worktree, which voids its answer.
     Wrote,
+    /// A push was refused, because the remote has commits that it lacks.
+    Behind,
     /// rlctl stopped the run: a cancel, a pause or the daemon's own stop.
     Stopped,
     /// The run's shim died without a record, as in a reboot.

@@ -37,6 +37,7 @@ struct Label {
 struct Side {
     #[serde(rename = "ref")]
     branch: String,
+    sha: Option<String>,
     repo: Option<Repository>,
 }
 
@@ -117,6 +118,10 @@ impl Forge for GitHub {
         self.0.send::<IssueComment>(method, self.0.url(&path, &[]), &body).map(Into::into)
     }
 
+    fn delete(&self, pull: &Pull, id: u64) -> Result<()> {
+        self.0.delete(self.0.url(&format!("{}/comments/{id}", pull.api_path), &[]))
+    }
+
     fn back_off(&self, tries: u32) -> bool {
         self.0.back_off(tries)
     }
@@ -135,6 +140,7 @@ impl PullRequest {
             base_branch: self.base.branch,
             head_project: self.head.repo.map(|repo| repo.full_name),
             head_branch: self.head.branch,
+            head_commit: self.head.sha,
             head_ref: format!("refs/pull/{}/head", self.number),
             api_path: format!("{}/issues", repository(&project)),
             project,

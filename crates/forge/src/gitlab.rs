@@ -25,6 +25,7 @@ struct MergeRequest {
     description: Option<String>,
     #[serde(default)]
     labels: Vec<String>,
+    sha: Option<String>,
     source_branch: String,
     source_project_id: Option<u64>,
     target_branch: String,
@@ -120,6 +121,10 @@ impl Forge for GitLab {
         Ok(self.0.send::<Note>(method, self.0.url(&path, &[]), &body)?.on(pull))
     }
 
+    fn delete(&self, pull: &Pull, id: u64) -> Result<()> {
+        self.0.delete(self.0.url(&format!("{}/{id}", pull.api_path), &[]))
+    }
+
     fn back_off(&self, tries: u32) -> bool {
         self.0.back_off(tries)
     }
@@ -138,6 +143,7 @@ impl MergeRequest {
             base_branch: self.target_branch,
             head_project: source.map(|source| source.path_with_namespace.clone()),
             head_branch: self.source_branch,
+            head_commit: self.sha,
             head_ref: format!("refs/merge-requests/{}/head", self.iid),
             api_path: format!("/projects/{}/merge_requests/{}/notes", target.id, self.iid),
         }

@@ -12,7 +12,7 @@ use rlctl_protocol::Env;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, Kind, Redactor, Result, Site, token};
+use crate::{Error, Kind, Redactor, Result, Secrets, Site, token};
 
 const MAX_TRIES: u32 = 3;
 const MAX_REDIRECTS: u32 = 5;
@@ -60,7 +60,10 @@ impl Http {
             host: site.host.clone(),
             base,
             cure: token::cure(site, env),
-            redactor: Redactor::new(env).secrets(token.clone()),
+            redactor: Redactor::knowing(
+                Secrets::default().variables(env).values(token.clone()),
+                env,
+            ),
             token,
             patience,
         })
@@ -111,6 +114,11 @@ impl Http {
     pub fn send<T: DeserializeOwned>(&self, method: Method, url: Url, body: &Value) -> Result<T> {
         self.require_token()?;
         self.parse(&self.call(&method, url, Some(body))?)
+    }
+
+    pub fn delete(&self, url: Url) -> Result<()> {
+        self.require_token()?;
+        self.call(&Method::DELETE, url, None).map(drop)
     }
 
     pub fn back_off(&self, tries: u32) -> bool {

@@ -4,25 +4,30 @@
 //! - [`Site::connect`] gives a [`Forge`]. Its calls block, and share one deadline.
 //! - [`Report::markdown`] is the only way to a [`Body`], so nothing unredacted can be [`post`]ed.
 
+mod assigned;
 mod error;
 mod github;
 mod gitlab;
 mod http;
 mod inert;
+mod message;
 mod pull;
 mod redact;
 mod report;
 mod sarif;
+mod secrets;
 mod site;
 mod sticky;
 mod token;
 
 pub use error::{Error, Result};
 pub use http::Patience;
+pub use message::commit_message;
 pub use pull::Pull;
 pub use redact::Redactor;
 pub use report::{Body, Landed, MARKER, Report};
 pub use sarif::sarif;
+pub use secrets::Secrets;
 pub use site::{Host, Hosts, Kind, Project, Site};
 pub use sticky::{Posted, post};
 
@@ -42,6 +47,8 @@ pub trait Forge {
 
     /// Makes a comment, or replaces the one with the id `replacing`. Tries once.
     fn write(&self, pull: &Pull, replacing: Option<u64>, body: &Body) -> Result<Comment>;
+
+    fn delete(&self, pull: &Pull, id: u64) -> Result<()>;
 
     /// Waits before another try, and says whether there is time for one.
     fn back_off(&self, tries: u32) -> bool;

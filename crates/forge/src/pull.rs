@@ -16,6 +16,7 @@ pub struct Pull {
     /// `None` once the fork is deleted or hidden.
     pub head_project: Option<String>,
     pub head_branch: String,
+    pub head_commit: Option<String>,
     /// The ref under which `project` keeps the head, even a fork's.
     pub head_ref: String,
     /// Where its comments are, below the API's URL.

@@ -41,6 +41,8 @@ pub struct Report {
     pub cost: Cost,
     /// The commit of the last complete review.
     pub reviewed: Option<String>,
+    /// The head of the pull request, if it has other code than that.
+    pub other_head: Option<String>,
 }
 
 /// The commit of a fix.
@@ -70,6 +72,7 @@ impl Report {
             rounds: result.summary.round,
             cost: result.summary.cost,
             reviewed: reviewed.map(|round| round.commit.clone()),
+            other_head: None,
             result,
         }
     }
@@ -114,8 +117,13 @@ impl Report {
     fn head(&self, inert: Inert<'_>) -> String {
         let it = &self.result.summary;
         let standing = it.outcome.as_ref().map_or(it.state.as_str(), Outcome::as_str);
-        let mut text =
-            format!("{MARKER}\n## rlctl: {}\n\n", inert.prose(&standing.replace('_', " "), 40));
+        let standing = inert.prose(&standing.replace('_', " "), 40);
+        let caveat = match (it.stale, &self.other_head) {
+            (true, _) => " (stale)",
+            (_, Some(_)) => " (not on the pull request's head)",
+            _ => "",
+        };
+        let mut text = format!("{MARKER}\n## rlctl: {standing}{caveat}\n\n");
         let mut fact = |name: &str, value: String| text += &format!("- **{name}:** {value}\n");
         if let Some(reason) = it.reason.as_deref().and_then(|reason| reason.lines().next()) {
             fact("Outcome", inert.prose(reason, 400));
@@ -125,6 +133,9 @@ impl Report {
             Some(commit) => fact("Reviewed commit", format!("{}{stale}", short(commit))),
             None if !matches!(it.kind, Kind::Fix | Kind::Review) => {}
             None => fact("Reviewed commit", "none, since no review was completed".into()),
+        }
+        if let Some(head) = &self.other_head {
+            fact("Pull request's head", format!("{}, which is not what was reviewed", short(head)));
         }
         let verdict = match it.check {
             CheckStatus::Passed => "passed",
@@ -148,7 +159,8 @@ impl Report {
         let (rounds, loops) =
             (count(self.rounds as usize, "round"), count(self.loops as usize, "loop"));
         fact("Effort", format!("{rounds} in {loops}, {about}{:.2} USD", self.cost.usd));
-        let unpushed = self.fixes.values().flatten().filter(|fix| !fix.is_pushed).count();
+        let listed = self.result.findings.iter().filter_map(|finding| self.fixes_of(finding));
+        let unpushed = listed.flatten().filter(|fix| !fix.is_pushed).count();
         if unpushed > 0 {
             fact(
                 "Not pushed",
@@ -172,6 +184,11 @@ impl Report {
         folded(&format!("Not reviewed ({})", self.result.left_out.len()), &files)
     }
 
+    /// A finding that has been reopened has none to show.
+    fn fixes_of(&self, finding: &Finding) -> Option<&Vec<Landed>> {
+        self.fixes.get(&finding.id).filter(|_| section(finding) == Section::Fixed)
+    }
+
     fn entry(&self, inert: Inert<'_>, finding: &Finding) -> String {
         let place = finding.file.as_ref().map(|file| {
             let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
@@ -184,7 +201,7 @@ impl Report {
             inert.prose(finding.severity.as_str(), 20),
             place.unwrap_or_default()
         );
-        let fixes = self.fixes.get(&finding.id).filter(|_| section(finding) == Section::Fixed);
+        let fixes = self.fixes_of(finding);
         for fix in fixes.into_iter().flatten() {
             let fate = if fix.is_pushed { "" } else { " (not pushed)" };
             let subject = inert.prose(&fix.subject, 200);

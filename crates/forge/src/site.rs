@@ -34,6 +34,8 @@ pub struct Site {
     pub host: String,
     /// Without a slash at its end.
     pub api_url: String,
+    /// Another self-hosted server of its kind is known, so a token could be that one's.
+    pub(crate) has_rival: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,8 +91,18 @@ impl Hosts {
         let path = root.and_then(|root| path.strip_prefix(root)).unwrap_or(&path).trim_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path).to_owned();
         let is_name = |part: &str| !matches!(part, "" | "." | "..");
-        let site = Site { kind, host, api_url };
+        let has_rival = self.servers(kind).any(|other| Some(other) != host_of(&api_url));
+        let site = Site { kind, host, api_url, has_rival };
         (path.contains('/') && path.split('/').all(is_name)).then_some(Project { site, path })
+    }
+
+    /// The self-hosted ones, each by the host of its API, which an SSH alias shares.
+    fn servers(&self, kind: Kind) -> impl Iterator<Item = String> {
+        let hosts = self.0.iter().filter(move |(_, host)| host.kind == Some(kind));
+        let names = hosts.filter_map(|(name, host)| host_of(host.api_url.as_ref().unwrap_or(name)));
+        names.filter(|name| {
+            !is_github_cloud(name) && !matches!(name.as_str(), "api.github.com" | "gitlab.com")
+        })
     }
 }
 
@@ -119,8 +131,11 @@ pub(crate) fn is_github_cloud(host: &str) -> bool {
 
 /// The host that a variable names, with or without a scheme.
 pub(crate) fn host_in(env: &Env, variable: &str) -> Option<String> {
-    let value = env.get(variable)?;
-    let url = if value.contains("://") { value.clone() } else { format!("https://{value}") };
+    host_of(env.get(variable)?)
+}
+
+pub(crate) fn host_of(value: &str) -> Option<String> {
+    let url = if value.contains("://") { value.to_owned() } else { format!("https://{value}") };
     Some(Url::parse(&url).ok()?.host_str()?.to_owned())
 }
 

@@ -25,16 +25,40 @@ pub fn post(forge: &dyn Forge, pull: &Pull, body: &Body, known: Option<u64>) -> 
             Some(_) => it.author == viewer,
             None => Some(it.id) == known || (Some(it.id) > newest && is_current(it)),
         };
-        let ours = marked.into_iter().find(is_ours);
+        let ours = marked.iter().find(|it| is_ours(it)).cloned();
         let replacing = ours.as_ref().map(|it| it.id);
         let written =
             ours.filter(is_current).map_or_else(|| forge.write(pull, replacing, body), Ok);
         match written {
-            Ok(Comment { id, url, .. }) => return Ok(Posted { id, url }),
+            Ok(written) => {
+                let Comment { id, url, .. } = match viewer {
+                    Some(_) => written,
+                    None => keep_first(forge, pull, body, written, &marked)?,
+                };
+                return Ok(Posted { id, url });
+            }
             // The next listing shows whether the write was stored, or the comment deleted.
             Err(Error::NotFound { .. }) if replacing.is_some() && forge.back_off(tries) => {}
             Err(error) if error.is_uncertain() && forge.back_off(tries) => {}
             Err(error) => return Err(error),
         }
     }
+}
+
+/// Where the forge will not say who we are, only what we have `written` names our account. If that
+/// had a comment already, the older one takes the text and the others go.
+fn keep_first(
+    forge: &dyn Forge,
+    pull: &Pull,
+    body: &Body,
+    written: Comment,
+    marked: &[Comment],
+) -> Result<Comment> {
+    let is_earlier =
+        |it: &&Comment| it.author.is_some() && it.author == written.author && it.id < written.id;
+    let mut earlier = marked.iter().filter(is_earlier);
+    let Some(first) = earlier.next() else { return Ok(written) };
+    let kept = forge.write(pull, Some(first.id), body)?;
+    earlier.chain([&written]).try_for_each(|extra| forge.delete(pull, extra.id))?;
+    Ok(kept)
 }

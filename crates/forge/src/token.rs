@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use rlctl_protocol::Env;
 
-use crate::site::{host_in, is_github_cloud};
+use crate::site::{host_in, host_of, is_github_cloud};
 use crate::{Kind, Site};
 
 const GITHUB: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
@@ -28,19 +28,28 @@ pub(crate) fn cure(site: &Site, env: &Env) -> String {
     let login = format!("run `{cli} auth login --hostname {host}`");
     match variables(site, env).first() {
         Some(name) => format!("set {name} to a token that may write pull requests, or {login}"),
-        None => login,
+        None if is_github_cloud(&host) => login,
+        None => {
+            let (name, naming) = match site.kind {
+                Kind::GitHub => (ENTERPRISE[0], "GH_HOST"),
+                Kind::GitLab => (GITLAB[0], "GITLAB_HOST"),
+            };
+            format!("set {name}, and {naming}={host} to say whose token it is, or {login}")
+        }
     }
 }
 
 /// The variables that may hold this host's token, and no other host's.
 fn variables(site: &Site, env: &Env) -> Vec<&'static str> {
     let host = login_host(site);
-    let is_named = |variable| host_in(env, variable).map(|named| named == host);
+    let is_ours = |named: String| named == host || Some(named) == host_of(&site.api_url);
+    let is_named = |variable| host_in(env, variable).map(is_ours);
     let mut names = Vec::new();
     match site.kind {
         Kind::GitHub => {
-            let other = host_in(env, "GH_HOST").filter(|it| *it != host && !is_github_cloud(it));
-            if !is_github_cloud(&host) && other.is_none() {
+            let server = |variable| host_in(env, variable).filter(|it| !is_github_cloud(it));
+            let named = server("GH_HOST").or_else(|| server("GITHUB_SERVER_URL"));
+            if !is_github_cloud(&host) && named.map_or(!site.has_rival, is_ours) {
                 names.extend(ENTERPRISE);
             }
             // In Actions these are the tokens of whichever server runs the job.
@@ -50,9 +59,10 @@ fn variables(site: &Site, env: &Env) -> Vec<&'static str> {
         }
         Kind::GitLab => match is_named("GITLAB_HOST").or(is_named("CI_SERVER_HOST")) {
             Some(true) => names.extend(GITLAB),
-            Some(false) => {}
             // With nothing to tie it to GitLab, OAUTH_TOKEN could be any service's.
-            None => names.extend(&GITLAB[..2]),
+            None if host == "gitlab.com" && !site.has_rival => names.extend(&GITLAB[..2]),
+            // gitlab.com is always known, so a self-hosted server is never the only candidate.
+            _ => {}
         },
     }
     names

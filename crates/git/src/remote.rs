@@ -74,6 +74,27 @@ impl Remotes {
         Some(Destination { remote: remote.into(), branch: name.into() })
     }
 
+    /// The refspec in `remote.*.push` by which git would send `branch` anywhere but `to`.
+    pub fn diversion(&self, branch: &str, to: &Destination) -> Option<&str> {
+        let (key, full) = (format!("remote.{}.push", to.remote), format!("{HEADS}{branch}"));
+        let target = |refspec: &str| {
+            let refspec = refspec.trim_start_matches('+');
+            let (source, target) = refspec.split_once(':').unwrap_or((refspec, refspec));
+            match source.split_once('*') {
+                Some((before, after)) => {
+                    let middle = full.strip_prefix(before)?.strip_suffix(after)?;
+                    Some(target.replacen('*', middle, 1))
+                }
+                None if !["HEAD", "@", branch, &full].contains(&source) => None,
+                None => Some(if target == source { branch } else { target }.to_owned()),
+            }
+        };
+        let is_elsewhere = |name: String| name.strip_prefix(HEADS).unwrap_or(&name) != to.branch;
+        let mut refspecs =
+            self.0.iter().filter(|(name, _)| *name == key).map(|(_, it)| it.as_str());
+        refspecs.find(|refspec| target(refspec).is_some_and(is_elsewhere))
+    }
+
     fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }

@@ -164,6 +164,8 @@ sent! {
         pub pull_request: Option<PullRequest>,
         /// The work is pushed at the end.
         pub push: bool,
+        /// Where to, such as `origin/feat`.
+        pub push_to: Option<String>,
         /// The account is posted at the end.
         pub comment: bool,
         pub max_rounds: u32,

@@ -29,6 +29,8 @@ pub struct Summary {
     pub trees: [Option<Sha>; 2],
     /// The newest loop of its kind and its ledger.
     pub latest: LoopId,
+    /// Its last push was refused because the remote had moved.
+    pub is_behind: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -173,7 +175,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         blocking: row.get("blocking")?,
         suggestions: row.get("suggestions")?,
     };
-    let (Shared { push, comment }, head) = (row.json("shared")?, row.word("head")?);
+    let (Shared { push, comment, is_behind }, head) = (row.json("shared")?, row.word("head")?);
     let wire = parts::Loop {
         id: row.get("id")?,
         kind: row.word("kind")?,
@@ -214,6 +216,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         checkout: row.word("checkout")?,
         trees: [row.word("start_tree")?, row.word("head_tree")?],
         latest: row.get::<_, Option<_>>("latest")?.unwrap_or(wire.id),
+        is_behind,
         wire: wire.into(),
     })
 }

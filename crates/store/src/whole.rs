@@ -7,9 +7,9 @@ use rusqlite::params;
 use crate::column::{Columns, all, clamped, first};
 use crate::{Error, Result, Store, account};
 
-/// The loop `?1`, and the fix loops of its ledger that came before it.
-const LOOPS: &str = "(SELECT id FROM loops WHERE id = ?1 OR (id < ?1 AND kind = 'fix' AND
-                      ledger_id = (SELECT ledger_id FROM loops WHERE id = ?1 AND kind = 'fix')))";
+/// The loop `?1`, and the fix loops of its ledger between the loop `?2` and it.
+const LOOPS: &str = "(SELECT id FROM loops WHERE id = ?1 OR (id < ?1 AND id > ?2 AND kind = 'fix'
+                      AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ?1 AND kind = 'fix')))";
 
 #[derive(Clone, Debug)]
 pub struct Whole {
@@ -24,8 +24,19 @@ pub struct Whole {
 }
 
 impl Store {
-    pub fn whole(&self, id: LoopId) -> Result<Whole> {
-        let (db, key) = (&self.db, params![clamped(id)]);
+    /// A branch's name may be used again, so this goes back only to the last loop on another pull
+    /// request than `pull`, or than the latest that a loop knew.
+    pub fn whole(&self, id: LoopId, pull: Option<u64>) -> Result<Whole> {
+        let (db, id_key) = (&self.db, clamped(id));
+        let sql = format!(
+            "SELECT id, coalesce(shared ->> '$.comment.pull', plan ->> '$.pull_request.number') AS pull
+             FROM loops WHERE id IN {LOOPS} AND pull IS NOT NULL ORDER BY id DESC"
+        );
+        let pulls: Vec<(i64, Option<u64>)> =
+            all(db, &sql, params![id_key, 0], |row| Ok((row.get(0)?, row.get(1).ok())))?;
+        let pull = pull.or_else(|| pulls.first()?.1);
+        let after = pulls.iter().find(|(_, other)| *other != pull).map_or(0, |(id, _)| *id);
+        let key = params![id_key, after];
         let sql = format!(
             "SELECT loop_id, number, max(written) FROM findings WHERE loop_id IN {LOOPS}
              GROUP BY number ORDER BY number"

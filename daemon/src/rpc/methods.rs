@@ -6,7 +6,7 @@ use std::time::Duration;
 use jsonrpsee::RpcModule;
 use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
-use rlctl_engine::{Errand, Settlement, Urgency, clip};
+use rlctl_engine::{Errand, Failure, Settlement, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
 use rlctl_protocol::{CAPABILITIES, Env, Loop, LoopId, Method, PROTOCOL, parts};
 use serde::de::DeserializeOwned;
@@ -111,14 +111,22 @@ impl Methods {
 }
 
 async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> {
+    let env = call.env.clone();
     match daemon.start(call).await? {
         Started::New(id) => daemon.status(id).await,
-        Started::Stored(id) => {
+        Started::Stored { id, comment } => {
+            let mut posted = Ok(());
+            if comment {
+                posted = daemon.ask(id, Request::Errand(Errand::Comment, env)).await;
+            }
             let mut stored = daemon.status(id).await?;
             let note = format!(
                 "this is the stored verdict of loop {id}, at no cost; `--fresh` reviews again"
             );
             stored.plan.warnings.push(note);
+            stored.plan.warnings.extend(posted.err().map(|error| {
+                format!("no comment was posted: {}", Failure::from(error).with_cure())
+            }));
             Ok(stored)
         }
     }

@@ -199,6 +199,7 @@ impl Ground {
         plan.agents = cast.by_name();
         plan.subscription = cast.subscription;
         plan.warnings.extend(cast.warnings);
+        let is_chosen = project.resolved.is_set("check") && !project.resolved.is_detected("check");
         let spec = Spec {
             uuid,
             purpose,
@@ -208,6 +209,8 @@ impl Ground {
             conventions: project::conventions(&repo, &target.base.commit)?,
             focus: focus.unwrap_or_default(),
             pull: None,
+            lacks_check: settings.check.is_none() && !is_chosen,
+            is_ahead: false,
             commits,
             target,
             settings,
@@ -223,12 +226,12 @@ impl Ground {
 }
 
 impl Draft {
-    /// All that a verdict depends on. Caps are no part of it.
+    /// All that a verdict depends on. Caps and the comment are no part of it.
     pub fn digest(&self) -> Result<String> {
         let Spec { target, seats, agents, guidelines, conventions, focus, settings, .. } =
             &self.spec;
         let limits = Limits { clean_reviews: settings.limits.clean_reviews, ..Limits::default() };
-        let settings = Settings { limits, ..settings.clone() };
+        let settings = Settings { limits, comment: false, ..settings.clone() };
         // To commit what was reviewed as uncommitted work changes nothing.
         let name = |at: &rlctl_engine::Revision| {
             if target.uncommitted { at.tree.clone() } else { at.commit.clone() }

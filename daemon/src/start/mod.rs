@@ -35,8 +35,11 @@ const RECENT_LOOPS: u32 = 20;
 
 pub(crate) enum Started {
     New(LoopId),
-    /// The same commit was reviewed with the same settings.
-    Stored(LoopId),
+    /// The same commit was reviewed with the same settings. `comment` says that it is to be posted.
+    Stored {
+        id: LoopId,
+        comment: bool,
+    },
 }
 
 /// What is stored with a draft.
@@ -140,7 +143,8 @@ impl Daemon {
             limit: RECENT_LOOPS,
             ..Filter::default()
         };
-        fix::heed(&mut draft, &self.db.read(move |store| store.list(&recent)).await?)?;
+        let recent = self.db.read(move |store| store.list(&recent)).await?;
+        fix::heed(&mut draft, &recent)?;
         let (history, stored) = self
             .db
             .read(move |store| {
@@ -152,8 +156,10 @@ impl Daemon {
                 Ok((store.history(&ledger)?, stored.flatten()))
             })
             .await?;
-        if let Some(id) = stored {
-            return Ok(Started::Stored(id));
+        // Only the branch's latest loop may write its comment.
+        let (comment, latest) = (draft.spec.settings.comment, recent.first().map(|it| it.wire.id));
+        if let Some(id) = stored.filter(|_| !comment || stored == latest) {
+            return Ok(Started::Stored { id, comment });
         }
         let limits = &draft.spec.settings.limits;
         let rounds_left = self.rounds_left_today(&name, limits).await?;

@@ -4,14 +4,15 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use rlctl_config::Deliver;
-use rlctl_engine::clip;
+use rlctl_engine::{Mode, clip};
 use rlctl_forge::{Patience, Project, Pull};
 use rlctl_git::{Base, Checkout};
 use rlctl_protocol::{Env, FixOptions, Home, Scope, parts};
 
 use super::draft::{Draft, Ground, describe};
 use super::target::Subject;
-use crate::forge::{Forges, Pinned, no_forge};
+use crate::forge::{Forges, Pinned, name_of, no_forge};
+use crate::spec::Purpose;
 use crate::{Error, Result};
 
 /// A local loop waits no longer for a forge.
@@ -24,6 +25,8 @@ const MAX_DESCRIPTION: usize = 10_000;
 pub(super) struct Found {
     pull: Pull,
     fetched_from: Option<String>,
+    /// It was fetched, and is from a fork that is not the user's.
+    is_foreign: bool,
 }
 
 /// The change that a fix loop is to work on, and its pull request.
@@ -65,7 +68,7 @@ pub(super) fn subject(
             subject.warnings.push(format!("the pull request's base, {name}, has not been fetched"));
         }
     }
-    Ok((subject, pull.map(|pull| Found { pull, fetched_from: None })))
+    Ok((subject, pull.map(|pull| Found { pull, fetched_from: None, is_foreign: false })))
 }
 
 /// On a thread that may be left behind, because nothing can interrupt a name lookup.
@@ -136,7 +139,6 @@ fn fetch(
     let own = forges.head(&pull.head_branch).map(|(own, _)| own.path);
     let is_own = !pull.is_from_fork() || (own.is_some() && own == pull.head_project);
     let branch = if is_own { pull.head_branch.clone() } else { format!("pr/{number}") };
-    let warning = "this is a fork's code, and `setup` and the check run it with your rights";
     let subject = Subject {
         branch: Some(branch),
         start: head.clone(),
@@ -144,9 +146,9 @@ fn fetch(
         uncommitted: false,
         is_here: false,
         base: Some(base),
-        warnings: (!is_own).then(|| warning.into()).into_iter().collect(),
+        warnings: Vec::new(),
     };
-    Ok((subject, Some(Found { pull, fetched_from: Some(remote.into()) })))
+    Ok((subject, Some(Found { pull, fetched_from: Some(remote.into()), is_foreign: !is_own })))
 }
 
 fn why_base(pull: &Pull) -> String {
@@ -155,7 +157,14 @@ fn why_base(pull: &Pull) -> String {
 
 impl Found {
     pub fn inform(self, ground: &mut Ground) -> Pinned {
-        let Self { pull, fetched_from } = self;
+        let Self { pull, fetched_from, is_foreign } = self;
+        let runners = match (&ground.settings.setup, &ground.settings.check) {
+            (Some(_), Some(_)) => Some("`setup` and the check run"),
+            (Some(_), None) => Some("`setup` runs"),
+            (None, check) => check.as_ref().map(|_| "the check runs"),
+        };
+        let warning = |who| format!("this is a fork's code, and {who} it with your rights");
+        ground.plan.warnings.extend(runners.filter(|_| is_foreign).map(warning));
         // As with a commit's trailer, a change cannot loosen what the user or the project has set.
         if let Some((maturity, place)) = pull.maturity()
             && !ground.project.resolved.is_set("policy.maturity")
@@ -186,12 +195,17 @@ impl Draft {
             plan.warnings.push(format!("{what}: {error}"));
             if is_asked { Err(error) } else { Ok(()) }
         };
+        let mut destination = None;
         spec.settings.comment &= spec.kind() == rlctl_protocol::Kind::Fix;
         if spec.settings.deliver == Deliver::Push || spec.settings.comment {
             let forges = Forges::load(home, repo, &environment.caller)?;
-            if let (Deliver::Push, Err(error)) = (spec.settings.deliver, forges.destination(spec)) {
-                give_way(asks_delivery, "nothing will be pushed", error)?;
-                spec.settings.deliver = Deliver::Keep;
+            match (spec.settings.deliver, forges.destination(spec)) {
+                (Deliver::Push, Ok(to)) => destination = Some(to),
+                (Deliver::Push, Err(error)) => {
+                    give_way(asks_delivery, "nothing will be pushed", error)?;
+                    spec.settings.deliver = Deliver::Keep;
+                }
+                _ => {}
             }
             if let (true, Err(error)) = (spec.settings.comment, forges.home_of(spec)) {
                 give_way(asks_comment, "no comment will be posted", error)?;
@@ -206,6 +220,19 @@ impl Draft {
                 error.hint("use `--push`".to_owned()),
             )?;
             spec.settings.deliver = Deliver::Keep;
+        }
+        let only_reviews = matches!(spec.purpose, Purpose::Fix { mode: Mode::NoFix, .. });
+        if let Some(to) = destination.filter(|_| !only_reviews) {
+            plan.push_to = Some(name_of(&to, &environment.caller));
+            let has_start =
+                |tip| repo.is_ancestor(&spec.target.start.commit, &tip).unwrap_or(false);
+            spec.is_ahead = spec.fetched().is_none()
+                && !repo.last_seen(&to).ok().flatten().is_some_and(has_start);
+            if spec.lacks_check {
+                let warning = "with no check, the work will wait for `rlctl push`; name one with \
+                               `--check`, or give `--no-check` to push it unchecked";
+                plan.warnings.push(warning.into());
+            }
         }
         describe(plan, spec);
         Ok(self)

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rlctl_agents::{Invocation, Request, StopSignal};
 use rlctl_engine::{
-    Answer, Failure, FailureKind, Guard, Job, Output, Review, Sha, Usd, Work, clip,
+    Action, Answer, Edit, EditStatus, Failure, FailureKind, Guard, Job, Output, Review, Sha, Usd,
+    Work, clip,
 };
 use rlctl_process::{End, Signal, Spec};
 
@@ -14,7 +15,7 @@ use super::{OUTPUT_LIMIT, Performer, Task, inspect, meter, prompt};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
-use crate::{Error, Result, blocking};
+use crate::{Error, Result, blocking, secrets};
 
 const MAX_FINDINGS: usize = 1000;
 /// The characters that are kept of an answer in free text.
@@ -40,8 +41,14 @@ impl Performer {
         let (task, mut run) = (self.task.clone(), self.run.clone());
         let (report, run, ending) = blocking(move || {
             let (_, agent) = task.agent()?.ok_or_else(Error::stopped)?;
-            let report =
+            let mut report =
                 meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run);
+            secrets::conceal(task.context.secrets(), &mut report, &task.worktree_path());
+            if let Ok(Answer::Edit(edit @ Edit { status: EditStatus::Done, .. })) =
+                &mut report.answer
+            {
+                edit.summary = commit_message(&task, &edit.summary);
+            }
             Ok((report, run, ending))
         })
         .await?;
@@ -147,6 +154,19 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         merge_output: false,
     };
     Ok(Launch { spec, stdin, env })
+}
+
+/// With no summary, the finding's title stands in, and that is an agent's text too.
+fn commit_message(task: &Task, summary: &str) -> String {
+    let redactor = task.context.redactor();
+    let message = rlctl_forge::commit_message(summary, &redactor);
+    let Action::Agent { job, .. } = &task.step.action else { return message };
+    match job.finding().and_then(|id| task.book.ledger.get(id)).filter(|_| message.is_empty()) {
+        Some(found) => {
+            rlctl_forge::commit_message(&format!("Fix: {}", found.claim.title), &redactor)
+        }
+        None => message,
+    }
 }
 
 fn delete_secrets(dir: &Path) {

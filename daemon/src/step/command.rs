@@ -119,7 +119,7 @@ impl Performer {
 
     /// Whether the command passed, and the end of its output.
     pub(super) fn verdict(&mut self, ending: &Ending) -> Result<(bool, String)> {
-        let output = tail(&self.task.dir().stdout_path());
+        let output = self.task.context.secrets().conceal(&tail(&self.task.dir().stdout_path()));
         if let Some(mut failure) = ending.interruption(&self.task) {
             if failure.kind == FailureKind::TimedOut {
                 failure.message = format!("{output}\n{}", failure.message).trim_start().into();

@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rlctl_agents::Agent;
 use rlctl_engine::Sha;
+use rlctl_forge::{Redactor, Secrets};
 use rlctl_git::{Checkout, Git, Repo};
 use rlctl_process::RunDir;
 use rlctl_protocol::{Env, Home, LoopId};
@@ -18,7 +19,7 @@ use crate::environment::{Environment, Site, Trust, confine};
 use crate::folders::Folders;
 use crate::spec::Spec;
 use crate::workspace::Workspace;
-use crate::{Daemon, Result, lock};
+use crate::{Daemon, Result, lock, secrets};
 
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -35,6 +36,7 @@ pub(crate) struct Context {
     /// An error if the loop's environment has no git, which only a step that needs it reports.
     tools: Result<Tools>,
     parts: Mutex<Option<(Sha, Arc<Parts>)>>,
+    secrets: OnceLock<Secrets>,
 }
 
 #[derive(Debug)]
@@ -75,6 +77,7 @@ impl Context {
             environment,
             tools,
             parts: None.into(),
+            secrets: OnceLock::new(),
         })
     }
 
@@ -127,6 +130,15 @@ impl Context {
     /// `None` once the loop has ended.
     pub fn caller(&self) -> Option<&Env> {
         Some(&self.environment.caller).filter(|env| !env.is_empty())
+    }
+
+    pub(super) fn secrets(&self) -> &Secrets {
+        let Environment { caller, agents } = &self.environment;
+        self.secrets.get_or_init(|| secrets::known(&self.spec, agents.values().chain([caller])))
+    }
+
+    pub(super) fn redactor(&self) -> Redactor {
+        secrets::redactor(&self.home, &self.spec, &self.environment.caller, self.secrets().clone())
     }
 
     /// The environment of a run.

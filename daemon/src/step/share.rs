@@ -3,15 +3,16 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rlctl_engine::{Outcome, Output, Posted, Sha};
+use rlctl_engine::{Failure, FailureKind, Outcome, Output, Posted, Sha};
 use rlctl_forge::{Patience, Redactor};
 use rlctl_git::{Destination, PushCommand, shell_word};
 use rlctl_process::Spec;
 use rlctl_protocol::{Env, ErrorKind};
+use tokio::runtime::Handle;
 
 use super::run::{Ending, Launch};
 use super::{Performer, Task, deliver, shell};
-use crate::forge::Forges;
+use crate::forge::{Forges, name_of};
 use crate::report::Sources;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking, lock};
@@ -30,11 +31,11 @@ impl Performer {
         let ending = self.run(&commit, Access::Read, move |task, _| launch(task, &what, &place));
         let ending = ending.await?.unwrap_or(Ending::Lost);
 
-        // A remote may be a URL with a password in it, and a hook can print anything.
+        // A hook can print anything.
         let redactor = Redactor::new(self.task.env());
-        let name = redactor.redact(&format!("{}/{}", to.remote, to.branch));
+        let name = name_of(&to, self.task.env());
         let (passed, output) = self.verdict(&ending).map_err(|error| {
-            let mut failure = rlctl_engine::Failure::from(error);
+            let mut failure = Failure::from(error);
             failure.message = redactor.redact(&failure.message);
             failure
         })?;
@@ -50,7 +51,8 @@ impl Performer {
                 Ok(Output::Text(name))
             } else {
                 let message = format!("{name} has commits that the loop has not seen");
-                Err(Error::failed(message).hint(redactor.redact(&how_to_join(&task, &to, &commit))))
+                let hint = redactor.redact(&how_to_join(&task, &to, &commit));
+                Err(Failure::new(FailureKind::Behind, message).with_hint(hint).into())
             }
         })
         .await
@@ -58,11 +60,7 @@ impl Performer {
 
     pub(super) async fn comment(&self, outcome: Outcome, reason: String) -> Result<Output> {
         let task = self.task.clone();
-        let mut sources = Sources::read(&task.context.db, task.context.id).await?;
-        // The loop counts as ended only once this step has.
-        let it = &mut sources.result.summary;
-        (it.outcome, it.reason) = (Some(outcome.to_string().into()), Some(reason));
-        blocking(move || post(&task, sources).map(Output::Posted)).await
+        blocking(move || post(&task, outcome, reason).map(Output::Posted)).await
     }
 }
 
@@ -106,12 +104,10 @@ fn how_to_join(task: &Task, to: &Destination, commit: &Sha) -> String {
     format!("{kept}; on the branch, run `git pull --rebase {remote} {branch}`, then `git push`")
 }
 
-fn post(task: &Task, sources: Sources) -> Result<Posted> {
+fn post(task: &Task, outcome: Outcome, reason: String) -> Result<Posted> {
     let (context, forges) = (&task.context, task.forges()?);
     let (spec, id) = (&context.spec, context.id);
     let (project, branch) = forges.home_of(spec)?;
-    let known = sources.whole.shared.iter().find_map(|it| Some(it.comment.as_ref()?.id));
-    let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
 
     let _turn = lock(&POSTING);
     let deadline = Instant::now() + COMMENT_TIME;
@@ -131,6 +127,13 @@ fn post(task: &Task, sources: Sources) -> Result<Posted> {
         );
         Error::new(ErrorKind::NotFound, format!("{branch} has no open pull request")).hint(hint)
     })?;
+
+    let mut sources = Handle::current().block_on(Sources::read(&context.db, id, Some(&pull)))?;
+    // The loop counts as ended only once this step has.
+    let it = &mut sources.result.summary;
+    (it.outcome, it.reason) = (Some(outcome.to_string().into()), Some(reason));
+    let known = sources.whole.shared.iter().find_map(|it| Some(it.comment.as_ref()?.id));
+    let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
     let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
-    Ok(Posted { id: posted.id, url: posted.url })
+    Ok(Posted { id: posted.id, url: posted.url, pull: Some(pull.number) })
 }

@@ -122,7 +122,11 @@ impl Errands {
         Active::Apply(None)
     }
 
-    fn delivering(&mut self) -> Option<Active> {
+    fn delivering(&mut self, machine: &Machine, book: &mut Book) -> Option<Active> {
+        if let Some(objection) = self.sharing.objection(machine, book) {
+            book.note(objection);
+            return None;
+        }
         Some(if self.sharing.push { self.pushing(false) } else { Active::Apply(None) })
     }
 
@@ -131,12 +135,15 @@ impl Errands {
     fn deliver_at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
         let is_delivered = if self.sharing.push { book.is_pushed() } else { book.is_applied() };
         let done = if self.sharing.push { "pushed" } else { "applied" };
+        if let Some(reminder) = self.sharing.reminder().filter(|_| !book.has_changes()) {
+            book.note(reminder);
+        }
         if !self.apply_at_end || !book.has_changes() || is_delivered {
             return;
         }
-        let Machine::Fix(machine) = machine else {
+        let Machine::Fix(fixer) = machine else {
             match outcome {
-                Outcome::Completed => self.active = self.delivering(),
+                Outcome::Completed => self.active = self.delivering(machine, book),
                 _ => book
                     .note(format!("The work was not {done}, because the loop ended as {outcome}.")),
             }
@@ -148,12 +155,12 @@ impl Errands {
             book.note(format!(
                 "The fixes were not {done}, because they have not passed the check."
             ));
-        } else if !machine.vouches_for_head(book) {
+        } else if !fixer.vouches_for_head(book) {
             book.note(format!(
                 "The fixes were not {done}, because no complete review has seen them all."
             ));
         } else {
-            self.active = self.delivering();
+            self.active = self.delivering(machine, book);
         }
     }
 
@@ -211,6 +218,10 @@ impl Errands {
             (Some(Active::Share(_)), _, Err(Failure { kind: FailureKind::Lost, .. })) => {
                 let lost = Failure::new(FailureKind::Lost, "the push was cut off");
                 Err(lost.with_hint("`rlctl push` is safe to repeat"))
+            }
+            (.., Err(failure)) if failure.kind == FailureKind::Behind => {
+                book.shared.is_behind = true;
+                Err(failure)
             }
             (Some(Active::Share(share)), _, Ok(output)) => {
                 share.record(book, action, output);

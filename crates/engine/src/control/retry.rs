@@ -95,6 +95,7 @@ impl Retries {
             | FailureKind::TimedOut
             | FailureKind::Idle
             | FailureKind::Wrote
+            | FailureKind::Behind
             | FailureKind::NotReady
             | FailureKind::NotReviewed
             | FailureKind::Unidentified

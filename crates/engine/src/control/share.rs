@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Book, Failure, Outcome, Output, Sha};
+use crate::machine::Machine;
+use crate::{Action, Book, CheckStatus, Failure, Outcome, Output, Sha};
 
 const NOT_PUSHED: &str = "Nothing was pushed";
 const WITHHELD: &str = " not pushed, because ";
@@ -16,6 +17,12 @@ pub struct Sharing {
     pub comment: bool,
     /// The loop is on a pull request that was fetched, so a push involves no local branch.
     pub remote_only: bool,
+    /// The loop began with no check, and not because the user chose none.
+    #[serde(default)]
+    pub lacks_check: bool,
+    /// The branch began with commits that the remote lacks.
+    #[serde(default)]
+    pub is_ahead: bool,
 }
 
 /// What has been shared.
@@ -24,6 +31,8 @@ pub struct Sharing {
 pub struct Shared {
     pub push: Option<Pushed>,
     pub comment: Option<Posted>,
+    /// The last push was refused because the remote had moved, as another would be.
+    pub is_behind: bool,
 }
 
 /// The accepted commits up to `fixes` reached the remote as `commit`.
@@ -39,6 +48,9 @@ pub struct Pushed {
 pub struct Posted {
     pub id: u64,
     pub url: String,
+    /// The number of the pull request that it is on.
+    #[serde(default)]
+    pub pull: Option<u64>,
 }
 
 /// An errand of one step.
@@ -46,6 +58,28 @@ pub struct Posted {
 pub(super) enum Share {
     Push { is_asked: bool, is_cancelled: bool },
     Comment,
+}
+
+impl Sharing {
+    /// Why work that could be applied is not pushed unasked.
+    pub(super) fn objection(self, machine: &Machine, book: &Book) -> Option<String> {
+        let regression = match machine {
+            _ if !self.push => return None,
+            Machine::Fix(machine) => machine.open_regression(book),
+            _ => None,
+        };
+        let is_checked = matches!(book.check, CheckStatus::Passed | CheckStatus::Flaky);
+        let unchecked = (self.lacks_check && !is_checked).then(|| "no check has run".to_owned());
+        let why = regression.map(|id| format!("{id}, which the fixes brought in, is not mended"));
+        Some(format!("The work was{WITHHELD}{}.", why.or(unchecked)?))
+    }
+
+    /// For a loop that changed nothing.
+    pub(super) fn reminder(self) -> Option<String> {
+        let cure = "`git push` sends the commits of your own that the remote lacks";
+        (self.push && self.is_ahead)
+            .then(|| format!("{NOT_PUSHED}, because the loop changed nothing; {cure}."))
+    }
 }
 
 impl Share {
@@ -73,6 +107,7 @@ impl Share {
             (Action::Push { commit }, Output::Text(to)) => {
                 let (fixes, commit) = (book.head.commit.clone(), commit.clone());
                 book.shared.push = Some(Pushed { fixes, commit, to });
+                book.shared.is_behind = false;
             }
             (_, Output::Posted(posted)) => book.shared.comment = Some(posted),
             _ => {}

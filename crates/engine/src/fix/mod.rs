@@ -199,6 +199,12 @@ impl FixMachine {
         book.reviews_of_head() > 0 && too_large(book).is_none()
     }
 
+    /// A finding that still blocks, and that the loop's own fixes are to blame for.
+    pub fn open_regression(&self, book: &Book) -> Option<FindingId> {
+        let mut blocking = book.ledger.current().filter(|found| found.status.blocks());
+        blocking.find(|found| self.triages.is_regression(found)).map(|found| found.id)
+    }
+
     /// Whether a commit of this loop, accepted or about to be, stands as the finding's fix.
     pub fn has_fixed(&self, book: &Book, id: FindingId) -> bool {
         let stands = book.ledger.get(id).is_some_and(|found| found.status == FindingStatus::Fixed);

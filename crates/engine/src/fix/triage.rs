@@ -1,12 +1,12 @@
 //! The findings that await triage, and what the answers amount to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::rules::Bar;
 use crate::{
-    Action, Book, Failure, FindingId, FindingStatus, Job, Output, Policy, Rule, Severity,
+    Action, Book, Failure, Finding, FindingId, FindingStatus, Job, Output, Policy, Rule, Severity,
     Threshold, Triage, TriageDecision,
 };
 
@@ -22,6 +22,9 @@ pub(super) struct Triages {
     cases: BTreeMap<FindingId, Hearing>,
     /// How many findings this loop has sent to triage.
     sent: u32,
+    /// Those that triage has put down to the loop's own fixes.
+    #[serde(default)]
+    regressions: BTreeSet<FindingId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +77,11 @@ impl Triages {
         self.cases.contains_key(&id)
     }
 
+    /// One on the loop's own lines counts until triage has cleared it.
+    pub fn is_regression(&self, finding: &Finding) -> bool {
+        self.regressions.contains(&finding.id) || finding.rule == Some(Rule::OwnLines)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.cases.values().all(|hearing| hearing.failed)
     }
@@ -117,6 +125,9 @@ impl Triages {
             }
         };
         let opinion = hearing.read(&triage, policy.threshold(finding.claim.category));
+        if opinion == Opinion::Fix && triage.regression && !book.fixes.is_empty() {
+            self.regressions.insert(id);
+        }
         let Some(opinion) = hearing.weigh(opinion, self.sent > CROWD) else { return false };
 
         let (why, rating) = (triage.reason, triage.severity);

@@ -285,7 +285,9 @@ impl Rig {
                 Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
             }
             (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
-            (Action::Comment { .. }, _) => Output::Posted(Posted { id: 1, url: "url".into() }),
+            (Action::Comment { .. }, _) => {
+                Output::Posted(Posted { id: 1, url: "url".into(), pull: None })
+            }
             _ => Output::Done,
         })
     }

@@ -5,7 +5,8 @@ use rlctl_engine::*;
 use crate::rig::*;
 use crate::say::*;
 
-const BOTH: Sharing = Sharing { push: true, comment: true, remote_only: false };
+const BOTH: Sharing =
+    Sharing { push: true, comment: true, remote_only: false, lacks_check: false, is_ahead: false };
 
 fn sharing(sharing: Sharing, adjust: impl FnOnce(&mut Plan)) -> Rig {
     let mut rig = Rig::with(|plan| {
@@ -88,4 +89,41 @@ fn a_cancelled_loop_shares_nothing() {
     let mut rig = sharing(BOTH, |_| {}).run_to(On::Accept);
     rig.engine.cancel();
     assert_eq!(deliveries(&rig.run()), []);
+}
+
+#[test]
+fn unchecked_work_is_pushed_unasked_only_if_the_user_chose_no_check() {
+    let unchecked = |with| sharing(with, |plan| plan.brief.has_check = false).run().converged();
+    assert!(unchecked(BOTH).book().is_pushed());
+
+    let rig = unchecked(Sharing { lacks_check: true, ..BOTH });
+    assert_eq!(deliveries(&rig), [On::Comment]);
+    assert_has(&rig.notes(), "not pushed, because no check has run");
+    assert_eq!(ask(rig, Errand::Push).notes(), "");
+}
+
+#[test]
+fn fixes_are_not_pushed_at_a_cap_while_a_regression_of_theirs_is_open() {
+    // On the fix's own line, on another, and a defect that was there before.
+    let cases = [
+        (20, regression(), false),
+        (60, regression(), false),
+        (60, decides(TriageDecision::Fix), true),
+    ];
+    for (line, triage, is_pushed) in cases {
+        let rig = sharing(BOTH, |plan| plan.limits.max_rounds = 2);
+        let rig = rig.on(On::Review, [clean(), finds([Claim { line: Some(line), ..bug(3) }])]);
+        let rig = rig.always(On::Triage, triage).run().ended(Outcome::RoundCap, "one more round");
+        assert_eq!(rig.book().is_pushed(), is_pushed, "line {line}");
+        assert_eq!(rig.notes().contains("F3, which the fixes brought in"), !is_pushed);
+    }
+}
+
+#[test]
+fn a_loop_that_changed_nothing_says_that_the_users_commits_stay_unpushed() {
+    for is_ahead in [false, true] {
+        let mut rig = Rig::with(|plan| plan.brief.apply = true);
+        rig.engine = rig.engine.clone().sharing(Sharing { is_ahead, ..BOTH });
+        assert_eq!(rig.run().converged().notes().contains("Nothing was pushed"), is_ahead);
+    }
 }

@@ -96,6 +96,19 @@ fn a_strangers_comment_with_the_marker_is_never_edited() {
 }
 
 #[test]
+fn one_comment_is_left_when_neither_our_account_nor_an_earlier_post_is_known() {
+    on_both(|scene| {
+        let mut state = scene.mock.state();
+        let theirs = state.add(US + 1, body("theirs").as_str());
+        (state.hides_user, state.hides_viewer) = (true, true);
+        drop(state);
+        assert_eq!(scene.post("one", None).unwrap(), scene.post("two", None).unwrap());
+        scene.ours_says("two");
+        assert_eq!(scene.mock.bodies()[0], theirs.body);
+    });
+}
+
+#[test]
 fn a_short_rate_limit_is_waited_out_and_a_long_one_is_reported() {
     on_both(|scene| {
         let limits =

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::mock::{Mock, TOKEN};
 
 pub const KINDS: [&str; 2] = ["github", "gitlab"];
+pub const NAMED: (&str, &str) = ("GITLAB_HOST", "forge.test");
 
 pub fn env(variables: &[(&str, &str)]) -> Env {
     variables.iter().map(|&(name, value)| (name.into(), value.into())).collect()
@@ -14,10 +15,16 @@ pub fn env(variables: &[(&str, &str)]) -> Env {
 
 /// `forge.test`, with its API at `api_url`.
 pub fn site(kind: &str, api_url: String) -> Site {
+    site_among(kind, "forge.test", api_url, &[])
+}
+
+/// `host`, where the config also names `others` of its kind.
+pub fn site_among(kind: &str, host: &str, api_url: String, others: &[&str]) -> Site {
     let kind = Some(if kind == "github" { Kind::GitHub } else { Kind::GitLab });
-    let hosts =
-        Hosts::new([("forge.test".into(), Host { kind, api_url: Some(api_url) })], &Env::new());
-    hosts.project("git@forge.test:team/shop.git").unwrap().site
+    let others = others.iter().map(|&name| (name.to_owned(), Host { kind, api_url: None }));
+    let ours = (host.to_owned(), Host { kind, api_url: Some(api_url) });
+    let hosts = Hosts::new(others.chain([ours]), &Env::new());
+    hosts.project(&format!("git@{host}:team/shop.git")).unwrap().site
 }
 
 pub fn patience() -> Patience {
@@ -25,7 +32,7 @@ pub fn patience() -> Patience {
 }
 
 pub fn connect(kind: &str, mock: &Mock) -> Box<dyn Forge> {
-    let env = env(&[("GH_ENTERPRISE_TOKEN", TOKEN), ("GITLAB_TOKEN", TOKEN)]);
+    let env = env(&[("GH_ENTERPRISE_TOKEN", TOKEN), ("GITLAB_TOKEN", TOKEN), NAMED]);
     site(kind, mock.api_url(kind)).connect(&env, patience()).unwrap()
 }
 

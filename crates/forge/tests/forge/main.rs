@@ -6,5 +6,6 @@ mod comment;
 mod fixture;
 mod lookup;
 mod mock;
+mod secrets;
 mod text;
 mod tokens;

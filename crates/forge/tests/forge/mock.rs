@@ -41,6 +41,7 @@ pub struct Pull {
     pub description: &'static str,
     pub labels: Vec<&'static str>,
     pub is_closed: bool,
+    pub head: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -209,6 +210,11 @@ impl State {
                 comment.body = text.trim().into();
                 ok(comment.json())
             }
+            ("DELETE", ["v3", "repos", "team", "shop", "issues", "comments", id])
+            | ("DELETE", ["v4", "projects", "0", "merge_requests", _, "notes", id]) => {
+                self.comments.retain(|it| it.id.to_string() != *id);
+                Some((204, String::new(), Value::Null))
+            }
             _ => None,
         }
     }
@@ -216,19 +222,19 @@ impl State {
 
 impl Pull {
     fn json(&self, number: u64, is_github: bool) -> Value {
-        let Self { from, branch, base, description, labels, is_closed } = self;
+        let Self { from, branch, base, description, labels, is_closed, head } = self;
         let (url, title) = (format!("https://forge.test/team/shop/{number}"), "Add a feature");
         if is_github {
             let labels: Vec<_> = labels.iter().map(|name| json!({"name": name})).collect();
             return json!({
                 "number": number, "html_url": url, "title": title, "body": description, "labels": labels,
                 "state": if *is_closed { "closed" } else { "open" },
-                "head": {"ref": branch, "repo": project(from)}, "base": {"ref": base, "repo": project("0")},
+                "head": {"ref": branch, "sha": head, "repo": project(from)}, "base": {"ref": base, "repo": project("0")},
             });
         }
         json!({
             "iid": number, "web_url": url, "title": title, "description": description, "labels": labels,
-            "state": if *is_closed { "merged" } else { "opened" }, "target_branch": base,
+            "state": if *is_closed { "merged" } else { "opened" }, "target_branch": base, "sha": head,
             "source_branch": branch, "source_project_id": PROJECTS.iter().position(|it| it == from),
         })
     }

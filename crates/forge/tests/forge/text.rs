@@ -60,6 +60,17 @@ fn the_account_reads_well() {
 }
 
 #[test]
+fn only_the_fixes_that_are_listed_count_as_not_pushed() {
+    let mut report = report("x");
+    let says = |report: &Report| {
+        report.markdown(&Redactor::default()).as_str().contains("**Not pushed:** 1 fix")
+    };
+    assert!(says(&report));
+    report.result.findings[0].status = rlctl_protocol::FindingStatus::Open;
+    assert!(!says(&report));
+}
+
+#[test]
 fn mentions_references_commands_images_and_html_are_inert() {
     assert_inert(
         "@name closes #12 !12 GH-12 a/b#3\n/close\r/merge\n![x](https://x.test/i.png) <img src=x> <!-- open",
@@ -109,6 +120,7 @@ fn secrets_and_local_paths_are_removed() {
             "/srv/me/shop/a.rs /srv/me/shop2 /srv/me/.state/worktrees/0a-1b/b.rs",
             "./a.rs ~/shop2 ./b.rs",
         ),
+        ("/srv/me/.state/pools/0a1b/rlctl-2/src/b.rs", "./src/b.rs"),
         ("(/home/other/x) file:///Users/other/y C:\\Users\\other\\z", "(~/x) file://~/y ~\\z"),
     ];
     for (text, expected) in cases {

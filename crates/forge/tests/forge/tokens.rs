@@ -6,15 +6,16 @@ use std::time::Instant;
 
 use rlctl_forge::{Error, Patience};
 
-use crate::fixture::{KINDS, env, patience, site};
+use crate::fixture::{KINDS, NAMED, env, patience, site, site_among};
 use crate::mock::Mock;
 
-/// The token that `host` gets with these variables, each of which holds its own name unless given.
-fn sent(kind: &str, host: &str, variables: &str) -> String {
+/// The token that a host gets with these variables, each of which holds its own name unless given.
+/// Any further `hosts` are only in the config.
+fn sent(kind: &str, hosts: &str, variables: &str) -> String {
     let mock = Mock::new([]);
     let pairs = variables.split(' ').map(|it| it.split_once('=').unwrap_or((it, it)));
-    let mut site = site(kind, mock.api_url(kind));
-    site.host = host.into();
+    let hosts: Vec<_> = hosts.split(' ').collect();
+    let site = site_among(kind, hosts[0], mock.api_url(kind), &hosts[1..]);
     let forge = site.connect(&env(&pairs.collect::<Vec<_>>()), patience()).unwrap();
     forge.pull("team/shop", 1).unwrap_err();
     mock.state().requests[0].1.clone().unwrap_or_default()
@@ -36,9 +37,15 @@ fn a_variables_token_goes_only_to_the_host_that_it_is_for() {
         ("github", "forge.test", "GH_TOKEN GITHUB_TOKEN", ""),
         ("github", "forge.test", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
         ("github", "forge.test", "GH_ENTERPRISE_TOKEN GH_HOST=other.test", ""),
-        ("gitlab", "forge.test", "GITLAB_ACCESS_TOKEN GH_TOKEN", "GITLAB_ACCESS_TOKEN"),
+        ("github", "forge.test other.test", "GH_ENTERPRISE_TOKEN", ""),
+        ("github", "a.test b.test", "GH_ENTERPRISE_TOKEN GH_HOST=a.test", "GH_ENTERPRISE_TOKEN"),
+        ("gitlab", "gitlab.com", "GITLAB_ACCESS_TOKEN GH_TOKEN", "GITLAB_ACCESS_TOKEN"),
+        ("gitlab", "gitlab.com forge.test", "GITLAB_TOKEN", ""),
+        ("gitlab", "gitlab.com forge.test", "GITLAB_TOKEN GITLAB_HOST=gitlab.com", "GITLAB_TOKEN"),
+        ("gitlab", "forge.test", "GITLAB_TOKEN", ""),
+        ("gitlab", "forge.test", "GITLAB_TOKEN CI_SERVER_HOST=forge.test", "GITLAB_TOKEN"),
         ("gitlab", "forge.test", "GITLAB_TOKEN GITLAB_HOST=other.test", ""),
-        ("gitlab", "forge.test", "OAUTH_TOKEN", ""),
+        ("gitlab", "gitlab.com", "OAUTH_TOKEN", ""),
         ("gitlab", "forge.test", "OAUTH_TOKEN GITLAB_HOST=forge.test", "OAUTH_TOKEN"),
     ];
     for (kind, host, variables, expected) in cases {
@@ -62,7 +69,7 @@ fn the_forges_own_program_is_asked_last_and_for_that_host() {
         "auth,token,--hostname,forge.test"
     );
     assert_eq!(sent("gitlab", "forge.test", &path), "config,get,token,--host,forge.test");
-    assert_eq!(sent("gitlab", "forge.test", &format!("{path} GITLAB_TOKEN")), "GITLAB_TOKEN");
+    assert_eq!(sent("gitlab", "gitlab.com", &format!("{path} GITLAB_TOKEN")), "GITLAB_TOKEN");
 
     // One that waits for a keyring is not waited for.
     let fifo = bin.path().join("fifo");
@@ -79,8 +86,11 @@ fn a_missing_or_wrong_token_gets_its_cure_and_is_not_repeated() {
     for (kind, name) in KINDS.into_iter().zip(["GH_ENTERPRISE_TOKEN", "GITLAB_TOKEN"]) {
         let site = site(kind, Mock::new([]).api_url(kind));
         for token in ["", "wrong-and-echoed"] {
-            let error =
-                site.connect(&env(&[(name, token)]), patience()).unwrap().viewer().unwrap_err();
+            let error = site
+                .connect(&env(&[(name, token), NAMED]), patience())
+                .unwrap()
+                .viewer()
+                .unwrap_err();
             assert!(error.hint().contains(name), "{error:?}");
             assert!(!format!("{error:?}").contains("wrong-and"), "{error:?}");
         }

@@ -43,6 +43,26 @@ fn a_branch_goes_where_git_would_push_it() {
 }
 
 #[test]
+fn a_push_refspec_that_leads_elsewhere_is_found() {
+    let sandbox = Sandbox::new("git remote add origin u");
+    let to = Destination { remote: "origin".into(), branch: "feat".into() };
+    let cases = [
+        ("refs/heads/*:refs/for/*", true),
+        ("HEAD:refs/for/main", true),
+        ("+feat:other", true),
+        ("+refs/heads/*:refs/heads/*", false),
+        ("HEAD", false),
+        ("refs/heads/main:refs/for/main", false),
+        (":", false),
+    ];
+    for (refspec, diverts) in cases {
+        sandbox.sh(&format!("git config remote.origin.push '{refspec}'"));
+        let remotes = sandbox.repo().remotes().unwrap();
+        assert_eq!(remotes.diversion("feat", &to), diverts.then_some(refspec));
+    }
+}
+
+#[test]
 fn a_url_is_given_as_written_and_as_rewritten() {
     let sandbox = Sandbox::new(
         "git remote add origin f:o/r; git config url.https://forge.test/.insteadOf f:",

@@ -1,0 +1,64 @@
+//! A loop's secrets. They are taken out of what its runs say before that is recorded, since whoever
+//! reads the record later may not have the variables to know them by.
+
+use std::path::Path;
+
+use rlctl_agents::Report;
+use rlctl_engine::Answer;
+use rlctl_forge::{Redactor, Secrets};
+use rlctl_protocol::{Env, Home};
+use serde_json::Value;
+
+use crate::spec::Spec;
+
+const MAX_DOTENV_BYTES: u64 = 1 << 20;
+
+/// Those in `envs`, and those that the files in `copy` assign, since agents can read a `.env`.
+pub(crate) fn known<'a>(spec: &Spec, envs: impl IntoIterator<Item = &'a Env>) -> Secrets {
+    let paths = spec.settings.copy.iter().flat_map(|path| spec.roots().map(|root| root.join(path)));
+    let texts = paths
+        .filter(|path| path.metadata().is_ok_and(|it| it.is_file() && it.len() < MAX_DOTENV_BYTES))
+        .filter_map(|path| std::fs::read_to_string(path).ok());
+    let secrets = Secrets::default().variables(envs.into_iter().flatten());
+    texts.fold(secrets, |secrets, text| secrets.dotenv(&text))
+}
+
+/// For text that leaves the machine.
+pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) -> Redactor {
+    let redactor = Redactor::knowing(secrets, env).state(home.state());
+    spec.roots().into_iter().fold(redactor, Redactor::checkout)
+}
+
+pub(crate) fn conceal(secrets: &Secrets, report: &mut Report, worktree: &Path) {
+    let Report { answer, said, denied, .. } = report;
+    let mut texts: Vec<_> = denied.iter_mut().collect();
+    match answer {
+        Ok(Answer::Review(review)) => {
+            texts.extend(review.limitations.iter_mut().chain([&mut review.summary]));
+            for claim in &mut review.findings {
+                // The path of a real file is no secret, and a fix needs it.
+                let file = claim.file.as_mut().filter(|file| !worktree.join(file).exists());
+                texts.extend([&mut claim.title, &mut claim.body].into_iter().chain(file));
+                texts.extend(claim.failure_scenario.iter_mut().chain(&mut claim.same_as));
+            }
+        }
+        Ok(Answer::Triage(triage)) => texts.push(&mut triage.reason),
+        Ok(Answer::Edit(edit)) => texts.push(&mut edit.summary),
+        Ok(Answer::Verification(verdict)) => texts.push(&mut verdict.reason),
+        Ok(Answer::Text(text)) => texts.push(text),
+        Err(failure) => texts.extend(failure.hint.iter_mut().chain([&mut failure.message])),
+    }
+    texts.extend(said.iter_mut().flat_map(strings));
+    for text in texts {
+        *text = secrets.conceal(text);
+    }
+}
+
+fn strings(value: &mut Value) -> Vec<&mut String> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter_mut().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values_mut().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
