@@ -11,7 +11,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x) (?<name> (?i-u: password | passwd | secret | token | (api|access|private|secret)[_-]?key ) ["']? )
         (?<sign> \ *[:=]\ * )
-        ( (?<quoted> "[^"\s]{8,}" | '[^'\s]{8,}' ) | (?<bare> [[:graph:]&&[^"'`&,;=:]] [[:graph:]&&[^"'`&,;]]* ) )"#,
+        ( (?<quoted> "[^"\s]{8,}" | '[^'\s]{8,}' ) | (?<bare> [^\s"'`&,;=:] [^\s"'`&,;]* ) )"#,
     )
 });
 /// A variable or a placeholder; a call, an index or a generic type; a field; a place in a file.

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use crate::Redactor;
 use crate::inert::pattern;
 
-static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^A-Za-z0-9\]])@([[:word:]])"));
+static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^A-Za-z0-9])@([[:word:]])"));
 /// The keywords of both forges, before any form of reference to an issue.
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
