@@ -58,6 +58,7 @@ pub enum Command {
     Dismiss(dismiss::Args),
     Gate(gate::Args),
     Mcp(mcp::Args),
+    Rpc(rpc::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Config(config::Args),
