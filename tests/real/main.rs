@@ -11,6 +11,7 @@ mod mock;
 mod model;
 mod planted;
 mod rig;
+mod sshd;
 mod tools;
 
 mod ci;
@@ -22,5 +23,6 @@ mod neovim;
 mod plugins;
 mod projects;
 mod prompts;
+mod remote;
 mod reviews;
 mod rpc_page;

@@ -48,6 +48,7 @@ impl Actor {
             unsaved,
             tasks: Default::default(),
             queued: Default::default(),
+            hooks: Default::default(),
             notices,
             waiters: Vec::new(),
             leaving: false,
