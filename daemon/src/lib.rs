@@ -22,6 +22,7 @@ mod rpc;
 mod secrets;
 mod spec;
 mod start;
+mod stats;
 mod step;
 mod supervisor;
 mod view;

@@ -26,3 +26,4 @@ mod repos;
 mod review;
 mod rpc;
 mod service;
+mod ui;

@@ -11,6 +11,7 @@ mod load;
 mod open;
 mod review;
 mod save;
+mod stats;
 mod whole;
 
 use std::path::PathBuf;
