@@ -32,6 +32,8 @@ pub struct Summary {
     pub delivered: Option<Sha>,
     /// The newest loop of its kind and its ledger.
     pub latest: LoopId,
+    /// Its last push was refused because the remote had moved.
+    pub is_behind: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -176,7 +178,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         blocking: row.get("blocking")?,
         suggestions: row.get("suggestions")?,
     };
-    let (Shared { push, comment }, head) = (row.json("shared")?, row.word("head")?);
+    let (Shared { push, comment, is_behind }, head) = (row.json("shared")?, row.word("head")?);
     let wire = parts::Loop {
         id: row.get("id")?,
         kind: row.word("kind")?,
@@ -219,6 +221,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         trees: [row.word("start_tree")?, row.word("head_tree")?],
         delivered: row.word("delivered")?,
         latest: row.get::<_, Option<_>>("latest")?.unwrap_or(wire.id),
+        is_behind,
         wire: wire.into(),
     })
 }
