@@ -2,9 +2,11 @@
 
 mod agent;
 mod attach;
+mod checkpoint;
 mod command;
 mod context;
 mod deliver;
+mod ignored;
 mod inspect;
 mod meter;
 mod notes;
@@ -12,6 +14,7 @@ mod opinion;
 mod prompt;
 mod run;
 mod share;
+mod sight;
 mod stash;
 mod work;
 
@@ -114,7 +117,9 @@ impl Performer {
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
             }
-            Action::Gather { how, .. } => blocking(move || work::gather(&task, how)).await,
+            Action::Gather { how, by_user, .. } => {
+                blocking(move || work::gather(&task, how, by_user)).await
+            }
             Action::Accept { from, to } => {
                 blocking(move || deliver::accept(&task, &from, &to)).await
             }

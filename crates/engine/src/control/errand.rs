@@ -131,7 +131,7 @@ impl Errands {
     }
 
     /// Delivers unasked only what is vouched for: fixes that passed the check and were reviewed
-    /// afterwards, or the work of a prompt loop that completed.
+    /// afterwards, or the work of a prompt loop that did what it was to do.
     fn deliver_at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
         let is_delivered = if self.sharing.push { book.is_pushed() } else { book.is_applied() };
         let done = if self.sharing.push { "pushed" } else { "applied" };
@@ -142,8 +142,10 @@ impl Errands {
             return;
         }
         let Machine::Fix(fixer) = machine else {
-            match outcome {
-                Outcome::Completed => self.active = self.delivering(machine, book),
+            match machine {
+                Machine::Prompt(it) if it.vouches_for(outcome, book) => {
+                    self.active = self.delivering(machine, book)
+                }
                 _ => book
                     .note(format!("The work was not {done}, because the loop ended as {outcome}.")),
             }
