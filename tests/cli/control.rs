@@ -35,7 +35,7 @@ fn a_cancel_in_any_phase_ends_the_runs_and_frees_the_branch() {
         assert_eq!(world.json(&["cancel"])["outcome"], "cancelled", "{phase}");
         assert!(!pids.into_iter().any(is_alive), "{phase}");
         world.rlctl(&["wait", &id]).exits(6);
-        assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1, "{phase}");
+        assert!(world.taken_worktrees().is_empty(), "{phase}");
         world.release(phase);
         assert_eq!(world.run(&[])["outcome"], "converged", "{phase}");
     }

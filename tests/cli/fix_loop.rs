@@ -21,7 +21,7 @@ fn real_findings_get_one_commit_each_and_the_loop_converges() {
 
     assert_eq!(world.git(&["rev-parse", "HEAD"]), start);
     assert_eq!(world.git(&["status", "--porcelain"]), "");
-    assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1);
+    assert!(world.taken_worktrees().is_empty());
     world.rlctl(&["diff"]).exits(0).says("-BUG alpha\n+ok alpha\n").says("+ok gamma\n");
     assert!(!world.rlctl(&["diff", "1", "F3"]).says("+ok gamma").stdout.contains("+ok alpha"));
 

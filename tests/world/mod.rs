@@ -226,11 +226,8 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        // Only a daemon can end the runs that a killed one left.
         if self.state().join("rlctl.db").exists() {
-            for action in ["start", "stop"] {
-                self.command(RLCTL).current_dir("/").args(["daemon", action]).output().ok();
-            }
+            self.command(RLCTL).current_dir("/").args(["daemon", "stop"]).output().ok();
         }
     }
 }

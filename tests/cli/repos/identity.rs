@@ -29,6 +29,7 @@ fn settings_for_the_branch_hold_when_it_is_checked_out_nowhere() {
 
     world.rlctl(&["apply", &id]).exits(0).says("replayed");
     assert_by_work(&world, "feat");
+    world.rlctl(&["gc"]).exits(0);
     assert_eq!(world.sh("find .git -name 'rlctl-*'"), "");
 }
 

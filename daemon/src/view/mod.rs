@@ -1,25 +1,25 @@
 //! A loop as clients see it: the stored account, and what only git or the disk can add.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+mod diff;
+mod next;
+mod stale;
+
+use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use rlctl_engine::{FailureKind, FindingId, REJECTION, Role, Sha};
+use rlctl_engine::{FindingId, Role, Sha};
 use rlctl_git::Git;
-use rlctl_protocol::{
-    Env, ErrorKind, Kind, Loop, LoopId, LoopResult, Outcome, Pause, Run, Scope, State, method,
-    parts,
-};
+use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Pause, Run, State, method, parts};
 use rlctl_store::{Filter, LedgerName, Summary};
 
+use self::next::next;
+use self::stale::Present;
+pub(crate) use self::stale::has_moved_on;
 use crate::envelope::envelope;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec};
 use crate::{Daemon, Error, Result, blocking};
-
-const MAX_PATCH_BYTES: usize = 16 << 20;
 
 impl Daemon {
     pub async fn status(self: &Arc<Self>, id: LoopId) -> Result<Loop> {
@@ -81,22 +81,6 @@ impl Daemon {
         page.truncate(limit as usize);
         let cursor = page.last().filter(|_| has_more).map(|last| last.wire.id.to_string());
         Ok(parts::Listing { loops: self.present(page, env).await?, cursor, seq }.into())
-    }
-
-    pub async fn diff(&self, params: method::Diff) -> Result<method::Patch> {
-        let method::Diff { id, finding, round, env, .. } = params;
-        let (summary, result) = self.db.read(move |store| store.result(id)).await?;
-        let spans = spans(&result, finding, round)?;
-        blocking(move || {
-            let repo = git(env)?.open(&summary.git_dir.unwrap_or_default());
-            let mut bytes = Vec::new();
-            for (from, to) in spans {
-                bytes.extend(repo.patch(&from, &to, MAX_PATCH_BYTES)?);
-            }
-            let base64 = str::from_utf8(&bytes).is_err().then(|| BASE64_STANDARD.encode(&bytes));
-            Ok(parts::Patch { diff: String::from_utf8_lossy(&bytes).into(), base64 }.into())
-        })
-        .await
     }
 
     /// The tree of the branch or the files to which the loop delivers, if they are still there.
@@ -173,37 +157,6 @@ impl Daemon {
     }
 }
 
-/// The pairs of commits between which the loop, a finding's fixes or a round made their changes.
-fn spans(
-    result: &LoopResult,
-    finding: Option<String>,
-    round: Option<u32>,
-) -> Result<Vec<(Sha, Sha)>> {
-    let (it, finding) = (&result.summary, finding.as_deref().map(finding_id).transpose()?);
-    let span = |from: Option<&String>, to: Option<&String>| Sha::parse(from?).zip(Sha::parse(to?));
-    if finding.is_none() && round.is_none() {
-        return Ok(span(it.start.as_ref(), it.head.as_ref()).into_iter().collect());
-    }
-    let parents = it.start.iter().chain(result.fixes.iter().map(|fix| &fix.commit));
-    let fixes = parents.zip(&result.fixes).filter(|(_, fix)| {
-        finding.is_none_or(|id| fix.finding == id.to_string())
-            && round.is_none_or(|it| fix.round == it)
-    });
-    let turns = result.rounds.iter().filter(|it| Some(it.number) == round && finding.is_none());
-    let spans: Vec<_> = fixes
-        .filter_map(|(parent, fix)| span(Some(parent), Some(&fix.commit)))
-        .chain(
-            turns.filter_map(|round| span(Some(&round.commit), round.turn.as_ref()?.end.as_ref())),
-        )
-        .collect();
-    if spans.is_empty() {
-        let hint = format!("`rlctl result {}` lists what it did", it.id);
-        return Err(Error::new(ErrorKind::NotFound, format!("loop {} has no such change", it.id))
-            .hint(hint));
-    }
-    Ok(spans)
-}
-
 /// The repository at `cwd`, or with `here` its ledger, which a folder with no repository has too.
 fn locate(
     cwd: &Path,
@@ -241,120 +194,4 @@ pub(crate) fn git(env: Option<Env>) -> Result<Git> {
         own
     });
     Ok(Git::new(&env)?)
-}
-
-/// Whether the user's code is no longer what the loop's verdict is about.
-pub(crate) fn has_moved_on(summary: &Summary, env: &Env) -> bool {
-    Present::new(Some(env.clone())).has_moved_on(summary)
-}
-
-/// What the user's code is at present, asked once per branch.
-struct Present {
-    git: Option<Git>,
-    seen: HashMap<(Option<PathBuf>, Option<String>, bool), Option<Sha>>,
-}
-
-impl Present {
-    fn new(env: Option<Env>) -> Self {
-        Self { git: git(env).ok(), seen: HashMap::new() }
-    }
-
-    /// A verdict belongs to a tree, so an amended message or a replay that changes nothing keeps it.
-    fn has_moved_on(&mut self, summary: &Summary) -> bool {
-        let (wire, [start, head]) = (&summary.wire, &summary.trees);
-        if self.git.is_none()
-            || wire.repo.is_none()
-            || wire.plan.scope == Some(Scope::None)
-            || wire.plan.in_place.is_some()
-            || is_fetched(wire)
-        {
-            return false;
-        }
-        let tree = self.tree(summary);
-        // The work that is yet to be applied builds on that which has been.
-        let applied_so_far = || {
-            let repo = self.git.as_ref()?.open(summary.git_dir.as_ref()?);
-            repo.tree_of(summary.delivered.as_ref()?).ok()
-        };
-        let is_behind = || tree == *start || (tree.is_some() && tree == applied_so_far());
-        tree != *head && (wire.applied || !is_behind())
-    }
-
-    fn tree(&mut self, summary: &Summary) -> Option<Sha> {
-        let (git, wire) = (self.git.as_ref()?, &summary.wire);
-        let uncommitted = wire.plan.scope == Some(Scope::WorkingTree);
-        let key = (summary.checkout.clone(), wire.branch.clone(), uncommitted);
-        let tree = self.seen.entry(key).or_insert_with(|| {
-            let checkout = || git.discover(summary.checkout.as_ref()?).ok();
-            let repo = git.open(summary.git_dir.as_ref()?);
-            match &wire.branch {
-                _ if uncommitted => Some(checkout()?.snapshot().ok()?.tree),
-                Some(branch) => match repo.glance_at(branch).ok()?? {
-                    tip if wire.start.as_deref() == Some(tip.as_str()) => summary.trees[0].clone(),
-                    tip => repo.tree_of(&tip).ok(),
-                },
-                None => repo.tree_of(&checkout()?.head?).ok(),
-            }
-        });
-        tree.clone()
-    }
-}
-
-fn is_fetched(wire: &Loop) -> bool {
-    wire.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched)
-}
-
-fn next(wire: &Loop, is_latest: bool, is_at_start: bool, broken: Option<Run>) -> Option<String> {
-    let id = wire.id;
-    let resume = |flag: String| Some(format!("rlctl resume {id}{flag}"));
-    let can_apply =
-        wire.changed && !wire.applied && wire.plan.in_place.is_none() && !is_fetched(wire);
-    let wants_push = is_fetched(wire) || wire.plan.push;
-    let can_push = wants_push && wire.changed && wire.pushed_to.is_none();
-    let is_about = |key: &str| wire.reason.as_ref().is_some_and(|reason| reason.contains(key));
-    match (&wire.state, &wire.outcome) {
-        (State::Paused, _) if wire.pause == Some(Pause::CheckBroken) => resume(match broken {
-            Some(run) if run.failure.as_deref() == Some(FailureKind::TimedOut.into()) => {
-                format!(" --run-timeout {}m", (run.seconds.unwrap_or(0.0) / 30.0).round().max(1.0))
-            }
-            Some(run) if run.role == rlctl_protocol::Role::Setup => " --setup 'COMMAND'".into(),
-            _ => " --check 'COMMAND'".into(),
-        }),
-        (State::Paused, _) if wire.pause == Some(Pause::ProtectedPath) || is_about(REJECTION) => {
-            Some(format!("rlctl resume {id} --accept | --revert"))
-        }
-        (State::Paused, _) => resume(String::new()),
-        (_, None) => Some(format!("rlctl watch {id}")),
-        _ if !is_latest && wire.kind == Kind::Fix => {
-            (can_apply && is_at_start).then(|| format!("rlctl apply {id}"))
-        }
-        _ if wire.kind == Kind::Review => (wire.tally.blocking > 0 && is_latest && !wire.stale)
-            .then(|| format!("rlctl result {id}")),
-        (_, Some(Outcome::Stalled)) if can_apply || can_push => Some(format!("rlctl diff {id}")),
-        (_, Some(Outcome::RoundCap)) if can_apply && wire.kind == Kind::Every => {
-            Some(format!("rlctl apply {id}"))
-        }
-        _ if wire.stale && wire.kind != Kind::Fix => can_apply.then(|| format!("rlctl apply {id}")),
-        _ if wire.stale => {
-            Some(if can_apply { format!("rlctl apply {id}") } else { "rlctl start".into() })
-        }
-        // These are cured in the config, or by waiting.
-        (_, Some(Outcome::RoundCap | Outcome::CostCap)) if is_about("daily_") => {
-            resume(String::new())
-        }
-        (_, Some(Outcome::TimeCap)) if is_about("max_wait") => resume(" --max-wait 7d".into()),
-        (_, Some(Outcome::RoundCap)) => {
-            resume(format!(" --max-rounds {}", wire.plan.max_rounds.max(wire.round + 2)))
-        }
-        (_, Some(Outcome::CostCap)) => {
-            resume(format!(" --max-cost {}", (wire.plan.max_cost.max(wire.cost.usd) * 2.0).ceil()))
-        }
-        (_, Some(Outcome::TimeCap)) => {
-            resume(format!(" --max-time {}h", (wire.running_seconds / 1800.0).floor() + 2.0))
-        }
-        (_, Some(Outcome::Failed)) => resume(String::new()),
-        _ if can_push => Some(format!("rlctl push {id}")),
-        _ if can_apply => Some(format!("rlctl apply {id}")),
-        _ => (wire.tally.blocking > 0).then(|| format!("rlctl result {id}")),
-    }
 }
