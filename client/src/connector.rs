@@ -9,7 +9,7 @@ use jsonrpsee::core::client as rpc;
 use rlctl_protocol::{Error, ErrorKind, Home, current_env};
 use tokio::net::UnixStream;
 
-use crate::ssh::Host;
+use crate::ssh::{Host, REFUSED};
 use crate::{Client, transport};
 
 /// Long enough for a predecessor to end its runs, or for a locked database to come free.
@@ -35,6 +35,7 @@ pub struct Connector {
     home: Home,
     program: PathBuf,
     pub(crate) host: Option<Host>,
+    may_prompt: bool,
 }
 
 impl Connector {
@@ -44,7 +45,7 @@ impl Connector {
     }
 
     pub fn new(home: Home) -> Self {
-        Self { home, program: "rlctl".into(), host: None }
+        Self { home, program: "rlctl".into(), host: None, may_prompt: true }
     }
 
     /// The binary that runs the daemon. The default is `rlctl` on `PATH`.
@@ -58,6 +59,16 @@ impl Connector {
     /// `cwd` starts at that user's home.
     pub fn remote(self, host: &str) -> Result<Self, Error> {
         Ok(Self { host: Some(Host::parse(host)?), ..self })
+    }
+
+    /// Has ssh fail where it would ask for a password or a confirmation.
+    pub fn without_prompts(self) -> Self {
+        Self { may_prompt: false, ..self }
+    }
+
+    /// Whether the host turned the login down, which no retry mends.
+    pub fn is_refusal(&self, error: &Error) -> bool {
+        self.host.is_some() && error.message.starts_with(REFUSED)
     }
 
     /// `None` for this machine.
@@ -97,7 +108,7 @@ impl Connector {
 
     pub(crate) async fn open(&self, launch: Launch) -> Result<rpc::Client, Error> {
         match &self.host {
-            Some(host) => host.connect(launch).await,
+            Some(host) => host.connect(launch, self.may_prompt).await,
             None => self.socket(launch).await.map(transport::over),
         }
     }

@@ -43,6 +43,8 @@ const REFUSALS: [&str; 6] = [
     "Bad owner or permissions",
 ];
 
+pub(crate) const REFUSED: &str = "ssh cannot log in to";
+
 /// A destination as ssh takes it.
 #[derive(Clone, Debug)]
 pub(crate) struct Host(String);
@@ -65,8 +67,8 @@ impl Host {
     }
 
     /// Returns once the daemon has answered.
-    pub async fn connect(&self, launch: Launch) -> Result<Client, Error> {
-        let mut ssh = self.command(launch).spawn().map_err(cannot_run)?;
+    pub async fn connect(&self, launch: Launch, may_prompt: bool) -> Result<Client, Error> {
+        let mut ssh = self.command(launch, may_prompt).spawn().map_err(cannot_run)?;
         let pipes = (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take());
         let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err(cannot_run(io::ErrorKind::BrokenPipe.into()));
@@ -92,11 +94,11 @@ impl Host {
         format!("install a newer rlctl on that host, then run `ssh {} rlctl daemon start`", self.0)
     }
 
-    fn command(&self, launch: Launch) -> Command {
+    fn command(&self, launch: Launch, may_prompt: bool) -> Command {
         let mut ssh = Command::new("ssh");
         ssh.arg("-T").args(OPTIONS.iter().flat_map(|option| ["-o", option]));
-        if launch == Launch::AfterCrash {
-            // Nobody expects a prompt in the middle of a wait.
+        // Nobody expects a prompt in the middle of a wait.
+        if launch == Launch::AfterCrash || !may_prompt {
             ssh.args(["-o", "BatchMode=yes"]);
         }
         ssh.args(["--", &self.0, "rlctl", "rpc"]).args(match launch {
@@ -120,7 +122,7 @@ impl Host {
         let line = |label| said.lines().rev().find_map(|line| line.strip_prefix(label));
         match (code, line("error: ")) {
             (Some(255), _) if REFUSALS.iter().any(|refusal| said.contains(refusal)) => {
-                Error::new(ErrorKind::NoDaemon, format!("ssh cannot log in to {host}: {said}"))
+                Error::new(ErrorKind::NoDaemon, format!("{REFUSED} {host}: {said}"))
                     .hint(format!("make `ssh {host} true` work, with a key or an agent"))
             }
             (Some(255) | None, _) => self.unreachable(said),

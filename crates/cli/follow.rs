@@ -5,7 +5,7 @@ use std::time::Duration;
 use console::Term;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rlctl_client::Update;
-use rlctl_protocol::{ErrorKind, EventData, Loop, Progress, State, method};
+use rlctl_protocol::{ErrorKind, EventData, Loop, LoopId, Progress, State, method};
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -174,17 +174,24 @@ fn tell_of_contact(
     let now = if heard.is_lost { &lost } else { &heard.latest };
     bar.set_message(show::progress(now, &it.plan));
     bar.suspend(|| match now.state {
-        State::Unverifiable => terminal::warn(&format!(
-            "lost contact with {host}: loop {} is unverifiable, and goes on there. Reconnecting...",
-            it.id
-        )),
-        _ => terminal::note(&format!("back in contact with {host}")),
+        State::Unverifiable => tell_of_loss(host, it.id),
+        _ => tell_of_return(host),
     });
     let Some(seq) = seq else { return Ok(()) };
     let time = jiff::Timestamp::now().as_second();
     terminal::print_json(
         &json!({"seq": seq, "loop": it.id, "time": time, "type": "contact", "data": now}),
     )
+}
+
+pub fn tell_of_loss(host: &str, id: LoopId) {
+    terminal::warn(&format!(
+        "lost contact with {host}: loop {id} is unverifiable, and goes on there. Reconnecting..."
+    ));
+}
+
+pub fn tell_of_return(host: &str) {
+    terminal::note(&format!("back in contact with {host}"));
 }
 
 /// A line with a clock, on a terminal only.

@@ -48,10 +48,12 @@ fn reach(command: &Command) -> Reach {
 }
 
 /// The host that `command` is for, or `None` for this machine.
-pub fn choose(flag: Option<String>, command: &Command) -> Result<Option<String>> {
+pub fn choose(flag: Option<String>, has_dir: bool, command: &Command) -> Result<Option<String>> {
     let reach = reach(command);
     let variable = std::env::var_os("RLCTL_HOST").map(|host| host.to_string_lossy().into_owned());
-    let variable = variable.filter(|_| !matches!(reach, Reach::Here(_)));
+    // A shell's prompt is about the folder that the shell is in.
+    let is_prompt = matches!(command, Command::Status(args) if args.short) && !has_dir;
+    let variable = variable.filter(|_| !matches!(reach, Reach::Here(_)) && !is_prompt);
     let Some(host) = flag.clone().or(variable.clone()).filter(|host| !host.is_empty()) else {
         if flag.is_some() && variable.is_some_and(|host| !host.is_empty()) {
             PREFIX.get_or_init(|| "rlctl --host '' ".into());

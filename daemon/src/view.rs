@@ -67,6 +67,7 @@ impl Daemon {
         let limit = limit.unwrap_or(50).clamp(1, 1000);
         let mut filter =
             Filter { branch, kinds, done, before, limit: limit + 1, ..Filter::default() };
+        filter.current = params.current == Some(true);
         if let Some(cwd) = cwd {
             let env = env.clone();
             let (repo, ledger) = blocking(move || locate(&cwd, env, here == Some(true))).await?;

@@ -10,4 +10,5 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../0003_prompts.sql"),
     include_str!("../0004_sharing.sql"),
     include_str!("../0005_reports.sql"),
+    include_str!("../0006_superseded.sql"),
 ];

@@ -68,6 +68,15 @@ fn a_crash_neither_repeats_a_hook_nor_hides_its_failure_and_nothing_stays_behind
 }
 
 #[test]
+fn a_reviews_account_tells_of_a_failed_hook() {
+    let world = World::with_change("fine\n");
+    with_hooks(&world, "exit 3", "");
+    world.rlctl(&["review"]).exits(0);
+    settle(&world);
+    world.rlctl(&["result"]).exits(0).says("The on_done hook failed");
+}
+
+#[test]
 fn a_hook_has_a_deadline() {
     let world = World::with_change("fine\n");
     with_hooks(&world, &world.hold("hook"), "timeout = '0.1s'");

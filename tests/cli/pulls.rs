@@ -165,6 +165,15 @@ fn a_push_needs_a_check_and_a_plain_destination() {
 }
 
 #[test]
+fn a_push_says_that_it_has_applied_the_fixes_too() {
+    let (world, _mock) = scene("github", "BUG alpha\n");
+    world.run(&[]);
+    let said = world.rlctl(&["push"]).exits(0).stdout;
+    assert_eq!(said, "Applied 1 fix to feat.\nPushed to origin/feat.\n");
+    assert_eq!(world.rlctl(&["push"]).exits(0).stdout, "Pushed to origin/feat.\n");
+}
+
+#[test]
 fn a_push_to_a_remote_that_has_moved_keeps_both_sides() {
     let (world, _mock) = scene("github", "BUG alpha\n");
     let theirs = on_remote(&world, &["commit-tree", "-p", "feat", "-m", "Theirs", "feat^{tree}"]);

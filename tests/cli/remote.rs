@@ -149,6 +149,33 @@ fn a_wait_that_ends_out_of_contact_is_unverifiable_and_no_failure() {
 }
 
 #[test]
+fn a_followed_transcript_goes_on_from_where_the_link_was_cut() {
+    let world = remote("fine\n");
+    world.script("review", "echo before; hold one; echo after");
+    let id = world.start(&["--clean-reviews", "1"]);
+    let mut logs = spawn(&world, &["logs", &id, "--follow", "--role", "review"]);
+    read_until(logs.stdout.as_mut().unwrap(), "before");
+    cut(&world);
+    read_until(logs.stderr.as_mut().unwrap(), "unverifiable");
+    world.release("one");
+    std::fs::remove_file(world.root.join("down")).unwrap();
+    let ran = Ran::from(logs.wait_with_output().unwrap()).exits(0).says("back in contact");
+    assert!(ran.stdout.starts_with("after\n"), "{ran}");
+}
+
+#[test]
+fn a_short_status_asks_a_host_only_about_a_named_folder_and_never_prompts() {
+    let world = remote("BUG alpha\n");
+    assert_eq!(run(&world, &["status", "--short"]).exits(0).stdout, "");
+    assert!(!world.root.join("ssh.log").exists());
+
+    world.write("../down", NO_ROUTE);
+    let short = run(&world, &["status", "--short", "-C", "shop"]).exits(0);
+    assert_eq!((&*short.stdout, &*short.stderr), ("? unverifiable\n", ""));
+    assert!(world.read("../ssh.log").contains("BatchMode=yes"));
+}
+
+#[test]
 fn a_failure_to_connect_names_its_cure() {
     let world = remote("fine\n");
     let refused = |kind: &str, cure: &str| {

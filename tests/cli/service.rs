@@ -80,19 +80,39 @@ fn odd_paths_are_quoted_and_the_users_own_file_is_kept() {
 }
 
 #[test]
+fn the_service_names_the_link_on_the_path_if_it_leads_to_this_binary() {
+    let world = World::new();
+    let link = world.root.join("bin/rlctl");
+    let names_link = || {
+        world.rlctl(&["daemon", "install", "--manager", "systemd"]).exits(0);
+        world.read(UNIT).contains(&format!("ExecStart={link:?}"))
+    };
+    world.write_program(&link, "echo another");
+    assert!(!names_link());
+    fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink(RLCTL, &link).unwrap();
+    assert!(names_link());
+}
+
+#[test]
 fn completions_and_man_pages_know_the_commands() {
     let world = World::new();
     for shell in ["zsh", "fish"] {
         world.rlctl(&["completions", shell]).exits(0).says("max-cost");
     }
     world.write("../rlctl.bash", world.rlctl(&["completions", "bash"]).exits(0).stdout);
+    let script = world.read("../rlctl.bash");
+    assert!(script.contains("--no-start") && !script.contains("--again"));
+    assert!(!script.contains("--take-over"));
     if world.link_tool("bash") {
         let tab = ". ../rlctl.bash; COMP_WORDS=(rlctl start --max-c); COMP_CWORD=2
             _rlctl rlctl --max-c start; echo \"${COMPREPLY[@]}\"";
         assert_eq!(Ran::of(world.command("bash").args(["-c", tab])).stdout, "--max-cost\n");
     }
     world.rlctl(&["man"]).exits(0).says(".TH rlctl 1").says(r"rlctl\-start(1)");
+    world.rlctl(&["man"]).says("EXIT STATUS").says(r"[\-\-host <USER@HOST>]");
     world.rlctl(&["man", "../man1"]).exits(0);
+    assert!(world.read("../man1/rlctl.1").contains(".SH FILES"));
     assert!(world.read("../man1/rlctl-daemon-install.1").contains("launchd"));
     world.rlctl(&["man", "app.txt"]).exits(2).says("cannot write to");
 }

@@ -104,8 +104,8 @@ fn the_gate_blocks_an_agent_until_it_has_fixed_its_bug(cli: Cli) {
     rig.write("earlier.txt", "The user's own.\n");
     let ran = converse(&rig, cli, "Tidy the shipping rule.");
 
-    let reviews = column(&rig.json(&["status"])["loops"], "id");
-    assert_eq!(reviews.len(), 2, "{ran}");
+    // The first review is superseded, and there is no third.
+    assert_eq!(column(&rig.json(&["status"])["loops"], "id"), ["2"], "{ran}");
     let outcomes = ["1", "2"].map(|id| rig.json(&["status", id])["outcome"].clone());
     assert_eq!(outcomes, ["changes_requested", "approved"]);
     assert!(SHELL.works(&rig));

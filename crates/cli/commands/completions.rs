@@ -1,4 +1,4 @@
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use crate::Result;
@@ -19,7 +19,21 @@ pub struct Args {
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     // Not straight to stdout, where a closed pipe would make it panic.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "rlctl", &mut script);
+    clap_complete::generate(args.shell, &mut visible(Cli::command()), "rlctl", &mut script);
     session.print_file(&script)?;
     Ok(Exit::Success)
+}
+
+/// `command` without its hidden flags, which the generators would offer. Clap cannot take a flag
+/// away, so a command that has any is made anew.
+fn visible(command: Command) -> Command {
+    let command = command.mut_subcommands(visible);
+    if !command.get_arguments().any(|arg| arg.is_hide_set()) {
+        return command;
+    }
+    let name: &'static str = command.get_name().to_owned().leak();
+    Command::new(name)
+        .about(command.get_about().cloned().unwrap_or_default())
+        .args(command.get_arguments().filter(|arg| !arg.is_hide_set()).cloned())
+        .subcommands(command.get_subcommands().cloned())
 }

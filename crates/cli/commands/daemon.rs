@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use rlctl_client::Client;
 use rlctl_daemon::Attachment;
 use rlctl_protocol::method::{self, DaemonInfo};
-use rlctl_protocol::{Error, ErrorKind, Home, current_env};
+use rlctl_protocol::{Error, ErrorKind, Home, State, current_env};
 use serde_json::json;
 
 use crate::exit::Exit;
 use crate::session::Session;
+use crate::terminal::Format;
 use crate::{Result, show};
 
 /// Control the daemon, which otherwise starts by itself
@@ -82,6 +83,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         }
         _ => 0,
     };
+    let paused = match (&client, &args.action, session.format) {
+        (Some(client), Action::Start | Action::Status, Format::Text) => paused(client).await,
+        _ => None,
+    };
     let (info, stopped) = match (client, args.action) {
         (None, _) => (None, None),
         (Some(client), Action::Stop) => (None, Some(stop(&client).await?)),
@@ -98,7 +103,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     });
     session.print(&status, |page| match (&info, stopped) {
         (Some(DaemonInfo { pid, version, loops, .. }), _) => {
-            page.line(format!("The daemon is running, with {}.", show::count(*loops, "live loop")));
+            let loops = show::count(*loops, "loop");
+            let paused = paused.map(|count| format!(" and {count} paused")).unwrap_or_default();
+            page.line(format!("The daemon is running, with {loops} going{paused}."));
             page.field("pid", pid);
             page.field("version", version);
             if let Some(host) = host {
@@ -119,6 +126,14 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         (None, None) => page.line("The daemon is not running."),
     })?;
     Ok(Exit::Success)
+}
+
+/// How many loops are paused, if any are known to be. The daemon's own count leaves them out.
+async fn paused(client: &Client) -> Option<usize> {
+    let mut list = method::List::new();
+    (list.done, list.limit) = (Some(false), Some(1000));
+    let loops = client.call(&list).await.ok()?.loops;
+    Some(loops.iter().filter(|it| it.state == State::Paused).count()).filter(|count| *count > 0)
 }
 
 /// Returns once the daemon and its runs are gone.

@@ -2,14 +2,15 @@ use std::collections::HashSet;
 
 use console::style;
 use rlctl_protocol::method::{self, LogStream};
-use rlctl_protocol::{Error, ErrorKind, LoopId, Run, RunStatus, State};
+use rlctl_protocol::{Error, ErrorKind, LoopId, Method, Run, RunStatus, State};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::exit::Exit;
 use crate::flags::Which;
 use crate::session::Session;
 use crate::terminal::{self, Format, Page};
-use crate::{Result, show};
+use crate::{Result, follow, show};
 
 /// Print the transcripts of a loop's runs
 ///
@@ -46,7 +47,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id(args.which).await?;
     let mut printed = HashSet::new();
     loop {
-        let result = session.ask(&method::GetResult::new(id)).await?;
+        let result = ask(session, id, &args, &method::GetResult::new(id)).await?;
         let (it, mut runs) = (result.summary, result.runs);
         runs.retain(|run| args.run.is_none_or(|wanted| run.id == wanted));
         runs.retain(|run| args.role.as_ref().is_none_or(|wanted| run.role.as_str() == wanted));
@@ -71,7 +72,27 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         if is_last || terminal::is_closed() {
             return Ok(Exit::Success);
         }
-        session.client().await?.events(Some(id), it.seq).next().await?;
+        // Also a loss of contact, which the next call then waits out.
+        session.client().await?.events(Some(id), it.seq).next_update().await?;
+    }
+}
+
+/// With `--follow`, it waits for a host that has been reached before.
+async fn ask<M: Method + Serialize + Sync>(
+    session: &Session,
+    id: LoopId,
+    args: &Args,
+    params: &M,
+) -> Result<M::Output> {
+    let client = session.client().await?;
+    match (session.ask(params).await, session.connector.host()) {
+        (Err(error), Some(host)) if args.follow && error.kind == ErrorKind::Unverifiable => {
+            follow::tell_of_loss(host, id);
+            let reply = client.call_patiently(params).await?;
+            follow::tell_of_return(host);
+            session.received(reply)
+        }
+        (reply, _) => reply,
     }
 }
 
@@ -85,7 +106,7 @@ async fn print(session: &Session, id: LoopId, run: &Run, args: &Args) -> Result<
     (logs.stream, logs.offset, logs.wait) = (stream, Some(0), args.follow.then_some(true));
     let mut ends_line = true;
     while !terminal::is_closed() {
-        let page = session.ask(&logs).await?;
+        let page = ask(session, id, args, &logs).await?;
         if logs.offset.replace(page.offset) == Some(page.offset) {
             if args.follow && page.running {
                 continue;
@@ -100,7 +121,7 @@ async fn print(session: &Session, id: LoopId, run: &Run, args: &Args) -> Result<
     }
     let mut run = run.clone();
     if args.follow && run.status == RunStatus::Running {
-        let runs = session.ask(&method::GetResult::new(id)).await?.runs;
+        let runs = ask(session, id, args, &method::GetResult::new(id)).await?.runs;
         run = runs.into_iter().find(|ended| ended.id == run.id).unwrap_or(run);
     }
     session.say(|page| {

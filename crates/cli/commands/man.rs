@@ -1,6 +1,8 @@
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
+use clap_mangen::Man;
 use serde_json::json;
 
 use crate::args::Cli;
@@ -8,6 +10,9 @@ use crate::exit::Exit;
 use crate::session::Session;
 use crate::terminal::plain;
 use crate::{Result, failed, invalid};
+
+/// The sections of the main page that no flag's help gives.
+const CLOSING: &str = include_str!("man.roff");
 
 /// Print the man page, or write one for each command
 #[derive(Debug, clap::Args)]
@@ -17,16 +22,15 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
-    let command = Cli::command().disable_help_subcommand(true);
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
     let Some(folder) = args.folder.map(|folder| session.cwd.join(folder)) else {
-        let mut page = Vec::new();
-        let rendered = clap_mangen::Man::new(command).render(&mut page);
-        rendered.map_err(|error| failed(format!("cannot make the page: {error}")))?;
+        let (_, page) = page(&command, CLOSING)
+            .map_err(|error| failed(format!("cannot make the page: {error}")))?;
         return session.print_file(&page).map(|()| Exit::Success);
     };
     let name = plain(&folder.to_string_lossy());
-    let written =
-        std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(command, &folder));
+    let written = std::fs::create_dir_all(&folder).and_then(|()| write(&command, CLOSING, &folder));
     written.map_err(|error| {
         invalid(format!("cannot write to {name}: {error}")).hint("name a folder of your own")
     })?;
@@ -34,4 +38,34 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
         page.line(format!("Wrote the pages to {name}."))
     })?;
     Ok(Exit::Success)
+}
+
+fn write(command: &Command, closing: &str, folder: &Path) -> io::Result<()> {
+    let (name, page) = page(command, closing)?;
+    std::fs::write(folder.join(name), page)?;
+    command.get_subcommands().try_for_each(|command| write(command, "", folder))
+}
+
+/// Its file's name and its text.
+fn page(command: &Command, closing: &str) -> io::Result<(String, Vec<u8>)> {
+    let (man, mut page) = (Man::new(command.clone().override_usage(synopsis(command))), Vec::new());
+    man.render(&mut page)?;
+    page.extend(closing.as_bytes());
+    Ok((man.get_filename(), page))
+}
+
+/// The generator's own leaves out the flags' values.
+fn synopsis(command: &Command) -> String {
+    let mut args: Vec<_> = command.get_arguments().filter(|arg| !arg.is_hide_set()).collect();
+    args.sort_by_key(|arg| arg.is_positional());
+    let mut words = vec![command.get_bin_name().unwrap_or(command.get_name()).to_owned()];
+    words.extend(args.iter().map(|arg| match arg.is_positional() || arg.is_required_set() {
+        true => arg.to_string(),
+        false => format!("[{arg}]"),
+    }));
+    if command.has_subcommands() {
+        let is_required = command.is_subcommand_required_set();
+        words.push(if is_required { "<COMMAND>" } else { "[COMMAND]" }.into());
+    }
+    words.join(" ")
 }

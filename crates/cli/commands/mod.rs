@@ -45,7 +45,7 @@ use crate::{Result, failed, last_seen, remote};
 pub fn run(cli: Cli) -> Result<Exit> {
     let format = cli.format();
     let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
-    let host = remote::choose(cli.host, &command)?;
+    let host = remote::choose(cli.host, cli.dir.is_some(), &command)?;
     // The daemon makes its own runtime, once it has closed what it inherited.
     if let Command::Daemon(daemon::Args { action: daemon::Action::Run(args) }) = command {
         return daemon::serve(args);

@@ -1,13 +1,14 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use rlctl_protocol::{ErrorKind, Loop, LoopId, State, method};
+use rlctl_protocol::{ErrorKind, Kind, Loop, LoopId, State, method};
 use serde_json::json;
 
+use crate::Result;
 use crate::exit::Exit;
 use crate::session::Session;
+use crate::show::{self, Group};
 use crate::terminal::{self, Format};
-use crate::{Result, show};
 
 const DEFAULT_LIMIT: u32 = 20;
 /// A shell prompt must not hang on a daemon that does.
@@ -15,7 +16,8 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Show this repository's loops, those that need you first
 ///
-/// A verdict is marked stale when the code has changed since it was reached.
+/// A verdict is marked stale when the code has changed since it was reached. Of a branch's reviews
+/// that have ended, only the latest is listed.
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Show only this loop
@@ -34,7 +36,13 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.short {
         let found = tokio::time::timeout(SHORT_PATIENCE, foremost(session)).await;
-        return say_short(session.format, found.ok().flatten());
+        return match found {
+            Ok(Ok(it)) => say_short(session.format, it),
+            _ if session.connector.host().is_some() => {
+                say(session.format, Some("? unverifiable".into()), None)
+            }
+            _ => say_short(session.format, None),
+        };
     }
     if let Some(id) = args.id {
         let it = session.ask(&method::Status::new(id)).await?;
@@ -67,29 +75,53 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 }
 
 /// The latest loops, and however old, those that have not ended. The cursor is the first page's.
-pub async fn fetch(session: &Session, mut list: method::List) -> Result<method::Listing> {
-    let mut listing = session.ask(&list).await?;
+pub async fn fetch(session: &Session, list: method::List) -> Result<method::Listing> {
+    fetch_by(async |list| session.ask(&list).await, list).await
+}
+
+async fn fetch_by(
+    ask: impl AsyncFn(method::List) -> Result<method::Listing>,
+    mut list: method::List,
+) -> Result<method::Listing> {
+    list.current = Some(true);
+    let mut listing = ask(list.clone()).await?;
     (list.cursor, list.done, list.limit) = (listing.cursor.clone(), Some(false), Some(1000));
+    list.current = None;
     while list.cursor.is_some() {
-        let page = session.ask(&list).await?;
+        let page = ask(list.clone()).await?;
         listing.loops.extend(page.loops);
         list.cursor = page.cursor;
     }
     Ok(listing)
 }
 
-/// This worktree's loop that is paused, or else going, or else its latest.
-async fn foremost(session: &Session) -> Option<Loop> {
-    let client = session.connector.connect_if_running().await.ok()??;
+/// This worktree's loop that matters most. An error means that the daemon could not be asked.
+async fn foremost(session: &Session) -> Result<Option<Loop>> {
+    // A prompt of ssh's would be cut short, and leave the terminal with no echo.
+    let connector = session.connector.clone().without_prompts();
+    let Some(client) = connector.connect_if_running().await? else { return Ok(None) };
     let mut list = session.list_here();
     (list.here, list.limit) = (Some(true), Some(DEFAULT_LIMIT));
-    let loops = client.call(&list).await.ok()?.loops.into_iter();
-    let it = loops.min_by_key(|it| (it.state != State::Paused, it.state == State::Done))?;
-    session.received(it).ok()
+    let loops = match fetch_by(async |list| client.call(&list).await, list).await {
+        Ok(listing) => listing.loops,
+        Err(error) if error.kind == ErrorKind::Unverifiable => return Err(error),
+        Err(_) => return Ok(None),
+    };
+    // A review changes nothing, so it leaves the loop before it as much to be seen to as it was.
+    let is_due = |it: &&Loop| Group::of(it) != Group::Done && !it.stale;
+    let it = (loops.iter().find(|it| it.state == State::Paused))
+        .or(loops.iter().find(|it| it.state != State::Done))
+        .or(loops.iter().find(|it| it.kind != Kind::Review).filter(is_due))
+        .or(loops.first());
+    it.map(|it| session.received(it.clone())).transpose()
 }
 
 pub fn say_short(format: Format, it: Option<Loop>) -> Result<Exit> {
-    match (format, it.as_ref().and_then(show::glance)) {
+    say(format, it.as_ref().and_then(show::glance), it)
+}
+
+fn say(format: Format, text: Option<String>, it: Option<Loop>) -> Result<Exit> {
+    match (format, text) {
         (Format::Json, text) => terminal::print_json(&json!({ "text": text, "loop": it }))?,
         (Format::Text, Some(text)) => terminal::print(format!("{text}\n").as_bytes())?,
         (Format::Text, None) => {}

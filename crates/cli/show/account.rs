@@ -63,10 +63,7 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
             page.hang("  ", format!("and {more} more, which `--full` lists"));
         }
     }
-    if !result.notes.is_empty() {
-        page.heading("Notes");
-        result.notes.iter().for_each(|note| page.hang("  - ", note));
-    }
+    notes(page, result);
     page.gap();
     figures(page, &result.summary);
     let id = result.summary.id;
@@ -79,6 +76,13 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
             page.field("next", format!("fix it and {}, or {dismiss}", style("rlctl start").cyan()));
         }
         _ => next(page, &result.summary),
+    }
+}
+
+pub(super) fn notes(page: &mut Page, result: &LoopResult) {
+    if !result.notes.is_empty() {
+        page.heading("Notes");
+        result.notes.iter().for_each(|note| page.hang("  - ", note));
     }
 }
 

@@ -180,7 +180,7 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
         }
         row
     };
-    page.table(&header, &["AGE", "ROUND", "KIND", "COST"], loops.iter().map(row).collect());
+    page.table(&header, &["AGE", "ROUND", "COST"], loops.iter().map(row).collect());
 }
 
 fn state(it: &Loop) -> String {

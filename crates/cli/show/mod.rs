@@ -18,6 +18,6 @@ pub use plan::{agents, caps, plan, terms};
 pub use rounds::history;
 pub use stats::stats;
 pub use words::{
-    bar, cost, count, decision, diff_line, dollars, duration, folder, name, place, run_name, short,
-    standing, subject, work,
+    bar, cost, count, decision, diff_line, dollars, duration, folder, job, name, place, run_name,
+    short, standing, subject, work,
 };

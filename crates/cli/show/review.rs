@@ -3,7 +3,7 @@
 use rlctl_protocol::LoopResult;
 use rlctl_protocol::review::{Decision, Envelope};
 
-use super::account::{Length, claim};
+use super::account::{Length, claim, notes};
 use super::brief::figures;
 use crate::terminal::Page;
 
@@ -15,6 +15,7 @@ pub(super) fn account(page: &mut Page, result: &LoopResult, length: Length) {
     if let Some(envelope) = &result.review {
         verdict(page, envelope, length);
     }
+    notes(page, result);
     page.gap();
     if let Some(execution) = result.review.as_ref().map(|review| &review.review_execution)
         && let (Some(_), [first, second]) = (&execution.effective_route, &execution.attempts[..])

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use rlctl_protocol::{Env, Finding, Loop, LoopId, State, method};
+use rlctl_protocol::{Env, Finding, Kind, Loop, LoopId, Outcome, State, method};
 use tui_input::{Input, InputRequest};
 
 use super::message::Action;
@@ -12,9 +12,17 @@ use crate::{Result, invalid, show, usage};
 
 #[derive(Debug)]
 pub enum Dialog {
-    Help,
-    Confirm { question: String, action: Action },
-    Line { question: String, input: Input, purpose: Purpose },
+    /// With its first line in view.
+    Help(usize),
+    Confirm {
+        question: String,
+        action: Action,
+    },
+    Line {
+        question: String,
+        input: Input,
+        purpose: Purpose,
+    },
 }
 
 #[derive(Debug)]
@@ -34,10 +42,16 @@ pub enum Reply {
 }
 
 impl Dialog {
-    pub fn start() -> Self {
-        let question =
-            "Start a fix loop on this branch, or name another. Flags as for `rlctl start`.";
-        Self::line(question.into(), "", Purpose::Start)
+    pub fn start(folder: &str) -> Self {
+        let question = start_question(&format!("the branch checked out in {folder}"));
+        Self::line(question, "", Purpose::Start)
+    }
+
+    /// The branch is looked up while the question is open, since the user may have switched.
+    pub fn name_start(&mut self, place: &str) {
+        if let Self::Line { question, purpose: Purpose::Start, .. } = self {
+            *question = start_question(place);
+        }
     }
 
     /// `None` unless the daemon advises a flag, without which the loop would stop again.
@@ -64,9 +78,18 @@ impl Dialog {
         Self::line(question, &caps, Purpose::Edit(it.id))
     }
 
-    pub fn steer(it: &Loop) -> Self {
+    pub fn steer(it: &Loop) -> Result<Self> {
+        use Outcome::{CostCap, Failed, RoundCap, TimeCap};
+
+        if it.kind == Kind::Review {
+            return Err(invalid("a review cannot be steered"));
+        }
+        // These can be resumed, and are told then.
+        if !matches!(it.outcome, None | Some(RoundCap | CostCap | TimeCap | Failed)) {
+            return Err(invalid(format!("loop {} has already ended", it.id)));
+        }
         let question = format!("What should the agents of loop {} be told?", it.id);
-        Self::line(question, "", Purpose::Steer(it.id))
+        Ok(Self::line(question, "", Purpose::Steer(it.id)))
     }
 
     pub fn dismiss(it: &Loop, finding: &Finding) -> Self {
@@ -90,7 +113,13 @@ impl Dialog {
         if !it.changed {
             return Err(invalid(format!("loop {} has nothing to apply", it.id)));
         }
-        let question = format!("Apply {} to {}?", show::work(it), show::destination(it));
+        let mut verdict = show::label(it);
+        if it.tally.blocking > 0 {
+            verdict += &format!(", with {} still to fix", it.tally.blocking);
+        }
+        let stale = if it.stale { " That verdict is stale." } else { "" };
+        let (work, place) = (show::work(it), show::destination(it));
+        let question = format!("Apply {work} to {place}? Loop {}: {verdict}.{stale}", it.id);
         Ok(Self::Confirm { question, action: Action::Apply(it.id) })
     }
 
@@ -120,7 +149,7 @@ impl Dialog {
             (Self::Confirm { action, .. }, KeyCode::Char('y' | 'Y'), false) => {
                 Reply::Act(action.clone())
             }
-            (Self::Help | Self::Confirm { .. }, ..)
+            (Self::Help(_) | Self::Confirm { .. }, ..)
             | (_, KeyCode::Esc, _)
             | (_, KeyCode::Char('c'), true) => Reply::Closed,
             (Self::Line { input, purpose, .. }, KeyCode::Enter, _) => {
@@ -141,6 +170,10 @@ impl Dialog {
             }
         }
     }
+}
+
+fn start_question(place: &str) -> String {
+    format!("Start a fix loop on {place}, or name another branch. Flags as for `rlctl start`.")
 }
 
 fn editing(code: KeyCode, is_control: bool) -> Option<InputRequest> {

@@ -64,8 +64,8 @@ mod tests {
         let checkout = checkout.to_str().unwrap();
         let env = Env::from([("EDITOR".into(), "/opt/code -w".into())]);
         let open = |file: &str| {
-            let place =
-                Place { checkout: checkout.into(), branch: None, file: file.into(), line: Some(3) };
+            let (checkout, file) = (checkout.into(), file.into());
+            let place = Place { checkout, branch: None, file, line: Some(3), unapplied: None };
             command(&env, &place)
         };
         for file in ["../outside", root.join("outside").to_str().unwrap(), "link", "gone", "."] {

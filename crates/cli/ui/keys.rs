@@ -5,7 +5,7 @@ use rlctl_protocol::{Env, Finding, Kind, Loop, State, method};
 use strum::VariantArray;
 
 use super::dialog::{Dialog, Reply};
-use super::message::{Action, Change, Effect, Place};
+use super::message::{Action, Change, Effect, Place, Query};
 use super::model::{Model, Tab};
 use super::view;
 use crate::show::{self, Group};
@@ -30,7 +30,7 @@ pub const HELP: &[(&str, &str)] = &[
     ("x", "dismiss the chosen finding"),
     ("o", "open its file in $EDITOR"),
     ("", ""),
-    ("ctrl-l", "look again, as after a commit of your own"),
+    ("ctrl-l", "repaint and look again, as after a commit of your own"),
     ("q", "quit; the loops go on"),
 ];
 
@@ -38,14 +38,18 @@ impl Model {
     pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
         self.notice = None;
         let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        if is_control && key.code == KeyCode::Char('l') {
+            self.refresh();
+            return Some(Effect::LookAgain);
+        }
+        if let Some(top) = self.scrolled_help(key.code) {
+            self.dialog = Some(Dialog::Help(top));
+            return None;
+        }
         let pressed = match (self.dialog.take(), key.code) {
             (Some(dialog), _) => self.reply(dialog, key),
             (None, KeyCode::Char('c')) if is_control => Ok(Some(Effect::Quit)),
             (None, KeyCode::Char('z')) if is_control => Ok(Some(Effect::Suspend)),
-            (None, KeyCode::Char('l')) if is_control => {
-                self.refresh();
-                Ok(None)
-            }
             (None, _) if is_control || key.modifiers.contains(KeyModifiers::ALT) => Ok(None),
             (None, KeyCode::Char('q')) => Ok(Some(Effect::Quit)),
             (None, KeyCode::Char(letter)) if "spPrtecaudxo?".contains(letter) => {
@@ -90,6 +94,22 @@ impl Model {
         hints
     }
 
+    /// Where the help starts after this key, if it is open and the key scrolls.
+    fn scrolled_help(&self, code: KeyCode) -> Option<usize> {
+        let Some(Dialog::Help(_)) = self.dialog else { return None };
+        let window = view::window(self);
+        let by = match code {
+            KeyCode::Up | KeyCode::Char('k') => -1,
+            KeyCode::Down | KeyCode::Char('j') => 1,
+            KeyCode::PageUp => -window.page(),
+            KeyCode::PageDown => window.page(),
+            KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+            KeyCode::End | KeyCode::Char('G') => isize::MAX,
+            _ => return None,
+        };
+        Some(window.scrolled(by))
+    }
+
     fn reply(&mut self, mut dialog: Dialog, key: KeyEvent) -> Result<Option<Effect>> {
         let acted = match dialog.press(key) {
             Ok(Reply::Closed) => return Ok(None),
@@ -116,8 +136,11 @@ impl Model {
         let it = self.current().cloned();
         let it = it.ok_or_else(|| invalid("there is no loop yet").hint("`s` starts one"));
         self.dialog = Some(match letter {
-            '?' => Dialog::Help,
-            's' => Dialog::start(),
+            '?' => Dialog::Help(0),
+            's' => {
+                self.queries.due.insert(Query::Here);
+                Dialog::start(&self.folder)
+            }
             'p' | 'P' => {
                 let mut pause = method::PauseLoop::new(it?.id);
                 pause.now = (letter == 'P').then_some(true);
@@ -129,7 +152,7 @@ impl Model {
                 let Some(dialog) = Dialog::resume(&it) else { return self.act(plain) };
                 dialog
             }
-            't' => Dialog::steer(&it?),
+            't' => Dialog::steer(&it?)?,
             'e' => Dialog::edit(&it?),
             'c' => Dialog::cancel(&it?)?,
             'a' => Dialog::apply(&it?)?,
@@ -156,7 +179,8 @@ impl Model {
                 let (checkout, file) =
                     place.ok_or_else(|| invalid(format!("{} names no file", finding.id)))?;
                 let (branch, line) = (it.branch.clone(), finding.line);
-                return Ok(Some(Effect::Locate(Place { checkout, branch, file, line })));
+                let unapplied = (it.changed && !it.applied).then_some(it.id);
+                return Ok(Some(Effect::Locate(Place { checkout, branch, file, line, unapplied })));
             }
         });
         Ok(None)
@@ -243,8 +267,7 @@ impl Model {
     /// `by` is given the height of a page.
     fn scroll(&mut self, by: impl FnOnce(isize) -> isize) {
         let window = view::window(self);
-        let page = window.height.saturating_sub(1).max(1) as isize;
-        let top = window.top.saturating_add_signed(by(page)).min(window.last_top);
+        let top = window.scrolled(by(window.page()));
         let follows = self.tab == Tab::Log && top == window.last_top;
         self.detail.scroll = (!follows).then_some(top);
         if self.tab == Tab::Log && !follows {

@@ -7,9 +7,10 @@ use rlctl_protocol::{Loop, State, method};
 use tokio::sync::{Notify, mpsc};
 
 use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL, is_loss};
+use super::patch;
 use crate::commands::status;
 use crate::session::Session;
-use crate::terminal::Page;
+use crate::terminal::{Page, plain};
 use crate::{Result, invalid, show};
 
 /// Of the loops that have ended, the latest so many are listed.
@@ -17,17 +18,21 @@ const LISTED: u32 = 50;
 /// Between tries to regain contact. It doubles from the one to the other.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// Each try is a login there.
+const LONGEST_REMOTE_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub struct Link<'a> {
     session: &'a Session,
     /// A call has found contact lost, which the stream of events may not have.
     lost: Notify,
+    /// The user wants a try for contact now.
+    urged: Notify,
 }
 
 impl<'a> Link<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self { session, lost: Notify::new() }
+        Self { session, lost: Notify::new(), urged: Notify::new() }
     }
 
     pub async fn loops(&self) -> Result<method::Listing> {
@@ -57,13 +62,57 @@ impl<'a> Link<'a> {
                 news.send(Message::Event(event)).await.ok();
             }
             news.send(Message::Contact(false)).await.ok();
-            let mut pause = FIRST_PAUSE;
-            while self.session.ask(&method::Hello::new()).await.is_err() {
-                tokio::time::sleep(pause).await;
-                pause = LONGEST_PAUSE.min(pause * 2);
-            }
+            self.regain_contact(&news).await;
             news.send(Message::Contact(true)).await.ok();
         }
+    }
+
+    async fn regain_contact(&self, news: &mpsc::Sender<Message>) {
+        let connector = &self.session.connector;
+        let longest = connector.host().map_or(LONGEST_PAUSE, |_| LONGEST_REMOTE_PAUSE);
+        let mut pause = FIRST_PAUSE;
+        while let Err(mut error) = self.session.ask(&method::Hello::new()).await {
+            // A host may ban an address whose logins keep failing.
+            let is_refused = connector.is_refusal(&error);
+            if is_refused {
+                error.hint = error.hint.map(|cure| format!("{cure}; then ctrl-l tries again"));
+            }
+            let urged = self.urged.notified();
+            news.send(Message::Unreachable(error)).await.ok();
+            tokio::select! {
+                () = urged => {}
+                () = tokio::time::sleep(pause), if !is_refused => {}
+            }
+            pause = longest.min(pause * 2);
+        }
+    }
+
+    pub fn try_again(&self) {
+        self.urged.notify_waiters();
+    }
+
+    pub fn folder(&self) -> String {
+        let folder = plain(&self.session.cwd.to_string_lossy());
+        match self.session.connector.host() {
+            Some(host) => format!("{host}:{}", if folder == "." { "~" } else { &folder }),
+            None => folder,
+        }
+    }
+
+    /// Of another machine's folder, only a loop that was started there can tell.
+    async fn here(&self) -> Result<Option<String>> {
+        let (repo, branch) = if self.session.connector.host().is_some() {
+            let mut list = self.session.list_here();
+            (list.here, list.limit) = (Some(true), Some(1));
+            let latest = self.session.ask(&list).await?.loops.pop();
+            let Some(Loop { repo: Some(repo), branch, .. }) = latest else { return Ok(None) };
+            (repo, branch)
+        } else {
+            let checkout = self.session.checkout()?;
+            (checkout.repo.home().to_string_lossy().into_owned(), checkout.branch)
+        };
+        let branch = branch.as_deref().unwrap_or("the detached HEAD");
+        Ok(Some(plain(&format!("{branch} in {}", show::folder(&repo)))))
     }
 
     pub async fn ask(&self, query: Query) -> Message {
@@ -83,6 +132,7 @@ impl<'a> Link<'a> {
                 report.days = Some(1);
                 Answer::Today(session.ask(&report).await?.total.cost)
             }
+            Query::Here => Answer::Here(self.here().await?),
             Query::Status(id) => {
                 Answer::Status(session.ask(&method::Status::new(id)).await?.into())
             }
@@ -108,18 +158,32 @@ impl<'a> Link<'a> {
         })
     }
 
+    /// `place` as it is in the user's files.
+    pub async fn locate(&self, mut place: Place) -> Result<Place> {
+        self.require_checked_out(&place).await?;
+        if let Some((id, line)) = place.unapplied.zip(place.line) {
+            let mut diff = method::Diff::new(id);
+            diff.env = Some(self.session.env.clone());
+            // With a patch that is too large to be had, a line nearby is better than no file.
+            if let Ok(work) = self.session.ask(&diff).await {
+                place.line = Some(patch::line_before(&work.diff, &place.file, line));
+            }
+        }
+        Ok(place)
+    }
+
     /// Or the user would edit another branch's file, at a line that means nothing there.
-    pub async fn locate(&self, place: Place) -> Result<Place> {
+    async fn require_checked_out(&self, place: &Place) -> Result<()> {
         if let Some(host) = self.session.connector.host() {
             return Err(invalid(format!("{} is on {host}, where your editor is not", place.file))
                 .hint("run `rlctl ui` there to open it"));
         }
-        let Some(branch) = &place.branch else { return Ok(place) };
+        let Some(branch) = &place.branch else { return Ok(()) };
         let mut list = self.session.list_here();
         (list.cwd, list.here, list.limit) =
             (Some(place.checkout.clone().into()), Some(true), Some(1));
         if self.session.ask(&list).await?.loops.iter().any(|it| it.branch == place.branch) {
-            return Ok(place);
+            return Ok(());
         }
         Err(invalid(format!("{branch} is not checked out in {}", place.checkout))
             .hint("switch to it there first"))

@@ -20,6 +20,8 @@ pub enum Message {
     Back(Result<()>),
     Located(Result<Place>),
     Contact(bool),
+    /// Why a try to regain contact failed.
+    Unreachable(Error),
     Event(Event),
     Answer(Query, Result<Answer>),
     Acted(Result<Done>),
@@ -32,6 +34,8 @@ pub enum Effect {
     /// Makes sure that the file there is the loop's branch's.
     Locate(Place),
     Open(Place),
+    /// Repaints the screen, and if contact is lost, tries for it at once.
+    LookAgain,
     Suspend,
     Quit,
 }
@@ -41,6 +45,8 @@ pub enum Effect {
 pub enum Query {
     Loops,
     Today,
+    /// Where a new loop would start.
+    Here,
     Status(LoopId),
     Account(LoopId),
     /// With another `head` it is another patch.
@@ -61,6 +67,8 @@ pub enum Query {
 pub enum Answer {
     Loops(Vec<Loop>),
     Today(Cost),
+    /// Such as `feat in shop`.
+    Here(Option<String>),
     Status(Box<Loop>),
     Account(Box<LoopResult>),
     Diff(String),
@@ -114,4 +122,6 @@ pub struct Place {
     /// In the reviewer's words.
     pub file: String,
     pub line: Option<u32>,
+    /// The loop in whose work `line` counts, if the user's files lack that work.
+    pub unapplied: Option<LoopId>,
 }

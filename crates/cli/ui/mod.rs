@@ -1,5 +1,5 @@
-//! The dashboard. `model`, `update`, `keys`, `dialog` and `view` are pure; this file, `link`,
-//! `screen` and `editor` do the I/O.
+//! The dashboard. `model`, `update`, `keys`, `dialog`, `patch` and `view` are pure; this file,
+//! `link`, `screen` and `editor` do the I/O.
 
 mod dialog;
 mod editor;
@@ -7,6 +7,7 @@ mod keys;
 mod link;
 mod message;
 mod model;
+mod patch;
 mod screen;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ mod view;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use jiff::ZonedDateTime;
@@ -28,30 +30,79 @@ use self::model::Model;
 use self::screen::Screen;
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::{Result, failed};
+use crate::{Result, failed, terminal};
 
 /// Messages that wait their turn. So many are taken in before the screen is drawn again.
 const BACKLOG: usize = 256;
+/// For the actions that are unanswered on quitting. A cancel waits for the loop's runs to end.
+const LAST_WAIT: Duration = Duration::from_secs(20);
+
+type Calls<'a> = FuturesUnordered<LocalBoxFuture<'a, Message>>;
 
 pub async fn run(session: &Session) -> Result<Exit> {
     let link = Link::new(session);
     // Before the screen is taken, so that a daemon that cannot be had is an ordinary error.
     let listing = link.loops().await?;
-    let (seq, mut model) = (listing.seq, Model::default());
+    let (host, folder) = (session.connector.host().map(Into::into), link.folder());
+    let (seq, mut model) = (listing.seq, Model { host, folder, ..Model::default() });
     model.take_in(Message::Answer(Query::Loops, Ok(Answer::Loops(listing.loops))));
-    show(session, &link, &mut model, seq).await?;
+    let mut actions = Calls::new();
+    let shown = show(session, &link, &mut model, seq, &mut actions).await;
+    let settled = settle(session, &mut model, actions).await;
+    shown?;
+    let exit = settled?;
     session.say(|page| view::farewell(page, &model))?;
-    Ok(Exit::Success)
+    Ok(exit)
 }
 
-async fn show(session: &Session, link: &Link<'_>, model: &mut Model, seq: u64) -> Result<()> {
+/// Sees through what the user has asked for, which may not even have been sent yet.
+async fn settle(session: &Session, model: &mut Model, mut actions: Calls<'_>) -> Result<Exit> {
+    if !actions.is_empty() {
+        terminal::note("waiting for the daemon's answer; Ctrl-C leaves without it");
+    }
+    let mut patience = pin!(tokio::time::sleep(LAST_WAIT));
+    let mut answers = Vec::new();
+    while !actions.is_empty() {
+        tokio::select! {
+            Some(answer) = actions.next() => answers.push(answer),
+            Ok(()) = tokio::signal::ctrl_c() => break,
+            () = &mut patience => break,
+        }
+    }
+    let mut exit = Exit::Success;
+    for answer in answers {
+        model.take_in(answer);
+        match model.notice.take() {
+            Some(Ok(words)) => session.say(|page| page.line(words))?,
+            Some(Err(error)) => {
+                terminal::report(session.format, &error);
+                exit = Exit::of_error(&error);
+            }
+            None => {}
+        }
+    }
+    if !actions.is_empty() {
+        let requests = rlctl_engine::count(actions.len(), "request");
+        return Err(failed(format!("the daemon has not answered {requests}, and may yet act"))
+            .hint("`rlctl status --all` shows where things stand"));
+    }
+    Ok(exit)
+}
+
+async fn show<'a>(
+    session: &Session,
+    link: &'a Link<'_>,
+    model: &mut Model,
+    seq: u64,
+    actions: &mut Calls<'a>,
+) -> Result<()> {
     let mut interrupt = listen(SignalKind::interrupt())?;
     let mut quit = listen(SignalKind::quit())?;
     let mut terminate = listen(SignalKind::terminate())?;
     let mut hangup = listen(SignalKind::hangup())?;
     let (sender, mut news) = mpsc::channel(BACKLOG);
     let mut following = pin!(link.follow(seq, sender));
-    let mut calls = FuturesUnordered::new();
+    let mut calls = Calls::new();
     let mut screen = Screen::enter()?;
     let mut message = screen.size()?;
     loop {
@@ -59,7 +110,7 @@ async fn show(session: &Session, link: &Link<'_>, model: &mut Model, seq: u64) -
         for effect in model.update(std::iter::once(message).chain(waiting)) {
             match effect {
                 Effect::Ask(query) => calls.push(link.ask(query).boxed_local()),
-                Effect::Act(action) => calls.push(link.act(action).boxed_local()),
+                Effect::Act(action) => actions.push(link.act(action).boxed_local()),
                 Effect::Locate(place) => {
                     calls.push(link.locate(place).map(Message::Located).boxed_local())
                 }
@@ -77,6 +128,10 @@ async fn show(session: &Session, link: &Link<'_>, model: &mut Model, seq: u64) -
                     screen.step_aside(screen::suspend)?;
                     calls.push(std::future::ready(Message::Back(Ok(()))).boxed_local());
                 }
+                Effect::LookAgain => {
+                    screen.wipe()?;
+                    link.try_again();
+                }
                 Effect::Quit => return Ok(()),
             }
         }
@@ -84,6 +139,7 @@ async fn show(session: &Session, link: &Link<'_>, model: &mut Model, seq: u64) -
         message = tokio::select! {
             input = screen.input() => input?,
             Some(message) = calls.next() => message,
+            Some(message) = actions.next() => message,
             Some(message) = news.recv() => message,
             () = tokio::time::sleep(until_midnight()) => Message::Refresh,
             Err(error) = &mut following => return Err(error),

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 
-use rlctl_protocol::{Cost, Finding, Loop, LoopId, LoopResult, Run, RunStatus, State};
+use rlctl_protocol::{Cost, Error, Finding, Loop, LoopId, LoopResult, Run, RunStatus, State};
 
 use super::dialog::Dialog;
 use super::message::{Change, Query};
@@ -13,8 +13,14 @@ use crate::show::Group;
 #[derive(Debug, Default)]
 pub struct Model {
     pub size: (u16, u16),
+    /// `None` for this machine.
+    pub host: Option<String>,
+    /// Where the dashboard was opened, and so where a new loop starts.
+    pub folder: String,
     /// Contact with the daemon is lost.
     pub lost: bool,
+    /// What keeps it from being regained.
+    pub obstacle: Option<Error>,
     /// In the order of the screen.
     pub loops: Vec<Loop>,
     pub today: Option<Cost>,

@@ -69,9 +69,16 @@ impl Screen {
         give_back();
         let result = work();
         take().map_err(broken)?;
-        // The screen is blank now, and the next frame must be compared with that.
-        self.terminal.swap_buffers();
+        self.wipe()?;
         Ok(result)
+    }
+
+    /// Has the next frame drawn in full, over whatever else has written to the terminal.
+    pub fn wipe(&mut self) -> Result<()> {
+        execute!(io::stdout(), Clear(ClearType::All)).map_err(broken)?;
+        // The next frame must be compared with a blank one.
+        self.terminal.swap_buffers();
+        Ok(())
     }
 }
 

@@ -30,9 +30,10 @@ impl Model {
             Message::Resize(width, height) => self.size = (width, height),
             Message::Refresh | Message::Back(Ok(())) => self.refresh(),
             Message::Contact(has_contact) => {
-                self.lost = !has_contact;
+                (self.lost, self.obstacle) = (!has_contact, None);
                 self.refresh();
             }
+            Message::Unreachable(error) => self.obstacle = Some(error),
             Message::Event(event) => self.hear(&event),
             Message::Answer(query, answer) => {
                 self.queries.in_flight.remove(&query);
@@ -83,8 +84,13 @@ impl Model {
                 self.queries.due.extend(self.today.is_none().then_some(Query::Today));
             }
             (_, Ok(Answer::Today(cost))) => self.today = Some(cost),
+            (_, Ok(Answer::Here(place))) => {
+                if let Some((dialog, place)) = self.dialog.as_mut().zip(place) {
+                    dialog.name_start(&place);
+                }
+            }
             (_, Ok(Answer::Status(it))) => self.learn(*it),
-            (Query::Loops | Query::Today | Query::Status(_), Err(error)) => {
+            (Query::Loops | Query::Today | Query::Here | Query::Status(_), Err(error)) => {
                 self.notice = Some(Err(error));
             }
             _ if !is_shown => {}
@@ -146,7 +152,7 @@ impl Model {
         let queries = &mut self.queries;
         queries.due.extend(needed.iter().filter(|it| !queries.shown.contains(it)).cloned());
         queries.due.retain(|query| {
-            matches!(query, Query::Loops | Query::Today | Query::Status(_))
+            matches!(query, Query::Loops | Query::Today | Query::Here | Query::Status(_))
                 || needed.contains(query)
         });
         queries.shown = needed;

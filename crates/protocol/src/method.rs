@@ -118,6 +118,8 @@ methods! {
         kinds: Vec<Kind>,
         /// Only those that are done, or only those that are not.
         done: bool,
+        /// Leave out the ended reviews that a later review of their branch has superseded.
+        current: bool,
         /// The default is 50, and the most is 1000.
         limit: u32,
         /// From the previous page.

@@ -43,6 +43,8 @@ pub struct Filter {
     pub branch: Option<String>,
     pub kinds: Option<Vec<Kind>>,
     pub done: Option<bool>,
+    /// Without the ended reviews that a later one of their ledger has superseded.
+    pub current: bool,
     /// Only lower ids.
     pub before: Option<LoopId>,
     pub limit: u32,
@@ -85,6 +87,10 @@ impl Store {
             Some(false) => " AND state != 'done'",
             None => "",
         };
+        if filter.current {
+            // Word for word the condition of the `loops_current` indexes.
+            sql += " AND NOT (superseded AND state = 'done')";
+        }
         sql += " ORDER BY id DESC LIMIT ?";
         values.push(&filter.limit);
         Ok(all(&self.db, &sql, values.as_slice(), summary)?)

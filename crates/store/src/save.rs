@@ -89,6 +89,11 @@ impl Store {
         {
             return Err(Error::BranchBusy(other));
         }
+        if new.kind == Kind::Review {
+            let sql = "UPDATE loops SET superseded = 1
+                       WHERE id = (SELECT max(id) FROM loops WHERE ledger_id = ? AND kind = 'review')";
+            execute(&db, sql, [ledger_id])?;
+        }
         let id = db.query_row(
             "INSERT INTO loops (uuid, request_id, kind, ledger_id, repo, git_dir, checkout, branch,
                                 base, start, start_tree, digest, created_at, plan, state)

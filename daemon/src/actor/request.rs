@@ -101,8 +101,11 @@ impl Actor {
                 return Ok(Until::Quiet);
             }
             Request::Pause(urgency) => {
+                let was_waiting = self.engine.status().state == State::Waiting;
                 self.engine.pause(urgency).map_err(|refusal| refused("pause", id, refusal))?;
-                if urgency == Urgency::Now {
+                // A wait that the pause has cut short has no run to finish.
+                let is_cut_short = was_waiting && self.engine.status().state != State::Waiting;
+                if urgency == Urgency::Now || is_cut_short {
                     return Ok(Until::Quiet);
                 }
             }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{CHECK, begin, prompts, run, turns, world};
-use crate::world::{RLCTL, Ran, World, column};
+use crate::world::{RLCTL, Ran, World, column, until};
 
 #[test]
 fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
@@ -29,6 +29,14 @@ fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
     assert_eq!(told, [false, true, false]);
     world.rlctl(&["apply"]).exits(0);
     assert_eq!(world.read("n.txt"), "3\n");
+}
+
+#[test]
+fn a_loop_that_waits_for_its_next_round_is_paused_at_once() {
+    let world = world();
+    let id = begin(&world, &[&["every", "1h", "Look", "--no-check"]]);
+    until("the wait", || (world.json(&["status", &id])["state"] == "waiting").then_some(()));
+    world.rlctl(&["pause"]).exits(0).says("is paused");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::world::rpc::{Rpc, request};
-use crate::world::{RLCTL, World};
+use crate::world::{RLCTL, World, column};
 
 #[test]
 fn a_short_status_is_about_this_worktree_or_says_nothing() {
@@ -34,6 +34,25 @@ fn a_short_status_is_about_this_worktree_or_says_nothing() {
     assert_eq!(short("."), "✓ converged: applied\n");
     world.write("app.txt", "later\n").commit("Move on");
     assert_eq!(short("."), "");
+}
+
+#[test]
+fn later_reviews_hide_neither_ready_fixes_nor_a_paused_loop() {
+    let world = World::new();
+    world.run(&[]);
+    let review = |n: u32| {
+        world.write("note.txt", n.to_string());
+        world.rlctl(&["review"]);
+    };
+    (0..3).for_each(review);
+    assert_eq!(column(&world.json(&["status", "--limit", "2"])["loops"], "id"), ["1", "4"]);
+    assert_eq!(world.rlctl(&["status", "--short"]).stdout, "✓ 1 fix ready\n");
+
+    world.commit("Add a note");
+    assert_eq!(world.run(&["--check", "false"])["state"], "paused");
+    (3..24).for_each(review);
+    assert_eq!(world.rlctl(&["status", "--short"]).stdout, "! paused: check broken\n");
+    world.rlctl(&["daemon", "status"]).says("going and 1 paused");
 }
 
 #[test]

@@ -6,9 +6,10 @@ mod report;
 mod tty;
 
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use self::tty::{ENTER, Tty};
-use crate::world::{World, column};
+use crate::world::{RLCTL, World, column};
 
 #[test]
 fn a_whole_loop_is_driven_from_the_keyboard() {
@@ -82,6 +83,55 @@ fn it_outlasts_a_resize_a_crash_and_a_stop_of_the_daemon() {
     tty.shows("1 running");
     kill(tty.pid(), Signal::SIGTERM).unwrap();
     tty.ends_saying("Loop 2 on feat goes on");
+}
+
+#[test]
+fn quitting_at_once_loses_no_action() {
+    let world = World::new();
+    world.script("review", "hold review");
+    let mut tty = Tty::open(&world, 80, 24);
+    tty.shows("No loops yet").press("s").shows("Start a fix loop on feat in ");
+    tty.press("\rq").ends_saying("Loop 1 on feat goes on");
+
+    let mut tty = Tty::open(&world, 80, 24);
+    tty.shows("1 running").press("cyq").ends_saying("Loop 1 on feat has ended.\nNo loop is");
+    assert_eq!(world.json(&["status", "1"])["outcome"], "cancelled");
+}
+
+#[test]
+fn a_finding_is_opened_at_its_line_in_the_users_file() {
+    let mut world = World::with_change("1\n2\n3\n4\n5\n6\nBUG alpha\n8\n9\n");
+    world.set_env("EDITOR", "edit");
+    world.write_program("../bin/edit", "echo \"editing $1.\"; read -r _");
+    world.script("fix", r#"text=$(cat app.txt); printf 'a\nb\n%s\n' "$text" >app.txt"#);
+    assert_eq!(world.run(&[])["findings"][0]["line"], 10);
+    let mut tty = Tty::open(&world, 80, 24);
+    tty.shows("1 ready").press("2").shows("› F1").press("o").shows("editing +8.");
+}
+
+#[test]
+fn a_refused_login_is_shown_and_tried_again_only_on_a_key() {
+    let mut world = World::new();
+    world.set_env("RLCTL_HOST", "me@box");
+    let ssh = format!(
+        r#"root=${{0%/*/*}}
+        if [ -e "$root/down" ]; then
+            echo refused >>"$root/down"; echo 'Permission denied (publickey).' >&2; exit 255
+        fi
+        echo $$ >"$root/ssh.pid"; exec '{RLCTL}' rpc"#
+    );
+    world.write_program("../bin/ssh", &ssh);
+    let mut tty = Tty::open(&world, 120, 24);
+    tty.shows("rlctl on me@box").shows("today $");
+    world.write("../down", "");
+    kill(Pid::from_raw(world.read("../ssh.pid").trim().parse().unwrap()), Signal::SIGKILL).unwrap();
+    tty.shows("Permission denied").shows("then ctrl-l tries again");
+
+    assert_eq!(world.read("../down"), "refused\n");
+    std::fs::remove_file(world.root.join("down")).unwrap();
+    world.script("review", "hold review").rlctl(&["--host", "", "start"]).exits(0);
+    assert!(tty.text().contains("Permission denied"));
+    tty.press("\x0c").shows("1 running");
 }
 
 #[test]

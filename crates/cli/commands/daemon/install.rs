@@ -83,7 +83,7 @@ impl Service {
         let (state, config) = (text_of(session.home().state())?, text_of(session.home().config())?);
         let args = ["daemon", "run", "--take-over", "--state", &state, "--config", &config];
         Ok(Self {
-            program: text_of(&own_program()?)?,
+            program: text_of(&lasting_program(session)?)?,
             args: args.map(String::from).to_vec(),
             path: text_of(session.env.get("PATH").map_or("/usr/bin:/bin", |it| it).as_ref())?,
         })
@@ -151,6 +151,16 @@ WantedBy=default.target
 "#
         )
     }
+}
+
+/// This binary by its name on `PATH`, if it has one. A package manager's link outlasts an upgrade,
+/// and the file behind it does not.
+fn lasting_program(session: &Session) -> Result<PathBuf> {
+    let own = own_program()?;
+    let Ok(file) = own.canonicalize() else { return Ok(own) };
+    let folders = session.env.get("PATH").into_iter().flat_map(std::env::split_paths);
+    let mut entries = folders.filter(|it| it.is_absolute()).map(|folder| folder.join("rlctl"));
+    Ok(entries.find(|entry| entry.canonicalize().is_ok_and(|it| it == file)).unwrap_or(own))
 }
 
 fn text_of(path: &Path) -> Result<String> {

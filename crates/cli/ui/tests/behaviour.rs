@@ -1,3 +1,4 @@
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use rlctl_protocol::{Error, ErrorKind, State};
 use serde_json::json;
 
@@ -71,4 +72,49 @@ fn an_error_is_disarmed() {
     let mut scene = Scene::on(2);
     scene.send(Message::Acted(Err(Error::new(ErrorKind::Failed, "a\x1b[8mb\u{202e}c\x07d"))));
     assert!(scene.screen().contains("error: abcd"), "{}", scene.screen());
+}
+
+#[test]
+fn a_start_names_the_dashboards_branch_and_not_the_chosen_loops() {
+    let screen = Scene::on(2).after("s");
+    assert!(screen.contains("Start a fix loop on main in shop,"), "{screen}");
+}
+
+#[test]
+fn an_apply_names_a_verdict_that_should_give_pause() {
+    let mut scene = Scene::on(2);
+    let mut it = summary(2);
+    (it["outcome"], it["stale"]) = (json!("unresolved"), json!(true));
+    it["tally"]["blocking"] = json!(2);
+    scene.model.learn(parse(it));
+    scene.send(Message::Resize(120, 24));
+    let screen = scene.after("a");
+    let caveat = "Loop 2: unresolved, with 2 still to fix. That verdict is stale.";
+    assert!(screen.contains(caveat), "{screen}");
+}
+
+#[test]
+fn only_a_loop_that_can_go_on_takes_a_message() {
+    for (id, says) in [(2, "has already ended"), (6, "cannot be steered"), (5, "be told?")] {
+        let screen = Scene::on(id).after("t");
+        assert!(screen.contains(says), "{screen}");
+    }
+}
+
+#[test]
+fn ctrl_l_repaints_and_keeps_a_question_open() {
+    let mut scene = Scene::on(3);
+    scene.press("c");
+    let key = KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL);
+    assert_eq!(scene.send(Message::Key(key)), [Effect::LookAgain]);
+    assert_eq!(scene.press("y"), [Effect::Act(Action::Cancel(3))]);
+}
+
+#[test]
+fn all_of_the_help_can_be_read_on_the_smallest_screen() {
+    let mut scene = Scene::new(7, 40, 10);
+    for (keys, has_end) in [("?", false), ("G", true), ("jjjkk", false), ("jj", true)] {
+        scene.press(keys);
+        assert_eq!(scene.screen().contains("quit; the loops"), has_end, "{}", scene.screen());
+    }
 }

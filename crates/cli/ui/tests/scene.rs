@@ -149,6 +149,7 @@ impl Scene {
         Some(match query {
             Query::Loops => Answer::Loops((1..=self.loops).map(summary).map(parse).collect()),
             Query::Today => Answer::Today(parse(usd(12.5))),
+            Query::Here => Answer::Here(Some("main in shop".into())),
             Query::Status(id) => Answer::Status(parse(summary(*id))),
             Query::Account(id) => Answer::Account(parse(account(*id))),
             Query::Diff { .. } => Answer::Diff(PATCH.into()),

@@ -1,4 +1,5 @@
 use insta::assert_snapshot;
+use rlctl_protocol::{Error, ErrorKind};
 
 use super::scene::Scene;
 use crate::ui::message::Message;
@@ -9,6 +10,7 @@ fn the_list() {
     assert_snapshot!("standard", Scene::new(7, 80, 24).screen());
     assert_snapshot!("wide", Scene::new(7, 160, 24).after("jjjjj"));
     assert_snapshot!("narrow", Scene::new(7, 50, 16).screen());
+    assert_snapshot!("scrolled", Scene::new(7, 80, 12).after("jjjj"));
 }
 
 #[test]
@@ -33,6 +35,13 @@ fn lost_contact() {
     let mut scene = Scene::on(3);
     scene.send(Message::Contact(false));
     assert_snapshot!("lost", scene.screen());
+
+    scene.model.host = Some("me@box".into());
+    let stopped = Error::new(ErrorKind::NoDaemon, "on me@box, the daemon was stopped");
+    scene.send(Message::Unreachable(stopped.hint("run `rlctl daemon start`")));
+    assert_snapshot!("stopped", scene.screen());
+    scene.send(Message::Contact(true));
+    assert!(!scene.screen().contains("stopped"));
 }
 
 #[test]

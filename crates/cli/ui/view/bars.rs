@@ -24,11 +24,12 @@ pub fn header(model: &Model, width: u16) -> Line<'static> {
     };
     let counts = [Group::NeedsYou, Group::Running, Group::Ready].into_iter().filter_map(count);
     let news = match model.lost {
-        true => style("no contact with the daemon; waiting for it").magenta().to_string(),
+        true => style("no contact with the daemon").magenta().to_string(),
         false => counts.collect::<Vec<_>>().join(" · "),
     };
     let today = model.today.map(|cost| format!(" today {}", style(show::cost(cost)).bold()));
-    ends(&format!("{}  {news}", style("rlctl").bold()), &today.unwrap_or_default(), width)
+    let title = model.host.as_ref().map_or("rlctl".into(), |host| format!("rlctl on {host}"));
+    ends(&format!("{}  {news}", style(title).bold()), &today.unwrap_or_default(), width)
 }
 
 pub fn tabs(model: &Model, window: &Window, width: u16) -> Line<'static> {
@@ -54,7 +55,8 @@ pub fn footer(model: &Model, width: u16) -> (Rows, Option<u16>) {
     let mut rows = page(width, |page| match &model.notice {
         Some(Ok(words)) => page.line(style(words.trim_end()).green()),
         Some(Err(error)) => complaint(page, error),
-        None => {}
+        None if model.dialog.is_some() => {}
+        None => model.obstacle.iter().for_each(|error| complaint(page, error)),
     });
     // The hint comes last, and matters more than the middle of a long message.
     if let excess @ 1.. = rows.len().saturating_sub(LONGEST_NOTICE) {
@@ -64,7 +66,7 @@ pub fn footer(model: &Model, width: u16) -> (Rows, Option<u16>) {
     let mut cursor = None;
     let (hints, last) = match &model.dialog {
         None => (model.hints(), vec!["? keys", "q quit"]),
-        Some(Dialog::Help) => (vec!["esc back"], Vec::new()),
+        Some(Dialog::Help(_)) => (vec!["esc back", "↑ ↓ scroll"], Vec::new()),
         Some(Dialog::Confirm { question, .. }) => {
             rows.extend(ask(question));
             (vec!["y yes", "n no"], Vec::new())

@@ -157,7 +157,7 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
 fn log(detail: &Detail, it: &Loop, width: u16) -> Pane {
     let Some(run) = detail.chosen_run() else { return note(width, "Nothing has run yet.") };
     let status = if run.status == RunStatus::Running { "live" } else { run.status.as_str() };
-    let title = format!("{} ({status})", show::run_name(run));
+    let title = format!("{}, round {} ({status})", show::job(run), run.round);
     let position = detail.runs().iter().position(|it| it.id == run.id);
     let head = caption(position, detail.runs().len(), &title, width);
     let Some(transcript) = detail.transcript.as_ref().filter(|it| it.run == run.id) else {

@@ -59,10 +59,18 @@ pub fn rows(model: &Model, width: u16, height: u16) -> Rows {
     let mut below = lines.split_off((top + height).min(lines.len()));
     if !below.is_empty() && height > 2 {
         below.extend(lines.pop());
-        let more = below.iter().filter(|(is_loop, _)| *is_loop).count();
-        lines.push((false, style(format!("  ↓ {more} more")).dim().to_string()));
+        lines.push(more('↓', &below));
+    }
+    if lines[..top].iter().any(|(is_loop, _)| *is_loop) && height > 2 {
+        lines[top] = more('↑', &lines[..=top]);
     }
     lines[top..].iter().map(|(_, line)| row(line, width)).collect()
+}
+
+/// The line that stands for those `hidden`.
+fn more(arrow: char, hidden: &[(bool, String)]) -> (bool, String) {
+    let loops = hidden.iter().filter(|(is_loop, _)| *is_loop).count();
+    (false, style(format!("  {arrow} {loops} more")).dim().to_string())
 }
 
 fn cells(model: &Model, it: &Loop, has_repos: bool) -> [String; 8] {

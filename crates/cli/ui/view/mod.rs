@@ -57,8 +57,9 @@ pub fn draw(frame: &mut Frame<'_>, model: &Model) {
     }
 
     let it = match (&model.dialog, model.current()) {
-        (Some(Dialog::Help), _) => {
-            return put(frame, areas.body, text::page(areas.body.width, help));
+        (Some(Dialog::Help(top)), _) => {
+            let (rows, window) = help_from(*top, areas.body);
+            return put(frame, areas.body, rows.into_iter().skip(window.top).collect());
         }
         (_, None) => return put(frame, areas.body, text::page(areas.body.width, welcome)),
         (_, Some(it)) => it,
@@ -71,13 +72,26 @@ pub fn draw(frame: &mut Frame<'_>, model: &Model) {
     put(frame, areas.pane, pane.head.into_iter().chain(body).collect());
 }
 
+/// Of the help while it is open, and otherwise of the chosen loop's tab.
 pub fn window(model: &Model) -> Window {
-    let area = areas(model, Rect::new(0, 0, model.size.0, model.size.1)).pane;
+    let Areas { body, pane: area, .. } = areas(model, Rect::new(0, 0, model.size.0, model.size.1));
+    if let Some(Dialog::Help(top)) = model.dialog {
+        return help_from(top, body).1;
+    }
     let window = |it| Window::on(&detail::pane(model, it, area.width), model, area);
     model.current().map(window).unwrap_or_default()
 }
 
 impl Window {
+    pub fn page(&self) -> isize {
+        self.height.saturating_sub(1).max(1) as isize
+    }
+
+    /// Its top after a move by so many rows.
+    pub fn scrolled(&self, by: isize) -> usize {
+        self.top.saturating_add_signed(by).min(self.last_top)
+    }
+
     fn on(pane: &Pane, model: &Model, area: Rect) -> Self {
         let height = usize::from(area.height).saturating_sub(pane.head.len());
         let last_top = pane.body.len().saturating_sub(height);
@@ -109,6 +123,12 @@ fn put(frame: &mut Frame<'_>, area: Rect, rows: Rows) {
     frame.render_widget(Text::from(rows), area);
 }
 
+fn help_from(top: usize, area: Rect) -> (Rows, Window) {
+    let (rows, height) = (text::page(area.width, help), usize::from(area.height));
+    let last_top = rows.len().saturating_sub(height);
+    (rows, Window { top: top.min(last_top), last_top, height })
+}
+
 fn help(page: &mut Page) {
     page.blank();
     for (keys, meaning) in HELP {
@@ -120,7 +140,7 @@ fn welcome(page: &mut Page) {
     page.blank();
     page.line("No loops yet.");
     page.blank();
-    page.line("`s` starts one on this branch. Those that you start elsewhere appear here too.");
+    page.line("`s` starts one. Those that you start elsewhere appear here too.");
 }
 
 /// An error does not pass through the session, so it is disarmed here.
