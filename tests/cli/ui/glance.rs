@@ -45,7 +45,7 @@ fn later_reviews_hide_neither_ready_fixes_nor_a_paused_loop() {
         world.rlctl(&["review"]);
     };
     (0..3).for_each(review);
-    assert_eq!(column(&world.json(&["status", "--limit", "2"])["loops"], "id"), ["1", "4"]);
+    assert_eq!(column(&world.json(&["status", "--limit", "2"])["loops"], "id"), ["4", "1"]);
     assert_eq!(world.rlctl(&["status", "--short"]).stdout, "✓ 1 fix ready\n");
 
     world.commit("Add a note");
