@@ -16,7 +16,9 @@ pub(super) fn read(brief: &FixBrief, book: &Book, pool: &Pool) -> Action {
     let claims = pool.reports.iter().flat_map(|(_, claims)| claims);
     let named = claims.clone().filter_map(|claim| claim.same_as.as_deref()?.parse().ok());
     let known = named.filter_map(|id| book.ledger.get(id));
-    let known = known.chain(book.ledger.iter().filter(|finding| finding.status.blocks()));
+    // Also those that this loop has settled, since clients take a line to count in the head.
+    let is_ours = |finding: &&Finding| finding.status.blocks() || finding.round.is_some();
+    let known = known.chain(book.ledger.iter().filter(is_ours));
     let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
     let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
 
