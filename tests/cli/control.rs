@@ -37,7 +37,7 @@ fn a_cancel_in_any_phase_ends_the_runs_and_frees_the_branch() {
         world.rlctl(&["wait", &id]).exits(6);
         assert!(world.taken_worktrees().is_empty(), "{phase}");
         world.release(phase);
-        assert_eq!(world.run(&[])["outcome"], "converged", "{phase}");
+        assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "converged", "{phase}");
     }
 }
 

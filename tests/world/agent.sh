@@ -9,10 +9,14 @@
 here=${0%/*}
 request=$(mktemp "$here/calls/XXXXXX")
 cat >"$request"
-field() { sed -n "s/$1/\\1/p" "$request"; }
-role=$(field '^{"protocol":1,"role":"\([a-z]*\)".*')
-round=$(field '.*,"round":\([0-9]*\),"finding":.*')
-title=$(field '.*,"finding":{"id":"F[0-9]*","title":"\([^"]*\)".*')
+# One quick process for the three fields, since the tests run this thousands of times.
+{
+    IFS='"' read -r _ _ _ _ _ role
+    IFS='"' read -r _ _ round _ _ _ _ _ _ _ _ title
+} <<END
+$(grep -oE '^\{"protocol":1,"role":"[a-z]*|,"round":[0-9]*,"finding":(\{"id":"F[0-9]*","title":"[^"]*)?' "$request")
+END
+round=${round#:} round=${round%,}
 cost=0.01
 echo "$role ${request##*/} $$" >>"$here/calls.log"
 
