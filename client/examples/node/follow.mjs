@@ -4,8 +4,8 @@ import * as rpc from "vscode-jsonrpc/node";
 
 /** @typedef {{ type: string, data: Record<string, unknown> }} LoopEvent */
 
-/** @type {{ socket: string }} */
 const started = execFileSync("rlctl", ["--host=", "daemon", "start", "--json"], { encoding: "utf8" });
+/** @type {{ socket: string }} */
 const { socket } = JSON.parse(started);
 const stream = connect(socket);
 const daemon = rpc.createMessageConnection(new rpc.StreamMessageReader(stream), new rpc.StreamMessageWriter(stream));
