@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use rlctl_engine::{FindingId, Sha, Shared, StepKey, Time, Usd};
 use rlctl_protocol::{Finding, Kind, Loop, LoopId, LoopResult, Round, Run, Tokens, parts};
-use rusqlite::{Connection, Row, ToSql, params};
+use rusqlite::{Connection, ToSql, params};
 
-use crate::column::{Columns, Read, all, clamped, first};
+use crate::column::{Read, Row, all, clamped, first};
 use crate::{Error, LedgerName, Result, Store};
 
 const SUMMARY: &str = "SELECT *,
@@ -145,36 +145,36 @@ impl Store {
 
     pub fn runs_in_flight(&self, id: LoopId) -> Result<Vec<StepKey>> {
         let sql = "SELECT key FROM runs WHERE loop_id = ? AND status = 'running'";
-        Ok(all(&self.db, sql, [id], |row| row.get(0).map(StepKey))?)
+        Ok(all(&self.db, sql, [id], |row| row.at(0).map(StepKey))?)
     }
 
     pub fn loop_of_request(&self, request_id: &str) -> Result<Option<LoopId>> {
         let sql = "SELECT id FROM loops WHERE request_id = ?";
-        Ok(first(&self.db, sql, [request_id], |row| row.get(0))?)
+        Ok(first(&self.db, sql, [request_id], |row| row.at(0))?)
     }
 
     /// The loop that has not ended and works in the files of this checkout or folder.
     pub fn loop_in_place(&self, checkout: &str) -> Result<Option<LoopId>> {
         let sql = "SELECT id FROM loops WHERE state != 'done' AND checkout = ?
                    AND plan ->> 'in_place' IS NOT NULL";
-        Ok(first(&self.db, sql, [checkout], |row| row.get(0))?)
+        Ok(first(&self.db, sql, [checkout], |row| row.at(0))?)
     }
 
     /// The loops that have steps in flight.
     pub fn busy_loops(&self) -> Result<Vec<LoopId>> {
-        Ok(all(&self.db, "SELECT id FROM loops WHERE busy", [], |row| row.get(0))?)
+        Ok(all(&self.db, "SELECT id FROM loops WHERE busy", [], |row| row.at(0))?)
     }
 
     /// The loops that ended by `time` and still have their transcripts, each with its last key.
     pub fn unswept(&self, time: Time) -> Result<Vec<(LoopId, StepKey)>> {
         let sql = "SELECT id, last_key FROM loops WHERE NOT swept AND ended_at <= ? AND NOT busy";
-        Ok(all(&self.db, sql, [time], |row| Ok((row.get(0)?, StepKey(row.get(1)?))))?)
+        Ok(all(&self.db, sql, [time], |row| Ok((row.at(0)?, StepKey(row.at(1)?))))?)
     }
 
     /// What the runs that have ended since `time` cost, across all loops.
     pub fn spent_since(&self, time: Time) -> Result<Usd> {
         let sql = "SELECT coalesce(sum(cost), 0) FROM runs WHERE ended_at >= ?";
-        Ok(Usd::from_micros(first(&self.db, sql, [time], |row| row.get(0))?.unwrap_or(0)))
+        Ok(Usd::from_micros(first(&self.db, sql, [time], |row| row.at(0))?.unwrap_or(0)))
     }
 }
 
@@ -204,7 +204,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         cost: row.cost()?,
         check: row.word("check_status")?,
         tally: tally.into(),
-        changed: row.get::<_, Option<String>>("head_tree")? != row.get("start_tree")?
+        changed: row.get::<Option<String>>("head_tree")? != row.get("start_tree")?
             || row.get("fixes")?,
         applied: row.get("applied")?,
         pushed_to: push
@@ -216,7 +216,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         ended_at: row.get("ended_at")?,
         waiting_until: row.get("waiting_until")?,
         last_output_at: None,
-        running_seconds: row.get::<_, f64>("running_ms")? / 1000.0,
+        running_seconds: row.get::<f64>("running_ms")? / 1000.0,
         seq: row.get("seq")?,
         plan: row.json("plan")?,
     };
@@ -226,7 +226,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         checkout: row.word("checkout")?,
         trees: [row.word("start_tree")?, row.word("head_tree")?],
         delivered: row.word("delivered")?,
-        latest: row.get::<_, Option<_>>("latest")?.unwrap_or(wire.id),
+        latest: row.get::<Option<_>>("latest")?.unwrap_or(wire.id),
         is_behind,
         wire: wire.into(),
     })
@@ -269,14 +269,14 @@ pub(crate) fn runs(db: &Connection, id: LoopId, only: Option<StepKey>) -> Read<V
             role: row.word("role")?,
             agent: row.get("agent")?,
             model: row.get("model")?,
-            finding: row.get::<_, Option<_>>("finding")?.map(|id| FindingId(id).to_string()),
+            finding: row.get::<Option<_>>("finding")?.map(|id| FindingId(id).to_string()),
             status: row.word("status")?,
             failure: row.get("failure")?,
             error: row.get("error")?,
-            cost: row.get::<_, Option<u64>>("cost")?.map(|_| row.cost()).transpose()?,
+            cost: row.get::<Option<u64>>("cost")?.map(|_| row.cost()).transpose()?,
             tokens: tokens(row)?,
             started_at: row.get("started_at")?,
-            seconds: row.get::<_, Option<f64>>("took_ms")?.map(|took| took / 1000.0),
+            seconds: row.get::<Option<f64>>("took_ms")?.map(|took| took / 1000.0),
         };
         Ok(run.into())
     })
@@ -319,5 +319,5 @@ fn tokens(row: &Row<'_>) -> Read<Option<Tokens>> {
 }
 
 pub(crate) fn notes(db: &Connection, id: LoopId) -> Read<Vec<String>> {
-    all(db, "SELECT text FROM notes WHERE loop_id = ? ORDER BY position", [id], |row| row.get(0))
+    all(db, "SELECT text FROM notes WHERE loop_id = ? ORDER BY position", [id], |row| row.at(0))
 }

@@ -1,9 +1,9 @@
 //! Reads events in order.
 
 use rlctl_protocol::{Event, LoopId, Progress, parts};
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use crate::column::{Columns, Read, all, clamped, first};
+use crate::column::{Read, Row, all, clamped, first};
 use crate::{Account, Result, Store};
 
 pub const EVENTS_PER_PAGE: usize = 256;

@@ -2,9 +2,9 @@
 
 use rlctl_engine::{Claim, Finding, FindingId, Sha, Time};
 use rlctl_protocol::LoopId;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, params};
 
-use crate::column::{Columns, Read, all, execute, first};
+use crate::column::{Read, Row, all, execute, first};
 use crate::{Result, Store};
 
 /// Loops of other kinds are listed under a ledger, and add nothing to it.
@@ -61,7 +61,7 @@ impl Store {
              WHERE loop_id IN {LOOPS} GROUP BY number"
         );
         for (finding, applied) in
-            all(&self.db, &sql, key, |row| Ok((finding(row)?, row.get::<_, bool>("applied")?)))?
+            all(&self.db, &sql, key, |row| Ok((finding(row)?, row.get::<bool>("applied")?)))?
         {
             history.unapplied.extend((!applied).then_some(finding.id));
             history.findings.push(Finding { round: None, reported_by: Vec::new(), ..finding });
@@ -87,7 +87,7 @@ impl Store {
         let sql =
             format!("SELECT count(*) FROM rounds WHERE loop_id IN {LOOPS} AND started_at >= ?3");
         let count =
-            first(&self.db, &sql, params![ledger.repo, ledger.name, time], |row| row.get(0))?;
+            first(&self.db, &sql, params![ledger.repo, ledger.name, time], |row| row.at(0))?;
         Ok(count.unwrap_or(0))
     }
 
@@ -102,19 +102,19 @@ impl Store {
                      SELECT min(seq) FROM events WHERE loop_id = loops.id AND data ->> 'state' = 'done'))
              ORDER BY id DESC"
         );
-        Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name, digest], |row| row.get(0))?)
+        Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name, digest], |row| row.at(0))?)
     }
 }
 
 pub(crate) fn ensure(db: &Connection, ledger: &LedgerName) -> Read<Option<i64>> {
     let key = [&ledger.repo, &ledger.name];
     execute(db, "INSERT OR IGNORE INTO ledgers (repo, name) VALUES (?, ?)", key)?;
-    first(db, "SELECT id FROM ledgers WHERE repo = ? AND name = ?", key, |row| row.get(0))
+    first(db, "SELECT id FROM ledgers WHERE repo = ? AND name = ?", key, |row| row.at(0))
 }
 
 pub(crate) fn live_loop(db: &Connection, ledger: &LedgerName) -> Read<Option<LoopId>> {
     let sql = format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done'");
-    first(db, &sql, [&ledger.repo, &ledger.name], |row| row.get(0))
+    first(db, &sql, [&ledger.repo, &ledger.name], |row| row.at(0))
 }
 
 pub(crate) fn finding(row: &Row<'_>) -> Read<Finding> {

@@ -4,6 +4,7 @@
 //! here, from what a [`Change`] alters, so they cannot disagree with the tables.
 
 mod account;
+mod change;
 mod column;
 mod events;
 mod ledger;
@@ -20,11 +21,11 @@ use rlctl_engine::{Book, Status};
 use rlctl_protocol::LoopId;
 
 pub use account::{Filter, Summary};
+pub use change::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
 pub use events::EVENTS_PER_PAGE;
 pub use ledger::{LedgerHistory, LedgerName, Reviewed};
 pub use load::Saved;
 pub use review::{Baseline, Conversation};
-pub use save::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
 pub use whole::Whole;
 
 /// One connection. In WAL mode a second one can read while this one waits to write.

@@ -7,9 +7,9 @@ use rlctl_engine::{
     Status, Steer, StepKey, Usd,
 };
 use rlctl_protocol::{LoopId, Plan};
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use crate::column::{Columns, Read, all, clamped, first};
+use crate::column::{Read, Row, all, clamped, first};
 use crate::{Account, Error, LedgerName, Result, Store, account, ledger};
 
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub struct Saved {
 impl Store {
     pub fn spec(&self, id: LoopId) -> Result<String> {
         let sql = "SELECT spec FROM specs WHERE loop_id = ?";
-        first(&self.db, sql, [clamped(id)], |row| row.get(0))?.ok_or(Error::NoSuchLoop(id))
+        first(&self.db, sql, [clamped(id)], |row| row.at(0))?.ok_or(Error::NoSuchLoop(id))
     }
 
     pub fn load(&self, id: LoopId) -> Result<Saved> {
@@ -43,7 +43,7 @@ impl Store {
                 last_key: StepKey(row.get("last_key")?),
             };
             let name = LedgerName { repo: row.get("ledger_repo")?, name: row.get("name")? };
-            Ok((saved, (row.get::<_, String>("kind")? == "fix").then_some(name)))
+            Ok((saved, (row.get::<String>("kind")? == "fix").then_some(name)))
         })?;
         let (mut saved, name) = found.ok_or(Error::NoSuchLoop(id))?;
         let Some(name) = name else { return Ok(saved) };

@@ -2,9 +2,9 @@
 
 use rlctl_engine::{Gate, Opinion, Sha, StepKey, Time};
 use rlctl_protocol::LoopId;
-use rusqlite::{Row, params};
+use rusqlite::params;
 
-use crate::column::{Columns, Read, clamped, execute, first};
+use crate::column::{Read, Row, clamped, execute, first};
 use crate::{LedgerName, Result, Store};
 
 /// A conversation that has been silent for this long is forgotten.
@@ -44,7 +44,7 @@ impl Store {
                    AND kind = 'review' AND digest = ? AND (state != 'done' OR outcome IN
                        ('approved', 'changes_requested', 'unresolved', 'invalid_review_evidence'))
                    ORDER BY id DESC";
-        Ok(first(&self.db, sql, [&ledger.repo, &ledger.name, digest], |row| row.get(0))?)
+        Ok(first(&self.db, sql, [&ledger.repo, &ledger.name, digest], |row| row.at(0))?)
     }
 
     pub fn conversation(&self, checkout: &str, name: &str) -> Result<Conversation> {

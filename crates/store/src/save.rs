@@ -1,84 +1,15 @@
 //! Writes one change to a loop, with its events, in one transaction.
 
-use std::time::Duration;
-
 use rlctl_engine::{
-    Book, CHECKPOINT_VERSION, Cost, Failure, FailureKind, Finding, FindingId, Revision, Round, Sha,
-    State, Steer, StepKey, Time, Tokens,
+    Book, CHECKPOINT_VERSION, Failure, FailureKind, Finding, FindingId, Revision, Round, Sha,
+    State, Steer, Tokens,
 };
-use rlctl_protocol::{Kind, LoopId, Plan, Role, RunStatus};
+use rlctl_protocol::{Kind, LoopId, RunStatus};
 use rusqlite::{Connection, params};
 use serde_json::{json, to_string};
 
 use crate::column::{clamped, execute, first};
-use crate::{Account, Error, LedgerName, Result, Store, account, events, ledger};
-
-/// What is fixed when a loop starts.
-#[derive(Clone, Debug)]
-pub struct NewLoop {
-    pub uuid: String,
-    pub request_id: Option<String>,
-    pub kind: Kind,
-    pub ledger: LedgerName,
-    pub place: Place,
-    pub digest: Option<String>,
-}
-
-/// Where a loop works.
-#[derive(Clone, Debug)]
-pub struct Place {
-    /// `None` if `git_dir` is rlctl's own, for a folder with no repository.
-    pub repo: Option<String>,
-    pub git_dir: String,
-    pub checkout: String,
-    pub branch: Option<String>,
-    pub base: Sha,
-    pub start: Revision,
-}
-
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub now: Time,
-    /// What the tables hold. `None` for a new loop.
-    pub before: Option<Account>,
-    pub after: Account,
-    pub checkpoint: String,
-    /// It must outlast a power cut, which costs a wait for the disk.
-    pub durable: bool,
-    /// Steps are in flight.
-    pub busy: bool,
-    pub last_key: StepKey,
-    pub runs: Vec<RunChange>,
-    /// The loop's settings as JSON, and as clients see them, when they are new.
-    pub settings: Option<(String, Plan)>,
-}
-
-#[derive(Clone, Debug)]
-pub enum RunChange {
-    Started(StepKey, RunStart),
-    Ended(StepKey, RunEnd),
-}
-
-#[derive(Clone, Debug)]
-pub struct RunStart {
-    pub round: u32,
-    pub role: Role,
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub finding: Option<FindingId>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct RunEnd {
-    pub failure: Option<Failure>,
-    pub cost: Cost,
-    pub tokens: Option<Tokens>,
-    /// The model that answered, where the agent says.
-    pub model: Option<String>,
-    /// Of a one-shot reviewer, hashed.
-    pub session: Option<String>,
-    pub took: Duration,
-}
+use crate::{Account, Change, Error, NewLoop, Result, RunChange, Store, account, events, ledger};
 
 impl Store {
     pub fn create(&mut self, new: &NewLoop, change: &Change) -> Result<LoopId> {
@@ -136,7 +67,7 @@ impl Store {
         if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {
             let sql = "SELECT id FROM loops WHERE state != 'done' AND kind = 'fix'
                        AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ? AND kind = 'fix')";
-            if let Some(other) = first(&db, sql, [id], |row| row.get(0))? {
+            if let Some(other) = first(&db, sql, [id], |row| row.at(0))? {
                 return Err(Error::BranchBusy(other));
             }
         }
@@ -345,7 +276,6 @@ impl Writer<'_> {
             ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
             ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
             ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
-            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
         ] {
             execute(db, sql, params![id, length])?;
         }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use rlctl_engine::{DROPPED, Time, Usd};
 use rlctl_protocol::{Figures, Report, parts};
-use rusqlite::{Row, Transaction, TransactionBehavior, params};
+use rusqlite::{Transaction, TransactionBehavior, params};
 
-use crate::column::{Columns, Read, all};
+use crate::column::{Read, Row, all};
 use crate::{Result, Store};
 
 const LOOPS: &str = "SELECT created_at / 900 * 900 AS time, repo, outcome,
@@ -93,7 +93,7 @@ impl Sums {
     fn add(&mut self, row: &Row<'_>, add: Add) -> Read<()> {
         add(&mut self.total, row)?;
         add(self.repos.entry(row.get("repo")?).or_default(), row)?;
-        let day = self.days.range_mut(..=row.get::<_, Time>("time")?).next_back();
+        let day = self.days.range_mut(..=row.get::<Time>("time")?).next_back();
         day.map_or(Ok(()), |(_, sum)| add(sum, row))
     }
 
@@ -113,7 +113,7 @@ impl Sum {
 fn add_loops(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
     let loops: u32 = row.get("loops")?;
     figures.loops += loops;
-    figures.rounds += row.get::<_, u32>("rounds")?;
+    figures.rounds += row.get::<u32>("rounds")?;
     if let Some(outcome) = row.get("outcome")? {
         *figures.outcomes.entry(outcome).or_default() += loops;
     }
@@ -122,14 +122,14 @@ fn add_loops(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
 
 fn add_cost(sum: &mut Sum, row: &Row<'_>) -> Read<()> {
     sum.micros = sum.micros.saturating_add(row.get("cost")?);
-    sum.figures.cost.estimated |= row.get::<_, bool>("estimated")?;
+    sum.figures.cost.estimated |= row.get::<bool>("estimated")?;
     Ok(())
 }
 
 fn add_findings(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
-    figures.fixed += row.get::<_, u32>("fixed")?;
-    figures.rejected += row.get::<_, u32>("rejected")?;
-    figures.dropped += row.get::<_, u32>("dropped")?;
+    figures.fixed += row.get::<u32>("fixed")?;
+    figures.rejected += row.get::<u32>("rejected")?;
+    figures.dropped += row.get::<u32>("dropped")?;
     Ok(())
 }
 

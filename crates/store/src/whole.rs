@@ -4,7 +4,7 @@ use rlctl_engine::{FindingId, Sha, Shared};
 use rlctl_protocol::{Cost, Finding, LoopId};
 use rusqlite::params;
 
-use crate::column::{Columns, all, clamped, first};
+use crate::column::{all, clamped, first};
 use crate::{Error, Result, Store, account};
 
 /// The loop `?1`, and the fix loops of its ledger between the loop `?2` and it.
@@ -33,7 +33,7 @@ impl Store {
              FROM loops WHERE id IN {LOOPS} AND pull IS NOT NULL ORDER BY id DESC"
         );
         let pulls: Vec<(i64, Option<u64>)> =
-            all(db, &sql, params![id_key, 0], |row| Ok((row.get(0)?, row.get(1).ok())))?;
+            all(db, &sql, params![id_key, 0], |row| Ok((row.at(0)?, row.at(1).ok())))?;
         let pull = pull.or_else(|| pulls.first()?.1);
         let after = pulls.iter().find(|(_, other)| *other != pull).map_or(0, |(id, _)| *id);
         let key = params![id_key, after];
@@ -42,7 +42,7 @@ impl Store {
              GROUP BY number ORDER BY number"
         );
         let mut findings = Vec::new();
-        for (of, number) in all(db, &sql, key, |row| Ok((row.get(0)?, row.get(1)?)))? {
+        for (of, number) in all(db, &sql, key, |row| Ok((row.at(0)?, row.at(1)?)))? {
             findings.extend(account::findings(db, of, Some(FindingId(number)))?);
         }
         let sql = format!(

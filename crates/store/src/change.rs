@@ -1,0 +1,75 @@
+//! What the daemon hands in to be saved.
+
+use std::time::Duration;
+
+use rlctl_engine::{Cost, Failure, FindingId, Revision, Sha, StepKey, Time, Tokens};
+use rlctl_protocol::{Kind, Plan, Role};
+
+use crate::{Account, LedgerName};
+
+/// What is fixed when a loop starts.
+#[derive(Clone, Debug)]
+pub struct NewLoop {
+    pub uuid: String,
+    pub request_id: Option<String>,
+    pub kind: Kind,
+    pub ledger: LedgerName,
+    pub place: Place,
+    pub digest: Option<String>,
+}
+
+/// Where a loop works.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// `None` if `git_dir` is rlctl's own, for a folder with no repository.
+    pub repo: Option<String>,
+    pub git_dir: String,
+    pub checkout: String,
+    pub branch: Option<String>,
+    pub base: Sha,
+    pub start: Revision,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub now: Time,
+    /// What the tables hold. `None` for a new loop.
+    pub before: Option<Account>,
+    pub after: Account,
+    pub checkpoint: String,
+    /// It must outlast a power cut, which costs a wait for the disk.
+    pub durable: bool,
+    /// Steps are in flight.
+    pub busy: bool,
+    pub last_key: StepKey,
+    pub runs: Vec<RunChange>,
+    /// The loop's settings as JSON, and as clients see them, when they are new.
+    pub settings: Option<(String, Plan)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum RunChange {
+    Started(StepKey, RunStart),
+    Ended(StepKey, RunEnd),
+}
+
+#[derive(Clone, Debug)]
+pub struct RunStart {
+    pub round: u32,
+    pub role: Role,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub finding: Option<FindingId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunEnd {
+    pub failure: Option<Failure>,
+    pub cost: Cost,
+    pub tokens: Option<Tokens>,
+    /// The model that answered, where the agent says.
+    pub model: Option<String>,
+    /// Of a one-shot reviewer, hashed.
+    pub session: Option<String>,
+    pub took: Duration,
+}
