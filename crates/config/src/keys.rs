@@ -65,7 +65,7 @@ pub(crate) static KEYS: &[Key] = {
         key("copy", Anyone, Top(|s| List(&mut s.copy, Text::Path)))
             .help("Ignored files of your checkout that the worktree needs.").default("detected"),
         key("caches", Anyone, Top(|s| List(&mut s.caches, Text::Path)))
-            .help("Ignored folders, at any depth, that a worktree keeps for the next loop."),
+            .help("Ignored folders, in any tracked folder, that a worktree keeps for the next loop."),
         key("allow", Anyone, Top(|s| List(&mut s.allow, Text::Command)))
             .help("What an editing agent may run besides the check."),
         key("protect", Anyone, Top(|s| List(&mut s.protect, Text::Glob)))

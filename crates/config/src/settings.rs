@@ -16,7 +16,8 @@ pub const BUILT_IN_AGENTS: [&str; 2] = ["claude", "codex"];
 
 /// Folders whose tools notice what is out of date in them. A virtualenv is none: `pip install`
 /// leaves what another branch installed.
-const CACHES: [&str; 6] = [".cache", ".gradle", ".mypy_cache", ".turbo", "node_modules", "target"];
+/// Not `node_modules` or a virtualenv: a check could pass on a package that another branch installed.
+const CACHES: [&str; 5] = [".cache", ".gradle", ".mypy_cache", ".turbo", "target"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -142,7 +142,7 @@ impl Workspace {
 
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
         if self.tenure == Tenure::Pooled && lock(&self.slot).is_none() {
-            let pool = Pool::of(self.folders.state(), self.repo.common_dir());
+            let pool = Pool::of(self.folders.state(), self.repo.common_dir(), &self.caches);
             let slot = pool.take(self.folders.uuid())?;
             *lock(&self.slot) = Some(slot);
         }

@@ -36,8 +36,9 @@ pub(crate) struct Slot {
 }
 
 impl Pool {
-    pub fn of(state: &Path, git_dir: &Path) -> Self {
-        let name = sha256(git_dir.as_os_str().as_encoded_bytes());
+    /// Loops that keep other `caches` have another pool, so that none finds what it would not keep.
+    pub fn of(state: &Path, git_dir: &Path, caches: &[String]) -> Self {
+        let name = sha256(format!("{}\0{}", git_dir.display(), caches.join("\0")));
         Self { folder: state.join(POOLS).join(&name[..12]), git_dir: git_dir.into() }
     }
 

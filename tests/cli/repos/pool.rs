@@ -4,14 +4,14 @@ use super::*;
 
 /// The check writes down where it is, and the ignored files that it finds there.
 const CHECK: &str = r#"check = '''pwd >>~/places; git status --porcelain --ignored -uall >~/found
-cat .env >~/secret; mkdir -p target deep/node_modules dist; ln -sfn ~ .cache
-touch target/a deep/node_modules/b dist/c leftover'''
+cat .env >~/secret; mkdir -p target deep/target deep/node_modules dist/target; ln -sfn ~ .cache
+touch target/a deep/target/b deep/node_modules/c dist/target/d leftover'''
 copy = ['.env']"#;
 
 fn pooled() -> World {
     let world = world(
         "git switch -q main; printf '%s\n' target node_modules dist .env .cache >.gitignore
-        save Ignore; git switch -qc calm; echo calm >calm.txt; save Calm; echo first >.env",
+        mkdir deep; touch deep/tracked; save Ignore; git switch -qc calm; echo calm >calm.txt; save Calm; echo first >.env",
     );
     world.configure(CHECK);
     world
@@ -27,11 +27,33 @@ fn the_next_loop_finds_the_caches_and_nothing_else() {
     world.sh("git switch -qc other main; echo other >other.txt; save Other; echo second >.env");
     assert_eq!(world.run(&[])["outcome"], "converged");
     assert_eq!(world.sh("sort -u ~/places"), place);
-    assert_eq!(world.sh("cat ~/found"), "!! .env\n!! deep/node_modules/b\n!! target/a");
+    assert_eq!(world.sh("cat ~/found"), "!! .env\n!! deep/target/b\n!! target/a");
     assert_eq!(world.sh(&format!("cat ~/secret '{place}'/*.txt")), "second\nstart\nother");
 
     assert_eq!(world.json(&["gc"])["worktrees"], 1);
     assert_eq!(world.sh("git worktree list | wc -l; ls ../state/pools/*"), "1\nrepository");
+}
+
+#[test]
+fn a_change_of_the_caches_holds_for_the_very_next_loop() {
+    let world = pooled();
+    world.run(&[]);
+    world.configure(&format!("caches = ['dist/target']\n{CHECK}"));
+    for found in ["!! .env", "!! .env\n!! dist/target/d"] {
+        world.run(&[]);
+        assert_eq!(world.sh("cat ~/found"), found);
+    }
+}
+
+#[test]
+fn each_branch_gets_its_files_as_its_own_attributes_have_them() {
+    let world = pooled();
+    world.configure("check = 'tr -dc \"\\r\" <.gitignore | wc -c >>~/returns'");
+    world.sh("git switch -qc dos; echo '.gitignore eol=crlf' >.gitattributes; save Dos");
+    for branch in ["calm", "dos", "calm"] {
+        assert_eq!(world.run(&[branch])["outcome"], "converged");
+    }
+    assert_eq!(world.sh("tr -d ' ' <~/returns"), "0\n5\n0");
 }
 
 #[test]

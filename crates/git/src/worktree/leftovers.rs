@@ -45,7 +45,7 @@ impl Worktree {
 }
 
 /// The line of an ignore file that matches this path.
-fn pattern(name: &[u8]) -> Vec<u8> {
+pub(super) fn pattern(name: &[u8]) -> Vec<u8> {
     let mut line = vec![b'/'];
     for &byte in name {
         match byte {

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use rlctl_engine::Sha;
 
-use crate::command::{Command, path, records};
+use crate::command::{Command, path, records, terminated};
 use crate::diff::object_format;
 use crate::error::At;
 use crate::index::PLAIN_INDEX;
@@ -18,6 +18,9 @@ use crate::{Error, Operation, Result, files};
 
 /// The private copy of the index, in the git folder.
 const BASELINE: &str = "rlctl-index";
+/// In the git folder: the attributes under which the files were written.
+const ATTRIBUTES: &str = "rlctl-attributes";
+const MAX_ATTRIBUTES_BYTES: u64 = 1 << 20;
 const MAX_CLEANS: usize = 8;
 
 /// One of the user's checkouts, as a place to find submodules and hooks in.
@@ -34,12 +37,12 @@ pub(super) fn save_baseline(site: &Site) -> Result<()> {
     files::copy_index(&site.index(), &baseline(site)).at(&site.index())
 }
 
-/// The folders and submodules of `commit`.
+/// The folders and submodules of a commit or a tree.
 pub(super) fn outline(
     ls_tree: impl FnOnce(&[&str]) -> Result<Vec<Item>>,
-    commit: &Sha,
+    object: &Sha,
 ) -> Result<Vec<Item>> {
-    ls_tree(&["-r", "-d", &format!("{commit}^{{commit}}")])
+    ls_tree(&["-r", "-d", object.as_str()])
 }
 
 pub(super) fn has_submodules(outline: &[Item]) -> bool {
@@ -68,21 +71,29 @@ fn restore_all(
     outline: &[Item],
     checkouts: &[UserCheckout],
 ) -> Result<Vec<(PathBuf, String)>> {
-    forget_state(site)?;
-    // A reset would move a branch that an agent has checked out.
-    let checkout = site.command("checkout").config(PLAIN_INDEX);
-    checkout
-        .args(["--quiet", "--force", "--detach", &format!("{commit}^{{commit}}"), "--"])
-        .run()?;
-    save_baseline(site)?;
-
     let (submodules, dirs): (Vec<_>, Vec<_>) =
         outline.iter().partition(|item| item.mode == Mode::SUBMODULE);
+    let dirs: Vec<_> = dirs.iter().map(|dir| site.root.join(path(&dir.path))).collect();
+    let is_new = !baseline(site).exists();
+    forget_state(site)?;
+    check_out(site, commit)?;
     // `git clean` does not see a repository that was made in a tracked folder.
-    for dir in dirs {
-        files::remove(&site.root.join(path(&dir.path)).join(".git"))?;
+    for dir in &dirs {
+        files::remove(&dir.join(".git"))?;
     }
     clean(site)?;
+
+    // Git leaves a file that is the same in both commits as the old attributes had it written.
+    let (attributes, record) = (attributes(site, &dirs), site.git_dir.join(ATTRIBUTES));
+    if attributes != fs::read(&record).unwrap_or_default() {
+        if !is_new {
+            let nothing = site.command("mktree").input(Vec::new()).sha()?;
+            let read_tree = site.command("read-tree").config(PLAIN_INDEX);
+            read_tree.args(["--reset", "-u", nothing.as_str()]).run()?;
+            check_out(site, commit)?;
+        }
+        files::replace(&record, &attributes)?;
+    }
 
     let mut empty = Vec::new();
     let names = if submodules.is_empty() { HashMap::new() } else { module_names(site, commit)? };
@@ -108,6 +119,28 @@ fn restore_all(
         empty.push((dir, why));
     }
     Ok(empty)
+}
+
+fn check_out(site: &Site, commit: &Sha) -> Result<()> {
+    // A reset would move a branch that an agent has checked out.
+    let checkout = site.command("checkout").config(PLAIN_INDEX);
+    checkout
+        .args(["--quiet", "--force", "--detach", &format!("{commit}^{{commit}}"), "--"])
+        .run()?;
+    save_baseline(site)
+}
+
+/// The place and the text of each attributes file.
+fn attributes(site: &Site, dirs: &[PathBuf]) -> Vec<u8> {
+    let tracked = dirs.iter().chain([&site.root]).map(|dir| dir.join(".gitattributes"));
+    let read = |file: PathBuf| {
+        // A branch could link one to anything, and git follows no such link either.
+        file.symlink_metadata()
+            .ok()
+            .filter(|it| it.is_file() && it.len() <= MAX_ATTRIBUTES_BYTES)?;
+        Some(terminated([file.as_os_str().as_bytes(), &fs::read(&file).ok()?]))
+    };
+    tracked.chain([site.common_dir.join("info/attributes")]).filter_map(read).flatten().collect()
 }
 
 /// Drops stale locks, unfinished operations, sparse patterns and whatever was done to the index.

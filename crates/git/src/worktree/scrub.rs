@@ -1,9 +1,12 @@
 //! Readies a worktree for a loop that has nothing to do with the last one.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use super::leftovers::pattern;
 use super::{Worktree, isolation, restore};
-use crate::command::path;
+use crate::command::{path, records};
 use crate::index::{PLAIN_INDEX, ScratchIndex};
 use crate::layout::Site;
 use crate::tree::Mode;
@@ -22,7 +25,8 @@ impl Worktree {
             }
         }
         // The reflog would keep every loop's commits from git's garbage collection.
-        for file in [site.own_excludes(), site.git_dir.join("logs/HEAD")] {
+        let private = ["logs/HEAD", "refs/bisect", "refs/worktree"].map(|it| site.git_dir.join(it));
+        for file in private.into_iter().chain([site.own_excludes()]) {
             files::remove(&file)?;
         }
         isolation::forget(&site)?;
@@ -32,9 +36,12 @@ impl Worktree {
 
 fn scrub(site: &Site, caches: &[String]) -> Result<()> {
     restore::forget_state(site)?;
-    // With the slash, a link of that name is not spared.
-    let spare = |name: &String| format!("--exclude=**/{}/", name.trim_end_matches('/'));
-    site.command("clean").config(PLAIN_INDEX).arg("-qffdx").args(caches.iter().map(spare)).run()?;
+    let others =
+        site.command("ls-files").config(PLAIN_INDEX).args(["-z", "--others", "--directory"]);
+    let others = others.run()?;
+    let spared =
+        records(&others).flat_map(|it| caches.iter().filter_map(move |name| spare(it, name)));
+    site.command("clean").config(PLAIN_INDEX).arg("-qffdx").args(spared).run()?;
 
     let entries = ScratchIndex::copy(site, &restore::baseline(site))?.reveal()?;
     for entry in entries.iter().filter(|entry| entry.mode == Mode::SUBMODULE) {
@@ -49,4 +56,14 @@ fn scrub(site: &Site, caches: &[String]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The option that spares the cache `name`, if it begins with this `untracked` folder. One that
+/// lies deeper would leave a part of its parent, such as a virtualenv that only seems to be there.
+fn spare(untracked: &[u8], name: &str) -> Option<OsString> {
+    let folder = path(untracked.strip_suffix(b"/")?);
+    let cache = folder.parent()?.join(name.trim_end_matches('/'));
+    // With the slash, a link of that name is not spared.
+    let option = [b"--exclude=", &pattern(cache.as_os_str().as_bytes())[..], b"/"].concat();
+    cache.starts_with(folder).then(|| OsString::from_vec(option))
 }
