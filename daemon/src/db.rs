@@ -16,6 +16,7 @@ pub(crate) struct Db {
     writer: Connection,
     reader: Connection,
     feed: Connection,
+    nearby: Mutex<Store>,
     /// Of each loop that someone follows, and under `None` of all. So a save wakes only its own.
     followers: Mutex<HashMap<Option<LoopId>, watch::Sender<()>>>,
 }
@@ -32,7 +33,14 @@ impl Db {
         let open = || -> Result<_> {
             Ok(Connection { store: Arc::new(Store::open(path)?.into()), turn: ().into() })
         };
-        Ok(Self { writer: open()?, reader: open()?, feed: open()?, followers: Mutex::default() })
+        let (writer, reader, feed) = (open()?, open()?, open()?);
+        Ok(Self {
+            writer,
+            reader,
+            feed,
+            nearby: Store::open(path)?.into(),
+            followers: Mutex::default(),
+        })
     }
 
     pub async fn read<T: Send + 'static>(
@@ -40,6 +48,12 @@ impl Db {
         read: impl FnOnce(&Store) -> rlctl_store::Result<T> + Send + 'static,
     ) -> Result<T> {
         self.reader.with(|store| read(store)).await
+    }
+
+    /// Reads one loop's rows on the caller's thread. On a busy machine, the way to another thread and
+    /// back takes a hundred times as long, and with a write-ahead log no writer can hold this up.
+    pub fn peek<T>(&self, read: impl FnOnce(&Store) -> rlctl_store::Result<T>) -> Result<T> {
+        Ok(read(&lock(&self.nearby))?)
     }
 
     pub async fn write<T: Send + 'static>(

@@ -14,8 +14,11 @@ use crate::error::At;
 use crate::refs::HEADS;
 use crate::{Repo, Result, files, layout};
 
-/// Who commits, and how a commit is signed.
-const KEYS: &str = r"^(user\.|author\.|committer\.|gpg\.|commit\.gpgsign$)";
+/// Who commits and how a commit is signed, and the two keys below.
+const KEYS: &str =
+    r"^(user\.|author\.|committer\.|gpg\.|commit\.gpgsign$|core\.hookspath$|includeif\.onbranch:)";
+const HOOKS: &str = "core.hookspath";
+const ON_BRANCH: &str = "includeif.onbranch:";
 
 /// The checkout and the branch on whose behalf commits are made.
 #[derive(Debug)]
@@ -81,27 +84,37 @@ impl Repo {
     pub(crate) fn author(&self) -> Result<Author> {
         let origin = self.origin.as_deref().filter(|origin| origin.git_dir.is_dir());
         let git_dir = origin.map_or(self.common_dir(), |origin| &origin.git_dir);
+        let config = |git_dir: &Path| self.command_in(git_dir, "config").arg("-z");
+        let read = |git_dir: &Path| -> Result<Vec<_>> {
+            let found = config(git_dir).args(["--get-regexp", KEYS]).ask()?.unwrap_or_default();
+            // A key with no value means `true`, here as after `-c`.
+            Ok(records(&found).map(|record| text(&record.replacen("\n", "=", 1))).collect())
+        };
+        let mut settings = read(git_dir)?;
         let branch = self.origin.as_ref().and_then(|origin| origin.branch.as_deref());
+        let branch = branch.filter(|_| settings.iter().any(|it| it.starts_with(ON_BRANCH)));
         let stand_in = branch.map(|branch| self.on_branch(git_dir, branch)).transpose()?.flatten();
         let git_dir = stand_in.as_ref().map_or(git_dir, TempDir::path);
+        if stand_in.is_some() {
+            settings = read(git_dir)?;
+        }
 
-        let config = || self.command_in(git_dir, "config").arg("-z");
-        let found = config().args(["--get-regexp", KEYS]).ask()?.unwrap_or_default();
-        // A key with no value means `true`, here as after `-c`.
-        let settings = records(&found).map(|record| text(&record.replacen("\n", "=", 1))).collect();
-        let hooks = config().args(["--type=path", "--get-all", "core.hooksPath"]).run()?;
         // The last value is the one with which every command of ours overrides the user's.
-        let hooks = records(&hooks).collect::<Vec<_>>().into_iter().rev().nth(1);
-        Ok(Author { settings, hooks: hooks.map(|dir| path(dir).to_owned()) })
+        let mut hooks = None;
+        if settings.iter().filter(|it| it.starts_with(HOOKS)).count() > 1 {
+            let all = config(git_dir).args(["--type=path", "--get-all", HOOKS]).run()?;
+            hooks =
+                records(&all).collect::<Vec<_>>().iter().rev().nth(1).map(|dir| path(dir).into());
+        }
+        settings.retain(|it| !it.starts_with(HOOKS) && !it.starts_with(ON_BRANCH));
+        Ok(Author { settings, hooks })
     }
 
-    /// A git folder like `git_dir` with `branch` checked out, if that would make a difference.
+    /// A git folder like `git_dir` with `branch` checked out, unless it has that already.
     fn on_branch(&self, git_dir: &Path, branch: &str) -> Result<Option<TempDir>> {
         let name = format!("{HEADS}{branch}");
-        let ask = |command, args: [&str; 2]| self.command_in(git_dir, command).args(args).ask();
-        if ask("config", ["--get-regexp", r"^includeif\.onbranch:"])?.is_none()
-            || ask("symbolic-ref", ["-q", "HEAD"])?.is_some_and(|on| line(&on) == name.as_bytes())
-        {
+        let head = self.command_in(git_dir, "symbolic-ref").args(["-q", "HEAD"]).ask()?;
+        if head.is_some_and(|on| line(&on) == name.as_bytes()) {
             return Ok(None);
         }
         // Inside the real one, so that a `gitdir:` condition on a folder still holds.

@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::{Repo, Result};
 
 const MAX_BYTES: usize = 1 << 20;
+pub(crate) const MAX_ANSWER_BYTES: usize = MAX_BYTES / 8;
 /// What a map's entry costs besides its bytes.
 const OVERHEAD: usize = 100;
 
@@ -24,18 +25,22 @@ impl Repo {
     /// The output of the command, which runs only if it has not before. A remembered answer does
     /// not show that the objects are still there.
     pub(crate) fn recall(&self, name: &'static str, args: &[&str]) -> Result<Vec<u8>> {
-        if let Some(answer) = memory().answers.get(&self.question(name, args)) {
-            return Ok(answer.clone());
+        if let Some(answer) = self.remembered(name, args) {
+            return Ok(answer);
         }
         let answer = self.command(name).args(args).run()?;
         self.remember(name, args, &answer);
         Ok(answer)
     }
 
+    pub(crate) fn remembered(&self, name: &str, args: &[&str]) -> Option<Vec<u8>> {
+        memory().answers.get(&self.question(name, args)).cloned()
+    }
+
     pub(crate) fn remember(&self, name: &str, args: &[&str], answer: &[u8]) {
         let question = self.question(name, args);
         let size = question.len() + answer.len() + OVERHEAD;
-        if size > MAX_BYTES / 8 {
+        if size > MAX_ANSWER_BYTES {
             return;
         }
         let mut memory = memory();

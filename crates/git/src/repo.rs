@@ -11,7 +11,7 @@ use crate::command::{Command, fields, line, path, records, sha, text};
 use crate::layout::{self, Site};
 use crate::{Error, Git, Result, Worktree, files};
 
-const TREE: &str = "^{tree}";
+pub(crate) const TREE: &str = "^{tree}";
 const PARENT: &str = "^";
 
 /// What all worktrees of a repository share.
@@ -72,6 +72,13 @@ impl Repo {
         sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{TREE}")])?)
     }
 
+    /// The tree of `object` if that is remembered, or else `object`. Questions that are asked by
+    /// tree have one answer for a run's work and for the commit that is made of it.
+    pub(crate) fn tree_ish(&self, object: &Sha) -> Sha {
+        let tree = self.remembered("rev-parse", &["--verify", &format!("{object}{TREE}")]);
+        tree.and_then(|tree| sha(&tree).ok()).unwrap_or_else(|| object.clone())
+    }
+
     pub fn parent_of(&self, commit: &Sha) -> Result<Sha> {
         sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{PARENT}")])?)
     }
@@ -104,11 +111,13 @@ impl Repo {
         Ok(commits.iter().map(|commit| commit.subject().to_owned()).collect())
     }
 
-    /// Makes a private commit: unsigned, and with the same name whenever it is made again.
+    /// Makes a private commit: unsigned, and with the same name whenever it is made again. `tree`
+    /// must not name a commit.
     pub fn commit_tree(&self, tree: &Sha, parent: &Sha, message: &str) -> Result<Sha> {
         let commit =
             self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()?;
         self.learn(&commit, PARENT, parent.as_str().as_bytes());
+        self.learn(&commit, TREE, tree.as_str().as_bytes());
         Ok(commit)
     }
 
@@ -141,7 +150,7 @@ impl Repo {
             .collect()
     }
 
-    fn learn(&self, commit: &Sha, suffix: &str, object: &[u8]) {
+    pub(crate) fn learn(&self, commit: &Sha, suffix: &str, object: &[u8]) {
         self.remember("rev-parse", &["--verify", &format!("{commit}{suffix}")], object);
     }
 

@@ -21,7 +21,7 @@ impl Repo {
     /// `None` if the file is absent, not a regular file, too large, or outside the tree.
     pub fn read_file(&self, commit: &Sha, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(path) = inside_tree(path).filter(|path| !path.is_empty()) else { return Ok(None) };
-        let found = self.items(&["--long", commit.as_str(), "--", &path])?;
+        let found = self.items(&["--long", self.tree_ish(commit).as_str(), "--", &path])?;
         let wanted = |item: &&Item| {
             item.path == path && item.mode.is_file() && item.size.is_some_and(|n| n <= max_bytes)
         };
@@ -33,7 +33,7 @@ impl Repo {
     pub fn list_files(&self, commit: &Sha, under: &str) -> Result<Vec<Entry>> {
         let Some(under) = inside_tree(under) else { return Ok(Vec::new()) };
         let under = if under.is_empty() { "." } else { &under };
-        let items = self.items(&["-r", commit.as_str(), "--", under])?;
+        let items = self.items(&["-r", self.tree_ish(commit).as_str(), "--", under])?;
         let blobs = items.into_iter().filter(|item| item.mode != Mode::SUBMODULE);
         Ok(blobs.map(|item| Entry { path: text(&item.path), blob: item.sha }).collect())
     }

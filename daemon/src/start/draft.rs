@@ -16,7 +16,7 @@ use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec, Target};
 use crate::step::{Parts, revision};
-use crate::{Error, Result, clock};
+use crate::{Error, Result, clock, side_by_side};
 
 const MAX_COMMITS: usize = 1000;
 const MAX_COMMITS_TEXT: usize = 20_000;
@@ -128,10 +128,16 @@ impl Ground {
         subject: Subject,
         options: &FixOptions,
     ) -> Result<Self> {
-        let project = Project::for_subject(home, cwd, checkout, &subject, options)?;
-        require_enabled(&project)?;
-        let (uuid, base) = (uuid::Uuid::new_v4().to_string(), project.base.clone()?);
-        Self::new(uuid, checkout.repo.clone(), &checkout.root, subject, base, project)
+        let settle = || {
+            let project = Project::for_subject(home, cwd, checkout, &subject, options)?;
+            require_enabled(&project)?;
+            let (uuid, base) = (uuid::Uuid::new_v4().to_string(), project.base.clone()?);
+            Self::new(uuid, checkout.repo.clone(), &checkout.root, subject.clone(), base, project)
+        };
+        let (ground, warning) = side_by_side(settle, || subject.left_behind(checkout));
+        let mut ground = ground?;
+        ground.plan.warnings.splice(..0, warning?);
+        Ok(ground)
     }
 
     fn new(

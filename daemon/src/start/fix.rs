@@ -11,17 +11,19 @@ use rlctl_store::{LedgerHistory, Summary};
 use super::draft::{self, Draft, Ground};
 use super::{Cast, pull};
 use crate::spec::Purpose;
-use crate::{Error, Result};
+use crate::{Error, Result, side_by_side};
 
 pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draft> {
     let checkout = draft::git(cwd, &env)?.discover(cwd)?;
-    let (subject, pull) = pull::subject(home, &checkout, &env, options)?;
+    let (found, can_commit) =
+        side_by_side(|| pull::subject(home, &checkout, &env, options), || checkout.can_commit());
+    let (subject, pull) = found?;
     let mut ground = Ground::of_subject(home, cwd, &checkout, subject, options)?;
     let pull = pull.map(|found| found.inform(&mut ground));
     ground.require_change(Some(&checkout))?;
     let mode = mode(options, &ground.settings)?;
     if mode != Mode::NoFix && !ground.target.uncommitted {
-        checkout.can_commit()?;
+        can_commit?;
     }
     let cast = Cast::new(&ground.settings, options, mode, &env)?;
     let purpose = Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: Unseen::new() };

@@ -7,6 +7,7 @@ use rlctl_protocol::{ErrorKind, FixOptions, Scope};
 use crate::step::Parts;
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub(super) struct Subject {
     pub branch: Option<String>,
     /// The last real commit.
@@ -77,13 +78,20 @@ impl Subject {
             subject.warnings.extend(left_out.map(|path| {
                 format!("the changes inside {path} are left out: it is a repository of its own")
             }));
-        } else if is_here && let files @ [_, ..] = &checkout.uncommitted()?[..] {
-            subject.warnings.push(format!(
-                "uncommitted work in {} is left out; commit it, or use `--scope working-tree`",
-                count(files.len(), "file")
-            ));
         }
         Ok(subject)
+    }
+
+    /// A warning, if the caller has work that is no part of this.
+    pub fn left_behind(&self, checkout: &Checkout) -> Result<Option<String>> {
+        let files =
+            if self.is_here && !self.uncommitted { checkout.uncommitted()?.len() } else { 0 };
+        Ok((files > 0).then(|| {
+            format!(
+                "uncommitted work in {} is left out; commit it, or use `--scope working-tree`",
+                count(files, "file")
+            )
+        }))
     }
 
     /// A `configured` base is the branch that work merges into, which uncommitted work does not.

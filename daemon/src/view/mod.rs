@@ -23,8 +23,7 @@ use crate::{Daemon, Error, Result, blocking};
 
 impl Daemon {
     pub async fn status(self: &Arc<Self>, id: LoopId) -> Result<Loop> {
-        let summary = self.db.read(move |store| store.summary(id)).await?;
-        self.present_one(summary).await
+        self.present_one(self.db.peek(|store| store.summary(id))?).await
     }
 
     pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
@@ -120,14 +119,16 @@ impl Daemon {
         for summary in &summaries {
             let (id, is_running) = (summary.wire.id, summary.wire.state == State::Running);
             let in_flight = if is_running {
-                self.db.read(move |store| store.runs_in_flight(id)).await?
+                self.db.peek(|store| store.runs_in_flight(id))?
             } else {
                 Vec::new()
             };
             runs.push((in_flight, self.broken_run(&summary.wire).await?));
         }
         let daemon = self.clone();
-        blocking(move || {
+        let may_ask_git =
+            summaries.iter().any(|it| it.wire.state == State::Done || it.latest != it.wire.id);
+        let complete = move || {
             let mut present = Present::new(env);
             let loops = summaries.into_iter().zip(runs).map(|(summary, (runs, broken))| {
                 let folders = Folders::new(&daemon.home, &summary.uuid);
@@ -153,8 +154,8 @@ impl Daemon {
                 wire
             });
             Ok(loops.collect())
-        })
-        .await
+        };
+        if may_ask_git { blocking(complete).await } else { complete() }
     }
 }
 

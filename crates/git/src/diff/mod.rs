@@ -4,7 +4,7 @@ mod disguised;
 mod parse;
 
 use std::fs;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use rlctl_engine::{ChangeKind, FileChange, Sha};
@@ -14,6 +14,7 @@ pub(crate) use self::parse::Pair;
 use self::parse::Section;
 use crate::command::{Command, text};
 use crate::error::At;
+use crate::recall::MAX_ANSWER_BYTES;
 use crate::tree::inside_tree;
 use crate::{Error, Repo, Result};
 
@@ -84,9 +85,7 @@ impl Repo {
         let mut room = options.max_total_bytes;
         let max_bytes = options.max_file_bytes.min(room);
         let mut suspects = Vec::new();
-        let view = View::new(self, from)?;
-        let command = view.diff_tree(from, to).config(["core.quotePath=false"]).arg("--unified=3");
-        stream(command, &[], max_bytes, |pair, section| {
+        self.stream([from, to], "--unified=3", &[], max_bytes, |pair, section| {
             let path = text(&pair.path);
             // Moving a file into an excluded folder must not hide that it left its old place.
             let patch = if pair.paths().all(|path| exclude.is_match(path)) {
@@ -109,6 +108,10 @@ impl Repo {
             }
         })?;
 
+        if suspects.is_empty() {
+            return Ok(diff);
+        }
+        let view = View::new(self, from)?;
         // From the back, so that a removal moves none of the places still to come.
         for (place, pair, header) in suspects.into_iter().rev() {
             let header = header.as_deref().map(text).unwrap_or_default();
@@ -149,10 +152,8 @@ impl Repo {
         pathspec: &[String],
         keep: impl Fn(&Pair) -> bool,
     ) -> Result<Vec<FileChange>> {
-        let view = View::new(self, from)?;
-        let command = view.diff_tree(from, to).arg("--unified=0");
         let mut changes = Vec::new();
-        stream(command, pathspec, 0, |pair, section| {
+        self.stream([from, to], "--unified=0", pathspec, 0, |pair, section| {
             if keep(&pair) {
                 let textual = !pair.is_submodule() && !section.binary;
                 let hunks = if textual { section.hunks } else { Vec::new() };
@@ -160,6 +161,36 @@ impl Repo {
             }
         })?;
         Ok(changes)
+    }
+
+    /// Visits each changed file. A small diff is remembered, and a large one is never held whole.
+    fn stream(
+        &self,
+        objects: [&Sha; 2],
+        context: &str,
+        pathspec: &[String],
+        max_text_bytes: usize,
+        visit: impl FnMut(Pair, Section),
+    ) -> Result<()> {
+        let [from, to] = objects.map(|object| self.tree_ish(object));
+        let mut question = vec![from.as_str(), to.as_str(), context];
+        question.extend(pathspec.iter().map(String::as_str));
+        if let Some(output) = self.remembered("diff-tree", &question) {
+            return parse::files(&mut &output[..], max_text_bytes, visit).map_err(|_| NOT_A_DIFF);
+        }
+        let view = View::new(self, &from)?;
+        let command = view.diff_tree(&from, &to).config(["core.quotePath=false"]);
+        let mut child =
+            command.args([context, "--raw", "--patch", "-z", "--"]).args(pathspec).spawn()?;
+        let start = child.read_up_to(MAX_ANSWER_BYTES as u64)?;
+        let parsed =
+            parse::files(&mut BufReader::new(start.chain(&mut child)), max_text_bytes, visit);
+        // If git failed, that is why its output was cut short.
+        child.finish()?.success().map_err(name_missing_object)?;
+        if start.len() < MAX_ANSWER_BYTES {
+            self.remember("diff-tree", &question, &start);
+        }
+        parsed.map_err(|_| NOT_A_DIFF)
     }
 }
 
@@ -207,19 +238,6 @@ impl<'a> View<'a> {
 
 pub(crate) fn object_format(any_object: &Sha) -> &'static str {
     if any_object.as_str().len() == 64 { "sha256" } else { "sha1" }
-}
-
-fn stream(
-    diff_tree: Command<'_>,
-    pathspec: &[String],
-    max_text_bytes: usize,
-    visit: impl FnMut(Pair, Section),
-) -> Result<()> {
-    let mut child = diff_tree.args(["--raw", "--patch", "-z", "--"]).args(pathspec).spawn()?;
-    let parsed = parse::files(&mut BufReader::new(&mut child), max_text_bytes, visit);
-    // If git failed, that is why its output was cut short.
-    child.finish()?.success().map_err(name_missing_object)?;
-    parsed.map_err(|_| NOT_A_DIFF)
 }
 
 /// The view does not know that the clone is partial, so git only says that it cannot read.

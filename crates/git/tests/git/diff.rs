@@ -26,8 +26,9 @@ fn left_out(diff: &Diff) -> Vec<(&str, Omission)> {
 
 #[test]
 fn settings_attributes_and_variables_do_not_alter_it() {
-    let mut s = Sandbox::new(&format!("save b; echo >> a; save a; echo x | tee -a a b; {COMMIT}"));
-    let plain = last_diff(&s, &options(&[]));
+    // Two repositories, since a second diff in the first would be remembered.
+    let script = format!("save b; echo >> a; save a; echo x | tee -a a b; {COMMIT}");
+    let (plain, mut s) = (last_diff(&Sandbox::new(&script), &options(&[])), Sandbox::new(&script));
     assert!(plain.files[0].text.starts_with("diff --git a/a b/a\n"));
     s.sh("for scope in --local --global; do
             for setting in diff.external=false color.ui=always diff.noprefix=true diff.context=0 \
