@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 use std::os::unix::net::UnixDatagram;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use std::{env, fs, process};
 
 use nix::unistd::Pid;
@@ -40,7 +40,7 @@ pub fn run() {
     }
     let manner = env::var(MANNER).unwrap_or_default();
     match manner.as_str() {
-        "hang" => return std::thread::sleep(Duration::from_secs(600)),
+        "hang" => return drop(process::Command::new("sleep").arg("600").status()),
         "flood" => return flood(),
         _ => {}
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rlctl_client::protocol::{FixOptions, Home, Outcome, method};
 use rlctl_client::{Client, Connector};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use crate::Row;
 use crate::gauge::{ms, peak_mb, percentile};
@@ -14,6 +15,7 @@ use crate::scene::{Scene, Shape};
 
 const LOOPS: usize = 200;
 const SUBSCRIBERS: usize = 20;
+const PATIENCE: Duration = Duration::from_secs(600);
 
 pub fn two_hundred() -> Vec<Row> {
     let scene = Scene::new(Shape { bugs: 1, ..Shape::SMALL });
@@ -29,16 +31,22 @@ pub fn two_hundred() -> Vec<Row> {
         move || block_on(keep_asking(connector, is_over))
     });
     let began = Instant::now();
-    let lost = block_on(run_all(&scene, &connector));
+    let lost = block_on(async { timeout(PATIENCE, run_all(&scene, &connector)).await })
+        .expect("every loop to end");
     let took = began.elapsed();
     is_over.store(true, Ordering::Relaxed);
 
-    let p99 = percentile(asker.join().unwrap(), 99);
+    let samples = asker.join().unwrap();
+    let (worst, p99) = (*samples.iter().max().unwrap(), percentile(samples, 99));
     let peak = peak_mb(scene.daemon().unwrap());
     vec![Row {
         measure: "200 loops at once, 20 subscribers",
         ours: format!("{lost} lost, {peak:.0} MB, `loop.status` p99 {}", ms(p99)),
-        beside: format!("all done in {:.0} s", took.as_secs_f64()),
+        beside: format!(
+            "all done in {:.0} s; the slowest call took {}",
+            took.as_secs_f64(),
+            ms(worst)
+        ),
         target: "none lost, 100 MB, 10 ms",
         met: lost == 0 && peak < 100.0 && p99 < Duration::from_millis(10),
     }]
@@ -86,7 +94,7 @@ async fn keep_asking(connector: Connector, is_over: Arc<AtomicBool>) -> Vec<Dura
         // Each loop in turn, as far as they exist yet.
         let began = Instant::now();
         let found = client.call(&method::Status::new(newest)).await.is_ok();
-        samples.push(began.elapsed());
+        samples.extend(found.then(|| began.elapsed()));
         newest = if found { newest + 1 } else { 1 };
         tokio::time::sleep(Duration::from_millis(10)).await;
     }

@@ -49,6 +49,7 @@ pub fn floods() -> Vec<Row> {
     }
     wide.commit("Add 50 MB");
     let left_out = wide.run(&[])["left_out"].as_array().unwrap().len();
+    assert!((1..500).contains(&left_out), "some of the diff was reviewed");
     vec![
         row("An agent that prints 1 GB", &loud, "it is stopped at the output limit".into()),
         row("A 50 MB diff", &wide, format!("{left_out} of 503 files are past the diff limit")),
@@ -61,10 +62,16 @@ pub fn tenfold() -> Vec<Row> {
         ("Ten times the files and the changes", Shape { files: 10_000, changed: 300, ..usual }),
         ("Ten times the findings", Shape { bugs: 40, ..usual }),
     ];
-    let compare = |(measure, shape)| {
+    let compare = |(measure, shape): (_, Shape)| {
         let scenes = [usual, shape].map(Scene::new);
-        let run = |scene: &Scene| time(|| scene.converge());
-        let [small, large] = medians(3, [&mut || run(&scenes[0]), &mut || run(&scenes[1])]);
+        let run = |scene: &Scene, bugs: usize| {
+            scene.revise();
+            let took = time(|| scene.converge());
+            assert_eq!(scene.json(&["result"])["tally"]["fixes"], bugs);
+            took
+        };
+        let [small, large] =
+            medians(3, [&mut || run(&scenes[0], usual.bugs), &mut || run(&scenes[1], shape.bugs)]);
         let [little, much] = scenes.each_ref().map(|scene| peak_mb(scene.daemon().unwrap()));
         let (slower, larger) = (large.div_duration_f64(small), much / little);
         Row {

@@ -19,9 +19,14 @@ pub fn start() -> Vec<Row> {
         Ran::of(&mut pueue.command(&["wait", "--quiet"])).exits(0);
         took
     };
-    let [ours, bare, queued] = medians(
+    let mut cold = || {
+        scene.rlctl(&["gc"]).exits(0);
+        first_agent(&scene)
+    };
+    let [cold, ours, bare, queued] = medians(
         21,
         [
+            &mut cold,
             &mut || first_agent(&scene),
             &mut || scene.until_first_agent(|| time_command(&mut scene.bare(0))),
             &mut queued,
@@ -29,7 +34,7 @@ pub fn start() -> Vec<Row> {
     );
     vec![Row {
         measure: "`start` to the first agent, 20 files",
-        ours: ms(ours),
+        ours: format!("{}, or {} with no pooled worktree", ms(ours), ms(cold)),
         beside: format!("script {}, pueue {}", ms(bare), ms(queued)),
         target: "script + 25 ms, and half of pueue",
         met: ours <= bare + Duration::from_millis(25) && ours < queued / 2,
@@ -38,10 +43,8 @@ pub fn start() -> Vec<Row> {
 
 pub fn three_rounds() -> Vec<Row> {
     let scene = Scene::new(Shape { bugs: 2, ..Shape::SMALL }).with_manner("1");
-    let mut branches = 0..;
     let mut ours = || {
-        // A branch of its own, so that no earlier loop's findings are inherited.
-        scene.git(&["branch", "-m", &format!("feat-{}", branches.next().unwrap())]);
+        scene.revise();
         let took = time(|| scene.converge());
         let result = scene.json(&["result"]);
         let runs = column(&result["runs"], "agent");
@@ -83,14 +86,6 @@ pub fn cancel() -> Vec<Row> {
 
 pub fn large_repository() -> Vec<Row> {
     let scene = Scene::new(Shape { files: 50_000, changed: 30, bugs: 0 });
-    let mut ours = || {
-        // Each loop meets 30 files that differ from what the last one left.
-        for file in scene.git(&["diff", "--name-only", "main"]).lines() {
-            scene.write(file, scene.read(file) + "and another\n");
-        }
-        scene.git(&["commit", "-qam", "Go on"]);
-        first_agent(&scene)
-    };
     let mut add = || {
         let path = scene.root.join("added");
         let took = time_command(scene.command("git").args(["worktree", "add", "-qd"]).arg(&path));
@@ -98,7 +93,7 @@ pub fn large_repository() -> Vec<Row> {
         scene.git(&["worktree", "prune"]);
         took
     };
-    let [ours, add] = medians(5, [&mut ours, &mut add]);
+    let [ours, add] = medians(5, [&mut || first_agent(&scene), &mut add]);
     vec![Row {
         measure: "`start` to the first agent, 50,000 files, a later loop",
         ours: ms(ours),
@@ -109,5 +104,6 @@ pub fn large_repository() -> Vec<Row> {
 }
 
 fn first_agent(scene: &Scene) -> Duration {
+    scene.revise();
     scene.until_first_agent(|| scene.converge())
 }

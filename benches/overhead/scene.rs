@@ -106,6 +106,16 @@ impl Scene {
         std::iter::from_fn(|| Announcement::receive(&self.beacon).ok()).collect()
     }
 
+    /// Renames the branch and edits each changed file again, so that the next loop inherits no
+    /// finding, meets nothing that the daemon remembers, and needs other files than the last one.
+    pub fn revise(&self) {
+        for file in self.git(&["diff", "--name-only", "main"]).lines() {
+            self.write(file, self.read(file) + "and another\n");
+        }
+        self.git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
+        self.git(&["branch", "-m", &format!("feat-{}", self.git(&["rev-parse", "HEAD"]))]);
+    }
+
     /// Runs a loop, which has to converge.
     pub fn converge(&self) {
         self.rlctl(&["start", "--wait", "--json"]).exits(0);
