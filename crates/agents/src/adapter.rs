@@ -12,7 +12,8 @@ use crate::codex::Codex;
 use crate::command::Command;
 use crate::lines::parse_event;
 use crate::price::Price;
-use crate::probe::{Probe, Prober};
+use crate::probe::Probe;
+use crate::prober::Prober;
 use crate::reader::Stream;
 use crate::{Agent, Env, Invocation, Request};
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::adapter::{Adapter, Cli, Version};
 use crate::agent::read_settings;
 use crate::env::{self, Env};
-use crate::probe::{Output, Prober};
+use crate::prober::{Output, Prober};
 use crate::reader::Stream;
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Login, Price, Probe, Problem, Request, StopSignal, schema};

@@ -14,7 +14,7 @@ use toml::{Table, Value};
 use crate::adapter::{Adapter, Cli, Version};
 use crate::agent::{other, path_argument, read_settings};
 use crate::env::{self, Env};
-use crate::probe::{Output, Prober};
+use crate::prober::{Output, Prober};
 use crate::reader::Stream;
 use crate::text::with_detail;
 use crate::{

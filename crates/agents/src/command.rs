@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::adapter::{Adapter, Cli};
 use crate::answer::{bad_answer, validate};
-use crate::probe::Prober;
+use crate::prober::Prober;
 use crate::reader::{Exit, Stream, label};
 use crate::text::excerpt;
 use crate::{Agent, Env, Invocation, Price, Probe, Progress, Report, Request, StopSignal, schema};

@@ -2,8 +2,8 @@
 //!
 //! An [`Agent`] turns a [`Request`] into an [`Invocation`], which the caller runs in the worktree.
 //! The caller feeds the run's stdout to a [`Reader`] and gets a [`Report`] at the end. This crate
-//! starts no process except in [`Agent::probe`], and never reads its own process's environment:
-//! it is always given the loop's.
+//! starts an agent's program only to ask it about itself, and never reads its own process's
+//! environment: it is always given the loop's.
 
 mod adapter;
 mod agent;
@@ -15,6 +15,7 @@ mod env;
 mod lines;
 mod price;
 mod probe;
+mod prober;
 mod prompt;
 mod reader;
 mod schema;

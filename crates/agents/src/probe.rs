@@ -1,25 +1,15 @@
 //! Tells whether an agent is ready, before any money is spent on finding out.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use rlctl_engine::{Failure, FailureKind};
 use serde::{Deserialize, Serialize};
 
 use crate::adapter::{Cli, Version};
-use crate::text::{last_words, with_cure, with_detail};
+use crate::prober::{Output, Prober};
+use crate::text::{with_cure, with_detail};
 use crate::{Agent, Env};
-
-/// Codex's list of models takes a megabyte.
-const MAX_OUTPUT: u64 = 16 << 20;
-const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Probe {
@@ -144,117 +134,4 @@ impl Probe {
             ));
         }
     }
-}
-
-/// Runs an agent's program. Commands run side by side, and all share one time limit.
-pub(crate) struct Prober<'a> {
-    pub agent: &'a Agent,
-    pub env: Env,
-    program: &'a Path,
-    started: Instant,
-    limit: Duration,
-}
-
-impl<'a> Prober<'a> {
-    pub fn new(agent: &'a Agent, env: Env, program: &'a Path, limit: Duration) -> Self {
-        Self { agent, env, program, started: Instant::now(), limit }
-    }
-
-    pub fn start(&self, args: &[&str]) -> Started {
-        self.start_in(&self.env, args)
-    }
-
-    pub fn start_in(&self, env: &Env, args: &[&str]) -> Started {
-        Started { process: self.spawn(env, args), started: self.started, limit: self.limit }
-    }
-
-    fn spawn(&self, env: &Env, args: &[&str]) -> io::Result<Process> {
-        // Files, because a descendant that held a pipe open would block its reader.
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let child = Command::new(self.program)
-            .args(args)
-            .env_clear()
-            .envs(env)
-            // No project's settings apply here, and nobody else can plant any.
-            .current_dir("/")
-            .stdin(Stdio::null())
-            .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?)
-            .process_group(0)
-            .spawn()?;
-        Ok(Process { child, stdout, stderr })
-    }
-}
-
-pub(crate) struct Started {
-    process: io::Result<Process>,
-    started: Instant,
-    limit: Duration,
-}
-
-pub(crate) struct Output {
-    /// `None` if the command did not start or did not finish, and then `stderr` says why.
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Started {
-    pub fn wait(self) -> Output {
-        let finish = || {
-            let mut process = self.process?;
-            let code = process.wait(self.started, self.limit)?.code();
-            Ok(Output { code, stdout: read(&process.stdout)?, stderr: read(&process.stderr)? })
-        };
-        finish().unwrap_or_else(|error: io::Error| Output {
-            code: None,
-            stdout: String::new(),
-            stderr: error.to_string(),
-        })
-    }
-}
-
-impl Output {
-    pub fn complaint(&self) -> String {
-        last_words(&self.stderr)
-    }
-}
-
-struct Process {
-    child: Child,
-    stdout: File,
-    stderr: File,
-}
-
-impl Process {
-    fn wait(&mut self, started: Instant, limit: Duration) -> io::Result<ExitStatus> {
-        loop {
-            if let Some(status) = self.child.try_wait()? {
-                return Ok(status);
-            }
-            if started.elapsed() >= limit {
-                return Err(io::Error::other(format!("no answer within {limit:?}")));
-            }
-            thread::sleep(POLL);
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // The whole group, as npm's wrappers leave the real binary running. Until the child is
-        // reaped, the group's id cannot have passed to anyone else.
-        if let (Ok(None), Ok(id)) = (self.child.try_wait(), self.child.id().try_into()) {
-            let _ = killpg(Pid::from_raw(id), Signal::SIGKILL);
-            let _ = self.child.kill();
-            let _ = self.child.wait();
-        }
-    }
-}
-
-fn read(mut file: &File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(MAX_OUTPUT).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

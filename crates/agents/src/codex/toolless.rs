@@ -6,7 +6,7 @@ use rlctl_engine::Failure;
 use serde_json::{Value, json};
 
 use crate::agent::other;
-use crate::probe::Prober;
+use crate::prober::Prober;
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Request};
 
