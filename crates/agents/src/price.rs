@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 
 use rlctl_engine::{Tokens, Usd};
-use serde::{Deserialize, Serialize};
 
 use crate::Kind;
 
 /// Dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
@@ -27,7 +25,7 @@ impl Price {
     }
 
     /// False if any rate is negative, infinite or NaN.
-    pub fn is_valid(&self) -> bool {
+    fn is_valid(&self) -> bool {
         [self.input, self.output, self.cache_read, self.cache_write]
             .iter()
             .all(|rate| rate.is_finite() && *rate >= 0.0)

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_engine::{Failure, FailureKind};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::adapter::{Cli, Version};
 use crate::prober::{Output, Prober};
 use crate::text::{with_cure, with_detail};
 use crate::{Agent, Env};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Probe {
     pub program: Option<PathBuf>,
     pub version: Option<String>,
@@ -22,7 +22,7 @@ pub struct Probe {
 }
 
 /// What a run would authenticate with. Only a model call could tell whether it is still valid.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Login {
     Subscription,
@@ -34,7 +34,7 @@ pub enum Login {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", with_cure(.message, .cure))]
 pub struct Problem {
     pub kind: ProblemKind,
@@ -42,8 +42,7 @@ pub struct Problem {
     pub cure: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
     NotInstalled,
     TooOld,

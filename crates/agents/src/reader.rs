@@ -4,7 +4,6 @@ use std::fmt::Debug;
 use std::path::Path;
 
 use rlctl_engine::{Answer, Failure, Role, Tokens, Usd};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::other;
@@ -49,7 +48,7 @@ pub struct Report {
 }
 
 /// How much of a subscription's allowance is used.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     /// 100 is full.
     pub percent: f64,
