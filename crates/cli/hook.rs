@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::terminal::{self, Format, one_line, plain};
-use crate::{Result, commands, failed, invalid};
+use crate::{Result, commands, invalid};
 
 const MAX_EVENT_BYTES: u64 = 16 << 20;
 const MAX_FINDINGS: usize = 20;
@@ -72,16 +72,15 @@ async fn reply(outer: &Session, event: serde_json::Result<Event>) -> Option<Valu
         tokio::time::timeout(GRACE, session.ask(&begin)).await.ok();
         return None;
     }
-    let ruling =
-        tokio::time::timeout(gate.timeout + GRACE, rule(&session, &gate, &event, conversation));
-    ruling.await.unwrap_or_else(|_| Err(failed("the daemon did not answer"))).unwrap_or_else(
-        |error| {
-            // With no daemon to count the blocks, one in a row is the most.
-            let block = gate.on_reviewer_failure == OnFailure::Block
-                && event.stop_hook_active != Some(true);
-            Some(unreviewed(&error.message, block))
-        },
-    )
+    let ruling = rule(&session, &gate, &event, conversation);
+    let cause = match tokio::time::timeout(gate.timeout + GRACE, ruling).await {
+        Ok(Ok(reply)) => return reply,
+        Ok(Err(error)) => error.message,
+        Err(_) => "the daemon did not answer".into(),
+    };
+    // With no daemon to count the blocks, one in a row is the most.
+    let is_first_stop = event.stop_hook_active != Some(true);
+    Some(unreviewed(&cause, gate.on_reviewer_failure == OnFailure::Block && is_first_stop))
 }
 
 /// A session at `place`, if the gate is on there.

@@ -86,8 +86,12 @@ impl Stream for LastLine {
     fn progress(&mut self) -> Progress {
         // Stricter than `finish`: a transcript may be JSON too, with these words for keys, and a
         // run that seems to have answered is soon stopped.
-        let answered = matches!(self, Self::Object(line)
-            if line["output"].is_object() || (line["output"].is_string() && line["cost_usd"].is_number()) || line["error"]["kind"].is_string());
+        let is_result = |line: &Value| {
+            line["output"].is_object()
+                || (line["output"].is_string() && line["cost_usd"].is_number())
+                || line["error"]["kind"].is_string()
+        };
+        let answered = matches!(self, Self::Object(line) if is_result(line));
         Progress { answered, ..Progress::default() }
     }
 

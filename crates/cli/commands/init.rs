@@ -58,13 +58,7 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.guidelines {
-        let root = session.checkout().map_or(session.cwd.clone(), |checkout| checkout.root);
-        let (file, is_new) = write_guidelines(&root)?;
-        let fate = if is_new { "Wrote" } else { "Kept the existing" };
-        let (name, report) =
-            (file.to_string_lossy(), |name| json!({"file": name, "written": is_new}));
-        session.print(&report(&name), |page| page.line(format!("{fate} {}.", plain(&name))))?;
-        return Ok(Exit::Success);
+        return guidelines_only(session);
     }
     let checkout = session.checkout()?;
     let head = checkout.require_head().map_err(reported)?;
@@ -116,7 +110,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         file.to_owned()
     };
 
-    let trial = |trial: &Rehearsed| json!({"key": trial.key, "passed": trial.passed, "on_base": trial.on_base, "seconds": trial.took.as_secs_f64()});
+    let trial = |Rehearsed { key, passed, on_base, took, .. }: &Rehearsed| {
+        let seconds = took.as_secs_f64();
+        json!({"key": key, "passed": passed, "on_base": on_base, "seconds": seconds})
+    };
     let report = json!({
         "file": saved.to_string_lossy(),
         "base": settings.base,
@@ -143,6 +140,15 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         };
         page.field("next", style(next).cyan());
     })?;
+    Ok(Exit::Success)
+}
+
+fn guidelines_only(session: &Session) -> Result<Exit> {
+    let root = session.checkout().map_or(session.cwd.clone(), |checkout| checkout.root);
+    let (file, is_new) = write_guidelines(&root)?;
+    let (name, fate) = (file.to_string_lossy(), if is_new { "Wrote" } else { "Kept the existing" });
+    let report = json!({"file": name, "written": is_new});
+    session.print(&report, |page| page.line(format!("{fate} {}.", plain(&name))))?;
     Ok(Exit::Success)
 }
 

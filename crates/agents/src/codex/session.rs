@@ -39,7 +39,9 @@ pub(super) struct Past {
 impl Past {
     pub fn of(home: Option<PathBuf>, thread: &str) -> Self {
         let mut session = Session::default();
-        home.inspect(|home| session.catch_up(home, thread));
+        if let Some(home) = home {
+            session.catch_up(&home, thread);
+        }
         let offset = session.file.and_then(|mut file| file.stream_position().ok());
         Self { offset: offset.unwrap_or(0), tokens: session.facts.tokens.unwrap_or_default() }
     }
