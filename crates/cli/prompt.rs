@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rlctl_protocol::PromptOptions;
 
+use crate::commands::start;
 use crate::exit::Exit;
 use crate::flags::{self, unless_default};
 use crate::session::Session;
-use crate::{Result, follow, invalid, reported, show, terminal};
+use crate::{Result, invalid, reported};
 
 const MAX_FILE_BYTES: u64 = 2 << 20;
 
@@ -89,20 +90,14 @@ pub async fn start(session: &Session, flags: Flags, mut options: PromptOptions) 
     options.checkpoint = unless_default(flags.checkpoint);
     options.ask = unless_default(flags.ask);
     options.in_place = unless_default(flags.in_place);
-    options.deliver = crate::flags::deliver(flags.apply, flags.push);
+    options.deliver = flags::deliver(flags.apply, flags.push);
     options.agent = flags.agent;
     options.model = flags.model;
     options.effort = flags.reasoning_effort;
     options.converse = (flags.fresh || flags.converse).then_some(flags.converse);
     options.limits = flags.limits.option();
 
-    let it = session.begin(options).await?;
-    if flags.wait {
-        session.say(terminal::Page::blank)?;
-        return follow::to_the_end(session, &it).await;
-    }
-    session.print(&it, |page| show::next(page, &it))?;
-    Ok(Exit::Success)
+    start::launch(session, options, flags.wait).await
 }
 
 pub fn read(session: &Session, file: &Path) -> Result<String> {

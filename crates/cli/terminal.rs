@@ -10,6 +10,7 @@ use rlctl_protocol::Error;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::page::Page;
 use crate::{Result, failed};
@@ -41,6 +42,22 @@ pub fn written(result: io::Result<()>) -> Result<()> {
 /// Whether the reader of stdout has left.
 pub fn is_closed() -> bool {
     CLOSED.load(Ordering::Relaxed)
+}
+
+/// Resolves on Ctrl-C, SIGTERM or the terminal's closing. From now on none of them ends the process.
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    let listen =
+        |kind| signal(kind).map_err(|error| failed(format!("cannot catch signals: {error}")));
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut hangup = listen(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use console::style;
 use rlctl_agents::{Assignment, Prompt};
 use rlctl_config::{Layer, Origin, Resolved, Settings, resolve};
@@ -69,8 +71,13 @@ pub fn load(session: &Session) -> Result<(Resolved, String)> {
         return Ok((project.resolved, project.guidelines));
     }
     let repo = checkout.as_ref().map(|checkout| checkout.repo.home());
+    Ok((users_own(session, repo)?, String::new()))
+}
+
+/// From the user's own config alone, which needs no daemon and which no branch can edit.
+pub fn users_own(session: &Session, repo: Option<&Path>) -> Result<Resolved> {
     let (user, for_repo) = Layer::user(session.home().config(), repo).map_err(reported)?;
-    Ok((resolve([user, for_repo]).map_err(reported)?, String::new()))
+    resolve([user, for_repo]).map_err(reported)
 }
 
 fn list(page: &mut Page, resolved: &Resolved) {

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use rlctl_config::{GateSettings, Layer, OnFailure, format_duration, resolve, save_project};
+use rlctl_config::{GateSettings, OnFailure, format_duration, save_project};
 use rlctl_protocol::method;
 use serde_json::json;
 
@@ -94,8 +94,6 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// From the user's own config alone, which needs no daemon and which no branch can edit.
 pub fn settings(session: &Session, repo: &Path) -> Result<GateSettings> {
-    let (user, for_repo) = Layer::user(session.home().config(), Some(repo)).map_err(reported)?;
-    Ok(resolve([user, for_repo]).map_err(reported)?.settings.gate)
+    Ok(super::config::users_own(session, Some(repo))?.settings.gate)
 }

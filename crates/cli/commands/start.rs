@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use rlctl_protocol::{FixOptions, OneOrMany, PolicyOptions, RoleOptions, Scope};
+use rlctl_protocol::{FixOptions, Kinded, OneOrMany, PolicyOptions, RoleOptions, Scope};
 
 use crate::exit::Exit;
 use crate::flags::{self, unless_default};
@@ -87,7 +87,12 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let wait = args.wait;
-    let it = session.begin(args.options()).await?;
+    launch(session, args.options(), wait).await
+}
+
+/// Starts a loop, and either follows it to its end or says how to.
+pub async fn launch(session: &Session, options: impl Kinded + Sync, wait: bool) -> Result<Exit> {
+    let it = session.begin(options).await?;
     if wait {
         session.say(terminal::Page::blank)?;
         return follow::to_the_end(session, &it).await;

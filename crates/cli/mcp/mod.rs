@@ -11,23 +11,17 @@ use std::sync::Arc;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio::io::{self, AsyncRead};
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::analyses::Analyses;
 use self::tools::Tools;
 use crate::session::Session;
-use crate::{Result, failed};
+use crate::{Result, failed, terminal};
 
 const PIPE_BYTES: usize = 64 << 10;
 
 /// Returns once the connection has closed and its analyses are cancelled.
 pub async fn serve(session: Session) -> Result<()> {
-    let listen =
-        |kind| signal(kind).map_err(|error| failed(format!("cannot catch signals: {error}")));
-    let mut interrupt = listen(SignalKind::interrupt())?;
-    let mut terminate = listen(SignalKind::terminate())?;
-    let mut hangup = listen(SignalKind::hangup())?;
-
+    let interrupted = terminal::interruption()?;
     let session = Arc::new(session);
     let analyses = Arc::new(Analyses::new(session.clone()));
     // rmcp reports the end of its input only after the calls in flight, which may be waiting for
@@ -41,9 +35,7 @@ pub async fn serve(session: Session) -> Result<()> {
             let (closed, served) = tokio::join!(analyses.close(), served);
             return closed.and(served);
         }
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-        _ = hangup.recv() => {}
+        () = interrupted => {}
     }
     analyses.close().await
 }

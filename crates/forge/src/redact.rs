@@ -9,6 +9,7 @@ use regex::Regex;
 use rlctl_protocol::Env;
 
 use crate::assigned;
+use crate::inert::pattern;
 use crate::secrets::{GONE, Secrets, visible};
 
 /// Each pattern, and what replaces it.
@@ -31,7 +32,7 @@ static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r#"(^|[^[:word:]./-]|file://)(/(home|Users)/[\w.-]+|/root(?-u:\b))"#, "$1~"),
         (r"[A-Za-z]:\\+Users\\+[\w.-]+", "~"),
     ];
-    rules.map(|(pattern, with)| (Regex::new(pattern).expect("a valid pattern"), with)).into()
+    rules.map(|(text, with)| (pattern(text), with)).into()
 });
 
 #[derive(Clone, Debug, Default)]

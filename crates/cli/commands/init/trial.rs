@@ -6,7 +6,6 @@ use rlctl_config::{Settings, format_duration};
 use rlctl_daemon::{Rehearsal, Rehearsed};
 use rlctl_engine::Sha;
 use rlctl_git::Checkout;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::session::Session;
 use crate::{Result, failed, follow, show, terminal};
@@ -18,7 +17,8 @@ pub async fn attempt(
     base: &Sha,
     settings: &Settings,
 ) -> Result<Vec<Rehearsed>> {
-    let interrupted = interruption().map_err(|it| failed(format!("cannot catch signals: {it}")))?;
+    // No daemon watches over these runs, so a closed terminal has to end them as Ctrl-C does.
+    let interrupted = terminal::interruption()?;
     let bar = follow::spinner(session, Duration::ZERO);
     let starting = |key: &str, on_base| {
         let place = if on_base { "on the base" } else { "in a fresh worktree" };
@@ -52,18 +52,4 @@ pub async fn attempt(
         }
     })?;
     Ok(runs)
-}
-
-/// No daemon watches over these runs, so a closed terminal has to end them as Ctrl-C does.
-fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
 }
