@@ -7,12 +7,14 @@ use rlctl_client::Client;
 use rlctl_daemon::Attachment;
 use rlctl_protocol::method::{self, DaemonInfo};
 use rlctl_protocol::{Error, ErrorKind, Home, State, current_env};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::terminal::Format;
 use crate::{Result, show};
+
+const NOT_RUNNING: &str = "The daemon is not running.";
 
 /// Control the daemon, which otherwise starts by itself
 #[derive(Debug, clap::Args)]
@@ -71,61 +73,68 @@ pub fn serve(args: RunArgs) -> Result<Exit> {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let client = match args.action {
+    match args.action {
         Action::Install(args) => return install::run(session, args),
-        Action::Start => Some(session.client().await?.clone()),
-        _ => session.connector.connect_if_running().await?,
-    };
-    let host = session.connector.host();
-    let unattended = match (&client, &args.action) {
-        (None, Action::Stop) if host.is_none() => {
-            rlctl_daemon::end_unattended_runs(session.home())?
+        Action::Start => show_running(session, session.client().await?).await?,
+        Action::Stop => stop_and_say(session).await?,
+        // `Run` has gone to `serve`, before there was a runtime.
+        Action::Status | Action::Run(_) => match session.connector.connect_if_running().await? {
+            Some(client) => show_running(session, &client).await?,
+            None => session.print(&status(session, None), |page| page.line(NOT_RUNNING))?,
+        },
+    }
+    Ok(Exit::Success)
+}
+
+async fn show_running(session: &Session, client: &Client) -> Result<()> {
+    let paused = if session.format == Format::Text { paused(client).await } else { None };
+    let info = client.call(&method::DaemonStatus::new()).await?;
+    session.print(&status(session, Some(&info)), |page| {
+        let loops = show::count(info.loops, "loop");
+        let paused = paused.map(|count| format!(" and {count} paused")).unwrap_or_default();
+        page.line(format!("The daemon is running, with {loops} going{paused}."));
+        page.field("pid", info.pid);
+        page.field("version", &info.version);
+        if let Some(host) = session.connector.host() {
+            return page.field("host", host);
         }
-        _ => 0,
+        page.field("socket", session.home().socket().display());
+        page.field("state", session.home().state().display());
+    })
+}
+
+async fn stop_and_say(session: &Session) -> Result<()> {
+    let words = match session.connector.connect_if_running().await? {
+        Some(client) => match stop(&client).await?.loops {
+            0 => "The daemon has stopped.".into(),
+            loops => format!(
+                "The daemon has stopped and ended its runs. {} will go on at its next start, which \
+                 any other command brings about.",
+                show::count(loops, "loop")
+            ),
+        },
+        None if session.connector.host().is_some() => NOT_RUNNING.into(),
+        None => match rlctl_daemon::end_unattended_runs(session.home())? {
+            0 => NOT_RUNNING.into(),
+            runs => {
+                let runs = show::count(runs, "run");
+                format!("The daemon was not running. Ended {runs} that it had left.")
+            }
+        },
     };
-    let paused = match (&client, &args.action, session.format) {
-        (Some(client), Action::Start | Action::Status, Format::Text) => paused(client).await,
-        _ => None,
-    };
-    let (info, stopped) = match (client, args.action) {
-        (None, _) => (None, None),
-        (Some(client), Action::Stop) => (None, Some(stop(&client).await?)),
-        (Some(client), _) => (Some(client.call(&method::DaemonStatus::new()).await?), None),
-    };
-    let socket = session.home().socket();
-    let status = json!({
-        "running": info.is_some(),
-        "pid": info.as_ref().map(|info| info.pid),
+    session.print(&status(session, None), |page| page.line(words))
+}
+
+fn status(session: &Session, running: Option<&DaemonInfo>) -> Value {
+    let (host, socket) = (session.connector.host(), session.home().socket());
+    json!({
+        "running": running.is_some(),
+        "pid": running.map(|info| info.pid),
         "socket": host.is_none().then(|| socket.to_string_lossy()),
         "host": host,
-        "version": info.as_ref().map(|info| &info.version),
-        "loops": info.as_ref().map(|info| info.loops),
-    });
-    session.print(&status, |page| match (&info, stopped) {
-        (Some(DaemonInfo { pid, version, loops, .. }), _) => {
-            let loops = show::count(*loops, "loop");
-            let paused = paused.map(|count| format!(" and {count} paused")).unwrap_or_default();
-            page.line(format!("The daemon is running, with {loops} going{paused}."));
-            page.field("pid", pid);
-            page.field("version", version);
-            if let Some(host) = host {
-                return page.field("host", host);
-            }
-            page.field("socket", socket.display());
-            page.field("state", session.home().state().display());
-        }
-        (None, Some(DaemonInfo { loops: 0, .. })) => page.line("The daemon has stopped."),
-        (None, Some(DaemonInfo { loops, .. })) => page.line(format!(
-            "The daemon has stopped and ended its runs. {} will go on at its next start, which any other command brings about.",
-            show::count(loops, "loop")
-        )),
-        (None, None) if unattended > 0 => page.line(format!(
-            "The daemon was not running. Ended {} that it had left.",
-            show::count(unattended, "run")
-        )),
-        (None, None) => page.line("The daemon is not running."),
-    })?;
-    Ok(Exit::Success)
+        "version": running.map(|info| &info.version),
+        "loops": running.map(|info| info.loops),
+    })
 }
 
 /// How many loops are paused, if any are known to be. The daemon's own count leaves them out.
