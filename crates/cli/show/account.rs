@@ -6,6 +6,7 @@ use rlctl_protocol::{Category, Finding, FindingStatus, Kind, LoopResult};
 
 use super::brief::{figures, headline, next};
 use super::words::{decision, place, short};
+use crate::remote::addressed;
 use crate::terminal::{Page, one_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,8 +73,9 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
         Some(Finding { id: finding, .. })
             if result.summary.next == Some(format!("rlctl result {id}")) =>
         {
-            let dismiss = style(format!("rlctl dismiss {id} {finding} --why TEXT")).cyan();
-            page.field("next", format!("fix it and {}, or {dismiss}", style("rlctl start").cyan()));
+            let start = style(addressed("rlctl start")).cyan();
+            let dismiss = addressed(&format!("rlctl dismiss {id} {finding} --why TEXT"));
+            page.field("next", format!("fix it and {start}, or {}", style(dismiss).cyan()));
         }
         _ => next(page, &result.summary),
     }

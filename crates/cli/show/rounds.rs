@@ -6,6 +6,7 @@ use rlctl_protocol::{Kind, LoopResult, Round, RunStatus, Turn, Verdict};
 
 use super::account::Length;
 use super::words::{cost, count, job, short};
+use crate::remote::addressed;
 use crate::terminal::{Page, one_line};
 
 /// A brief account gives this many of the last rounds in detail.
@@ -102,8 +103,8 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
         page.field("agent", end(&turn.message, 4));
     }
     if !turn.files.is_empty() {
-        let diff =
-            style(format!("(rlctl diff {} --round {})", result.summary.id, round.number)).dim();
+        let diff = addressed(&format!("rlctl diff {} --round {}", result.summary.id, round.number));
+        let diff = style(format!("({diff})")).dim();
         page.field("changed", format!("{} {diff}", files(&turn.files)));
     }
     if !turn.discarded.is_empty() {

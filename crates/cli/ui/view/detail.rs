@@ -7,6 +7,7 @@ use rlctl_protocol::{Finding, FindingStatus, Kind, Loop, LoopResult, RunStatus, 
 
 use super::complaint;
 use super::text::{Rows, cell, page, row, rows};
+use crate::remote::addressed;
 use crate::show::{self, Length};
 use crate::terminal::{Page, one_line};
 use crate::ui::message::Change;
@@ -145,8 +146,8 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
             let lines = patch.lines().take(MOST_LINES);
             let mut text: String = lines.map(show::diff_line).collect();
             if patch.lines().nth(MOST_LINES).is_some() {
-                let rest = format!("… `rlctl diff {}` has the rest.", account.summary.id);
-                text += &style(rest).dim().to_string();
+                let diff = addressed(&format!("rlctl diff {}", account.summary.id));
+                text += &style(format!("… `{diff}` has the rest.")).dim().to_string();
             }
             rows(&text, width)
         }

@@ -17,7 +17,6 @@ use self::text::Rows;
 use super::dialog::Dialog;
 use super::keys::HELP;
 use super::model::Model;
-use crate::remote::addressed;
 use crate::show;
 use crate::terminal::{Page, plain};
 
@@ -156,12 +155,10 @@ pub fn farewell(page: &mut Page, model: &Model) {
     let unfinished = model.loops.iter().filter(|it| it.state != State::Done);
     for it in unfinished.clone() {
         let (id, name) = (it.id, show::name(it));
-        let [status, watch] =
-            ["status", "watch"].map(|verb| addressed(&format!("rlctl {verb} {id}")));
         page.line(match it.state {
             _ if model.lost => format!("{name} is unverifiable: contact with the daemon is lost."),
-            State::Paused => format!("{name} stays paused: `{status}` says why."),
-            _ => format!("{name} goes on: `{watch}` follows it."),
+            State::Paused => format!("{name} stays paused: `rlctl status {id}` says why."),
+            _ => format!("{name} goes on: `rlctl watch {id}` follows it."),
         });
     }
     if unfinished.count() == 0 {
