@@ -8,7 +8,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL, is_loss};
 use super::patch;
-use crate::commands::status;
+use crate::commands::{status, steer};
 use crate::session::Session;
 use crate::terminal::{Page, plain};
 use crate::{Result, invalid, show};
@@ -224,10 +224,9 @@ impl<'a> Link<'a> {
                 let words = format!("is edited. Its caps: {}.", show::caps(&it.plan));
                 said(it, &words)
             }
-            Action::Steer(steer) => {
-                let it = session.call(&steer).await?;
-                let words = format!("will be told in round {}.", it.round + 1);
-                said(it, &words)
+            Action::Steer(call) => {
+                let (it, round) = steer::tell(session, &call).await?;
+                said(it, &format!("will be told in round {round}."))
             }
             Action::Cancel(id) => said(session.ask(&method::Cancel::new(id)).await?, "has ended."),
             Action::Dismiss(dismiss) => {
