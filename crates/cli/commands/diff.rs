@@ -34,7 +34,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     if session.format == Format::Json {
         terminal::print_json(&patch)?;
     } else if Term::stdout().is_term() {
-        let text: String = terminal::plain(&patch.diff).lines().map(show::diff_line).collect();
+        let text = show::patch(terminal::plain(&patch.diff).lines());
         let none = format!("Loop {} has changed nothing.\n", diff.id);
         terminal::print(if text.is_empty() { none } else { text }.as_bytes())?;
     } else if let Some(bytes) = patch.base64 {

@@ -117,20 +117,6 @@ pub fn place(finding: &Finding) -> String {
     }
 }
 
-/// A line of a patch in its colour, with its newline. The blobs' ids are only for `git apply`.
-pub fn diff_line(line: &str) -> String {
-    let style = match line.as_bytes() {
-        _ if line.starts_with("index ") => return String::new(),
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
-        [b'+', ..] => Style::new().green(),
-        [b'-', ..] => Style::new().red(),
-        [b'@', ..] => Style::new().cyan(),
-        [b' ' | b'\\', ..] | [] => Style::new(),
-        _ => Style::new().bold(),
-    };
-    format!("{}\n", style.apply_to(line))
-}
-
 /// `run 7: fix of F1 by claude, round 1`.
 pub fn run_name(run: &Run) -> String {
     format!("run {}: {}, round {}", run.id, job(run), run.round)

@@ -143,8 +143,7 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
         None => Rows::new(),
         Some((_, Err(error))) => page(width, |page| complaint(page, error)),
         Some((_, Ok(patch))) => {
-            let lines = patch.lines().take(MOST_LINES);
-            let mut text: String = lines.map(show::diff_line).collect();
+            let mut text = show::patch(patch.lines().take(MOST_LINES));
             if patch.lines().nth(MOST_LINES).is_some() {
                 let diff = addressed(&format!("rlctl diff {}", account.summary.id));
                 text += &style(format!("… `{diff}` has the rest.")).dim().to_string();
