@@ -7,6 +7,7 @@ use rlctl_protocol::{Finding, FindingStatus, Kind, Loop, LoopResult, RunStatus, 
 
 use super::complaint;
 use super::text::{Rows, cell, page, row, rows};
+use crate::remote::addressed;
 use crate::show::{self, Length};
 use crate::terminal::{Page, one_line};
 use crate::ui::message::Change;
@@ -142,11 +143,10 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
         None => Rows::new(),
         Some((_, Err(error))) => page(width, |page| complaint(page, error)),
         Some((_, Ok(patch))) => {
-            let lines = patch.lines().take(MOST_LINES);
-            let mut text: String = lines.map(show::diff_line).collect();
+            let mut text = show::patch(patch.lines().take(MOST_LINES));
             if patch.lines().nth(MOST_LINES).is_some() {
-                let rest = format!("… `rlctl diff {}` has the rest.", account.summary.id);
-                text += &style(rest).dim().to_string();
+                let diff = addressed(&format!("rlctl diff {}", account.summary.id));
+                text += &style(format!("… `{diff}` has the rest.")).dim().to_string();
             }
             rows(&text, width)
         }
