@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::words;
+use crate::text::words;
 use crate::{
     Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Shared, Time, Turn, Verdict,
 };

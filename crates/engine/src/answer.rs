@@ -5,19 +5,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Declares an enum of plain words that are spelled alike in JSON, SQLite and messages.
-macro_rules! words {
-    ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
-        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
-        #[serde(rename_all = "snake_case")]
-        #[strum(serialize_all = "snake_case")]
-        $(#[$meta])*
-        pub enum $name { $($body)* }
-    };
-}
-pub(crate) use words;
+use crate::text::words;
 
 words! {
     pub enum Role { Review, Triage, Verify, Ask, Fix, Reproduce, Work }

@@ -19,6 +19,7 @@ mod ledger;
 mod limits;
 mod machine;
 mod money;
+mod output;
 mod policy;
 mod prompt;
 mod review;
@@ -43,10 +44,11 @@ pub use control::{
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixBrief, Mode, Unseen};
 pub use gate::{Case, Gate, Passage};
-pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger, similarity};
+pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger};
 pub use limits::Limits;
 pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};
+pub use output::{Committed, Output, Source, StepResult, Survey, Work};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
     Agenda, BLOCKED_MARKER, Checked, DONE_MARKER, Gather, Pace, PromptBrief, REJECTION, Rewrite,
@@ -54,9 +56,7 @@ pub use prompt::{
 };
 pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
 pub use rules::Rule;
-pub use step::{
-    Action, Committed, Job, Move, Output, Setback, Source, Step, StepKey, StepResult, Survey, Work,
-};
+pub use step::{Action, Job, Move, Setback, Step, StepKey};
 pub use tamper::{Guard, Script};
 pub use text::{clip, count};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::words;
+use crate::text::words;
 use crate::{Category, Claim, Finding, FindingStatus, Maturity, Policy, Severity};
 
 words! {
@@ -14,7 +14,7 @@ words! {
     }
 }
 
-type Test = fn(&Case<'_>) -> Option<Route>;
+type Test = fn(&Case<'_>) -> Option<Sorted>;
 
 const RULES: [(Rule, Test); 8] = [
     (Rule::AlreadyDecided, already_decided),
@@ -27,9 +27,9 @@ const RULES: [(Rule, Test); 8] = [
     (Rule::WellReviewed, well_reviewed),
 ];
 
-pub(crate) fn sort(case: &Case<'_>) -> (Rule, Route) {
+pub(crate) fn sort(case: &Case<'_>) -> (Rule, Sorted) {
     let fitting = RULES.iter().find_map(|(rule, test)| Some((*rule, test(case)?)));
-    fitting.unwrap_or((Rule::NeedsTriage, Route::Triage))
+    fitting.unwrap_or((Rule::NeedsTriage, Sorted::Triage))
 }
 
 /// One report of a finding, with the facts that the rules ask about.
@@ -47,8 +47,9 @@ pub(crate) struct Case<'a> {
     pub old_line: bool,
 }
 
+/// Where a rule sends a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Route {
+pub(crate) enum Sorted {
     /// The old decision stands.
     Keep,
     Suggest(&'static str),
@@ -74,21 +75,21 @@ impl Bar {
     }
 }
 
-fn already_decided(case: &Case<'_>) -> Option<Route> {
+fn already_decided(case: &Case<'_>) -> Option<Sorted> {
     let known = case.known?;
     let stands =
         known.status.is_left() && case.unchanged && case.claim.severity <= known.claim.severity;
-    stands.then_some(Route::Keep)
+    stands.then_some(Sorted::Keep)
 }
 
 /// A failed fix is no duplicate.
-fn reported_again(case: &Case<'_>) -> Option<Route> {
+fn reported_again(case: &Case<'_>) -> Option<Sorted> {
     let status = case.known?.status;
-    (status.blocks() || status == FindingStatus::Fixed).then_some(Route::Triage)
+    (status.blocks() || status == FindingStatus::Fixed).then_some(Sorted::Triage)
 }
 
-fn no_scenario(case: &Case<'_>) -> Option<Route> {
-    lacks_scenario(case.claim).then_some(Route::Suggest("it gives no concrete failure scenario"))
+fn no_scenario(case: &Case<'_>) -> Option<Sorted> {
+    lacks_scenario(case.claim).then_some(Sorted::Suggest("it gives no concrete failure scenario"))
 }
 
 pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
@@ -97,34 +98,34 @@ pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
     matches!(scenario.as_str(), "" | "none" | "null" | "n/a" | "not applicable")
 }
 
-fn not_a_defect(case: &Case<'_>) -> Option<Route> {
+fn not_a_defect(case: &Case<'_>) -> Option<Sorted> {
     let category = case.claim.category;
     let advisory = matches!(category, Category::Style | Category::Docs | Category::Tests)
         && !case.policy.category_block_on.contains_key(&category);
-    advisory.then_some(Route::Suggest("style, docs and tests block only where the policy says so"))
+    advisory.then_some(Sorted::Suggest("style, docs and tests block only where the policy says so"))
 }
 
-fn prototype_hardening(case: &Case<'_>) -> Option<Route> {
+fn prototype_hardening(case: &Case<'_>) -> Option<Sorted> {
     let spared =
         case.claim.category == Category::Hardening && case.policy.maturity == Maturity::Prototype;
-    spared.then_some(Route::Suggest("a prototype needs no hardening"))
+    spared.then_some(Sorted::Suggest("a prototype needs no hardening"))
 }
 
-fn below_threshold(case: &Case<'_>) -> Option<Route> {
+fn below_threshold(case: &Case<'_>) -> Option<Sorted> {
     let blocks = case.policy.threshold(case.claim.category).is_met_by(case.claim.severity);
-    (!blocks).then_some(Route::Suggest("its severity is below the policy's threshold"))
+    (!blocks).then_some(Sorted::Suggest("its severity is below the policy's threshold"))
 }
 
 /// Otherwise each fix becomes the next round's subject.
-fn own_lines(case: &Case<'_>) -> Option<Route> {
-    case.own_line.then_some(Route::Triage)
+fn own_lines(case: &Case<'_>) -> Option<Sorted> {
+    case.own_line.then_some(Sorted::Triage)
 }
 
 /// What several reviews passed over is more often noise than a defect.
-fn well_reviewed(case: &Case<'_>) -> Option<Route> {
+fn well_reviewed(case: &Case<'_>) -> Option<Sorted> {
     case.old_line.then_some(if case.claim.severity < Severity::High {
-        Route::Suggest("earlier rounds reviewed these lines, and it is below high severity")
+        Sorted::Suggest("earlier rounds reviewed these lines, and it is below high severity")
     } else {
-        Route::Triage
+        Sorted::Triage
     })
 }

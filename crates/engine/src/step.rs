@@ -1,15 +1,11 @@
-//! What the engine asks for, and what comes back.
+//! What the engine asks for.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Cost, Edit, Failure, FileChange, FindingId, Gather, Heard, LeftOut, Lines, Outcome, Phase,
-    Posted, Review, Revision, Role, Sha, Sight, Time, Triage, Usd, Verification, Worked,
-};
+use crate::{FindingId, Gather, Outcome, Phase, Revision, Role, Sha, Time, Usd};
 
 /// Names one step of one loop for good. A retry is a new step with a new key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -238,83 +234,4 @@ pub struct Move {
     pub to: Sha,
     /// The commits were made anew on top of newer work, so no check has seen `to`.
     pub replayed: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct StepResult {
-    pub key: StepKey,
-    /// Running time, without any wait for a turn.
-    pub took: Duration,
-    pub cost: Cost,
-    pub output: Result<Output, Failure>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Output {
-    Review(Review),
-    Heard(Box<Heard>),
-    Text(String),
-    Worked(Box<Worked>),
-    /// A gather that meets a conflict gives `Done` instead.
-    Sight(Box<Sight>),
-    Triage(Triage),
-    /// `work` is what git saw, and is absent when the tree did not change.
-    Edit {
-        answer: Edit,
-        work: Option<Work>,
-    },
-    Verification(Verification),
-    /// The end of `setup` or the check.
-    Ran {
-        passed: bool,
-        output: String,
-    },
-    Committed(Committed),
-    Survey(Survey),
-    /// By path. A path that names no readable text file is absent.
-    Sources(BTreeMap<String, Source>),
-    Plan(Move),
-    Posted(Posted),
-    Done,
-}
-
-/// What an editing agent left in the worktree, saved as a private commit.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Work {
-    pub revision: Revision,
-    /// Against the commit that the agent started at.
-    pub changes: Vec<FileChange>,
-    /// Why the work may not be accepted, whatever the check says.
-    pub objection: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Committed {
-    Made {
-        revision: Revision,
-        changes: Vec<FileChange>,
-    },
-    /// A hook or signing refused. `rewritten` holds the files if a hook changed them.
-    Refused {
-        output: String,
-        rewritten: Option<Sha>,
-    },
-    /// The change does not apply to that commit, or changes nothing there.
-    Conflict,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Survey {
-    /// The prompts that one review of the diff takes.
-    pub parts: u32,
-    pub left_out: Vec<LeftOut>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Source {
-    pub text: String,
-    /// The lines that the loop's fixes wrote.
-    pub own: Vec<Lines>,
-    /// The lines that are new since the commit asked about. `None`: all of them.
-    pub new: Option<Vec<Lines>>,
 }

@@ -1,4 +1,28 @@
-//! Wording shared by the engine's messages.
+//! Enums of words, patterns, and the wording that the engine's messages share.
+
+/// Declares an enum of plain words that are spelled alike in JSON, SQLite and messages.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        $(#[$meta])*
+        pub enum $name { $($body)* }
+    };
+}
+pub(crate) use words;
+
+/// Declares a regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($name:ident, $pattern:expr) => {
+        static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new($pattern).expect("the tests compile every pattern")
+        });
+    };
+}
+pub(crate) use pattern;
 
 /// `count(2, "review")` is "2 reviews".
 pub fn count(n: usize, noun: &str) -> String {

@@ -21,7 +21,7 @@ pub enum Errand {
     Detach,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Errands {
     /// The user asked for the work to be applied at the end.
     apply_at_end: bool,
@@ -49,8 +49,7 @@ enum Active {
 
 impl Errands {
     pub fn new(apply_at_end: bool) -> Self {
-        let (active, then, sharing, result) = Default::default();
-        Self { apply_at_end, end_is_handled: false, active, then, sharing, result }
+        Self { apply_at_end, ..Self::default() }
     }
 
     pub fn is_active(&self) -> bool {
@@ -122,47 +121,23 @@ impl Errands {
         Active::Apply(None)
     }
 
-    fn delivering(&mut self, machine: &Machine, book: &mut Book) -> Option<Active> {
-        if let Some(objection) = self.sharing.objection(machine, book) {
-            book.note(objection);
-            return None;
-        }
-        Some(if self.sharing.push { self.pushing(false) } else { Active::Apply(None) })
-    }
-
-    /// Delivers unasked only what is vouched for: fixes that passed the check and were reviewed
-    /// afterwards, or the work of a prompt loop that did what it was to do.
     fn deliver_at_end(&mut self, outcome: Outcome, machine: &Machine, book: &mut Book) {
-        let is_delivered = if self.sharing.push { book.is_pushed() } else { book.is_applied() };
-        let done = if self.sharing.push { "pushed" } else { "applied" };
+        let push = self.sharing.push;
         if let Some(reminder) = self.sharing.reminder().filter(|_| !book.has_changes()) {
             book.note(reminder);
         }
+        let is_delivered = if push { book.is_pushed() } else { book.is_applied() };
         if !self.apply_at_end || !book.has_changes() || is_delivered {
             return;
         }
-        let Machine::Fix(fixer) = machine else {
-            match machine {
-                Machine::Prompt(it) if it.vouches_for(outcome, book) => {
-                    self.active = self.delivering(machine, book)
-                }
-                _ => book
-                    .note(format!("The work was not {done}, because the loop ended as {outcome}.")),
-            }
-            return;
-        };
-        if matches!(outcome, Outcome::Cancelled | Outcome::Stalled) {
-            book.note(format!("The fixes were not {done}, because the loop ended as {outcome}."));
-        } else if matches!(book.check, CheckStatus::Failed | CheckStatus::Pending) {
-            book.note(format!(
-                "The fixes were not {done}, because they have not passed the check."
-            ));
-        } else if !fixer.vouches_for_head(book) {
-            book.note(format!(
-                "The fixes were not {done}, because no complete review has seen them all."
-            ));
+        if let Some(why) = doubt(outcome, machine, book) {
+            let what = if book.agenda.is_some() { "work was" } else { "fixes were" };
+            let done = if push { "pushed" } else { "applied" };
+            book.note(format!("The {what} not {done}, because {why}."));
+        } else if let Some(objection) = self.sharing.objection(machine, book) {
+            book.note(objection);
         } else {
-            self.active = self.delivering(machine, book);
+            self.active = Some(if push { self.pushing(false) } else { Active::Apply(None) });
         }
     }
 
@@ -276,5 +251,23 @@ impl Errands {
             _ if self.end_is_handled || self.is_active() => {}
             (_, result) => self.result = Some(result),
         }
+    }
+}
+
+/// Why the work may not be delivered unasked. Fixes must have passed the check and been reviewed
+/// afterwards, and a prompt loop must have done what it was to do.
+fn doubt(outcome: Outcome, machine: &Machine, book: &Book) -> Option<String> {
+    match machine {
+        Machine::Prompt(machine) if machine.vouches_for(outcome, book) => None,
+        Machine::Fix(machine) if !matches!(outcome, Outcome::Cancelled | Outcome::Stalled) => {
+            if matches!(book.check, CheckStatus::Failed | CheckStatus::Pending) {
+                Some("they have not passed the check".into())
+            } else if !machine.vouches_for_head(book) {
+                Some("no complete review has seen them all".into())
+            } else {
+                None
+            }
+        }
+        _ => Some(format!("the loop ended as {outcome}")),
     }
 }

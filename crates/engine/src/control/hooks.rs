@@ -29,8 +29,8 @@ impl Hook {
 
 impl Loop {
     pub fn owe_hook(&mut self, hook: Hook) {
-        self.hooks.push((self.next_key, hook));
-        self.next_key = StepKey(self.next_key.0.saturating_add(1));
+        let key = self.take_key();
+        self.hooks.push((key, hook));
     }
 
     /// Each with the key of its run, oldest first.

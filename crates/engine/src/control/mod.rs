@@ -22,8 +22,8 @@ use self::retry::{Hold, Retries, Ruling};
 pub use self::share::{Posted, Pushed, Shared, Sharing};
 use crate::machine::Machine;
 use crate::{
-    Action, Book, Brief, Cost, Failure, FailureKind, Limits, Outcome, Pause, State, Status, Step,
-    StepKey, StepResult, Time, Usd,
+    Action, Book, Brief, Cost, Failure, FailureKind, Gap, Limits, Outcome, Pause, State, Status,
+    Step, StepKey, StepResult, Time, Usd, count,
 };
 
 /// Raise this when a serialized [`Loop`] of the previous version would be misread.
@@ -69,6 +69,22 @@ pub(crate) enum Halt {
 impl Halt {
     pub fn by_user() -> Self {
         Self::Pause(Pause::User, "paused by the user".into())
+    }
+
+    pub fn failed(failure: Failure) -> Self {
+        Self::End(Outcome::Failed, failure.with_cure())
+    }
+
+    /// The end of a loop whose last review left out a file for its size, if it did.
+    pub fn too_large(book: &Book) -> Option<Self> {
+        let files = book.left_out.iter().filter(|file| file.why == Gap::TooLarge).count();
+        let cure = "split the change, or `exclude` them";
+        let reason = format!("{} too large to review; {cure}", count(files, "file"));
+        (files > 0).then_some(Self::End(Outcome::Unresolved, reason))
+    }
+
+    fn time_cap() -> Self {
+        Self::End(Outcome::TimeCap, "the loop has used up its running time (max_time)".into())
     }
 }
 
@@ -309,7 +325,7 @@ impl Loop {
             return Ok(());
         }
         if self.clock >= self.limits.max_time && wanted.iter().any(Action::is_run) {
-            return Err(self.time_cap());
+            return Err(Halt::time_cap());
         }
         if let Some(until) = self.retries.hold_at(now) {
             if self.pausing {
@@ -338,7 +354,7 @@ impl Loop {
             .collect();
         // What must follow a run is not that run's to spend.
         let kept = self.purse.cost_of(&self.machine.must_follow(&self.limits));
-        let budgets = purse::share(free, kept, &needs, reserved == Usd::ZERO);
+        let budgets = purse::allot(free, kept, &needs, reserved == Usd::ZERO);
 
         if budgets.is_empty() && self.pending.is_empty() {
             let (spent, cap) = (self.purse.spent.amount, self.limits.max_cost);
@@ -360,8 +376,7 @@ impl Loop {
             timeout = timeout.min(time_left);
         }
         self.holds_worktree |= action.is_run();
-        let key = self.next_key;
-        self.next_key = StepKey(key.0.saturating_add(1));
+        let key = self.take_key();
         let complaint = self.retries.complaint(&action);
         let step = Step {
             key,
@@ -376,9 +391,15 @@ impl Loop {
         self.pending.insert(key, Pending { step, issued_at: self.clock, is_void: false });
     }
 
+    fn take_key(&mut self) -> StepKey {
+        let key = self.next_key;
+        self.next_key = StepKey(key.0.saturating_add(1));
+        key
+    }
+
     fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> Ruling {
         if failure.kind == FailureKind::TimedOut && self.clock >= self.limits.max_time {
-            return Ruling::Halt(self.time_cap());
+            return Ruling::Halt(Halt::time_cap());
         }
         if !failure.kind.is_interruption() && !self.machine.is_patient() {
             return Ruling::Final;
@@ -392,10 +413,6 @@ impl Loop {
         {
             crate::fix::restate(end, &self.book, &self.limits);
         }
-    }
-
-    fn time_cap(&self) -> Halt {
-        Halt::End(Outcome::TimeCap, "the loop has used up its running time (max_time)".into())
     }
 
     /// The first reason stands, except that an end outranks a pause.

@@ -53,7 +53,7 @@ impl Purse {
 
 /// The budgets of the first runs that `free` covers. Each gets its need and an equal part of the
 /// rest, apart from what is `kept` for later runs.
-pub(super) fn share(free: Usd, kept: Usd, needs: &[Need], alone: bool) -> Vec<Usd> {
+pub(super) fn allot(free: Usd, kept: Usd, needs: &[Need], alone: bool) -> Vec<Usd> {
     let mut left = free;
     let mut budgets = Vec::new();
     for need in needs {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Machine;
-use crate::{Action, Book, CheckStatus, Failure, Outcome, Output, Sha};
+use crate::{Action, Book, CheckStatus, Failure, FailureKind, Outcome, Output, Sha};
 
 const NOT_PUSHED: &str = "Nothing was pushed";
 const WITHHELD: &str = " not pushed, because ";
@@ -96,7 +96,7 @@ impl Share {
         let commit = applied.map_or(&book.head.commit, |last| &last.moved.to).clone();
         if commit != book.head.commit && !is_asked {
             let why = "the branch has gained commits that the loop has not seen";
-            return Err(Failure::new(crate::FailureKind::Other, why)
+            return Err(Failure::new(FailureKind::Other, why)
                 .with_hint("`rlctl push` pushes them together with its work"));
         }
         Ok(Some(Action::Push { commit }))

@@ -1,7 +1,7 @@
 //! The check before any spend.
 
 use super::FixMachine;
-use super::checker::{Checked, Checker};
+use super::checker::{Checker, Standing};
 use crate::control::Halt;
 use crate::text::last_lines;
 use crate::{
@@ -13,13 +13,13 @@ impl FixMachine {
     /// `None` once it is known that the check passes, or that the branch is what breaks it.
     pub(super) fn baseline(&mut self, book: &mut Book) -> Result<Option<Action>, Halt> {
         let (what, output) = match self.checker.verdict(&book.head) {
-            Checked::Ask(action) => return Ok(Some(action)),
-            Checked::Pass(status) => {
+            Standing::Ask(action) => return Ok(Some(action)),
+            Standing::Pass(status) => {
                 book.check = status;
                 close_check_finding(book);
                 return Ok(None);
             }
-            Checked::Fail { what, output } => (what, output),
+            Standing::Fail { what, output } => (what, output),
         };
         book.check = CheckStatus::Failed;
         let broken = |place| {
@@ -30,12 +30,12 @@ impl FixMachine {
             return broken("in the worktree");
         }
         match self.checker.verdict(&self.brief.base) {
-            Checked::Ask(action) => Ok(Some(action)),
-            Checked::Fail { what: Checker::SETUP, .. } => {
+            Standing::Ask(action) => Ok(Some(action)),
+            Standing::Fail { what: Checker::SETUP, .. } => {
                 broken("on the branch, and setup fails on its base")
             }
-            Checked::Fail { .. } => broken("on the branch and on its base"),
-            Checked::Pass(_) => {
+            Standing::Fail { .. } => broken("on the branch and on its base"),
+            Standing::Pass(_) => {
                 if let Some(id) = open_check_finding(book, &output) {
                     self.repairs.enqueue(book, id);
                 }

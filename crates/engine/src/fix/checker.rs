@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Book, CheckStatus, Failure, FailureKind, Output, Revision, Sha};
+use crate::output::ran;
+use crate::{Action, Book, CheckStatus, Checked, Failure, Output, Revision, Sha};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Checker {
@@ -25,7 +26,8 @@ enum Trial {
     SetupFailed(String),
 }
 
-pub(super) enum Checked {
+/// What is known of a tree, or the step that would tell more.
+pub(super) enum Standing {
     Ask(Action),
     Pass(CheckStatus),
     Fail { what: &'static str, output: String },
@@ -43,17 +45,17 @@ impl Checker {
         self.has_check
     }
 
-    pub fn verdict(&self, at: &Revision) -> Checked {
-        let fail = |what, output: &String| Checked::Fail { what, output: output.clone() };
+    pub fn verdict(&self, at: &Revision) -> Standing {
+        let fail = |what, output: &String| Standing::Fail { what, output: output.clone() };
         match self.trials.get(&at.tree) {
-            Some(Trial::Passed) => Checked::Pass(CheckStatus::Passed),
-            Some(Trial::Flaky) => Checked::Pass(CheckStatus::Flaky),
+            Some(Trial::Passed) => Standing::Pass(CheckStatus::Passed),
+            Some(Trial::Flaky) => Standing::Pass(CheckStatus::Flaky),
             Some(Trial::Failed(output)) => fail(Self::CHECK, output),
             Some(Trial::SetupFailed(output)) => fail(Self::SETUP, output),
             Some(Trial::FailedOnce) | None => match self.preparation(at) {
-                Some(setup) => Checked::Ask(setup),
-                None if self.has_check => Checked::Ask(Action::Check { at: at.clone() }),
-                None => Checked::Pass(CheckStatus::Unchecked),
+                Some(setup) => Standing::Ask(setup),
+                None if self.has_check => Standing::Ask(Action::Check { at: at.clone() }),
+                None => Standing::Pass(CheckStatus::Unchecked),
             },
         }
     }
@@ -73,13 +75,8 @@ impl Checker {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
-        let failure = match output {
-            Ok(Output::Ran { passed: true, .. }) => None,
-            Ok(Output::Ran { output, .. }) => Some(output),
-            Err(failure) if failure.kind == FailureKind::TimedOut => Some(failure.message),
-            Err(failure) => return Err(failure),
-            Ok(_) => return Err(Failure::new(FailureKind::Other, "a command gave no result")),
-        };
+        let Checked { passed, output } = ran(output)?;
+        let failure = (!passed).then_some(output);
         match (action, failure) {
             (Action::Setup { at }, None) => self.prepared = Some(at.dependencies.clone()),
             (Action::Setup { at }, Some(output)) => {

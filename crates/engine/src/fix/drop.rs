@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
-use super::checker::Checked;
+use super::checker::Standing;
 use crate::text::last_lines;
 use crate::{
     Action, Book, CheckStatus, Committed, DROPPED, Failure, FailureKind, FindingId, FindingStatus,
@@ -52,11 +52,11 @@ impl Dropping {
             return Ok(machine.checker.preparation(&self.tip).or(Some(commit)));
         }
         let check = match machine.checker.verdict(&self.tip) {
-            Checked::Ask(action) => return Ok(Some(action)),
-            Checked::Pass(status) => status,
+            Standing::Ask(action) => return Ok(Some(action)),
+            Standing::Pass(status) => status,
             // With no fix left, the branch is as the user made it.
-            Checked::Fail { .. } if self.kept.is_empty() => CheckStatus::Failed,
-            Checked::Fail { what, output } => {
+            Standing::Fail { .. } if self.kept.is_empty() => CheckStatus::Failed,
+            Standing::Fail { what, output } => {
                 return Err(
                     self.refuse(&format!("{what} fails without it:\n{}", last_lines(&output)))
                 );

@@ -8,6 +8,7 @@ mod review;
 mod sort;
 mod stall;
 mod triage;
+mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,11 +20,13 @@ use self::repair::Repairs;
 use self::review::{Pool, Reviews};
 use self::stall::Churn;
 use self::triage::Triages;
+pub(crate) use self::verdict::restate;
+use self::verdict::{nothing_to_review, verdict};
 use crate::control::{Allowance, Commands, Halt};
 use crate::rules::Bar;
 use crate::{
-    Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Gap, Job, Limits, Outcome,
-    Output, Policy, Revision, Role, Round, Sha, count,
+    Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Job, Limits, Outcome, Output,
+    Policy, Revision, Role, Round, Sha, count,
 };
 
 /// What a fix loop is asked to do.
@@ -48,8 +51,6 @@ pub struct FixBrief {
 
 /// The files that reviews of each commit left out.
 pub type Unseen = BTreeMap<Sha, BTreeSet<String>>;
-
-const UNDECIDED: &str = "triage gave no decision on";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -150,7 +151,7 @@ impl FixMachine {
     ) -> Result<(), Halt> {
         match (action, output) {
             (Action::Setup { .. } | Action::Check { .. }, output) => {
-                self.checker.record(book, action, output).map_err(failed)?;
+                self.checker.record(book, action, output).map_err(Halt::failed)?;
             }
             (Action::Agent { job: Job::Review { seat, part, .. }, .. }, output) => {
                 if let Stage::Review(reviews) = &mut self.stage {
@@ -164,9 +165,9 @@ impl FixMachine {
             }
             (Action::Agent { job, .. }, output) => self.record_job(book, job, output),
             (Action::Commit { candidate, .. }, output) => {
-                self.record_commit(book, candidate, output).map_err(failed)?;
+                self.record_commit(book, candidate, output).map_err(Halt::failed)?;
             }
-            (_, Err(failure)) => return Err(failed(failure)),
+            (_, Err(failure)) => return Err(Halt::failed(failure)),
             (Action::Accept { to, .. }, Ok(_)) => self.accept(book, to)?,
             (_, Ok(Output::Survey(survey))) => {
                 self.parts = survey.parts;
@@ -196,7 +197,7 @@ impl FixMachine {
 
     /// Whether the accepted fixes were reviewed in full.
     pub fn vouches_for_head(&self, book: &Book) -> bool {
-        book.reviews_of_head() > 0 && too_large(book).is_none()
+        book.reviews_of_head() > 0 && Halt::too_large(book).is_none()
     }
 
     /// A finding that still blocks, and that the loop's own fixes are to blame for.
@@ -296,75 +297,5 @@ impl FixMachine {
     fn review_runs(&self, limits: &Limits) -> u32 {
         let panel = u32::try_from(self.brief.reviewers.len()).unwrap_or(u32::MAX);
         limits.reviews_needed().max(panel).saturating_mul(self.parts)
-    }
-}
-
-fn failed(failure: Failure) -> Halt {
-    Halt::End(Outcome::Failed, failure.with_cure())
-}
-
-fn nothing_to_review(book: &Book) -> Halt {
-    too_large(book).unwrap_or_else(|| {
-        if book.fixes.is_empty() {
-            Halt::End(Outcome::Failed, "the change has no file that can be reviewed".into())
-        } else {
-            Halt::End(Outcome::Stalled, "the fixes leave nothing of the change to review".into())
-        }
-    })
-}
-
-fn too_large(book: &Book) -> Option<Halt> {
-    let files = book.left_out.iter().filter(|file| file.why == Gap::TooLarge).count();
-    let cure = "split the change, or `exclude` them";
-    let reason = format!("{} too large to review; {cure}", count(files, "file"));
-    (files > 0).then_some(Halt::End(Outcome::Unresolved, reason))
-}
-
-/// Brings a verdict up to date after a drop or a dismissal. Any other end stays as it is.
-pub(crate) fn restate(end: &mut Halt, book: &Book, limits: &Limits) {
-    let is_undecided = book.ledger.current().any(|found| found.status == FindingStatus::Open);
-    match end {
-        Halt::End(Outcome::Converged | Outcome::Unresolved, _) if !is_undecided => {}
-        Halt::End(Outcome::Failed, reason) if reason.starts_with(UNDECIDED) => {}
-        _ => return,
-    }
-    *end = verdict(book, limits);
-}
-
-/// The end of a loop that has nothing more to do.
-fn verdict(book: &Book, limits: &Limits) -> Halt {
-    let head = book.head.commit.short();
-    let with = |status| -> Vec<_> {
-        let findings = book.ledger.current().filter(|finding| finding.status == status);
-        findings.map(|finding| finding.id.to_string()).collect()
-    };
-    let (open, unresolved) = (with(FindingStatus::Open), with(FindingStatus::Unresolved));
-    let reviews = count(book.reviews_of_head() as usize, "review");
-    if !open.is_empty() {
-        Halt::End(Outcome::Failed, format!("{UNDECIDED} {}", open.join(", ")))
-    } else if !unresolved.is_empty() {
-        let blocking = count(unresolved.len(), "blocking finding");
-        Halt::End(
-            Outcome::Unresolved,
-            format!("{blocking} left unfixed: {}", unresolved.join(", ")),
-        )
-    } else if book.check == CheckStatus::Failed {
-        Halt::End(Outcome::Unresolved, format!("the check fails on {head}"))
-    } else if let Some(halt) = too_large(book) {
-        halt
-    } else if book.reviews_of_head() < limits.reviews_needed() {
-        let needed = limits.reviews_needed();
-        let reason = format!("no finding is left, but {head} has had {reviews} and needs {needed}");
-        Halt::End(Outcome::Unresolved, reason)
-    } else {
-        let mut reason = format!("{reviews} of {head} left nothing to fix");
-        match book.left_out.len() {
-            0 => {}
-            files => reason += &format!(", with {} not reviewed", count(files, "file")),
-        }
-        if book.check == CheckStatus::Unchecked {
-            reason += " (unchecked)";
-        }
-        Halt::End(Outcome::Converged, reason)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::review::Pool;
 use super::{FixBrief, FixMachine};
-use crate::rules::{self, Bar, Case, Route};
+use crate::rules::{self, Bar, Case, Sorted};
 use crate::{
     Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Rule, Sha, Source,
 };
@@ -62,8 +62,8 @@ impl FixMachine {
                             .filter(|found| heard.contains(&found.id) || found.status.blocks())
                             .map(|found| found.claim.clone());
                         let is_unchanged = known.is_some_and(|id| unchanged.contains(&id));
-                        let (id, route) = self.enter(book, &claim, known, is_unchanged, sources);
-                        if route == Route::Triage {
+                        let (id, sorted) = self.enter(book, &claim, known, is_unchanged, sources);
+                        if sorted == Sorted::Triage {
                             sent.insert(id);
                         }
                         if let Some(earlier) = earlier {
@@ -101,7 +101,7 @@ impl FixMachine {
         known: Option<FindingId>,
         unchanged: bool,
         sources: &Sources,
-    ) -> (Rule, Route) {
+    ) -> (Rule, Sorted) {
         let source = claim.file.as_ref().and_then(|file| sources.get(file));
         let within =
             |runs: &[Lines]| claim.line.map(|line| runs.iter().any(|run| run.affects(line)));
@@ -122,7 +122,7 @@ impl FixMachine {
     fn review_bar(&mut self, book: &mut Book, id: FindingId, sources: &Sources) {
         let raised = book.ledger.get(id).filter(|found| Bar::after(found.rule) != Bar::Normal);
         let judged = raised.map(|found| self.judge(book, &found.claim, None, false, sources));
-        if let (Some((rule, Route::Triage)), Some(finding)) = (judged, book.ledger.get_mut(id)) {
+        if let (Some((rule, Sorted::Triage)), Some(finding)) = (judged, book.ledger.get_mut(id)) {
             finding.rule = Some(rule);
             self.triages.enqueue(id, Bar::after(finding.rule));
         }
@@ -135,25 +135,27 @@ impl FixMachine {
         known: Option<FindingId>,
         unchanged: bool,
         sources: &Sources,
-    ) -> (FindingId, Route) {
-        let (rule, route) = self.judge(book, claim, known, unchanged, sources);
+    ) -> (FindingId, Sorted) {
+        let (rule, sorted) = self.judge(book, claim, known, unchanged, sources);
         let anchor = anchor_of(book, claim, sources);
         let id = known.unwrap_or_else(|| book.ledger.add(claim.clone(), anchor.clone()));
-        let Some(finding) = book.ledger.get_mut(id) else { return (id, route) };
+        let Some(finding) = book.ledger.get_mut(id) else { return (id, sorted) };
         // The check's own finding is settled by the check alone.
         if finding.rule == Some(Rule::CheckFails) {
-            return (id, Route::Keep);
+            return (id, Sorted::Keep);
         }
         finding.rule = Some(rule);
         let old = &finding.claim;
         let says_more =
             claim.severity > old.severity && (&claim.title, &claim.body) != (&old.title, &old.body);
-        match route {
-            Route::Keep => return (id, route),
-            Route::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
+        match sorted {
+            Sorted::Keep => return (id, sorted),
+            Sorted::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
             // One that only waits for its fix has been through triage on this very code.
-            Route::Triage if self.repairs.has(id) && unchanged && !says_more => return (id, route),
-            Route::Triage => {
+            Sorted::Triage if self.repairs.has(id) && unchanged && !says_more => {
+                return (id, sorted);
+            }
+            Sorted::Triage => {
                 finding.decide(FindingStatus::Open, "awaits triage");
                 self.repairs.withdraw(id);
                 self.triages.enqueue(id, Bar::after(finding.rule));
@@ -161,7 +163,7 @@ impl FixMachine {
         }
         finding.claim = claim.clone();
         finding.anchor = anchor;
-        (id, route)
+        (id, sorted)
     }
 
     /// A reviewer misses a bug more often than not, so what an earlier loop left open or unfixed

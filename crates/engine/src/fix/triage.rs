@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::output::why_unanswered;
 use crate::rules::Bar;
 use crate::{
     Action, Book, Failure, Finding, FindingId, FindingStatus, Job, Output, Policy, Rule, Severity,
@@ -32,14 +33,14 @@ struct Hearing {
     bar: Bar,
     /// More than one review has reported it.
     corroborated: bool,
-    /// The opinion that awaits a second.
-    first: Option<Opinion>,
+    /// The vote that awaits a second.
+    first: Option<Vote>,
     /// The run failed. The finding stays open until the next round or a resume.
     failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Opinion {
+enum Vote {
     Fix,
     /// Real, but below the threshold.
     Minor,
@@ -118,40 +119,39 @@ impl Triages {
         let triage = match output {
             Ok(Output::Triage(triage)) => triage,
             other => {
-                let cause = other.err().map_or("no answer".into(), |failure| failure.with_cure());
-                finding.reason = format!("triage failed: {cause}");
+                finding.reason = format!("triage failed: {}", why_unanswered(other));
                 hearing.failed = true;
                 return false;
             }
         };
-        let opinion = hearing.read(&triage, policy.threshold(finding.claim.category));
-        if opinion == Opinion::Fix && triage.regression && !book.fixes.is_empty() {
+        let vote = hearing.read(&triage, policy.threshold(finding.claim.category));
+        if vote == Vote::Fix && triage.regression && !book.fixes.is_empty() {
             self.regressions.insert(id);
         }
-        let Some(opinion) = hearing.weigh(opinion, self.sent > CROWD) else { return false };
+        let Some(vote) = hearing.weigh(vote, self.sent > CROWD) else { return false };
 
         let (why, rating) = (triage.reason, triage.severity);
-        let (status, reason) = match (opinion, own_fix) {
-            (Opinion::Fix, _) => (FindingStatus::Open, format!("{CONFIRMED}{why}")),
-            (Opinion::Skip, _) => (FindingStatus::Skipped, why),
-            (Opinion::Defer, _) => (FindingStatus::Deferred, why),
+        let (status, reason) = match (vote, own_fix) {
+            (Vote::Fix, _) => (FindingStatus::Open, format!("{CONFIRMED}{why}")),
+            (Vote::Skip, _) => (FindingStatus::Skipped, why),
+            (Vote::Defer, _) => (FindingStatus::Deferred, why),
             // The report that the loop's fix had failed is false, so the fix stands.
-            (Opinion::Reject | Opinion::Disputed, Some(fix)) => {
+            (Vote::Reject | Vote::Disputed, Some(fix)) => {
                 (FindingStatus::Fixed, fix.subject().to_owned())
             }
-            (Opinion::Reject, None) => (FindingStatus::Rejected, why),
-            (Opinion::Disputed, None) => {
+            (Vote::Reject, None) => (FindingStatus::Rejected, why),
+            (Vote::Disputed, None) => {
                 (FindingStatus::Suggestion, format!("two triages disagree: {why}"))
             }
-            (Opinion::NoRegression, _) => (
+            (Vote::NoRegression, _) => (
                 FindingStatus::Suggestion,
                 format!("it is on the loop's own lines and is no regression: {why}"),
             ),
-            (Opinion::BelowHigh, _) => (
+            (Vote::BelowHigh, _) => (
                 FindingStatus::Suggestion,
                 format!("earlier rounds reviewed these lines, and triage rates it {rating}: {why}"),
             ),
-            (Opinion::Minor, _) => {
+            (Vote::Minor, _) => {
                 finding.rule = Some(Rule::BelowThreshold);
                 (FindingStatus::Suggestion, format!("triage rates it {rating}: {why}"))
             }
@@ -166,36 +166,36 @@ impl Triages {
 }
 
 impl Hearing {
-    fn read(&self, triage: &Triage, threshold: Threshold) -> Opinion {
+    fn read(&self, triage: &Triage, threshold: Threshold) -> Vote {
         match triage.decision {
             TriageDecision::Fix if self.bar == Bar::Regression && !triage.regression => {
-                Opinion::NoRegression
+                Vote::NoRegression
             }
             TriageDecision::Fix
                 if self.bar == Bar::TwoAgree && triage.severity < Severity::High =>
             {
-                Opinion::BelowHigh
+                Vote::BelowHigh
             }
-            TriageDecision::Fix if threshold.is_met_by(triage.severity) => Opinion::Fix,
-            TriageDecision::Fix => Opinion::Minor,
-            TriageDecision::Skip => Opinion::Skip,
-            TriageDecision::Defer => Opinion::Defer,
-            TriageDecision::Reject => Opinion::Reject,
+            TriageDecision::Fix if threshold.is_met_by(triage.severity) => Vote::Fix,
+            TriageDecision::Fix => Vote::Minor,
+            TriageDecision::Skip => Vote::Skip,
+            TriageDecision::Defer => Vote::Defer,
+            TriageDecision::Reject => Vote::Reject,
         }
     }
 
-    /// What stands after this opinion, or `None` if a second one is needed. There is no third.
-    fn weigh(&mut self, opinion: Opinion, crowded: bool) -> Option<Opinion> {
-        use Opinion::{Disputed, Fix, Minor, Reject};
+    /// What stands after this vote, or `None` if a second one is needed. There is no third.
+    fn weigh(&mut self, vote: Vote, crowded: bool) -> Option<Vote> {
+        use Vote::{Disputed, Fix, Minor, Reject};
         let two_must_agree = self.bar == Bar::TwoAgree || (crowded && !self.corroborated);
-        match (self.first.replace(opinion), opinion) {
+        match (self.first.replace(vote), vote) {
             (None, Fix) if two_must_agree => None,
             // A rejection silences the finding, and triage does reject real bugs.
             (None, Reject) if !two_must_agree => None,
             (None, Minor) => None,
             (Some(Fix), Minor) => Some(Fix),
             (Some(Fix | Minor), Reject) => Some(Disputed),
-            _ => Some(opinion),
+            _ => Some(vote),
         }
     }
 }

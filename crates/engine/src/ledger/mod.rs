@@ -10,8 +10,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub use self::anchor::Anchor;
-pub use self::similar::similarity;
-use crate::answer::words;
+use self::similar::similarity;
+use crate::text::words;
 use crate::{Category, Claim, Rule, Sha};
 
 /// The reason of a finding whose fix was dropped. Reports look for these words in stored events.

@@ -10,7 +10,7 @@ const FILLER: &str = "an and are as at be because been but by can could does for
     when where which while will with without would";
 
 /// The cosine of the two sets of word stems, from 0 to 1. Identifiers count as their words.
-pub fn similarity(a: &str, b: &str) -> f64 {
+pub(super) fn similarity(a: &str, b: &str) -> f64 {
     let (a, b) = (stems(a), stems(b));
     let shared = a.intersection(&b).count();
     if shared == 0 { 0.0 } else { shared as f64 / ((a.len() * b.len()) as f64).sqrt() }

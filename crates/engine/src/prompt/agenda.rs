@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::words;
+use crate::text::words;
 use crate::{Refusal, Revision, Sha, Verification};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

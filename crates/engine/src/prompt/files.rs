@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PromptMachine, Stage, Watchlist, turn};
 use crate::control::Halt;
-use crate::{
-    Action, Book, CheckStatus, Failure, Outcome, Output, Pause, Refusal, Revision, Sha, clip,
-};
+use crate::{Action, Book, CheckStatus, Failure, Output, Pause, Refusal, Revision, Sha, clip};
 
 const MAX_FILES: usize = 50;
 
@@ -149,7 +147,7 @@ impl PromptMachine {
                 (self.gather, self.question) = (None, Some(Question::Conflict));
                 return Ok(());
             }
-            Err(failure) => return Err(self.gather_failed(book, how, &failure)),
+            Err(failure) => return Err(self.gather_failed(book, how, failure)),
         };
         if how == Gather::Discard {
             book.note(format!(
@@ -179,13 +177,13 @@ impl PromptMachine {
         Ok(())
     }
 
-    fn gather_failed(&mut self, book: &mut Book, how: Gather, failure: &Failure) -> Halt {
+    fn gather_failed(&mut self, book: &mut Book, how: Gather, failure: Failure) -> Halt {
         // Or a loop that has ended would ask for ever.
         if self.gather.take_if(|how| *how == Gather::Attached).is_some() {
             book.note(format!("What you changed while attached could not be read: {failure}"));
         }
         let Gather::Settle(word, _) = how else {
-            return Halt::End(Outcome::Failed, failure.with_cure());
+            return Halt::failed(failure);
         };
         // The question stands, and the user may want to give the other word.
         self.gather.take_if(|wanted| *wanted == how);

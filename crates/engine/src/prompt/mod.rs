@@ -16,10 +16,10 @@ pub use self::round::REJECTION;
 use self::round::rejection;
 pub use self::tries::Worked;
 use crate::control::{Allowance, Commands, Halt};
+use crate::output::ran;
 use crate::text::last_lines;
 use crate::{
-    Action, Book, CheckStatus, Failure, FailureKind, Job, Outcome, Output, Pause, Round, Sha, Time,
-    clip, count,
+    Action, Book, CheckStatus, Failure, Job, Outcome, Output, Pause, Round, Sha, Time, clip, count,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,7 +146,6 @@ impl PromptMachine {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Halt> {
-        let failed = |failure: Failure| Halt::End(Outcome::Failed, failure.with_cure());
         match (action, output) {
             (Action::Agent { job: Job::Evaluate, .. }, output) => {
                 self.record_evaluation(book, output)
@@ -154,7 +153,7 @@ impl PromptMachine {
             (Action::Agent { .. }, output) => self.record_work(book, output),
             (Action::Gather { how, .. }, output) => self.record_gather(book, *how, output)?,
             (Action::Commit { .. }, output) => self.record_checkpoint(book, action, output),
-            (Action::Setup { at }, output) => match ran(output).map_err(failed)? {
+            (Action::Setup { at }, output) => match ran(output).map_err(Halt::failed)? {
                 Checked { passed: true, .. } => self.prepared = Some(at.dependencies.clone()),
                 // The agent may have broken a manifest, and can mend it.
                 Checked { output, .. } if self.stage == Stage::Check => {
@@ -167,7 +166,7 @@ impl PromptMachine {
                 }
                 Checked { .. } => self.prepared = Some(at.dependencies.clone()),
             },
-            (_, output) => self.record_check(book, ran(output).map_err(failed)?),
+            (_, output) => self.record_check(book, ran(output).map_err(Halt::failed)?),
         }
         Ok(())
     }
@@ -333,18 +332,6 @@ fn round_cap(book: &Book, allowance: &Allowance<'_>) -> Option<Halt> {
     let reason = format!("it has had {rounds}, and its cap allows no more");
     (book.round() >= allowance.limits.max_prompt_rounds)
         .then_some(Halt::End(Outcome::RoundCap, reason))
-}
-
-/// An error means that the command could not be run, which says nothing of the work.
-fn ran(output: Result<Output, Failure>) -> Result<Checked, Failure> {
-    match output {
-        Ok(Output::Ran { passed, output }) => Ok(Checked { passed, output }),
-        Err(failure) if failure.kind == FailureKind::TimedOut => {
-            Ok(Checked { passed: false, output: failure.message })
-        }
-        Err(failure) => Err(failure),
-        Ok(_) => Err(Failure::new(FailureKind::Other, "a command gave no result")),
-    }
 }
 
 fn turn(book: &mut Book) -> Option<&mut Turn> {

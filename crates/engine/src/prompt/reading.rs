@@ -1,6 +1,6 @@
 //! What is read out of an agent's final message and a check's output.
 
-use crate::tamper::pattern;
+use crate::text::pattern;
 
 pub const DONE_MARKER: &str = "LOOP_DONE";
 pub const BLOCKED_MARKER: &str = "LOOP_BLOCKED:";

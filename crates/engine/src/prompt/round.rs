@@ -3,6 +3,7 @@
 use super::reading::{self, DONE_MARKER, ending};
 use super::{Checked, Pace, PromptMachine, Stage, Turn, Verdict, round_cap, turn};
 use crate::control::{Allowance, Halt};
+use crate::output::why_unanswered;
 use crate::{
     Book, CheckStatus, Failure, FailureKind, Outcome, Output, Pause, Sha, Verification, clip,
 };
@@ -66,7 +67,7 @@ impl PromptMachine {
         let Verification { passed, reason } = match output {
             Ok(Output::Verification(verification)) => verification,
             other => {
-                let cause = other.err().map_or("no answer".into(), |failure| failure.with_cure());
+                let cause = why_unanswered(other);
                 Verification { passed: false, reason: format!("the evaluator failed: {cause}") }
             }
         };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub use self::remains::Remains;
 use crate::control::Halt;
 use crate::{
-    Action, Anchor, Book, CheckStatus, Claim, Cost, Failure, FailureKind, FindingStatus, Gap, Job,
+    Action, Anchor, Book, CheckStatus, Claim, Cost, Failure, FailureKind, FindingStatus, Job,
     Outcome, Output, Policy, Review, ReviewDecision, Round, Rule, clip, count,
 };
 
@@ -237,24 +237,18 @@ impl ReviewMachine {
         }
 
         let blocking = book.ledger.iter().filter(|finding| finding.status.blocks()).count();
-        let unread = book.left_out.iter().filter(|file| file.why == Gap::TooLarge).count();
-        let (outcome, reason) = match (blocking, objects, unread) {
-            _ if self.brief.ask => (Outcome::Completed, format!("{agent} has answered")),
-            (1.., ..) => (
-                Outcome::ChangesRequested,
-                format!("{agent} reports {}", count(blocking, "blocking finding")),
-            ),
-            (0, true, _) => (Outcome::ChangesRequested, format!("{agent} asks for changes")),
-            (0, false, 1..) => {
-                let files = count(unread, "file");
-                (
-                    Outcome::Unresolved,
-                    format!("{files} too large to review; split the change, or `exclude` them"),
-                )
-            }
-            (0, false, 0) => (Outcome::Approved, format!("{agent} found nothing that blocks")),
-        };
-        Halt::End(outcome, reason)
+        if self.brief.ask {
+            Halt::End(Outcome::Completed, format!("{agent} has answered"))
+        } else if blocking > 0 {
+            let reason = format!("{agent} reports {}", count(blocking, "blocking finding"));
+            Halt::End(Outcome::ChangesRequested, reason)
+        } else if objects {
+            Halt::End(Outcome::ChangesRequested, format!("{agent} asks for changes"))
+        } else if let Some(halt) = Halt::too_large(book) {
+            halt
+        } else {
+            Halt::End(Outcome::Approved, format!("{agent} found nothing that blocks"))
+        }
     }
 
     fn enter(&self, book: &mut Book, agent: &str, claim: Claim) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::pattern;
+use crate::text::pattern;
 
 // Variables that list what the product is built from, which an ordinary fix may have to change.
 pattern!(

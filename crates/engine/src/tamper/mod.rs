@@ -13,15 +13,6 @@ pub use self::scripts::Script;
 pub(crate) use self::suite::is_test_path;
 use crate::FileChange;
 
-macro_rules! pattern {
-    ($name:ident, $pattern:expr) => {
-        static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($pattern).expect("the tests compile every pattern")
-        });
-    };
-}
-pub(crate) use pattern;
-
 /// Reads a text file from one tree.
 pub type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
 

@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 
 use super::makefile::Makefile;
-use super::{Read, pattern, suite};
+use super::{Read, suite};
 use crate::FileChange;
+use crate::text::pattern;
 
 /// Programs that run whatever follows them.
 const WRAPPERS: [&str; 17] = [

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Read, pattern};
+use super::Read;
+use crate::text::pattern;
 use crate::{ChangeKind, FileChange};
 
 pattern!(

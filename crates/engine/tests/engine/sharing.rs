@@ -18,8 +18,7 @@ fn sharing(sharing: Sharing, adjust: impl FnOnce(&mut Plan)) -> Rig {
 }
 
 fn deliveries(rig: &Rig) -> Vec<On> {
-    let kinds = rig.log.iter().map(|step| On::of(&step.action));
-    kinds.filter(|kind| matches!(kind, On::Deliver | On::Push | On::Comment)).collect()
+    rig.trace(&[On::Deliver, On::Push, On::Comment])
 }
 
 fn ask(mut rig: Rig, errand: Errand) -> Rig {

@@ -5,7 +5,7 @@ use super::{Made, is_check};
 use crate::control::Halt;
 use crate::fix::FixMachine;
 use crate::fix::baseline::close_check_finding;
-use crate::fix::checker::Checked;
+use crate::fix::checker::Standing;
 use crate::{Action, Book, CheckStatus, FileChange, FindingStatus, Fix, Outcome, Setback, Sha};
 
 impl FixMachine {
@@ -14,12 +14,12 @@ impl FixMachine {
         let mut failure = None;
         for Made { revision, .. } in [made.last()?, made.first()?] {
             match self.checker.verdict(revision) {
-                Checked::Ask(action) => return Some(action),
-                Checked::Pass(_) => {
+                Standing::Ask(action) => return Some(action),
+                Standing::Pass(_) => {
                     let (from, to) = (book.head.commit.clone(), revision.commit.clone());
                     return Some(Action::Accept { from, to });
                 }
-                Checked::Fail { what, output } => failure = Some((what, output)),
+                Standing::Fail { what, output } => failure = Some((what, output)),
             }
         }
 
@@ -62,7 +62,7 @@ impl FixMachine {
             let worn = worn.map(|place| format!("fixes reworked {place} in three rounds"));
             stall = undone(book, &self.brief.start.tree, &changes).or(stall).or(worn);
         }
-        if let Checked::Pass(status) = self.checker.verdict(&book.head) {
+        if let Standing::Pass(status) = self.checker.verdict(&book.head) {
             book.check = status;
             close_check_finding(book);
         }

@@ -164,11 +164,16 @@ impl FixMachine {
         let due = room && book.reviews_of_head() == 0 && !book.fixes.is_empty();
         for id in std::mem::take(&mut self.repairs.refused).into_iter().filter(|_| due) {
             if book.ledger.get(id).is_some_and(|found| found.status == FindingStatus::Unresolved) {
-                book.ledger.decide(id, FindingStatus::Open, "awaits triage after other fixes");
-                self.triages.enqueue(id, Bar::Normal);
-                self.triages.corroborate(id);
+                self.back_to_triage(book, id);
             }
         }
+    }
+
+    /// Triage has confirmed the finding before, so it does not rest on one review's word.
+    fn back_to_triage(&mut self, book: &mut Book, id: FindingId) {
+        book.ledger.decide(id, FindingStatus::Open, "awaits triage after other fixes");
+        self.triages.enqueue(id, Bar::Normal);
+        self.triages.corroborate(id);
     }
 
     /// No fix starts unless the rounds and the budget left cover the reviews that must follow it.

@@ -3,16 +3,16 @@
 use super::Made;
 use super::attempt::{Attempt, Progress, Proof};
 use crate::fix::FixMachine;
-use crate::fix::checker::{Checked, Checker};
-use crate::rules::Bar;
+use crate::fix::checker::{Checker, Standing};
+use crate::output::why_unanswered;
 use crate::tamper::is_test_path;
 use crate::{
     Action, Book, ChangeKind, CheckStatus, Committed, Edit, EditStatus, Failure, FailureKind,
-    FileChange, FindingStatus, Job, Output, Role, Setback, Sha, Work, clip,
+    FileChange, Job, Output, Role, Setback, Sha, Work, clip,
 };
 
 /// What a result means for the attempt at the front of the queue.
-enum Turn {
+enum Sequel {
     Onward(Progress),
     RollBack(Setback),
     GiveUp(Setback),
@@ -46,17 +46,17 @@ impl FixMachine {
             }
             Progress::Demonstrate { test } => {
                 let why = match self.checker.verdict(&test.revision) {
-                    Checked::Ask(action) => return Some(action),
-                    Checked::Fail { what: Checker::SETUP, .. } => "the test broke setup",
-                    Checked::Fail { .. } => {
+                    Standing::Ask(action) => return Some(action),
+                    Standing::Fail { what: Checker::SETUP, .. } => "the test broke setup",
+                    Standing::Fail { .. } => {
                         attempt.proof = Some(Proof { on: tip.commit, test });
                         attempt.progress = Progress::Edit;
                         return None;
                     }
-                    Checked::Pass(CheckStatus::Flaky) => "the new test failed only once",
-                    Checked::Pass(_) => "the check passes with the new test",
+                    Standing::Pass(CheckStatus::Flaky) => "the new test failed only once",
+                    Standing::Pass(_) => "the check passes with the new test",
                 };
-                self.take(book, Turn::RollBack(setback(why, Some(test.revision.commit))));
+                self.take(book, Sequel::RollBack(setback(why, Some(test.revision.commit))));
                 return None;
             }
         };
@@ -77,33 +77,35 @@ impl FixMachine {
             return;
         };
         let role = job.role();
-        let turn = match (attempt.progress.clone(), output) {
+        let sequel = match (attempt.progress.clone(), output) {
             (Progress::Verify { candidate, message }, Ok(Output::Verification(verdict))) => {
                 if verdict.passed {
-                    Turn::Onward(Progress::Commit { candidate, message, rewritten: false })
+                    Sequel::Onward(Progress::Commit { candidate, message, rewritten: false })
                 } else {
                     let why =
                         format!("a verify run refused the fix: {}", clip(&verdict.reason, 2000));
-                    Turn::RollBack(setback(why, Some(candidate)))
+                    Sequel::RollBack(setback(why, Some(candidate)))
                 }
             }
-            (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work })) => match work
-                .filter(|_| answer.status == EditStatus::Done)
-            {
-                Some(work) => after_work(book, attempt, role, &answer, work),
-                None if attempt.confirmed_at != self.repairs.tip(book).commit => Turn::BackToTriage,
-                None => after_no_work(role, &answer),
-            },
+            (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work })) => {
+                match work.filter(|_| answer.status == EditStatus::Done) {
+                    Some(work) => after_work(book, attempt, role, &answer, work),
+                    None if attempt.confirmed_at != self.repairs.tip(book).commit => {
+                        Sequel::BackToTriage
+                    }
+                    None => after_no_work(role, &answer),
+                }
+            }
             (progress, output) => {
-                let cause = output.err().map_or("no answer".into(), |failure| failure.with_cure());
+                let cause = why_unanswered(output);
                 let work = match progress {
                     Progress::Verify { candidate, .. } => Some(candidate),
                     _ => None,
                 };
-                Turn::RollBack(setback(format!("the {role} run failed: {cause}"), work))
+                Sequel::RollBack(setback(format!("the {role} run failed: {cause}"), work))
             }
         };
-        self.take(book, turn);
+        self.take(book, sequel);
     }
 
     /// An error means that git could not be run, which says nothing of the fix.
@@ -122,9 +124,9 @@ impl FixMachine {
         }
         let refused = |output| {
             let setback = setback("git refused the commit", Some(committed.clone()));
-            Turn::RollBack(Setback { output: Some(output), ..setback })
+            Sequel::RollBack(Setback { output: Some(output), ..setback })
         };
-        let turn = match output {
+        let sequel = match output {
             Ok(Output::Committed(Committed::Made { revision, changes })) => {
                 let attempt = self.repairs.queue.pop_front();
                 let made = attempt.map(|attempt| Made { attempt, revision, changes, message });
@@ -135,27 +137,27 @@ impl FixMachine {
             Ok(Output::Committed(Committed::Refused { rewritten: Some(candidate), .. }))
                 if !rewritten =>
             {
-                Turn::Onward(Progress::Commit { candidate, message, rewritten: true })
+                Sequel::Onward(Progress::Commit { candidate, message, rewritten: true })
             }
             Ok(Output::Committed(Committed::Refused { output, .. })) => refused(output),
             Err(failure) if failure.kind == FailureKind::TimedOut => refused(failure.message),
             Err(failure) => return Err(failure),
             Ok(_) => {
                 let why = "the fix does not apply to the commits before it";
-                Turn::RollBack(setback(why, Some(candidate)))
+                Sequel::RollBack(setback(why, Some(candidate)))
             }
         };
-        self.take(book, turn);
+        self.take(book, sequel);
         Ok(())
     }
 
-    fn take(&mut self, book: &mut Book, turn: Turn) {
+    fn take(&mut self, book: &mut Book, sequel: Sequel) {
         let Some(attempt) = self.repairs.queue.pop_front() else { return };
-        match turn {
-            Turn::Onward(progress) => {
+        match sequel {
+            Sequel::Onward(progress) => {
                 self.repairs.queue.push_front(Attempt { progress, ..attempt })
             }
-            Turn::RollBack(setback) => {
+            Sequel::RollBack(setback) => {
                 let id = attempt.finding;
                 let at_verify = matches!(attempt.progress, Progress::Verify { .. });
                 match attempt.roll_back(book, setback) {
@@ -164,41 +166,36 @@ impl FixMachine {
                     None => {}
                 }
             }
-            Turn::GiveUp(setback) => attempt.give_up(book, setback),
-            Turn::BackToTriage => {
-                let reason = "awaits triage after other fixes";
-                book.ledger.decide(attempt.finding, FindingStatus::Open, reason);
-                self.triages.enqueue(attempt.finding, Bar::Normal);
-                self.triages.corroborate(attempt.finding);
-            }
+            Sequel::GiveUp(setback) => attempt.give_up(book, setback),
+            Sequel::BackToTriage => self.back_to_triage(book, attempt.finding),
         }
     }
 }
 
-fn after_work(book: &mut Book, attempt: &Attempt, role: Role, answer: &Edit, work: Work) -> Turn {
+fn after_work(book: &mut Book, attempt: &Attempt, role: Role, answer: &Edit, work: Work) -> Sequel {
     let file = book.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
     let spoilt = || spoils_proof(&attempt.proof.as_ref()?.test, &work, file);
     if let Some(objection) = work.objection.clone().or_else(spoilt) {
         let why = format!("it was rolled back, because {objection}");
         book.note(format!("A {role} run for {}: {why}.", attempt.finding));
-        return Turn::RollBack(setback(why, Some(work.revision.commit)));
+        return Sequel::RollBack(setback(why, Some(work.revision.commit)));
     }
     if attempt.is_reproducing() {
-        return Turn::Onward(Progress::Demonstrate { test: work });
+        return Sequel::Onward(Progress::Demonstrate { test: work });
     }
     let title = book.ledger.get(attempt.finding).map_or("", |finding| &finding.claim.title);
     let message = commit_message(&answer.summary, title);
-    Turn::Onward(Progress::Verify { candidate: work.revision.commit, message })
+    Sequel::Onward(Progress::Verify { candidate: work.revision.commit, message })
 }
 
-fn after_no_work(role: Role, answer: &Edit) -> Turn {
+fn after_no_work(role: Role, answer: &Edit) -> Sequel {
     match answer.status {
         EditStatus::Cannot => {
             let obstacle = clip(answer.summary.trim(), 4000);
-            Turn::GiveUp(setback(format!("the {role} run says that it cannot: {obstacle}"), None))
+            Sequel::GiveUp(setback(format!("the {role} run says that it cannot: {obstacle}"), None))
         }
         EditStatus::Done => {
-            Turn::RollBack(setback(format!("the {role} run said done and changed nothing"), None))
+            Sequel::RollBack(setback(format!("the {role} run said done and changed nothing"), None))
         }
     }
 }

@@ -1,0 +1,108 @@
+//! What comes back from a step.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Checked, Cost, Edit, Failure, FailureKind, FileChange, Heard, LeftOut, Lines, Move, Posted,
+    Review, Revision, Sha, Sight, StepKey, Triage, Verification, Worked,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepResult {
+    pub key: StepKey,
+    /// Running time, without any wait for a turn.
+    pub took: Duration,
+    pub cost: Cost,
+    pub output: Result<Output, Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    Review(Review),
+    Heard(Box<Heard>),
+    Text(String),
+    Worked(Box<Worked>),
+    /// A gather that meets a conflict gives `Done` instead.
+    Sight(Box<Sight>),
+    Triage(Triage),
+    /// `work` is what git saw, and is absent when the tree did not change.
+    Edit {
+        answer: Edit,
+        work: Option<Work>,
+    },
+    Verification(Verification),
+    /// The end of `setup` or the check.
+    Ran {
+        passed: bool,
+        output: String,
+    },
+    Committed(Committed),
+    Survey(Survey),
+    /// By path. A path that names no readable text file is absent.
+    Sources(BTreeMap<String, Source>),
+    Plan(Move),
+    Posted(Posted),
+    Done,
+}
+
+/// Reads the end of `setup` or the check. An error means that the command could not be run, which
+/// says nothing of the code.
+pub(crate) fn ran(output: Result<Output, Failure>) -> Result<Checked, Failure> {
+    match output {
+        Ok(Output::Ran { passed, output }) => Ok(Checked { passed, output }),
+        Err(failure) if failure.kind == FailureKind::TimedOut => {
+            Ok(Checked { passed: false, output: failure.message })
+        }
+        Err(failure) => Err(failure),
+        Ok(_) => Err(Failure::new(FailureKind::Other, "a command gave no result")),
+    }
+}
+
+/// Why an agent's run did not give the answer that its role calls for.
+pub(crate) fn why_unanswered(output: Result<Output, Failure>) -> String {
+    output.err().map_or("no answer".into(), |failure| failure.with_cure())
+}
+
+/// What an editing agent left in the worktree, saved as a private commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub revision: Revision,
+    /// Against the commit that the agent started at.
+    pub changes: Vec<FileChange>,
+    /// Why the work may not be accepted, whatever the check says.
+    pub objection: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Committed {
+    Made {
+        revision: Revision,
+        changes: Vec<FileChange>,
+    },
+    /// A hook or signing refused. `rewritten` holds the files if a hook changed them.
+    Refused {
+        output: String,
+        rewritten: Option<Sha>,
+    },
+    /// The change does not apply to that commit, or changes nothing there.
+    Conflict,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    /// The prompts that one review of the diff takes.
+    pub parts: u32,
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Source {
+    pub text: String,
+    /// The lines that the loop's fixes wrote.
+    pub own: Vec<Lines>,
+    /// The lines that are new since the commit asked about. `None`: all of them.
+    pub new: Option<Vec<Lines>>,
+}
