@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::account::sent;
+use crate::sent::sent;
 use crate::{Cost, Finding, Loop, LoopId, Outcome, Pause, Phase, Round, Run, State};
 
 sent! {

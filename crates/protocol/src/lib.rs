@@ -12,6 +12,7 @@ mod home;
 pub mod method;
 mod options;
 pub mod review;
+mod sent;
 mod stats;
 mod words;
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::account::sent;
+use crate::sent::sent;
 use crate::{Command, Env, FixOptions, Kind, Kinded, LimitOptions, Loop, LoopId, LoopResult};
 
 pub trait Method {

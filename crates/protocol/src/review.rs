@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::account::sent;
+use crate::sent::sent;
 use crate::words::open_enum;
 use crate::{Cost, Finding, LoopId, Seat};
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Cost;
-use crate::account::sent;
+use crate::sent::sent;
 
 sent! {
     /// The last days' loops, added up in three ways. A loop and its findings count on the day that
