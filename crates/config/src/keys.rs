@@ -15,8 +15,7 @@ pub(crate) struct Key {
     /// Dotted. A part in capitals is a placeholder: see [`choices`].
     pub name: &'static str,
     pub scope: Scope,
-    /// `None` for a key that is accepted but has no effect in this version.
-    pub help: Option<&'static str>,
+    pub help: &'static str,
     /// For the reference, where the field's initial value would mislead.
     pub default: Option<&'static str>,
     field: Field,
@@ -52,130 +51,126 @@ pub(crate) static KEYS: &[Key] = {
     use Scope::{Anyone, Daemon, User, UserFile};
     use Slot::{Argv, Command, Count, Dollars, List, Optional, Rate, Switch, Time, Word};
     &[
-        key("enabled", Anyone, Top(|s| Switch(&mut s.enabled)))
-            .help("With `false`, no loop starts."),
-        key("agent", Anyone, Top(|s| Optional(&mut s.agent, Text::Agent)))
-            .help("The agent for each role that names none.").default("what is installed"),
-        key("base", Anyone, Top(|s| Optional(&mut s.base, Text::Name)))
-            .help("The branch that work merges into. A stacked branch is compared with its parent.").default("from git"),
-        key("check", Anyone, Top(|s| Command(&mut s.check)))
-            .help("The project's tests, run by `sh -c` in the worktree.").default("detected"),
-        key("setup", Anyone, Top(|s| Command(&mut s.setup)))
-            .help("Prepares the worktree. Runs again when a lockfile or manifest changes.").default("detected"),
-        key("copy", Anyone, Top(|s| List(&mut s.copy, Text::Path)))
-            .help("Ignored files of your checkout that the worktree needs.").default("detected"),
-        key("caches", Anyone, Top(|s| List(&mut s.caches, Text::Path)))
-            .help("Ignored folders, at any depth, that a worktree keeps for the next loop."),
-        key("allow", Anyone, Top(|s| List(&mut s.allow, Text::Command)))
-            .help("What an editing agent may run besides the check."),
-        key("protect", Anyone, Top(|s| List(&mut s.protect, Text::Glob)))
-            .help("Files that a fix may not change."),
-        key("exclude", Anyone, Top(|s| List(&mut s.exclude, Text::Glob)))
-            .help("Files left out of the diff. The result names them."),
-        key("deliver", User, Top(|s| Word(&mut s.deliver)))
-            .help("Whether fixes wait for `rlctl apply`, or when the loop ends reach the branch, or its remote too."),
-        key("comment", User, Top(|s| Switch(&mut s.comment)))
-            .help("Whether a fix loop ends by writing [its comment](pull-requests.md) on the pull request."),
-        key("keep_for", Daemon, Top(|s| Time(&mut s.keep_for, days(3650))))
-            .help("How long transcripts are kept."),
+        key("enabled", Anyone, Top(|s| Switch(&mut s.enabled)),
+            "With `false`, no loop starts."),
+        key("agent", Anyone, Top(|s| Optional(&mut s.agent, Text::Agent)),
+            "The agent for each role that names none.").default("what is installed"),
+        key("base", Anyone, Top(|s| Optional(&mut s.base, Text::Name)),
+            "The branch that work merges into. A stacked branch is compared with its parent.").default("from git"),
+        key("check", Anyone, Top(|s| Command(&mut s.check)),
+            "The project's tests, run by `sh -c` in the worktree.").default("detected"),
+        key("setup", Anyone, Top(|s| Command(&mut s.setup)),
+            "Prepares the worktree. Runs again when a lockfile or manifest changes.").default("detected"),
+        key("copy", Anyone, Top(|s| List(&mut s.copy, Text::Path)),
+            "Ignored files of your checkout that the worktree needs.").default("detected"),
+        key("caches", Anyone, Top(|s| List(&mut s.caches, Text::Path)),
+            "Ignored folders, at any depth, that a worktree keeps for the next loop."),
+        key("allow", Anyone, Top(|s| List(&mut s.allow, Text::Command)),
+            "What an editing agent may run besides the check."),
+        key("protect", Anyone, Top(|s| List(&mut s.protect, Text::Glob)),
+            "Files that a fix may not change."),
+        key("exclude", Anyone, Top(|s| List(&mut s.exclude, Text::Glob)),
+            "Files left out of the diff. The result names them."),
+        key("deliver", User, Top(|s| Word(&mut s.deliver)),
+            "Whether fixes wait for `rlctl apply`, or when the loop ends reach the branch, or its remote too."),
+        key("comment", User, Top(|s| Switch(&mut s.comment)),
+            "Whether a fix loop ends by writing [its comment](pull-requests.md) on the pull request."),
+        key("keep_for", Daemon, Top(|s| Time(&mut s.keep_for, days(3650))),
+            "How long transcripts are kept."),
 
-        key("ROLE.agent", Anyone, Role(|r| List(&mut r.agents, Text::Agent)))
-            .help("The role's agent. Only `[review]` takes several, which form a panel.").default("`agent`"),
-        key("ROLE.model", Anyone, Role(|r| Optional(&mut r.model, Text::Name)))
-            .help("The model, as the agent spells it.").default("the agent's"),
-        key("ROLE.effort", Anyone, Role(|r| Optional(&mut r.effort, Text::Level)))
-            .help("The reasoning effort, such as `\"high\"`.").default("the agent's"),
-        key("ROLE.prompt", Anyone, Role(|r| Optional(&mut r.prompt, Text::Free)))
-            .help("Appended to the role's prompt."),
-        key("ROLE.prompt_file", UserFile, Role(|r| Optional(&mut r.prompt, Text::File)))
-            .help("A file to take `prompt` from, relative to your config file."),
+        key("ROLE.agent", Anyone, Role(|r| List(&mut r.agents, Text::Agent)),
+            "The role's agent. Only `[review]` takes several, which form a panel.").default("`agent`"),
+        key("ROLE.model", Anyone, Role(|r| Optional(&mut r.model, Text::Name)),
+            "The model, as the agent spells it.").default("the agent's"),
+        key("ROLE.effort", Anyone, Role(|r| Optional(&mut r.effort, Text::Level)),
+            "The reasoning effort, such as `\"high\"`.").default("the agent's"),
+        key("ROLE.prompt", Anyone, Role(|r| Optional(&mut r.prompt, Text::Free)),
+            "Appended to the role's prompt."),
+        key("ROLE.prompt_file", UserFile, Role(|r| Optional(&mut r.prompt, Text::File)),
+            "A file to take `prompt` from, relative to your config file."),
 
-        key("policy.block_on", Anyone, Top(|s| Word(&mut s.policy.block_on)))
-            .help("The lowest severity that blocks.").default("`\"medium\"`; in a review, `\"high\"`"),
-        key("policy.category_block_on.CATEGORY", Anyone, Field::Category)
-            .help("Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here."),
-        key("policy.strict_after", Anyone, Top(|s| Count(&mut s.policy.strict_after, 1000)))
-            .help("After this many rounds have reviewed a line, a new finding on it faces a higher bar."),
-        key("policy.maturity", Anyone, Top(|s| Word(&mut s.policy.maturity)))
-            .help("On a prototype, `hardening` findings are only suggestions."),
+        key("policy.block_on", Anyone, Top(|s| Word(&mut s.policy.block_on)),
+            "The lowest severity that blocks.").default("`\"medium\"`; in a review, `\"high\"`"),
+        key("policy.category_block_on.CATEGORY", Anyone, Field::Category,
+            "Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here."),
+        key("policy.strict_after", Anyone, Top(|s| Count(&mut s.policy.strict_after, 1000)),
+            "After this many rounds have reviewed a line, a new finding on it faces a higher bar."),
+        key("policy.maturity", Anyone, Top(|s| Word(&mut s.policy.maturity)),
+            "On a prototype, `hardening` findings are only suggestions."),
 
-        key("limits.max_rounds", Anyone, Top(|s| Count(&mut s.limits.max_rounds, 1000)))
-            .help("Rounds per fix loop."),
-        key("limits.max_prompt_rounds", Anyone, Top(|s| Count(&mut s.limits.max_prompt_rounds, 100_000)))
-            .help("Rounds per `until`, `every` or `queue` loop. Its flag is `--max-rounds` too."),
-        key("limits.clean_reviews", Anyone, Top(|s| Count(&mut s.limits.clean_reviews, 100)))
-            .help("How many reviews of the final commit must leave nothing to fix."),
-        key("limits.max_cost", Anyone, Top(|s| Dollars(&mut s.limits.max_cost)))
-            .help("Spend per loop."),
-        key("limits.max_time", Anyone, Top(|s| Time(&mut s.limits.max_time, days(365))))
-            .help("Running time per loop. Waiting does not count."),
-        key("limits.max_wait", Anyone, Top(|s| Time(&mut s.limits.max_wait, days(365))))
-            .help("Time that a loop may wait on an agent's usage limit."),
-        key("limits.run_timeout", Anyone, Top(|s| Time(&mut s.limits.run_timeout, days(365))))
-            .help("Time for one run of an agent or a command."),
-        key("limits.idle_timeout", Anyone, Top(|s| Time(&mut s.limits.idle_timeout, days(365))))
-            .help("How long an agent may print nothing. A quiet build is not idle."),
-        key("limits.daily_rounds_per_branch", Anyone, Top(|s| Count(&mut s.limits.daily_rounds_per_branch, 100_000)))
-            .help("Rounds on one branch in a day, over all its loops."),
-        key("limits.unknown_run_cost", User, Top(|s| Dollars(&mut s.limits.unknown_run_cost)))
-            .help("What a run is charged when it reports neither dollars nor tokens."),
-        key("limits.max_window_percent", User, Top(|s| Count(&mut s.limits.max_window_percent, 100)))
-            .help("No run starts while the agent's subscription window is fuller than this."),
-        key("limits.daily_cost", Daemon, Top(|s| Dollars(&mut s.limits.daily_cost)))
-            .help("Spend in a day, over all loops."),
-        key("limits.concurrent_runs", Daemon, Top(|s| Count(&mut s.limits.concurrent_runs, 256)))
-            .help("Runs at once, over all loops."),
+        key("limits.max_rounds", Anyone, Top(|s| Count(&mut s.limits.max_rounds, 1000)),
+            "Rounds per fix loop."),
+        key("limits.max_prompt_rounds", Anyone, Top(|s| Count(&mut s.limits.max_prompt_rounds, 100_000)),
+            "Rounds per `until`, `every` or `queue` loop. Its flag is `--max-rounds` too."),
+        key("limits.clean_reviews", Anyone, Top(|s| Count(&mut s.limits.clean_reviews, 100)),
+            "How many reviews of the final commit must leave nothing to fix."),
+        key("limits.max_cost", Anyone, Top(|s| Dollars(&mut s.limits.max_cost)),
+            "Spend per loop."),
+        key("limits.max_time", Anyone, Top(|s| Time(&mut s.limits.max_time, days(365))),
+            "Running time per loop. Waiting does not count."),
+        key("limits.max_wait", Anyone, Top(|s| Time(&mut s.limits.max_wait, days(365))),
+            "Time that a loop may wait on an agent's usage limit."),
+        key("limits.run_timeout", Anyone, Top(|s| Time(&mut s.limits.run_timeout, days(365))),
+            "Time for one run of an agent or a command."),
+        key("limits.idle_timeout", Anyone, Top(|s| Time(&mut s.limits.idle_timeout, days(365))),
+            "How long an agent may print nothing. A quiet build is not idle."),
+        key("limits.daily_rounds_per_branch", Anyone, Top(|s| Count(&mut s.limits.daily_rounds_per_branch, 100_000)),
+            "Rounds on one branch in a day, over all its loops."),
+        key("limits.unknown_run_cost", User, Top(|s| Dollars(&mut s.limits.unknown_run_cost)),
+            "What a run is charged when it reports neither dollars nor tokens."),
+        key("limits.max_window_percent", User, Top(|s| Count(&mut s.limits.max_window_percent, 100)),
+            "No run starts while the agent's subscription window is fuller than this."),
+        key("limits.daily_cost", Daemon, Top(|s| Dollars(&mut s.limits.daily_cost)),
+            "Spend in a day, over all loops."),
+        key("limits.concurrent_runs", Daemon, Top(|s| Count(&mut s.limits.concurrent_runs, 256)),
+            "Runs at once, over all loops."),
 
-        key("gate.enabled", User, Top(|s| Switch(&mut s.gate.enabled)))
-            .help("Whether the Stop gate reviews an agent's work. `rlctl gate enable` sets it."),
-        key("gate.on_reviewer_failure", User, Top(|s| Word(&mut s.gate.on_reviewer_failure)))
-            .help("What becomes of a stop when no review can be had."),
-        key("gate.timeout", User, Top(|s| Time(&mut s.gate.timeout, days(1))))
-            .help("How long the gate's review may take. Keep it below the hook's timeout."),
+        key("gate.enabled", User, Top(|s| Switch(&mut s.gate.enabled)),
+            "Whether the Stop gate reviews an agent's work. `rlctl gate enable` sets it."),
+        key("gate.on_reviewer_failure", User, Top(|s| Word(&mut s.gate.on_reviewer_failure)),
+            "What becomes of a stop when no review can be had."),
+        key("gate.timeout", User, Top(|s| Time(&mut s.gate.timeout, days(1))),
+            "How long the gate's review may take. Keep it below the hook's timeout."),
 
-        key("hooks.on_done", UserFile, Top(|s| Command(&mut s.hooks.on_done)))
-            .help("Runs when a loop ends, with the loop's JSON on stdin. See [hooks](remote.md#hooks)."),
-        key("hooks.on_pause", UserFile, Top(|s| Command(&mut s.hooks.on_pause)))
-            .help("Likewise, when a loop pauses."),
-        key("hooks.timeout", UserFile, Top(|s| Time(&mut s.hooks.timeout, days(1))))
-            .help("How long a hook may run."),
+        key("hooks.on_done", UserFile, Top(|s| Command(&mut s.hooks.on_done)),
+            "Runs when a loop ends, with the loop's JSON on stdin. See [hooks](remote.md#hooks)."),
+        key("hooks.on_pause", UserFile, Top(|s| Command(&mut s.hooks.on_pause)),
+            "Likewise, when a loop pauses."),
+        key("hooks.timeout", UserFile, Top(|s| Time(&mut s.hooks.timeout, days(1))),
+            "How long a hook may run."),
 
-        key("agents.NAME.program", User, Agent(|a| Optional(&mut a.program, Text::File)))
-            .help("The executable of `claude` or `codex`.").default("from `PATH`"),
-        key("agents.NAME.command", User, Agent(|a| Argv(&mut a.command)))
-            .help("The program and its arguments. Required for every other agent."),
-        key("agents.NAME.args", User, Agent(|a| Argv(&mut a.args)))
-            .help("More arguments for each run."),
-        key("agents.NAME.env.VARIABLE", User, Field::Variable)
-            .help("Set in the agent's environment. `rlctl config` hides the value."),
-        key("agents.NAME.unset_env", User, Agent(|a| List(&mut a.unset_env, Text::Variable)))
-            .help("Removed from the agent's environment."),
+        key("agents.NAME.program", User, Agent(|a| Optional(&mut a.program, Text::File)),
+            "The executable of `claude` or `codex`.").default("from `PATH`"),
+        key("agents.NAME.command", User, Agent(|a| Argv(&mut a.command)),
+            "The program and its arguments. Required for every other agent."),
+        key("agents.NAME.args", User, Agent(|a| Argv(&mut a.args)),
+            "More arguments for each run."),
+        key("agents.NAME.env.VARIABLE", User, Field::Variable,
+            "Set in the agent's environment. `rlctl config` hides the value."),
+        key("agents.NAME.unset_env", User, Agent(|a| List(&mut a.unset_env, Text::Variable)),
+            "Removed from the agent's environment."),
 
-        key("forges.HOST.kind", User, Forge(|f| Word(&mut f.kind)))
-            .help("The API that the host of a git remote speaks.").default("known for github.com, ghe.com and gitlab.com"),
-        key("forges.HOST.api_url", User, Forge(|f| Optional(&mut f.api_url, Text::Url)))
-            .help("Where that API is. It gets the host's token.").default("the usual place on the host"),
+        key("forges.HOST.kind", User, Forge(|f| Word(&mut f.kind)),
+            "The API that the host of a git remote speaks.").default("known for github.com, ghe.com and gitlab.com"),
+        key("forges.HOST.api_url", User, Forge(|f| Optional(&mut f.api_url, Text::Url)),
+            "Where that API is. It gets the host's token.").default("the usual place on the host"),
 
-        key("prices.MODEL.input", User, Price(|p| Rate(&mut p.input)))
-            .help("For input tokens that no cache served.").default("required"),
-        key("prices.MODEL.output", User, Price(|p| Rate(&mut p.output)))
-            .help("For output tokens.").default("required"),
-        key("prices.MODEL.cache_read", User, Price(|p| Rate(&mut p.cache_read)))
-            .help("For tokens read from the cache.").default("`input`"),
-        key("prices.MODEL.cache_write", User, Price(|p| Rate(&mut p.cache_write)))
-            .help("For tokens written to the cache.").default("`input`"),
+        key("prices.MODEL.input", User, Price(|p| Rate(&mut p.input)),
+            "For input tokens that no cache served.").default("required"),
+        key("prices.MODEL.output", User, Price(|p| Rate(&mut p.output)),
+            "For output tokens.").default("required"),
+        key("prices.MODEL.cache_read", User, Price(|p| Rate(&mut p.cache_read)),
+            "For tokens read from the cache.").default("`input`"),
+        key("prices.MODEL.cache_write", User, Price(|p| Rate(&mut p.cache_write)),
+            "For tokens written to the cache.").default("`input`"),
     ]
 };
 
-const fn key(name: &'static str, scope: Scope, field: Field) -> Key {
-    Key { name, scope, help: None, default: None, field }
+const fn key(name: &'static str, scope: Scope, field: Field, help: &'static str) -> Key {
+    Key { name, scope, help, default: None, field }
 }
 
 impl Key {
-    const fn help(self, help: &'static str) -> Self {
-        Self { help: Some(help), ..self }
-    }
-
     const fn default(self, default: &'static str) -> Self {
         Self { default: Some(default), ..self }
     }

@@ -7,15 +7,14 @@ use crate::keys::{KEYS, Key, Scope, choices, is_placeholder};
 
 /// Every key as Markdown, one table per section.
 pub fn reference() -> String {
-    let keys: Vec<_> = KEYS.iter().filter(|key| key.help.is_some()).collect();
     let mut page = String::new();
-    for keys in keys.chunk_by(|a, b| section(a) == section(b)) {
-        page += &match section(keys[0]).as_str() {
+    for keys in KEYS.chunk_by(|a, b| section(a) == section(b)) {
+        page += &match section(&keys[0]).as_str() {
             "" => "### Top level\n\n".into(),
             table => format!("### `[{table}]`\n\n"),
         };
         page += "| Key | Takes | Default | Set by | Meaning |\n|---|---|---|---|---|\n";
-        page.extend(keys.iter().map(|key| row(key)));
+        page.extend(keys.iter().map(row));
         page += "\n";
         let mut parts: Vec<_> = keys.iter().flat_map(|key| key.parts()).collect();
         parts.sort_unstable();
@@ -50,6 +49,6 @@ fn row(key: &Key) -> String {
         Scope::User | Scope::UserFile => "you",
         Scope::Daemon => "you, once",
     };
-    let (takes, help) = (slot.describe(), key.help.unwrap_or_default());
+    let (takes, help) = (slot.describe(), key.help);
     format!("| `{name}` | {takes} | {default} | {scope} | {help} |\n")
 }

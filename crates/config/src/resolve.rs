@@ -147,7 +147,7 @@ impl Stack {
 
     fn values(&mut self) -> Vec<Value> {
         let mut values = Vec::new();
-        for key in KEYS.iter().filter(|key| key.help.is_some()) {
+        for key in KEYS {
             let paths = match key.name {
                 // It was read into `prompt`.
                 "ROLE.prompt_file" => Vec::new(),

@@ -32,8 +32,7 @@ pub(crate) fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) 
 
 /// Tables for a table and keys for a value, with the names in `path` for their placeholders.
 fn candidates(path: &[String], content: &Content) -> Vec<Vec<String>> {
-    let mut keys: Vec<_> =
-        KEYS.iter().filter(|key| key.help.is_some()).flat_map(|key| key.paths()).collect();
+    let mut keys: Vec<_> = KEYS.iter().flat_map(|key| key.paths()).collect();
     for key in keys.iter_mut().filter(|key| key.first() == path.first()) {
         for (part, name) in key.iter_mut().zip(path).filter(|(part, _)| is_placeholder(part)) {
             part.clone_from(name);
