@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use rlctl_engine::Role;
 use serde_json::Value as Json;
 
-use crate::keys::{Key, Scope, dotted};
+use crate::keys::{Key, ROLES, Scope, dotted};
 use crate::slot::Text;
 use crate::tree::{self, Content, Node};
 use crate::{Error, Problem, Settings, decode, suggest};
@@ -79,7 +80,7 @@ impl Layer {
         entry.check_names().map_err(|problem| entry.refuse(problem))?;
         let mut alone = Settings::default();
         entry.apply(&mut alone)?;
-        if [&alone.triage, &alone.verify, &alone.fix].iter().any(|role| role.agents.len() > 1) {
+        if ROLES.iter().any(|&role| role != Role::Review && alone.role(role).agents.len() > 1) {
             return Err(entry.refuse(Problem::new("only [review] takes several agents")));
         }
         self.entries.push(entry);
@@ -182,5 +183,19 @@ impl Entry {
 impl fmt::Debug for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.setting(), self.origin)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_review_role_takes_several_agents() {
+        for role in ROLES {
+            let text = format!("{role}.agent = ['claude', 'codex']");
+            let layer = Layer::project("config.toml", text.as_bytes());
+            assert_eq!(layer.is_ok(), role == Role::Review, "{role}");
+        }
     }
 }
