@@ -38,7 +38,7 @@ pub fn show_instead(session: &Session, id: Option<LoopId>, error: Error) -> Resu
     let mut loops: Vec<Loop> = files
         .filter_map(|file| serde_json::from_slice(&fs::read(file.path()).ok()?).ok())
         .filter(|it: &Loop| id.is_none_or(|id| it.id == id))
-        .filter_map(|it| terminal::disarmed(&unverifiable(session, it)).ok())
+        .filter_map(|it| terminal::disarmed(unverifiable(session, it)).ok())
         .collect();
     if loops.is_empty() {
         return Err(error);

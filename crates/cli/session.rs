@@ -97,7 +97,7 @@ impl Session {
         last_seen::remember(self, &value);
         match self.format {
             Format::Json => Ok(value),
-            Format::Text => terminal::disarmed(&value),
+            Format::Text => terminal::disarmed(value),
         }
     }
 

@@ -105,7 +105,7 @@ fn is_unsafe(c: char) -> bool {
 }
 
 /// `value` with every string in it made [`plain`].
-pub fn disarmed<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
+pub fn disarmed<T: Serialize + DeserializeOwned>(value: T) -> Result<T> {
     fn walk(value: &mut Value) {
         match value {
             Value::String(text) => *text = plain(text),
@@ -113,6 +113,14 @@ pub fn disarmed<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
             Value::Object(fields) => fields.values_mut().for_each(walk),
             _ => {}
         }
+    }
+    // JSON writes the unsafe characters that it does not leave as they are with these escapes.
+    let is_plain = |json: String| {
+        !json.contains(is_unsafe)
+            && ["\\b", "\\f", "\\r", "\\u"].iter().all(|it| !json.contains(it))
+    };
+    if serde_json::to_string(&value).is_ok_and(is_plain) {
+        return Ok(value);
     }
     let mut value = json!(value);
     walk(&mut value);
@@ -132,5 +140,12 @@ mod tests {
         let text = plain("a\x1b[2Jb\x1b]0;title\x07c\rd\u{9b}e\u{202e}f\n\tg");
         assert!(!text.chars().any(is_unsafe), "{text:?}");
         assert!(text.starts_with("ab") && text.ends_with("f\n\tg"), "{text:?}");
+    }
+
+    #[test]
+    fn no_unsafe_character_passes_for_plain_in_a_reply() {
+        for c in ('\0'..='\u{2100}').filter(|&c| is_unsafe(c)) {
+            assert_eq!(disarmed([format!("a{c}")]).unwrap(), ["a"], "{c:?}");
+        }
     }
 }

@@ -90,6 +90,13 @@ fn a_loop_runs_with_the_hosts_folders_files_and_environment() {
 }
 
 #[test]
+fn an_accounts_advice_names_the_host() {
+    let world = remote("BUG alpha\n");
+    world.script("fix", r#"answer '{"status":"cannot","summary":"No."}'"#).run(&[]);
+    run(&world, &["--host", "box", "result", "1"]).exits(1).says("rlctl --host box dismiss 1 F1");
+}
+
+#[test]
 fn a_watch_outlasts_lost_contact_and_misses_no_event() {
     let world = remote("BUG alpha\n");
     world.script("triage", "hold triage");

@@ -86,6 +86,16 @@ fn it_outlasts_a_resize_a_crash_and_a_stop_of_the_daemon() {
 }
 
 #[test]
+fn a_steer_names_the_round_that_will_hear_it() {
+    let world = World::new();
+    world.script("work", "hold work").rlctl(&["until", "Go", "--check", "false"]).exits(0);
+    world.held("work", 1);
+    world.rlctl(&["pause", "--now"]).exits(0);
+    let mut tty = Tty::open(&world, 80, 24);
+    tty.shows("1 needs you").press("tMind\r").shows("will be told in round 1");
+}
+
+#[test]
 fn quitting_at_once_loses_no_action() {
     let world = World::new();
     world.script("review", "hold review");
