@@ -68,7 +68,7 @@ fn loops_at_once_share_none_and_leave_four() {
 
     world.release("review");
     ids.iter().for_each(|id| assert_eq!(world.finish(id)["outcome"], "converged"));
-    assert_eq!(world.sh("git worktree list | grep -c rlctl-[0-9]"), "4");
+    assert_eq!(world.sh("git worktree list | grep -c /pools/"), "4");
 }
 
 #[test]
