@@ -13,7 +13,10 @@ pub fn start() -> Vec<Row> {
     let scene = Scene::new(Shape::SMALL);
     let pueue = Pueue::start(&scene);
     let task = format!("'{}' {} </dev/null", program().display(), agent::ARGUMENT);
+    let mut phases = (0..300).step_by(14).cycle().map(Duration::from_millis);
     let mut queued = || {
+        // pueue starts tasks on a 300 ms tick, with which the turns would otherwise keep step.
+        std::thread::sleep(phases.next().unwrap());
         let took =
             scene.until_first_agent(|| Ran::of(&mut pueue.command(&["add", &task])).exits(0));
         Ran::of(&mut pueue.command(&["wait", "--quiet"])).exits(0);

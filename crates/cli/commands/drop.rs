@@ -8,6 +8,7 @@ use crate::{Result, show};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The loop
+    #[arg(value_parser = crate::flags::loop_id)]
     id: LoopId,
     /// The finding, such as F2
     finding: String,

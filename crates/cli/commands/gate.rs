@@ -1,3 +1,5 @@
+mod hook;
+
 use std::path::Path;
 
 use rlctl_config::{GateSettings, OnFailure, format_duration, save_project};
@@ -6,7 +8,7 @@ use serde_json::json;
 
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::{Result, flags, hook, reported, terminal};
+use crate::{Result, flags, reported, terminal};
 
 /// The Stop hook for Claude Code and Codex: block an agent's stop until a review approves
 ///

@@ -1,3 +1,4 @@
+mod offer;
 mod trial;
 
 use std::fs;
@@ -18,7 +19,7 @@ use serde_json::json;
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::terminal::{self, plain};
-use crate::{Result, failed, flags, invalid, offer, reported, show};
+use crate::{Result, failed, flags, invalid, reported, show};
 
 const GUIDELINES: &str = include_str!("../review-guidelines.md");
 

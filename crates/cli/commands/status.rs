@@ -1,4 +1,5 @@
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rlctl_protocol::{ErrorKind, Kind, Loop, LoopId, State, method};
@@ -21,6 +22,7 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Show only this loop
+    #[arg(value_parser = crate::flags::loop_id)]
     pub id: Option<LoopId>,
     /// Show the loops of every repository
     #[arg(long, conflicts_with = "id")]
@@ -61,7 +63,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     };
     loops.sort_by_key(|it| (urgency(it), Reverse(it.id)));
 
-    session.print(&json!({ "loops": loops }), |page| {
+    session.print(&BTreeMap::from([("loops", &loops)]), |page| {
         if loops.is_empty() {
             return page
                 .line("No loops yet. `rlctl start` begins one, and `rlctl demo` shows one.");

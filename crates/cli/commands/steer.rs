@@ -11,6 +11,7 @@ use crate::session::Session;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The loop
+    #[arg(value_parser = crate::flags::loop_id)]
     id: LoopId,
     /// What to say
     text: String,

@@ -86,7 +86,7 @@ impl Repo {
     /// A commit counts as its own ancestor.
     pub fn is_ancestor(&self, a: &Sha, b: &Sha) -> Result<bool> {
         let command = self.command("merge-base").args(["--is-ancestor", a.as_str(), b.as_str()]);
-        Ok(command.ask()?.is_some())
+        Ok(a == b || command.ask()?.is_some())
     }
 
     pub fn merge_base(&self, a: &Sha, b: &Sha) -> Result<Option<Sha>> {

@@ -74,7 +74,7 @@ fn up_to<T>(
     mut read: impl FnMut(&Row<'_>) -> Read<T>,
 ) -> Read<Vec<T>> {
     let mut statement = db.prepare_cached(sql)?;
-    let names: &Vec<_> = &statement.column_names().into_iter().map(String::from).collect();
+    let names: &Vec<_> = &statement.column_names().map(String::from).collect();
     statement.query_map(params, |values| read(&Row { values, names }))?.take(limit).collect()
 }
 

@@ -153,8 +153,11 @@ impl Ground {
             return Err(Error::invalid("the repository's path must be UTF-8").hint(hint));
         }
         let mut settings = project.resolved.settings.clone();
-        let parts = Parts::new(&repo, &base.commit, &subject.start, &settings.exclude)?;
-        let commits = repo.log(&base.commit, &subject.head, MAX_COMMITS)?;
+        let (parts, commits) = side_by_side(
+            || Parts::new(&repo, &base.commit, &subject.start, &settings.exclude),
+            || repo.log(&base.commit, &subject.head, MAX_COMMITS),
+        );
+        let (parts, commits) = (parts?, commits?);
         if !project.resolved.is_set("policy.maturity")
             && let Some(maturity) = commits.iter().find_map(|commit| trailer(&commit.message))
         {
