@@ -134,3 +134,23 @@ pub struct Verification {
     /// The evidence for the verdict.
     pub reason: String,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_answer_is_an_object_unless_its_role_answers_freely() {
+        let cases = [
+            (Role::Verify, json!({"passed": true, "reason": "It is gone."}), true),
+            (Role::Verify, json!([true, "It is gone."]), false),
+            (Role::Verify, json!("It is gone."), false),
+            (Role::Work, json!("It is gone."), true),
+        ];
+        for (role, value, is_valid) in cases {
+            assert_eq!(Answer::parse(role, &value).is_ok(), is_valid, "{role}: {value}");
+        }
+    }
+}

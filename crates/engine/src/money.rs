@@ -144,6 +144,14 @@ mod tests {
     }
 
     #[test]
+    fn amounts_and_tokens_add_up() {
+        assert_eq!((Usd::from_cents(1) + Usd::from_micros(5)).micros(), 10_005);
+        let mut tokens = Tokens { input: 1, output: 2, cache_read: 3, cache_write: u64::MAX };
+        tokens += tokens;
+        assert_eq!(tokens, Tokens { input: 2, output: 4, cache_read: 6, cache_write: u64::MAX });
+    }
+
+    #[test]
     fn a_small_amount_does_not_print_as_nothing() {
         assert_eq!(Usd::from_micros(1_500).to_string(), "$0.0015");
         assert_eq!(Usd::from_cents(134).to_string(), "$1.34");

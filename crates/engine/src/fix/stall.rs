@@ -105,8 +105,9 @@ mod tests {
 
     #[test]
     fn a_third_round_on_the_same_lines_is_a_stall() {
-        let same = [5, 1, 5, 1];
-        let cases: [(&str, &[Edit], Option<&str>); 8] = [
+        let (same, last) = ([5, 1, 5, 1], [13, 1, 13, 1]);
+        let (block, middle) = ((1, [5, 1, 5, 9]), (2, [9, 1, 9, 1]));
+        let cases: [(&str, &[Edit], Option<&str>); _] = [
             ("same line", &[(1, same), (2, same), (3, same)], Some("a:5")),
             ("two rounds", &[(1, same), (1, same), (2, same)], None),
             ("neighbours", &[(1, same), (2, [6, 1, 6, 1]), (3, [4, 1, 4, 1])], None),
@@ -119,6 +120,18 @@ mod tests {
             ("old number", &[(1, same), (2, same), (2, [0, 0, 1, 10]), (3, same)], None),
             ("out and in", &[(1, [5, 1, 4, 0]), (2, [4, 0, 5, 1]), (3, same)], Some("a:5")),
             ("one block", &[(1, [5, 1, 5, 9]), (2, [6, 1, 6, 1]), (3, [12, 1, 12, 1])], None),
+            ("top of a block", &[block, middle, (2, same), (3, same)], Some("a:5")),
+            ("end of a block", &[block, middle, (2, last), (3, last)], Some("a:13")),
+            (
+                "grown above",
+                &[(1, same), (2, same), (2, [1, 2, 1, 5]), (3, [8, 1, 8, 1])],
+                Some("a:8"),
+            ),
+            (
+                "out, and in later",
+                &[(1, [5, 1, 4, 0]), (1, last), (2, [4, 0, 5, 1]), (3, same)],
+                Some("a:5"),
+            ),
         ];
         for (name, edits, place) in cases {
             assert_eq!(place_after(edits).as_deref(), place, "{name}");

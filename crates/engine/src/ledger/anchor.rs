@@ -113,9 +113,9 @@ mod tests {
     }
 
     #[test]
-    fn a_line_that_does_not_exist_anchors_to_the_file() {
+    fn a_line_at_the_end_of_a_file_or_beyond_it_is_anchored_too() {
         let tree = Sha::parse(&"a".repeat(40)).unwrap();
-        for line in [None, Some(0), Some(2), Some(u32::MAX)] {
+        for line in [None, Some(0), Some(1), Some(2), Some(u32::MAX)] {
             let anchor = Anchor::capture(&tree, Some("one\n"), line);
             assert!(anchor.find(&tree, Some("one\n"), line).unchanged);
             assert!(!anchor.find(&tree, Some("two\n"), line).unchanged);

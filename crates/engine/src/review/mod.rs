@@ -305,6 +305,7 @@ mod tests {
             ("gpt-5.5", "openai/gpt-5.5-2026-04-23", true),
             ("claude-opus-5", "claude-opus-5-5", false),
             ("gpt-5.5", "gpt-5.5-mini", false),
+            ("gpt-oss", "gpt-oss-20b-instruct", false),
         ];
         for (asked, answered, same) in cases {
             assert_eq!(is_same_model(asked, answered), same, "{asked} {answered}");

@@ -106,4 +106,11 @@ fn a_fix_under_way_that_mends_a_new_check_closes_its_finding() {
     let rig = rig.run().resume(|change| change.commands = new_check(true));
     let rig = rig.on(On::Check, [ran(false), ran(false)]).run().converged();
     assert_eq!((rig.count(On::Fix), &*rig.found(F2).reason), (1, "the check passes now"));
+    assert!(!rig.book().fixes[0].proven, "the check never failed for want of that fix");
+}
+
+#[test]
+fn the_checks_own_finding_needs_no_triage_after_a_lost_checkpoint() {
+    let rig = Rig::with(red).run_to(On::Fix).lose_checkpoint().run().converged();
+    assert_eq!((rig.statuses(), rig.count(On::Triage)), (vec![FindingStatus::Fixed], 0));
 }

@@ -60,6 +60,20 @@ fn parallel_runs_share_what_is_left_and_no_more() {
 }
 
 #[test]
+fn runs_whose_cost_is_a_guess_start_one_at_a_time_near_the_cap() {
+    let due = priced(100).finding([bug(1), bug(2)]).run_to(On::Triage).due();
+    assert_eq!(Vec::from_iter(due.iter().map(|step| step.budget)), [Usd::from_cents(20)]);
+}
+
+#[test]
+fn a_fix_may_not_spend_what_its_verify_run_and_its_reviews_need() {
+    let rig = priced(300).finding([bug(1)]).run().converged();
+    // Two reviews cost 80, and a verify run is first guessed at a quarter of one.
+    let budgets = [On::Fix, On::Verify].map(|kind| rig.steps(kind)[0].budget);
+    assert_eq!(budgets, [300 - 85 - 10 - 80, 300 - 105 - 80].map(Usd::from_cents));
+}
+
+#[test]
 fn no_fix_starts_without_the_money_to_review_it() {
     let rig = priced(170).finding([bug(1)]).run();
     let rig = rig.ended(Outcome::CostCap, "does not cover a fix and its reviews");
@@ -78,7 +92,23 @@ fn at_any_cap_the_loop_stays_within_it_and_reviews_what_it_fixed() {
         let outcome = if done { Outcome::Converged } else { Outcome::CostCap };
         assert_eq!(rig.engine.status().outcome, Some(outcome), "{cap}");
         assert!(rig.book().fixes.is_empty() || rig.book().reviews_of_head() > 0, "{cap}");
+        assert_eq!(rig.book().fixes.len(), rig.count(On::Commit), "{cap}");
         assert!(done || cap < 330);
+    }
+}
+
+#[test]
+fn a_finding_that_waits_for_its_fix_is_triaged_again_only_if_a_graver_report_says_more() {
+    let reworded = Claim { body: "worse".into(), ..bug(2) };
+    let cases = [
+        (rated(Severity::High, bug(2)), 2),
+        (reworded.clone(), 2),
+        (rated(Severity::High, reworded), 3),
+    ];
+    for (again, triages) in cases {
+        let rig = priced(205).finding([bug(1), bug(2)]).on(On::Review, [clean()]);
+        let rig = rig.finding([again]).run().ended(Outcome::CostCap, "does not cover a fix");
+        assert_eq!((rig.book().round(), rig.count(On::Triage)), (2, triages));
     }
 }
 
@@ -125,4 +155,12 @@ fn a_check_that_the_time_cap_cuts_short_has_not_failed() {
     let mut rig = Rig::with(|plan| plan.limits.max_time = Duration::from_secs(1));
     rig.took = Duration::from_secs(2);
     assert_eq!(rig.run().ended(Outcome::TimeCap, "max_time").book().check, CheckStatus::Pending);
+}
+
+#[test]
+fn the_time_cap_does_not_shorten_an_errand() {
+    let rig = Rig::with(|plan| plan.limits.max_time = Duration::from_secs(1));
+    let mut rig = rig.finding([bug(1), bug(2)]).run().converged();
+    rig.engine.request(Errand::Drop(F1)).unwrap();
+    assert_eq!(rig.due()[0].timeout, rig.plan.limits.run_timeout);
 }

@@ -79,9 +79,8 @@ fn a_loop_whose_checkpoint_is_lost_goes_on_from_its_book() {
     for moment in moments() {
         let mut rig = after(moment);
         let (status, last_key) = (rig.engine.status(), rig.engine.last_key());
-        let Plan { brief, limits, .. } = rig.plan.clone();
-        rig.engine = Loop::new(Brief::Fix(brief), limits, 20, rig.book().clone())
-            .succeeding(&status, last_key);
+        rig = rig.lose_checkpoint();
+        assert!(rig.book().rounds.iter().all(|round| round.reviews > 0), "{moment}");
         assert_eq!(rig.engine.status().cost, status.cost);
         assert!(rig.due().iter().all(|step| step.key > last_key));
         // A review that was lost with the checkpoint would find the same again.
@@ -140,4 +139,52 @@ fn a_failed_git_step_ends_the_loop_and_resume_repeats_it() {
 fn a_worktree_that_cannot_be_removed_is_only_noted() {
     let rig = Rig::new().on(On::Release, [fails(FailureKind::Other)]).run().converged();
     assert_has(&rig.notes(), "could not be removed");
+}
+
+#[test]
+fn nothing_is_urged_to_stop_while_a_loop_goes_on_or_delivers() {
+    for kind in [On::Review, On::Deliver] {
+        let rig = Rig::with(|plan| plan.brief.apply = true).finding([bug(1)]).run_to(kind);
+        assert_eq!(rig.engine.urgency(), None, "{kind:?}");
+    }
+}
+
+#[test]
+fn setup_runs_again_in_a_worktree_that_was_given_up_or_remade() {
+    let prepared = |max_rounds| {
+        let rig =
+            Rig::with(|plan| (plan.brief.has_setup, plan.limits.max_rounds) = (true, max_rounds));
+        rig.finding([bug(1)])
+    };
+    let released = prepared(1).run().resume(|change| change.limits.max_rounds = 5);
+    let mut remade = prepared(5).run_to(On::Triage);
+    remade.engine.forget_setup();
+    for rig in [released, remade] {
+        assert_eq!(rig.run().converged().count(On::Setup), 2);
+    }
+}
+
+#[test]
+fn steering_that_no_round_has_heard_is_noted() {
+    for (kind, is_lost) in [(On::Check, false), (On::Review, true)] {
+        let mut rig = Rig::new().run_to(kind);
+        rig.engine.steer("Gently".into()).unwrap();
+        assert_eq!(rig.run().converged().notes().contains("told what you said"), is_lost);
+    }
+}
+
+#[test]
+fn a_hook_is_owed_for_an_end_or_a_pause_until_it_is_settled() {
+    use State::{Done, Paused, Running};
+    let hooks = [(Running, Done), (Running, Paused), (Paused, Paused), (Paused, Running)];
+    let hooks = hooks.map(|(before, after)| Hook::between(before, after));
+    assert_eq!(hooks, [Some(Hook::OnDone), Some(Hook::OnPause), None, None]);
+
+    let mut rig = Rig::new().run();
+    let StepKey(last) = rig.engine.last_key();
+    rig.engine.owe_hook(Hook::OnPause);
+    rig.engine.owe_hook(Hook::OnDone);
+    rig.engine.settle_hook(StepKey(last + 1), Some("exit 1".into()));
+    assert_eq!(rig.engine.owed_hooks(), [(StepKey(last + 2), Hook::OnDone)]);
+    assert_eq!(rig.notes(), "The on_pause hook failed: exit 1");
 }

@@ -175,10 +175,24 @@ fn a_dismissal_restates_the_verdict() {
 }
 
 #[test]
+fn a_dismissal_makes_no_verdict_of_a_failure() {
+    let mut rig = Rig::new().finding([bug(1)]).on(On::Commit, [fails(FailureKind::Other)]).run();
+    rig.engine.dismiss(F1, "by design").unwrap();
+    rig.ended(Outcome::Failed, "the cause");
+}
+
+#[test]
+fn what_an_earlier_loop_fixed_can_be_dismissed() {
+    let first = Rig::new().finding([bug(1)]).run();
+    let mut second = first.next_loop(|_| {}).finding([bug(2)]).run().converged();
+    assert_eq!(second.engine.dismiss(F1, "by design"), Ok(()));
+}
+
+#[test]
 fn a_verified_fix_that_an_end_cuts_off_is_named() {
     let mut cancelled = two_fixes().run_to(On::Commit).run_to(On::Fix);
     cancelled.engine.cancel();
-    let failed = two_fixes().on(On::Commit, [Reply::Usual, fails(FailureKind::Other)]).run();
+    let mut failed = two_fixes().on(On::Commit, [Reply::Usual, fails(FailureKind::Other)]).run();
     let cancelled = cancelled.run();
     for rig in [&cancelled, &failed] {
         let Action::Agent { at, .. } = &rig.steps(On::Fix)[1].action else { panic!("no run") };
@@ -186,5 +200,7 @@ fn a_verified_fix_that_an_end_cuts_off_is_named() {
         assert_has(&rig.found(F1).reason, &cure);
         assert_has(&rig.notes(), &cure);
     }
-    assert_eq!(failed.resume(|_| {}).run().converged().notes(), "");
+    assert_has(&failed.found(F2).reason, "git cherry-pick");
+    failed.engine.note("Another note.");
+    assert_eq!(failed.resume(|_| {}).run().converged().notes(), "Another note.");
 }

@@ -104,26 +104,33 @@ fn brief(tries: [Try; 2]) -> ReviewBrief {
     ReviewBrief { policy, routes, parts: 1, subject, ask: false }
 }
 
-/// Each run costs ten cents. `answer` gets the route and the part.
+/// `answer` gets the route and the part.
 fn play(brief: ReviewBrief, left_out: Vec<LeftOut>, answer: impl Fn(u32, u32) -> Heard) -> Loop {
+    play_jobs(brief, left_out, |job| match *job {
+        Job::Opine { route, part } => Ok(Output::Heard(answer(route, part).into())),
+        _ => panic!("a review asked for {job:?}"),
+    })
+}
+
+/// Each run costs ten cents.
+fn play_jobs(
+    brief: ReviewBrief,
+    left_out: Vec<LeftOut>,
+    mut answer: impl FnMut(&Job) -> Result<Output, Failure>,
+) -> Loop {
     let book = Book::new(Repo::default().commit(Files::new(), None), Ledger::default());
     let book = Book { left_out, ..book };
     let mut engine = Loop::new(Brief::Review(brief), Limits::default(), 0, book);
     while let steps @ [_, ..] = &engine.next(0)[..] {
         for Step { key, action, .. } in steps {
             let (cents, output) = match action {
-                Action::Agent { job: Job::Opine { route, part }, .. } => {
-                    (10, Output::Heard(answer(*route, *part).into()))
-                }
-                Action::Release => (0, Output::Done),
+                Action::Agent { job, .. } => (10, answer(job)),
+                Action::Release => (0, Ok(Output::Done)),
                 other => panic!("a review asked for {other:?}"),
             };
             let cost = Cost::exact(Usd::from_cents(cents));
             engine = serde_json::from_value(json!(engine)).unwrap();
-            engine.record(
-                0,
-                StepResult { key: *key, took: Duration::ZERO, cost, output: Ok(output) },
-            );
+            engine.record(0, StepResult { key: *key, took: Duration::ZERO, cost, output });
         }
     }
     engine
@@ -152,6 +159,30 @@ fn each_pairing_of_first_and_second_attempt() {
             assert!(observations.iter().any(|seen| seen.attempt == 1 && seen.claim.is_some()));
         }
     }
+}
+
+#[test]
+fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
+    for (kind, next_route) in [(FailureKind::Stopped, 0), (FailureKind::Transient, 1)] {
+        let mut jobs = Vec::new();
+        let engine = play_jobs(brief([Try::Approves; 2]), vec![], |job| {
+            jobs.push(job.clone());
+            match jobs.len() {
+                1 => Err(Failure::new(kind, "made up")),
+                _ => Ok(Output::Heard(Try::Approves.heard().into())),
+            }
+        });
+        assert_eq!(jobs, [0, next_route].map(|route| Job::Opine { route, part: 0 }));
+        assert_eq!(engine.status().outcome, Some(Outcome::Approved));
+    }
+}
+
+#[test]
+fn the_answer_to_a_question_is_no_approval() {
+    let asking = ReviewBrief { ask: true, ..brief([Try::Approves; 2]) };
+    let engine = play_jobs(asking, vec![], |_| Ok(Output::Text("It is fine.".into())));
+    assert_eq!(engine.status().outcome, Some(Outcome::Completed));
+    assert_eq!(engine.book().opinion.as_ref().unwrap().summary, "It is fine.");
 }
 
 #[test]
@@ -229,4 +260,33 @@ fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
     let approved_between = [vec![objects(&[1]); 3], vec![Case::Approved, objects(&[1])]].concat();
     assert_eq!(passages(approved_between).0, [Block, Block, Block, Allow, Block]);
     assert_eq!(passages(vec![Case::Unreviewed { block: false }]), (vec![Allow], false));
+    assert_eq!(passages(vec![Case::Approved]), (vec![Allow], true));
+    let outage = || Case::Unreviewed { block: true };
+    let mixed = vec![outage(), objects(&[1]), outage(), objects(&[2]), outage(), outage()];
+    assert_eq!(passages(mixed).0, [Block, Block, Block, Block, Block, LetGo]);
+}
+
+#[test]
+fn the_gate_gives_up_on_one_tree_after_three_failed_reviews() {
+    let [tree, other] = ["a", "b"].map(|digit| Sha::parse(&digit.repeat(40)).unwrap());
+    let mut gate = Gate::default();
+    for has_given_up in [false, false, true] {
+        gate.rule(&tree, Case::Unreviewed { block: false });
+        assert_eq!((gate.has_given_up(&tree), gate.has_given_up(&other)), (has_given_up, false));
+    }
+}
+
+#[test]
+fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
+    let tree = Repo::default().commit(Files::new(), None).tree;
+    let cases = [
+        (Claim { line: Some(90), ..bug(1) }, Passage::LetGo),
+        (Claim { title: "w1 again".into(), ..bug(1) }, Passage::LetGo),
+        (Claim { title: "another".into(), ..bug(1) }, Passage::Block),
+    ];
+    for (fourth, passage) in cases {
+        let mut gate = Gate::default();
+        let claims = [bug(1), bug(1), bug(1), fourth];
+        assert_eq!(claims.map(|claim| gate.rule(&tree, Case::Objected(vec![claim])))[3], passage);
+    }
 }

@@ -6,6 +6,7 @@ use rlctl_engine::*;
 use serde_json::json;
 
 use crate::repo::{Files, Repo};
+use crate::rig::{On, assert_has, new_check};
 
 /// What happens in one round.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,8 +21,15 @@ struct Scene {
     touches_protected: bool,
     /// How each try is cut short.
     cut: Option<FailureKind>,
-    /// The try's files cannot be read.
+    /// The files cannot be read after a try.
     is_unseen: bool,
+    /// Nor by a gather.
+    is_unreadable: bool,
+    is_blocked: bool,
+    /// Each gather finds the files changed.
+    user_edits: bool,
+    breaks_setup: bool,
+    hook_refuses: bool,
 }
 
 struct Play {
@@ -36,6 +44,7 @@ struct Play {
     told: Vec<String>,
     /// Each gather, and whether it trusts what has changed.
     gathers: Vec<(Gather, bool)>,
+    log: Vec<Action>,
 }
 
 impl Play {
@@ -59,8 +68,8 @@ impl Play {
         change(&mut brief);
         let book = Book { agenda, ..Book::new(start, Ledger::default()) };
         let engine = Loop::new(Brief::Prompt(brief), limits, 0, book);
-        let (starts, told, gathers) = Default::default();
-        Self { engine, repo, now: 1000, starts, oversleep: 0, told, gathers }
+        let (starts, told, gathers, log) = Default::default();
+        Self { engine, repo, now: 1000, starts, oversleep: 0, told, gathers, log }
     }
 
     fn resume(&mut self, word: Option<Settlement>) -> Result<(), Refusal> {
@@ -68,8 +77,15 @@ impl Play {
     }
 
     /// Plays until the loop rests. Round 0 is the check before any work. Each run costs a cent.
-    fn run(mut self, scene: impl Fn(u32) -> Scene) -> Self {
-        while let [step] = &self.engine.next(self.now)[..] {
+    fn run(self, scene: impl Fn(u32) -> Scene) -> Self {
+        self.run_to(None, scene)
+    }
+
+    /// Stops early with a step of this kind in flight.
+    fn run_to(mut self, stop: Option<On>, scene: impl Fn(u32) -> Scene) -> Self {
+        while let Some(step) = self.due().filter(|step| Some(On::of(&step.action)) != stop) {
+            assert!(self.log.len() < 500, "it goes on for ever");
+            self.log.push(step.action.clone());
             let (scene, head) = (scene(step.round), self.engine.book().head.clone());
             let output = match &step.action {
                 Action::Agent { job: Job::Work { .. }, .. } => {
@@ -79,10 +95,13 @@ impl Play {
                     let prompt = book.agenda.as_ref().and_then(|it| it.current.clone());
                     self.told
                         .push([Vec::from_iter(prompt), book.steering_due()].concat().join(" "));
-                    assert!(self.told.len() < 100, "it goes on for ever");
                     let kind = scene.cut.or(scene.fails.then_some(FailureKind::Other));
                     let failure = kind.map(|kind| Failure::new(kind, "made up"));
-                    let message = if scene.claims { "LOOP_DONE" } else { "Working." };
+                    let message = match scene {
+                        Scene { is_blocked: true, .. } => "LOOP_BLOCKED: no key",
+                        Scene { claims: true, .. } => "LOOP_DONE",
+                        _ => "Working.",
+                    };
                     let message = failure.map_or(Ok(message.into()), Err);
                     let (sight, (session, denied, discarded)) =
                         (self.sight(head, scene), Default::default());
@@ -91,16 +110,23 @@ impl Play {
                 Action::Agent { .. } => {
                     Output::Verification(Verification { passed: scene.met, reason: "Read.".into() })
                 }
+                Action::Setup { .. } => {
+                    Output::Ran { passed: !scene.breaks_setup, output: String::new() }
+                }
                 Action::Check { .. } => Output::Ran { passed: scene.passes, output: String::new() },
                 Action::Gather { how, by_user, .. } => {
                     self.gathers.push((*how, *by_user));
                     let tampers = scene.tampers && *how == Gather::Scripts;
-                    Output::Sight(self.sight(head, Scene { tampers, ..Scene::default() }).into())
+                    let scene = Scene { tampers, edits: scene.user_edits, ..Scene::default() };
+                    Output::Sight(self.sight(head, scene).into())
                 }
                 Action::Sleep { until } => {
                     assert_eq!(self.engine.status().waiting_until, Some(*until));
                     self.now = until + std::mem::take(&mut self.oversleep);
                     Output::Done
+                }
+                Action::Commit { .. } if scene.hook_refuses => {
+                    Output::Committed(Committed::Refused { output: "no".into(), rewritten: None })
                 }
                 Action::Commit { .. } => {
                     Output::Committed(Committed::Made { revision: head, changes: Vec::new() })
@@ -114,6 +140,9 @@ impl Play {
             self.engine = serde_json::from_value(json!(self.engine)).unwrap();
             let output = match output {
                 Output::Worked(worked) if scene.is_unseen => Err(worked.message.unwrap_err()),
+                Output::Sight(_) if scene.is_unreadable => {
+                    Err(Failure::new(FailureKind::Other, "unreadable"))
+                }
                 output => Ok(output),
             };
             let result = StepResult { key: step.key, took: Duration::ZERO, cost, output };
@@ -122,10 +151,40 @@ impl Play {
         self
     }
 
+    fn due(&mut self) -> Option<Step> {
+        self.engine.next(self.now);
+        self.engine.pending().next().cloned()
+    }
+
+    fn count(&self, kind: On) -> usize {
+        self.log.iter().filter(|action| On::of(action) == kind).count()
+    }
+
+    fn turn(&self) -> &Turn {
+        self.engine.book().rounds.last().unwrap().turn.as_ref().unwrap()
+    }
+
+    #[track_caller]
+    fn ended(self, outcome: Outcome, reason: &str) -> Self {
+        let status = self.engine.status();
+        assert_eq!(status.outcome, Some(outcome), "{status:?}");
+        assert_has(&status.reason.unwrap(), reason);
+        self
+    }
+
+    #[track_caller]
+    fn paused(self, pause: Pause, reason: &str) -> Self {
+        let status = self.engine.status();
+        assert_eq!(status.pause, Some(pause), "{status:?}");
+        assert_has(&status.reason.unwrap(), reason);
+        self
+    }
+
     fn sight(&mut self, mut head: Revision, scene: Scene) -> Sight {
         let files = Vec::from_iter(scene.edits.then(|| format!("{}.rs", self.starts.len())));
         if let Some(file) = files.first() {
-            head = self.repo.commit(Files::from([(file.clone(), Default::default())]), None);
+            let text = vec![self.log.len().to_string()];
+            head = self.repo.commit(Files::from([(file.clone(), text)]), None);
         }
         let Agenda { origin, committed, trusted, watchlist, .. } =
             self.engine.book().agenda.clone().unwrap();
@@ -134,6 +193,17 @@ impl Play {
         let hindrance = None;
         Sight { head, committed, origin, trusted, watchlist, files, protected, scripts, hindrance }
     }
+}
+
+const QUEUE: Pace = Pace::Queue { repeat: false };
+
+/// A round with which nothing is wrong.
+fn good(_: u32) -> Scene {
+    Scene { edits: true, claims: true, passes: true, met: true, ..Scene::default() }
+}
+
+fn idle(_: u32) -> Scene {
+    Scene::default()
 }
 
 fn amendment() -> Amendment {
@@ -256,11 +326,11 @@ fn the_files_of_every_try_count_and_new_files_buy_no_more_tries() {
 #[test]
 fn in_place_what_follows_a_run_that_was_not_seen_is_not_the_users() {
     for is_unseen in [false, true] {
-        let play = Play::with(Pace::Queue { repeat: false }, rounds(1), |it| it.in_place = true);
+        let play = Play::with(QUEUE, rounds(1), |it| it.in_place = true);
         let cut = Some(FailureKind::Auth);
         let mut play = play.run(|_| Scene { cut, is_unseen, ..Scene::default() });
         play.resume(None).unwrap();
-        let play = play.run(|_| Scene::default());
+        let play = play.run(idle);
         assert_eq!(play.gathers, [(Gather::Files, true), (Gather::Files, !is_unseen)]);
     }
 }
@@ -278,16 +348,16 @@ fn a_word_covers_only_what_the_pause_has_named() {
         Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::DailyCost)));
     assert_eq!(play.resume(Some(Settlement::Accept)), Err(Refusal::NothingToSettle));
     play.resume(None).unwrap();
-    let play = play.run(|_| Scene::default());
+    let play = play.run(idle);
     assert_eq!((play.engine.status().pause, play.starts.len()), (Some(Pause::ProtectedPath), 1));
 }
 
 #[test]
 fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
     let scene = |_| Scene { edits: true, claims: true, passes: true, ..Scene::default() };
-    let mut play = Play::new(Pace::Queue { repeat: false }, true, rounds(4));
+    let mut play = Play::new(QUEUE, true, rounds(4));
     let [work] = &play.engine.next(play.now)[..] else { panic!() };
-    let commands = Some(Commands { has_setup: false, has_check: true });
+    let commands = new_check(true);
     play.engine.edit(Amendment { commands, ..amendment() }, Rewrite::default()).unwrap();
     // The run was started under the old check, of which it has changed no script.
     let sight = play.sight(play.engine.book().head.clone(), scene(1));
@@ -305,10 +375,7 @@ fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
 fn a_round_that_stands_still_takes_a_new_prompt_and_steering() {
     let cases = [
         (until(false), Rewrite { prompt: Some("New".into()), ..Rewrite::default() }),
-        (
-            Pace::Queue { repeat: false },
-            Rewrite { queue: Some(vec!["New".into()]), ..Rewrite::default() },
-        ),
+        (QUEUE, Rewrite { queue: Some(vec!["New".into()]), ..Rewrite::default() }),
     ];
     for (pace, rewrite) in cases {
         let cut = Some(FailureKind::Auth);
@@ -337,5 +404,160 @@ fn a_loop_that_only_a_cap_ends_is_applied_there_if_its_last_round_did_its_part()
         let play = Play::with(pace, rounds(2), |brief| brief.apply = true);
         let play = play.run(|_| Scene { edits: true, passes, ..Scene::default() });
         assert_eq!(play.engine.book().is_applied(), is_applied, "{:?}", play.engine.book().notes);
+    }
+}
+
+#[test]
+fn the_end_says_what_the_check_said() {
+    let cases = [
+        (true, CheckStatus::Passed, "the check passed and the evaluator agreed"),
+        (false, CheckStatus::Unchecked, "the evaluator found the criteria met"),
+    ];
+    for (has_check, check, reason) in cases {
+        let play = Play::new(until(true), has_check, rounds(4)).run(good);
+        let play = play.ended(Outcome::Completed, reason);
+        assert_eq!((play.engine.book().check, &*play.turn().message), (check, "LOOP_DONE"));
+    }
+    let play = Play::new(QUEUE, true, rounds(4)).run(idle);
+    play.ended(Outcome::Unresolved, "the check fails");
+}
+
+#[test]
+fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
+    let mut play = Play::new(QUEUE, true, rounds(4)).run_to(Some(On::Check), good);
+    let replaced = Amendment { commands: new_check(true), ..amendment() };
+    play.engine.edit(replaced, Rewrite::default()).unwrap();
+    let play = play.run_to(Some(On::Read), good);
+    assert_eq!((play.count(On::Check), play.engine.book().check), (1, CheckStatus::Pending));
+    play.run(idle).ended(Outcome::Unresolved, "the check fails");
+}
+
+#[test]
+fn files_that_change_after_the_check_are_checked_again() {
+    for user_edits in [false, true] {
+        let play = Play::with(until(true), rounds(4), |brief| brief.in_place = true);
+        let mut play = play.run_to(Some(On::Verify), good);
+        play.engine.pause(Urgency::Now).unwrap();
+        let mut play = play.run(good).paused(Pause::User, "paused");
+        play.resume(None).unwrap();
+        let play = play.run(|_| Scene { user_edits, ..Scene::default() });
+        assert_eq!(play.engine.status().outcome == Some(Outcome::Completed), !user_edits);
+    }
+}
+
+#[test]
+fn what_the_check_leaves_in_the_users_folder_is_no_work() {
+    let play = Play::with(until(false), rounds(1), |brief| brief.in_place = true);
+    let play = play.run(|round| Scene { user_edits: true, passes: round > 0, ..Scene::default() });
+    assert_has(&play.ended(Outcome::RoundCap, "").turn().reason, "the very files");
+}
+
+#[test]
+fn a_folder_that_cannot_be_read_ends_the_loop() {
+    let play = Play::with(QUEUE, rounds(4), |brief| brief.in_place = true);
+    let play = play.run(|_| Scene { is_unreadable: true, ..Scene::default() });
+    assert_eq!(play.ended(Outcome::Failed, "unreadable").count(On::Fix), 0);
+}
+
+#[test]
+fn a_queue_keeps_a_prompt_that_was_blocked_or_failed() {
+    let blocked = |round| Scene { is_blocked: true, ..good(round) };
+    let failed = |round| Scene { fails: true, ..good(round) };
+    let queue = || Play::new(QUEUE, true, rounds(4));
+    let plays = [
+        queue().run(blocked).paused(Pause::AgentBlocked, "no key"),
+        queue().run(failed).ended(Outcome::Failed, "made up"),
+    ];
+    for mut play in plays {
+        play.resume(None).unwrap();
+        assert_eq!(play.run(good).ended(Outcome::Completed, "the queue is empty").told, ["Go"; 2]);
+    }
+}
+
+#[test]
+fn only_a_queue_takes_more_prompts_and_only_one_that_repeats_starts_again() {
+    let more = || Rewrite { add: vec!["More".into()], ..Rewrite::default() };
+    let mut play = Play::new(until(false), true, rounds(4));
+    assert_eq!(play.engine.edit(amendment(), more()), Err(Refusal::WrongKind));
+    for (repeat, times) in [(false, 1), (true, 2)] {
+        let mut play = Play::new(Pace::Queue { repeat }, true, rounds(4));
+        play.engine.edit(amendment(), more()).unwrap();
+        assert_eq!(play.run(good).told, ["Go", "More"].repeat(times));
+    }
+}
+
+#[test]
+fn a_queue_that_is_cleared_in_mid_round_has_not_completed() {
+    let cut = Some(FailureKind::Auth);
+    let mut play = Play::new(QUEUE, true, rounds(4)).run(|round| Scene { cut, ..good(round) });
+    let clear = Rewrite { queue: Some(Vec::new()), ..Rewrite::default() };
+    play.engine.edit(amendment(), clear).unwrap();
+    play.resume(None).unwrap();
+    play.run(good).ended(Outcome::Unresolved, "half done");
+}
+
+#[test]
+fn the_user_is_asked_only_if_another_round_can_follow() {
+    let asking = |pace, most| Play::with(pace, rounds(most), |brief| brief.ask = true);
+    asking(until(false), 2).run(idle).paused(Pause::Ask, "round 1 is over");
+    asking(until(false), 1).run(idle).ended(Outcome::RoundCap, "1 round");
+    asking(QUEUE, 2).run(good).ended(Outcome::Completed, "the queue is empty");
+}
+
+#[test]
+fn a_pause_waits_for_the_end_of_the_round_unless_it_is_urgent() {
+    for (urgency, verdict) in [(Urgency::AfterRuns, Some(Verdict::NotDone)), (Urgency::Now, None)] {
+        let mut play = Play::new(until(false), true, rounds(4)).run_to(Some(On::Fix), idle);
+        play.engine.pause(urgency).unwrap();
+        let play = play.run(idle).paused(Pause::User, "paused");
+        assert_eq!((play.starts.len(), play.turn().verdict), (1, verdict));
+    }
+}
+
+#[test]
+fn what_the_user_changed_while_attached_is_taken_in_on_a_detach_or_an_end() {
+    for cancels in [false, true] {
+        let mut play = Play::with(until(false), rounds(4), |brief| brief.ask = true).run(idle);
+        play.engine.attach().unwrap();
+        assert!(play.engine.is_attached());
+        assert_eq!(play.resume(Some(Settlement::Accept)), Err(Refusal::Busy));
+        if cancels {
+            play.engine.cancel();
+        } else {
+            play.engine.request(Errand::Detach).unwrap();
+        }
+        let play = play.run(|_| Scene { user_edits: true, ..Scene::default() });
+        assert_eq!(play.gathers, [(Gather::Attached, true)]);
+        assert_eq!(play.turn().users_files, ["1.rs"]);
+        assert!(!play.engine.is_attached());
+    }
+}
+
+#[test]
+fn a_changed_script_of_the_check_stands_only_on_the_users_word() {
+    let tampers = |_| Scene { tampers: true, claims: true, passes: true, ..Scene::default() };
+    let play = Play::new(until(false), true, rounds(4)).run(tampers);
+    let mut play = play.paused(Pause::NoProgress, "proves nothing while test.sh");
+    play.resume(Some(Settlement::Accept)).unwrap();
+    let play = play.run(good).ended(Outcome::Completed, "the check passed");
+    assert_eq!(play.gathers, [(Gather::Settle(Settlement::Accept, Suspect::Scripts), true)]);
+}
+
+#[test]
+fn setup_runs_once_and_pauses_the_loop_if_it_fails_before_any_work() {
+    let prepared = || Play::with(until(false), rounds(4), |brief| brief.has_setup = true);
+    assert_eq!(prepared().run(good).ended(Outcome::Completed, "").count(On::Setup), 1);
+    let broken = prepared().run(|round| Scene { breaks_setup: true, ..good(round) });
+    assert_eq!(broken.paused(Pause::CheckBroken, "setup fails").count(On::Fix), 0);
+}
+
+#[test]
+fn a_checkpoint_is_named_after_its_prompt_and_a_refused_one_is_noted() {
+    for hook_refuses in [false, true] {
+        let play = Play::with(QUEUE, rounds(4), |brief| brief.checkpoint = true);
+        let play = play.run(|round| Scene { hook_refuses, ..good(round) });
+        assert!(matches!(&play.log[1], Action::Commit { message, .. } if message == "Go"));
+        let notes = play.ended(Outcome::Completed, "").engine.book().notes.concat();
+        assert_eq!(notes.contains("git refused the commit:\nno"), hook_refuses);
     }
 }

@@ -107,3 +107,9 @@ fn a_test_may_share_a_file_only_with_code_and_the_fix_must_keep_away_from_it() {
         assert_eq!(rig.found(F1).reason.contains("it changed the test"), !proven, "{fix}:{line}");
     }
 }
+
+#[test]
+fn a_fix_may_be_in_another_file_than_its_finding() {
+    let rig = proving().on(On::Fix, [Reply::Edits(vec![("b.rs", 1, "fixed F1")])]).run();
+    assert_eq!(rig.converged().count(On::Fix), 1);
+}

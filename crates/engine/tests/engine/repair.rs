@@ -32,6 +32,26 @@ fn fixes_go_one_at_a_time_by_severity_and_share_one_check() {
 }
 
 #[test]
+fn the_order_of_the_fixes_does_not_depend_on_which_triage_ends_first() {
+    let mut rig = Rig::new().finding([bug(1), rated(Severity::High, bug(2))]).run_to(On::Triage);
+    rig.due().iter().rev().for_each(|step| rig.perform(step));
+    assert_eq!(fixed(&rig.run()), [F2, F1]);
+}
+
+#[test]
+fn a_second_try_is_shown_the_first_and_what_a_hook_said_of_it() {
+    let cases = [
+        (On::Commit, hook_refuses(), Some("lint says no")),
+        (On::Verify, fails(FailureKind::Idle), None),
+    ];
+    for (kind, reply, output) in cases {
+        let rig = Rig::new().finding([bug(1)]).on(kind, [reply]).run();
+        let setback = setbacks(&rig).remove(1).unwrap();
+        assert_eq!((setback.output.as_deref(), setback.work.is_some()), (output, true));
+    }
+}
+
+#[test]
 fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
     let conflict = Reply::Says(Output::Committed(Committed::Conflict));
     let cases = [
@@ -137,6 +157,12 @@ fn what_verify_refused_twice_gets_one_fresh_start_if_there_is_a_second_round_wit
     assert_eq!(fixed(&refused(0, 5).converged()), [F2, F1]);
     assert_eq!(refused(9, 5).ended(Outcome::Unresolved, "F1").count(On::Fix), 5);
     assert_eq!(refused(0, 2).ended(Outcome::Unresolved, "F1").count(On::Fix), 3);
+}
+
+#[test]
+fn what_failed_before_its_verify_run_gets_no_fresh_start() {
+    let rig = Rig::new().finding([bug(1), bug(2)]).on(On::Fix, vec![Reply::Tampers; 2]).run();
+    assert_eq!(rig.ended(Outcome::Unresolved, "F1").count(On::Fix), 3);
 }
 
 #[test]

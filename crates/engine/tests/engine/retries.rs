@@ -120,3 +120,43 @@ fn a_run_that_used_up_its_budget_is_repeated_only_with_more() {
     rig.price = |_| 600;
     assert_eq!(rig.run().ended(Outcome::CostCap, "$5.00 of $5.00").count(On::Review), 1);
 }
+
+#[test]
+fn the_least_budget_doubles_until_the_cap_ends_the_tries() {
+    let rig = one_review().always(On::Review, fails(FailureKind::Budget)).run();
+    let rig = rig.ended(Outcome::CostCap, "no room for a review");
+    let floors: Vec<_> = rig.steps(On::Review).iter().map(|step| step.floor).collect();
+    assert_eq!(floors[1..], [2, 4, 8, 16, 32, 64, 128, 256].map(Usd::from_cents));
+}
+
+#[test]
+fn a_step_that_has_no_budget_is_not_repeated_for_want_of_one() {
+    let rig = Rig::new().always(On::Check, fails(FailureKind::Budget)).run();
+    assert_eq!(rig.ended(Outcome::Failed, "the cause").count(On::Check), 1);
+}
+
+#[test]
+fn parallel_runs_each_have_their_own_tries() {
+    let rig = Rig::new().on(On::Review, vec![fails(FailureKind::BadAnswer); 2]).run().converged();
+    assert_eq!((rig.book().round(), rig.count(On::Review)), (1, 4));
+}
+
+#[test]
+fn of_two_usage_limits_the_later_is_waited_out() {
+    for ends in [[500, 9000], [9000, 500]] {
+        let rig = Rig::new().on(On::Review, ends.map(|end| limit(Some(end)))).run_to(On::Sleep);
+        assert_eq!(rig.engine.status().waiting_until, Some(9000));
+    }
+}
+
+#[test]
+fn a_loop_counts_as_waiting_only_once_no_run_is_left() {
+    let mut rig = Rig::new().on(On::Review, [limit(Some(9000))]).run_to(On::Review);
+    for (state, reason) in [(State::Running, None), (State::Waiting, Some("the cause"))] {
+        let step = rig.due().remove(0);
+        rig.perform(&step);
+        rig.due();
+        let status = rig.engine.status();
+        assert_eq!((status.state, status.reason.as_deref()), (state, reason));
+    }
+}

@@ -323,6 +323,14 @@ impl Rig {
         self
     }
 
+    /// Goes on from the book alone, as a release does that cannot read the checkpoint.
+    pub fn lose_checkpoint(mut self) -> Self {
+        let Plan { brief, limits, .. } = self.plan.clone();
+        self.engine = Loop::new(Brief::Fix(brief), limits, 20, self.book().clone())
+            .succeeding(&self.engine.status(), self.engine.last_key());
+        self
+    }
+
     /// One that changes nothing.
     pub fn amendment(&self) -> Amendment {
         Amendment { limits: self.plan.limits.clone(), rounds_left_today: 20, commands: None }

@@ -169,14 +169,29 @@ fn a_round_does_not_count_for_a_file_that_it_left_out() {
 }
 
 #[test]
-fn the_lines_beside_a_deletion_are_as_new_as_it_is() {
+fn the_lines_beside_a_deletion_are_as_new_as_it_is_and_those_beside_an_edit_are_not() {
     let deletion = vec![Lines { start: 19, count: 0 }];
-    for (own, beside) in [(Vec::new(), Rule::NeedsTriage), (deletion.clone(), Rule::OwnLines)] {
-        let source = Source { text: String::new(), own, new: Some(deletion.clone()) };
+    let edit = vec![Lines { start: 19, count: 2 }];
+    let cases = [
+        (Vec::new(), deletion.clone(), Rule::NeedsTriage),
+        (deletion.clone(), deletion, Rule::OwnLines),
+        (edit.clone(), edit, Rule::OwnLines),
+    ];
+    for (own, new, beside) in cases {
+        let source = Source { text: String::new(), own, new: Some(new) };
         let read = Reply::Says(Output::Sources([("a.rs".into(), source)].into()));
         let claims = (1..=4).map(|n| Claim { line: Some(17 + n), ..bug(n) });
         let rig = Rig::new().on(On::Read, [read]).finding(claims).run_to(On::Triage);
         let rules: Vec<_> = rig.book().ledger.iter().map(|found| found.rule.unwrap()).collect();
         assert_eq!(rules, [Rule::WellReviewed, beside, beside, Rule::WellReviewed]);
     }
+}
+
+#[test]
+fn a_graver_report_off_the_loops_own_lines_lowers_the_bar() {
+    let at = |line, severity| finds([Claim { line: Some(line), severity, ..bug(2) }]);
+    let rig = Rig::with(|plan| plan.limits.max_rounds = 2).finding([bug(1)]);
+    let rig = rig.on(On::Review, [clean(), at(20, Medium), at(25, High)]).run();
+    let found = rig.found(F2);
+    assert_eq!((found.rule, found.status), (Some(Rule::NeedsTriage), FindingStatus::Open));
 }

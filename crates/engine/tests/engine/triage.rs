@@ -136,3 +136,11 @@ fn a_failed_triage_is_tried_again_on_resume_or_in_the_next_round() {
     let fixes: Vec<_> = rig.book().fixes.iter().map(|fix| (fix.finding, fix.round)).collect();
     assert_eq!(fixes, [(F2, 1), (F1, 2)]);
 }
+
+#[test]
+fn a_second_triage_does_not_wait_for_those_of_other_findings() {
+    let mut rig = Rig::new().finding([bug(1), bug(2)]).run_to(On::Triage);
+    let step = rig.due().remove(0);
+    rig.answer(&step, answer('r')).unwrap();
+    assert_eq!(rig.due().len(), 2);
+}
