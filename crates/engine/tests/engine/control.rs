@@ -117,6 +117,16 @@ fn a_paused_loop_can_be_cancelled_and_an_ended_one_stays_as_it_is() {
 }
 
 #[test]
+fn a_cancel_stops_the_runs_that_an_ending_loop_waits_for() {
+    let mut rig = Rig::new().run_to(On::Review);
+    let step = rig.due().remove(0);
+    rig.answer(&step, fails(FailureKind::DailyCost)).unwrap_err();
+    assert_eq!(rig.engine.urgency(), Some(Urgency::AfterRuns));
+    rig.engine.cancel();
+    assert_eq!(rig.engine.urgency(), Some(Urgency::Now));
+}
+
+#[test]
 fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check() {
     let mut rig = Rig::new().run_to(On::Check);
     assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::NotPaused));
@@ -124,6 +134,16 @@ fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check
     let replaced = Amendment { commands: new_check(true), ..rig.amendment() };
     assert_eq!(rig.engine.resume(replaced, None), Err(Refusal::Busy));
     assert_eq!(rig.resume(|_| {}).run().converged().count(On::Check), 1);
+}
+
+#[test]
+fn a_fix_loop_takes_new_caps_as_it_runs_and_no_prompt() {
+    let mut rig = Rig::new().finding([bug(1)]).run_to(On::Triage);
+    let prompt = Rewrite { prompt: Some("New".into()), ..Rewrite::default() };
+    assert_eq!(rig.engine.edit(rig.amendment(), prompt), Err(Refusal::WrongKind));
+    rig.plan.limits.max_rounds = 1;
+    rig.engine.edit(rig.amendment(), Rewrite::default()).unwrap();
+    rig.run().ended(Outcome::RoundCap, "max_rounds");
 }
 
 #[test]

@@ -136,6 +136,18 @@ fn a_capped_loop_that_is_resumed_does_not_bring_back_a_dropped_fix() {
 }
 
 #[test]
+fn a_drop_allows_no_change_meanwhile_and_keeps_a_check_that_was_added() {
+    let rig = Rig::with(|plan| (plan.brief.has_check, plan.limits.max_rounds) = (false, 2));
+    let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
+    let mut rig = rig.resume(|change| change.commands = new_check(true)).run();
+    rig.engine.request(Errand::Drop(F1)).unwrap();
+    assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::Busy));
+    assert_eq!(rig.engine.edit(rig.amendment(), Rewrite::default()), Err(Refusal::NotPaused));
+    let rig = rig.run().resume(|change| change.limits.max_rounds = 5).run();
+    assert_eq!((rig.line(40), rig.book().check), ("fixed F2", CheckStatus::Passed));
+}
+
+#[test]
 fn a_finding_can_be_dismissed_until_its_fix_is_committed() {
     for kind in [On::Triage, On::Fix, On::Verify, On::Commit] {
         let mut rig = two_fixes().run_to(kind);

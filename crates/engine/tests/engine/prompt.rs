@@ -29,6 +29,7 @@ struct Scene {
     /// Each gather finds the files changed.
     user_edits: bool,
     breaks_setup: bool,
+    /// It changes the files too, at every try.
     hook_refuses: bool,
 }
 
@@ -126,7 +127,8 @@ impl Play {
                     Output::Done
                 }
                 Action::Commit { .. } if scene.hook_refuses => {
-                    Output::Committed(Committed::Refused { output: "no".into(), rewritten: None })
+                    let rewritten = Some(head.commit);
+                    Output::Committed(Committed::Refused { output: "no".into(), rewritten })
                 }
                 Action::Commit { .. } => {
                     Output::Committed(Committed::Made { revision: head, changes: Vec::new() })
@@ -404,6 +406,7 @@ fn a_loop_that_only_a_cap_ends_is_applied_there_if_its_last_round_did_its_part()
         let play = Play::with(pace, rounds(2), |brief| brief.apply = true);
         let play = play.run(|_| Scene { edits: true, passes, ..Scene::default() });
         assert_eq!(play.engine.book().is_applied(), is_applied, "{:?}", play.engine.book().notes);
+        assert_eq!(play.engine.book().check == CheckStatus::Passed, passes);
     }
 }
 
@@ -430,6 +433,13 @@ fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
     let play = play.run_to(Some(On::Read), good);
     assert_eq!((play.count(On::Check), play.engine.book().check), (1, CheckStatus::Pending));
     play.run(idle).ended(Outcome::Unresolved, "the check fails");
+}
+
+#[test]
+fn what_the_check_said_does_not_carry_over_to_new_files() {
+    let play = Play::new(until(false), true, rounds(4)).run_to(Some(On::Fix), good);
+    assert_eq!(play.engine.book().check, CheckStatus::Passed);
+    assert_eq!(play.run_to(Some(On::Check), good).engine.book().check, CheckStatus::Pending);
 }
 
 #[test]
@@ -531,6 +541,26 @@ fn what_the_user_changed_while_attached_is_taken_in_on_a_detach_or_an_end() {
         assert_eq!(play.turn().users_files, ["1.rs"]);
         assert!(!play.engine.is_attached());
     }
+}
+
+#[test]
+fn an_attached_loop_can_be_cancelled_even_if_its_files_cannot_be_read() {
+    let mut play = Play::with(until(false), rounds(4), |brief| brief.ask = true).run(idle);
+    play.engine.attach().unwrap();
+    play.engine.cancel();
+    let play = play.run(|_| Scene { is_unreadable: true, ..Scene::default() });
+    assert_has(&play.ended(Outcome::Cancelled, "").engine.book().notes[0], "could not be read");
+}
+
+#[test]
+fn between_rounds_a_loop_takes_a_new_interval_and_a_pause_stops_its_timer() {
+    let every = Pace::Every { interval: Duration::from_secs(60), fixed: false };
+    let mut play = Play::new(every, false, rounds(4)).run_to(Some(On::Sleep), idle);
+    let rewrite = Rewrite { interval: Some(Duration::from_secs(5)), ..Rewrite::default() };
+    play.engine.edit(amendment(), rewrite).unwrap();
+    assert_eq!(play.due().unwrap().action, Action::Sleep { until: play.now + 5 });
+    play.engine.pause(Urgency::AfterRuns).unwrap();
+    assert_eq!(play.engine.urgency(), Some(Urgency::AfterRuns));
 }
 
 #[test]

@@ -126,3 +126,14 @@ fn a_loop_that_changed_nothing_says_that_the_users_commits_stay_unpushed() {
         assert_eq!(rig.run().converged().notes().contains("Nothing was pushed"), is_ahead);
     }
 }
+
+#[test]
+fn a_push_that_was_asked_for_reports_its_failure_and_whether_the_remote_has_moved() {
+    for kind in [FailureKind::Behind, FailureKind::Other] {
+        let mut rig = Rig::new().finding([bug(1)]).on(On::Push, [fails(kind)]).run();
+        rig.engine.request(Errand::Push).unwrap();
+        let mut rig = rig.run();
+        assert_eq!(rig.engine.take_errand_result(), Some(Err(Failure::new(kind, "the cause"))));
+        assert_eq!(rig.book().shared.is_behind, kind == FailureKind::Behind);
+    }
+}

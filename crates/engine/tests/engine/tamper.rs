@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use globset::{Glob, GlobSetBuilder};
+use globset::{Glob, GlobSet, GlobSetBuilder};
 use rlctl_engine::{ChangeKind, FileChange, Guard};
 
 use crate::rig::assert_has;
@@ -111,6 +111,8 @@ fn what_the_check_runs_may_not_change() {
         "./check.sh",
         "make test",
         "make",
+        "make -j 2 test",
+        "cd src && make -C .. -f Makefile test",
     ];
     judge(runners.map(|check| (check, unit, "it changes scripts/unit.sh, which the check runs")));
     judge([
@@ -195,4 +197,11 @@ fn a_test_may_move_to_another_file() {
     let test = "def test_a():\n    assert app.a()\n";
     let moved = [Swap("tests/test_app.py", test, ""), Add("tests/test_a.py", test)];
     assert_eq!(objection("pytest", &moved), None);
+}
+
+#[test]
+fn the_files_that_hold_the_checks_scripts_are_listed() {
+    let guard = Guard { protect: &GlobSet::empty(), check: Some("./check.sh") };
+    let read = |path: &str| BTreeMap::from(PROJECT).get(path).map(|text| (*text).into());
+    assert_eq!(guard.script_files(&read), ["check.sh", "scripts/unit.sh"]);
 }
