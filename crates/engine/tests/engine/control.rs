@@ -79,8 +79,10 @@ fn a_loop_whose_checkpoint_is_lost_goes_on_from_its_book() {
     for moment in moments() {
         let mut rig = after(moment);
         let (status, last_key) = (rig.engine.status(), rig.engine.last_key());
+        let mut complete = rig.book().rounds.clone();
+        complete.retain(|round| round.reviews > 0);
         rig = rig.lose_checkpoint();
-        assert!(rig.book().rounds.iter().all(|round| round.reviews > 0), "{moment}");
+        assert_eq!(rig.book().rounds, complete, "{moment}");
         assert_eq!(rig.engine.status().cost, status.cost);
         assert!(rig.due().iter().all(|step| step.key > last_key));
         // A review that was lost with the checkpoint would find the same again.

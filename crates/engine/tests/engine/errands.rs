@@ -196,7 +196,8 @@ fn a_dismissal_makes_no_verdict_of_a_failure() {
 #[test]
 fn what_an_earlier_loop_fixed_can_be_dismissed() {
     let first = Rig::new().finding([bug(1)]).run();
-    let mut second = first.next_loop(|_| {}).finding([bug(2)]).run().converged();
+    let mut second = first.next_loop(|_| {}).finding([rated(Severity::High, bug(2))]).run();
+    assert_eq!(second.statuses(), [FindingStatus::Fixed; 2]);
     assert_eq!(second.engine.dismiss(F1, "by design"), Ok(()));
 }
 

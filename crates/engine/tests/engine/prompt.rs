@@ -342,6 +342,7 @@ fn a_word_covers_only_what_the_pause_has_named() {
     let scene = |cut| Scene { touches_protected: true, tampers: true, cut, ..Scene::default() };
     let mut play = Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::Auth)));
     assert_eq!(play.engine.status().pause, Some(Pause::ProtectedPath));
+    assert_eq!(play.resume(None), Err(Refusal::Undecided));
     play.resume(Some(Settlement::Accept)).unwrap();
     let play = play.run(|_| scene(None));
     assert_eq!(play.gathers, [(Gather::Settle(Settlement::Accept, Suspect::Protected), true)]);
