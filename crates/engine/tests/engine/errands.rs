@@ -136,6 +136,18 @@ fn a_capped_loop_that_is_resumed_does_not_bring_back_a_dropped_fix() {
 }
 
 #[test]
+fn a_drop_allows_no_change_meanwhile_and_keeps_a_check_that_was_added() {
+    let rig = Rig::with(|plan| (plan.brief.has_check, plan.limits.max_rounds) = (false, 2));
+    let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
+    let mut rig = rig.resume(|change| change.commands = new_check(true)).run();
+    rig.engine.request(Errand::Drop(F1)).unwrap();
+    assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::Busy));
+    assert_eq!(rig.engine.edit(rig.amendment(), Rewrite::default()), Err(Refusal::NotPaused));
+    let rig = rig.run().resume(|change| change.limits.max_rounds = 5).run();
+    assert_eq!((rig.line(40), rig.book().check), ("fixed F2", CheckStatus::Passed));
+}
+
+#[test]
 fn a_finding_can_be_dismissed_until_its_fix_is_committed() {
     for kind in [On::Triage, On::Fix, On::Verify, On::Commit] {
         let mut rig = two_fixes().run_to(kind);
@@ -175,10 +187,25 @@ fn a_dismissal_restates_the_verdict() {
 }
 
 #[test]
+fn a_dismissal_makes_no_verdict_of_a_failure() {
+    let mut rig = Rig::new().finding([bug(1)]).on(On::Commit, [fails(FailureKind::Other)]).run();
+    rig.engine.dismiss(F1, "by design").unwrap();
+    rig.ended(Outcome::Failed, "the cause");
+}
+
+#[test]
+fn what_an_earlier_loop_fixed_can_be_dismissed() {
+    let first = Rig::new().finding([bug(1)]).run();
+    let mut second = first.next_loop(|_| {}).finding([rated(Severity::High, bug(2))]).run();
+    assert_eq!(second.statuses(), [FindingStatus::Fixed; 2]);
+    assert_eq!(second.engine.dismiss(F1, "by design"), Ok(()));
+}
+
+#[test]
 fn a_verified_fix_that_an_end_cuts_off_is_named() {
     let mut cancelled = two_fixes().run_to(On::Commit).run_to(On::Fix);
     cancelled.engine.cancel();
-    let failed = two_fixes().on(On::Commit, [Reply::Usual, fails(FailureKind::Other)]).run();
+    let mut failed = two_fixes().on(On::Commit, [Reply::Usual, fails(FailureKind::Other)]).run();
     let cancelled = cancelled.run();
     for rig in [&cancelled, &failed] {
         let Action::Agent { at, .. } = &rig.steps(On::Fix)[1].action else { panic!("no run") };
@@ -186,5 +213,7 @@ fn a_verified_fix_that_an_end_cuts_off_is_named() {
         assert_has(&rig.found(F1).reason, &cure);
         assert_has(&rig.notes(), &cure);
     }
-    assert_eq!(failed.resume(|_| {}).run().converged().notes(), "");
+    assert_has(&failed.found(F2).reason, "git cherry-pick");
+    failed.engine.note("Another note.");
+    assert_eq!(failed.resume(|_| {}).run().converged().notes(), "Another note.");
 }
