@@ -322,6 +322,11 @@ impl PromptMachine {
             _ if last.is_some_and(|it| it.reason == tries::WITHDRAWN) => {
                 Halt::End(Outcome::Unresolved, format!("{done}, of which the last is half done"))
             }
+            // The queue was cleared after the check or the files had changed.
+            (_, CheckStatus::Pending) if self.brief.has_check && last.is_some() => Halt::End(
+                Outcome::Unresolved,
+                format!("{done}, and the check has not seen the last files"),
+            ),
             _ => Halt::End(Outcome::Completed, done),
         }
     }

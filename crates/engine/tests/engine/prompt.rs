@@ -508,6 +508,17 @@ fn a_queue_that_is_cleared_in_mid_round_has_not_completed() {
 }
 
 #[test]
+fn a_cleared_queue_has_not_completed_on_a_check_that_never_ran() {
+    let asking = Play::with(Pace::Queue { repeat: true }, rounds(4), |brief| brief.ask = true);
+    let mut play = asking.run(good).paused(Pause::Ask, "round 1 is over");
+    let commands = Some(rlctl_engine::Commands { has_setup: false, has_check: true });
+    let clear = Rewrite { queue: Some(Vec::new()), ..Rewrite::default() };
+    play.engine.edit(Amendment { commands, ..amendment() }, clear).unwrap();
+    play.resume(None).unwrap();
+    play.run(good).ended(Outcome::Unresolved, "the check has not seen");
+}
+
+#[test]
 fn the_user_is_asked_only_if_another_round_can_follow() {
     let asking = |pace, most| Play::with(pace, rounds(most), |brief| brief.ask = true);
     asking(until(false), 2).run(idle).paused(Pause::Ask, "round 1 is over");
