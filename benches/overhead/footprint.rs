@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::Row;
-use crate::gauge::{medians, ms, peak_mb, resident_mb, sleeps, time};
+use crate::gauge::{medians, ms, own_mb, peak_mb, resident_mb, sleeps, time};
 use crate::pueue::Pueue;
 use crate::scene::{Scene, Shape};
 
@@ -22,9 +22,13 @@ pub fn idle() -> Vec<Row> {
     sleep(WATCHED);
     let [ours, theirs] = [0, 1].map(|index| {
         let wake_ups = (sleeps(daemons[index]) - before[index]) / WATCHED.as_secs_f64();
-        (wake_ups, resident_mb(daemons[index]))
+        (wake_ups, resident_mb(daemons[index]), own_mb(daemons[index]))
     });
-    let show = |(wake_ups, mb): (f64, f64)| format!("{wake_ups:.1} wake-ups a second, {mb:.1} MB");
+    let show = |(wake_ups, mb, own): (f64, f64, f64)| {
+        format!(
+            "{wake_ups:.1} wake-ups a second, {mb:.1} MB ({own:.1} of it not mapped from files)"
+        )
+    };
     vec![Row {
         measure: "The idle daemon, after 10 loops",
         ours: show(ours),

@@ -43,6 +43,11 @@ pub fn resident_mb(pid: Pid) -> f64 {
     megabytes(pid, "VmRSS")
 }
 
+/// What is resident besides the pages of the binary and its libraries, which the system may drop.
+pub fn own_mb(pid: Pid) -> f64 {
+    megabytes(pid, "RssAnon")
+}
+
 pub fn peak_mb(pid: Pid) -> f64 {
     megabytes(pid, "VmHWM")
 }

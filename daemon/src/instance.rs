@@ -44,6 +44,7 @@ pub fn run(home: Home, attachment: Attachment) -> Result<Exit> {
     home.create().at(home.state())?;
     let Some(lock) = take_lock(&home)? else { return Ok(Exit::AlreadyRunning) };
     start_log(&home);
+    rlctl_process::share_one_heap();
 
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().at(home.state())?;

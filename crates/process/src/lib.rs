@@ -38,6 +38,7 @@ mod watchdog;
 pub use environment::MARKER_VARIABLE;
 pub use error::{Error, Result};
 pub use launch::{Launched, Shim};
+pub use os::share_one_heap;
 pub use run_dir::RunDir;
 pub use shim::run_shim;
 pub use spec::{Signal, Spec, StopSignal};

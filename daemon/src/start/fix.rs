@@ -15,10 +15,12 @@ use crate::{Error, Result, side_by_side};
 
 pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draft> {
     let checkout = draft::git(cwd, &env)?.discover(cwd)?;
-    let (found, can_commit) =
-        side_by_side(|| pull::subject(home, &checkout, &env, options), || checkout.can_commit());
-    let (subject, pull) = found?;
-    let mut ground = Ground::of_subject(home, cwd, &checkout, subject, options)?;
+    let survey = || -> Result<_> {
+        let (subject, pull) = pull::subject(home, &checkout, &env, options)?;
+        Ok((Ground::of_subject(home, cwd, &checkout, subject, options)?, pull))
+    };
+    let (found, can_commit) = side_by_side(survey, || checkout.can_commit());
+    let (mut ground, pull) = found?;
     let pull = pull.map(|found| found.inform(&mut ground));
     ground.require_change(Some(&checkout))?;
     let mode = mode(options, &ground.settings)?;

@@ -173,9 +173,12 @@ impl Repo {
         visit: impl FnMut(Pair, Section),
     ) -> Result<()> {
         let [from, to] = objects.map(|object| self.tree_ish(object));
-        let mut question = vec![from.as_str(), to.as_str(), context];
-        question.extend(pathspec.iter().map(String::as_str));
-        if let Some(output) = self.remembered("diff-tree", &question) {
+        // Also as asked, since a commit's tree may become known only after its diff.
+        let questions = [[&from, &to], objects].map(|[from, to]| -> Vec<_> {
+            let rest = pathspec.iter().map(String::as_str);
+            [from.as_str(), to.as_str(), context].into_iter().chain(rest).collect()
+        });
+        if let Some(output) = questions.iter().find_map(|it| self.remembered("diff-tree", it)) {
             return parse::files(&mut &output[..], max_text_bytes, visit).map_err(|_| NOT_A_DIFF);
         }
         let view = View::new(self, &from)?;
@@ -188,7 +191,7 @@ impl Repo {
         // If git failed, that is why its output was cut short.
         child.finish()?.success().map_err(name_missing_object)?;
         if start.len() < MAX_ANSWER_BYTES {
-            self.remember("diff-tree", &question, &start);
+            questions.iter().for_each(|it| self.remember("diff-tree", it, &start));
         }
         parsed.map_err(|_| NOT_A_DIFF)
     }

@@ -34,3 +34,13 @@ pub(crate) struct Process {
     /// It only waits to be reaped.
     pub(crate) dead: bool,
 }
+
+/// glibc gives each thread a heap of its own, which stays resident after the thread has gone.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "the setting has no safe wrapper"))]
+pub fn share_one_heap() {
+    // SAFETY: `mallopt` takes two integers and the allocator's own lock.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
+    }
+}
