@@ -3,6 +3,7 @@
 //! A worktree never moves, since build caches hold absolute paths. Beside one that is taken lies a
 //! symbolic link that names the loop: making it is atomic, and it outlives the daemon.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
@@ -38,7 +39,8 @@ pub(crate) struct Slot {
 impl Pool {
     /// Loops that keep other `caches` have another pool, so that none finds what it would not keep.
     pub fn of(state: &Path, git_dir: &Path, caches: &[String]) -> Self {
-        let name = sha256(format!("{}\0{}", git_dir.display(), caches.join("\0")));
+        let caches: BTreeSet<_> = caches.iter().collect();
+        let name = sha256(format!("{git_dir:?} {caches:?}"));
         Self { folder: state.join(POOLS).join(&name[..12]), git_dir: git_dir.into() }
     }
 

@@ -46,6 +46,22 @@ fn a_change_of_the_caches_holds_for_the_very_next_loop() {
 }
 
 #[test]
+fn a_cache_stays_for_as_long_as_its_folder_is_tracked() {
+    let world = pooled();
+    world.configure(&format!("caches = ['deep/node_modules', 'target']\n{CHECK}"));
+    world.run(&[]);
+    world.run(&[]);
+    let all = "!! .env\n!! deep/node_modules/c\n!! deep/target/b\n!! target/a";
+    assert_eq!(world.sh("cat ~/found"), all);
+
+    let world = pooled();
+    world.run(&[]);
+    world.sh("git rm -qr deep; save Shallow");
+    world.run(&[]);
+    assert_eq!(world.sh("cat ~/found"), "!! .env\n!! target/a");
+}
+
+#[test]
 fn each_branch_gets_its_files_as_its_own_attributes_have_them() {
     let world = pooled();
     world.configure("check = 'tr -dc \"\\r\" <.gitignore | wc -c >>~/returns'");

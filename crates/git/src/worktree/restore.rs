@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use rlctl_engine::Sha;
 
+use super::scrub;
 use crate::command::{Command, path, records, terminated};
 use crate::diff::object_format;
 use crate::error::At;
@@ -81,6 +82,7 @@ fn restore_all(
     for dir in &dirs {
         files::remove(&dir.join(".git"))?;
     }
+    scrub::drop_stray_caches(site, outline)?;
     clean(site)?;
 
     // Git leaves a file that is the same in both commits as the old attributes had it written.

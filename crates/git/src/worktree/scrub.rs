@@ -1,16 +1,21 @@
 //! Readies a worktree for a loop that has nothing to do with the last one.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Component, Path};
 
 use super::leftovers::pattern;
 use super::{Worktree, isolation, restore};
-use crate::command::{path, records};
+use crate::command::{path, records, terminated};
 use crate::index::{PLAIN_INDEX, ScratchIndex};
 use crate::layout::Site;
-use crate::tree::Mode;
+use crate::tree::{Item, Mode};
 use crate::{Result, files};
+
+/// In the git folder: the tracked folders in which the last scrub spared a cache.
+const HOLDERS: &str = "rlctl-caches";
 
 impl Worktree {
     /// Deletes every untracked or ignored file outside the folders named in `caches`, the paths in
@@ -39,9 +44,23 @@ fn scrub(site: &Site, caches: &[String]) -> Result<()> {
     let others =
         site.command("ls-files").config(PLAIN_INDEX).args(["-z", "--others", "--directory"]);
     let others = others.run()?;
-    let spared =
-        records(&others).flat_map(|it| caches.iter().filter_map(move |name| spare(it, name)));
+    let (mut spared, mut holders) = (BTreeSet::new(), BTreeSet::new());
+    for entry in records(&others).map(path) {
+        // Only from a tracked folder. A cache that lies deeper would leave a part of its parent,
+        // such as a virtualenv that only seems to be there.
+        for holder in entry.ancestors().skip(1) {
+            let named = caches.iter().map(|name| holder.join(name.trim_end_matches('/')));
+            for cache in named.filter(|cache| cache.starts_with(entry) || entry.starts_with(cache))
+            {
+                // With the slash, a link of that name is not spared.
+                let pattern = pattern(cache.as_os_str().as_bytes());
+                spared.insert(OsString::from_vec([b"--exclude=", &pattern[..], b"/"].concat()));
+                holders.insert(holder.as_os_str().as_bytes());
+            }
+        }
+    }
     site.command("clean").config(PLAIN_INDEX).arg("-qffdx").args(spared).run()?;
+    files::replace(&site.git_dir.join(HOLDERS), &terminated(holders))?;
 
     let entries = ScratchIndex::copy(site, &restore::baseline(site))?.reveal()?;
     for entry in entries.iter().filter(|entry| entry.mode == Mode::SUBMODULE) {
@@ -58,12 +77,20 @@ fn scrub(site: &Site, caches: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// The option that spares the cache `name`, if it begins with this `untracked` folder. One that
-/// lies deeper would leave a part of its parent, such as a virtualenv that only seems to be there.
-fn spare(untracked: &[u8], name: &str) -> Option<OsString> {
-    let folder = path(untracked.strip_suffix(b"/")?);
-    let cache = folder.parent()?.join(name.trim_end_matches('/'));
-    // With the slash, a link of that name is not spared.
-    let option = [b"--exclude=", &pattern(cache.as_os_str().as_bytes())[..], b"/"].concat();
-    cache.starts_with(folder).then(|| OsString::from_vec(option))
+/// Deletes the folders that the last scrub left for their caches, and that are not `tracked` any more.
+pub(super) fn drop_stray_caches(site: &Site, tracked: &[Item]) -> Result<()> {
+    let list = site.git_dir.join(HOLDERS);
+    let Ok(holders) = fs::read(&list) else { return Ok(()) };
+    let tracked: BTreeSet<_> = tracked.iter().map(|item| path(&item.path)).collect();
+    for holder in records(&holders).map(path) {
+        let is_stray = |dir: &&Path| dir.file_name().is_some() && !tracked.contains(dir);
+        // A run can write to the list, and a branch can put a link or a file on the way.
+        if let Some(stray) = holder.ancestors().filter(is_stray).last()
+            && stray.components().all(|part| matches!(part, Component::Normal(_)))
+            && files::is_dir(&site.root.join(stray))
+        {
+            files::remove(&site.root.join(stray))?;
+        }
+    }
+    files::remove(&list)
 }
