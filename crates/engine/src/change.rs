@@ -113,3 +113,16 @@ impl Lines {
         one.start <= other.end && other.start <= one.end
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_full_hexadecimal_name_is_a_sha() {
+        let cases = [("A", 40, true), ("0", 64, true), ("a", 39, false), ("-", 40, false)];
+        for (digit, length, is_valid) in cases {
+            assert_eq!(Sha::parse(&digit.repeat(length)).is_some(), is_valid, "{length} × {digit}");
+        }
+    }
+}
