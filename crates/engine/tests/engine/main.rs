@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod play;
 mod repo;
 mod rig;
 mod say;

@@ -1,0 +1,206 @@
+//! Drives a prompt loop through scripted rounds.
+
+use std::time::Duration;
+
+use rlctl_engine::*;
+use serde_json::json;
+
+use crate::repo::{Files, Repo};
+use crate::rig::{On, assert_has};
+
+/// What happens in one round.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scene {
+    pub edits: bool,
+    pub claims: bool,
+    pub fails: bool,
+    pub passes: bool,
+    pub met: bool,
+    pub tampers: bool,
+    pub seconds: Time,
+    pub touches_protected: bool,
+    /// How each try is cut short.
+    pub cut: Option<FailureKind>,
+    /// The files cannot be read after a try.
+    pub is_unseen: bool,
+    /// Nor by a gather.
+    pub is_unreadable: bool,
+    pub is_blocked: bool,
+    /// Each gather finds the files changed.
+    pub user_edits: bool,
+    pub breaks_setup: bool,
+    /// It changes the files too, at every try.
+    pub hook_refuses: bool,
+}
+
+pub struct Play {
+    pub engine: Loop,
+    pub repo: Repo,
+    pub now: Time,
+    /// When each `work` run started.
+    pub starts: Vec<Time>,
+    /// How much longer than asked the next sleep lasts.
+    pub oversleep: Time,
+    /// The prompt and the steering of each `work` run.
+    pub told: Vec<String>,
+    /// Each gather, and whether it trusts what has changed.
+    pub gathers: Vec<(Gather, bool)>,
+    pub log: Vec<Action>,
+}
+
+impl Play {
+    pub fn new(pace: Pace, has_check: bool, limits: Limits) -> Self {
+        Self::with(pace, limits, |brief| brief.has_check = has_check)
+    }
+
+    pub fn with(pace: Pace, limits: Limits, change: impl FnOnce(&mut PromptBrief)) -> Self {
+        let mut repo = Repo::default();
+        let start = repo.commit(Files::new(), None);
+        let agenda = Some(Agenda::new(pace, vec!["Go".into()], start.clone()));
+        let mut brief = PromptBrief {
+            has_setup: false,
+            has_check: true,
+            checkpoint: false,
+            ask: false,
+            converse: false,
+            in_place: false,
+            apply: false,
+        };
+        change(&mut brief);
+        let book = Book { agenda, ..Book::new(start, Ledger::default()) };
+        let engine = Loop::new(Brief::Prompt(brief), limits, 0, book);
+        let (starts, told, gathers, log) = Default::default();
+        Self { engine, repo, now: 1000, starts, oversleep: 0, told, gathers, log }
+    }
+
+    pub fn resume(&mut self, word: Option<Settlement>) -> Result<(), Refusal> {
+        self.engine.resume(amendment(), word)
+    }
+
+    /// Plays until the loop rests. Round 0 is the check before any work. Each run costs a cent.
+    pub fn run(self, scene: impl Fn(u32) -> Scene) -> Self {
+        self.run_to(None, scene)
+    }
+
+    /// Stops early with a step of this kind in flight.
+    pub fn run_to(mut self, stop: Option<On>, scene: impl Fn(u32) -> Scene) -> Self {
+        while let Some(step) = self.due().filter(|step| Some(On::of(&step.action)) != stop) {
+            assert!(self.log.len() < 500, "it goes on for ever");
+            self.log.push(step.action.clone());
+            let (scene, head) = (scene(step.round), self.engine.book().head.clone());
+            let output = match &step.action {
+                Action::Agent { job: Job::Work { .. }, .. } => {
+                    self.starts.push(self.now);
+                    self.now += scene.seconds;
+                    let book = self.engine.book();
+                    let prompt = book.agenda.as_ref().and_then(|it| it.current.clone());
+                    self.told
+                        .push([Vec::from_iter(prompt), book.steering_due()].concat().join(" "));
+                    let kind = scene.cut.or(scene.fails.then_some(FailureKind::Other));
+                    let failure = kind.map(|kind| Failure::new(kind, "made up"));
+                    let message = match scene {
+                        Scene { is_blocked: true, .. } => "LOOP_BLOCKED: no key",
+                        Scene { claims: true, .. } => "LOOP_DONE",
+                        _ => "Working.",
+                    };
+                    let message = failure.map_or(Ok(message.into()), Err);
+                    let (sight, (session, denied, discarded)) =
+                        (self.sight(head, scene), Default::default());
+                    Output::Worked(Worked { message, sight, session, denied, discarded }.into())
+                }
+                Action::Agent { .. } => {
+                    Output::Verification(Verification { passed: scene.met, reason: "Read.".into() })
+                }
+                Action::Setup { .. } => {
+                    Output::Ran { passed: !scene.breaks_setup, output: String::new() }
+                }
+                Action::Check { .. } => Output::Ran { passed: scene.passes, output: String::new() },
+                Action::Gather { how, by_user, .. } => {
+                    self.gathers.push((*how, *by_user));
+                    let tampers = scene.tampers && *how == Gather::Scripts;
+                    let scene = Scene { tampers, edits: scene.user_edits, ..Scene::default() };
+                    Output::Sight(self.sight(head, scene).into())
+                }
+                Action::Sleep { until } => {
+                    assert_eq!(self.engine.status().waiting_until, Some(*until));
+                    self.now = until + std::mem::take(&mut self.oversleep);
+                    Output::Done
+                }
+                Action::Commit { .. } if scene.hook_refuses => {
+                    let rewritten = Some(head.commit);
+                    Output::Committed(Committed::Refused { output: "no".into(), rewritten })
+                }
+                Action::Commit { .. } => {
+                    Output::Committed(Committed::Made { revision: head, changes: Vec::new() })
+                }
+                Action::PlanApply { from, to } => {
+                    Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
+                }
+                _ => Output::Done,
+            };
+            let cost = Cost::exact(Usd::from_cents(step.action.role().is_some().into()));
+            self.engine = serde_json::from_value(json!(self.engine)).unwrap();
+            let output = match output {
+                Output::Worked(worked) if scene.is_unseen => Err(worked.message.unwrap_err()),
+                Output::Sight(_) if scene.is_unreadable => {
+                    Err(Failure::new(FailureKind::Other, "unreadable"))
+                }
+                output => Ok(output),
+            };
+            let result = StepResult { key: step.key, took: Duration::ZERO, cost, output };
+            self.engine.record(self.now, result);
+        }
+        self
+    }
+
+    pub fn due(&mut self) -> Option<Step> {
+        self.engine.next(self.now);
+        self.engine.pending().next().cloned()
+    }
+
+    pub fn count(&self, kind: On) -> usize {
+        self.log.iter().filter(|action| On::of(action) == kind).count()
+    }
+
+    pub fn turn(&self) -> &Turn {
+        self.engine.book().rounds.last().unwrap().turn.as_ref().unwrap()
+    }
+
+    #[track_caller]
+    pub fn ended(self, outcome: Outcome, reason: &str) -> Self {
+        let status = self.engine.status();
+        assert_eq!(status.outcome, Some(outcome), "{status:?}");
+        assert_has(&status.reason.unwrap(), reason);
+        self
+    }
+
+    #[track_caller]
+    pub fn paused(self, pause: Pause, reason: &str) -> Self {
+        let status = self.engine.status();
+        assert_eq!(status.pause, Some(pause), "{status:?}");
+        assert_has(&status.reason.unwrap(), reason);
+        self
+    }
+
+    pub fn sight(&mut self, mut head: Revision, scene: Scene) -> Sight {
+        let files = Vec::from_iter(scene.edits.then(|| format!("{}.rs", self.starts.len())));
+        if let Some(file) = files.first() {
+            let text = vec![self.log.len().to_string()];
+            head = self.repo.commit(Files::from([(file.clone(), text)]), None);
+        }
+        let Agenda { origin, committed, trusted, watchlist, .. } =
+            self.engine.book().agenda.clone().unwrap();
+        let scripts = Vec::from_iter(scene.tampers.then(|| "test.sh".into()));
+        let protected = Vec::from_iter(scene.touches_protected.then(|| "golden".into()));
+        let hindrance = None;
+        Sight { head, committed, origin, trusted, watchlist, files, protected, scripts, hindrance }
+    }
+}
+
+pub fn amendment() -> Amendment {
+    Amendment { limits: rounds(4), rounds_left_today: 0, commands: None }
+}
+
+pub fn rounds(max_prompt_rounds: u32) -> Limits {
+    Limits { max_prompt_rounds, ..Limits::default() }
+}
