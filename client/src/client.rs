@@ -46,7 +46,7 @@ impl Client {
         loop {
             let reply = self.connection().await?.request(M::NAME, self.by_name(params)).await;
             match reply.map_err(|error| self.translate(error)) {
-                Err(error) if is_loss(&error) && tries_left > 0 => tries_left -= 1,
+                Err(error) if error.is_loss() && tries_left > 0 => tries_left -= 1,
                 result => return result,
             }
         }
@@ -115,7 +115,7 @@ impl Client {
         let reply =
             rpc.subscribe(method::Subscribe::NAME, self.by_name(params), method::UNSUBSCRIBE);
         match reply.await.map_err(|error| self.translate(error)) {
-            Err(error) if is_loss(&error) => Ok(None),
+            Err(error) if error.is_loss() => Ok(None),
             result => result.map(Some),
         }
     }
@@ -180,10 +180,6 @@ impl<M: Serialize> ToRpcParams for ByName<'_, M> {
         }
         serde_json::value::to_raw_value(&params).map(Some)
     }
-}
-
-fn is_loss(error: &Error) -> bool {
-    matches!(error.kind, ErrorKind::NoDaemon | ErrorKind::Unverifiable)
 }
 
 /// Tries for as long as a remote host is out of reach.

@@ -101,10 +101,16 @@ impl Session {
         }
     }
 
+    /// A request for a new loop, with an id that makes it safe to repeat.
+    pub fn start_in<O: Kinded>(&self, cwd: PathBuf, options: O) -> method::Start<O> {
+        let mut start = method::Start::new(cwd, self.env.clone(), options);
+        start.request_id = Some(uuid::Uuid::new_v4().to_string());
+        start
+    }
+
     /// Starts a loop, and says what it will do.
     pub async fn begin(&self, options: impl Kinded + Sync) -> Result<Loop> {
-        let mut start = method::Start::new(self.cwd.clone(), self.env.clone(), options);
-        start.request_id = Some(uuid::Uuid::new_v4().to_string());
+        let start = self.start_in(self.cwd.clone(), options);
         let it = self.ask(&start).await.map_err(|error| match self.connector.host() {
             Some(host) if error.kind == ErrorKind::NotARepository => error
                 .hint(format!("name the repository on {host} with `-C DIR`, from your home there")),

@@ -59,12 +59,16 @@ pub fn run(cli: Cli) -> Result<Exit> {
         (Err(_), Command::Status(args)) if args.short => return status::say_short(format, None),
         (session, _) => session?,
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
+    let runtime = runtime()?;
     let exit = runtime.block_on(dispatch(&session, command));
     // A read of stdin cannot be interrupted, and would hold up the exit.
     runtime.shutdown_background();
     exit
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| failed(format!("cannot start: {error}")))
 }
 
 async fn dispatch(session: &Session, command: Command) -> Result<Exit> {

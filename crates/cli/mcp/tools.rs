@@ -114,9 +114,7 @@ impl Tools {
             invalid(format!("cannot work in {}: {error}", worktree.display()))
                 .hint("give the absolute path of a git worktree")
         })?;
-        let mut start = method::Start::new(cwd, self.session.env.clone(), options);
-        start.request_id = Some(uuid::Uuid::new_v4().to_string());
-        Ok(start)
+        Ok(self.session.start_in(cwd, options))
     }
 
     async fn result(&self, id: LoopId, wait_seconds: Option<u64>) -> Result<LoopResult> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rlctl_protocol::{Loop, State, method};
 use tokio::sync::{Notify, mpsc};
 
-use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL, is_loss};
+use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL};
 use super::patch;
 use crate::commands::{status, steer};
 use crate::session::Session;
@@ -55,7 +55,7 @@ impl<'a> Link<'a> {
                 };
                 let event = match event {
                     Ok(Some(event)) => event,
-                    Err(error) if !is_loss(&error) => return Err(error),
+                    Err(error) if !error.is_loss() => return Err(error),
                     _ => break,
                 };
                 seq = event.seq;
@@ -117,7 +117,7 @@ impl<'a> Link<'a> {
 
     pub async fn ask(&self, query: Query) -> Message {
         let answer = self.answer(query.clone()).await;
-        if answer.as_ref().is_err_and(is_loss) {
+        if answer.as_ref().is_err_and(|error| error.is_loss()) {
             self.lost.notify_one();
         }
         Message::Answer(query, answer)
@@ -203,9 +203,7 @@ impl<'a> Link<'a> {
         };
         Ok(match action {
             Action::Start(options) => {
-                let mut start = method::Start::new(session.cwd.clone(), env, *options);
-                start.request_id = Some(uuid::Uuid::new_v4().to_string());
-                let it = session.ask(&start).await?;
+                let it = session.ask(&session.start_in(session.cwd.clone(), *options)).await?;
                 let warnings = it.plan.warnings.iter().map(|it| format!("\nwarning: {it}"));
                 let words = format!("has started.{}", warnings.collect::<String>());
                 said(it, &words)

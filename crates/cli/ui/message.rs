@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyEvent;
 use rlctl_protocol::method::{self, LogPage};
-use rlctl_protocol::{Cost, Error, ErrorKind, Event, FixOptions, Loop, LoopId, LoopResult};
+use rlctl_protocol::{Cost, Error, Event, FixOptions, Loop, LoopId, LoopResult};
 
 use crate::Result;
 
@@ -98,11 +98,6 @@ pub enum Action {
     Apply(LoopId),
     Undo(LoopId),
     Drop(LoopId, String),
-}
-
-/// Whether the daemon is out of reach, on this machine or another.
-pub fn is_loss(error: &Error) -> bool {
-    matches!(error.kind, ErrorKind::NoDaemon | ErrorKind::Unverifiable)
 }
 
 /// What came of an action.

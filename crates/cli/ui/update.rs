@@ -4,7 +4,7 @@ use rlctl_engine::clip;
 use rlctl_protocol::Event;
 use rlctl_protocol::method::LogPage;
 
-use super::message::{Answer, Done, Effect, Message, Query, TAIL, is_loss};
+use super::message::{Answer, Done, Effect, Message, Query, TAIL};
 use super::model::{Model, Tab, Transcript};
 use crate::Result;
 
@@ -73,7 +73,7 @@ impl Model {
     fn receive(&mut self, query: Query, answer: Result<Answer>) {
         let is_shown = self.needed().contains(&query);
         match (query, answer) {
-            (_, Err(error)) if is_loss(&error) => self.lost = true,
+            (_, Err(error)) if error.is_loss() => self.lost = true,
             (_, Ok(Answer::Loops(loops))) => {
                 let chosen = self.chosen;
                 self.loops.retain(|old| {

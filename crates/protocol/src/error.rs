@@ -25,6 +25,11 @@ impl Error {
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
+
+    /// Whether the daemon is out of reach, on this machine or another.
+    pub fn is_loss(&self) -> bool {
+        matches!(self.kind, ErrorKind::NoDaemon | ErrorKind::Unverifiable)
+    }
 }
 
 open_enum! {

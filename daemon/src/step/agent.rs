@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use rlctl_agents::{Invocation, Request, StopSignal};
 use rlctl_engine::{
-    Action, Answer, Edit, EditStatus, Failure, FailureKind, Guard, Job, Output, Review, Sha, Usd,
-    Work, clip,
+    Action, Answer, Edit, EditStatus, Failure, FailureKind, Job, Output, Review, Sha, Usd, Work,
+    clip,
 };
 use rlctl_process::{End, Signal, Spec};
 
 use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, Performer, Task, ignored, inspect, meter, prompt};
+use super::{OUTPUT_LIMIT, Performer, Task, ignored, inspect, meter, prompt, sight};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
@@ -211,14 +211,9 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
         repo.commit_tree(&snapshot.tree, parent, &format!("Work of a {} run", job.role()))?;
     task.keep(&commit)?;
     let objection = if snapshot.left_out.is_empty() {
-        let settings = &context.spec.settings;
-        let guard = Guard {
-            protect: &rlctl_config::globs(&settings.protect)?,
-            check: settings.check.as_deref(),
-        };
         let [before, after] =
             [at, &commit].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
-        guard.objection(&changes, &before, &after)
+        sight::with_guard(task, |guard| guard.objection(&changes, &before, &after))?
     } else {
         let places = snapshot.left_out.join(", ");
         Some(format!(

@@ -21,8 +21,7 @@ pub fn serve(home: &Home) -> Result<Exit> {
                 failed("another daemon does not give way").hint("`rlctl daemon stop` stops it")
             );
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| failed(format!("cannot start: {error}")))?;
+        let runtime = crate::commands::runtime()?;
         // One that is starting or leaving holds the lock and does not answer.
         let relieved = async { tokio::time::timeout(PATIENCE, relieve(home)).await };
         runtime.block_on(relieved).unwrap_or(Ok(()))?;
