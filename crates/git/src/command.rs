@@ -22,6 +22,8 @@ pub(crate) const COMMON_CONFIG: &[&str] = &[
     "diff.orderFile=/dev/null",
     "gc.auto=0",
     "i18n.commitEncoding=UTF-8",
+    // A split index finds its shared part by that hash, and without it loses entries when rewritten.
+    "index.skipHash=false",
     "maintenance.auto=false",
 ];
 
