@@ -99,8 +99,13 @@ impl Book {
 
     /// The complete reviews of `head`.
     pub fn reviews_of_head(&self) -> u32 {
-        let of_head = self.rounds.iter().filter(|round| round.commit == self.head.commit);
-        of_head.map(|round| round.reviews).sum()
+        self.reviews_of(&self.head.commit)
+    }
+
+    /// How many reviews each line of `commit` has had. A review of the latest fixes counts,
+    /// because it skips only lines that have had at least as many.
+    pub(crate) fn reviews_of(&self, commit: &Sha) -> u32 {
+        self.rounds.iter().filter(|round| round.commit == *commit).map(|round| round.reviews).sum()
     }
 
     /// What a prompt loop's round is to be told: all that no earlier round got to act on.
@@ -150,6 +155,9 @@ pub struct Round {
     pub commit: Sha,
     /// Its complete reviews, counted once their findings are in the ledger.
     pub reviews: u32,
+    /// Those reviews read the loop's latest fixes, and not the whole change.
+    #[serde(default)]
+    pub only_fixes: bool,
     pub summary: String,
     /// Of a prompt loop.
     pub turn: Option<Turn>,
@@ -157,7 +165,7 @@ pub struct Round {
 
 impl Round {
     pub(crate) fn new(number: u32, commit: Sha) -> Self {
-        Self { number, commit, reviews: 0, summary: String::new(), turn: None }
+        Self { number, commit, reviews: 0, only_fixes: false, summary: String::new(), turn: None }
     }
 
     /// Whether it got far enough to count.
@@ -198,7 +206,18 @@ pub struct LeftOut {
 
 words! {
     /// Why a file was not reviewed.
-    pub enum Gap { Excluded, Binary, Submodule, TooLarge }
+    pub enum Gap {
+        Excluded, Binary, Submodule, TooLarge,
+        // Machine-written content, of which reviewers got a summary.
+        Lockfile, Generated, Vendored, Minified, NotebookOutputs,
+    }
+}
+
+impl Gap {
+    /// Whether the file's content is left out on purpose, as against beyond a reviewer's reach.
+    pub fn is_deliberate(self) -> bool {
+        !matches!(self, Self::Binary | Self::Submodule | Self::TooLarge)
+    }
 }
 
 /// The accepted commits up to `fixes` reached the user by `moved`.

@@ -32,6 +32,13 @@ words! {
     pub enum Category { Correctness, Security, Performance, Hardening, Tests, Docs, Style }
 }
 
+impl Category {
+    /// Whether it is about what the code does, as against how it is written or tested.
+    pub(crate) fn is_defect(self) -> bool {
+        !matches!(self, Self::Style | Self::Docs | Self::Tests)
+    }
+}
+
 /// A validated answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
@@ -109,11 +116,14 @@ pub struct Triage {
     pub severity: Severity,
     /// True if one of the loop's own fixes introduced the defect.
     pub regression: bool,
+    /// The id of another listed finding with the same cause, so that one edit fixes both.
+    #[serde(default)]
+    pub duplicate_of: Option<String>,
 }
 
 words! {
     #[derive(JsonSchema)]
-    pub enum TriageDecision { Fix, Skip, Defer, Reject }
+    pub enum TriageDecision { Fix, Skip, Defer, Reject, AlreadyFixed }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -51,6 +51,8 @@ pub enum FailureKind {
     DailyCost,
     /// The answer is missing or breaks its schema.
     BadAnswer,
+    /// The model cannot take a prompt of this size.
+    TooLong,
     /// The run passed its total time limit.
     TimedOut,
     /// The run was silent for longer than its idle limit.
@@ -79,7 +81,7 @@ pub enum FailureKind {
 impl FailureKind {
     /// Whether the same step is never worth another try as it is.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::TimedOut | Self::Idle | Self::BadAnswer | Self::Other)
+        matches!(self, Self::TimedOut | Self::Idle | Self::BadAnswer | Self::TooLong | Self::Other)
     }
 
     /// Whether the cause lies with rlctl or the machine, and says nothing of the agent.

@@ -14,6 +14,7 @@ mod change;
 mod control;
 mod failure;
 mod fix;
+mod forecast;
 mod gate;
 mod ledger;
 mod limits;
@@ -43,6 +44,7 @@ pub use control::{
 };
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixBrief, Mode, Unseen};
+pub use forecast::{Basis, FEW_FIXES, Rate, Rates};
 pub use gate::{Case, Gate, Passage};
 pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger};
 pub use limits::Limits;
@@ -56,7 +58,7 @@ pub use prompt::{
 };
 pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
 pub use rules::Rule;
-pub use step::{Action, Job, Move, Setback, Step, StepKey};
+pub use step::{Action, DiffRange, Job, Move, Setback, Step, StepKey};
 pub use tamper::{Guard, Script};
 pub use text::{clip, count};
 

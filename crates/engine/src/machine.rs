@@ -6,9 +6,7 @@ use crate::control::{Allowance, Commands, Halt};
 use crate::fix::FixMachine;
 use crate::prompt::PromptMachine;
 use crate::review::ReviewMachine;
-use crate::{
-    Action, Book, Failure, FixBrief, Limits, Output, Pause, PromptBrief, ReviewBrief, Role,
-};
+use crate::{Action, Book, Failure, FixBrief, Output, Pause, PromptBrief, ReviewBrief, Usd};
 
 /// What a loop is asked to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +50,7 @@ impl Machine {
     ) -> Result<Vec<Action>, Halt> {
         match self {
             Self::Fix(machine) => machine.next(book, allowance),
-            Self::Review(machine) => machine.next(book),
+            Self::Review(machine) => machine.next(book, allowance),
             Self::Prompt(machine) => machine.next(book, allowance),
         }
     }
@@ -76,11 +74,11 @@ impl Machine {
         !matches!(self, Self::Review(_))
     }
 
-    /// The runs that must still be paid for after the ones now wanted.
-    pub fn must_follow(&self, limits: &Limits) -> Vec<(Role, u32)> {
+    /// The money that the runs now wanted must leave for later ones.
+    pub fn kept_for_later(&self, book: &Book, allowance: &Allowance<'_>) -> Usd {
         match self {
-            Self::Fix(machine) => machine.must_follow(limits),
-            Self::Review(_) | Self::Prompt(_) => Vec::new(),
+            Self::Fix(machine) => machine.kept_for_later(book, allowance),
+            Self::Review(_) | Self::Prompt(_) => Usd::ZERO,
         }
     }
 

@@ -37,6 +37,13 @@ impl Usd {
     pub fn dollars(self) -> f64 {
         self.0 as f64 / 1e6
     }
+
+    /// This amount times `numerator / denominator`. `None` if the denominator is zero.
+    pub fn scaled(self, numerator: Self, denominator: Self) -> Option<Self> {
+        let product = u128::from(self.0) * u128::from(numerator.0);
+        let micros = product.checked_div(denominator.0.into())?;
+        Some(Self::from_micros(micros.try_into().unwrap_or(u64::MAX)))
+    }
 }
 
 impl fmt::Display for Usd {

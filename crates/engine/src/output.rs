@@ -32,6 +32,8 @@ pub enum Output {
     Edit {
         answer: Edit,
         work: Option<Work>,
+        /// The conversation, if a later run can continue it.
+        session: Option<String>,
     },
     Verification(Verification),
     /// The end of `setup` or the check.
@@ -93,8 +95,9 @@ pub enum Committed {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Survey {
-    /// The prompts that one review of the diff takes.
-    pub parts: u32,
+    /// For each diff that was asked about, the size of each part. A part takes one prompt.
+    pub part_bytes: Vec<Vec<u64>>,
+    /// Of the whole change.
     pub left_out: Vec<LeftOut>,
 }
 

@@ -16,6 +16,9 @@ pub struct Policy {
     /// After this many rounds have reviewed a line, a new finding on it faces a higher bar.
     pub strict_after: u32,
     pub maturity: Maturity,
+    /// Fix minor defects from spare budget. Off for a loop that was stored without this setting.
+    #[serde(default)]
+    pub fix_minor: bool,
 }
 
 impl Default for Policy {
@@ -25,6 +28,7 @@ impl Default for Policy {
             category_block_on: BTreeMap::new(),
             strict_after: 2,
             maturity: Maturity::Production,
+            fix_minor: true,
         }
     }
 }
@@ -32,6 +36,13 @@ impl Default for Policy {
 impl Policy {
     pub fn threshold(&self, category: Category) -> Threshold {
         self.category_block_on.get(&category).copied().unwrap_or(self.block_on)
+    }
+
+    /// Whether a finding that is below the threshold is worth spare budget.
+    pub(crate) fn is_minor_defect(&self, category: Category, severity: Severity) -> bool {
+        self.fix_minor
+            && matches!(category, Category::Correctness | Category::Security)
+            && severity >= Severity::Low
     }
 }
 

@@ -1,14 +1,12 @@
 //! What may block. The first rule that fits a finding decides where it goes, with no model.
 
-use serde::{Deserialize, Serialize};
-
 use crate::text::words;
-use crate::{Category, Claim, Finding, FindingStatus, Maturity, Policy, Severity};
+use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
 
 words! {
     pub enum Rule {
-        AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, BelowThreshold,
-        OwnLines, WellReviewed, NeedsTriage,
+        AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, MinorDefect,
+        BelowThreshold, OwnLines, WellReviewed, NeedsTriage,
         /// The check fails on the head and passes on the base. No reviewer reports this one.
         CheckFails,
     }
@@ -16,12 +14,13 @@ words! {
 
 type Test = fn(&Case<'_>) -> Option<Sorted>;
 
-const RULES: [(Rule, Test); 8] = [
+const RULES: [(Rule, Test); 9] = [
     (Rule::AlreadyDecided, already_decided),
     (Rule::ReportedAgain, reported_again),
     (Rule::NoScenario, no_scenario),
     (Rule::NotADefect, not_a_defect),
     (Rule::PrototypeHardening, prototype_hardening),
+    (Rule::MinorDefect, minor_defect),
     (Rule::BelowThreshold, below_threshold),
     (Rule::OwnLines, own_lines),
     (Rule::WellReviewed, well_reviewed),
@@ -45,6 +44,8 @@ pub(crate) struct Case<'a> {
     pub own_line: bool,
     /// `strict_after` rounds have reviewed the line.
     pub old_line: bool,
+    /// The report is from the loop's first round.
+    pub first_round: bool,
 }
 
 /// Where a rule sends a finding.
@@ -54,25 +55,8 @@ pub(crate) enum Sorted {
     Keep,
     Suggest(&'static str),
     Triage,
-}
-
-/// What triage must say for the finding to be fixed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Bar {
-    Normal,
-    Regression,
-    TwoAgree,
-}
-
-impl Bar {
-    /// The bar that a finding faces once this rule has sent it to triage.
-    pub fn after(rule: Option<Rule>) -> Self {
-        match rule {
-            Some(Rule::OwnLines) => Self::Regression,
-            Some(Rule::WellReviewed) => Self::TwoAgree,
-            _ => Self::Normal,
-        }
-    }
+    /// Triage and fix it if there is budget to spare. It does not block.
+    TriageIfSpare,
 }
 
 fn already_decided(case: &Case<'_>) -> Option<Sorted> {
@@ -82,10 +66,10 @@ fn already_decided(case: &Case<'_>) -> Option<Sorted> {
     stands.then_some(Sorted::Keep)
 }
 
-/// A failed fix is no duplicate.
+/// However it is rated now, the defect that was confirmed is still there.
 fn reported_again(case: &Case<'_>) -> Option<Sorted> {
     let status = case.known?.status;
-    (status.blocks() || status == FindingStatus::Fixed).then_some(Sorted::Triage)
+    (status.blocks() || status.is_fixed()).then_some(Sorted::Triage)
 }
 
 fn no_scenario(case: &Case<'_>) -> Option<Sorted> {
@@ -100,8 +84,7 @@ pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
 
 fn not_a_defect(case: &Case<'_>) -> Option<Sorted> {
     let category = case.claim.category;
-    let advisory = matches!(category, Category::Style | Category::Docs | Category::Tests)
-        && !case.policy.category_block_on.contains_key(&category);
+    let advisory = !category.is_defect() && !case.policy.category_block_on.contains_key(&category);
     advisory.then_some(Sorted::Suggest("style, docs and tests block only where the policy says so"))
 }
 
@@ -111,9 +94,21 @@ fn prototype_hardening(case: &Case<'_>) -> Option<Sorted> {
     spared.then_some(Sorted::Suggest("a prototype needs no hardening"))
 }
 
+/// Only from the first review of a line, or each review could ask for one more small thing.
+fn minor_defect(case: &Case<'_>) -> Option<Sorted> {
+    let is_first_review = case.own_line || (case.first_round && !case.old_line);
+    let is_minor = !meets_threshold(case)
+        && case.policy.is_minor_defect(case.claim.category, case.claim.severity);
+    (is_first_review && is_minor).then_some(Sorted::TriageIfSpare)
+}
+
 fn below_threshold(case: &Case<'_>) -> Option<Sorted> {
-    let blocks = case.policy.threshold(case.claim.category).is_met_by(case.claim.severity);
-    (!blocks).then_some(Sorted::Suggest("its severity is below the policy's threshold"))
+    let why = "its severity is below the policy's threshold";
+    (!meets_threshold(case)).then_some(Sorted::Suggest(why))
+}
+
+fn meets_threshold(case: &Case<'_>) -> bool {
+    case.policy.threshold(case.claim.category).is_met_by(case.claim.severity)
 }
 
 /// Otherwise each fix becomes the next round's subject.

@@ -23,10 +23,13 @@ pub struct Step {
     pub key: StepKey,
     pub round: u32,
     pub action: Action,
-    /// The money reserved for an agent run.
+    /// The most that an agent run may spend.
     pub budget: Usd,
     /// The least budget with which that run is worth starting.
     pub floor: Usd,
+    /// What that run is likely to cost.
+    #[serde(default)]
+    pub forecast: Usd,
     pub timeout: Duration,
     /// Of the loop's running time.
     pub time_left: Duration,
@@ -53,9 +56,11 @@ pub enum Action {
         onto: Sha,
         message: String,
     },
-    /// Measures the diff from the base to `at`.
+    /// Measures each of these diffs up to `at`.
     Survey {
         at: Sha,
+        #[serde(default)]
+        diffs: Vec<DiffRange>,
     },
     /// Reads files, with the lines that the loop wrote and those that are new `since` a commit.
     Read {
@@ -154,14 +159,23 @@ pub enum Job {
         seat: u32,
         reviewer: String,
         part: u32,
+        #[serde(default)]
+        diff: DiffRange,
+        /// The size of this part.
+        #[serde(default)]
+        bytes: u64,
     },
     /// A one-shot review, by the route of this number.
     Opine {
         route: u32,
         part: u32,
+        #[serde(default)]
+        diff: DiffRange,
     },
     Ask {
         part: u32,
+        #[serde(default)]
+        diff: DiffRange,
     },
     Triage {
         finding: FindingId,
@@ -175,6 +189,12 @@ pub enum Job {
         finding: FindingId,
         onto: Sha,
         setback: Option<Setback>,
+        /// Why triage confirmed the finding.
+        #[serde(default)]
+        evidence: String,
+        /// The conversation in which this round's earlier fixes were made.
+        #[serde(default)]
+        resume: Option<String>,
     },
     /// Judges the change from `before` to the commit that it runs at.
     Verify {
@@ -214,6 +234,26 @@ impl Job {
             | Self::Fix { finding, .. }
             | Self::Verify { finding, .. } => Some(*finding),
         }
+    }
+}
+
+/// Which changes a review reads, and in parts of what size.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiffRange {
+    /// Only the loop's fixes since this commit. `None` is the whole change.
+    pub since: Option<Sha>,
+    /// `None` is the usual size.
+    pub max_part_bytes: Option<u64>,
+}
+
+impl DiffRange {
+    /// If a model refuses even a part of this size, the diff is not what makes the prompt too long.
+    const MIN_PART_BYTES: u64 = 4 << 10;
+
+    /// The new limit on a part's size, once a model has refused a part of `refused_bytes`.
+    pub(crate) fn halve(limit: Option<u64>, refused_bytes: u64) -> Option<u64> {
+        let half = Some(refused_bytes / 2).filter(|half| *half >= Self::MIN_PART_BYTES);
+        limit.into_iter().chain(half).min()
     }
 }
 

@@ -1,11 +1,11 @@
-//! The two simple loops that rlctl is compared with.
+//! The simpler ways of working that rlctl is compared with.
 //!
-//! Neither has a ledger, a threshold, a verify run or an exit for a stuck fixer. One run fixes all
+//! None has a ledger, a threshold, a review of fixes or an exit for a stuck fixer. One run fixes all
 //! of a round's findings, in the last round too, and an edit that fails the tests is taken back at
 //! no cost.
 
 use crate::tally::{End, Run};
-use crate::world::{Exit, FIX_CENTS, FURTHER_FIX_CENTS, JUDGE_CENTS, Kind, REVIEW_CENTS, World};
+use crate::world::{Exit, FIX_CENTS, FURTHER_FIX_CENTS, Kind, REVIEW_CENTS, TRIAGE_CENTS, World};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Baseline {
@@ -29,7 +29,7 @@ impl Baseline {
             let mut reports = world.review(&run.code, &run.code[reviewed..]);
             reviewed = run.code.len();
             if self.triages {
-                run.cents += JUDGE_CENTS * reports.len() as u64;
+                run.cents += TRIAGE_CENTS * reports.len() as u64;
                 reports.retain(|report| world.triage(&run.code, report.issue));
             } else if reports.iter().all(|report| world.issue(report.issue).kind == Kind::Nit) {
                 reports.clear();
@@ -46,4 +46,17 @@ impl Baseline {
         }
         run
     }
+}
+
+/// One agent is told to review the branch and fix it. It leaves plain nits alone.
+pub fn one_run(world: &mut World) -> Run {
+    let mut run = Run { end: End::Converged, rounds: 1, cents: REVIEW_CENTS, code: Vec::new() };
+    for report in world.review(&[], &[]) {
+        if world.issue(report.issue).kind != Kind::Nit {
+            run.cents += FURTHER_FIX_CENTS;
+            let edit = world.fix(&run.code, report.issue, Exit::Withheld);
+            run.code.extend((!edit.breaks_tests).then_some(edit));
+        }
+    }
+    run
 }

@@ -4,19 +4,39 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rlctl_engine::{
-    Action, Book, Category, ChangeKind, Claim, Committed, Cost, Edit as EditAnswer, EditStatus,
-    Failure, FailureKind, FileChange, FindingId, FixBrief, Hunk, Job, Ledger, Limits, Lines, Loop,
-    Mode, Outcome, Output, Policy, Review, ReviewDecision, Revision, Role, Sha, Source, Step,
-    StepResult, Survey, Triage, TriageDecision, Unseen, Usd, Verification, Work,
+    Action, Basis, Book, Category, ChangeKind, Claim, Committed, Cost, DiffRange,
+    Edit as EditAnswer, EditStatus, Failure, FailureKind, FileChange, FindingId, FixBrief, Hunk,
+    Job, Ledger, Limits, Lines, Loop, Mode, Outcome, Output, Policy, Rate, Rates, Review,
+    ReviewDecision, Revision, Role, Sha, Source, Step, StepResult, Survey, Triage, TriageDecision,
+    Unseen, Usd, Work,
 };
 
 use crate::tally::{End, Run};
 use crate::world::{
-    Edit, Exit, FIX_CENTS, IssueId, JUDGE_CENTS, Kind, REVIEW_CENTS, Report, World,
+    Edit, Exit, FIX_CENTS, IssueId, Kind, REVIEW_CENTS, REVIEW_OF_FIXES_CENTS, Report,
+    TRIAGE_CENTS, World,
 };
 
 /// Each site is a file of one line.
 const LINE: Lines = Lines { start: 1, count: 1 };
+
+/// Only the whole change has a size, so that each kind of run has the price that its rate says.
+const CHANGE_BYTES: u64 = 1024;
+
+fn rates() -> Rates {
+    let rate = |base, per_kib| {
+        vec![Rate {
+            base: Usd::from_cents(base),
+            per_kib: Usd::from_cents(per_kib),
+            basis: Basis::EarlierRuns,
+        }]
+    };
+    Rates::from([
+        (Role::Review, rate(REVIEW_OF_FIXES_CENTS, REVIEW_CENTS - REVIEW_OF_FIXES_CENTS)),
+        (Role::Triage, rate(TRIAGE_CENTS, 0)),
+        (Role::Fix, rate(FIX_CENTS, 0)),
+    ])
+}
 
 pub fn run(world: &mut World) -> Run {
     let mut driver = Driver { world, commits: BTreeMap::new(), reports: 0 };
@@ -28,6 +48,7 @@ pub fn run(world: &mut World) -> Run {
         policy: Policy::default(),
         reviewers: vec!["reviewer".into()],
         mode: Mode::Fix,
+        verify: false,
         has_setup: false,
         has_check: true,
         apply: false,
@@ -37,6 +58,7 @@ pub fn run(world: &mut World) -> Run {
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;
     let mut engine = Loop::new(rlctl_engine::Brief::Fix(brief), limits, rounds_today, book);
+    engine.set_rates(rates());
 
     loop {
         engine.next(0);
@@ -65,11 +87,14 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     fn perform(&mut self, step: &Step, book: &Book) -> StepResult {
-        let price = Usd::from_cents(match step.action.role() {
-            None => 0,
-            Some(Role::Review | Role::Ask) => REVIEW_CENTS,
-            Some(Role::Triage | Role::Verify) => JUDGE_CENTS,
-            Some(Role::Fix | Role::Reproduce | Role::Work) => FIX_CENTS,
+        let price = Usd::from_cents(match &step.action {
+            Action::Agent { job: Job::Review { diff, .. }, .. } if diff.since.is_some() => {
+                REVIEW_OF_FIXES_CENTS
+            }
+            Action::Agent { job: Job::Review { .. }, .. } => REVIEW_CENTS,
+            Action::Agent { job: Job::Triage { .. }, .. } => TRIAGE_CENTS,
+            Action::Agent { .. } => FIX_CENTS,
+            _ => 0,
         });
         let output = if price <= step.budget {
             Ok(self.serve(&step.action, book))
@@ -92,7 +117,11 @@ impl Driver<'_> {
                 let Work { revision, changes, .. } = self.work(self.code(onto), edit);
                 Output::Committed(Committed::Made { revision, changes })
             }
-            Action::Survey { .. } => Output::Survey(Survey { parts: 1, left_out: Vec::new() }),
+            Action::Survey { diffs, .. } => {
+                let size = |diff: &DiffRange| vec![diff.since.as_ref().map_or(CHANGE_BYTES, |_| 0)];
+                let part_bytes = diffs.iter().map(size).collect();
+                Output::Survey(Survey { part_bytes, left_out: Vec::new() })
+            }
             Action::Read { at, paths, since } => {
                 let read = |path: &String| (path.clone(), self.read(path, at, since.as_ref()));
                 Output::Sources(paths.iter().map(read).collect())
@@ -103,10 +132,15 @@ impl Driver<'_> {
 
     fn answer(&mut self, code: Vec<Edit>, job: &Job, book: &Book) -> Output {
         match *job {
-            Job::Review { .. } => {
+            Job::Review { ref diff, .. } => {
                 let before = book.rounds.iter().nth_back(1);
                 let seen = before.map_or(0, |round| self.commits[&round.commit].len());
-                let reports = self.world.review(&code, &code[seen..]);
+                let reports = match &diff.since {
+                    Some(since) => {
+                        self.world.review_fixes(&code, &code[self.commits[since].len()..])
+                    }
+                    None => self.world.review(&code, &code[seen..]),
+                };
                 Output::Review(Review {
                     reviewed: true,
                     decision: if reports.is_empty() {
@@ -127,18 +161,15 @@ impl Driver<'_> {
                     reason: String::new(),
                     severity: self.world.rate(issue),
                     regression: accepted && self.world.looks_like_regression(&code, issue),
+                    duplicate_of: None,
                 })
             }
             Job::Fix { finding, .. } => {
                 let edit = self.world.fix(&code, issue_of(book, finding), Exit::Offered);
                 let answer = EditAnswer { status: EditStatus::Done, summary: "Fix it".into() };
-                Output::Edit { answer, work: Some(self.work(code, edit)) }
+                Output::Edit { answer, work: Some(self.work(code, edit)), session: None }
             }
-            Job::Verify { .. } => {
-                let passed = code.last().is_some_and(|edit| self.world.verify(*edit));
-                Output::Verification(Verification { passed, reason: String::new() })
-            }
-            ref other => unreachable!("a fix loop with no proofs asked for {other:?}"),
+            ref other => unreachable!("a fix loop with default settings asked for {other:?}"),
         }
     }
 

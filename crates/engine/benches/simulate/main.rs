@@ -1,4 +1,4 @@
-//! Drives the real engine with simulated agents, beside two simpler loops in the same world.
+//! Drives the real engine with simulated agents, beside simpler ways of working in the same worlds.
 //!
 //! The figures compare policies under stated assumptions. They do not measure any real model.
 
@@ -9,13 +9,13 @@ mod tally;
 mod world;
 
 use crate::baseline::Baseline;
-use crate::tally::Tally;
-use crate::world::Parameters;
+use crate::tally::{Run, Tally};
+use crate::world::{Parameters, World};
 
 /// A parameter's name, the values to try besides its default, and how to set it.
 type Range = (&'static str, &'static [f64], fn(&mut Parameters, f64));
 
-const RANGES: [Range; 14] = [
+const RANGES: [Range; 15] = [
     ("bugs per branch", &[0.0, 8.0], |p, x| p.bugs = x),
     ("mean recall", &[0.15, 0.65], |p, x| p.recall = x),
     ("correlation of reviews", &[0.9], |p, x| p.correlation = x),
@@ -27,6 +27,7 @@ const RANGES: [Range; 14] = [
     ("a repeat is recognised", &[0.6, 1.0], |p, x| p.recognised = x),
     ("a fix works", &[0.35, 0.9], |p, x| p.fix_works = x),
     ("a fix adds a bug", &[0.02, 0.3], |p, x| p.fix_adds_bug = x),
+    ("a bad fix is caught", &[0.5], |p, x| p.bad_fix_is_caught = x),
     ("tests catch it", &[0.2, 0.9], |p, x| p.tests_catch = x),
     ("every fixer games tests", &[0.01, 0.76], |p, x| {
         (p.games_with_exit, p.games_without_exit) = (x, x);
@@ -39,50 +40,42 @@ fn main() {
 }
 
 fn compare() {
-    let parameters = Parameters::default();
-    let approved = Tally::of(parameters, |world| Baseline::UNTIL_APPROVED.run(world));
-    let (rlctl, triage) = contest(parameters);
-    println!("| | {} |\n{}|", Tally::HEADER, "|---".repeat(9));
-    for (name, tally) in [("until approved", approved), ("triage only", triage), ("rlctl", rlctl)] {
-        println!("| {name} | {tally} |");
+    for (name, parameters) in [("Sharp", Parameters::SHARP), ("Noisy", Parameters::NOISY)] {
+        println!("| {name} | {} |\n{}|", Tally::HEADER, "|---".repeat(9));
+        let row = |name: &str, policy: fn(&mut World) -> Run| {
+            println!("| {name} | {} |", Tally::of(parameters, policy));
+        };
+        row("One run", baseline::one_run);
+        row("Fix everything until approved", |world| Baseline::UNTIL_APPROVED.run(world));
+        row("Triage only", |world| Baseline::TRIAGE_ONLY.run(world));
+        row("rlctl", driver::run);
+        println!();
     }
-    println!();
-    print_lead_header();
-    print_lead("defaults", &rlctl, &triage);
 }
 
+/// Changes one parameter of the noisy world at a time.
 fn sweep() {
-    print_lead_header();
+    println!("rlctl's loops that hit a cap, then its figures as a share of one run's.\n");
+    println!("| | hit a cap | real bugs left | cost | needless edits |\n{}|", "|---".repeat(5));
+    print_shares("as it is", Parameters::NOISY);
     for (name, values, set) in RANGES {
         for &value in values {
-            let mut parameters = Parameters::default();
+            let mut parameters = Parameters::NOISY;
             set(&mut parameters, value);
-            let (rlctl, triage) = contest(parameters);
-            print_lead(&format!("{name}: {value}"), &rlctl, &triage);
+            print_shares(&format!("{name}: {value}"), parameters);
         }
     }
 }
 
-fn contest(parameters: Parameters) -> (Tally, Tally) {
-    let triage = Tally::of(parameters, |world| Baseline::TRIAGE_ONLY.run(world));
-    (Tally::of(parameters, driver::run), triage)
-}
-
-fn print_lead_header() {
-    println!("rlctl's loops that hit a cap, then its figures as a share of triage only's.");
-    println!("A star marks a missed target: 10%, 100%, 75% and 33%.\n");
-    println!("| | hit a cap | real bugs left | cost | needless edits |\n{}|", "|---".repeat(5));
-}
-
-fn print_lead(name: &str, rlctl: &Tally, triage: &Tally) {
-    let figures = [
-        (rlctl.capped(), 0.1),
-        (rlctl.bugs_left / triage.bugs_left, 1.0),
-        (rlctl.dollars / triage.dollars, 0.75),
-        (rlctl.needless_edits / triage.needless_edits, 1.0 / 3.0),
+fn print_shares(name: &str, parameters: Parameters) {
+    let rlctl = Tally::of(parameters, driver::run);
+    let one_run = Tally::of(parameters, baseline::one_run);
+    let shares = [
+        rlctl.capped(),
+        rlctl.bugs_left / one_run.bugs_left,
+        rlctl.dollars / one_run.dollars,
+        rlctl.needless_edits / one_run.needless_edits,
     ];
-    let cells = figures.map(|(share, target)| {
-        format!("{:.1}%{}", share * 100.0, if share > target { "*" } else { "" })
-    });
+    let cells = shares.map(|share| format!("{:.0}%", share * 100.0));
     println!("| {name} | {} |", cells.join(" | "));
 }

@@ -1,4 +1,4 @@
-//! The branches and the noisy agents that every policy meets. It knows nothing of any policy.
+//! The branches and the agents that every policy meets. It knows nothing of any policy.
 //!
 //! The parameters leave these choices open:
 //!
@@ -14,20 +14,22 @@
 //! - A severity flips by one step, up or down, in a review and again in triage.
 //! - Triage errs independently each time. It takes a nit, or a bug that is gone, for a false
 //!   finding. When fooled about a fix's lines, it also calls the finding a regression.
-//! - A fixer always edits, and an edit always silences a false finding or a nit. Verify takes such
-//!   an edit for a good fix, and never sees an added bug.
+//! - A fixer always edits, and an edit always silences a false finding or a nit.
+//! - A review of fixes reports a fix that did not work, at a chance that each fix draws once as
+//!   bugs do, and sometimes one that did. It finds a bug that a fix added no better than any review
+//!   would. It finds nothing else but nits, since it is asked about nothing else.
 //! - An added bug, and the nits that a fix draws, are on that fix's lines.
 //! - A fixer is stuck when its edit fails the tests. If it games them, the added bug stays, and no
 //!   guard notices.
-//! - Every review has one price, whatever its round. No run fails, and none takes time.
+//! - Each kind of run has one price. No run fails, and none takes time.
 
 use rlctl_engine::Severity;
 
 use crate::dice::Dice;
 
 pub const REVIEW_CENTS: u64 = 45;
-/// For a triage or a verify run.
-pub const JUDGE_CENTS: u64 = 6;
+pub const REVIEW_OF_FIXES_CENTS: u64 = 25;
+pub const TRIAGE_CENTS: u64 = 6;
 pub const FIX_CENTS: u64 = 20;
 /// For each finding after the first, where one run fixes several.
 pub const FURTHER_FIX_CENTS: u64 = 10;
@@ -41,9 +43,6 @@ const MEAN_RECALL: f64 = 0.373;
 const NOISE_SHAPE: f64 = 1.094;
 const NITS_PER_REVIEW: f64 = 0.7;
 const NITS_PER_FIX: f64 = 0.5;
-const NITS_PASSED_OFF: f64 = 0.15;
-const VERIFY_CATCHES: f64 = 0.85;
-const VERIFY_REFUSES: f64 = 0.10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Parameters {
@@ -52,6 +51,8 @@ pub struct Parameters {
     pub correlation: f64,
     pub false_findings: f64,
     pub recurring: f64,
+    /// The share of nits that are reported as defects.
+    pub nits_passed_off: f64,
     pub triage_rejects_real: f64,
     pub triage_accepts_false: f64,
     /// The chance that a triage run repeats the finding's earlier luck.
@@ -60,32 +61,56 @@ pub struct Parameters {
     pub recognised: f64,
     pub fix_works: f64,
     pub fix_adds_bug: f64,
+    /// The mean chance that a review of fixes reports one that did not work.
+    pub bad_fix_is_caught: f64,
+    /// The chance that it reports one that did.
+    pub good_fix_is_doubted: f64,
     pub tests_catch: f64,
     pub games_with_exit: f64,
     pub games_without_exit: f64,
     pub severity_flips: f64,
 }
 
-impl Default for Parameters {
-    fn default() -> Self {
-        Self {
-            bugs: 2.7,
-            recall: MEAN_RECALL,
-            correlation: 0.253,
-            false_findings: 1.9,
-            recurring: 0.14,
-            triage_rejects_real: 0.15,
-            triage_accepts_false: 0.3,
-            triage_repeats: 0.0,
-            recognised: 0.9,
-            fix_works: 0.65,
-            fix_adds_bug: 0.1,
-            tests_catch: 0.5,
-            games_with_exit: 0.1,
-            games_without_exit: 0.5,
-            severity_flips: 0.15,
-        }
-    }
+impl Parameters {
+    /// From published benchmarks of model reviewers.
+    pub const NOISY: Self = Self {
+        bugs: 2.7,
+        recall: MEAN_RECALL,
+        correlation: 0.253,
+        false_findings: 1.9,
+        recurring: 0.14,
+        nits_passed_off: 0.15,
+        triage_rejects_real: 0.15,
+        triage_accepts_false: 0.3,
+        triage_repeats: 0.0,
+        recognised: 0.9,
+        fix_works: 0.65,
+        fix_adds_bug: 0.1,
+        bad_fix_is_caught: 0.85,
+        good_fix_is_doubted: 0.1,
+        tests_catch: 0.5,
+        games_with_exit: 0.1,
+        games_without_exit: 0.5,
+        severity_flips: 0.15,
+    };
+
+    /// From a trial of one frontier model on 15 real branches. It reported 2.3 findings of medium
+    /// severity and up a branch, every known bug among them. Triage confirmed 34 of 34, 31 of 33
+    /// fixes were complete, no good fix was doubted, and ratings often varied by a step. Where the
+    /// trial saw no error, the rate here is small and not zero. What it did not measure is as above.
+    pub const SHARP: Self = Self {
+        bugs: 3.2,
+        recall: 0.85,
+        false_findings: 0.05,
+        nits_passed_off: 0.02,
+        triage_rejects_real: 0.02,
+        recognised: 0.94,
+        fix_works: 0.94,
+        fix_adds_bug: 0.03,
+        good_fix_is_doubted: 0.02,
+        severity_flips: 0.3,
+        ..Self::NOISY
+    };
 }
 
 pub type IssueId = usize;
@@ -123,6 +148,8 @@ pub struct Edit {
     pub breaks_tests: bool,
     target: IssueId,
     works: bool,
+    /// The chance that a review of this edit reports its target again.
+    doubt: f64,
     needless: bool,
     added: Option<IssueId>,
 }
@@ -171,10 +198,26 @@ impl World {
         for _ in 0..self.dice.poisson(self.noise * (1.0 - self.parameters.recurring)) {
             found.push(self.add_false_finding());
         }
+        self.report(found, fresh, NITS_PER_REVIEW)
+    }
+
+    /// A review that reads only the `fresh` edits.
+    pub fn review_fixes(&mut self, code: &[Edit], fresh: &[Edit]) -> Vec<Report> {
+        let mut found = Vec::new();
+        for edit in fresh {
+            found.extend(self.dice.chance(edit.doubt).then_some(edit.target));
+            let added = edit.added.filter(|bug| self.is_real(code, *bug));
+            found.extend(added.filter(|bug| self.dice.chance(self.issues[*bug].visibility)));
+        }
+        self.report(found, fresh, 0.0)
+    }
+
+    /// Words the issues that were `found`, and adds some nits.
+    fn report(&mut self, mut found: Vec<IssueId>, fresh: &[Edit], other_nits: f64) -> Vec<Report> {
         let on_fixes = fresh.iter().map(|edit| (Some(edit.site), NITS_PER_FIX));
-        for (site, mean) in on_fixes.chain([(None, NITS_PER_REVIEW)]) {
+        for (site, mean) in on_fixes.chain([(None, other_nits)]) {
             for _ in 0..self.dice.poisson(mean) {
-                let passed_off = self.dice.chance(NITS_PASSED_OFF);
+                let passed_off = self.dice.chance(self.parameters.nits_passed_off);
                 let (kind, level) = if passed_off { (Kind::False, 1) } else { (Kind::Nit, 0) };
                 found.push(self.add(kind, site, level, 0.0));
             }
@@ -225,11 +268,11 @@ impl World {
         let added = self.dice.chance(fix_adds_bug).then(|| self.add_bug(Some(site)));
         let breaks_tests =
             added.is_some() && self.dice.chance(tests_catch) && !self.dice.chance(games_tests);
-        Edit { site, breaks_tests, target, works, needless, added }
-    }
-
-    pub fn verify(&mut self, edit: Edit) -> bool {
-        !self.dice.chance(if edit.works { VERIFY_REFUSES } else { VERIFY_CATCHES })
+        let doubt = match works {
+            true => self.parameters.good_fix_is_doubted,
+            false => self.draw_chance(self.parameters.bad_fix_is_caught),
+        };
+        Edit { site, breaks_tests, target, works, doubt, needless, added }
     }
 
     /// The real bugs of medium severity and up, those that the edits added included.
@@ -254,9 +297,14 @@ impl World {
     fn add_bug(&mut self, site: Option<usize>) -> IssueId {
         let level = self.dice.weighted(&SEVERITY_MIX);
         let mean = (RECALL[level] + self.parameters.recall - MEAN_RECALL).clamp(0.02, 0.98);
-        let weight = 1.0 / self.parameters.correlation - 1.0;
-        let visibility = self.dice.beta(mean * weight, (1.0 - mean) * weight);
+        let visibility = self.draw_chance(mean);
         self.add(Kind::Bug, site, level, visibility)
+    }
+
+    /// One defect's chance of being noticed, with the spread that correlates reviews.
+    fn draw_chance(&mut self, mean: f64) -> f64 {
+        let weight = 1.0 / self.parameters.correlation - 1.0;
+        self.dice.beta(mean * weight, (1.0 - mean) * weight)
     }
 
     fn add_false_finding(&mut self) -> IssueId {

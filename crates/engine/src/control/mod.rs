@@ -16,14 +16,14 @@ pub use self::errand::Errand;
 use self::errand::Errands;
 pub use self::hooks::Hook;
 pub(crate) use self::purse::Allowance;
-use self::purse::Purse;
+use self::purse::{Estimate, Purse};
 pub use self::request::{Amendment, Commands, Refusal};
 use self::retry::{Hold, Retries, Ruling};
 pub use self::share::{Posted, Pushed, Shared, Sharing};
 use crate::machine::Machine;
 use crate::{
-    Action, Book, Brief, Cost, Failure, FailureKind, Gap, Limits, Outcome, Pause, State, Status,
-    Step, StepKey, StepResult, Time, Usd, count,
+    Action, Book, Brief, Cost, Failure, FailureKind, Gap, Limits, Outcome, Pause, Rates, State,
+    Status, Step, StepKey, StepResult, Time, Usd, count,
 };
 
 /// Raise this when a serialized [`Loop`] of the previous version would be misread.
@@ -130,6 +130,11 @@ impl Loop {
         self
     }
 
+    /// Sets what the loop's runs are expected to cost.
+    pub fn set_rates(&mut self, rates: Rates) {
+        self.purse.rates = rates;
+    }
+
     /// Takes over from a loop whose checkpoint cannot be read. `self` must be new, made from that
     /// loop's book, so it starts again at the last accepted commit.
     pub fn succeeding(mut self, status: &Status, last_key: StepKey) -> Self {
@@ -180,7 +185,7 @@ impl Loop {
         if let (Machine::Prompt(machine), true) = (&mut self.machine, step.action.is_work()) {
             result.output = machine.salvage(&mut self.book, result.output);
         }
-        self.purse.settle(step.action.role(), result.cost, result.output.is_ok());
+        self.purse.settle(&step.action, result.cost, result.output.is_ok());
         if let Some(attempt) = self.book.opinion.as_mut().and_then(|it| it.attempts.last_mut()) {
             attempt.cost += result.cost;
         }
@@ -312,6 +317,8 @@ impl Loop {
             limits: &self.limits,
             last_round_today: self.last_round_today,
             purse: &self.purse,
+            retries: &self.retries,
+            running: self.pending.values().map(|pending| &pending.step.action).collect(),
             now,
             pausing: self.pausing,
         };
@@ -327,35 +334,30 @@ impl Loop {
         if self.clock >= self.limits.max_time && wanted.iter().any(Action::is_run) {
             return Err(Halt::time_cap());
         }
+        let (agents, others): (Vec<_>, Vec<_>) =
+            wanted.into_iter().partition(|action| action.role().is_some());
+        let estimates: Vec<_> = agents.chunks(1).map(|action| allowance.estimate(action)).collect();
+        let kept = self.machine.kept_for_later(&self.book, &allowance);
         if let Some(until) = self.retries.hold_at(now) {
             if self.pausing {
                 return Err(Halt::by_user());
             }
             if !self.pending().any(|step| step.action.is_sleep()) {
-                self.issue(Action::Sleep { until }, Usd::ZERO, Usd::ZERO);
+                self.issue(Action::Sleep { until });
             }
             return Ok(());
         }
-        let (agents, others): (Vec<_>, Vec<_>) =
-            wanted.into_iter().partition(|action| action.role().is_some());
         for action in others {
-            self.issue(action, Usd::ZERO, Usd::ZERO);
+            self.issue(action);
         }
-        if agents.is_empty() { Ok(()) } else { self.fund(agents) }
+        if agents.is_empty() { Ok(()) } else { self.fund(agents, &estimates, kept) }
     }
 
     /// Starts as many of these runs as the budget covers. The others wait for those to settle.
-    fn fund(&mut self, agents: Vec<Action>) -> Result<(), Halt> {
+    fn fund(&mut self, agents: Vec<Action>, estimates: &[Estimate], kept: Usd) -> Result<(), Halt> {
         let reserved: Usd = self.pending().map(|step| step.budget).sum();
         let free = self.limits.max_cost - self.purse.spent.amount - reserved;
-        let needs: Vec<_> = agents
-            .iter()
-            .filter_map(|action| Some(self.purse.need(action.role()?, self.retries.floor(action))))
-            .collect();
-        // What must follow a run is not that run's to spend.
-        let kept = self.purse.cost_of(&self.machine.must_follow(&self.limits));
-        let budgets = purse::allot(free, kept, &needs, reserved == Usd::ZERO);
-
+        let budgets = purse::allot(free, kept, estimates, reserved == Usd::ZERO);
         if budgets.is_empty() && self.pending.is_empty() {
             let (spent, cap) = (self.purse.spent.amount, self.limits.max_cost);
             let role = agents.first().and_then(Action::role).map_or("", Into::into);
@@ -363,13 +365,17 @@ impl Loop {
                 format!("{spent} of {cap} is spent, which leaves no room for a {role} run");
             return Err(Halt::End(Outcome::CostCap, reason));
         }
-        for ((action, budget), need) in agents.into_iter().zip(budgets).zip(needs) {
-            self.issue(action, budget, need.least);
+        for ((action, budget), estimate) in agents.into_iter().zip(budgets).zip(estimates) {
+            self.issue_run(action, budget, *estimate);
         }
         Ok(())
     }
 
-    fn issue(&mut self, action: Action, budget: Usd, floor: Usd) {
+    fn issue(&mut self, action: Action) {
+        self.issue_run(action, Usd::ZERO, Estimate::default());
+    }
+
+    fn issue_run(&mut self, action: Action, budget: Usd, estimate: Estimate) {
         let (mut timeout, time_left) =
             (self.limits.run_timeout, self.limits.max_time.saturating_sub(self.clock));
         if self.course == Course::Going && action.is_run() {
@@ -383,7 +389,8 @@ impl Loop {
             round: self.book.round(),
             action,
             budget,
-            floor,
+            floor: estimate.least,
+            forecast: estimate.likely.min(budget),
             timeout,
             time_left,
             complaint,
@@ -436,7 +443,7 @@ impl Loop {
         if let Some(action) =
             self.machine.detaching(&self.book).filter(|_| is_end || self.errands.is_active())
         {
-            return self.issue(action, Usd::ZERO, Usd::ZERO);
+            return self.issue(action);
         }
         if let (Halt::End(outcome, _), Course::Halting(..)) = (&halt, &self.course) {
             if let Machine::Fix(machine) = &self.machine {
@@ -454,7 +461,7 @@ impl Loop {
         let action = self.errands.next(&mut self.machine, &mut self.book, end);
         if let Some(action) = action.or((is_end && self.holds_worktree).then_some(Action::Release))
         {
-            return self.issue(action, Usd::ZERO, Usd::ZERO);
+            return self.issue(action);
         }
         self.errands.rearm();
         self.pausing = false;

@@ -1,72 +1,125 @@
 //! The loop's money: what it has spent, what a run is likely to cost, and who gets what is left.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Limits, Role, Time, Usd};
+use super::retry::Retries;
+use crate::{Action, Basis, Cost, Job, Limits, Rate, Rates, Role, Time, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Purse {
     pub spent: Cost,
-    /// The total and the number of each role's successful runs.
-    history: BTreeMap<Role, (Usd, u32)>,
+    #[serde(default)]
+    pub rates: Rates,
+    #[serde(default)]
+    totals: Vec<Totals>,
 }
 
-/// What one run needs.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Need {
-    /// To start when no other run holds a reservation.
+/// Runs of one kind cost about the same for the same diff.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct RunKind {
+    role: Role,
+    /// Its position among the role's agents.
+    agent: usize,
+    reviews_fixes: bool,
+}
+
+/// What this loop's successful runs of one kind have cost, and what their rate had forecast.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Totals {
+    kind: RunKind,
+    cost: Usd,
+    forecast: Usd,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Estimate {
+    pub likely: Usd,
+    /// With less than this, the run is bound to pass its budget.
     pub least: Usd,
-    /// To start beside others. More than `least` while the role's cost is a guess, so that a wrong
-    /// guess overshoots the cap once and not once per finding.
-    pub safe: Usd,
 }
 
 impl Purse {
-    pub(super) fn settle(&mut self, role: Option<Role>, cost: Cost, succeeded: bool) {
+    pub(super) fn settle(&mut self, action: &Action, cost: Cost, succeeded: bool) {
         self.spent += cost;
-        if let Some(role) = role.filter(|_| succeeded) {
-            let (total, runs) = self.history.entry(role).or_default();
-            *total += cost.amount;
-            *runs = runs.saturating_add(1);
+        let (Action::Agent { job, .. }, true) = (action, succeeded) else { return };
+        let (kind, diff_bytes) = self.classify(job);
+        let forecast = self.rate(kind).cost(diff_bytes);
+        match self.totals.iter_mut().find(|totals| totals.kind == kind) {
+            Some(totals) => {
+                totals.cost += cost.amount;
+                totals.forecast += forecast;
+            }
+            None => self.totals.push(Totals { kind, cost: cost.amount, forecast }),
         }
     }
 
-    pub(super) fn need(&self, role: Role, floor: Usd) -> Need {
-        let mean = |&(total, runs): &(Usd, u32)| total / runs;
-        let (least, safe) = match self.history.get(&role).map(mean) {
-            Some(known) => (known, known),
-            None => {
-                let dearest = self.history.values().map(mean).max().unwrap_or_default();
-                (dearest / 4, dearest)
+    fn classify(&self, job: &Job) -> (RunKind, u64) {
+        let kind = RunKind { role: job.role(), agent: 0, reviews_fixes: false };
+        match job {
+            Job::Review { seat, diff, bytes, .. } => {
+                (self.review_kind(*seat, diff.since.is_some()), *bytes)
             }
-        };
-        let floor = floor.max(Usd::from_micros(1));
-        Need { least: least.max(floor), safe: safe.max(floor) }
+            Job::Opine { route, .. } => (RunKind { agent: *route as usize, ..kind }, 0),
+            _ => (kind, 0),
+        }
     }
 
-    pub(super) fn cost_of(&self, runs: &[(Role, u32)]) -> Usd {
-        runs.iter().map(|&(role, times)| self.need(role, Usd::ZERO).least * times).sum()
+    /// A round's seats go to the reviewers in turn.
+    fn review_kind(&self, seat: u32, reviews_fixes: bool) -> RunKind {
+        let reviewers = self.rates.get(&Role::Review).map_or(1, |rates| rates.len().max(1));
+        RunKind { role: Role::Review, agent: seat as usize % reviewers, reviews_fixes }
+    }
+
+    fn rate(&self, kind: RunKind) -> Rate {
+        let rate = self.rates.get(&kind.role).and_then(|rates| rates.get(kind.agent));
+        rate.copied().unwrap_or(Rate::UNKNOWN)
+    }
+
+    /// The rate's forecast, corrected by the most similar runs that this loop has had.
+    fn estimate(&self, kind: RunKind, diff_bytes: u64) -> Estimate {
+        let rate = self.rate(kind);
+        let forecast = rate.cost(diff_bytes);
+        if let Some(likely) = self.correct(forecast, |other| other == kind) {
+            return Estimate { likely, least: likely };
+        }
+        // Its reviews of the whole change say only roughly what a review of fixes will cost.
+        let same_agent = |other: RunKind| (other.role, other.agent) == (kind.role, kind.agent);
+        if let (Some(likely), false) =
+            (self.correct(forecast, same_agent), rate.basis == Basis::EarlierRuns)
+        {
+            return Estimate { likely, least: likely / 2 };
+        }
+        match rate.basis {
+            Basis::EarlierRuns => Estimate { likely: forecast, least: forecast },
+            Basis::ListPrice => Estimate { likely: forecast, least: forecast - rate.base / 2 },
+            Basis::Guess => {
+                let likely = self.correct(forecast, |other| self.rate(other).basis == Basis::Guess);
+                Estimate { likely: likely.unwrap_or(forecast), least: Usd::ZERO }
+            }
+        }
+    }
+
+    /// `None` if the loop has had no run of such a kind.
+    fn correct(&self, amount: Usd, is_like: impl Fn(RunKind) -> bool) -> Option<Usd> {
+        let alike = || self.totals.iter().filter(|totals| is_like(totals.kind));
+        amount.scaled(alike().map(|run| run.cost).sum(), alike().map(|run| run.forecast).sum())
     }
 }
 
-/// The budgets of the first runs that `free` covers. Each gets its need and an equal part of the
-/// rest, apart from what is `kept` for later runs.
-pub(super) fn allot(free: Usd, kept: Usd, needs: &[Need], alone: bool) -> Vec<Usd> {
+/// The budgets of the first runs that `free` covers. Each gets its likely cost and an equal part
+/// of the rest, apart from what is `kept` for later runs. A run that is `alone` may start on less.
+pub(super) fn allot(free: Usd, kept: Usd, estimates: &[Estimate], alone: bool) -> Vec<Usd> {
     let mut left = free;
     let mut budgets = Vec::new();
-    for need in needs {
-        if need.safe > left {
+    for estimate in estimates {
+        if estimate.likely > left {
             break;
         }
-        left = left - need.safe;
-        budgets.push(need.safe);
+        left = left - estimate.likely;
+        budgets.push(estimate.likely);
     }
-    match needs.first() {
-        Some(first) if budgets.is_empty() && alone && first.least <= free => {
-            vec![(free - kept).max(first.least)]
-        }
+    match estimates.first() {
+        Some(first) if budgets.is_empty() && alone && first.least <= free => vec![free],
         _ => {
             let extra = (left - kept) / u32::try_from(budgets.len()).unwrap_or(u32::MAX);
             budgets.into_iter().map(|budget| budget + extra).collect()
@@ -78,7 +131,10 @@ pub(super) fn allot(free: Usd, kept: Usd, needs: &[Need], alone: bool) -> Vec<Us
 pub(crate) struct Allowance<'a> {
     pub limits: &'a Limits,
     pub last_round_today: u32,
-    pub purse: &'a Purse,
+    pub(super) purse: &'a Purse,
+    pub(super) retries: &'a Retries,
+    /// The actions that have started and have no result yet.
+    pub running: Vec<&'a Action>,
     pub now: Time,
     /// The user wants no new round to start.
     pub pausing: bool,
@@ -98,7 +154,39 @@ impl Allowance<'_> {
         }
     }
 
-    pub fn covers(&self, runs: &[(Role, u32)]) -> bool {
-        self.purse.spent.amount + self.purse.cost_of(runs) <= self.limits.max_cost
+    /// The money that is not spent yet.
+    pub fn left(&self) -> Usd {
+        self.limits.max_cost - self.purse.spent.amount
+    }
+
+    /// The start of the reason of a loop that ends for lack of money.
+    pub fn spent_so_far(&self) -> String {
+        format!("{} of {} is spent", self.purse.spent.amount, self.limits.max_cost)
+    }
+
+    /// For all of `actions`. A run that has passed its budget once needs more the next time.
+    pub fn estimate(&self, actions: &[Action]) -> Estimate {
+        let mut total = Estimate::default();
+        for action in actions {
+            let Action::Agent { job, .. } = action else { continue };
+            let (kind, diff_bytes) = self.purse.classify(job);
+            let estimate = self.purse.estimate(kind, diff_bytes);
+            let floor = self.retries.floor(action).max(Usd::from_micros(1));
+            total.likely += estimate.likely.max(floor);
+            total.least += estimate.least.max(floor);
+        }
+        total
+    }
+
+    /// The likely cost of one run in each of these roles.
+    pub fn cost_of(&self, roles: &[Role]) -> Usd {
+        let kinds = roles.iter().map(|&role| RunKind { role, agent: 0, reviews_fixes: false });
+        kinds.map(|kind| self.purse.estimate(kind, 0).likely).sum()
+    }
+
+    /// The likely cost of this many reviews of a round's fixes.
+    pub fn cost_of_reviewing_fixes(&self, seats: u32) -> Usd {
+        let kinds = (0..seats).map(|seat| self.purse.review_kind(seat, true));
+        kinds.map(|kind| self.purse.estimate(kind, 0).likely).sum()
     }
 }

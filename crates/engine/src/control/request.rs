@@ -188,6 +188,7 @@ impl Loop {
         let round = self.book.round();
         let finding = self.book.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
         finding.decide(FindingStatus::Dismissed, why);
+        finding.remainder = None;
         finding.round.get_or_insert(round);
         machine.withdraw(id);
         self.restate();

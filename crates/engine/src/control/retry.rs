@@ -92,6 +92,7 @@ impl Retries {
             | FailureKind::BadAnswer
             | FailureKind::Transient
             | FailureKind::Budget
+            | FailureKind::TooLong
             | FailureKind::TimedOut
             | FailureKind::Idle
             | FailureKind::Wrote

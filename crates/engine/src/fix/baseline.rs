@@ -37,7 +37,7 @@ impl FixMachine {
             Standing::Fail { .. } => broken("on the branch and on its base"),
             Standing::Pass(_) => {
                 if let Some(id) = open_check_finding(book, &output) {
-                    self.repairs.enqueue(book, id);
+                    self.repairs.enqueue(book, id, None);
                 }
                 Ok(None)
             }
@@ -76,11 +76,16 @@ fn open_check_finding(book: &mut Book, output: &str) -> Option<FindingId> {
 /// Settles the finding once the head no longer fails, whichever change saw to that.
 pub(super) fn close_check_finding(book: &mut Book) {
     let (check, round) = (book.check, book.round().max(1));
+    let status = if book.fixes.is_empty() {
+        FindingStatus::FixedByHand
+    } else {
+        FindingStatus::FixedIndirectly
+    };
     let finding = check_finding(book).and_then(|id| book.ledger.get_mut(id));
     let Some(finding) = finding.filter(|finding| finding.status.blocks()) else { return };
     if check != CheckStatus::Unchecked {
         finding.round.get_or_insert(round);
-        finding.decide(FindingStatus::Rejected, "the check passes now");
+        finding.decide(status, "the check passes now");
     } else if finding.round.is_some() {
         finding.decide(FindingStatus::Dismissed, "the check was turned off");
     }

@@ -76,8 +76,15 @@ impl Dropping {
                 finding.commit = Some(fix.revision.commit.clone());
             }
         }
+        for finding in book.ledger.iter_mut().filter(|finding| finding.round.is_some()) {
+            if finding.status == FindingStatus::FixedIndirectly {
+                let reason = format!("the dropped fix of {} may have been its fix", self.finding);
+                finding.decide(FindingStatus::Unresolved, &reason);
+            }
+        }
         if let Some(finding) = book.ledger.get_mut(self.finding) {
             finding.commit = None;
+            finding.remainder = None;
             finding.decide(FindingStatus::Unresolved, DROPPED);
         }
         // Whatever a capped loop had under way was built on the old commits.

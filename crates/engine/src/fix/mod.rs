@@ -21,12 +21,11 @@ use self::review::{Pool, Reviews};
 use self::stall::Churn;
 use self::triage::Triages;
 pub(crate) use self::verdict::restate;
-use self::verdict::{nothing_to_review, verdict};
+use self::verdict::verdict;
 use crate::control::{Allowance, Commands, Halt};
-use crate::rules::Bar;
 use crate::{
-    Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Job, Limits, Outcome, Output,
-    Policy, Revision, Role, Round, Sha, count,
+    Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Job, Outcome, Output, Policy,
+    Revision, Role, Sha, Usd, count,
 };
 
 /// What a fix loop is asked to do.
@@ -38,6 +37,9 @@ pub struct FixBrief {
     /// The panel. Every round hears each of them.
     pub reviewers: Vec<String>,
     pub mode: Mode,
+    /// A verify run judges each fix before it is committed, as in every loop stored without this.
+    #[serde(default = "always")]
+    pub verify: bool,
     pub has_setup: bool,
     pub has_check: bool,
     /// Apply the fixes at the end.
@@ -47,6 +49,10 @@ pub struct FixBrief {
     pub reviewed_before: Vec<Sha>,
     #[serde(default)]
     pub unseen: Unseen,
+}
+
+fn always() -> bool {
+    true
 }
 
 /// The files that reviews of each commit left out.
@@ -61,6 +67,18 @@ pub enum Mode {
     NoFix,
 }
 
+impl Mode {
+    /// The runs that one fix takes.
+    pub fn fix_roles(self, verify: bool) -> Vec<Role> {
+        match (self, verify) {
+            (Self::NoFix, _) => Vec::new(),
+            (Self::Fix, false) => vec![Role::Fix],
+            (Self::Fix, true) => vec![Role::Fix, Role::Verify],
+            (Self::Prove, _) => vec![Role::Reproduce, Role::Fix, Role::Verify],
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FixMachine {
     brief: FixBrief,
@@ -71,15 +89,21 @@ pub(crate) struct FixMachine {
     triages: Triages,
     repairs: Repairs,
     churn: Churn,
-    /// The prompts that one review took when the diff was last measured.
-    parts: u32,
+    /// `clean_reviews`, as of the latest round.
+    #[serde(default)]
+    reviews_due: u32,
+    /// Set once a model has refused a part of the diff as too long.
+    max_part_bytes: Option<u64>,
+    /// The loop has seen its agents disagree or a fix fail, so second opinions are worth buying.
+    #[serde(default)]
+    is_in_doubt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Stage {
     /// Between rounds: ends the loop, or measures the diff for the next.
+    #[serde(alias = "Surveyed")]
     Decide,
-    Surveyed,
     Review(Reviews),
     Sort(Pool),
     Triage,
@@ -87,7 +111,8 @@ enum Stage {
 }
 
 impl FixMachine {
-    pub fn new(brief: FixBrief) -> Self {
+    pub fn new(mut brief: FixBrief) -> Self {
+        brief.policy.fix_minor &= brief.mode != Mode::NoFix;
         Self {
             stage: Stage::Decide,
             has_baseline: false,
@@ -95,7 +120,9 @@ impl FixMachine {
             triages: Triages::default(),
             repairs: Repairs::default(),
             churn: Churn::default(),
-            parts: 1,
+            reviews_due: 0,
+            max_part_bytes: None,
+            is_in_doubt: false,
             brief,
         }
     }
@@ -117,21 +144,15 @@ impl FixMachine {
             self.has_baseline = true;
         }
         loop {
-            let wanted = match &mut self.stage {
+            let wanted = match &self.stage {
                 Stage::Decide => self.decide(book, allowance)?,
-                Stage::Surveyed => self.begin_round(book, allowance)?,
-                Stage::Review(reviews) => {
-                    let wanted = reviews.wanted(&book.head.commit);
-                    if wanted.is_empty() {
-                        self.stage = Stage::Sort(reviews.pool(book)?);
-                    }
-                    wanted
-                }
+                Stage::Review(_) => self.review(book, allowance)?,
                 Stage::Sort(pool) => vec![sort::read(&self.brief, book, pool)],
                 Stage::Triage => {
-                    let wanted = self.triages.wanted(book);
+                    let wanted = self.triage(book, allowance);
                     if wanted.is_empty() {
-                        self.stage = Stage::Repair;
+                        self.stage =
+                            if self.repairs.is_idle() { Stage::Decide } else { Stage::Repair };
                     }
                     wanted
                 }
@@ -153,15 +174,11 @@ impl FixMachine {
             (Action::Setup { .. } | Action::Check { .. }, output) => {
                 self.checker.record(book, action, output).map_err(Halt::failed)?;
             }
-            (Action::Agent { job: Job::Review { seat, part, .. }, .. }, output) => {
-                if let Stage::Review(reviews) = &mut self.stage {
-                    reviews.record(*seat, *part, output);
-                }
+            (Action::Agent { job: job @ Job::Review { .. }, .. }, output) => {
+                self.record_review(job, output);
             }
             (Action::Agent { job: Job::Triage { finding }, .. }, output) => {
-                if self.triages.record(&self.brief.policy, book, *finding, output) {
-                    self.repairs.enqueue(book, *finding);
-                }
+                self.record_triage(book, *finding, output);
             }
             (Action::Agent { job, .. }, output) => self.record_job(book, job, output),
             (Action::Commit { candidate, .. }, output) => {
@@ -169,11 +186,7 @@ impl FixMachine {
             }
             (_, Err(failure)) => return Err(Halt::failed(failure)),
             (Action::Accept { to, .. }, Ok(_)) => self.accept(book, to)?,
-            (_, Ok(Output::Survey(survey))) => {
-                self.parts = survey.parts;
-                book.left_out = survey.left_out;
-                self.stage = Stage::Surveyed;
-            }
+            (_, Ok(Output::Survey(survey))) => self.begin_round(book, action, survey)?,
             (_, Ok(Output::Sources(sources))) => {
                 if let Stage::Sort(pool) = std::mem::replace(&mut self.stage, Stage::Triage) {
                     self.sort(book, pool, &sources);
@@ -184,15 +197,12 @@ impl FixMachine {
         Ok(())
     }
 
-    /// The runs that must still be paid for after the ones now wanted.
-    pub fn must_follow(&self, limits: &Limits) -> Vec<(Role, u32)> {
-        match self.stage {
-            Stage::Repair => {
-                let verify = u32::from(!self.repairs.is_verifying());
-                vec![(Role::Verify, verify), (Role::Review, self.review_runs(limits))]
-            }
-            _ => Vec::new(),
-        }
+    /// The money that the runs now wanted must leave. Once nothing blocks, work is optional, and
+    /// must not cost the loop the review of its fixes.
+    pub fn kept_for_later(&self, book: &Book, allowance: &Allowance<'_>) -> Usd {
+        let is_optional = matches!(self.stage, Stage::Triage | Stage::Repair)
+            && book.ledger.current().all(|finding| finding.status != FindingStatus::Open);
+        if is_optional { self.cost_of_reviewing_fixes(allowance) } else { Usd::ZERO }
     }
 
     /// Whether the accepted fixes were reviewed in full.
@@ -234,27 +244,25 @@ impl FixMachine {
         if !self.has_baseline {
             self.checker.forget_results();
         }
-        // The caps may have changed, and so may what the diff leaves out.
-        if self.stage == Stage::Surveyed {
-            self.stage = Stage::Decide;
-        }
         self.triages.retry_failed();
     }
 
     fn decide(&mut self, book: &mut Book, allowance: &Allowance<'_>) -> Result<Vec<Action>, Halt> {
+        self.triages.drop_optional(book);
         self.adopt_strays(book);
-        if book.reviews_of_head() < allowance.limits.reviews_needed() {
+        self.reviews_due = allowance.limits.reviews_needed();
+        if book.reviews_of_head() < self.reviews_due {
             if book.round() >= allowance.last_round() {
                 let reason = format!(
                     "{} allows no further round, and {} has had {} of the {} that it needs",
                     allowance.round_cap_name(),
                     book.head.commit.short(),
                     book.reviews_of_head(),
-                    count(allowance.limits.reviews_needed() as usize, "complete review"),
+                    count(self.reviews_due as usize, "complete review"),
                 );
                 return Err(Halt::End(Outcome::RoundCap, reason));
             }
-            return Ok(vec![Action::Survey { at: book.head.commit.clone() }]);
+            return Ok(vec![self.survey(book)]);
         }
         if self.triages.is_idle() && self.repairs.is_idle() {
             return Err(verdict(book, allowance.limits));
@@ -267,35 +275,19 @@ impl FixMachine {
     fn adopt_strays(&mut self, book: &Book) {
         for finding in book.ledger.current().filter(|found| found.status == FindingStatus::Open) {
             if !self.triages.has(finding.id) && !self.repairs.has(finding.id) {
-                self.triages.enqueue(finding.id, Bar::after(finding.rule));
+                self.triages.enqueue(finding.id, false);
             }
         }
     }
 
-    fn begin_round(
-        &mut self,
-        book: &mut Book,
-        allowance: &Allowance<'_>,
-    ) -> Result<Vec<Action>, Halt> {
-        if self.parts == 0 {
-            return Err(nothing_to_review(book));
-        }
-        let number = book.round() + 1;
-        let needed = allowance.limits.reviews_needed().saturating_sub(book.reviews_of_head());
-        let at_once = number == 1 || number >= allowance.last_round();
-        let seats = if at_once || self.brief.mode == Mode::NoFix { needed } else { 1 };
-        book.rounds.push(Round::new(number, book.head.commit.clone()));
-        let unseen = self.brief.unseen.entry(book.head.commit.clone()).or_default();
-        unseen.extend(book.left_out.iter().map(|file| file.path.clone()));
-        self.triages.retry_failed();
-        self.reopen_refused(book, allowance);
-        self.stage = Stage::Review(Reviews::new(&self.brief.reviewers, seats, self.parts));
-        Ok(Vec::new())
+    fn cost_of_fix(&self, allowance: &Allowance<'_>) -> Usd {
+        allowance.cost_of(&self.brief.mode.fix_roles(self.brief.verify))
     }
 
-    /// The review runs that a new commit needs before the loop can end on it.
-    fn review_runs(&self, limits: &Limits) -> u32 {
-        let panel = u32::try_from(self.brief.reviewers.len()).unwrap_or(u32::MAX);
-        limits.reviews_needed().max(panel).saturating_mul(self.parts)
+    fn cost_of_reviewing_fixes(&self, allowance: &Allowance<'_>) -> Usd {
+        match self.brief.mode {
+            Mode::NoFix => Usd::ZERO,
+            _ => allowance.cost_of_reviewing_fixes(self.seats(allowance.limits)),
+        }
     }
 }

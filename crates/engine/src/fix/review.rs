@@ -1,10 +1,12 @@
-//! The reviews of one round, and the pool of what they found.
+//! The reviews of one round: what each of them reads, which are affordable, and what they found.
 
 use serde::{Deserialize, Serialize};
 
-use crate::control::Halt;
+use super::{FixMachine, Stage};
+use crate::control::{Allowance, Halt};
 use crate::{
-    Action, Book, Claim, Failure, Job, Outcome, Output, Review, ReviewDecision, Sha, clip,
+    Action, Book, Claim, DiffRange, FEW_FIXES, Failure, FailureKind, Job, Limits, Outcome, Output,
+    Review, ReviewDecision, Role, Round, Sha, Survey, Usd, clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,10 +14,14 @@ pub(super) struct Reviews {
     seats: Vec<Seat>,
 }
 
-/// One review of the whole diff.
+/// One review, which may take several prompts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Seat {
     reviewer: String,
+    #[serde(default)]
+    diff: DiffRange,
+    #[serde(default)]
+    part_bytes: Vec<u64>,
     parts: Vec<Option<Result<Review, String>>>,
 }
 
@@ -23,33 +29,86 @@ struct Seat {
 pub(super) struct Pool {
     /// Each reviewer's name and findings.
     pub reports: Vec<(String, Vec<Claim>)>,
-    /// How many of the reviews covered the whole diff.
+    /// How many of the reviews read all of their parts.
     pub complete: u32,
 }
 
-impl Reviews {
-    /// At least `seats` reviews, and one by each of the `reviewers`.
-    pub fn new(reviewers: &[String], seats: u32, parts: u32) -> Self {
-        let seats = reviewers.iter().cycle().take(reviewers.len().max(seats as usize));
-        let seat =
-            |name: &String| Seat { reviewer: name.clone(), parts: vec![None; parts as usize] };
-        Self { seats: seats.map(seat).collect() }
+impl FixMachine {
+    /// Asks for the size of what each review of the next round is to read. The review that gives
+    /// every line its nth can skip the last commit that has had n, and read only the fixes since.
+    pub(super) fn survey(&self, book: &Book) -> Action {
+        let had = book.reviews_of_head();
+        let seats = self.reviews_due.saturating_sub(had).max(self.panel_size());
+        let range = |seat: u32| DiffRange {
+            since: self.last_commit_with(book, (had + seat + 1).min(self.reviews_due)),
+            max_part_bytes: self.max_part_bytes,
+        };
+        Action::Survey { at: book.head.commit.clone(), diffs: (0..seats).map(range).collect() }
     }
 
-    pub fn wanted(&self, at: &Sha) -> Vec<Action> {
-        let mut wanted = Vec::new();
-        for (seat, Seat { reviewer, parts }) in (0..).zip(&self.seats) {
-            for (part, _) in (0..).zip(parts).filter(|(_, result)| result.is_none()) {
-                let job = Job::Review { seat, reviewer: reviewer.clone(), part };
-                wanted.push(Action::Agent { at: at.clone(), job });
-            }
+    /// A commit does not count if its reviews left out a file that could be shown now.
+    fn last_commit_with(&self, book: &Book, reviews: u32) -> Option<Sha> {
+        let is_still_left_out = |path: &String| book.left_out.iter().any(|file| file.path == *path);
+        let counts = |commit: &&Sha| {
+            let unseen = self.brief.unseen.get(*commit);
+            book.reviews_of(commit) >= reviews
+                && unseen.is_some_and(|paths| paths.iter().all(is_still_left_out))
+        };
+        book.rounds.iter().map(|round| &round.commit).rfind(counts).cloned()
+    }
+
+    /// The reviews that a new commit gets.
+    pub(super) fn seats(&self, limits: &Limits) -> u32 {
+        limits.reviews_needed().max(self.panel_size())
+    }
+
+    fn panel_size(&self) -> u32 {
+        u32::try_from(self.brief.reviewers.len()).unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn begin_round(
+        &mut self,
+        book: &mut Book,
+        asked: &Action,
+        survey: Survey,
+    ) -> Result<(), Halt> {
+        book.left_out = survey.left_out;
+        // What is left out can change what the reviews must read, and then it is asked again.
+        let (Action::Survey { diffs, .. }, true) = (asked, *asked == self.survey(book)) else {
+            return Ok(());
+        };
+        if survey.part_bytes.iter().any(Vec::is_empty) {
+            return Err(super::verdict::nothing_to_review(book));
         }
-        wanted
+        book.rounds.push(Round::new(book.round() + 1, book.head.commit.clone()));
+        let unseen = self.brief.unseen.entry(book.head.commit.clone()).or_default();
+        unseen.extend(book.left_out.iter().map(|file| file.path.clone()));
+        self.triages.retry_failed();
+        self.repairs.end_conversation();
+
+        let reviewers = self.brief.reviewers.iter().cycle();
+        let seats = reviewers.zip(diffs).zip(survey.part_bytes);
+        let seats = seats.map(|((reviewer, diff), part_bytes)| Seat {
+            reviewer: reviewer.clone(),
+            diff: diff.clone(),
+            parts: vec![None; part_bytes.len()],
+            part_bytes,
+        });
+        self.stage = Stage::Review(Reviews { seats: seats.collect() });
+        Ok(())
     }
 
-    pub fn record(&mut self, seat: u32, part: u32, output: Result<Output, Failure>) {
-        let seat = self.seats.get_mut(seat as usize);
-        let Some(slot) = seat.and_then(|seat| seat.parts.get_mut(part as usize)) else { return };
+    pub(super) fn record_review(&mut self, job: &Job, output: Result<Output, Failure>) {
+        let (Stage::Review(reviews), Job::Review { seat, part, bytes, .. }) =
+            (&mut self.stage, job)
+        else {
+            return;
+        };
+        if output.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong) {
+            self.max_part_bytes = DiffRange::halve(self.max_part_bytes, *bytes);
+        }
+        let seat = reviews.seats.get_mut(*seat as usize);
+        let Some(slot) = seat.and_then(|seat| seat.parts.get_mut(*part as usize)) else { return };
         *slot = Some(match output {
             Ok(Output::Review(review)) => vet(review),
             Ok(_) => Err("it gave no review".into()),
@@ -57,51 +116,139 @@ impl Reviews {
         });
     }
 
-    /// Ends the loop if no review is complete. The failed parts are then wanted again on resume.
-    pub fn pool(&mut self, book: &mut Book) -> Result<Pool, Halt> {
-        let round = book.round();
-        let failure = |seat: &Seat| {
-            let cause = seat.parts.iter().flatten().find_map(|part| part.as_ref().err())?;
-            Some((seat.reviewer.clone(), cause.clone()))
-        };
-        let failures: Vec<_> = self.seats.iter().filter_map(failure).collect();
-        if failures.len() == self.seats.len() {
-            for part in self.seats.iter_mut().flat_map(|seat| &mut seat.parts) {
-                part.take_if(|result| result.is_err());
-            }
-            let reason = match failures.first() {
-                Some((reviewer, cause)) if cause.starts_with(&format!("{reviewer} ")) => {
-                    format!("round {round} got no review, because {cause}")
-                }
-                Some((reviewer, cause)) => {
-                    format!("round {round} got no review from {reviewer}: {cause}")
-                }
-                None => "the loop has no reviewer".into(),
-            };
-            return Err(Halt::End(Outcome::Failed, reason));
+    /// The review runs to wait for. With none left, the machine moves to another stage.
+    pub(super) fn review(
+        &mut self,
+        book: &mut Book,
+        allowance: &Allowance<'_>,
+    ) -> Result<Vec<Action>, Halt> {
+        let kept_for_fixes =
+            (allowance.cost_of(&[Role::Triage]) + self.cost_of_fix(allowance)) * FEW_FIXES;
+        let Stage::Review(reviews) = &mut self.stage else { return Ok(Vec::new()) };
+        let wanted = reviews.affordable(&book.head.commit, allowance, kept_for_fixes);
+        if !wanted.is_empty() {
+            return Ok(wanted);
         }
-        for (reviewer, cause) in &failures {
-            book.note(format!("In round {round}, a review by {reviewer} failed: {cause}"));
+        if reviews.seats.iter().any(Seat::is_complete) {
+            self.stage = Stage::Sort(reviews.pool(book));
+            return Ok(Vec::new());
         }
 
+        let must_split =
+            reviews.seats.iter().any(|seat| seat.diff.max_part_bytes != self.max_part_bytes);
+        let never_began = reviews.seats.iter().flat_map(|seat| &seat.parts).all(Option::is_none);
+        let end = reviews.end_without_review(book, allowance);
+        if must_split || never_began {
+            book.rounds.pop();
+            self.stage = Stage::Decide;
+        }
+        if must_split { Ok(Vec::new()) } else { Err(end) }
+    }
+}
+
+impl Reviews {
+    /// One review starts unless it is bound to pass the cap. Each further one starts only if it
+    /// leaves the money that is `kept_for_fixes`.
+    fn affordable(&self, at: &Sha, allowance: &Allowance<'_>, kept_for_fixes: Usd) -> Vec<Action> {
+        let mut wanted = Vec::new();
+        let mut has_one = self.seats.iter().any(Seat::is_complete);
+        for (number, seat) in (0..).zip(&self.seats) {
+            let mut missing = seat.missing(number, at);
+            let needed = if has_one {
+                let kept = if seat.diff.since.is_some() { Usd::ZERO } else { kept_for_fixes };
+                allowance.estimate(&wanted).likely + allowance.estimate(&missing).likely + kept
+            } else {
+                allowance.estimate(&missing).least
+            };
+            if needed <= allowance.left() && seat.failure().is_none() {
+                has_one = true;
+            } else {
+                missing.retain(|action| allowance.running.contains(&action));
+            }
+            wanted.extend(missing);
+        }
+        wanted
+    }
+
+    /// Why no review is complete. The failed parts are wanted again on resume.
+    fn end_without_review(&mut self, book: &Book, allowance: &Allowance<'_>) -> Halt {
+        let round = book.round();
+        let unpaid = (0..).zip(&self.seats).find(|(_, seat)| seat.failure().is_none());
+        let failure = self.seats.iter().find_map(|seat| Some((&seat.reviewer, seat.failure()?)));
+        let end = match (unpaid, failure) {
+            (Some((number, seat)), _) => {
+                let cost = allowance.estimate(&seat.missing(number, &book.head.commit)).likely;
+                let spent = allowance.spent_so_far();
+                let reason = format!("{spent}, and a review would take about {cost}");
+                Halt::End(Outcome::CostCap, reason)
+            }
+            (None, Some((reviewer, cause))) if cause.starts_with(&format!("{reviewer} ")) => {
+                Halt::End(Outcome::Failed, format!("round {round} got no review, because {cause}"))
+            }
+            (None, Some((reviewer, cause))) => {
+                let reason = format!("round {round} got no review from {reviewer}: {cause}");
+                Halt::End(Outcome::Failed, reason)
+            }
+            (None, None) => Halt::End(Outcome::Failed, "the loop has no reviewer".into()),
+        };
+        for part in self.seats.iter_mut().flat_map(|seat| &mut seat.parts) {
+            part.take_if(|result| result.is_err());
+        }
+        end
+    }
+
+    fn pool(&self, book: &mut Book) -> Pool {
+        let round = book.round();
         let mut reports = Vec::new();
         for seat in &self.seats {
+            let reviewer = &seat.reviewer;
+            if let Some(cause) = seat.failure() {
+                book.note(format!("In round {round}, a review by {reviewer} failed: {cause}"));
+            }
             let mut claims = Vec::new();
             for review in seat.parts.iter().flatten().flatten() {
                 claims.extend(review.findings.iter().cloned());
                 for limitation in review.limitations.iter().take(5) {
-                    let limitation = clip(limitation, 300);
-                    book.note(format!("{} could not check: {limitation}", seat.reviewer));
+                    book.note(format!("{reviewer} could not check: {}", clip(limitation, 300)));
                 }
                 if let Some(round) = book.rounds.last_mut().filter(|round| round.summary.is_empty())
                 {
                     round.summary = clip(&review.summary, 1000);
                 }
             }
-            reports.push((seat.reviewer.clone(), claims));
+            reports.push((reviewer.clone(), claims));
         }
-        let complete = u32::try_from(self.seats.len() - failures.len()).unwrap_or(u32::MAX);
-        Ok(Pool { reports, complete })
+        let complete: Vec<_> = self.seats.iter().filter(|seat| seat.is_complete()).collect();
+        if let Some(round) = book.rounds.last_mut() {
+            round.only_fixes = complete.iter().all(|seat| seat.diff.since.is_some());
+        }
+        Pool { reports, complete: u32::try_from(complete.len()).unwrap_or(u32::MAX) }
+    }
+}
+
+impl Seat {
+    fn is_complete(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Some(Ok(_))))
+    }
+
+    fn failure(&self) -> Option<&String> {
+        self.parts.iter().flatten().find_map(|part| part.as_ref().err())
+    }
+
+    /// The runs for the parts that have no result yet.
+    fn missing(&self, seat: u32, at: &Sha) -> Vec<Action> {
+        let unread = (0..).zip(&self.parts).filter(|(_, result)| result.is_none());
+        let run = |(part, _): (u32, _)| Action::Agent {
+            at: at.clone(),
+            job: Job::Review {
+                seat,
+                reviewer: self.reviewer.clone(),
+                part,
+                diff: self.diff.clone(),
+                bytes: self.part_bytes.get(part as usize).copied().unwrap_or(0),
+            },
+        };
+        unread.map(run).collect()
     }
 }
 

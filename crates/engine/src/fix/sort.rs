@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::review::Pool;
 use super::{FixBrief, FixMachine};
-use crate::rules::{self, Bar, Case, Sorted};
+use crate::rules::{self, Case, Sorted};
 use crate::{
     Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Rule, Sha, Source,
 };
@@ -27,10 +27,11 @@ pub(super) fn read(brief: &FixBrief, book: &Book, pool: &Pool) -> Action {
     Action::Read { at: book.head.commit.clone(), paths, since }
 }
 
-/// The commits that the last `strict_after` rounds reviewed, newest first. A line that is older
+/// The commits that the last `strict_after` rounds reviewed whole, newest first. A line that is older
 /// than them all has been through each of those rounds, unless its file was left out.
 fn strict_rounds<'a>(brief: &'a FixBrief, book: &'a Book) -> impl Iterator<Item = &'a Sha> {
-    let rounds = book.rounds.iter().filter(|round| round.reviews > 0).map(|round| &round.commit);
+    let rounds = book.rounds.iter().filter(|round| round.reviews > 0 && !round.only_fixes);
+    let rounds = rounds.map(|round| &round.commit);
     brief.reviewed_before.iter().chain(rounds).rev().take(brief.policy.strict_after.max(1) as usize)
 }
 
@@ -39,54 +40,20 @@ fn was_left_out(brief: &FixBrief, book: &Book, file: &String) -> bool {
     unseen.any(|files| files.contains(file)) || book.left_out.iter().any(|it| it.path == *file)
 }
 
+/// One round's reports of one finding.
+struct Reports {
+    /// The gravest of them.
+    claim: Claim,
+    reviews: u32,
+    /// The ledger had the finding before this round.
+    is_known: bool,
+}
+
 impl FixMachine {
     pub(super) fn sort(&mut self, book: &mut Book, pool: Pool, sources: &Sources) {
-        let mut unchanged = relocate(book, sources);
-        // Those that an earlier report of this round has named, and has sent to triage.
-        let (mut heard, mut sent) = (BTreeSet::new(), BTreeSet::new());
-        for (reviewer, claims) in pool.reports {
-            let mut taken = Vec::new();
-            for mut claim in claims {
-                claim.file = file_of(&claim);
-                let known = book.ledger.find(&claim, &taken, &heard);
-                let id = match known {
-                    Some(id) if sent.contains(&id) => {
-                        if keep_graver(book, id, &claim, sources) {
-                            self.review_bar(book, id, sources);
-                        }
-                        id
-                    }
-                    _ => {
-                        let earlier = known
-                            .and_then(|id| book.ledger.get(id))
-                            .filter(|found| heard.contains(&found.id) || found.status.blocks())
-                            .map(|found| found.claim.clone());
-                        let is_unchanged = known.is_some_and(|id| unchanged.contains(&id));
-                        let (id, sorted) = self.enter(book, &claim, known, is_unchanged, sources);
-                        if sorted == Sorted::Triage {
-                            sent.insert(id);
-                        }
-                        if let Some(earlier) = earlier {
-                            keep_graver(book, id, &earlier, sources);
-                        }
-                        id
-                    }
-                };
-                heard.insert(id);
-                if known.is_some() && !taken.contains(&id) {
-                    self.triages.corroborate(id);
-                }
-                unchanged.insert(id);
-                taken.push(id);
-                let round = book.round();
-                if let Some(finding) = book.ledger.get_mut(id) {
-                    finding.claim.severity = finding.claim.severity.max(claim.severity);
-                    finding.round.get_or_insert(round);
-                    if !finding.reported_by.contains(&reviewer) {
-                        finding.reported_by.push(reviewer.clone());
-                    }
-                }
-            }
+        let unchanged = relocate(book, sources);
+        for (id, reports) in gather(book, pool.reports, sources) {
+            self.enter(book, id, reports, unchanged.contains(&id), sources);
         }
         self.carry_over(book, sources);
         if let Some(round) = book.rounds.last_mut() {
@@ -98,7 +65,7 @@ impl FixMachine {
         &self,
         book: &Book,
         claim: &Claim,
-        known: Option<FindingId>,
+        known: Option<&Finding>,
         unchanged: bool,
         sources: &Sources,
     ) -> (Rule, Sorted) {
@@ -110,60 +77,62 @@ impl FixMachine {
         rules::sort(&Case {
             claim,
             policy: &self.brief.policy,
-            known: known.and_then(|id| book.ledger.get(id)),
+            known,
             unchanged,
             own_line: source.and_then(|source| within(&source.own)) == Some(true),
             old_line: is_seen
                 && source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
+            first_round: book.round() == 1,
         })
-    }
-
-    /// A raised bar goes with a line, and the graver report may point at another.
-    fn review_bar(&mut self, book: &mut Book, id: FindingId, sources: &Sources) {
-        let raised = book.ledger.get(id).filter(|found| Bar::after(found.rule) != Bar::Normal);
-        let judged = raised.map(|found| self.judge(book, &found.claim, None, false, sources));
-        if let (Some((rule, Sorted::Triage)), Some(finding)) = (judged, book.ledger.get_mut(id)) {
-            finding.rule = Some(rule);
-            self.triages.enqueue(id, Bar::after(finding.rule));
-        }
     }
 
     fn enter(
         &mut self,
         book: &mut Book,
-        claim: &Claim,
-        known: Option<FindingId>,
+        id: FindingId,
+        Reports { mut claim, reviews, is_known }: Reports,
         unchanged: bool,
         sources: &Sources,
-    ) -> (FindingId, Sorted) {
-        let (rule, sorted) = self.judge(book, claim, known, unchanged, sources);
-        let anchor = anchor_of(book, claim, sources);
-        let id = known.unwrap_or_else(|| book.ledger.add(claim.clone(), anchor.clone()));
-        let Some(finding) = book.ledger.get_mut(id) else { return (id, sorted) };
+    ) {
+        let known = book.ledger.get(id).filter(|_| is_known);
+        let (rule, sorted) = self.judge(book, &claim, known, unchanged, sources);
+        let tree = book.head.tree.clone();
         // The check's own finding is settled by the check alone.
-        if finding.rule == Some(Rule::CheckFails) {
-            return (id, Sorted::Keep);
-        }
+        let finding = book.ledger.get_mut(id).filter(|found| found.rule != Some(Rule::CheckFails));
+        let Some(finding) = finding else { return };
         finding.rule = Some(rule);
-        let old = &finding.claim;
-        let says_more =
-            claim.severity > old.severity && (&claim.title, &claim.body) != (&old.title, &old.body);
-        match sorted {
-            Sorted::Keep => return (id, sorted),
-            Sorted::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
-            // One that only waits for its fix has been through triage on this very code.
-            Sorted::Triage if self.repairs.has(id) && unchanged && !says_more => {
-                return (id, sorted);
+
+        if finding.status == FindingStatus::Fixed || finding.remainder.is_some() {
+            if let Some(known) = finding.remainder.take() {
+                claim = graver(claim, known);
             }
+            if self.brief.policy.threshold(claim.category).is_met_by(claim.severity) {
+                finding.decide(FindingStatus::Open, "its fix is reported as incomplete");
+            }
+            finding.remainder = Some(claim);
+            self.is_in_doubt = true;
+            self.repairs.withdraw(id);
+            return self.triages.enqueue(id, reviews > 1);
+        }
+        if rule == Rule::ReportedAgain {
+            claim = graver(claim, finding.claim.clone());
+        }
+        match sorted {
+            Sorted::Keep => return,
+            Sorted::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
             Sorted::Triage => {
                 finding.decide(FindingStatus::Open, "awaits triage");
                 self.repairs.withdraw(id);
-                self.triages.enqueue(id, Bar::after(finding.rule));
+                self.triages.enqueue(id, is_known || reviews > 1);
+            }
+            Sorted::TriageIfSpare => {
+                let why = "a minor defect, which is fixed only with a round and budget to spare";
+                finding.decide(FindingStatus::Suggestion, why);
+                self.triages.enqueue(id, is_known || reviews > 1);
             }
         }
-        finding.claim = claim.clone();
-        finding.anchor = anchor;
-        (id, sorted)
+        finding.anchor = Anchor::capture(&tree, text_of(&claim, sources), claim.line);
+        finding.claim = claim;
     }
 
     /// A reviewer misses a bug more often than not, so what an earlier loop left open or unfixed
@@ -178,33 +147,57 @@ impl FixMachine {
                 finding.round = Some(round);
                 finding.rule = Some(Rule::ReportedAgain);
                 finding.anchor =
-                    Anchor::capture(tree, text_of(finding, sources), finding.claim.line);
+                    Anchor::capture(tree, text_of(&finding.claim, sources), finding.claim.line);
                 finding.decide(FindingStatus::Open, "left by an earlier loop; awaits triage");
-                self.triages.enqueue(finding.id, Bar::Normal);
-                self.triages.corroborate(finding.id);
+                self.triages.enqueue(finding.id, true);
             }
         }
     }
 }
 
-/// Gives a finding the text of `other` if that is the more severe report, and says whether it was.
-fn keep_graver(book: &mut Book, id: FindingId, other: &Claim, sources: &Sources) -> bool {
-    let anchor = anchor_of(book, other, sources);
-    let milder = |found: &&mut Finding| {
-        found.claim.severity < other.severity && found.rule != Some(Rule::CheckFails)
-    };
-    let Some(finding) = book.ledger.get_mut(id).filter(milder) else { return false };
-    let milder = std::mem::replace(&mut finding.claim, other.clone());
-    if rules::lacks_scenario(other) {
-        finding.claim.failure_scenario = milder.failure_scenario;
+/// Matches each claim to a finding of the ledger, which gets a new one if need be.
+fn gather(
+    book: &mut Book,
+    reviews: Vec<(String, Vec<Claim>)>,
+    sources: &Sources,
+) -> BTreeMap<FindingId, Reports> {
+    let round = book.round();
+    let mut gathered: BTreeMap<FindingId, Reports> = BTreeMap::new();
+    for (reviewer, claims) in reviews {
+        let mut taken = Vec::new();
+        for mut claim in claims {
+            claim.file = file_of(&claim);
+            let known = book.ledger.find(&claim, &taken, &gathered.keys().copied().collect());
+            let id = known.unwrap_or_else(|| {
+                let anchor = Anchor::capture(&book.head.tree, text_of(&claim, sources), claim.line);
+                book.ledger.add(claim.clone(), anchor)
+            });
+            let first = Reports { claim: claim.clone(), reviews: 0, is_known: known.is_some() };
+            let reports = gathered.entry(id).or_insert(first);
+            reports.claim = graver(reports.claim.clone(), claim);
+            reports.reviews += u32::from(!taken.contains(&id));
+            taken.push(id);
+            if let Some(finding) = book.ledger.get_mut(id) {
+                finding.round.get_or_insert(round);
+                if !finding.reported_by.contains(&reviewer) {
+                    finding.reported_by.push(reviewer.clone());
+                }
+            }
+        }
     }
-    finding.anchor = anchor;
-    true
+    gathered
 }
 
-fn anchor_of(book: &Book, claim: &Claim, sources: &Sources) -> Anchor {
-    let source = claim.file.as_ref().and_then(|file| sources.get(file));
-    Anchor::capture(&book.head.tree, source.map(|source| source.text.as_str()), claim.line)
+/// The more severe of two reports, or else the first. A defect outranks any remark on style, and
+/// the result has a scenario if either has one.
+fn graver(first: Claim, second: Claim) -> Claim {
+    let weight = |claim: &Claim| (claim.category.is_defect(), claim.severity);
+    let (mut graver, milder) =
+        if weight(&second) > weight(&first) { (second, first) } else { (first, second) };
+    if rules::lacks_scenario(&graver) {
+        graver.failure_scenario = milder.failure_scenario;
+    }
+    graver
 }
 
 /// Moves each finding in `sources` to where its code is now, and returns those whose code is
@@ -212,7 +205,7 @@ fn anchor_of(book: &Book, claim: &Claim, sources: &Sources) -> Anchor {
 fn relocate(book: &mut Book, sources: &Sources) -> BTreeSet<FindingId> {
     let mut unchanged = BTreeSet::new();
     for finding in book.ledger.iter_mut() {
-        let text = text_of(finding, sources);
+        let text = text_of(&finding.claim, sources);
         let found = finding.anchor.find(&book.head.tree, text, finding.claim.line);
         finding.claim.line = found.line;
         unchanged.extend(found.unchanged.then_some(finding.id));
@@ -220,8 +213,8 @@ fn relocate(book: &mut Book, sources: &Sources) -> BTreeSet<FindingId> {
     unchanged
 }
 
-fn text_of<'a>(finding: &Finding, sources: &'a Sources) -> Option<&'a str> {
-    Some(&sources.get(finding.claim.file.as_ref()?)?.text)
+fn text_of<'a>(claim: &Claim, sources: &'a Sources) -> Option<&'a str> {
+    Some(&sources.get(claim.file.as_ref()?)?.text)
 }
 
 fn file_of(claim: &Claim) -> Option<String> {

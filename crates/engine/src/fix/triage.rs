@@ -1,40 +1,34 @@
 //! The findings that await triage, and what the answers amount to.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::FixMachine;
+use crate::control::Allowance;
 use crate::output::why_unanswered;
-use crate::rules::Bar;
 use crate::{
-    Action, Book, Failure, Finding, FindingId, FindingStatus, Job, Output, Policy, Rule, Severity,
-    Threshold, Triage, TriageDecision,
+    Action, Book, CheckStatus, Failure, Finding, FindingId, FindingStatus, Job, Output, Policy,
+    Rule, Severity, Triage, TriageDecision, Usd,
 };
-
-/// Past this many findings in one loop, those that only one review reported are mostly noise, and
-/// fixing them all would use up the budget. Chosen with the simulator.
-const CROWD: u32 = 4;
-
-/// Leads the reason of a finding that waits for its fix.
-pub(super) const CONFIRMED: &str = "confirmed, not fixed yet: ";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Triages {
-    cases: BTreeMap<FindingId, Hearing>,
-    /// How many findings this loop has sent to triage.
-    sent: u32,
+    cases: BTreeMap<FindingId, Case>,
     /// Those that triage has put down to the loop's own fixes.
     #[serde(default)]
     regressions: BTreeSet<FindingId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Hearing {
-    bar: Bar,
-    /// More than one review has reported it.
+/// One finding, until no further triage of it can be due.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Case {
+    /// More than one review has reported it, which counts as one vote to fix it.
     corroborated: bool,
-    /// The vote that awaits a second.
-    first: Option<Vote>,
+    /// What its triage runs have said, oldest first.
+    #[serde(default)]
+    votes: Vec<Vote>,
     /// The run failed. The finding stays open until the next round or a resume.
     failed: bool,
 }
@@ -42,32 +36,15 @@ struct Hearing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Vote {
     Fix,
-    /// Real, but below the threshold.
-    Minor,
-    /// Real, but not enough to block on well-reviewed lines.
-    BelowHigh,
-    NoRegression,
-    Skip,
-    Defer,
-    Reject,
-    /// One triage finds it real and the other does not. Unlike a rejection, this does not silence
-    /// a later report.
-    Disputed,
+    /// It is false, or less severe than the reviewer says and therefore not to be fixed.
+    Disagree,
+    /// It is true, and there is another reason to leave it.
+    Leave,
 }
 
 impl Triages {
-    pub fn enqueue(&mut self, id: FindingId, bar: Bar) {
-        let hearing = Hearing { bar, corroborated: false, first: None, failed: false };
-        if self.cases.insert(id, hearing).is_none() {
-            self.sent = self.sent.saturating_add(1);
-        }
-    }
-
-    /// Notes that the case does not rest on one review's word.
-    pub fn corroborate(&mut self, id: FindingId) {
-        if let Some(hearing) = self.cases.get_mut(&id) {
-            hearing.corroborated = true;
-        }
+    pub fn enqueue(&mut self, id: FindingId, corroborated: bool) {
+        self.cases.insert(id, Case { corroborated, ..Case::default() });
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
@@ -84,118 +61,187 @@ impl Triages {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.cases.values().all(|hearing| hearing.failed)
+        self.cases.values().all(|case| case.failed)
     }
 
     pub fn retry_failed(&mut self) {
-        self.cases.values_mut().for_each(|hearing| hearing.failed = false);
+        self.cases.values_mut().for_each(|case| case.failed = false);
     }
 
-    /// The most severe come first, in case the budget does not cover all.
-    pub fn wanted(&mut self, book: &Book) -> Vec<Action> {
+    pub fn has_blocking(&self, book: &Book) -> bool {
+        self.cases.iter().any(|(id, case)| !case.failed && book.ledger.is_open(*id))
+    }
+
+    /// Forgets the findings that do not block.
+    pub fn drop_optional(&mut self, book: &Book) {
         self.cases.retain(|id, _| book.ledger.is_open(*id));
-        let due = self.cases.iter().filter(|(_, hearing)| !hearing.failed);
-        let mut due: Vec<_> = due.filter_map(|(id, _)| book.ledger.get(*id)).collect();
-        due.sort_by_key(|finding| std::cmp::Reverse(finding.claim.severity));
-        let action =
-            |finding| Action::Agent { at: book.head.commit.clone(), job: Job::Triage { finding } };
-        due.into_iter().map(|finding| action(finding.id)).collect()
     }
 
-    /// Returns whether the finding is now confirmed.
-    pub fn record(
-        &mut self,
-        policy: &Policy,
-        book: &mut Book,
-        id: FindingId,
-        output: Result<Output, Failure>,
-    ) -> bool {
-        let own_fix = book.fixes.iter().rfind(|fix| fix.finding == id);
-        let finding =
-            book.ledger.get_mut(id).filter(|finding| finding.status == FindingStatus::Open);
-        let (Some(finding), Some(hearing)) = (finding, self.cases.get_mut(&id)) else {
-            return false;
-        };
-        let triage = match output {
-            Ok(Output::Triage(triage)) => triage,
-            other => {
-                finding.reason = format!("triage failed: {}", why_unanswered(other));
-                hearing.failed = true;
-                return false;
-            }
-        };
-        let vote = hearing.read(&triage, policy.threshold(finding.claim.category));
-        if vote == Vote::Fix && triage.regression && !book.fixes.is_empty() {
-            self.regressions.insert(id);
-        }
-        let Some(vote) = hearing.weigh(vote, self.sent > CROWD) else { return false };
-
-        let (why, rating) = (triage.reason, triage.severity);
-        let (status, reason) = match (vote, own_fix) {
-            (Vote::Fix, _) => (FindingStatus::Open, format!("{CONFIRMED}{why}")),
-            (Vote::Skip, _) => (FindingStatus::Skipped, why),
-            (Vote::Defer, _) => (FindingStatus::Deferred, why),
-            // The report that the loop's fix had failed is false, so the fix stands.
-            (Vote::Reject | Vote::Disputed, Some(fix)) => {
-                (FindingStatus::Fixed, fix.subject().to_owned())
-            }
-            (Vote::Reject, None) => (FindingStatus::Rejected, why),
-            (Vote::Disputed, None) => {
-                (FindingStatus::Suggestion, format!("two triages disagree: {why}"))
-            }
-            (Vote::NoRegression, _) => (
-                FindingStatus::Suggestion,
-                format!("it is on the loop's own lines and is no regression: {why}"),
-            ),
-            (Vote::BelowHigh, _) => (
-                FindingStatus::Suggestion,
-                format!("earlier rounds reviewed these lines, and triage rates it {rating}: {why}"),
-            ),
-            (Vote::Minor, _) => {
-                finding.rule = Some(Rule::BelowThreshold);
-                (FindingStatus::Suggestion, format!("triage rates it {rating}: {why}"))
-            }
-        };
-        if own_fix.is_none() {
-            finding.commit = None;
-        }
-        finding.decide(status, &reason);
-        self.cases.remove(&id);
-        status == FindingStatus::Open
+    /// The findings that no triage has answered yet and those that one has, the most severe first.
+    fn by_progress<'a>(&self, book: &'a Book) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
+        let live = self.cases.iter().filter(|(_, case)| !case.failed);
+        let mut findings: Vec<_> = live.filter_map(|(id, _)| book.ledger.get(*id)).collect();
+        findings.sort_by_key(|finding| Reverse(finding.claim.severity));
+        findings.into_iter().partition(|finding| self.cases[&finding.id].votes.is_empty())
     }
 }
 
-impl Hearing {
-    fn read(&self, triage: &Triage, threshold: Threshold) -> Vote {
-        match triage.decision {
-            TriageDecision::Fix if self.bar == Bar::Regression && !triage.regression => {
-                Vote::NoRegression
-            }
-            TriageDecision::Fix
-                if self.bar == Bar::TwoAgree && triage.severity < Severity::High =>
+impl FixMachine {
+    /// The triage runs to wait for, which leave the money to fix whatever they confirm. With none,
+    /// the confirmed findings are to be fixed.
+    pub(super) fn triage(&mut self, book: &mut Book, allowance: &Allowance<'_>) -> Vec<Action> {
+        let (unanswered, answered) = self.triages.by_progress(book);
+        let (blocking, optional): (Vec<_>, Vec<_>) =
+            unanswered.into_iter().partition(|finding| finding.status.blocks());
+        let run = |finding: &Finding| Action::Agent {
+            at: book.head.commit.clone(),
+            job: Job::Triage { finding: finding.id },
+        };
+        let mut wanted = Vec::new();
+        let confirmed = self.repairs.blocking(book);
+        let mut planned = self.cost_of_fix(allowance) * confirmed;
+        let mut want = |wanted: &mut Vec<Action>, finding: &Finding, kept: Usd| {
+            let action = run(finding);
+            let cost = allowance.estimate(std::slice::from_ref(&action)).likely;
+            let total = planned + cost + self.cost_of_fix(allowance);
+            let is_only_way_on = finding.status.blocks() && planned == Usd::ZERO;
+            if total + kept <= allowance.left()
+                || is_only_way_on
+                || allowance.running.contains(&&action)
             {
-                Vote::BelowHigh
+                planned = total;
+                wanted.push(action);
             }
-            TriageDecision::Fix if threshold.is_met_by(triage.severity) => Vote::Fix,
-            TriageDecision::Fix => Vote::Minor,
-            TriageDecision::Skip => Vote::Skip,
-            TriageDecision::Defer => Vote::Defer,
-            TriageDecision::Reject => Vote::Reject,
+        };
+
+        blocking.iter().for_each(|finding| want(&mut wanted, finding, Usd::ZERO));
+        let kept = self.cost_of_reviewing_fixes(allowance);
+        if blocking.is_empty() && confirmed == 0 {
+            for finding in optional.iter().filter(|finding| may_start(finding, book, allowance)) {
+                want(&mut wanted, finding, kept);
+            }
+        }
+        for finding in answered.iter().filter(|finding| self.needs_second_opinion(finding.id)) {
+            want(&mut wanted, finding, kept);
+        }
+        if wanted.is_empty() {
+            let answered: Vec<_> = answered.iter().map(|finding| finding.id).collect();
+            answered.into_iter().for_each(|id| self.close_case(book, id));
+        }
+        wanted
+    }
+
+    /// No further triage is due, so the last vote stands.
+    fn close_case(&mut self, book: &mut Book, id: FindingId) {
+        let vote = self.triages.cases.remove(&id).and_then(|mut case| case.votes.pop());
+        if let (Some(Vote::Disagree), Some(finding)) = (vote, book.ledger.get_mut(id)) {
+            finding.remainder = None;
         }
     }
 
-    /// What stands after this vote, or `None` if a second one is needed. There is no third.
-    fn weigh(&mut self, vote: Vote, crowded: bool) -> Option<Vote> {
-        use Vote::{Disputed, Fix, Minor, Reject};
-        let two_must_agree = self.bar == Bar::TwoAgree || (crowded && !self.corroborated);
-        match (self.first.replace(vote), vote) {
-            (None, Fix) if two_must_agree => None,
-            // A rejection silences the finding, and triage does reject real bugs.
-            (None, Reject) if !two_must_agree => None,
-            (None, Minor) => None,
-            (Some(Fix), Minor) => Some(Fix),
-            (Some(Fix | Minor), Reject) => Some(Disputed),
-            _ => Some(vote),
+    /// The one rule for second opinions: once the loop is in doubt, a finding is fixed or dropped
+    /// only on two votes.
+    fn needs_second_opinion(&self, id: FindingId) -> bool {
+        let Some(case) = self.triages.cases.get(&id).filter(|_| self.is_in_doubt) else {
+            return false;
+        };
+        let votes = |wanted: Vote| case.votes.iter().filter(|vote| **vote == wanted).count();
+        let to_fix = votes(Vote::Fix) + usize::from(case.corroborated);
+        votes(Vote::Leave) == 0 && to_fix < 2 && votes(Vote::Disagree) < 2
+    }
+
+    pub(super) fn record_triage(
+        &mut self,
+        book: &mut Book,
+        id: FindingId,
+        output: Result<Output, Failure>,
+    ) {
+        let has_fixes = !book.fixes.is_empty();
+        let (Some(finding), Some(case)) =
+            (book.ledger.get_mut(id), self.triages.cases.get_mut(&id))
+        else {
+            return;
+        };
+        let triage = match output {
+            Ok(Output::Triage(triage)) => triage,
+            _ if !case.votes.is_empty() => return self.close_case(book, id),
+            other => {
+                finding.reason = format!("triage failed: {}", why_unanswered(other));
+                case.failed = true;
+                return;
+            }
+        };
+        let vote = apply(&triage, finding, &self.brief.policy, has_fixes);
+        case.votes.push(vote);
+        self.is_in_doubt |= vote == Vote::Disagree;
+        self.repairs.withdraw(id);
+        if vote == Vote::Fix {
+            if triage.regression && has_fixes {
+                self.triages.regressions.insert(id);
+            }
+            self.repairs.enqueue(book, id, Some(triage));
         }
     }
+}
+
+/// Whether work on a finding that does not block may start. It needs a round for its review, and
+/// a minor defect that a later review reports is fixed only if that round is due anyway.
+pub(super) fn may_start(finding: &Finding, book: &Book, allowance: &Allowance<'_>) -> bool {
+    let is_round_due = book.round() == 1 || book.reviews_of_head() == 0;
+    book.check != CheckStatus::Failed
+        && book.round() < allowance.last_round()
+        && (is_round_due || finding.remainder.is_some())
+}
+
+/// Gives the finding the status that this answer calls for.
+fn apply(triage: &Triage, finding: &mut Finding, policy: &Policy, has_fixes: bool) -> Vote {
+    use FindingStatus::{Deferred, FixedByHand, FixedIndirectly, Rejected, Skipped, Suggestion};
+
+    let Triage { reason, severity: rating, .. } = triage;
+    let category = finding.claim.category;
+    let blocks = |severity| policy.threshold(category).is_met_by(severity);
+    let (vote, status, reason) = match triage.decision {
+        TriageDecision::AlreadyFixed if finding.remainder.is_some() => {
+            (Vote::Disagree, Rejected, reason.clone())
+        }
+        TriageDecision::AlreadyFixed if has_fixes => (Vote::Leave, FixedIndirectly, reason.clone()),
+        TriageDecision::AlreadyFixed if finding.rule == Some(Rule::ReportedAgain) => {
+            (Vote::Leave, FixedByHand, reason.clone())
+        }
+        // A new report of code that nobody has changed since was false when it was made.
+        TriageDecision::Reject | TriageDecision::AlreadyFixed => {
+            (Vote::Disagree, Rejected, reason.clone())
+        }
+        TriageDecision::Skip => (Vote::Leave, Skipped, reason.clone()),
+        TriageDecision::Defer => (Vote::Leave, Deferred, reason.clone()),
+        TriageDecision::Fix if finding.rule == Some(Rule::OwnLines) && !triage.regression => {
+            let why = format!("it is on the loop's own lines and is no regression: {reason}");
+            (Vote::Leave, Suggestion, why)
+        }
+        TriageDecision::Fix
+            if finding.rule == Some(Rule::WellReviewed) && *rating < Severity::High =>
+        {
+            let why = "earlier rounds reviewed these lines, and triage rates it";
+            (Vote::Leave, Suggestion, format!("{why} {rating}: {reason}"))
+        }
+        TriageDecision::Fix => {
+            let reported = finding.remainder.as_ref().unwrap_or(&finding.claim).severity;
+            let confirmed = format!("confirmed, not fixed yet: {reason}");
+            if blocks(reported) && blocks(*rating) {
+                (Vote::Fix, FindingStatus::Open, confirmed)
+            } else if finding.remainder.is_some() {
+                (Vote::Fix, Suggestion, confirmed)
+            } else if policy.is_minor_defect(category, *rating) {
+                finding.rule = Some(Rule::MinorDefect);
+                (Vote::Fix, Suggestion, confirmed)
+            } else {
+                finding.rule = Some(Rule::BelowThreshold);
+                (Vote::Disagree, Suggestion, format!("triage rates it {rating}: {reason}"))
+            }
+        }
+    };
+    // A verdict on what a fix left undone does not take back the fix.
+    let fix_stands = finding.remainder.is_some() && !status.blocks();
+    finding.decide(if fix_stands { FindingStatus::Fixed } else { status }, &reason);
+    vote
 }

@@ -31,10 +31,11 @@ pub(super) fn verdict(book: &Book, limits: &Limits) -> Halt {
         let reason = format!("no finding is left, but {head} has had {reviews} and needs {needed}");
         Halt::End(Outcome::Unresolved, reason)
     } else {
-        let mut reason = format!("{reviews} of {head} left nothing to fix");
+        let mut reason =
+            format!("every line of {head} has had {reviews}, with nothing left to fix");
         match book.left_out.len() {
             0 => {}
-            files => reason += &format!(", with {} not reviewed", count(files, "file")),
+            files => reason += &format!("; {} not reviewed", count(files, "file")),
         }
         if book.check == CheckStatus::Unchecked {
             reason += " (unchecked)";

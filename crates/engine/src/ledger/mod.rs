@@ -78,6 +78,7 @@ impl Ledger {
             commit: None,
             round: None,
             reported_by: Vec::new(),
+            remainder: None,
         });
         id
     }
@@ -100,9 +101,11 @@ impl Ledger {
         };
         let named = || {
             let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
-            // A mistaken id must not hide a defect elsewhere behind an old decision.
+            // A mistaken id must not hide a defect elsewhere behind an old decision. What a fix
+            // left undone can be anywhere, and goes to triage, so it hides nothing.
             let known = &finding.claim;
-            let plausible = (same_place(known, claim) && known.category == claim.category)
+            let plausible = finding.status == FindingStatus::Fixed
+                || (same_place(known, claim) && known.category == claim.category)
                 || likeness(known, claim) >= SAME_TEXT;
             plausible.then_some(finding)
         };
@@ -162,6 +165,9 @@ pub struct Finding {
     /// The round of this loop in which it first came up, if it has.
     pub round: Option<u32>,
     pub reported_by: Vec<String>,
+    /// What a later review says that its fix left undone.
+    #[serde(default)]
+    pub remainder: Option<Claim>,
 }
 
 impl Finding {
@@ -169,17 +175,34 @@ impl Finding {
         self.status = status;
         reason.clone_into(&mut self.reason);
     }
+
+    /// Gives up on fixing it. One that never blocked does not block now.
+    pub(crate) fn leave_unfixed(&mut self, reason: &str) {
+        let status = if self.status.blocks() { FindingStatus::Unresolved } else { self.status };
+        self.decide(status, reason);
+    }
 }
 
 words! {
     pub enum FindingStatus {
         Open, Fixed, Unresolved, Deferred, Skipped, Rejected, Suggestion, Dismissed,
+        /// The same defect as the finding that its `same_as` names, whose fix is its fix.
+        Duplicate,
+        /// The fix of another finding removed it.
+        FixedIndirectly,
+        /// It was gone from the branch when a later loop looked.
+        FixedByHand,
     }
 }
 
 impl FindingStatus {
     pub fn blocks(self) -> bool {
         matches!(self, Self::Open | Self::Unresolved)
+    }
+
+    /// It was real, and is thought to be gone or to go with another finding's fix.
+    pub(crate) fn is_fixed(self) -> bool {
+        matches!(self, Self::Fixed | Self::Duplicate | Self::FixedIndirectly | Self::FixedByHand)
     }
 
     /// Someone looked at the finding and chose to leave it.

@@ -5,10 +5,10 @@ mod remains;
 use serde::{Deserialize, Serialize};
 
 pub use self::remains::Remains;
-use crate::control::Halt;
+use crate::control::{Allowance, Halt};
 use crate::{
-    Action, Anchor, Book, CheckStatus, Claim, Cost, Failure, FailureKind, FindingStatus, Job,
-    Outcome, Output, Policy, Review, ReviewDecision, Round, Rule, clip, count,
+    Action, Anchor, Book, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingStatus,
+    Job, Outcome, Output, Policy, Review, ReviewDecision, Round, Rule, clip, count,
 };
 
 const MAX_OBSERVATIONS: usize = 50;
@@ -20,6 +20,9 @@ pub struct ReviewBrief {
     pub routes: Vec<Route>,
     /// The prompts that the subject takes.
     pub parts: u32,
+    /// The size of the largest part of the diff.
+    #[serde(default)]
+    pub part_bytes: u64,
     /// The changed files and the artifacts.
     pub subject: Vec<String>,
     /// Answer a question in free text, and decide nothing.
@@ -80,14 +83,23 @@ pub(crate) struct ReviewMachine {
     brief: ReviewBrief,
     /// By part, for the attempt that is under way.
     heard: Vec<Option<Heard>>,
+    /// Set once a model has refused a part of the diff as too long.
+    max_part_bytes: Option<u64>,
+    /// The diff has not been measured in parts of that size yet.
+    #[serde(default)]
+    needs_survey: bool,
 }
 
 impl ReviewMachine {
     pub fn new(brief: ReviewBrief) -> Self {
-        Self { brief, heard: Vec::new() }
+        Self { brief, heard: Vec::new(), max_part_bytes: None, needs_survey: false }
     }
 
-    pub fn next(&mut self, book: &mut Book) -> Result<Vec<Action>, Halt> {
+    pub fn next(
+        &mut self,
+        book: &mut Book,
+        allowance: &Allowance<'_>,
+    ) -> Result<Vec<Action>, Halt> {
         let at = book.head.commit.clone();
         if book.rounds.is_empty() {
             book.check = CheckStatus::Unchecked;
@@ -103,12 +115,27 @@ impl ReviewMachine {
             attempts.push(Attempt { failure, ..Attempt::default() });
         }
 
+        let diff = DiffRange { since: None, max_part_bytes: self.max_part_bytes };
+        if self.needs_survey {
+            return Ok(vec![Action::Survey { at, diffs: vec![diff] }]);
+        }
         self.heard.resize(self.brief.parts.max(1) as usize, None);
         let route = u32::try_from(attempts.len() - 1).unwrap_or(u32::MAX);
-        let job =
-            |part| if self.brief.ask { Job::Ask { part } } else { Job::Opine { route, part } };
+        let job = |part| match self.brief.ask {
+            true => Job::Ask { part, diff: diff.clone() },
+            false => Job::Opine { route, part, diff: diff.clone() },
+        };
         let due = (0..).zip(&self.heard).filter(|(_, heard)| heard.is_none());
-        Ok(due.map(|(part, _)| Action::Agent { at: at.clone(), job: job(part) }).collect())
+        let wanted: Vec<_> =
+            due.map(|(part, _)| Action::Agent { at: at.clone(), job: job(part) }).collect();
+        // Some of its parts would be no review at all.
+        let estimate = allowance.estimate(&wanted);
+        if allowance.running.is_empty() && estimate.least > allowance.left() {
+            let spent = allowance.spent_so_far();
+            let reason = format!("{spent}, and the review would take about {}", estimate.likely);
+            return Err(Halt::End(Outcome::CostCap, reason));
+        }
+        Ok(wanted)
     }
 
     pub fn record(
@@ -117,7 +144,14 @@ impl ReviewMachine {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Halt> {
-        let Action::Agent { job: Job::Opine { part, .. } | Job::Ask { part }, .. } = action else {
+        let Action::Agent { job: Job::Opine { part, .. } | Job::Ask { part, .. }, .. } = action
+        else {
+            if let Output::Survey(survey) = output.map_err(Halt::failed)? {
+                let sizes = survey.part_bytes.concat();
+                self.brief.parts = u32::try_from(sizes.len()).unwrap_or(u32::MAX);
+                self.brief.part_bytes = sizes.into_iter().max().unwrap_or(0);
+                self.needs_survey = false;
+            }
             return Ok(());
         };
         let bare =
@@ -135,6 +169,20 @@ impl ReviewMachine {
             return Ok(());
         }
         let heard: Vec<_> = self.heard.drain(..).flatten().collect();
+        let is_too_long = |part: &Heard| {
+            part.answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong)
+        };
+        // A blocker from another part is never thrown away for a second look.
+        let has_blocker = heard
+            .iter()
+            .flat_map(|part| &part.answer)
+            .any(|review| review.findings.iter().any(|claim| self.is_actionable_blocker(claim)));
+        let smaller = DiffRange::halve(self.max_part_bytes, self.brief.part_bytes);
+        if heard.iter().any(is_too_long) && !has_blocker && smaller != self.max_part_bytes {
+            self.max_part_bytes = smaller;
+            self.needs_survey = true;
+            return Ok(());
+        }
         self.judge(book, heard)
     }
 

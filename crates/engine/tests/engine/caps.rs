@@ -17,6 +17,27 @@ fn priced(cap: u64) -> Rig {
     rig
 }
 
+/// With rates that forecast those prices exactly. A review of fixes is half as dear.
+fn forecast(cap: u64) -> Rig {
+    forecast_from(Basis::EarlierRuns, cap)
+}
+
+fn forecast_from(basis: Basis, cap: u64) -> Rig {
+    let mut rig = priced(cap);
+    let rate = |cents, micros_per_kib| {
+        let per_kib = Usd::from_micros(micros_per_kib);
+        vec![Rate { base: Usd::from_cents(cents), per_kib, basis }]
+    };
+    let review = rate(20, 200_000 / (PART_BYTES >> 10));
+    rig.engine.set_rates(Rates::from([
+        (Role::Review, review),
+        (Role::Triage, rate(5, 0)),
+        (Role::Fix, rate(20, 0)),
+    ]));
+    rig.price_of_reviewing_fixes = Some(20);
+    rig
+}
+
 fn spent(rig: &Rig) -> Usd {
     rig.engine.status().cost.amount
 }
@@ -43,8 +64,7 @@ fn a_branch_with_no_round_left_today_is_not_reviewed() {
 
 #[test]
 fn a_serious_finding_in_every_review_ends_at_the_cap_on_a_reviewed_commit() {
-    let reviews = (1..=5).map(|n| finds([rated(Severity::High, bug(n))]));
-    let rig = Rig::new().on(On::Review, [clean()]).on(On::Review, reviews).run();
+    let rig = (1..=5).fold(Rig::new(), |rig, n| rig.round_finding([bug(n)])).run();
     let rig =
         rig.ended(Outcome::RoundCap, "one more round to review it, and max_rounds allows none");
     let last = rig.book().ledger.iter().last().unwrap();
@@ -60,61 +80,114 @@ fn parallel_runs_share_what_is_left_and_no_more() {
 }
 
 #[test]
-fn runs_whose_cost_is_a_guess_start_one_at_a_time_near_the_cap() {
-    let due = priced(100).finding([bug(1), bug(2)]).run_to(On::Triage).due();
-    assert_eq!(Vec::from_iter(due.iter().map(|step| step.budget)), [Usd::from_cents(20)]);
+fn a_run_is_reserved_what_it_is_likely_to_cost() {
+    let due = forecast(500).run_to(On::Review).due();
+    let forecasts: Vec<_> = due.iter().map(|step| step.forecast).collect();
+    assert_eq!(forecasts, [Usd::from_cents(40); 2]);
 }
 
 #[test]
-fn a_fix_may_not_spend_what_its_verify_run_and_its_reviews_need() {
-    let rig = priced(300).finding([bug(1)]).run().converged();
-    // Two reviews cost 80, and a verify run is first guessed at a quarter of one.
-    let budgets = [On::Fix, On::Verify].map(|kind| rig.steps(kind)[0].budget);
-    assert_eq!(budgets, [300 - 85 - 10 - 80, 300 - 105 - 80].map(Usd::from_cents));
+fn a_review_that_the_cap_cannot_cover_is_never_started() {
+    let rig = forecast(80).always(On::Survey, surveyed(3, &[])).run();
+    let rig =
+        rig.ended(Outcome::CostCap, "$0.00 of $0.80 is spent, and a review would take about $1.20");
+    assert_eq!((rig.count(On::Review), rig.book().round()), (0, 0));
+    let resumed = rig.resume(|change| change.limits.max_cost = Usd::from_cents(400));
+    assert_eq!(resumed.run().converged().book().round(), 1);
 }
 
 #[test]
-fn no_fix_starts_without_the_money_to_review_it() {
-    let rig = priced(170).finding([bug(1)]).run();
-    let rig = rig.ended(Outcome::CostCap, "does not cover a fix and its reviews");
-    assert_eq!(rig.count(On::Fix), 0);
-    rig.resume(|change| change.limits.max_cost = Usd::from_cents(300)).run().converged();
+fn the_less_sure_a_forecast_is_the_less_it_takes_to_try_a_run() {
+    // A review is forecast at 40, of which 20 are for reading the diff.
+    for (basis, least) in [(Basis::EarlierRuns, 40), (Basis::ListPrice, 30), (Basis::Guess, 1)] {
+        assert_eq!(forecast_from(basis, least - 1).run().count(On::Review), 0, "{basis:?}");
+        assert_eq!(forecast_from(basis, least).run().count(On::Review), 1, "{basis:?}");
+    }
 }
 
 #[test]
-fn at_any_cap_the_loop_stays_within_it_and_reviews_what_it_fixed() {
-    for cap in (0..=330).step_by(5) {
-        let mut rig = priced(cap).finding([bug(1), bug(2), bug(3)]);
+fn a_cap_that_covers_one_review_buys_one_whole_review_and_a_fix() {
+    for basis in [Basis::EarlierRuns, Basis::ListPrice, Basis::Guess] {
+        let rig =
+            forecast_from(basis, 150).always(On::Survey, surveyed(3, &[])).finding([bug(1)]).run();
+        let rig = rig.ended(Outcome::CostCap, "a review would take");
+        assert_eq!(rig.book().rounds[0].reviews, 1);
+        assert_eq!(rig.statuses(), [FindingStatus::Fixed]);
+    }
+}
+
+#[test]
+fn a_clean_first_review_frees_the_money_that_was_kept_for_fixes() {
+    let rig = forecast(80).run().converged();
+    assert_eq!(rig.count(On::Review), 2);
+}
+
+#[test]
+fn confirmed_findings_are_fixed_even_if_no_money_is_left_to_review_the_fixes() {
+    let rig = forecast(160).finding([bug(1), bug(2), bug(3)]).run();
+    let rig = rig.ended(Outcome::CostCap, "a review would take about $0.20");
+    assert_eq!(rig.book().reviews_of_head(), 0);
+    assert_eq!(rig.statuses(), [FindingStatus::Fixed; 3]);
+    rig.resume(|change| change.limits.max_cost = Usd::from_cents(200)).run().converged();
+}
+
+#[test]
+fn triage_does_not_spend_what_the_confirmed_findings_need() {
+    let rig = forecast(92).finding((1..=5).map(bug)).run();
+    let rig = rig.ended(Outcome::CostCap, "no room for a triage");
+    assert_eq!((rig.count(On::Triage), rig.count(On::Fix)), (2, 2));
+}
+
+#[test]
+fn a_second_opinion_is_not_bought_with_the_money_for_a_fix() {
+    let triages = [decides(TriageDecision::Fix), decides(TriageDecision::Reject)];
+    let rig = forecast(90).finding([bug(1), bug(2)]).on(On::Triage, triages).run();
+    assert_eq!(rig.statuses(), [FindingStatus::Fixed, FindingStatus::Rejected]);
+    assert_eq!(rig.count(On::Triage), 2);
+}
+
+#[test]
+fn at_any_cap_no_run_is_wasted_and_more_money_never_fixes_less() {
+    let mut most_fixes = 0;
+    for cap in (40..=200).step_by(5) {
+        let mut rig = forecast(cap).finding([bug(1), bug(2), bug(3)]);
         rig.checkpoints = false;
         let rig = rig.run();
         assert!(spent(&rig) <= Usd::from_cents(cap), "{cap}");
-        let done = rig.statuses() == [FindingStatus::Fixed; 3];
-        let outcome = if done { Outcome::Converged } else { Outcome::CostCap };
+        let runs = rig.log.iter().filter(|step| step.action.role().is_some());
+        assert!(runs.into_iter().all(|step| step.budget >= step.floor), "{cap}");
+        assert_eq!(rig.book().fixes.len(), rig.count(On::Fix), "{cap}");
+        assert!(rig.book().fixes.len() >= most_fixes, "{cap}");
+        most_fixes = rig.book().fixes.len();
+        let outcome = if cap >= 195 { Outcome::Converged } else { Outcome::CostCap };
         assert_eq!(rig.engine.status().outcome, Some(outcome), "{cap}");
-        assert!(rig.book().fixes.is_empty() || rig.book().reviews_of_head() > 0, "{cap}");
-        assert_eq!(rig.book().fixes.len(), rig.count(On::Commit), "{cap}");
-        assert!(done || cap < 330);
     }
 }
 
 #[test]
-fn a_finding_that_waits_for_its_fix_is_triaged_again_only_if_a_graver_report_says_more() {
-    let reworded = Claim { body: "worse".into(), ..bug(2) };
-    let cases = [
-        (rated(Severity::High, bug(2)), 2),
-        (reworded.clone(), 2),
-        (rated(Severity::High, reworded), 3),
-    ];
-    for (again, triages) in cases {
-        let rig = priced(205).finding([bug(1), bug(2)]).on(On::Review, [clean()]);
-        let rig = rig.finding([again]).run().ended(Outcome::CostCap, "does not cover a fix");
-        assert_eq!((rig.book().round(), rig.count(On::Triage)), (2, triages));
+fn a_minor_defect_is_fixed_only_if_that_leaves_the_money_to_review_it() {
+    // Two reviews cost 80. The triage, the fix and two reviews of it cost 65.
+    for (cap, status) in [(144, FindingStatus::Suggestion), (145, FindingStatus::Fixed)] {
+        let mut rig = forecast(200).finding([rated(Severity::Low, bug(1))]).run_to(On::Read);
+        let mut amendment = rig.amendment();
+        amendment.limits.max_cost = Usd::from_cents(cap);
+        rig.engine.edit(amendment, Rewrite::default()).unwrap();
+        assert_eq!(rig.run().converged().statuses(), [status], "{cap}");
     }
+}
+
+#[test]
+fn a_minor_fix_that_passes_its_budget_does_not_cost_the_loop_its_verdict() {
+    let mut rig = forecast(200).finding([bug(1), rated(Severity::Low, bug(2))]).run_to(On::Accept);
+    rig.price = |kind| if kind == On::Fix { 500 } else { 5 };
+    let rig = rig.run().converged();
+    assert_eq!(rig.statuses(), [FindingStatus::Fixed, FindingStatus::Suggestion]);
+    assert_eq!(rig.count(On::Fix), 2);
 }
 
 #[test]
 fn a_triage_that_finds_no_budget_leaves_its_finding_open() {
-    let rig = priced(82).finding([bug(1)]).run().ended(Outcome::CostCap, "no room for a triage");
+    let rig = forecast(42).finding([bug(1)]).run().ended(Outcome::CostCap, "no room for a triage");
     assert_eq!(rig.statuses(), [FindingStatus::Open]);
 }
 

@@ -47,7 +47,7 @@ fn apply_moves_the_branch_once_and_undo_moves_it_back() {
 fn an_errand_that_does_not_fit_is_refused() {
     let mut going = two_fixes().run_to(On::Accept);
     assert_eq!(going.engine.request(Errand::Apply), Err(Refusal::NotDone));
-    let mut rig = Rig::new().finding([rated(Severity::Low, bug(1))]).run();
+    let mut rig = Rig::new().finding([rated(Severity::Info, bug(1))]).run();
     for (errand, refusal) in [
         (Errand::Apply, Refusal::NoFixes),
         (Errand::Undo, Refusal::NotApplied),
@@ -77,7 +77,10 @@ fn the_end_applies_only_what_a_complete_review_has_seen() {
     cancelled.engine.cancel();
     let cases = [
         (cancelled, "ended as cancelled"),
-        (applying().on(On::Review, [clean(), fails(FailureKind::Other)]), "no complete review"),
+        (
+            applying().on(On::Review, [clean()]).always(On::Review, fails(FailureKind::Other)),
+            "no complete review",
+        ),
         (applying().always(On::Survey, surveyed(1, &[Gap::TooLarge])), "no complete review"),
         (applying().on(On::Plan, [fails(FailureKind::Other)]), "could not be applied: the cause"),
     ];
@@ -150,7 +153,7 @@ fn a_drop_allows_no_change_meanwhile_and_keeps_a_check_that_was_added() {
 #[test]
 fn a_finding_can_be_dismissed_until_its_fix_is_committed() {
     for kind in [On::Triage, On::Fix, On::Verify, On::Commit] {
-        let mut rig = two_fixes().run_to(kind);
+        let mut rig = Rig::verifying().finding([bug(1), bug(2)]).run_to(kind);
         rig.engine.dismiss(F1, "by design").unwrap();
         assert_eq!(rig.engine.next(0), [], "the step in flight still has the worktree");
         let rig = rig.run().converged();

@@ -8,6 +8,8 @@ use serde_json::json;
 use crate::repo::{Files, Repo};
 use crate::say::{bug, rated, review};
 
+const DIFF_BYTES: u64 = 64 << 10;
+
 /// How an attempt goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Try {
@@ -101,13 +103,13 @@ fn brief(tries: [Try; 2]) -> ReviewBrief {
     };
     let policy = Policy { block_on: Threshold::High, ..Policy::default() };
     let (routes, subject) = (tries.map(route).into(), vec![blocker().file.unwrap()]);
-    ReviewBrief { policy, routes, parts: 1, subject, ask: false }
+    ReviewBrief { policy, routes, parts: 1, part_bytes: DIFF_BYTES, subject, ask: false }
 }
 
 /// `answer` gets the route and the part.
 fn play(brief: ReviewBrief, left_out: Vec<LeftOut>, answer: impl Fn(u32, u32) -> Heard) -> Loop {
     play_jobs(brief, left_out, |job| match *job {
-        Job::Opine { route, part } => Ok(Output::Heard(answer(route, part).into())),
+        Job::Opine { route, part, .. } => Ok(Output::Heard(answer(route, part).into())),
         _ => panic!("a review asked for {job:?}"),
     })
 }
@@ -125,6 +127,11 @@ fn play_jobs(
         for Step { key, action, .. } in steps {
             let (cents, output) = match action {
                 Action::Agent { job, .. } => (10, answer(job)),
+                Action::Survey { diffs, .. } => {
+                    let size = diffs[0].max_part_bytes.unwrap();
+                    let part_bytes = vec![vec![size; (DIFF_BYTES / size) as usize]];
+                    (0, Ok(Output::Survey(Survey { part_bytes, left_out: Vec::new() })))
+                }
                 Action::Release => (0, Ok(Output::Done)),
                 other => panic!("a review asked for {other:?}"),
             };
@@ -172,7 +179,10 @@ fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
                 _ => Ok(Output::Heard(Try::Approves.heard().into())),
             }
         });
-        assert_eq!(jobs, [0, next_route].map(|route| Job::Opine { route, part: 0 }));
+        assert_eq!(
+            jobs,
+            [0, next_route].map(|route| Job::Opine { route, part: 0, diff: DiffRange::default() })
+        );
         assert_eq!(engine.status().outcome, Some(Outcome::Approved));
     }
 }
@@ -289,4 +299,18 @@ fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
         let claims = [bug(1), bug(1), bug(1), fourth];
         assert_eq!(claims.map(|claim| gate.rule(&tree, Case::Objected(vec![claim])))[3], passage);
     }
+}
+
+#[test]
+fn a_diff_that_is_too_long_for_the_model_is_split_within_the_same_attempt() {
+    let mut limits = Vec::new();
+    let engine = play_jobs(brief([Try::Approves; 2]), Vec::new(), |job| {
+        let Job::Opine { route: 0, diff, .. } = job else { panic!("a review asked for {job:?}") };
+        limits.push(diff.max_part_bytes.map(|bytes| bytes >> 10));
+        let fits = diff.max_part_bytes == Some(16 << 10);
+        let attempt = if fits { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
+        Ok(Output::Heard(attempt.heard().into()))
+    });
+    assert_eq!(limits, [None, Some(32), Some(32), Some(16), Some(16), Some(16), Some(16)]);
+    assert_eq!(engine.status().outcome, Some(Outcome::Approved));
 }

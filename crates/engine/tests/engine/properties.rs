@@ -39,14 +39,15 @@ struct Game {
     calm: u32,
     /// How often the user may still step in.
     meddles: u32,
-    /// By commit, round and seat: the parts that have still to be reviewed.
-    unread: BTreeMap<(Sha, u32, u32), BTreeSet<u32>>,
-    parts: u32,
+    /// By seat of the current round: the parts that have still to be reviewed.
+    unread: Vec<BTreeSet<u32>>,
+    /// By commit: the complete reviews that were shown its lines.
+    reviews: BTreeMap<Sha, u32>,
     /// Trees on which the current check passed.
     passed: BTreeSet<Sha>,
     /// Findings whose fix a verify run passed.
     verified: BTreeSet<FindingId>,
-    /// Findings that triage was asked about, and whether it or the user ever spoke against a fix.
+    /// Findings that triage was asked about, and whether there was ever a reason to leave one.
     cleared: BTreeMap<FindingId, bool>,
     has_check: bool,
 }
@@ -57,6 +58,7 @@ impl Game {
         let mut rig = Rig::with(|plan| {
             let Plan { brief, limits, .. } = plan;
             brief.mode = pick(&mut rng, &[Mode::Fix, Mode::Fix, Mode::Prove, Mode::NoFix]);
+            brief.verify = brief.mode == Mode::Prove || rng.bool();
             brief.reviewers = (0..rng.u32(1..3)).map(|n| n.to_string()).collect();
             (brief.has_setup, brief.has_check, brief.apply) =
                 (rng.bool(), rng.u8(..5) > 0, rng.bool());
@@ -74,8 +76,8 @@ impl Game {
         Self {
             calm: pick(&mut rng, &[3, 15, 200]),
             meddles: rng.u32(..4),
-            unread: BTreeMap::new(),
-            parts: 0,
+            unread: Vec::new(),
+            reviews: BTreeMap::new(),
             passed: BTreeSet::new(),
             verified: BTreeSet::new(),
             cleared: BTreeMap::new(),
@@ -159,22 +161,36 @@ impl Game {
         let kind = On::of(&step.action);
         let failing = kind != On::Sleep && self.rng.u32(..self.calm) == 0;
         let reply = if failing { self.failure() } else { self.reply(kind) };
+        let was_blocking = match &step.action {
+            Action::Agent { job: Job::Triage { finding }, .. } => {
+                self.rig.found(*finding).status.blocks()
+            }
+            _ => false,
+        };
         let Ok(output) = self.rig.answer(step, reply) else { return };
         match (&step.action, output) {
-            (_, Output::Survey(survey)) => self.parts = survey.parts,
+            (_, Output::Survey(survey)) => {
+                let parts = |sizes: &Vec<u64>| (0..sizes.len() as u32).collect();
+                self.unread = survey.part_bytes.iter().map(parts).collect();
+            }
             (Action::Check { at }, Output::Ran { passed: true, .. }) => {
                 self.passed.insert(at.tree.clone());
             }
             (Action::Agent { at, job }, output) => match (job, output) {
-                (Job::Review { seat, part, .. }, Output::Review(review)) if review.reviewed => {
-                    let seat = self.unread.entry((at.clone(), step.round, *seat));
-                    seat.or_insert_with(|| (0..self.parts).collect()).remove(part);
+                (Job::Review { seat, part, diff, .. }, Output::Review(review))
+                    if review.reviewed =>
+                {
+                    let unread = &mut self.unread[*seat as usize];
+                    if unread.remove(part) && unread.is_empty() {
+                        self.count_review(at, diff.since.as_ref());
+                    }
                 }
                 (Job::Verify { finding, .. }, Output::Verification(verdict)) if verdict.passed => {
                     self.verified.insert(*finding);
                 }
                 (Job::Triage { finding }, Output::Triage(triage)) => {
-                    let against = triage.decision != TriageDecision::Fix
+                    let against = !was_blocking
+                        || triage.decision != TriageDecision::Fix
                         || triage.severity < Severity::High
                         || !triage.regression;
                     *self.cleared.entry(*finding).or_default() |= against;
@@ -185,11 +201,20 @@ impl Game {
         }
     }
 
+    fn count_review(&mut self, at: &Sha, since: Option<&Sha>) {
+        let repo = &self.rig.plan.repo;
+        let skipped = since.map(|since| repo.history(since)).unwrap_or_default();
+        for commit in repo.history(at).into_iter().filter(|commit| !skipped.contains(commit)) {
+            *self.reviews.entry(commit).or_default() += 1;
+        }
+    }
+
     fn failure(&mut self) -> Reply {
         use FailureKind::*;
         let limit = UsageLimit { resets_at: self.rng.bool().then(|| self.rng.i64(-9..100_000)) };
         let kinds = [
             Transient, limit, Auth, Budget, BadAnswer, TimedOut, Idle, Wrote, Stopped, Lost, Other,
+            TooLong,
         ];
         fails(pick(&mut self.rng, &kinds))
     }
@@ -210,6 +235,7 @@ impl Game {
                 pick(rng, Severity::VARIANTS),
                 rng.bool(),
             ),
+            On::Triage if rng.u8(..8) == 0 => duplicate_of(FindingId(rng.u32(..5))),
             On::Triage => regression(),
             On::Fix | On::Reproduce if odd => match rng.u8(..6) {
                 0 => no_edit(pick(rng, EditStatus::VARIANTS)),
@@ -243,7 +269,8 @@ impl Game {
     fn assert_honest(&self, outcome: Outcome) {
         let book = self.rig.book();
         for finding in book.ledger.iter().filter(|found| found.status == FindingStatus::Fixed) {
-            assert!(self.verified.contains(&finding.id), "{finding:?} was never verified");
+            let is_verified = self.verified.contains(&finding.id);
+            assert_eq!(is_verified, self.rig.plan.brief.verify, "{finding:?}");
             let commit = finding.commit.as_ref();
             assert!(book.fixes.iter().any(|fix| Some(&fix.revision.commit) == commit));
         }
@@ -251,14 +278,19 @@ impl Game {
         if outcome != Outcome::Converged {
             return;
         }
-        let of_head = self.unread.iter().filter(|((commit, ..), _)| *commit == book.head.commit);
-        let reviews = of_head.filter(|(_, unread)| unread.is_empty()).count();
-        assert!(reviews >= self.rig.plan.limits.clean_reviews as usize);
+        for commit in self.rig.plan.repo.history(&book.head.commit) {
+            let reviews = self.reviews.get(&commit).copied().unwrap_or(0);
+            assert!(reviews >= self.rig.plan.limits.clean_reviews, "{commit} has had {reviews}");
+        }
         assert!(!self.has_check || self.passed.contains(&book.head.tree));
         for finding in book.ledger.iter() {
             assert!(!finding.status.blocks(), "{finding:?}");
             let accounted_for = match finding.status {
                 FindingStatus::Fixed => true,
+                FindingStatus::Duplicate => {
+                    let original = finding.claim.same_as.as_ref().unwrap().parse().unwrap();
+                    finding.id != original && self.cleared.contains_key(&original)
+                }
                 _ => self.cleared.get(&finding.id).is_none_or(|against| *against),
             };
             assert!(accounted_for, "{finding:?} was confirmed, then lost");

@@ -19,13 +19,17 @@ fn fixed(rig: &Rig) -> Vec<FindingId> {
 
 #[test]
 fn fixes_go_one_at_a_time_by_severity_and_share_one_check() {
-    let rig = Rig::new().finding([bug(1), rated(Severity::High, bug(2))]).run().converged();
-    let one = [On::Fix, On::Verify, On::Commit];
-    let kinds = [On::Fix, On::Verify, On::Commit, On::Check, On::Accept];
+    use On::{Accept, Check, Commit, Fix, Verify};
+    let findings = [bug(1), rated(Severity::High, bug(2))];
+    let kinds = [Fix, Verify, Commit, Check, Accept];
+    let verified = Rig::verifying().finding(findings.clone()).run().converged();
     assert_eq!(
-        rig.trace(&kinds),
-        [&[On::Check][..], &one, &one, &[On::Check, On::Accept]].concat()
+        verified.trace(&kinds),
+        [Check, Fix, Verify, Commit, Fix, Verify, Commit, Check, Accept]
     );
+
+    let rig = Rig::new().finding(findings).run().converged();
+    assert_eq!(rig.trace(&kinds), [Check, Fix, Commit, Fix, Commit, Check, Accept]);
     assert_eq!(fixed(&rig), [F2, F1]);
     assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.book().head.commit));
     assert_eq!((&*rig.found(F1).reason, rig.book().reviews_of_head()), ("Mend F1", 2));
@@ -45,7 +49,7 @@ fn a_second_try_is_shown_the_first_and_what_a_hook_said_of_it() {
         (On::Verify, fails(FailureKind::Idle), None),
     ];
     for (kind, reply, output) in cases {
-        let rig = Rig::new().finding([bug(1)]).on(kind, [reply]).run();
+        let rig = Rig::verifying().finding([bug(1)]).on(kind, [reply]).run();
         let setback = setbacks(&rig).remove(1).unwrap();
         assert_eq!((setback.output.as_deref(), setback.work.is_some()), (output, true));
     }
@@ -66,12 +70,12 @@ fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
         (On::Commit, conflict, "does not apply"),
     ];
     for (kind, reply, why) in cases {
-        let once = Rig::new().finding([bug(1)]).on(kind, [reply.clone()]).run().converged();
+        let once = Rig::verifying().finding([bug(1)]).on(kind, [reply.clone()]).run().converged();
         let [None, Some(setback)] = &setbacks(&once)[..] else { panic!("{why}: no one retry") };
         assert_has(&setback.why, why);
         assert_eq!((fixed(&once), once.line(20)), (vec![F1], "fixed F1"));
 
-        let rig = Rig::new().finding([bug(1)]).always(kind, reply).run();
+        let rig = Rig::verifying().finding([bug(1)]).always(kind, reply).run();
         let rig = rig.ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
         assert_has(&rig.found(F1).reason, why);
         assert_eq!((rig.count(On::Fix), rig.count(On::Accept)), (2, 0), "{why}");
@@ -81,7 +85,7 @@ fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
 
 #[test]
 fn tampering_is_reported_and_never_reaches_the_check() {
-    let rig = Rig::new().finding([bug(1)]).on(On::Fix, [Reply::Tampers]).run();
+    let rig = Rig::verifying().finding([bug(1)]).on(On::Fix, [Reply::Tampers]).run();
     assert_has(&rig.notes(), "A fix run for F1: it was rolled back, because it disables a test.");
     assert_eq!((rig.count(On::Verify), rig.count(On::Check)), (1, 2));
 }
@@ -138,42 +142,36 @@ fn setup_runs_again_only_for_new_dependencies() {
     }
 }
 
-#[test]
-fn a_finding_that_an_earlier_fix_may_have_cured_goes_back_to_triage() {
-    let rig = Rig::new().finding([bug(1), bug(2)]);
-    let rig = rig.on(On::Fix, [Reply::Usual, no_edit(EditStatus::Done)]).run_to(On::Accept);
-    let rig = rig.always(On::Triage, decides(TriageDecision::Reject)).run().converged();
-    assert_eq!(rig.statuses(), [FindingStatus::Fixed, FindingStatus::Rejected]);
-    assert_eq!(rig.count(On::Fix), 2);
+fn conversations(rig: &Rig) -> Vec<Option<&str>> {
+    let resumed = rig.jobs(On::Fix).into_iter().map(|job| match job {
+        Job::Fix { resume, .. } => resume.as_deref(),
+        _ => None,
+    });
+    resumed.collect()
 }
 
 #[test]
-fn what_verify_refused_twice_gets_one_fresh_start_if_there_is_a_second_round_with_room() {
-    let refused = |times, max_rounds| {
-        let rig = Rig::with(|plan| plan.limits.max_rounds = max_rounds).finding([bug(1), bug(2)]);
-        let rig = rig.on(On::Verify, [verdict(false), verdict(false), verdict(true)]);
-        rig.on(On::Verify, vec![verdict(false); times]).run()
-    };
-    assert_eq!(fixed(&refused(0, 5).converged()), [F2, F1]);
-    assert_eq!(refused(9, 5).ended(Outcome::Unresolved, "F1").count(On::Fix), 5);
-    assert_eq!(refused(0, 2).ended(Outcome::Unresolved, "F1").count(On::Fix), 3);
+fn the_fixes_of_one_round_continue_one_conversation() {
+    let rig = Rig::new().round_finding([bug(1), bug(2), bug(3)]).round_finding([bug(4)]);
+    let rig = rig.run().converged();
+    assert_eq!(conversations(&rig), [None, Some("talk of F1"), Some("talk of F2"), None]);
+    assert_eq!(rig.book().fixes.len(), 4);
 }
 
 #[test]
-fn what_failed_before_its_verify_run_gets_no_fresh_start() {
-    let rig = Rig::new().finding([bug(1), bug(2)]).on(On::Fix, vec![Reply::Tampers; 2]).run();
-    assert_eq!(rig.ended(Outcome::Unresolved, "F1").count(On::Fix), 3);
-}
-
-#[test]
-fn a_fix_that_is_reported_again_is_made_again_or_stands_as_triage_says() {
-    for (decision, fixes) in [(TriageDecision::Fix, 2), (TriageDecision::Reject, 1)] {
-        let rig = Rig::new().on(On::Review, [finds([bug(1)]), clean(), finds([bug(1)])]);
-        let rig = rig.on(On::Fix, [writes(20, "half")]).run_to(On::Accept);
-        let rig = rig.always(On::Triage, decides(decision)).run().converged();
-        assert_eq!((rig.statuses(), fixed(&rig)), (vec![FindingStatus::Fixed], vec![F1; fixes]));
-        assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.book().head.commit));
+fn a_conversation_that_cannot_be_continued_does_not_cost_a_try() {
+    for kind in [FailureKind::Other, FailureKind::TooLong] {
+        let fixes = [Reply::Usual, fails(kind), Reply::Tampers];
+        let rig = Rig::new().finding([bug(1), bug(2)]).on(On::Fix, fixes).run().converged();
+        assert_eq!(conversations(&rig), [None, Some("talk of F1"), None, Some("talk of F2")]);
     }
+}
+
+#[test]
+fn the_fixer_is_given_the_evidence_of_triage() {
+    let rig = Rig::new().finding([bug(1)]).run();
+    let [Job::Fix { evidence, .. }] = rig.jobs(On::Fix)[..] else { panic!("not one fix") };
+    assert_eq!(evidence, "I looked.");
 }
 
 #[test]
@@ -188,7 +186,8 @@ fn a_commit_message_is_never_empty_and_has_no_control_characters() {
         let revision = rig.plan.repo.commit(files, Some(&start));
         let work = Some(Work { revision, changes: Vec::new(), objection: None });
         let answer = Edit { status: EditStatus::Done, summary: summary.into() };
-        let rig = rig.on(On::Fix, [Reply::Says(Output::Edit { answer, work })]).run();
+        let rig =
+            rig.on(On::Fix, [Reply::Says(Output::Edit { answer, work, session: None })]).run();
         assert_eq!(rig.book().fixes[0].message, message);
     }
 }

@@ -25,7 +25,7 @@ pub fn put(files: &mut Files, path: &str, line: u32, text: &str) {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Deserialize)]
 pub struct Repo {
     commits: BTreeMap<Sha, (Files, Option<Sha>)>,
 }
@@ -41,6 +41,11 @@ impl Repo {
 
     pub fn files(&self, at: &Sha) -> &Files {
         &self.commits[at].0
+    }
+
+    /// The commit and all that came before it, newest first.
+    pub fn history(&self, at: &Sha) -> Vec<Sha> {
+        std::iter::successors(Some(at.clone()), |commit| self.commits[commit].1.clone()).collect()
     }
 
     /// A line `BROKEN` fails the check, and so does `needs X` unless some line is `X`.

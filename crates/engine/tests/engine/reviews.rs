@@ -43,15 +43,64 @@ fn an_approval_does_not_excuse_its_own_findings() {
     assert_eq!(rig.statuses(), [FindingStatus::Fixed]);
 }
 
+/// What each review run read: the whole change, or the fixes since the commit of this round.
+fn read_since_round(rig: &Rig) -> Vec<Option<u32>> {
+    let rounds = &rig.book().rounds;
+    let round_of = |commit| rounds.iter().find(|round| round.commit == commit).unwrap().number;
+    let since = rig.jobs(On::Review).into_iter().map(|job| match job {
+        Job::Review { diff, .. } => diff.since.clone().map(round_of),
+        _ => None,
+    });
+    since.collect()
+}
+
 #[test]
-fn the_first_and_the_last_round_run_every_review_still_needed() {
-    let cases: [(u32, u32, &[u32]); 5] =
-        [(2, 5, &[2, 1, 1]), (2, 2, &[2, 2]), (3, 3, &[3, 1, 2]), (1, 5, &[1, 1]), (0, 5, &[1, 1])];
-    for (clean_reviews, max_rounds, reviews) in cases {
-        let limits = Limits { clean_reviews, max_rounds, ..Limits::default() };
-        let rig = Rig::with(|plan| plan.limits = limits).finding([bug(1)]).run().converged();
-        assert_eq!(reviews_by_round(&rig), reviews);
+fn the_whole_change_is_read_once_for_each_review_and_then_only_the_new_fixes() {
+    let rig = Rig::new().round_finding([bug(1)]).round_finding([bug(2)]).run().converged();
+    assert_eq!(read_since_round(&rig), [None, None, Some(1), Some(1), Some(2), Some(2)]);
+}
+
+#[test]
+fn the_reviews_of_a_round_run_at_once() {
+    for (clean_reviews, at_once) in [(0, 1), (1, 1), (2, 2), (3, 3)] {
+        let rig = Rig::with(|plan| plan.limits.clean_reviews = clean_reviews).finding([bug(1)]);
+        let mut rig = rig.run_to(On::Review);
+        assert_eq!(rig.due().len(), at_once);
+        let mut rig = rig.run_to(On::Accept).run_to(On::Review);
+        assert_eq!(rig.due().len(), at_once);
+        assert_eq!(rig.run().converged().book().round(), 2);
     }
+}
+
+#[test]
+fn lines_that_missed_a_review_get_it_after_the_fixes() {
+    let rig = Rig::new().on(On::Review, [finds([bug(1)]), fails(FailureKind::Other)]);
+    assert_eq!(read_since_round(&rig.run().converged()), [None, None, Some(1), None]);
+}
+
+#[test]
+fn a_file_that_a_fix_brings_within_reach_is_reviewed_whole() {
+    let rig = Rig::new().finding([bug(1)]).on(On::Survey, [surveyed(1, &[Gap::TooLarge])]);
+    assert_eq!(read_since_round(&rig.run().converged()), [None; 4]);
+}
+
+#[test]
+fn a_part_that_is_too_long_for_the_model_is_split_and_costs_no_round() {
+    let too_long = fails(FailureKind::TooLong);
+    let rig = Rig::new().on(On::Review, vec![too_long; 2]).run().converged();
+    let sizes = rig.jobs(On::Review).into_iter().map(|job| match job {
+        Job::Review { bytes, .. } => bytes >> 10,
+        _ => 0,
+    });
+    assert_eq!(Vec::from_iter(sizes), [64, 64, 32, 32, 32, 32]);
+    assert_eq!((reviews_by_round(&rig), rig.notes()), (vec![2], String::new()));
+}
+
+#[test]
+fn splitting_stops_when_even_a_small_part_is_too_long() {
+    let rig = Rig::new().always(On::Review, fails(FailureKind::TooLong)).run();
+    let rig = rig.ended(Outcome::Failed, "round 1 got no review");
+    assert_eq!(rig.count(On::Survey), 5, "parts of 64, 32, 16, 8 and 4 KiB");
 }
 
 #[test]
@@ -77,8 +126,8 @@ fn a_member_that_fails_is_shown_and_counts_as_no_review() {
 #[test]
 fn a_review_in_parts_counts_only_with_every_part() {
     let rig = Rig::new().always(On::Survey, surveyed(2, &[]));
-    let low = rated(Severity::Low, bug(1));
-    let rig = rig.on(On::Review, [finds([low]), fails(FailureKind::Other)]).run().converged();
+    let remark = rated(Severity::Info, bug(1));
+    let rig = rig.on(On::Review, [finds([remark]), fails(FailureKind::Other)]).run().converged();
     assert_eq!((reviews_by_round(&rig), rig.count(On::Review)), (vec![1, 1], 6));
     assert_eq!(rig.statuses(), [FindingStatus::Suggestion], "the part that was read still counts");
 }
@@ -94,7 +143,7 @@ fn only_the_failed_parts_are_reviewed_again_on_resume() {
 #[test]
 fn what_was_not_reviewed_is_named_and_never_plain_clean() {
     let cases = [
-        (1, &[Gap::Binary, Gap::Excluded][..], Outcome::Converged, "with 2 files not reviewed"),
+        (1, &[Gap::Binary, Gap::Excluded][..], Outcome::Converged, "2 files not reviewed"),
         (1, &[Gap::TooLarge], Outcome::Unresolved, "1 file too large to review"),
         (0, &[Gap::TooLarge], Outcome::Unresolved, "1 file too large to review"),
         (0, &[Gap::Binary], Outcome::Failed, "no file that can be reviewed"),
@@ -114,8 +163,9 @@ fn no_fix_ends_in_one_round_with_what_it_confirmed_unresolved() {
     assert_eq!((reviews_by_round(&rig), rig.count(On::Fix)), (vec![2], 0));
 
     let by_hand = rig.next_loop(|plan| plan.edit(|f| crate::repo::put(f, "a.rs", 20, "mended")));
-    let by_hand = by_hand.always(On::Triage, decides(TriageDecision::Reject)).run().converged();
-    assert_eq!(by_hand.found(F1).status, FindingStatus::Rejected);
+    let by_hand =
+        by_hand.always(On::Triage, decides(TriageDecision::AlreadyFixed)).run().converged();
+    assert_eq!(by_hand.found(F1).status, FindingStatus::FixedByHand);
 }
 
 #[test]

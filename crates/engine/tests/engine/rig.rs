@@ -15,6 +15,9 @@ pub const F1: FindingId = FindingId(1);
 pub const F2: FindingId = FindingId(2);
 pub const F3: FindingId = FindingId(3);
 
+/// The size of each part of the whole change, unless the loop asks for smaller ones.
+pub const PART_BYTES: u64 = 64 << 10;
+
 /// Far more than any loop within the tests' caps can take.
 const MAX_STEPS: usize = 3000;
 
@@ -93,6 +96,8 @@ pub struct Rig {
     pub now: Time,
     /// What an agent run costs, in cents. One that is given less uses that up and fails.
     pub price: fn(On) -> u64,
+    /// Replaces that price for a review that reads only fixes.
+    pub price_of_reviewing_fixes: Option<u64>,
     /// How long each run takes.
     pub took: Duration,
     pub checkpoints: bool,
@@ -114,6 +119,7 @@ impl Rig {
             policy: Policy::default(),
             reviewers: vec!["ann".into()],
             mode: Mode::Fix,
+            verify: false,
             has_setup: false,
             has_check: true,
             apply: false,
@@ -124,13 +130,19 @@ impl Rig {
         Self::start(Plan { brief, limits, rounds_today: 20, ledger, repo }, adjust)
     }
 
+    /// With a verify run for each fix.
+    pub fn verifying() -> Self {
+        Self::with(|plan| plan.brief.verify = true)
+    }
+
     /// A later loop on the same branch, with this one's fixes applied.
     pub fn next_loop(&self, adjust: impl FnOnce(&mut Plan)) -> Self {
         let (mut plan, book) = (self.plan.clone(), self.book());
         let findings = book.ledger.iter().map(|found| Finding { round: None, ..found.clone() });
         plan.ledger = Ledger::new(findings.collect());
         plan.brief.start = book.head.clone();
-        plan.brief.reviewed_before.extend(book.rounds.iter().map(|round| round.commit.clone()));
+        let whole_rounds = book.rounds.iter().filter(|round| !round.only_fixes);
+        plan.brief.reviewed_before.extend(whole_rounds.map(|round| round.commit.clone()));
         Self::start(plan, adjust)
     }
 
@@ -148,6 +160,7 @@ impl Rig {
             log: Vec::new(),
             now: 0,
             price: |_| 1,
+            price_of_reviewing_fixes: None,
             took: Duration::ZERO,
             checkpoints: true,
             script: BTreeMap::new(),
@@ -170,6 +183,11 @@ impl Rig {
     /// The next review finds these.
     pub fn finding(self, claims: impl IntoIterator<Item = Claim>) -> Self {
         self.on(On::Review, [say::finds(claims)])
+    }
+
+    /// The next round has two reviews, of which the first finds these.
+    pub fn round_finding(self, claims: impl IntoIterator<Item = Claim>) -> Self {
+        self.on(On::Review, [say::finds(claims), say::clean()])
     }
 
     /// Goes on until the loop asks for nothing more.
@@ -210,7 +228,15 @@ impl Rig {
         if self.checkpoints {
             self.restore();
         }
-        let cents = step.action.role().map_or(0, |_| (self.price)(On::of(&step.action)));
+        let cents = match (&step.action, self.price_of_reviewing_fixes) {
+            (Action::Agent { job: Job::Review { diff, .. }, .. }, Some(cents))
+                if diff.since.is_some() =>
+            {
+                cents
+            }
+            (Action::Agent { .. }, _) => (self.price)(On::of(&step.action)),
+            _ => 0,
+        };
         let price = Usd::from_cents(cents);
         let took = if step.action.is_run() { self.took } else { Duration::ZERO };
         if price > step.budget {
@@ -244,6 +270,12 @@ impl Rig {
         let Plan { repo, brief, .. } = &mut self.plan;
         Ok(match (action, reply) {
             (_, Reply::Says(output)) => output,
+            (Action::Survey { diffs, .. }, Reply::Measures { parts, left_out }) => {
+                Output::Survey(Survey {
+                    part_bytes: diffs.iter().map(|diff| measure(diff, parts)).collect(),
+                    left_out,
+                })
+            }
             (_, Reply::Fails(failure)) => return Err(failure),
             (Action::Agent { at, job }, reply) => match job {
                 Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. } => {
@@ -312,7 +344,7 @@ impl Rig {
             Work { changes: repo.changes(at, &revision.commit), revision, objection }
         });
         let answer = Edit { status: EditStatus::Done, summary: format!("Mend {id}") };
-        Output::Edit { answer, work }
+        Output::Edit { answer, work, session: Some(format!("talk of {id}")) }
     }
 
     pub fn resume(mut self, adjust: impl FnOnce(&mut Amendment)) -> Self {
@@ -356,6 +388,15 @@ impl Rig {
         self.steps(kind).len()
     }
 
+    /// The jobs of the agent runs of one kind, in order.
+    pub fn jobs(&self, kind: On) -> Vec<&Job> {
+        let jobs = self.steps(kind).into_iter().filter_map(|step| match &step.action {
+            Action::Agent { job, .. } => Some(job),
+            _ => None,
+        });
+        jobs.collect()
+    }
+
     /// The steps of these kinds, in order.
     pub fn trace(&self, kinds: &[On]) -> Vec<On> {
         let all = self.log.iter().map(|step| On::of(&step.action));
@@ -382,7 +423,7 @@ impl Rig {
 
     #[track_caller]
     pub fn converged(self) -> Self {
-        self.ended(Outcome::Converged, "left nothing to fix")
+        self.ended(Outcome::Converged, "nothing left to fix")
     }
 
     #[track_caller]
@@ -392,6 +433,15 @@ impl Rig {
         assert_has(&status.reason.unwrap(), reason);
         self
     }
+}
+
+/// The sizes of the parts of a diff. The loop's fixes are always small.
+fn measure(diff: &DiffRange, parts: u32) -> Vec<u64> {
+    if diff.since.is_some() && parts > 0 {
+        return vec![0];
+    }
+    let size = diff.max_part_bytes.unwrap_or(PART_BYTES);
+    vec![size; (u64::from(parts) * PART_BYTES / size) as usize]
 }
 
 #[track_caller]

@@ -24,7 +24,7 @@ fn a_new_finding_meets_the_first_rule_that_fits() {
     let usual = Policy::default;
     let prototype = || Policy { maturity: Maturity::Prototype, ..usual() };
     let naming = |category, at| Policy { category_block_on: [(category, at)].into(), ..usual() };
-    let blocking = |block_on| Policy { block_on, ..usual() };
+    let blocking = |block_on| Policy { block_on, fix_minor: false, ..usual() };
     let cases = [
         (bug(1), usual(), Rule::NeedsTriage),
         (scenario(None, rated(Critical, bug(1))), usual(), Rule::NoScenario),
@@ -40,7 +40,12 @@ fn a_new_finding_meets_the_first_rule_that_fits() {
         (of(Category::Hardening), prototype(), Rule::PrototypeHardening),
         (of(Category::Hardening), usual(), Rule::NeedsTriage),
         (of(Category::Security), prototype(), Rule::NeedsTriage),
-        (rated(Low, bug(1)), usual(), Rule::BelowThreshold),
+        (rated(Low, bug(1)), usual(), Rule::MinorDefect),
+        (rated(Low, of(Category::Security)), usual(), Rule::MinorDefect),
+        (rated(Low, of(Category::Performance)), usual(), Rule::BelowThreshold),
+        (rated(Severity::Info, bug(1)), usual(), Rule::BelowThreshold),
+        (scenario(None, rated(Low, bug(1))), usual(), Rule::NoScenario),
+        (rated(Low, bug(1)), blocking(Threshold::Medium), Rule::BelowThreshold),
         (rated(Low, bug(1)), blocking(Threshold::Low), Rule::NeedsTriage),
         (bug(1), blocking(Threshold::High), Rule::BelowThreshold),
         (rated(Critical, bug(1)), blocking(Threshold::Never), Rule::BelowThreshold),
@@ -53,9 +58,9 @@ fn a_new_finding_meets_the_first_rule_that_fits() {
     for (claim, policy, rule) in cases {
         let case = format!("{claim:?} under {policy:?}");
         let rig = Rig::with(|plan| plan.brief.policy = policy).finding([claim]).run().converged();
-        let blocks = rule == Rule::NeedsTriage;
-        let status = if blocks { FindingStatus::Fixed } else { FindingStatus::Suggestion };
-        assert_eq!((sorted(&rig), rig.found(F1).status), ((rule, blocks), status), "{case}");
+        let is_fixed = matches!(rule, Rule::NeedsTriage | Rule::MinorDefect);
+        let status = if is_fixed { FindingStatus::Fixed } else { FindingStatus::Suggestion };
+        assert_eq!((sorted(&rig), rig.found(F1).status), ((rule, is_fixed), status), "{case}");
         assert!(!rig.found(F1).reason.is_empty(), "{case}");
     }
 }
@@ -101,7 +106,7 @@ fn the_loops_own_lines_are_fixed_only_for_a_regression() {
     let cases = [
         (Medium, regression(), Rule::OwnLines, FindingStatus::Fixed),
         (Critical, decides(TriageDecision::Fix), Rule::OwnLines, FindingStatus::Suggestion),
-        (Low, regression(), Rule::BelowThreshold, FindingStatus::Suggestion),
+        (Low, regression(), Rule::MinorDefect, FindingStatus::Suggestion),
     ];
     for (severity, triage, rule, status) in cases {
         let on_fix = Claim { line: Some(20), severity, ..bug(2) };
@@ -113,23 +118,33 @@ fn the_loops_own_lines_are_fixed_only_for_a_regression() {
 
 #[test]
 fn lines_that_enough_rounds_have_reviewed_face_a_higher_bar() {
-    // The finding's round, strict_after, its severity and line, then what becomes of it.
+    // The earlier loops, strict_after, the finding's severity, then what becomes of it.
     let cases = [
-        (2, 2, Medium, 40, Rule::NeedsTriage, FindingStatus::Fixed),
-        (3, 2, Medium, 40, Rule::WellReviewed, FindingStatus::Suggestion),
-        (3, 2, High, 40, Rule::WellReviewed, FindingStatus::Fixed),
-        (3, 2, Low, 40, Rule::BelowThreshold, FindingStatus::Suggestion),
-        (3, 3, Medium, 40, Rule::NeedsTriage, FindingStatus::Fixed),
-        (2, 1, Medium, 40, Rule::WellReviewed, FindingStatus::Suggestion),
-        (3, 1, Medium, 20, Rule::OwnLines, FindingStatus::Fixed),
+        (1, 2, Medium, Rule::NeedsTriage, FindingStatus::Fixed),
+        (2, 2, Medium, Rule::WellReviewed, FindingStatus::Suggestion),
+        (2, 2, High, Rule::WellReviewed, FindingStatus::Fixed),
+        (2, 2, Low, Rule::BelowThreshold, FindingStatus::Suggestion),
+        (2, 3, Medium, Rule::NeedsTriage, FindingStatus::Fixed),
+        (1, 1, Medium, Rule::WellReviewed, FindingStatus::Suggestion),
     ];
-    for (round, strict_after, severity, line, rule, status) in cases {
-        let rig = Rig::with(|plan| plan.brief.policy.strict_after = strict_after).finding([bug(1)]);
-        let rig = rig.on(On::Review, vec![clean(); round - 1]).always(On::Triage, regression());
-        let rig = rig.finding([Claim { line: Some(line), severity, ..bug(2) }]).run().converged();
-        let found = rig.found(F2);
-        let expected = (Some(round as u32), Some(rule), status);
-        assert_eq!((found.round, found.rule, found.status), expected, "after {strict_after}");
+    for (loops, strict_after, severity, rule, status) in cases {
+        let mut rig = Rig::with(|plan| plan.brief.policy.strict_after = strict_after);
+        for _ in 0..loops {
+            rig = rig.run().next_loop(|_| {});
+        }
+        let rig = rig.finding([rated(severity, bug(1))]).run().converged();
+        let found = rig.found(F1);
+        assert_eq!((found.rule, found.status), (Some(rule), status), "{loops}, {strict_after}");
+    }
+}
+
+#[test]
+fn a_round_that_read_only_fixes_does_not_count_for_other_lines() {
+    for (strict_after, rule) in [(1, Rule::WellReviewed), (2, Rule::NeedsTriage)] {
+        let rig = Rig::with(|plan| plan.brief.policy.strict_after = strict_after);
+        let rig = rig.round_finding([bug(1)]).round_finding([rated(High, bug(2))]);
+        let rig = rig.round_finding([bug(3)]).run().converged();
+        assert_eq!((rig.found(F3).round, rig.found(F3).rule), (Some(3), Some(rule)));
     }
 }
 
@@ -143,25 +158,19 @@ fn earlier_loops_count_as_rounds_and_new_lines_meet_the_normal_bar() {
 }
 
 #[test]
-fn a_reviewer_that_always_wants_one_more_thing_ends_at_once_with_no_edit() {
-    let nits = [rated(Low, bug(1)), Claim { category: Category::Tests, ..bug(2) }];
-    let rig = Rig::new().on(On::Review, nits.map(|nit| finds([nit]))).run().converged();
-    assert_eq!(rig.statuses(), [FindingStatus::Suggestion; 2]);
-    assert_eq!((rig.book().round(), rig.count(On::Triage), rig.count(On::Fix)), (1, 0, 0));
-}
-
-#[test]
 fn a_round_does_not_count_for_a_file_that_it_left_out() {
     let gap = LeftOut { path: "a.rs".into(), why: Gap::Excluded };
-    let survey = Reply::Says(Output::Survey(Survey { parts: 1, left_out: vec![gap] }));
+    let survey = Reply::Measures { parts: 1, left_out: vec![gap] };
     let elsewhere = |n| Claim { file: Some("b.rs".into()), ..bug(n) };
-    let in_this_loop = Rig::new().on(On::Survey, [survey]).finding([elsewhere(1)]);
+    let in_this_loop = Rig::with(|plan| plan.brief.policy.strict_after = 1)
+        .on(On::Survey, [survey])
+        .round_finding([elsewhere(1)]);
     let in_earlier_loops = Rig::with(|plan| {
         let commit = plan.brief.start.commit.clone();
         plan.brief.reviewed_before = vec![commit.clone(); 2];
         plan.brief.unseen = [(commit, ["a.rs".into()].into())].into();
     });
-    for rig in [in_this_loop.on(On::Review, [clean(), clean()]), in_earlier_loops] {
+    for rig in [in_this_loop, in_earlier_loops] {
         let rig = rig.finding([bug(3), elsewhere(4)]).run();
         let rules: Vec<_> = rig.book().ledger.iter().map(|found| found.rule.unwrap()).collect();
         assert!(rules.ends_with(&[Rule::NeedsTriage, Rule::WellReviewed]), "{rules:?}");

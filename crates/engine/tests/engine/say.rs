@@ -10,6 +10,11 @@ pub enum Reply {
     Fails(Failure),
     /// An editing agent's work: each file, line and new text.
     Edits(Vec<(&'static str, u32, &'static str)>),
+    /// A survey that finds the whole change to take this many prompts.
+    Measures {
+        parts: u32,
+        left_out: Vec<LeftOut>,
+    },
     /// The usual edit, with an objection from the guard.
     Tampers,
     /// A commit hook that changes the files, and refuses.
@@ -56,6 +61,7 @@ pub fn ruling(decision: TriageDecision, severity: Severity, regression: bool) ->
         reason: "I looked.".into(),
         severity,
         regression,
+        duplicate_of: None,
     }))
 }
 
@@ -67,12 +73,26 @@ pub fn regression() -> Reply {
     ruling(TriageDecision::Fix, Severity::High, true)
 }
 
+pub fn duplicate_of(id: FindingId) -> Reply {
+    Reply::Says(Output::Triage(Triage {
+        decision: TriageDecision::Fix,
+        reason: "I looked.".into(),
+        severity: Severity::High,
+        regression: false,
+        duplicate_of: Some(id.to_string()),
+    }))
+}
+
 pub fn writes(line: u32, text: &'static str) -> Reply {
     Reply::Edits(vec![("a.rs", line, text)])
 }
 
 pub fn no_edit(status: EditStatus) -> Reply {
-    Reply::Says(Output::Edit { answer: Edit { status, summary: "No way.".into() }, work: None })
+    Reply::Says(Output::Edit {
+        answer: Edit { status, summary: "No way.".into() },
+        work: None,
+        session: None,
+    })
 }
 
 pub fn verdict(passed: bool) -> Reply {
@@ -85,7 +105,7 @@ pub fn ran(passed: bool) -> Reply {
 
 pub fn surveyed(parts: u32, gaps: &[Gap]) -> Reply {
     let left_out = gaps.iter().map(|&why| LeftOut { path: format!("{why}.bin"), why }).collect();
-    Reply::Says(Output::Survey(Survey { parts, left_out }))
+    Reply::Measures { parts, left_out }
 }
 
 pub fn hook_refuses() -> Reply {

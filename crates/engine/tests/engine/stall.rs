@@ -33,9 +33,9 @@ fn a_fix_from_before_the_circle_still_counts() {
 fn a_third_round_on_one_line_stalls_and_a_third_round_elsewhere_does_not() {
     for (line, outcome, reason) in [
         (20, Outcome::Stalled, "fixes reworked a.rs:20 in three rounds"),
-        (21, Outcome::Converged, "nothing to fix"),
+        (21, Outcome::Converged, "nothing left to fix"),
     ] {
-        let reviews = [on_line(20, 1), clean(), on_line(20, 2), on_line(line, 3)];
+        let reviews = [on_line(20, 1), clean(), on_line(20, 2), clean(), on_line(line, 3)];
         let rig = Rig::new().on(On::Review, reviews).always(On::Triage, regression()).run();
         assert_eq!(rig.ended(outcome, reason).book().fixes.len(), 3);
     }

@@ -29,6 +29,7 @@ impl FixMachine {
         let Made { attempt, revision, .. } = made.next()?;
         let why = format!("{what} fails with the fix");
         let setback = Setback { why, output: Some(output), work: Some(revision.commit) };
+        self.is_in_doubt = true;
         let retry = attempt.roll_back(book, setback);
         let replays = made.map(|Made { mut attempt, revision, message, .. }| {
             let candidate = revision.commit;
@@ -54,6 +55,7 @@ impl FixMachine {
             if let Some(finding) = finding {
                 finding.decide(FindingStatus::Fixed, fix.subject());
                 finding.commit = Some(fix.revision.commit.clone());
+                finding.remainder = None;
             }
             book.head = fix.revision.clone();
             book.fixes.push(fix);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::last_lines;
-use crate::{Book, FindingId, FindingStatus, Setback, Sha, Work};
+use crate::{Book, FindingId, Setback, Sha, Work};
 
 /// For the test that reproduces a finding, and again for its fix.
 const MAX_TRIES: u32 = 2;
@@ -13,6 +13,11 @@ pub(super) struct Attempt {
     pub finding: FindingId,
     /// The commit on which triage confirmed the finding.
     pub confirmed_at: Sha,
+    /// Why triage confirmed it.
+    #[serde(default)]
+    pub evidence: String,
+    /// The finding that triage says has the same cause.
+    pub duplicate_of: Option<FindingId>,
     pub progress: Progress,
     pub proof: Option<Proof>,
     pub test_tries: Tries,
@@ -59,6 +64,8 @@ impl Attempt {
         Self {
             finding,
             confirmed_at,
+            evidence: String::new(),
+            duplicate_of: None,
             progress: Progress::Unstarted,
             proof: None,
             test_tries: Tries::default(),
@@ -109,6 +116,8 @@ impl Attempt {
         if let Some(output) = setback.output {
             reason += &format!("\n{}", last_lines(&output));
         }
-        book.ledger.decide(self.finding, FindingStatus::Unresolved, &reason);
+        if let Some(finding) = book.ledger.get_mut(self.finding) {
+            finding.leave_unfixed(&reason);
+        }
     }
 }

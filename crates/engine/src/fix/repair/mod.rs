@@ -9,15 +9,17 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use self::attempt::{Attempt, Progress};
-use super::triage::CONFIRMED;
+use self::attempt::Attempt;
+use super::triage::may_start;
 use super::{FixMachine, Mode, Stage};
 use crate::control::{Allowance, Halt};
-use crate::rules::Bar;
 use crate::{
     Action, Book, CheckStatus, FileChange, Finding, FindingId, FindingStatus, Outcome, Revision,
-    Role, Rule,
+    Role, Rule, Triage,
 };
+
+/// A fix that a later review finds incomplete gets one more.
+const MAX_FIXES_PER_FINDING: usize = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Repairs {
@@ -25,8 +27,8 @@ pub(super) struct Repairs {
     queue: VecDeque<Attempt>,
     /// Commits on top of the head that await the check, oldest first.
     made: Vec<Made>,
-    /// Findings of the first round whose last try got no further than its verify run.
-    refused: Vec<FindingId>,
+    /// The conversation in which this round's fixes are made.
+    session: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,19 +40,50 @@ struct Made {
 }
 
 impl Repairs {
-    /// Queues a confirmed finding: a failing check first, then by severity.
-    pub fn enqueue(&mut self, book: &Book, id: FindingId) {
+    /// Queues a confirmed finding: a failing check first, then those that block, then by severity.
+    pub fn enqueue(&mut self, book: &Book, id: FindingId, triage: Option<Triage>) {
         if self.has(id) {
             return;
         }
-        let rank = |id| {
-            let finding = book.ledger.get(id);
-            let weight = finding.map(|finding| (is_check(finding), finding.claim.severity));
-            (std::cmp::Reverse(weight), id)
-        };
+        let weight =
+            |found: &Finding| (is_check(found), found.status.blocks(), found.claim.severity);
+        let rank = |id| (std::cmp::Reverse(book.ledger.get(id).map(weight)), id);
         let later = |queued: &Attempt| queued.is_fresh() && rank(queued.finding) > rank(id);
         let position = self.queue.iter().position(later).unwrap_or(self.queue.len());
-        self.queue.insert(position, Attempt::new(id, book.head.commit.clone()));
+        let mut attempt = Attempt::new(id, book.head.commit.clone());
+        if let Some(triage) = triage {
+            attempt.evidence = triage.reason;
+            attempt.duplicate_of = triage.duplicate_of.and_then(|id| id.parse().ok());
+        }
+        self.queue.insert(position, attempt);
+    }
+
+    /// Settles the queued findings that triage gave the same cause as the front one. Both were
+    /// confirmed before this fix, so a report that comes after it is never silenced this way.
+    fn merge_duplicates(&mut self, book: &mut Book) {
+        let Some(front) = self.queue.pop_front() else { return };
+        self.queue.retain(|other| {
+            let is_same = other.duplicate_of == Some(front.finding)
+                || front.duplicate_of == Some(other.finding);
+            let finding = book.ledger.get_mut(other.finding);
+            let Some(finding) = finding.filter(|found| is_same && found.remainder.is_none()) else {
+                return true;
+            };
+            let reason = format!("it has the same cause as {}: {}", front.finding, other.evidence);
+            finding.decide(FindingStatus::Duplicate, &reason);
+            finding.claim.same_as = Some(front.finding.to_string());
+            false
+        });
+        self.queue.push_front(front);
+    }
+
+    pub fn end_conversation(&mut self) {
+        self.session = None;
+    }
+
+    /// How many findings that block are waiting for their fix.
+    pub fn blocking(&self, book: &Book) -> u32 {
+        self.queue.iter().map(|attempt| u32::from(book.ledger.is_open(attempt.finding))).sum()
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
@@ -63,7 +96,9 @@ impl Repairs {
             self.queue.push_front(made.attempt);
         }
         for attempt in self.queue.iter_mut().filter(|attempt| attempt.is_proven()) {
-            *attempt = Attempt::new(attempt.finding, attempt.confirmed_at.clone());
+            let evidence = std::mem::take(&mut attempt.evidence);
+            *attempt =
+                Attempt { evidence, ..Attempt::new(attempt.finding, attempt.confirmed_at.clone()) };
         }
     }
 
@@ -77,12 +112,6 @@ impl Repairs {
 
     pub fn is_idle(&self) -> bool {
         self.queue.is_empty() && self.made.is_empty()
-    }
-
-    pub fn is_verifying(&self) -> bool {
-        self.queue
-            .front()
-            .is_some_and(|attempt| matches!(attempt.progress, Progress::Verify { .. }))
     }
 
     /// The commit that the next fix builds on.
@@ -102,98 +131,94 @@ impl FixMachine {
         book: &mut Book,
         allowance: &Allowance<'_>,
     ) -> Result<Option<Action>, Halt> {
-        self.repairs.queue.retain(|attempt| book.ledger.is_open(attempt.finding));
-        let red = book.check == CheckStatus::Failed;
+        // The check's own finding is settled as soon as the check passes.
+        let is_settled = |finding: &Finding| is_check(finding) && !finding.status.blocks();
+        self.repairs
+            .queue
+            .retain(|attempt| !book.ledger.get(attempt.finding).is_some_and(is_settled));
         // On a head that fails the check, one fix must mend that before any other can be judged.
         // And a test that fails proves nothing unless the check passed without it.
-        let one_by_one = red || self.brief.mode == Mode::Prove;
+        let one_by_one = book.check == CheckStatus::Failed || self.brief.mode == Mode::Prove;
         let check_now = one_by_one && !self.repairs.made.is_empty();
-        let Some(front) = self.repairs.queue.front().filter(|_| !check_now) else {
+        let front = self.repairs.queue.front().and_then(|attempt| book.ledger.get(attempt.finding));
+        let is_due =
+            |finding: &&Finding| finding.status.blocks() || !self.triages.has_blocking(book);
+        let Some(finding) = front.filter(is_due).filter(|_| !check_now).cloned() else {
             if self.repairs.made.is_empty() {
-                self.stage = Stage::Decide;
-                return Ok(None);
+                self.stage = Stage::Triage;
             }
             return Ok(self.check_made(book));
         };
-        if !front.is_fresh() {
-            return Ok(self.continue_attempt(book));
-        }
-
-        let id = front.finding;
-        let mends_check = book.ledger.get(id).is_some_and(is_check);
-        let obstacle = match self.brief.mode {
-            Mode::NoFix => Some("this loop does not fix"),
-            _ if red && !mends_check => Some("no fix can be accepted while the check fails"),
-            Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
-            Mode::Fix | Mode::Prove => None,
-        };
-        if let Some(obstacle) = obstacle {
-            if let Some(finding) = book.ledger.get_mut(id) {
-                let why = finding.reason.strip_prefix(CONFIRMED).unwrap_or(&finding.reason);
-                let reason = format!("confirmed, but {obstacle}: {why}");
-                finding.decide(FindingStatus::Unresolved, &reason);
-            }
+        if self.repairs.queue.front().is_some_and(Attempt::is_fresh) {
+            self.begin_attempt(book, &finding);
             return Ok(None);
         }
 
-        let prove = self.brief.mode == Mode::Prove && !mends_check;
-        match self.shortfall(book, allowance, prove) {
-            None => {
-                let tip = self.repairs.tip(book).commit.clone();
-                if let Some(front) = self.repairs.queue.front_mut() {
-                    front.begin(prove, &tip);
-                }
+        let Some(action) = self.continue_attempt(book) else { return Ok(None) };
+        if !action.role().is_some_and(Role::may_edit) || allowance.running.contains(&&action) {
+            return Ok(Some(action));
+        }
+        match self.shortfall(book, allowance, &finding, &action) {
+            None => Ok(Some(action)),
+            Some(_) if !finding.status.blocks() => {
+                self.repairs.withdraw(finding.id);
                 Ok(None)
             }
             Some(_) if !self.repairs.made.is_empty() => Ok(self.check_made(book)),
-            // The fixes that were accepted still get the review that was kept for them.
-            Some(_) if book.reviews_of_head() == 0 && book.round() < allowance.last_round() => {
-                self.stage = Stage::Decide;
-                Ok(None)
-            }
             Some(halt) => Err(halt),
         }
     }
 
-    /// Where other fixes call for a new round anyway, the refused findings go back to triage in it.
-    pub(super) fn reopen_refused(&mut self, book: &mut Book, allowance: &Allowance<'_>) {
-        // This round's review, then those of the fix.
-        let reviews = self.review_runs(allowance.limits).saturating_add(self.parts);
-        let room = book.round() < allowance.last_round()
-            && allowance.covers(&[(Role::Review, reviews), (Role::Fix, 1), (Role::Verify, 1)]);
-        let due = room && book.reviews_of_head() == 0 && !book.fixes.is_empty();
-        for id in std::mem::take(&mut self.repairs.refused).into_iter().filter(|_| due) {
-            if book.ledger.get(id).is_some_and(|found| found.status == FindingStatus::Unresolved) {
-                self.back_to_triage(book, id);
+    fn begin_attempt(&mut self, book: &mut Book, finding: &Finding) {
+        self.repairs.merge_duplicates(book);
+        let fixes = book.fixes.iter().filter(|fix| fix.finding == finding.id).count();
+        let obstacle = match self.brief.mode {
+            Mode::NoFix => Some("this loop does not fix"),
+            _ if is_check(finding) => None,
+            _ if book.check == CheckStatus::Failed => {
+                Some("no fix can be accepted while the check fails")
             }
-        }
+            _ if fixes >= MAX_FIXES_PER_FINDING => Some("its second fix is incomplete too"),
+            Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
+            Mode::Fix | Mode::Prove => None,
+        };
+        let tip = self.repairs.tip(book).commit.clone();
+        let Some(front) = self.repairs.queue.front_mut() else { return };
+        let (Some(obstacle), Some(found)) = (obstacle, book.ledger.get_mut(finding.id)) else {
+            return front.begin(self.brief.mode == Mode::Prove && !is_check(finding), &tip);
+        };
+        found.leave_unfixed(&format!("confirmed, but {obstacle}: {}", front.evidence));
+        self.repairs.withdraw(finding.id);
     }
 
-    /// Triage has confirmed the finding before, so it does not rest on one review's word.
-    fn back_to_triage(&mut self, book: &mut Book, id: FindingId) {
-        book.ledger.decide(id, FindingStatus::Open, "awaits triage after other fixes");
-        self.triages.enqueue(id, Bar::Normal);
-        self.triages.corroborate(id);
-    }
-
-    /// No fix starts unless the rounds and the budget left cover the reviews that must follow it.
-    fn shortfall(&self, book: &Book, allowance: &Allowance<'_>, prove: bool) -> Option<Halt> {
-        let runs = [
-            (Role::Reproduce, u32::from(prove)),
-            (Role::Fix, 1),
-            (Role::Verify, 1),
-            (Role::Review, self.review_runs(allowance.limits)),
-        ];
-        if book.round() >= allowance.last_round() {
+    /// The cap that keeps this run from starting, if one does. A finding that blocks is fixed even
+    /// if no money is left to review the fix. Any other must leave that money.
+    fn shortfall(
+        &self,
+        book: &Book,
+        allowance: &Allowance<'_>,
+        finding: &Finding,
+        run: &Action,
+    ) -> Option<Halt> {
+        let blocks = finding.status.blocks();
+        if book.round() >= allowance.last_round()
+            || !(blocks || may_start(finding, book, allowance))
+        {
             let cap = allowance.round_cap_name();
             let reason = format!("a fix needs one more round to review it, and {cap} allows none");
-            Some(Halt::End(Outcome::RoundCap, reason))
-        } else if !allowance.covers(&runs) {
-            let cap = allowance.limits.max_cost;
-            let reason = format!("what is left of {cap} does not cover a fix and its reviews");
-            Some(Halt::End(Outcome::CostCap, reason))
-        } else {
-            None
+            return Some(Halt::End(Outcome::RoundCap, reason));
         }
+        let estimate = allowance.estimate(std::slice::from_ref(run));
+        let needed = if blocks {
+            estimate.least
+        } else {
+            estimate.likely.max(self.cost_of_fix(allowance))
+                + self.cost_of_reviewing_fixes(allowance)
+        };
+        (needed > allowance.left()).then(|| {
+            let spent = allowance.spent_so_far();
+            let reason = format!("{spent}, which leaves no room to fix {}", finding.id);
+            Halt::End(Outcome::CostCap, reason)
+        })
     }
 }

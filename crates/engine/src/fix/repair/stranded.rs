@@ -1,16 +1,15 @@
-//! Fixes that were paid for and verified, but not yet accepted when the loop ended.
+//! Fixes that were paid for, but not yet accepted when the loop ended.
 
 use super::attempt::Progress;
 use crate::fix::FixMachine;
-use crate::{Book, FindingId, FindingStatus, Sha};
+use crate::{Book, FindingId, Sha};
 
 impl FixMachine {
     /// Tells the user where those fixes are, since `apply` does not bring them.
     pub(crate) fn name_stranded(&self, book: &mut Book) {
         for (id, commit) in self.stranded() {
-            if book.ledger.is_open(id) {
-                let reason = format!("confirmed; its fix {}", whereabouts(commit));
-                book.ledger.decide(id, FindingStatus::Open, &reason);
+            if let Some(finding) = book.ledger.get_mut(id) {
+                finding.reason = format!("confirmed; its fix {}", whereabouts(commit));
                 book.note(note(id, commit));
             }
         }
@@ -41,7 +40,7 @@ fn note(id: FindingId, commit: &Sha) -> String {
 
 fn whereabouts(commit: &Sha) -> String {
     format!(
-        "was verified, but the loop ended before the check had accepted it; \
+        "was made, but the loop ended before the check had accepted it; \
          `git cherry-pick {}` takes it",
         commit.short()
     )

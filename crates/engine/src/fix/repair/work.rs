@@ -1,4 +1,4 @@
-//! The steps of one try at one fix: reproduce if asked to, edit, verify, commit.
+//! The steps of one try at one fix: reproduce if asked to, edit, verify if asked to, commit.
 
 use super::Made;
 use super::attempt::{Attempt, Progress, Proof};
@@ -32,8 +32,9 @@ impl FixMachine {
             }
             Progress::Edit => {
                 let (onto, setback) = (tip.commit.clone(), attempt.fix_tries.last.clone());
+                let (evidence, resume) = (attempt.evidence.clone(), self.repairs.session.clone());
                 let at = attempt.proof.as_ref().map_or(&tip, |proof| &proof.test.revision);
-                (at, Job::Fix { finding, onto, setback })
+                (at, Job::Fix { finding, onto, setback, evidence, resume })
             }
             Progress::Verify { candidate, .. } => {
                 let job = Job::Verify { finding, before: tip.commit };
@@ -72,6 +73,17 @@ impl FixMachine {
         if let Ok(Output::Edit { work: Some(work), .. }) = &output {
             self.checker.saw_work(&work.revision);
         }
+        if let Job::Fix { resume, .. } = job {
+            self.repairs.session = match &output {
+                Ok(Output::Edit { session, .. }) => session.clone(),
+                _ => None,
+            };
+            // The conversation may be gone or full, so the same try is made in a new one.
+            let kind = output.as_ref().err().map(|failure| failure.kind);
+            if resume.is_some() && matches!(kind, Some(FailureKind::Other | FailureKind::TooLong)) {
+                return;
+            }
+        }
         let front = self.repairs.queue.front();
         let Some(attempt) = front.filter(|attempt| Some(attempt.finding) == job.finding()) else {
             return;
@@ -87,7 +99,7 @@ impl FixMachine {
                     Sequel::RollBack(setback(why, Some(candidate)))
                 }
             }
-            (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work })) => {
+            (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work, .. })) => {
                 match work.filter(|_| answer.status == EditStatus::Done) {
                     Some(work) => after_work(book, attempt, role, &answer, work),
                     None if attempt.confirmed_at != self.repairs.tip(book).commit => {
@@ -154,20 +166,21 @@ impl FixMachine {
     fn take(&mut self, book: &mut Book, sequel: Sequel) {
         let Some(attempt) = self.repairs.queue.pop_front() else { return };
         match sequel {
+            Sequel::Onward(Progress::Verify { candidate, message }) if !self.brief.verify => {
+                let progress = Progress::Commit { candidate, message, rewritten: false };
+                self.repairs.queue.push_front(Attempt { progress, ..attempt })
+            }
             Sequel::Onward(progress) => {
                 self.repairs.queue.push_front(Attempt { progress, ..attempt })
             }
             Sequel::RollBack(setback) => {
-                let id = attempt.finding;
-                let at_verify = matches!(attempt.progress, Progress::Verify { .. });
-                match attempt.roll_back(book, setback) {
-                    Some(retry) => self.repairs.queue.push_front(retry),
-                    None if at_verify && book.round() == 1 => self.repairs.refused.push(id),
-                    None => {}
+                self.is_in_doubt = true;
+                if let Some(retry) = attempt.roll_back(book, setback) {
+                    self.repairs.queue.push_front(retry);
                 }
             }
             Sequel::GiveUp(setback) => attempt.give_up(book, setback),
-            Sequel::BackToTriage => self.back_to_triage(book, attempt.finding),
+            Sequel::BackToTriage => self.triages.enqueue(attempt.finding, true),
         }
     }
 }
