@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::mock::{Mock, Reply, Request};
+use crate::mock::{BilledReply, Mock, Reply, Request};
 use crate::planted::SHELL;
 use crate::tools;
 use crate::world::{Ran, World};
@@ -67,7 +67,9 @@ impl Rig {
     }
 
     /// With no commits, no CLI and no login.
-    pub fn empty(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn empty<R: Into<BilledReply>>(
+        script: impl Fn(&Request) -> R + Send + Sync + 'static,
+    ) -> Self {
         // Not in /tmp, where codex's sandbox lets an editing run write anywhere.
         let world = World::empty_in(Path::new("/var/tmp"));
         let mut rig = Self { world, mock: Mock::start(script) };

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::http::Response;
-use super::{INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request};
+use super::{Reply, Request, Usage};
 
-pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Response {
+pub(super) fn respond(request: &Request, reply: &Reply, usage: Usage, number: usize) -> Response {
     // As in the real API, the count of output tokens is a placeholder until the end.
     let start = json!({"type": "message_start", "message": {
         "id": format!("msg_{number}"),
@@ -13,7 +13,7 @@ pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Respon
         "role": "assistant",
         "model": request.body["model"],
         "content": [],
-        "usage": usage(1),
+        "usage": usage_json(Usage { output: 1, ..usage }),
     }});
     let (block, delta, stop_reason) = match reply {
         Reply::Say(text) => (
@@ -26,9 +26,13 @@ pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Respon
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        Reply::Fail(status) => return error(*status),
+        Reply::Fail(status) => return error(*status, "Made up."),
+        Reply::Invalid(message) => return error(400, message),
+        Reply::TooLong => {
+            return error(400, "prompt is too long: 1200000 tokens > 1000000 maximum");
+        }
         Reply::UsageLimit(resets_at) => {
-            return error(429)
+            return error(429, "Made up.")
                 .header("anthropic-ratelimit-unified-status", "rejected")
                 .header("anthropic-ratelimit-unified-reset", resets_at)
                 .header("anthropic-ratelimit-unified-representative-claim", "five_hour");
@@ -41,16 +45,21 @@ pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Respon
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "content_block_delta", "index": 0, "delta": delta}),
         json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": end, "usage": usage(OUTPUT_TOKENS)}),
+        json!({"type": "message_delta", "delta": end, "usage": usage_json(usage)}),
         json!({"type": "message_stop"}),
     ])
 }
 
-fn usage(output: u64) -> Value {
-    json!({"input_tokens": INPUT_TOKENS, "output_tokens": output})
+fn usage_json(usage: Usage) -> Value {
+    json!({
+        "input_tokens": usage.input,
+        "cache_creation_input_tokens": usage.cache_write,
+        "cache_read_input_tokens": usage.cache_read,
+        "output_tokens": usage.output,
+    })
 }
 
-fn error(status: u16) -> Response {
+fn error(status: u16, message: &str) -> Response {
     let kind = match status {
         400 => "invalid_request_error",
         401 => "authentication_error",
@@ -58,5 +67,5 @@ fn error(status: u16) -> Response {
         529 => "overloaded_error",
         _ => "api_error",
     };
-    Response::json(status, json!({"type": "error", "error": {"type": kind, "message": "Made up."}}))
+    Response::json(status, json!({"type": "error", "error": {"type": kind, "message": message}}))
 }

@@ -9,10 +9,13 @@
 //!     [.., last] => Reply::Say(format!("It said {last}")),
 //! });
 //! ```
+//!
+//! To choose a reply's token counts and delay as well, return a [`BilledReply`].
 
 mod anthropic;
 pub mod http;
 mod openai;
+mod reply;
 mod request;
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -22,25 +25,9 @@ use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
 use http::{Incoming, Response};
+pub use reply::{BilledReply, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Usage};
 pub use request::{Api, Request};
-use serde_json::{Value, json};
-
-/// What every complete reply is said to have used.
-pub const INPUT_TOKENS: u64 = 1000;
-pub const OUTPUT_TOKENS: u64 = 100;
-
-#[derive(Clone, Debug)]
-pub enum Reply {
-    Say(String),
-    /// Calls a tool by its name. A string is the input of a free-form tool.
-    Call(String, Value),
-    /// An HTTP error with this status.
-    Fail(u16),
-    /// A subscription's limit, which ends at this Unix time.
-    UsageLimit(i64),
-    /// Begins a response, and then is silent until the client hangs up.
-    Stall,
-}
+use serde_json::json;
 
 #[derive(Debug)]
 pub struct Mock {
@@ -55,13 +42,16 @@ struct State {
     stopping: AtomicBool,
 }
 
-type Script = dyn Fn(&Request) -> Reply + Send + Sync;
+type Script = dyn Fn(&Request) -> BilledReply + Send + Sync;
 
 impl Mock {
-    pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn start<R: Into<BilledReply>>(
+        script: impl Fn(&Request) -> R + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
-        let (state, script) = (mock.state.clone(), Arc::new(script));
+        let state = mock.state.clone();
+        let script: Arc<Script> = Arc::new(move |request| script(request).into());
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 if state.stopping.load(Ordering::SeqCst) {
@@ -111,16 +101,17 @@ fn serve(stream: &TcpStream, state: &State, script: &Script) -> io::Result<()> {
         requests.push(request.clone());
         requests.len()
     };
-    let reply = catch_unwind(AssertUnwindSafe(|| script(&request))).unwrap_or_else(|_| {
+    let billed = catch_unwind(AssertUnwindSafe(|| script(&request))).unwrap_or_else(|_| {
         state.panicked.store(true, Ordering::SeqCst);
-        Reply::Fail(400)
+        Reply::Fail(400).into()
     });
+    thread::sleep(billed.delay);
     let response = match api {
-        Api::Anthropic => anthropic::respond(&request, &reply, number),
-        Api::OpenAi => openai::respond(&request, &reply, number),
+        Api::Anthropic => anthropic::respond(&request, &billed.reply, billed.usage, number),
+        Api::OpenAi => openai::respond(&request, &billed.reply, billed.usage, number),
     };
     response.send(stream)?;
-    if let Reply::Stall = reply {
+    if let Reply::Stall = billed.reply {
         io::copy(&mut &*stream, &mut io::sink())?;
     }
     Ok(())

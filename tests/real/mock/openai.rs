@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::http::Response;
-use super::{INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request};
+use super::{Reply, Request, Usage};
 
-pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Response {
+pub(super) fn respond(request: &Request, reply: &Reply, usage: Usage, number: usize) -> Response {
     let mut response = json!({"id": format!("resp_{number}"), "model": request.body["model"]});
     let created = json!({"type": "response.created", "response": response});
     let call = format!("call_{number}");
@@ -24,6 +24,19 @@ pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Respon
         Reply::Fail(status) => {
             return Response::json(*status, json!({"error": {"message": "Made up."}}));
         }
+        Reply::Invalid(message) => {
+            return Response::json(400, json!({"error": {"message": message}}));
+        }
+        // This error comes in the stream, after a status of 200.
+        Reply::TooLong => {
+            response["status"] = "failed".into();
+            response["error"] = json!({
+                "code": "context_length_exceeded",
+                "message": "Your input exceeds the context window of this model.",
+            });
+            let failed = json!({"type": "response.failed", "response": response});
+            return Response::events(&[created, failed]);
+        }
         Reply::UsageLimit(end) => {
             let error =
                 json!({"type": "usage_limit_reached", "plan_type": "plus", "resets_at": end});
@@ -32,10 +45,13 @@ pub(super) fn respond(request: &Request, reply: &Reply, number: usize) -> Respon
         Reply::Stall => return Response::events(&[created]),
     };
     item["id"] = format!("item_{number}").into();
+    // This API counts cached tokens as part of the input.
+    let all_input = usage.input + usage.cache_write + usage.cache_read;
     response["usage"] = json!({
-        "input_tokens": INPUT_TOKENS,
-        "output_tokens": OUTPUT_TOKENS,
-        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        "input_tokens": all_input,
+        "input_tokens_details": {"cached_tokens": usage.cache_read},
+        "output_tokens": usage.output,
+        "total_tokens": all_input + usage.output,
     });
     Response::events(&[
         created,

@@ -20,6 +20,13 @@ pub struct Request {
     pub body: Value,
 }
 
+/// One prompt of a conversation, and the work done on it so far.
+#[derive(Debug, Default)]
+pub struct Task {
+    pub prompt: String,
+    pub tool_results: Vec<String>,
+}
+
 impl Request {
     /// All that was said in the user's name, which includes what the CLI adds.
     pub fn prompt(&self) -> String {
@@ -29,13 +36,31 @@ impl Request {
 
     /// What each tool call so far gave, oldest first.
     pub fn tool_results(&self) -> Vec<String> {
-        let parts = self.items().flat_map(|item| list(&item["content"]).chain([item]));
-        let result = |part: &Value| match part["type"].as_str()? {
-            "tool_result" => Some(text(&part["content"])),
-            "function_call_output" | "custom_tool_call_output" => Some(text(&part["output"])),
-            _ => None,
-        };
-        parts.filter_map(result).collect()
+        self.items().flat_map(tool_results_in).collect()
+    }
+
+    /// The last of the user's messages whose text passes `is_prompt`, and the tool results since.
+    /// A conversation that was resumed has several prompts.
+    pub fn current_task(&self, is_prompt: impl Fn(&str) -> bool) -> Task {
+        let mut task = Task::default();
+        for item in self.items() {
+            task.tool_results.extend(tool_results_in(item));
+            let message = text(&item["content"]);
+            if item["role"] == "user" && is_prompt(&message) {
+                task = Task { prompt: message, tool_results: Vec::new() };
+            }
+        }
+        task
+    }
+
+    /// The JSON schema that the final answer must follow, if the run has one.
+    pub fn answer_schema(&self) -> Option<&Value> {
+        match self.api {
+            Api::Anthropic => list(&self.body["tools"])
+                .find(|tool| tool["name"] == "StructuredOutput")
+                .map(|tool| &tool["input_schema"]),
+            Api::OpenAi => self.body.pointer("/text/format/schema"),
+        }
     }
 
     /// The names of the tools on offer.
@@ -116,6 +141,15 @@ impl Request {
     fn items(&self) -> impl Iterator<Item = &Value> {
         list(&self.body[if self.api == Api::Anthropic { "messages" } else { "input" }])
     }
+}
+
+fn tool_results_in(item: &Value) -> impl Iterator<Item = String> {
+    let parts = list(&item["content"]).chain([item]);
+    parts.filter_map(|part| match part["type"].as_str()? {
+        "tool_result" => Some(text(&part["content"])),
+        "function_call_output" | "custom_tool_call_output" => Some(text(&part["output"])),
+        _ => None,
+    })
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
