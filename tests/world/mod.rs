@@ -36,6 +36,8 @@ pub struct World {
     pub root: PathBuf,
     pub repo: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// The build of rlctl to run: [`RLCTL`], unless a benchmark is measuring another.
+    pub binary: PathBuf,
 }
 
 impl World {
@@ -57,7 +59,13 @@ impl World {
     pub fn empty_in(parent: &Path) -> Self {
         let folder = tempfile::Builder::new().prefix("rlctl-").tempdir_in(parent).unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let mut world = Self { _folder: folder, repo: root.join("repo"), root, env: [].into() };
+        let mut world = Self {
+            _folder: folder,
+            repo: root.join("repo"),
+            root,
+            env: [].into(),
+            binary: RLCTL.into(),
+        };
         for folder in ["agent/calls", "bin", "home", "repo", "state"] {
             fs::create_dir_all(world.root.join(folder)).unwrap();
         }
@@ -151,7 +159,7 @@ impl World {
     }
 
     pub fn rlctl(&self, args: &[&str]) -> Ran {
-        Ran::of(self.command(RLCTL).args(args))
+        Ran::of(self.command(&self.binary).args(args))
     }
 
     /// What a command prints with `--json`, whatever its exit code.
@@ -227,7 +235,7 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         if self.state().join("rlctl.db").exists() {
-            self.command(RLCTL).current_dir("/").args(["daemon", "stop"]).output().ok();
+            self.command(&self.binary).current_dir("/").args(["daemon", "stop"]).output().ok();
         }
     }
 }
