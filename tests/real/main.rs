@@ -10,12 +10,14 @@ mod world;
 mod mock;
 mod model;
 mod planted;
+mod reference;
 mod rig;
 mod sshd;
 mod tools;
 
 mod ci;
 mod confinement;
+mod cost;
 mod fix_loop;
 mod limits;
 mod logins;
