@@ -47,6 +47,7 @@ pub use glance::Whereabouts;
 pub use layout::Operation;
 pub use remote::{Destination, PushCommand, Remotes};
 pub use repo::{Commit, Repo};
+pub use rlctl_bulk::Bulk;
 pub use snapshot::Snapshot;
 pub use tree::Entry;
 pub use worktree::{CommitCommand, Staged, Stashed, Worktree};

@@ -2,13 +2,10 @@
 
 use std::fs;
 
-use rlctl_engine::Sha;
-
 use super::{NOT_A_DIFF, Omission, Pair, View};
 use crate::Result;
 use crate::command::text;
 use crate::error::At;
-use crate::tree::Mode;
 
 /// Enough of a file to tell text from an image. It is even, for the sake of UTF-16.
 const SAMPLE_BYTES: usize = 64 << 10;
@@ -50,19 +47,6 @@ impl View<'_> {
         let header = header.split_inclusive('\n').filter(|line| !line.starts_with("Binary files "));
         let patch: String = header.chain([LEGEND, hunks]).collect();
         Ok(if patch.len() <= room { Ok(patch) } else { Err(Omission::TooLarge) })
-    }
-
-    /// The start of one side of a change, which is empty unless it is a blob.
-    fn blob(&self, side: Option<&(Mode, Sha)>, limit: usize) -> Result<Vec<u8>> {
-        let Some((_, blob)) = side.filter(|(mode, _)| *mode != Mode::SUBMODULE) else {
-            return Ok(Vec::new());
-        };
-        let mut child = self.command("cat-file").args(["blob", blob.as_str()]).spawn()?;
-        let bytes = child.read_up_to(limit as u64)?;
-        if bytes.len() < limit {
-            child.finish()?.success()?;
-        }
-        Ok(bytes)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Diffs that depend on two trees and on nothing else.
 
+mod bulk;
 mod disguised;
 mod parse;
 
@@ -7,15 +8,17 @@ use std::fs;
 use std::io::{BufReader, Read};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use rlctl_bulk::Bulk;
 use rlctl_engine::{ChangeKind, FileChange, Sha};
 use tempfile::TempDir;
 
+use self::bulk::{MAX_BULK_BYTES, Summarizer};
 pub(crate) use self::parse::Pair;
 use self::parse::Section;
 use crate::command::{Command, text};
 use crate::error::At;
 use crate::recall::MAX_ANSWER_BYTES;
-use crate::tree::inside_tree;
+use crate::tree::{Mode, inside_tree};
 use crate::{Error, Repo, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +27,9 @@ pub struct DiffOptions {
     pub exclude: Vec<String>,
     pub max_file_bytes: usize,
     pub max_total_bytes: usize,
+    /// Shows a summary in place of machine-written files of up to 32 MiB. The `.gitattributes` files
+    /// of this commit alone say what is generated or vendored. `None` shows every patch whole.
+    pub summarize_bulk: Option<Sha>,
 }
 
 /// Every changed file is in exactly one of the two lists.
@@ -38,6 +44,8 @@ pub struct FilePatch {
     pub path: String,
     /// A unified diff, headers included. Bad bytes are replaced.
     pub text: String,
+    /// If set, `text` has a summary after its headers, in place of all or part of the diff.
+    pub bulk: Option<Bulk>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,14 +86,19 @@ impl Repo {
         })
     }
 
-    /// The change as a reviewer gets it. Memory stays within the limits, whatever its size.
+    /// The change as a reviewer gets it. Memory stays within the limits, whatever its size, apart
+    /// from the one file that is being summarised.
     pub fn diff(&self, from: &Sha, to: &Sha, options: &DiffOptions) -> Result<Diff> {
         let exclude = glob_set(&options.exclude)?;
         let mut diff = Diff::default();
         let mut room = options.max_total_bytes;
         let max_bytes = options.max_file_bytes.min(room);
         let mut suspects = Vec::new();
-        self.stream([from, to], "--unified=3", &[], max_bytes, |pair, section| {
+        let mut summarizer =
+            options.summarize_bulk.as_ref().map(|base| Summarizer::new(self, base, from, to));
+        // A patch that is too large to show may still have a summary that fits.
+        let max_read = if summarizer.is_some() { max_bytes.max(MAX_BULK_BYTES) } else { max_bytes };
+        self.stream([from, to], "--unified=3", &[], max_read, |pair, section| {
             let path = text(&pair.path);
             // Moving a file into an excluded folder must not hide that it left its old place.
             let patch = if pair.paths().all(|path| exclude.is_match(path)) {
@@ -93,19 +106,29 @@ impl Repo {
             } else if pair.is_submodule() {
                 Err(Omission::Submodule)
             } else if section.binary {
-                suspects.push((diff.left_out.len(), pair, section.text));
+                let header = section.text.filter(|header| header.len() <= max_bytes);
+                suspects.push((diff.left_out.len(), pair, header));
                 Err(Omission::Binary)
+            } else if let Some(whole) = section.text.as_deref().map(text) {
+                let summary = match &mut summarizer {
+                    Some(summarizer) => summarizer.summarize(&pair, &whole)?,
+                    None => None,
+                };
+                let bulk = summary.as_ref().map(|summary| summary.bulk);
+                let text = summary.map_or(whole, |summary| summary.text);
+                let fits = text.len() <= max_bytes.min(room);
+                if fits { Ok((text, bulk)) } else { Err(Omission::TooLarge) }
             } else {
-                let fits = |text: &String| text.len() <= max_bytes.min(room);
-                section.text.as_deref().map(text).filter(fits).ok_or(Omission::TooLarge)
+                Err(Omission::TooLarge)
             };
             match patch {
-                Ok(text) => {
+                Ok((text, bulk)) => {
                     room -= text.len();
-                    diff.files.push(FilePatch { path, text });
+                    diff.files.push(FilePatch { path, text, bulk });
                 }
                 Err(why) => diff.left_out.push(LeftOut { path, why }),
             }
+            Ok(())
         })?;
 
         if suspects.is_empty() {
@@ -118,7 +141,8 @@ impl Repo {
             match view.disguised_patch(&pair, &header, max_bytes, max_bytes.min(room))? {
                 Ok(text) => {
                     room -= text.len();
-                    diff.files.push(FilePatch { path: diff.left_out.remove(place).path, text });
+                    let path = diff.left_out.remove(place).path;
+                    diff.files.push(FilePatch { path, text, bulk: None });
                 }
                 Err(why) => diff.left_out[place].why = why,
             }
@@ -159,19 +183,27 @@ impl Repo {
                 let hunks = if textual { section.hunks } else { Vec::new() };
                 changes.push(FileChange { path: text(&pair.path), kind: pair.kind(), hunks });
             }
+            Ok(())
         })?;
         Ok(changes)
     }
 
-    /// Visits each changed file. A small diff is remembered, and a large one is never held whole.
+    /// Visits each changed file, until a visit fails. A small diff is remembered, and a large one is
+    /// never held whole.
     fn stream(
         &self,
         objects: [&Sha; 2],
         context: &str,
         pathspec: &[String],
         max_text_bytes: usize,
-        visit: impl FnMut(Pair, Section),
+        mut visit: impl FnMut(Pair, Section) -> Result<()>,
     ) -> Result<()> {
+        let mut visited = Ok(());
+        let visit = |pair, section| {
+            if visited.is_ok() {
+                visited = visit(pair, section);
+            }
+        };
         let [from, to] = objects.map(|object| self.tree_ish(object));
         // Also as asked, since a commit's tree may become known only after its diff.
         let questions = [[&from, &to], objects].map(|[from, to]| -> Vec<_> {
@@ -179,7 +211,8 @@ impl Repo {
             [from.as_str(), to.as_str(), context].into_iter().chain(rest).collect()
         });
         if let Some(output) = questions.iter().find_map(|it| self.remembered("diff-tree", it)) {
-            return parse::files(&mut &output[..], max_text_bytes, visit).map_err(|_| NOT_A_DIFF);
+            parse::files(&mut &output[..], max_text_bytes, visit).map_err(|_| NOT_A_DIFF)?;
+            return visited;
         }
         let view = View::new(self, &from)?;
         let command = view.diff_tree(&from, &to).config(["core.quotePath=false"]);
@@ -193,7 +226,8 @@ impl Repo {
         if start.len() < MAX_ANSWER_BYTES {
             questions.iter().for_each(|it| self.remember("diff-tree", it, &start));
         }
-        parsed.map_err(|_| NOT_A_DIFF)
+        parsed.map_err(|_| NOT_A_DIFF)?;
+        visited
     }
 }
 
@@ -224,6 +258,19 @@ impl<'a> View<'a> {
 
     fn diff_tree(&self, from: &Sha, to: &Sha) -> Command<'a> {
         self.command("diff-tree").args(["-r", "--find-renames", from.as_str(), to.as_str()])
+    }
+
+    /// The start of one side of a change, which is empty unless it is a blob.
+    fn blob(&self, side: Option<&(Mode, Sha)>, limit: usize) -> Result<Vec<u8>> {
+        let Some((_, blob)) = side.filter(|(mode, _)| *mode != Mode::SUBMODULE) else {
+            return Ok(Vec::new());
+        };
+        let mut child = self.command("cat-file").args(["blob", blob.as_str()]).spawn()?;
+        let bytes = child.read_up_to(limit as u64)?;
+        if bytes.len() < limit {
+            child.finish()?.success()?;
+        }
+        Ok(bytes)
     }
 
     pub fn command(&self, name: &'static str) -> Command<'a> {

@@ -9,7 +9,7 @@ const COMMIT: &str = "git add -A; git commit -qm change";
 
 fn options(exclude: &[&str]) -> DiffOptions {
     let exclude = exclude.iter().map(|&glob| glob.into()).collect();
-    DiffOptions { exclude, max_file_bytes: 1000, max_total_bytes: 10_000 }
+    DiffOptions { exclude, max_file_bytes: 1000, max_total_bytes: 10_000, summarize_bulk: None }
 }
 
 fn last_diff(s: &Sandbox, options: &DiffOptions) -> Diff {
