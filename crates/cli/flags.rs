@@ -46,6 +46,14 @@ impl Setup {
     }
 }
 
+#[derive(Debug, clap::Args)]
+pub struct BlockOn {
+    /// The lowest severity that blocks
+    #[arg(long, value_name = "SEVERITY", ignore_case = true)]
+    #[arg(value_parser = ["info", "low", "medium", "high", "critical", "never"])]
+    pub block_on: Option<String>,
+}
+
 pub fn command(line: Option<String>, none: bool) -> Option<Command> {
     line.map(Command::Line).or(none.then_some(Command::Flag(false)))
 }

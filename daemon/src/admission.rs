@@ -2,6 +2,7 @@
 //! and waits on an agent's usage limit.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -29,7 +30,11 @@ struct State {
     /// The repositories in which a check is running.
     checking: Vec<PathBuf>,
     today: Time,
+    /// By the runs that have ended today.
     spent: Usd,
+    /// By the runs in flight, as far as they tell.
+    spent_in_flight: Usd,
+    /// For the runs in flight: each one's forecast, or what it has spent if that is more.
     reserved: Usd,
     /// By agent: when its usage limit ends, and what it said.
     limited: HashMap<String, (Time, String)>,
@@ -38,9 +43,35 @@ struct State {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Demand {
-    Agent { name: String, budget: Usd, floor: Usd },
+    Agent { name: String, budget: Usd, floor: Usd, forecast: Usd },
     Check { repo: PathBuf },
     Command,
+}
+
+/// What a run that may not start yet waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Recovery,
+    Check,
+    Money { daily_cost: Usd },
+    Slot { concurrent_runs: u32 },
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Recovery => write!(f, "waiting for the daemon to take up its earlier runs"),
+            Self::Check => write!(f, "waiting for another loop's check in this repository"),
+            Self::Money { daily_cost } => write!(
+                f,
+                "waiting for other runs to end, since they may use the rest of the {daily_cost} daily_cost"
+            ),
+            Self::Slot { concurrent_runs } => write!(
+                f,
+                "waiting for another run to end, since concurrent_runs is {concurrent_runs}"
+            ),
+        }
+    }
 }
 
 /// The right to run. Dropping it frees the slot.
@@ -48,8 +79,11 @@ pub(crate) enum Demand {
 pub(crate) struct Ticket {
     admission: Arc<Admission>,
     demand: Demand,
-    /// The money reserved, which the day's limit may have cut.
+    /// The most that the run may spend, which the day's limit may have cut.
     pub budget: Usd,
+    /// Its parts of the totals in [`State`].
+    reserved: Usd,
+    spent: Usd,
 }
 
 impl Admission {
@@ -65,16 +99,16 @@ impl Admission {
         self: &Arc<Self>,
         demand: Demand,
         limits: &Limits,
-        mut queued: impl FnMut(),
+        mut queued: impl FnMut(Wait),
     ) -> Result<Ticket, Failure> {
         loop {
             let freed = self.freed.notified();
-            let budget =
+            let offer =
                 lock(&self.state).offer(&demand, limits, clock::now(), clock::start_of_today())?;
-            if let Some(budget) = budget {
-                return Ok(self.issue(demand, budget));
+            match offer {
+                Offer::Start { budget } => return Ok(self.issue(demand, budget)),
+                Offer::Wait(wait) => queued(wait),
             }
-            queued();
             freed.await;
         }
     }
@@ -110,28 +144,39 @@ impl Admission {
     fn issue(self: &Arc<Self>, demand: Demand, budget: Usd) -> Ticket {
         let mut state = lock(&self.state);
         state.running += 1;
-        state.reserved += budget;
+        let reserved = match demand {
+            Demand::Agent { forecast, .. } => forecast.min(budget),
+            _ => Usd::ZERO,
+        };
+        state.reserved += reserved;
         if let Demand::Check { repo } = &demand {
             state.checking.push(repo.clone());
         }
-        Ticket { admission: self.clone(), demand, budget }
+        Ticket { admission: self.clone(), demand, budget, reserved, spent: Usd::ZERO }
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Offer {
+    Start { budget: Usd },
+    Wait(Wait),
+}
+
 impl State {
-    /// The budget for a run that may start now, or `None` if it has to wait.
     fn offer(
         &mut self,
         demand: &Demand,
         limits: &Limits,
         now: Time,
         today: Time,
-    ) -> Result<Option<Usd>, Failure> {
+    ) -> Result<Offer, Failure> {
         self.turn_to(today);
-        let granted = match demand {
-            Demand::Command => Some(Usd::ZERO),
-            Demand::Check { repo } => (!self.checking.contains(repo)).then_some(Usd::ZERO),
-            Demand::Agent { name, budget, floor } => {
+        let budget = match demand {
+            Demand::Check { repo } if self.checking.contains(repo) => {
+                return Ok(Offer::Wait(Wait::Check));
+            }
+            Demand::Check { .. } | Demand::Command => Usd::ZERO,
+            Demand::Agent { name, budget, floor, forecast } => {
                 self.respect_usage_limit(name, limits, now)?;
                 let left = limits.daily_cost - self.spent;
                 if left < *floor {
@@ -141,13 +186,20 @@ impl State {
                     let hint = "raise `limits.daily_cost` in your config, or resume tomorrow";
                     return Err(Failure::new(FailureKind::DailyCost, message).with_hint(hint));
                 }
-                // A sliver of the budget would only waste a run, when others are about to give
-                // back what they did not need.
                 let free = left - self.reserved;
-                (free >= *budget || self.reserved == Usd::ZERO).then_some(free.min(*budget))
+                if free < (*forecast).max(*floor) && self.reserved > Usd::ZERO {
+                    return Ok(Offer::Wait(Wait::Money { daily_cost: limits.daily_cost }));
+                }
+                free.min(*budget)
             }
         };
-        Ok(granted.filter(|_| self.unadopted.is_empty() && self.running < limits.concurrent_runs))
+        Ok(if !self.unadopted.is_empty() {
+            Offer::Wait(Wait::Recovery)
+        } else if self.running >= limits.concurrent_runs {
+            Offer::Wait(Wait::Slot { concurrent_runs: limits.concurrent_runs })
+        } else {
+            Offer::Start { budget }
+        })
     }
 
     fn respect_usage_limit(&self, agent: &str, limits: &Limits, now: Time) -> Result<(), Failure> {
@@ -174,11 +226,25 @@ impl State {
 }
 
 impl Ticket {
+    /// Takes what the run has spent so far, and returns the most that it may spend now. That is
+    /// less than its budget if other runs have used the day's money since it started.
+    pub fn note_spend(&mut self, spent: Usd, limits: &Limits) -> Usd {
+        let mut state = lock(&self.admission.state);
+        state.turn_to(clock::start_of_today());
+        let by_others = state.spent_in_flight - self.spent;
+        state.spent_in_flight = by_others + spent;
+        state.reserved += spent - self.reserved;
+        self.reserved = self.reserved.max(spent);
+        self.spent = spent;
+        self.budget.min(limits.daily_cost - state.spent - by_others)
+    }
+
     /// Charges the run to the day, and passes on what it learnt of its agent's limits.
-    pub fn settle(&self, cost: Usd, failure: Option<&Failure>, window: Option<Window>) {
+    pub fn settle(&mut self, cost: Usd, failure: Option<&Failure>, window: Option<Window>) {
         let Demand::Agent { name, .. } = &self.demand else { return };
         self.admission.charge(cost);
         let mut state = lock(&self.admission.state);
+        state.spent_in_flight = state.spent_in_flight - std::mem::take(&mut self.spent);
         state.windows.extend(window.map(|window| (name.clone(), window)));
         if let Some(Failure { kind: FailureKind::UsageLimit { resets_at }, message, .. }) = failure
         {
@@ -192,7 +258,8 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         let mut state = lock(&self.admission.state);
         state.running -= 1;
-        state.reserved = state.reserved - self.budget;
+        state.reserved = state.reserved - self.reserved;
+        state.spent_in_flight = state.spent_in_flight - self.spent;
         if let Demand::Check { repo } = &self.demand
             && let Some(position) = state.checking.iter().position(|other| other == repo)
         {
@@ -206,22 +273,49 @@ impl Drop for Ticket {
 mod tests {
     use super::*;
 
-    fn offer(mut state: State, today: Time) -> Result<Option<Usd>, FailureKind> {
-        let (budget, floor) = (Usd::from_cents(500), Usd::from_cents(50));
-        let demand = Demand::Agent { name: "a".into(), budget, floor };
-        state.offer(&demand, &Limits::default(), 100, today).map_err(|failure| failure.kind)
+    /// A run with a budget of $5, which is likely to cost $1 and needs at least $0.50.
+    fn demand() -> Demand {
+        let [budget, forecast, floor] = [500, 100, 50].map(Usd::from_cents);
+        Demand::Agent { name: "a".into(), budget, floor, forecast }
+    }
+
+    fn offer(mut state: State, today: Time) -> Result<Offer, FailureKind> {
+        state.offer(&demand(), &Limits::default(), 100, today).map_err(|failure| failure.kind)
+    }
+
+    fn start(cents: u64) -> Result<Offer, FailureKind> {
+        Ok(Offer::Start { budget: Usd::from_cents(cents) })
+    }
+
+    #[test]
+    fn a_run_reserves_its_forecast_until_it_has_spent_more() {
+        let limits = Limits::default();
+        let admission = Admission::new(clock::start_of_today(), Usd::from_cents(4400), Vec::new());
+        let reserved = || lock(&admission.state).reserved.dollars();
+        let (mut first, mut second) = (admission.adopt(demand()), admission.adopt(demand()));
+        assert_eq!(reserved(), 2.0);
+
+        assert_eq!(first.note_spend(Usd::from_cents(400), &limits).dollars(), 5.0);
+        assert_eq!(reserved(), 5.0);
+        // Of the day's $50, $44 were spent before, and the first run has spent $4.
+        assert_eq!(second.note_spend(Usd::from_cents(10), &limits).dollars(), 2.0);
+        first.settle(Usd::from_cents(400), None, None);
+        assert_eq!(second.note_spend(Usd::from_cents(20), &limits).dollars(), 2.0);
+        drop((first, second));
+        assert_eq!(reserved(), 0.0);
     }
 
     #[test]
     fn the_days_money_is_reserved_cut_and_refused() {
-        let cents = |cents| Ok(Some(Usd::from_cents(cents)));
+        let daily_cost = Limits::default().daily_cost;
         let cases = [
-            (0, 0, 0, cents(500)),
-            (0, 4500, 0, cents(500)),
-            (100, 4500, 0, Ok(None)),
-            (4800, 0, 0, cents(200)),
+            (0, 0, 0, start(500)),
+            (0, 4500, 0, start(500)),
+            (100, 4800, 0, start(100)),
+            (101, 4800, 0, Ok(Offer::Wait(Wait::Money { daily_cost }))),
+            (4940, 0, 0, start(60)),
             (4960, 0, 0, Err(FailureKind::DailyCost)),
-            (4960, 0, 1, cents(500)),
+            (4960, 0, 1, start(500)),
         ];
         for (spent, reserved, today, expected) in cases {
             let (spent, reserved) = (Usd::from_cents(spent), Usd::from_cents(reserved));
@@ -231,14 +325,20 @@ mod tests {
                 "{spent}"
             );
         }
-        assert_eq!(offer(State { unadopted: vec![1], ..State::default() }, 0), Ok(None));
-        assert_eq!(offer(State { running: 8, ..State::default() }, 0), Ok(None));
+        assert_eq!(
+            offer(State { unadopted: vec![1], ..State::default() }, 0),
+            Ok(Offer::Wait(Wait::Recovery))
+        );
+        assert_eq!(
+            offer(State { running: 8, ..State::default() }, 0),
+            Ok(Offer::Wait(Wait::Slot { concurrent_runs: 8 }))
+        );
     }
 
     #[test]
     fn a_full_window_defers_runs_until_it_resets() {
         let deferred = Err(FailureKind::UsageLimit { resets_at: Some(200) });
-        let granted = Ok(Some(Usd::from_cents(500)));
+        let granted = start(500);
         let cases = [
             ("a", 91.0, 200, deferred),
             ("a", 90.0, 200, granted),

@@ -1,6 +1,6 @@
 //! A review's record, as its callers read it.
 
-use rlctl_engine::{Cost, Opinion};
+use rlctl_engine::{Cost, Gap, Opinion};
 use rlctl_protocol::review::{Decision, Envelope, ExecutionOutcome, ReviewStatus};
 use rlctl_protocol::{FindingStatus, LoopResult, Outcome, Seat, parts};
 
@@ -29,7 +29,7 @@ pub(crate) fn envelope(
         (decision == Decision::Approved, Some(it.id), it.cost);
 
     let verdict = &mut envelope.result;
-    let saw_all = result.left_out.iter().all(|file| file.why == "excluded");
+    let saw_all = result.left_out.iter().all(|file| file.why.parse().is_ok_and(Gap::is_deliberate));
     verdict.review_status = match outcome {
         ExecutionOutcome::Decision if saw_all => ReviewStatus::Performed,
         ExecutionOutcome::Unavailable => ReviewStatus::NotPerformed,

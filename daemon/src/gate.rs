@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rlctl_engine::{Case, Claim, Failure, Gap, Passage, Sha};
+use rlctl_engine::{Case, Claim, Failure, Passage, Sha};
 use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
@@ -121,7 +121,7 @@ impl Daemon {
         (options.scope, options.host) = (Some(Scope::WorkingTree), call.host.clone());
         let (review, left_out) =
             self.review_once(call.cwd.clone(), call.env.clone(), options, base).await?;
-        let unseen = left_out.into_iter().filter(|file| file.why != Gap::Excluded);
+        let unseen = left_out.into_iter().filter(|file| !file.why.is_deliberate());
         let mut hearing =
             Hearing { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
         let Some(id) = review else { return Ok(hearing) };

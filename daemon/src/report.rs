@@ -77,10 +77,14 @@ impl Sources {
             };
             let same = published.iter().find(|it| it.sha == commit);
             let found = same.or_else(|| published.iter().find(is_copy));
+            let fixes = &report.result.fixes;
+            let is_unreviewed =
+                fixes.iter().any(|it| it.unreviewed && it.commit == commit.as_str());
             report.fixes.entry(finding.to_string()).or_default().push(Landed {
                 commit: found.map_or(&commit, |it| &it.sha).to_string(),
                 subject: message.lines().next().unwrap_or_default().into(),
                 is_pushed: found.is_some(),
+                is_unreviewed,
             });
         }
 

@@ -42,7 +42,9 @@ pub(crate) fn conceal(secrets: &Secrets, report: &mut Report, worktree: &Path) {
                 texts.extend(claim.failure_scenario.iter_mut().chain(&mut claim.same_as));
             }
         }
-        Ok(Answer::Triage(triage)) => texts.push(&mut triage.reason),
+        Ok(Answer::Triage(triage)) => {
+            texts.extend(triage.duplicate_of.iter_mut().chain([&mut triage.reason]));
+        }
         Ok(Answer::Edit(edit)) => texts.push(&mut edit.summary),
         Ok(Answer::Verification(verdict)) => texts.push(&mut verdict.reason),
         Ok(Answer::Text(text)) => texts.push(text),

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rlctl_agents::{Agent, Document};
+use rlctl_agents::{Agent, Document, Price, PriceSource};
 use rlctl_config::{Deliver, Settings};
 use rlctl_engine::{
-    Brief, FixBrief, Job, Mode, Pace, PromptBrief, ReviewBrief, Revision, Role, Sha, Sharing,
-    Unseen,
+    Book, Brief, FixBrief, Job, Loop, Mode, Pace, PromptBrief, Rates, ReviewBrief, Revision, Role,
+    Sha, Sharing, Unseen, Usd,
 };
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
@@ -41,6 +41,12 @@ pub(crate) struct Spec {
     /// It is to push, and the branch began with commits that the remote lacks.
     #[serde(default)]
     pub is_ahead: bool,
+    /// What a run of each seat is expected to cost at list prices.
+    #[serde(default)]
+    pub list_rates: Rates,
+    /// The same, corrected by what the repository's earlier runs cost.
+    #[serde(default)]
+    pub rates: Rates,
 }
 
 /// What only one kind of loop has.
@@ -109,7 +115,15 @@ impl Spec {
         }
     }
 
-    pub fn brief(&self) -> Brief {
+    /// A new engine for this loop, which carries on from `book`.
+    pub fn engine(&self, rounds_left_today: u32, book: Book) -> Loop {
+        let limits = self.settings.limits.clone();
+        let mut engine = Loop::new(self.brief(), limits, rounds_left_today, book);
+        engine.set_rates(self.rates.clone());
+        engine.sharing(self.sharing())
+    }
+
+    fn brief(&self) -> Brief {
         match &self.purpose {
             Purpose::Fix { mode, reviewed_before, unseen } => Brief::Fix(FixBrief {
                 base: self.target.base.clone(),
@@ -117,6 +131,7 @@ impl Spec {
                 policy: self.settings.policy.clone(),
                 reviewers: self.seats(Role::Review).iter().map(|seat| seat.agent.clone()).collect(),
                 mode: *mode,
+                verify: self.verifies(),
                 has_setup: self.settings.setup.is_some(),
                 has_check: self.settings.check.is_some(),
                 apply: self.settings.deliver != Deliver::Keep,
@@ -160,16 +175,40 @@ impl Spec {
         self.seats.get(&role).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether a verify run judges each fix.
+    pub fn verifies(&self) -> bool {
+        !self.seats(Role::Verify).is_empty()
+    }
+
     /// Who does `job`.
     pub fn seat(&self, job: &Job) -> Result<(&Seat, &Agent)> {
-        let seats = self.seats(job.role());
-        let seat = match job {
-            Job::Review { reviewer, .. } => seats.iter().find(|seat| seat.agent == *reviewer),
-            Job::Opine { route, .. } => seats.get(*route as usize),
-            _ => seats.first(),
-        };
+        let seat = self.seat_index(job).and_then(|index| self.seats(job.role()).get(index));
         let found = seat.and_then(|seat| Some((seat, self.agents.get(&seat.agent)?)));
         found.ok_or_else(|| Error::failed(format!("no agent fills the role {}", job.role())))
+    }
+
+    fn seat_index(&self, job: &Job) -> Option<usize> {
+        match job {
+            Job::Review { reviewer, .. } => {
+                self.seats(Role::Review).iter().position(|seat| seat.agent == *reviewer)
+            }
+            Job::Opine { route, .. } => Some(*route as usize),
+            _ => Some(0),
+        }
+    }
+
+    /// What `job` is expected to cost at list prices.
+    pub fn list_cost(&self, job: &Job) -> Option<Usd> {
+        let rate = self.list_rates.get(&job.role())?.get(self.seat_index(job)?)?;
+        Some(rate.cost(job.diff_bytes()))
+    }
+
+    pub fn price(&self, agent: &Agent, model: Option<&str>) -> (Price, PriceSource) {
+        let user_prices = self.settings.prices.iter().map(|(name, price)| {
+            let rlctl_config::Price { input, output, cache_read, cache_write } = *price;
+            (name.clone(), Price { input, output, cache_read, cache_write })
+        });
+        Price::of(agent.kind, model, &user_prices.collect())
     }
 }
 

@@ -11,4 +11,5 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../0004_sharing.sql"),
     include_str!("../0005_reports.sql"),
     include_str!("../0006_superseded.sql"),
+    include_str!("../0007_forecasts.sql"),
 ];

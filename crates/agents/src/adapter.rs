@@ -29,6 +29,16 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether a resumed run is sure to remember the earlier prompts of its session.
+    pub fn keeps_conversations(self) -> bool {
+        self.adapter().cli().is_some()
+    }
+
+    /// Whether a run can read the start of its prompt from what another run put in the cache.
+    pub fn shares_prompt_cache(self) -> bool {
+        self.adapter().cli().is_some_and(|cli| cli.shares_prompt_cache)
+    }
+
     pub(crate) fn adapter(self) -> &'static dyn Adapter {
         match self {
             Self::Claude => &Claude,
@@ -71,8 +81,11 @@ pub(crate) trait Adapter {
     /// `None` for a program that is not a known CLI.
     fn cli(&self) -> Option<&'static Cli>;
 
-    /// List prices by model-name prefix.
+    /// List prices by model, with the versions of each family oldest first.
     fn prices(&self) -> &'static [(&'static str, Price)];
+
+    /// The model that a run uses if rlctl names none.
+    fn default_model(&self, env: &Env) -> Option<String>;
 }
 
 /// A vendor's CLI, as messages speak of it.
@@ -89,6 +102,7 @@ pub(crate) struct Cli {
     pub resume: &'static str,
     /// How its stderr words the refusal of a flag or a key.
     pub refusals: &'static [&'static str],
+    pub shares_prompt_cache: bool,
 }
 
 impl Cli {

@@ -31,6 +31,8 @@ pub struct Agent {
 pub struct Request<'a> {
     pub role: Role,
     pub prompt: &'a str,
+    /// The start of `prompt`, if other runs start the same way and it is to be cached for them.
+    pub shared_prefix: Option<&'a str>,
     /// `None` leaves the choice to the user's settings for that agent, and so does `effort`.
     pub model: Option<&'a str>,
     pub effort: Option<&'a str>,
@@ -108,6 +110,11 @@ impl Agent {
     /// A reader for one run's stdout. `env` is the one given to [`Self::invocation`].
     pub fn reader(&self, env: &Env) -> Reader {
         Reader::new(self, &self.environment(env))
+    }
+
+    /// The model that a run uses if rlctl names none, as far as its settings tell.
+    pub fn default_model(&self, env: &Env) -> Option<String> {
+        self.kind.adapter().default_model(&self.environment(env))
     }
 
     /// Tells whether the agent is ready, within 20 seconds and without calling a model.

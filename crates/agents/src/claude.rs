@@ -13,8 +13,9 @@ use crate::agent::read_settings;
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
+use crate::schema::lenient_schema;
 use crate::text::with_detail;
-use crate::{Agent, Invocation, Login, Price, Probe, Problem, Request, StopSignal, schema};
+use crate::{Agent, Invocation, Login, Price, Probe, Problem, Request, StopSignal};
 
 const CLI: Cli = Cli {
     name: "claude",
@@ -23,6 +24,7 @@ const CLI: Cli = Cli {
     login: "claude auth login",
     resume: "--resume",
     refusals: &["error: unknown option", "is invalid. Allowed choices"],
+    shares_prompt_cache: true,
 };
 
 /// The flags that `--help` must show. `--max-turns` works, but is hidden.
@@ -60,6 +62,9 @@ const WITHHELD_PREFIXES: &[&str] = &["GH_", "GITHUB_", "GITLAB_", "GL_", "GIT_",
 
 /// Either of these silently wins over a subscription login.
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+
+/// With an API key. A subscription may get a cheaper one.
+const DEFAULT_MODEL: &str = "claude-opus-5-6";
 
 /// What the CLI itself charges.
 const PRICES: &[(&str, Price)] = &[
@@ -102,7 +107,7 @@ impl Adapter for Claude {
         let budget = request.budget.max(Usd::from_micros(1)).dollars().to_string();
         run.push(["--max-budget-usd", &budget]);
         if !request.role.answers_freely() {
-            run.push(["--json-schema", &schema(request.role).to_string()]);
+            run.push(["--json-schema", &lenient_schema(request.role).to_string()]);
         }
         run.push(request.model.into_iter().flat_map(|model| ["--model", model]));
         run.push(request.resume.into_iter().flat_map(|session| [CLI.resume, session]));
@@ -128,8 +133,8 @@ impl Adapter for Claude {
             run.push(["--settings", &path]);
             run.secrets.push(path.into());
         }
+        set_prompt(prompt, request.shared_prefix, run);
         run.args.extend_from_slice(&agent.args);
-        run.stdin = prompt.into_bytes();
         // It reports its cost on SIGINT, and not on SIGTERM.
         run.stop = vec![
             (StopSignal::Int, Duration::from_secs(3)),
@@ -206,6 +211,33 @@ impl Adapter for Claude {
     fn prices(&self) -> &'static [(&'static str, Price)] {
         PRICES
     }
+
+    fn default_model(&self, env: &Env) -> Option<String> {
+        let settings = user_settings(env).unwrap_or_default();
+        let mut env = env.clone();
+        carry_env(&settings, &mut env);
+        let configured = settings.get("model").and_then(Value::as_str);
+        Some(env::var(&env, "ANTHROPIC_MODEL").or(configured).unwrap_or(DEFAULT_MODEL).into())
+    }
+}
+
+/// Claude marks only the end of a prompt for the cache, so a shared start needs its own marker.
+/// That is the last of the four that the API allows.
+fn set_prompt(prompt: String, shared_prefix: Option<&str>, run: &mut Invocation) {
+    let split = shared_prefix.and_then(|shared| Some((shared, prompt.strip_prefix(shared)?)));
+    let Some((shared, rest)) = split else {
+        run.stdin = prompt.into_bytes();
+        return;
+    };
+    let blocks = json!([
+        {"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}},
+        {"type": "text", "text": rest},
+    ]);
+    let message = json!({"type": "user", "message": {"role": "user", "content": blocks}});
+    run.push(["--input-format", "stream-json"]);
+    run.stdin = format!("{message}\n").into_bytes();
+    // On a subscription its own markers last an hour, and the API allows none of those after ours.
+    run.env.insert("CLAUDE_CODE_PROMPT_CACHE_TTL".into(), "5m".into());
 }
 
 fn user_settings(env: &Env) -> Result<Map<String, Value>, Problem> {
@@ -247,6 +279,10 @@ fn set_env(request: &Request, env: &mut Env) {
         ("BASH_MAX_TIMEOUT_MS", &timeout),
     ];
     env.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    if request.role != Role::Work {
+        // They hold the latest commits, so each commit would void the prompt cache.
+        env.insert("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS".into(), "1".into());
+    }
     // By default it retries even a bad key for three minutes.
     env.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert_with(|| "4".into());
 }

@@ -8,11 +8,11 @@ mod toolless;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rlctl_engine::{Failure, Role};
+use rlctl_engine::{Failure, FailureKind, Role};
 use toml::{Table, Value};
 
 use crate::adapter::{Adapter, Cli, Version};
-use crate::agent::{other, path_argument, read_settings};
+use crate::agent::{path_argument, read_settings};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
@@ -28,6 +28,8 @@ const CLI: Cli = Cli {
     login: "codex login",
     resume: "resume",
     refusals: &["error: unexpected argument", "unknown configuration field"],
+    // Each run has a cache key of its own.
+    shares_prompt_cache: false,
 };
 
 /// The flags that `exec --help` must show.
@@ -82,6 +84,8 @@ const SANDBOX_CURE: &str = "allow unprivileged user namespaces on this machine, 
 /// `exec` uses this before any stored login. It does not use OPENAI_API_KEY.
 const KEY: &str = "CODEX_API_KEY";
 
+const DEFAULT_MODEL: &str = "gpt-6.3-astra";
+
 /// OpenAI's standard short-context prices, as of November 2026.
 const PRICES: &[(&str, Price)] = &[
     ("gpt-5.3-codex", Price::list(1.75, 14.0, 0.175)),
@@ -94,6 +98,8 @@ const PRICES: &[(&str, Price)] = &[
     ("gpt-6.1-terra", Price::list(1.0, 5.0, 0.05)),
     ("gpt-6.2-astra", Price::list(8.0, 40.0, 0.4)),
     ("gpt-6.2-sol", Price::list(2.0, 10.0, 0.1)),
+    // From two second-hand sources.
+    ("gpt-6.3-astra", Price::list(8.0, 40.0, 0.4)),
 ];
 
 pub(crate) struct Codex;
@@ -107,10 +113,13 @@ impl Adapter for Codex {
     ) -> Result<(), Failure> {
         let length = request.prompt.chars().count();
         if length > MAX_PROMPT_CHARS {
-            return Err(other(format!(
-                "the prompt has {length} characters and codex takes {MAX_PROMPT_CHARS}; \
+            return Err(Failure::new(
+                FailureKind::TooLong,
+                format!(
+                    "the prompt has {length} characters and codex takes {MAX_PROMPT_CHARS}; \
                  review a smaller change, or leave files out with `exclude`"
-            )));
+                ),
+            ));
         }
         let config = user_config(&run.env)?;
 
@@ -191,6 +200,11 @@ impl Adapter for Codex {
 
     fn prices(&self) -> &'static [(&'static str, Price)] {
         PRICES
+    }
+
+    fn default_model(&self, env: &Env) -> Option<String> {
+        let config = user_config(env).unwrap_or_default();
+        Some(config.get("model").and_then(Value::as_str).unwrap_or(DEFAULT_MODEL).into())
     }
 }
 

@@ -36,7 +36,7 @@ impl Adapter for Command {
             "effort": request.effort,
             "budget_usd": request.budget.dollars(),
         });
-        if request.role == Role::Work {
+        if matches!(request.role, Role::Work | Role::Fix) {
             message["session_id"] = json!(request.resume);
         }
         run.args.clone_from(&agent.args);
@@ -64,6 +64,10 @@ impl Adapter for Command {
 
     fn prices(&self) -> &'static [(&'static str, Price)] {
         &[]
+    }
+
+    fn default_model(&self, _: &Env) -> Option<String> {
+        None
     }
 }
 
@@ -138,6 +142,7 @@ fn failure(error: &Value) -> Failure {
             FailureKind::UsageLimit { resets_at }
         }
         Some("auth") => FailureKind::Auth,
+        Some("prompt_too_long") => FailureKind::TooLong,
         Some("transient") => FailureKind::Transient,
         _ => FailureKind::Other,
     };

@@ -23,13 +23,16 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "evaluate.md",
     "finding.md",
     "fix.md",
+    "ledger.md",
     "opine.md",
     "rating.md",
     "reading.md",
     "reproduce.md",
     "review.md",
+    "review_fixes.md",
     "setback.md",
     "triage.md",
+    "triage_shared.md",
     "verify.md",
     "work.md"
 ];
@@ -60,9 +63,12 @@ pub struct Prompt {
     pub commits: String,
     /// The title and description of the pull request.
     pub pull_request: String,
+    /// What a reviewer is to read of the change.
     pub diff: String,
     /// The changed files that `diff` does not show.
     pub other_files: Vec<String>,
+    /// The file in the checkout that holds the whole diff, for a run whose prompt does not.
+    pub diff_file: String,
     /// The loop's accepted fixes.
     pub own_diff: String,
 
@@ -73,6 +79,8 @@ pub struct Prompt {
     pub focus: String,
     /// One line of JSON per finding.
     pub ledger: String,
+    /// Makes a review one of the loop's latest fixes.
+    pub fixes: Option<Fixes>,
 
     /// A review that stands alone, with no triage after it.
     pub one_shot: bool,
@@ -83,6 +91,14 @@ pub struct Prompt {
 
     /// As JSON.
     pub finding: String,
+    /// The part of the diff that bears on the finding.
+    pub hunks: String,
+    /// Why triage confirmed it.
+    pub evidence: String,
+    /// The finding has had a fix, and only what that left undone is in question.
+    pub has_remainder: bool,
+    /// The run continues a conversation that already holds the description of the change.
+    pub is_continued: bool,
     pub check: String,
     pub protect: Vec<String>,
     /// The repository's recent commit subjects.
@@ -99,6 +115,14 @@ pub struct Prompt {
     pub extra: String,
     /// What was wrong with the previous answer.
     pub complaint: String,
+}
+
+/// The fixes that a review is about.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Fixes {
+    /// The findings that they are meant to remove, as JSON.
+    pub findings: String,
+    pub diff: String,
 }
 
 /// One round of a prompt loop.
@@ -137,13 +161,22 @@ pub struct Setback {
 
 impl Prompt {
     pub fn render(&self, role: Role) -> Result<String, Failure> {
-        let failed = |error: &minijinja::Error| other(format!("cannot write the prompt: {error}"));
-        let environment = ENVIRONMENT.as_ref().map_err(failed)?;
-        let name = match role {
+        self.render_template(match role {
             Role::Review if self.one_shot => "opine",
+            Role::Review if self.fixes.is_some() => "review_fixes",
             Role::Verify if self.work.is_some() => "evaluate",
             _ => role.into(),
-        };
+        })
+    }
+
+    /// The start of the prompt, if the other runs of a round share it and then go on differently.
+    pub fn shared_prefix(&self, role: Role) -> Result<Option<String>, Failure> {
+        (role == Role::Triage).then(|| self.render_template("triage_shared")).transpose()
+    }
+
+    fn render_template(&self, name: &str) -> Result<String, Failure> {
+        let failed = |error: &minijinja::Error| other(format!("cannot write the prompt: {error}"));
+        let environment = ENVIRONMENT.as_ref().map_err(failed)?;
         let template = environment.get_template(&format!("{name}.md"));
         let text = template.and_then(|template| template.render(minijinja::value::Serde(self)));
         text.map_err(|error| failed(&error))
@@ -180,6 +213,9 @@ mod tests {
             focus: "<focus>".into(),
             ledger: "<ledger>".into(),
             finding: "<finding>".into(),
+            hunks: "<hunks>".into(),
+            evidence: "<evidence>".into(),
+            diff_file: "<diff_file>".into(),
             check: "<check>".into(),
             protect: vec!["<protect>".into()],
             subjects: vec!["<subject>".into()],
@@ -194,13 +230,13 @@ mod tests {
 
     #[test]
     fn each_role_gets_the_parts_that_it_needs() {
-        let shared = "guidelines conventions pull commits diff other own extra complaint";
+        let shared = "guidelines conventions pull commits diff diff_file other own extra complaint";
         let own = [
             "focus ledger",
-            "finding",
-            "finding check protect why output tried",
-            "finding check protect subject test why output tried",
-            "finding fix",
+            "finding hunks ledger",
+            "finding hunks check protect why output tried",
+            "finding hunks evidence check protect subject test why output tried",
+            "finding hunks fix",
         ];
         for (role, own) in ROLES.into_iter().zip(own) {
             let text = full().render(role).unwrap();
@@ -213,10 +249,30 @@ mod tests {
     }
 
     #[test]
-    fn triage_prompts_differ_only_at_their_end() {
-        let prompt = |finding: &str| Prompt { finding: finding.into(), ..Prompt::default() };
-        let text = prompt("<one>").render(Role::Triage).unwrap();
-        assert!(text.ends_with("<one>\n```\n"), "{text}");
+    fn triage_prompts_share_all_that_comes_before_their_hunks() {
+        let other = Prompt { finding: "<another>".into(), hunks: "<more>".into(), ..full() };
+        let shared = full().shared_prefix(Role::Triage).unwrap().unwrap();
+        assert!(shared.contains("<guidelines>") && shared.contains("# Your task"), "{shared}");
+        assert!(full().render(Role::Triage).unwrap().starts_with(&shared));
+        assert!(other.render(Role::Triage).unwrap().starts_with(&shared));
+    }
+
+    #[test]
+    fn a_continued_fix_repeats_the_rules_but_not_the_change() {
+        let text = Prompt { is_continued: true, ..full() }.render(Role::Fix).unwrap();
+        for part in ["<finding>", "<hunks>", "<evidence>", "<protect>", "<check>", "<why>"] {
+            assert!(text.contains(part), "it lacks {part}");
+        }
+        assert!(!text.contains("<guidelines>") && !text.contains("<commits>"), "{text}");
+    }
+
+    #[test]
+    fn a_review_of_fixes_gets_the_fixes_and_their_findings() {
+        let fixes = Fixes { findings: "<fixed>".into(), diff: "<fixes>".into() };
+        let text = Prompt { fixes: Some(fixes), ..full() }.render(Role::Review).unwrap();
+        for part in ["<fixed>", "<fixes>", "<guidelines>", "<ledger>", "<focus>", "<diff_file>"] {
+            assert!(text.contains(part), "it lacks {part}");
+        }
     }
 
     #[test]

@@ -6,31 +6,52 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
-/// The schema of `role`'s answer, in the dialect that claude and OpenAI's strict mode share.
+/// The schema of `role`'s answer, as OpenAI's strict mode wants it: with every key required.
 /// Null for a role that answers freely.
 pub fn schema(role: Role) -> Value {
+    of_role(role, Required::EveryKey)
+}
+
+/// The same, but a key with a default may be left out. That saves a model a second try.
+pub(crate) fn lenient_schema(role: Role) -> Value {
+    of_role(role, Required::KeysWithNoDefault)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Required {
+    EveryKey,
+    KeysWithNoDefault,
+}
+
+fn of_role(role: Role, required: Required) -> Value {
     match role {
-        Role::Review => generate::<Review>(),
-        Role::Triage => generate::<Triage>(),
-        Role::Verify => generate::<Verification>(),
-        Role::Fix | Role::Reproduce => generate::<Edit>(),
+        Role::Review => generate::<Review>(required),
+        Role::Triage => generate::<Triage>(required),
+        Role::Verify => generate::<Verification>(required),
+        Role::Fix | Role::Reproduce => generate::<Edit>(required),
         Role::Ask | Role::Work => Value::Null,
     }
 }
 
-fn generate<T: JsonSchema>() -> Value {
-    // Strict mode allows no description beside a `$ref`, so everything is inlined.
-    let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(make_strict));
+fn generate<T: JsonSchema>(required: Required) -> Value {
+    let transform = RecursiveTransform(move |schema: &mut Schema| restrict(schema, required));
+    let mut settings = SchemaSettings::draft07().with_transform(transform);
     settings.meta_schema = None;
+    // Strict mode allows no description beside a `$ref`.
     settings.inline_subschemas = true;
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
-/// Strict mode wants closed objects with every key required, and knows no format like `uint32`.
-fn make_strict(schema: &mut Schema) {
+/// Strict mode wants closed objects, and knows no default and no format like `uint32`.
+fn restrict(schema: &mut Schema, required: Required) {
     schema.remove("format");
+    schema.remove("default");
     if let Some(properties) = schema.get("properties").and_then(Value::as_object) {
-        let keys = properties.keys().cloned().collect();
+        let keys = properties
+            .iter()
+            .filter(|(_, key)| required == Required::EveryKey || key.get("default").is_none())
+            .map(|(name, _)| name.clone())
+            .collect();
         schema.insert("required".into(), keys);
         schema.insert("additionalProperties".into(), false.into());
     }
@@ -74,6 +95,13 @@ mod tests {
             assert_eq!(schema(role)["type"], "object");
             assert_strict(&schema(role));
         }
+    }
+
+    #[test]
+    fn only_a_key_with_a_default_may_be_left_out_of_a_lenient_schema() {
+        let required = json!(["decision", "reason", "severity", "regression"]);
+        assert_eq!(lenient_schema(Role::Triage)["required"], required);
+        assert_eq!(lenient_schema(Role::Review), schema(Role::Review));
     }
 
     #[test]

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use rlctl_protocol::review::{Decision, Envelope};
-use rlctl_protocol::{Error, OneOrMany, Outcome, ReviewOptions, RoleOptions, Scope, method};
+use rlctl_protocol::{
+    Error, OneOrMany, Outcome, PolicyOptions, ReviewOptions, RoleOptions, Scope, method,
+};
 use serde_json::json;
 
 use crate::Result;
@@ -38,6 +40,8 @@ pub struct Args {
     /// Review guidelines to use in place of the project's
     #[arg(long, value_name = "PATH")]
     guidelines: Option<PathBuf>,
+    #[command(flatten)]
+    block_on: flags::BlockOn,
     /// Argue against the work's main assumption
     #[arg(long)]
     counter: bool,
@@ -120,6 +124,8 @@ impl Args {
         let mut route = RoleOptions::default();
         route.agent = self.reviewer.map(OneOrMany::One);
         (route.model, route.effort) = (self.model, self.reasoning_effort);
+        let mut policy = PolicyOptions::default();
+        policy.block_on = self.block_on.block_on;
 
         let mut options = ReviewOptions::default();
         options.scope = self.scope.map(|scope| Scope::from(scope.to_lowercase()));
@@ -131,6 +137,7 @@ impl Args {
         options.counter = unless_default(self.counter);
         options.trust_config = unless_default(self.trust_config);
         options.review = unless_default(route);
+        options.policy = unless_default(policy);
         options.limits = unless_default(self.caps.options());
         options
     }

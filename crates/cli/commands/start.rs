@@ -37,6 +37,8 @@ pub struct Args {
     /// What an editing agent may run besides the check; can be repeated
     #[arg(long, value_name = "CMD")]
     allow: Vec<String>,
+    #[command(flatten)]
+    block_on: flags::BlockOn,
     /// Review and triage only
     #[arg(long, conflicts_with_all = ["prove", "apply", "push"])]
     no_fix: bool,
@@ -106,6 +108,7 @@ impl Args {
         let mut review = RoleOptions::default();
         review.agent = unless_default(self.reviewer).map(OneOrMany::Many);
         let mut policy = PolicyOptions::default();
+        policy.block_on = self.block_on.block_on;
         policy.maturity = self.maturity;
 
         let mut options = FixOptions::default();

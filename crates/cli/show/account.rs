@@ -26,7 +26,7 @@ impl Length {
 const MOST_FILES: usize = 20;
 
 pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
-    use FindingStatus::{Fixed, Open, Suggestion, Unresolved};
+    use FindingStatus::{Duplicate, Open, Suggestion, Unresolved};
 
     headline(page, &result.summary);
     if result.summary.kind == Kind::Review {
@@ -38,11 +38,14 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     };
     let suggestions = with(|status| *status == Suggestion);
     let sections = [
-        ("Fixed".into(), with(|status| *status == Fixed)),
+        ("Fixed".into(), with(FindingStatus::is_fixed)),
         ("Still to fix".into(), with(|status| matches!(status, Open | Unresolved))),
+        ("Duplicates".into(), with(|status| *status == Duplicate)),
         (
             "Left alone".into(),
-            with(|status| !matches!(status, Fixed | Open | Unresolved | Suggestion)),
+            with(|status| {
+                !status.is_fixed() && !matches!(status, Open | Unresolved | Duplicate | Suggestion)
+            }),
         ),
         (suggestions_heading(&suggestions), suggestions),
     ];
@@ -113,9 +116,18 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
             (false, false) => "",
         };
         let subject = fix.message.lines().next().unwrap_or_default();
-        page.hang(&indent, format!("{} {subject}{proof}", style(short(&fix.commit)).yellow()));
+        let review = if fix.unreviewed { " (not reviewed)" } else { "" };
+        let commit = style(short(&fix.commit)).yellow();
+        page.hang(&indent, format!("{commit} {subject}{proof}{review}"));
+    }
+    if let Some(remainder) = &finding.remainder {
+        let (title, severity) = (one_line(&remainder.title), &remainder.severity);
+        page.hang(&indent, format!("{} {title} ({severity})", style("Left undone:").yellow()));
     }
     let verdict = match (&finding.status, &finding.rule) {
+        (FindingStatus::Fixed, _) if finding.remainder.is_some() => {
+            return page.hang(&indent, length.of(&finding.reason));
+        }
         (FindingStatus::Fixed, _) if fixes.count() > 0 => return,
         (FindingStatus::Suggestion, Some(rule)) => {
             let rule = style(format!("(rule {rule})")).dim();

@@ -88,7 +88,7 @@ pub(super) fn tell_run(page: &mut Page, run: &Run) {
 /// The status line under the story.
 pub fn progress(now: &Progress, plan: &Plan) -> String {
     let doing = match (&now.state, &now.phase, now.waiting_until) {
-        (State::Queued, ..) => "waiting for a turn".into(),
+        (State::Queued, ..) => now.reason.as_deref().map_or("waiting for a turn".into(), one_line),
         (_, Some(Phase::Setup), _) => "setting up".into(),
         (_, Some(phase), _) => phase.to_string(),
         (_, None, Some(until)) => format!("waiting until {}", clock(until)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use console::style;
-use rlctl_protocol::{Kind, Loop, Plan, Scope, Seat};
+use rlctl_protocol::{Basis, Kind, Loop, Plan, Scope, Seat};
 
 use super::words::{clock, count, dollars, duration, name, short};
 use crate::terminal::{Page, one_line};
@@ -38,7 +38,8 @@ pub fn terms(page: &mut Page, it: &Loop) {
     if it.kind == Kind::Review {
         let routes: Vec<_> = plan.agents.values().flatten().map(route).collect();
         let again = if routes.len() == 2 && routes[0] == routes[1] { " afresh" } else { "" };
-        return page.field("reviewer", routes.join(", and if that fails, ") + again);
+        page.field("reviewer", routes.join(", and if that fails, ") + again);
+        return forecast(page, plan);
     }
     assignment(page, it);
     page.field("agents", agents(&plan.agents));
@@ -62,6 +63,7 @@ pub fn terms(page: &mut Page, it: &Loop) {
         page.field("then", sharing.join(", "));
     }
     page.field("caps", caps(plan));
+    forecast(page, plan);
     if let Some(interval) = plan.interval.filter(|_| it.outcome.is_none()) {
         let span = interval * f64::from(plan.max_rounds.saturating_sub(it.round.max(1)));
         let end = clock(jiff::Timestamp::now().as_second().saturating_add(span as i64));
@@ -80,6 +82,26 @@ pub fn caps(plan: &Plan) -> String {
     let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
     let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));
     format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time)
+}
+
+fn forecast(page: &mut Page, plan: &Plan) {
+    let Some(forecast) = &plan.forecast else { return };
+    let mut text = format!("about {}", dollars(forecast.clean_usd));
+    if forecast.findings > 0 {
+        let noun = if plan.agents.contains_key("fix") { "fix" } else { "finding" };
+        let (cost, findings) = (dollars(forecast.usd), count(forecast.findings, noun));
+        text += &format!(" if nothing is found, {cost} with {findings}");
+    }
+    match forecast.basis {
+        Basis::EarlierRuns => text += " (from earlier runs here)",
+        Basis::ListPrice => text += " (from list prices)",
+        _ => {}
+    }
+    page.field("forecast", text);
+    if !forecast.guessed_prices.is_empty() {
+        let names = one_line(&forecast.guessed_prices.join(" and "));
+        page.field("", style(format!("the price of {names} is a guess")).dim());
+    }
 }
 
 /// What a prompt loop is to do.

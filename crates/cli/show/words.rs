@@ -100,12 +100,12 @@ pub fn is_pass(outcome: &Outcome) -> bool {
 
 pub fn decision(status: &FindingStatus) -> StyledObject<String> {
     let style = match status {
-        FindingStatus::Fixed => Style::new().green(),
+        _ if status.is_fixed() => Style::new().green(),
         FindingStatus::Open => Style::new().yellow(),
         FindingStatus::Unresolved => Style::new().red(),
         _ => Style::new().dim(),
     };
-    style.apply_to(status.to_string())
+    style.apply_to(status.as_str().replace('_', " "))
 }
 
 /// Its severity and its place.

@@ -93,6 +93,9 @@ pub(crate) static KEYS: &[Key] = {
             "The lowest severity that blocks.").default("`\"medium\"`; in a review, `\"high\"`"),
         key("policy.category_block_on.CATEGORY", Anyone, Field::Category,
             "Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here."),
+        key("policy.fix_minor", Anyone, Top(|s| Switch(&mut s.policy.fix_minor)),
+            "Whether `correctness` and `security` findings rated `low` are fixed from spare budget. They never block.")
+            .default("`true`, unless you set a threshold for them"),
         key("policy.strict_after", Anyone, Top(|s| Count(&mut s.policy.strict_after, 1000)),
             "After this many rounds have reviewed a line, a new finding on it faces a higher bar."),
         key("policy.maturity", Anyone, Top(|s| Word(&mut s.policy.maturity)),
@@ -103,7 +106,7 @@ pub(crate) static KEYS: &[Key] = {
         key("limits.max_prompt_rounds", Anyone, Top(|s| Count(&mut s.limits.max_prompt_rounds, 100_000)),
             "Rounds per `until`, `every` or `queue` loop. Its flag is `--max-rounds` too."),
         key("limits.clean_reviews", Anyone, Top(|s| Count(&mut s.limits.clean_reviews, 100)),
-            "How many reviews of the final commit must leave nothing to fix."),
+            "How many reviews each line of the final change must have had, with nothing left to fix."),
         key("limits.max_cost", Anyone, Top(|s| Dollars(&mut s.limits.max_cost)),
             "Spend per loop."),
         key("limits.max_time", Anyone, Top(|s| Time(&mut s.limits.max_time, days(365))),

@@ -17,6 +17,7 @@ pub fn resolve(layers: impl IntoIterator<Item = Layer>) -> Result<Resolved, Erro
     stack.check_definitions()?;
     stack.check_choices()?;
     stack.complete_prices()?;
+    stack.complete_policy();
     Ok(Resolved { values: stack.values(), settings: stack.settings })
 }
 
@@ -143,6 +144,17 @@ impl Stack {
             }
         }
         Ok(())
+    }
+
+    /// Whoever sets a threshold has said what is worth a fix, unless they set `fix_minor` too.
+    fn complete_policy(&mut self) {
+        let is_set = |key: &[&str]| self.origins.contains_key(&path(key));
+        let has_threshold = is_set(&["policy", "block_on"])
+            || is_set(&["policy", "category_block_on", "correctness"])
+            || is_set(&["policy", "category_block_on", "security"]);
+        if has_threshold && !is_set(&["policy", "fix_minor"]) {
+            self.settings.policy.fix_minor = false;
+        }
     }
 
     fn values(&mut self) -> Vec<Value> {

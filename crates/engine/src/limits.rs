@@ -33,7 +33,7 @@ pub struct Limits {
 
 impl Limits {
     /// `clean_reviews`, except that nothing converges unreviewed.
-    pub(crate) fn reviews_needed(&self) -> u32 {
+    pub fn reviews_needed(&self) -> u32 {
         self.clean_reviews.max(1)
     }
 }

@@ -171,11 +171,15 @@ pub enum Job {
         part: u32,
         #[serde(default)]
         diff: DiffRange,
+        #[serde(default)]
+        bytes: u64,
     },
     Ask {
         part: u32,
         #[serde(default)]
         diff: DiffRange,
+        #[serde(default)]
+        bytes: u64,
     },
     Triage {
         finding: FindingId,
@@ -222,6 +226,24 @@ impl Job {
         }
     }
 
+    /// The size of the part of the diff that the run is to review.
+    pub fn diff_bytes(&self) -> u64 {
+        match self {
+            Self::Review { bytes, .. } | Self::Opine { bytes, .. } | Self::Ask { bytes, .. } => {
+                *bytes
+            }
+            _ => 0,
+        }
+    }
+
+    /// The conversation that the run is to continue.
+    pub fn resume(&self) -> Option<&str> {
+        match self {
+            Self::Work { resume } | Self::Fix { resume, .. } => resume.as_deref(),
+            _ => None,
+        }
+    }
+
     pub fn finding(&self) -> Option<FindingId> {
         match self {
             Self::Review { .. }
@@ -238,7 +260,7 @@ impl Job {
 }
 
 /// Which changes a review reads, and in parts of what size.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DiffRange {
     /// Only the loop's fixes since this commit. `None` is the whole change.
     pub since: Option<Sha>,

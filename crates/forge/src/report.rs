@@ -51,6 +51,7 @@ pub struct Landed {
     pub commit: String,
     pub subject: String,
     pub is_pushed: bool,
+    pub is_unreviewed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +59,7 @@ enum Section {
     Fixed,
     Blocking,
     Left,
+    Duplicates,
     Suggestions,
     Rejected,
 }
@@ -103,6 +105,7 @@ impl Report {
                 Section::Fixed => format!("\n### Fixed ({total})\n\n{entries}"),
                 Section::Blocking => format!("\n### Still to fix ({total})\n\n{entries}"),
                 Section::Left => format!("\n### Knowingly left ({total})\n\n{entries}"),
+                Section::Duplicates => folded(&format!("Duplicates ({total})"), &entries),
                 Section::Suggestions => folded(&format!("Suggestions ({total})"), &entries),
                 Section::Rejected => folded(&format!("Rejected as false ({total})"), &entries),
             };
@@ -186,7 +189,7 @@ impl Report {
 
     /// A finding that has been reopened has none to show.
     fn fixes_of(&self, finding: &Finding) -> Option<&Vec<Landed>> {
-        self.fixes.get(&finding.id).filter(|_| section(finding) == Section::Fixed)
+        self.fixes.get(&finding.id).filter(|_| finding.status == FindingStatus::Fixed)
     }
 
     fn entry(&self, inert: Inert<'_>, finding: &Finding) -> String {
@@ -205,13 +208,17 @@ impl Report {
         for fix in fixes.into_iter().flatten() {
             let fate = if fix.is_pushed { "" } else { " (not pushed)" };
             let subject = inert.prose(&fix.subject, 200);
-            text += &format!("  <br>{}{fate}: {subject}\n", short(&fix.commit));
+            let review = if fix.is_unreviewed { " (not reviewed)" } else { "" };
+            text += &format!("  <br>{}{fate}{review}: {subject}\n", short(&fix.commit));
+        }
+        if let Some(remainder) = &finding.remainder {
+            text += &format!("  <br>*left undone*: {}\n", inert.prose(&remainder.title, 200));
         }
         if fixes.is_some() {
             return text;
         }
         let colon = if finding.reason.trim().is_empty() { "" } else { ": " };
-        let status = inert.prose(finding.status.as_str(), 20);
+        let status = inert.prose(&finding.status.as_str().replace('_', " "), 20);
         text += &format!("  <br>*{status}*{colon}{}\n", inert.prose(&finding.reason, 600));
         let scenario = finding.failure_scenario.iter().map(|it| format!("\n\nScenario: {it}"));
         let original = finding.body.clone() + &scenario.collect::<String>();
@@ -222,7 +229,8 @@ impl Report {
 
 fn section(finding: &Finding) -> Section {
     match finding.status {
-        FindingStatus::Fixed => Section::Fixed,
+        _ if finding.status.is_fixed() => Section::Fixed,
+        FindingStatus::Duplicate => Section::Duplicates,
         FindingStatus::Open | FindingStatus::Unresolved => Section::Blocking,
         FindingStatus::Suggestion => Section::Suggestions,
         FindingStatus::Rejected => Section::Rejected,

@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 use crate::Redactor;
 use crate::http::escaped;
 
-/// What is still in the user's code: all but the rejected findings and the fixes that reached it.
+/// What is still in the user's code: each defect once, unless it was rejected or its fix is there.
 pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
     let it = &result.summary;
     let remains = |finding: &&Finding| match finding.status {
-        FindingStatus::Rejected => false,
-        FindingStatus::Fixed => !it.applied && it.pushed_to.is_none(),
+        FindingStatus::Rejected | FindingStatus::Duplicate | FindingStatus::FixedByHand => false,
+        FindingStatus::Fixed | FindingStatus::FixedIndirectly => {
+            finding.remainder.is_some() || (!it.applied && it.pushed_to.is_none())
+        }
         _ => true,
     };
     let findings: Vec<_> = result.findings.iter().filter(remains).collect();
@@ -56,7 +58,10 @@ pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
 
 fn entry(finding: &Finding, redactor: &Redactor) -> Value {
     let scenario = finding.failure_scenario.iter().map(|it| format!("\n\nScenario: {it}"));
-    let text = format!("{}\n\n{}{}", finding.title, finding.body, scenario.collect::<String>());
+    let mut text = format!("{}\n\n{}{}", finding.title, finding.body, scenario.collect::<String>());
+    if let Some(remainder) = &finding.remainder {
+        text += &format!("\n\nIts fix left this undone: {}\n\n{}", remainder.title, remainder.body);
+    }
     let level = match (&finding.status, &finding.severity) {
         (FindingStatus::Suggestion, _) | (_, Severity::Info | Severity::Low) => "note",
         (_, Severity::High | Severity::Critical) => "error",

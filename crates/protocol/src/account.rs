@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sent::sent;
 use crate::{
-    Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
-    Severity, State, Verdict,
+    Basis, Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus,
+    Scope, Severity, State, Verdict,
 };
 
 pub type LoopId = u64;
@@ -151,6 +151,20 @@ sent! {
         /// The work is to be applied when the loop ends.
         pub apply: bool,
         pub warnings: Vec<String>,
+        /// Of a fix loop or a review.
+        pub forecast: Option<Forecast>,
+    }
+
+    /// What a loop was expected to cost when it started.
+    pub struct Forecast {
+        /// Dollars, if the reviews find nothing.
+        pub clean_usd: f64,
+        /// Dollars, with `findings` findings to triage and, if the loop fixes, to fix and review.
+        pub usd: f64,
+        pub findings: u32,
+        pub basis: Basis,
+        /// The models whose price is a guess, or the agents whose model is not known.
+        pub guessed_prices: Vec<String>,
     }
 
     /// The pull request or merge request that a loop started with.
@@ -194,6 +208,18 @@ sent! {
         /// The round in which this loop first met it.
         pub round: u32,
         pub reported_by: Vec<String>,
+        /// What a later review says that its fix left undone.
+        pub remainder: Option<Remainder>,
+    }
+
+    /// The part of a defect that a fix left, in a reviewer's words.
+    pub struct Remainder {
+        pub title: String,
+        pub body: String,
+        pub file: Option<String>,
+        pub line: Option<u32>,
+        pub severity: Severity,
+        pub failure_scenario: Option<String>,
     }
 
     /// One accepted commit.
@@ -203,6 +229,9 @@ sent! {
         pub commit: String,
         pub message: String,
         pub proven: bool,
+        /// No complete review has read it yet.
+        #[serde(default)]
+        pub unreviewed: bool,
     }
 
     /// One pass of review, triage and fix, or one prompt.
@@ -297,7 +326,8 @@ sent! {
     /// A file that no reviewer saw.
     pub struct LeftOut {
         pub path: String,
-        /// `excluded`, `binary`, `submodule` or `too_large`.
+        /// `excluded`, `binary`, `submodule` or `too_large`. Reviewers got a summary if it is
+        /// `lockfile`, `generated`, `vendored`, `minified` or `notebook_outputs`.
         pub why: String,
     }
 }

@@ -17,8 +17,8 @@ mod stats;
 mod words;
 
 pub use account::{
-    Checked, Cost, Evaluation, Finding, Fix, LeftOut, Loop, LoopId, LoopResult, Plan, PullRequest,
-    Round, Run, Seat, Steering, Tally, Tokens, Turn,
+    Checked, Cost, Evaluation, Finding, Fix, Forecast, LeftOut, Loop, LoopId, LoopResult, Plan,
+    PullRequest, Remainder, Round, Run, Seat, Steering, Tally, Tokens, Turn,
 };
 pub use discover::openrpc;
 pub use error::{Error, ErrorKind};
@@ -31,8 +31,8 @@ pub use options::{
 };
 pub use stats::{Figures, Report};
 pub use words::{
-    Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus, Scope,
-    Severity, State, Verdict,
+    Basis, Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus,
+    Scope, Severity, State, Verdict,
 };
 
 /// How the daemon constructs what it sends. This module is not part of the stable API.

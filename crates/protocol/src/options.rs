@@ -171,6 +171,8 @@ options! {
     /// What may block.
     pub struct PolicyOptions {
         block_on: String,
+        /// Fix minor defects from spare budget.
+        fix_minor: bool,
         strict_after: u32,
         maturity: String,
     }

@@ -176,6 +176,19 @@ open_enum! {
         Rejected = "rejected",
         Suggestion = "suggestion",
         Dismissed = "dismissed",
+        /// The same defect as the finding that its `same_as` names.
+        Duplicate = "duplicate",
+        /// The fix of another finding removed it.
+        FixedIndirectly = "fixed_indirectly",
+        /// It was gone from the branch when a later loop looked.
+        FixedByHand = "fixed_by_hand",
+    }
+}
+
+impl FindingStatus {
+    /// Whether it was real and is gone, by its own fix or otherwise.
+    pub fn is_fixed(&self) -> bool {
+        matches!(self, Self::Fixed | Self::FixedIndirectly | Self::FixedByHand)
     }
 }
 
@@ -211,6 +224,17 @@ open_enum! {
         Check = "check",
         Commit = "commit",
         Push = "push",
+    }
+}
+
+open_enum! {
+    /// What a forecast rests on.
+    Basis {
+        /// List prices, corrected by what the repository's earlier runs cost.
+        EarlierRuns = "earlier_runs",
+        ListPrice = "list_price",
+        /// No price is known for one of the agents.
+        Guess = "guess",
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rlctl_engine::{FindingId, Sha, Shared, StepKey, Time, Usd};
-use rlctl_protocol::{Finding, Kind, Loop, LoopId, LoopResult, Round, Run, Tokens, parts};
+use rlctl_protocol::{Finding, Fix, Kind, Loop, LoopId, LoopResult, Round, Run, Tokens, parts};
 use rusqlite::{Connection, ToSql, params};
 
 use crate::column::{Read, Row, all, clamped, first};
@@ -103,17 +103,6 @@ impl Store {
             rusqlite::TransactionBehavior::Deferred,
         )?;
         let summary = self.summary(id)?;
-        let fixes =
-            all(&db, "SELECT * FROM fixes WHERE loop_id = ? ORDER BY position", [id], |row| {
-                let fix = parts::Fix {
-                    finding: FindingId(row.get("finding")?).to_string(),
-                    round: row.get("round")?,
-                    commit: row.get("sha")?,
-                    message: row.get("message")?,
-                    proven: row.get("proven")?,
-                };
-                Ok(fix.into())
-            })?;
         let sql = "SELECT * FROM steering WHERE loop_id = ? ORDER BY position";
         let steering = all(&db, sql, [id], |row| {
             Ok(parts::Steering { round: row.get("round")?, text: row.get("text")? }.into())
@@ -126,7 +115,7 @@ impl Store {
         let result = parts::LoopResult {
             summary: summary.wire.clone(),
             findings: findings(&db, id, None)?,
-            fixes,
+            fixes: fixes(&db, id)?,
             rounds: rounds(&db, id, None)?,
             runs: runs(&db, id, None)?,
             left_out,
@@ -232,6 +221,27 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
     })
 }
 
+fn fixes(db: &Connection, id: LoopId) -> Read<Vec<Fix>> {
+    // A review of a later fix's commit has read this fix too.
+    let sql = "SELECT *, NOT EXISTS (
+                   SELECT 1 FROM fixes AS later
+                   JOIN rounds ON rounds.loop_id = later.loop_id AND reviewed = later.sha
+                   WHERE later.loop_id = ?1 AND later.position >= fixes.position AND reviews > 0
+               ) AS unreviewed
+               FROM fixes WHERE loop_id = ?1 ORDER BY position";
+    all(db, sql, [id], |row| {
+        let fix = parts::Fix {
+            finding: FindingId(row.get("finding")?).to_string(),
+            round: row.get("round")?,
+            commit: row.get("sha")?,
+            message: row.get("message")?,
+            proven: row.get("proven")?,
+            unreviewed: row.get("unreviewed")?,
+        };
+        Ok(fix.into())
+    })
+}
+
 pub(crate) fn findings(db: &Connection, id: LoopId, only: Option<FindingId>) -> Read<Vec<Finding>> {
     let sql = "SELECT *, EXISTS (SELECT 1 FROM fixes WHERE loop_id = ?1 AND sha = fixed_by AND proven) AS proven
                FROM findings WHERE loop_id = ?1 AND number BETWEEN ?2 AND ?3 ORDER BY number";
@@ -254,6 +264,7 @@ pub(crate) fn findings(db: &Connection, id: LoopId, only: Option<FindingId>) -> 
             proven: row.get("proven")?,
             round: row.get("round")?,
             reported_by: row.json("reported_by")?,
+            remainder: row.json("remainder")?,
         };
         Ok(finding.into())
     })

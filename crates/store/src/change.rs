@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rlctl_engine::{Cost, Failure, FindingId, Revision, Sha, StepKey, Time, Tokens};
+use rlctl_engine::{Cost, Failure, FindingId, Revision, Sha, StepKey, Time, Tokens, Usd};
 use rlctl_protocol::{Kind, Plan, Role};
 
 use crate::{Account, LedgerName};
@@ -60,6 +60,8 @@ pub struct RunStart {
     pub agent: Option<String>,
     pub model: Option<String>,
     pub finding: Option<FindingId>,
+    /// What an agent's run is expected to cost at list prices.
+    pub list_cost: Option<Usd>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -33,7 +33,7 @@ pub struct LedgerHistory {
     pub findings: Vec<Finding>,
     /// Those whose last word is from a loop that was never applied.
     pub unapplied: Vec<FindingId>,
-    /// Each round with a complete review, oldest first.
+    /// Each round with a complete review of the whole change, oldest first.
     pub reviewed: Vec<Reviewed>,
 }
 
@@ -69,7 +69,8 @@ impl Store {
         let sql = format!(
             "SELECT base, reviewed,
                  (SELECT json_group_array(path) FROM left_out WHERE loop_id = loops.id) AS paths
-             FROM rounds JOIN loops ON loops.id = loop_id WHERE loop_id IN {LOOPS} AND reviews > 0
+             FROM rounds JOIN loops ON loops.id = loop_id
+             WHERE loop_id IN {LOOPS} AND reviews > 0 AND NOT only_fixes
              ORDER BY loop_id DESC, number DESC LIMIT 100"
         );
         history.reviewed = all(&self.db, &sql, key, |row| {
@@ -137,5 +138,6 @@ pub(crate) fn finding(row: &Row<'_>) -> Read<Finding> {
         commit: row.word("fixed_by")?,
         round: row.get("round")?,
         reported_by: row.json("reported_by")?,
+        remainder: row.json("remainder")?,
     })
 }

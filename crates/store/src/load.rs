@@ -92,6 +92,7 @@ impl Store {
                 number: row.get("number")?,
                 commit: row.word("reviewed")?,
                 reviews: row.get("reviews")?,
+                only_fixes: row.get("only_fixes")?,
                 summary: row.get("summary")?,
                 turn: row.json("turn")?,
             })

@@ -2,7 +2,7 @@
 
 use rlctl_engine::{
     Book, CHECKPOINT_VERSION, Failure, FailureKind, Finding, FindingId, Revision, Round, Sha,
-    State, Steer, Tokens,
+    State, Steer, Tokens, Usd,
 };
 use rlctl_protocol::{Kind, LoopId, RunStatus};
 use rusqlite::{Connection, params};
@@ -158,11 +158,12 @@ impl Writer<'_> {
             // An adopted run announces itself a second time.
             RunChange::Started(key, run) => (key, execute(
                 db,
-                "INSERT OR IGNORE INTO runs (loop_id, key, round, role, agent, model, finding, status, started_at)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?)",
+                "INSERT OR IGNORE INTO runs (loop_id, key, round, role, agent, model, finding, status,
+                                             started_at, list_cost)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?, ?)",
                 params![
                     id, key.0, run.round, run.role.as_str(), run.agent, run.model,
-                    run.finding.map(|finding| finding.0), change.now,
+                    run.finding.map(|finding| finding.0), change.now, run.list_cost.map(Usd::micros),
                 ],
             )?),
             RunChange::Ended(key, run) => {
@@ -199,11 +200,12 @@ impl Writer<'_> {
     fn write_lists(&self) -> Result<()> {
         let Self { db, id, change } = *self;
         for (position, round) in self.changed(|book| &book.rounds) {
-            let Round { number, commit, reviews, summary, turn } = round;
+            let Round { number, commit, reviews, only_fixes, summary, turn } = round;
             execute(
                 db,
-                "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                 ON CONFLICT DO UPDATE SET reviewed = ?3, reviews = ?4, summary = ?5, turn = ?7",
+                "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+                 ON CONFLICT DO UPDATE
+                 SET reviewed = ?3, reviews = ?4, summary = ?5, turn = ?7, only_fixes = ?8",
                 params![
                     id,
                     number,
@@ -211,7 +213,8 @@ impl Writer<'_> {
                     reviews,
                     summary,
                     change.now,
-                    turn.as_ref().map(to_string).transpose()?
+                    turn.as_ref().map(to_string).transpose()?,
+                    only_fixes,
                 ],
             )?;
             let before = change.before.as_ref().and_then(|was| was.book.rounds.get(position));
@@ -294,7 +297,7 @@ impl Writer<'_> {
         let Finding { id: FindingId(number), claim, .. } = finding;
         execute(
             db,
-            "REPLACE INTO findings VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO findings VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id,
                 number,
@@ -313,6 +316,7 @@ impl Writer<'_> {
                 finding.rule.map(word),
                 finding.commit.as_ref().map(Sha::as_str),
                 to_string(&finding.reported_by)?,
+                finding.remainder.as_ref().map(to_string).transpose()?,
             ],
         )?;
         let seq =

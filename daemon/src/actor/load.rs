@@ -87,8 +87,5 @@ async fn restart(
     .await?;
     let rounds_left =
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
-    let (limits, book) = (spec.settings.limits.clone(), saved.account.book.clone());
-    Ok(Loop::new(spec.brief(), limits, rounds_left, book)
-        .sharing(spec.sharing())
-        .succeeding(&status, last_key))
+    Ok(spec.engine(rounds_left, saved.account.book.clone()).succeeding(&status, last_key))
 }

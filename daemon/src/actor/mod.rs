@@ -18,6 +18,7 @@ use tokio::sync::{mpsc, watch};
 
 use self::request::Waiter;
 pub(crate) use self::request::{Call, Request};
+use crate::admission::Wait;
 use crate::step::{self, Context, Holdings, Notice};
 use crate::{Daemon, Result, Shutdown, clock};
 
@@ -36,7 +37,7 @@ struct Actor {
     unsaved: Unsaved,
     /// The steps that a task is performing, and how to tell each to stop.
     tasks: BTreeMap<StepKey, watch::Sender<Option<Urgency>>>,
-    queued: BTreeSet<StepKey>,
+    queued: BTreeMap<StepKey, Wait>,
     /// The hooks that a task is waiting for.
     hooks: BTreeSet<StepKey>,
     notices: mpsc::UnboundedSender<Notice>,
@@ -133,7 +134,7 @@ impl Actor {
 
     fn hear(&mut self, notice: Notice) {
         match notice {
-            Notice::Queued(key) => drop(self.queued.insert(key)),
+            Notice::Queued(key, wait) => drop(self.queued.insert(key, wait)),
             Notice::Started(key, run) => {
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Started(key, run));
@@ -165,9 +166,10 @@ impl Actor {
         let in_flight = pending.peek().is_some();
         if status.state == State::Running
             && in_flight
-            && pending.all(|step| self.queued.contains(&step.key))
+            && pending.all(|step| self.queued.contains_key(&step.key))
         {
             status.state = State::Queued;
+            status.reason = self.queued.values().next().map(Wait::to_string);
         }
         let at_rest = matches!(status.state, State::Paused | State::Done);
         let after = Account { status, book: self.engine.book().clone() };

@@ -8,6 +8,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+use rlctl_agents::Agent;
 use rlctl_config::Settings;
 use rlctl_protocol::{Env, NESTED_VARIABLE};
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,12 @@ impl std::fmt::Debug for Environment {
 }
 
 impl Environment {
+    /// `agent` with the variables that the database does not hold.
+    pub fn equip(&self, agent: &Agent) -> Agent {
+        let env = self.agents.get(&agent.name).cloned().unwrap_or_default();
+        Agent { env, ..agent.clone() }
+    }
+
     pub fn new(caller: Env, settings: &Settings) -> Result<Self> {
         let unfit = |(name, value): &(&String, &String)| {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rlctl_agents::{Agent, Kind, Login, Probe, ProblemKind};
-use rlctl_config::{BUILT_IN_AGENTS, Settings};
+use rlctl_config::{BUILT_IN_AGENTS, RoleSettings, Settings};
 use rlctl_engine::{Mode, Role};
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Seat, parts};
 
@@ -21,12 +21,10 @@ pub struct Cast {
 impl Cast {
     /// Fails unless every agent that the loop needs is ready to run.
     pub fn new(settings: &Settings, options: &FixOptions, mode: Mode, env: &Env) -> Result<Self> {
-        let roles: &[Role] = match mode {
-            Mode::NoFix => &[Role::Review, Role::Triage],
-            Mode::Fix => &[Role::Review, Role::Triage, Role::Fix, Role::Verify],
-            Mode::Prove => &[Role::Review, Role::Triage, Role::Reproduce, Role::Fix, Role::Verify],
-        };
-        Self::of_roles(settings, options, roles, env)
+        let is_verify_configured = settings.verify != RoleSettings::default();
+        let mut roles = vec![Role::Review, Role::Triage];
+        roles.extend(mode.fix_roles(is_verify_configured));
+        Self::of_roles(settings, options, &roles, env)
     }
 
     pub(super) fn of_roles(

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rlctl_config::{Settings, format_duration};
-use rlctl_engine::{Agenda, Book, Ledger, Limits, Loop, Maturity, Pace, Sha, clip};
+use rlctl_engine::{Agenda, Book, Ledger, Limits, Maturity, Pace, Rates, Sha, clip};
 use rlctl_git::{Base, Checkout, Git, Repo};
 use rlctl_protocol::review::sha256;
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Home, NESTED_VARIABLE, Plan, Scope};
@@ -15,7 +15,7 @@ use super::target::Subject;
 use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec, Target};
-use crate::step::{Parts, revision};
+use crate::step::{Diff, revision};
 use crate::{Error, Result, clock, side_by_side};
 
 const MAX_COMMITS: usize = 1000;
@@ -27,7 +27,7 @@ pub(crate) struct Draft {
     pub(super) plan: Plan,
     pub(super) environment: Environment,
     pub(super) repo: Repo,
-    pub(super) parts: Parts,
+    pub(super) diff: Diff,
 }
 
 /// The part of a draft that no kind of loop has a say in.
@@ -35,7 +35,7 @@ pub(super) struct Ground {
     pub target: Target,
     pub project: Project,
     pub settings: Settings,
-    pub parts: Parts,
+    pub diff: Diff,
     pub plan: Plan,
     uuid: String,
     repo: Repo,
@@ -153,11 +153,11 @@ impl Ground {
             return Err(Error::invalid("the repository's path must be UTF-8").hint(hint));
         }
         let mut settings = project.resolved.settings.clone();
-        let (parts, commits) = side_by_side(
-            || Parts::new(&repo, &base.commit, &subject.start, &settings.exclude),
+        let (diff, commits) = side_by_side(
+            || Diff::new(&repo, &base.commit, &base.commit, &subject.start, &settings.exclude),
             || repo.log(&base.commit, &subject.head, MAX_COMMITS),
         );
-        let (parts, commits) = (parts?, commits?);
+        let (diff, commits) = (diff?, commits?);
         if !project.resolved.is_set("policy.maturity")
             && let Some(maturity) = commits.iter().find_map(|commit| trailer(&commit.message))
         {
@@ -173,7 +173,7 @@ impl Ground {
             MAX_COMMITS => repo.count(&base.commit, &subject.head)?,
             fewer => u32::try_from(fewer).unwrap_or(u32::MAX),
         };
-        plan.files = u32::try_from(parts.paths().len()).unwrap_or(u32::MAX);
+        plan.files = u32::try_from(diff.paths().len()).unwrap_or(u32::MAX);
         plan.detected_from.clone_from(&project.detected_from);
         plan.warnings = [&subject.warnings[..], &project.warnings].concat();
 
@@ -190,11 +190,11 @@ impl Ground {
         };
         let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
         let commits = clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
-        Ok(Self { target, project, settings, parts, plan, uuid, repo, subject, base, commits })
+        Ok(Self { target, project, settings, diff, plan, uuid, repo, subject, base, commits })
     }
 
     pub fn require_change(&self, checkout: Option<&Checkout>) -> Result<()> {
-        checkout.map_or(Ok(()), |it| self.subject.require_change(it, &self.base, &self.parts))
+        checkout.map_or(Ok(()), |it| self.subject.require_change(it, &self.base, &self.diff))
     }
 
     pub fn into_draft(
@@ -204,7 +204,7 @@ impl Ground {
         cast: Cast,
         focus: Option<String>,
     ) -> Result<Draft> {
-        let Self { target, project, settings, parts, mut plan, uuid, repo, commits, .. } = self;
+        let Self { target, project, settings, diff, mut plan, uuid, repo, commits, .. } = self;
         plan.agents = cast.by_name();
         plan.subscription = cast.subscription;
         plan.warnings.extend(cast.warnings);
@@ -220,6 +220,8 @@ impl Ground {
             pull: None,
             lacks_check: settings.check.is_none() && !is_chosen,
             is_ahead: false,
+            list_rates: Rates::new(),
+            rates: Rates::new(),
             commits,
             target,
             settings,
@@ -230,7 +232,7 @@ impl Ground {
             plan.prompts = u32::try_from(it.prompts.len()).unwrap_or(u32::MAX);
             plan.in_place = spec.target.in_place.as_ref().map(|it| it.to_string_lossy().into());
         }
-        Ok(Draft { environment: Environment::new(env, &spec.settings)?, spec, plan, repo, parts })
+        Ok(Draft { environment: Environment::new(env, &spec.settings)?, spec, plan, repo, diff })
     }
 }
 
@@ -259,18 +261,17 @@ impl Draft {
         ledger: Ledger,
         rounds_left: u32,
     ) -> Result<(NewLoop, Change)> {
-        let Self { spec, plan, environment, repo, parts } = self;
+        let Self { spec, plan, environment, repo, diff } = self;
         let (target, folders) = (&spec.target, Folders::new(home, &spec.uuid));
         repo.set_ref(&folders.head_ref(), &target.start.commit)?;
         environment.save(&folders.environment())?;
 
-        let mut book = Book { left_out: parts.left_out, ..Book::new(target.start.clone(), ledger) };
+        let mut book = Book { left_out: diff.left_out, ..Book::new(target.start.clone(), ledger) };
         if let Purpose::Prompt(it) = &spec.purpose {
             book.agenda =
                 Some(Agenda::new(it.pace.clone(), it.prompts.clone(), target.start.clone()));
         }
-        let mut engine = Loop::new(spec.brief(), spec.settings.limits.clone(), rounds_left, book)
-            .sharing(spec.sharing());
+        let mut engine = spec.engine(rounds_left, book);
         let now = clock::now();
         engine.next(now);
         let place = Place {

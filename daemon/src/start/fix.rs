@@ -87,10 +87,11 @@ pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
     let start = &draft.spec.target.start.commit;
     for finding in &mut findings {
         let in_branch = |commit| draft.repo.is_ancestor(commit, start).unwrap_or(false);
-        if finding.status == FindingStatus::Fixed
-            && unapplied.contains(&finding.id)
-            && !finding.commit.as_ref().is_some_and(in_branch)
-        {
+        if !unapplied.contains(&finding.id) || finding.commit.as_ref().is_some_and(in_branch) {
+            continue;
+        }
+        finding.remainder = None;
+        if matches!(finding.status, FindingStatus::Fixed | FindingStatus::FixedIndirectly) {
             finding.status = FindingStatus::Open;
             finding.commit = None;
             finding.reason = "an earlier loop's fix for it was never applied".into();

@@ -4,6 +4,7 @@ mod amend;
 mod cast;
 mod draft;
 mod fix;
+mod forecast;
 mod project;
 mod prompt;
 mod pull;
@@ -75,8 +76,8 @@ impl Daemon {
     ) -> Result<(Option<LoopId>, Vec<LeftOut>)> {
         let home = self.home.clone();
         let draft = blocking(move || review::draft(&home, &cwd, env, &options, Some(base))).await?;
-        let left_out = draft.parts.left_out.clone();
-        if draft.parts.parts.is_empty() {
+        let left_out = draft.diff.left_out.clone();
+        if draft.diff.is_empty() {
             return Ok((None, left_out));
         }
         let (ledger, digest) = (draft.spec.target.ledger(), draft.digest()?);
@@ -193,12 +194,13 @@ impl Daemon {
         }
     }
 
-    async fn launch(self: &Arc<Self>, draft: Draft, extras: Extras) -> Result<LoopId> {
+    async fn launch(self: &Arc<Self>, mut draft: Draft, extras: Extras) -> Result<LoopId> {
         let Extras { request_id, digest, ledger, rounds_left } = extras;
         let spent = self.db.read(|store| store.spent_since(clock::start_of_today())).await?;
         if spent >= draft.spec.settings.limits.daily_cost {
             return Err(used_up(&format!("today's loops have spent {spent}"), "daily_cost"));
         }
+        let draft = self.db.read(move |store| draft.forecast(store).map(|()| draft)).await?;
         let environment_file = Folders::new(&self.home, &draft.spec.uuid).environment();
         let home = self.home.clone();
         let (new, change) = blocking(move || draft.commit(&home, ledger, rounds_left)).await?;

@@ -39,7 +39,7 @@ pub(super) fn draft(
         (Some(checkout), Scope::None) => Ground::unchanged(home, cwd, checkout, &shared)?,
         (Some(checkout), _) => Ground::change(home, cwd, checkout, &shared, base)?,
     };
-    let is_too_large = ground.parts.left_out.iter().any(|file| file.why == Gap::TooLarge);
+    let is_too_large = ground.diff.left_out.iter().any(|file| file.why == Gap::TooLarge);
     if artifacts.is_empty() && (!is_gate || is_too_large) {
         ground.require_change(checkout.as_ref())?;
     }
@@ -55,21 +55,22 @@ pub(super) fn draft(
     let role = if ask { Role::Ask } else { Role::Review };
     let (cast, routes) = route::routes(&ground.settings, role, host, &env)?;
 
-    let Ground { parts: diff, target, project, .. } = &ground;
-    if !diff.parts.is_empty() {
-        let text: String = diff.parts.iter().map(|part| part.diff.as_str()).collect();
+    let Ground { diff, target, project, .. } = &ground;
+    if !diff.is_empty() {
         let range = format!("{}..{}", target.base.commit, target.start.commit);
-        inputs.insert(0, input("diff", range, text));
+        inputs.insert(0, input("diff", range, diff.text()));
     }
     if !project.guidelines.is_empty() {
         let path = options.guidelines.clone().unwrap_or(rlctl_config::PROJECT_GUIDELINES.into());
         inputs.push(input("guidelines", path.to_string_lossy().into(), &project.guidelines));
     }
     let subject = diff.paths().into_iter().chain(artifacts.iter().map(|document| &document.path));
+    let part_bytes = diff.part_bytes(None);
     let brief = ReviewBrief {
         policy: ground.settings.policy.clone(),
         routes,
-        parts: u32::try_from(diff.parts.len()).unwrap_or(u32::MAX),
+        parts: u32::try_from(part_bytes.len()).unwrap_or(u32::MAX),
+        part_bytes,
         subject: subject.cloned().collect(),
         ask,
     };

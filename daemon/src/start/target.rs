@@ -4,7 +4,7 @@ use rlctl_engine::{Sha, count};
 use rlctl_git::{Base, Checkout};
 use rlctl_protocol::{ErrorKind, FixOptions, Scope};
 
-use crate::step::Parts;
+use crate::step::Diff;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -125,13 +125,13 @@ impl Subject {
         }
     }
 
-    pub fn require_change(&self, checkout: &Checkout, base: &Base, parts: &Parts) -> Result<()> {
-        if !parts.parts.is_empty() {
+    pub fn require_change(&self, checkout: &Checkout, base: &Base, diff: &Diff) -> Result<()> {
+        if !diff.is_empty() {
             return Ok(());
         }
         let what = self.branch.as_deref().unwrap_or("HEAD");
-        let (cause, hint) = if let Some(file) = parts.left_out.first() {
-            let files = count(parts.left_out.len(), "changed file");
+        let (cause, hint) = if let Some(file) = diff.left_out.first() {
+            let files = count(diff.left_out.len(), "changed file");
             let why = file.why.to_string().replace('_', " ");
             (
                 format!("no reviewer can be shown the {files}, such as {} ({why})", file.path),

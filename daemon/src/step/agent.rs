@@ -11,7 +11,7 @@ use rlctl_engine::{
 use rlctl_process::{End, Signal, Spec};
 
 use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, Performer, Task, ignored, inspect, meter, prompt, sight};
+use super::{OUTPUT_LIMIT, Performer, Task, cache, ignored, inspect, meter, prompt, sight};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
@@ -56,9 +56,9 @@ impl Performer {
         let mut answer = match (report.answer.clone(), ending.interruption(&self.task)) {
             (Ok(answer), _) if is_whole => Ok(answer),
             (_, Some(interruption)) => Err(interruption),
-            (answer, None) => answer,
+            (answer, None) => answer.map_err(|failure| self.retry_if_marked(failure)),
         };
-        if let Some(ticket) = &self.holdings.ticket {
+        if let Some(ticket) = &mut self.holdings.ticket {
             ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
         }
         if is_work {
@@ -77,7 +77,7 @@ impl Performer {
             let (work, discarded) = blocking(move || collect(&task, &at, &job)).await?;
             self.setup_is_spoilt = discarded;
             return match answer? {
-                Answer::Edit(answer) => Ok(Output::Edit { answer, work }),
+                Answer::Edit(answer) => Ok(Output::Edit { answer, work, session: report.session }),
                 _ => Err(Error::failed("it gave another role's answer")),
             };
         }
@@ -111,16 +111,19 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
     let (dir, worktree) = (task.dir(), task.worktree_path());
     let finding = job.finding().and_then(|id| task.book.ledger.get(id)).map(prompt::finding);
     let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
+    let prompt = prompt::gather(task, job)?;
+    let shared_prefix = cache::mark(task, prompt.shared_prefix(role)?)?;
     let request = Request {
         role,
-        prompt: &prompt::write(task, job)?,
+        prompt: &prompt.render(role)?,
+        shared_prefix: shared_prefix.as_deref(),
         model: seat.model.as_deref(),
         effort: seat.effort.as_deref(),
         budget,
         loop_id: context.id,
         round: step.round,
         finding: finding.as_ref(),
-        resume: if let Job::Work { resume } = job { resume.as_deref() } else { None },
+        resume: job.resume(),
         worktree: &worktree,
         run_dir: dir.path(),
         allow: &allow,
@@ -199,6 +202,7 @@ fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
 fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
     let context = &task.context;
     let (repo, workspace) = (context.repo()?, context.workspace()?);
+    workspace.diff_file.remove(workspace.worktree().path());
     let snapshot = workspace.worktree().snapshot()?;
     let discarded = !discard_ignored(task)?.is_empty();
     let changes = repo.changes(at, &snapshot.tree, &[])?;

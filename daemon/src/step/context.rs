@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rlctl_agents::Agent;
-use rlctl_engine::Sha;
+use rlctl_engine::{DiffRange, Sha};
 use rlctl_forge::{Redactor, Secrets};
 use rlctl_git::{Checkout, Git, Repo};
 use rlctl_process::RunDir;
 use rlctl_protocol::{Env, Home, LoopId};
 
-use super::Parts;
+use super::cache::CacheWriters;
+use super::diff::{Diff, Part};
 use crate::admission::Admission;
 use crate::db::Db;
 use crate::environment::{Environment, Site, Trust, confine};
@@ -35,7 +36,8 @@ pub(crate) struct Context {
     environment: Environment,
     /// An error if the loop's environment has no git, which only a step that needs it reports.
     tools: Result<Tools>,
-    parts: Mutex<Option<(Sha, Arc<Parts>)>>,
+    diff: Mutex<Option<(Sha, Arc<Diff>)>>,
+    pub(super) cache_writers: CacheWriters,
     secrets: OnceLock<Secrets>,
 }
 
@@ -76,7 +78,8 @@ impl Context {
             db,
             environment,
             tools,
-            parts: None.into(),
+            diff: None.into(),
+            cache_writers: CacheWriters::default(),
             secrets: OnceLock::new(),
         })
     }
@@ -163,10 +166,8 @@ impl Context {
         site.isolate(env, trust)
     }
 
-    /// `agent` with the variables that the database does not hold.
     pub(super) fn equip(&self, agent: &Agent) -> Agent {
-        let env = self.environment.agents.get(&agent.name).cloned().unwrap_or_default();
-        Agent { env, ..agent.clone() }
+        self.environment.equip(agent)
     }
 
     /// Whether this is the session of the agent from which the loop was started.
@@ -179,16 +180,31 @@ impl Context {
         self.equip(agent).reader(&self.environment.caller).of_run(dir.path())
     }
 
-    /// The diff up to `commit`, which every run of a round needs.
-    pub(super) fn parts(&self, commit: &Sha) -> Result<Arc<Parts>> {
-        let mut cached = lock(&self.parts);
-        if let Some((_, parts)) = cached.as_ref().filter(|(at, _)| at == commit) {
-            return Ok(parts.clone());
+    /// The whole change up to `commit`, which every run of a round needs.
+    pub(super) fn diff(&self, commit: &Sha) -> Result<Arc<Diff>> {
+        let mut cached = lock(&self.diff);
+        if let Some((_, diff)) = cached.as_ref().filter(|(at, _)| at == commit) {
+            return Ok(diff.clone());
         }
         let (base, exclude) = (&self.spec.target.base.commit, &self.spec.settings.exclude);
-        let parts = Arc::new(Parts::new(self.repo()?, base, commit, exclude)?);
-        *cached = Some((commit.clone(), parts.clone()));
-        Ok(parts)
+        let diff = Arc::new(Diff::new(self.repo()?, base, base, commit, exclude)?);
+        *cached = Some((commit.clone(), diff.clone()));
+        Ok(diff)
+    }
+
+    /// What a review of `range` is to read, up to `commit`. Empty if the whole change is.
+    pub(super) fn parts(&self, commit: &Sha, range: &DiffRange) -> Result<Vec<Part>> {
+        let whole = self.diff(commit)?;
+        let Some(since) = range.since.as_ref().filter(|_| !whole.is_empty()) else {
+            return Ok(whole.parts(range.max_part_bytes));
+        };
+        // `exclude` is for the author's files. Whatever a fix has changed is shown.
+        let fixes = Diff::new(self.repo()?, &self.spec.target.base.commit, since, commit, &[])?;
+        if fixes.is_empty() {
+            // Such as an edit to a binary file. The reviewer can still say if the finding is gone.
+            return Ok(vec![Part::default()]);
+        }
+        Ok(fixes.parts(range.max_part_bytes))
     }
 
     fn tools(&self) -> Result<&Tools> {

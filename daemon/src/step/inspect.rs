@@ -1,105 +1,28 @@
 //! The steps that only read the repository.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 use rlctl_config::{Settings, is_dependency_file};
 use rlctl_engine::{
-    ChangeKind, FileChange, Gap, Hunk, LeftOut, Lines, Output, Revision, Sha, Source, Survey,
+    ChangeKind, DiffRange, FileChange, Hunk, Lines, Output, Revision, Sha, Source, Survey,
 };
-use rlctl_git::{DiffOptions, FilePatch, Omission, Repo};
+use rlctl_git::Repo;
 use sha2::{Digest, Sha256};
 
 use super::Context;
+use super::diff::MAX_FILE_BYTES;
 use crate::Result;
 
-/// The diff in one prompt: about 70,000 tokens, which leaves a model room to read around it.
-const PART_BYTES: usize = 256 << 10;
-const MAX_FILE_BYTES: usize = 2 << 20;
-const MAX_DIFF_BYTES: usize = 8 << 20;
 /// The text that one `Read` step holds.
 const MAX_SOURCES_BYTES: usize = 32 << 20;
 
-/// A change as reviewers get it.
-#[derive(Debug, Default)]
-pub(crate) struct Parts {
-    pub parts: Vec<Part>,
-    pub left_out: Vec<LeftOut>,
-    /// What the loop itself has changed, once a prompt has needed it.
-    pub own_diff: OnceLock<String>,
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Part {
-    pub paths: Vec<String>,
-    pub diff: String,
-}
-
-impl Parts {
-    pub fn new(repo: &Repo, base: &Sha, head: &Sha, exclude: &[String]) -> Result<Self> {
-        let options = DiffOptions {
-            exclude: exclude.to_vec(),
-            max_file_bytes: MAX_FILE_BYTES,
-            max_total_bytes: MAX_DIFF_BYTES,
-        };
-        let diff = repo.diff(base, head, &options)?;
-        let left_out = diff.left_out.into_iter().map(|file| {
-            let why = match file.why {
-                Omission::Excluded => Gap::Excluded,
-                Omission::Binary => Gap::Binary,
-                Omission::Submodule => Gap::Submodule,
-                Omission::TooLarge => Gap::TooLarge,
-            };
-            LeftOut { path: file.path, why }
-        });
-        let parts = split(diff.files, PART_BYTES);
-        Ok(Self { parts, left_out: left_out.collect(), own_diff: OnceLock::new() })
-    }
-
-    /// Every changed file, each once.
-    pub fn paths(&self) -> Vec<&String> {
-        let shown = self.parts.iter().flat_map(|part| &part.paths);
-        let mut paths: Vec<_> = shown.chain(self.left_out.iter().map(|file| &file.path)).collect();
-        paths.dedup();
-        paths
-    }
-}
-
-/// Packs whole files into parts. Only a file that fills more than a part is cut, between lines.
-fn split(files: Vec<FilePatch>, size: usize) -> Vec<Part> {
-    let mut parts: Vec<Part> = Vec::new();
-    for FilePatch { path, text } in files {
-        let mut rest = text.as_str();
-        while !rest.is_empty() {
-            let mut end = size.min(rest.len());
-            while !rest.is_char_boundary(end) {
-                end += 1;
-            }
-            if end < rest.len() {
-                end = rest[..end].rfind('\n').map_or(end, |newline| newline + 1);
-            }
-            let heading = if rest.len() < text.len() {
-                format!("[{path}, continued]\n")
-            } else {
-                String::new()
-            };
-            if parts.last().is_none_or(|part| part.diff.len() + end > size || !heading.is_empty()) {
-                parts.push(Part::default());
-            }
-            if let Some(part) = parts.last_mut() {
-                part.paths.push(path.clone());
-                part.diff.extend([&heading, &rest[..end]]);
-            }
-            rest = &rest[end..];
-        }
-    }
-    parts
-}
-
-pub(super) fn survey(context: &Context, at: &Sha) -> Result<Output> {
-    let diff = context.parts(at)?;
-    let parts = u32::try_from(diff.parts.len()).unwrap_or(u32::MAX);
-    Ok(Output::Survey(Survey { parts, left_out: diff.left_out.clone() }))
+pub(super) fn survey(context: &Context, at: &Sha, ranges: &[DiffRange]) -> Result<Output> {
+    let sizes = |range: &DiffRange| -> Result<Vec<u64>> {
+        let parts = context.parts(at, range)?;
+        Ok(parts.iter().map(|part| part.text.len() as u64).collect())
+    };
+    let part_bytes = ranges.iter().map(sizes).collect::<Result<_>>()?;
+    Ok(Output::Survey(Survey { part_bytes, left_out: context.diff(at)?.left_out.clone() }))
 }
 
 pub(super) fn read(
@@ -172,12 +95,6 @@ pub(crate) fn revision(repo: &Repo, commit: Sha, settings: &Settings) -> Result<
 mod tests {
     use super::*;
 
-    fn diffs(files: &[(&str, &str)]) -> Vec<String> {
-        let files =
-            files.iter().map(|&(path, text)| FilePatch { path: path.into(), text: text.into() });
-        split(files.collect(), 10).into_iter().map(|part| part.diff).collect()
-    }
-
     #[test]
     fn when_in_doubt_a_line_is_new() {
         let run = |start, count| Lines { start, count };
@@ -186,15 +103,5 @@ mod tests {
         assert_eq!(new(ChangeKind::Modified, shrunk.clone()), Some(vec![run(4, 3)]));
         assert_eq!(new(ChangeKind::Modified, Vec::new()), None);
         assert_eq!(new(ChangeKind::Renamed { from: "b".into() }, shrunk), None);
-    }
-
-    #[test]
-    fn files_stay_whole_unless_one_fills_a_part() {
-        assert_eq!(
-            diffs(&[("a", "aaa\n"), ("b", "bbb\n"), ("c", "ccc\n")]),
-            ["aaa\nbbb\n", "ccc\n"]
-        );
-        assert_eq!(diffs(&[("a", "111\n222\n333\n")]), ["111\n222\n", "[a, continued]\n333\n"]);
-        assert_eq!(diffs(&[("a", "🦀🦀🦀🦀")]), ["🦀🦀🦀", "[a, continued]\n🦀"]);
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rlctl_agents::{Agent, Price, Reader, Report};
+use rlctl_agents::{Agent, Reader, Report};
 use rlctl_engine::{Cost, Role, StepKey, Tokens, Usd};
 use rlctl_process::{End, Exit, RunDir, State, StopReason};
 use rlctl_store::RunEnd;
@@ -26,10 +26,13 @@ pub(super) struct Meter {
     last_output: Instant,
 }
 
-pub(super) enum Reading {
-    Working,
-    Lingering,
-    Overspent,
+#[derive(Default)]
+pub(super) struct Reading {
+    /// `None` until a response has begun, and for an agent that reports no tokens while it runs.
+    pub spent: Option<Usd>,
+    pub has_answered: bool,
+    /// It has answered, and stays on in silence.
+    pub is_lingering: bool,
 }
 
 impl Meter {
@@ -45,18 +48,18 @@ impl Meter {
     }
 
     /// A meter that fails is dropped: the shim's limits still hold, and the bill is read anew.
-    pub async fn read(slot: &mut Option<Self>, budget: Usd) -> Reading {
-        let Some(mut meter) = slot.take() else { return Reading::Working };
-        match blocking(move || Ok((meter.catch_up(budget), meter))).await {
+    pub async fn read(slot: &mut Option<Self>) -> Reading {
+        let Some(mut meter) = slot.take() else { return Reading::default() };
+        match blocking(move || Ok((meter.catch_up(), meter))).await {
             Ok((Ok(reading), meter)) => {
                 *slot = Some(meter);
                 reading
             }
-            _ => Reading::Working,
+            _ => Reading::default(),
         }
     }
 
-    fn catch_up(&mut self, budget: Usd) -> io::Result<Reading> {
+    fn catch_up(&mut self) -> io::Result<Reading> {
         let stdout = match &mut self.stdout {
             Some(stdout) => stdout,
             empty => empty.insert(File::open(self.dir.stdout_path())?),
@@ -72,11 +75,8 @@ impl Meter {
         let spent = progress
             .tokens
             .map(|tokens| price(&self.context, &self.agent, progress.model.as_deref(), tokens));
-        Ok(match (progress.answered, spent) {
-            (true, _) if self.last_output.elapsed() >= LINGER => Reading::Lingering,
-            (false, Some(spent)) if spent > budget => Reading::Overspent,
-            _ => Reading::Working,
-        })
+        let is_lingering = progress.answered && self.last_output.elapsed() >= LINGER;
+        Ok(Reading { spent, has_answered: progress.answered, is_lingering })
     }
 }
 
@@ -125,11 +125,8 @@ pub(crate) fn abandon(context: &Context, key: StepKey, agent: Option<&str>) -> R
 }
 
 fn price(context: &Context, agent: &Agent, model: Option<&str>, tokens: Tokens) -> Usd {
-    let prices = context.spec.settings.prices.iter().map(|(name, price)| {
-        let rlctl_config::Price { input, output, cache_read, cache_write } = *price;
-        (name.clone(), Price { input, output, cache_read, cache_write })
-    });
-    rlctl_agents::estimate(agent.kind, model, tokens, &prices.collect())
+    let (price, _) = context.spec.price(agent, model);
+    price.cost(tokens)
 }
 
 fn feed(reader: &mut Reader, stdout: &mut File) -> io::Result<usize> {

@@ -2,10 +2,12 @@
 
 mod agent;
 mod attach;
+mod cache;
 mod checkpoint;
 mod command;
 mod context;
 mod deliver;
+mod diff;
 mod ignored;
 mod inspect;
 mod meter;
@@ -26,16 +28,17 @@ use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
 pub(crate) use self::context::{Context, await_orphans};
-pub(crate) use self::inspect::{Parts, revision};
+pub(crate) use self::diff::Diff;
+pub(crate) use self::inspect::revision;
 pub(crate) use self::meter::abandon;
-use crate::admission::Ticket;
+use crate::admission::{Ticket, Wait};
 use crate::workspace::Lease;
 use crate::{Error, Result, blocking, clock};
 
 /// What a step's task tells its actor.
 #[derive(Debug)]
 pub(crate) enum Notice {
-    Queued(StepKey),
+    Queued(StepKey, Wait),
     Started(StepKey, RunStart),
     Ended(Box<Report>),
     /// One of the user's hooks has ended, and with what failure.
@@ -65,6 +68,7 @@ pub(crate) struct Performer {
     stopping: watch::Receiver<Option<Urgency>>,
     notices: mpsc::UnboundedSender<Notice>,
     holdings: Holdings,
+    cache_writer: Option<cache::CacheWriter>,
     run: RunEnd,
     notes: Vec<String>,
     setup_is_spoilt: bool,
@@ -90,7 +94,7 @@ impl Performer {
         let task = Task { context, book, step: Arc::new(step) };
         let holdings = run::adopt(&task).await;
         let (run, notes, setup_is_spoilt) = Default::default();
-        Self { task, stopping, notices, holdings, run, notes, setup_is_spoilt }
+        Self { task, stopping, notices, holdings, cache_writer: None, run, notes, setup_is_spoilt }
     }
 
     pub fn spawn(mut self) {
@@ -113,7 +117,9 @@ impl Performer {
             Action::Commit { candidate, onto, message } => {
                 self.commit(candidate, onto, message).await
             }
-            Action::Survey { at } => blocking(move || inspect::survey(&task.context, &at)).await,
+            Action::Survey { at, diffs } => {
+                blocking(move || inspect::survey(&task.context, &at, &diffs)).await
+            }
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
             }

@@ -1,12 +1,14 @@
 //! Gathers what goes into a run's prompt.
 
-use rlctl_agents::{Assignment, Prompt, Setback};
+use rlctl_agents::{Assignment, Fixes, Prompt, Setback};
 use rlctl_config::format_duration;
-use rlctl_engine::{Agenda, Finding, Job, Maturity, Pace, Sha, clip, count};
-use rlctl_git::{DiffOptions, Repo};
+use rlctl_engine::{
+    Action, Agenda, Book, DiffRange, Finding, FindingStatus, Job, Maturity, Pace, Sha, clip, count,
+};
+use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
 
-use super::{Task, notes};
+use super::{Context, Task, notes};
 use crate::Result;
 use crate::spec::{Inquiry, Purpose};
 
@@ -15,50 +17,22 @@ const SIDE_DIFF_BYTES: usize = 96 << 10;
 const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
-pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
+pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
     let Task { context, book, step } = task;
-    let (spec, repo, head) = (&context.spec, context.repo()?, &book.head.commit);
     if let Some(agenda) = &book.agenda {
-        return Ok(of_round(task, job, agenda)?.render(job.role())?);
+        return of_round(task, job, agenda);
     }
-    let subject = job.finding().and_then(|id| book.ledger.get(id));
-
-    let change = context.parts(head)?;
-    let file = subject.and_then(|finding| finding.claim.file.as_ref());
-    let index = match job {
-        Job::Review { part, .. } | Job::Opine { part, .. } | Job::Ask { part } => *part as usize,
-        _ => change
-            .parts
-            .iter()
-            .position(|part| file.is_some_and(|file| part.paths.contains(file)))
-            .unwrap_or(0),
-    };
-    let part = change.parts.get(index);
-    let mut other_files = change.paths();
-    other_files.retain(|path| part.is_none_or(|part| !part.paths.contains(path)));
-
-    let own_diff = match change.own_diff.get() {
-        Some(known) => known,
-        None => {
-            let found = side_diff(repo, &spec.target.start.commit, head)?;
-            change.own_diff.get_or_init(|| found)
-        }
-    };
-
+    let (spec, head) = (&context.spec, &book.head.commit);
+    let change = context.diff(head)?;
     let mut prompt = Prompt {
         guidelines: spec.guidelines.clone(),
         conventions: spec.conventions.clone(),
         prototype: spec.settings.policy.maturity == Maturity::Prototype,
         commits: spec.commits.clone(),
         pull_request: spec.pull.as_ref().map(|it| it.description.clone()).unwrap_or_default(),
-        diff: part.map(|part| part.diff.clone()).unwrap_or_default(),
-        other_files: other_files.into_iter().take(MAX_OTHER_FILES).cloned().collect(),
-        own_diff: own_diff.clone(),
+        other_files: change.paths().into_iter().cloned().collect(),
         round: step.round,
-        part: u32::try_from(index + 1).unwrap_or(u32::MAX),
-        parts: u32::try_from(change.parts.len()).unwrap_or(u32::MAX),
         focus: spec.focus.clone(),
-        finding: subject.map(|subject| format!("{:#}", finding(subject))).unwrap_or_default(),
         check: spec.settings.check.clone().unwrap_or_default(),
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
@@ -69,24 +43,68 @@ pub(super) fn write(task: &Task, job: &Job) -> Result<String> {
     if let Purpose::Review(inquiry) = &spec.purpose {
         let Inquiry { artifacts, context, counter, question, .. } = (**inquiry).clone();
         prompt = Prompt { one_shot: true, artifacts, context, counter, question, ..prompt };
+    } else {
+        let diff_file = &context.workspace()?.diff_file;
+        prompt.diff_file = diff_file.provide(&task.worktree_path(), || change.text())?;
     }
-    let rlctl_engine::Action::Agent { at, .. } = &step.action else { return Ok(String::new()) };
     match job {
-        Job::Review { .. } => prompt.ledger = ledger(task, &change.paths()),
-        Job::Opine { .. }
-        | Job::Ask { .. }
-        | Job::Triage { .. }
-        | Job::Work { .. }
-        | Job::Evaluate => {}
-        Job::Reproduce { setback, .. } => prompt.setback = explain(repo, setback.as_ref())?,
-        Job::Fix { onto, setback, .. } => {
-            prompt.setback = explain(repo, setback.as_ref())?;
-            prompt.test_diff = side_diff(repo, onto, at)?;
-            prompt.subjects = repo.recent_subjects(&spec.target.base.commit, 8)?;
+        Job::Review { part, diff, .. }
+        | Job::Opine { part, diff, .. }
+        | Job::Ask { part, diff, .. } => {
+            add_review(&mut prompt, task, *part, diff)?;
         }
-        Job::Verify { before, .. } => prompt.fix_diff = side_diff(repo, before, at)?,
+        _ => add_finding(&mut prompt, task, job)?,
     }
-    Ok(prompt.render(job.role())?)
+    prompt.other_files.truncate(MAX_OTHER_FILES);
+    Ok(prompt)
+}
+
+/// For a run that reads one part of the change, or of the loop's latest fixes.
+fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -> Result<()> {
+    let parts = task.context.parts(&task.book.head.commit, range)?;
+    prompt.part = index + 1;
+    prompt.parts = u32::try_from(parts.len()).unwrap_or(u32::MAX);
+    prompt.ledger = ledger(task, &prompt.other_files);
+    let part = parts.into_iter().nth(index as usize).unwrap_or_default();
+    if let Some(since) = &range.since {
+        prompt.fixes = Some(Fixes { findings: fixed_since(&task.book, since), diff: part.text });
+        return Ok(());
+    }
+    prompt.other_files.retain(|path| !part.paths.contains(path));
+    prompt.diff = part.text;
+    prompt.own_diff = own_diff(task)?;
+    if prompt.parts == 1 {
+        prompt.diff_file.clear();
+    }
+    Ok(())
+}
+
+/// For a run that is about one finding.
+fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
+    let Task { context, book, step } = task;
+    let subject = job.finding().and_then(|id| book.ledger.get(id));
+    let (Some(subject), Action::Agent { at, .. }) = (subject, &step.action) else { return Ok(()) };
+    let claim = subject.remainder.as_ref().unwrap_or(&subject.claim);
+    prompt.finding = format!("{:#}", finding(subject));
+    prompt.has_remainder = subject.remainder.is_some();
+    prompt.hunks = context.diff(&book.head.commit)?.excerpt(claim);
+    prompt.own_diff = own_diff(task)?;
+    match job {
+        Job::Triage { .. } => prompt.ledger = possible_duplicates(book),
+        Job::Reproduce { setback, .. } => prompt.setback = explain(context, setback.as_ref())?,
+        Job::Fix { onto, setback, evidence, resume, .. } => {
+            let (_, agent) = context.spec.seat(job)?;
+            prompt.is_continued = resume.is_some() && agent.kind.keeps_conversations();
+            prompt.evidence.clone_from(evidence);
+            prompt.setback = explain(context, setback.as_ref())?;
+            prompt.test_diff = side_diff(context, onto, at)?;
+            prompt.subjects =
+                context.repo()?.recent_subjects(&context.spec.target.base.commit, 8)?;
+        }
+        Job::Verify { before, .. } => prompt.fix_diff = side_diff(context, before, at)?,
+        _ => {}
+    }
+    Ok(())
 }
 
 /// For a prompt loop's agent, or for its evaluator.
@@ -108,7 +126,7 @@ fn of_round(task: &Task, job: &Job, agenda: &Agenda) -> Result<Prompt> {
         ..Prompt::default()
     };
     if *job == Job::Evaluate {
-        prompt.own_diff = side_diff(context.repo()?, &agenda.origin.commit, &book.head.commit)?;
+        prompt.own_diff = side_diff(context, &agenda.origin.commit, &book.head.commit)?;
         return Ok(Prompt { work: Some(work), ..prompt });
     }
 
@@ -146,34 +164,69 @@ pub(super) fn finding(finding: &Finding) -> Value {
     if let (Some(fields), Value::Object(claim)) = (value.as_object_mut(), json!(finding.claim)) {
         fields.extend(claim);
     }
+    if let Some(remainder) = &finding.remainder {
+        value["remainder"] = json!(remainder);
+    }
     value
 }
 
+/// The findings that the fixes after `commit` are meant to remove, with their duplicates.
+fn fixed_since(book: &Book, commit: &Sha) -> String {
+    let first_round = book.rounds.iter().find(|round| round.commit == *commit);
+    let first_round = first_round.map_or(0, |round| round.number);
+    let has_new_fix =
+        |id| book.fixes.iter().any(|fix| fix.finding == id && fix.round >= first_round);
+    let is_meant = |found: &&Finding| match (found.status, &found.claim.same_as) {
+        (FindingStatus::Duplicate, Some(original)) => original.parse().is_ok_and(has_new_fix),
+        (FindingStatus::FixedIndirectly, _) => true,
+        _ => has_new_fix(found.id),
+    };
+    let findings: Value = book.ledger.current().filter(is_meant).map(finding).collect();
+    format!("{findings:#}")
+}
+
+/// This loop's findings, without the decisions on them, which would sway a second opinion.
+fn possible_duplicates(book: &Book) -> String {
+    let line = |Finding { id, claim, .. }: &Finding| {
+        json!({"id": id.to_string(), "file": claim.file, "line": claim.line, "title": claim.title})
+            .to_string()
+    };
+    latest(book.ledger.current().map(line).collect())
+}
+
 /// The latest findings, without the old ones that have nothing to do with this change.
-fn ledger(task: &Task, changed: &[&String]) -> String {
+fn ledger(task: &Task, changed: &[String]) -> String {
     let matters = |finding: &&Finding| {
         finding.round.is_some()
-            || finding.claim.file.as_ref().is_none_or(|file| changed.contains(&file))
+            || finding.claim.file.as_ref().is_none_or(|file| changed.contains(file))
     };
     let line = |Finding { id, claim, status, reason, .. }: &Finding| {
         let (id, reason) = (id.to_string(), clip(reason, 300));
         json!({"id": id, "status": status, "file": claim.file, "line": claim.line, "title": claim.title, "reason": reason})
             .to_string()
     };
-    let lines: Vec<_> = task.book.ledger.iter().filter(matters).map(line).collect();
+    latest(task.book.ledger.iter().filter(matters).map(line).collect())
+}
+
+fn latest(lines: Vec<String>) -> String {
     lines[lines.len().saturating_sub(MAX_LEDGER)..].join("\n")
 }
 
-fn explain(repo: &Repo, setback: Option<&rlctl_engine::Setback>) -> Result<Option<Setback>> {
+fn explain(context: &Context, setback: Option<&rlctl_engine::Setback>) -> Result<Option<Setback>> {
     let Some(rlctl_engine::Setback { why, output, work }) = setback else { return Ok(None) };
     let mut diff = String::new();
     if let Some(work) = work {
-        diff = side_diff(repo, &repo.parent_of(work)?, work)?;
+        diff = side_diff(context, &context.repo()?.parent_of(work)?, work)?;
     }
     Ok(Some(Setback { why: why.clone(), output: output.clone().unwrap_or_default(), diff }))
 }
 
-fn side_diff(repo: &Repo, from: &Sha, to: &Sha) -> Result<String> {
+/// All that the loop itself has changed.
+fn own_diff(Task { context, book, .. }: &Task) -> Result<String> {
+    side_diff(context, &context.spec.target.start.commit, &book.head.commit)
+}
+
+fn side_diff(context: &Context, from: &Sha, to: &Sha) -> Result<String> {
     if from == to {
         return Ok(String::new());
     }
@@ -181,8 +234,9 @@ fn side_diff(repo: &Repo, from: &Sha, to: &Sha) -> Result<String> {
         exclude: Vec::new(),
         max_file_bytes: SIDE_DIFF_BYTES,
         max_total_bytes: SIDE_DIFF_BYTES,
+        summarize_bulk: Some(context.spec.target.base.commit.clone()),
     };
-    let diff = repo.diff(from, to, &options)?;
+    let diff = context.repo()?.diff(from, to, &options)?;
     let unseen = diff
         .left_out
         .into_iter()

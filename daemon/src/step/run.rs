@@ -10,9 +10,9 @@ use rlctl_process::{End, Exit, Launched, RunDir, Shim, Spec, State, StopReason};
 use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
 
-use super::meter::{Meter, Reading};
+use super::meter::Meter;
 use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task, stash};
-use crate::admission::Demand;
+use crate::admission::{Demand, Wait};
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, SHIM_ARGUMENT, blocking};
@@ -122,21 +122,29 @@ impl Performer {
             self.notes.extend(warnings);
         }
 
-        let mut notice = Some(Notice::Queued(step.key));
-        let queued = || drop(notice.take().map(|notice| self.notices.send(notice)));
-        let limits = &context.spec.settings.limits;
-        let ticket = tokio::select! {
+        let mut last_wait = None;
+        let queued = |wait: Wait| {
+            if last_wait.replace(wait) != Some(wait) {
+                self.notices.send(Notice::Queued(step.key, wait)).ok();
+            }
+        };
+        let (demand, limits) = (self.task.demand()?, &context.spec.settings.limits);
+        let turn = async {
+            let ticket = context.admission.admit(demand, limits, queued).await?;
+            Ok::<_, Failure>((ticket, context.cache_writers.write_or_wait(&self.task).await))
+        };
+        let (ticket, cache_writer) = tokio::select! {
             biased;
             _ = self.stopping.wait_for(Option::is_some) => return Err(Error::stopped()),
-            ticket = context.admission.admit(self.task.demand()?, limits, queued) => ticket?,
+            turn = turn => turn?,
         };
+        self.cache_writer = cache_writer;
         Ok(self.holdings.ticket.insert(ticket).budget)
     }
 
     /// `None` if the run turns out never to have started.
     async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<Ending>> {
         let dir = self.task.dir();
-        let budget = self.holdings.ticket.as_ref().map_or(Usd::ZERO, |ticket| ticket.budget);
         let mut meter = self.task.agent()?.map(|(_, agent)| Meter::new(&self.task, agent));
         self.notices.send(Notice::Started(self.task.step.key, self.task.start()?)).ok();
 
@@ -148,7 +156,7 @@ impl Performer {
             }
             Ok(state)
         }));
-        let (mut stopped, mut overspent) = (false, false);
+        let (mut stopped, mut overspent) = (false, None);
         let state = loop {
             let reason = tokio::select! {
                 state = &mut ended => break state.inspect_err(|_| self.charge_unseen())?,
@@ -156,13 +164,17 @@ impl Performer {
                     self.stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.map(drop)
                 }, if !stopped => StopReason::Requested,
                 () = tokio::time::sleep(METER_INTERVAL), if meter.is_some() && !stopped => {
-                    match Meter::read(&mut meter, budget).await {
-                        Reading::Working => continue,
-                        Reading::Lingering => StopReason::Answered,
-                        Reading::Overspent => {
-                            overspent = true;
-                            StopReason::Requested
-                        }
+                    let reading = Meter::read(&mut meter).await;
+                    if let Some(spent) = reading.spent.filter(|_| !reading.has_answered) {
+                        self.cache_writer = None;
+                        overspent = self.note_spend(spent);
+                    }
+                    if overspent.is_some() {
+                        StopReason::Requested
+                    } else if reading.is_lingering {
+                        StopReason::Answered
+                    } else {
+                        continue;
                     }
                 }
             };
@@ -174,11 +186,21 @@ impl Performer {
         Ok(match state {
             State::Finished(exit) => {
                 self.run.took = exit.took;
-                Some(if overspent { Ending::Overspent(exit, budget) } else { Ending::Exit(exit) })
+                Some(match overspent {
+                    Some(budget) => Ending::Overspent(exit, budget),
+                    None => Ending::Exit(exit),
+                })
             }
             State::NotStarted => None,
             State::Running | State::Lost => Some(Ending::Lost),
         })
+    }
+
+    /// Tells admission what the run has spent so far. Returns its budget if it has passed that.
+    fn note_spend(&mut self, spent: Usd) -> Option<Usd> {
+        let limits = &self.task.context.spec.settings.limits;
+        let budget = self.holdings.ticket.as_mut()?.note_spend(spent, limits);
+        (spent > budget).then_some(budget)
     }
 
     /// An agent's run whose end cannot be made out was still not free.
@@ -264,6 +286,7 @@ impl Task {
                 name: seat.agent.clone(),
                 budget: self.step.budget,
                 floor: self.step.floor,
+                forecast: self.step.forecast,
             },
             (Action::Check { .. }, _) => {
                 Demand::Check { repo: self.context.spec.target.git_dir.clone() }
@@ -283,6 +306,10 @@ impl Task {
         let seat = self.agent()?.map(|(seat, _)| seat);
         let (agent, model) =
             (seat.map(|seat| seat.agent.clone()), seat.and_then(|seat| seat.model.clone()));
-        Ok(RunStart { round: self.step.round, role, agent, model, finding })
+        let list_cost = match &self.step.action {
+            Action::Agent { job, .. } => self.context.spec.list_cost(job),
+            _ => None,
+        };
+        Ok(RunStart { round: self.step.round, role, agent, model, finding, list_cost })
     }
 }

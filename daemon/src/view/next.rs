@@ -53,7 +53,9 @@ pub(super) fn next(
             resume(format!(" --max-rounds {}", wire.plan.max_rounds.max(wire.round + 2)))
         }
         (_, Some(Outcome::CostCap)) => {
-            resume(format!(" --max-cost {}", (wire.plan.max_cost.max(wire.cost.usd) * 2.0).ceil()))
+            let doubled = wire.plan.max_cost.max(wire.cost.usd) * 2.0;
+            let forecast = wire.plan.forecast.as_ref().map_or(0.0, |forecast| forecast.usd);
+            resume(format!(" --max-cost {}", doubled.max(forecast).ceil()))
         }
         (_, Some(Outcome::TimeCap)) => {
             resume(format!(" --max-time {}h", (wire.running_seconds / 1800.0).floor() + 2.0))

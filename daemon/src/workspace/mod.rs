@@ -1,5 +1,6 @@
 //! A loop's worktree: who may use it, and at which commit.
 
+mod diff_file;
 mod ignored;
 mod pool;
 
@@ -12,6 +13,7 @@ use rlctl_engine::Sha;
 use rlctl_git::{Repo, Worktree};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
+use self::diff_file::DiffFile;
 pub(crate) use self::ignored::files_under;
 pub(crate) use self::pool::{Pool, Slot};
 use crate::folders::Folders;
@@ -25,6 +27,7 @@ pub(crate) struct Workspace {
     copy: Vec<String>,
     caches: Vec<String>,
     tenure: Tenure,
+    pub diff_file: DiffFile,
     /// What the loop holds of the pool.
     slot: Mutex<Option<Slot>>,
     /// Every run holds this to read. A reset takes it to write.
@@ -71,6 +74,7 @@ impl Workspace {
         let (users, door, clean_at) = Default::default();
         Arc::new(Self {
             repo,
+            diff_file: DiffFile::new(folders.uuid()),
             folders,
             checkout,
             copy,
@@ -101,6 +105,7 @@ impl Workspace {
             return Ok((self.adopt().await, Vec::new()));
         }
         let alone = self.users.clone().write_owned().await;
+        self.diff_file.remove(self.worktree().path());
         let mut warnings = Vec::new();
         if !is_there() {
             self.spoil();

@@ -140,9 +140,15 @@ impl Events {
 
     fn failure(&self, result: &Value) -> Failure {
         let status = result["api_error_status"].as_u64();
+        let is_too_long = result["api_error"] == "prompt_too_long"
+            || matches!(
+                result["terminal_reason"].as_str(),
+                Some("prompt_too_long" | "blocking_limit")
+            );
         let kind = match (result["subtype"].as_str(), result["api_error"].as_str()) {
             (Some("error_max_budget_usd"), _) => FailureKind::Budget,
             (Some("error_max_structured_output_retries"), _) => FailureKind::BadAnswer,
+            _ if is_too_long => FailureKind::TooLong,
             // A `rejected` rate limit event proves nothing: plain 429s and overage have one too.
             (_, Some("usage_limit_reached")) => {
                 FailureKind::UsageLimit { resets_at: self.resets_at }

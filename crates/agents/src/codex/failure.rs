@@ -18,6 +18,7 @@ const USAGE_LIMIT: FailureKind = FailureKind::UsageLimit { resets_at: None };
 /// How messages start. What follows can be the server's text, and so can say anything.
 const OPENINGS: &[(&str, FailureKind)] = &[
     ("You've hit your usage limit", USAGE_LIMIT),
+    ("Codex ran out of room", FailureKind::TooLong),
     ("Quota exceeded", FailureKind::Credit),
     ("Your workspace is out of credits", FailureKind::Credit),
     ("You hit your spend cap", FailureKind::Credit),
@@ -73,6 +74,7 @@ fn by_message(message: &str) -> Option<FailureKind> {
 fn by_code(code: &str) -> Option<FailureKind> {
     match code {
         "usage_limit_exceeded" => Some(USAGE_LIMIT),
+        "context_window_exceeded" => Some(FailureKind::TooLong),
         "unauthorized" => Some(FailureKind::Auth),
         "server_overloaded"
         | "internal_server_error"

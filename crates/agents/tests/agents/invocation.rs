@@ -15,6 +15,7 @@ fn request(home: &Home, role: Role) -> Request<'_> {
     Request {
         role,
         prompt: "Review this.",
+        shared_prefix: None,
         model: None,
         effort: None,
         budget: Usd::from_cents(120),

@@ -116,6 +116,9 @@ fn whole(page: &mut Page, indent: &str, account: &LoopResult, finding: &Finding)
         let subject = fix.message.lines().next().unwrap_or_default();
         field("fix", &format!("{} {subject}", style(show::short(&fix.commit)).yellow()));
     }
+    if let Some(remainder) = &finding.remainder {
+        field("undone", &remainder.title);
+    }
     let mut about = format!("{}, {}", finding.category, show::place(finding));
     let rule = finding.rule.iter().filter(|_| finding.status == FindingStatus::Suggestion);
     about.extend(rule.map(|rule| format!("; rule {rule}")));

@@ -55,13 +55,12 @@ impl Purse {
 
     fn classify(&self, job: &Job) -> (RunKind, u64) {
         let kind = RunKind { role: job.role(), agent: 0, reviews_fixes: false };
-        match job {
-            Job::Review { seat, diff, bytes, .. } => {
-                (self.review_kind(*seat, diff.since.is_some()), *bytes)
-            }
-            Job::Opine { route, .. } => (RunKind { agent: *route as usize, ..kind }, 0),
-            _ => (kind, 0),
-        }
+        let kind = match job {
+            Job::Review { seat, diff, .. } => self.review_kind(*seat, diff.since.is_some()),
+            Job::Opine { route, .. } => RunKind { agent: *route as usize, ..kind },
+            _ => kind,
+        };
+        (kind, job.diff_bytes())
     }
 
     /// A round's seats go to the reviewers in turn.

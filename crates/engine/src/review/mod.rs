@@ -20,9 +20,9 @@ pub struct ReviewBrief {
     pub routes: Vec<Route>,
     /// The prompts that the subject takes.
     pub parts: u32,
-    /// The size of the largest part of the diff.
+    /// The size of each part of the diff.
     #[serde(default)]
-    pub part_bytes: u64,
+    pub part_bytes: Vec<u64>,
     /// The changed files and the artifacts.
     pub subject: Vec<String>,
     /// Answer a question in free text, and decide nothing.
@@ -121,9 +121,12 @@ impl ReviewMachine {
         }
         self.heard.resize(self.brief.parts.max(1) as usize, None);
         let route = u32::try_from(attempts.len() - 1).unwrap_or(u32::MAX);
-        let job = |part| match self.brief.ask {
-            true => Job::Ask { part, diff: diff.clone() },
-            false => Job::Opine { route, part, diff: diff.clone() },
+        let job = |part: u32| {
+            let bytes = self.brief.part_bytes.get(part as usize).copied().unwrap_or(0);
+            match self.brief.ask {
+                true => Job::Ask { part, diff: diff.clone(), bytes },
+                false => Job::Opine { route, part, diff: diff.clone(), bytes },
+            }
         };
         let due = (0..).zip(&self.heard).filter(|(_, heard)| heard.is_none());
         let wanted: Vec<_> =
@@ -147,9 +150,8 @@ impl ReviewMachine {
         let Action::Agent { job: Job::Opine { part, .. } | Job::Ask { part, .. }, .. } = action
         else {
             if let Output::Survey(survey) = output.map_err(Halt::failed)? {
-                let sizes = survey.part_bytes.concat();
-                self.brief.parts = u32::try_from(sizes.len()).unwrap_or(u32::MAX);
-                self.brief.part_bytes = sizes.into_iter().max().unwrap_or(0);
+                self.brief.part_bytes = survey.part_bytes.concat();
+                self.brief.parts = u32::try_from(self.brief.part_bytes.len()).unwrap_or(u32::MAX);
                 self.needs_survey = false;
             }
             return Ok(());
@@ -177,7 +179,8 @@ impl ReviewMachine {
             .iter()
             .flat_map(|part| &part.answer)
             .any(|review| review.findings.iter().any(|claim| self.is_actionable_blocker(claim)));
-        let smaller = DiffRange::halve(self.max_part_bytes, self.brief.part_bytes);
+        let largest = self.brief.part_bytes.iter().copied().max().unwrap_or(0);
+        let smaller = DiffRange::halve(self.max_part_bytes, largest);
         if heard.iter().any(is_too_long) && !has_blocker && smaller != self.max_part_bytes {
             self.max_part_bytes = smaller;
             self.needs_survey = true;

@@ -103,7 +103,7 @@ fn brief(tries: [Try; 2]) -> ReviewBrief {
     };
     let policy = Policy { block_on: Threshold::High, ..Policy::default() };
     let (routes, subject) = (tries.map(route).into(), vec![blocker().file.unwrap()]);
-    ReviewBrief { policy, routes, parts: 1, part_bytes: DIFF_BYTES, subject, ask: false }
+    ReviewBrief { policy, routes, parts: 1, part_bytes: vec![DIFF_BYTES], subject, ask: false }
 }
 
 /// `answer` gets the route and the part.
@@ -181,7 +181,12 @@ fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
         });
         assert_eq!(
             jobs,
-            [0, next_route].map(|route| Job::Opine { route, part: 0, diff: DiffRange::default() })
+            [0, next_route].map(|route| Job::Opine {
+                route,
+                part: 0,
+                diff: DiffRange::default(),
+                bytes: DIFF_BYTES
+            })
         );
         assert_eq!(engine.status().outcome, Some(Outcome::Approved));
     }

@@ -15,7 +15,12 @@ const STATUSES: [&str; 6] =
 fn report(text: &str) -> Report {
     let findings = (1..).zip(STATUSES).map(|(number, status)| finding(number, status, text));
     let mut report = Report::new(result(text, findings.collect()));
-    let fix = Landed { commit: "cd".repeat(20), subject: text.into(), is_pushed: false };
+    let fix = Landed {
+        commit: "cd".repeat(20),
+        subject: text.into(),
+        is_pushed: false,
+        is_unreviewed: false,
+    };
     report.fixes.insert("F1".into(), vec![fix]);
     report
 }

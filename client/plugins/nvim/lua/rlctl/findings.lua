@@ -8,6 +8,7 @@ local M = {}
 local namespace = vim.api.nvim_create_namespace("rlctl")
 local LEVEL = vim.diagnostic.severity
 local QUICKFIX_TYPES = { "E", "W", "I", "N" }
+local FIXED_BY_LOOP = { fixed = true, fixed_indirectly = true }
 
 ---@class rlctl.Mark
 ---@field finding rlctl.Finding
@@ -31,7 +32,7 @@ local function level_of(finding, loop)
   if status == "open" or status == "unresolved" then
     local is_grave = finding.severity == "high" or finding.severity == "critical"
     return is_grave and LEVEL.ERROR or LEVEL.WARN
-  elseif status == "deferred" or status == "fixed" and not loop.applied then
+  elseif status == "deferred" or FIXED_BY_LOOP[status] and not loop.applied then
     return LEVEL.INFO
   end
   return status == "suggestion" and LEVEL.HINT or nil
@@ -40,7 +41,7 @@ end
 ---@param finding rlctl.Finding
 ---@return string
 local function headline(finding)
-  local status = finding.status == "fixed" and "fix not applied" or finding.status
+  local status = FIXED_BY_LOOP[finding.status] and "fix not applied" or finding.status
   return text.one_line(("%s (%s, %s)"):format(finding.title, finding.severity, status))
 end
 

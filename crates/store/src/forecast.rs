@@ -1,0 +1,36 @@
+//! What a repository's recent runs cost, beside what they were expected to.
+
+use rlctl_engine::{Role, Usd};
+use rusqlite::params;
+
+use crate::column::all;
+use crate::{Result, Store};
+
+/// Limits on how far back to look, so that the figures follow a change of habits.
+const RECENT_LOOPS: u32 = 50;
+const RECENT_RUNS: u32 = 20;
+
+/// Totals over some successful runs. Both are zero if there were none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RecentRuns {
+    pub cost: Usd,
+    /// What they were expected to cost at list prices.
+    pub list_cost: Usd,
+}
+
+impl Store {
+    pub fn recent_runs(&self, repo: &str, agent: &str, role: Role) -> Result<RecentRuns> {
+        let sql = "SELECT cost, list_cost FROM runs
+                   WHERE loop_id IN (SELECT id FROM loops WHERE repo = ? ORDER BY id DESC LIMIT ?)
+                     AND agent = ? AND role = ? AND status = 'succeeded' AND list_cost IS NOT NULL
+                   ORDER BY loop_id DESC, key DESC LIMIT ?";
+        let params = params![repo, RECENT_LOOPS, agent, role.to_string(), RECENT_RUNS];
+        let runs = all(&self.db, sql, params, |row| Ok((row.get("cost")?, row.get("list_cost")?)))?;
+        let mut totals = RecentRuns::default();
+        for (cost, list_cost) in runs {
+            totals.cost += Usd::from_micros(cost);
+            totals.list_cost += Usd::from_micros(list_cost);
+        }
+        Ok(totals)
+    }
+}

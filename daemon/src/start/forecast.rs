@@ -1,0 +1,128 @@
+//! What a loop is expected to cost, worked out before it starts.
+
+use std::collections::BTreeSet;
+
+use rlctl_agents::{PriceSource, list_rate};
+use rlctl_engine::{Basis, FEW_FIXES, Mode, Rate, Role, Usd, count};
+use rlctl_protocol::parts;
+use rlctl_store::{RecentRuns, Store};
+
+use super::draft::Draft;
+use crate::spec::{Purpose, Spec};
+
+impl Draft {
+    /// Gives the loop a rate for each of its agents, and the plan its forecast.
+    pub(super) fn forecast(&mut self, store: &Store) -> rlctl_store::Result<()> {
+        let guessed_prices = self.set_rates(store)?;
+        let part_bytes = self.diff.part_bytes(None);
+        let Some(Totals { clean, with_findings, findings }) = totals(&self.spec, &part_bytes)
+        else {
+            return Ok(());
+        };
+
+        let cap = self.spec.settings.limits.max_cost;
+        if with_findings > cap {
+            let work = match (&self.spec.purpose, findings) {
+                (_, 0) => "the review".into(),
+                (Purpose::Fix { mode: Mode::NoFix, .. }, _) => {
+                    "the reviews and their triage".into()
+                }
+                _ => format!("the reviews and {}", count(findings as usize, "fix")),
+            };
+            let enough = with_findings.dollars().ceil();
+            self.plan.warnings.push(format!(
+                "the cap of {cap} may be too low: {work} would cost about {with_findings}, which \
+                 `--max-cost {enough}` covers"
+            ));
+        }
+        let forecast = parts::Forecast {
+            clean_usd: clean.dollars(),
+            usd: with_findings.dollars(),
+            findings,
+            basis: basis(&self.spec),
+            guessed_prices: guessed_prices.into_iter().collect(),
+        };
+        self.plan.forecast = Some(forecast.into());
+        Ok(())
+    }
+
+    /// Returns the names of the models whose price is a guess that no earlier run corrects.
+    fn set_rates(&mut self, store: &Store) -> rlctl_store::Result<BTreeSet<String>> {
+        let spec = &mut self.spec;
+        let mut guessed_prices = BTreeSet::new();
+        for (role, seats) in spec.seats.clone() {
+            for seat in seats {
+                let Some(agent) = spec.agents.get(&seat.agent) else { continue };
+                let default =
+                    || self.environment.equip(agent).default_model(&self.environment.caller);
+                let model = seat.model.or_else(default);
+                let (price, source) = spec.price(agent, model.as_deref());
+                let listed = list_rate(agent.kind, role, price, source);
+                let rate =
+                    corrected(listed, store.recent_runs(&spec.target.repo, &agent.name, role)?);
+                if source != PriceSource::Listed && rate.basis != Basis::EarlierRuns {
+                    guessed_prices.insert(model.unwrap_or(seat.agent));
+                }
+                spec.list_rates.entry(role).or_default().push(listed);
+                spec.rates.entry(role).or_default().push(rate);
+            }
+        }
+        Ok(guessed_prices)
+    }
+}
+
+fn corrected(listed: Rate, recent: RecentRuns) -> Rate {
+    let scale = |amount: Usd| amount.scaled(recent.cost, recent.list_cost);
+    match (scale(listed.base), scale(listed.per_kib)) {
+        // Never zero, which the loop's own runs could not correct.
+        (Some(base), Some(per_kib)) => {
+            Rate { base: base.max(Usd::from_micros(1)), per_kib, basis: Basis::EarlierRuns }
+        }
+        _ => listed,
+    }
+}
+
+struct Totals {
+    clean: Usd,
+    with_findings: Usd,
+    findings: u32,
+}
+
+/// `None` for a prompt loop, whose task can be of any size.
+fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
+    let rates = |role| spec.rates.get(&role).map_or(&[][..], Vec::as_slice);
+    let one_run = |role| rates(role).first().map_or(Usd::ZERO, |rate| rate.base);
+    let review = |rate: &Rate| part_bytes.iter().map(|bytes| rate.cost(*bytes)).sum::<Usd>();
+    let mode = match &spec.purpose {
+        Purpose::Prompt(_) => return None,
+        Purpose::Review(inquiry) => {
+            let rate = rates(if inquiry.brief.ask { Role::Ask } else { Role::Review }).first()?;
+            let documents = inquiry.artifacts.iter().chain(&inquiry.context);
+            let document_bytes = documents.map(|document| document.text.len() as u64).sum();
+            let cost = review(rate).max(rate.base) + rate.cost(document_bytes) - rate.base;
+            return Some(Totals { clean: cost, with_findings: cost, findings: 0 });
+        }
+        Purpose::Fix { mode, .. } => *mode,
+    };
+
+    let panel = rates(Role::Review);
+    let reviews = panel.len().max(spec.settings.limits.reviews_needed() as usize);
+    let reviewers = panel.iter().cycle().take(reviews);
+    let clean = reviewers.clone().map(review).sum();
+    let fix: Usd = mode.fix_roles(spec.verifies()).into_iter().map(one_run).sum();
+    let mut with_findings = clean + (one_run(Role::Triage) + fix) * FEW_FIXES;
+    if mode != Mode::NoFix {
+        with_findings += reviewers.map(|rate| rate.base).sum();
+    }
+    Some(Totals { clean, with_findings, findings: FEW_FIXES })
+}
+
+/// That of the first reviewer, whose runs are most of the cost.
+fn basis(spec: &Spec) -> rlctl_protocol::Basis {
+    let rates = spec.rates.get(&Role::Review).or(spec.rates.get(&Role::Ask));
+    match rates.and_then(|rates| rates.first()).map(|rate| rate.basis) {
+        Some(Basis::EarlierRuns) => rlctl_protocol::Basis::EarlierRuns,
+        Some(Basis::ListPrice) => rlctl_protocol::Basis::ListPrice,
+        Some(Basis::Guess) | None => rlctl_protocol::Basis::Guess,
+    }
+}

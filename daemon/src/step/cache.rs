@@ -1,0 +1,91 @@
+//! Lets the runs of one loop read the start of their prompts from the provider's cache.
+
+use std::collections::HashMap;
+use std::fs;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rlctl_engine::{Action, DiffRange, Failure, FailureKind, Job};
+use tokio::sync::watch;
+
+use super::{Performer, Task};
+use crate::error::At;
+use crate::{Result, lock};
+
+/// How long a run waits for another to fill the cache.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// In a run's folder: its prompt has a prefix that is marked for the cache.
+const MARKED: &str = "shared-prefix";
+/// In a loop's folder: such a run has failed, so no later prompt is marked.
+const MARKING_FAILED: &str = "no-shared-prefix";
+
+/// A cache entry can be read only once the response that wrote it has begun. So of the runs whose
+/// prompts start alike, one goes first.
+#[derive(Debug, Default)]
+pub(super) struct CacheWriters(Mutex<HashMap<Prefix, watch::Receiver<()>>>);
+
+/// The run that goes first holds this until its first response begins. The others wait for its drop.
+pub(super) type CacheWriter = watch::Sender<()>;
+
+/// Runs with equal values have prompts that start alike.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Prefix {
+    Review { reviewer: String, part: u32, diff: DiffRange },
+    Triage,
+}
+
+impl CacheWriters {
+    /// Makes the run the writer of its prefix, or else waits for the run that is.
+    pub async fn write_or_wait(&self, task: &Task) -> Option<CacheWriter> {
+        let prefix = prefix_of(task)?;
+        let mut writer = {
+            let mut writers = lock(&self.0);
+            writers.retain(|_, writer| writer.has_changed().is_ok());
+            let Some(writer) = writers.get(&prefix) else {
+                let (sender, receiver) = watch::channel(());
+                writers.insert(prefix, receiver);
+                return Some(sender);
+            };
+            writer.clone()
+        };
+        tokio::time::timeout(PATIENCE, writer.changed()).await.ok();
+        None
+    }
+}
+
+fn prefix_of(task: &Task) -> Option<Prefix> {
+    let Action::Agent { job, .. } = &task.step.action else { return None };
+    let (_, agent) = task.context.spec.seat(job).ok()?;
+    match job.clone() {
+        _ if !agent.kind.shares_prompt_cache() => None,
+        Job::Review { reviewer, part, diff, .. } => Some(Prefix::Review { reviewer, part, diff }),
+        Job::Triage { .. } => Some(Prefix::Triage),
+        _ => None,
+    }
+}
+
+/// Returns `prefix` if the run is to mark it for the cache, and records that.
+pub(super) fn mark(task: &Task, prefix: Option<String>) -> Result<Option<String>> {
+    let has_failed = task.context.folders.runs().join(MARKING_FAILED).exists();
+    if prefix.is_none() || prefix_of(task).is_none() || has_failed {
+        return Ok(None);
+    }
+    let file = task.dir().path().join(MARKED);
+    fs::write(&file, "").at(&file)?;
+    Ok(prefix)
+}
+
+impl Performer {
+    /// A later version of the CLI may refuse the marker. So a marked run that fails for no known
+    /// reason is tried again, and the loop goes on without markers.
+    pub(super) fn retry_if_marked(&mut self, failure: Failure) -> Failure {
+        let is_marked = self.task.dir().path().join(MARKED).exists();
+        let flag = self.task.context.folders.runs().join(MARKING_FAILED);
+        if failure.kind != FailureKind::Other || !is_marked || fs::write(flag, "").is_err() {
+            return failure;
+        }
+        let note = "A run with a cached prompt prefix failed, so later runs went without one.";
+        self.notes.push(note.into());
+        Failure { kind: FailureKind::Transient, ..failure }
+    }
+}
