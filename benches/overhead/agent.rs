@@ -56,7 +56,7 @@ pub fn run() {
             fs::write(request["finding"]["file"].as_str().unwrap(), "mended\n").unwrap();
             json!({"status": "done", "summary": "Mend it"})
         }
-        _ => json!({"passed": true, "reason": "It is gone"}),
+        role => panic!("no script for the role {role}"),
     };
     println!("{}", json!({"output": output, "cost_usd": 0.0001}));
 }

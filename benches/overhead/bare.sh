@@ -7,7 +7,7 @@ shift 2
 
 review() {
     git diff main...HEAD >"$worktree.diff"
-    for _ in $reviews; do
+    for _ in 1 2; do
         echo '{"role": "review"}' | "$@" >/dev/null &
     done
     wait
@@ -15,16 +15,15 @@ review() {
 
 git worktree add --quiet --detach "$worktree" HEAD
 cd "$worktree"
-bug=0 reviews='1 2'
+bug=0
 while [ "$bug" -lt "$bugs" ]; do
     review "$@"
-    for role in triage fix verify; do
+    for role in triage fix; do
         echo "{\"role\": \"$role\", \"finding\": {\"file\": \"bugs/$bug.txt\"}}" | "$@" >/dev/null
     done
     git commit --quiet --all --message 'Mend it'
-    bug=$((bug + 1)) reviews=1
+    bug=$((bug + 1))
 done
-reviews='1 2'
 review "$@"
 git update-ref refs/bare/head HEAD
 git worktree remove "$worktree"

@@ -14,7 +14,8 @@ fn held_in(phase: &str) -> (World, String, Vec<Pid>) {
     let world = World::new();
     let command =
         |name| format!("echo {name} >>{:?}; {}", world.root.join("ran"), world.hold(name));
-    world.config(&format!("setup = {:?}\ncheck = {:?}", command("setup"), command("check")));
+    let (setup, check) = (command("setup"), command("check"));
+    world.config(&format!("setup = {setup:?}\ncheck = {check:?}\nverify.agent = 'scripted'"));
     world.write_program(".git/hooks/pre-commit", &command("commit"));
     for name in PHASES {
         world.script(name, &format!("hold {name}"));

@@ -62,12 +62,22 @@ fn a_fixer_that_does_not_really_fix_never_yields_fixed() {
         let world = World::new();
         world.write("golden/out", "1\n").write("test_app.py", "def test_app():\n    assert 1\n");
         let start = world.commit("Add tests");
-        world.script("fix", script);
+        world.config("verify.agent = 'scripted'").script("fix", script);
         let result = world.run(&["--clean-reviews", "1", "--protect", "golden"]);
         assert_eq!(result["outcome"], "unresolved", "{script}: {result:#}");
         assert_eq!((&result["head"], &result["fixes"]), (&json!(start), &json!([])), "{script}");
         assert!(reason(&result).contains(why), "{script}: {}", reason(&result));
     }
+}
+
+#[test]
+fn with_no_verify_run_the_next_review_catches_an_edit_that_fixes_nothing() {
+    let world = World::new();
+    world.script("fix", "echo unrelated >>app.txt; edited");
+    let result = world.run(&[]);
+    assert_eq!(result["outcome"], "unresolved", "{result:#}");
+    assert_eq!(column(&result["findings"], "status"), ["unresolved"]);
+    assert_eq!(world.calls("fix").len(), 2);
 }
 
 #[test]

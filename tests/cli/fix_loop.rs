@@ -16,8 +16,8 @@ fn real_findings_get_one_commit_each_and_the_loop_converges() {
     assert_eq!((&result["start"], &result["next"]), (&json!(start), &json!("rlctl apply 1")));
     let runs = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
     // A rejection takes two triages, and two more once the fixes have changed the lines around it.
-    assert_eq!(runs, [4, 6, 2, 2]);
-    assert_eq!(result["cost"], json!({"usd": 0.14, "estimated": false}));
+    assert_eq!(runs, [4, 6, 2, 0]);
+    assert_eq!(result["cost"], json!({"usd": 0.12, "estimated": false}));
 
     assert_eq!(world.git(&["rev-parse", "HEAD"]), start);
     assert_eq!(world.git(&["status", "--porcelain"]), "");
@@ -131,9 +131,9 @@ fn later_layers_of_config_win() {
 fn logs_give_each_runs_transcript_and_prompt() {
     let world = World::new();
     world.run(&[]);
-    world.rlctl(&["logs"]).exits(0).says("triage of F1 by scripted").says("review of round 3");
+    world.rlctl(&["logs"]).exits(0).says("triage of F1 by scripted").says("review of round 2");
     world.rlctl(&["logs", "--role", "fix", "--stream", "stdin"]).exits(0).says("+BUG alpha");
-    assert_eq!(world.json(&["logs", "--list", "--role", "review"])["runs"][3]["round"], 3);
+    assert_eq!(world.json(&["logs", "--list", "--role", "review"])["runs"][3]["round"], 2);
     world.rlctl(&["logs", "--run", "999"]).exits(2).says("--list");
 }
 

@@ -114,7 +114,7 @@ fn a_large_diff_is_reviewed_in_parts_and_what_was_not_is_named() {
         column(&json!(world.calls("review")), "prompt").iter().filter(|p| p.contains(name)).count()
     };
     assert_eq!((world.calls("review").len(), shown("+first."), shown("+second.")), (2, 1, 1));
-    assert!(result["reason"].as_str().unwrap().ends_with("with 1 file not reviewed"), "{result:#}");
+    assert!(result["reason"].as_str().unwrap().ends_with("; 1 file not reviewed"), "{result:#}");
 
     world.script("review", "if asked +second.; then fail other; fi");
     assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "failed");

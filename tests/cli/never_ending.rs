@@ -9,7 +9,7 @@ fn a_reviewer_that_always_wants_one_more_thing_ends_at_once_with_no_edit() {
     let cases = [
         ("high tests", "not_a_defect"),
         ("high docs", "not_a_defect"),
-        ("low correctness", "below_threshold"),
+        ("low performance", "below_threshold"),
     ];
     for (kind, rule) in cases {
         let world = World::with_change("fine\n");

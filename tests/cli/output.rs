@@ -135,7 +135,7 @@ fn an_agents_text_cannot_drive_the_terminal() {
     let is_unsafe = |c: char| c == '\u{202e}' || (c.is_control() && c != '\n');
     for args in [&["result", "--full"][..], &["watch"], &["logs"], &["result", "--json"]] {
         let text = world.rlctl(args).stdout;
-        assert!(text.contains("review") && !text.contains(is_unsafe), "{args:?}: {text:?}");
+        assert!(text.contains("F1") && !text.contains(is_unsafe), "{args:?}: {text:?}");
     }
     assert!(world.json(&["result"])["findings"][0]["title"].as_str().unwrap().contains("\x1b[2J"));
     let diff = on_terminal(&world, 80, &["diff"]);

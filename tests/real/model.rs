@@ -12,7 +12,7 @@ pub const SUBJECT: &str = "Ship free from 5000 up";
 pub fn role(request: &Request) -> String {
     let prompt = request.prompt();
     let role = prompt.lines().find_map(|line| line.strip_prefix("# Your task: "));
-    role.unwrap_or_default().into()
+    role.and_then(|role| role.split(' ').next()).unwrap_or_default().into()
 }
 
 /// Plays each role as it should be played.

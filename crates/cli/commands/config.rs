@@ -96,11 +96,14 @@ fn list(page: &mut Page, resolved: &Resolved) {
 }
 
 fn prompt(settings: &Settings, guidelines: &str, role: Role) -> Prompt {
+    let reads_diff = matches!(role, Role::Review | Role::Ask);
     Prompt {
         guidelines: guidelines.into(),
         prototype: settings.policy.maturity == Maturity::Prototype,
         commits: "<the branch's commit messages>".into(),
-        diff: "<the diff>".into(),
+        diff: if reads_diff { "<the diff>".into() } else { String::new() },
+        other_files: if reads_diff { Vec::new() } else { vec!["<the changed files>".into()] },
+        hunks: "<the hunks near the finding>".into(),
         round: 1,
         part: 1,
         parts: 1,

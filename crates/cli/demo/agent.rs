@@ -100,10 +100,6 @@ fn answer() -> io::Result<Value> {
             fs::write(CHECKOUT, code.replace(remark.code, mended))?;
             json!({"status": "done", "summary": message})
         }
-        (Some("verify"), _) => {
-            let gone = !code.contains(remark.code);
-            json!({"passed": gone, "reason": format!("looked for `{}`", remark.code)})
-        }
         _ => json!({"status": "cannot", "summary": "the script does not cover this"}),
     })
 }

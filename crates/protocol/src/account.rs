@@ -209,6 +209,7 @@ sent! {
         pub round: u32,
         pub reported_by: Vec<String>,
         /// What a later review says that its fix left undone.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub remainder: Option<Remainder>,
     }
 

@@ -148,7 +148,9 @@ impl Envelope {
 
     pub fn schema() -> Value {
         let settings = schemars::generate::SchemaSettings::draft07().for_serialize();
-        settings.into_generator().into_root_schema_for::<Self>().to_value()
+        let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
+        leave_out_fix_loop_details(&mut schema["definitions"]);
+        schema
     }
 
     /// A hash of the schema without its prose, for callers to pin.
@@ -167,6 +169,23 @@ impl Envelope {
         let mut schema = Self::schema();
         strip(&mut schema);
         sha256(schema.to_string())
+    }
+}
+
+/// Callers pin the schema's hash, so it must not change when a finding gains something that only a
+/// fix loop can give it.
+fn leave_out_fix_loop_details(definitions: &mut Value) {
+    use crate::FindingStatus::{Duplicate, FixedByHand, FixedIndirectly};
+
+    if let Some(definitions) = definitions.as_object_mut() {
+        definitions.shift_remove("Remainder");
+    }
+    if let Some(fields) = definitions["Finding"]["properties"].as_object_mut() {
+        fields.shift_remove("remainder");
+    }
+    if let Some(statuses) = definitions["FindingStatus"]["examples"].as_array_mut() {
+        let later = [Duplicate, FixedIndirectly, FixedByHand];
+        statuses.retain(|status| later.iter().all(|later| status != later.as_str()));
     }
 }
 

@@ -96,10 +96,14 @@ impl Diff {
             None => String::new(),
         };
         let scenario = claim.failure_scenario.as_deref().unwrap_or_default();
+        let words: Vec<&str> = [&claim.title, &claim.body, scenario]
+            .into_iter()
+            .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)))
+            .map(|word| word.trim_end_matches('.'))
+            .collect();
         for file in self.files.iter().filter(|file| !is_own(file)) {
             let name = file.path.rsplit('/').next().unwrap_or(&file.path);
-            let is_named = [&claim.title, &claim.body, scenario].iter().any(|it| it.contains(name));
-            if is_named && excerpt.len() + file.text.len() <= EXCERPT_BYTES {
+            if words.contains(&name) && excerpt.len() + file.text.len() <= EXCERPT_BYTES {
                 excerpt += &file.text;
             }
         }

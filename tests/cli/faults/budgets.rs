@@ -18,8 +18,7 @@ fn each_run_is_told_its_share_of_what_is_left() {
     };
     assert_eq!(budgets("review")[..2], [1.0, 1.0]);
     assert!((0.01..=1.5).contains(&budgets("triage")[0]));
-    // The reviews that must follow a fix are not the fixer's to spend.
-    assert!((0.01..=1.0).contains(&budgets("fix")[0]));
+    assert_eq!(budgets("fix"), [1.49]);
 }
 
 #[test]
@@ -72,11 +71,12 @@ fn a_killed_run_is_charged_its_tokens_or_else_the_stated_amount() {
 #[test]
 fn runs_of_unknown_cost_use_up_the_cap() {
     let world = World::new();
-    world.config("[limits]\nunknown_run_cost = 0.5").script("review", "cost=null");
-    let result = world.run(&["--max-cost", "1"]);
+    world.config("[limits]\nunknown_run_cost = 0.5");
+    world.script("review", "cost=null").script("triage", "cost=null");
+    let result = world.run(&["--max-cost", "1", "--clean-reviews", "1"]);
     assert_eq!(result["outcome"], "cost_cap");
     assert_eq!(result["cost"], json!({"usd": 1.0, "estimated": true}));
-    assert!(world.calls("triage").is_empty());
+    assert!(world.calls("fix").is_empty());
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_new_daemon_counts_the_runs_it_adopts_before_it_starts_any() {
     let world = flawless();
     world.branch("other", "fine too\n");
     let check = world.hold("check");
-    world.config("[limits]\ndaily_cost = 1").script("review", "hold review; cost=1");
+    world.config("[limits]\ndaily_cost = 0.2").script("review", "hold review; cost=0.2");
     let first = world.start(&["--clean-reviews", "1", "--check", &check]);
     world.held("check", 1);
     let second = world.start_short(&["other"]);

@@ -31,9 +31,9 @@ fn assert_only_the_fix_was_repeated(world: &World, failure: &str) {
     let result = world.finish("1");
     assert_converged(&result);
     let calls = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
-    assert_eq!(calls, [4, 1, 2, 1]);
+    assert_eq!(calls, [4, 1, 2, 0]);
     assert_eq!(column(&runs(&result, "fix"), "failure"), [failure, "null"]);
-    assert_eq!(result["cost"], json!({"usd": 0.17, "estimated": true}));
+    assert_eq!(result["cost"], json!({"usd": 0.16, "estimated": true}));
     assert_eq!(world.noted("dirt"), [""; 0]);
     let head = result["head"].as_str().unwrap();
     assert_eq!(world.git(&["diff", "--name-only", "feat", head]), "app.txt");

@@ -62,6 +62,7 @@ fn applied_fixes_leave_no_refs_and_an_undo_protects_them_again() {
 #[test]
 fn a_refused_fix_stays_until_a_later_loop_has_the_branch() {
     let world = World::new();
+    world.config("verify.agent = 'scripted'");
     world.script("verify", "first a || first b && verdict false");
     assert_eq!(world.run(&[])["outcome"], "unresolved");
     let before = refs(&world);

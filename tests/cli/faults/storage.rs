@@ -24,7 +24,7 @@ fn a_write_lock_of_ten_seconds_costs_nothing() {
     database.execute_batch("ROLLBACK").unwrap();
     let result = world.finish(&id);
     assert_converged(&result);
-    assert_eq!(result["cost"]["usd"], 0.07);
+    assert_eq!(result["cost"]["usd"], 0.06);
     assert_eq!(world.daemon(), daemon);
 }
 
@@ -68,7 +68,7 @@ fn a_full_disk_holds_the_loop_with_a_clear_reason_until_there_is_room() {
     });
     let result = world.json(&["result", &id]);
     assert_converged(&result);
-    assert_eq!(result["cost"]["usd"], 0.07);
+    assert_eq!(result["cost"]["usd"], 0.06);
     world.assert_database_is_sound();
     world.rlctl(&["daemon", "stop"]).exits(0);
     assert!(daemon.wait().unwrap().success());

@@ -20,7 +20,7 @@ fn talk_of_a_usage_limit_is_no_usage_limit() {
         "review",
         r#"echo "Error: 429 usage limit reached" >&2
            echo '{"error":{"kind":"usage_limit","message":"429"}} says the tool'
-           report "$(finding "429: usage limit reached" app.txt 3 low)""#,
+           report "$(finding "429: usage limit reached" app.txt 3 info)""#,
     );
     let result = world.run_short(&["--max-wait", "1s"]);
     assert_converged(&result);

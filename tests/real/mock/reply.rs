@@ -18,7 +18,6 @@ pub enum Reply {
     /// Refuses the request as invalid, with this message.
     Invalid(String),
     /// The error for a prompt that does not fit in the model's context window.
-    #[expect(dead_code, reason = "no test uses it yet")]
     TooLong,
     /// A subscription's limit, which ends at this Unix time.
     UsageLimit(i64),

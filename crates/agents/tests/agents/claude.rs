@@ -1,7 +1,9 @@
 //! Claude's streams.
 
 use rlctl_agents::{Env, Kind, Report, Window};
-use rlctl_engine::FailureKind::{Auth, BadAnswer, Budget, Credit, Other, Transient, UsageLimit};
+use rlctl_engine::FailureKind::{
+    Auth, BadAnswer, Budget, Credit, Other, TooLong, Transient, UsageLimit,
+};
 use rlctl_engine::{Answer, Role, Tokens, Usd};
 use serde_json::json;
 
@@ -52,7 +54,7 @@ fn a_failure_has_its_class_its_message_and_its_cost() {
         ("err_max_turns", Other, "number of turns", Some(12_000)),
         ("err_model_404", Other, "selected model", Some(0)),
         ("err_not_logged_in", Auth, "Not logged in", Some(0)),
-        ("err_prompt_too_long", Other, "too long", Some(0)),
+        ("err_prompt_too_long", TooLong, "too long", Some(0)),
         ("err_refusal", Other, "safeguards", Some(12_000)),
         ("limit_oauth_429_no_headers", Transient, "not your usage limit", Some(0)),
         ("limit_oauth_five_hour", limit, "5-hour limit", Some(3_000)),

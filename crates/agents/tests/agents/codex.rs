@@ -3,7 +3,7 @@
 use std::fs;
 
 use rlctl_agents::{Kind, Report, Window};
-use rlctl_engine::FailureKind::{Auth, BadAnswer, Credit, Other, Transient, UsageLimit};
+use rlctl_engine::FailureKind::{Auth, BadAnswer, Credit, Other, TooLong, Transient, UsageLimit};
 use rlctl_engine::{Role, Tokens};
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ fn a_failure_has_its_class_and_its_message() {
         ("err_503_overloaded", Transient, "at capacity"),
         ("err_connection_refused", Other, "was stopped"),
         ("err_connection_refused_bounded", Transient, "Connection failed"),
-        ("err_context_window", Other, "context window"),
+        ("err_context_window", TooLong, "context window"),
         ("err_credits_depleted", Credit, "out of credits"),
         ("err_policy", Other, "flagged"),
         ("err_unknown_model_404", Other, "does not exist"),

@@ -29,6 +29,7 @@ struct Totals {
     kind: RunKind,
     cost: Usd,
     forecast: Usd,
+    dearest: Usd,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,8 +49,11 @@ impl Purse {
             Some(totals) => {
                 totals.cost += cost.amount;
                 totals.forecast += forecast;
+                totals.dearest = totals.dearest.max(cost.amount);
             }
-            None => self.totals.push(Totals { kind, cost: cost.amount, forecast }),
+            None => {
+                self.totals.push(Totals { kind, cost: cost.amount, forecast, dearest: cost.amount })
+            }
         }
     }
 
@@ -86,7 +90,11 @@ impl Purse {
         if let (Some(likely), false) =
             (self.correct(forecast, same_agent), rate.basis == Basis::EarlierRuns)
         {
-            return Estimate { likely, least: likely / 2 };
+            // With no price, nothing says that a smaller prompt costs this agent less.
+            let earlier = self.totals.iter().filter(|totals| same_agent(totals.kind));
+            let dearest = earlier.map(|totals| totals.dearest).max();
+            let unscaled = dearest.filter(|_| rate.basis == Basis::Guess);
+            return Estimate { likely: unscaled.unwrap_or(likely), least: likely / 2 };
         }
         match rate.basis {
             Basis::EarlierRuns => Estimate { likely: forecast, least: forecast },
