@@ -53,14 +53,14 @@ pub fn three_rounds() -> Vec<Row> {
         let runs = column(&result["runs"], "agent");
         assert_eq!(
             runs.iter().filter(|agent| *agent == "instant").count(),
-            11,
+            10,
             "as the script has"
         );
         took
     };
     let [ours, bare] = medians(15, [&mut ours, &mut || time_command(&mut scene.bare(2))]);
     vec![Row {
-        measure: "Two rounds with a fix and a clean one: 11 agent runs",
+        measure: "Two rounds with a fix and a clean one: 10 agent runs",
         ours: format!("{} ({:.1}×)", ms(ours), ours.div_duration_f64(bare)),
         beside: format!("script {}", ms(bare)),
         target: "1.5× the script",

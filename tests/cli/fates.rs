@@ -33,7 +33,10 @@ fn a_minor_defect_is_fixed_unless_the_user_has_said_otherwise() {
 #[test]
 fn block_on_decides_a_one_shot_review() {
     let world = World::new();
-    world.script("review", REPORT_AS_LOW);
+    let finding = r#"$(finding 'BUG alpha' app.txt 2 low)"#;
+    let approval =
+        r#"{\"reviewed\":true,\"decision\":\"approved\",\"summary\":\"Fine.\",\"limitations\":[]"#;
+    world.script("review", &format!(r#"answer "{approval},\"findings\":[{finding}]}}""#));
     world.rlctl(&["review"]).exits(0);
     world.rlctl(&["review", "--block-on", "low"]).exits(1);
     world.rlctl(&["review", "--block-on", "severe"]).exits(2).says("critical");

@@ -123,7 +123,8 @@ fn a_prompt_that_is_too_long_is_split() {
     assert_eq!(lines_read(&world), 7000);
 
     let world = large_branch();
-    world.script("review", refuse_long);
-    world.rlctl(&["review"]).exits(1).says("requests changes");
-    assert_eq!(lines_read(&world), 7000);
+    // Only the first part that fits reports the bugs, and a later split must not lose them.
+    world.script("review", &format!("{refuse_long}; first answer || report"));
+    world.rlctl(&["review"]).exits(1).says("reports 2 blocking findings");
+    assert!(lines_read(&world) >= 7000);
 }

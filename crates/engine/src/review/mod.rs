@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::remains::Remains;
 use crate::control::{Allowance, Halt};
+use crate::ledger::is_repeat;
 use crate::{
     Action, Anchor, Book, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingStatus,
     Job, Outcome, Output, Policy, Review, ReviewDecision, Round, Rule, clip, count,
@@ -88,11 +89,20 @@ pub(crate) struct ReviewMachine {
     /// The diff has not been measured in parts of that size yet.
     #[serde(default)]
     needs_survey: bool,
+    /// From the parts that fitted before the diff was split. A second look cannot take them back.
+    #[serde(default)]
+    earlier_blockers: Vec<Claim>,
 }
 
 impl ReviewMachine {
     pub fn new(brief: ReviewBrief) -> Self {
-        Self { brief, heard: Vec::new(), max_part_bytes: None, needs_survey: false }
+        Self {
+            brief,
+            heard: Vec::new(),
+            max_part_bytes: None,
+            needs_survey: false,
+            earlier_blockers: Vec::new(),
+        }
     }
 
     pub fn next(
@@ -174,19 +184,28 @@ impl ReviewMachine {
         let is_too_long = |part: &Heard| {
             part.answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong)
         };
-        // A blocker from another part is never thrown away for a second look.
-        let has_blocker = heard
-            .iter()
-            .flat_map(|part| &part.answer)
-            .any(|review| review.findings.iter().any(|claim| self.is_actionable_blocker(claim)));
         let largest = self.brief.part_bytes.iter().copied().max().unwrap_or(0);
         let smaller = DiffRange::halve(self.max_part_bytes, largest);
-        if heard.iter().any(is_too_long) && !has_blocker && smaller != self.max_part_bytes {
+        if heard.iter().any(is_too_long) && smaller != self.max_part_bytes {
+            let reviews = heard.into_iter().flat_map(|part| part.answer);
+            let claims = reviews.flat_map(|review| review.findings).collect();
+            let mut claims = self.with_earlier_blockers(claims);
+            claims.retain(|claim| self.is_actionable_blocker(claim));
+            self.earlier_blockers = claims;
             self.max_part_bytes = smaller;
             self.needs_survey = true;
             return Ok(());
         }
         self.judge(book, heard)
+    }
+
+    fn with_earlier_blockers(&self, mut claims: Vec<Claim>) -> Vec<Claim> {
+        for earlier in &self.earlier_blockers {
+            if !claims.iter().any(|claim| self.blocks(claim) && is_repeat(claim, earlier)) {
+                claims.push(earlier.clone());
+            }
+        }
+        claims
     }
 
     /// Ends the loop, unless the attempt failed and the fallback may be tried.
@@ -222,6 +241,7 @@ impl ReviewMachine {
             }));
         }
         opinion.observations.truncate(MAX_OBSERVATIONS);
+        let blockers = self.with_earlier_blockers(blockers);
         if blockers.is_empty() {
             return Ok(());
         }
@@ -283,7 +303,8 @@ impl ReviewMachine {
         if let Some(round) = book.rounds.last_mut() {
             (round.reviews, round.summary) = (1, clip(&opinion.summary, 1000));
         }
-        for claim in reviews.into_iter().flat_map(|review| review.findings) {
+        let claims = reviews.into_iter().flat_map(|review| review.findings).collect();
+        for claim in self.with_earlier_blockers(claims) {
             self.enter(book, agent, claim);
         }
 
