@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::mock::{Reply, Request};
-use crate::model::{diligent, role};
+use crate::model::{diligent, role, task};
 use crate::planted::SHELL;
 use crate::rig::{Cli, Rig, runs, with_each_cli};
 use crate::world::column;
@@ -19,7 +19,7 @@ fn a_second_fix_continues_the_first_ones_conversation(cli: Cli) {
         })
     };
     let rig = Rig::new(cli, move |request| {
-        let task = request.current_task(|text| text.contains("# Your task"));
+        let task = task(request);
         let is_first_review = task.prompt.contains("# Your task: review\n");
         match role(request).as_str() {
             "review" => request.answer(json!({

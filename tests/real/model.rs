@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use crate::mock::{Reply, Request};
+use crate::mock::{Reply, Request, Task};
 use crate::planted::Project;
 
 pub const SUBJECT: &str = "Ship free from 5000 up";
@@ -15,9 +15,14 @@ pub fn role(request: &Request) -> String {
     role.and_then(|role| role.split(' ').next()).unwrap_or_default().into()
 }
 
+/// What rlctl asked for last. A conversation that was continued has earlier tasks too.
+pub fn task(request: &Request) -> Task {
+    request.current_task(|text| text.contains("# Your task: "))
+}
+
 /// Plays each role as it should be played.
 pub fn diligent(project: &Project, request: &Request) -> Reply {
-    let results = request.tool_results();
+    let results = task(request).tool_results;
     let Some(source) = results.first() else { return request.read(project.source) };
     let is_wrong = source.contains(project.wrong.trim());
     request.answer(match role(request).as_str() {

@@ -4,7 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::model::{conversation, diligent, role};
+use crate::mock::Task;
+use crate::model::{conversation, diligent, role, task};
 use crate::planted::{CARGO, PNPM, PYTHON, Project};
 use crate::rig::{Cli, Rig, runs};
 use crate::tools;
@@ -77,8 +78,8 @@ fn cargo_rig(cli: Cli) -> Rig {
 /// fails. It runs the check that its prompt names, and says `done` whatever comes of that.
 fn rig(cli: Cli, project: &'static Project) -> Rig {
     let mut rig = Rig::empty(|request| {
-        let prompt = request.prompt();
-        match (&*role(request), request.tool_results().len()) {
+        let Task { prompt, tool_results } = task(request);
+        match (&*role(request), tool_results.len()) {
             ("fix", 1) if !prompt.contains(TEST) => {
                 request.edit(project.source, project.wrong, &project.right.replace("5000", "500"))
             }

@@ -103,7 +103,7 @@ fn the_documented_webhook_is_posted() {
     Response::json(404, json!({})).send(&stream).unwrap();
     assert_eq!((&*post.method, &*post.path), ("POST", "/room"));
     let body: Value = serde_json::from_slice(&post.body).unwrap();
-    assert_eq!(body, json!({"text": "Loop 1 on $(true)\"': converged, $0.07"}));
+    assert_eq!(body, json!({"text": "Loop 1 on $(true)\"': converged, $0.06"}));
 
     let told = || Some(world.rlctl(&["result"])).filter(|ran| ran.stdout.contains("hook failed"));
     until("the note", told).exits(0).says("404");

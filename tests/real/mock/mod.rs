@@ -26,7 +26,7 @@ use std::{io, thread};
 
 use http::{Incoming, Response};
 pub use reply::{BilledReply, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Usage};
-pub use request::{Api, Request};
+pub use request::{Api, Request, Task};
 use serde_json::json;
 
 #[derive(Debug)]

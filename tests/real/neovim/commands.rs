@@ -17,14 +17,14 @@ fn a_loop_is_started_followed_applied_and_undone() {
 
     editor.run("Rlctl status").awaits("vim.bo.filetype", "rlctl");
     world.release("fix");
-    editor.says("Loop 1 on feat: converged, 1 fix to apply, $0.07. Next: :Rlctl apply 1");
+    editor.says("Loop 1 on feat: converged, 1 fix to apply, $0.06. Next: :Rlctl apply 1");
     let page = editor.lua("text('rlctl://status')");
     assert!(page.as_str().unwrap().contains("F1 fixed: BUG alpha\n  high, app.txt:2"), "{page}");
     let pending = ["app.txt:2 INFO F1 BUG alpha (high, fix not applied)\nBUG alpha"];
     assert_eq!(editor.lua("diagnostics()"), json!(pending));
 
     // The buffer is hidden by now.
-    editor.run("only | Rlctl apply").says("applied 1 fix").shows("rlctl: converged, $0.07");
+    editor.run("only | Rlctl apply").says("applied 1 fix").shows("rlctl: converged, $0.06");
     assert_eq!(editor.lua("text('app.txt')"), "start\nok alpha");
     assert_eq!(editor.lua("{ #diagnostics(), #messages, vim.o.autoread }"), json!([0, 1, false]));
     editor.run("Rlctl apply 1").says("nothing changed");

@@ -22,7 +22,7 @@ fn the_statusline_starts_no_daemon_and_finds_one_that_comes_later() {
     assert_eq!(world.daemon(), None);
 
     world.config("").run(&[]);
-    editor.shows("rlctl: converged, 1 fix to apply, $0.07");
+    editor.shows("rlctl: converged, 1 fix to apply, $0.06");
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_later_daemons_fields_words_and_events_do_no_harm() {
         vec![event, message]
     });
     let mut editor = Editor::open(&world);
-    editor.run("Rlctl start").shows("rlctl:  execute let g ran 1 , 1 fix to apply, $0.07");
+    editor.run("Rlctl start").shows("rlctl:  execute let g ran 1 , 1 fix to apply, $0.06");
     editor.run("Rlctl apply").says("applied 1 fix");
     assert_eq!(editor.lua("vim.g.ran"), Value::Null);
 }

@@ -47,7 +47,8 @@ fn whatever_goes_wrong_with_one_the_loop_converges() {
 
 #[test]
 fn one_is_left_without_a_triage_where_it_could_not_be_fixed() {
-    let cases: [(&str, fn(&mut Plan)); _] = [
+    type Change = fn(&mut Plan);
+    let cases: [(&str, Change); _] = [
         ("the setting is off", |plan| plan.brief.policy.fix_minor = false),
         ("the loop does not fix", |plan| plan.brief.mode = Mode::NoFix),
         ("no round is left", |plan| plan.limits.max_rounds = 1),
