@@ -6,3 +6,6 @@ ALTER TABLE rounds ADD COLUMN only_fixes INTEGER NOT NULL DEFAULT 0;
 
 -- What an agent's run was expected to cost at list prices. Later forecasts compare it with `cost`.
 ALTER TABLE runs ADD COLUMN list_cost INTEGER;
+
+-- The model that rlctl asked for, if any. `model` becomes the one that answered.
+ALTER TABLE runs ADD COLUMN requested_model TEXT;

@@ -105,7 +105,7 @@ pub struct Limits {
     /// Time that the loop may wait on an agent's usage limit
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     max_wait: Option<String>,
-    /// Reviews of a fix loop's final commit that must leave nothing to fix
+    /// Reviews that each line must have had before a fix loop converges
     #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
     clean_reviews: Option<u32>,
 }

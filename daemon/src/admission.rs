@@ -36,6 +36,8 @@ struct State {
     spent_in_flight: Usd,
     /// For the runs in flight: each one's forecast, or what it has spent if that is more.
     reserved: Usd,
+    /// The budgets of the runs in flight.
+    granted: Usd,
     /// By agent: when its usage limit ends, and what it said.
     limited: HashMap<String, (Time, String)>,
     windows: HashMap<String, Window>,
@@ -43,8 +45,17 @@ struct State {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Demand {
-    Agent { name: String, budget: Usd, floor: Usd, forecast: Usd },
-    Check { repo: PathBuf },
+    Agent {
+        name: String,
+        budget: Usd,
+        floor: Usd,
+        forecast: Usd,
+        /// rlctl can follow what the run spends, and so stop it at the day's cap.
+        is_metered: bool,
+    },
+    Check {
+        repo: PathBuf,
+    },
     Command,
 }
 
@@ -149,6 +160,7 @@ impl Admission {
             _ => Usd::ZERO,
         };
         state.reserved += reserved;
+        state.granted += budget;
         if let Demand::Check { repo } = &demand {
             state.checking.push(repo.clone());
         }
@@ -176,7 +188,7 @@ impl State {
                 return Ok(Offer::Wait(Wait::Check));
             }
             Demand::Check { .. } | Demand::Command => Usd::ZERO,
-            Demand::Agent { name, budget, floor, forecast } => {
+            Demand::Agent { name, budget, floor, forecast, is_metered } => {
                 self.respect_usage_limit(name, limits, now)?;
                 let left = limits.daily_cost - self.spent;
                 if left < *floor {
@@ -190,7 +202,10 @@ impl State {
                 if free < (*forecast).max(*floor) && self.reserved > Usd::ZERO {
                     return Ok(Offer::Wait(Wait::Money { daily_cost: limits.daily_cost }));
                 }
-                free.min(*budget)
+                // Only its budget holds back a run that is not metered. So of the money that
+                // others have been granted too, it gets little more than it is likely to need.
+                let unmetered = (left - self.granted).max(*forecast * 2).max(*floor);
+                free.min(*budget).min(if *is_metered { free } else { unmetered })
             }
         };
         Ok(if !self.unadopted.is_empty() {
@@ -259,6 +274,7 @@ impl Drop for Ticket {
         let mut state = lock(&self.admission.state);
         state.running -= 1;
         state.reserved = state.reserved - self.reserved;
+        state.granted = state.granted - self.budget;
         state.spent_in_flight = state.spent_in_flight - self.spent;
         if let Demand::Check { repo } = &self.demand
             && let Some(position) = state.checking.iter().position(|other| other == repo)
@@ -276,7 +292,7 @@ mod tests {
     /// A run with a budget of $5, which is likely to cost $1 and needs at least $0.50.
     fn demand() -> Demand {
         let [budget, forecast, floor] = [500, 100, 50].map(Usd::from_cents);
-        Demand::Agent { name: "a".into(), budget, floor, forecast }
+        Demand::Agent { name: "a".into(), budget, floor, forecast, is_metered: true }
     }
 
     fn offer(mut state: State, today: Time) -> Result<Offer, FailureKind> {

@@ -64,6 +64,61 @@ fn an_incomplete_fix_gets_one_more_try_and_stays_under_fixed() {
     world.rlctl(&["result", "--format", "sarif"]).says("Half of it is left");
 }
 
+/// Has the reviews of round 2 make these reports about the fix of F1, one each.
+fn report_remainders(world: &World, first: &str, second: &str) {
+    let about_f1 = r#"sed 's/"same_as":null/"same_as":"F1"/'"#;
+    let script = format!(
+        r#"if [ "$round" = 2 ]; then
+            if first remainder; then set -- {first}; else set -- {second}; fi
+            report "$(finding "$@" | {about_f1})"
+        fi"#
+    );
+    world.script("review", &script).script("fix", r#"mend; echo "$title" >>log; edited"#);
+}
+
+#[test]
+fn two_different_remainders_of_one_fix_are_both_triaged() {
+    let world = World::new();
+    report_remainders(&world, "'Empty input crashes' a.txt 1", "'Rows get dropped' b.txt 1");
+    world.run(&[]);
+    let findings = column(&world.calls("triage").into(), "finding").concat();
+    assert!(findings.contains("Empty input") && findings.contains("Rows get"), "{findings}");
+}
+
+#[test]
+fn a_remark_on_a_fixs_style_never_blocks() {
+    let world = World::new();
+    let remark = "'The name is poor' app.txt 2 high style";
+    report_remainders(&world, remark, remark);
+    let result = world.run(&["--max-rounds", "2"]);
+    assert_eq!(result["outcome"], "converged", "{result:#}");
+    assert_eq!(statuses(&result), ["fixed"]);
+}
+
+#[test]
+fn a_report_of_code_that_nobody_has_edited_since_is_not_already_fixed() {
+    let world = World::new();
+    world.script("review", r#"[ "$round" = 1 ] || report "$(finding 'A new one' b.txt 1)""#);
+    world.script("triage", r#"[ "$round" = 1 ] || decide already_fixed"#);
+    assert_eq!(statuses(&world.run(&[])), ["fixed", "rejected"]);
+    assert_eq!(column(&world.calls("triage").into(), "round"), ["1", "2", "2"]);
+}
+
+#[test]
+fn a_duplicate_gets_its_own_fix_if_its_original_is_left() {
+    let world = World::new();
+    world.write("b.txt", "BUG cause\n").write("c.txt", "BUG effect\n").commit("Add two");
+    let duplicate = r#"{"decision":"fix","reason":"One cause.","severity":"high","regression":false,"duplicate_of":"F2"}"#;
+    let triage = format!(
+        "case $title in *cause) first cause || decide defer ;; *effect) answer '{duplicate}' ;; esac"
+    );
+    world
+        .script("triage", &triage)
+        .script("fix", r#"[ "$title" != 'BUG cause' ] || edited cannot"#);
+    world.script("review", r#"[ "$round" = 1 ] || report"#);
+    assert_eq!(statuses(&world.run(&[])), ["fixed", "deferred", "fixed"]);
+}
+
 #[test]
 fn a_duplicate_is_recorded_as_one_and_gets_no_fix_run() {
     let world = World::new();

@@ -20,6 +20,8 @@ fn a_forecast_goes_by_list_prices_and_then_by_earlier_runs() {
     let second = forecast_of(&world, &["--model", "house"]);
     assert_eq!((&second["basis"], &second["clean_usd"]), (&json!("earlier_runs"), &json!(1.4)));
     world.rlctl(&["start", "--model", "house"]).exits(0).says("about $1.40 if nothing is found");
+    world.finish("3");
+    assert_eq!(forecast_of(&world, &["--model", "house-mini"])["basis"], "list_price");
 }
 
 #[test]
@@ -76,6 +78,24 @@ fn a_reviewer_with_one_price_for_any_prompt_stays_inside_the_cap() {
 }
 
 #[test]
+fn a_loop_ends_when_a_minor_fix_is_queued_before_a_retry_and_a_triage_is_unaffordable() {
+    let world = World::with_change("fine\n");
+    for (file, name) in [("a", "one"), ("b", "two"), ("c", "three"), ("d", "four")] {
+        world.write(format!("{file}.txt"), format!("BUG {name}\n"));
+    }
+    world.commit("Add four bugs");
+    world.script("triage", r#"[ "$title" != 'BUG four' ] || decide fix low"#);
+    // The first fix breaks the check, and the third then conflicts when it is made without it.
+    let fix = r#"cost=0.8
+        case $title in
+        *one) if first one; then echo BROKEN >x.txt; echo 1 >shared.txt; fi ;;
+        *three) first three || edited cannot; echo 3 >shared.txt ;;
+        esac"#;
+    world.script("fix", fix);
+    assert_eq!(world.run(&["--max-cost", "5.5"])["outcome"], "cost_cap");
+}
+
+#[test]
 fn a_huge_diff_gets_one_whole_review_inside_a_small_cap() {
     let world = World::with_change("fine\n");
     for name in ["a.dat", "b.dat", "c.dat"] {
@@ -98,6 +118,10 @@ fn loops_reserve_their_forecast_and_not_their_cap() {
         world.start_short(&[name]);
     }
     world.held("review", 3);
+    // The first run may spend all of the day's money, so the others get twice their forecast.
+    let budget = |call: &Value| call["budget_usd"].as_f64().unwrap();
+    let total: f64 = world.calls("review").iter().map(budget).sum();
+    assert!(total < 7.0, "{total}");
     world.release("review");
     assert_eq!(world.finish("3")["outcome"], "converged");
 }

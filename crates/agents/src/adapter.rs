@@ -34,6 +34,11 @@ impl Kind {
         self.adapter().cli().is_some()
     }
 
+    /// Whether rlctl can tell what a run has spent while it lasts.
+    pub fn reports_tokens_live(self) -> bool {
+        self.adapter().cli().is_some()
+    }
+
     /// Whether a run can read the start of its prompt from what another run put in the cache.
     pub fn shares_prompt_cache(self) -> bool {
         self.adapter().cli().is_some_and(|cli| cli.shares_prompt_cache)

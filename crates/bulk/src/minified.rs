@@ -7,6 +7,8 @@ use crate::text::one_line;
 
 const SUFFIXES: [&str; 7] =
     [".min.js", ".min.mjs", ".min.cjs", ".min.css", ".js.map", ".mjs.map", ".css.map"];
+/// Less than this is cheap to show, and could be written by hand.
+const MIN_HUNKS_BYTES: usize = 32 << 10;
 /// A line with more characters than this is very long.
 const MAX_ORDINARY_CHARS: usize = 1000;
 /// The largest edit to a very long line that is shown.
@@ -27,8 +29,11 @@ fn is_long(line: &str) -> bool {
     line.chars().filter(|character| !character.is_whitespace()).nth(MAX_ORDINARY_CHARS).is_some()
 }
 
-/// `None` if no line of the hunks is very long.
+/// `None` if the hunks are small, or none of their lines is very long.
 pub(crate) fn describe(hunks: &str) -> Option<Description> {
+    if hunks.len() < MIN_HUNKS_BYTES {
+        return None;
+    }
     let lines: Vec<&str> = hunks.split_terminator('\n').collect();
     // The text of each very long line without its sign, by its index in `lines`.
     let mut long_lines = BTreeMap::new();

@@ -214,9 +214,10 @@ words! {
 }
 
 impl Gap {
-    /// Whether the file's content is left out on purpose, as against beyond a reviewer's reach.
+    /// Whether a review is complete without the file's content. A change can name any file of its
+    /// own as minified, so that is not.
     pub fn is_deliberate(self) -> bool {
-        !matches!(self, Self::Binary | Self::Submodule | Self::TooLarge)
+        !matches!(self, Self::Binary | Self::Submodule | Self::TooLarge | Self::Minified)
     }
 }
 

@@ -59,6 +59,20 @@ pub(crate) enum Sorted {
     TriageIfSpare,
 }
 
+/// Whether a report could block by its own content, wherever it is and whatever came before.
+pub(crate) fn may_block(claim: &Claim, policy: &Policy) -> bool {
+    let case = Case {
+        claim,
+        policy,
+        known: None,
+        unchanged: false,
+        own_line: false,
+        old_line: false,
+        first_round: false,
+    };
+    sort(&case).1 == Sorted::Triage
+}
+
 fn already_decided(case: &Case<'_>) -> Option<Sorted> {
     let known = case.known?;
     let stands =

@@ -1,6 +1,7 @@
 //! What a repository's recent runs cost, beside what they were expected to.
 
 use rlctl_engine::{Role, Usd};
+use rlctl_protocol::Seat;
 use rusqlite::params;
 
 use crate::column::all;
@@ -19,12 +20,14 @@ pub struct RecentRuns {
 }
 
 impl Store {
-    pub fn recent_runs(&self, repo: &str, agent: &str, role: Role) -> Result<RecentRuns> {
+    pub fn recent_runs(&self, repo: &str, seat: &Seat, role: Role) -> Result<RecentRuns> {
         let sql = "SELECT cost, list_cost FROM runs
                    WHERE loop_id IN (SELECT id FROM loops WHERE repo = ? ORDER BY id DESC LIMIT ?)
-                     AND agent = ? AND role = ? AND status = 'succeeded' AND list_cost IS NOT NULL
+                     AND agent = ? AND requested_model IS ? AND role = ?
+                     AND status = 'succeeded' AND list_cost IS NOT NULL
                    ORDER BY loop_id DESC, key DESC LIMIT ?";
-        let params = params![repo, RECENT_LOOPS, agent, role.to_string(), RECENT_RUNS];
+        let params =
+            params![repo, RECENT_LOOPS, seat.agent, seat.model, role.to_string(), RECENT_RUNS];
         let runs = all(&self.db, sql, params, |row| Ok((row.get("cost")?, row.get("list_cost")?)))?;
         let mut totals = RecentRuns::default();
         for (cost, list_cost) in runs {

@@ -159,8 +159,8 @@ impl Writer<'_> {
             RunChange::Started(key, run) => (key, execute(
                 db,
                 "INSERT OR IGNORE INTO runs (loop_id, key, round, role, agent, model, finding, status,
-                                             started_at, list_cost)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?, ?)",
+                                             started_at, list_cost, requested_model)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', ?8, ?9, ?6)",
                 params![
                     id, key.0, run.round, run.role.as_str(), run.agent, run.model,
                     run.finding.map(|finding| finding.0), change.now, run.list_cost.map(Usd::micros),

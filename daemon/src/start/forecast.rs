@@ -55,11 +55,10 @@ impl Draft {
                 let Some(agent) = spec.agents.get(&seat.agent) else { continue };
                 let default =
                     || self.environment.equip(agent).default_model(&self.environment.caller);
-                let model = seat.model.or_else(default);
+                let model = seat.model.clone().or_else(default);
                 let (price, source) = spec.price(agent, model.as_deref());
                 let listed = list_rate(agent.kind, role, price, source);
-                let rate =
-                    corrected(listed, store.recent_runs(&spec.target.repo, &agent.name, role)?);
+                let rate = corrected(listed, store.recent_runs(&spec.target.repo, &seat, role)?);
                 if source != PriceSource::Listed && rate.basis != Basis::EarlierRuns {
                     guessed_prices.insert(model.unwrap_or(seat.agent));
                 }

@@ -198,7 +198,7 @@ impl Context {
         let Some(since) = range.since.as_ref().filter(|_| !whole.is_empty()) else {
             return Ok(whole.parts(range.max_part_bytes));
         };
-        // `exclude` is for the author's files. Whatever a fix has changed is shown.
+        // `exclude` is for the author's changes, so it hides no fix.
         let fixes = Diff::new(self.repo()?, &self.spec.target.base.commit, since, commit, &[])?;
         if fixes.is_empty() {
             // Such as an edit to a binary file. The reviewer can still say if the finding is gone.

@@ -72,7 +72,7 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
     }
     prompt.other_files.retain(|path| !part.paths.contains(path));
     prompt.diff = part.text;
-    prompt.own_diff = own_diff(task)?;
+    prompt.own_diff = own_diff(&task.context, &task.book.head.commit)?;
     if prompt.parts == 1 {
         prompt.diff_file.clear();
     }
@@ -88,7 +88,8 @@ fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
     prompt.finding = format!("{:#}", finding(subject));
     prompt.has_remainder = subject.remainder.is_some();
     prompt.hunks = context.diff(&book.head.commit)?.excerpt(claim);
-    prompt.own_diff = own_diff(task)?;
+    let latest = if let Job::Fix { onto, .. } = job { onto } else { &book.head.commit };
+    prompt.own_diff = own_diff(context, latest)?;
     match job {
         Job::Triage { .. } => prompt.ledger = possible_duplicates(book),
         Job::Reproduce { setback, .. } => prompt.setback = explain(context, setback.as_ref())?,
@@ -221,9 +222,9 @@ fn explain(context: &Context, setback: Option<&rlctl_engine::Setback>) -> Result
     Ok(Some(Setback { why: why.clone(), output: output.clone().unwrap_or_default(), diff }))
 }
 
-/// All that the loop itself has changed.
-fn own_diff(Task { context, book, .. }: &Task) -> Result<String> {
-    side_diff(context, &context.spec.target.start.commit, &book.head.commit)
+/// All that the loop itself has changed, up to `commit`.
+fn own_diff(context: &Context, commit: &Sha) -> Result<String> {
+    side_diff(context, &context.spec.target.start.commit, commit)
 }
 
 fn side_diff(context: &Context, from: &Sha, to: &Sha) -> Result<String> {

@@ -282,7 +282,8 @@ impl Task {
 
     fn demand(&self) -> Result<Demand> {
         Ok(match (&self.step.action, self.agent()?) {
-            (_, Some((seat, _))) => Demand::Agent {
+            (_, Some((seat, agent))) => Demand::Agent {
+                is_metered: agent.kind.reports_tokens_live(),
                 name: seat.agent.clone(),
                 budget: self.step.budget,
                 floor: self.step.floor,

@@ -11,9 +11,10 @@ fn summarize_lines(path: &str, lines: &str) -> Option<Summary> {
 
 #[test]
 fn it_takes_both_the_name_and_a_very_long_line() {
-    let long = format!("+{}\n", "f();".repeat(1000));
-    let padded = format!("+{}run();\n", " \t\u{a0}".repeat(2000));
-    let ordinary = "+run();\n".repeat(1000);
+    let long = format!("+{}\n", "f();".repeat(10_000));
+    let small = format!("+{}\n", "f();".repeat(1000));
+    let padded = format!("+{}run();\n", " \t\u{a0}".repeat(20_000));
+    let ordinary = "+run();\n".repeat(10_000);
     let table = [
         ("a.min.js", &long, true),
         ("a.min.mjs", &long, true),
@@ -23,6 +24,7 @@ fn it_takes_both_the_name_and_a_very_long_line() {
         ("a.js", &long, false),
         ("admin.js", &long, false),
         ("a.min.js/index.js", &long, false),
+        ("a.min.js", &small, false),
         ("a.min.js", &ordinary, false),
         ("a.min.js", &padded, false),
     ];
@@ -34,10 +36,10 @@ fn it_takes_both_the_name_and_a_very_long_line() {
 
 #[test]
 fn every_ordinary_line_is_still_shown() {
-    let [kept, old, new] = ["k", "o", "n"].map(|letter| letter.repeat(3000));
+    let [kept, old, new] = ["k", "o", "n"].map(|letter| letter.repeat(30_000));
     let lines = format!(" {kept}\n-{old}\n-before();\n+{new}\n+after();\n");
     let summary = summarize_lines("a.min.js", &lines).unwrap();
-    let hidden = "[a line of 3000 bytes, not shown]";
+    let hidden = "[a line of 30000 bytes, not shown]";
     let expected = format!("{HUNK} {hidden}\n-{hidden}\n-before();\n+{hidden}\n+after();\n");
     assert_eq!(details(&summary), expected);
     assert!(summary.text.contains("Check what loads this file"));
@@ -45,7 +47,7 @@ fn every_ordinary_line_is_still_shown() {
 
 #[test]
 fn a_small_edit_to_a_long_line_is_shown() {
-    let half = format!("{}x", "é".repeat(1500));
+    let half = format!("{}x", "é".repeat(15_000));
     let summary =
         summarize_lines("a.min.js", &format!("-{half}a();{half}\n+{half}a();send();{half}\n"));
     let summary = summary.unwrap();

@@ -23,10 +23,15 @@ use self::triage::Triages;
 pub(crate) use self::verdict::restate;
 use self::verdict::verdict;
 use crate::control::{Allowance, Commands, Halt};
+use crate::rules::may_block;
 use crate::{
-    Action, Book, CheckStatus, Failure, FindingId, FindingStatus, Job, Outcome, Output, Policy,
-    Revision, Role, Sha, Usd, count,
+    Action, Book, CheckStatus, Failure, Finding, FindingId, FindingStatus, Job, Outcome, Output,
+    Policy, Revision, Role, Sha, Usd, count,
 };
+
+/// Far more changes of stage than any loop needs between two steps. Past it, one loop fails, where
+/// otherwise the whole daemon would hang.
+const MAX_MOVES: u32 = 100_000;
 
 /// What a fix loop is asked to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,7 +148,7 @@ impl FixMachine {
             }
             self.has_baseline = true;
         }
-        loop {
+        for _ in 0..MAX_MOVES {
             let wanted = match &self.stage {
                 Stage::Decide => self.decide(book, allowance)?,
                 Stage::Review(_) => self.review(book, allowance)?,
@@ -162,6 +167,8 @@ impl FixMachine {
                 return Ok(wanted);
             }
         }
+        let reason = "rlctl cannot decide what to do next, which is a bug in rlctl";
+        Err(Halt::End(Outcome::Failed, reason.into()))
     }
 
     pub fn record(
@@ -249,6 +256,7 @@ impl FixMachine {
 
     fn decide(&mut self, book: &mut Book, allowance: &Allowance<'_>) -> Result<Vec<Action>, Halt> {
         self.triages.drop_optional(book);
+        self.reopen_orphaned_duplicates(book);
         self.adopt_strays(book);
         self.reviews_due = allowance.limits.reviews_needed();
         if book.reviews_of_head() < self.reviews_due {
@@ -269,6 +277,23 @@ impl FixMachine {
         }
         self.stage = Stage::Triage;
         Ok(Vec::new())
+    }
+
+    /// A duplicate was confirmed on its own merits, so it stands if the loop leaves its original.
+    fn reopen_orphaned_duplicates(&self, book: &mut Book) {
+        use FindingStatus::{Deferred, Duplicate, Open, Rejected, Skipped, Suggestion};
+
+        let is_orphan = |finding: &&Finding| {
+            let original = finding.claim.same_as.as_ref().and_then(|id| id.parse().ok());
+            let status = original.and_then(|id| book.ledger.get(id)).map(|found| found.status);
+            finding.status == Duplicate
+                && matches!(status, Some(Rejected | Skipped | Deferred | Suggestion))
+        };
+        let orphans: Vec<_> = book.ledger.current().filter(is_orphan).cloned().collect();
+        for Finding { id, claim, .. } in orphans {
+            let status = if may_block(&claim, &self.brief.policy) { Open } else { Suggestion };
+            book.ledger.decide(id, status, "the finding that it duplicates was left unfixed");
+        }
     }
 
     /// After a lost checkpoint or a dropped fix, there are open findings that no stage knows of.

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::review::Pool;
 use super::{FixBrief, FixMachine};
+use crate::ledger::may_be_same;
 use crate::rules::{self, Case, Sorted};
 use crate::{
-    Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Rule, Sha, Source,
+    Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Revision, Rule, Sha,
+    Source,
 };
 
 type Sources = BTreeMap<String, Source>;
@@ -96,7 +98,7 @@ impl FixMachine {
     ) {
         let known = book.ledger.get(id).filter(|_| is_known);
         let (rule, sorted) = self.judge(book, &claim, known, unchanged, sources);
-        let tree = book.head.tree.clone();
+        let Revision { commit, tree, .. } = book.head.clone();
         // The check's own finding is settled by the check alone.
         let finding = book.ledger.get_mut(id).filter(|found| found.rule != Some(Rule::CheckFails));
         let Some(finding) = finding else { return };
@@ -106,13 +108,13 @@ impl FixMachine {
             if let Some(known) = finding.remainder.take() {
                 claim = graver(claim, known);
             }
-            if self.brief.policy.threshold(claim.category).is_met_by(claim.severity) {
+            if rules::may_block(&claim, &self.brief.policy) {
                 finding.decide(FindingStatus::Open, "its fix is reported as incomplete");
             }
             finding.remainder = Some(claim);
             self.is_in_doubt = true;
             self.repairs.withdraw(id);
-            return self.triages.enqueue(id, reviews > 1);
+            return self.triages.enqueue_report(id, reviews > 1, commit);
         }
         if rule == Rule::ReportedAgain {
             claim = graver(claim, finding.claim.clone());
@@ -123,12 +125,12 @@ impl FixMachine {
             Sorted::Triage => {
                 finding.decide(FindingStatus::Open, "awaits triage");
                 self.repairs.withdraw(id);
-                self.triages.enqueue(id, is_known || reviews > 1);
+                self.triages.enqueue_report(id, is_known || reviews > 1, commit);
             }
             Sorted::TriageIfSpare => {
                 let why = "a minor defect, which is fixed only with a round and budget to spare";
                 finding.decide(FindingStatus::Suggestion, why);
-                self.triages.enqueue(id, is_known || reviews > 1);
+                self.triages.enqueue_report(id, is_known || reviews > 1, commit);
             }
         }
         finding.anchor = Anchor::capture(&tree, text_of(&claim, sources), claim.line);
@@ -168,6 +170,12 @@ fn gather(
         for mut claim in claims {
             claim.file = file_of(&claim);
             let known = book.ledger.find(&claim, &taken, &gathered.keys().copied().collect());
+            // Two reviews can each find something different that one fix left undone.
+            let is_other_remainder = |id: &FindingId| {
+                book.ledger.get(*id).is_some_and(|found| found.status == FindingStatus::Fixed)
+                    && gathered.get(id).is_some_and(|first| !may_be_same(&first.claim, &claim))
+            };
+            let known = known.filter(|id| !is_other_remainder(id));
             let id = known.unwrap_or_else(|| {
                 let anchor = Anchor::capture(&book.head.tree, text_of(&claim, sources), claim.line);
                 book.ledger.add(claim.clone(), anchor)

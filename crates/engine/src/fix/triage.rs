@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::FixMachine;
 use crate::control::Allowance;
 use crate::output::why_unanswered;
+use crate::rules::may_block;
 use crate::{
     Action, Book, CheckStatus, Failure, Finding, FindingId, FindingStatus, Job, Output, Policy,
-    Rule, Severity, Triage, TriageDecision, Usd,
+    Rule, Severity, Sha, Triage, TriageDecision, Usd,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,8 @@ struct Case {
     votes: Vec<Vote>,
     /// The run failed. The finding stays open until the next round or a resume.
     failed: bool,
+    /// The commit in which a review of this loop last saw it.
+    reported_at: Option<Sha>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +48,11 @@ enum Vote {
 impl Triages {
     pub fn enqueue(&mut self, id: FindingId, corroborated: bool) {
         self.cases.insert(id, Case { corroborated, ..Case::default() });
+    }
+
+    /// For a finding that a review has just reported in `commit`.
+    pub fn enqueue_report(&mut self, id: FindingId, corroborated: bool, commit: Sha) {
+        self.cases.insert(id, Case { corroborated, reported_at: Some(commit), ..Case::default() });
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
@@ -171,7 +179,8 @@ impl FixMachine {
                 return;
             }
         };
-        let vote = apply(&triage, finding, &self.brief.policy, has_fixes);
+        let is_unedited = case.reported_at.as_ref() == Some(&book.head.commit);
+        let vote = apply(&triage, finding, &self.brief.policy, has_fixes, is_unedited);
         case.votes.push(vote);
         self.is_in_doubt |= vote == Vote::Disagree;
         self.repairs.withdraw(id);
@@ -193,8 +202,15 @@ pub(super) fn may_start(finding: &Finding, book: &Book, allowance: &Allowance<'_
         && (is_round_due || finding.remainder.is_some())
 }
 
-/// Gives the finding the status that this answer calls for.
-fn apply(triage: &Triage, finding: &mut Finding, policy: &Policy, has_fixes: bool) -> Vote {
+/// Gives the finding the status that this answer calls for. `is_unedited` says that nothing has
+/// changed since a review reported it.
+fn apply(
+    triage: &Triage,
+    finding: &mut Finding,
+    policy: &Policy,
+    has_fixes: bool,
+    is_unedited: bool,
+) -> Vote {
     use FindingStatus::{Deferred, FixedByHand, FixedIndirectly, Rejected, Skipped, Suggestion};
 
     let Triage { reason, severity: rating, .. } = triage;
@@ -204,9 +220,12 @@ fn apply(triage: &Triage, finding: &mut Finding, policy: &Policy, has_fixes: boo
         TriageDecision::AlreadyFixed if finding.remainder.is_some() => {
             (Vote::Disagree, Rejected, reason.clone())
         }
-        TriageDecision::AlreadyFixed if has_fixes => (Vote::Leave, FixedIndirectly, reason.clone()),
         TriageDecision::AlreadyFixed if finding.rule == Some(Rule::ReportedAgain) => {
-            (Vote::Leave, FixedByHand, reason.clone())
+            let vote = if is_unedited { Vote::Disagree } else { Vote::Leave };
+            (vote, if has_fixes { FixedIndirectly } else { FixedByHand }, reason.clone())
+        }
+        TriageDecision::AlreadyFixed if has_fixes && !is_unedited => {
+            (Vote::Leave, FixedIndirectly, reason.clone())
         }
         // A new report of code that nobody has changed since was false when it was made.
         TriageDecision::Reject | TriageDecision::AlreadyFixed => {
@@ -225,9 +244,12 @@ fn apply(triage: &Triage, finding: &mut Finding, policy: &Policy, has_fixes: boo
             (Vote::Leave, Suggestion, format!("{why} {rating}: {reason}"))
         }
         TriageDecision::Fix => {
-            let reported = finding.remainder.as_ref().unwrap_or(&finding.claim).severity;
+            let report_blocks = match &finding.remainder {
+                Some(remainder) => may_block(remainder, policy),
+                None => blocks(finding.claim.severity),
+            };
             let confirmed = format!("confirmed, not fixed yet: {reason}");
-            if blocks(reported) && blocks(*rating) {
+            if report_blocks && blocks(*rating) {
                 (Vote::Fix, FindingStatus::Open, confirmed)
             } else if finding.remainder.is_some() {
                 (Vote::Fix, Suggestion, confirmed)

@@ -103,10 +103,8 @@ impl Ledger {
             let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
             // A mistaken id must not hide a defect elsewhere behind an old decision. What a fix
             // left undone can be anywhere, and goes to triage, so it hides nothing.
-            let known = &finding.claim;
-            let plausible = finding.status == FindingStatus::Fixed
-                || (same_place(known, claim) && known.category == claim.category)
-                || likeness(known, claim) >= SAME_TEXT;
+            let plausible =
+                finding.status == FindingStatus::Fixed || may_be_same(&finding.claim, claim);
             plausible.then_some(finding)
         };
         let repeated = || {
@@ -123,6 +121,11 @@ impl Ledger {
         };
         named().or_else(repeated).or_else(alike).map(|finding| finding.id)
     }
+}
+
+/// Whether to believe a reviewer who says that two claims are one finding.
+pub(crate) fn may_be_same(a: &Claim, b: &Claim) -> bool {
+    (same_place(a, b) && a.category == b.category) || likeness(a, b) >= SAME_TEXT
 }
 
 /// Whether two claims, made about commits that may differ, are one finding.

@@ -141,9 +141,9 @@ impl FixMachine {
         let one_by_one = book.check == CheckStatus::Failed || self.brief.mode == Mode::Prove;
         let check_now = one_by_one && !self.repairs.made.is_empty();
         let front = self.repairs.queue.front().and_then(|attempt| book.ledger.get(attempt.finding));
-        let is_due =
-            |finding: &&Finding| finding.status.blocks() || !self.triages.has_blocking(book);
-        let Some(finding) = front.filter(is_due).filter(|_| !check_now).cloned() else {
+        // Optional fixes wait while a blocking finding awaits triage.
+        let is_due = self.repairs.blocking(book) > 0 || !self.triages.has_blocking(book);
+        let Some(finding) = front.filter(|_| is_due && !check_now).cloned() else {
             if self.repairs.made.is_empty() {
                 self.stage = Stage::Triage;
             }
