@@ -56,6 +56,10 @@ pub fn run() {
             fs::write(request["finding"]["file"].as_str().unwrap(), "mended\n").unwrap();
             json!({"status": "done", "summary": "Mend it"})
         }
+        "work" => {
+            fs::write("round.txt", request["round"].to_string()).unwrap();
+            json!("A summary of the round's work. ".repeat(30))
+        }
         role => panic!("no script for the role {role}"),
     };
     println!("{}", json!({"output": output, "cost_usd": 0.0001}));

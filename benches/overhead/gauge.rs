@@ -59,6 +59,11 @@ pub fn sleeps(pid: Pid) -> f64 {
     statuses.map(|status| field(&status, "voluntary_ctxt_switches")).sum()
 }
 
+/// What it and the children that it has waited for have passed to `write`.
+pub fn written_mb(pid: Pid) -> f64 {
+    field(&fs::read_to_string(format!("/proc/{pid}/io")).unwrap(), "wchar") / 1e6
+}
+
 fn megabytes(pid: Pid, name: &str) -> f64 {
     field(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), name) * 1024.0 / 1e6
 }

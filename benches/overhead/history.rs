@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use crate::Row;
-use crate::gauge::{medians, ms, time_command};
+use crate::gauge::{medians, ms, percentile, time_command, written_mb};
 use crate::pueue::Pueue;
 use crate::scene::{Scene, Shape};
 
@@ -35,6 +35,37 @@ pub fn status() -> Vec<Row> {
         beside: format!("`pueue status` with no task {}", ms(theirs)),
         target: "no slower",
         met: ours <= theirs,
+    }]
+}
+
+/// Compares the first and the last rounds of a queue that repeats.
+pub fn long_queue() -> Vec<Row> {
+    const ROUNDS: usize = 1000;
+    const COMPARED: usize = 100;
+
+    let scene = Scene::new(Shape::SMALL);
+    let daemon = scene.daemon().unwrap();
+    // One round more, whose start is the end of the last that counts.
+    let cap = (ROUNDS + 1).to_string();
+    scene.rlctl(&["queue", "One", "Two", "--repeat", "--max-rounds", &cap, "--json"]).exits(0);
+    let starts: Vec<_> =
+        (0..=ROUNDS).map(|_| (scene.next_agent().at, written_mb(daemon))).collect();
+    assert_eq!(scene.finish("1")["outcome"], "round_cap");
+
+    let per_round = |first: usize| {
+        let rounds = &starts[first..=first + COMPARED];
+        let times = rounds.windows(2).map(|pair| pair[1].0.duration_since(pair[0].0).unwrap());
+        let kilobytes = (rounds[COMPARED].1 - rounds[0].1) * 1000.0 / COMPARED as f64;
+        (percentile(times.collect(), 50), kilobytes)
+    };
+    let (early, late) = (per_round(0), per_round(ROUNDS - COMPARED));
+    let show = |(time, kilobytes)| format!("{} and {kilobytes:.0} kB written", ms(time));
+    vec![Row {
+        measure: "A round of a repeating queue, in rounds 901 to 1,000",
+        ours: show(late),
+        beside: format!("in rounds 1 to 100, {}", show(early)),
+        target: "1.25× both",
+        met: late.0 <= early.0.mul_f64(1.25) && late.1 <= early.1 * 1.25,
     }]
 }
 

@@ -27,8 +27,9 @@ struct Row {
 
 type Measure = (&'static str, fn() -> Vec<Row>);
 
-const MEASURES: [Measure; 9] = [
+const MEASURES: [Measure; 10] = [
     ("status", history::status),
+    ("long", history::long_queue),
     ("start", latency::start),
     ("rounds", latency::three_rounds),
     ("idle", footprint::idle),

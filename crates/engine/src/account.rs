@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::words;
 use crate::{
-    Agenda, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Shared, Time, Turn, Verdict,
+    Agenda, Archived, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Shared, Time, Turn,
+    Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +72,9 @@ pub struct Book {
     pub steering: Vec<Steer>,
     #[serde(default)]
     pub shared: Shared,
+    /// Of a prompt loop: the start of `rounds`, `notes` and `steering`, which only the store has.
+    #[serde(default)]
+    pub archived: Archived,
 }
 
 impl Book {
@@ -89,6 +93,7 @@ impl Book {
             agenda: None,
             steering: Vec::new(),
             shared: Shared::default(),
+            archived: Archived::default(),
         }
     }
 
@@ -110,13 +115,18 @@ impl Book {
 
     /// What a prompt loop's round is to be told: all that no earlier round got to act on.
     pub fn steering_due(&self) -> Vec<String> {
+        let heard = self.last_round_that_acted();
+        let due = self.steering.iter().filter(|it| it.round > heard && it.round <= self.round());
+        due.map(|it| it.text.clone()).collect()
+    }
+
+    /// The last round of a prompt loop that was neither failed nor blocked, or 0 if the book has none.
+    pub(crate) fn last_round_that_acted(&self) -> u32 {
         let has_acted = |round: &&Round| {
             let verdict = round.turn.as_ref().and_then(|turn| turn.verdict);
             !matches!(verdict, None | Some(Verdict::Failed | Verdict::Blocked))
         };
-        let heard = self.rounds.iter().rfind(has_acted).map_or(0, |round| round.number);
-        let due = self.steering.iter().filter(|it| it.round > heard && it.round <= self.round());
-        due.map(|it| it.text.clone()).collect()
+        self.rounds.iter().rfind(has_acted).map_or(0, |round| round.number)
     }
 
     pub fn note(&mut self, note: impl Into<String>) {

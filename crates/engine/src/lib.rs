@@ -10,6 +10,7 @@
 
 mod account;
 mod answer;
+mod archive;
 mod change;
 mod control;
 mod failure;
@@ -37,6 +38,7 @@ pub use answer::{
     Answer, Category, Claim, Edit, EditStatus, Review, ReviewDecision, Role, Severity, Triage,
     TriageDecision, Verification,
 };
+pub use archive::Archived;
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
 pub use control::{
     Amendment, CHECKPOINT_VERSION, Commands, Errand, Hook, Loop, Posted, Pushed, Refusal, Shared,

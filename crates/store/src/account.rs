@@ -329,6 +329,6 @@ fn tokens(row: &Row<'_>) -> Read<Option<Tokens>> {
     Ok(Some(tokens.into()))
 }
 
-pub(crate) fn notes(db: &Connection, id: LoopId) -> Read<Vec<String>> {
+fn notes(db: &Connection, id: LoopId) -> Read<Vec<String>> {
     all(db, "SELECT text FROM notes WHERE loop_id = ? ORDER BY position", [id], |row| row.at(0))
 }

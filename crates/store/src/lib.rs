@@ -36,7 +36,7 @@ pub struct Store {
     db: rusqlite::Connection,
 }
 
-/// All that the tables hold of a loop's course.
+/// What the tables hold of a loop's course, without the history that its book has archived.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Account {
     pub status: Status,

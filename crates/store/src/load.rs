@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Agenda, Book, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, Ledger, LeftOut, Move, Round,
-    Status, Steer, StepKey, Usd,
+    Agenda, Archived, Book, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, Ledger, LeftOut,
+    Move, Round, Status, Steer, StepKey, Usd,
 };
 use rlctl_protocol::{LoopId, Plan};
 use rusqlite::params;
 
 use crate::column::{Read, Row, all, clamped, first};
-use crate::{Account, Error, LedgerName, Result, Store, account, ledger};
+use crate::{Account, Error, LedgerName, Result, Store, ledger};
 
 #[derive(Clone, Debug)]
 pub struct Saved {
@@ -63,31 +63,34 @@ impl Store {
     }
 
     fn book(&self, id: LoopId, row: &Row<'_>) -> Read<Book> {
+        /// `skipped` is the number of rows to leave out at the start.
         fn rows<T>(
             store: &Store,
             table: &str,
             id: LoopId,
+            skipped: usize,
             read: fn(&Row<'_>) -> Read<T>,
         ) -> Read<Vec<T>> {
-            all(
-                &store.db,
-                &format!("SELECT * FROM {table} WHERE loop_id = ? ORDER BY 2"),
-                [id],
-                read,
-            )
+            // Numbers count from 1, and positions from 0.
+            let is_numbered = matches!(table, "rounds" | "findings");
+            let is_kept = if is_numbered { "number > ?" } else { "position >= ?" };
+            let sql = format!("SELECT * FROM {table} WHERE loop_id = ? AND {is_kept} ORDER BY 2");
+            all(&store.db, &sql, params![id, skipped], read)
         }
+        let archived: Archived = row.json("archived")?;
         let head = row.revision(["head", "head_tree", "head_dependencies"])?;
-        let mut book = Book::new(head, Ledger::new(rows(self, "findings", id, ledger::finding)?));
+        let mut book =
+            Book::new(head, Ledger::new(rows(self, "findings", id, 0, ledger::finding)?));
         book.check = row.word("check_status")?;
         book.altered = row.get("altered")?;
         book.shared = row.json("shared")?;
         book.agenda = self.agenda(id)?;
-        book.steering = rows(self, "steering", id, |row| {
+        book.steering = rows(self, "steering", id, archived.steering, |row| {
             Ok(Steer { round: row.get("round")?, text: row.get("text")? })
         })?;
         book.opinion = self.opinion(id)?;
-        book.notes = account::notes(&self.db, id)?;
-        book.rounds = rows(self, "rounds", id, |row| {
+        book.notes = rows(self, "notes", id, archived.notes, |row| row.get("text"))?;
+        book.rounds = rows(self, "rounds", id, archived.rounds, |row| {
             Ok(Round {
                 number: row.get("number")?,
                 commit: row.word("reviewed")?,
@@ -97,7 +100,7 @@ impl Store {
                 turn: row.json("turn")?,
             })
         })?;
-        book.fixes = rows(self, "fixes", id, |row| {
+        book.fixes = rows(self, "fixes", id, 0, |row| {
             Ok(Fix {
                 finding: FindingId(row.get("finding")?),
                 round: row.get("round")?,
@@ -106,14 +109,15 @@ impl Store {
                 proven: row.get("proven")?,
             })
         })?;
-        book.left_out = rows(self, "left_out", id, |row| {
+        book.left_out = rows(self, "left_out", id, 0, |row| {
             Ok(LeftOut { path: row.get("path")?, why: row.word("why")? })
         })?;
-        book.deliveries = rows(self, "deliveries", id, |row| {
+        book.deliveries = rows(self, "deliveries", id, 0, |row| {
             let (from, to) = (row.word("moved_from")?, row.word("moved_to")?);
             let moved = Move { from, to, replayed: row.get("replayed")? };
             Ok(Delivery { fixes: row.word("fixes")?, moved })
         })?;
+        book.archived = archived;
         Ok(book)
     }
 }

@@ -138,7 +138,7 @@ impl Writer<'_> {
                  waiting_until = ?7, round = ?8, cost = ?9, estimated = ?10, running_ms = ?11,
                  head = ?12, head_tree = ?13, head_dependencies = ?14, check_status = ?15,
                  applied = ?16, altered = ?17, busy = ?18, last_key = ?19, swept = swept AND NOT ?18,
-                 ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END
+                 ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END, archived = ?21
              WHERE id = ?1",
             params![
                 self.id, word(status.state), status.phase.map(word), status.outcome.map(word),
@@ -146,7 +146,7 @@ impl Writer<'_> {
                 status.cost.amount.micros(), status.cost.estimated,
                 clamped(status.running_time.as_millis()), book.head.commit.as_str(),
                 book.head.tree.as_str(), book.head.dependencies, word(book.check),
-                book.is_applied(), book.altered, busy, last_key.0, now,
+                book.is_applied(), book.altered, busy, last_key.0, now, to_string(&book.archived)?,
             ],
         )?;
         Ok(())
@@ -199,7 +199,7 @@ impl Writer<'_> {
 
     fn write_lists(&self) -> Result<()> {
         let Self { db, id, change } = *self;
-        for (position, round) in self.changed(|book| &book.rounds) {
+        for (_, round) in self.changed_since(|book| (book.archived.rounds, &book.rounds)) {
             let Round { number, commit, reviews, only_fixes, summary, turn } = round;
             execute(
                 db,
@@ -217,13 +217,19 @@ impl Writer<'_> {
                     only_fixes,
                 ],
             )?;
-            let before = change.before.as_ref().and_then(|was| was.book.rounds.get(position));
+            let before = change
+                .before
+                .iter()
+                .flat_map(|was| &was.book.rounds)
+                .rfind(|it| it.number == *number);
             let verdict = |round: &Round| round.turn.as_ref()?.verdict;
             if verdict(round) != before.and_then(verdict) {
                 self.announce("round", &account::rounds(db, id, Some(*number))?.first())?;
             }
         }
-        for (position, Steer { round, text }) in self.changed(|book| &book.steering) {
+        for (position, Steer { round, text }) in
+            self.changed_since(|book| (book.archived.steering, &book.steering))
+        {
             execute(
                 db,
                 "REPLACE INTO steering VALUES (?, ?, ?, ?)",
@@ -267,17 +273,18 @@ impl Writer<'_> {
             let row = params![id, position, file.path, word(file.why)];
             execute(db, "REPLACE INTO left_out VALUES (?, ?, ?, ?)", row)?;
         }
-        for (position, text) in self.changed(|book| &book.notes) {
+        for (position, text) in self.changed_since(|book| (book.archived.notes, &book.notes)) {
             execute(db, "REPLACE INTO notes VALUES (?, ?, ?)", params![id, position, text])?;
             self.announce("note", &json!({ "text": text }))?;
         }
 
         let book = &change.after.book;
+        let notes = book.archived.notes + book.notes.len();
         for (sql, length) in [
-            ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", book.rounds.len()),
+            ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", book.round() as usize),
             ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", book.fixes.len()),
             ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
-            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", book.notes.len()),
+            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", notes),
             ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
         ] {
             execute(db, sql, params![id, length])?;
@@ -287,9 +294,20 @@ impl Writer<'_> {
 
     /// The items of one of the book's lists that differ from what is stored at their position.
     fn changed<T: PartialEq>(&self, list: fn(&Book) -> &Vec<T>) -> Vec<(usize, &T)> {
-        let stored = |position| list(&self.change.before.as_ref()?.book).get(position);
-        let items = list(&self.change.after.book).iter().enumerate();
-        items.filter(|&(position, item)| stored(position) != Some(item)).collect()
+        self.changed_since(|book| (0, list(book)))
+    }
+
+    /// The same for a list whose start is archived. `list` also gives its first item's position.
+    fn changed_since<T: PartialEq>(
+        &self,
+        list: impl Fn(&Book) -> (usize, &Vec<T>),
+    ) -> Vec<(usize, &T)> {
+        let stored = |position: usize| {
+            let (first, items) = list(&self.change.before.as_ref()?.book);
+            items.get(position.checked_sub(first)?)
+        };
+        let (first, items) = list(&self.change.after.book);
+        (first..).zip(items).filter(|&(position, item)| stored(position) != Some(item)).collect()
     }
 
     fn write_finding(&self, finding: &Finding) -> Result<()> {

@@ -162,11 +162,10 @@ impl Actor {
     async fn save(&mut self) -> Result<()> {
         let mut status = self.engine.status();
         self.owe_hook(status.state);
-        let mut pending = self.engine.pending().peekable();
-        let in_flight = pending.peek().is_some();
+        let in_flight = self.engine.pending().next().is_some();
         if status.state == State::Running
             && in_flight
-            && pending.all(|step| self.queued.contains_key(&step.key))
+            && self.engine.pending().all(|step| self.queued.contains_key(&step.key))
         {
             status.state = State::Queued;
             status.reason = self.queued.values().next().map(Wait::to_string);
@@ -198,6 +197,10 @@ impl Actor {
         }
         (self.saved, self.checkpoint) = (after, checkpoint);
         self.unsaved = Unsaved::default();
+        if self.engine.archive() {
+            self.saved.book = self.engine.book().clone();
+            self.checkpoint = serde_json::to_string(&self.engine)?;
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod control;
 mod guardrails;
+mod history;
 mod in_place;
 mod kinds;
 mod trust;

@@ -253,6 +253,15 @@ impl Loop {
         &self.book
     }
 
+    /// Drops the history that no later step reads, and returns whether there was any. Call it only
+    /// when the book has just been saved. A fix loop judges by all its rounds, so it keeps them.
+    pub fn archive(&mut self) -> bool {
+        match &self.machine {
+            Machine::Prompt(machine) => machine.archive(&mut self.book),
+            Machine::Fix(_) | Machine::Review(_) => false,
+        }
+    }
+
     pub fn note(&mut self, note: impl Into<String>) {
         self.book.note(note);
     }

@@ -2,7 +2,7 @@
 
 use super::{PromptMachine, Stage, Turn};
 use crate::text::last_lines;
-use crate::{Action, Book, CheckStatus, Committed, Failure, FailureKind, Output, clip};
+use crate::{Action, Book, CheckStatus, Committed, Failure, FailureKind, Output};
 
 impl PromptMachine {
     /// What is needed to make the head a real commit, hooks included, unless it is one.
@@ -49,7 +49,9 @@ impl PromptMachine {
             agenda.committed = made.commit.clone();
         }
         book.head = made;
-        self.sealed = book.rounds.len().saturating_sub(usize::from(self.stage == Stage::Work));
+        self.sealed =
+            (book.round() as usize).saturating_sub(usize::from(self.stage == Stage::Work));
+        book.archived.uncommitted_subjects.clear();
         Ok(())
     }
 
@@ -66,20 +68,18 @@ impl PromptMachine {
         }
     }
 
+    /// Drops old history from the book, apart from what the next commit's message needs.
+    pub fn archive(&self, book: &mut Book) -> bool {
+        book.archive(self.sealed)
+    }
+
     /// The prompts that the commit carries out, the first as its subject.
     fn message(&self, book: &Book) -> String {
-        let turns = || book.rounds.iter().filter_map(|round| round.turn.as_ref());
-        let mut carried: Vec<&Turn> =
-            turns().skip(self.sealed).filter(|turn| !turn.files.is_empty()).collect();
-        if carried.is_empty() {
-            carried.extend(turns().next_back());
-        }
-        let mut lines: Vec<String> = Vec::new();
-        for turn in carried {
-            let line = clip(turn.prompt.trim().lines().next().unwrap_or_default(), 72);
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
+        let mut lines = book.subjects_after(self.sealed, &book.rounds);
+        if lines.is_empty() {
+            lines.extend(
+                book.rounds.last().and_then(|round| round.turn.as_ref()).map(Turn::subject),
+            );
         }
         match lines.split_first() {
             None => "Work of an rlctl loop".into(),

@@ -7,6 +7,7 @@ mod repo;
 mod rig;
 mod say;
 
+mod archive;
 mod baseline;
 mod caps;
 mod control;

@@ -85,7 +85,9 @@ impl Play {
     /// Stops early with a step of this kind in flight.
     pub fn run_to(mut self, stop: Option<On>, scene: impl Fn(u32) -> Scene) -> Self {
         while let Some(step) = self.due().filter(|step| Some(On::of(&step.action)) != stop) {
-            assert!(self.log.len() < 500, "it goes on for ever");
+            assert!(self.log.len() < 5000, "it goes on for ever");
+            // As the daemon does before it starts a step.
+            self.engine.archive();
             self.log.push(step.action.clone());
             let (scene, head) = (scene(step.round), self.engine.book().head.clone());
             let output = match &step.action {

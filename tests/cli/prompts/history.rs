@@ -1,0 +1,45 @@
+//! A long loop keeps its whole history in the tables, and none of it in what each step saves.
+
+use super::{run, turns, world};
+use crate::world::{World, column};
+
+fn checkpoint_bytes(world: &World) -> usize {
+    let sql = "SELECT length(state) FROM checkpoints";
+    world.database().query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn a_step_saves_no_more_as_rounds_add_up_and_the_result_has_them_all() {
+    let world = world();
+    world.script("work", "echo $round >result.txt; say \"Round $round $(seq -s . 500)\"");
+    run(&world, &[&["queue", "One", "Two", "--repeat", "--max-rounds", "4"]]);
+    let after_four = checkpoint_bytes(&world);
+
+    world.rlctl(&["steer", "1", "Gently"]).exits(0);
+    world.rlctl(&["resume", "1", "--max-rounds", "9"]).exits(0);
+    world.finish("1");
+    world.rlctl(&["steer", "1", "Boldly"]).exits(0);
+    world.rlctl(&["resume", "1", "--max-rounds", "12"]).exits(0);
+    let result = world.finish("1");
+
+    // One more round in the checkpoint would add about 2,000 bytes.
+    assert!(checkpoint_bytes(&world) < after_four + 500);
+    assert_eq!(turns(&result, "prompt"), ["One", "Two"].repeat(6));
+    assert_eq!(turns(&result, "verdict"), ["done"; 12]);
+    assert_eq!(column(&result["steering"], "text"), ["Gently", "Boldly"]);
+    world.rlctl(&["diff", "1", "--round", "2"]).exits(0).says("-1\n+2");
+}
+
+#[test]
+fn every_note_is_kept() {
+    let world = world();
+    world.script("work", "echo $round >result.txt");
+    world.write_program(".git/hooks/pre-commit", "exit 1");
+    let result = run(&world, &[&["queue", "Go", "--repeat", "--checkpoint", "--max-rounds", "23"]]);
+
+    let notes = result["notes"].as_array().unwrap();
+    assert_eq!(notes.len(), 23, "{notes:#?}");
+    for (round, note) in (1..).zip(notes) {
+        assert!(note.as_str().unwrap().starts_with(&format!("Round {round} has no checkpoint")));
+    }
+}
