@@ -1,5 +1,6 @@
 //! Outside text as markdown that does nothing: it mentions nobody, refers to no issue, runs no
-//! command, loads no image and opens no HTML. Neither forge acts on what is marked as code.
+//! command, loads no image and opens no HTML. Neither forge acts on what is marked as code, but a
+//! bot may obey a mention even there, so mentions are broken too.
 
 use std::sync::LazyLock;
 
@@ -13,6 +14,9 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(`[^`]+`|\S)+"));
 /// What either forge could read as markup, an address, or a reference such as `GH-12`.
 static ACTIVE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[[:punct:]&&[^-.,'/]]|^/|[wW]{3}\.|[A-Za-z]-[0-9]"));
+
+/// Even inside a word, since a bot may just search the text for its name.
+static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"@([[:word:]])"));
 
 /// Redacts and then disarms. Text is cut between the two, so no half of a secret or a fence is left.
 #[derive(Clone, Copy)]
@@ -46,15 +50,24 @@ impl Inert<'_> {
     /// A fenced block inside a list item. GitLab looks for commands at the very start of a line,
     /// where the indent leaves none.
     pub fn block(self, text: &str, max: usize) -> String {
-        let text = clip(self.0.redact(text).trim(), max);
+        let text = clip(self.clean(text).trim(), max);
         let fence = "`".repeat((longest_run(&text) + 1).max(3));
         let block = format!("{fence}text\n{text}\n{fence}");
         block.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect()
     }
 
     fn one_line(self, text: &str, max: usize) -> String {
-        clip(&self.0.redact(text).split_whitespace().collect::<Vec<_>>().join(" "), max)
+        clip(&self.clean(text).split_whitespace().collect::<Vec<_>>().join(" "), max)
     }
+
+    fn clean(self, text: &str) -> String {
+        break_mentions(&self.0.redact(text))
+    }
+}
+
+/// `@name` becomes `@ name`.
+pub(crate) fn break_mentions(text: &str) -> String {
+    MENTION.replace_all(text, "@ $1").into_owned()
 }
 
 fn span(code: &str) -> String {

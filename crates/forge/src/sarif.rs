@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::Redactor;
 use crate::http::escaped;
+use crate::inert::break_mentions;
 
 /// What is still in the user's code: each defect once, unless it was rejected or its fix is there.
 pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
@@ -83,15 +84,17 @@ fn entry(finding: &Finding, redactor: &Redactor) -> Value {
     if let FindingStatus::Skipped | FindingStatus::Deferred | FindingStatus::Dismissed =
         finding.status
     {
-        let why = redactor.redact(&finding.reason);
+        let why = break_mentions(&redactor.redact(&finding.reason));
         entry["suppressions"] =
             json!([{"kind": "external", "status": "accepted", "justification": why}]);
     }
     entry
 }
 
-/// In SARIF's plain text, `[text](target)` is a link and `{0}` a placeholder.
+/// In SARIF's plain text, `[text](target)` is a link and `{0}` a placeholder. A forge may show
+/// a message as a comment on the pull request.
 fn message(text: &str) -> Value {
+    let text = break_mentions(text);
     json!({"text": text.replace("](", "] (").replace('{', "{{").replace('}', "}}")})
 }
 

@@ -83,6 +83,18 @@ fn mentions_references_commands_images_and_html_are_inert() {
     assert_inert("x\n```\n</details>\n````\n/close\n# @all");
 }
 
+#[test]
+fn no_mention_is_left_for_a_bot_even_in_code() {
+    let redactor = Redactor::default();
+    for text in ["@bot resolve", "`@bot resolve`", "```\n@bot resolve\n```", "x@bot", "@@bot"] {
+        let report = report(text);
+        let comment = report.markdown(&redactor).as_str().to_owned();
+        for sent in [comment, sarif(&report.result, &redactor).to_string()] {
+            assert!(sent.contains("@ bot") && !sent.contains("@bot"), "{sent}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 100, failure_persistence: None, ..ProptestConfig::default() })]
 
