@@ -31,8 +31,13 @@ pub(crate) fn amend(
     plan: &mut Plan,
     changes: Changes,
 ) -> Result<Environment> {
-    let Changes { env, check, setup, allow, limits } = changes;
+    let Changes { env, check, setup, allow, mut limits } = changes;
     refuse_nested(&env)?;
+    if let Purpose::Prompt(_) = spec.purpose
+        && let Some(rounds) = prompt::take_max_rounds(&mut limits)?
+    {
+        spec.settings.limits.max_prompt_rounds = rounds;
+    }
     let (user, for_repo) = Layer::user(home.config(), Some(Path::new(&spec.target.repo)))?;
     let config = resolve([user, for_repo])?;
     let asked = json!({"check": check, "setup": setup, "allow": allow, "limits": limits});
@@ -48,9 +53,6 @@ pub(crate) fn amend(
     }
     take!(config: daily_cost, daily_rounds_per_branch, concurrent_runs, max_window_percent, unknown_run_cost);
     take!(asked: max_rounds, clean_reviews, max_cost, max_time, max_wait, run_timeout, idle_timeout);
-    if asked.is_set("limits.max_rounds") {
-        settings.limits.max_prompt_rounds = settings.limits.max_rounds;
-    }
     if asked.is_set("check") {
         settings.check.clone_from(&asked.settings.check);
     }

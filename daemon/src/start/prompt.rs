@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rlctl_config::{format_duration, parse_duration};
+use rlctl_config::{Layer, format_duration, parse_duration, resolve};
 use rlctl_engine::{Pace, Role, count};
 use rlctl_git::Checkout;
-use rlctl_protocol::{Command, Env, FixOptions, Home, Kind, Kinded, PromptOptions, Scope};
+use rlctl_protocol::{
+    Command, Env, FixOptions, Home, Kind, Kinded, LimitOptions, PromptOptions, Scope,
+};
+use serde_json::json;
 
 use super::Cast;
 use super::draft::{self, Draft, Ground};
@@ -27,6 +30,7 @@ pub(super) fn draft(
     let (pace, prompts) = agenda(&kind, options)?;
     let (in_place, checkpoint) = (options.in_place == Some(true), options.checkpoint == Some(true));
     let mut shared = shared(options);
+    let max_rounds = take_max_rounds(&mut shared.limits)?;
     let mut ground = match git.discover(cwd) {
         Ok(checkout) if !in_place => {
             let ground = Ground::unchanged(home, cwd, &checkout, &shared)?;
@@ -67,9 +71,7 @@ pub(super) fn draft(
     ground.settings.setup.take_if(|_| in_place && options.setup.is_none());
     ground.plan.detected_from.take_if(|_| ground.settings.setup.is_none() || !is_guess("setup"));
     let limits = &mut ground.settings.limits;
-    if options.limits.as_ref().is_some_and(|limits| limits.max_rounds.is_some()) {
-        limits.max_prompt_rounds = limits.max_rounds;
-    }
+    limits.max_prompt_rounds = max_rounds.unwrap_or(limits.max_prompt_rounds);
     if prompts.len() > limits.max_prompt_rounds as usize {
         let rounds = count(limits.max_prompt_rounds as usize, "round");
         ground
@@ -95,6 +97,13 @@ pub(super) fn draft(
     };
     let draft = ground.into_draft(env, Purpose::Prompt(assignment), cast, None)?;
     draft.settle_sharing(home, options.deliver.is_some(), false)
+}
+
+/// For a prompt loop, `max_rounds` stands for the key `max_prompt_rounds`, which has a wider range.
+pub(super) fn take_max_rounds(limits: &mut Option<LimitOptions>) -> Result<Option<u32>> {
+    let rounds = limits.as_mut().and_then(|limits| limits.max_rounds.take());
+    resolve([Layer::flags(&json!({"limits": {"max_prompt_rounds": rounds}}))?])?;
+    Ok(rounds)
 }
 
 pub(super) fn require_done_signal(pace: &Pace, check: Option<&str>) -> Result<()> {

@@ -43,3 +43,15 @@ fn every_note_is_kept() {
         assert!(note.as_str().unwrap().starts_with(&format!("Round {round} has no checkpoint")));
     }
 }
+
+#[test]
+fn max_rounds_has_the_range_of_max_prompt_rounds() {
+    let world = world();
+    let started = world.json(&["every", "1h", "Go", "--max-rounds", "2000"]);
+    assert_eq!(started["plan"]["max_rounds"], 2000, "{started}");
+    assert_eq!(world.json(&["edit", "1", "--max-rounds", "100000"])["plan"]["max_rounds"], 100_000);
+    for command in [&["edit", "1"][..], &["every", "1h", "Go"]] {
+        let refused = world.rlctl(&[command, &["--max-rounds", "100001"]].concat());
+        refused.exits(2).says("--max-rounds").says("from 1 to 100000");
+    }
+}
