@@ -6,7 +6,9 @@ use std::time::Duration;
 use jsonrpsee::core::client::{self as rpc, ClientT, Subscription, SubscriptionClientT};
 use jsonrpsee::core::traits::ToRpcParams;
 use jsonrpsee::types::error::METHOD_NOT_FOUND_CODE;
-use rlctl_protocol::{Error, ErrorKind, Event, EventData, Loop, LoopId, Method, State, method};
+use rlctl_protocol::{
+    Error, ErrorKind, Event, EventData, Loop, LoopId, Method, State, Ulimits, method,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::Mutex;
@@ -134,8 +136,9 @@ impl Client {
         Ok(rpc.clone())
     }
 
-    fn by_name<'a, M>(&self, params: &'a M) -> ByName<'a, M> {
-        ByName { params, is_remote: self.connector.host.is_some() }
+    fn by_name<'a, M: Method>(&'a self, params: &'a M) -> ByName<'a, M> {
+        let ulimits = self.connector.ulimits.as_ref().filter(|_| method::takes(M::NAME, "ulimits"));
+        ByName { params, ulimits, is_remote: self.connector.host.is_some() }
     }
 
     fn translate(&self, error: rpc::Error) -> Error {
@@ -168,15 +171,20 @@ impl Client {
 
 struct ByName<'a, M> {
     params: &'a M,
+    ulimits: Option<&'a Ulimits>,
     is_remote: bool,
 }
 
 impl<M: Serialize> ToRpcParams for ByName<'_, M> {
     fn to_rpc_params(self) -> Result<Option<Box<RawValue>>, serde_json::Error> {
         let mut params = serde_json::to_value(self.params)?;
-        // Every call passes through here, so this machine's secrets reach no other.
-        if let Some(params) = params.as_object_mut().filter(|_| self.is_remote) {
-            params.remove("env");
+        if let Some(params) = params.as_object_mut() {
+            if self.is_remote {
+                // Every call passes through here, so this machine's secrets reach no other.
+                params.remove("env");
+            } else if let Some(ulimits) = self.ulimits {
+                params.entry("ulimits").or_insert(serde_json::to_value(ulimits)?);
+            }
         }
         serde_json::value::to_raw_value(&params).map(Some)
     }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use jsonrpsee::core::client as rpc;
-use rlctl_protocol::{Error, ErrorKind, Home, current_env};
+use rlctl_protocol::{Error, ErrorKind, Home, Ulimits, current_env};
 use tokio::net::UnixStream;
 
 use crate::ssh::{Host, REFUSED};
@@ -36,6 +36,7 @@ pub struct Connector {
     program: PathBuf,
     pub(crate) host: Option<Host>,
     may_prompt: bool,
+    pub(crate) ulimits: Option<Ulimits>,
 }
 
 impl Connector {
@@ -45,12 +46,18 @@ impl Connector {
     }
 
     pub fn new(home: Home) -> Self {
-        Self { home, program: "rlctl".into(), host: None, may_prompt: true }
+        Self { home, program: "rlctl".into(), host: None, may_prompt: true, ulimits: None }
     }
 
     /// The binary that runs the daemon. The default is `rlctl` on `PATH`.
     pub fn program(self, program: impl Into<PathBuf>) -> Self {
         Self { program: program.into(), ..self }
+    }
+
+    /// Adds these resource limits to each call that takes `ulimits` and has none. A daemon without
+    /// the capability `ulimits.v1` refuses such a call.
+    pub fn ulimits(self, ulimits: Ulimits) -> Self {
+        Self { ulimits: Some(ulimits), ..self }
     }
 
     /// For the daemon on another machine, through `ssh HOST rlctl rpc`.

@@ -45,7 +45,8 @@ impl Session {
     }
 
     pub fn new(home: Home, cwd: PathBuf, env: Env, format: Format) -> Result<Self> {
-        let connector = Connector::new(home).program(own_program()?);
+        let connector =
+            Connector::new(home).program(own_program()?).ulimits(rlctl_process::current_ulimits());
         Ok(Self { cwd, env, format, connector, client: OnceCell::new(), is_hushed: false.into() })
     }
 

@@ -2,21 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::thread;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use rlctl_process::Helper;
 
 use crate::text::last_words;
 use crate::{Agent, Env};
 
 /// Codex's list of models takes a megabyte.
 const MAX_OUTPUT: u64 = 16 << 20;
-const POLL: Duration = Duration::from_millis(5);
 
 /// Its commands run side by side, and all share one time limit.
 pub(crate) struct Prober<'a> {
@@ -37,13 +33,14 @@ impl<'a> Prober<'a> {
     }
 
     pub fn start_in(&self, env: &Env, args: &[&str]) -> Started {
-        Started { process: self.spawn(env, args), started: self.started, limit: self.limit }
+        Started { process: self.spawn(env, args), limit: self.limit }
     }
 
     fn spawn(&self, env: &Env, args: &[&str]) -> io::Result<Process> {
         // Files, because a descendant that held a pipe open would block its reader.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let child = Command::new(self.program)
+        let mut command = Command::new(self.program);
+        command
             .args(args)
             .env_clear()
             .envs(env)
@@ -51,16 +48,16 @@ impl<'a> Prober<'a> {
             .current_dir("/")
             .stdin(Stdio::null())
             .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?)
-            .process_group(0)
-            .spawn()?;
+            .stderr(stderr.try_clone()?);
+        let name = format!("{} {}", self.agent.name, args.join(" "));
+        let time_left = self.limit.saturating_sub(self.started.elapsed());
+        let child = Helper::spawn(&mut command, &name, time_left)?;
         Ok(Process { child, stdout, stderr })
     }
 }
 
 pub(crate) struct Started {
     process: io::Result<Process>,
-    started: Instant,
     limit: Duration,
 }
 
@@ -75,13 +72,16 @@ impl Started {
     pub fn wait(self) -> Output {
         let finish = || {
             let mut process = self.process?;
-            let code = process.wait(self.started, self.limit)?.code();
+            let code = process.child.wait()?.code();
             Ok(Output { code, stdout: read(&process.stdout)?, stderr: read(&process.stderr)? })
         };
         finish().unwrap_or_else(|error: io::Error| Output {
             code: None,
             stdout: String::new(),
-            stderr: error.to_string(),
+            stderr: match error.kind() {
+                io::ErrorKind::TimedOut => format!("no answer within {:?}", self.limit),
+                _ => error.to_string(),
+            },
         })
     }
 }
@@ -93,35 +93,9 @@ impl Output {
 }
 
 struct Process {
-    child: Child,
+    child: Helper,
     stdout: File,
     stderr: File,
-}
-
-impl Process {
-    fn wait(&mut self, started: Instant, limit: Duration) -> io::Result<ExitStatus> {
-        loop {
-            if let Some(status) = self.child.try_wait()? {
-                return Ok(status);
-            }
-            if started.elapsed() >= limit {
-                return Err(io::Error::other(format!("no answer within {limit:?}")));
-            }
-            thread::sleep(POLL);
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // The whole group, as npm's wrappers leave the real binary running. Until the child is
-        // reaped, the group's id cannot have passed to anyone else.
-        if let (Ok(None), Ok(id)) = (self.child.try_wait(), self.child.id().try_into()) {
-            let _ = killpg(Pid::from_raw(id), Signal::SIGKILL);
-            let _ = self.child.kill();
-            let _ = self.child.wait();
-        }
-    }
 }
 
 fn read(mut file: &File) -> io::Result<String> {

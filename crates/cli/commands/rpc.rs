@@ -39,7 +39,12 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         Args { again: true, .. } => Launch::AfterCrash,
         _ => Launch::Always,
     };
-    let bridge = Bridge { session, framing: Framing::Lines.into(), unanswered: 0.into() };
+    let bridge = Bridge {
+        session,
+        framing: Framing::Lines.into(),
+        unanswered: 0.into(),
+        sends_ulimits: false.into(),
+    };
     let Err(error) = bridge.run(launch).await else { return Ok(Exit::Success) };
     // As JSON it would go to stdout, which is the protocol's.
     terminal::report(Format::Text, &error);
@@ -51,11 +56,16 @@ struct Bridge<'a> {
     /// The caller's. The daemon always gets headers, which can frame any bytes.
     framing: Cell<Framing>,
     unanswered: Cell<usize>,
+    sends_ulimits: Cell<bool>,
 }
 
 impl Bridge<'_> {
     async fn run(&self, launch: Launch) -> Result<()> {
         let (reader, writer) = self.session.connector.socket(launch).await?.into_split();
+        // A daemon from before an upgrade may still be running, and would refuse the param.
+        if let Ok(Some(client)) = self.session.connector.connect_if_running().await {
+            self.sends_ulimits.set(client.require("ulimits.v1").await.is_ok());
+        }
         let mut replies = pin!(self.pass_replies(reader));
         let sent = tokio::select! {
             biased;
@@ -131,12 +141,16 @@ impl Bridge<'_> {
     fn complete(&self, call: &mut Value) {
         let takes = |param| call["method"].as_str().is_some_and(|name| method::takes(name, param));
         let (takes_env, takes_cwd) = (takes("env"), takes("cwd"));
+        let adds_ulimits = takes("ulimits") && self.sends_ulimits.get();
         if takes_env && call["params"].is_null() {
             call["params"] = json!({});
         }
         let Some(params) = call.get_mut("params").and_then(Value::as_object_mut) else { return };
         if takes_env && params.get("env").is_none_or(Value::is_null) {
             params.insert("env".into(), json!(self.session.env));
+        }
+        if adds_ulimits {
+            params.entry("ulimits").or_insert_with(|| json!(rlctl_process::current_ulimits()));
         }
         if takes_cwd && let Some(Value::String(cwd)) = params.get_mut("cwd") {
             let path = match (Path::new(cwd).strip_prefix("~"), self.session.env.get("HOME")) {

@@ -8,6 +8,7 @@ use reqwest::blocking::Client;
 use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Method, NoProxy, Proxy, Url, redirect};
 use rlctl_engine::clip;
+use rlctl_process::Scope;
 use rlctl_protocol::Env;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -127,10 +128,7 @@ impl Http {
 
     fn wait(&self, tries: u32, time: Duration) -> bool {
         let may = self.patience.pause.is_some() && tries < MAX_TRIES && time < self.time_left();
-        if may {
-            std::thread::sleep(time);
-        }
-        may
+        may && Scope::current().sleep(&format!("the wait for {}", self.host), time).is_ok()
     }
 
     fn time_left(&self) -> Duration {

@@ -1,13 +1,12 @@
 //! The token of one host: from the usual variables, then from `gh` or `glab`.
 
 use std::io::Read;
-use std::os::unix::process::CommandExt;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
 use std::time::Instant;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use rlctl_process::Helper;
 use rlctl_protocol::Env;
 
 use crate::site::{host_in, host_of, is_github_cloud};
@@ -90,26 +89,20 @@ fn stored(site: &Site, env: &Env, deadline: Instant) -> Option<String> {
     };
     let program = which::which_in_global(cli, env.get("PATH")).ok()?.find(|it| it.is_absolute())?;
     let mut command = Command::new(program);
-    command.args(args).env_clear().envs(env).current_dir("/").process_group(0);
+    command.args(args).env_clear().envs(env).current_dir("/");
     // Both would answer with a variable's token, which has been found to be another host's.
     for name in GITHUB.iter().chain(&ENTERPRISE).chain(&GITLAB) {
         command.env_remove(name);
     }
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    let group = Pid::from_raw(child.id().try_into().ok()?);
-    let (sender, answer) = mpsc::channel();
-    let waiter = std::thread::spawn(move || {
-        let mut text = String::new();
-        let read = child.stdout.take().map(|stdout| stdout.take(4096).read_to_string(&mut text));
-        let passed = child.wait().is_ok_and(|status| status.success());
-        sender.send((passed && matches!(read, Some(Ok(_)))).then_some(text)).ok();
-    });
+    let (output, their_end) = UnixStream::pair().ok()?;
+    command.stdin(Stdio::null()).stdout(OwnedFd::from(their_end)).stderr(Stdio::null());
     // A locked keyring makes either wait for a dialog.
-    answer.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(|_| {
-        if !waiter.is_finished() {
-            killpg(group, Signal::SIGKILL).ok();
-        }
-        None
-    })
+    let time_left = deadline.saturating_duration_since(Instant::now());
+    let status = Helper::spawn(&mut command, cli, time_left).ok()?.wait().ok()?;
+
+    // All that it printed has arrived, and something that it started may still hold its end open.
+    output.set_nonblocking(true).ok()?;
+    let mut token = [0; 4096];
+    let length = (&output).read(&mut token).ok()?;
+    String::from_utf8(token[..length].into()).ok().filter(|_| status.success())
 }

@@ -2,16 +2,13 @@
 
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{self, ChildStderr, ChildStdout, ExitStatus, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::{self, ChildStderr, ChildStdout, Stdio};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use rlctl_process::Helper;
 
 use crate::command::text;
 use crate::{Error, Result};
@@ -20,14 +17,11 @@ use crate::{Error, Result};
 const STDERR_BYTES: usize = 16 * 1024;
 /// How often a silent command is looked at, in milliseconds.
 const TICK_MS: u8 = 50;
-/// The time between SIGTERM, on which git removes its lock files, and SIGKILL.
-const GRACE: Duration = Duration::from_secs(1);
 
 /// Reading gives stdout. Dropping it before the command has ended kills the process group.
 pub(crate) struct Child {
-    process: process::Child,
+    process: Helper,
     name: &'static str,
-    started: Instant,
     timeout: Duration,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
@@ -40,12 +34,10 @@ impl Child {
         name: &'static str,
         timeout: Duration,
     ) -> io::Result<Self> {
-        // Outside the foreground group, a prompt on the terminal cannot take the user's input.
-        let mut process =
-            command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (stdout, stderr) = (process.stdout.take(), process.stderr.take());
-        let started = Instant::now();
-        Ok(Self { process, name, started, timeout, stdout, stderr, said: Vec::new() })
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut process = Helper::spawn(command, &format!("git {name}"), timeout)?;
+        let (stdout, stderr) = process.take_pipes();
+        Ok(Self { process, name, timeout, stdout, stderr, said: Vec::new() })
     }
 
     pub fn collect(mut self) -> Result<(Vec<u8>, Exit)> {
@@ -62,25 +54,8 @@ impl Child {
     /// Discards what is left of the output, and waits.
     pub fn finish(mut self) -> Result<Exit> {
         io::copy(&mut self, &mut io::sink()).map_err(|error| self.error(error))?;
-        let left = self.timeout.saturating_sub(self.started.elapsed());
-        let status = self.wait(left).map_err(|error| self.error(error))?;
+        let status = self.process.wait().map_err(|error| self.error(error))?;
         Ok(Exit { name: self.name, code: status.code(), stderr: text(self.said.trim_ascii()) })
-    }
-
-    fn wait(&mut self, limit: Duration) -> io::Result<ExitStatus> {
-        let since = Instant::now();
-        // A command that has closed its output is microseconds from its end.
-        let mut pause = Duration::from_micros(20);
-        loop {
-            if let Some(status) = self.process.try_wait()? {
-                return Ok(status);
-            }
-            if since.elapsed() >= limit {
-                return Err(io::ErrorKind::TimedOut.into());
-            }
-            thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_millis(TICK_MS.into()));
-        }
     }
 
     /// Which of stdout and stderr can be read without blocking.
@@ -123,9 +98,7 @@ impl Read for Child {
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
         let mut exited = false;
         while !buf.is_empty() && (self.stdout.is_some() || self.stderr.is_some()) {
-            if self.started.elapsed() >= self.timeout {
-                return Err(io::ErrorKind::TimedOut.into());
-            }
+            self.process.check_time()?;
             let (out, err) = self.ready(if exited { 0 } else { TICK_MS })?;
             if err {
                 self.read_stderr()?;
@@ -142,20 +115,6 @@ impl Read for Child {
             }
         }
         Ok(0)
-    }
-}
-
-impl Drop for Child {
-    fn drop(&mut self) {
-        if !matches!(self.process.try_wait(), Ok(None)) {
-            return;
-        }
-        let Ok(group) = self.process.id().try_into().map(Pid::from_raw) else { return };
-        // Each of these fails only if the processes are gone already.
-        let _ = killpg(group, Signal::SIGTERM);
-        let _ = self.wait(GRACE);
-        let _ = killpg(group, Signal::SIGKILL);
-        let _ = self.process.wait();
     }
 }
 

@@ -53,9 +53,20 @@ pub(crate) struct Survivors;
 
 /// Ends the processes of a run whose shim died in this boot.
 pub(crate) fn end_leftovers(origin: &Origin) -> Result<(), Survivors> {
+    end_by_polling(Family::new(origin))
+}
+
+/// Ends one process and those that descend from it, as far as that can be done.
+pub(crate) fn end_with_descendants(process: Identity) {
+    let (shim_session, members) = (process.pid(), HashSet::from([process]));
+    let family = Family { marker: None, shim_session, members, sessions: HashSet::new() };
+    let _ = end_by_polling(family);
+}
+
+fn end_by_polling(mut family: Family) -> Result<(), Survivors> {
     // They are not our children, so their deaths send no signal. And one scan is not enough:
     // in the middle of an exec, a process shows no environment, and so no marker.
-    Family::new(origin).end(|family, limit| {
+    family.end(|family, limit| {
         let began = Instant::now();
         loop {
             let seemed_gone = family.is_gone();

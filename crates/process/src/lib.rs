@@ -18,17 +18,23 @@
 //! program is, so the table holds at whatever instant the launcher or the shim is killed.
 //! Nothing is synced to disk: a power cut may lose the last seconds of a folder.
 //!
+//! A short-lived child that need not outlive its parent is a [`Helper`] instead. It has no shim, and
+//! is ended through the [`Scope`] in which it was started.
+//!
 //! Linux is tested. On macOS, which cannot hand orphans to the shim, cleanup is best effort.
 
 mod environment;
 mod error;
 mod family;
+mod helper;
 mod launch;
 mod lock;
 mod os;
 mod record;
 mod relay;
+mod resources;
 mod run_dir;
+mod scope;
 mod shim;
 mod spec;
 mod state;
@@ -37,9 +43,12 @@ mod watchdog;
 
 pub use environment::MARKER_VARIABLE;
 pub use error::{Error, Result};
+pub use helper::{HELPER_GRACE, Helper, Helpers, end_helpers};
 pub use launch::{Launched, Shim};
 pub use os::share_one_heap;
+pub use resources::{Ulimits, current_ulimits, raise_open_file_limit};
 pub use run_dir::RunDir;
+pub use scope::{Interruption, Scope, StopGuard, uninterruptible};
 pub use shim::run_shim;
 pub use spec::{Signal, Spec, StopSignal};
 pub use state::{End, Exit, State};

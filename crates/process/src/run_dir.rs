@@ -7,16 +7,24 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, IoContext, Result};
 use crate::family::{self, Origin};
 use crate::launch::{self, Launched, Shim};
 use crate::lock::Lock;
+use crate::resources::Ulimits;
 use crate::spec::Spec;
 use crate::state::State;
 use crate::stop::{self, StopReason};
 use crate::{os, record};
 
 const PRIVATE: u32 = 0o700;
+
+#[derive(Default, Serialize, Deserialize)]
+struct UlimitsRecord {
+    ulimits: Ulimits,
+}
 
 /// One run's folder. A handle holds no state, so adopting a run is just [`RunDir::new`].
 ///
@@ -57,6 +65,13 @@ impl RunDir {
         env: &BTreeMap<String, String>,
     ) -> Result<Launched> {
         launch::launch(self, shim, spec, stdin, env)
+    }
+
+    /// Sets the resource limits that the program will be launched with. Without any, it inherits
+    /// its launcher's.
+    pub fn set_ulimits(&self, ulimits: Ulimits) -> Result<()> {
+        self.create()?;
+        record::publish(&self.ulimits_path(), &UlimitsRecord { ulimits })
     }
 
     /// Where the run stands now.
@@ -141,6 +156,14 @@ impl RunDir {
 
     pub(crate) fn spec_path(&self) -> PathBuf {
         self.path.join("shim.spec.json")
+    }
+
+    pub(crate) fn ulimits(&self) -> Result<Ulimits> {
+        Ok(record::find::<UlimitsRecord>(&self.ulimits_path())?.unwrap_or_default().ulimits)
+    }
+
+    fn ulimits_path(&self) -> PathBuf {
+        self.path.join("shim.ulimits.json")
     }
 
     pub(crate) fn start_path(&self) -> PathBuf {

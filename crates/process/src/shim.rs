@@ -14,6 +14,7 @@ use crate::environment::{self, MARKER_VARIABLE};
 use crate::error::{Error, IoContext, Result};
 use crate::family::{Family, Origin};
 use crate::lock::Lock;
+use crate::resources::Grant;
 use crate::run_dir::RunDir;
 use crate::spec::Spec;
 use crate::state::{End, Exit};
@@ -101,22 +102,23 @@ fn command(dir: &RunDir, spec: &Spec, output: &mut Output, marker: &str) -> Resu
         .stdout(stdout)
         .stderr(stderr)
         .process_group(0);
-    reset_signals(&mut command);
+    set_signals_and_limits(&mut command, Grant::of(&dir.ulimits()?));
     Ok(command)
 }
 
 /// An ignored signal stays ignored across exec, so a daemon started by `nohup` or `&` would pass
-/// that on to every run.
-#[expect(unsafe_code, reason = "std has no safe way to reset signal dispositions")]
-fn reset_signals(command: &mut Command) {
-    // SAFETY: the closure runs between fork and exec, and calls only `signal`, which is
-    // async-signal-safe. It installs no handler, and a number that cannot be reset just fails.
+/// that on to every run. The limits are for the program alone, since the shim must outlast it.
+#[expect(unsafe_code, reason = "std has no safe way to set up a child before its exec")]
+fn set_signals_and_limits(command: &mut Command, limits: Grant) {
+    // SAFETY: the closure runs between fork and exec, and calls only `signal` and `setrlimit`,
+    // which take no lock and allocate nothing. It installs no handler, and a number that cannot be
+    // reset just fails.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
             for signal in 1..=LAST_SIGNAL {
                 libc::signal(signal, libc::SIG_DFL);
             }
-            Ok(())
+            limits.apply()
         });
     }
 }

@@ -49,13 +49,17 @@ pub mod parts {
 pub const PROTOCOL: u32 = 1;
 
 /// What a daemon of this version can do.
-pub const CAPABILITIES: &[&str] = &["loops.v1", "review.v1", "gate.v1", "forge.v1", "prompts.v1"];
+pub const CAPABILITIES: &[&str] =
+    &["loops.v1", "review.v1", "gate.v1", "forge.v1", "prompts.v1", "ulimits.v1"];
 
 /// Set in every run. A loop cannot be started under it.
 pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";
 
 /// A process's environment.
 pub type Env = std::collections::BTreeMap<String, String>;
+
+/// The soft and the hard limit of each resource, by a name such as `nofile`. `None` is unlimited.
+pub type Ulimits = std::collections::BTreeMap<String, (Option<u64>, Option<u64>)>;
 
 /// This process's environment, without the variables that are not UTF-8.
 pub fn current_env() -> Env {

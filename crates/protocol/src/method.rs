@@ -7,7 +7,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::sent::sent;
-use crate::{Command, Env, FixOptions, Kind, Kinded, LimitOptions, Loop, LoopId, LoopResult};
+use crate::{
+    Command, Env, FixOptions, Kind, Kinded, LimitOptions, Loop, LoopId, LoopResult, Ulimits,
+};
 
 pub trait Method {
     const NAME: &'static str;
@@ -57,7 +59,7 @@ macro_rules! methods {
         /// Whether the method of this name has that param.
         pub fn takes(method: &str, param: &str) -> bool {
             let params: &[&str] = match method {
-                Start::<()>::NAME => &["cwd", "env", "kind", "options", "request_id"],
+                Start::<()>::NAME => &["cwd", "env", "kind", "options", "request_id", "ulimits"],
                 $($wire => &[$(stringify!($field),)* $(stringify!($option),)*],)*
                 _ => &[],
             };
@@ -86,11 +88,21 @@ pub struct Start<O = FixOptions> {
     pub options: Option<O>,
     /// Any unique text. A repeat returns the same loop.
     pub request_id: Option<String>,
+    /// The resource limits of the loop's runs. The default is those that the daemon started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ulimits: Option<Ulimits>,
 }
 
 impl<O: Kinded> Start<O> {
     pub fn new(cwd: PathBuf, env: Env, options: O) -> Self {
-        Self { cwd, env, kind: Some(options.kind()), options: Some(options), request_id: None }
+        Self {
+            cwd,
+            env,
+            kind: Some(options.kind()),
+            options: Some(options),
+            request_id: None,
+            ulimits: None,
+        }
     }
 }
 
@@ -156,6 +168,8 @@ methods! {
         accept: bool,
         /// Put the protected paths back, or after a conflict, set the work aside.
         revert: bool,
+        /// Replaces the resource limits of the loop's runs.
+        ulimits: Ulimits,
     }
 
     /// Changes a loop without stopping or resuming it. It keeps its environment.
@@ -183,10 +197,16 @@ methods! {
     "loop.detach" Detach(id: LoopId, env: Env) -> Loop {}
 
     /// Brings the work of a loop that has ended, or of a paused prompt loop, to the user's branch or files.
-    "loop.apply" Apply(id: LoopId, env: Env) -> Delivered {}
+    "loop.apply" Apply(id: LoopId, env: Env) -> Delivered {
+        /// Replaces the resource limits of the loop's runs.
+        ulimits: Ulimits,
+    }
 
     /// Does as `loop.apply`, then pushes. The push is never forced.
-    "loop.push" Push(id: LoopId, env: Env) -> Loop {}
+    "loop.push" Push(id: LoopId, env: Env) -> Loop {
+        /// Replaces the resource limits of the loop's runs.
+        ulimits: Ulimits,
+    }
 
     /// Writes the branch's account as the one comment on its open pull request.
     "loop.comment" Comment(id: LoopId, env: Env) -> Commented {
@@ -198,7 +218,10 @@ methods! {
     "loop.undo" Undo(id: LoopId, env: Env) -> Delivered {}
 
     /// Removes one finding's fix, and runs the check on what remains.
-    "loop.drop" DropFix(id: LoopId, finding: String, env: Env) -> Loop {}
+    "loop.drop" DropFix(id: LoopId, finding: String, env: Env) -> Loop {
+        /// Replaces the resource limits of the loop's runs.
+        ulimits: Ulimits,
+    }
 
     /// Silences a finding on this branch until its code changes.
     "loop.dismiss" Dismiss(id: LoopId, finding: String, why: String) -> Loop {}
@@ -242,6 +265,8 @@ methods! {
         timeout: String,
         /// Block when no review can be had.
         block_unreviewed: bool,
+        /// The resource limits of the review's runs.
+        ulimits: Ulimits,
     }
 
     /// Says what the daemon can do. The shape of its result never changes.

@@ -1,0 +1,143 @@
+//! Short-lived child processes that need no shim: git, an agent's `--version`, `gh auth token`.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::environment::MARKER_VARIABLE;
+use crate::scope::Scope;
+use crate::{family, os};
+
+/// A helper may run this long even if its scope is stopped or out of time. So the usual git command
+/// is never cut short, and the files of a stopped run are still saved.
+pub const HELPER_GRACE: Duration = Duration::from_secs(5);
+
+/// The longest pause between two looks at a helper that is being waited for.
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+/// Between TERM, on which git removes its lock files, and KILL.
+const TERM_GRACE: Duration = Duration::from_secs(1);
+
+/// A child process that belongs to the [`Scope`] in which it was started. Dropping it before it has
+/// exited ends it, with its process group.
+#[derive(Debug)]
+pub struct Helper {
+    child: Child,
+    name: String,
+    scope: Scope,
+    started: Instant,
+    timeout: Duration,
+    is_overdue: bool,
+}
+
+impl Helper {
+    /// `name` is for messages.
+    pub fn spawn(command: &mut Command, name: &str, timeout: Duration) -> io::Result<Self> {
+        let scope = Scope::current();
+        if let Some(marker) = scope.marker() {
+            command.env(MARKER_VARIABLE, marker);
+        }
+        // Outside the foreground group, a prompt on the terminal cannot take the user's input.
+        let child = command.process_group(0).spawn()?;
+        let (name, started) = (format!("`{name}`"), Instant::now());
+        Ok(Self { child, name, scope, started, timeout, is_overdue: false })
+    }
+
+    pub fn take_pipes(&mut self) -> (Option<ChildStdout>, Option<ChildStderr>) {
+        (self.child.stdout.take(), self.child.stderr.take())
+    }
+
+    /// Fails once the helper must no longer be waited for: with [`io::ErrorKind::TimedOut`] after
+    /// its own timeout, or with the [`Interruption`](crate::Interruption) of its scope.
+    pub fn check_time(&mut self) -> io::Result<()> {
+        let time = self.started.elapsed();
+        let result = if time >= self.timeout {
+            Err(io::ErrorKind::TimedOut.into())
+        } else if time >= HELPER_GRACE {
+            self.scope.check(&self.name, time).map_err(io::Error::other)
+        } else {
+            Ok(())
+        };
+        self.is_overdue = result.is_err();
+        result
+    }
+
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.child.try_wait()
+    }
+
+    /// Waits until it exits, or until [`Self::check_time`] fails.
+    pub fn wait(&mut self) -> io::Result<ExitStatus> {
+        // A command that has closed its output is microseconds from its end.
+        let mut pause = Duration::from_micros(20);
+        loop {
+            if let Some(status) = self.try_wait()? {
+                return Ok(status);
+            }
+            self.check_time()?;
+            thread::sleep(pause);
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// Each signal fails only if the processes are gone already.
+    fn end(&mut self) {
+        // Until the child is reaped, the group's id cannot have passed to anyone else.
+        let group = Pid::from_raw(self.child.id().cast_signed());
+        // This reads the whole process table, so it is not done each time that a caller just has
+        // enough of the output.
+        if self.is_overdue
+            && let Ok(identity) = os::identify(group)
+        {
+            family::end_with_descendants(identity);
+        }
+        let _ = killpg(group, Signal::SIGTERM);
+        let began = Instant::now();
+        while matches!(self.try_wait(), Ok(None)) && began.elapsed() < TERM_GRACE {
+            thread::sleep(Duration::from_micros(200));
+        }
+        let _ = killpg(group, Signal::SIGKILL);
+        let _ = self.child.wait();
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        if matches!(self.try_wait(), Ok(None)) {
+            self.end();
+        }
+        self.scope.add_time(self.started.elapsed());
+    }
+}
+
+/// Which helpers [`end_helpers`] ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Helpers {
+    All,
+    /// Those that an earlier process started and left behind.
+    Orphaned,
+}
+
+/// Ends the helpers that carry the marker of [`Scope::marked`], and blocks until they are gone.
+///
+/// A service that a helper started, such as `gpg-agent`, has the marker too. It is spared because it
+/// either leads a session or leads no process group, while a helper leads a group and no session.
+pub fn end_helpers(marker: &str, which: Helpers) -> io::Result<()> {
+    let marked = os::marked_with(marker)?;
+    if marked.is_empty() {
+        return Ok(());
+    }
+    for process in os::processes()? {
+        let pid = process.id.pid();
+        let is_helper = marked.contains(&pid) && process.group == pid && process.session != pid;
+        if is_helper && (which == Helpers::All || process.parent != Pid::this()) {
+            family::end_with_descendants(process.id);
+            let _ = killpg(pid, Signal::SIGKILL);
+        }
+    }
+    Ok(())
+}
