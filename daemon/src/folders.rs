@@ -61,6 +61,21 @@ impl Folders {
         self.runs().join("attach.lock")
     }
 
+    /// The list of the files that `setup` and `copy` put in the worktree.
+    pub fn inventory(&self) -> PathBuf {
+        self.runs().join("inventory.json")
+    }
+
+    /// Where the files of `copy` are while read-only runs use the worktree.
+    pub fn hidden_copies(&self) -> PathBuf {
+        self.runs().join("copies")
+    }
+
+    /// The digests of the files that a prompt loop's commands have left behind.
+    pub fn leftovers(&self) -> PathBuf {
+        self.runs().join("leftovers.json")
+    }
+
     /// For a loop in a folder that has no repository.
     pub fn private_repo(&self) -> PathBuf {
         self.runs().join("private.git")

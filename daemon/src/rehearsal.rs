@@ -64,9 +64,15 @@ pub async fn rehearse(
     // Gives the run if it failed.
     let attempt = async |key: &'static str, on_base: bool| {
         let line = if key == SETUP { &settings.setup } else { &settings.check };
+        let commit = if on_base { base } else { head };
+        if key == SETUP || line.is_some() {
+            warnings.extend(workspace.reset(commit)?);
+        }
+        if key == SETUP {
+            warnings.extend(workspace.start_afresh(commit)?);
+        }
         let Some(line) = line else { return Ok(None) };
         starting(key, on_base);
-        warnings.extend(workspace.reset(if on_base { base } else { head })?);
         let mut own = site.isolate(env, Trust::RunsBranch);
         own.extend(workspace.worktree().isolating_env()?);
         number += 1;
@@ -110,7 +116,8 @@ async fn judge(
     if failure.timed_out {
         return Ok((Some(failure), None));
     }
-    if attempt(CHECK, false).await?.is_none() {
+    // From the start, or it could pass on what the first run left behind.
+    if attempt(SETUP, false).await?.is_none() && attempt(CHECK, false).await?.is_none() {
         return Ok((None, Some("the check is flaky: it failed, then passed")));
     }
     if has_base && attempt(SETUP, true).await?.is_none() && attempt(CHECK, true).await?.is_none() {

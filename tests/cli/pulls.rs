@@ -91,7 +91,7 @@ fn a_failed_post_changes_no_verdict_and_is_made_good_with_no_review() {
     world.write(".env", "API_SECRET='from-the-dotenv'\n").write(".git/info/exclude", ".env");
     world.script(
         "review",
-        "report \"$(finding \"$(. ./.env; echo $API_SECRET) at $PWD/app.txt\" app.txt 2 low)\"",
+        "report \"$(finding \"from-the-dotenv at $PWD/app.txt\" app.txt 2 low)\"",
     );
     world.set_env("GITLAB_TOKEN", "expired-token");
     let failed = world.rlctl(&["start", "--wait", "--comment"]).exits(0);

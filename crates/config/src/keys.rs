@@ -64,7 +64,7 @@ pub(crate) static KEYS: &[Key] = {
         key("copy", Anyone, Top(|s| List(&mut s.copy, Text::Path)),
             "Ignored files of your checkout that the worktree needs.").default("detected"),
         key("caches", Anyone, Top(|s| List(&mut s.caches, Text::Path)),
-            "Ignored folders, in any tracked folder, that a worktree keeps for the next loop."),
+            "Ignored folders, in any tracked folder, that a worktree keeps from run to run and from loop to loop."),
         key("allow", Anyone, Top(|s| List(&mut s.allow, Text::Command)),
             "What an editing agent may run besides the check."),
         key("protect", Anyone, Top(|s| List(&mut s.protect, Text::Glob)),

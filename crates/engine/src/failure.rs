@@ -65,6 +65,8 @@ pub enum FailureKind {
     Stopped,
     /// The run's shim died without a record, as in a reboot.
     Lost,
+    /// The run did not start, because an earlier one has changed files that `setup` made.
+    NeedsSetup,
     /// The agent is not installed, or not fit to run.
     NotReady,
     /// The reviewer says that it could not review.

@@ -144,16 +144,13 @@ impl Actor {
                 self.engine.settle_hook(key, failure);
             }
             Notice::Ended(report) => {
-                let step::Report { result, run, notes, setup_is_spoilt, holdings } = *report;
+                let step::Report { result, run, notes, holdings } = *report;
                 let key = result.key;
                 self.tasks.remove(&key);
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Ended(key, run));
                 self.unsaved.holdings.push(holdings);
                 notes.into_iter().for_each(|note| self.engine.note(note));
-                if setup_is_spoilt {
-                    self.engine.forget_setup();
-                }
                 self.engine.record(clock::now(), result);
             }
         }

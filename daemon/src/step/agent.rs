@@ -74,8 +74,7 @@ impl Performer {
         let task = self.task.clone();
         if role.may_edit() {
             // Saved even if the run failed, since the next step resets the worktree.
-            let (work, discarded) = blocking(move || collect(&task, &at, &job)).await?;
-            self.setup_is_spoilt = discarded;
+            let work = blocking(move || collect(&task, &at, &job)).await?;
             return match answer? {
                 Answer::Edit(answer) => Ok(Output::Edit { answer, work, session: report.session }),
                 _ => Err(Error::failed("it gave another role's answer")),
@@ -133,7 +132,7 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         let file = dir.path().join(BEFORE);
         fs::write(&file, context.files()?.0.as_str()).at(&file)?;
     }
-    if let Job::Work { .. } = job {
+    if context.spec.target.in_place.is_some() && matches!(job, Job::Work { .. }) {
         ignored::record(task)?;
     }
     let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
@@ -198,23 +197,24 @@ fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
     }
 }
 
-/// What an editing run changed, by git's account. Also says whether ignored files were deleted.
-fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
+/// What an editing run changed, by git's account.
+fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
     let context = &task.context;
     let (repo, workspace) = (context.repo()?, context.workspace()?);
     workspace.diff_file.remove(workspace.worktree().path());
     let snapshot = workspace.worktree().snapshot()?;
-    let discarded = !discard_ignored(task)?.is_empty();
     let changes = repo.changes(at, &snapshot.tree, &[])?;
     if changes.is_empty() && snapshot.left_out.is_empty() {
-        return Ok((None, discarded));
+        return Ok(None);
     }
 
     let parent = if let Job::Fix { onto, .. } = job { onto } else { at };
     let commit =
         repo.commit_tree(&snapshot.tree, parent, &format!("Work of a {} run", job.role()))?;
     task.keep(&commit)?;
-    let objection = if snapshot.left_out.is_empty() {
+    let objection = if let Some(link) = repo.new_links_to_outside(at, &commit)?.first() {
+        Some(format!("its link {link} leads out of the repository"))
+    } else if snapshot.left_out.is_empty() {
         let [before, after] =
             [at, &commit].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
         sight::with_guard(task, |guard| guard.objection(&changes, &before, &after))?
@@ -225,22 +225,7 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<(Option<Work>, bool)> {
         ))
     };
     let revision = inspect::revision(repo, commit, &context.spec.settings)?;
-    Ok((Some(Work { revision, changes, objection }), discarded))
-}
-
-/// Deletes the ignored files that the run wrote, and returns their paths.
-pub(super) fn discard_ignored(task: &Task) -> Result<Vec<String>> {
-    let stdin = task.dir().stdin_path();
-    let began = fs::metadata(&stdin).and_then(|file| file.modified()).at(&stdin)?;
-    // Written down, since a daemon that repeats this would find nothing left to delete.
-    let list = task.dir().path().join("discarded");
-    let mut paths: Vec<String> =
-        serde_json::from_slice(&fs::read(&list).unwrap_or_default()).unwrap_or_default();
-    paths.extend(task.context.workspace()?.discard_ignored(began)?);
-    if !paths.is_empty() {
-        fs::write(&list, serde_json::to_vec(&paths)?).at(&list)?;
-    }
-    Ok(paths)
+    Ok(Some(Work { revision, changes, objection }))
 }
 
 /// Bounds a review's text, and makes its paths relative.

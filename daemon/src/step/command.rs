@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use rlctl_engine::{Action, Committed, Failure, FailureKind, Output, Sha};
 use rlctl_git::{CommitCommand, Staged};
-use rlctl_process::Spec;
+use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{Performer, Task, checkpoint, inspect, work};
+use super::{Performer, Task, checkpoint, fresh, inspect, leftovers, work};
 use crate::environment::{Trust, virtualenv_cure};
 use crate::error::At;
 use crate::workspace::Access;
@@ -35,18 +35,20 @@ impl Performer {
         });
         let ending = ending.await?.unwrap_or(Ending::Lost);
         let task = self.task.clone();
-        blocking(move || checkpoint::note_litter(&task)).await?;
-        let (passed, mut output) = self.verdict(&ending)?;
+        let in_place = task.context.spec.target.in_place.is_some();
+        let is_cut_off = ending.exit().is_none_or(|exit| exit.end == End::Stopped);
+        blocking(move || match in_place {
+            true => checkpoint::note_litter(&task),
+            false if is_cut_off => Ok(()),
+            false => note_files(&task, &at),
+        })
+        .await?;
 
-        // An agent that runs the check leaves the same files behind, and they are no part of a fix.
-        if self.task.context.spec.target.in_place.is_none() {
-            let context = &self.task.context;
-            if let (false, Some(caller)) = (passed, context.caller()) {
-                let has_setup = context.spec.settings.setup.is_some();
-                output.extend(virtualenv_cure(caller, has_setup, &output));
-            }
-            let workspace = self.task.context.workspace()?.clone();
-            blocking(move || Ok(workspace.worktree().ignore_untracked()?)).await?;
+        let (passed, mut output) = self.verdict(&ending)?;
+        let context = &self.task.context;
+        if let Some(caller) = context.caller().filter(|_| !passed && !in_place) {
+            let has_setup = context.spec.settings.setup.is_some();
+            output.extend(virtualenv_cure(caller, has_setup, &output));
         }
         Ok(Output::Ran { passed, output })
     }
@@ -143,6 +145,17 @@ impl Performer {
         };
         self.run.failure = Some(Failure::new(FailureKind::Other, status));
         Ok((false, output))
+    }
+}
+
+/// Notes what a command has left in the worktree.
+fn note_files(task: &Task, at: &Sha) -> Result<()> {
+    // An agent that runs the check leaves the same files behind, and they are no part of a fix.
+    task.context.workspace()?.worktree().ignore_untracked()?;
+    leftovers::record(task)?;
+    match task.step.action {
+        Action::Setup { .. } => fresh::note_setup(task, at),
+        _ => Ok(()),
     }
 }
 

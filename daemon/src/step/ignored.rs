@@ -1,19 +1,19 @@
-//! Tells which files a `work` run has rewritten among those that no snapshot holds.
+//! Tells which of the guarded files that git ignores a `work` run in place has rewritten.
 //!
-//! In place, these are the guarded files that git ignores. They are often secrets, so only their
-//! digests are kept. In a worktree, they are the files that a command has left behind.
+//! No snapshot holds them. They are often secrets, so only their digests are kept.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use rlctl_protocol::review::sha256;
+use walkdir::WalkDir;
 
 use super::Task;
 use super::sight::with_guard;
 use crate::Result;
 use crate::error::At;
-use crate::workspace::files_under;
+use crate::workspace::is_tool_cache;
 
 /// In the run's folder: the digests from before it started.
 const DIGESTS: &str = "ignored.json";
@@ -63,10 +63,8 @@ pub(super) fn rewritten(task: &Task) -> Result<BTreeMap<String, Option<String>>>
         return Ok(BTreeMap::new());
     };
     let mut digests: BTreeMap<String, Option<String>> = serde_json::from_slice(&recorded)?;
-    if task.context.spec.target.in_place.is_some() {
-        for path in watched(task)? {
-            digests.entry(path).or_default();
-        }
+    for path in watched(task)? {
+        digests.entry(path).or_default();
     }
     digests.retain(|path, before| digest(task, path) != *before);
     Ok(digests)
@@ -80,14 +78,7 @@ pub(super) fn digest(task: &Task, path: &str) -> Option<String> {
 }
 
 fn watched(task: &Task) -> Result<Vec<String>> {
-    let (spec, settings) = (&task.context.spec, &task.context.spec.settings);
-    if spec.target.in_place.is_none() {
-        let mut files = task.context.workspace()?.worktree().ignored()?;
-        // What was copied from the user's checkout must reach no commit.
-        let is_copied = |path: &str| settings.copy.iter().any(|it| Path::new(path).starts_with(it));
-        files.retain(|path| !path.ends_with('/') && !is_copied(path));
-        return Ok(files);
-    }
+    let settings = &task.context.spec.settings;
     let unseen = Unseen::list(task)?;
     with_guard(task, |guard| {
         // `*.md` is not meant to send a search through `node_modules`.
@@ -105,6 +96,14 @@ fn watched(task: &Task) -> Result<Vec<String>> {
         let scripts = scripts.into_iter().filter(|path| unseen.holds_script(path));
         files.filter(|path| guard.is_protected(path)).chain(scripts).collect()
     })
+}
+
+/// The paths from `root` of all that is in `folder`, caches apart.
+fn files_under(root: &Path, folder: &str) -> Vec<String> {
+    let entries = WalkDir::new(root.join(folder)).into_iter();
+    let entries = entries.filter_entry(|entry| !is_tool_cache(entry.path())).flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir());
+    files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.into())).collect()
 }
 
 fn text(file: &Path) -> Option<String> {

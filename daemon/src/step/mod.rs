@@ -8,8 +8,10 @@ mod command;
 mod context;
 mod deliver;
 mod diff;
+mod fresh;
 mod ignored;
 mod inspect;
+mod leftovers;
 mod meter;
 mod notes;
 mod opinion;
@@ -50,8 +52,6 @@ pub(crate) struct Report {
     pub result: StepResult,
     pub run: RunEnd,
     pub notes: Vec<String>,
-    /// Files that `setup` made may be gone.
-    pub setup_is_spoilt: bool,
     pub holdings: Holdings,
 }
 
@@ -71,7 +71,6 @@ pub(crate) struct Performer {
     cache_writer: Option<cache::CacheWriter>,
     run: RunEnd,
     notes: Vec<String>,
-    setup_is_spoilt: bool,
 }
 
 /// The part of a step that blocking work needs.
@@ -93,8 +92,8 @@ impl Performer {
     ) -> Self {
         let task = Task { context, book, step: Arc::new(step) };
         let holdings = run::adopt(&task).await;
-        let (run, notes, setup_is_spoilt) = Default::default();
-        Self { task, stopping, notices, holdings, cache_writer: None, run, notes, setup_is_spoilt }
+        let (run, notes) = Default::default();
+        Self { task, stopping, notices, holdings, cache_writer: None, run, notes }
     }
 
     pub fn spawn(mut self) {
@@ -147,14 +146,14 @@ impl Performer {
     }
 
     fn report(self, output: Result<Output>) -> Report {
-        let Self { task, holdings, mut run, notes, setup_is_spoilt, .. } = self;
+        let Self { task, holdings, mut run, notes, .. } = self;
         let output = output.map_err(Into::into);
         if let Err(failure) = &output {
             tracing::debug!(id = task.context.id, key = %task.step.key, ?failure);
             run.failure = Some(Clone::clone(failure));
         }
         let result = StepResult { key: task.step.key, took: run.took, cost: run.cost, output };
-        Report { result, run, notes, setup_is_spoilt, holdings }
+        Report { result, run, notes, holdings }
     }
 }
 
@@ -162,13 +161,7 @@ impl Report {
     fn failed(key: StepKey, error: Error) -> Self {
         let run = RunEnd { failure: Some(error.clone().into()), ..RunEnd::default() };
         let result = StepResult { key, took: run.took, cost: run.cost, output: Err(error.into()) };
-        Self {
-            result,
-            run,
-            notes: Vec::new(),
-            setup_is_spoilt: false,
-            holdings: Holdings::default(),
-        }
+        Self { result, run, notes: Vec::new(), holdings: Holdings::default() }
     }
 }
 

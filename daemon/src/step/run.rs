@@ -11,7 +11,7 @@ use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
 
 use super::meter::Meter;
-use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task, stash};
+use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task, fresh, stash};
 use crate::admission::{Demand, Wait};
 use crate::error::At;
 use crate::workspace::Access;
@@ -120,6 +120,10 @@ impl Performer {
             let (lease, warnings) = context.workspace()?.lease(at, access).await?;
             self.holdings.lease = Some(lease);
             self.notes.extend(warnings);
+            if access == Access::Write && context.spec.target.in_place.is_none() {
+                let (task, at) = (self.task.clone(), at.clone());
+                self.notes.extend(blocking(move || fresh::prepare(&task, &at)).await?);
+            }
         }
 
         let mut last_wait = None;

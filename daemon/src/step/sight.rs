@@ -93,8 +93,14 @@ impl Suspects {
                 inspect::text(repo, at, path).ok().flatten().or_else(|| unseen.text(path))
             }
         });
+        // A check could pass on what such a link leads to, which is in no commit.
+        let mut links = Vec::new();
+        if task.context.spec.target.in_place.is_none() && !changes.is_empty() {
+            links = repo.new_links_to_outside(trusted, commit)?;
+        }
         with_guard(task, |guard| {
             let mut protected = guard.protected(&changes);
+            protected.extend(links.into_iter().filter(|link| !guard.is_protected(link)));
             let mut scripts = guard.scripts(&changes, &before, &after);
             let rewritten = watchlist.ignored.iter();
             for (path, _) in rewritten.filter(|(path, was)| ignored::digest(task, path) != **was) {

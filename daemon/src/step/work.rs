@@ -6,9 +6,8 @@ use rlctl_engine::{
     Suspect, Worked,
 };
 
-use super::agent::discard_ignored;
 use super::sight::{Suspects, View};
-use super::{Performer, Task, checkpoint, deliver, ignored, inspect, notes};
+use super::{Performer, Task, checkpoint, deliver, ignored, inspect, leftovers, notes};
 use crate::{Error, Result, blocking};
 
 impl Performer {
@@ -26,20 +25,21 @@ impl Performer {
             return Err(lost.clone().into());
         }
         let (sight, left_out, discarded) = blocking(move || {
-            let rewritten = ignored::rewritten(&task)?;
+            let mut discarded = Vec::new();
             if !in_place {
-                task.context.workspace()?.worktree().unignore(rewritten.keys())?;
+                leftovers::keep_rewritten(&task)?;
+                discarded = task.context.workspace()?.ignored_writes()?;
             }
             let (tree, left_out) = task.context.files()?;
-            let discarded = if in_place { Vec::new() } else { discard_ignored(&task)? };
             let mut view = View::new(&task, &tree, None)?;
-            for (path, digest) in rewritten.into_iter().filter(|_| in_place) {
-                view.watchlist.ignored.entry(path).or_insert(digest);
+            if in_place {
+                for (path, digest) in ignored::rewritten(&task)? {
+                    view.watchlist.ignored.entry(path).or_insert(digest);
+                }
             }
             Ok((view.into_sight()?, left_out, discarded))
         })
         .await?;
-        self.setup_is_spoilt = !discarded.is_empty();
         if !left_out.is_empty() && !in_place {
             let places = left_out.join(", ");
             self.notes.push(format!(

@@ -1,12 +1,15 @@
 //! A loop's worktree: who may use it, and at which commit.
 
+mod copies;
 mod diff_file;
-mod ignored;
+mod fresh;
+mod inventory;
 mod pool;
+mod tool_caches;
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use rlctl_config::Settings;
 use rlctl_engine::Sha;
@@ -14,8 +17,8 @@ use rlctl_git::{Repo, Worktree};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use self::diff_file::DiffFile;
-pub(crate) use self::ignored::files_under;
 pub(crate) use self::pool::{Pool, Slot};
+pub(crate) use self::tool_caches::is_tool_cache;
 use crate::folders::Folders;
 use crate::{Result, blocking, lock};
 
@@ -49,7 +52,7 @@ pub(crate) enum Tenure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
-    /// Beside other readers of the same commit.
+    /// Beside other readers of the same commit, and without the files of `copy`.
     Read,
     Write,
 }
@@ -106,12 +109,15 @@ impl Workspace {
         }
         let alone = self.users.clone().write_owned().await;
         self.diff_file.remove(self.worktree().path());
-        let mut warnings = Vec::new();
-        if !is_there() {
-            self.spoil();
-            let (this, commit) = (self.clone(), commit.clone());
-            warnings = blocking(move || this.reset(&commit)).await?;
-        }
+        let needs_reset = !is_there();
+        self.spoil();
+        let (this, at) = (self.clone(), commit.clone());
+        let warnings = blocking(move || {
+            let warnings = if needs_reset { this.reset(&at)? } else { Vec::new() };
+            this.place_copies(&at, access)?;
+            Ok(warnings)
+        })
+        .await?;
         *lock(&self.clean_at) = (access == Access::Read).then(|| commit.clone());
         Ok((Lease(alone.downgrade()), warnings))
     }
@@ -135,6 +141,8 @@ impl Workspace {
         self.spoil();
         let this = self.clone();
         blocking(move || {
+            fs::remove_dir_all(this.folders.hidden_copies()).ok();
+            fs::remove_file(this.folders.inventory()).ok();
             let (worktree, slot) = (this.worktree(), lock(&this.slot).clone());
             let is_kept = slot.as_ref().is_some_and(Slot::is_kept);
             if !is_kept || worktree.scrub(&this.caches, &this.copy).is_err() {
@@ -151,20 +159,19 @@ impl Workspace {
             let slot = pool.take(self.folders.uuid())?;
             *lock(&self.slot) = Some(slot);
         }
-        let worktree = self.worktree();
-        let mut warnings = worktree.reset(commit)?;
-        // A linked worktree often goes without the ignored files that the main one has.
-        let sources = [&*self.checkout, self.repo.home()];
-        if ignored::copy(sources, worktree.path(), &self.copy, &mut warnings) {
-            worktree.ignore_untracked()?;
-        }
-        Ok(warnings)
+        Ok(self.worktree().reset(commit)?)
     }
 
-    /// Deletes the ignored paths that an agent wrote to, since no commit would hold what it put
-    /// there. Returns those paths.
-    pub fn discard_ignored(&self, since: SystemTime) -> Result<Vec<String>> {
-        let worktree = self.worktree();
-        ignored::discard(worktree.path(), &worktree.ignored()?, since)
+    /// Only a run that may build or test the code gets the files of `copy`.
+    fn place_copies(&self, commit: &Sha, access: Access) -> Result<()> {
+        if self.copy.is_empty() {
+            return Ok(());
+        }
+        let (worktree, aside) = (self.worktree(), self.folders.hidden_copies());
+        if access == Access::Write {
+            copies::show(worktree.path(), &aside, &self.copy);
+            return Ok(());
+        }
+        copies::hide(worktree.path(), &aside, &self.copy, &worktree.untracked(commit, &[])?)
     }
 }

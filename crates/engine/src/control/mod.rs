@@ -179,6 +179,10 @@ impl Loop {
         let Some(Pending { step, issued_at, is_void }) = self.pending.remove(&result.key) else {
             return;
         };
+        if result.output.as_ref().is_err_and(|failure| failure.kind == FailureKind::NeedsSetup) {
+            // The machine now asks for `setup`, and then for this step again.
+            return self.machine.forget_worktree();
+        }
         if !step.action.is_sleep() {
             self.clock = self.clock.max(issued_at.saturating_add(result.took));
         }
@@ -264,11 +268,6 @@ impl Loop {
 
     pub fn note(&mut self, note: impl Into<String>) {
         self.book.note(note);
-    }
-
-    /// Has `setup` run again before the next step that needs it.
-    pub fn forget_setup(&mut self) {
-        self.machine.forget_worktree();
     }
 
     pub fn status(&self) -> Status {

@@ -55,7 +55,7 @@ impl Retries {
         let mut tries = self.of(&step.action).cloned().unwrap_or_default();
         let message = failure.with_cure();
         let ruling = match failure.kind {
-            FailureKind::Stopped => Ruling::Again,
+            FailureKind::Stopped | FailureKind::NeedsSetup => Ruling::Again,
             FailureKind::Lost if tries.losses < MAX_LOSSES => {
                 tries.losses += 1;
                 Ruling::Again

@@ -109,8 +109,10 @@ impl Checker {
         self.prepared.take_if(|prepared| *prepared != work.dependencies);
     }
 
+    /// `setup` is due again, also where it has failed.
     pub fn forget_worktree(&mut self) {
         self.prepared = None;
+        self.trials.retain(|_, trial| !matches!(trial, Trial::SetupFailed(_)));
     }
 
     pub fn forget_results(&mut self) {

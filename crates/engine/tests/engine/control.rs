@@ -172,16 +172,16 @@ fn nothing_is_urged_to_stop_while_a_loop_goes_on_or_delivers() {
 }
 
 #[test]
-fn setup_runs_again_in_a_worktree_that_was_given_up_or_remade() {
+fn setup_runs_again_in_a_worktree_that_was_given_up_or_changed() {
     let prepared = |max_rounds| {
         let rig =
             Rig::with(|plan| (plan.brief.has_setup, plan.limits.max_rounds) = (true, max_rounds));
         rig.finding([bug(1)])
     };
     let released = prepared(1).run().resume(|change| change.limits.max_rounds = 5);
-    let mut remade = prepared(5).run_to(On::Triage);
-    remade.engine.forget_setup();
-    for rig in [released, remade] {
+    let needs_setup = || [fails(FailureKind::NeedsSetup)];
+    let changed = [On::Check, On::Fix, On::Commit].map(|step| prepared(5).on(step, needs_setup()));
+    for rig in changed.into_iter().chain([released]) {
         assert_eq!(rig.run().converged().count(On::Setup), 2);
     }
 }

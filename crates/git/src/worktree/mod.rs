@@ -6,9 +6,11 @@
 mod commit;
 mod isolation;
 mod leftovers;
+mod links;
 mod restore;
 mod scrub;
 mod stash;
+mod untracked;
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;

@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path};
 
 use super::leftovers::pattern;
-use super::{Worktree, isolation, restore};
+use super::{Worktree, isolation, restore, untracked};
 use crate::command::{path, records, terminated};
 use crate::index::{PLAIN_INDEX, ScratchIndex};
 use crate::layout::Site;
@@ -41,22 +41,14 @@ impl Worktree {
 
 fn scrub(site: &Site, caches: &[String]) -> Result<()> {
     restore::forget_state(site)?;
-    let others =
-        site.command("ls-files").config(PLAIN_INDEX).args(["-z", "--others", "--directory"]);
-    let others = others.run()?;
     let (mut spared, mut holders) = (BTreeSet::new(), BTreeSet::new());
+    let others = untracked::others(site)?;
     for entry in records(&others).map(path) {
-        // Only from a tracked folder. A cache that lies deeper would leave a part of its parent,
-        // such as a virtualenv that only seems to be there.
-        for holder in entry.ancestors().skip(1) {
-            let named = caches.iter().map(|name| holder.join(name.trim_end_matches('/')));
-            for cache in named.filter(|cache| cache.starts_with(entry) || entry.starts_with(cache))
-            {
-                // With the slash, a link of that name is not spared.
-                let pattern = pattern(cache.as_os_str().as_bytes());
-                spared.insert(OsString::from_vec([b"--exclude=", &pattern[..], b"/"].concat()));
-                holders.insert(holder.as_os_str().as_bytes());
-            }
+        for (holder, cache) in untracked::caches_at(entry, caches) {
+            // With the slash, a link of that name is not spared.
+            let pattern = pattern(cache.as_os_str().as_bytes());
+            spared.insert(OsString::from_vec([b"--exclude=", &pattern[..], b"/"].concat()));
+            holders.insert(holder.as_os_str().as_bytes());
         }
     }
     site.command("clean").config(PLAIN_INDEX).arg("-qffdx").args(spared).run()?;

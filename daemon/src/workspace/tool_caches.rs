@@ -1,0 +1,14 @@
+//! Folders that tools rebuild from the sources, and that any run of the tests writes to.
+
+use std::path::Path;
+
+const NAMES: [&str; 7] =
+    [".cache", ".gradle", ".turbo", ".vite", ".vite-temp", ".vitest", "__pycache__"];
+
+/// uv tags a virtualenv as a cache too, but what is installed there decides what a test does.
+pub(crate) fn is_tool_cache(path: &Path) -> bool {
+    let has = |name| path.join(name).exists();
+    path.is_dir()
+        && (NAMES.iter().any(|name| path.ends_with(name))
+            || (has("CACHEDIR.TAG") && !has("pyvenv.cfg")))
+}
