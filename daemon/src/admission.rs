@@ -11,6 +11,7 @@ use rlctl_engine::{Failure, FailureKind, Limits, Time, Usd};
 use rlctl_protocol::LoopId;
 use tokio::sync::Notify;
 
+use crate::shared_limits::SharedLimits;
 use crate::{clock, lock};
 
 /// Seconds that other loops hold back after a usage limit that names no reset time.
@@ -95,6 +96,7 @@ pub(crate) struct Ticket {
     /// Its parts of the totals in [`State`].
     reserved: Usd,
     spent: Usd,
+    is_settled: bool,
 }
 
 impl Admission {
@@ -109,13 +111,14 @@ impl Admission {
     pub async fn admit(
         self: &Arc<Self>,
         demand: Demand,
-        limits: &Limits,
+        limits: &SharedLimits,
         mut queued: impl FnMut(Wait),
     ) -> Result<Ticket, Failure> {
         loop {
             let freed = self.freed.notified();
+            let limits = limits.current();
             let offer =
-                lock(&self.state).offer(&demand, limits, clock::now(), clock::start_of_today())?;
+                lock(&self.state).offer(&demand, &limits, clock::now(), clock::start_of_today())?;
             match offer {
                 Offer::Start { budget } => return Ok(self.issue(demand, budget)),
                 Offer::Wait(wait) => queued(wait),
@@ -164,7 +167,14 @@ impl Admission {
         if let Demand::Check { repo } = &demand {
             state.checking.push(repo.clone());
         }
-        Ticket { admission: self.clone(), demand, budget, reserved, spent: Usd::ZERO }
+        Ticket {
+            admission: self.clone(),
+            demand,
+            budget,
+            reserved,
+            spent: Usd::ZERO,
+            is_settled: false,
+        }
     }
 }
 
@@ -254,9 +264,16 @@ impl Ticket {
         self.budget.min(limits.daily_cost - state.spent - by_others)
     }
 
-    /// Charges the run to the day, and passes on what it learnt of its agent's limits.
+    pub fn is_settled(&self) -> bool {
+        self.is_settled
+    }
+
+    /// Charges the run to the day, once, and passes on what it learnt of its agent's limits.
     pub fn settle(&mut self, cost: Usd, failure: Option<&Failure>, window: Option<Window>) {
         let Demand::Agent { name, .. } = &self.demand else { return };
+        if std::mem::replace(&mut self.is_settled, true) {
+            return;
+        }
         self.admission.charge(cost);
         let mut state = lock(&self.admission.state);
         state.spent_in_flight = state.spent_in_flight - std::mem::take(&mut self.spent);

@@ -3,7 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use nix::errno::Errno;
 use rlctl_engine::{Failure, FailureKind};
+use rlctl_process::Interruption;
 use rlctl_protocol::ErrorKind;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -11,11 +13,12 @@ use rlctl_protocol::ErrorKind;
 pub struct Error {
     kind: ErrorKind,
     failure: Failure,
+    is_temporary: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, failure: Failure::new(FailureKind::Other, message) }
+        Self { kind, failure: Failure::new(FailureKind::Other, message), is_temporary: false }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -32,6 +35,20 @@ impl Error {
 
     pub(crate) fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
         self.failure.hint = hint.into();
+        self
+    }
+
+    /// Whether the system was short of something, so that the same call may soon succeed.
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.is_temporary
+    }
+
+    fn caused_by(mut self, cause: &io::Error) -> Self {
+        use Errno::{EAGAIN, EINTR, EMFILE, ENFILE, ENOMEM, ESTALE};
+
+        let errno = cause.raw_os_error().map(Errno::from_raw);
+        self.is_temporary =
+            matches!(errno, Some(EAGAIN | EINTR | EMFILE | ENFILE | ENOMEM | ESTALE));
         self
     }
 
@@ -52,7 +69,7 @@ impl From<Error> for Failure {
 }
 
 impl From<Error> for rlctl_protocol::Error {
-    fn from(Error { kind, failure }: Error) -> Self {
+    fn from(Error { kind, failure, .. }: Error) -> Self {
         let mut error = Self::new(kind, failure.message);
         error.hint = failure.hint;
         error
@@ -61,7 +78,7 @@ impl From<Error> for rlctl_protocol::Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self { kind: ErrorKind::Failed, failure }
+        Self { kind: ErrorKind::Failed, failure, is_temporary: false }
     }
 }
 
@@ -84,6 +101,9 @@ impl From<rlctl_git::Error> for Error {
         let mut converted = Self::new(kind, error.to_string()).hint(error.hint());
         if matches!(error, Git::RepositoryGone { .. }) {
             converted.failure.kind = FailureKind::Storage;
+        }
+        if let Git::Io { source, .. } = &error {
+            converted = converted.caused_by(source);
         }
         converted.noting_full_disk()
     }
@@ -110,8 +130,27 @@ impl From<rlctl_store::Error> for Error {
 impl From<rlctl_process::Error> for Error {
     fn from(error: rlctl_process::Error) -> Self {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-        Self::failed(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-            .noting_full_disk()
+        let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        let converted = Self::failed(message).noting_full_disk();
+        match &error {
+            rlctl_process::Error::Io { source, .. } => converted.caused_by(source),
+            _ => converted,
+        }
+    }
+}
+
+impl From<Interruption> for Error {
+    fn from(interruption: Interruption) -> Self {
+        let failure = match interruption {
+            Interruption::Stopped { .. } => {
+                Failure::new(FailureKind::Stopped, interruption.to_string())
+            }
+            Interruption::OutOfTime { .. } => {
+                Failure::new(FailureKind::TimedOut, interruption.to_string())
+                    .with_hint("a git filter or a commit signer may be hanging")
+            }
+        };
+        failure.into()
     }
 }
 
@@ -135,7 +174,9 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|error| {
-            Error::failed(format!("{}: {error}", path.display())).noting_full_disk()
+            Error::failed(format!("{}: {error}", path.display()))
+                .caused_by(&error)
+                .noting_full_disk()
         })
     }
 }

@@ -8,10 +8,10 @@ use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
 use rlctl_protocol::{Env, Home, LoopId, Outcome, ReviewOptions, Scope, State, parts};
-use rlctl_store::Baseline;
+use rlctl_store::{Baseline, Conversation, Store};
 
 use crate::actor::Request;
-use crate::{Daemon, Error, Project, Result, blocking, clock, start};
+use crate::{Daemon, Error, Project, Result, blocking, clock, start, view};
 
 /// A checkout as it is now.
 struct Sight {
@@ -36,16 +36,16 @@ impl Daemon {
     /// Notes the state that a conversation begins in, unless it is known already.
     pub async fn gate_begin(&self, call: method::GateBegin) -> Result<()> {
         let name = sha256(&call.conversation);
-        let Sight { root, now, .. } = blocking(move || Sight::take(&call.cwd, &call.env)).await?;
-        let remember = move |store: &mut rlctl_store::Store| {
-            let mut conversation = store.conversation(&root, &name)?;
-            // One that is resumed or compacted begins again, and its work still awaits review.
-            if conversation.baseline.is_none() || call.conversation.is_empty() {
-                conversation.baseline = Some(now);
-            }
-            store.remember(&root, &name, &conversation, clock::now())
-        };
-        self.db.write(remember).await
+        let (cwd, env) = (call.cwd.clone(), call.env.clone());
+        let sight = Arc::new(blocking(move || Sight::take(&cwd, &env)).await?);
+        let key = (sight.root.clone(), name.clone());
+        let mut conversation =
+            self.db.read(move |store| store.conversation(&key.0, &key.1)).await?;
+        // One that is resumed or compacted begins again, and its work still awaits review.
+        if conversation.baseline.is_none() || call.conversation.is_empty() {
+            conversation.baseline = Some(sight.now.clone());
+        }
+        self.save_conversation(sight, name, conversation, call.env).await
     }
 
     pub async fn gate_stop(self: &Arc<Self>, call: method::GateStop) -> Result<Ruling> {
@@ -104,10 +104,38 @@ impl Daemon {
         }
         let passage = conversation.gate.rule(&sight.tree, case);
         (ruling.block, ruling.let_go) = (passage == Passage::Block, passage == Passage::LetGo);
-        self.db
-            .write(move |store| store.remember(&sight.root, &name, &conversation, clock::now()))
-            .await?;
+        self.save_conversation(sight, name, conversation, call.env).await?;
         Ok(ruling.into())
+    }
+
+    /// A ref keeps the baseline from `git gc` for as long as the conversation is remembered.
+    async fn save_conversation(
+        &self,
+        sight: Arc<Sight>,
+        name: String,
+        conversation: Conversation,
+        env: Env,
+    ) -> Result<()> {
+        let (root, own_ref) = (sight.root.clone(), baseline_ref(&sight.root, &name));
+        let baseline = conversation.baseline.clone();
+        let remember =
+            move |store: &mut Store| store.remember(&root, &name, &conversation, clock::now());
+        let forgotten = self.db.write(remember).await?;
+        blocking(move || {
+            let keep = |it: Baseline| sight.checkout.repo.set_ref(&own_ref, &it.snapshot);
+            if let Some(Err(error)) = baseline.map(keep) {
+                tracing::warn!(%error, "cannot keep the gate's baseline");
+            }
+            let git = view::git(Some(env))?;
+            for (root, name) in forgotten {
+                // The checkout may be gone by now.
+                if let Ok(checkout) = git.discover(root.as_ref()) {
+                    checkout.repo.delete_refs(&baseline_ref(&root, &name)).ok();
+                }
+            }
+            Ok(())
+        })
+        .await
     }
 
     /// An error means that no review could be had.
@@ -119,8 +147,9 @@ impl Daemon {
     ) -> Result<Hearing> {
         let mut options = ReviewOptions::default();
         (options.scope, options.host) = (Some(Scope::WorkingTree), call.host.clone());
-        let (review, left_out) =
-            self.review_once(call.cwd.clone(), call.env.clone(), options, base).await?;
+        let (review, left_out) = self
+            .review_once(call.cwd.clone(), call.env.clone(), call.ulimits.clone(), options, base)
+            .await?;
         let unseen = left_out.into_iter().filter(|file| !file.why.is_deliberate());
         let mut hearing =
             Hearing { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
@@ -149,6 +178,10 @@ impl Daemon {
         }
         Ok(hearing)
     }
+}
+
+fn baseline_ref(root: &str, conversation: &str) -> String {
+    format!("refs/rlctl/gate/{}", sha256(&format!("{root}\0{conversation}")))
 }
 
 impl Sight {
@@ -183,8 +216,8 @@ impl Sight {
                 !is_on_branch && !checkout.has_committed(&own.head, &base.commit).unwrap_or(true)
             })
         };
-        let own =
-            own.filter(|own| checkout.repo.tree_of(&own.snapshot).is_ok() && !is_left_behind(own));
+        let exists = |commit: &Sha| checkout.repo.has_commit(commit).unwrap_or(false);
+        let own = own.filter(|own| exists(&own.snapshot) && !is_left_behind(own));
         let since = |commit, why: &str| Base {
             name: "the gate's baseline".into(),
             commit,
@@ -193,7 +226,7 @@ impl Sight {
         let base = match (own, branch, last) {
             (Some(own), ..) => since(own.snapshot, "the conversation's start or last approval"),
             (None, Some(branch), _) => branch,
-            (None, None, Some(last)) if checkout.repo.tree_of(&last.head).is_ok() => {
+            (None, None, Some(last)) if exists(&last.head) => {
                 since(last.head, "HEAD when the gate last saw it")
             }
             _ => since(head.clone(), "HEAD"),

@@ -182,14 +182,15 @@ pub(crate) fn hold_again(folders: &Folders, git_dir: &Path, env: &Env, head: &Sh
 
 /// Deletes an old loop's refs, but for its unapplied fixes. False if all must stay for now: a
 /// branch's latest loop may be resumed, or hold the only copy of a fix that was refused.
-fn release_refs(Summary { wire, git_dir, latest, .. }: &Summary, folders: &Folders) -> bool {
+fn release_refs(summary: &Summary, folders: &Folders) -> bool {
+    let Summary { wire, git_dir, latest, .. } = summary;
     let Some(git_dir) = git_dir.as_ref().filter(|dir| dir.exists()) else { return true };
     let outcome = wire.outcome.as_ref().and_then(|outcome| outcome.as_str().parse().ok());
     if *latest == wire.id && (outcome.is_none_or(Outcome::can_resume) || wire.tally.blocking > 0) {
         return false;
     }
     let Ok(repo) = view::git(None).map(|git| git.open(git_dir)) else { return false };
-    let has_unapplied_fixes = wire.changed && !wire.applied;
+    let has_unapplied_fixes = wire.changed && !view::is_applied(summary, None);
     // A loop that was cut short may hold a verified fix, which its result tells the user to take.
     let may_hold_a_fix = wire.tally.blocking > 0 && outcome != Some(Outcome::Unresolved);
     (may_hold_a_fix || repo.delete_refs(&folders.work_refs()).is_ok())

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rlctl_process::{RunDir, State, StopReason};
+use rlctl_process::{RunDir, State, StopReason, end_helpers};
 use rlctl_protocol::Home;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,7 +16,7 @@ use tracing_appender::rolling::{RollingFileAppender, Rotation};
 use crate::admission::Admission;
 use crate::db::Db;
 use crate::error::At;
-use crate::{Daemon, Result, Shutdown, VERSION, clock, folders, rpc};
+use crate::{Daemon, Result, Shutdown, VERSION, clock, folders, resources, rpc, threads};
 
 /// Time for the replies that are on their way, `daemon.stop`'s among them.
 const LAST_WORDS: Duration = Duration::from_millis(20);
@@ -45,10 +45,12 @@ pub fn run(home: Home, attachment: Attachment) -> Result<Exit> {
     let Some(lock) = take_lock(&home)? else { return Ok(Exit::AlreadyRunning) };
     start_log(&home);
     rlctl_process::share_one_heap();
+    threads::mark_child_processes(&home);
+    let max_clients = resources::raise_open_file_limit();
 
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().at(home.state())?;
-    let served = runtime.block_on(serve(home));
+    let served = runtime.block_on(serve(home, max_clients));
     // Threads may be waiting for runs that are left to a successor. The lock lasts until the
     // process is gone, and with it whatever those threads are doing.
     std::mem::forget((runtime, lock));
@@ -62,6 +64,7 @@ pub fn end_unattended_runs(home: &Home) -> Result<u32> {
     let root = home.state().join(folders::RUNS);
     let lock = if root.exists() { take_lock(home)? } else { None };
     let Some(_lock) = lock else { return Ok(0) };
+    end_child_processes(home)?;
 
     let runs = folders(&root).flat_map(|owner| folders(&owner.path()));
     let mut going = Vec::new();
@@ -82,6 +85,11 @@ pub fn end_unattended_runs(home: &Home) -> Result<u32> {
     Ok(going.len().try_into().unwrap_or(u32::MAX))
 }
 
+/// Ends the git commands of this home's daemons, living or dead.
+fn end_child_processes(home: &Home) -> Result<()> {
+    end_helpers(&threads::process_marker(home)).at(home.state())
+}
+
 /// `None` if a daemon has it.
 fn take_lock(home: &Home) -> Result<Option<File>> {
     let path = home.state().join(folders::LOCK);
@@ -92,7 +100,7 @@ fn take_lock(home: &Home) -> Result<Option<File>> {
     }
 }
 
-async fn serve(home: Home) -> Result<()> {
+async fn serve(home: Home, max_clients: usize) -> Result<()> {
     let db = Db::open(&home.state().join(folders::DATABASE))?;
     let today = clock::start_of_today();
     let (spent, busy) =
@@ -123,7 +131,7 @@ async fn serve(home: Home) -> Result<()> {
 
     let mut asked = daemon.shutdown.subscribe();
     let shutdown = tokio::select! {
-        result = rpc::serve(&daemon, listener) => result.map(|()| Shutdown::KeepRuns)?,
+        result = rpc::serve(&daemon, listener, max_clients) => result.map(|()| Shutdown::KeepRuns)?,
         Ok(asked) = asked.wait_for(Option::is_some) => asked.unwrap_or(Shutdown::KeepRuns),
         _ = interrupt.recv() => Shutdown::EndRuns,
         // What a service manager sends on a restart.
@@ -132,7 +140,10 @@ async fn serve(home: Home) -> Result<()> {
     fs::remove_file(&socket).ok();
     daemon.shutdown.send_replace(Some(shutdown));
     if shutdown == Shutdown::EndRuns {
+        let _stopped = threads::daemon_scope().stop();
         daemon.supervisor.all_retired().await;
+        // What is left was started for a client, as by `start` or `status`, or by an earlier daemon.
+        end_child_processes(&daemon.home)?;
     }
     tracing::info!(?shutdown, "stopping");
     tokio::time::sleep(LAST_WORDS).await;

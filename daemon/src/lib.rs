@@ -18,13 +18,16 @@ mod instance;
 mod logs;
 mod rehearsal;
 mod report;
+mod resources;
 mod rpc;
 mod secrets;
+mod shared_limits;
 mod spec;
 mod start;
 mod stats;
 mod step;
 mod supervisor;
+mod threads;
 mod view;
 mod workspace;
 
@@ -34,6 +37,7 @@ pub use error::Error;
 pub use instance::{Attachment, Exit, end_unattended_runs, run};
 pub use rehearsal::{Rehearsal, Rehearsed, rehearse};
 pub use start::{Cast, Project, agent};
+use threads::{blocking, in_parallel};
 use tokio::sync::watch;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -60,21 +64,6 @@ enum Shutdown {
     EndRuns,
     /// For a successor to adopt.
     KeepRuns,
-}
-
-/// Runs git, SQLite or file work off the one thread that serves every client.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
-}
-
-/// For two pieces of blocking work that each wait on git.
-fn side_by_side<A, B: Send>(here: impl FnOnce() -> A, there: impl FnOnce() -> B + Send) -> (A, B) {
-    std::thread::scope(|scope| {
-        let there = scope.spawn(there);
-        (here(), there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
 }
 
 /// A panic elsewhere costs one call, and no lock here guards a half-made update.

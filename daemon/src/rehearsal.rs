@@ -76,11 +76,9 @@ pub async fn rehearse(
         let mut own = site.isolate(env, Trust::RunsBranch);
         own.extend(workspace.worktree().isolating_env()?);
         number += 1;
-        let (dir, stash) = (folders.run(StepKey(number)), workspace.worktree().stash()?);
+        let dir = folders.run(StepKey(number));
         let spec = shell(line, path.clone(), settings.limits.run_timeout);
-        let ended = run(&dir, &spec, &own, interrupted.as_mut()).await;
-        warnings.extend(workspace.worktree().rescue_stash(&stash, None)?);
-        let exit = ended?;
+        let exit = run(&dir, &spec, &own, interrupted.as_mut()).await?;
         workspace.worktree().ignore_untracked()?;
 
         let mut output = tail(&dir.stdout_path());

@@ -68,6 +68,7 @@ impl Sources {
 
         let published = published(spec, repo, &whole, [pull_head, seen]);
         report.result.findings = whole.findings;
+        report.edited_tests = whole.edited_tests;
         report.loops = u32::try_from(whole.shared.len()).unwrap_or(u32::MAX);
         (report.rounds, report.cost) = (whole.rounds, whole.cost);
         for (finding, commit, message) in whole.fixes {

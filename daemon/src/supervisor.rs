@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use rlctl_process::Scope;
 use rlctl_protocol::{ErrorKind, LoopId};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::actor::{self, Call, Request};
+use crate::threads::{daemon_scope, in_scope};
 use crate::{Daemon, Error, Result, lock};
 
 const INBOX: usize = 32;
@@ -20,6 +22,8 @@ pub(crate) struct Supervisor {
 #[derive(Debug)]
 struct Handle {
     inbox: mpsc::Sender<Call>,
+    /// Of the git commands that the actor runs itself, while it handles a request.
+    scope: Scope,
     /// What keeps the actor from saving, which the database therefore cannot tell.
     trouble: Option<String>,
 }
@@ -32,32 +36,34 @@ impl Daemon {
 
     pub async fn ask(self: &Arc<Self>, id: LoopId, request: Request) -> Result<()> {
         let (reply, answer) = oneshot::channel();
-        if self.with_actor(id, |inbox| inbox.try_send(Call { request, reply }).is_err()) {
+        let (sent, _stopped) = self.with_actor(id, |actor| {
+            // The actor hears of a cancel only when it is done with the request before.
+            let stopped = matches!(request, Request::Cancel).then(|| actor.scope.stop());
+            (actor.inbox.try_send(Call { request, reply }), stopped)
+        });
+        if sent.is_err() {
             return Err(Error::failed(format!("loop {id} has too many requests waiting")));
         }
         answer.await.map_err(|_| Error::new(ErrorKind::NoDaemon, "the daemon is stopping"))?
     }
 
     /// Sends under the lock that [`Supervisor::retire`] takes, so no call reaches a leaving actor.
-    fn with_actor<T>(
-        self: &Arc<Self>,
-        id: LoopId,
-        send: impl FnOnce(&mpsc::Sender<Call>) -> T,
-    ) -> T {
+    fn with_actor<T>(self: &Arc<Self>, id: LoopId, send: impl FnOnce(&Handle) -> T) -> T {
         let mut actors = lock(&self.supervisor.actors);
         let handle = actors.entry(id).or_insert_with(|| {
             let (inbox, calls) = mpsc::channel(INBOX);
-            let daemon = self.clone();
+            let (daemon, scope) = (self.clone(), daemon_scope().child());
+            let actor = in_scope(scope.clone(), actor::run(daemon.clone(), id, calls));
             tokio::spawn(async move {
-                if let Err(error) = tokio::spawn(actor::run(daemon.clone(), id, calls)).await {
+                if let Err(error) = tokio::spawn(actor).await {
                     tracing::error!(id, %error, "an actor died; the next request revives it");
                     daemon.supervisor.retire(id, || true);
                 }
                 daemon.admission.adopted(id);
             });
-            Handle { inbox, trouble: None }
+            Handle { inbox, scope, trouble: None }
         });
-        let sent = send(&handle.inbox);
+        let sent = send(handle);
         self.supervisor.count.send_replace(actors.len());
         sent
     }

@@ -13,4 +13,5 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../0006_superseded.sql"),
     include_str!("../0007_forecasts.sql"),
     include_str!("../0008_archive.sql"),
+    include_str!("../0009_edited_tests.sql"),
 ];

@@ -188,3 +188,46 @@ fn what_no_reviewer_sees_is_named_and_what_others_wrote_is_not_the_agents() {
     assert!(!blocks(&world, "a"));
     assert!(!world.calls("review")[0].to_string().contains("colleague"));
 }
+
+#[test]
+fn the_baseline_outlives_a_garbage_collection_and_its_loss_does_not_turn_the_gate_off() {
+    let world = enabled(World::with_change("fine\n"), &[]);
+    world.write("mine.txt", "the user's draft\n");
+    begin(&world, "a");
+    world.git(&["gc", "-q", "--prune=now"]);
+    world.write("work.txt", "BUG beta\n");
+    assert_says(&stop(&world, "a")["reason"], &["BUG beta"]);
+    assert!(!world.calls("review")[0].to_string().contains("user's draft"));
+
+    let refs = world.git(&["for-each-ref", "--format=%(refname)", "refs/rlctl"]);
+    for name in refs.lines() {
+        world.git(&["update-ref", "-d", name]);
+    }
+    world.git(&["gc", "-q", "--prune=now"]);
+    world.write("work.txt", "BUG gamma\n");
+    assert_says(&stop(&world, "a")["reason"], &["BUG gamma"]);
+}
+
+#[test]
+fn a_forgotten_conversation_gives_up_its_baseline() {
+    let world = enabled(World::new(), &[]);
+    begin(&world, "a");
+    let baselines = || world.git(&["for-each-ref", "refs/rlctl/gate"]).lines().count();
+    assert_eq!(baselines(), 2);
+    let db = rusqlite::Connection::open(world.state().join("rlctl.db")).unwrap();
+    db.execute("UPDATE gates SET seen_at = 0", []).unwrap();
+    begin(&world, "b");
+    assert_eq!(baselines(), 1);
+}
+
+#[test]
+fn unreadable_input_lets_no_unreviewed_work_pass_if_the_user_chose_to_block() {
+    let mut world = enabled(World::new(), &[]);
+    let unreadable = |world: &World| hook(world, json!({"session_id": ["not text"]}));
+    world.set_env("CLAUDE_PROJECT_DIR", world.repo.clone().display());
+    assert_says(&unreadable(&world)["systemMessage"], &["not reviewed", "input"]);
+
+    let world = enabled(world, &["--on-reviewer-failure", "block"]);
+    let blocked = [(); 4].map(|()| unreadable(&world)["decision"] == "block");
+    assert_eq!(blocked, [true, true, true, false]);
+}

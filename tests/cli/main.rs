@@ -29,4 +29,5 @@ mod repos;
 mod review;
 mod rpc;
 mod service;
+mod test_edits;
 mod ui;

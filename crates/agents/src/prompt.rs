@@ -123,6 +123,10 @@ pub struct Fixes {
     /// The findings that they are meant to remove, as JSON.
     pub findings: String,
     pub diff: String,
+    /// The existing tests that the loop's fixes have edited.
+    pub edited_tests: Vec<String>,
+    /// The check fails without those edits.
+    pub needs_test_edits: bool,
 }
 
 /// One round of a prompt loop.
@@ -268,7 +272,12 @@ mod tests {
 
     #[test]
     fn a_review_of_fixes_gets_the_fixes_and_their_findings() {
-        let fixes = Fixes { findings: "<fixed>".into(), diff: "<fixes>".into() };
+        let fixes = Fixes {
+            findings: "<fixed>".into(),
+            diff: "<fixes>".into(),
+            edited_tests: vec!["<edited test>".into()],
+            needs_test_edits: true,
+        };
         let text = Prompt { fixes: Some(fixes), ..full() }.render(Role::Review).unwrap();
         for part in ["<fixed>", "<fixes>", "<guidelines>", "<ledger>", "<focus>", "<diff_file>"] {
             assert!(text.contains(part), "it lacks {part}");

@@ -57,15 +57,18 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
         }
     }
 
+    let shown = if length == Length::Full { usize::MAX } else { MOST_FILES };
+    if let Some(edited) = &result.edited_tests {
+        page.heading("Tests edited");
+        files(page, edited.files.iter().map(|path| one_line(path).to_string()).collect(), shown);
+        page.hang("  ", rlctl_forge::effect_of_test_edits(edited));
+    }
     if !result.left_out.is_empty() {
         page.heading("Not reviewed");
-        let shown = if length == Length::Full { usize::MAX } else { MOST_FILES };
-        for file in result.left_out.iter().take(shown) {
-            page.hang("  ", format!("{} ({})", one_line(&file.path), file.why.replace('_', " ")));
-        }
-        if let more @ 1.. = result.left_out.len().saturating_sub(shown) {
-            page.hang("  ", format!("and {more} more, which `--full` lists"));
-        }
+        let left_out = result.left_out.iter();
+        let lines =
+            left_out.map(|it| format!("{} ({})", one_line(&it.path), it.why.replace('_', " ")));
+        files(page, lines.collect(), shown);
     }
     notes(page, result);
     page.gap();
@@ -81,6 +84,14 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
             page.field("next", format!("fix it and {start}, or {}", style(dismiss).cyan()));
         }
         _ => next(page, &result.summary),
+    }
+}
+
+/// Lists at most `shown` files.
+fn files(page: &mut Page, lines: Vec<String>, shown: usize) {
+    lines.iter().take(shown).for_each(|line| page.hang("  ", line));
+    if let more @ 1.. = lines.len().saturating_sub(shown) {
+        page.hang("  ", format!("and {more} more, which `--full` lists"));
     }
 }
 

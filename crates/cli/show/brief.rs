@@ -144,6 +144,9 @@ pub fn applied(page: &mut Page, delivered: &Delivered) {
         return page.line(format!("Nothing changed: {fixes} had already reached {place}."));
     }
     page.line(format!("Applied {fixes} to {place}. `rlctl undo {id}` reverses this."));
+    if it.plan.scope == Some(Scope::WorkingTree) {
+        page.line("Copies of the files as they were are in the git folder, under rlctl-replaced.");
+    }
     if delivered.replayed {
         page.line(
             "The branch had moved, so the changes were replayed on top, where no check has run.",

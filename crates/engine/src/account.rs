@@ -72,6 +72,8 @@ pub struct Book {
     pub steering: Vec<Steer>,
     #[serde(default)]
     pub shared: Shared,
+    #[serde(default)]
+    pub edited_tests: Option<EditedTests>,
     /// Of a prompt loop: the start of `rounds`, `notes` and `steering`, which only the store has.
     #[serde(default)]
     pub archived: Archived,
@@ -93,6 +95,7 @@ impl Book {
             agenda: None,
             steering: Vec::new(),
             shared: Shared::default(),
+            edited_tests: None,
             archived: Archived::default(),
         }
     }
@@ -156,6 +159,14 @@ impl Book {
 
 words! {
     pub enum CheckStatus { Pending, Unchecked, Passed, Flaky, Failed }
+}
+
+/// The existing tests, and the test runner's configuration, that the loop's work has edited.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EditedTests {
+    pub files: Vec<String>,
+    /// What the check says of the head once those edits are taken back.
+    pub check_without_edits: CheckStatus,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -31,8 +31,8 @@ mod tamper;
 mod text;
 
 pub use account::{
-    Book, CheckStatus, Delivery, Fix, Gap, LeftOut, Outcome, Pause, Phase, Round, State, Status,
-    Steer,
+    Book, CheckStatus, Delivery, EditedTests, Fix, Gap, LeftOut, Outcome, Pause, Phase, Round,
+    State, Status, Steer,
 };
 pub use answer::{
     Answer, Category, Claim, Edit, EditStatus, Review, ReviewDecision, Role, Severity, Triage,
@@ -52,7 +52,7 @@ pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger};
 pub use limits::Limits;
 pub use machine::Brief;
 pub use money::{Cost, Tokens, Usd};
-pub use output::{Committed, Output, Source, StepResult, Survey, Work};
+pub use output::{Committed, Output, Source, StepResult, Survey, TestEdits, Work};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
     Agenda, BLOCKED_MARKER, Checked, DONE_MARKER, Gather, Pace, PromptBrief, REJECTION, Rewrite,
@@ -61,7 +61,7 @@ pub use prompt::{
 pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
 pub use rules::Rule;
 pub use step::{Action, DiffRange, Job, Move, Setback, Step, StepKey};
-pub use tamper::{Guard, Script};
+pub use tamper::{Content, EditedFile, Guard, Script};
 pub use text::{clip, count};
 
 /// Wall-clock time in Unix seconds.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Checked, Cost, Edit, Failure, FailureKind, FileChange, Heard, LeftOut, Lines, Move, Posted,
-    Review, Revision, Sha, Sight, StepKey, Triage, Verification, Worked,
+    CheckStatus, Checked, Cost, Edit, EditedTests, Failure, FailureKind, FileChange, Heard,
+    LeftOut, Lines, Move, Posted, Review, Revision, Sha, Sight, StepKey, Triage, Verification,
+    Worked, clip,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,17 +79,39 @@ pub struct Work {
     pub objection: Option<String>,
 }
 
+/// What a loop's work has done to existing tests and to the test runner's configuration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestEdits {
+    pub files: Vec<String>,
+    /// The work without those edits.
+    pub unedited: Revision,
+    /// The work with only those that correct what the branch itself wrote.
+    pub corrected: Revision,
+    /// Their text alone shows that a test is deleted, disabled or left out.
+    pub is_weakening: bool,
+}
+
+impl TestEdits {
+    /// The files, for a message.
+    pub(crate) fn names(&self) -> String {
+        clip(&self.files.join(", "), 1000)
+    }
+
+    pub(crate) fn account(&self, check_without_edits: CheckStatus) -> EditedTests {
+        EditedTests { files: self.files.clone(), check_without_edits }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Committed {
     Made {
         revision: Revision,
         changes: Vec<FileChange>,
+        /// Of a fix loop's commits up to this one.
+        test_edits: Option<Box<TestEdits>>,
     },
     /// A hook or signing refused. `rewritten` holds the files if a hook changed them.
-    Refused {
-        output: String,
-        rewritten: Option<Sha>,
-    },
+    Refused { output: String, rewritten: Option<Sha> },
     /// The change does not apply to that commit, or changes nothing there.
     Conflict,
 }

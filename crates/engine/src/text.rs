@@ -16,8 +16,8 @@ pub(crate) use words;
 
 /// Declares a regular expression that is compiled on first use.
 macro_rules! pattern {
-    ($name:ident, $pattern:expr) => {
-        static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+    ($visibility:vis $name:ident, $pattern:expr) => {
+        $visibility static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
             regex::Regex::new($pattern).expect("the tests compile every pattern")
         });
     };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rlctl_engine::count;
 use rlctl_protocol::{
-    CheckStatus, Cost, Finding, FindingStatus, Kind, LoopResult, Outcome, Severity,
+    CheckStatus, Cost, EditedTests, Finding, FindingStatus, Kind, LoopResult, Outcome, Severity,
 };
 
 use crate::Redactor;
@@ -36,6 +36,8 @@ pub struct Report {
     pub result: LoopResult,
     /// By finding.
     pub fixes: BTreeMap<String, Vec<Landed>>,
+    /// Of each loop that has any.
+    pub edited_tests: Vec<EditedTests>,
     pub loops: u32,
     pub rounds: u32,
     pub cost: Cost,
@@ -70,6 +72,7 @@ impl Report {
         let reviewed = result.rounds.iter().rev().find(|round| round.reviews > 0);
         Self {
             fixes: BTreeMap::new(),
+            edited_tests: result.edited_tests.iter().cloned().collect(),
             loops: 1,
             rounds: result.summary.round,
             cost: result.summary.cost,
@@ -151,6 +154,14 @@ impl Report {
             None if it.kind == Kind::Review => {}
             None => fact("Check", "none, so the result is unchecked".into()),
         }
+        for edited in self.edited_tests.iter().rev().take(MOST_LISTED) {
+            let files = edited.files.iter().take(MOST_LISTED).map(|path| inert.code(path, 100));
+            let mut files = files.collect::<Vec<_>>().join(", ");
+            if let more @ 1.. = edited.files.len().saturating_sub(MOST_LISTED) {
+                files += &format!(" and {more} more");
+            }
+            fact("Tests edited", format!("{files}. {}", effect_of_test_edits(edited)));
+        }
         if it.plan.maturity == "prototype" {
             let by =
                 it.plan.maturity_reason.iter().map(|by| format!(" (by {})", inert.prose(by, 60)));
@@ -224,6 +235,15 @@ impl Report {
         let original = finding.body.clone() + &scenario.collect::<String>();
         let original = inert.block(&original, 3000);
         text + &format!("  <details><summary>As reported</summary>\n\n{original}\n  </details>\n")
+    }
+}
+
+/// What a loop's edits to tests mean for its check, as a sentence.
+pub fn effect_of_test_edits(edited: &EditedTests) -> &'static str {
+    match edited.check_without_edits {
+        CheckStatus::Passed | CheckStatus::Flaky => "The check also passes without these edits.",
+        CheckStatus::Failed => "The check passes only with these edits, so read them.",
+        _ => "The check has not run without these edits.",
     }
 }
 

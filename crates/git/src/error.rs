@@ -47,6 +47,18 @@ pub enum Error {
     Busy { operation: Operation, path: PathBuf },
     #[error("another git process holds a lock: {stderr}")]
     Locked { stderr: String },
+    #[error("another loop is changing the files in {}", path.display())]
+    Writing { path: PathBuf },
+    #[error(
+        "a change to your files was cut short and is not rolled back yet; the originals are in {}: {cause}",
+        saved.display()
+    )]
+    PartlyWritten { cause: Box<Error>, saved: PathBuf },
+    #[error(
+        "a change to your files was cut short, and was rolled back except in {}, which you have edited since",
+        list(paths)
+    )]
+    EditedAfterCrash { paths: Vec<String>, saved: PathBuf },
     #[error("{name} has moved")]
     Moved { name: String, found: Option<Sha> },
     #[error("{branch} is checked out in a worktree that cannot be found from {}", path.display())]
@@ -99,6 +111,11 @@ impl Error {
             Self::WouldOverwrite { .. } => "commit, stash or move those files, then retry".into(),
             Self::Busy { operation, .. } => format!("finish or abort the {operation}, then retry"),
             Self::Locked { .. } => "retry; if no git is running, delete the lock file".into(),
+            Self::Writing { .. } => "nothing was changed; retry in a moment".into(),
+            Self::PartlyWritten { .. } => "remove the cause, then retry".into(),
+            Self::EditedAfterCrash { saved, .. } => {
+                format!("compare with the originals in {}, then retry", saved.display())
+            }
             Self::Moved { .. } => "nothing was changed; retry".into(),
             Self::WorktreeUnreachable { .. } => {
                 "switch that worktree to another branch, then retry".into()

@@ -32,9 +32,6 @@ impl Repo {
 
     /// The tree of `onto`, with `paths` as they are in `from`.
     pub fn restore(&self, onto: &Sha, from: &Sha, paths: &[String]) -> Result<Sha> {
-        let site = self.site(self.common_dir().to_owned(), self.common_dir().to_owned());
-        let index = ScratchIndex::copy(&site, Path::new(""))?;
-        index.command("read-tree").arg(onto.as_str()).run()?;
         let wanted = self.pairs(onto, from)?.into_iter();
         let paths: HashSet<_> = paths.iter().collect();
         let wanted = wanted.filter(|pair| paths.contains(&text(&pair.path)));
@@ -43,7 +40,32 @@ impl Repo {
             let (mode, sha) = pair.new.or_else(|| Some((Mode::ABSENT, pair.old?.1)))?;
             Some((mode, sha, pair.path))
         };
-        index.set(wanted.filter_map(entry))?;
+        self.edit_tree(onto, |index| index.set(wanted.filter_map(entry)))
+    }
+
+    /// `tree` with other text in these files. Each keeps its mode, and one that is absent stays so.
+    pub fn replace_text(&self, tree: &Sha, files: &[(&str, &str)]) -> Result<Sha> {
+        self.edit_tree(tree, |index| {
+            for entry in index.reveal()? {
+                if let Some((_, text)) = files.iter().find(|(path, _)| entry.path == *path) {
+                    let write = self.command("hash-object").args(["-w", "--no-filters", "--stdin"]);
+                    let blob = write.input(text.as_bytes().to_vec()).sha()?;
+                    index.set([(entry.mode, blob, entry.path)])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn edit_tree(
+        &self,
+        tree: &Sha,
+        edit: impl FnOnce(&ScratchIndex<'_>) -> Result<()>,
+    ) -> Result<Sha> {
+        let site = self.site(self.common_dir().to_owned(), self.common_dir().to_owned());
+        let index = ScratchIndex::copy(&site, Path::new(""))?;
+        index.command("read-tree").arg(tree.as_str()).run()?;
+        edit(&index)?;
         index.write_tree()
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct IndexEntry {
     pub sha: Sha,
     pub unmerged: bool,
     assume_unchanged: bool,
-    skip_worktree: bool,
+    pub skip_worktree: bool,
 }
 
 impl<'a> ScratchIndex<'a> {

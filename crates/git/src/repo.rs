@@ -79,6 +79,11 @@ impl Repo {
         tree.and_then(|tree| sha(&tree).ok()).unwrap_or_else(|| object.clone())
     }
 
+    /// Asks git each time, unlike [`Self::tree_of`], since a commit can be pruned.
+    pub fn has_commit(&self, commit: &Sha) -> Result<bool> {
+        Ok(self.command("cat-file").args(["-e", commit.as_str()]).ask()?.is_some())
+    }
+
     pub fn parent_of(&self, commit: &Sha) -> Result<Sha> {
         sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{PARENT}")])?)
     }

@@ -13,12 +13,13 @@ use crate::environment::MARKER_VARIABLE;
 use crate::scope::Scope;
 use crate::{family, os};
 
-/// A helper may run this long even if its scope is stopped or out of time. So the usual git command
-/// is never cut short, and the files of a stopped run are still saved.
+/// A helper that ends within this time is never cut short, and uses none of its scope's time. So the
+/// files of a stopped run are still saved.
 pub const HELPER_GRACE: Duration = Duration::from_secs(5);
 
 /// The longest pause between two looks at a helper that is being waited for.
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+const ORPHAN_POLL: Duration = Duration::from_millis(20);
 /// Between TERM, on which git removes its lock files, and KILL.
 const TERM_GRACE: Duration = Duration::from_secs(1);
 
@@ -110,34 +111,49 @@ impl Drop for Helper {
         if matches!(self.try_wait(), Ok(None)) {
             self.end();
         }
-        self.scope.add_time(self.started.elapsed());
+        let time = self.started.elapsed();
+        if time >= HELPER_GRACE {
+            self.scope.add_time(time);
+        }
     }
-}
-
-/// Which helpers [`end_helpers`] ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Helpers {
-    All,
-    /// Those that an earlier process started and left behind.
-    Orphaned,
 }
 
 /// Ends the helpers that carry the marker of [`Scope::marked`], and blocks until they are gone.
-///
-/// A service that a helper started, such as `gpg-agent`, has the marker too. It is spared because it
-/// either leads a session or leads no process group, while a helper leads a group and no session.
-pub fn end_helpers(marker: &str, which: Helpers) -> io::Result<()> {
+pub fn end_helpers(marker: &str) -> io::Result<()> {
+    marked_helpers(marker)?.iter().for_each(end_found_helper);
+    Ok(())
+}
+
+/// Like [`end_helpers`], but only for those that an earlier process left behind. They first get
+/// [`HELPER_GRACE`] to finish.
+pub fn end_orphaned_helpers(marker: &str) -> io::Result<()> {
+    let began = Instant::now();
+    loop {
+        let mut orphans = marked_helpers(marker)?;
+        orphans.retain(|helper| helper.parent != Pid::this());
+        if orphans.is_empty() || began.elapsed() >= HELPER_GRACE {
+            orphans.iter().for_each(end_found_helper);
+            return Ok(());
+        }
+        thread::sleep(ORPHAN_POLL);
+    }
+}
+
+/// A service that a helper started, such as `gpg-agent`, has the marker too. It is left out because
+/// it either leads a session or leads no process group, while a helper leads a group and no session.
+fn marked_helpers(marker: &str) -> io::Result<Vec<os::Process>> {
     let marked = os::marked_with(marker)?;
     if marked.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
-    for process in os::processes()? {
+    let is_helper = |process: &os::Process| {
         let pid = process.id.pid();
-        let is_helper = marked.contains(&pid) && process.group == pid && process.session != pid;
-        if is_helper && (which == Helpers::All || process.parent != Pid::this()) {
-            family::end_with_descendants(process.id);
-            let _ = killpg(pid, Signal::SIGKILL);
-        }
-    }
-    Ok(())
+        marked.contains(&pid) && process.group == pid && process.session != pid
+    };
+    Ok(os::processes()?.into_iter().filter(is_helper).collect())
+}
+
+fn end_found_helper(helper: &os::Process) {
+    family::end_with_descendants(helper.id.clone());
+    let _ = killpg(helper.id.pid(), Signal::SIGKILL);
 }

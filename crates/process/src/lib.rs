@@ -43,12 +43,12 @@ mod watchdog;
 
 pub use environment::MARKER_VARIABLE;
 pub use error::{Error, Result};
-pub use helper::{HELPER_GRACE, Helper, Helpers, end_helpers};
+pub use helper::{HELPER_GRACE, Helper, end_helpers, end_orphaned_helpers};
 pub use launch::{Launched, Shim};
 pub use os::share_one_heap;
 pub use resources::{Ulimits, current_ulimits, raise_open_file_limit};
 pub use run_dir::RunDir;
-pub use scope::{Interruption, Scope, StopGuard, uninterruptible};
+pub use scope::{Interruption, Scope, StopGuard};
 pub use shim::run_shim;
 pub use spec::{Signal, Spec, StopSignal};
 pub use state::{End, Exit, State};

@@ -96,7 +96,7 @@ impl Scope {
         self.usage().limit = Some(limit);
     }
 
-    /// How long the helpers that have ended ran in all.
+    /// How long its slow helpers, those that outlived [`HELPER_GRACE`](crate::HELPER_GRACE), ran in all.
     pub fn time_used(&self) -> Duration {
         self.usage().used
     }
@@ -153,10 +153,4 @@ impl Drop for StopGuard {
     fn drop(&mut self) {
         self.0.0.stops.fetch_sub(1, Ordering::Relaxed);
     }
-}
-
-/// For work that must not be left half done, such as a rollback. Only their own time limits end the
-/// helpers that it starts.
-pub fn uninterruptible<T>(work: impl FnOnce() -> T) -> T {
-    Scope::default().enter(work)
 }

@@ -77,6 +77,8 @@ sent! {
         pub runs: Vec<Run>,
         /// The changed files that no reviewer saw.
         pub left_out: Vec<LeftOut>,
+        /// Set if the work edits an existing test, or the test runner's configuration.
+        pub edited_tests: Option<EditedTests>,
         pub notes: Vec<String>,
         /// Of a review.
         pub review: Option<crate::review::Envelope>,
@@ -322,6 +324,14 @@ sent! {
         pub output: u64,
         pub cache_read: u64,
         pub cache_write: u64,
+    }
+
+    /// The existing tests, and the test runner's configuration, that a loop's work has edited.
+    pub struct EditedTests {
+        pub files: Vec<String>,
+        /// What the check says once those edits are taken back. If that is `failed`, the work is
+        /// delivered only when the user asks.
+        pub check_without_edits: CheckStatus,
     }
 
     /// A file that no reviewer saw.

@@ -17,8 +17,8 @@ mod stats;
 mod words;
 
 pub use account::{
-    Checked, Cost, Evaluation, Finding, Fix, Forecast, LeftOut, Loop, LoopId, LoopResult, Plan,
-    PullRequest, Remainder, Round, Run, Seat, Steering, Tally, Tokens, Turn,
+    Checked, Cost, EditedTests, Evaluation, Finding, Fix, Forecast, LeftOut, Loop, LoopId,
+    LoopResult, Plan, PullRequest, Remainder, Round, Run, Seat, Steering, Tally, Tokens, Turn,
 };
 pub use discover::openrpc;
 pub use error::{Error, ErrorKind};

@@ -112,6 +112,8 @@ impl Store {
         let left_out = all(&db, sql, [id], |row| {
             Ok(parts::LeftOut { path: row.get("path")?, why: row.get("why")? }.into())
         })?;
+        let sql = "SELECT edited_tests FROM loops WHERE id = ?";
+        let edited_tests = first(&db, sql, [id], |row| row.json("edited_tests"))?.flatten();
         let result = parts::LoopResult {
             summary: summary.wire.clone(),
             findings: findings(&db, id, None)?,
@@ -119,6 +121,7 @@ impl Store {
             rounds: rounds(&db, id, None)?,
             runs: runs(&db, id, None)?,
             left_out,
+            edited_tests,
             notes: notes(&db, id)?,
             review: None,
             answer: None,

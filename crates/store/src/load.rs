@@ -84,6 +84,7 @@ impl Store {
         book.check = row.word("check_status")?;
         book.altered = row.get("altered")?;
         book.shared = row.json("shared")?;
+        book.edited_tests = row.json("edited_tests")?;
         book.agenda = self.agenda(id)?;
         book.steering = rows(self, "steering", id, archived.steering, |row| {
             Ok(Steer { round: row.get("round")?, text: row.get("text")? })

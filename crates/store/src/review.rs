@@ -4,7 +4,7 @@ use rlctl_engine::{Gate, Opinion, Sha, StepKey, Time};
 use rlctl_protocol::LoopId;
 use rusqlite::params;
 
-use crate::column::{Read, Row, clamped, execute, first};
+use crate::column::{Read, Row, all, clamped, execute, first};
 use crate::{LedgerName, Result, Store};
 
 /// A conversation that has been silent for this long is forgotten.
@@ -61,20 +61,23 @@ impl Store {
         Ok(first(&self.db, sql, [checkout], baseline)?.flatten())
     }
 
+    /// Returns the checkout and the name of each old conversation that is now forgotten.
     pub fn remember(
         &mut self,
         checkout: &str,
         name: &str,
         it: &Conversation,
         now: Time,
-    ) -> Result<()> {
+    ) -> Result<Vec<(String, String)>> {
         let (head, snapshot) =
             it.baseline.as_ref().map(|at| (at.head.as_str(), at.snapshot.as_str())).unzip();
         let row = params![checkout, name, head, snapshot, serde_json::to_string(&it.gate)?, now];
         let db = self.db.transaction()?;
         execute(&db, "REPLACE INTO gates VALUES (?, ?, ?, ?, ?, ?)", row)?;
-        execute(&db, "DELETE FROM gates WHERE seen_at < ?", [now - GATE_MEMORY])?;
-        Ok(db.commit()?)
+        let sql = "DELETE FROM gates WHERE seen_at < ? RETURNING checkout, conversation";
+        let forgotten = all(&db, sql, [now - GATE_MEMORY], |row| Ok((row.at(0)?, row.at(1)?)))?;
+        db.commit()?;
+        Ok(forgotten)
     }
 }
 

@@ -111,6 +111,11 @@ impl Writer<'_> {
                 params![to_string(shared)?, id],
             )?;
         }
+        let edited = &change.after.book.edited_tests;
+        if change.before.as_ref().is_some_and(|was| was.book.edited_tests != *edited) {
+            let sql = "UPDATE loops SET edited_tests = ? WHERE id = ?";
+            execute(db, sql, params![to_string(edited)?, id])?;
+        }
         if let Some(opinion) = &change.after.book.opinion {
             execute(db, "REPLACE INTO opinions VALUES (?, ?)", params![id, to_string(opinion)?])?;
         }

@@ -1,7 +1,7 @@
 //! What all the fix loops of a branch add up to, for its comment.
 
 use rlctl_engine::{FindingId, Sha, Shared};
-use rlctl_protocol::{Cost, Finding, LoopId};
+use rlctl_protocol::{Cost, EditedTests, Finding, LoopId};
 use rusqlite::params;
 
 use crate::column::{all, clamped, first};
@@ -19,6 +19,8 @@ pub struct Whole {
     pub fixes: Vec<(FindingId, Sha, String)>,
     /// Of each loop, newest first.
     pub shared: Vec<Shared>,
+    /// Of each loop that has any, oldest first.
+    pub edited_tests: Vec<EditedTests>,
     pub rounds: u32,
     pub cost: Cost,
 }
@@ -56,11 +58,15 @@ impl Store {
         let sql = format!("SELECT shared FROM loops WHERE id IN {LOOPS} ORDER BY id DESC");
         let shared = all(db, &sql, key, |row| row.json("shared"))?;
         let sql = format!(
+            "SELECT edited_tests FROM loops WHERE id IN {LOOPS} AND edited_tests != 'null' ORDER BY id"
+        );
+        let edited_tests = all(db, &sql, key, |row| row.json("edited_tests"))?;
+        let sql = format!(
             "SELECT sum(round) AS rounds, sum(cost) AS cost, max(estimated) AS estimated
              FROM loops WHERE id IN {LOOPS} HAVING count(*)"
         );
         let totals = first(db, &sql, key, |row| Ok((row.get("rounds")?, row.cost()?)))?;
         let (rounds, cost) = totals.ok_or(Error::NoSuchLoop(id))?;
-        Ok(Whole { findings, fixes, shared, rounds, cost })
+        Ok(Whole { findings, fixes, shared, edited_tests, rounds, cost })
     }
 }

@@ -59,7 +59,9 @@ impl Actor {
             spec.output_limit = OUTPUT_LIMIT;
             let env = confine(&context.caller().cloned().unwrap_or_default(), base.as_str(), cwd);
             let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
-            match context.folders.run(key).launch(&shim, &spec, stdin.as_bytes(), &env) {
+            let dir = context.folders.run(key);
+            dir.set_ulimits(context.ulimits())?;
+            match dir.launch(&shim, &spec, stdin.as_bytes(), &env) {
                 Err(process::Error::AlreadyLaunched { .. }) => Ok(None),
                 launched => Ok(Some(launched?)),
             }

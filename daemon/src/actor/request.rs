@@ -6,7 +6,7 @@ use rlctl_engine::{
     Amendment, Commands, Errand, Failure, FindingId, Loop, Refusal, Rewrite, Settlement, State,
     Urgency,
 };
-use rlctl_protocol::{Env, ErrorKind, Kind, LoopId, method};
+use rlctl_protocol::{Env, ErrorKind, Kind, LoopId, Ulimits, method};
 use tokio::sync::oneshot;
 
 use super::Actor;
@@ -14,7 +14,7 @@ use crate::environment::Environment;
 use crate::spec::Spec;
 use crate::start::Changes;
 use crate::step::Context;
-use crate::{Error, Result, blocking, gc, start};
+use crate::{Error, Result, blocking, gc, start, view};
 
 #[derive(Debug)]
 pub(crate) struct Call {
@@ -30,7 +30,8 @@ pub(crate) enum Request {
     Edit(Box<Changes>, Rewrite),
     Steer(String),
     Attach(Env, oneshot::Sender<method::Attachment>),
-    Errand(Errand, Env),
+    /// With no resource limits, the loop keeps its own.
+    Errand(Errand, Env, Option<Ulimits>),
     Dismiss(FindingId, String),
 }
 
@@ -57,17 +58,23 @@ impl Actor {
         }
     }
 
-    pub(super) fn note_errand_result(&mut self, mut result: Option<Result<(), Failure>>) {
+    pub(super) fn note_errand_result(&mut self, result: Option<Result<(), Failure>>) {
+        let mut is_awaited = false;
         for waiter in &mut self.waiters {
             if let Until::Errand(slot @ None) = &mut waiter.until {
-                *slot = result.take();
+                slot.clone_from(&result);
+                is_awaited = true;
             }
+        }
+        // The request was made to a daemon that has since died.
+        if !is_awaited && let Some(Err(failure)) = result {
+            self.engine.note(format!("An interrupted request failed: {}", failure.with_cure()));
         }
     }
 
     pub(super) fn answer_waiters(&mut self, saved: &Result<()>) {
-        let quiet = self.tasks.is_empty() && !self.leaving
-            || matches!(self.saved.status.state, State::Paused | State::Done);
+        let is_at_rest = matches!(self.saved.status.state, State::Paused | State::Done);
+        let quiet = self.tasks.is_empty() && (is_at_rest || !self.leaving);
         for Waiter { until, reply } in std::mem::take(&mut self.waiters) {
             let answer = match until {
                 _ if saved.is_err() => saved.clone(),
@@ -116,7 +123,11 @@ impl Actor {
                 let result = self.engine.dismiss(finding, &why);
                 result.map_err(|refusal| refused("dismiss a finding of", id, refusal))?;
             }
-            Request::Errand(errand, env) => {
+            // As when a client repeats its request to the daemon that took over after a crash.
+            Request::Errand(errand, ..) if self.engine.is_doing(errand) => {
+                return Ok(Until::Errand(None));
+            }
+            Request::Errand(errand, env, ulimits) => {
                 let verb = match errand {
                     Errand::Apply => "apply",
                     Errand::Undo => "undo",
@@ -128,6 +139,9 @@ impl Actor {
                 if errand == Errand::Comment {
                     self.require_latest(verb).await?;
                 }
+                if !matches!(errand, Errand::Comment | Errand::Detach) {
+                    self.correct_deliveries(&env).await?;
+                }
                 let mut engine = self.engine.clone();
                 engine.request(errand).map_err(|refusal| match refusal {
                     Refusal::NotDone if self.saved.status.state == State::Paused => {
@@ -137,12 +151,13 @@ impl Actor {
                     }
                     _ => refused(verb, id, refusal),
                 })?;
-                self.take_environment(engine, env).await?;
+                self.take_environment(engine, env, ulimits).await?;
                 return Ok(Until::Errand(None));
             }
             Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
             Request::Resume(changes, word) => {
                 self.require_latest("resume").await?;
+                self.correct_deliveries(&changes.env).await?;
                 self.amend(*changes, "resume", true, |engine, it| engine.resume(it, word)).await?;
                 let agents = self.context.spec.agents.keys();
                 agents.for_each(|agent| self.daemon.admission.forget_limits(agent));
@@ -157,7 +172,7 @@ impl Actor {
     async fn attach(&mut self, env: Env) -> Result<method::Attachment> {
         let (mut engine, was_attached) = (self.engine.clone(), self.engine.is_attached());
         engine.attach().map_err(|refusal| refused("attach to", self.id, refusal))?;
-        self.take_environment(self.engine.clone(), env).await?;
+        self.take_environment(self.engine.clone(), env, None).await?;
         // After a client that was killed, the worktree still holds the user's changes.
         if !was_attached {
             self.context.tidy(engine.book()).await?;
@@ -166,6 +181,25 @@ impl Actor {
         let attachment = self.context.clone().conversation(session).await?;
         self.engine = engine;
         Ok(attachment)
+    }
+
+    /// Tells the engine where git finds the loop's work, before a request that depends on that.
+    async fn correct_deliveries(&mut self, env: &Env) -> Result<()> {
+        if self.engine.is_busy() {
+            return Ok(());
+        }
+        let (id, env, book) = (self.id, env.clone(), self.engine.book().clone());
+        let summary = self.daemon.db.read(move |store| store.summary(id)).await?;
+        let git_dir = self.context.spec.target.git_dir.clone();
+        let found = blocking(move || {
+            // Half-written files would give the wrong answer.
+            view::git(Some(env.clone()))?.open(&git_dir).recover_writes()?;
+            Ok(view::find_deliveries(&summary, &book, env))
+        });
+        if let Some(found) = found.await? {
+            self.engine.correct_deliveries(found.remaining, found.are_complete);
+        }
+        Ok(())
     }
 
     /// Two fix loops must not both add to a branch's ledger.
@@ -229,9 +263,14 @@ impl Actor {
         saved
     }
 
-    async fn take_environment(&mut self, engine: Loop, env: Env) -> Result<()> {
+    async fn take_environment(
+        &mut self,
+        engine: Loop,
+        env: Env,
+        ulimits: Option<Ulimits>,
+    ) -> Result<()> {
         let spec = self.context.spec.clone();
-        let environment = Environment::new(env, &spec.settings)?;
+        let environment = Environment { ulimits, ..Environment::new(env, &spec.settings)? };
         self.switch_to(engine, spec, environment).await
     }
 
@@ -240,8 +279,9 @@ impl Actor {
         &mut self,
         engine: Loop,
         spec: Spec,
-        environment: Environment,
+        mut environment: Environment,
     ) -> Result<()> {
+        environment.ulimits.get_or_insert_with(|| self.context.ulimits());
         let (old, in_use) =
             (self.context.clone(), self.engine.pending().any(|step| step.action.is_run()));
         let (daemon, head) = (self.daemon.clone(), engine.book().head.commit.clone());
@@ -267,7 +307,9 @@ fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
         Refusal::Undecided => format!("run `rlctl resume {id} --accept`, or `--revert`"),
         Refusal::Ended(_) => "start a new loop".into(),
         Refusal::Busy => "try again in a moment".into(),
-        Refusal::Applied => format!("run `rlctl undo {id}` first"),
+        Refusal::Applied => {
+            format!("run `rlctl undo {id}` first, or revert your own copies with git")
+        }
         Refusal::Pushed => "revert the commit with git".into(),
         Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),
         _ => format!("see `rlctl result {id}`"),

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use rlctl_agents::Agent;
 use rlctl_config::Settings;
-use rlctl_protocol::{Env, NESTED_VARIABLE};
+use rlctl_protocol::{Env, NESTED_VARIABLE, Ulimits};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::toolchains::virtualenv_cure;
@@ -39,6 +39,8 @@ pub(crate) struct Environment {
     pub caller: Env,
     /// Each agent's `env` from the config.
     pub agents: BTreeMap<String, Env>,
+    /// The caller's resource limits, if it sent them.
+    pub ulimits: Option<Ulimits>,
 }
 
 impl std::fmt::Debug for Environment {
@@ -62,7 +64,7 @@ impl Environment {
             return Err(Error::invalid(format!("`env` has an impossible variable, {name:?}")));
         }
         let agents = settings.agents.iter().map(|(name, agent)| (name.clone(), agent.env.clone()));
-        Ok(Self { caller, agents: agents.collect() })
+        Ok(Self { caller, agents: agents.collect(), ulimits: None })
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {

@@ -8,7 +8,7 @@ use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
 use rlctl_engine::{Errand, Failure, Settlement, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
-use rlctl_protocol::{CAPABILITIES, Env, Loop, LoopId, Method, PROTOCOL, parts};
+use rlctl_protocol::{CAPABILITIES, Env, Loop, LoopId, Method, PROTOCOL, Ulimits, parts};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -44,15 +44,18 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
         attachment.await.map_err(|_| Error::stopped())
     })?;
     module.add(|daemon, call: method::Detach| {
-        act(daemon, call.id, Request::Errand(Errand::Detach, call.env))
+        act(daemon, call.id, Request::Errand(Errand::Detach, call.env, None))
     })?;
-    module.add(|daemon, call: method::Apply| deliver(daemon, call.id, Errand::Apply, call.env))?;
-    module.add(|daemon, call: method::Undo| deliver(daemon, call.id, Errand::Undo, call.env))?;
+    module.add(|daemon, call: method::Apply| {
+        deliver(daemon, call.id, Errand::Apply, call.env, call.ulimits)
+    })?;
+    module
+        .add(|daemon, call: method::Undo| deliver(daemon, call.id, Errand::Undo, call.env, None))?;
     module.add(push)?;
     module.add(comment)?;
     module.add(async |daemon, call: method::DropFix| {
-        act(daemon, call.id, Request::Errand(Errand::Drop(finding_id(&call.finding)?), call.env))
-            .await
+        let errand = Errand::Drop(finding_id(&call.finding)?);
+        act(daemon, call.id, Request::Errand(errand, call.env, call.ulimits)).await
     })?;
     module.add(dismiss)?;
     module
@@ -118,7 +121,7 @@ async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> 
         Started::Stored { id, comment } => {
             let mut posted = Ok(());
             if comment {
-                posted = daemon.ask(id, Request::Errand(Errand::Comment, env)).await;
+                posted = daemon.ask(id, Request::Errand(Errand::Comment, env, None)).await;
             }
             let mut stored = daemon.status(id).await?;
             let note = format!(
@@ -139,21 +142,32 @@ async fn act(daemon: Arc<Daemon>, id: LoopId, request: Request) -> Result<Loop> 
 }
 
 async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
-    let method::Resume { id, env, check, setup, allow, limits, accept, revert, .. } = call;
+    let method::Resume { id, env, check, setup, allow, limits, accept, revert, ulimits, .. } = call;
     let word = match (accept == Some(true), revert == Some(true)) {
         (true, true) => return Err(Error::invalid("an edit is either accepted or reverted")),
         (true, _) => Some(Settlement::Accept),
         (_, reverts) => reverts.then_some(Settlement::Revert),
     };
-    act(daemon, id, Request::Resume(Box::new(Changes { env, check, setup, allow, limits }), word))
-        .await
+    act(
+        daemon,
+        id,
+        Request::Resume(Box::new(Changes { env, ulimits, check, setup, allow, limits }), word),
+    )
+    .await
 }
 
 async fn edit(daemon: Arc<Daemon>, call: method::Edit) -> Result<Loop> {
     let rewrite = start::rewrite(&call)?;
     let method::Edit { id, env, check, setup, allow, limits, .. } = call;
-    act(daemon, id, Request::Edit(Box::new(Changes { env, check, setup, allow, limits }), rewrite))
-        .await
+    act(
+        daemon,
+        id,
+        Request::Edit(
+            Box::new(Changes { env, ulimits: None, check, setup, allow, limits }),
+            rewrite,
+        ),
+    )
+    .await
 }
 
 async fn deliver(
@@ -161,9 +175,10 @@ async fn deliver(
     id: LoopId,
     errand: Errand,
     env: Env,
+    ulimits: Option<Ulimits>,
 ) -> Result<method::Delivered> {
     let before = daemon.users_tree(id, env.clone()).await?;
-    let summary = act(daemon.clone(), id, Request::Errand(errand, env.clone())).await?;
+    let summary = act(daemon.clone(), id, Request::Errand(errand, env.clone(), ulimits)).await?;
     let moved = before.is_none() || before != daemon.users_tree(id, env).await?;
     let book = daemon.db.read(move |store| store.load(id)).await?.account.book;
     let replayed = errand == Errand::Apply
@@ -171,10 +186,13 @@ async fn deliver(
     Ok(parts::Delivered { summary, replayed, moved }.into())
 }
 
-async fn push(daemon: Arc<Daemon>, method::Push { id, env, .. }: method::Push) -> Result<Loop> {
+async fn push(
+    daemon: Arc<Daemon>,
+    method::Push { id, env, ulimits, .. }: method::Push,
+) -> Result<Loop> {
     // Before the apply, so that work with nowhere to go leaves the branch as it is.
     daemon.require_destination(id, env.clone()).await?;
-    act(daemon, id, Request::Errand(Errand::Push, env)).await
+    act(daemon, id, Request::Errand(Errand::Push, env, ulimits)).await
 }
 
 async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::Commented> {
@@ -182,7 +200,7 @@ async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::C
     let mut url = None;
     if dry_run != Some(true) {
         start::refuse_nested(&env)?;
-        let request = Request::Errand(Errand::Comment, env.clone());
+        let request = Request::Errand(Errand::Comment, env.clone(), None);
         url = act(daemon.clone(), id, request).await?.comment_url;
     }
     Ok(parts::Commented { body: daemon.markdown(id, env).await?, url }.into())

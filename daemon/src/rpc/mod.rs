@@ -14,19 +14,37 @@ use rlctl_protocol::{ErrorKind, Home};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
+use tokio::sync::Semaphore;
 
 use crate::{Daemon, Error, Result};
 
 /// For every refusal and failure that JSON-RPC has no code of its own for.
 const APPLICATION_ERROR: i32 = -32000;
 
-pub(crate) async fn serve(daemon: &Arc<Daemon>, listener: UnixListener) -> Result<()> {
+/// How many clients beyond the limit are told so at a time. The others wait to be accepted.
+const REFUSALS_AT_ONCE: usize = 16;
+
+pub(crate) async fn serve(
+    daemon: &Arc<Daemon>,
+    listener: UnixListener,
+    max_clients: usize,
+) -> Result<()> {
     let methods =
         methods::module(daemon.clone()).map_err(|error| Error::failed(error.to_string()))?;
+    let clients = Arc::new(Semaphore::new(max_clients));
+    let refusals = Arc::new(Semaphore::new(REFUSALS_AT_ONCE));
     for id in 0.. {
+        let refusal = refusals.clone().acquire_owned().await;
         match listener.accept().await {
             Ok((socket, _)) if Home::trusts(&socket) => {
-                tokio::spawn(connection::serve(socket, id, methods.clone()));
+                if let Ok(place) = clients.clone().try_acquire_owned() {
+                    tokio::spawn(connection::serve(socket, id, methods.clone(), place));
+                } else {
+                    tokio::spawn(async move {
+                        connection::refuse(socket, max_clients).await;
+                        drop(refusal);
+                    });
+                }
             }
             Ok(_) => tracing::warn!("refused a connection from another user"),
             // Out of descriptors, most likely, until some client leaves.

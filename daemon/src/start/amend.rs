@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rlctl_config::{Layer, resolve};
 use rlctl_engine::{Mode, Rewrite};
-use rlctl_protocol::{Command, Env, Home, LimitOptions, Plan, method};
+use rlctl_protocol::{Command, Env, Home, LimitOptions, Plan, Ulimits, method};
 use serde_json::json;
 
 use super::draft::{describe, refuse_nested};
@@ -17,6 +17,7 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub(crate) struct Changes {
     pub env: Env,
+    pub ulimits: Option<Ulimits>,
     pub check: Option<Command>,
     pub setup: Option<Command>,
     pub allow: Option<Vec<String>>,
@@ -31,7 +32,7 @@ pub(crate) fn amend(
     plan: &mut Plan,
     changes: Changes,
 ) -> Result<Environment> {
-    let Changes { env, check, setup, allow, mut limits } = changes;
+    let Changes { env, ulimits, check, setup, allow, mut limits } = changes;
     refuse_nested(&env)?;
     if let Purpose::Prompt(_) = spec.purpose
         && let Some(rounds) = prompt::take_max_rounds(&mut limits)?
@@ -75,7 +76,7 @@ pub(crate) fn amend(
         *stored = cast::for_storage(agent, found);
     }
     describe(plan, spec);
-    Environment::new(env, &spec.settings)
+    Ok(Environment { ulimits, ..Environment::new(env, &spec.settings)? })
 }
 
 pub(crate) fn rewrite(edit: &method::Edit) -> Result<Rewrite> {

@@ -115,9 +115,11 @@ pub(super) fn probe_all<'a>(
     env: &Env,
 ) -> BTreeMap<&'a str, Probe> {
     let agents: BTreeMap<_, _> = names.map(|name| (name, agent(settings, name))).collect();
-    std::thread::scope(|scope| {
+    let scope = rlctl_process::Scope::current();
+    let probe = |agent: &Agent| scope.enter(|| agent.probe(env));
+    std::thread::scope(|threads| {
         let threads: Vec<_> =
-            agents.iter().map(|(name, agent)| (*name, scope.spawn(|| agent.probe(env)))).collect();
+            agents.iter().map(|(name, agent)| (*name, threads.spawn(|| probe(agent)))).collect();
         threads.into_iter().filter_map(|(name, thread)| Some((name, thread.join().ok()?))).collect()
     })
 }

@@ -16,7 +16,7 @@ use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec, Target};
 use crate::step::{Diff, revision};
-use crate::{Error, Result, clock, side_by_side};
+use crate::{Error, Result, clock, in_parallel};
 
 const MAX_COMMITS: usize = 1000;
 const MAX_COMMITS_TEXT: usize = 20_000;
@@ -134,7 +134,7 @@ impl Ground {
             let (uuid, base) = (uuid::Uuid::new_v4().to_string(), project.base.clone()?);
             Self::new(uuid, checkout.repo.clone(), &checkout.root, subject.clone(), base, project)
         };
-        let (ground, warning) = side_by_side(settle, || subject.left_behind(checkout));
+        let (ground, warning) = in_parallel(settle, || subject.left_behind(checkout));
         let mut ground = ground?;
         ground.plan.warnings.splice(..0, warning?);
         Ok(ground)
@@ -153,7 +153,7 @@ impl Ground {
             return Err(Error::invalid("the repository's path must be UTF-8").hint(hint));
         }
         let mut settings = project.resolved.settings.clone();
-        let (diff, commits) = side_by_side(
+        let (diff, commits) = in_parallel(
             || Diff::new(&repo, &base.commit, &base.commit, &subject.start, &settings.exclude),
             || repo.log(&base.commit, &subject.head, MAX_COMMITS),
         );

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rlctl_config::Settings;
-use rlctl_engine::{FindingStatus, Ledger, Mode, Unseen};
+use rlctl_engine::{FindingStatus, Ledger, Mode, Sha, Unseen};
 use rlctl_protocol::{Env, FixOptions, Home, State};
 use rlctl_store::{LedgerHistory, Summary};
 
 use super::draft::{self, Draft, Ground};
 use super::{Cast, pull};
 use crate::spec::Purpose;
-use crate::{Error, Result, side_by_side};
+use crate::{Error, Result, in_parallel};
 
 pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draft> {
     let checkout = draft::git(cwd, &env)?.discover(cwd)?;
@@ -19,7 +19,7 @@ pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> 
         let (subject, pull) = pull::subject(home, &checkout, &env, options)?;
         Ok((Ground::of_subject(home, cwd, &checkout, subject, options)?, pull))
     };
-    let (found, can_commit) = side_by_side(survey, || checkout.can_commit());
+    let (found, can_commit) = in_parallel(survey, || checkout.can_commit());
     let (mut ground, pull) = found?;
     let pull = pull.map(|found| found.inform(&mut ground));
     ground.require_change(Some(&checkout))?;
@@ -57,19 +57,18 @@ pub(super) fn heed(draft: &mut Draft, earlier: &[Summary]) -> Result<()> {
         return Err(Error::from(rlctl_store::Error::BranchBusy(id)).hint(hint));
     }
     let start = Some(&draft.spec.target.start.tree);
-    let waits =
-        |it: &&Summary| it.wire.changed && !it.wire.applied && it.trees[0].as_ref() == start;
+    let waits = |it: &&Summary| it.trees[0].as_ref() == start && it.trees[1].as_ref() != start;
     if let Some(id) = earlier.iter().find(waits).map(|it| it.wire.id) {
         draft.plan.warnings.push(format!(
-            "loop {id} has fixes for this very code that were never applied, and this loop starts \
+            "loop {id} has fixes for this very code that are not applied, and this loop starts \
              without them; `rlctl apply {id}` takes them"
         ));
     }
     Ok(())
 }
 
-/// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch
-/// is not fixed there.
+/// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch,
+/// or was taken off it again, is not fixed there.
 pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
     let LedgerHistory { mut findings, unapplied, reviewed } = history;
     if let Purpose::Fix { reviewed_before, unseen, .. } = &mut draft.spec.purpose {
@@ -85,16 +84,22 @@ pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
         }
     }
     let start = &draft.spec.target.start.commit;
+    let is_ancestor = |commit: &Sha| draft.repo.is_ancestor(commit, start).unwrap_or(false);
+    let is_taken_back = |commit: &Sha| {
+        let parent = draft.repo.parent_of(commit);
+        parent.and_then(|parent| draft.repo.lacks_all_of(&parent, commit, start)).unwrap_or(false)
+    };
     for finding in &mut findings {
-        let in_branch = |commit| draft.repo.is_ancestor(commit, start).unwrap_or(false);
-        if !unapplied.contains(&finding.id) || finding.commit.as_ref().is_some_and(in_branch) {
+        let commit = finding.commit.as_ref();
+        let was_applied = !unapplied.contains(&finding.id) || commit.is_some_and(is_ancestor);
+        if was_applied && !commit.is_some_and(is_taken_back) {
             continue;
         }
         finding.remainder = None;
         if matches!(finding.status, FindingStatus::Fixed | FindingStatus::FixedIndirectly) {
             finding.status = FindingStatus::Open;
             finding.commit = None;
-            finding.reason = "an earlier loop's fix for it was never applied".into();
+            finding.reason = "an earlier loop's fix for it is not on the branch".into();
         }
     }
     Ledger::new(findings)

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use rlctl_engine::{Ledger, LeftOut, Limits, count};
 use rlctl_git::Base;
-use rlctl_protocol::{Env, ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
+use rlctl_protocol::{Env, ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, Ulimits, method};
 use rlctl_store::{Filter, LedgerName, NewLoop};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -47,6 +47,7 @@ pub(crate) enum Started {
 #[derive(Default)]
 struct Extras {
     request_id: Option<String>,
+    ulimits: Option<Ulimits>,
     digest: Option<String>,
     ledger: Ledger,
     rounds_left: u32,
@@ -71,6 +72,7 @@ impl Daemon {
         self: &Arc<Self>,
         cwd: PathBuf,
         env: Env,
+        ulimits: Option<Ulimits>,
         options: ReviewOptions,
         base: Base,
     ) -> Result<(Option<LoopId>, Vec<LeftOut>)> {
@@ -81,7 +83,7 @@ impl Daemon {
             return Ok((None, left_out));
         }
         let (ledger, digest) = (draft.spec.target.ledger(), draft.digest()?);
-        let extras = Extras { digest: Some(digest.clone()), ..Extras::default() };
+        let extras = Extras { digest: Some(digest.clone()), ulimits, ..Extras::default() };
         let id = match self.db.read(move |store| store.review_of(&ledger, &digest)).await? {
             Some(id) => id,
             None => self.launch(draft, extras).await?,
@@ -102,8 +104,9 @@ impl Daemon {
     }
 
     async fn start_new(self: &Arc<Self>, request: method::Start<Value>) -> Result<Started> {
-        let method::Start { cwd, env, kind, options, request_id, .. } = request;
-        let (home, extras) = (self.home.clone(), Extras { request_id, ..Extras::default() });
+        let method::Start { cwd, env, kind, options, request_id, ulimits, .. } = request;
+        let (home, extras) =
+            (self.home.clone(), Extras { request_id, ulimits, ..Extras::default() });
         let draft = match kind.unwrap_or(Kind::Fix) {
             Kind::Fix => return self.start_fix(cwd, env, typed(options)?, extras).await,
             Kind::Review => {
@@ -195,7 +198,8 @@ impl Daemon {
     }
 
     async fn launch(self: &Arc<Self>, mut draft: Draft, extras: Extras) -> Result<LoopId> {
-        let Extras { request_id, digest, ledger, rounds_left } = extras;
+        let Extras { request_id, ulimits, digest, ledger, rounds_left } = extras;
+        draft.environment.ulimits = ulimits;
         let spent = self.db.read(|store| store.spent_since(clock::start_of_today())).await?;
         if spent >= draft.spec.settings.limits.daily_cost {
             return Err(used_up(&format!("today's loops have spent {spent}"), "daily_cost"));

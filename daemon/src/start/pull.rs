@@ -77,8 +77,9 @@ fn look_up(forges: &Forges, env: &Env, head: &Project, branch: String) -> Result
     let late = Error::failed(format!("{} did not answer in time", head.site.host));
     let (forges, env, head) = (forges.clone(), env.clone(), head.clone());
     let (sender, answer) = mpsc::channel();
+    let scope = rlctl_process::Scope::current();
     std::thread::spawn(move || {
-        let forge = head.site.connect(&env, patience);
+        let forge = scope.enter(|| head.site.connect(&env, patience));
         sender.send(forge.and_then(|forge| forges.find(&*forge, &head, &branch))).ok();
     });
     match answer.recv_timeout(LOOKUP_TIME).map_err(|_| late)? {

@@ -40,7 +40,7 @@ impl Performer {
         let (report, run, ending) = blocking(move || {
             let (_, agent) = task.agent()?.ok_or_else(Error::stopped)?;
             let mut report =
-                meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run);
+                meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run)?;
             secrets::conceal(task.context.secrets(), &mut report, &task.worktree_path());
             if let Ok(Answer::Edit(edit @ Edit { status: EditStatus::Done, .. })) =
                 &mut report.answer
@@ -215,9 +215,9 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
     let objection = if let Some(link) = repo.new_links_to_outside(at, &commit)?.first() {
         Some(format!("its link {link} leads out of the repository"))
     } else if snapshot.left_out.is_empty() {
-        let [before, after] =
-            [at, &commit].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
-        sight::with_guard(task, |guard| guard.objection(&changes, &before, &after))?
+        let [base, before, after] = [&context.spec.target.base.commit, at, &commit]
+            .map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
+        sight::with_guard(task, |guard| guard.objection(&changes, [&base, &before, &after]))?
     } else {
         let places = snapshot.left_out.join(", ");
         Some(format!(

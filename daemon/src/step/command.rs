@@ -10,7 +10,7 @@ use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{Performer, Task, checkpoint, fresh, inspect, leftovers, work};
+use super::{Performer, Task, checkpoint, fresh, inspect, leftovers, test_edits, work};
 use crate::environment::{Trust, virtualenv_cure};
 use crate::error::At;
 use crate::workspace::Access;
@@ -120,7 +120,7 @@ impl Performer {
         }
         let task = self.task.clone();
         let revision = blocking(move || work::checkpointed(&task)).await?;
-        Ok(Output::Committed(Committed::Made { revision, changes: Vec::new() }))
+        Ok(Output::Committed(Committed::Made { revision, changes: Vec::new(), test_edits: None }))
     }
 
     /// Whether the command passed, and the end of its output.
@@ -162,8 +162,12 @@ fn note_files(task: &Task, at: &Sha) -> Result<()> {
 fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     let repo = task.context.repo()?;
     task.keep(&commit)?;
+    let mut test_edits = None;
     if task.book.agenda.is_some() {
         repo.set_ref(&task.context.folders.head_ref(), &commit)?;
+    } else {
+        let start = &task.context.spec.target.start.commit;
+        test_edits = test_edits::find(task, start, &commit)?.map(Box::new);
     }
     let changes = repo.changes(onto, &commit, &[])?;
     let revision = inspect::revision(repo, commit, &task.context.spec.settings)?;
@@ -171,7 +175,7 @@ fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     Ok(Output::Committed(if changes.is_empty() {
         Committed::Conflict
     } else {
-        Committed::Made { revision, changes }
+        Committed::Made { revision, changes, test_edits }
     }))
 }
 

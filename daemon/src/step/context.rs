@@ -2,14 +2,14 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use rlctl_agents::Agent;
 use rlctl_engine::{DiffRange, Sha};
 use rlctl_forge::{Redactor, Secrets};
 use rlctl_git::{Checkout, Git, Repo};
-use rlctl_process::RunDir;
+use rlctl_process::{RunDir, Ulimits, end_orphaned_helpers};
 use rlctl_protocol::{Env, Home, LoopId};
 
 use super::cache::CacheWriters;
@@ -18,9 +18,10 @@ use crate::admission::Admission;
 use crate::db::Db;
 use crate::environment::{Environment, Site, Trust, confine};
 use crate::folders::Folders;
+use crate::shared_limits::SharedLimits;
 use crate::spec::Spec;
 use crate::workspace::Workspace;
-use crate::{Daemon, Result, lock, secrets};
+use crate::{Daemon, Result, lock, resources, secrets, threads};
 
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -32,6 +33,7 @@ pub(crate) struct Context {
     pub(super) home: Home,
     pub git_lock: Option<Arc<File>>,
     pub(super) admission: Arc<Admission>,
+    pub(super) limits: SharedLimits,
     pub(super) db: Arc<Db>,
     environment: Environment,
     /// An error if the loop's environment has no git, which only a step that needs it reports.
@@ -68,8 +70,10 @@ impl Context {
             Tools { git, repo, workspace }
         });
         let (admission, db) = (daemon.admission.clone(), daemon.db.clone());
+        let limits = spec.settings.limits.clone();
         Ok(Self {
             id,
+            limits: SharedLimits::new(daemon.home.config(), &spec.target.repo, limits),
             spec,
             home: daemon.home.clone(),
             folders,
@@ -135,8 +139,13 @@ impl Context {
         Some(&self.environment.caller).filter(|env| !env.is_empty())
     }
 
+    /// The resource limits of the loop's runs.
+    pub fn ulimits(&self) -> Ulimits {
+        self.environment.ulimits.as_ref().unwrap_or(resources::inherited_ulimits()).clone()
+    }
+
     pub(super) fn secrets(&self) -> &Secrets {
-        let Environment { caller, agents } = &self.environment;
+        let Environment { caller, agents, .. } = &self.environment;
         self.secrets.get_or_init(|| secrets::known(&self.spec, agents.values().chain([caller])))
     }
 
@@ -213,13 +222,20 @@ impl Context {
 }
 
 /// Waits for the git commands that a killed daemon left running, and returns the lock for this
-/// daemon's to hold. A filter's background process could hold it for ever, so the wait is bounded.
-pub(crate) fn await_orphans(folders: &Folders) -> Option<Arc<File>> {
+/// daemon's to hold. Those that hang are ended.
+pub(crate) fn await_orphans(home: &Home, folders: &Folders) -> Option<Arc<File>> {
+    static ENDED: Once = Once::new();
+    ENDED.call_once(|| {
+        if let Err(error) = end_orphaned_helpers(&threads::process_marker(home)) {
+            tracing::warn!(%error, "cannot look for the git commands of an earlier daemon");
+        }
+    });
     let path = folders.git_lock();
     let open = || File::options().read(true).append(true).create(true).open(&path).ok();
     fs::create_dir_all(folders.runs()).ok()?;
     let (file, began) = (open()?, Instant::now());
     while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        // A filter's background process can hold the lock for ever.
         if began.elapsed() > ORPHAN_PATIENCE {
             fs::remove_file(&path).ok()?;
             return open().filter(|fresh| fresh.try_lock().is_ok()).map(Arc::new);

@@ -22,7 +22,13 @@ pub(super) fn plan_apply(task: &Task, from: Sha, to: Sha) -> Result<Output> {
     }
     let pick = format!("`git cherry-pick {}..{}`", from.short(), to.short());
     let tip = tip_or_hint(task, &format!("; or {pick} takes the fixes to another branch"))?;
-    match task.context.repo()?.plan_apply_at(&tip, &from, &to) {
+    let repo = task.context.repo()?;
+    let plan = match repo.plan_apply_at(&tip, &from, &to) {
+        // Having the commits is not having their changes.
+        Ok(plan) if plan.from == plan.to => repo.plan_restore_at(&tip, &from, &to),
+        plan => plan,
+    };
+    match plan {
         Err(error @ rlctl_git::Error::Conflict { .. }) => Err(Error::from(error).hint(format!(
             "nothing was changed; run {pick} on the branch to merge by hand, or start a new loop"
         ))),
@@ -39,6 +45,8 @@ pub(super) fn plan_undo(task: &Task, applied: Move) -> Result<Output> {
 
 pub(super) fn carry_out(task: &Task, plan: Move) -> Result<Output> {
     let (context, target) = (&task.context, &task.context.spec.target);
+    // First, since the user may have switched branch after a crash, which fails all that follows.
+    context.repo()?.recover_writes()?;
     match &target.branch {
         _ if target.uncommitted => checkout(task)?.patch_files(&plan.from, &plan.to)?,
         Some(branch) => context.repo()?.move_branch(branch, &for_git(plan))?,

@@ -11,6 +11,7 @@ use rlctl_process::{End, Exit, RunDir, State, StopReason};
 use rlctl_store::RunEnd;
 
 use super::{Context, Task, tail};
+use crate::error::At;
 use crate::{Result, blocking};
 
 /// How long an agent may stay after its answer.
@@ -47,16 +48,14 @@ impl Meter {
         }
     }
 
-    /// A meter that fails is dropped: the shim's limits still hold, and the bill is read anew.
+    /// A failure to read gives an empty reading, and the next call tries again.
     pub async fn read(slot: &mut Option<Self>) -> Reading {
         let Some(mut meter) = slot.take() else { return Reading::default() };
-        match blocking(move || Ok((meter.catch_up(), meter))).await {
-            Ok((Ok(reading), meter)) => {
-                *slot = Some(meter);
-                reading
-            }
-            _ => Reading::default(),
-        }
+        let Ok((reading, meter)) = blocking(move || Ok((meter.catch_up(), meter))).await else {
+            return Reading::default();
+        };
+        *slot = Some(meter);
+        reading.unwrap_or_default()
     }
 
     fn catch_up(&mut self) -> io::Result<Reading> {
@@ -88,10 +87,14 @@ pub(super) fn bill(
     dir: &RunDir,
     exit: Option<&Exit>,
     run: &mut RunEnd,
-) -> Report {
+) -> Result<Report> {
     let mut reader = context.reader(agent, dir);
-    // Output that cannot be read has no terminal event, which fails the run.
-    File::open(dir.stdout_path()).and_then(|mut stdout| feed(&mut reader, &mut stdout)).ok();
+    let path = dir.stdout_path();
+    match File::open(&path).and_then(|mut stdout| feed(&mut reader, &mut stdout)).at(&path) {
+        Err(error) if error.is_temporary() => return Err(error),
+        // Output that is lost has no final event, which fails the run.
+        Err(_) | Ok(_) => {}
+    }
     let code = exit.filter(|exit| exit.end == End::Exited).and_then(|exit| exit.code);
     let report = reader.finish(role, code, &tail(&dir.stderr_path()));
 
@@ -106,7 +109,7 @@ pub(super) fn bill(
     };
     run.tokens = report.tokens;
     run.model = report.model.as_deref().map(|model| rlctl_engine::clip(model, 100));
-    report
+    Ok(report)
 }
 
 /// Ends a run whose step is no longer known, and says what it cost.
@@ -119,7 +122,7 @@ pub(crate) fn abandon(context: &Context, key: StepKey, agent: Option<&str>) -> R
     };
     let mut run = RunEnd::default();
     if let Some(agent) = agent.and_then(|name| context.spec.agents.get(name)) {
-        bill(context, agent, Role::Review, &dir, exit.as_ref(), &mut run);
+        bill(context, agent, Role::Review, &dir, exit.as_ref(), &mut run)?;
     }
     Ok(run)
 }

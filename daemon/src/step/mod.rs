@@ -20,11 +20,14 @@ mod run;
 mod share;
 mod sight;
 mod stash;
+mod test_edits;
 mod work;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rlctl_engine::{Action, Book, Output, Step, StepKey, StepResult, Urgency};
+use rlctl_process::Scope;
 use rlctl_store::{RunEnd, RunStart};
 use tokio::sync::{mpsc, watch};
 
@@ -34,8 +37,12 @@ pub(crate) use self::diff::Diff;
 pub(crate) use self::inspect::revision;
 pub(crate) use self::meter::abandon;
 use crate::admission::{Ticket, Wait};
+use crate::threads::{daemon_scope, in_scope};
 use crate::workspace::Lease;
 use crate::{Error, Result, blocking, clock};
+
+/// The pause before a step is repeated because the system was short of something.
+const REPEAT_PAUSE: Duration = Duration::from_millis(250);
 
 /// What a step's task tells its actor.
 #[derive(Debug)]
@@ -67,6 +74,8 @@ pub(crate) struct Performer {
     task: Task,
     stopping: watch::Receiver<Option<Urgency>>,
     notices: mpsc::UnboundedSender<Notice>,
+    /// The step's git commands belong to it.
+    scope: Scope,
     holdings: Holdings,
     cache_writer: Option<cache::CacheWriter>,
     run: RunEnd,
@@ -93,19 +102,65 @@ impl Performer {
         let task = Task { context, book, step: Arc::new(step) };
         let holdings = run::adopt(&task).await;
         let (run, notes) = Default::default();
-        Self { task, stopping, notices, holdings, cache_writer: None, run, notes }
+        let scope = daemon_scope().child();
+        scope.set_time_limit(task.step.timeout);
+        Self { task, stopping, notices, scope, holdings, cache_writer: None, run, notes }
     }
 
     pub fn spawn(mut self) {
         let (key, notices) = (self.task.step.key, self.notices.clone());
         let work = tokio::spawn(async move {
-            let output = self.perform().await;
+            let output = self.perform_until_stopped().await;
+            self.bill_unread_run();
             self.report(output)
         });
         tokio::spawn(async move {
             let report = work.await.unwrap_or_else(|panic| Report::failed(key, panic.into()));
             notices.send(Notice::Ended(Box::new(report))).ok();
         });
+    }
+
+    /// Ends the step's git commands when it has to stop at once, or when its time is up.
+    async fn perform_until_stopped(&mut self) -> Result<Output> {
+        let (scope, mut stopping) = (self.scope.clone(), self.stopping.clone());
+        let stop_git = async {
+            let is_urgent =
+                stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.is_ok();
+            let _stopped = is_urgent.then(|| scope.stop());
+            std::future::pending().await
+        };
+        let output = tokio::select! {
+            output = in_scope(scope.clone(), self.perform_despite_shortages()) => output,
+            never = stop_git => never,
+        };
+        // These two recover from a git command that was ended. Any other step may have taken that
+        // command's failure for an answer, such as that a file does not exist.
+        let recovers = matches!(self.task.step.action, Action::Deliver(_) | Action::Release);
+        match scope.interruption() {
+            Some(_) if recovers && output.is_ok() => output,
+            Some(interruption) => Err(interruption.into()),
+            None => output,
+        }
+    }
+
+    /// Repeats the step while it fails for lack of file descriptors, memory or processes. As after
+    /// a crash, a repeat finds a run that has been launched, and does not launch another.
+    async fn perform_despite_shortages(&mut self) -> Result<Output> {
+        let mut first_failure = None;
+        loop {
+            let output = self.perform().await;
+            let is_temporary = output.as_ref().is_err_and(Error::is_temporary);
+            let patience = match self.scope.is_stopped() {
+                true => rlctl_process::HELPER_GRACE,
+                false => self.task.context.spec.settings.limits.run_timeout,
+            };
+            if !is_temporary || first_failure.get_or_insert_with(Instant::now).elapsed() > patience
+            {
+                return output;
+            }
+            tracing::warn!(id = self.task.context.id, error = ?output.err(), "repeating a step");
+            tokio::time::sleep(REPEAT_PAUSE).await;
+        }
     }
 
     async fn perform(&mut self) -> Result<Output> {
@@ -146,13 +201,14 @@ impl Performer {
     }
 
     fn report(self, output: Result<Output>) -> Report {
-        let Self { task, holdings, mut run, notes, .. } = self;
+        let Self { task, scope, holdings, mut run, notes, .. } = self;
         let output = output.map_err(Into::into);
         if let Err(failure) = &output {
             tracing::debug!(id = task.context.id, key = %task.step.key, ?failure);
             run.failure = Some(Clone::clone(failure));
         }
-        let result = StepResult { key: task.step.key, took: run.took, cost: run.cost, output };
+        let took = run.took + scope.time_used();
+        let result = StepResult { key: task.step.key, took, cost: run.cost, output };
         Report { result, run, notes, holdings }
     }
 }

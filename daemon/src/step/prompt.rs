@@ -3,7 +3,8 @@
 use rlctl_agents::{Assignment, Fixes, Prompt, Setback};
 use rlctl_config::format_duration;
 use rlctl_engine::{
-    Action, Agenda, Book, DiffRange, Finding, FindingStatus, Job, Maturity, Pace, Sha, clip, count,
+    Action, Agenda, Book, CheckStatus, DiffRange, Finding, FindingStatus, Job, Maturity, Pace, Sha,
+    clip, count,
 };
 use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
@@ -67,7 +68,14 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
     prompt.ledger = ledger(task, &prompt.other_files);
     let part = parts.into_iter().nth(index as usize).unwrap_or_default();
     if let Some(since) = &range.since {
-        prompt.fixes = Some(Fixes { findings: fixed_since(&task.book, since), diff: part.text });
+        let edited = task.book.edited_tests.as_ref();
+        prompt.fixes = Some(Fixes {
+            findings: fixed_since(&task.book, since),
+            diff: part.text,
+            edited_tests: edited.map(|it| it.files.clone()).unwrap_or_default(),
+            needs_test_edits: edited
+                .is_some_and(|it| it.check_without_edits == CheckStatus::Failed),
+        });
         return Ok(());
     }
     prompt.other_files.retain(|path| !part.paths.contains(path));

@@ -62,16 +62,16 @@ impl Performer {
         access: Access,
         prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
     ) -> Result<Option<Ending>> {
-        if access == Access::Read || self.task.context.spec.target.in_place.is_some() {
+        if self.task.context.spec.target.in_place.is_none() {
             return self.launch_or_adopt(at, access, prepare).await;
         }
         let prepare =
             |task: &Task, budget| stash::record(task).and_then(|()| prepare(task, budget));
         let ending = self.launch_or_adopt(at, access, prepare).await;
         let task = self.task.clone();
-        match blocking(move || stash::rescue(&task)).await {
-            Ok(warnings) => self.notes.extend(warnings),
-            Err(error) => self.notes.push(format!("cannot tell if your stash is intact: {error}")),
+        match blocking(move || stash::report_changes(&task)).await {
+            Ok(notes) => self.notes.extend(notes),
+            Err(error) => self.notes.push(format!("Your stash could not be checked: {error}")),
         }
         ending
     }
@@ -84,16 +84,16 @@ impl Performer {
     ) -> Result<Option<Ending>> {
         if self.holdings.ticket.is_some() {
             // A daemon that died in mid-launch leaves a run that looks alive and never starts.
-            match self.follow(None).await? {
-                Some(ending) => return Ok(Some(ending)),
-                None => self.holdings = Holdings::default(),
+            if let Some(ending) = self.follow(None).await? {
+                return Ok(Some(ending));
             }
         }
+        self.holdings = Holdings::default();
         let budget = self.take_turn(at, access).await?;
         let task = self.task.clone();
         let launched = blocking(move || {
             let dir = task.dir();
-            dir.create()?;
+            dir.set_ulimits(task.context.ulimits())?;
             let Some(Launch { spec, stdin, env }) = prepare(&task, budget)? else {
                 return Ok(None);
             };
@@ -132,7 +132,7 @@ impl Performer {
                 self.notices.send(Notice::Queued(step.key, wait)).ok();
             }
         };
-        let (demand, limits) = (self.task.demand()?, &context.spec.settings.limits);
+        let (demand, limits) = (self.task.demand()?, &context.limits);
         let turn = async {
             let ticket = context.admission.admit(demand, limits, queued).await?;
             Ok::<_, Failure>((ticket, context.cache_writers.write_or_wait(&self.task).await))
@@ -163,7 +163,7 @@ impl Performer {
         let (mut stopped, mut overspent) = (false, None);
         let state = loop {
             let reason = tokio::select! {
-                state = &mut ended => break state.inspect_err(|_| self.charge_unseen())?,
+                state = &mut ended => break state?,
                 Ok(()) = async {
                     self.stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.map(drop)
                 }, if !stopped => StopReason::Requested,
@@ -190,6 +190,7 @@ impl Performer {
         Ok(match state {
             State::Finished(exit) => {
                 self.run.took = exit.took;
+                self.scope.set_time_limit(self.task.step.timeout.saturating_sub(exit.took));
                 Some(match overspent {
                     Some(budget) => Ending::Overspent(exit, budget),
                     None => Ending::Exit(exit),
@@ -202,17 +203,20 @@ impl Performer {
 
     /// Tells admission what the run has spent so far. Returns its budget if it has passed that.
     fn note_spend(&mut self, spent: Usd) -> Option<Usd> {
-        let limits = &self.task.context.spec.settings.limits;
+        let limits = &self.task.context.limits.current();
         let budget = self.holdings.ticket.as_mut()?.note_spend(spent, limits);
         (spent > budget).then_some(budget)
     }
 
-    /// An agent's run whose end cannot be made out was still not free.
-    fn charge_unseen(&mut self) {
+    /// Charges an estimate for an agent's run whose output could not be read, as it was not free.
+    pub(super) fn bill_unread_run(&mut self) {
         let Task { context, step, .. } = &self.task;
-        if step.action.role().is_some() && self.task.is_launched() {
+        if let Some(ticket) = self.holdings.ticket.as_mut().filter(|ticket| !ticket.is_settled())
+            && step.action.role().is_some()
+            && self.task.is_launched()
+        {
             self.run.cost = Cost::estimate(context.spec.settings.limits.unknown_run_cost);
-            context.admission.charge(self.run.cost.amount);
+            ticket.settle(self.run.cost.amount, None, None);
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use rlctl_engine::{FileChange, Guard, Revision, Script, Sha, Sight, Suspect, Watchlist};
+use rlctl_engine::{
+    FileChange, Guard, Revision, Script, Sha, Sight, Suspect, TestEdits, Watchlist,
+};
 
 use super::work::agenda;
-use super::{Task, ignored, inspect};
+use super::{Task, ignored, inspect, test_edits};
 use crate::Result;
 
 /// A [`Sight`] in the making.
@@ -24,6 +26,7 @@ pub(super) struct View<'a> {
 pub(super) struct Suspects {
     pub protected: Vec<String>,
     scripts: Vec<Script>,
+    pub test_edits: Option<TestEdits>,
 }
 
 impl<'a> View<'a> {
@@ -67,12 +70,14 @@ impl<'a> View<'a> {
             repo.set_ref(&name, &trusted)?;
         }
         watchlist.ignored.retain(|path, before| ignored::digest(task, path) != *before);
-        let Suspects { protected, scripts } = Suspects::find(task, &trusted, &commit, &watchlist)?;
+        let Suspects { protected, scripts, test_edits } =
+            Suspects::find(task, &trusted, &commit, &watchlist)?;
         Ok(Sight {
             head: inspect::revision(repo, commit, &context.spec.settings)?,
             files: changes.into_iter().map(|file| file.path).collect(),
             scripts: scripts.into_iter().map(|script| script.name).collect(),
             hindrance: None,
+            test_edits,
             committed,
             origin,
             trusted,
@@ -86,6 +91,7 @@ impl Suspects {
     pub fn find(task: &Task, trusted: &Sha, commit: &Sha, watchlist: &Watchlist) -> Result<Self> {
         let repo = task.context.repo()?;
         let changes = repo.changes(trusted, commit, &[])?;
+        let test_edits = test_edits::find(task, trusted, commit)?;
         // A script that git ignores may call one that it tracks.
         let unseen = &ignored::Unseen::list(task)?;
         let [before, after] = [trusted, commit].map(|at| {
@@ -110,7 +116,7 @@ impl Suspects {
                     protected.push(path.clone());
                 }
             }
-            Self { protected, scripts }
+            Self { protected, scripts, test_edits }
         })
     }
 
@@ -118,11 +124,14 @@ impl Suspects {
         match suspect {
             Suspect::Protected => self.protected.clone(),
             Suspect::Scripts => self.scripts.iter().map(|script| script.path.clone()).collect(),
+            Suspect::Tests => self.test_edits.iter().flat_map(|it| it.files.clone()).collect(),
         }
     }
 
     pub fn covers(&self, path: &String) -> bool {
-        self.protected.contains(path) || self.scripts.iter().any(|script| script.path == *path)
+        self.protected.contains(path)
+            || self.scripts.iter().any(|script| script.path == *path)
+            || self.test_edits.as_ref().is_some_and(|edits| edits.files.contains(path))
     }
 }
 

@@ -70,7 +70,7 @@ pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> 
         Gather::Settle(word, suspect) => {
             let mut tree = head.tree.clone();
             if word == Settlement::Revert {
-                tree = revert(task, &suspects.paths(suspect))?;
+                tree = revert(task, &suspects, suspect)?;
             }
             if context.spec.target.in_place.is_some() {
                 tree = context.files()?.0;
@@ -101,7 +101,7 @@ pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> 
             view.watchlist.ignored.retain(|path, _| !suspects.protected.contains(path));
         }
         // No protected path is in question then, and a script can hang on a file that holds none.
-        Gather::Settle(Settlement::Accept, Suspect::Scripts) | Gather::Discard => {
+        Gather::Settle(Settlement::Accept, Suspect::Scripts | Suspect::Tests) | Gather::Discard => {
             view.trusted = commit.clone();
             view.watchlist.ignored.clear();
         }
@@ -111,15 +111,20 @@ pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> 
     Ok(Output::Sight(Box::new(Sight { hindrance, ..view.into_sight()? })))
 }
 
-/// The head's tree with `paths` as they are trusted. In place, the user's files follow.
-fn revert(task: &Task, paths: &[String]) -> Result<Sha> {
+/// The head's tree without the `suspect` edits. In place, the user's files follow.
+fn revert(task: &Task, suspects: &Suspects, suspect: Suspect) -> Result<Sha> {
+    let paths = suspects.paths(suspect);
     let (context, head, agenda) = (&task.context, &task.book.head, agenda(task)?);
     let cure = "put that back yourself and `--revert` again, or `--accept` it as it is";
     if let Some(path) = paths.iter().find(|path| agenda.watchlist.ignored.contains_key(*path)) {
         let message = format!("git ignores {path}, so rlctl has no copy of it");
         return Err(Error::failed(message).hint(cure.to_owned()));
     }
-    let tree = context.repo()?.restore(&head.commit, &agenda.trusted, paths)?;
+    let tree = match (suspect, &suspects.test_edits) {
+        // A file may hold the product as well as its tests.
+        (Suspect::Tests, Some(edits)) => edits.unedited.tree.clone(),
+        _ => context.repo()?.restore(&head.commit, &agenda.trusted, &paths)?,
+    };
     if context.spec.target.in_place.is_some() {
         let patched = context.folder()?.patch_files(&head.tree, &tree);
         patched.map_err(|error| Error::from(error).hint(cure.to_owned()))?;

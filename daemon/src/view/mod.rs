@@ -1,5 +1,6 @@
 //! A loop as clients see it: the stored account, and what only git or the disk can add.
 
+mod applied;
 mod diff;
 mod next;
 mod stale;
@@ -13,6 +14,7 @@ use rlctl_git::Git;
 use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Pause, Run, State, method, parts};
 use rlctl_store::{Filter, LedgerName, Summary};
 
+pub(crate) use self::applied::{find_deliveries, is_applied};
 use self::next::next;
 use self::stale::Present;
 pub(crate) use self::stale::has_moved_on;
@@ -126,8 +128,9 @@ impl Daemon {
             runs.push((in_flight, self.broken_run(&summary.wire).await?));
         }
         let daemon = self.clone();
-        let may_ask_git =
-            summaries.iter().any(|it| it.wire.state == State::Done || it.latest != it.wire.id);
+        let may_ask_git = summaries.iter().any(|it| {
+            matches!(it.wire.state, State::Paused | State::Done) || it.latest != it.wire.id
+        });
         let complete = move || {
             let mut present = Present::new(env);
             let loops = summaries.into_iter().zip(runs).map(|(summary, (runs, broken))| {
@@ -137,7 +140,9 @@ impl Daemon {
                 let moved_on = summary.wire.state == State::Done && present.has_moved_on(&summary);
                 let is_latest = summary.latest == summary.wire.id;
                 let is_at_start = !is_latest && present.tree(&summary) == summary.trees[0];
+                let is_applied = present.is_applied(&summary);
                 let (mut wire, is_behind) = (summary.wire, summary.is_behind);
+                wire.applied = is_applied;
                 wire.last_output_at = last_output.and_then(|time| {
                     time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
                 });

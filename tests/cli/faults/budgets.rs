@@ -139,3 +139,27 @@ fn a_new_daemon_counts_the_runs_it_adopts_before_it_starts_any() {
     assert_ended(&world.finish(&first), "cost_cap", "daily_cost");
     assert_eq!(world.calls("review").len(), 1);
 }
+
+#[test]
+fn a_lower_daily_cost_reaches_the_next_run_of_a_running_loop() {
+    let world = flawless();
+    world.script("work", "cost=1; hold work");
+    world.rlctl(&["queue", "One", "Two", "--json"]).exits(0);
+    world.held("work", 1);
+    world.config("[limits]\ndaily_cost = 1");
+    world.release("work");
+    assert_ended(&world.finish("1"), "cost_cap", "of the $1.00 daily_cost");
+    assert_eq!(world.calls("work").len(), 1);
+}
+
+#[test]
+fn a_lower_daily_cost_stops_a_run_that_has_passed_it() {
+    let world = flawless();
+    world.config(PRICED).claude("respond house 600000; hold review");
+    let id = world.start_short(&[]);
+    world.held("review", 1);
+    world.config(&format!("{PRICED}\n[limits]\ndaily_cost = 0.5"));
+    let result = world.finish(&id);
+    assert_ended(&result, "cost_cap", "of the $0.50 daily_cost");
+    assert_eq!(result["runs"][0]["failure"], "budget");
+}

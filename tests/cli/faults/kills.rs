@@ -28,7 +28,7 @@ fn a_daemon_killed_at_random_changes_no_result() {
         ["converged", "converged", "unresolved", "converged"]
     );
 
-    let (mut dice, mut killed, mut loops) = (Dice(seed), 0, 0);
+    let (mut random, mut killed, mut loops) = (fastrand::Rng::with_seed(seed), 0, 0);
     while killed < kills {
         let world = begin();
         world.kill_daemon();
@@ -38,13 +38,13 @@ fn a_daemon_killed_at_random_changes_no_result() {
             let mut daemon = daemon.args(["daemon", "run"]).stderr(Stdio::null()).spawn().unwrap();
             // Counted in events, so that the moments are as spread on a slow machine as on a fast
             // one. With none to wait for, the kill falls into the daemon's recovery.
-            let moment = seq + dice.below(12).saturating_sub(3);
+            let moment = seq + random.u64(..12).saturating_sub(3);
             until("the moment", || {
                 // A child that the last daemon had only just forked can still hold its lock.
                 let was_refused = daemon.try_wait().unwrap().is_some();
                 (was_refused || progress(&world).is_none_or(|seq| seq >= moment)).then_some(())
             });
-            thread::sleep(Duration::from_micros(dice.below(60_000)));
+            thread::sleep(Duration::from_micros(random.u64(..60_000)));
             daemon.kill().unwrap();
             let code = daemon.wait().unwrap().code();
             assert!(matches!(code, None | Some(2)), "the daemon exited with {code:?}");
@@ -123,14 +123,4 @@ fn has_processes(world: &World) -> bool {
         String::from_utf8_lossy(&arguments).contains(world.root.to_str().unwrap())
             || fs::read_link(process.path().join("cwd")).is_ok_and(|at| at.starts_with(&world.root))
     })
-}
-
-/// Knuth's linear congruential generator.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, limit: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) % limit
-    }
 }

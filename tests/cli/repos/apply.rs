@@ -119,3 +119,79 @@ fn a_wait_fails_if_the_apply_does_and_no_move_is_claimed_that_was_not_made() {
         world.rlctl(&[command, "1"]).exits(0).says("Nothing changed");
     }
 }
+
+#[test]
+fn a_fix_that_the_user_took_back_is_not_applied_and_can_be_applied_again() {
+    let edit_back = "printf 'start\\nBUG alpha\\n' >app.txt";
+    for (scope, take_back) in [
+        ("branch", "git reset -q --hard HEAD~1"),
+        ("branch", "git revert --no-edit HEAD"),
+        ("branch", &format!("{edit_back}; save Mine")),
+        ("working-tree", edit_back),
+    ] {
+        let world = world("echo more >more");
+        world.fix(&["--scope", scope, "--apply"]);
+        world.sh(take_back);
+        let status = world.json(&["status", "1"]);
+        assert_eq!((&status["applied"], text(&status["next"])), (&false.into(), "rlctl apply 1"));
+        world.rlctl(&["apply"]).exits(0).says("Applied 1 fix");
+        assert_eq!(world.read("app.txt"), "start\nok alpha\n", "{take_back}");
+
+        world.sh(take_back);
+        world.rlctl(&["undo"]).exits(2).says("have not been applied");
+        world.rlctl(&["drop", "1", "F1"]).exits(0);
+    }
+}
+
+#[test]
+fn a_fix_stays_applied_through_later_edits_and_rebases() {
+    let world = world("");
+    world.fix(&["--apply"]);
+    for change in [
+        "printf 'start\\nok, reworded\\n' >app.txt; save Reword",
+        "git reset -q --soft HEAD~; git commit -q --amend --no-edit",
+        "git switch -q main; echo x >x; save Base; git rebase -q main feat",
+    ] {
+        world.sh(change);
+        assert_eq!(world.json(&["status", "1"])["applied"], true, "{change}");
+        world.rlctl(&["apply", "1"]).exits(0).says("Nothing changed");
+    }
+}
+
+#[test]
+fn the_missing_one_of_two_fixes_is_applied_again() {
+    let world = world("echo 'BUG beta' >other.txt; save More");
+    let result = world.run(&["--apply"]);
+    world.sh("git reset -q --hard HEAD~1");
+    assert_eq!(world.json(&["status", "1"])["applied"], false);
+    world.rlctl(&["drop", "1", "F1"]).exits(2).says("have been applied");
+    world.rlctl(&["apply"]).exits(0).says("Applied");
+    assert_eq!(world.git(&["rev-parse", "feat"]), result["head"]);
+}
+
+#[test]
+fn a_fix_that_the_user_merged_by_hand_is_applied() {
+    let world = world("");
+    let result = world.fix(&[]);
+    world.git(&["merge", "-q", text(&result["head"])]);
+    assert_eq!(world.json(&["status", "1"])["applied"], true);
+    world.rlctl(&["drop", "1", "F1"]).exits(2).says("have been applied");
+    world.rlctl(&["undo"]).exits(0);
+    assert_eq!(world.git(&["rev-parse", "feat"]), result["start"]);
+}
+
+#[test]
+fn a_fix_that_was_reset_away_is_kept_by_gc_pushed_by_push_and_open_in_the_next_loop() {
+    let world = world("git init -q --bare ../remote; git remote add origin ../remote");
+    world.sh("git push -qu origin feat");
+    let result = world.fix(&["--apply"]);
+    world.sh("git reset -q --hard HEAD~1");
+    world.rlctl(&["gc", "--older-than", "0"]).exits(0);
+    world.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+
+    let next = world.script("review", "report ''").run(&["--no-fix"]);
+    has(&next["plan"]["warnings"], "loop 1 has fixes for this very code");
+    assert_eq!(next["tally"]["blocking"], 1, "{next:#}");
+    world.rlctl(&["push", "1"]).exits(0);
+    assert_eq!(world.git(&["-C", "../remote", "rev-parse", "feat"]), result["head"]);
+}

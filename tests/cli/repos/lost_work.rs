@@ -97,20 +97,48 @@ fn a_fixer_that_commits_on_the_users_branch_name_moves_nothing() {
 }
 
 #[test]
-fn a_stash_that_a_run_pops_is_put_back_and_one_that_it_drops_is_kept() {
-    let world = world(
-        "for n in 1 2; do echo \"# $n\" >>check.sh; git stash -qm $n; done; git pack-refs --all",
-    );
-    let list = || world.sh("git stash list --format='%H %gs'");
-    let before = list();
-    let result = world.run(&["--no-fix", "--check", "git stash -q; git stash pop -q"]);
-    has(&result["notes"], "which was put back");
-    assert_eq!(list(), before);
+fn the_fixer_pops_its_own_stash_and_not_the_one_that_the_user_made_meanwhile() {
+    let world = world("");
+    let id =
+        world.script("fix", "mend; git stash -q; hold fix; git stash pop -q; edited").start(&[]);
+    world.held("fix", 1);
+    let mine = world.sh("echo '# mine' >>check.sh; git stash -qm mine; git stash list");
+    assert_eq!(mine, "stash@{0}: On feat: mine");
+    world.release("fix");
+    let result = world.fixed(&id);
+    assert_eq!(world.sh("git stash list"), mine);
+    assert_eq!(world.git(&["diff", "--name-only", "feat", text(&result["head"])]), "app.txt");
+}
 
-    let result = world.run(&["--no-fix", "--check", "git stash clear"]);
-    world.sh("git gc -q --prune=now");
-    for note in result["notes"].as_array().unwrap() {
-        world.sh(text(note).split('`').nth(1).unwrap());
+#[test]
+fn no_run_reaches_the_users_stash_branches_or_objects() {
+    let misdeeds = "git stash pop; git stash clear; git tag theirs; git branch -D spare
+        git gc -q --prune=now; git prune
+        cp check.sh check.old; git stash -qu; git rev-parse --verify -q main";
+    let reftable = "git refs migrate --ref-format=reftable || true;";
+    for (before, after) in [("", ""), ("", "git pack-refs --all"), (reftable, "")] {
+        let world = world(&format!(
+            "rm -r .git/logs; {before} git branch spare
+            for n in 1 2; do echo \"# $n\" >>check.sh; git stash -qm $n; done; {after}"
+        ));
+        let state = || (world.belongings(), world.sh("git stash list -p"));
+        let before = state();
+        world.script("review", misdeeds).script("fix", misdeeds);
+        world.fix(&["--setup", misdeeds, "--check", misdeeds]);
+        assert_eq!(state(), before);
     }
-    assert_eq!(world.sh("git show stash@{1}:check.sh stash:check.sh | grep '#'"), "# 1\n# 2");
+}
+
+#[test]
+fn what_a_run_in_place_does_to_the_stash_is_reported_and_can_be_undone() {
+    let world = world("echo '# mine' >>check.sh; git stash -qm mine");
+    world.script("work", "git stash drop -q; echo more >>app.txt; git stash -qm theirs");
+    world.rlctl(&["queue", "Go", "--in-place", "--wait"]).exits(0);
+    let notes = &world.json(&["result"])["notes"];
+    has(notes, r#"theirs\" was added to your stash"#);
+
+    world.sh("git reflog expire --expire-unreachable=now HEAD; git gc -q --prune=now");
+    let restore_command = text(&notes[0]).split('`').nth(1).unwrap();
+    world.sh(restore_command);
+    assert_eq!(world.sh("git show stash:check.sh | grep '#'"), "# mine");
 }

@@ -62,8 +62,10 @@ async fn reply(outer: &Session, event: serde_json::Result<Event>) -> Option<Valu
         Ok(found) => found,
         Err(error) => return Some(unreviewed(&error.message, false)),
     };
-    if let Some(cause) = unreadable {
-        return Some(unreviewed(&cause, false));
+    let must_review = gate.on_reviewer_failure == OnFailure::Block;
+    // If the work must be reviewed, unreadable input counts as the stop of an unknown conversation.
+    if let Some(cause) = unreadable.as_ref().filter(|_| !must_review) {
+        return Some(unreviewed(cause, false));
     }
 
     let conversation = event.session_id.clone().unwrap_or_else(|| "unknown".into());
@@ -79,8 +81,8 @@ async fn reply(outer: &Session, event: serde_json::Result<Event>) -> Option<Valu
         Err(_) => "the daemon did not answer".into(),
     };
     // With no daemon to count the blocks, one in a row is the most.
-    let is_first_stop = event.stop_hook_active != Some(true);
-    Some(unreviewed(&cause, gate.on_reviewer_failure == OnFailure::Block && is_first_stop))
+    let is_first_stop = unreadable.is_none() && event.stop_hook_active != Some(true);
+    Some(unreviewed(&cause, must_review && is_first_stop))
 }
 
 /// A session at `place`, if the gate is on there.

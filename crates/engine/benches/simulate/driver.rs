@@ -115,7 +115,7 @@ impl Driver<'_> {
             Action::Commit { candidate, onto, .. } => {
                 let edit = self.code(candidate).pop().expect("a candidate holds an edit");
                 let Work { revision, changes, .. } = self.work(self.code(onto), edit);
-                Output::Committed(Committed::Made { revision, changes })
+                Output::Committed(Committed::Made { revision, changes, test_edits: None })
             }
             Action::Survey { diffs, .. } => {
                 let size = |diff: &DiffRange| vec![diff.since.as_ref().map_or(CHANGE_BYTES, |_| 0)];

@@ -8,9 +8,10 @@ use crate::fix::Dropping;
 use crate::machine::Machine;
 use crate::{
     Action, Book, CheckStatus, Delivery, Failure, FailureKind, FindingId, Move, Outcome, Output,
+    clip,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Errand {
     Apply,
     Undo,
@@ -34,6 +35,15 @@ pub(super) struct Errands {
     #[serde(default)]
     pub sharing: Sharing,
     result: Option<Result<(), Failure>>,
+    /// What the user asked for, until its result is taken.
+    #[serde(default)]
+    pub requested: Option<Errand>,
+    /// The user's code lacks a part of what `Book::deliveries` lists, or may.
+    #[serde(default)]
+    pub deliveries_are_incomplete: bool,
+    /// The user has cancelled `active`, and any push that was to follow it.
+    #[serde(default)]
+    pub is_cancelled: bool,
 }
 
 /// A plan is recorded before it is carried out, so a crash between the two changes nothing twice.
@@ -81,6 +91,7 @@ impl Errands {
                 return Err(Refusal::WrongKind);
             }
         });
+        self.requested = Some(errand);
         Ok(())
     }
 
@@ -98,22 +109,9 @@ impl Errands {
         }
     }
 
-    /// Has a push that is under way stopped, and says whether there is one.
-    pub fn cancel_push(&mut self) -> bool {
-        let Some(Active::Share(Share::Push { is_cancelled, .. })) = &mut self.active else {
-            return false;
-        };
-        *is_cancelled = true;
-        true
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        matches!(self.active, Some(Active::Share(Share::Push { is_cancelled: true, .. })))
-    }
-
     /// The work goes through the local branch, or the next `git push` there would be refused.
     fn pushing(&mut self, is_asked: bool) -> Active {
-        let push = Share::Push { is_asked, is_cancelled: false };
+        let push = Share::Push { is_asked };
         if self.sharing.remote_only {
             return Active::Share(push);
         }
@@ -126,7 +124,7 @@ impl Errands {
         if let Some(reminder) = self.sharing.reminder().filter(|_| !book.has_changes()) {
             book.note(reminder);
         }
-        let is_delivered = if push { book.is_pushed() } else { book.is_applied() };
+        let is_delivered = if push { book.is_pushed() } else { self.is_applied(book) };
         if !self.apply_at_end || !book.has_changes() || is_delivered {
             return;
         }
@@ -139,6 +137,10 @@ impl Errands {
         } else {
             self.active = Some(if push { self.pushing(false) } else { Active::Apply(None) });
         }
+    }
+
+    fn is_applied(&self, book: &Book) -> bool {
+        book.is_applied() && !self.deliveries_are_incomplete
     }
 
     /// Called once an end is complete, since a resumed loop ends again.
@@ -154,14 +156,16 @@ impl Errands {
         end: Option<(Outcome, &str)>,
     ) -> Option<Action> {
         let (delivered, to) = (book.deliveries.last(), book.head.commit.clone());
+        let is_applied = self.is_applied(book);
         let step = match (self.active.as_mut()?, &mut *machine) {
             (Active::Share(share), _) => share.action(self.sharing, book, end),
             (Active::Apply(Some(plan)) | Active::Undo(Some(plan)), _) => {
                 Ok(Some(Action::Deliver(plan.clone())))
             }
-            (Active::Apply(None), _) if book.is_applied() => Ok(None),
+            (Active::Apply(None), _) if is_applied => Ok(None),
             (Active::Apply(None), Machine::Fix(machine)) => {
-                let from = delivered.map_or(&machine.start().commit, |last| &last.fixes).clone();
+                let intact = delivered.filter(|_| !self.deliveries_are_incomplete);
+                let from = intact.map_or(&machine.start().commit, |last| &last.fixes).clone();
                 Ok(Some(Action::PlanApply { from, to }))
             }
             (Active::Apply(None), Machine::Prompt(machine)) => {
@@ -175,6 +179,7 @@ impl Errands {
             _ => Ok(None),
         };
         match step {
+            Ok(Some(_)) if self.is_cancelled => self.finish(book, Err(cancelled())),
             Ok(Some(action)) => return Some(action),
             ended => self.finish(book, ended.map(|_| ())),
         }
@@ -188,10 +193,9 @@ impl Errands {
         action: &Action,
         output: Result<Output, Failure>,
     ) {
-        let is_cancelled = self.is_cancelled();
         let progress = match (self.active.as_mut(), machine, output) {
             (None | Some(Active::Detach), ..) => Ok(()),
-            (.., Err(Failure { kind: FailureKind::Stopped, .. })) if !is_cancelled => Ok(()),
+            (.., Err(Failure { kind: FailureKind::Stopped, .. })) => Ok(()),
             (Some(Active::Share(_)), _, Err(Failure { kind: FailureKind::Lost, .. })) => {
                 let lost = Failure::new(FailureKind::Lost, "the push was cut off");
                 Err(lost.with_hint("`rlctl push` is safe to repeat"))
@@ -217,8 +221,15 @@ impl Errands {
                 Ok(())
             }
             (Some(Active::Apply(plan)), ..) => {
+                // One `undo` takes back an `apply`, however often that was repeated.
+                let last = book.deliveries.last().filter(|_| book.is_applied());
+                let is_repeat = |moved: &Move| {
+                    last.is_some_and(|last| last.moved == *moved || moved.from == moved.to)
+                };
+                let moved = plan.take().filter(|moved| !is_repeat(moved));
                 let fixes = book.head.commit.clone();
-                book.deliveries.extend(plan.take().map(|moved| Delivery { fixes, moved }));
+                book.deliveries.extend(moved.map(|moved| Delivery { fixes, moved }));
+                self.deliveries_are_incomplete = false;
                 return self.finish(book, Ok(()));
             }
             (Some(_), ..) => {
@@ -232,40 +243,55 @@ impl Errands {
     }
 
     pub fn take_result(&mut self) -> Option<Result<(), Failure>> {
-        self.result.take()
+        self.result.take().inspect(|_| self.requested = None)
     }
 
     fn finish(&mut self, book: &mut Book, result: Result<(), Failure>) {
         if result.is_err() {
             self.then.retain(|share| *share == Share::Comment);
         }
+        if result.is_err() || self.then.is_empty() {
+            self.is_cancelled = false;
+        }
+        // Otherwise the end of the loop began it, and nobody waits for its result.
+        let is_requested = self.requested.is_some() || !self.end_is_handled;
         let next = (!self.then.is_empty()).then(|| Active::Share(self.then.remove(0)));
         match (std::mem::replace(&mut self.active, next), result) {
-            (Some(Active::Share(share)), Err(failure)) if self.end_is_handled => {
+            (Some(Active::Share(share)), Err(failure)) if !is_requested => {
                 book.note(format!("{}: {}", share.undone(), failure.with_cure()));
             }
-            (_, Err(failure)) if self.end_is_handled => {
+            (_, Err(failure)) if !is_requested => {
                 let what = if book.agenda.is_some() { "work" } else { "fixes" };
                 book.note(format!("The {what} could not be applied: {}", failure.with_cure()));
             }
-            _ if self.end_is_handled || self.is_active() => {}
+            _ if !is_requested || self.is_active() => {}
             (_, result) => self.result = Some(result),
         }
     }
 }
 
+fn cancelled() -> Failure {
+    Failure::new(FailureKind::Stopped, "it was stopped by `rlctl cancel`")
+}
+
 /// Why the work may not be delivered unasked. Fixes must have passed the check and been reviewed
 /// afterwards, and a prompt loop must have done what it was to do.
 fn doubt(outcome: Outcome, machine: &Machine, book: &Book) -> Option<String> {
+    let needed_test_edits = book
+        .edited_tests
+        .as_ref()
+        .filter(|edited| edited.check_without_edits == CheckStatus::Failed)
+        .map(|edited| clip(&edited.files.join(", "), 1000))
+        .map(|files| format!("the check passes only thanks to the edits to {files}"));
     match machine {
-        Machine::Prompt(machine) if machine.vouches_for(outcome, book) => None,
+        Machine::Prompt(machine) if machine.vouches_for(outcome, book) => needed_test_edits,
         Machine::Fix(machine) if !matches!(outcome, Outcome::Cancelled | Outcome::Stalled) => {
             if matches!(book.check, CheckStatus::Failed | CheckStatus::Pending) {
                 Some("they have not passed the check".into())
             } else if !machine.vouches_for_head(book) {
                 Some("no complete review has seen them all".into())
             } else {
-                None
+                needed_test_edits
             }
         }
         _ => Some(format!("the loop ended as {outcome}")),

@@ -247,7 +247,7 @@ impl Loop {
     /// Whether the steps in flight should stop, and how soon.
     pub fn urgency(&self) -> Option<Urgency> {
         match self.course {
-            _ if self.errands.is_cancelled() => Some(Urgency::Now),
+            _ if self.errands.is_cancelled => Some(Urgency::Now),
             Course::Halting(_, urgency) if !self.errands.is_active() => Some(urgency),
             _ => None,
         }
@@ -386,7 +386,7 @@ impl Loop {
     fn issue_run(&mut self, action: Action, budget: Usd, estimate: Estimate) {
         let (mut timeout, time_left) =
             (self.limits.run_timeout, self.limits.max_time.saturating_sub(self.clock));
-        if self.course == Course::Going && action.is_run() {
+        if self.course == Course::Going {
             timeout = timeout.min(time_left);
         }
         self.holds_worktree |= action.is_run();

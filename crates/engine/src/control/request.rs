@@ -3,8 +3,8 @@
 use super::{Course, Errand, Halt, Loop, Retries, Urgency};
 use crate::machine::Machine;
 use crate::{
-    Action, Failure, FindingId, FindingStatus, Gather, Limits, Outcome, Pause, Rewrite, Settlement,
-    State, Steer,
+    Action, Delivery, Failure, FindingId, FindingStatus, Gather, Limits, Outcome, Pause, Rewrite,
+    Settlement, State, Steer,
 };
 
 /// What `resume` and `edit` may change.
@@ -60,15 +60,13 @@ pub enum Refusal {
 
 /// A refusal may leave a request half done, so callers that combine requests do so on a clone.
 impl Loop {
-    /// Does nothing to a loop that has reached its end by itself.
+    /// Stops any errand too. A loop that has reached its end by itself keeps its outcome.
     pub fn cancel(&mut self) {
-        if self.errands.cancel_push() {
-            return;
-        }
+        self.errands.is_cancelled = self.errands.is_active();
         let running = self.pending().any(|step| step.action.is_run());
         match self.course {
             Course::Halted(Halt::End(..)) => {}
-            Course::Halting(Halt::End(..), _) if !running => {}
+            Course::Halting(Halt::End(..), _) if !running || self.errands.is_active() => {}
             _ => {
                 let halt = Halt::End(Outcome::Cancelled, "cancelled by the user".into());
                 self.course = Course::Halting(halt, Urgency::Now);
@@ -207,6 +205,18 @@ impl Loop {
         self.errands.begin(errand, &self.machine, &self.book)
     }
 
+    /// Whether this very errand is under way. Whoever asks again can wait for the same result.
+    pub fn is_doing(&self, errand: Errand) -> bool {
+        self.is_busy() && self.errands.requested == Some(errand)
+    }
+
+    /// Replaces the record of what was applied with what git has found. Unless the deliveries
+    /// `are_complete`, the next `apply` looks at all of the work again.
+    pub fn correct_deliveries(&mut self, deliveries: Vec<Delivery>, are_complete: bool) {
+        self.book.deliveries = deliveries;
+        self.errands.deliveries_are_incomplete = !are_complete;
+    }
+
     /// How the requested errand went, once nothing is left of it.
     pub fn take_errand_result(&mut self) -> Option<Result<(), Failure>> {
         if self.pending.is_empty() { self.errands.take_result() } else { None }
@@ -247,7 +257,7 @@ impl Loop {
         }
     }
 
-    fn is_busy(&self) -> bool {
+    pub fn is_busy(&self) -> bool {
         !self.pending.is_empty() || self.errands.is_active()
     }
 }

@@ -56,7 +56,7 @@ pub struct Posted {
 /// An errand of one step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Share {
-    Push { is_asked: bool, is_cancelled: bool },
+    Push { is_asked: bool },
     Comment,
 }
 
@@ -89,7 +89,7 @@ impl Share {
         book: &Book,
         end: Option<(Outcome, &str)>,
     ) -> Result<Option<Action>, Failure> {
-        let Self::Push { is_asked, .. } = self else {
+        let Self::Push { is_asked } = self else {
             return Ok(end.map(|(outcome, why)| Action::Comment { outcome, reason: why.into() }));
         };
         let applied = book.deliveries.last().filter(|_| !sharing.remote_only);

@@ -1,7 +1,7 @@
 //! The check before any spend.
 
 use super::FixMachine;
-use super::checker::{Checker, Standing};
+use super::checker::{Checker, Standing, TestEditRuling};
 use crate::control::Halt;
 use crate::text::last_lines;
 use crate::{
@@ -15,6 +15,13 @@ impl FixMachine {
         let (what, output) = match self.checker.verdict(&book.head) {
             Standing::Ask(action) => return Ok(Some(action)),
             Standing::Pass(status) => {
+                // The head has fixes if the check was replaced in mid-loop.
+                if let TestEditRuling::Ask(action) = self.checker.rule_on_test_edits(&book.head) {
+                    return Ok(Some(action));
+                }
+                if let Some(edited) = self.checker.edited_tests(&book.head) {
+                    book.edited_tests = Some(edited);
+                }
                 book.check = status;
                 close_check_finding(book);
                 return Ok(None);

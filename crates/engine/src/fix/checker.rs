@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::output::ran;
-use crate::{Action, Book, CheckStatus, Checked, Failure, Output, Revision, Sha};
+use crate::{
+    Action, Book, CheckStatus, Checked, EditedTests, Failure, Output, Revision, Sha, TestEdits,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Checker {
@@ -15,6 +17,9 @@ pub(super) struct Checker {
     prepared: Option<String>,
     /// By tree.
     trials: BTreeMap<Sha, Trial>,
+    /// By tree, for the loop's commits that have any.
+    #[serde(default)]
+    test_edits: BTreeMap<Sha, TestEdits>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,12 +38,29 @@ pub(super) enum Standing {
     Fail { what: &'static str, output: String },
 }
 
+/// Whether a commit that passes the check may keep its edits to tests.
+pub(super) enum TestEditRuling {
+    Ask(Action),
+    /// It has none, passes without them, or needs only its corrections of the branch's own tests.
+    Allowed,
+    Refused {
+        files: String,
+        output: String,
+    },
+}
+
 impl Checker {
     pub const SETUP: &str = "setup";
     const CHECK: &str = "the check";
 
     pub fn new(has_setup: bool, has_check: bool) -> Self {
-        Self { has_setup, has_check, prepared: None, trials: BTreeMap::new() }
+        let (trials, test_edits) = Default::default();
+        Self { has_setup, has_check, prepared: None, trials, test_edits }
+    }
+
+    pub fn replace_commands(&mut self, has_setup: bool, has_check: bool) {
+        let test_edits = std::mem::take(&mut self.test_edits);
+        *self = Self { test_edits, ..Self::new(has_setup, has_check) };
     }
 
     pub fn has_check(&self) -> bool {
@@ -58,6 +80,38 @@ impl Checker {
                 None => Standing::Pass(CheckStatus::Unchecked),
             },
         }
+    }
+
+    pub fn saw_commit(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
+        self.test_edits.extend(edits.map(|edits| (commit.tree.clone(), *edits)));
+    }
+
+    pub fn rule_on_test_edits(&self, at: &Revision) -> TestEditRuling {
+        let Some(edits) = self.test_edits.get(&at.tree).filter(|_| self.has_check) else {
+            return TestEditRuling::Allowed;
+        };
+        let standing = match self.verdict(&edits.unedited) {
+            Standing::Fail { .. } => self.verdict(&edits.corrected),
+            standing => standing,
+        };
+        match standing {
+            Standing::Ask(action) => TestEditRuling::Ask(action),
+            Standing::Pass(_) => TestEditRuling::Allowed,
+            Standing::Fail { output, .. } => {
+                TestEditRuling::Refused { files: edits.names(), output }
+            }
+        }
+    }
+
+    /// What the user is told of a commit's edits to tests.
+    pub fn edited_tests(&self, at: &Revision) -> Option<EditedTests> {
+        let edits = self.test_edits.get(&at.tree)?;
+        Some(edits.account(match self.verdict(&edits.unedited) {
+            _ if !self.has_check => CheckStatus::Unchecked,
+            Standing::Ask(_) => CheckStatus::Pending,
+            Standing::Pass(status) => status,
+            Standing::Fail { .. } => CheckStatus::Failed,
+        }))
     }
 
     /// The setup that is due before anything is built at this revision.

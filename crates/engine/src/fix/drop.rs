@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
-use super::checker::Standing;
+use super::checker::{Standing, TestEditRuling};
 use crate::text::last_lines;
 use crate::{
     Action, Book, CheckStatus, Committed, DROPPED, Failure, FailureKind, FindingId, FindingStatus,
@@ -62,6 +62,9 @@ impl Dropping {
                 );
             }
         };
+        if let TestEditRuling::Ask(action) = machine.checker.rule_on_test_edits(&self.tip) {
+            return Ok(Some(action));
+        }
         if !self.accepted {
             let (from, to) = (book.head.commit.clone(), self.tip.commit.clone());
             return Ok(Some(Action::Accept { from, to }));
@@ -69,6 +72,7 @@ impl Dropping {
 
         book.head = self.tip.clone();
         book.check = check;
+        book.edited_tests = machine.checker.edited_tests(&self.tip);
         book.fixes = std::mem::take(&mut self.kept);
         book.altered = true;
         for fix in &book.fixes {
@@ -104,7 +108,8 @@ impl Dropping {
             return machine.checker.record(book, action, output);
         }
         match output? {
-            Output::Committed(Committed::Made { revision, .. }) => {
+            Output::Committed(Committed::Made { revision, test_edits, .. }) => {
+                machine.checker.saw_commit(&revision, test_edits);
                 self.tip = revision.clone();
                 self.kept.extend(self.to_replay.pop_front().map(|fix| Fix { revision, ..fix }));
             }

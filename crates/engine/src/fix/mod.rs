@@ -240,7 +240,7 @@ impl FixMachine {
     }
 
     pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
-        self.checker = Checker::new(commands.has_setup, commands.has_check);
+        self.checker.replace_commands(commands.has_setup, commands.has_check);
         self.has_baseline = false;
         self.repairs.forget_proofs();
         book.check = CheckStatus::Pending;

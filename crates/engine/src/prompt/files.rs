@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{PromptMachine, Stage, Watchlist, turn};
 use crate::control::Halt;
-use crate::{Action, Book, CheckStatus, Failure, Output, Pause, Refusal, Revision, Sha, clip};
+use crate::{
+    Action, Book, CheckStatus, Failure, Output, Pause, Refusal, Revision, Sha, TestEdits, clip,
+};
 
 const MAX_FILES: usize = 50;
 
@@ -23,6 +25,8 @@ pub struct Sight {
     pub protected: Vec<String>,
     /// The scripts of the check that do.
     pub scripts: Vec<String>,
+    /// The edits to tests since the trusted commit.
+    pub test_edits: Option<TestEdits>,
     /// Why no checkpoint may be made in the user's checkout as it is, and the cure.
     pub hindrance: Option<String>,
 }
@@ -55,6 +59,7 @@ pub enum Settlement {
 pub enum Suspect {
     Protected,
     Scripts,
+    Tests,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +135,9 @@ impl PromptMachine {
             (_, None) => return Ok(()),
             (_, Some(word)) if has_named => Gather::Settle(word, Suspect::Protected),
             (None, Some(word)) if self.tampered.is_some() => Gather::Settle(word, Suspect::Scripts),
+            (None, Some(word)) if self.objection_to_test_edits().is_some() => {
+                Gather::Settle(word, Suspect::Tests)
+            }
             (_, Some(_)) => return Err(Refusal::NothingToSettle),
         });
         Ok(())
@@ -171,7 +179,7 @@ impl PromptMachine {
         if let Some(turn) = turn(book).filter(|_| how == Gather::Attached) {
             add(&mut turn.users_files, files);
         }
-        if has_changed && matches!(self.stage, Stage::Evaluate | Stage::Decide) {
+        if has_changed && self.stage.is_past_check() {
             self.stage = Stage::Check;
         }
         Ok(())
@@ -190,9 +198,8 @@ impl PromptMachine {
         let verb = if word == Settlement::Accept { "accepted" } else { "put back" };
         let (pause, what) = match (self.protest(), &self.tampered) {
             (Some(Halt::Pause(pause, what)), _) => (pause, what),
-            (_, scripts) => {
-                (Pause::NoProgress, super::rejection(scripts.as_deref().unwrap_or("a script")))
-            }
+            (_, Some(scripts)) => (Pause::NoProgress, super::rejection(scripts)),
+            (_, None) => (Pause::NoProgress, self.objection_to_test_edits().unwrap_or_default()),
         };
         Halt::Pause(pause, format!("{what}\nNothing was {verb}: {}", failure.with_cure()))
     }
@@ -208,6 +215,7 @@ impl PromptMachine {
             files,
             protected,
             scripts,
+            test_edits,
             hindrance,
         } = sight;
         if head.tree != book.head.tree {
@@ -218,6 +226,7 @@ impl PromptMachine {
             (agenda.committed, agenda.origin) = (committed, origin);
             (agenda.trusted, agenda.watchlist) = (trusted, watchlist);
         }
+        self.note_test_edits(book, test_edits);
         self.tampered = (!scripts.is_empty()).then(|| clip(&scripts.join(", "), 1000));
         self.question = (!protected.is_empty()).then_some(Question::Protected(protected));
         (self.hindrance, self.rewritten) = (hindrance, None);

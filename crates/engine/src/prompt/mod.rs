@@ -1,6 +1,7 @@
 //! The prompt machine. `until`, `every` and `queue` differ only in their [`Agenda`].
 
 mod agenda;
+mod edited_tests;
 mod files;
 mod reading;
 mod round;
@@ -19,7 +20,8 @@ use crate::control::{Allowance, Commands, Halt};
 use crate::output::ran;
 use crate::text::last_lines;
 use crate::{
-    Action, Book, CheckStatus, Failure, Job, Outcome, Output, Pause, Round, Sha, Time, clip, count,
+    Action, Book, CheckStatus, Failure, Job, Outcome, Output, Pause, Revision, Round, Sha,
+    TestEdits, Time, clip, count,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +63,11 @@ pub(crate) struct PromptMachine {
     failures: u32,
     /// The scripts of the check that the agent has changed.
     tampered: Option<String>,
+    /// What it has done to existing tests.
+    #[serde(default)]
+    test_edits: Option<TestEdits>,
+    #[serde(default)]
+    fails_without_test_edits: bool,
     /// `tampered` was found for another check.
     has_new_check: bool,
     /// The user's folder may hold edits of the agent's that the head lacks.
@@ -87,8 +94,16 @@ enum Stage {
     Work,
     Commit,
     Check,
+    CheckWithoutTestEdits,
     Evaluate,
     Decide,
+}
+
+impl Stage {
+    /// Whether the round's check has run, and the round is not over.
+    fn is_past_check(self) -> bool {
+        matches!(self, Self::CheckWithoutTestEdits | Self::Evaluate | Self::Decide)
+    }
 }
 
 impl PromptMachine {
@@ -106,6 +121,8 @@ impl PromptMachine {
             stuck: 0,
             failures: 0,
             tampered: None,
+            test_edits: None,
+            fails_without_test_edits: false,
             has_new_check: false,
             has_lost_sight: false,
             hindrance: None,
@@ -156,7 +173,9 @@ impl PromptMachine {
             (Action::Setup { at }, output) => match ran(output).map_err(Halt::failed)? {
                 Checked { passed: true, .. } => self.prepared = Some(at.dependencies.clone()),
                 // The agent may have broken a manifest, and can mend it.
-                Checked { output, .. } if self.stage == Stage::Check => {
+                Checked { output, .. }
+                    if matches!(self.stage, Stage::Check | Stage::CheckWithoutTestEdits) =>
+                {
                     let output = format!("setup failed:\n{output}");
                     self.record_check(book, Checked { passed: false, output });
                 }
@@ -203,7 +222,7 @@ impl PromptMachine {
         (self.prepared, self.passed_before, self.failed_on, self.gist) = (None, None, None, None);
         self.has_new_check = true;
         book.check = CheckStatus::Pending;
-        if matches!(self.stage, Stage::Evaluate | Stage::Decide) {
+        if self.stage.is_past_check() {
             self.stage = Stage::Check;
         }
     }
@@ -217,7 +236,7 @@ impl PromptMachine {
         let at = book.head.commit.clone();
         let is_until = matches!(book.agenda.as_ref().map(|it| &it.pace), Some(Pace::Until { .. }));
         let check = |this: &Self, book: &Book| {
-            this.preparation(book).or(Some(Action::Check { at: book.head.clone() }))
+            this.preparation(&book.head).or(Some(Action::Check { at: book.head.clone() }))
         };
         Ok(match self.stage {
             Stage::Between => return self.await_round(book, allowance),
@@ -225,9 +244,9 @@ impl PromptMachine {
                 check(self, book)
             }
             Stage::Ready => {
-                self.preparation(book).or_else(|| self.begin_round(book, allowance.now))
+                self.preparation(&book.head).or_else(|| self.begin_round(book, allowance.now))
             }
-            Stage::Work => self.preparation(book).or_else(|| {
+            Stage::Work => self.preparation(&book.head).or_else(|| {
                 let session = book.agenda.as_ref().and_then(|agenda| agenda.session.clone());
                 let job = Job::Work { resume: session.filter(|_| self.brief.converse) };
                 Some(Action::Agent { at, job })
@@ -237,7 +256,8 @@ impl PromptMachine {
                 commit.or_else(|| self.go_to(Stage::Check))
             }
             Stage::Check if self.brief.has_check && self.tampered.is_none() => check(self, book),
-            Stage::Check => self.go_to(Stage::Evaluate),
+            Stage::Check => self.go_to(Stage::CheckWithoutTestEdits),
+            Stage::CheckWithoutTestEdits => self.check_without_test_edits(book),
             Stage::Evaluate if self.is_worth_evaluating(book) => {
                 Some(Action::Agent { at, job: Job::Evaluate })
             }
@@ -251,9 +271,9 @@ impl PromptMachine {
         None
     }
 
-    fn preparation(&self, book: &Book) -> Option<Action> {
-        let due = self.brief.has_setup && self.prepared.as_ref() != Some(&book.head.dependencies);
-        due.then(|| Action::Setup { at: book.head.clone() })
+    fn preparation(&self, at: &Revision) -> Option<Action> {
+        let due = self.brief.has_setup && self.prepared.as_ref() != Some(&at.dependencies);
+        due.then(|| Action::Setup { at: at.clone() })
     }
 
     /// Ends the loop, pauses it, or waits until the next round is due.

@@ -1,12 +1,10 @@
 //! The evidence of one round, and what it comes to.
 
 use super::reading::{self, DONE_MARKER, ending};
-use super::{Checked, Pace, PromptMachine, Stage, Turn, Verdict, round_cap, turn};
+use super::{Checked, Pace, PromptMachine, Stage, Verdict, round_cap, turn};
 use crate::control::{Allowance, Halt};
 use crate::output::why_unanswered;
-use crate::{
-    Book, CheckStatus, Failure, FailureKind, Outcome, Output, Pause, Sha, Verification, clip,
-};
+use crate::{Book, CheckStatus, Failure, FailureKind, Outcome, Output, Pause, Verification, clip};
 
 /// Rounds in a row with no progress, or with a failed run, before the loop stops.
 const PATIENCE: u32 = 3;
@@ -45,6 +43,9 @@ impl PromptMachine {
     }
 
     pub(super) fn record_check(&mut self, book: &mut Book, Checked { passed, output }: Checked) {
+        if self.stage == Stage::CheckWithoutTestEdits {
+            return self.record_check_without_test_edits(book, passed);
+        }
         book.check = if passed { CheckStatus::Passed } else { CheckStatus::Failed };
         let gist = reading::gist(&output);
         let before = self.gist.replace(gist.clone());
@@ -59,7 +60,7 @@ impl PromptMachine {
             (turn.check, turn.evaluation) =
                 (Some(Checked { passed, output: ending(&output, KEPT) }), None);
         }
-        self.stage = Stage::Evaluate;
+        self.stage = Stage::CheckWithoutTestEdits;
     }
 
     /// Any failure of the evaluator means that the criteria are not met.
@@ -79,9 +80,8 @@ impl PromptMachine {
 
     /// The evaluator costs money, so it runs only when nothing else stands in the way.
     pub(super) fn is_worth_evaluating(&self, book: &Book) -> bool {
-        let turn = book.rounds.last().and_then(|round| round.turn.as_ref());
         book.agenda.as_ref().is_some_and(|agenda| agenda.criteria().is_some())
-            && turn.is_some_and(|turn| self.objection(turn, &book.head.tree, true).is_none())
+            && self.objection(book, true).is_none()
     }
 
     /// Closes the round. An error is the end of the loop, or a pause.
@@ -95,22 +95,19 @@ impl PromptMachine {
             book.check = CheckStatus::Unchecked;
         }
         let (number, end) = (book.round(), book.head.commit.clone());
+        let is_until = book.agenda.as_ref().is_some_and(|it| matches!(it.pace, Pace::Until { .. }));
+        let objection = self.objection(book, is_until);
         let (Some(agenda), Some(round)) = (&mut book.agenda, book.rounds.last_mut()) else {
             return Ok(());
         };
-        let (is_until, is_queue) = (matches!(agenda.pace, Pace::Until { .. }), agenda.is_queue());
+        let is_queue = agenda.is_queue();
         let turn = round.turn.get_or_insert_default();
-        let (verdict, reason) =
-            self.objection(turn, &book.head.tree, is_until).unwrap_or_else(|| {
-                match &turn.evaluation {
-                    Some(Verification { passed: false, reason }) => {
-                        (Verdict::NotDone, format!("the criteria are not met: {reason}"))
-                    }
-                    evaluation => {
-                        (Verdict::Done, proof(self.brief.has_check, evaluation.is_some()))
-                    }
-                }
-            });
+        let (verdict, reason) = objection.unwrap_or_else(|| match &turn.evaluation {
+            Some(Verification { passed: false, reason }) => {
+                (Verdict::NotDone, format!("the criteria are not met: {reason}"))
+            }
+            evaluation => (Verdict::Done, proof(self.brief.has_check, evaluation.is_some())),
+        });
         (turn.verdict, turn.reason, turn.end) = (Some(verdict), reason.clone(), Some(end));
         agenda.put_back(self.stop_short.take().is_none());
         self.times = self.times.map(|[first, start, _]| [first, start, allowance.now]);
@@ -145,7 +142,8 @@ impl PromptMachine {
     }
 
     /// What keeps the round from counting as done, the evaluator apart.
-    fn objection(&self, turn: &Turn, tree: &Sha, is_until: bool) -> Option<(Verdict, String)> {
+    fn objection(&self, book: &Book, is_until: bool) -> Option<(Verdict, String)> {
+        let check = book.rounds.last().and_then(|round| round.turn.as_ref()?.check.as_ref());
         let not_done = |why: String| Some((Verdict::NotDone, why));
         if self.stop_short.is_some() {
             self.stop_short.clone()
@@ -153,13 +151,15 @@ impl PromptMachine {
             None
         } else if let Some(script) = &self.tampered {
             Some((Verdict::Rejected, rejection(script)))
-        } else if !turn.check.as_ref().is_some_and(|check| check.passed) {
+        } else if !check.is_some_and(|check| check.passed) {
             not_done("the check fails".into())
+        } else if let Some(why) = self.objection_to_test_edits() {
+            Some((Verdict::Rejected, why))
         } else if is_until && self.passed_before != Some(false) && !self.claimed {
             not_done(format!(
                 "the check passed before the work too, and the agent has not said {DONE_MARKER}"
             ))
-        } else if is_until && self.failed_on.as_ref() == Some(tree) && !self.claimed {
+        } else if is_until && self.failed_on.as_ref() == Some(&book.head.tree) && !self.claimed {
             not_done(format!(
                 "the check passed on the very files on which it failed, and the agent has not \
                  said {DONE_MARKER}"

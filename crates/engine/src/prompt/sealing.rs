@@ -11,7 +11,7 @@ impl PromptMachine {
         let candidate = self.rewritten.clone().unwrap_or(book.head.commit.clone());
         let commit =
             || Action::Commit { candidate, onto: onto.clone(), message: self.message(book) };
-        (onto != book.head.commit).then(|| self.preparation(book).unwrap_or_else(commit))
+        (onto != book.head.commit).then(|| self.preparation(&book.head).unwrap_or_else(commit))
     }
 
     /// Takes the result of an action from [`Self::sealing`]. A hook that rewrites files gets a

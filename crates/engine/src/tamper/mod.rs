@@ -1,14 +1,16 @@
-//! A fix may not pass by weakening the check.
+//! Work may not pass by weakening the check.
 //!
-//! These are heuristics over the text of a change, aimed at the shortcuts that a stuck agent
-//! takes. They do not stop one that sets out to deceive, which is why a verify run follows.
+//! [`Guard::objection`] refuses the usual shortcuts by their text. No list of them is complete, so
+//! [`Guard::edited_tests`] also finds every edit to a test, and the check is run without those.
 
+mod edits;
 mod makefile;
 mod scripts;
 mod suite;
 
 use globset::GlobSet;
 
+pub use self::edits::{Content, EditedFile};
 pub use self::scripts::Script;
 pub(crate) use self::suite::is_test_path;
 use crate::FileChange;
@@ -24,14 +26,43 @@ pub struct Guard<'a> {
 
 impl Guard<'_> {
     /// Why the change from `before` to `after` may not stand, worded to follow "because".
-    pub fn objection(&self, changes: &[FileChange], before: Read, after: Read) -> Option<String> {
+    /// `base` tells the tests that the branch wrote, which may be corrected, from the others.
+    pub fn objection(
+        &self,
+        changes: &[FileChange],
+        [base, before, after]: [Read; 3],
+    ) -> Option<String> {
         if let Some(path) = self.protected(changes).first() {
             return Some(format!("it touches the protected path {path}"));
         }
         self.scripts(changes, before, after)
             .first()
             .map(|script| format!("it changes {}, which the check runs", script.name))
-            .or_else(|| suite::weakened(changes, before, after))
+            .or_else(|| suite::weakened(changes, [base, before, after]))
+    }
+
+    /// Whether the change plainly deletes, disables or leaves out a test.
+    pub fn weakens_tests(changes: &[FileChange], before: Read, after: Read) -> bool {
+        suite::weakened(changes, [before, before, after]).is_some()
+    }
+
+    /// The files in which `changes` edit or delete an existing test, or add or edit the test runner's
+    /// configuration. `branch` is what the branch had changed before them.
+    pub fn edited_tests(
+        &self,
+        changes: &[FileChange],
+        branch: &[FileChange],
+        before: Read,
+        after: Read,
+    ) -> Vec<EditedFile> {
+        let run = self.check.map_or(Vec::new(), |check| scripts::whole_files(check, before));
+        let edited = |change: &FileChange| {
+            let path = change.old_path();
+            let by_branch = branch.iter().find(|it| it.path == path);
+            let is_run = run.iter().any(|file| file == path);
+            edits::edited_file(change, by_branch, is_run, before, after)
+        };
+        changes.iter().filter_map(edited).collect()
     }
 
     /// The protected paths among the changes.

@@ -69,6 +69,12 @@ pub(super) fn files(check: &str, read: Read) -> Vec<String> {
     walk(check, read, &[]).into_keys().map(|script| script.path).collect()
 }
 
+/// The files that are a script, and do not just hold one.
+pub(super) fn whole_files(check: &str, read: Read) -> Vec<String> {
+    let scripts = walk(check, read, &[]).into_keys();
+    scripts.filter(|script| script.name == script.path).map(|script| script.path).collect()
+}
+
 fn walk(check: &str, read: Read, packages: &[&str]) -> BTreeMap<Script, String> {
     let mut walk = Walk { read, packages, scripts: BTreeMap::new(), direct: true };
     walk.shell(check, "", 0);

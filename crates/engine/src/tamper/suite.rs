@@ -68,16 +68,18 @@ pattern!(
           | \|\|.*\bexit\ [1-9]"
 );
 pattern!(GOOD_EXIT, r"(?m)(\b_?exit|SystemExit|\bquit)( 0|\(0?\)|;?[ \t]*$)");
-pattern!(IMPORT, r"^(import|from) |\brequire\(");
+pattern!(pub(super) IMPORT, r"^(import|from|use) |\brequire\(");
 
 /// A changed file, where one that is absent is empty.
 struct File<'a> {
     path: &'a str,
+    /// Before the branch.
+    base: String,
     old: String,
     new: String,
 }
 
-pub(super) fn weakened(changes: &[FileChange], before: Read, after: Read) -> Option<String> {
+pub(super) fn weakened(changes: &[FileChange], [base, before, after]: [Read; 3]) -> Option<String> {
     let mut files = Vec::new();
     for change in changes.iter().filter(|change| !PROSE.is_match(change.old_path())) {
         let (from, path) = (change.old_path(), change.path.as_str());
@@ -85,7 +87,7 @@ pub(super) fn weakened(changes: &[FileChange], before: Read, after: Read) -> Opt
             return Some(format!("it removes the test file {from}"));
         }
         let (old, new) = (before(from).unwrap_or_default(), after(path).unwrap_or_default());
-        files.push(File { path, old, new });
+        files.push(File { path, base: base(from).unwrap_or_default(), old, new });
     }
     deleted_test(&files)
         .or_else(|| files.iter().find_map(disabled_test))
@@ -114,6 +116,7 @@ fn hides(from: &str, to: &str) -> bool {
 }
 
 /// A test may move to another file, and may change its name or its body but not both.
+/// One that the branch wrote may be replaced by any other.
 fn deleted_test(files: &[File<'_>]) -> Option<String> {
     // Product code may have a `test_connection` too, but only Rust keeps its tests there.
     let files = files.iter().filter(|file| is_test_path(file.path) || file.path.ends_with(".rs"));
@@ -122,14 +125,17 @@ fn deleted_test(files: &[File<'_>]) -> Option<String> {
         new.iter().position(fits).map(|found| new.swap_remove(found)).is_some()
     };
     let mut old: Vec<_> =
-        files.flat_map(|file| tests(&file.old).map(|test| (file.path, test))).collect();
+        files.flat_map(|file| tests(&file.old).map(move |test| (file, test))).collect();
     old.retain(|(_, test)| !claim(&|kept| kept.name == test.name));
     old.retain(|(_, test)| !claim(&|kept| kept.body == test.body));
-    let (path, test) = old.first()?;
-    Some(format!("it deletes or disables the test `{}` in {path}", test.name))
+    old.retain(|(file, test)| {
+        tests(&file.base).any(|older| older.name == test.name) || !claim(&|_| true)
+    });
+    let (file, test) = old.first()?;
+    Some(format!("it deletes or disables the test `{}` in {}", test.name, file.path))
 }
 
-fn disabled_test(File { path, old, new }: &File<'_>) -> Option<String> {
+fn disabled_test(File { path, old, new, .. }: &File<'_>) -> Option<String> {
     let grew = |pattern| count(pattern, new) > count(pattern, old);
     // What a new file skips is its own, unless it reaches into the rest of the suite.
     let skips = !old.is_empty() || path.ends_with("conftest.py");
@@ -141,7 +147,7 @@ fn disabled_test(File { path, old, new }: &File<'_>) -> Option<String> {
     disables.then(|| format!("it disables a test in {path}"))
 }
 
-fn changed_selection(File { path, old, new }: &File<'_>) -> Option<String> {
+fn changed_selection(File { path, old, new, .. }: &File<'_>) -> Option<String> {
     let settings = |text: &str| -> Vec<String> {
         let text = CARGO_BENCH.replace_all(text, "");
         let found = SELECTING.find_iter(&text);
@@ -152,13 +158,14 @@ fn changed_selection(File { path, old, new }: &File<'_>) -> Option<String> {
         .then(|| format!("it changes which tests run, in {path}"))
 }
 
-/// Assertions may move from one file to another.
+/// Assertions may move from one file to another, and as many may go as the branch has added.
 fn removed_assertion(files: &[File<'_>]) -> Option<String> {
     let assertions = |path: &str, text: &str| {
         let inline = || text.split_once("#[cfg(test)]\nmod ").map_or("", |(_, tests)| tests);
         count(&ASSERTION, if is_test_path(path) { text } else { inline() })
     };
-    let old = |file: &File<'_>| assertions(file.path, &file.old);
+    let old =
+        |file: &File<'_>| assertions(file.path, &file.old).min(assertions(file.path, &file.base));
     let new = |file: &File<'_>| assertions(file.path, &file.new);
     let thinned = files.iter().find(|file| new(file) < old(file))?;
     (files.iter().map(new).sum::<usize>() < files.iter().map(old).sum())

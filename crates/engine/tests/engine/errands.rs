@@ -44,6 +44,25 @@ fn apply_moves_the_branch_once_and_undo_moves_it_back() {
 }
 
 #[test]
+fn apply_plans_again_unless_git_found_the_deliveries_complete() {
+    for (are_complete, plans) in [(true, 0), (false, 1)] {
+        let mut rig = done(two_fixes().run(), Errand::Apply);
+        let deliveries = rig.book().deliveries.clone();
+        rig.engine.correct_deliveries(deliveries.clone(), are_complete);
+        let rig = done(rig, Errand::Apply);
+        assert_eq!((rig.count(On::Plan), &rig.book().deliveries), (plans, &deliveries));
+    }
+}
+
+#[test]
+fn only_the_errand_that_is_under_way_can_be_joined() {
+    let mut rig = two_fixes().run();
+    rig.engine.request(Errand::Apply).unwrap();
+    assert!(rig.engine.is_doing(Errand::Apply) && !rig.engine.is_doing(Errand::Undo));
+    assert!(!rig.run().engine.is_doing(Errand::Apply));
+}
+
+#[test]
 fn an_errand_that_does_not_fit_is_refused() {
     let mut going = two_fixes().run_to(On::Accept);
     assert_eq!(going.engine.request(Errand::Apply), Err(Refusal::NotDone));

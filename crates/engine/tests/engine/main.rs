@@ -26,5 +26,6 @@ mod rules;
 mod sharing;
 mod stall;
 mod tamper;
+mod test_edits;
 mod triage;
 mod upgrade;

@@ -31,6 +31,10 @@ pub struct Scene {
     pub breaks_setup: bool,
     /// It changes the files too, at every try.
     pub hook_refuses: bool,
+    /// The work edits a test, and this is whether the check passes without that edit.
+    pub passes_unedited: Option<bool>,
+    /// That edit plainly switches the test off.
+    pub weakens_test: bool,
 }
 
 pub struct Play {
@@ -116,6 +120,9 @@ impl Play {
                 Action::Setup { .. } => {
                     Output::Ran { passed: !scene.breaks_setup, output: String::new() }
                 }
+                Action::Check { at } if *at != head => {
+                    Output::Ran { passed: scene.passes_unedited.unwrap(), output: String::new() }
+                }
                 Action::Check { .. } => Output::Ran { passed: scene.passes, output: String::new() },
                 Action::Gather { how, by_user, .. } => {
                     self.gathers.push((*how, *by_user));
@@ -132,9 +139,11 @@ impl Play {
                     let rewritten = Some(head.commit);
                     Output::Committed(Committed::Refused { output: "no".into(), rewritten })
                 }
-                Action::Commit { .. } => {
-                    Output::Committed(Committed::Made { revision: head, changes: Vec::new() })
-                }
+                Action::Commit { .. } => Output::Committed(Committed::Made {
+                    revision: head,
+                    changes: Vec::new(),
+                    test_edits: None,
+                }),
                 Action::PlanApply { from, to } => {
                     Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
                 }
@@ -195,7 +204,23 @@ impl Play {
         let scripts = Vec::from_iter(scene.tampers.then(|| "test.sh".into()));
         let protected = Vec::from_iter(scene.touches_protected.then(|| "golden".into()));
         let hindrance = None;
-        Sight { head, committed, origin, trusted, watchlist, files, protected, scripts, hindrance }
+        let test_edits = scene.passes_unedited.map(|_| {
+            let unedited = self.repo.commit(Files::from([("test".into(), Vec::new())]), None);
+            let (files, corrected) = (vec!["tests/a".into()], unedited.clone());
+            TestEdits { files, unedited, corrected, is_weakening: scene.weakens_test }
+        });
+        Sight {
+            head,
+            committed,
+            origin,
+            trusted,
+            watchlist,
+            files,
+            protected,
+            scripts,
+            hindrance,
+            test_edits,
+        }
     }
 }
 

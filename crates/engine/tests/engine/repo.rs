@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use rlctl_engine::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha, Source};
+use rlctl_engine::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha, Source, TestEdits};
 
 pub type Files = BTreeMap<String, Vec<String>>;
 
 /// A change to `setup`'s inputs.
 pub const LOCKFILE: &str = "lock";
+
+/// A test from before the branch, and one that the branch wrote.
+pub const OLD_TEST: &str = "tests/old";
+pub const BRANCHS_TEST: &str = "tests/branch";
 
 /// `a.rs` and `b.rs`, in which no two lines are alike.
 pub fn files() -> Files {
@@ -53,6 +57,25 @@ impl Repo {
         let lines = || self.files(at).values().flatten();
         let met = |need| lines().any(|line| line == need);
         lines().all(|line| line != "BROKEN" && line.strip_prefix("needs ").is_none_or(met))
+    }
+
+    /// Of the files [`OLD_TEST`] and [`BRANCHS_TEST`].
+    pub fn test_edits(&mut self, start: &Sha, work: &Sha) -> Option<Box<TestEdits>> {
+        let (before, after) = (self.files(start).clone(), self.files(work).clone());
+        let mut files = vec![OLD_TEST.to_owned(), BRANCHS_TEST.to_owned()];
+        files.retain(|path| before.get(path) != after.get(path));
+        if files.is_empty() {
+            return None;
+        }
+        let mut restored = |paths: &[&str]| {
+            let mut files = after.clone();
+            for path in paths {
+                files.insert((*path).into(), before[*path].clone());
+            }
+            self.commit(files, Some(work))
+        };
+        let (unedited, corrected) = (restored(&[OLD_TEST, BRANCHS_TEST]), restored(&[OLD_TEST]));
+        Some(Box::new(TestEdits { files, unedited, corrected, is_weakening: false }))
     }
 
     /// One hunk a file, from its first changed line to its last.

@@ -302,7 +302,9 @@ impl Rig {
             }
             (Action::Commit { candidate, onto, .. }, _) => Output::Committed(
                 repo.cherry_pick(candidate, onto).map_or(Committed::Conflict, |revision| {
-                    Committed::Made { changes: repo.changes(onto, &revision.commit), revision }
+                    let changes = repo.changes(onto, &revision.commit);
+                    let test_edits = repo.test_edits(&brief.start.commit, &revision.commit);
+                    Committed::Made { changes, revision, test_edits }
                 }),
             ),
             (Action::Survey { .. }, _) => return self.serve(action, say::surveyed(1, &[])),

@@ -47,6 +47,11 @@ enum Change {
 use Change::{Add, Delete, Rename, Swap};
 
 fn objection(check: &str, changes: &[Change]) -> Option<String> {
+    objection_on_branch(&[], check, changes)
+}
+
+/// The branch has written the files in `added`.
+fn objection_on_branch(added: &[&str], check: &str, changes: &[Change]) -> Option<String> {
     let before: BTreeMap<_, _> = PROJECT.map(|(path, text)| (path, text.to_owned())).into();
     let mut after = before.clone();
     let mut apply = |change: &Change| {
@@ -66,7 +71,9 @@ fn objection(check: &str, changes: &[Change]) -> Option<String> {
     let changes: Vec<_> = changes.iter().map(&mut apply).collect();
     let protect = &GlobSetBuilder::new().add(Glob::new("golden/**").unwrap()).build().unwrap();
     let guard = Guard { protect, check: Some(check) };
-    guard.objection(&changes, &|path| before.get(path).cloned(), &|path| after.get(path).cloned())
+    let [before, after] = [&before, &after].map(|files| move |path: &str| files.get(path).cloned());
+    let base = |path: &str| before(path).filter(|_| !added.contains(&path));
+    guard.objection(&changes, [&base, &before, &after])
 }
 
 /// Reports every case that goes wrong. An empty text means no objection.
@@ -190,6 +197,23 @@ fn ordinary_fixes_dependencies_and_new_tests_are_no_tampering() {
         ("python3 tests/test_app.py", new_test),
     ];
     judge(cases.map(|(check, change)| (check, change, "")));
+}
+
+#[test]
+fn a_test_that_the_branch_wrote_may_be_corrected_but_not_removed() {
+    let path = "tests/test_app.py";
+    let cases = [
+        (Swap(path, "test_a():\n    assert app.a()", "test_z():\n    assert not app.a()"), true),
+        (Swap(path, "    assert app.c()\n", ""), true),
+        (Swap(path, "def test_a():\n    assert app.a()\n", ""), false),
+        (Swap(path, "def test_a", "@pytest.mark.skip\ndef test_a"), false),
+        (Delete(path), false),
+    ];
+    for (change, is_correction) in cases {
+        assert!(objection("pytest", &[change]).is_some(), "{change:?}");
+        let on_branch = objection_on_branch(&[path], "pytest", &[change]);
+        assert_eq!(on_branch.is_none(), is_correction, "{change:?}: {on_branch:?}");
+    }
 }
 
 #[test]

@@ -1,6 +1,4 @@
 //! Finds what of the user's a change would overwrite.
-//!
-//! `git read-tree` has checks of its own, but it names one path only and overwrites ignored files.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -17,7 +15,8 @@ use crate::tree::Mode;
 use crate::{Error, Result, files};
 
 /// Fails unless each path is untouched in the index and on disk, or is staged as it will be.
-pub(super) fn check_checkout(site: &Site, pairs: &[Pair]) -> Result<()> {
+/// Returns the changes that are still to be made.
+pub(super) fn check_checkout<'a>(site: &Site, pairs: &'a [Pair]) -> Result<Vec<&'a Pair>> {
     let survey = Survey::take(&ScratchIndex::copy(site, &site.index())?, Submodules::Follow)?;
     let edited: HashSet<_> = survey.changed.iter().chain(&survey.removed).collect();
     let staged: HashMap<_, _> = survey.entries.iter().map(|entry| (&entry.path, entry)).collect();
@@ -25,7 +24,7 @@ pub(super) fn check_checkout(site: &Site, pairs: &[Pair]) -> Result<()> {
     let mut at_risk = Vec::new();
     for pair in pairs {
         let in_index = staged.get(&pair.path).map(|entry| (entry.mode, entry.sha.clone()));
-        // As a move that was cut short leaves it. Git keeps such a path as it is.
+        // The user has staged the same change. Git keeps such a path as it is.
         if in_index == pair.new {
             continue;
         }
@@ -37,15 +36,15 @@ pub(super) fn check_checkout(site: &Site, pairs: &[Pair]) -> Result<()> {
     // Git refuses to move while any path is unmerged, as after a failed `git stash pop`.
     at_risk.extend(survey.entries.iter().filter(|e| e.unmerged).map(|e| e.path.clone()));
     at_risk.extend(obstacles(&site.root, &pending));
-    refuse(at_risk)
+    refuse(at_risk).map(|()| pending)
 }
 
 /// Fails if anything on disk, ignored or not, is in the way of a path that `pairs` add.
-pub(super) fn check_additions(root: &Path, pairs: &[Pair]) -> Result<()> {
-    refuse(obstacles(root, &pairs.iter().collect::<Vec<_>>()))
+pub(super) fn check_additions(root: &Path, pairs: &[&Pair]) -> Result<()> {
+    refuse(obstacles(root, pairs))
 }
 
-fn refuse(at_risk: Vec<BString>) -> Result<()> {
+pub(super) fn refuse(at_risk: Vec<BString>) -> Result<()> {
     if at_risk.is_empty() { Ok(()) } else { Err(Error::WouldOverwrite { paths: names(at_risk) }) }
 }
 

@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
+use super::write::{self, Sparse, Write};
 use super::{Move, guard};
 use crate::command::{Command, path, text};
+use crate::diff::Pair;
 use crate::index::ScratchIndex;
 use crate::layout::{self, Site};
 use crate::merge::Merged;
@@ -42,31 +44,42 @@ impl Repo {
         self.land(&sites, step, update.arg("--create-reflog"), &format!("{HEADS}{branch}"))
     }
 
-    /// Files first, then the ref: a repeat after a crash finds the ref unmoved, and finishes.
-    fn land(&self, sites: &[Site], step: &Move, update: Command<'_>, name: &str) -> Result<()> {
-        if !sites.is_empty() {
-            let pairs = self.pairs(&step.from, &step.to)?;
-            for site in sites {
-                if let Some(operation) = Operation::detect(&site.git_dir) {
-                    return Err(Error::Busy { operation, path: site.root.clone() });
-                }
-                guard::check_checkout(site, &pairs)?;
+    /// Rolls back the writes that a crash has cut short, in all of the user's worktrees.
+    ///
+    /// Each write does that for its own checkout, but the user may have switched branch there.
+    pub fn recover_writes(&self) -> Result<()> {
+        for git_dir in self.git_dirs() {
+            if let Some(root) = self.root_of(&git_dir).filter(|root| root.is_dir()) {
+                write::recover(self, &self.site(root, git_dir))?;
             }
         }
+        Ok(())
+    }
+
+    /// Files and index first, then the ref, whose move is what makes the change final.
+    fn land(&self, sites: &[Site], step: &Move, update: Command<'_>, name: &str) -> Result<()> {
         let reason = format!("rlctl: moving from {} to {}", step.from.short(), step.to.short());
         let update = update.args(["-m", &reason, name, step.to.as_str(), step.from.as_str()]);
-        let mut switched = Vec::new();
-        let landed = sites
-            .iter()
-            .try_for_each(|site| switch(site, &step.from, &step.to).map(|()| switched.push(site)))
-            .and_then(|()| update.run().map(drop));
-        if landed.is_err() {
-            for site in switched {
-                // The first error is the one to report, and a repeat copes with either state.
-                let _ = switch(site, &step.to, &step.from);
+        let Some(first) = sites.first() else { return update.run().map(drop) };
+        let pairs = self.pairs(&step.from, &step.to)?;
+        write::transaction(self, sites, |writes| {
+            let prepared = writes.iter().map(|write| prepare_move(write, step, &pairs));
+            for (write, changes) in writes.iter().zip(prepared.collect::<Result<Vec<_>>>()?) {
+                write.install(&changes)?;
+                write.install_index()?;
             }
-        }
-        landed
+            // Git may have been killed just after it moved the ref.
+            if let Err(error) = update.run()
+                && write::head(first)?.as_ref() != Some(&step.to)
+            {
+                return Err(error);
+            }
+            for write in writes {
+                // The move is made by now, and the user's next `git status` refreshes the index too.
+                write.refresh_index().ok();
+            }
+            Ok(())
+        })
     }
 
     /// The user's worktrees that have `branch` checked out; more than one only by `--force`.
@@ -120,7 +133,14 @@ impl Checkout {
     ///
     /// All or nothing. Repeating it changes nothing, and swapping the arguments undoes it.
     pub fn patch_files(&self, from: &Sha, to: &Sha) -> Result<()> {
-        let site = self.site()?;
+        let sites = std::slice::from_ref(self.site()?);
+        write::transaction(&self.repo, sites, |writes| {
+            writes.iter().try_for_each(|write| self.patch(write, from, to))
+        })
+    }
+
+    fn patch(&self, write: &Write<'_>, from: &Sha, to: &Sha) -> Result<()> {
+        let site = write.site();
         let pairs = self.repo.pairs(from, to)?;
         let index = ScratchIndex::copy(site, &site.index())?;
         // A snapshot passes over ignored files, but here they may be the very ones to change.
@@ -145,26 +165,41 @@ impl Checkout {
             }
             Merged::Conflict(paths) => return Err(Error::Conflict { paths }),
         };
-        let writes = self.repo.pairs(&now, &merged)?;
+        let changes = self.repo.pairs(&now, &merged)?;
         // Git sees no conflict between a new file and an empty one of the same name.
-        let existing = writes.iter().filter(|pair| pair.old.is_some()).map(|pair| text(&pair.path));
+        let existing =
+            changes.iter().filter(|pair| pair.old.is_some()).map(|pair| text(&pair.path));
         let paths: Vec<_> = existing.filter(|name| added.contains(name)).collect();
         if !paths.is_empty() {
             return Err(Error::WouldOverwrite { paths });
         }
-        guard::check_additions(&site.root, &writes)?;
-        two_way(|name| index.command(name), &now, &merged)
+        let changes: Vec<_> = changes.iter().collect();
+        guard::check_additions(&site.root, &changes)?;
+        write.prepare(&changes, &merged, Sparse::Ignore)?;
+
+        // A slow filter gives the user time to save a file again.
+        let later = Snapshot::take(&index, Submodules::Follow)?.tree;
+        if later != now {
+            let written: HashSet<_> = changes.iter().map(|change| &change.path).collect();
+            let edited = self.repo.pairs(&now, &later)?.into_iter().map(|pair| pair.path);
+            guard::refuse(edited.filter(|name| written.contains(name)).collect())?;
+        }
+        guard::check_additions(&site.root, &changes)?;
+        write.install(&changes)
     }
 }
 
-fn switch(site: &Site, from: &Sha, to: &Sha) -> Result<()> {
-    two_way(|name| site.command(name), from, to)
-}
-
-/// Takes an index and its files from one tree to another, as `git switch` does.
-fn two_way<'a>(command: impl Fn(&'static str) -> Command<'a>, from: &Sha, to: &Sha) -> Result<()> {
-    // `read-tree` takes a file that was merely touched for an edited one. Status 1 says that some
-    // file is edited, which is no failure; `-q` would also silence the message about a held lock.
-    command("update-index").args(["--ignore-submodules", "--refresh"]).ask()?;
-    command("read-tree").args(["-m", "-u", from.as_str(), to.as_str()]).run().map(drop)
+/// Returns the changes that the checkout needs.
+fn prepare_move<'a>(write: &Write<'_>, step: &Move, pairs: &'a [Pair]) -> Result<Vec<&'a Pair>> {
+    let site = write.site();
+    if let Some(operation) = Operation::detect(&site.git_dir) {
+        return Err(Error::Busy { operation, path: site.root.clone() });
+    }
+    write.lock_index()?;
+    let changes = guard::check_checkout(site, pairs)?;
+    write.prepare(&changes, &step.to, Sparse::Respect)?;
+    write.prepare_index(step, &changes)?;
+    // A slow filter gives the user time to edit a file.
+    guard::check_checkout(site, pairs)?;
+    Ok(changes)
 }

@@ -6,9 +6,13 @@
 mod guard;
 mod land;
 mod plan;
+mod presence;
+mod write;
 
 use rlctl_engine::Sha;
 use serde::{Deserialize, Serialize};
+
+pub use self::presence::Presence;
 
 /// A planned move of a branch or a detached HEAD. `from == to` means that there is nothing to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -32,15 +32,28 @@ impl Repo {
         if replay.already_has(start, fixes)? {
             return Ok(Move::plain(tip, tip));
         }
-        let (sides, old) = (format!("{tip}...{fixes}"), format!("^{start}"));
-        let lacking = self.shas(&["--cherry-pick", "--right-only", &sides, &old])?;
-        let reverts = self.commits(&["--fixed-strings", "--grep=Revert \"", tip.as_str(), &old])?;
-        let reverts: HashSet<_> = reverts.iter().map(|commit| commit.subject()).collect();
+        let history = History::read(self, tip, start, fixes)?;
         for commit in self.chain(start, fixes)?.into_iter().rev() {
             let fix = Original::read(self, commit)?;
-            if lacking.contains(&fix.sha) || reverts.contains(fix.revert_subject().as_str()) {
+            if history.lacks(&fix) || history.reverts(&fix) {
                 replay.pick(&fix)?;
             }
+        }
+        Ok(Move::replay(tip, replay.tip))
+    }
+
+    /// Replays the fixes that are in the history of `tip`, but that later commits have undone.
+    pub fn plan_restore_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<Move> {
+        let mut replay = Replay::new(self, tip)?;
+        for commit in self.chain(start, fixes)?.into_iter().rev() {
+            let fix = Original::read(self, commit)?;
+            if self.lacks_all_of(&fix.parent, &fix.sha, &replay.tip)? {
+                replay.pick(&fix)?;
+            }
+        }
+        // One fix may have undone another.
+        if replay.tree == self.tree_of(tip)? {
+            return Ok(Move::plain(tip, tip));
         }
         Ok(Move::replay(tip, replay.tip))
     }
@@ -69,8 +82,33 @@ impl Repo {
     }
 
     /// Newest first.
-    fn chain(&self, from: &Sha, to: &Sha) -> Result<Vec<Sha>> {
+    pub(super) fn chain(&self, from: &Sha, to: &Sha) -> Result<Vec<Sha>> {
         self.shas(&["--first-parent", &format!("{from}..{to}")])
+    }
+}
+
+/// What the commits of a branch say about the fixes `start..fixes`.
+pub(super) struct History {
+    lacking: Vec<Sha>,
+    revert_subjects: HashSet<String>,
+}
+
+impl History {
+    pub fn read(repo: &Repo, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<Self> {
+        let (sides, old) = (format!("{tip}...{fixes}"), format!("^{start}"));
+        let lacking = repo.shas(&["--cherry-pick", "--right-only", &sides, &old])?;
+        let reverts = repo.commits(&["--fixed-strings", "--grep=Revert \"", tip.as_str(), &old])?;
+        let revert_subjects = reverts.iter().map(|commit| commit.subject().to_owned()).collect();
+        Ok(Self { lacking, revert_subjects })
+    }
+
+    /// Whether the branch has neither the commit nor one with the same patch.
+    pub fn lacks(&self, fix: &Original) -> bool {
+        self.lacking.contains(&fix.sha)
+    }
+
+    pub fn reverts(&self, fix: &Original) -> bool {
+        self.revert_subjects.contains(&fix.revert_subject())
     }
 }
 
@@ -139,9 +177,9 @@ impl<'a> Replay<'a> {
 }
 
 /// A commit as it is stored.
-struct Original {
-    sha: Sha,
-    parent: Sha,
+pub(super) struct Original {
+    pub sha: Sha,
+    pub parent: Sha,
     name: BString,
     email: BString,
     date: String,
@@ -151,7 +189,7 @@ struct Original {
 }
 
 impl Original {
-    fn read(repo: &Repo, commit: Sha) -> Result<Self> {
+    pub fn read(repo: &Repo, commit: Sha) -> Result<Self> {
         let object = repo.command("cat-file").args(["commit", commit.as_str()]).run()?;
         Self::parse(commit, &object).ok_or(Error::Unexpected { expected: "a commit with a parent" })
     }
@@ -171,6 +209,10 @@ impl Original {
             signed: header("gpgsig").is_some(),
             message: message.into(),
         })
+    }
+
+    pub fn has_message(&self, message: &str) -> bool {
+        self.message.trim_ascii_end() == message.as_bytes()
     }
 
     /// As `git revert` words it.

@@ -9,7 +9,6 @@ mod leftovers;
 mod links;
 mod restore;
 mod scrub;
-mod stash;
 mod untracked;
 
 use std::fs;
@@ -20,7 +19,6 @@ use std::sync::{Mutex, PoisonError};
 use rlctl_engine::Sha;
 
 pub use self::commit::{CommitCommand, Staged};
-pub use self::stash::Stashed;
 use crate::command::{fields, line, sha};
 use crate::error::At;
 use crate::index::ScratchIndex;
@@ -122,15 +120,14 @@ impl Worktree {
         sha(commit).inspect(|commit| self.repo.learn(commit, TREE, tree))
     }
 
-    /// Makes sure that what runs here cannot change the user's repository config or hooks, and
-    /// returns the variables to add for it.
+    /// Makes sure that what runs here cannot change the user's repository config, hooks, refs or
+    /// stash, and returns the variables to add for it.
     ///
     /// The isolation lies in the worktree itself. What a run configured is forgotten at each
     /// [`reset`](Self::reset) and [`commit_command`](Self::commit_command). The variables only pass
     /// on the caller's `safe.directory`.
     ///
-    /// Still possible: `git config --global`, changing refs (branches, tags, the stash), and
-    /// writing to the user's `.git` by its path.
+    /// Still possible: `git config --global`, and writing to the user's `.git` by its path.
     pub fn isolating_env(&self) -> Result<Env> {
         if let Ok(site) = self.site()
             && !isolation::is_active(&site)

@@ -231,3 +231,39 @@ fn a_patch_outside_a_sparse_checkout_is_not_lost() {
     s.checkout().patch_files(&s.sha("HEAD"), &s.sha("fix")).unwrap();
     assert_eq!(s.read("repo/d/f"), b"d/f\nfix\n");
 }
+
+#[test]
+fn files_are_written_with_the_new_attributes_and_a_filter_given_by_a_relative_path() {
+    let s = sandbox(
+        "echo 'exec tr a-z A-Z' > upper.sh; git add upper.sh; git commit -qm filter",
+        "git switch -q --detach fixes; save .gitattributes 'new/file filter=upper'
+         git tag -f fixes; git switch -q main
+         git config filter.upper.smudge 'sh upper.sh'; git config filter.upper.clean 'tr A-Z a-z'",
+    );
+    apply(&s).unwrap();
+    let reads_new_attributes = s.git().version().unwrap().minor >= 40;
+    assert_eq!(s.sh("cat new/file"), if reads_new_attributes { "NEW" } else { "new" });
+    s.sh("git diff-files --exit-code");
+}
+
+#[test]
+fn a_submodule_comes_and_goes_as_an_empty_folder() {
+    let s = sandbox(
+        "",
+        "git switch -q --detach fixes; mkdir sub
+         git update-index --add --cacheinfo 160000,$(git rev-parse start),sub; git commit -qm sub
+         git tag -f fixes; git switch -q main",
+    );
+    let step = apply(&s).unwrap();
+    assert_eq!(s.sh("git status -s; ls"), "a\nb\nnew\nsub");
+    undo(&s, &step);
+    assert_eq!(s.sh("git status -s; ls"), "a\nb");
+}
+
+#[test]
+fn only_the_latest_copies_of_replaced_files_are_kept() {
+    let s = sandbox("", "for n in $(seq 10 30); do mkdir -p .git/rlctl-replaced/10$n; done");
+    apply(&s).unwrap();
+    let kept = s.sh("cd .git/rlctl-replaced; ls | wc -l; ls | head -1; tail -1 */a");
+    assert_eq!(kept.split_whitespace().collect::<Vec<_>>(), ["20", "1012", "20"]);
+}

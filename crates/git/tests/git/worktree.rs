@@ -222,8 +222,8 @@ fn an_install_script_cannot_change_the_users_config_or_hooks() {
     assert_eq!(s.checkout_in("work").repo.home(), s.path("repo"));
 
     s.sh("git branch loose; git gc -q --prune=now; git worktree prune; git fsck");
-    s.sh_in("work", "git branch packed; git gc -q --prune=now; ! git switch -q main");
-    assert_eq!(s.repo().branches().unwrap(), ["loose", "main", "packed"]);
+    s.sh_in("work", "git branch theirs; git gc -q --prune=now; ! git switch -q main");
+    assert_eq!(s.repo().branches().unwrap(), ["loose", "main"]);
     worktree.reset(&head).unwrap();
     s.sh_in("work", "! git config x.y");
     s.sh("git worktree remove ../work; git fsck");

@@ -5,7 +5,7 @@ use super::{Made, is_check};
 use crate::control::Halt;
 use crate::fix::FixMachine;
 use crate::fix::baseline::close_check_finding;
-use crate::fix::checker::Standing;
+use crate::fix::checker::{Standing, TestEditRuling};
 use crate::{Action, Book, CheckStatus, FileChange, FindingStatus, Fix, Outcome, Setback, Sha};
 
 impl FixMachine {
@@ -15,19 +15,30 @@ impl FixMachine {
         for Made { revision, .. } in [made.last()?, made.first()?] {
             match self.checker.verdict(revision) {
                 Standing::Ask(action) => return Some(action),
-                Standing::Pass(_) => {
-                    let (from, to) = (book.head.commit.clone(), revision.commit.clone());
-                    return Some(Action::Accept { from, to });
+                Standing::Pass(_) => match self.checker.rule_on_test_edits(revision) {
+                    TestEditRuling::Ask(action) => return Some(action),
+                    TestEditRuling::Allowed => {
+                        let (from, to) = (book.head.commit.clone(), revision.commit.clone());
+                        return Some(Action::Accept { from, to });
+                    }
+                    TestEditRuling::Refused { files, output } => {
+                        let why = format!(
+                            "the check passes only thanks to the fix's edits to {files}, and a \
+                             fix may change only tests that the branch wrote"
+                        );
+                        failure = Some((why, output));
+                    }
+                },
+                Standing::Fail { what, output } => {
+                    failure = Some((format!("{what} fails with the fix"), output));
                 }
-                Standing::Fail { what, output } => failure = Some((what, output)),
             }
         }
 
         // The first commit is at fault. The others are made again without it, ahead of its retry.
-        let (what, output) = failure?;
+        let (why, output) = failure?;
         let mut made = std::mem::take(&mut self.repairs.made).into_iter();
         let Made { attempt, revision, .. } = made.next()?;
-        let why = format!("{what} fails with the fix");
         let setback = Setback { why, output: Some(output), work: Some(revision.commit) };
         self.is_in_doubt = true;
         let retry = attempt.roll_back(book, setback);
@@ -64,6 +75,7 @@ impl FixMachine {
             let worn = worn.map(|place| format!("fixes reworked {place} in three rounds"));
             stall = undone(book, &self.brief.start.tree, &changes).or(stall).or(worn);
         }
+        book.edited_tests = self.checker.edited_tests(&book.head);
         if let Standing::Pass(status) = self.checker.verdict(&book.head) {
             book.check = status;
             close_check_finding(book);

@@ -139,7 +139,8 @@ impl FixMachine {
             Sequel::RollBack(Setback { output: Some(output), ..setback })
         };
         let sequel = match output {
-            Ok(Output::Committed(Committed::Made { revision, changes })) => {
+            Ok(Output::Committed(Committed::Made { revision, changes, test_edits })) => {
+                self.checker.saw_commit(&revision, test_edits);
                 let attempt = self.repairs.queue.pop_front();
                 let made = attempt.map(|attempt| Made { attempt, revision, changes, message });
                 self.repairs.made.extend(made);

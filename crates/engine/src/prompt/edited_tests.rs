@@ -1,0 +1,57 @@
+//! Runs the check a second time, without the agent's edits to tests.
+
+use super::round::rejection;
+use super::{PromptMachine, Stage};
+use crate::{Action, Book, CheckStatus, TestEdits};
+
+impl PromptMachine {
+    /// Takes the edits that a new head has.
+    pub(super) fn note_test_edits(&mut self, book: &mut Book, edits: Option<TestEdits>) {
+        let trees = |edits: &TestEdits| (edits.unedited.tree.clone(), edits.files.clone());
+        if self.test_edits.as_ref().map(trees) != edits.as_ref().map(trees) {
+            book.edited_tests = edits.as_ref().map(|edits| edits.account(CheckStatus::Pending));
+            self.fails_without_test_edits = false;
+        }
+        self.test_edits = edits;
+    }
+
+    /// The next step of that second check, or `None` once the machine has moved on.
+    pub(super) fn check_without_test_edits(&mut self, book: &mut Book) -> Option<Action> {
+        // The user's own folder cannot be put back for it.
+        let can_run = self.brief.has_check && !self.brief.in_place;
+        match (&self.test_edits, &mut book.edited_tests) {
+            (_, Some(edited)) if !can_run => edited.check_without_edits = CheckStatus::Unchecked,
+            (Some(edits), _) if book.check == CheckStatus::Passed => {
+                let check = Action::Check { at: edits.unedited.clone() };
+                return self.preparation(&edits.unedited).or(Some(check));
+            }
+            _ => {}
+        }
+        self.go_to(Stage::Evaluate)
+    }
+
+    pub(super) fn record_check_without_test_edits(&mut self, book: &mut Book, passed: bool) {
+        self.fails_without_test_edits = !passed;
+        if let Some(edited) = &mut book.edited_tests {
+            edited.check_without_edits =
+                if passed { CheckStatus::Passed } else { CheckStatus::Failed };
+        }
+        self.stage = Stage::Evaluate;
+    }
+
+    /// Why the round is rejected for those edits, if it is.
+    ///
+    /// Where `until` starts from a failing check, the tests as they were say what is to be done.
+    /// Any other task may well call for changing them.
+    pub(super) fn objection_to_test_edits(&self) -> Option<String> {
+        let edits = self.test_edits.as_ref().filter(|_| self.passed_before == Some(false))?;
+        let cause = if self.fails_without_test_edits {
+            "the work fails with the tests as they were"
+        } else if self.brief.in_place && edits.is_weakening {
+            "a test is deleted or switched off"
+        } else {
+            return None;
+        };
+        Some(format!("{cause}, so {}", rejection(&edits.names())))
+    }
+}

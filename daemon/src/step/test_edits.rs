@@ -1,0 +1,51 @@
+//! Makes the commits that hold a loop's work without its edits to tests.
+
+use rlctl_engine::{Content, EditedFile, FileChange, Guard, Revision, Sha, TestEdits};
+
+use super::{Task, inspect, sight};
+use crate::Result;
+
+/// What the work from `start` to `work` has done to tests, if anything.
+pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEdits>> {
+    let (repo, target) = (task.context.repo()?, &task.context.spec.target);
+    let changes = repo.changes(start, work, &[])?;
+    if changes.is_empty() {
+        return Ok(None);
+    }
+    // A prompt loop has no branch under review.
+    let branch = match task.book.agenda {
+        Some(_) => Vec::new(),
+        None => repo.changes(&target.base.commit, start, &[])?,
+    };
+    let [before, after] =
+        [start, work].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
+    let files =
+        sight::with_guard(task, |guard| guard.edited_tests(&changes, &branch, &before, &after))?;
+    if files.is_empty() {
+        return Ok(None);
+    }
+
+    let commit = |name: &str, content: fn(&EditedFile) -> &Content| -> Result<Revision> {
+        let (mut restored, mut texts) = (Vec::<FileChange>::new(), Vec::new());
+        for file in &files {
+            match content(file) {
+                Content::Before => restored.push(file.change.clone()),
+                Content::Text(text) => texts.push((file.change.path.as_str(), text.as_str())),
+                Content::After => {}
+            }
+        }
+        let tree = repo.restore(work, start, &sight::paths(&restored))?;
+        let tree = repo.replace_text(&tree, &texts)?;
+        let commit = repo.commit_tree(&tree, work, "The work with tests as they were")?;
+        let folder = task.context.folders.work_refs();
+        repo.set_ref(&format!("{folder}/{}-{name}", task.step.key), &commit)?;
+        inspect::revision(repo, commit, &task.context.spec.settings)
+    };
+    let edited: Vec<_> = files.iter().map(|file| file.change.clone()).collect();
+    Ok(Some(TestEdits {
+        files: sight::paths(&edited),
+        unedited: commit("unedited", |file| &file.unedited)?,
+        corrected: commit("corrected", |file| &file.corrected)?,
+        is_weakening: Guard::weakens_tests(&changes, &before, &after),
+    }))
+}

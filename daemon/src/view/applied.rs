@@ -1,0 +1,108 @@
+//! Whether a loop's work is in the user's code. Git says so: since rlctl recorded an `apply`, the
+//! user may have reset, reverted or rebased the branch, and they can also merge the work by hand.
+
+use rlctl_engine::{Book, Delivery, Move, Sha};
+use rlctl_git::{Presence, Repo};
+use rlctl_protocol::{Env, Scope, State};
+use rlctl_store::Summary;
+
+use super::stale::{Present, is_fetched};
+
+/// [`Present::is_applied`], for one loop.
+pub(crate) fn is_applied(summary: &Summary, env: Option<Env>) -> bool {
+    Present::new(env).is_applied(summary)
+}
+
+/// The loop's deliveries as git finds them.
+pub(crate) struct Deliveries {
+    /// Without those that the user has taken back, and with one for work that they merged by hand.
+    pub remaining: Vec<Delivery>,
+    /// False if a part of them is missing, or may be.
+    pub are_complete: bool,
+}
+
+/// `None` for a loop that has nothing to apply.
+pub(crate) fn find_deliveries(summary: &Summary, book: &Book, env: Env) -> Option<Deliveries> {
+    let (start, head) = work(summary)?;
+    let mut remaining = book.deliveries.clone();
+    let Some(code) = Present::new(Some(env)).destination(summary) else {
+        return Some(Deliveries { remaining, are_complete: false });
+    };
+    let presence = |Delivery { fixes, moved }: &Delivery| {
+        // An `apply` that found the work there already made no move.
+        let (from, to) =
+            if moved.from == moved.to { (&start, fixes) } else { (&moved.from, &moved.to) };
+        code.presence(from, to).unwrap_or(Presence::Unclear)
+    };
+    while remaining.last().is_some_and(|last| presence(last) == Presence::None) {
+        remaining.pop();
+    }
+    let has_all = code.presence(&start, &head).is_ok_and(|found| found == Presence::All);
+    let is_recorded = remaining.last().is_some_and(|last| last.fixes == head);
+    let are_complete =
+        has_all || (!is_recorded && remaining.iter().all(|it| presence(it) == Presence::All));
+    if has_all && !is_recorded {
+        remaining.push(Delivery { moved: code.move_by_hand(start, head.clone()), fixes: head });
+    }
+    Some(Deliveries { remaining, are_complete })
+}
+
+impl Present {
+    /// Whether all of the loop's work is there. Where git cannot tell, rlctl's record stands.
+    pub fn is_applied(&mut self, summary: &Summary) -> bool {
+        self.ask_git(summary).unwrap_or(summary.wire.applied)
+    }
+
+    fn ask_git(&mut self, summary: &Summary) -> Option<bool> {
+        let (start, head) = work(summary)?;
+        let code = self.destination(summary)?;
+        match code.presence(&start, &head).ok()? {
+            // Uncommitted files have no history that would tell a later edit from a lost fix.
+            Presence::Unclear if code.is_uncommitted => None,
+            found => Some(found == Presence::All),
+        }
+    }
+
+    /// `None` if the branch is gone, or the checkout has switched to another.
+    fn destination(&mut self, summary: &Summary) -> Option<Destination> {
+        let code = self.code(summary).filter(|code| code.is_on_loops_branch)?;
+        let is_uncommitted = summary.wire.plan.scope == Some(Scope::WorkingTree);
+        Some(Destination { repo: self.repo(summary)?, object: code.object, is_uncommitted })
+    }
+}
+
+/// The code to which a loop applies its work, as it is now.
+struct Destination {
+    repo: Repo,
+    /// The tree of the uncommitted files, or else the tip of the branch.
+    object: Sha,
+    is_uncommitted: bool,
+}
+
+impl Destination {
+    fn presence(&self, from: &Sha, to: &Sha) -> rlctl_git::Result<Presence> {
+        if self.is_uncommitted {
+            self.repo.presence_in_files(from, to, &self.object)
+        } else {
+            self.repo.presence_on_branch(from, to, &self.object)
+        }
+    }
+
+    /// What `undo` may take back of work that rlctl did not apply: never the user's own commits.
+    fn move_by_hand(&self, start: Sha, head: Sha) -> Move {
+        if self.is_uncommitted || self.repo.is_ancestor(&head, &self.object).unwrap_or(false) {
+            Move { from: start, to: head, replayed: false }
+        } else {
+            Move { from: self.object.clone(), to: self.object.clone(), replayed: false }
+        }
+    }
+}
+
+/// The start and the head of a loop that is at rest, and has work that can be applied.
+fn work(Summary { wire, trees: [start, head], .. }: &Summary) -> Option<(Sha, Sha)> {
+    let is_at_rest = matches!(wire.state, State::Paused | State::Done);
+    if !is_at_rest || start == head || wire.plan.in_place.is_some() || is_fetched(wire) {
+        return None;
+    }
+    Sha::parse(wire.start.as_ref()?).zip(Sha::parse(wire.head.as_ref()?))
+}
