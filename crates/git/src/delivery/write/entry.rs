@@ -95,8 +95,16 @@ pub(super) fn sync(root: &Path, name: &Path) -> Result<()> {
 
 /// Makes the path in `root` what it is in `wanted`. A file or link is taken from `supply`.
 ///
+/// A folder that cannot be made, as on a full disk, is taken from the empty ones in `spares`.
+///
 /// Fails with [`Error::WouldOverwrite`] if another file is in the way.
-pub(super) fn replace(root: &Path, supply: &Path, wanted: &Path, name: &Path) -> Result<()> {
+pub(super) fn replace(
+    root: &Path,
+    supply: &Path,
+    spares: &Path,
+    wanted: &Path,
+    name: &Path,
+) -> Result<()> {
     let target = root.join(name);
     let (present, wanted) = (metadata(root, name)?, metadata(wanted, name)?);
     let needs_file = wanted.as_ref().is_some_and(|wanted| !wanted.is_dir());
@@ -111,7 +119,7 @@ pub(super) fn replace(root: &Path, supply: &Path, wanted: &Path, name: &Path) ->
         return Err(in_the_way());
     }
     if !needs_file {
-        return fs::create_dir_all(&target).at(&target);
+        return make_folder(&target, spares).at(&target);
     }
     if present.is_some_and(|present| present.is_dir()) {
         match remove_if_empty(&target) {
@@ -119,7 +127,18 @@ pub(super) fn replace(root: &Path, supply: &Path, wanted: &Path, name: &Path) ->
             removed => removed.at(&target)?,
         }
     }
-    make_parent(&target).and_then(|()| fs::rename(supply.join(name), &target)).at(&target)
+    make_folder(target.parent().unwrap_or(root), spares).at(&target)?;
+    fs::rename(supply.join(name), &target).at(&target)
+}
+
+fn make_folder(folder: &Path, spares: &Path) -> io::Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    for folder in missing.into_iter().rev() {
+        if let Err(error) = fs::create_dir(folder) {
+            fs::rename(files::children(spares).next().ok_or(error)?, folder)?;
+        }
+    }
+    Ok(())
 }
 
 /// The order in which to [`replace`] paths, given that a file can take the place of a folder.

@@ -14,6 +14,7 @@ mod index;
 mod recover;
 mod render;
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
@@ -110,6 +111,14 @@ impl<'a> Write<'a> {
             entry::sync(&incoming, name)?;
             entry::copy(&incoming, &self.written(), name)?;
         }
+
+        let removed = changes.iter().filter(|change| change.new.is_none());
+        let at_risk: HashSet<_> =
+            removed.flat_map(|change| path(&change.path).ancestors()).collect();
+        for number in 0..at_risk.len() {
+            let spare = self.spare_folders().join(number.to_string());
+            fs::create_dir_all(&spare).at(&spare)?;
+        }
         Ok(())
     }
 
@@ -126,7 +135,7 @@ impl<'a> Write<'a> {
             if !is_untouched {
                 return Err(Error::WouldOverwrite { paths: names(vec![name.clone()]) });
             }
-            entry::replace(root, &self.incoming(), &written, path(name))?;
+            entry::replace(root, &self.incoming(), &self.spare_folders(), &written, path(name))?;
         }
         entry::remove_empty_folders(root, &written, &journal.paths);
         Ok(())
@@ -189,6 +198,11 @@ impl<'a> Write<'a> {
     /// The old files, which a rollback renames into place. That takes no disk space.
     fn outgoing(&self) -> PathBuf {
         self.temporary().join("old")
+    }
+
+    /// An empty folder for each that the write may remove, so that a rollback need not make one.
+    fn spare_folders(&self) -> PathBuf {
+        self.temporary().join("spare")
     }
 }
 

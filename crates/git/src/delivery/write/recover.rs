@@ -86,7 +86,7 @@ impl Write<'_> {
                 files::remove(&self.outgoing().join(name))?;
                 entry::copy(&replaced, &self.outgoing(), name)?;
             }
-            return entry::replace(root, &self.outgoing(), &replaced, name);
+            return entry::replace(root, &self.outgoing(), &self.spare_folders(), &replaced, name);
         }
         let was_never_installed = Entry::read(&self.incoming(), name)? != Entry::Absent;
         if now == old || now == Entry::Absent || new == Entry::Absent || was_never_installed {
