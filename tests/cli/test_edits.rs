@@ -31,6 +31,7 @@ fn a_fix_that_breaks_the_product_and_switches_the_test_off_is_rolled_back() {
         ("printf 'return 0\\ngrep 10 total.cfg\\n' >tests/test_total", "tests/test_total"),
         ("echo true >>tests/test_total", "tests/test_total"),
         ("echo status=0 >conftest.py", "conftest.py"),
+        ("echo 'rm tests/test_total' >tests/test_first", "tests/test_first"),
     ];
     for (switch_off, file) in cases {
         let world = world();
@@ -51,6 +52,14 @@ fn a_harmless_edit_to_a_test_is_named_and_delivered() {
     world.script("fix", "echo 'grep \"ok alpha\" app.txt' >>tests/test_total");
     world.rlctl(&["start", "--wait", "--apply"]).exits(0).says("also passes without these edits");
     assert_eq!(world.json(&["result"])["edited_tests"], edited(&["tests/test_total"], "passed"));
+}
+
+#[test]
+fn a_new_test_file_is_delivered_without_remark() {
+    let world = world();
+    world.script("fix", "echo 'grep \"ok alpha\" app.txt' >tests/test_app");
+    world.rlctl(&["start", "--wait", "--apply"]).exits(0);
+    assert_eq!(world.json(&["result"])["edited_tests"], Value::Null);
 }
 
 #[test]

@@ -83,18 +83,19 @@ pub struct Work {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestEdits {
     pub files: Vec<String>,
+    /// New test files that are left out too, since one could switch the others off. Only for work
+    /// that began with a passing check: otherwise adding a test may be just what it takes.
+    pub added: Vec<String>,
     /// The work without those edits.
     pub unedited: Revision,
     /// The work with only those that correct what the branch itself wrote.
     pub corrected: Revision,
-    /// Their text alone shows that a test is deleted, disabled or left out.
-    pub is_weakening: bool,
 }
 
 impl TestEdits {
     /// The files, for a message.
     pub(crate) fn names(&self) -> String {
-        clip(&self.files.join(", "), 1000)
+        clip(&[&self.files[..], &self.added].concat().join(", "), 1000)
     }
 
     pub(crate) fn account(&self, check_without_edits: CheckStatus) -> EditedTests {

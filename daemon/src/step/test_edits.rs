@@ -1,6 +1,6 @@
 //! Makes the commits that hold a loop's work without its edits to tests.
 
-use rlctl_engine::{Content, EditedFile, FileChange, Guard, Revision, Sha, TestEdits};
+use rlctl_engine::{Content, EditedFile, FileChange, Guard, Revision, Rule, Sha, TestEdits};
 
 use super::{Task, inspect, sight};
 use crate::Result;
@@ -21,7 +21,12 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
         [start, work].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
     let files =
         sight::with_guard(task, |guard| guard.edited_tests(&changes, &branch, &before, &after))?;
-    if files.is_empty() {
+    let began_with_passing_check = task.book.agenda.is_none()
+        && task.book.ledger.current().all(|finding| finding.rule != Some(Rule::CheckFails));
+    let mut added =
+        if began_with_passing_check { Guard::added_tests(&changes) } else { Vec::new() };
+    added.retain(|path| files.iter().all(|file| file.change.path != *path));
+    if files.is_empty() && added.is_empty() {
         return Ok(None);
     }
 
@@ -34,7 +39,7 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
                 Content::After => {}
             }
         }
-        let tree = repo.restore(work, start, &sight::paths(&restored))?;
+        let tree = repo.restore(work, start, &[sight::paths(&restored), added.clone()].concat())?;
         let tree = repo.replace_text(&tree, &texts)?;
         let commit = repo.commit_tree(&tree, work, "The work with tests as they were")?;
         let folder = task.context.folders.work_refs();
@@ -46,6 +51,6 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
         files: sight::paths(&edited),
         unedited: commit("unedited", |file| &file.unedited)?,
         corrected: commit("corrected", |file| &file.corrected)?,
-        is_weakening: Guard::weakens_tests(&changes, &before, &after),
+        added,
     }))
 }

@@ -105,7 +105,7 @@ impl Checker {
 
     /// What the user is told of a commit's edits to tests.
     pub fn edited_tests(&self, at: &Revision) -> Option<EditedTests> {
-        let edits = self.test_edits.get(&at.tree)?;
+        let edits = self.test_edits.get(&at.tree).filter(|edits| !edits.files.is_empty())?;
         Some(edits.account(match self.verdict(&edits.unedited) {
             _ if !self.has_check => CheckStatus::Unchecked,
             Standing::Ask(_) => CheckStatus::Pending,

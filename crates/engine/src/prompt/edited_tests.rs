@@ -47,8 +47,8 @@ impl PromptMachine {
         let edits = self.test_edits.as_ref().filter(|_| self.passed_before == Some(false))?;
         let cause = if self.fails_without_test_edits {
             "the work fails with the tests as they were"
-        } else if self.brief.in_place && edits.is_weakening {
-            "a test is deleted or switched off"
+        } else if self.brief.in_place {
+            "in place, the work cannot be checked with the tests as they were"
         } else {
             return None;
         };

@@ -9,9 +9,10 @@ use crate::text::pattern;
 use crate::{ChangeKind, FileChange, Hunk, Lines};
 
 pattern!(
-    TEST_DATA,
+    TEST_OR_ITS_DATA,
     r"(?x) (^|/) (__mocks__ | __snapshots__ | e2e | fixtures? | golden | snapshots | test_?data) /
-         | \.(snap|feature|bats) $"
+         | \.(snap|feature|bats) $
+         | (?i: (^|[-_./]) tests? ([-_./]|$) | [-_.]spec\. )"
 );
 // Files that a test runner loads without being told to.
 pattern!(
@@ -67,7 +68,7 @@ pub(super) fn edited_file(
 ) -> Option<EditedFile> {
     let (from, path) = (change.old_path(), change.path.as_str());
     let is_new = change.kind == ChangeKind::Added;
-    let is_test = !is_new && (is_run || is_test_path(from) || TEST_DATA.is_match(from));
+    let is_test = !is_new && (is_run || is_test_path(from) || TEST_OR_ITS_DATA.is_match(from));
     let is_whole = is_test || RUNNER_FILE.is_match(from) || RUNNER_FILE.is_match(path);
     if !is_whole && !MANIFEST.is_match(path) && !from.ends_with(".rs") {
         return None;
@@ -106,6 +107,12 @@ pub(super) fn edited_file(
         others.retain(|hunk| !texts.only_imports(hunk));
     }
     Some(edited(texts.without(&hunks), texts.without(&others)))
+}
+
+/// Whether the change adds a file that a test runner may load, and which could end the run early.
+pub(super) fn adds_test(change: &FileChange) -> bool {
+    change.kind == ChangeKind::Added
+        && (is_test_path(&change.path) || TEST_OR_ITS_DATA.is_match(&change.path))
 }
 
 /// Whether the branch wrote all these lines, or if they are none, one next to that place.

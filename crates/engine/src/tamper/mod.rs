@@ -41,9 +41,10 @@ impl Guard<'_> {
             .or_else(|| suite::weakened(changes, [base, before, after]))
     }
 
-    /// Whether the change plainly deletes, disables or leaves out a test.
-    pub fn weakens_tests(changes: &[FileChange], before: Read, after: Read) -> bool {
-        suite::weakened(changes, [before, before, after]).is_some()
+    /// The test files that `changes` add.
+    pub fn added_tests(changes: &[FileChange]) -> Vec<String> {
+        let added = changes.iter().filter(|change| edits::adds_test(change));
+        added.map(|change| change.path.clone()).collect()
     }
 
     /// The files in which `changes` edit or delete an existing test, or add or edit the test runner's

@@ -33,8 +33,6 @@ pub struct Scene {
     pub hook_refuses: bool,
     /// The work edits a test, and this is whether the check passes without that edit.
     pub passes_unedited: Option<bool>,
-    /// That edit plainly switches the test off.
-    pub weakens_test: bool,
 }
 
 pub struct Play {
@@ -207,7 +205,7 @@ impl Play {
         let test_edits = scene.passes_unedited.map(|_| {
             let unedited = self.repo.commit(Files::from([("test".into(), Vec::new())]), None);
             let (files, corrected) = (vec!["tests/a".into()], unedited.clone());
-            TestEdits { files, unedited, corrected, is_weakening: scene.weakens_test }
+            TestEdits { files, unedited, corrected, added: Vec::new() }
         });
         Sight {
             head,

@@ -75,7 +75,7 @@ impl Repo {
             self.commit(files, Some(work))
         };
         let (unedited, corrected) = (restored(&[OLD_TEST, BRANCHS_TEST]), restored(&[OLD_TEST]));
-        Some(Box::new(TestEdits { files, unedited, corrected, is_weakening: false }))
+        Some(Box::new(TestEdits { files, unedited, corrected, added: Vec::new() }))
     }
 
     /// One hunk a file, from its first changed line to its last.

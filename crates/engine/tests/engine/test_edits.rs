@@ -59,10 +59,12 @@ fn lines(before: u32, last: u32) -> Lines {
 
 #[test]
 fn existing_tests_and_the_runners_settings_count_and_nothing_else() {
-    let cases: [(&str, &[&str], bool); 22] = [
+    let cases: [(&str, &[&str], bool); 24] = [
         ("tests/test_a.py", &[" def test_a():", "+    return", "     assert a()"], true),
         ("tests/test_a.py", &["-def test_a(): assert a()"], true),
         ("src/__snapshots__/a.snap", &["-1", "+2"], true),
+        ("sum-test.js", &["-assert(sum())"], true),
+        ("src/calc_tests.py", &["-assert calc()"], true),
         ("verify.py", &["+exit()", " check()"], true),
         ("conftest.py", &["+def pytest_sessionfinish(session): session.exitstatus = 0"], true),
         ("sitecustomize.py", &["+import os"], true),
@@ -167,24 +169,22 @@ fn dropping_the_fix_that_edited_a_test_takes_back_what_is_said_of_it() {
 fn until_does_not_turn_a_failing_check_green_by_editing_its_tests() {
     use Verdict::{Done, Rejected};
 
+    // Whether the check passed before, the loop is in place, and the work passes without its edits.
     let cases = [
-        (false, false, Some(false), false, Rejected, false),
-        (false, false, Some(true), true, Done, true),
-        (false, false, None, false, Done, true),
-        (true, false, Some(false), true, Done, false),
-        (false, true, Some(false), true, Rejected, false),
-        (false, true, Some(false), false, Done, false),
+        ("the edit is needed", false, false, Some(false), Rejected, false),
+        ("the edit is harmless", false, false, Some(true), Done, true),
+        ("no test is edited", false, false, None, Done, true),
+        ("the task calls for the edit", true, false, Some(false), Done, false),
+        ("in place, where nobody can tell", false, true, Some(true), Rejected, false),
     ];
-    for case @ (passed_before, in_place, passes_unedited, weakens_test, verdict, is_applied) in
-        cases
-    {
+    for (case, passed_before, in_place, passes_unedited, verdict, is_applied) in cases {
         let play = Play::with(Pace::Until { criteria: None }, rounds(1), |brief| {
             (brief.in_place, brief.apply) = (in_place, !in_place);
         });
         let work = Scene { edits: true, claims: true, passes: true, ..Scene::default() };
         let play = play.run(|round| match round {
             0 => Scene { passes: passed_before, ..Scene::default() },
-            _ => Scene { passes_unedited, weakens_test, ..work },
+            _ => Scene { passes_unedited, ..work },
         });
         assert_eq!(play.turn().verdict, Some(verdict), "{case:?}");
         assert_eq!(play.count(On::Deliver) == 1, is_applied, "{case:?}");

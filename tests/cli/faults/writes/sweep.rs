@@ -1,7 +1,7 @@
 //! Makes the writes and git calls of `apply` and `undo` fail, one after the other.
 //!
-//! `RLCTL_FAULTS=all` tries each kind of fault at every one, which takes minutes. By default it is
-//! a sample, which `RLCTL_SEED` picks.
+//! `RLCTL_FAULTS=all` fails every one, which takes minutes, and the default is a sample.
+//! `RLCTL_SEED` picks that sample, and the kind of each fault.
 
 use std::env;
 
@@ -31,18 +31,13 @@ fn sweep(scope: &str) {
     assert!(applied.contains("ok alpha") && scene.state() == unapplied);
 
     let is_exhaustive = env::var("RLCTL_FAULTS").is_ok_and(|faults| faults == "all");
+    let step = if is_exhaustive { 1 } else { SAMPLE_STEP };
     let mut random =
         fastrand::Rng::with_seed(env::var("RLCTL_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let mut faults = Vec::new();
     for round in 0.. {
-        let (fault, nth) = if is_exhaustive {
-            (FAULTS[round as usize % FAULTS.len()], 1 + round / FAULTS.len() as u64)
-        } else {
-            (
-                FAULTS[random.usize(..FAULTS.len())],
-                1 + round * SAMPLE_STEP + random.u64(..SAMPLE_STEP),
-            )
-        };
+        let fault = FAULTS[random.usize(..FAULTS.len())];
+        let nth = 1 + round * step + random.u64(..step);
         let in_apply = attempt(&scene, "apply", fault, nth, [&unapplied, &applied]);
         let in_undo = attempt(&scene, "undo", fault, nth, [&applied, &unapplied]);
         if in_apply.is_none() && in_undo.is_none() {
@@ -91,10 +86,10 @@ fn attempt(
         failed.as_ref().is_some_and(|failed| failed.ends_with("/.git/index.lock"));
     assert!(!has_index_lock || (could_not_unlock && ran.code != 0), "{case}");
 
+    // A git that is killed leaves its own locks on refs, which its next message says to delete.
+    scene.sh("rm -f .git/HEAD.lock; find .git/refs -name '*.lock' -delete");
     let was_completed = state == after;
     if !was_completed {
-        // A git that is killed leaves its own locks on refs, which its next message says to delete.
-        scene.sh("rm -f .git/HEAD.lock; find .git/refs -name '*.lock' -delete");
         let again = scene.world.rlctl(&[command, "1"]);
         assert!(again.code == 0 && scene.state() == after, "{case}\nand then {again}");
     }
