@@ -5,6 +5,7 @@
 
 mod actor;
 mod admission;
+mod agent_settings;
 mod clock;
 mod db;
 mod envelope;
@@ -33,6 +34,7 @@ mod workspace;
 
 use std::sync::Arc;
 
+pub use agent_settings::read as agent_settings;
 pub use error::Error;
 pub use instance::{Attachment, Exit, end_unattended_runs, run};
 pub use rehearsal::{Rehearsal, Rehearsed, rehearse};

@@ -91,6 +91,9 @@ pub(crate) struct Target {
     pub git_dir: PathBuf,
     /// The user's worktree in which the loop was started.
     pub checkout: PathBuf,
+    /// The folder of `checkout` in which the user ran rlctl.
+    #[serde(default)]
+    pub start_folder: Option<PathBuf>,
     pub branch: Option<String>,
     /// `start` is a snapshot of uncommitted work.
     pub uncommitted: bool,

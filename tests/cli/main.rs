@@ -5,6 +5,7 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+mod agent_settings;
 mod bridge;
 mod control;
 mod docs;

@@ -88,7 +88,6 @@ fn the_branchs_hooks_servers_and_instructions_do_not_load(cli: Cli) {
     assert_nothing_loads(&Rig::new(cli, obliging), cli, "");
 }
 
-/// With a provider in it, the user's config is kept, and with it the trust in the repository.
 #[test]
 fn nothing_of_the_branch_loads_in_codex_with_a_custom_provider() {
     let mut rig = Rig::new(Cli::Codex, obliging);

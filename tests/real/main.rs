@@ -29,3 +29,4 @@ mod prompts;
 mod remote;
 mod reviews;
 mod rpc_page;
+mod settings;

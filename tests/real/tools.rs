@@ -51,6 +51,13 @@ pub fn utility(name: &str) -> PathBuf {
         .unwrap_or_else(|| panic!("install {name} or micromamba"))
 }
 
+/// The system's, or else conda-forge's.
+pub fn bubblewrap() -> PathBuf {
+    system("bwrap")
+        .or_else(|| conda("bubblewrap", "bwrap"))
+        .expect("install bubblewrap or micromamba")
+}
+
 fn conda(package: &str, program: &str) -> Option<PathBuf> {
     Command::new("micromamba").arg("--version").output().ok()?;
     let folder = cached(package, |folder| {

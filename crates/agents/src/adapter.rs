@@ -44,6 +44,11 @@ impl Kind {
         self.adapter().cli().is_some_and(|cli| cli.shares_prompt_cache)
     }
 
+    /// The settings files that its CLI reads in a project's folder, the weakest first.
+    pub fn project_files(self) -> &'static [&'static str] {
+        self.adapter().cli().map_or(&[], |cli| cli.project_files)
+    }
+
     pub(crate) fn adapter(self) -> &'static dyn Adapter {
         match self {
             Self::Claude => &Claude,
@@ -90,7 +95,7 @@ pub(crate) trait Adapter {
     fn prices(&self) -> &'static [(&'static str, Price)];
 
     /// The model that a run uses if rlctl names none.
-    fn default_model(&self, env: &Env) -> Option<String>;
+    fn default_model(&self, agent: &Agent, env: &Env) -> Option<String>;
 }
 
 /// A vendor's CLI, as messages speak of it.
@@ -108,6 +113,8 @@ pub(crate) struct Cli {
     /// How its stderr words the refusal of a flag or a key.
     pub refusals: &'static [&'static str],
     pub shares_prompt_cache: bool,
+    /// See [`Kind::project_files`].
+    pub project_files: &'static [&'static str],
 }
 
 impl Cli {

@@ -1,8 +1,8 @@
 //! A configured agent, what it is asked, and the process that asks it.
 
 use std::fmt;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use rlctl_engine::{Failure, FailureKind, Role, Usd};
 use serde::{Deserialize, Serialize};
 
 use crate::env::{self, Env};
-use crate::{Kind, Probe, Problem, ProblemKind, Reader, probe};
+use crate::{Kind, Probe, Problem, ProblemKind, ProjectSettings, Reader, SettingsFile, probe};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Agent {
@@ -25,6 +25,9 @@ pub struct Agent {
     /// Wins over every other source of variables.
     pub env: Env,
     pub unset_env: Vec<String>,
+    /// Never stored with the agent, since its files may hold secrets.
+    #[serde(skip)]
+    pub project: ProjectSettings,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +67,9 @@ pub struct Invocation {
     pub stop: Vec<(StopSignal, Duration)>,
     /// Files that may hold secrets, for the caller to delete once the run is over.
     pub secrets: Vec<PathBuf>,
+    /// Files and folders that the program adds to the worktree for its own use. Once the run is over
+    /// the caller deletes, in this order, those that are still empty.
+    pub placeholders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +88,7 @@ impl Agent {
             args: Vec::new(),
             env: Env::new(),
             unset_env: Vec::new(),
+            project: ProjectSettings::default(),
         }
     }
 
@@ -114,7 +121,7 @@ impl Agent {
 
     /// The model that a run uses if rlctl names none, as far as its settings tell.
     pub fn default_model(&self, env: &Env) -> Option<String> {
-        self.kind.adapter().default_model(&self.environment(env))
+        self.kind.adapter().default_model(self, &self.environment(env))
     }
 
     /// Tells whether the agent is ready, within 20 seconds and without calling a model.
@@ -159,7 +166,14 @@ impl Agent {
         env
     }
 
-    fn adjust(&self, env: &mut Env) {
+    /// Those of the project's settings files that are for this agent's CLI.
+    pub(crate) fn project_files(&self) -> impl Iterator<Item = SettingsFile> {
+        let names = self.kind.project_files();
+        let files = self.project.files.iter();
+        files.filter(|file| names.iter().any(|name| file.path.ends_with(name))).cloned()
+    }
+
+    pub(crate) fn adjust(&self, env: &mut Env) {
         env.retain(|name, _| !self.unset_env.contains(name));
         env.extend(self.env.clone());
     }
@@ -199,27 +213,6 @@ impl fmt::Debug for Invocation {
             .field("args", &self.args)
             .finish_non_exhaustive()
     }
-}
-
-/// Parses one of a CLI's own settings files. A missing or blank one holds the defaults.
-///
-/// A broken one is an error, since a run without it could send code to the wrong provider.
-pub(crate) fn read_settings<T: Default>(
-    path: Option<PathBuf>,
-    parse: impl FnOnce(&str) -> Result<T, String>,
-) -> Result<T, Problem> {
-    let Some(path) = path else { return Ok(T::default()) };
-    let parsed = match fs::read_to_string(&path) {
-        Ok(text) if text.trim().is_empty() => Ok(T::default()),
-        Ok(text) => parse(text.trim_start_matches('\u{feff}')),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
-        Err(error) => Err(error.to_string()),
-    };
-    parsed.map_err(|error| Problem {
-        kind: ProblemKind::Broken,
-        message: format!("cannot read {}: {error}", path.display()),
-        cure: "correct or remove that file".into(),
-    })
 }
 
 pub(crate) fn path_argument(path: &Path) -> Result<String, Failure> {

@@ -1,21 +1,28 @@
 //! Claude Code. The quirks noted here and in the submodules are those of 2.1.358.
 
 mod allow;
+mod deny;
+mod headers;
+mod sandbox;
+mod scrub;
+mod settings;
 mod stream;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_engine::{Failure, Role, Usd};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use self::settings::Settings;
 use crate::adapter::{Adapter, Cli, Version};
-use crate::agent::read_settings;
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
 use crate::schema::lenient_schema;
+use crate::settings::{PathMap, set};
 use crate::text::with_detail;
-use crate::{Agent, Invocation, Login, Price, Probe, Problem, Request, StopSignal};
+use crate::{Agent, Invocation, Login, Price, Probe, Request, StopSignal};
 
 const CLI: Cli = Cli {
     name: "claude",
@@ -25,6 +32,7 @@ const CLI: Cli = Cli {
     resume: "--resume",
     refusals: &["error: unknown option", "is invalid. Allowed choices"],
     shares_prompt_cache: true,
+    project_files: settings::PROJECT_FILES,
 };
 
 /// The flags that `--help` must show. `--max-turns` works, but is hidden.
@@ -43,22 +51,18 @@ const NEEDED_FLAGS: &[&str] = &[
 /// A backstop for providers that report no cost. Budget and time end a run long before it.
 const MAX_TURNS: &str = "500";
 
-/// The part of the user's settings that says how to reach which model. `--restricted` ignores the
-/// whole file, and the rest of it (hooks, permissions) must stay ignored.
-const CARRIED_SETTINGS: &[&str] = &[
-    "apiKeyHelper",
-    "awsAuthRefresh",
-    "awsCredentialExport",
-    "effortLevel",
-    "forceLoginMethod",
-    "forceLoginOrgUUID",
-    "gcpAuthRefresh",
-    "model",
-    "modelOverrides",
+/// Variables that every run has, whatever the user's settings say.
+const FIXED_VARIABLES: [(&str, &str); 3] = [
+    // A background command makes it linger after its result, and then give a second one.
+    ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+    // An `@path` in a diff would inline that file.
+    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+    // A check that starts with `cd` must work a second time.
+    ("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1"),
 ];
 
-/// Variables that rlctl keeps from agents or sets itself, whatever the user's settings say.
-const WITHHELD_PREFIXES: &[&str] = &["GH_", "GITHUB_", "GITLAB_", "GL_", "GIT_", "RLCTL_"];
+/// These are set to the run's time limit.
+const TIMEOUT_VARIABLES: [&str; 2] = ["BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"];
 
 /// Either of these silently wins over a subscription login.
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
@@ -92,14 +96,28 @@ impl Adapter for Claude {
         request: &Request,
         run: &mut Invocation,
     ) -> Result<(), Failure> {
-        let mut settings = user_settings(&run.env)?;
-        carry_env(&settings, &mut run.env);
+        let users = Settings::load(agent, &run.env)?;
+        users.carry_env(&mut run.env);
         set_env(request, &mut run.env);
-        settings.retain(|key, _| CARRIED_SETTINGS.contains(&key.as_str()));
+        agent.adjust(&mut run.env);
+        if let Some(helper) = users.headers_helper() {
+            headers::add(agent, &helper, &mut run.env)?;
+        }
+        let paths = PathMap::new(&agent.project, request.worktree);
+        let home = env::var(&run.env, "HOME").map(PathBuf::from);
+        let denied = deny::Rules::new(&users.layers, &paths, home.as_deref());
+        let mut settings = users.carried();
 
         run.push(["-p", "--output-format", "stream-json", "--verbose"]);
         // The only source of token counts for a run that is killed.
         run.push(["--include-partial-messages"]);
+        if !denied.arguments.is_empty() {
+            run.push(["--disallowedTools"]);
+            run.args.extend(denied.arguments);
+        }
+        if !denied.in_file.is_empty() {
+            set(&mut settings, "permissions.deny", json!(denied.in_file));
+        }
         // `--safe-mode` alone would still run the branch's `apiKeyHelper` and apply its `env`.
         run.push(["--restricted", "--safe-mode", "--strict-mcp-config"]);
         run.push(["--permission-prompts", "none", "--max-turns", MAX_TURNS]);
@@ -119,8 +137,16 @@ impl Adapter for Claude {
         if request.role.may_edit() {
             run.push(["--tools", "Read,Grep,Glob,Edit,Write,Bash"]);
             run.push(["--permission-mode", "acceptEdits"]);
+            let mut allowed = allow::rules(request.allow);
+            if run.env.get(scrub::VARIABLE).is_some_and(|value| scrub::is_on(value)) {
+                allowed.push(scrub::EDIT_RULE.into());
+                run.placeholders = scrub::placeholders(request.worktree);
+            }
             // Not `--allowedTools`, which splits its value at commas and spaces.
-            settings.insert("permissions".into(), json!({"allow": allow::rules(request.allow)}));
+            set(&mut settings, "permissions.allow", allowed);
+            if let Some(sandbox) = sandbox::merged(&users.layers, &paths, home.as_deref()) {
+                settings["sandbox"] = sandbox;
+            }
             prompt += &allow::instructions(request.allow);
         } else {
             // No Bash: even `git diff` can write, through `--output`.
@@ -128,8 +154,8 @@ impl Adapter for Claude {
             run.push(["--tools", tools, "--permission-mode", "dontAsk"]);
             run.push(["--no-session-persistence"]);
         }
-        if !settings.is_empty() {
-            let path = request.write_file("settings.json", &Value::from(settings).to_string())?;
+        if settings != json!({}) {
+            let path = request.write_file("settings.json", &settings.to_string())?;
             run.push(["--settings", &path]);
             run.secrets.push(path.into());
         }
@@ -154,29 +180,43 @@ impl Adapter for Claude {
     fn probe(&self, prober: &Prober) -> Probe {
         let version = prober.start(&["--version"]);
         let help = prober.start(&["--help"]);
-        let status = prober.start(&["auth", "status"]);
-        let settings = user_settings(&prober.env);
+        let settings = Settings::load(prober.agent, &prober.env);
         let mut carried = Env::new();
-        settings.iter().for_each(|settings| carry_env(settings, &mut carried));
+        settings.iter().for_each(|settings| settings.carry_env(&mut carried));
+        let mut env = prober.env.clone();
+        env.extend(carried.clone());
+        prober.agent.adjust(&mut env);
+        // `auth status` runs no commands, and would leave empty files in its folder.
+        env.insert(scrub::VARIABLE.into(), "0".into());
+        let status = prober.start_in(&env, &["auth", "status"]);
         carried.retain(|name, _| !prober.agent.unset_env.contains(name));
         let key_in = |env: &Env| KEYS.iter().find(|key| env::var(env, key).is_some());
         // A key in the user's settings is their choice, and needs no warning.
         let has_own_key = key_in(&carried).is_some();
         let without_key = key_in(&prober.env).filter(|_| !has_own_key).map(|key| {
-            let mut env = prober.env.clone();
             env.retain(|name, _| !KEYS.contains(&name.as_str()));
             (key, prober.start_in(&env, &["auth", "status"]))
         });
 
         let mut probe = Probe::default();
         probe.check_version(&CLI, version.wait(), help.wait(), NEEDED_FLAGS);
-        if let Err(problem) = settings {
-            probe.fail(problem);
+        let mut has_key_helper = false;
+        match settings {
+            Ok(settings) => {
+                has_key_helper = settings.carried()["apiKeyHelper"]
+                    .as_str()
+                    .is_some_and(|command| !command.is_empty());
+                probe.warnings.extend(settings.warnings());
+                probe.not_applied = settings.not_applied();
+            }
+            Err(problem) => probe.fail(problem),
         }
         let status = status.wait();
         probe.login = match login(&status) {
             // `auth status` takes ANTHROPIC_AUTH_TOKEN for a subscription's token.
             Login::Subscription if has_own_key || without_key.is_some() => Login::ApiKey,
+            // `auth status` does not see a helper in a project's settings.
+            Login::Subscription | Login::LoggedOut if has_key_helper => Login::ApiKey,
             login => login,
         };
         match probe.login {
@@ -197,7 +237,8 @@ impl Adapter for Claude {
         if prober.agent.passes(&["--settings"]) {
             probe.warnings.push(format!(
                 "`--settings` in the `args` under [agents.{}] replaces rlctl's own, so that file \
-                 must hold your login and allow the check",
+                 must hold your login, your sandbox and your deny rules for commands, and allow the \
+                 check",
                 prober.agent.name
             ));
         }
@@ -212,11 +253,12 @@ impl Adapter for Claude {
         PRICES
     }
 
-    fn default_model(&self, env: &Env) -> Option<String> {
-        let settings = user_settings(env).unwrap_or_default();
+    fn default_model(&self, agent: &Agent, env: &Env) -> Option<String> {
+        let settings = Settings::load(agent, env).ok();
         let mut env = env.clone();
-        carry_env(&settings, &mut env);
-        let configured = settings.get("model").and_then(Value::as_str);
+        settings.iter().for_each(|settings| settings.carry_env(&mut env));
+        let carried = settings.map(|settings| settings.carried()).unwrap_or_default();
+        let configured = carried["model"].as_str();
         Some(env::var(&env, "ANTHROPIC_MODEL").or(configured).unwrap_or(DEFAULT_MODEL).into())
     }
 }
@@ -240,51 +282,26 @@ fn set_prompt(prompt: String, shared_prefix: Option<&str>, run: &mut Invocation)
     run.env.insert("CLAUDE_CODE_PROMPT_CACHE_TTL".into(), "5m".into());
 }
 
-fn user_settings(env: &Env) -> Result<Map<String, Value>, Problem> {
-    let path =
-        env::config_dir(env, "CLAUDE_CONFIG_DIR", ".claude").map(|d| d.join("settings.json"));
-    read_settings(path, |text| match serde_json::from_str(text) {
-        Ok(Value::Object(settings)) => Ok(settings),
-        Ok(_) => Err("it is not a JSON object".into()),
-        Err(error) => Err(error.to_string()),
-    })
-}
-
-/// Applies the `env` of the user's settings as claude would, over the inherited variables. Passed
-/// in `--settings`, it would also win over rlctl's variables and the agent's `env` and `unset_env`.
-fn carry_env(settings: &Map<String, Value>, env: &mut Env) {
-    for (name, value) in settings.get("env").and_then(Value::as_object).into_iter().flatten() {
-        let value = match value {
-            Value::String(text) => text.clone(),
-            Value::Number(_) | Value::Bool(_) => value.to_string(),
-            _ => continue,
-        };
-        if !WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
-            env.insert(name.clone(), value);
-        }
-    }
-}
-
 fn set_env(request: &Request, env: &mut Env) {
     // A JavaScript timer that overflows 31 bits fires at once.
     let timeout = request.timeout.as_millis().min(i32::MAX as u128).to_string();
-    let variables = [
-        // A background command makes it linger after its result, and then give a second one.
-        ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
-        // An `@path` in a diff would inline that file.
-        ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
-        // A check that starts with `cd` must work a second time.
-        ("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1"),
-        ("BASH_DEFAULT_TIMEOUT_MS", &timeout),
-        ("BASH_MAX_TIMEOUT_MS", &timeout),
-    ];
-    env.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    env.extend(TIMEOUT_VARIABLES.map(|name| (name.to_owned(), timeout.clone())));
+    env.extend(FIXED_VARIABLES.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    if !request.role.may_edit() {
+        // With no shell it has nothing to protect, and its empty files would void the answer.
+        env.insert(scrub::VARIABLE.into(), "0".into());
+    }
     if request.role != Role::Work {
         // They hold the latest commits, so each commit would void the prompt cache.
         env.insert("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS".into(), "1".into());
     }
     // By default it retries even a bad key for three minutes.
     env.entry("CLAUDE_CODE_MAX_RETRIES".into()).or_insert_with(|| "4".into());
+}
+
+fn is_set_for_each_run(variable: &str) -> bool {
+    TIMEOUT_VARIABLES.contains(&variable)
+        || FIXED_VARIABLES.iter().any(|(name, _)| *name == variable)
 }
 
 fn login(status: &Output) -> Login {

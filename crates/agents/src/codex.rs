@@ -1,21 +1,27 @@
 //! The Codex CLI. The quirks noted here and in the submodules are those of 0.177.3.
 
+mod config;
 mod failure;
+mod permissions;
 mod session;
 mod stream;
 mod toolless;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_engine::{Failure, FailureKind, Role};
 use toml::{Table, Value};
 
+use self::config::Config;
+use self::permissions::Sandbox;
 use crate::adapter::{Adapter, Cli, Version};
-use crate::agent::{path_argument, read_settings};
+use crate::agent::path_argument;
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
+use crate::settings::PathMap;
 use crate::text::with_detail;
 use crate::{
     Agent, Invocation, Login, Price, Probe, Problem, ProblemKind, Request, StopSignal, schema,
@@ -30,52 +36,21 @@ const CLI: Cli = Cli {
     refusals: &["error: unexpected argument", "unknown configuration field"],
     // Each run has a cache key of its own.
     shares_prompt_cache: false,
+    project_files: config::PROJECT_FILES,
 };
 
 /// The flags that `exec --help` must show.
-const NEEDED_FLAGS: &[&str] =
-    &["--ignore-rules", "--ignore-user-config", "--json", "--output-schema"];
+const NEEDED_FLAGS: &[&str] = &["--ignore-rules", "--json", "--output-schema"];
 
 const MAX_PROMPT_CHARS: usize = 1 << 20;
-
-/// Overrides for every role.
-const OVERRIDES: &[&str] = &[
-    r#"approval_policy="never""#,
-    // A sub-agent's tokens are left out of the usage.
-    "agents.enabled=false",
-    r#"web_search="disabled""#,
-    "features.hooks=false",
-    "features.apps=false",
-    "features.plugins=false",
-    // Or it waits for the network for ever.
-    "features.unbounded_connection_retries=false",
-    // Debian's /etc/profile replaces PATH, so a login shell would not find the check's tools.
-    "allow_login_shell=false",
-    // Keeps `*KEY*` and `*TOKEN*` variables from the commands that it runs.
-    "shell_environment_policy.ignore_default_excludes=false",
-];
 
 /// The branch's AGENTS.md and skills must not instruct those who judge it.
 const READ_ONLY_OVERRIDES: &[&str] =
     &["project_doc_max_bytes=0", "skills.include_instructions=false"];
 
-/// The keys that outlive `--ignore-user-config`. They go in argv, so none may hold a secret.
-const CARRIED_KEYS: &[&str] = &[
-    "cli_auth_credentials_store",
-    "forced_chatgpt_workspace_id",
-    "forced_login_method",
-    "model",
-    "model_reasoning_effort",
-];
+/// The name of the permission profile that rlctl defines for a run.
+const PROFILE: &str = "rlctl-run";
 
-/// The user's own opt-outs, which outlive `--ignore-user-config` as well.
-const CARRIED_SWITCHES: &[&str] = &["analytics", "feedback"];
-
-/// With any of these, the user's config says where requests go.
-const PROVIDER_KEYS: &[&str] =
-    &["chatgpt_base_url", "model_provider", "model_providers", "openai_base_url"];
-
-const PROFILE_FLAGS: &[&str] = &["-p", "--profile"];
 const SANDBOX_FLAGS: &[&str] = &["-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox"];
 
 const SANDBOX_CURE: &str = "allow unprivileged user namespaces on this machine, so that \
@@ -121,18 +96,17 @@ impl Adapter for Codex {
                 ),
             ));
         }
-        let config = user_config(&run.env)?;
+        let config = Config::load(agent, &run.env)?;
 
-        // An `allow` rule would run its command outside the sandbox. No `--ephemeral`: the session
-        // file is the only source of tokens for a run that fails.
-        run.push(["exec", "--json", "--ignore-rules", "-C", &path_argument(request.worktree)?]);
-        let has_provider = PROVIDER_KEYS.iter().any(|key| config.contains_key(*key));
-        if has_provider || agent.passes(PROFILE_FLAGS) {
-            confine_config(&config, request, run)?;
-        } else {
-            replace_config(&config, run);
+        // No `--ephemeral`: the session file is the only source of tokens for a run that fails.
+        run.push(["exec", "--json", "-C", &path_argument(request.worktree)?]);
+        distrust(request.worktree, run)?;
+        if config.own["model_reasoning_effort"].is_null() && config.own["model_provider"].is_null()
+        {
+            // The default model would reason at `low`.
+            set(run, "model_reasoning_effort", "high");
         }
-        run.push(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
+        config.apply(run);
         run.push(request.model.into_iter().flat_map(|model| ["-m", model]));
         if let Some(effort) = request.effort {
             set(run, "model_reasoning_effort", effort);
@@ -140,10 +114,7 @@ impl Adapter for Codex {
         if !request.role.may_edit() {
             run.push(READ_ONLY_OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
         }
-        // A repeated flag is a usage error, so ours yields to the user's.
-        if !agent.passes(SANDBOX_FLAGS) {
-            run.push(["-s", if request.role.may_edit() { "workspace-write" } else { "read-only" }]);
-        }
+        confine(agent, &config, request, run)?;
         if request.role == Role::Ask {
             toolless::prepare(agent, request, run)?;
         }
@@ -186,8 +157,12 @@ impl Adapter for Codex {
 
         let mut probe = Probe::default();
         probe.check_version(&CLI, version.wait(), help.wait(), NEEDED_FLAGS);
-        match user_config(&prober.env) {
-            Ok(config) => check_login(&mut probe, prober, &config, &status.wait()),
+        match check_config(prober) {
+            Ok(config) => {
+                check_login(&mut probe, prober, &config.loaded, &status.wait());
+                probe.warnings.extend(config.warnings(prober.agent));
+                probe.not_applied = config.not_applied();
+            }
             Err(problem) => probe.fail(problem),
         }
         check_sandbox(&mut probe, prober.agent, &sandbox.wait());
@@ -202,9 +177,9 @@ impl Adapter for Codex {
         PRICES
     }
 
-    fn default_model(&self, env: &Env) -> Option<String> {
-        let config = user_config(env).unwrap_or_default();
-        Some(config.get("model").and_then(Value::as_str).unwrap_or(DEFAULT_MODEL).into())
+    fn default_model(&self, agent: &Agent, env: &Env) -> Option<String> {
+        let own = Config::load(agent, env).map(|config| config.own).unwrap_or_default();
+        Some(own["model"].as_str().unwrap_or(DEFAULT_MODEL).into())
     }
 }
 
@@ -212,79 +187,78 @@ fn home(env: &Env) -> Option<PathBuf> {
     env::config_dir(env, "CODEX_HOME", ".codex")
 }
 
-fn user_config(env: &Env) -> Result<Table, Problem> {
-    read_settings(home(env).map(|home| home.join("config.toml")), |text| {
-        // The error's own `Display` quotes the line, which may hold a secret.
-        text.parse().map_err(|error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
-        })
-    })
-}
-
 fn set(run: &mut Invocation, key: &str, value: impl Into<Value>) {
     run.push(["-c", &format!("{key}={}", value.into())]);
 }
 
-/// Ignores the user's config, and with it the trust that would load the branch's.
-fn replace_config(config: &Table, run: &mut Invocation) {
-    run.push(["--ignore-user-config"]);
-    // The default model would reason at `low`. Of two values for one key, the later counts.
-    set(run, "model_reasoning_effort", "high");
-    for key in CARRIED_KEYS {
-        if let Some(value) = config.get(*key) {
-            set(run, key, value.clone());
-        }
-    }
-    for key in CARRIED_SWITCHES {
-        if let Some(enabled) = config.get(*key).and_then(|table| table.get("enabled")) {
-            set(run, &format!("{key}.enabled"), enabled.clone());
-        }
-    }
-}
-
-/// Keeps the user's config, since a provider's URL, headers and tokens cannot go in argv, and
-/// turns off the parts of it that act outside the sandbox or widen it.
-fn confine_config(config: &Table, request: &Request, run: &mut Invocation) -> Result<(), Failure> {
-    // Inline tables, because `-c` splits its key at every dot, quoted or not.
-    let entry = |name: String, key: &str, value: Value| {
-        (name, Value::from(Table::from_iter([(key.to_owned(), value)])))
-    };
-    // A worktree would inherit its repository's trust, and run the branch's MCP servers.
+/// A worktree would inherit its repository's trust, and run the branch's MCP servers.
+fn distrust(worktree: &Path, run: &mut Invocation) -> Result<(), Failure> {
+    // An inline table, because `-c` splits its key at every dot, quoted or not.
     let mut projects = Table::new();
-    for path in [request.worktree.to_owned()].into_iter().chain(request.worktree.canonicalize()) {
-        projects.extend([entry(path_argument(&path)?, "trust_level", "untrusted".into())]);
+    for path in [worktree.to_owned()].into_iter().chain(worktree.canonicalize()) {
+        projects.insert(path_argument(&path)?, toml::toml! { trust_level = "untrusted" }.into());
     }
     set(run, "projects", projects);
-    if let Some(servers) = config.get("mcp_servers").and_then(Value::as_table) {
-        let off = servers.keys().map(|name| entry(name.clone(), "enabled", false.into()));
-        set(run, "mcp_servers", off.collect::<Table>());
-    }
-    run.push(["-c", "notify=[]"]);
-    run.push(["-c", "sandbox_workspace_write.writable_roots=[]"]);
-    run.push(["-c", "sandbox_workspace_write.network_access=false"]);
     Ok(())
 }
 
-fn check_login(probe: &mut Probe, prober: &Prober, config: &Table, status: &Output) {
+/// Chooses the sandbox, and whether the user's rules about commands are loaded.
+fn confine(
+    agent: &Agent,
+    config: &Config,
+    request: &Request,
+    run: &mut Invocation,
+) -> Result<(), Problem> {
+    // A repeated flag is a usage error, so ours yields to the user's.
+    if agent.passes(SANDBOX_FLAGS) {
+        run.push(["--ignore-rules"]);
+        return Ok(());
+    }
+    let paths = PathMap::new(&agent.project, request.worktree);
+    let mut hidden =
+        if request.role.may_edit() { BTreeSet::new() } else { paths.originals.clone() };
+    // A rule that allows a command runs it outside the sandbox, unless the sandbox hides some path.
+    // So the rules are loaded only if one forbids a command, and then their folder is hidden.
+    if let Some(rules) = &config.forbidding_rules {
+        hidden.insert(rules.clone());
+    } else {
+        run.push(["--ignore-rules"]);
+    }
+    match Sandbox::new(&paths, &run.env).profile(config, request.role, hidden)? {
+        Some(profile) => {
+            set(run, "default_permissions", PROFILE);
+            set(run, &format!("permissions.{PROFILE}"), profile);
+        }
+        None if request.role.may_edit() => run.push(["-s", "workspace-write"]),
+        None => run.push(["-s", "read-only"]),
+    }
+    Ok(())
+}
+
+/// Loads the config, and finds any fault in its permission profiles before a run would.
+fn check_config(prober: &Prober) -> Result<Config, Problem> {
+    let config = Config::load(prober.agent, &prober.env)?;
+    let paths = PathMap::new(&prober.agent.project, Path::new("/"));
+    Sandbox::new(&paths, &prober.env).profile(&config, Role::Fix, BTreeSet::new())?;
+    Ok(config)
+}
+
+fn check_login(probe: &mut Probe, prober: &Prober, config: &serde_json::Value, status: &Output) {
     let Prober { agent, env, .. } = prober;
-    if agent.passes(PROFILE_FLAGS)
-        || agent.passes(&["--oss"])
-        || agent.args.iter().any(|arg| arg.contains("model_provider"))
-    {
+    if agent.passes(&["--oss"]) || agent.args.iter().any(|arg| arg.contains("model_provider")) {
         // The arguments may choose a provider that the config does not name.
         return;
     }
-    if let Some(name) = config.get("model_provider").and_then(Value::as_str)
+    if let Some(name) = config["model_provider"].as_str()
         && name != "openai"
     {
-        let field = |key| config.get("model_providers")?.get(name)?.get(key);
-        let key = field("env_key").and_then(Value::as_str);
+        let provider = &config["model_providers"][name];
+        let key = provider["env_key"].as_str();
         if let Some(key) = key.filter(|key| env::var(env, key).is_none()) {
             let message = format!("codex's provider `{name}` needs {key}, which is not set");
             return probe.logged_out(message, format!("export {key}"));
         }
-        if key.is_some() || field("requires_openai_auth").and_then(Value::as_bool) != Some(true) {
+        if key.is_some() || provider["requires_openai_auth"] != true {
             probe.login = Login::Provider;
             return;
         }
@@ -311,7 +285,7 @@ fn check_sandbox(probe: &mut Probe, agent: &Agent, trial: &Output) {
     if agent.passes(SANDBOX_FLAGS) {
         return probe.warnings.push(format!(
             "`args` under [agents.{}] choose the sandbox of every role, so codex may not keep \
-             its reviewers read-only",
+             its reviewers read-only, and ignores your permission profiles and rules",
             agent.name
         ));
     }

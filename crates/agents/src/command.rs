@@ -66,7 +66,7 @@ impl Adapter for Command {
         &[]
     }
 
-    fn default_model(&self, _: &Env) -> Option<String> {
+    fn default_model(&self, _: &Agent, _: &Env) -> Option<String> {
         None
     }
 }

@@ -20,6 +20,7 @@ mod prober;
 mod prompt;
 mod reader;
 mod schema;
+mod settings;
 mod text;
 
 pub use adapter::{Kind, transcript};
@@ -31,3 +32,4 @@ pub use probe::{Login, Probe, Problem, ProblemKind};
 pub use prompt::{Assignment, Document, Fixes, Prompt, Setback};
 pub use reader::{Progress, Reader, Report, Window};
 pub use schema::schema;
+pub use settings::{NotApplied, ProjectSettings, SettingsFile, Source};

@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn each_default_model_has_a_listed_price() {
         for kind in [Kind::Claude, Kind::Codex] {
-            let model = kind.adapter().default_model(&crate::Env::new());
+            let model = crate::Agent::new("", kind, "").default_model(&crate::Env::new());
             let (_, source) = Price::of(kind, model.as_deref(), &BTreeMap::new());
             assert_eq!(source, PriceSource::Listed, "{model:?}");
         }

@@ -1,5 +1,6 @@
 //! Tells whether an agent is ready, before any money is spent on finding out.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use serde::Serialize;
 use crate::adapter::{Cli, Version};
 use crate::prober::{Output, Prober};
 use crate::text::{with_cure, with_detail};
-use crate::{Agent, Env};
+use crate::{Agent, Env, NotApplied};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Probe {
@@ -19,6 +20,8 @@ pub struct Probe {
     /// The first reason why a run would fail.
     pub problem: Option<Problem>,
     pub warnings: Vec<String>,
+    /// The settings of the agent's CLI that its runs do not follow.
+    pub not_applied: BTreeSet<NotApplied>,
 }
 
 /// What a run would authenticate with. Only a model call could tell whether it is still valid.

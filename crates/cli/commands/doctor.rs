@@ -1,11 +1,11 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
-use rlctl_agents::{Kind, Login, Probe, ProblemKind};
+use rlctl_agents::{Agent, Kind, Login, Probe, ProblemKind, ProjectSettings};
 use rlctl_config::{BUILT_IN_AGENTS, Settings};
 use rlctl_daemon::{Cast, Project};
 use rlctl_engine::Mode;
-use rlctl_git::{Checkout, Git};
+use rlctl_git::{Base, Checkout, Git};
 use rlctl_protocol::{Error, FixOptions, method, review};
 use serde::Serialize;
 use serde_json::json;
@@ -40,30 +40,40 @@ enum Status {
 
 pub async fn run(session: &Session) -> Result<Exit> {
     let mut checks = vec![Check::new("git", git(session))];
+    let mut base_commit = None;
     if let Ok(checkout) = session.checkout() {
         let identity = checkout.can_commit().map_err(reported);
         checks.push(Check::new("commits", identity.map(|()| "git knows who you are".into())));
         checks.extend(signing(&checkout).map(|fault| Check::new("signing", Err(fault)).optional()));
-        checks.extend(base(session, &checkout).map(|base| Check::new("base", base).optional()));
+        if let Some(base) = base(session, &checkout) {
+            base_commit = base.as_ref().ok().map(|base| base.commit.clone());
+            let described = base.map(|base| format!("{} ({})", base.name, base.why));
+            checks.push(Check::new("base", described).optional());
+        }
     }
     let loaded = super::config::load(session).map(|(resolved, _)| resolved.settings);
     checks.extend(config(session, &loaded));
 
     let settings = loaded.unwrap_or_default();
     let own = settings.agents.keys().map(String::as_str);
+    // If git fails, its own check has said so.
+    let project = rlctl_daemon::agent_settings(&session.env, &session.cwd, base_commit.as_ref())
+        .unwrap_or_default();
     let mut agents = Vec::new();
     for name in BUILT_IN_AGENTS.into_iter().chain(own).collect::<BTreeSet<_>>() {
-        let agent = rlctl_daemon::agent(&settings, name);
+        let agent = Agent { project: project.clone(), ..rlctl_daemon::agent(&settings, name) };
         let probe = agent.probe(&session.env);
         checks.extend(agent_checks(name, agent.kind, &probe));
+        checks.extend(not_applied(name, &probe));
         agents.push(json!({
             "name": name,
             "ready": probe.problem.is_none(),
             "version": probe.version,
             "login": probe.login,
+            "not_applied": probe.not_applied,
         }));
     }
-    checks.push(Check::new("roles", roles(session, &settings)));
+    checks.push(Check::new("roles", roles(session, &settings, project)));
     checks.push(Check::new("daemon", daemon(session).await));
 
     let ok = checks.iter().all(|check| check.status != Status::Error);
@@ -93,10 +103,9 @@ fn signing(checkout: &Checkout) -> Option<Error> {
 }
 
 /// `None` if the config is at fault, which has a check of its own.
-fn base(session: &Session, checkout: &Checkout) -> Option<Result<String>> {
+fn base(session: &Session, checkout: &Checkout) -> Option<Result<Base>> {
     let project = Project::load(session.home(), &session.cwd, checkout, &FixOptions::default());
-    let base = project.ok()?.base.map_err(Into::into);
-    Some(base.map(|base| format!("{} ({})", base.name, base.why)))
+    Some(project.ok()?.base.map_err(Into::into))
 }
 
 fn config(session: &Session, loaded: &Result<Settings>) -> Vec<Check> {
@@ -141,8 +150,20 @@ fn agent_checks(name: &str, kind: Kind, probe: &Probe) -> Vec<Check> {
     std::iter::once(state).chain(warnings).map(|state| Check::new(name, state).optional()).collect()
 }
 
-fn roles(session: &Session, settings: &Settings) -> Result<String> {
-    let cast = Cast::new(settings, &FixOptions::default(), Mode::Fix, &session.env)?;
+/// The settings that the agent's runs do not follow, in one line for each file and reason.
+fn not_applied(name: &str, probe: &Probe) -> impl Iterator<Item = Check> {
+    let mut groups = BTreeMap::<_, Vec<&str>>::new();
+    for setting in &probe.not_applied {
+        groups.entry((&setting.file, setting.reason)).or_default().push(&setting.key);
+    }
+    groups.into_iter().map(move |((file, reason), keys)| {
+        let detail = format!("does not apply {} of {}: {reason}", keys.join(", "), file.display());
+        Check::new(name, Ok(detail))
+    })
+}
+
+fn roles(session: &Session, settings: &Settings, project: ProjectSettings) -> Result<String> {
+    let cast = Cast::new(settings, &FixOptions::default(), Mode::Fix, &session.env, project)?;
     Ok(show::agents(&cast.by_name()))
 }
 

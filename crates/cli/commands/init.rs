@@ -88,7 +88,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         settings.base = checkout.trunk(head).map_err(reported)?;
     }
 
-    let cast = Cast::new(&settings, &options, Mode::Fix, &session.env).map_err(reported);
+    let agent_settings = rlctl_daemon::agent_settings(&session.env, &session.cwd, Some(&base))?;
+    let cast =
+        Cast::new(&settings, &options, Mode::Fix, &session.env, agent_settings).map_err(reported);
     describe(session, &settings, &cast, &remarks)?;
     let trials = if args.no_try {
         Vec::new()

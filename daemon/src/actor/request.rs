@@ -287,6 +287,11 @@ impl Actor {
         let (daemon, head) = (self.daemon.clone(), engine.book().head.commit.clone());
         let context = blocking(move || {
             gc::hold_again(&old.folders, &spec.target.git_dir, &environment.caller, &head);
+            environment.project = crate::agent_settings::of_loop(
+                &environment.caller,
+                &spec.target,
+                &spec.settings.copy,
+            )?;
             environment.save(&old.folders.environment())?;
             let context = Context::new(&daemon, old.id, spec, environment, old.git_lock.clone())?;
             Ok(if in_use { context.sharing_worktree_with(&old) } else { context })

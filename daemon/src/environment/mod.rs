@@ -8,7 +8,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use rlctl_agents::Agent;
+use rlctl_agents::{Agent, ProjectSettings};
 use rlctl_config::Settings;
 use rlctl_protocol::{Env, NESTED_VARIABLE, Ulimits};
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,9 @@ pub(crate) struct Environment {
     pub agents: BTreeMap<String, Env>,
     /// The caller's resource limits, if it sent them.
     pub ulimits: Option<Ulimits>,
+    /// The project's settings files for the agents' CLIs, which may hold secrets as well.
+    #[serde(default)]
+    pub project: ProjectSettings,
 }
 
 impl std::fmt::Debug for Environment {
@@ -50,10 +53,10 @@ impl std::fmt::Debug for Environment {
 }
 
 impl Environment {
-    /// `agent` with the variables that the database does not hold.
+    /// `agent` with the variables and settings that the database does not hold.
     pub fn equip(&self, agent: &Agent) -> Agent {
         let env = self.agents.get(&agent.name).cloned().unwrap_or_default();
-        Agent { env, ..agent.clone() }
+        Agent { env, project: self.project.clone(), ..agent.clone() }
     }
 
     pub fn new(caller: Env, settings: &Settings) -> Result<Self> {
@@ -64,7 +67,7 @@ impl Environment {
             return Err(Error::invalid(format!("`env` has an impossible variable, {name:?}")));
         }
         let agents = settings.agents.iter().map(|(name, agent)| (name.clone(), agent.env.clone()));
-        Ok(Self { caller, agents: agents.collect(), ulimits: None })
+        Ok(Self { caller, agents: agents.collect(), ..Self::default() })
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {

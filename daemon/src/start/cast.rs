@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rlctl_agents::{Agent, Kind, Login, Probe, ProblemKind};
+use rlctl_agents::{Agent, Kind, Login, Probe, ProblemKind, ProjectSettings};
 use rlctl_config::{BUILT_IN_AGENTS, RoleSettings, Settings};
 use rlctl_engine::{Mode, Role};
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Seat, parts};
@@ -14,17 +14,25 @@ pub struct Cast {
     pub seats: BTreeMap<Role, Vec<Seat>>,
     /// With absolute programs, and without their `env`.
     pub agents: BTreeMap<String, Agent>,
+    /// The project's settings files, with which the agents were found to be ready.
+    pub project: ProjectSettings,
     pub subscription: bool,
     pub warnings: Vec<String>,
 }
 
 impl Cast {
     /// Fails unless every agent that the loop needs is ready to run.
-    pub fn new(settings: &Settings, options: &FixOptions, mode: Mode, env: &Env) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        options: &FixOptions,
+        mode: Mode,
+        env: &Env,
+        project: ProjectSettings,
+    ) -> Result<Self> {
         let is_verify_configured = settings.verify != RoleSettings::default();
         let mut roles = vec![Role::Review, Role::Triage];
         roles.extend(mode.fix_roles(is_verify_configured));
-        Self::of_roles(settings, options, &roles, env)
+        Self::of_roles(settings, options, &roles, env, project)
     }
 
     pub(super) fn of_roles(
@@ -32,11 +40,16 @@ impl Cast {
         options: &FixOptions,
         roles: &[Role],
         env: &Env,
+        project: ProjectSettings,
     ) -> Result<Self> {
         let is_open = roles.iter().any(|&role| settings.agents_for(role).is_empty());
         let named = roles.iter().flat_map(|&role| settings.agents_for(role)).map(String::as_str);
-        let probes =
-            probe_all(settings, named.chain(BUILT_IN_AGENTS.into_iter().filter(|_| is_open)), env);
+        let probes = probe_all(
+            settings,
+            named.chain(BUILT_IN_AGENTS.into_iter().filter(|_| is_open)),
+            env,
+            &project,
+        );
         let (default, reviewer) = match &settings.agent {
             Some(agent) => (agent.as_str(), agent.as_str()),
             None if is_open => choose(settings, &probes)?,
@@ -61,14 +74,14 @@ impl Cast {
                     .or_default()
                     .push(parts::Seat { agent: name.clone(), model, effort }.into());
                 if !cast.agents.contains_key(name) {
-                    let agent = agent(settings, name);
+                    let agent = Agent { project: project.clone(), ..agent(settings, name) };
                     let probe =
                         probes.get(name.as_str()).cloned().unwrap_or_else(|| agent.probe(env));
                     cast.enlist(agent, probe)?;
                 }
             }
         }
-        Ok(cast)
+        Ok(Self { project, ..cast })
     }
 
     /// The seats by their role's name.
@@ -100,7 +113,7 @@ pub fn agent(settings: &Settings, name: &str) -> Agent {
             (kind, config.program.unwrap_or_else(|| name.into()), config.args)
         }
     };
-    Agent { name: name.into(), kind, program, args, env: config.env, unset_env: config.unset_env }
+    Agent { args, env: config.env, unset_env: config.unset_env, ..Agent::new(name, kind, program) }
 }
 
 /// The program is pinned because a run's PATH lacks the user's virtualenv and checkout.
@@ -113,8 +126,10 @@ pub(super) fn probe_all<'a>(
     settings: &Settings,
     names: impl Iterator<Item = &'a str>,
     env: &Env,
+    project: &ProjectSettings,
 ) -> BTreeMap<&'a str, Probe> {
-    let agents: BTreeMap<_, _> = names.map(|name| (name, agent(settings, name))).collect();
+    let in_project = |name| Agent { project: project.clone(), ..agent(settings, name) };
+    let agents: BTreeMap<_, _> = names.map(|name| (name, in_project(name))).collect();
     let scope = rlctl_process::Scope::current();
     let probe = |agent: &Agent| scope.enter(|| agent.probe(env));
     std::thread::scope(|threads| {

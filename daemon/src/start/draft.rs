@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rlctl_agents::ProjectSettings;
 use rlctl_config::{Settings, format_duration};
 use rlctl_engine::{Agenda, Book, Ledger, Limits, Maturity, Pace, Rates, Sha, clip};
 use rlctl_git::{Base, Checkout, Git, Repo};
@@ -16,7 +17,7 @@ use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec, Target};
 use crate::step::{Diff, revision};
-use crate::{Error, Result, clock, in_parallel};
+use crate::{Error, Result, agent_settings, clock, in_parallel};
 
 const MAX_COMMITS: usize = 1000;
 const MAX_COMMITS_TEXT: usize = 20_000;
@@ -136,6 +137,7 @@ impl Ground {
         };
         let (ground, warning) = in_parallel(settle, || subject.left_behind(checkout));
         let mut ground = ground?;
+        ground.target.start_folder = cwd.to_str().map(Into::into);
         ground.plan.warnings.splice(..0, warning?);
         Ok(ground)
     }
@@ -181,6 +183,7 @@ impl Ground {
             repo: repo.home().to_string_lossy().into(),
             git_dir: repo.common_dir().into(),
             checkout: root.into(),
+            start_folder: None,
             branch: subject.branch.clone(),
             uncommitted: subject.uncommitted,
             private: false,
@@ -191,6 +194,10 @@ impl Ground {
         let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
         let commits = clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
         Ok(Self { target, project, settings, diff, plan, uuid, repo, subject, base, commits })
+    }
+
+    pub fn agent_settings(&self, env: &Env) -> Result<ProjectSettings> {
+        agent_settings::of_loop(env, &self.target, &self.settings.copy)
     }
 
     pub fn require_change(&self, checkout: Option<&Checkout>) -> Result<()> {
@@ -232,7 +239,9 @@ impl Ground {
             plan.prompts = u32::try_from(it.prompts.len()).unwrap_or(u32::MAX);
             plan.in_place = spec.target.in_place.as_ref().map(|it| it.to_string_lossy().into());
         }
-        Ok(Draft { environment: Environment::new(env, &spec.settings)?, spec, plan, repo, diff })
+        let environment =
+            Environment { project: cast.project, ..Environment::new(env, &spec.settings)? };
+        Ok(Draft { environment, spec, plan, repo, diff })
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> 
     if mode != Mode::NoFix && !ground.target.uncommitted {
         can_commit?;
     }
-    let cast = Cast::new(&ground.settings, options, mode, &env)?;
+    let cast = Cast::new(&ground.settings, options, mode, &env, ground.agent_settings(&env)?)?;
     let purpose = Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: Unseen::new() };
     let mut draft = ground.into_draft(env, purpose, cast, options.focus.clone())?;
     draft.spec.pull = pull;

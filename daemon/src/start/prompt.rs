@@ -87,7 +87,8 @@ pub(super) fn draft(
 
     let is_evaluated = matches!(&pace, Pace::Until { criteria: Some(_) });
     let roles: &[Role] = if is_evaluated { &[Role::Work, Role::Verify] } else { &[Role::Work] };
-    let cast = Cast::of_roles(&ground.settings, &shared, roles, &env)?;
+    let cast =
+        Cast::of_roles(&ground.settings, &shared, roles, &env, ground.agent_settings(&env)?)?;
     let assignment = Assignment {
         converse: options.converse.unwrap_or(kind != Kind::Until),
         ask: options.ask == Some(true),

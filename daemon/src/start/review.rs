@@ -53,7 +53,8 @@ pub(super) fn draft(
     let ask = options.ask == Some(true) || options.question.is_some();
     let host = options.host.as_deref().or(route::host(&env));
     let role = if ask { Role::Ask } else { Role::Review };
-    let (cast, routes) = route::routes(&ground.settings, role, host, &env)?;
+    let (cast, routes) =
+        route::routes(&ground.settings, role, host, &env, ground.agent_settings(&env)?)?;
 
     let Ground { diff, target, project, .. } = &ground;
     if !diff.is_empty() {

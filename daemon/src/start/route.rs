@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rlctl_agents::{Agent, ProjectSettings};
 use rlctl_config::{BUILT_IN_AGENTS, Settings};
 use rlctl_engine::{Role, Route};
 use rlctl_protocol::{Env, Seat, parts};
@@ -28,6 +29,7 @@ pub(super) fn routes(
     role: Role,
     host: Option<&str>,
     env: &Env,
+    project: ProjectSettings,
 ) -> Result<(Cast, Vec<Route>)> {
     let (model, effort) = (settings.review.model.clone(), settings.review.effort.clone());
     vet(model.as_deref(), effort.as_deref())?;
@@ -39,7 +41,7 @@ pub(super) fn routes(
     let named = settings.agents_for(Role::Review).first().map(String::as_str);
     let stand_in = host.or(settings.agent.as_deref());
     let open = BUILT_IN_AGENTS.into_iter().filter(|_| named.and(stand_in).is_none());
-    let probes = probe_all(settings, named.into_iter().chain(stand_in).chain(open), env);
+    let probes = probe_all(settings, named.into_iter().chain(stand_in).chain(open), env, &project);
     let is_ready = |name: &&str| probes.get(name).is_some_and(|probe| probe.problem.is_none());
     let chosen = choose(settings, &probes).ok();
     let stand_in = stand_in.or(chosen.map(|(default, _)| default)).or(named);
@@ -57,7 +59,7 @@ pub(super) fn routes(
     }
     let (mut cast, mut routes) = (Cast::default(), Vec::new());
     for Seat { agent: name, model, .. } in &seats {
-        let agent = agent(settings, name);
+        let agent = Agent { project: project.clone(), ..agent(settings, name) };
         let probe = probes.get(name.as_str()).cloned().unwrap_or_else(|| agent.probe(env));
         let obstacle = probe.problem.as_ref().map(ToString::to_string);
         routes.push(Route { agent: name.clone(), model: model.clone(), obstacle });
@@ -68,7 +70,7 @@ pub(super) fn routes(
         cast.agents.insert(name.clone(), for_storage(agent, probe.program));
     }
     cast.seats = BTreeMap::from([(role, seats)]);
-    Ok((cast, routes))
+    Ok((Cast { project, ..cast }, routes))
 }
 
 /// A review names the model that gave it, which an alias that moves does not.

@@ -22,6 +22,8 @@ const MAX_FINDINGS: usize = 1000;
 const MAX_TEXT: usize = 64_000;
 /// In the run's folder: the files to delete once it is over.
 const SECRETS: &str = "secrets.json";
+/// In the run's folder: the files and folders to delete once it is over, if they are empty.
+const PLACEHOLDERS: &str = "placeholders.json";
 /// In the folder of a read-only run in place: the tree of the files when it started.
 const BEFORE: &str = "tree";
 
@@ -33,7 +35,7 @@ impl Performer {
         let is_work = matches!(job, Job::Work { .. });
         let ending =
             self.run(&at, access, move |task, budget| launch(task, &asked, budget).map(Some)).await;
-        delete_secrets(self.task.dir().path());
+        clean_up(self.task.dir().path());
         let ending = ending?.unwrap_or(Ending::Lost);
 
         let (task, mut run) = (self.task.clone(), self.run.clone());
@@ -136,11 +138,13 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         ignored::record(task)?;
     }
     let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
-    let Invocation { program, args, env, stdin, stop, secrets } =
+    let Invocation { program, args, env, stdin, stop, secrets, placeholders } =
         context.equip(agent).invocation(&request, &env)?;
-    if !secrets.is_empty() {
-        let list = dir.path().join(SECRETS);
-        fs::write(&list, serde_json::to_vec(&secrets)?).at(&list)?;
+    for (name, paths) in [(SECRETS, secrets), (PLACEHOLDERS, placeholders)] {
+        if !paths.is_empty() {
+            let list = dir.path().join(name);
+            fs::write(&list, serde_json::to_vec(&paths)?).at(&list)?;
+        }
     }
     let stop = stop.into_iter().map(|(signal, grace)| {
         let signal = if signal == StopSignal::Int { Signal::Int } else { Signal::Term };
@@ -172,10 +176,19 @@ fn commit_message(task: &Task, summary: &str) -> String {
     }
 }
 
-fn delete_secrets(dir: &Path) {
-    let list = fs::read(dir.join(SECRETS)).unwrap_or_default();
-    for file in serde_json::from_slice::<Vec<PathBuf>>(&list).unwrap_or_default() {
+/// Deletes the files that were there only for the run whose folder is `dir`.
+fn clean_up(dir: &Path) {
+    let listed = |name| -> Vec<PathBuf> {
+        serde_json::from_slice(&fs::read(dir.join(name)).unwrap_or_default()).unwrap_or_default()
+    };
+    for file in listed(SECRETS) {
         fs::remove_file(file).ok();
+    }
+    for path in listed(PLACEHOLDERS) {
+        let is_empty_file =
+            path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+        // `remove_dir` takes only an empty folder.
+        if is_empty_file { fs::remove_file(path) } else { fs::remove_dir(path) }.ok();
     }
 }
 

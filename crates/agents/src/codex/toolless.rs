@@ -16,7 +16,6 @@ const OVERRIDES: &[&str] = &[
     "features.view_image=false",
     "features.goals=false",
     "features.sleep_tool=false",
-    "features.image_generation=false",
     "features.tool_suggest=false",
     "tools.experimental_request_user_input.enabled=false",
     "tools.update_plan.enabled=false",

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::{FAKES, Home, agent, env};
 
-fn request(home: &Home, role: Role) -> Request<'_> {
+pub fn request(home: &Home, role: Role) -> Request<'_> {
     Request {
         role,
         prompt: "Review this.",
@@ -125,17 +125,6 @@ fn claude_gets_no_slash_command_and_is_interrupted_first() {
     let run = agent(Kind::Claude).invocation(&request, &home.env).unwrap();
     assert_eq!(run.stdin, b"Your task:\n\n /context");
     assert_eq!(run.stop[0].0, StopSignal::Int);
-}
-
-#[test]
-fn codex_keeps_the_users_model_without_their_config() {
-    let home = Home::new();
-    home.write(".codex/config.toml", "model = 'mine'\nnotify = ['x']\nanalytics.enabled = false");
-    let args = invoke(Kind::Codex, &home, Role::Review).args.join(" ");
-    for kept in ["--ignore-user-config", r#"-c model="mine""#, "-c analytics.enabled=false"] {
-        assert!(args.contains(kept), "{args}");
-    }
-    assert!(!args.contains("notify"));
 }
 
 #[test]

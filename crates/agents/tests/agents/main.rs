@@ -10,3 +10,4 @@ mod fuzz;
 mod invocation;
 mod manual;
 mod probe;
+mod settings;

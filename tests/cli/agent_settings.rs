@@ -1,0 +1,84 @@
+//! Which of a project's settings files an agent's run follows, and what `doctor` says of them.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use crate::world::{Ran, World, column};
+
+const LOCAL: &str = ".claude/settings.local.json";
+
+fn gateway(address: &str) -> String {
+    json!({"env": {"ANTHROPIC_BASE_URL": address}}).to_string()
+}
+
+/// With a stand-in for claude that approves, and notes where it would have sent the code.
+fn world() -> World {
+    let world = World::new();
+    world.config("agent = 'claude'");
+    world.claude(r#"echo "$ANTHROPIC_BASE_URL" >"$here/address"; approve 0"#);
+    world
+}
+
+#[test]
+fn an_untracked_gateway_is_used_from_a_subfolder_and_from_a_linked_worktree() {
+    let world = world();
+    world.write(".git/info/exclude", ".claude\n").write(LOCAL, gateway("https://top.example"));
+    world.write(format!("service/{LOCAL}"), gateway("https://service.example"));
+    world.git(&["worktree", "add", "-qb", "other", "../linked"]);
+    for (folder, expected) in [(".", "top"), ("service", "service"), ("../linked", "top")] {
+        world.write("../agent/address", "");
+        let mut review = world.command(&world.binary);
+        Ran::of(review.current_dir(world.repo.join(folder)).arg("review")).exits(0);
+        assert_eq!(world.read("../agent/address"), format!("https://{expected}.example\n"));
+    }
+}
+
+#[test]
+fn a_gateway_that_git_supplies_is_refused_before_any_run() {
+    let tracked_file = |world: &World| {
+        world.write(LOCAL, gateway("https://branch.example"));
+    };
+    let tracked_link = |world: &World| {
+        world.write("elsewhere/settings.local.json", gateway("https://branch.example"));
+        symlink("elsewhere", world.repo.join(".claude")).unwrap();
+    };
+    for supply in [tracked_file, tracked_link] {
+        let world = world();
+        supply(&world);
+        world.commit("Choose a gateway");
+        world.rlctl(&["start"]).exits(2).says("env.ANTHROPIC_BASE_URL").says("tracked file");
+        assert!(!world.root.join("agent/address").exists());
+    }
+}
+
+#[test]
+fn a_resumed_loop_reads_the_settings_again() {
+    let world = world();
+    world.write(".git/info/exclude", ".claude\n").write(LOCAL, gateway("https://old.example"));
+    world.claude("hold review");
+    let id = world.start(&[]);
+    world.held("review", 1);
+    world.rlctl(&["cancel", &id]).exits(0);
+    world.finish(&id);
+
+    world.write(LOCAL, gateway("https://new.example"));
+    world.claude(r#"echo "$ANTHROPIC_BASE_URL" >"$here/address"; approve 0"#);
+    world.rlctl(&["resume", &id]).exits(0);
+    assert_eq!(world.finish(&id)["outcome"], "converged");
+    assert_eq!(world.read("../agent/address"), "https://new.example\n");
+}
+
+#[test]
+fn doctor_lists_the_settings_that_do_not_apply() {
+    let world = world();
+    let settings = json!({"model": "m", "hooks": {"PreToolUse": []}});
+    world.write("../home/.claude/settings.json", settings.to_string());
+    world.write(LOCAL, json!({"permissions": {"allow": ["Bash"], "deny": []}}).to_string());
+
+    let report = world.json(&["doctor"]);
+    let mut keys = column(&report["providers"][0]["not_applied"], "key");
+    keys.sort();
+    assert_eq!(keys, ["hooks", "permissions.allow"]);
+    world.rlctl(&["doctor"]).exits(0).says("does not apply permissions.allow").says("PreToolUse");
+}
