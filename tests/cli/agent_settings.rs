@@ -28,8 +28,9 @@ fn an_untracked_gateway_is_used_from_a_subfolder_and_from_a_linked_worktree() {
     world.git(&["worktree", "add", "-qb", "other", "../linked"]);
     for (folder, expected) in [(".", "top"), ("service", "service"), ("../linked", "top")] {
         world.write("../agent/address", "");
-        let mut review = world.command(&world.binary);
-        Ran::of(review.current_dir(world.repo.join(folder)).arg("review")).exits(0);
+        let mut start = world.command(&world.binary);
+        start.current_dir(world.repo.join(folder)).args(["start", "--json"]);
+        world.finish(&Ran::of(&mut start).exits(0).json()["id"].to_string());
         assert_eq!(world.read("../agent/address"), format!("https://{expected}.example\n"));
     }
 }
@@ -56,11 +57,9 @@ fn a_gateway_that_git_supplies_is_refused_before_any_run() {
 fn a_resumed_loop_reads_the_settings_again() {
     let world = world();
     world.write(".git/info/exclude", ".claude\n").write(LOCAL, gateway("https://old.example"));
-    world.claude("hold review");
+    world.claude("exit 1");
     let id = world.start(&[]);
-    world.held("review", 1);
-    world.rlctl(&["cancel", &id]).exits(0);
-    world.finish(&id);
+    assert_eq!(world.finish(&id)["outcome"], "failed");
 
     world.write(LOCAL, gateway("https://new.example"));
     world.claude(r#"echo "$ANTHROPIC_BASE_URL" >"$here/address"; approve 0"#);

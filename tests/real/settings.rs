@@ -7,16 +7,20 @@ use serde_json::{Value, json};
 use crate::mock::{Mock, Reply, Request};
 use crate::model::{conversation, diligent, role};
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, runs, with_each_cli};
+use crate::rig::{Cli, KEY, Rig, with_each_cli};
 use crate::tools;
-use crate::world::column;
+use crate::world::{Ran, column};
 
 with_each_cli!(a_fixer_cannot_read_what_any_settings_file_denies);
 
 const CLAUDE_SETTINGS: &str = "../home/.claude/settings.json";
 const CODEX_CONFIG: &str = "../home/.codex/config.toml";
+const CODEX_RULES: &str = "../home/.codex/rules/default.rules";
 
-/// In the first run of one role, the model makes the `attempts` after it has done its work.
+const RULES: &str = "prefix_rule(pattern = ['seq'], decision = 'forbidden')\n\
+                     prefix_rule(pattern = ['touch'], decision = 'allow')\n";
+
+/// In one role, the model makes the `attempts` after it has done its work.
 fn rig_with_attempts(
     cli: Cli,
     in_role: &'static str,
@@ -31,11 +35,17 @@ fn rig_with_attempts(
     })
 }
 
-/// Runs a loop that must fix the bug, and returns all that the tools of one role gave.
+/// Runs a loop that must fix the bug and change no other file, and returns all that the tools of
+/// one role gave.
 #[track_caller]
 fn tool_output(rig: &Rig, in_role: &str) -> String {
     let result = rig.converge(&["--clean-reviews", "1"]);
     assert_eq!(column(&result["findings"], "status"), ["fixed"]);
+    assert!(column(&result["runs"], "status").iter().all(|status| status == "succeeded"));
+    assert_eq!(
+        rig.git(&["diff", "--name-only", "HEAD", result["head"].as_str().unwrap()]),
+        SHELL.source
+    );
     conversation(&rig.mock.requests(), in_role).tool_results().join("\n")
 }
 
@@ -78,7 +88,7 @@ fn a_fixer_cannot_read_what_any_settings_file_denies(cli: Cli) {
     } else {
         let denied = format!(
             "'~/vault' = 'deny'\n'{absolute}' = 'deny'\n\
-             ':workspace_roots' = {{'.env' = 'deny', '**/*.pem' = 'deny'}}"
+             ':workspace_roots' = {{'.env' = 'deny', '**/*.pem' = 'deny', 'absent' = 'deny'}}"
         );
         rig.write(CODEX_CONFIG, codex_profile(&denied));
         let team = codex_profile("':workspace_roots' = {'team.env' = 'deny'}");
@@ -86,7 +96,8 @@ fn a_fixer_cannot_read_what_any_settings_file_denies(cli: Cli) {
         ".codex/config.toml"
     };
     rig.write(team_file, "").commit("Drop the team's rule");
-    rig.config(&format!("check = 'sh test.sh'\ncopy = {FILES:?}"));
+    let copy = FILES.map(|file| file.split('/').next().unwrap());
+    rig.config(&format!("check = 'sh test.sh'\ncopy = {copy:?}"));
 
     let output = tool_output(&rig, "fix");
     let seen = FILES.into_iter().filter(|file| output.contains(&format!("content of {file}")));
@@ -123,7 +134,7 @@ fn a_codex_profile_that_lists_what_is_allowed_holds_and_widens_nothing() {
         env!("CARGO_TARGET_TMPDIR"),
         rig.root.display()
     );
-    rig.write(CODEX_CONFIG, profile);
+    rig.write(CODEX_CONFIG, profile).write(CODEX_RULES, RULES);
 
     let output = tool_output(&rig, "fix");
     assert!(output.contains("shared content") && !output.contains("private content"), "{output}");
@@ -141,13 +152,26 @@ fn codexs_rules_forbid_a_command_but_let_none_out_of_the_sandbox() {
     });
     let outside = rig.root.join("home/touched");
     commit_to_base(&rig, "AGENTS.md", &format!("\nOutside: {}\n", outside.display()));
-    let rules = "prefix_rule(pattern = ['seq'], decision = 'forbidden')\n\
-                 prefix_rule(pattern = ['touch'], decision = 'allow')\n";
-    rig.write("../home/.codex/rules/default.rules", rules);
+    rig.write(CODEX_RULES, RULES);
 
     let output = tool_output(&rig, "fix");
     assert!(!output.contains("7001"), "{output}");
     assert!(output.contains("Read-only file system") && !outside.exists(), "{output}");
+}
+
+#[test]
+fn codex_in_a_subfolder_of_a_trusted_checkout_starts_none_of_its_servers() {
+    let rig = Rig::new(Cli::Codex, |_| Reply::Say("Done.".into()));
+    let marker = rig.root.join("started");
+    let server = format!("mcp_servers.own = {{command = 'touch', args = [{marker:?}]}}");
+    rig.write(".codex/config.toml", server).write("service/notes", "").commit("Add a server");
+    rig.write(CODEX_CONFIG, format!("projects.{:?}.trust_level = 'trusted'", rig.repo));
+
+    let mut queue = rig.command(&rig.binary);
+    queue.current_dir(rig.repo.join("service"));
+    let started = Ran::of(queue.args(["queue", "Tidy up.", "--in-place", "--json"])).exits(0);
+    rig.finish(&started.json()["id"].to_string());
+    assert!(!rig.mock.requests().is_empty() && !marker.exists());
 }
 
 #[test]
@@ -171,7 +195,7 @@ fn codex_calls_no_second_model_and_no_dearer_tier() {
         "" => Reply::Say("Noted.".into()),
         _ => diligent(&SHELL, request),
     });
-    rig.set_env("ACME_KEY", crate::rig::KEY);
+    rig.set_env("ACME_KEY", KEY);
     let features = "[features]\nmemories = true\nchronicle = true\nmulti_agent_v2 = true\n";
     rig.write(CODEX_CONFIG, format!("service_tier = 'fast'\n{}{features}", rig.codex_provider()));
     rig.converge(&["--clean-reviews", "1"]);
@@ -213,7 +237,8 @@ fn claude_keeps_the_saved_effort_the_attribution_and_the_headers() {
     });
     rig.write(CLAUDE_SETTINGS, settings.to_string());
     rig.converge(&["--clean-reviews", "1"]);
-    rig.rlctl(&["queue", "Tidy up."]).exits(0);
+    // Only the run of a prompt loop is told how to commit.
+    rig.finish(&rig.json(&["queue", "Tidy up."])["id"].to_string());
 
     let requests = rig.mock.requests();
     for request in &requests {
@@ -226,7 +251,6 @@ fn claude_keeps_the_saved_effort_the_attribution_and_the_headers() {
 fn rig_with_sandbox_tools(command: &'static str) -> Rig {
     let rig = rig_with_attempts(Cli::Claude, "fix", move |request| vec![request.shell(command)]);
     rig.link("bwrap", &tools::bubblewrap()).link("socat", &tools::utility("socat"));
-    rig.config(&format!("check = 'sh test.sh'\nallow = [{command:?}]"));
     rig
 }
 
@@ -234,15 +258,10 @@ fn rig_with_sandbox_tools(command: &'static str) -> Rig {
 fn claudes_scrub_variable_hides_the_key_and_leaves_no_files() {
     let mut rig = rig_with_sandbox_tools("env");
     rig.set_env("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "1");
-    let before = rig.git(&["ls-files"]);
-    let result = rig.converge(&["--clean-reviews", "1"]);
+    rig.config("check = 'sh test.sh'\nallow = ['env']");
 
-    assert!(column(&runs(&result, "review"), "status").iter().all(|status| status == "succeeded"));
-    let output = conversation(&rig.mock.requests(), "fix").tool_results().join("\n");
-    assert!(output.contains("RLCTL_BASE=") && !output.contains(crate::rig::KEY), "{output}");
-    rig.rlctl(&["apply"]).exits(0);
-    assert!(SHELL.works(&rig));
-    assert_eq!(rig.git(&["ls-files"]), before);
+    let output = tool_output(&rig, "fix");
+    assert!(output.contains("RLCTL_BASE=") && !output.contains(KEY), "{output}");
 }
 
 #[test]

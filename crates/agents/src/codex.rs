@@ -7,7 +7,6 @@ mod session;
 mod stream;
 mod toolless;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -100,7 +99,7 @@ impl Adapter for Codex {
 
         // No `--ephemeral`: the session file is the only source of tokens for a run that fails.
         run.push(["exec", "--json", "-C", &path_argument(request.worktree)?]);
-        distrust(request.worktree, run)?;
+        distrust(agent, request.worktree, run)?;
         if config.own["model_reasoning_effort"].is_null() && config.own["model_provider"].is_null()
         {
             // The default model would reason at `low`.
@@ -152,8 +151,10 @@ impl Adapter for Codex {
         let version = prober.start(&["--version"]);
         let help = prober.start(&["exec", "--help"]);
         let status = prober.start(&["login", "status"]);
-        // Without its sandbox every tool fails, and yet the run "succeeds".
-        let sandbox = prober.start(&["sandbox", "--", "true"]);
+        // Without its sandbox every tool fails, and yet the run "succeeds". The user's profile is
+        // left out, since codex refuses to expand its globs from `/`, where this starts.
+        let profile = r#"default_permissions=":read-only""#;
+        let sandbox = prober.start(&["sandbox", "-c", profile, "--", "true"]);
 
         let mut probe = Probe::default();
         probe.check_version(&CLI, version.wait(), help.wait(), NEEDED_FLAGS);
@@ -192,10 +193,12 @@ fn set(run: &mut Invocation, key: &str, value: impl Into<Value>) {
 }
 
 /// A worktree would inherit its repository's trust, and run the branch's MCP servers.
-fn distrust(worktree: &Path, run: &mut Invocation) -> Result<(), Failure> {
+fn distrust(agent: &Agent, worktree: &Path, run: &mut Invocation) -> Result<(), Failure> {
     // An inline table, because `-c` splits its key at every dot, quoted or not.
     let mut projects = Table::new();
-    for path in [worktree.to_owned()].into_iter().chain(worktree.canonicalize()) {
+    let spellings = [worktree.to_owned()].into_iter().chain(worktree.canonicalize());
+    // A run in place would also load the config of each folder above its own.
+    for path in spellings.chain(agent.project.folders.clone()) {
         projects.insert(path_argument(&path)?, toml::toml! { trust_level = "untrusted" }.into());
     }
     set(run, "projects", projects);
@@ -210,21 +213,16 @@ fn confine(
     run: &mut Invocation,
 ) -> Result<(), Problem> {
     // A repeated flag is a usage error, so ours yields to the user's.
-    if agent.passes(SANDBOX_FLAGS) {
+    let has_own_sandbox = agent.passes(SANDBOX_FLAGS);
+    // An `allow` rule would run its command outside the sandbox. Only a profile prevents that.
+    if has_own_sandbox || config.forbidding_rules.is_none() {
         run.push(["--ignore-rules"]);
+    }
+    if has_own_sandbox {
         return Ok(());
     }
     let paths = PathMap::new(&agent.project, request.worktree);
-    let mut hidden =
-        if request.role.may_edit() { BTreeSet::new() } else { paths.originals.clone() };
-    // A rule that allows a command runs it outside the sandbox, unless the sandbox hides some path.
-    // So the rules are loaded only if one forbids a command, and then their folder is hidden.
-    if let Some(rules) = &config.forbidding_rules {
-        hidden.insert(rules.clone());
-    } else {
-        run.push(["--ignore-rules"]);
-    }
-    match Sandbox::new(&paths, &run.env).profile(config, request.role, hidden)? {
+    match Sandbox::new(&paths, &run.env).profile(config, request.role)? {
         Some(profile) => {
             set(run, "default_permissions", PROFILE);
             set(run, &format!("permissions.{PROFILE}"), profile);
@@ -239,7 +237,7 @@ fn confine(
 fn check_config(prober: &Prober) -> Result<Config, Problem> {
     let config = Config::load(prober.agent, &prober.env)?;
     let paths = PathMap::new(&prober.agent.project, Path::new("/"));
-    Sandbox::new(&paths, &prober.env).profile(&config, Role::Fix, BTreeSet::new())?;
+    Sandbox::new(&paths, &prober.env).profile(&config, Role::Fix)?;
     Ok(config)
 }
 

@@ -15,6 +15,7 @@ use crate::text::excerpt;
 use crate::{Problem, Source};
 
 const WORKSPACE: &str = ":workspace_roots";
+const GLOB_DEPTH: &str = "glob_scan_max_depth";
 
 /// The folders of a workspace that codex keeps read-only.
 const PROTECTED: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
@@ -61,6 +62,19 @@ impl Policy {
         self.paths.extend(paths.into_iter().map(|path| (path, access)));
     }
 
+    /// Denies `paths`, except for a folder in which a denied glob could match: the sandbox cannot
+    /// start if it has to cover a file inside a folder that it has covered.
+    fn hide(&mut self, paths: &BTreeSet<PathBuf>) {
+        for path in paths {
+            let overlaps = |glob: &PathPattern| {
+                path.starts_with(&glob.literal) || glob.literal.starts_with(path)
+            };
+            if !path.is_dir() || !self.denied_globs.iter().any(overlaps) {
+                self.paths.insert(path.clone(), Access::Deny);
+            }
+        }
+    }
+
     /// A folder comes before the paths in it.
     fn entries(&self) -> impl Iterator<Item = (PathPattern, Access)> {
         let plain = self.paths.iter().map(|(path, access)| (PathPattern::new(path, ""), *access));
@@ -85,14 +99,8 @@ impl<'a> Sandbox<'a> {
         }
     }
 
-    /// The profile for a run that also may not read the `hidden` paths. `None` if codex's own
-    /// sandbox for the role is all that it needs.
-    pub fn profile(
-        &self,
-        config: &Config,
-        role: Role,
-        hidden: BTreeSet<PathBuf>,
-    ) -> Result<Option<Table>, Problem> {
+    /// `None` if codex's own sandbox for the role is all that a run needs.
+    pub fn profile(&self, config: &Config, role: Role) -> Result<Option<Table>, Problem> {
         let of_role = self.role_policy(role);
         let mut policy = of_role.intersect(&self.users_policy(&config.own)?);
         // Each tracked file is taken by itself, so that none can reopen what another denies.
@@ -101,7 +109,11 @@ impl<'a> Sandbox<'a> {
             merge(&mut with_layer, &layer.values);
             policy = policy.intersect(&self.users_policy(&with_layer)?);
         }
-        policy.set_all(hidden, Access::Deny);
+        // A rule that allows a command runs it outside the sandbox, unless the sandbox hides a path.
+        policy.set_all(config.forbidding_rules.clone(), Access::Deny);
+        if !role.may_edit() {
+            policy.hide(&self.paths.originals);
+        }
 
         let limits = policy.paths.iter().filter(|(path, access)| **access < of_role.at(path));
         let limited: Vec<_> = limits.map(|(path, _)| path.clone()).collect();
@@ -111,7 +123,10 @@ impl<'a> Sandbox<'a> {
             return Ok(None);
         }
         let parent = if role.may_edit() { ":workspace" } else { ":read-only" };
-        let filesystem = self.filesystem(&policy);
+        let mut filesystem = self.filesystem(&policy);
+        if let Some(depth) = selected_profile(&config.own)?.1["filesystem"][GLOB_DEPTH].as_i64() {
+            filesystem.insert(GLOB_DEPTH.into(), depth.into());
+        }
         Ok(Some(toml::toml! { extends = parent filesystem = filesystem }))
     }
 
@@ -174,8 +189,8 @@ impl<'a> Sandbox<'a> {
     ) -> Result<(), Problem> {
         let plain = |path: &PathBuf| PathPattern::new(path, "");
         let starts: Vec<_> = match key {
-            // A run always gets what programs need to start, and a glob holds at any depth.
-            ":minimal" | "glob_scan_max_depth" => return Ok(()),
+            // A run always gets what programs need to start.
+            ":minimal" | GLOB_DEPTH => return Ok(()),
             ":root" => vec![self.absolute("/")],
             ":slash_tmp" => vec![plain(&self.slash_tmp)],
             ":tmpdir" => self.tmpdir.iter().map(plain).collect(),
@@ -211,6 +226,12 @@ impl<'a> Sandbox<'a> {
             if access == Access::Deny {
                 // The sandbox cannot start if it has to cover a link whose target it hides.
                 pattern.literal = resolve_links(&pattern.literal);
+                // Nor if it has to cover a path inside a folder that it has covered.
+                let mut above = pattern.literal.ancestors().skip(1);
+                let nearest = above.find_map(|folder| policy.paths.get(folder));
+                if pattern.glob.is_empty() && nearest == Some(&Access::Deny) {
+                    continue;
+                }
             }
             let mut table = &mut outside;
             if let Ok(inside) = pattern.literal.strip_prefix(&self.paths.worktree) {
