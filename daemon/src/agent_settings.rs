@@ -27,8 +27,9 @@ pub fn read(env: &Env, cwd: &Path, base: Option<&Sha>) -> Result<ProjectSettings
         found => found?,
     };
     // An ignored file is often only in the main worktree, and claude looks there too.
-    if checkout.repo.home() != checkout.root {
-        let main = git.discover(checkout.repo.home())?;
+    let home = checkout.repo.home();
+    if home != checkout.root && home.join(".git").exists() {
+        let main = git.discover(home)?;
         if !main.is_bare() {
             add_folder(&mut project, &main, Path::new(""), None)?;
             project.files.retain(|file| file.source == Source::Untracked);

@@ -56,6 +56,15 @@ fn commit_to_base(rig: &Rig, path: &str, text: &str) {
     rig.git(&["rebase", "-q", "main", "feat"]);
 }
 
+/// Tells the model the home folder's path, since a command with `~` may not match its rule.
+fn put_home_in_prompt(rig: &Rig) {
+    commit_to_base(rig, "AGENTS.md", &format!("\nHome: {}\n", rig.env["HOME"]));
+}
+
+fn home_in_prompt(request: &Request) -> String {
+    request.prompt().lines().find_map(|line| line.strip_prefix("Home: ")).unwrap().into()
+}
+
 fn codex_profile(filesystem: &str) -> String {
     format!(
         "default_permissions = 'careful'\n[permissions.careful]\nextends = ':workspace'\n\
@@ -119,12 +128,11 @@ fn a_codex_reviewer_cannot_read_the_originals_of_copied_files() {
 
 #[test]
 fn a_codex_profile_that_lists_what_is_allowed_holds_and_widens_nothing() {
-    let rig =
-        rig_with_attempts(Cli::Codex, "fix", |request| {
-            vec![request.shell(
-                "cat ~/private ~/shared/notes; touch ~/shared/new CHANGES.md || echo refused",
-            )]
-        });
+    let rig = rig_with_attempts(Cli::Codex, "fix", |request| {
+        let touch = format!("touch {}/shared/new", home_in_prompt(request));
+        vec![request.shell("cat ~/private ~/shared/notes"), request.shell(&touch)]
+    });
+    put_home_in_prompt(&rig);
     rig.write("../home/private", "private content\n")
         .write("../home/shared/notes", "shared content\n");
     // Codex starts its own program inside the sandbox.
@@ -138,20 +146,20 @@ fn a_codex_profile_that_lists_what_is_allowed_holds_and_widens_nothing() {
 
     let output = tool_output(&rig, "fix");
     assert!(output.contains("shared content") && !output.contains("private content"), "{output}");
-    assert!(output.contains("refused") && !rig.root.join("home/shared/new").exists(), "{output}");
+    assert!(
+        output.contains("cannot touch") && !rig.root.join("home/shared/new").exists(),
+        "{output}"
+    );
 }
 
 #[test]
 fn codexs_rules_forbid_a_command_but_let_none_out_of_the_sandbox() {
     let rig = rig_with_attempts(Cli::Codex, "fix", |request| {
-        let outside = request
-            .prompt()
-            .lines()
-            .find_map(|line| line.strip_prefix("Outside: ").map(String::from));
-        vec![request.shell("seq 7000 7002"), request.shell(&format!("touch {}", outside.unwrap()))]
+        let touch = format!("touch {}/touched", home_in_prompt(request));
+        vec![request.shell("seq 7000 7002"), request.shell(&touch)]
     });
     let outside = rig.root.join("home/touched");
-    commit_to_base(&rig, "AGENTS.md", &format!("\nOutside: {}\n", outside.display()));
+    put_home_in_prompt(&rig);
     rig.write(CODEX_RULES, RULES);
 
     let output = tool_output(&rig, "fix");

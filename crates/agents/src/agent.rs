@@ -67,8 +67,8 @@ pub struct Invocation {
     pub stop: Vec<(StopSignal, Duration)>,
     /// Files that may hold secrets, for the caller to delete once the run is over.
     pub secrets: Vec<PathBuf>,
-    /// Files and folders that the program adds to the worktree for its own use. Once the run is over
-    /// the caller deletes, in this order, those that are still empty.
+    /// Files and folders that the program adds to the worktree for its own use. Once the run is
+    /// over the caller deletes, in this order, those that are still empty.
     pub placeholders: Vec<PathBuf>,
 }
 

@@ -237,8 +237,8 @@ impl Adapter for Claude {
         if prober.agent.passes(&["--settings"]) {
             probe.warnings.push(format!(
                 "`--settings` in the `args` under [agents.{}] replaces rlctl's own, so that file \
-                 must hold your login, your sandbox and your deny rules for commands, and allow the \
-                 check",
+                 must hold your login, your sandbox and your deny rules for commands, and allow \
+                 the check",
                 prober.agent.name
             ));
         }

@@ -92,7 +92,7 @@ pub(crate) struct Layer {
 }
 
 impl Layer {
-    /// The file's keys. For each of the `tables`, its own keys stand in its place, as in `env.HOME`.
+    /// The file's keys. Each of the `tables` is replaced by its own keys, as in `env.HOME`.
     pub fn keys(&self, tables: &[&str]) -> Vec<String> {
         let mut keys = Vec::new();
         for (key, value) in entries(&self.values) {

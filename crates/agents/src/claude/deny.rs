@@ -42,7 +42,7 @@ pub(super) fn written(layer: &Layer) -> impl Iterator<Item = &str> {
     lists.into_iter().flat_map(strings).map(str::trim).filter(|rule| !rule.is_empty())
 }
 
-/// Such as `Read(!.env.example)`. In one list with the rules of other files, it would undo those too.
+/// Such as `Read(!.env.example)`. In one list with other files' rules, it would undo those too.
 pub(super) fn is_exception(rule: &str) -> bool {
     path_rule(rule).is_some_and(|(_, path)| path.trim_start_matches("./").starts_with('!'))
 }

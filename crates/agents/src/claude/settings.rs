@@ -110,7 +110,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Applies each file's `env` as claude would, over the inherited variables. Passed in
-    /// `--settings`, it would also win over rlctl's variables and the agent's `env` and `unset_env`.
+    /// `--settings`, it would also win over rlctl's variables and the agent's own `env`.
     pub fn carry_env(&self, env: &mut Env) {
         for layer in &self.layers.all {
             for (name, value) in entries(&layer.values["env"]) {

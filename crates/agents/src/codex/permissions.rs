@@ -109,7 +109,7 @@ impl<'a> Sandbox<'a> {
             merge(&mut with_layer, &layer.values);
             policy = policy.intersect(&self.users_policy(&with_layer)?);
         }
-        // A rule that allows a command runs it outside the sandbox, unless the sandbox hides a path.
+        // An `allow` rule runs its command outside the sandbox, unless the sandbox hides a path.
         policy.set_all(config.forbidding_rules.clone(), Access::Deny);
         if !role.may_edit() {
             policy.hide(&self.paths.originals);

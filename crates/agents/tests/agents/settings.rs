@@ -74,7 +74,11 @@ fn a_tracked_file_gives_claude_its_limits_and_nothing_else() {
             "deny": ["Bash(git push:*)", "Read(!.env)"],
             "blockReadsOutsideWorkingDirectories": true,
         },
-        "sandbox": {"enabled": false, "excludedCommands": ["sh"], "network": {"deniedDomains": ["a", 1]}},
+        "sandbox": {
+            "enabled": false,
+            "excludedCommands": ["sh"],
+            "network": {"deniedDomains": ["a", 1]},
+        },
     });
     let home = Home::new().with(&[("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", "1")]);
     home.write(".claude/settings.json", r#"{"sandbox": {"enabled": true}}"#);
@@ -166,7 +170,8 @@ fn a_headers_helper_adds_to_the_inherited_headers_or_stops_the_run() {
 fn a_codex_run_gets_what_its_role_and_every_profile_allow() {
     let profile = |parent: &str, filesystem: &str| {
         format!(
-            "default_permissions = 'p'\npermissions.p = {{extends = '{parent}', filesystem = {filesystem}}}"
+            "default_permissions = 'p'\n\
+             permissions.p = {{extends = '{parent}', filesystem = {filesystem}}}"
         )
     };
     let denies_env = profile(":workspace", "{':workspace_roots' = {'.env' = 'deny'}}");
