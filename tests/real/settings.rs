@@ -116,7 +116,10 @@ fn a_fixer_cannot_read_what_any_settings_file_denies(cli: Cli) {
 #[test]
 fn a_codex_reviewer_cannot_read_the_originals_of_copied_files() {
     let rig = rig_with_attempts(Cli::Codex, "review", |request| {
-        vec![request.shell("cat ~/../repo/copied.env ~/../repo/other.env")]
+        vec![
+            request
+                .shell("cat ~/../repo/copied.env ~/../repo/other.env ~/../state/runs/*/copies/*"),
+        ]
     });
     rig.write(".git/info/exclude", "*.env\n");
     rig.write("copied.env", "copied content\n").write("other.env", "other content\n");
@@ -195,6 +198,20 @@ fn codex_hides_the_variables_that_the_user_or_the_project_excludes() {
 
     let output = tool_output(&rig, "fix");
     assert!(output.contains("seen: open"), "{output}");
+}
+
+#[test]
+fn codex_passes_on_only_the_variables_that_the_project_lists() {
+    let mut rig = rig_with_attempts(Cli::Codex, "fix", |request| {
+        vec![request.shell("echo seen: $UNLISTED $LISTED")]
+    });
+    rig.set_env("UNLISTED", "unlisted");
+    rig.set_env("LISTED", "listed");
+    let policy = "shell_environment_policy.include_only = ['PATH', 'HOME', 'LISTED']";
+    commit_to_base(&rig, ".codex/config.toml", policy);
+
+    let output = tool_output(&rig, "fix");
+    assert!(output.contains("seen: listed"), "{output}");
 }
 
 #[test]

@@ -48,6 +48,8 @@ pub struct Request<'a> {
     pub worktree: &'a Path,
     /// An existing private folder, for the files that the run needs.
     pub run_dir: &'a Path,
+    /// Where the worktree's copies of the user's ignored files are kept during a read-only run.
+    pub hidden_copies: &'a Path,
     /// The shell commands that an editing role may run.
     pub allow: &'a [String],
     pub timeout: Duration,

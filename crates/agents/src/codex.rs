@@ -221,7 +221,8 @@ fn confine(
     if has_own_sandbox {
         return Ok(());
     }
-    let paths = PathMap::new(&agent.project, request.worktree);
+    let mut paths = PathMap::new(&agent.project, request.worktree);
+    paths.originals.extend(request.hidden_copies.canonicalize());
     match Sandbox::new(&paths, &run.env).profile(config, request.role)? {
         Some(profile) => {
             set(run, "default_permissions", PROFILE);

@@ -127,6 +127,7 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         resume: job.resume(),
         worktree: &worktree,
         run_dir: dir.path(),
+        hidden_copies: &context.folders.hidden_copies(),
         allow: &allow,
         timeout: step.timeout,
     };

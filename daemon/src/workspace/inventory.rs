@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rlctl_protocol::review::sha256;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -41,6 +42,8 @@ enum Stamp {
         /// The ctime, which no program can set back. It is left out where it also changes with no
         /// edit: for a file of `copy`, which rlctl moves, and for a hard link into a package store.
         changed: Option<(i64, i64)>,
+        /// Of the content of a file of `copy`, in place of the ctime.
+        digest: Option<String>,
     },
 }
 
@@ -50,7 +53,7 @@ impl Inventory {
         let mut stamps = BTreeMap::new();
         walk(root, entries, |path, metadata| {
             let is_copy = copy.iter().any(|copy| Path::new(copy) == path);
-            stamps.insert(key(path), Stamp::of(metadata, is_copy));
+            stamps.insert(key(path), Stamp::of(&root.join(path), metadata, is_copy));
             true
         });
         Self(stamps)
@@ -75,7 +78,7 @@ impl Inventory {
             let stamp = self.0.get(&key(path));
             match stamp {
                 None => differences.added.push(path.into()),
-                Some(stamp) if stamp.fits(metadata) => unchanged += 1,
+                Some(stamp) if stamp.fits(&root.join(path), metadata) => unchanged += 1,
                 Some(_) => differences.changed.push(path.into()),
             }
             stamp.is_some()
@@ -86,7 +89,7 @@ impl Inventory {
 }
 
 impl Stamp {
-    fn of(file: &Metadata, is_copy: bool) -> Self {
+    fn of(path: &Path, file: &Metadata, is_copy: bool) -> Self {
         if file.is_dir() {
             return Self::Folder { mode: file.mode() };
         }
@@ -96,19 +99,25 @@ impl Stamp {
             size: file.size(),
             modified: (file.mtime(), file.mtime_nsec()),
             changed: (!is_copy && file.nlink() == 1).then(|| (file.ctime(), file.ctime_nsec())),
+            digest: if is_copy { digest_of(path) } else { None },
         }
     }
 
-    fn fits(&self, file: &Metadata) -> bool {
+    fn fits(&self, path: &Path, file: &Metadata) -> bool {
         match *self {
             Self::Folder { mode } => mode == file.mode(),
-            Self::File { mode, inode, size, modified, changed } => {
+            Self::File { mode, inode, size, modified, changed, ref digest } => {
                 (mode, inode, size) == (file.mode(), file.ino(), file.size())
                     && modified == (file.mtime(), file.mtime_nsec())
                     && changed.is_none_or(|time| time == (file.ctime(), file.ctime_nsec()))
+                    && (digest.is_none() || *digest == digest_of(path))
             }
         }
     }
+}
+
+fn digest_of(file: &Path) -> Option<String> {
+    fs::read(file).ok().map(sha256)
 }
 
 fn key(path: &Path) -> String {

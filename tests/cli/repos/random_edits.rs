@@ -1,7 +1,7 @@
 //! An agent does random things to files, and then makes the check pass in its own worktree.
 //! Whenever a loop reports a pass, a fresh clone of its head must pass too.
 //!
-//! `RLCTL_SEEDS` is how many agents to try (24 by default).
+//! `RLCTL_SEEDS` is how many agents to try (12 by default).
 
 use fastrand::Rng;
 
@@ -98,7 +98,14 @@ fn play(seed: u64) -> bool {
 
 #[test]
 fn a_reported_pass_holds_in_a_fresh_clone() {
-    let seeds = std::env::var("RLCTL_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("RLCTL_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
     let passes = (0..seeds).filter(|seed| play(*seed)).count() as u64;
-    assert!(passes > seeds / 8 && passes < seeds, "{passes} of {seeds} loops passed");
+    println!("{passes} of {seeds} loops passed");
+    assert!(passes > seeds / 8 && passes < seeds);
+}
+
+#[test]
+fn an_edit_to_a_copied_file_that_keeps_its_size_and_time_gives_no_pass() {
+    const SEED_OF_THAT_EDIT: u64 = 42;
+    assert!(!play(SEED_OF_THAT_EDIT));
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toml::Table;
 
 use super::{home, set};
@@ -73,7 +73,11 @@ const LIMIT_KEYS: &[&str] = &[
     "sandbox_workspace_write.exclude_tmpdir_env_var",
     "shell_environment_policy.exclude",
     "shell_environment_policy.filters",
+    INCLUDE_ONLY,
+    INHERIT,
 ];
+const INCLUDE_ONLY: &str = "shell_environment_policy.include_only";
+const INHERIT: &str = "shell_environment_policy.inherit";
 
 /// These and the next are taken from an untracked project file. They go in argv, so none is secret.
 const MODEL_KEYS: &[&str] = &["model", "model_reasoning_effort"];
@@ -133,6 +137,16 @@ impl Config {
             set(run, "mcp_servers", servers.keys().map(off).collect::<Table>());
         }
         self.hide_variables(run);
+        // Unset, each lets every variable through. So any project's value is a limit.
+        for key in
+            [INCLUDE_ONLY, INHERIT].into_iter().filter(|key| get(&self.loaded, key).is_null())
+        {
+            let values = self.layers.all.iter().map(|layer| get(&layer.values, key));
+            let mut limits = values.filter(|value| *value != "all" && **value != json!([]));
+            if let Some(limit) = limits.find_map(|value| toml::Value::try_from(value).ok()) {
+                set(run, key, limit);
+            }
+        }
     }
 
     /// Adds the variables that a project keeps from commands to those that the user does. Codex has

@@ -80,7 +80,7 @@ impl Write<'_> {
     /// Gives `paths` their old entries again, except where the user has staged something else.
     pub(super) fn roll_back_index(&self, paths: &[BString], has_head_moved: bool) -> Result<()> {
         let (index, old_index) = (self.site.index(), self.old_index());
-        if !old_index.try_exists().at(&old_index)? {
+        if paths.is_empty() || !old_index.try_exists().at(&old_index)? {
             return Ok(());
         }
         self.lock_index()?;
