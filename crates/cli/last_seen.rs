@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use rlctl_protocol::review::sha256;
-use rlctl_protocol::{Error, ErrorKind, Loop, LoopId, State};
+use rlctl_protocol::{Error, ErrorKind, Loop, LoopId, NextAction, NextCommand, State};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -58,7 +58,10 @@ pub fn unverifiable(session: &Session, mut it: Loop) -> Loop {
     (it.state, it.reason) = (State::Unverifiable, Some(format!("lost contact with {host}")));
     (it.phase, it.outcome, it.pause) = (None, None, None);
     (it.waiting_until, it.last_output_at) = (None, None);
-    it.next = Some(format!("rlctl watch {}", it.id));
+    let watch = NextAction::new(NextCommand::Watch, Some(it.id));
+    it.next = Some(watch.to_string());
+    it.next_action = Some(watch);
+    it.reason_code = Some("lost_contact".into());
     it
 }
 

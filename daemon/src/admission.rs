@@ -2,12 +2,11 @@
 //! and waits on an agent's usage limit.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rlctl_agents::Window;
-use rlctl_engine::{Failure, FailureKind, Limits, Time, Usd};
+use rlctl_engine::{Failure, FailureKind, Limits, Reason, Time, Usd};
 use rlctl_protocol::LoopId;
 use tokio::sync::Notify;
 
@@ -69,19 +68,13 @@ pub(crate) enum Wait {
     Slot { concurrent_runs: u32 },
 }
 
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Recovery => write!(f, "waiting for the daemon to take up its earlier runs"),
-            Self::Check => write!(f, "waiting for another loop's check in this repository"),
-            Self::Money { daily_cost } => write!(
-                f,
-                "waiting for other runs to end, since they may use the rest of the {daily_cost} daily_cost"
-            ),
-            Self::Slot { concurrent_runs } => write!(
-                f,
-                "waiting for another run to end, since concurrent_runs is {concurrent_runs}"
-            ),
+impl From<Wait> for Reason {
+    fn from(wait: Wait) -> Self {
+        match wait {
+            Wait::Recovery => Self::WaitingForRecovery,
+            Wait::Check => Self::WaitingForCheck,
+            Wait::Money { daily_cost } => Self::WaitingForMoney { daily_cost },
+            Wait::Slot { concurrent_runs } => Self::WaitingForSlot { concurrent_runs },
         }
     }
 }

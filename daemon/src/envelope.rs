@@ -1,6 +1,6 @@
 //! A review's record, as its callers read it.
 
-use rlctl_engine::{Cost, Gap, Opinion};
+use rlctl_engine::{Cost, LeftOutReason, ReviewRecord};
 use rlctl_protocol::review::{Decision, Envelope, ExecutionOutcome, ReviewStatus};
 use rlctl_protocol::{FindingStatus, LoopResult, Outcome, Seat, parts};
 
@@ -10,7 +10,7 @@ pub(crate) fn envelope(
     result: &LoopResult,
     inquiry: &Inquiry,
     seats: &[Seat],
-    opinion: Opinion,
+    review_record: ReviewRecord,
 ) -> Envelope {
     let it = &result.summary;
     let (decision, outcome) = match it.outcome {
@@ -23,13 +23,14 @@ pub(crate) fn envelope(
         _ => (Decision::Blocked, ExecutionOutcome::Unavailable),
     };
     let reason = it.reason.clone().unwrap_or_else(|| "the review has not ended".into());
-    let summary = if decision == Decision::Blocked { reason } else { opinion.summary };
+    let summary = if decision == Decision::Blocked { reason } else { review_record.summary };
     let mut envelope = Envelope::not_performed(decision.clone(), summary);
     (envelope.ok, envelope.id, envelope.cost) =
         (decision == Decision::Approved, Some(it.id), it.cost);
 
     let verdict = &mut envelope.result;
-    let saw_all = result.left_out.iter().all(|file| file.why.parse().is_ok_and(Gap::is_deliberate));
+    let saw_all =
+        result.left_out.iter().all(|file| file.why.parse().is_ok_and(LeftOutReason::is_deliberate));
     verdict.review_status = match outcome {
         ExecutionOutcome::Decision if saw_all => ReviewStatus::Performed,
         ExecutionOutcome::Unavailable => ReviewStatus::NotPerformed,
@@ -40,9 +41,9 @@ pub(crate) fn envelope(
         findings.partition(|finding| finding.status == FindingStatus::Suggestion);
     let unseen = result.left_out.iter();
     let unseen = unseen.map(|file| format!("{} was not reviewed ({})", file.path, file.why));
-    verdict.limitations = opinion.limitations.into_iter().chain(unseen).collect();
+    verdict.limitations = review_record.limitations.into_iter().chain(unseen).collect();
     verdict.reviewed_inputs.clone_from(&inquiry.inputs);
-    for rlctl_engine::Observation { attempt, text, claim } in opinion.observations {
+    for rlctl_engine::Observation { attempt, text, claim } in review_record.observations {
         let seat = seats.get(attempt.saturating_sub(1) as usize);
         let origin = seat.map(|seat| seat.agent.clone()).unwrap_or_default();
         let (file, line) = claim.map_or((None, None), |claim| (claim.file, claim.line));
@@ -50,10 +51,12 @@ pub(crate) fn envelope(
     }
 
     let execution = &mut envelope.review_execution;
-    let mut attempts = opinion.attempts.iter().zip(seats);
+    let mut attempts = review_record.attempts.iter().zip(seats);
     for (attempt, seat) in attempts.clone() {
-        let failure =
-            attempt.failure.as_ref().map(|it| (<&str>::from(it.kind).into(), it.with_cure()));
+        let failure = attempt
+            .failure
+            .as_ref()
+            .map(|it| (<&str>::from(it.kind).into(), it.message_and_hint()));
         // With no answer and no failure of its own, it was cut short by a cap or a cancel.
         let cut_short = it.outcome.clone().filter(|_| outcome == ExecutionOutcome::Unavailable);
         let cut_short = cut_short.map(String::from).zip(it.reason.clone());

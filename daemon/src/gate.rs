@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rlctl_engine::{Case, Claim, Failure, Passage, Sha};
+use rlctl_engine::{Claim, Failure, GateDecision, GateVerdict, Sha};
 use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
@@ -14,7 +14,7 @@ use crate::actor::Request;
 use crate::{Daemon, Error, Project, Result, blocking, clock, start, view};
 
 /// A checkout as it is now.
-struct Sight {
+struct CheckoutState {
     checkout: Checkout,
     root: String,
     now: Baseline,
@@ -25,7 +25,7 @@ struct Sight {
 
 /// What came of a stop that was not let through at once.
 #[derive(Default)]
-struct Hearing {
+struct GateReview {
     review: Option<LoopId>,
     /// `None` for an approval.
     objection: Option<Vec<Claim>>,
@@ -37,23 +37,23 @@ impl Daemon {
     pub async fn gate_begin(&self, call: method::GateBegin) -> Result<()> {
         let name = sha256(&call.conversation);
         let (cwd, env) = (call.cwd.clone(), call.env.clone());
-        let sight = Arc::new(blocking(move || Sight::take(&cwd, &env)).await?);
-        let key = (sight.root.clone(), name.clone());
+        let state = Arc::new(blocking(move || CheckoutState::take(&cwd, &env)).await?);
+        let key = (state.root.clone(), name.clone());
         let mut conversation =
             self.db.read(move |store| store.conversation(&key.0, &key.1)).await?;
         // One that is resumed or compacted begins again, and its work still awaits review.
         if conversation.baseline.is_none() || call.conversation.is_empty() {
-            conversation.baseline = Some(sight.now.clone());
+            conversation.baseline = Some(state.now.clone());
         }
-        self.save_conversation(sight, name, conversation, call.env).await
+        self.save_conversation(state, name, conversation, call.env).await
     }
 
     pub async fn gate_stop(self: &Arc<Self>, call: method::GateStop) -> Result<Ruling> {
         let timeout = rlctl_config::parse_duration(call.timeout.as_deref().unwrap_or("9m"));
         let deadline = tokio::time::Instant::now() + timeout.map_err(Error::invalid)?;
         let (cwd, env, name) = (call.cwd.clone(), call.env.clone(), sha256(&call.conversation));
-        let sight = Arc::new(blocking(move || Sight::take(&cwd, &env)).await?);
-        let key = (sight.root.clone(), name.clone());
+        let state = Arc::new(blocking(move || CheckoutState::take(&cwd, &env)).await?);
+        let key = (state.root.clone(), name.clone());
         let (mut conversation, last) = self
             .db
             .read(move |store| {
@@ -65,64 +65,65 @@ impl Daemon {
             let_go: false,
             review: None,
             unreviewed: None,
-            unseen: sight.nested.clone(),
+            unseen: state.nested.clone(),
         };
-        if conversation.gate.is_settled(&sight.tree) {
+        if conversation.gate.is_settled(&state.tree) {
             return Ok(ruling.into());
         }
-        if sight.checkout.head.is_none() {
+        if state.checkout.head.is_none() {
             // Or the first commit would pass for the state that the work began in.
-            let start = sight.now.head.clone();
+            let start = state.now.head.clone();
             conversation.baseline.get_or_insert(Baseline { head: start.clone(), snapshot: start });
         }
 
-        let (home, seen, own) = (self.home.clone(), sight.clone(), conversation.baseline.clone());
-        let hearing = async {
-            if conversation.gate.has_given_up(&sight.tree) {
+        let (home, seen, own) = (self.home.clone(), state.clone(), conversation.baseline.clone());
+        let review_result = async {
+            if conversation.gate.has_given_up(&state.tree) {
                 let hint =
                     "`rlctl result` has the cause, and the next change is tried again".to_owned();
                 return Err(Error::failed("its reviews keep failing").hint(hint));
             }
             match blocking(move || seen.base(&home, own, last)).await? {
                 Some(base) => self.hear(deadline, &call, base).await,
-                None => Ok(Hearing::default()),
+                None => Ok(GateReview::default()),
             }
         };
-        let case = match hearing.await {
-            Ok(Hearing { review, objection, unseen }) => {
+        let case = match review_result.await {
+            Ok(GateReview { review, objection, unseen }) => {
                 ruling.review = review;
                 ruling.unseen.extend(unseen);
-                objection.map_or(Case::Approved, Case::Objected)
+                objection.map_or(GateVerdict::Approved, GateVerdict::Objected)
             }
             Err(error) => {
-                ruling.unreviewed = Some(Failure::from(error).with_cure());
-                Case::Unreviewed { block: call.block_unreviewed == Some(true) }
+                ruling.unreviewed = Some(Failure::from(error).message_and_hint());
+                GateVerdict::Unreviewed { block: call.block_unreviewed == Some(true) }
             }
         };
-        if case == Case::Approved {
-            conversation.baseline = Some(sight.now.clone());
+        if case == GateVerdict::Approved {
+            conversation.baseline = Some(state.now.clone());
         }
-        let passage = conversation.gate.rule(&sight.tree, case);
-        (ruling.block, ruling.let_go) = (passage == Passage::Block, passage == Passage::LetGo);
-        self.save_conversation(sight, name, conversation, call.env).await?;
+        let decision = conversation.gate.rule(&state.tree, case);
+        (ruling.block, ruling.let_go) =
+            (decision == GateDecision::Block, decision == GateDecision::GiveUp);
+        self.save_conversation(state, name, conversation, call.env).await?;
         Ok(ruling.into())
     }
 
     /// A ref keeps the baseline from `git gc` for as long as the conversation is remembered.
     async fn save_conversation(
         &self,
-        sight: Arc<Sight>,
+        state: Arc<CheckoutState>,
         name: String,
         conversation: Conversation,
         env: Env,
     ) -> Result<()> {
-        let (root, own_ref) = (sight.root.clone(), baseline_ref(&sight.root, &name));
+        let (root, own_ref) = (state.root.clone(), baseline_ref(&state.root, &name));
         let baseline = conversation.baseline.clone();
         let remember =
             move |store: &mut Store| store.remember(&root, &name, &conversation, clock::now());
         let forgotten = self.db.write(remember).await?;
         blocking(move || {
-            let keep = |it: Baseline| sight.checkout.repo.set_ref(&own_ref, &it.snapshot);
+            let keep = |it: Baseline| state.checkout.repo.set_ref(&own_ref, &it.snapshot);
             if let Some(Err(error)) = baseline.map(keep) {
                 tracing::warn!(%error, "cannot keep the gate's baseline");
             }
@@ -144,16 +145,16 @@ impl Daemon {
         deadline: tokio::time::Instant,
         call: &method::GateStop,
         base: Base,
-    ) -> Result<Hearing> {
+    ) -> Result<GateReview> {
         let mut options = ReviewOptions::default();
         (options.scope, options.host) = (Some(Scope::WorkingTree), call.host.clone());
         let (review, left_out) = self
             .review_once(call.cwd.clone(), call.env.clone(), call.ulimits.clone(), options, base)
             .await?;
         let unseen = left_out.into_iter().filter(|file| !file.why.is_deliberate());
-        let mut hearing =
-            Hearing { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
-        let Some(id) = review else { return Ok(hearing) };
+        let mut review_result =
+            GateReview { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
+        let Some(id) = review else { return Ok(review_result) };
         let mut writes = self.db.saves(Some(id));
         while self.db.read(move |store| store.summary(id)).await?.wire.state != State::Done {
             if tokio::time::timeout_at(deadline, writes.changed()).await.is_err() {
@@ -164,7 +165,7 @@ impl Daemon {
         }
         let (it, saved) =
             self.db.read(move |store| Ok((store.summary(id)?.wire, store.load(id)?))).await?;
-        let findings = saved.account.book.ledger;
+        let findings = saved.account.history.ledger;
         let blocking = findings.iter().any(|finding| finding.status.blocks());
         let cited = findings.iter().filter(|finding| finding.status.blocks() == blocking);
         match it.outcome {
@@ -172,11 +173,12 @@ impl Daemon {
             Some(
                 Outcome::ChangesRequested | Outcome::Unresolved | Outcome::InvalidReviewEvidence,
             ) => {
-                hearing.objection = Some(cited.map(|finding| finding.claim.clone()).collect());
+                review_result.objection =
+                    Some(cited.map(|finding| finding.claim.clone()).collect());
             }
             _ => return Err(Error::failed(it.reason.unwrap_or_default())),
         }
-        Ok(hearing)
+        Ok(review_result)
     }
 }
 
@@ -184,7 +186,7 @@ fn baseline_ref(root: &str, conversation: &str) -> String {
     format!("refs/rlctl/gate/{}", sha256(&format!("{root}\0{conversation}")))
 }
 
-impl Sight {
+impl CheckoutState {
     fn take(cwd: &Path, env: &Env) -> Result<Self> {
         let checkout = start::git(cwd, env)?.discover(cwd)?;
         let head = checkout.head.clone().map_or_else(|| checkout.repo.empty_commit(), Ok)?;

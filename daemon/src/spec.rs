@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use rlctl_agents::{Agent, Document, Price, PriceSource};
 use rlctl_config::{Deliver, Settings};
 use rlctl_engine::{
-    Book, Brief, FixBrief, Job, Loop, Mode, Pace, PromptBrief, Rates, ReviewBrief, Revision, Role,
-    Sha, Sharing, Unseen, Usd,
+    FixConfig, History, Job, LeftOutByCommit, Loop, LoopConfig, Mode, PromptConfig, PromptKind,
+    PublishOptions, Rates, ReviewConfig, Revision, Role, Sha, Usd,
 };
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
@@ -57,7 +57,7 @@ pub(crate) enum Purpose {
         mode: Mode,
         reviewed_before: Vec<Sha>,
         #[serde(default)]
-        unseen: Unseen,
+        unseen: LeftOutByCommit,
     },
     Review(Box<Inquiry>),
     Prompt(Assignment),
@@ -66,7 +66,8 @@ pub(crate) enum Purpose {
 /// A prompt loop as it started. Its agenda has the prompts and the pace as they are now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Assignment {
-    pub pace: Pace,
+    #[serde(rename = "pace")]
+    pub prompt_kind: PromptKind,
     pub prompts: Vec<String>,
     pub converse: bool,
     pub checkpoint: bool,
@@ -76,7 +77,7 @@ pub(crate) struct Assignment {
 /// What a one-shot reviewer is asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Inquiry {
-    pub brief: ReviewBrief,
+    pub brief: ReviewConfig,
     pub artifacts: Vec<Document>,
     pub context: Vec<Document>,
     pub inputs: Vec<Input>,
@@ -110,25 +111,25 @@ impl Spec {
         match &self.purpose {
             Purpose::Fix { .. } => Kind::Fix,
             Purpose::Review(_) => Kind::Review,
-            Purpose::Prompt(it) => match it.pace {
-                Pace::Until { .. } => Kind::Until,
-                Pace::Every { .. } => Kind::Every,
-                Pace::Queue { .. } => Kind::Queue,
+            Purpose::Prompt(it) => match it.prompt_kind {
+                PromptKind::Until { .. } => Kind::Until,
+                PromptKind::Every { .. } => Kind::Every,
+                PromptKind::Queue { .. } => Kind::Queue,
             },
         }
     }
 
-    /// A new engine for this loop, which carries on from `book`.
-    pub fn engine(&self, rounds_left_today: u32, book: Book) -> Loop {
+    /// A new engine for this loop, which carries on from `history`.
+    pub fn engine(&self, rounds_left_today: u32, history: History) -> Loop {
         let limits = self.settings.limits.clone();
-        let mut engine = Loop::new(self.brief(), limits, rounds_left_today, book);
+        let mut engine = Loop::new(self.brief(), limits, rounds_left_today, history);
         engine.set_rates(self.rates.clone());
-        engine.sharing(self.sharing())
+        engine.publish_options(self.publish_options())
     }
 
-    fn brief(&self) -> Brief {
+    fn brief(&self) -> LoopConfig {
         match &self.purpose {
-            Purpose::Fix { mode, reviewed_before, unseen } => Brief::Fix(FixBrief {
+            Purpose::Fix { mode, reviewed_before, unseen } => LoopConfig::Fix(FixConfig {
                 base: self.target.base.clone(),
                 start: self.target.start.clone(),
                 policy: self.settings.policy.clone(),
@@ -141,8 +142,8 @@ impl Spec {
                 reviewed_before: reviewed_before.clone(),
                 unseen: unseen.clone(),
             }),
-            Purpose::Review(inquiry) => Brief::Review(inquiry.brief.clone()),
-            Purpose::Prompt(it) => Brief::Prompt(PromptBrief {
+            Purpose::Review(inquiry) => LoopConfig::Review(inquiry.brief.clone()),
+            Purpose::Prompt(it) => LoopConfig::Prompt(PromptConfig {
                 has_setup: self.settings.setup.is_some(),
                 has_check: self.settings.check.is_some(),
                 checkpoint: it.checkpoint,
@@ -154,8 +155,8 @@ impl Spec {
         }
     }
 
-    pub fn sharing(&self) -> Sharing {
-        Sharing {
+    pub fn publish_options(&self) -> PublishOptions {
+        PublishOptions {
             push: self.settings.deliver == Deliver::Push && self.kind() != Kind::Review,
             comment: self.settings.comment && self.kind() == Kind::Fix,
             remote_only: self.fetched().is_some(),
@@ -195,7 +196,7 @@ impl Spec {
             Job::Review { reviewer, .. } => {
                 self.seats(Role::Review).iter().position(|seat| seat.agent == *reviewer)
             }
-            Job::Opine { route, .. } => Some(*route as usize),
+            Job::OneShotReview { route, .. } => Some(*route as usize),
             _ => Some(0),
         }
     }

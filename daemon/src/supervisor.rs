@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use rlctl_engine::Reason;
 use rlctl_process::Scope;
 use rlctl_protocol::{ErrorKind, LoopId};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -25,7 +26,7 @@ struct Handle {
     /// Of the git commands that the actor runs itself, while it handles a request.
     scope: Scope,
     /// What keeps the actor from saving, which the database therefore cannot tell.
-    trouble: Option<String>,
+    trouble: Option<Reason>,
 }
 
 impl Daemon {
@@ -89,11 +90,11 @@ impl Supervisor {
         lock(&self.actors).contains_key(&id)
     }
 
-    pub fn trouble(&self, id: LoopId) -> Option<String> {
+    pub fn trouble(&self, id: LoopId) -> Option<Reason> {
         lock(&self.actors).get(&id)?.trouble.clone()
     }
 
-    pub fn set_trouble(&self, id: LoopId, trouble: Option<String>) {
+    pub fn set_trouble(&self, id: LoopId, trouble: Option<Reason>) {
         if let Some(handle) = lock(&self.actors).get_mut(&id) {
             handle.trouble = trouble;
         }

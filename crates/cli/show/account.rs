@@ -77,7 +77,8 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     match result.findings.iter().find(|finding| matches!(finding.status, Open | Unresolved)) {
         // The daemon's advice is to read this very account.
         Some(Finding { id: finding, .. })
-            if result.summary.next == Some(format!("rlctl result {id}")) =>
+            if super::next_command(&result.summary)
+                == Some(&rlctl_protocol::NextCommand::Result) =>
         {
             let start = style(addressed("rlctl start")).cyan();
             let dismiss = addressed(&format!("rlctl dismiss {id} {finding} --why TEXT"));

@@ -1,6 +1,6 @@
 //! A loop in a glyph and a few words.
 
-use rlctl_protocol::{Kind, Loop, Outcome, Pause, Phase, State};
+use rlctl_protocol::{Kind, Loop, NextCommand, Outcome, Pause, Phase, State};
 
 use super::words::{clock, cost, count, is_pass, work};
 
@@ -18,7 +18,11 @@ impl Group {
     pub fn of(it: &Loop) -> Self {
         match (&it.state, it.next.as_deref()) {
             (State::Paused, _) => Self::NeedsYou,
-            (State::Done, _) if matches!(next_verb(it), Some("apply" | "push")) => Self::Ready,
+            (State::Done, _)
+                if matches!(next_command(it), Some(NextCommand::Apply | NextCommand::Push)) =>
+            {
+                Self::Ready
+            }
             (State::Done, Some(_)) if !it.stale => Self::NeedsYou,
             (State::Done, _) => Self::Done,
             _ => Self::Running,
@@ -27,8 +31,8 @@ impl Group {
 }
 
 /// The command that the daemon advises, such as `apply`.
-pub fn next_verb(it: &Loop) -> Option<&str> {
-    it.next.as_ref()?.split(' ').nth(1)
+pub fn next_command(it: &Loop) -> Option<&NextCommand> {
+    Some(&it.next_action.as_ref()?.command)
 }
 
 /// Each is one column wide, and tells the state without colour.
@@ -59,7 +63,7 @@ pub fn activity(it: &Loop) -> String {
     match (&it.state, &it.pause, it.waiting_until) {
         (State::Done, ..) if it.stale => "stale".into(),
         (State::Done, ..) if it.tally.blocking > 0 => format!("{} to fix", it.tally.blocking),
-        (State::Done, ..) if next_verb(it) == Some("push") => "to push".into(),
+        (State::Done, ..) if next_command(it) == Some(&NextCommand::Push) => "to push".into(),
         (State::Done, ..) if it.pushed_to.is_some() => "pushed".into(),
         (State::Done, ..) if it.applied => "applied".into(),
         (State::Done, ..) if it.tally.fixes > 0 => count(it.tally.fixes, "fix"),

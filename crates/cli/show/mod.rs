@@ -13,7 +13,7 @@ mod words;
 
 pub use account::{Length, account};
 pub use brief::{applied, brief, destination, detached, next, table, undone};
-pub use glance::{Group, activity, glance, glyph, label, next_verb};
+pub use glance::{Group, activity, glance, glyph, label, next_command};
 pub use narrator::{Narrator, progress};
 pub use patch::patch;
 pub use plan::{agents, caps, plan, terms};

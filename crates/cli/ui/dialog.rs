@@ -2,7 +2,7 @@
 
 use clap::Args;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use rlctl_protocol::{Env, Finding, Kind, Loop, LoopId, Outcome, State, method};
+use rlctl_protocol::{Env, Finding, Kind, Loop, LoopId, NextCommand, Outcome, State, method};
 use tui_input::{Input, InputRequest};
 
 use super::message::Action;
@@ -56,16 +56,20 @@ impl Dialog {
 
     /// `None` unless the daemon advises a flag, without which the loop would stop again.
     pub fn resume(it: &Loop) -> Option<Self> {
-        let advice = it.next.as_ref()?.strip_prefix(&format!("rlctl resume {} ", it.id))?;
+        let action =
+            it.next_action.as_ref().filter(|action| action.command == NextCommand::Resume)?;
         let question = format!("Resume loop {} with", it.id);
-        // A choice or a blank is for the user to fill in.
-        Some(match advice.strip_suffix("'COMMAND'") {
-            Some(flag) => Self::line(format!("{question} {advice}"), flag, Purpose::Resume(it.id)),
-            None if advice.contains('|') => {
-                Self::line(format!("{question} {advice}"), "--", Purpose::Resume(it.id))
+        let arguments = action.arguments();
+        // A value or a choice of flag is left for the user to type.
+        let (question, typed) = match action.flags.as_slice() {
+            [] => return None,
+            [flag] if action.placeholder.is_some() => {
+                (format!("{question} {arguments}"), format!("{flag} "))
             }
-            None => Self::line(question, advice, Purpose::Resume(it.id)),
-        })
+            [_] => (question, arguments),
+            _ => (format!("{question} {arguments}"), "--".into()),
+        };
+        Some(Self::line(question, &typed, Purpose::Resume(it.id)))
     }
 
     pub fn edit(it: &Loop) -> Self {

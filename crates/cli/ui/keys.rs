@@ -1,7 +1,7 @@
 //! What each key does.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use rlctl_protocol::{Env, Finding, Kind, Loop, State, method};
+use rlctl_protocol::{Env, Finding, Kind, Loop, NextCommand, State, method};
 use strum::VariantArray;
 
 use super::dialog::{Dialog, Reply};
@@ -80,9 +80,10 @@ impl Model {
             }
             _ => {}
         }
-        let advice = show::next_verb(it);
-        let can_apply = it.changed && it.plan.in_place.is_none() && advice != Some("push");
-        hints.extend((advice == Some("resume")).then_some("r resume"));
+        let advice = show::next_command(it);
+        let can_apply =
+            it.changed && it.plan.in_place.is_none() && advice != Some(&NextCommand::Push);
+        hints.extend((advice == Some(&NextCommand::Resume)).then_some("r resume"));
         hints.extend(match (&it.state, Group::of(it)) {
             (State::Done, _) if it.applied => &["u undo", "s start"][..],
             (State::Done, _) if can_apply => &["a apply", "s start"],

@@ -1,11 +1,11 @@
-//! Keeps a prompt loop's [`Book`] small, however many rounds the loop has had.
+//! Keeps a prompt loop's [`History`] small, however many rounds the loop has had.
 //!
 //! The book is copied and saved at every step. So once its old rounds, notes and steering are in
 //! the store's tables, the book drops them and remembers only how many there were.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Book, Round, Turn, clip};
+use crate::{History, Round, Turn, clip};
 
 /// The current round, and the one before it, which the agent's prompt describes.
 const KEPT_ROUNDS: usize = 2;
@@ -23,7 +23,7 @@ pub struct Archived {
     pub uncommitted_subjects: Vec<String>,
 }
 
-impl Book {
+impl History {
     /// Drops what no later step reads, and returns whether there was any. The first
     /// `committed_rounds` have their changes in a commit already.
     pub(crate) fn archive(&mut self, committed_rounds: usize) -> bool {

@@ -22,7 +22,7 @@ impl Failure {
     }
 
     /// The cause and the cure as one text.
-    pub fn with_cure(&self) -> String {
+    pub fn message_and_hint(&self) -> String {
         match &self.hint {
             Some(hint) => format!("{}; {hint}", self.message),
             None => self.message.clone(),

@@ -25,7 +25,7 @@ pub struct Gate {
 
 /// What came of reviewing the agent's work.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Case {
+pub enum GateVerdict {
     Approved,
     /// Not approved, with whatever findings were given.
     Objected(Vec<Claim>),
@@ -35,11 +35,11 @@ pub enum Case {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passage {
+pub enum GateDecision {
     Allow,
     Block,
     /// There is cause to block, and the gate has done so often enough.
-    LetGo,
+    GiveUp,
 }
 
 impl Gate {
@@ -55,14 +55,14 @@ impl Gate {
         self.failures(tree) >= Self::MAX_REPEATS
     }
 
-    pub fn rule(&mut self, tree: &Sha, case: Case) -> Passage {
-        let claims = match case {
-            Case::Approved => {
+    pub fn rule(&mut self, tree: &Sha, verdict: GateVerdict) -> GateDecision {
+        let claims = match verdict {
+            GateVerdict::Approved => {
                 *self = Self { settled: Some(tree.clone()), ..Self::default() };
-                return Passage::Allow;
+                return GateDecision::Allow;
             }
-            Case::Unreviewed { block } => return self.go_without(tree, block),
-            Case::Objected(claims) => claims,
+            GateVerdict::Unreviewed { block } => return self.go_without(tree, block),
+            GateVerdict::Objected(claims) => claims,
         };
         self.unreviewed = 0;
         let known = |claim| self.raised.iter().position(|(known, _)| is_repeat(known, claim));
@@ -72,7 +72,7 @@ impl Gate {
         if fewest >= Self::MAX_REPEATS || self.streak >= Self::MAX_STREAK {
             self.streak = 0;
             self.settled = Some(tree.clone());
-            return Passage::LetGo;
+            return GateDecision::GiveUp;
         }
 
         self.streak += 1;
@@ -82,17 +82,17 @@ impl Gate {
         places.sort_unstable();
         places.dedup();
         places.into_iter().flatten().for_each(|place| self.raised[place].1 += 1);
-        Passage::Block
+        GateDecision::Block
     }
 
-    fn go_without(&mut self, tree: &Sha, block: bool) -> Passage {
+    fn go_without(&mut self, tree: &Sha, block: bool) -> GateDecision {
         self.failed = Some((tree.clone(), self.failures(tree).saturating_add(1)));
         if block && self.unreviewed < Self::MAX_REPEATS && self.streak < Self::MAX_STREAK {
             (self.unreviewed, self.streak) = (self.unreviewed + 1, self.streak + 1);
-            return Passage::Block;
+            return GateDecision::Block;
         }
         self.streak = 0;
-        if block { Passage::LetGo } else { Passage::Allow }
+        if block { GateDecision::GiveUp } else { GateDecision::Allow }
     }
 
     fn failures(&self, tree: &Sha) -> u32 {

@@ -8,7 +8,6 @@
 //! results. The control layer alone turns actions into keyed steps, and alone handles cancel,
 //! pause, caps, retries and usage limits: to retry, it just keeps a result from the machine.
 
-mod account;
 mod answer;
 mod archive;
 mod change;
@@ -17,51 +16,59 @@ mod failure;
 mod fix;
 mod forecast;
 mod gate;
+mod history;
 mod ledger;
 mod limits;
 mod machine;
 mod money;
+mod note;
+mod operation;
 mod output;
 mod policy;
 mod prompt;
+mod reason;
 mod review;
 mod rules;
+mod setup;
 mod step;
 mod tamper;
 mod text;
 
-pub use account::{
-    Book, CheckStatus, Delivery, EditedTests, Fix, Gap, LeftOut, Outcome, Pause, Phase, Round,
-    State, Status, Steer,
-};
 pub use answer::{
     Answer, Category, Claim, Edit, EditStatus, Review, ReviewDecision, Role, Severity, Triage,
     TriageDecision, Verification,
 };
 pub use archive::Archived;
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
-pub use control::{
-    Amendment, CHECKPOINT_VERSION, Commands, Errand, Hook, Loop, Posted, Pushed, Refusal, Shared,
-    Sharing, Urgency,
-};
+pub use control::{CHECKPOINT_VERSION, Commands, Hook, Loop, Refusal, SettingsChange, Urgency};
 pub use failure::{Failure, FailureKind};
-pub use fix::{FixBrief, Mode, Unseen};
+pub use fix::{FixConfig, LeftOutByCommit, Mode};
 pub use forecast::{Basis, FEW_FIXES, Rate, Rates};
-pub use gate::{Case, Gate, Passage};
-pub use ledger::{Anchor, DROPPED, Finding, FindingId, FindingStatus, Ledger};
+pub use gate::{Gate, GateDecision, GateVerdict};
+pub use history::{
+    CheckStatus, Delivery, EditedTests, Fix, History, LeftOut, LeftOutReason, Outcome, Pause,
+    Phase, Round, State, Status, Steer,
+};
+pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger};
 pub use limits::Limits;
-pub use machine::Brief;
+pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};
-pub use output::{Committed, Output, Source, StepResult, Survey, TestEdits, Work};
+pub use note::{Changes, Note, Withheld};
+pub use operation::{Operation, PostedComment, PublishOptions, Published, Pushed};
+pub use output::{Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits, Work};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
-    Agenda, BLOCKED_MARKER, Checked, DONE_MARKER, Gather, Pace, PromptBrief, REJECTION, Rewrite,
-    Settlement, Sight, Suspect, Turn, Verdict, Watchlist, Worked,
+    BLOCKED_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceWatch, PromptConfig,
+    PromptEdit, PromptKind, PromptState, Refresh, Resolution, Turn, Verdict, WorkResult,
+    WorkSnapshot,
 };
-pub use review::{Attempt, Heard, Observation, Opinion, Remains, ReviewBrief, Route};
+pub use reason::{QueueProblem, Reason, RoundLimit, Spend};
+pub use review::{
+    Observation, PartialReview, ReviewAttempt, ReviewConfig, ReviewRecord, ReviewerResult, Route,
+};
 pub use rules::Rule;
-pub use step::{Action, DiffRange, Job, Move, Setback, Step, StepKey};
-pub use tamper::{Content, EditedFile, Guard, Script};
+pub use step::{Action, DiffRange, FailedTry, Job, Move, Step, StepKey};
+pub use tamper::{Content, EditedFile, Script, TamperGuard};
 pub use text::{clip, count};
 
 /// Wall-clock time in Unix seconds.

@@ -1,126 +1,233 @@
-//! The machines, behind the few calls that the control layer makes.
+//! What the control layer and the operations need from a kind of loop.
+
+use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::control::{Allowance, Commands, Halt};
+use crate::control::{Caps, Commands, Halt};
 use crate::fix::FixMachine;
 use crate::prompt::PromptMachine;
 use crate::review::ReviewMachine;
-use crate::{Action, Book, Failure, FixBrief, Output, Pause, PromptBrief, ReviewBrief, Usd};
+use crate::{
+    Action, Failure, FindingId, FixConfig, History, Limits, Operation, Outcome, Output, Pause,
+    PromptConfig, PromptEdit, Refusal, Resolution, ReviewConfig, Sha, Usd, Withheld,
+};
 
-/// What a loop is asked to do.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Brief {
-    Fix(FixBrief),
-    Review(ReviewBrief),
-    /// The book must have an agenda.
-    Prompt(PromptBrief),
-}
+/// The state machine of one kind of loop. The defaults are those of a loop that changes no files.
+pub(crate) trait Machine {
+    // Steps.
 
-impl Brief {
-    pub(crate) fn applies_at_end(&self) -> bool {
-        matches!(
-            self,
-            Self::Fix(FixBrief { apply: true, .. }) | Self::Prompt(PromptBrief { apply: true, .. })
-        )
+    /// The actions whose results the machine is waiting for, whether they have started or not.
+    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt>;
+
+    /// Takes the final result of one of those actions, after any retries.
+    fn record(
+        &mut self,
+        history: &mut History,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Halt>;
+
+    /// Sees the result of each try, and returns the result by which a retry is decided.
+    fn record_try(
+        &mut self,
+        _: &mut History,
+        _: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<Output, Failure> {
+        output
+    }
+
+    /// Whether an agent's failed run is tried again, if need be after a wait.
+    fn retries_agents(&self) -> bool {
+        true
+    }
+
+    /// The money that the runs which are wanted now must leave for later ones.
+    fn reserved_for_later(&self, _: &History, _: &Caps<'_>) -> Usd {
+        Usd::ZERO
+    }
+
+    /// The worktree may have been replaced, so `setup` is due again.
+    fn forget_worktree(&mut self) {}
+
+    /// The machine is new, and repeats a round that a lost checkpoint had begun.
+    fn restart_round(&mut self) {}
+
+    /// Drops old entries from a history that has just been saved. Returns whether there were any.
+    fn archive(&self, _: &mut History) -> bool {
+        false
+    }
+
+    // Pausing and ending.
+
+    /// Whether a pause that is not urgent should wait for the end of the round.
+    fn is_mid_round(&self) -> bool {
+        false
+    }
+
+    /// The pause to report in place of any other, because the user has to decide something.
+    fn required_pause(&self) -> Option<Halt> {
+        None
+    }
+
+    /// Adds last notes to the history of a loop that is ending.
+    fn on_end(&self, _: &mut History) {}
+
+    /// Works out the outcome again, after the user has dropped a fix or dismissed a finding.
+    fn update_outcome(&self, _: &mut Halt, _: &History, _: &Limits) {}
+
+    // The user's requests.
+
+    fn resume(&mut self, _: &mut History, resume: Resume) -> Result<(), Refusal> {
+        resume.resolution.map_or(Ok(()), |_| Err(Refusal::NothingToResolve))
+    }
+
+    fn edit_prompts(
+        &mut self,
+        _: &mut History,
+        edit: PromptEdit,
+        _is_halted: bool,
+    ) -> Result<(), Refusal> {
+        if edit == PromptEdit::default() { Ok(()) } else { Err(Refusal::WrongKind) }
+    }
+
+    /// Whether `setup` and the check may be replaced while steps are in flight.
+    fn can_replace_commands_while_busy(&self) -> bool {
+        true
+    }
+
+    fn replace_commands(&mut self, _: &mut History, _: Commands) {}
+
+    fn accepts_steering(&self) -> bool {
+        false
+    }
+
+    /// Gives the current round the user's latest prompt and messages. No agent is running.
+    fn update_prompt(&self, _: &mut History) {}
+
+    fn dismiss(&mut self, _: &mut History, _: FindingId, _why: &str) -> Result<(), Refusal> {
+        Err(Refusal::WrongKind)
+    }
+
+    /// The user is about to work in the loop's files.
+    fn attach(&mut self) -> Result<(), Refusal> {
+        Err(Refusal::WrongKind)
+    }
+
+    /// While the user is attached, the step that reads their edits. It comes before any other.
+    fn detach_action(&self, _: &History) -> Option<Action> {
+        None
+    }
+
+    // Operations.
+
+    /// Whether this kind of loop has the operation, given that it is paused or has ended.
+    fn allows(&self, _: Operation, is_paused: bool) -> Result<(), Refusal> {
+        Err(if is_paused { Refusal::NotDone } else { Refusal::WrongKind })
+    }
+
+    /// Why the changes of a loop that ends this way may not be delivered automatically.
+    fn reason_to_withhold(
+        &self,
+        outcome: Outcome,
+        _: &History,
+        _is_push: bool,
+    ) -> Option<Withheld> {
+        Some(Withheld::BadOutcome(outcome))
+    }
+
+    /// The commit that the changes to apply sit on. `applied` is the last head that was applied.
+    fn apply_from(&self, _: &History, _applied: Option<&Sha>) -> Option<Sha> {
+        None
+    }
+
+    /// The next step in making the head a real commit, unless it is one.
+    fn commit_action(&self, _: &History) -> Option<Action> {
+        None
+    }
+
+    /// Takes the result of a step from [`Self::commit_action`].
+    fn record_commit(
+        &mut self,
+        _: &mut History,
+        _: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Failure> {
+        output.map(drop)
+    }
+
+    /// For dropping a fix, which only a fix loop can do.
+    fn as_fix(&mut self) -> Result<&mut FixMachine, Refusal> {
+        Err(Refusal::WrongKind)
     }
 }
 
+/// How the user resumes a loop.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resume {
+    pub resolution: Option<Resolution>,
+    /// What the loop is paused for, if it is.
+    pub pause: Option<Pause>,
+    /// It had come to a stop, and was not just waiting or about to pause.
+    pub was_halted: bool,
+}
+
+/// What a loop is asked to do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum LoopConfig {
+    Fix(FixConfig),
+    Review(ReviewConfig),
+    /// The loop's [`History`] must have a `prompt_state`.
+    Prompt(PromptConfig),
+}
+
+impl LoopConfig {
+    pub(crate) fn applies_at_end(&self) -> bool {
+        match self {
+            Self::Fix(config) => config.apply,
+            Self::Prompt(config) => config.apply,
+            Self::Review(_) => false,
+        }
+    }
+}
+
+/// Any [`Machine`], in a form that can be saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Machine {
+pub(crate) enum AnyMachine {
     Fix(Box<FixMachine>),
     Review(ReviewMachine),
     Prompt(Box<PromptMachine>),
 }
 
-impl Machine {
-    pub fn new(brief: Brief) -> Self {
-        match brief {
-            Brief::Fix(brief) => Self::Fix(Box::new(FixMachine::new(brief))),
-            Brief::Review(brief) => Self::Review(ReviewMachine::new(brief)),
-            Brief::Prompt(brief) => Self::Prompt(Box::new(PromptMachine::new(brief))),
+impl AnyMachine {
+    pub fn new(config: LoopConfig) -> Self {
+        match config {
+            LoopConfig::Fix(config) => Self::Fix(Box::new(FixMachine::new(config))),
+            LoopConfig::Review(config) => Self::Review(ReviewMachine::new(config)),
+            LoopConfig::Prompt(config) => Self::Prompt(Box::new(PromptMachine::new(config))),
         }
     }
+}
 
-    /// The actions that the machine is waiting for, started or not.
-    pub fn next(
-        &mut self,
-        book: &mut Book,
-        allowance: &Allowance<'_>,
-    ) -> Result<Vec<Action>, Halt> {
+impl Deref for AnyMachine {
+    type Target = dyn Machine;
+
+    fn deref(&self) -> &Self::Target {
         match self {
-            Self::Fix(machine) => machine.next(book, allowance),
-            Self::Review(machine) => machine.next(book, allowance),
-            Self::Prompt(machine) => machine.next(book, allowance),
+            Self::Fix(machine) => machine.as_ref(),
+            Self::Review(machine) => machine,
+            Self::Prompt(machine) => machine.as_ref(),
         }
     }
+}
 
-    pub fn record(
-        &mut self,
-        book: &mut Book,
-        action: &Action,
-        output: Result<Output, Failure>,
-    ) -> Result<(), Halt> {
+impl DerefMut for AnyMachine {
+    fn deref_mut(&mut self) -> &mut Self::Target {
         match self {
-            Self::Fix(machine) => machine.record(book, action, output),
-            Self::Review(machine) => machine.record(book, action, output),
-            Self::Prompt(machine) => machine.record(book, action, output),
-        }
-    }
-
-    /// Whether a failed run is worth a wait or another try. A review's caller is waiting, and it
-    /// has its own one fallback.
-    pub fn is_patient(&self) -> bool {
-        !matches!(self, Self::Review(_))
-    }
-
-    /// The money that the runs now wanted must leave for later ones.
-    pub fn kept_for_later(&self, book: &Book, allowance: &Allowance<'_>) -> Usd {
-        match self {
-            Self::Fix(machine) => machine.kept_for_later(book, allowance),
-            Self::Review(_) | Self::Prompt(_) => Usd::ZERO,
-        }
-    }
-
-    pub fn forget_worktree(&mut self) {
-        match self {
-            Self::Fix(machine) => machine.forget_worktree(),
-            Self::Prompt(machine) => machine.forget_worktree(),
-            Self::Review(_) => {}
-        }
-    }
-
-    pub fn resume(&mut self) {
-        match self {
-            Self::Fix(machine) => machine.resume(),
-            Self::Prompt(machine) => machine.resume(),
-            Self::Review(_) => {}
-        }
-    }
-
-    pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
-        match self {
-            Self::Fix(machine) => machine.replace_commands(book, commands),
-            Self::Prompt(machine) => machine.replace_commands(book, commands),
-            Self::Review(_) => {}
-        }
-    }
-
-    /// No pause may hide that the loop needs the user's word on protected paths.
-    pub fn restate_pause(&self, halt: Halt) -> Halt {
-        match (self, &halt) {
-            (Self::Prompt(machine), Halt::Pause(pause, _)) if *pause != Pause::ProtectedPath => {
-                machine.protest().unwrap_or(halt)
-            }
-            _ => halt,
-        }
-    }
-
-    /// The step that takes in what an attached user changed, which no other may come before.
-    pub fn detaching(&self, book: &Book) -> Option<Action> {
-        match self {
-            Self::Prompt(machine) if machine.is_attached() => machine.gathering(book),
-            _ => None,
+            Self::Fix(machine) => machine.as_mut(),
+            Self::Review(machine) => machine,
+            Self::Prompt(machine) => machine.as_mut(),
         }
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckStatus, Checked, Cost, Edit, EditedTests, Failure, FailureKind, FileChange, Heard,
-    LeftOut, Lines, Move, Posted, Review, Revision, Sha, Sight, StepKey, Triage, Verification,
-    Worked, clip,
+    CheckStatus, CommandResult, Cost, Edit, EditedTests, Failure, FailureKind, FileChange, LeftOut,
+    Lines, Move, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey, Triage,
+    Verification, WorkResult, WorkSnapshot, clip,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,11 +23,11 @@ pub struct StepResult {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Output {
     Review(Review),
-    Heard(Box<Heard>),
+    ReviewerResult(Box<ReviewerResult>),
     Text(String),
-    Worked(Box<Worked>),
+    WorkResult(Box<WorkResult>),
     /// A gather that meets a conflict gives `Done` instead.
-    Sight(Box<Sight>),
+    WorkSnapshot(Box<WorkSnapshot>),
     Triage(Triage),
     /// `work` is what git saw, and is absent when the tree did not change.
     Edit {
@@ -43,21 +43,21 @@ pub enum Output {
         output: String,
     },
     Committed(Committed),
-    Survey(Survey),
+    DiffSizes(DiffSizes),
     /// By path. A path that names no readable text file is absent.
-    Sources(BTreeMap<String, Source>),
+    Sources(BTreeMap<String, SourceFile>),
     Plan(Move),
-    Posted(Posted),
+    PostedComment(PostedComment),
     Done,
 }
 
 /// Reads the end of `setup` or the check. An error means that the command could not be run, which
 /// says nothing of the code.
-pub(crate) fn ran(output: Result<Output, Failure>) -> Result<Checked, Failure> {
+pub(crate) fn ran(output: Result<Output, Failure>) -> Result<CommandResult, Failure> {
     match output {
-        Ok(Output::Ran { passed, output }) => Ok(Checked { passed, output }),
+        Ok(Output::Ran { passed, output }) => Ok(CommandResult { passed, output }),
         Err(failure) if failure.kind == FailureKind::TimedOut => {
-            Ok(Checked { passed: false, output: failure.message })
+            Ok(CommandResult { passed: false, output: failure.message })
         }
         Err(failure) => Err(failure),
         Ok(_) => Err(Failure::new(FailureKind::Other, "a command gave no result")),
@@ -66,7 +66,7 @@ pub(crate) fn ran(output: Result<Output, Failure>) -> Result<Checked, Failure> {
 
 /// Why an agent's run did not give the answer that its role calls for.
 pub(crate) fn why_unanswered(output: Result<Output, Failure>) -> String {
-    output.err().map_or("no answer".into(), |failure| failure.with_cure())
+    output.err().map_or("no answer".into(), |failure| failure.message_and_hint())
 }
 
 /// What an editing agent left in the worktree, saved as a private commit.
@@ -118,7 +118,7 @@ pub enum Committed {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Survey {
+pub struct DiffSizes {
     /// For each diff that was asked about, the size of each part. A part takes one prompt.
     pub part_bytes: Vec<Vec<u64>>,
     /// Of the whole change.
@@ -126,7 +126,7 @@ pub struct Survey {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Source {
+pub struct SourceFile {
     pub text: String,
     /// The lines that the loop's fixes wrote.
     pub own: Vec<Lines>,

@@ -12,7 +12,7 @@ words! {
     }
 }
 
-type Test = fn(&Case<'_>) -> Option<Sorted>;
+type Test = fn(&RuleInput<'_>) -> Option<Sorted>;
 
 const RULES: [(Rule, Test); 9] = [
     (Rule::AlreadyDecided, already_decided),
@@ -26,14 +26,14 @@ const RULES: [(Rule, Test); 9] = [
     (Rule::WellReviewed, well_reviewed),
 ];
 
-pub(crate) fn sort(case: &Case<'_>) -> (Rule, Sorted) {
+pub(crate) fn sort(case: &RuleInput<'_>) -> (Rule, Sorted) {
     let fitting = RULES.iter().find_map(|(rule, test)| Some((*rule, test(case)?)));
     fitting.unwrap_or((Rule::NeedsTriage, Sorted::Triage))
 }
 
 /// One report of a finding, with the facts that the rules ask about.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Case<'a> {
+pub(crate) struct RuleInput<'a> {
     pub claim: &'a Claim,
     pub policy: &'a Policy,
     /// The ledger's entry for it, if it is not new.
@@ -61,19 +61,32 @@ pub(crate) enum Sorted {
 
 /// Whether a report could block by its own content, wherever it is and whatever came before.
 pub(crate) fn may_block(claim: &Claim, policy: &Policy) -> bool {
-    let case = Case {
-        claim,
-        policy,
-        known: None,
-        unchanged: false,
-        own_line: false,
-        old_line: false,
-        first_round: false,
-    };
-    sort(&case).1 == Sorted::Triage
+    sort(&RuleInput::of_new_report(claim, policy)).1 == Sorted::Triage
 }
 
-fn already_decided(case: &Case<'_>) -> Option<Sorted> {
+/// The rule by which the policy keeps a report of this category and severity from blocking, if any.
+pub(crate) fn exemption(claim: &Claim, policy: &Policy) -> Option<Rule> {
+    let input = RuleInput::of_new_report(claim, policy);
+    let of_policy = [Rule::NotADefect, Rule::PrototypeHardening, Rule::BelowThreshold];
+    let mut rules = RULES.iter().filter(|(rule, _)| of_policy.contains(rule));
+    rules.find(|(_, test)| test(&input).is_some()).map(|(rule, _)| *rule)
+}
+
+impl<'a> RuleInput<'a> {
+    fn of_new_report(claim: &'a Claim, policy: &'a Policy) -> Self {
+        Self {
+            claim,
+            policy,
+            known: None,
+            unchanged: false,
+            own_line: false,
+            old_line: false,
+            first_round: false,
+        }
+    }
+}
+
+fn already_decided(case: &RuleInput<'_>) -> Option<Sorted> {
     let known = case.known?;
     let stands =
         known.status.is_left() && case.unchanged && case.claim.severity <= known.claim.severity;
@@ -81,12 +94,12 @@ fn already_decided(case: &Case<'_>) -> Option<Sorted> {
 }
 
 /// However it is rated now, the defect that was confirmed is still there.
-fn reported_again(case: &Case<'_>) -> Option<Sorted> {
+fn reported_again(case: &RuleInput<'_>) -> Option<Sorted> {
     let status = case.known?.status;
     (status.blocks() || status.is_fixed()).then_some(Sorted::Triage)
 }
 
-fn no_scenario(case: &Case<'_>) -> Option<Sorted> {
+fn no_scenario(case: &RuleInput<'_>) -> Option<Sorted> {
     lacks_scenario(case.claim).then_some(Sorted::Suggest("it gives no concrete failure scenario"))
 }
 
@@ -96,42 +109,42 @@ pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
     matches!(scenario.as_str(), "" | "none" | "null" | "n/a" | "not applicable")
 }
 
-fn not_a_defect(case: &Case<'_>) -> Option<Sorted> {
+fn not_a_defect(case: &RuleInput<'_>) -> Option<Sorted> {
     let category = case.claim.category;
     let advisory = !category.is_defect() && !case.policy.category_block_on.contains_key(&category);
     advisory.then_some(Sorted::Suggest("style, docs and tests block only where the policy says so"))
 }
 
-fn prototype_hardening(case: &Case<'_>) -> Option<Sorted> {
+fn prototype_hardening(case: &RuleInput<'_>) -> Option<Sorted> {
     let spared =
         case.claim.category == Category::Hardening && case.policy.maturity == Maturity::Prototype;
     spared.then_some(Sorted::Suggest("a prototype needs no hardening"))
 }
 
 /// Only from the first review of a line, or each review could ask for one more small thing.
-fn minor_defect(case: &Case<'_>) -> Option<Sorted> {
+fn minor_defect(case: &RuleInput<'_>) -> Option<Sorted> {
     let is_first_review = case.own_line || (case.first_round && !case.old_line);
     let is_minor = !meets_threshold(case)
         && case.policy.is_minor_defect(case.claim.category, case.claim.severity);
     (is_first_review && is_minor).then_some(Sorted::TriageIfSpare)
 }
 
-fn below_threshold(case: &Case<'_>) -> Option<Sorted> {
+fn below_threshold(case: &RuleInput<'_>) -> Option<Sorted> {
     let why = "its severity is below the policy's threshold";
     (!meets_threshold(case)).then_some(Sorted::Suggest(why))
 }
 
-fn meets_threshold(case: &Case<'_>) -> bool {
+fn meets_threshold(case: &RuleInput<'_>) -> bool {
     case.policy.threshold(case.claim.category).is_met_by(case.claim.severity)
 }
 
 /// Otherwise each fix becomes the next round's subject.
-fn own_lines(case: &Case<'_>) -> Option<Sorted> {
+fn own_lines(case: &RuleInput<'_>) -> Option<Sorted> {
     case.own_line.then_some(Sorted::Triage)
 }
 
 /// What several reviews passed over is more often noise than a defect.
-fn well_reviewed(case: &Case<'_>) -> Option<Sorted> {
+fn well_reviewed(case: &RuleInput<'_>) -> Option<Sorted> {
     case.old_line.then_some(if case.claim.severity < Severity::High {
         Sorted::Suggest("earlier rounds reviewed these lines, and it is below high severity")
     } else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FindingId, Gather, Outcome, Phase, Revision, Role, Sha, Time, Usd};
+use crate::{FindingId, Outcome, Phase, Refresh, Revision, Role, Sha, Time, Usd};
 
 /// Names one step of one loop for good. A retry is a new step with a new key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -57,7 +57,8 @@ pub enum Action {
         message: String,
     },
     /// Measures each of these diffs up to `at`.
-    Survey {
+    #[serde(rename = "Survey")]
+    MeasureDiffs {
         at: Sha,
         #[serde(default)]
         diffs: Vec<DiffRange>,
@@ -69,9 +70,10 @@ pub enum Action {
         since: Option<Sha>,
     },
     /// Makes a new head from the files as they are, with no agent.
-    Gather {
+    #[serde(rename = "Gather")]
+    Refresh {
         at: Sha,
-        how: Gather,
+        how: Refresh,
         /// Whatever has changed since `at` is the user's doing, and to be trusted.
         by_user: bool,
     },
@@ -133,17 +135,17 @@ impl Action {
     pub(crate) fn phase(&self) -> Option<Phase> {
         Some(match self {
             Self::Agent { job, .. } => match job {
-                Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. } => Phase::Review,
+                Job::Review { .. } | Job::OneShotReview { .. } | Job::Ask { .. } => Phase::Review,
                 Job::Triage { .. } => Phase::Triage,
                 Job::Reproduce { .. } => Phase::Reproduce,
                 Job::Fix { .. } => Phase::Fix,
                 Job::Work { .. } => Phase::Work,
                 Job::Verify { .. } | Job::Evaluate => Phase::Verify,
             },
-            Self::Setup { .. } | Self::Gather { .. } => Phase::Setup,
+            Self::Setup { .. } | Self::Refresh { .. } => Phase::Setup,
             Self::Check { .. } | Self::Accept { .. } => Phase::Check,
             Self::Commit { .. } => Phase::Commit,
-            Self::Survey { .. } | Self::Read { .. } => Phase::Review,
+            Self::MeasureDiffs { .. } | Self::Read { .. } => Phase::Review,
             Self::PlanApply { .. } | Self::PlanUndo { .. } | Self::Deliver(_) => Phase::Deliver,
             Self::Push { .. } | Self::Comment { .. } => Phase::Deliver,
             Self::Release => Phase::Cleanup,
@@ -166,7 +168,8 @@ pub enum Job {
         bytes: u64,
     },
     /// A one-shot review, by the route of this number.
-    Opine {
+    #[serde(rename = "Opine")]
+    OneShotReview {
         route: u32,
         part: u32,
         #[serde(default)]
@@ -186,13 +189,15 @@ pub enum Job {
     },
     Reproduce {
         finding: FindingId,
-        setback: Option<Setback>,
+        #[serde(rename = "setback")]
+        failed_try: Option<FailedTry>,
     },
     /// The work is a change to `onto`, which the starting commit is too unless it adds a test.
     Fix {
         finding: FindingId,
         onto: Sha,
-        setback: Option<Setback>,
+        #[serde(rename = "setback")]
+        failed_try: Option<FailedTry>,
         /// Why triage confirmed the finding.
         #[serde(default)]
         evidence: String,
@@ -216,7 +221,7 @@ pub enum Job {
 impl Job {
     pub fn role(&self) -> Role {
         match self {
-            Self::Review { .. } | Self::Opine { .. } => Role::Review,
+            Self::Review { .. } | Self::OneShotReview { .. } => Role::Review,
             Self::Ask { .. } => Role::Ask,
             Self::Triage { .. } => Role::Triage,
             Self::Reproduce { .. } => Role::Reproduce,
@@ -229,9 +234,9 @@ impl Job {
     /// The size of the part of the diff that the run is to review.
     pub fn diff_bytes(&self) -> u64 {
         match self {
-            Self::Review { bytes, .. } | Self::Opine { bytes, .. } | Self::Ask { bytes, .. } => {
-                *bytes
-            }
+            Self::Review { bytes, .. }
+            | Self::OneShotReview { bytes, .. }
+            | Self::Ask { bytes, .. } => *bytes,
             _ => 0,
         }
     }
@@ -247,7 +252,7 @@ impl Job {
     pub fn finding(&self) -> Option<FindingId> {
         match self {
             Self::Review { .. }
-            | Self::Opine { .. }
+            | Self::OneShotReview { .. }
             | Self::Ask { .. }
             | Self::Work { .. }
             | Self::Evaluate => None,
@@ -281,7 +286,7 @@ impl DiffRange {
 
 /// Why the previous try was rolled back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setback {
+pub struct FailedTry {
     pub why: String,
     /// The output of the check or hook that refused it.
     pub output: Option<String>,

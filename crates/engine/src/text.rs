@@ -33,6 +33,11 @@ pub fn count(n: usize, noun: &str) -> String {
     }
 }
 
+/// The items, with commas between them.
+pub(crate) fn join(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
 /// At most `max` characters of `text`, with an ellipsis where it was cut.
 pub fn clip(text: &str, max: usize) -> String {
     match text.char_indices().nth(max) {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sent::sent;
 use crate::{
-    Basis, Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus,
-    Scope, Severity, State, Verdict,
+    Basis, Category, CheckStatus, FindingStatus, Kind, NextAction, Outcome, Pause, Phase, Role,
+    RunStatus, Scope, Severity, State, Verdict,
 };
 
 pub type LoopId = u64;
@@ -26,8 +26,12 @@ sent! {
         pub pause: Option<Pause>,
         /// Why it ended, paused or waits.
         pub reason: Option<String>,
+        /// A name for `reason`, such as `daily_limit`, which stays the same if its wording changes.
+        pub reason_code: Option<String>,
         /// The command that the user would type next.
         pub next: Option<String>,
+        /// The parts of that command.
+        pub next_action: Option<NextAction>,
         /// The repository's main folder.
         pub repo: Option<String>,
         /// The user's folder that it was started for, which may be a linked worktree.
@@ -80,6 +84,9 @@ sent! {
         /// Set if the work edits an existing test, or the test runner's configuration.
         pub edited_tests: Option<EditedTests>,
         pub notes: Vec<String>,
+        /// A name for each of `notes`, such as `flaky_check`, in the same order.
+        #[serde(default)]
+        pub note_codes: Vec<String>,
         /// Of a review.
         pub review: Option<crate::review::Envelope>,
         /// Of a review that was asked a question.

@@ -10,6 +10,7 @@ mod event;
 pub mod framing;
 mod home;
 pub mod method;
+mod next;
 mod options;
 pub mod review;
 mod sent;
@@ -25,6 +26,7 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, EventData, Progress};
 pub use home::Home;
 pub use method::Method;
+pub use next::{NextAction, NextCommand};
 pub use options::{
     Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, PromptOptions,
     ReviewOptions, RoleOptions,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rlctl_engine::{FindingId, Sha, Shared, StepKey, Time, Usd};
+use rlctl_engine::{FindingId, Note, Published, Reason, Sha, StepKey, Time, Usd};
 use rlctl_protocol::{Finding, Fix, Kind, Loop, LoopId, LoopResult, Round, Run, Tokens, parts};
 use rusqlite::{Connection, ToSql, params};
 
@@ -23,6 +23,7 @@ const SUMMARY: &str = "SELECT *,
 #[derive(Clone, Debug)]
 pub struct Summary {
     pub wire: Loop,
+    pub reason: Option<Reason>,
     pub uuid: String,
     pub git_dir: Option<PathBuf>,
     pub checkout: Option<PathBuf>,
@@ -107,13 +108,14 @@ impl Store {
         let steering = all(&db, sql, [id], |row| {
             Ok(parts::Steering { round: row.get("round")?, text: row.get("text")? }.into())
         })?;
-        let queue = self.agenda(id)?.filter(|_| summary.wire.kind == Kind::Queue);
+        let queue = self.prompt_state(id)?.filter(|_| summary.wire.kind == Kind::Queue);
         let sql = "SELECT * FROM left_out WHERE loop_id = ? ORDER BY position";
         let left_out = all(&db, sql, [id], |row| {
             Ok(parts::LeftOut { path: row.get("path")?, why: row.get("why")? }.into())
         })?;
         let sql = "SELECT edited_tests FROM loops WHERE id = ?";
         let edited_tests = first(&db, sql, [id], |row| row.json("edited_tests"))?.flatten();
+        let notes = notes(&db, id)?;
         let result = parts::LoopResult {
             summary: summary.wire.clone(),
             findings: findings(&db, id, None)?,
@@ -122,10 +124,11 @@ impl Store {
             runs: runs(&db, id, None)?,
             left_out,
             edited_tests,
-            notes: notes(&db, id)?,
+            notes: notes.iter().map(Note::to_string).collect(),
+            note_codes: notes.iter().map(|note| <&str>::from(note).into()).collect(),
             review: None,
             answer: None,
-            queue: queue.map(|agenda| agenda.prompts.into()).unwrap_or_default(),
+            queue: queue.map(|prompt_state| prompt_state.prompts.into()).unwrap_or_default(),
             steering,
         };
         Ok((summary, result.into()))
@@ -176,7 +179,8 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         blocking: row.get("blocking")?,
         suggestions: row.get("suggestions")?,
     };
-    let (Shared { push, comment, is_behind }, head) = (row.json("shared")?, row.word("head")?);
+    let (Published { push, comment, is_behind }, head) = (row.json("shared")?, row.word("head")?);
+    let reason: Option<Reason> = row.json("reason_detail")?;
     let wire = parts::Loop {
         id: row.get("id")?,
         kind: row.word("kind")?,
@@ -185,7 +189,9 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         outcome: row.word("outcome")?,
         pause: row.word("pause")?,
         reason: row.get("reason")?,
+        reason_code: reason.as_ref().map(|reason| <&str>::from(reason).into()),
         next: None,
+        next_action: None,
         repo: row.get("repo")?,
         checkout: row.get("checkout")?,
         branch: row.get("branch")?,
@@ -220,6 +226,7 @@ fn summary(row: &Row<'_>) -> Read<Summary> {
         delivered: row.word("delivered")?,
         latest: row.get::<Option<_>>("latest")?.unwrap_or(wire.id),
         is_behind,
+        reason,
         wire: wire.into(),
     })
 }
@@ -332,6 +339,8 @@ fn tokens(row: &Row<'_>) -> Read<Option<Tokens>> {
     Ok(Some(tokens.into()))
 }
 
-fn notes(db: &Connection, id: LoopId) -> Read<Vec<String>> {
-    all(db, "SELECT text FROM notes WHERE loop_id = ? ORDER BY position", [id], |row| row.at(0))
+fn notes(db: &Connection, id: LoopId) -> Read<Vec<Note>> {
+    all(db, "SELECT detail FROM notes WHERE loop_id = ? ORDER BY position", [id], |row| {
+        row.json("detail")
+    })
 }

@@ -38,7 +38,7 @@ fn event(row: &Row<'_>) -> Read<Event> {
     Ok(event.into())
 }
 
-pub(crate) fn progress(Account { status, book }: &Account) -> Progress {
+pub(crate) fn progress(Account { status, history }: &Account) -> Progress {
     fn wire<T: From<String>>(word: impl ToString) -> T {
         word.to_string().into()
     }
@@ -48,8 +48,8 @@ pub(crate) fn progress(Account { status, book }: &Account) -> Progress {
         phase: status.phase.map(wire),
         outcome: status.outcome.map(wire),
         pause: status.pause.map(wire),
-        reason: status.reason.clone(),
-        round: book.round(),
+        reason: status.reason.as_ref().map(ToString::to_string),
+        round: history.round(),
         cost: cost.into(),
         waiting_until: status.waiting_until,
     };

@@ -52,7 +52,7 @@ impl Store {
         Ok(live_loop(&self.db, ledger)?)
     }
 
-    pub fn history(&self, ledger: &LedgerName) -> Result<LedgerHistory> {
+    pub fn ledger_history(&self, ledger: &LedgerName) -> Result<LedgerHistory> {
         let key = [&ledger.repo, &ledger.name];
         let mut history = LedgerHistory::default();
         // With max(), SQLite takes the other columns from the row that has it.
@@ -64,7 +64,12 @@ impl Store {
             all(&self.db, &sql, key, |row| Ok((finding(row)?, row.get::<bool>("applied")?)))?
         {
             history.unapplied.extend((!applied).then_some(finding.id));
-            history.findings.push(Finding { round: None, reported_by: Vec::new(), ..finding });
+            history.findings.push(Finding {
+                round: None,
+                reported_by: Vec::new(),
+                was_dropped: false,
+                ..finding
+            });
         }
         let sql = format!(
             "SELECT base, reviewed,
@@ -139,5 +144,6 @@ pub(crate) fn finding(row: &Row<'_>) -> Read<Finding> {
         round: row.get("round")?,
         reported_by: row.json("reported_by")?,
         remainder: row.json("remainder")?,
+        was_dropped: row.get("was_dropped")?,
     })
 }

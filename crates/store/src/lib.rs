@@ -18,7 +18,7 @@ mod whole;
 
 use std::path::PathBuf;
 
-use rlctl_engine::{Book, Status};
+use rlctl_engine::{History, Status};
 use rlctl_protocol::LoopId;
 
 pub use account::{Filter, Summary};
@@ -40,7 +40,7 @@ pub struct Store {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Account {
     pub status: Status,
-    pub book: Book,
+    pub history: History,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Agenda, Archived, Book, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, Ledger, LeftOut,
-    Move, Round, Status, Steer, StepKey, Usd,
+    Archived, CHECKPOINT_VERSION, Cost, Delivery, FindingId, Fix, History, Ledger, LeftOut, Move,
+    PromptState, Round, Status, Steer, StepKey, Usd,
 };
 use rlctl_protocol::{LoopId, Plan};
 use rusqlite::params;
@@ -39,7 +39,7 @@ impl Store {
                 spec: row.get("spec")?,
                 plan: row.json("plan")?,
                 checkpoint: row.get("checkpoint")?,
-                account: Account { status: status(row)?, book: self.book(id, row)? },
+                account: Account { status: status(row)?, history: self.history(id, row)? },
                 last_key: StepKey(row.get("last_key")?),
             };
             let name = LedgerName { repo: row.get("ledger_repo")?, name: row.get("name")? };
@@ -48,21 +48,21 @@ impl Store {
         let (mut saved, name) = found.ok_or(Error::NoSuchLoop(id))?;
         let Some(name) = name else { return Ok(saved) };
 
-        let book = &mut saved.account.book;
-        let mut findings = self.history(&name)?.findings;
-        findings.retain(|finding| book.ledger.get(finding.id).is_none());
-        findings.extend(book.ledger.iter().cloned());
-        book.ledger = Ledger::new(findings);
+        let history = &mut saved.account.history;
+        let mut findings = self.ledger_history(&name)?.findings;
+        findings.retain(|finding| history.ledger.get(finding.id).is_none());
+        findings.extend(history.ledger.iter().cloned());
+        history.ledger = Ledger::new(findings);
         Ok(saved)
     }
 
-    pub(crate) fn agenda(&self, id: LoopId) -> Read<Option<Agenda>> {
+    pub(crate) fn prompt_state(&self, id: LoopId) -> Read<Option<PromptState>> {
         first(&self.db, "SELECT agenda FROM agendas WHERE loop_id = ?", [id], |row| {
             row.json("agenda")
         })
     }
 
-    fn book(&self, id: LoopId, row: &Row<'_>) -> Read<Book> {
+    fn history(&self, id: LoopId, row: &Row<'_>) -> Read<History> {
         /// `skipped` is the number of rows to leave out at the start.
         fn rows<T>(
             store: &Store,
@@ -79,19 +79,19 @@ impl Store {
         }
         let archived: Archived = row.json("archived")?;
         let head = row.revision(["head", "head_tree", "head_dependencies"])?;
-        let mut book =
-            Book::new(head, Ledger::new(rows(self, "findings", id, 0, ledger::finding)?));
-        book.check = row.word("check_status")?;
-        book.altered = row.get("altered")?;
-        book.shared = row.json("shared")?;
-        book.edited_tests = row.json("edited_tests")?;
-        book.agenda = self.agenda(id)?;
-        book.steering = rows(self, "steering", id, archived.steering, |row| {
+        let mut history =
+            History::new(head, Ledger::new(rows(self, "findings", id, 0, ledger::finding)?));
+        history.check = row.word("check_status")?;
+        history.has_dropped_fix = row.get("altered")?;
+        history.published = row.json("shared")?;
+        history.edited_tests = row.json("edited_tests")?;
+        history.prompt_state = self.prompt_state(id)?;
+        history.steering = rows(self, "steering", id, archived.steering, |row| {
             Ok(Steer { round: row.get("round")?, text: row.get("text")? })
         })?;
-        book.opinion = self.opinion(id)?;
-        book.notes = rows(self, "notes", id, archived.notes, |row| row.get("text"))?;
-        book.rounds = rows(self, "rounds", id, archived.rounds, |row| {
+        history.review_record = self.review_record(id)?;
+        history.notes = rows(self, "notes", id, archived.notes, |row| row.json("detail"))?;
+        history.rounds = rows(self, "rounds", id, archived.rounds, |row| {
             Ok(Round {
                 number: row.get("number")?,
                 commit: row.word("reviewed")?,
@@ -101,7 +101,7 @@ impl Store {
                 turn: row.json("turn")?,
             })
         })?;
-        book.fixes = rows(self, "fixes", id, 0, |row| {
+        history.fixes = rows(self, "fixes", id, 0, |row| {
             Ok(Fix {
                 finding: FindingId(row.get("finding")?),
                 round: row.get("round")?,
@@ -110,16 +110,16 @@ impl Store {
                 proven: row.get("proven")?,
             })
         })?;
-        book.left_out = rows(self, "left_out", id, 0, |row| {
+        history.left_out = rows(self, "left_out", id, 0, |row| {
             Ok(LeftOut { path: row.get("path")?, why: row.word("why")? })
         })?;
-        book.deliveries = rows(self, "deliveries", id, 0, |row| {
+        history.deliveries = rows(self, "deliveries", id, 0, |row| {
             let (from, to) = (row.word("moved_from")?, row.word("moved_to")?);
             let moved = Move { from, to, replayed: row.get("replayed")? };
             Ok(Delivery { fixes: row.word("fixes")?, moved })
         })?;
-        book.archived = archived;
-        Ok(book)
+        history.archived = archived;
+        Ok(history)
     }
 }
 
@@ -129,7 +129,7 @@ fn status(row: &Row<'_>) -> Read<Status> {
         phase: row.word("phase")?,
         outcome: row.word("outcome")?,
         pause: row.word("pause")?,
-        reason: row.get("reason")?,
+        reason: row.json("reason_detail")?,
         waiting_until: row.get("waiting_until")?,
         cost: Cost { amount: Usd::from_micros(row.get("cost")?), estimated: row.get("estimated")? },
         running_time: Duration::from_millis(row.get("running_ms")?),

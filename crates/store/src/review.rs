@@ -1,6 +1,6 @@
 //! What only reviews and the Stop gate keep.
 
-use rlctl_engine::{Gate, Opinion, Sha, StepKey, Time};
+use rlctl_engine::{Gate, ReviewRecord, Sha, StepKey, Time};
 use rlctl_protocol::LoopId;
 use rusqlite::params;
 
@@ -26,7 +26,7 @@ pub struct Baseline {
 }
 
 impl Store {
-    pub fn opinion(&self, id: LoopId) -> Read<Option<Opinion>> {
+    pub fn review_record(&self, id: LoopId) -> Read<Option<ReviewRecord>> {
         let sql = "SELECT opinion FROM opinions WHERE loop_id = ?";
         first(&self.db, sql, [clamped(id)], |row| row.json("opinion"))
     }

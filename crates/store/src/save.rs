@@ -1,7 +1,7 @@
 //! Writes one change to a loop, with its events, in one transaction.
 
 use rlctl_engine::{
-    Book, CHECKPOINT_VERSION, Failure, FailureKind, Finding, FindingId, Revision, Round, Sha,
+    CHECKPOINT_VERSION, Failure, FailureKind, Finding, FindingId, History, Revision, Round, Sha,
     State, Steer, Tokens, Usd,
 };
 use rlctl_protocol::{Kind, LoopId, RunStatus};
@@ -103,31 +103,43 @@ impl Writer<'_> {
             self.write_run(run)?;
         }
         self.write_lists()?;
-        let shared = &change.after.book.shared;
-        if change.before.as_ref().is_some_and(|was| was.book.shared != *shared) {
+        let shared = &change.after.history.published;
+        if change.before.as_ref().is_some_and(|was| was.history.published != *shared) {
             execute(
                 db,
                 "UPDATE loops SET shared = ? WHERE id = ?",
                 params![to_string(shared)?, id],
             )?;
         }
-        let edited = &change.after.book.edited_tests;
-        if change.before.as_ref().is_some_and(|was| was.book.edited_tests != *edited) {
+        let edited = &change.after.history.edited_tests;
+        if change.before.as_ref().is_some_and(|was| was.history.edited_tests != *edited) {
             let sql = "UPDATE loops SET edited_tests = ? WHERE id = ?";
             execute(db, sql, params![to_string(edited)?, id])?;
         }
-        if let Some(opinion) = &change.after.book.opinion {
-            execute(db, "REPLACE INTO opinions VALUES (?, ?)", params![id, to_string(opinion)?])?;
+        if let Some(review_record) = &change.after.history.review_record {
+            execute(
+                db,
+                "REPLACE INTO opinions VALUES (?, ?)",
+                params![id, to_string(review_record)?],
+            )?;
         }
-        if let Some(agenda) = &change.after.book.agenda
-            && change.before.as_ref().is_none_or(|was| was.book.agenda.as_ref() != Some(agenda))
+        if let Some(prompt_state) = &change.after.history.prompt_state
+            && change
+                .before
+                .as_ref()
+                .is_none_or(|was| was.history.prompt_state.as_ref() != Some(prompt_state))
         {
-            execute(db, "REPLACE INTO agendas VALUES (?, ?)", params![id, to_string(agenda)?])?;
-            let origin = params![agenda.origin.commit.as_str(), agenda.origin.tree.as_str(), id];
+            execute(
+                db,
+                "REPLACE INTO agendas VALUES (?, ?)",
+                params![id, to_string(prompt_state)?],
+            )?;
+            let origin =
+                params![prompt_state.origin.commit.as_str(), prompt_state.origin.tree.as_str(), id];
             execute(db, "UPDATE loops SET start = ?, start_tree = ? WHERE id = ?", origin)?;
         }
-        let known = |finding: &Finding| change.before.as_ref()?.book.ledger.get(finding.id);
-        for finding in change.after.book.ledger.current() {
+        let known = |finding: &Finding| change.before.as_ref()?.history.ledger.get(finding.id);
+        for finding in change.after.history.ledger.current() {
             if known(finding) != Some(finding) {
                 self.write_finding(finding)?;
             }
@@ -136,22 +148,23 @@ impl Writer<'_> {
     }
 
     fn write_status(&self) -> Result<()> {
-        let Change { now, after: Account { status, book }, busy, last_key, .. } = self.change;
+        let Change { now, after: Account { status, history }, busy, last_key, .. } = self.change;
         execute(
             self.db,
             "UPDATE loops SET state = ?2, phase = ?3, outcome = ?4, pause = ?5, reason = ?6,
                  waiting_until = ?7, round = ?8, cost = ?9, estimated = ?10, running_ms = ?11,
                  head = ?12, head_tree = ?13, head_dependencies = ?14, check_status = ?15,
                  applied = ?16, altered = ?17, busy = ?18, last_key = ?19, swept = swept AND NOT ?18,
-                 ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END, archived = ?21
+                 ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END, archived = ?21,
+                 reason_detail = ?22
              WHERE id = ?1",
             params![
                 self.id, word(status.state), status.phase.map(word), status.outcome.map(word),
-                status.pause.map(word), status.reason, status.waiting_until, book.round(),
+                status.pause.map(word), status.reason.as_ref().map(ToString::to_string), status.waiting_until, history.round(),
                 status.cost.amount.micros(), status.cost.estimated,
-                clamped(status.running_time.as_millis()), book.head.commit.as_str(),
-                book.head.tree.as_str(), book.head.dependencies, word(book.check),
-                book.is_applied(), book.altered, busy, last_key.0, now, to_string(&book.archived)?,
+                clamped(status.running_time.as_millis()), history.head.commit.as_str(),
+                history.head.tree.as_str(), history.head.dependencies, word(history.check),
+                history.is_applied(), history.has_dropped_fix, busy, last_key.0, now, to_string(&history.archived)?, to_string(&status.reason)?,
             ],
         )?;
         Ok(())
@@ -188,7 +201,7 @@ impl Writer<'_> {
                      WHERE loop_id = ?1 AND key = ?2 AND status = 'running'",
                     params![
                         id, key.0, status.as_str(), kind.map(word),
-                        run.failure.as_ref().map(Failure::with_cure), run.cost.amount.micros(),
+                        run.failure.as_ref().map(Failure::message_and_hint), run.cost.amount.micros(),
                         run.cost.estimated, tokens(|t| t.input), tokens(|t| t.output),
                         tokens(|t| t.cache_read), tokens(|t| t.cache_write), run.model,
                         clamped(run.took.as_millis()), change.now, run.session,
@@ -204,7 +217,7 @@ impl Writer<'_> {
 
     fn write_lists(&self) -> Result<()> {
         let Self { db, id, change } = *self;
-        for (_, round) in self.changed_since(|book| (book.archived.rounds, &book.rounds)) {
+        for (_, round) in self.changed_since(|history| (history.archived.rounds, &history.rounds)) {
             let Round { number, commit, reviews, only_fixes, summary, turn } = round;
             execute(
                 db,
@@ -225,7 +238,7 @@ impl Writer<'_> {
             let before = change
                 .before
                 .iter()
-                .flat_map(|was| &was.book.rounds)
+                .flat_map(|was| &was.history.rounds)
                 .rfind(|it| it.number == *number);
             let verdict = |round: &Round| round.turn.as_ref()?.verdict;
             if verdict(round) != before.and_then(verdict) {
@@ -233,7 +246,7 @@ impl Writer<'_> {
             }
         }
         for (position, Steer { round, text }) in
-            self.changed_since(|book| (book.archived.steering, &book.steering))
+            self.changed_since(|history| (history.archived.steering, &history.steering))
         {
             execute(
                 db,
@@ -241,7 +254,7 @@ impl Writer<'_> {
                 params![id, position, round, text],
             )?;
         }
-        for (position, fix) in self.changed(|book| &book.fixes) {
+        for (position, fix) in self.changed(|history| &history.fixes) {
             let Revision { commit, tree, dependencies } = &fix.revision;
             execute(
                 db,
@@ -259,7 +272,7 @@ impl Writer<'_> {
                 ],
             )?;
         }
-        for (position, delivery) in self.changed(|book| &book.deliveries) {
+        for (position, delivery) in self.changed(|history| &history.deliveries) {
             let moved = &delivery.moved;
             execute(
                 db,
@@ -274,23 +287,36 @@ impl Writer<'_> {
                 ],
             )?;
         }
-        for (position, file) in self.changed(|book| &book.left_out) {
+        for (position, file) in self.changed(|history| &history.left_out) {
             let row = params![id, position, file.path, word(file.why)];
             execute(db, "REPLACE INTO left_out VALUES (?, ?, ?, ?)", row)?;
         }
-        for (position, text) in self.changed_since(|book| (book.archived.notes, &book.notes)) {
-            execute(db, "REPLACE INTO notes VALUES (?, ?, ?)", params![id, position, text])?;
-            self.announce("note", &json!({ "text": text }))?;
+        for (position, note) in
+            self.changed_since(|history| (history.archived.notes, &history.notes))
+        {
+            let text = note.to_string();
+            execute(
+                db,
+                "REPLACE INTO notes VALUES (?, ?, ?, ?)",
+                params![id, position, text, to_string(note)?],
+            )?;
+            // A note that has only moved up, because an earlier one was removed, is no news.
+            if !change.before.as_ref().is_some_and(|before| before.history.notes.contains(note)) {
+                self.announce("note", &json!({ "text": text }))?;
+            }
         }
 
-        let book = &change.after.book;
-        let notes = book.archived.notes + book.notes.len();
+        let history = &change.after.history;
+        let notes = history.archived.notes + history.notes.len();
         for (sql, length) in [
-            ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", book.round() as usize),
-            ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", book.fixes.len()),
-            ("DELETE FROM deliveries WHERE loop_id = ? AND position >= ?", book.deliveries.len()),
+            ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", history.round() as usize),
+            ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", history.fixes.len()),
+            (
+                "DELETE FROM deliveries WHERE loop_id = ? AND position >= ?",
+                history.deliveries.len(),
+            ),
             ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", notes),
-            ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", book.left_out.len()),
+            ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", history.left_out.len()),
         ] {
             execute(db, sql, params![id, length])?;
         }
@@ -298,20 +324,20 @@ impl Writer<'_> {
     }
 
     /// The items of one of the book's lists that differ from what is stored at their position.
-    fn changed<T: PartialEq>(&self, list: fn(&Book) -> &Vec<T>) -> Vec<(usize, &T)> {
-        self.changed_since(|book| (0, list(book)))
+    fn changed<T: PartialEq>(&self, list: fn(&History) -> &Vec<T>) -> Vec<(usize, &T)> {
+        self.changed_since(|history| (0, list(history)))
     }
 
     /// The same for a list whose start is archived. `list` also gives its first item's position.
     fn changed_since<T: PartialEq>(
         &self,
-        list: impl Fn(&Book) -> (usize, &Vec<T>),
+        list: impl Fn(&History) -> (usize, &Vec<T>),
     ) -> Vec<(usize, &T)> {
         let stored = |position: usize| {
-            let (first, items) = list(&self.change.before.as_ref()?.book);
+            let (first, items) = list(&self.change.before.as_ref()?.history);
             items.get(position.checked_sub(first)?)
         };
-        let (first, items) = list(&self.change.after.book);
+        let (first, items) = list(&self.change.after.history);
         (first..).zip(items).filter(|&(position, item)| stored(position) != Some(item)).collect()
     }
 
@@ -320,7 +346,7 @@ impl Writer<'_> {
         let Finding { id: FindingId(number), claim, .. } = finding;
         execute(
             db,
-            "REPLACE INTO findings VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO findings VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id,
                 number,
@@ -340,6 +366,7 @@ impl Writer<'_> {
                 finding.commit.as_ref().map(Sha::as_str),
                 to_string(&finding.reported_by)?,
                 finding.remainder.as_ref().map(to_string).transpose()?,
+                finding.was_dropped,
             ],
         )?;
         let seq =

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use rlctl_engine::{DROPPED, Time, Usd};
+use rlctl_engine::{Time, Usd};
 use rlctl_protocol::{Figures, Report, parts};
-use rusqlite::{Transaction, TransactionBehavior, params};
+use rusqlite::{Transaction, TransactionBehavior};
 
 use crate::column::{Read, Row, all};
 use crate::{Result, Store};
@@ -25,17 +25,13 @@ const COSTS: &str = "SELECT runs.ended_at / 900 * 900 AS time, repo, agent,
     FROM runs JOIN loops ON id = loop_id
     WHERE runs.ended_at >= ? AND agent IS NOT NULL GROUP BY 1, 2, 3";
 
-/// A dismissal overwrites the reason of a finding whose fix was dropped, and then only an event tells.
 const FINDINGS: &str = "SELECT created_at / 900 * 900 AS time, repo, reported_by,
         sum(fate = 'fixed') AS fixed, sum(fate = 'rejected') AS rejected,
         sum(fate = 'dropped') AS dropped
     FROM (SELECT min(id), created_at, repo, reported_by,
               iif(status IN ('fixed', 'rejected'), status, 'dropped') AS fate
           FROM loops INDEXED BY loops_by_start CROSS JOIN findings ON findings.loop_id = id
-          WHERE created_at >= ?1 AND (status IN ('fixed', 'rejected') OR findings.reason = ?2
-              OR status = 'dismissed' AND EXISTS (
-                  SELECT 1 FROM events WHERE events.loop_id = id AND type = 'finding'
-                      AND data ->> 'reason' = ?2 AND data ->> 'id' = 'F' || number))
+          WHERE created_at >= ?1 AND (status IN ('fixed', 'rejected') OR was_dropped)
           GROUP BY ledger_id, number, fate)
     GROUP BY 1, 2, 3";
 
@@ -70,7 +66,7 @@ impl Store {
             add_cost(sums.agent(row.get("agent")?), row)?;
             sums.add(row, add_cost)
         })?;
-        all(&db, FINDINGS, params![since, DROPPED], |row| {
+        all(&db, FINDINGS, [since], |row| {
             for agent in row.json::<Vec<String>>("reported_by")? {
                 add_findings(sums.agent(agent), row)?;
             }

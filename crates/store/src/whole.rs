@@ -1,6 +1,6 @@
 //! What all the fix loops of a branch add up to, for its comment.
 
-use rlctl_engine::{FindingId, Sha, Shared};
+use rlctl_engine::{FindingId, Published, Sha};
 use rlctl_protocol::{Cost, EditedTests, Finding, LoopId};
 use rusqlite::params;
 
@@ -18,7 +18,7 @@ pub struct Whole {
     /// Each finding's commits and their messages, from the last loop that fixed it.
     pub fixes: Vec<(FindingId, Sha, String)>,
     /// Of each loop, newest first.
-    pub shared: Vec<Shared>,
+    pub shared: Vec<Published>,
     /// Of each loop that has any, oldest first.
     pub edited_tests: Vec<EditedTests>,
     pub rounds: u32,

@@ -36,7 +36,14 @@ impl Actor {
         let mut unsaved = Unsaved::default();
         let engine = match saved.checkpoint.as_deref().map(serde_json::from_str) {
             Some(Ok(engine)) => engine,
-            _ => restart(&daemon, &context, &saved, &mut unsaved.runs).await?,
+            unreadable => {
+                let cause = match unreadable {
+                    Some(Err(error)) => error.to_string(),
+                    _ => "another version of rlctl wrote it".into(),
+                };
+                tracing::warn!(id, cause, "cannot read a loop's checkpoint, so its round restarts");
+                restart(&daemon, &context, &saved, &mut unsaved.runs).await?
+            }
         };
         Ok(Self {
             daemon,
@@ -88,5 +95,5 @@ async fn restart(
     .await?;
     let rounds_left =
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
-    Ok(spec.engine(rounds_left, saved.account.book.clone()).succeeding(&status, last_key))
+    Ok(spec.engine(rounds_left, saved.account.history.clone()).succeeding(&status, last_key))
 }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rlctl_engine::{Hook, Loop, State, StepKey, Urgency};
+use rlctl_engine::{Hook, Loop, Note, Reason, State, StepKey, Urgency};
 use rlctl_protocol::{LoopId, Plan};
 use rlctl_store::{Account, Change, RunChange};
 use tokio::sync::{mpsc, watch};
@@ -99,17 +99,14 @@ impl Actor {
         if !self.leaving {
             self.engine.next(clock::now());
         }
-        let errand = self.engine.take_errand_result();
-        self.note_errand_result(errand);
+        let operation = self.engine.take_operation_result();
+        self.note_operation_result(operation);
         // Stopping needs no record, so it does not wait for a database that is locked or full.
         self.pass_on_urgency();
         let result = self.save().await;
         let trouble = result.as_ref().err().map(|error| {
             tracing::warn!(self.id, %error, "cannot save a loop");
-            format!(
-                "its state cannot be saved: {}",
-                rlctl_engine::Failure::from(error.clone()).with_cure()
-            )
+            Reason::CannotSave { failure: error.clone().into() }
         });
         self.daemon.supervisor.set_trouble(self.id, trouble);
 
@@ -150,7 +147,7 @@ impl Actor {
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Ended(key, run));
                 self.unsaved.holdings.push(holdings);
-                notes.into_iter().for_each(|note| self.engine.note(note));
+                notes.into_iter().for_each(|text| self.engine.note(Note::Warning { text }));
                 self.engine.record(clock::now(), result);
             }
         }
@@ -165,10 +162,10 @@ impl Actor {
             && self.engine.pending().all(|step| self.queued.contains_key(&step.key))
         {
             status.state = State::Queued;
-            status.reason = self.queued.values().next().map(Wait::to_string);
+            status.reason = self.queued.values().next().copied().map(Reason::from);
         }
         let at_rest = matches!(status.state, State::Paused | State::Done);
-        let after = Account { status, book: self.engine.book().clone() };
+        let after = Account { status, history: self.engine.history().clone() };
         let checkpoint = serde_json::to_string(&self.engine)?;
         let change = Change {
             // What is left is that a run has started or queued, which adoption would find out again.
@@ -195,7 +192,7 @@ impl Actor {
         (self.saved, self.checkpoint) = (after, checkpoint);
         self.unsaved = Unsaved::default();
         if self.engine.archive() {
-            self.saved.book = self.engine.book().clone();
+            self.saved.history = self.engine.history().clone();
             self.checkpoint = serde_json::to_string(&self.engine)?;
         }
         Ok(())
@@ -207,15 +204,16 @@ impl Actor {
         if due.is_empty() {
             return;
         }
-        let book = Arc::new(self.engine.book().clone());
+        let history = Arc::new(self.engine.history().clone());
         // Every run that is under way must hold the worktree before any other step can reset it.
         let mut performers = Vec::new();
         for step in due {
             let (stop, stopping) = watch::channel(None);
             self.tasks.insert(step.key, stop);
             let (context, notices) = (self.context.clone(), self.notices.clone());
-            performers
-                .push(step::Performer::new(context, book.clone(), step, stopping, notices).await);
+            performers.push(
+                step::Performer::new(context, history.clone(), step, stopping, notices).await,
+            );
         }
         performers.into_iter().for_each(step::Performer::spawn);
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rlctl_engine::{
-    Amendment, Commands, Errand, Failure, FindingId, Loop, Refusal, Rewrite, Settlement, State,
-    Urgency,
+    Commands, Failure, FindingId, Loop, Note, Operation, PromptEdit, Refusal, Resolution,
+    SettingsChange, State, Urgency,
 };
 use rlctl_protocol::{Env, ErrorKind, Kind, LoopId, Ulimits, method};
 use tokio::sync::oneshot;
@@ -26,12 +26,12 @@ pub(crate) struct Call {
 pub(crate) enum Request {
     Cancel,
     Pause(Urgency),
-    Resume(Box<Changes>, Option<Settlement>),
-    Edit(Box<Changes>, Rewrite),
+    Resume(Box<Changes>, Option<Resolution>),
+    Edit(Box<Changes>, PromptEdit),
     Steer(String),
     Attach(Env, oneshot::Sender<method::Attachment>),
     /// With no resource limits, the loop keeps its own.
-    Errand(Errand, Env, Option<Ulimits>),
+    Operation(Operation, Env, Option<Ulimits>),
     Dismiss(FindingId, String),
 }
 
@@ -44,7 +44,7 @@ enum Until {
     Saved,
     /// The loop has nothing in flight.
     Quiet,
-    Errand(Option<Result<(), Failure>>),
+    Operation(Option<Result<(), Failure>>),
 }
 
 impl Actor {
@@ -58,17 +58,17 @@ impl Actor {
         }
     }
 
-    pub(super) fn note_errand_result(&mut self, result: Option<Result<(), Failure>>) {
+    pub(super) fn note_operation_result(&mut self, result: Option<Result<(), Failure>>) {
         let mut is_awaited = false;
         for waiter in &mut self.waiters {
-            if let Until::Errand(slot @ None) = &mut waiter.until {
+            if let Until::Operation(slot @ None) = &mut waiter.until {
                 slot.clone_from(&result);
                 is_awaited = true;
             }
         }
         // The request was made to a daemon that has since died.
         if !is_awaited && let Some(Err(failure)) = result {
-            self.engine.note(format!("An interrupted request failed: {}", failure.with_cure()));
+            self.engine.note(Note::RequestFailed { failure });
         }
     }
 
@@ -80,7 +80,7 @@ impl Actor {
                 _ if saved.is_err() => saved.clone(),
                 Until::Saved => Ok(()),
                 Until::Quiet if quiet => Ok(()),
-                Until::Errand(Some(result)) => result.map_err(Error::from),
+                Until::Operation(Some(result)) => result.map_err(Error::from),
                 until => {
                     self.waiters.push(Waiter { until, reply });
                     continue;
@@ -124,26 +124,26 @@ impl Actor {
                 result.map_err(|refusal| refused("dismiss a finding of", id, refusal))?;
             }
             // As when a client repeats its request to the daemon that took over after a crash.
-            Request::Errand(errand, ..) if self.engine.is_doing(errand) => {
-                return Ok(Until::Errand(None));
+            Request::Operation(operation, ..) if self.engine.is_doing(operation) => {
+                return Ok(Until::Operation(None));
             }
-            Request::Errand(errand, env, ulimits) => {
-                let verb = match errand {
-                    Errand::Apply => "apply",
-                    Errand::Undo => "undo",
-                    Errand::Push => "push",
-                    Errand::Comment => "comment for",
-                    Errand::Drop(_) => "drop a fix of",
-                    Errand::Detach => "detach from",
+            Request::Operation(operation, env, ulimits) => {
+                let verb = match operation {
+                    Operation::Apply => "apply",
+                    Operation::Undo => "undo",
+                    Operation::Push => "push",
+                    Operation::Comment => "comment for",
+                    Operation::Drop(_) => "drop a fix of",
+                    Operation::Detach => "detach from",
                 };
-                if errand == Errand::Comment {
+                if operation == Operation::Comment {
                     self.require_latest(verb).await?;
                 }
-                if !matches!(errand, Errand::Comment | Errand::Detach) {
+                if !matches!(operation, Operation::Comment | Operation::Detach) {
                     self.correct_deliveries(&env).await?;
                 }
                 let mut engine = self.engine.clone();
-                engine.request(errand).map_err(|refusal| match refusal {
+                engine.request(operation).map_err(|refusal| match refusal {
                     Refusal::NotDone if self.saved.status.state == State::Paused => {
                         refused(verb, id, refusal).hint(format!(
                             "run `rlctl resume {id}`, or `rlctl cancel {id}` to keep what it has"
@@ -152,7 +152,7 @@ impl Actor {
                     _ => refused(verb, id, refusal),
                 })?;
                 self.take_environment(engine, env, ulimits).await?;
-                return Ok(Until::Errand(None));
+                return Ok(Until::Operation(None));
             }
             Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
             Request::Resume(changes, word) => {
@@ -175,9 +175,13 @@ impl Actor {
         self.take_environment(self.engine.clone(), env, None).await?;
         // After a client that was killed, the worktree still holds the user's changes.
         if !was_attached {
-            self.context.tidy(engine.book()).await?;
+            self.context.tidy(engine.history()).await?;
         }
-        let session = engine.book().agenda.as_ref().and_then(|agenda| agenda.session.clone());
+        let session = engine
+            .history()
+            .prompt_state
+            .as_ref()
+            .and_then(|prompt_state| prompt_state.session.clone());
         let attachment = self.context.clone().conversation(session).await?;
         self.engine = engine;
         Ok(attachment)
@@ -188,13 +192,13 @@ impl Actor {
         if self.engine.is_busy() {
             return Ok(());
         }
-        let (id, env, book) = (self.id, env.clone(), self.engine.book().clone());
+        let (id, env, history) = (self.id, env.clone(), self.engine.history().clone());
         let summary = self.daemon.db.read(move |store| store.summary(id)).await?;
         let git_dir = self.context.spec.target.git_dir.clone();
         let found = blocking(move || {
             // Half-written files would give the wrong answer.
             view::git(Some(env.clone()))?.open(&git_dir).recover_writes()?;
-            Ok(view::find_deliveries(&summary, &book, env))
+            Ok(view::find_deliveries(&summary, &history, env))
         });
         if let Some(found) = found.await? {
             self.engine.correct_deliveries(found.remaining, found.are_complete);
@@ -220,7 +224,7 @@ impl Actor {
         mut changes: Changes,
         verb: &str,
         fresh: bool,
-        request: impl FnOnce(&mut Loop, Amendment) -> Result<(), Refusal>,
+        request: impl FnOnce(&mut Loop, SettingsChange) -> Result<(), Refusal>,
     ) -> Result<()> {
         start::refuse_nested(&changes.env)?;
         if let Some(own) = self.context.caller().filter(|_| !fresh) {
@@ -237,7 +241,7 @@ impl Actor {
         let limits = spec.settings.limits.clone();
         let (old, new) = (&self.context.spec.settings, &spec.settings);
         let commands = Commands { has_setup: new.setup.is_some(), has_check: new.check.is_some() };
-        let amendment = Amendment {
+        let amendment = SettingsChange {
             rounds_left_today: self
                 .daemon
                 .rounds_left_today(&spec.target.ledger(), &limits)
@@ -247,8 +251,14 @@ impl Actor {
         };
         let mut engine = self.engine.clone();
         request(&mut engine, amendment).map_err(|refusal| refused(verb, self.id, refusal))?;
-        if let Some(agenda) = engine.book().agenda.as_ref().filter(|_| spec.kind() != Kind::Queue) {
-            start::describe_agenda(&mut plan, &agenda.pace, agenda.prompts.front());
+        if let Some(prompt_state) =
+            engine.history().prompt_state.as_ref().filter(|_| spec.kind() != Kind::Queue)
+        {
+            start::describe_agenda(
+                &mut plan,
+                &prompt_state.prompt_kind,
+                prompt_state.prompts.front(),
+            );
         }
         let before = (self.plan.clone(), self.engine.clone(), self.context.clone());
         self.switch_to(engine, spec, environment).await?;
@@ -284,7 +294,7 @@ impl Actor {
         environment.ulimits.get_or_insert_with(|| self.context.ulimits());
         let (old, in_use) =
             (self.context.clone(), self.engine.pending().any(|step| step.action.is_run()));
-        let (daemon, head) = (self.daemon.clone(), engine.book().head.commit.clone());
+        let (daemon, head) = (self.daemon.clone(), engine.history().head.commit.clone());
         let context = blocking(move || {
             gc::hold_again(&old.folders, &spec.target.git_dir, &environment.caller, &head);
             environment.project = crate::agent_settings::of_loop(
@@ -308,7 +318,7 @@ fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
         Refusal::NotDone => {
             format!("run `rlctl wait {id}`, or `rlctl cancel {id}` to keep what it has")
         }
-        Refusal::NotPaused if verb != "resume" => format!("run `rlctl pause {id}` first"),
+        Refusal::MustPause => format!("run `rlctl pause {id}` first"),
         Refusal::Undecided => format!("run `rlctl resume {id} --accept`, or `--revert`"),
         Refusal::Ended(_) => "start a new loop".into(),
         Refusal::Busy => "try again in a moment".into(),

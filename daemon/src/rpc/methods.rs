@@ -6,7 +6,7 @@ use std::time::Duration;
 use jsonrpsee::RpcModule;
 use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
-use rlctl_engine::{Errand, Failure, Settlement, Urgency, clip};
+use rlctl_engine::{Failure, Operation, Resolution, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
 use rlctl_protocol::{CAPABILITIES, Env, Loop, LoopId, Method, PROTOCOL, Ulimits, parts};
 use serde::de::DeserializeOwned;
@@ -44,18 +44,19 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
         attachment.await.map_err(|_| Error::stopped())
     })?;
     module.add(|daemon, call: method::Detach| {
-        act(daemon, call.id, Request::Errand(Errand::Detach, call.env, None))
+        act(daemon, call.id, Request::Operation(Operation::Detach, call.env, None))
     })?;
     module.add(|daemon, call: method::Apply| {
-        deliver(daemon, call.id, Errand::Apply, call.env, call.ulimits)
+        deliver(daemon, call.id, Operation::Apply, call.env, call.ulimits)
     })?;
-    module
-        .add(|daemon, call: method::Undo| deliver(daemon, call.id, Errand::Undo, call.env, None))?;
+    module.add(|daemon, call: method::Undo| {
+        deliver(daemon, call.id, Operation::Undo, call.env, None)
+    })?;
     module.add(push)?;
     module.add(comment)?;
     module.add(async |daemon, call: method::DropFix| {
-        let errand = Errand::Drop(finding_id(&call.finding)?);
-        act(daemon, call.id, Request::Errand(errand, call.env, call.ulimits)).await
+        let operation = Operation::Drop(finding_id(&call.finding)?);
+        act(daemon, call.id, Request::Operation(operation, call.env, call.ulimits)).await
     })?;
     module.add(dismiss)?;
     module
@@ -121,7 +122,7 @@ async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> 
         Started::Stored { id, comment } => {
             let mut posted = Ok(());
             if comment {
-                posted = daemon.ask(id, Request::Errand(Errand::Comment, env, None)).await;
+                posted = daemon.ask(id, Request::Operation(Operation::Comment, env, None)).await;
             }
             let mut stored = daemon.status(id).await?;
             let note = format!(
@@ -129,7 +130,7 @@ async fn start(daemon: Arc<Daemon>, call: method::Start<Value>) -> Result<Loop> 
             );
             stored.plan.warnings.push(note);
             stored.plan.warnings.extend(posted.err().map(|error| {
-                format!("no comment was posted: {}", Failure::from(error).with_cure())
+                format!("no comment was posted: {}", Failure::from(error).message_and_hint())
             }));
             Ok(stored)
         }
@@ -145,8 +146,8 @@ async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
     let method::Resume { id, env, check, setup, allow, limits, accept, revert, ulimits, .. } = call;
     let word = match (accept == Some(true), revert == Some(true)) {
         (true, true) => return Err(Error::invalid("an edit is either accepted or reverted")),
-        (true, _) => Some(Settlement::Accept),
-        (_, reverts) => reverts.then_some(Settlement::Revert),
+        (true, _) => Some(Resolution::Accept),
+        (_, reverts) => reverts.then_some(Resolution::Revert),
     };
     act(
         daemon,
@@ -173,16 +174,17 @@ async fn edit(daemon: Arc<Daemon>, call: method::Edit) -> Result<Loop> {
 async fn deliver(
     daemon: Arc<Daemon>,
     id: LoopId,
-    errand: Errand,
+    operation: Operation,
     env: Env,
     ulimits: Option<Ulimits>,
 ) -> Result<method::Delivered> {
     let before = daemon.users_tree(id, env.clone()).await?;
-    let summary = act(daemon.clone(), id, Request::Errand(errand, env.clone(), ulimits)).await?;
+    let summary =
+        act(daemon.clone(), id, Request::Operation(operation, env.clone(), ulimits)).await?;
     let moved = before.is_none() || before != daemon.users_tree(id, env).await?;
-    let book = daemon.db.read(move |store| store.load(id)).await?.account.book;
-    let replayed = errand == Errand::Apply
-        && book.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
+    let history = daemon.db.read(move |store| store.load(id)).await?.account.history;
+    let replayed = operation == Operation::Apply
+        && history.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
     Ok(parts::Delivered { summary, replayed, moved }.into())
 }
 
@@ -192,7 +194,7 @@ async fn push(
 ) -> Result<Loop> {
     // Before the apply, so that work with nowhere to go leaves the branch as it is.
     daemon.require_destination(id, env.clone()).await?;
-    act(daemon, id, Request::Errand(Errand::Push, env, ulimits)).await
+    act(daemon, id, Request::Operation(Operation::Push, env, ulimits)).await
 }
 
 async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::Commented> {
@@ -200,7 +202,7 @@ async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::C
     let mut url = None;
     if dry_run != Some(true) {
         start::refuse_nested(&env)?;
-        let request = Request::Errand(Errand::Comment, env.clone(), None);
+        let request = Request::Operation(Operation::Comment, env.clone(), None);
         url = act(daemon.clone(), id, request).await?.comment_url;
     }
     Ok(parts::Commented { body: daemon.markdown(id, env).await?, url }.into())

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rlctl_config::{Layer, resolve};
-use rlctl_engine::{Mode, Rewrite};
+use rlctl_engine::{Mode, PromptEdit};
 use rlctl_protocol::{Command, Env, Home, LimitOptions, Plan, Ulimits, method};
 use serde_json::json;
 
@@ -65,7 +65,9 @@ pub(crate) fn amend(
         Purpose::Fix { mode: Mode::Prove, .. } if settings.check.is_none() => {
             return Err(Error::invalid("this loop proves its fixes, which needs a check"));
         }
-        Purpose::Prompt(it) => prompt::require_done_signal(&it.pace, settings.check.as_deref())?,
+        Purpose::Prompt(it) => {
+            prompt::require_done_signal(&it.prompt_kind, settings.check.as_deref())?
+        }
         _ => {}
     }
     settings.prices = config.settings.prices;
@@ -79,9 +81,9 @@ pub(crate) fn amend(
     Ok(Environment { ulimits, ..Environment::new(env, &spec.settings)? })
 }
 
-pub(crate) fn rewrite(edit: &method::Edit) -> Result<Rewrite> {
+pub(crate) fn rewrite(edit: &method::Edit) -> Result<PromptEdit> {
     let all = |prompts: &Vec<String>| prompts.iter().map(|it| prompt::vet("prompt", it)).collect();
-    Ok(Rewrite {
+    Ok(PromptEdit {
         prompt: edit.prompt.as_deref().map(|it| prompt::vet("prompt", it)).transpose()?,
         interval: edit.interval.as_deref().map(prompt::interval).transpose()?,
         queue: edit.queue.as_ref().map(all).transpose()?,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rlctl_agents::ProjectSettings;
 use rlctl_config::{Settings, format_duration};
-use rlctl_engine::{Agenda, Book, Ledger, Limits, Maturity, Pace, Rates, Sha, clip};
+use rlctl_engine::{History, Ledger, Limits, Maturity, PromptKind, PromptState, Rates, Sha, clip};
 use rlctl_git::{Base, Checkout, Git, Repo};
 use rlctl_protocol::review::sha256;
 use rlctl_protocol::{Env, ErrorKind, FixOptions, Home, NESTED_VARIABLE, Plan, Scope};
@@ -235,7 +235,7 @@ impl Ground {
         };
         describe(&mut plan, &spec);
         if let Purpose::Prompt(it) = &spec.purpose {
-            describe_agenda(&mut plan, &it.pace, it.prompts.first());
+            describe_agenda(&mut plan, &it.prompt_kind, it.prompts.first());
             plan.prompts = u32::try_from(it.prompts.len()).unwrap_or(u32::MAX);
             plan.in_place = spec.target.in_place.as_ref().map(|it| it.to_string_lossy().into());
         }
@@ -275,12 +275,16 @@ impl Draft {
         repo.set_ref(&folders.head_ref(), &target.start.commit)?;
         environment.save(&folders.environment())?;
 
-        let mut book = Book { left_out: diff.left_out, ..Book::new(target.start.clone(), ledger) };
+        let mut history =
+            History { left_out: diff.left_out, ..History::new(target.start.clone(), ledger) };
         if let Purpose::Prompt(it) = &spec.purpose {
-            book.agenda =
-                Some(Agenda::new(it.pace.clone(), it.prompts.clone(), target.start.clone()));
+            history.prompt_state = Some(PromptState::new(
+                it.prompt_kind.clone(),
+                it.prompts.clone(),
+                target.start.clone(),
+            ));
         }
-        let mut engine = spec.engine(rounds_left, book);
+        let mut engine = spec.engine(rounds_left, history);
         let now = clock::now();
         engine.next(now);
         let place = Place {
@@ -302,7 +306,7 @@ impl Draft {
         let change = Change {
             now,
             before: None,
-            after: Account { status: engine.status(), book: engine.book().clone() },
+            after: Account { status: engine.status(), history: engine.history().clone() },
             checkpoint: serde_json::to_string(&engine)?,
             durable: true,
             busy: true,
@@ -320,7 +324,7 @@ pub(super) fn describe(plan: &mut Plan, spec: &Spec) {
     plan.setup.clone_from(&settings.setup);
     plan.check.clone_from(&settings.check);
     plan.apply = settings.deliver != rlctl_config::Deliver::Keep && spec.fetched().is_none();
-    (plan.push, plan.comment) = (spec.sharing().push, spec.sharing().comment);
+    (plan.push, plan.comment) = (spec.publish_options().push, spec.publish_options().comment);
     plan.maturity = settings.policy.maturity.to_string();
     plan.max_rounds = match spec.purpose {
         Purpose::Fix { .. } => settings.limits.max_rounds,
@@ -331,14 +335,16 @@ pub(super) fn describe(plan: &mut Plan, spec: &Spec) {
     plan.max_time = format_duration(settings.limits.max_time);
 }
 
-pub(crate) fn describe_agenda(plan: &mut Plan, pace: &Pace, prompt: Option<&String>) {
+pub(crate) fn describe_agenda(plan: &mut Plan, prompt_kind: &PromptKind, prompt: Option<&String>) {
     plan.prompt = prompt.map(|prompt| clip(prompt, 200));
-    match pace {
-        Pace::Until { criteria } => plan.evaluate = criteria.as_deref().map(|it| clip(it, 200)),
-        Pace::Every { interval, fixed } => {
+    match prompt_kind {
+        PromptKind::Until { criteria } => {
+            plan.evaluate = criteria.as_deref().map(|it| clip(it, 200))
+        }
+        PromptKind::Every { interval, fixed } => {
             (plan.interval, plan.fixed) = (Some(interval.as_secs_f64()), *fixed)
         }
-        Pace::Queue { repeat } => (plan.prompt, plan.repeat) = (None, *repeat),
+        PromptKind::Queue { repeat } => (plan.prompt, plan.repeat) = (None, *repeat),
     }
 }
 

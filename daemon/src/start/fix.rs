@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rlctl_config::Settings;
-use rlctl_engine::{FindingStatus, Ledger, Mode, Sha, Unseen};
+use rlctl_engine::{FindingStatus, Ledger, LeftOutByCommit, Mode, Sha};
 use rlctl_protocol::{Env, FixOptions, Home, State};
 use rlctl_store::{LedgerHistory, Summary};
 
@@ -28,7 +28,8 @@ pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> 
         can_commit?;
     }
     let cast = Cast::new(&ground.settings, options, mode, &env, ground.agent_settings(&env)?)?;
-    let purpose = Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: Unseen::new() };
+    let purpose =
+        Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: LeftOutByCommit::new() };
     let mut draft = ground.into_draft(env, purpose, cast, options.focus.clone())?;
     draft.spec.pull = pull;
     draft.settle_sharing(home, options.deliver.is_some(), options.comment.is_some())

@@ -157,7 +157,7 @@ impl Daemon {
                 }
                 let stored =
                     sought.map(|digest| store.stored_verdict(&ledger, &digest)).transpose()?;
-                Ok((store.history(&ledger)?, stored.flatten()))
+                Ok((store.ledger_history(&ledger)?, stored.flatten()))
             })
             .await?;
         // Only the branch's latest loop may write its comment.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rlctl_config::{Layer, format_duration, parse_duration, resolve};
-use rlctl_engine::{Pace, Role, count};
+use rlctl_engine::{PromptKind, Role, count};
 use rlctl_git::Checkout;
 use rlctl_protocol::{
     Command, Env, FixOptions, Home, Kind, Kinded, LimitOptions, PromptOptions, Scope,
@@ -27,7 +27,7 @@ pub(super) fn draft(
     options: &PromptOptions,
 ) -> Result<Draft> {
     let git = draft::git(cwd, &env)?;
-    let (pace, prompts) = agenda(&kind, options)?;
+    let (prompt_kind, prompts) = prompt_state(&kind, options)?;
     let (in_place, checkpoint) = (options.in_place == Some(true), options.checkpoint == Some(true));
     let mut shared = shared(options);
     let max_rounds = take_max_rounds(&mut shared.limits)?;
@@ -79,13 +79,13 @@ pub(super) fn draft(
             .warnings
             .push(format!("the queue is longer than its cap of {rounds}; see `--max-rounds`"));
     }
-    require_done_signal(&pace, ground.settings.check.as_deref())?;
+    require_done_signal(&prompt_kind, ground.settings.check.as_deref())?;
     // There is no scope to switch to, so the advice that a fix loop gives would mislead.
     for warning in &mut ground.plan.warnings {
         *warning = warning.replace("`--scope working-tree`", "`--in-place`");
     }
 
-    let is_evaluated = matches!(&pace, Pace::Until { criteria: Some(_) });
+    let is_evaluated = matches!(&prompt_kind, PromptKind::Until { criteria: Some(_) });
     let roles: &[Role] = if is_evaluated { &[Role::Work, Role::Verify] } else { &[Role::Work] };
     let cast =
         Cast::of_roles(&ground.settings, &shared, roles, &env, ground.agent_settings(&env)?)?;
@@ -93,7 +93,7 @@ pub(super) fn draft(
         converse: options.converse.unwrap_or(kind != Kind::Until),
         ask: options.ask == Some(true),
         checkpoint,
-        pace,
+        prompt_kind,
         prompts,
     };
     let draft = ground.into_draft(env, Purpose::Prompt(assignment), cast, None)?;
@@ -107,8 +107,8 @@ pub(super) fn take_max_rounds(limits: &mut Option<LimitOptions>) -> Result<Optio
     Ok(rounds)
 }
 
-pub(super) fn require_done_signal(pace: &Pace, check: Option<&str>) -> Result<()> {
-    if check.is_some() || !matches!(pace, Pace::Until { criteria: None }) {
+pub(super) fn require_done_signal(prompt_kind: &PromptKind, check: Option<&str>) -> Result<()> {
+    if check.is_some() || !matches!(prompt_kind, PromptKind::Until { criteria: None }) {
         return Ok(());
     }
     let hint = "give `--check CMD`, `--evaluate CRITERIA` or both".to_owned();
@@ -140,7 +140,7 @@ pub(super) fn interval(text: &str) -> Result<Duration> {
     Ok(interval)
 }
 
-fn agenda(kind: &Kind, options: &PromptOptions) -> Result<(Pace, Vec<String>)> {
+fn prompt_state(kind: &Kind, options: &PromptOptions) -> Result<(PromptKind, Vec<String>)> {
     let PromptOptions { prompt, prompts, evaluate, fixed, repeat, .. } = options;
     let foreign = match kind {
         Kind::Until => fixed.or(*repeat).is_some(),
@@ -154,17 +154,17 @@ fn agenda(kind: &Kind, options: &PromptOptions) -> Result<(Pace, Vec<String>)> {
             Error::invalid(format!("these are not the options of `{kind}`")).hint(hint.to_owned())
         );
     }
-    let pace = match &options.interval {
-        Some(text) => Pace::Every { interval: interval(text)?, fixed: *fixed == Some(true) },
-        None if *kind == Kind::Queue => Pace::Queue { repeat: *repeat == Some(true) },
-        None => {
-            Pace::Until { criteria: evaluate.as_deref().map(|it| vet("criteria", it)).transpose()? }
-        }
+    let prompt_kind = match &options.interval {
+        Some(text) => PromptKind::Every { interval: interval(text)?, fixed: *fixed == Some(true) },
+        None if *kind == Kind::Queue => PromptKind::Queue { repeat: *repeat == Some(true) },
+        None => PromptKind::Until {
+            criteria: evaluate.as_deref().map(|it| vet("criteria", it)).transpose()?,
+        },
     };
     let prompts = prompts.iter().flatten().chain(prompt).map(|prompt| vet("prompt", prompt));
     match prompts.collect::<Result<Vec<_>>>()? {
         none if none.is_empty() => Err(Error::invalid("there is no prompt")),
-        prompts => Ok((pace, prompts)),
+        prompts => Ok((prompt_kind, prompts)),
     }
 }
 

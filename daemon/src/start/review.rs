@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rlctl_agents::Document;
-use rlctl_engine::{Gap, ReviewBrief, Role, Threshold};
+use rlctl_engine::{LeftOutReason, ReviewConfig, Role, Threshold};
 use rlctl_git::{Base, Checkout, Git};
 use rlctl_protocol::review::{Input, sha256};
 use rlctl_protocol::{Command, Env, ErrorKind, FixOptions, Home, ReviewOptions, Scope, parts};
@@ -39,7 +39,7 @@ pub(super) fn draft(
         (Some(checkout), Scope::None) => Ground::unchanged(home, cwd, checkout, &shared)?,
         (Some(checkout), _) => Ground::change(home, cwd, checkout, &shared, base)?,
     };
-    let is_too_large = ground.diff.left_out.iter().any(|file| file.why == Gap::TooLarge);
+    let is_too_large = ground.diff.left_out.iter().any(|file| file.why == LeftOutReason::TooLarge);
     if artifacts.is_empty() && (!is_gate || is_too_large) {
         ground.require_change(checkout.as_ref())?;
     }
@@ -67,7 +67,7 @@ pub(super) fn draft(
     }
     let subject = diff.paths().into_iter().chain(artifacts.iter().map(|document| &document.path));
     let part_bytes = diff.part_bytes(None);
-    let brief = ReviewBrief {
+    let brief = ReviewConfig {
         policy: ground.settings.policy.clone(),
         routes,
         parts: u32::try_from(part_bytes.len()).unwrap_or(u32::MAX),

@@ -88,7 +88,7 @@ impl Performer {
             self.notes.push(format!("In round {}, {message}.", self.task.step.round));
             answer = Err(Failure::new(FailureKind::Wrote, message));
         }
-        if let Job::Opine { .. } = job {
+        if let Job::OneShotReview { .. } = job {
             return self.hear(answer, report).await;
         }
         Ok(match answer? {
@@ -110,7 +110,7 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
     let role = job.role();
     let (seat, agent) = task.agent()?.ok_or_else(Error::stopped)?;
     let (dir, worktree) = (task.dir(), task.worktree_path());
-    let finding = job.finding().and_then(|id| task.book.ledger.get(id)).map(prompt::finding);
+    let finding = job.finding().and_then(|id| task.history.ledger.get(id)).map(prompt::finding);
     let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
     let prompt = prompt::gather(task, job)?;
     let shared_prefix = cache::mark(task, prompt.shared_prefix(role)?)?;
@@ -169,7 +169,7 @@ fn commit_message(task: &Task, summary: &str) -> String {
     let redactor = task.context.redactor();
     let message = rlctl_forge::commit_message(summary, &redactor);
     let Action::Agent { job, .. } = &task.step.action else { return message };
-    match job.finding().and_then(|id| task.book.ledger.get(id)).filter(|_| message.is_empty()) {
+    match job.finding().and_then(|id| task.history.ledger.get(id)).filter(|_| message.is_empty()) {
         Some(found) => {
             rlctl_forge::commit_message(&format!("Fix: {}", found.claim.title), &redactor)
         }

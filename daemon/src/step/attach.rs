@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::sync::Arc;
 
-use rlctl_engine::{Book, Job};
+use rlctl_engine::{History, Job};
 use rlctl_protocol::{method, parts};
 
 use super::Context;
@@ -13,8 +13,8 @@ use crate::{Result, blocking};
 
 impl Context {
     /// Puts the worktree at the head, which discards whatever else is in it.
-    pub async fn tidy(&self, book: &Book) -> Result<()> {
-        self.workspace()?.lease(&book.head.commit, Access::Write).await.map(drop)
+    pub async fn tidy(&self, history: &History) -> Result<()> {
+        self.workspace()?.lease(&history.head.commit, Access::Write).await.map(drop)
     }
 
     /// The program that opens the agent's conversation, or a shell if it has no such thing.

@@ -24,14 +24,14 @@ pub(super) fn note_litter(task: &Task) -> Result<()> {
     if !is_in_place(task) {
         return Ok(());
     }
-    let (repo, head) = (task.context.repo()?, &task.book.head.commit);
+    let (repo, head) = (task.context.repo()?, &task.history.head.commit);
     let commit = repo.commit_tree(&task.context.files()?.0, head, "As a command left it")?;
     Ok(repo.set_ref(&litter_ref(task), &commit)?)
 }
 
 /// Why no checkpoint may be made of the files, which are those of `commit`. `uncommitted` gains the
 /// paths that the user has just `changed`, and loses those that they have dealt with.
-pub(super) fn hindrance(
+pub(super) fn commit_blocker(
     task: &Task,
     commit: &Sha,
     mut changed: Vec<String>,
@@ -53,7 +53,7 @@ pub(super) fn hindrance(
     if let Err(error) = checkout(task) {
         return Ok(Some(format!(
             "no checkpoint can be made: {}",
-            Failure::from(error).with_cure()
+            Failure::from(error).message_and_hint()
         )));
     }
     Ok((!uncommitted.is_empty()).then(|| {
@@ -69,5 +69,5 @@ fn is_in_place(task: &Task) -> bool {
 }
 
 fn litter_ref(task: &Task) -> String {
-    format!("{}/litter-on-{}", task.context.folders.work_refs(), task.book.head.commit)
+    format!("{}/litter-on-{}", task.context.folders.work_refs(), task.history.head.commit)
 }

@@ -163,7 +163,7 @@ fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     let repo = task.context.repo()?;
     task.keep(&commit)?;
     let mut test_edits = None;
-    if task.book.agenda.is_some() {
+    if task.history.prompt_state.is_some() {
         repo.set_ref(&task.context.folders.head_ref(), &commit)?;
     } else {
         let start = &task.context.spec.target.start.commit;

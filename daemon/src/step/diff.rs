@@ -1,6 +1,6 @@
 //! A change as agents get it: whole, in parts that fit a prompt, or only around one finding.
 
-use rlctl_engine::{Claim, Gap, LeftOut, Sha};
+use rlctl_engine::{Claim, LeftOut, LeftOutReason, Sha};
 use rlctl_git::{Bulk, DiffOptions, FilePatch, Omission, Repo};
 
 use crate::Result;
@@ -39,21 +39,21 @@ impl Diff {
         let mut left_out = Vec::new();
         for file in diff.left_out {
             let why = match file.why {
-                Omission::Excluded => Gap::Excluded,
-                Omission::Binary => Gap::Binary,
-                Omission::Submodule => Gap::Submodule,
-                Omission::TooLarge => Gap::TooLarge,
+                Omission::Excluded => LeftOutReason::Excluded,
+                Omission::Binary => LeftOutReason::Binary,
+                Omission::Submodule => LeftOutReason::Submodule,
+                Omission::TooLarge => LeftOutReason::TooLarge,
             };
             left_out.push(LeftOut { path: file.path, why });
         }
         for file in &diff.files {
             let why = match file.bulk {
                 None => continue,
-                Some(Bulk::Lockfile) => Gap::Lockfile,
-                Some(Bulk::Generated) => Gap::Generated,
-                Some(Bulk::Vendored) => Gap::Vendored,
-                Some(Bulk::Minified) => Gap::Minified,
-                Some(Bulk::NotebookOutputs) => Gap::NotebookOutputs,
+                Some(Bulk::Lockfile) => LeftOutReason::Lockfile,
+                Some(Bulk::Generated) => LeftOutReason::Generated,
+                Some(Bulk::Vendored) => LeftOutReason::Vendored,
+                Some(Bulk::Minified) => LeftOutReason::Minified,
+                Some(Bulk::NotebookOutputs) => LeftOutReason::NotebookOutputs,
             };
             left_out.push(LeftOut { path: file.path.clone(), why });
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rlctl_config::{Settings, is_dependency_file};
 use rlctl_engine::{
-    ChangeKind, DiffRange, FileChange, Hunk, Lines, Output, Revision, Sha, Source, Survey,
+    ChangeKind, DiffRange, DiffSizes, FileChange, Hunk, Lines, Output, Revision, Sha, SourceFile,
 };
 use rlctl_git::Repo;
 use sha2::{Digest, Sha256};
@@ -22,7 +22,7 @@ pub(super) fn survey(context: &Context, at: &Sha, ranges: &[DiffRange]) -> Resul
         Ok(parts.iter().map(|part| part.text.len() as u64).collect())
     };
     let part_bytes = ranges.iter().map(sizes).collect::<Result<_>>()?;
-    Ok(Output::Survey(Survey { part_bytes, left_out: context.diff(at)?.left_out.clone() }))
+    Ok(Output::DiffSizes(DiffSizes { part_bytes, left_out: context.diff(at)?.left_out.clone() }))
 }
 
 pub(super) fn read(
@@ -37,7 +37,7 @@ pub(super) fn read(
     for path in paths {
         if let Some(text) = text(repo, at, path)?.filter(|text| text.len() <= room) {
             room -= text.len();
-            sources.insert(path.clone(), Source { text, ..Source::default() });
+            sources.insert(path.clone(), SourceFile { text, ..SourceFile::default() });
         }
     }
     let paths: Vec<_> = sources.keys().map(String::as_str).collect();

@@ -14,7 +14,7 @@ use crate::error::At;
 
 /// Called after a command. It notes what each file holds.
 pub(super) fn record(task: &Task) -> Result<()> {
-    if task.book.agenda.is_none() {
+    if task.history.prompt_state.is_none() {
         return Ok(());
     }
     // What was copied from the user's checkout must reach no commit.

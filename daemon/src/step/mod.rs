@@ -14,8 +14,8 @@ mod inspect;
 mod leftovers;
 mod meter;
 mod notes;
-mod opinion;
 mod prompt;
+mod review_record;
 mod run;
 mod share;
 mod sight;
@@ -26,7 +26,7 @@ mod work;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rlctl_engine::{Action, Book, Output, Step, StepKey, StepResult, Urgency};
+use rlctl_engine::{Action, History, Output, Step, StepKey, StepResult, Urgency};
 use rlctl_process::Scope;
 use rlctl_store::{RunEnd, RunStart};
 use tokio::sync::{mpsc, watch};
@@ -86,7 +86,7 @@ pub(crate) struct Performer {
 #[derive(Clone)]
 struct Task {
     context: Arc<Context>,
-    book: Arc<Book>,
+    history: Arc<History>,
     step: Arc<Step>,
 }
 
@@ -94,12 +94,12 @@ impl Performer {
     /// If the step's run is already under way, this takes up its slot and its worktree again.
     pub async fn new(
         context: Arc<Context>,
-        book: Arc<Book>,
+        history: Arc<History>,
         step: Step,
         stopping: watch::Receiver<Option<Urgency>>,
         notices: mpsc::UnboundedSender<Notice>,
     ) -> Self {
-        let task = Task { context, book, step: Arc::new(step) };
+        let task = Task { context, history, step: Arc::new(step) };
         let holdings = run::adopt(&task).await;
         let (run, notes) = Default::default();
         let scope = daemon_scope().child();
@@ -171,13 +171,13 @@ impl Performer {
             Action::Commit { candidate, onto, message } => {
                 self.commit(candidate, onto, message).await
             }
-            Action::Survey { at, diffs } => {
+            Action::MeasureDiffs { at, diffs } => {
                 blocking(move || inspect::survey(&task.context, &at, &diffs)).await
             }
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
             }
-            Action::Gather { how, by_user, .. } => {
+            Action::Refresh { how, by_user, .. } => {
                 blocking(move || work::gather(&task, how, by_user)).await
             }
             Action::Accept { from, to } => {

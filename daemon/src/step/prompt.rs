@@ -3,8 +3,8 @@
 use rlctl_agents::{Assignment, Fixes, Prompt, Setback};
 use rlctl_config::format_duration;
 use rlctl_engine::{
-    Action, Agenda, Book, CheckStatus, DiffRange, Finding, FindingStatus, Job, Maturity, Pace, Sha,
-    clip, count,
+    Action, CheckStatus, DiffRange, Finding, FindingStatus, History, Job, Maturity, PromptKind,
+    PromptState, Sha, clip, count,
 };
 use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
@@ -19,11 +19,11 @@ const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
 pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
-    let Task { context, book, step } = task;
-    if let Some(agenda) = &book.agenda {
-        return of_round(task, job, agenda);
+    let Task { context, history, step } = task;
+    if let Some(prompt_state) = &history.prompt_state {
+        return of_round(task, job, prompt_state);
     }
-    let (spec, head) = (&context.spec, &book.head.commit);
+    let (spec, head) = (&context.spec, &history.head.commit);
     let change = context.diff(head)?;
     let mut prompt = Prompt {
         guidelines: spec.guidelines.clone(),
@@ -50,7 +50,7 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
     }
     match job {
         Job::Review { part, diff, .. }
-        | Job::Opine { part, diff, .. }
+        | Job::OneShotReview { part, diff, .. }
         | Job::Ask { part, diff, .. } => {
             add_review(&mut prompt, task, *part, diff)?;
         }
@@ -62,15 +62,15 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
 
 /// For a run that reads one part of the change, or of the loop's latest fixes.
 fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -> Result<()> {
-    let parts = task.context.parts(&task.book.head.commit, range)?;
+    let parts = task.context.parts(&task.history.head.commit, range)?;
     prompt.part = index + 1;
     prompt.parts = u32::try_from(parts.len()).unwrap_or(u32::MAX);
     prompt.ledger = ledger(task, &prompt.other_files);
     let part = parts.into_iter().nth(index as usize).unwrap_or_default();
     if let Some(since) = &range.since {
-        let edited = task.book.edited_tests.as_ref();
+        let edited = task.history.edited_tests.as_ref();
         prompt.fixes = Some(Fixes {
-            findings: fixed_since(&task.book, since),
+            findings: fixed_since(&task.history, since),
             diff: part.text,
             edited_tests: edited.map(|it| it.files.clone()).unwrap_or_default(),
             needs_test_edits: edited
@@ -80,7 +80,7 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
     }
     prompt.other_files.retain(|path| !part.paths.contains(path));
     prompt.diff = part.text;
-    prompt.own_diff = own_diff(&task.context, &task.book.head.commit)?;
+    prompt.own_diff = own_diff(&task.context, &task.history.head.commit)?;
     if prompt.parts == 1 {
         prompt.diff_file.clear();
     }
@@ -89,19 +89,21 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
 
 /// For a run that is about one finding.
 fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
-    let Task { context, book, step } = task;
-    let subject = job.finding().and_then(|id| book.ledger.get(id));
+    let Task { context, history, step } = task;
+    let subject = job.finding().and_then(|id| history.ledger.get(id));
     let (Some(subject), Action::Agent { at, .. }) = (subject, &step.action) else { return Ok(()) };
     let claim = subject.remainder.as_ref().unwrap_or(&subject.claim);
     prompt.finding = format!("{:#}", finding(subject));
     prompt.has_remainder = subject.remainder.is_some();
-    prompt.hunks = context.diff(&book.head.commit)?.excerpt(claim);
-    let latest = if let Job::Fix { onto, .. } = job { onto } else { &book.head.commit };
+    prompt.hunks = context.diff(&history.head.commit)?.excerpt(claim);
+    let latest = if let Job::Fix { onto, .. } = job { onto } else { &history.head.commit };
     prompt.own_diff = own_diff(context, latest)?;
     match job {
-        Job::Triage { .. } => prompt.ledger = possible_duplicates(book),
-        Job::Reproduce { setback, .. } => prompt.setback = explain(context, setback.as_ref())?,
-        Job::Fix { onto, setback, evidence, resume, .. } => {
+        Job::Triage { .. } => prompt.ledger = possible_duplicates(history),
+        Job::Reproduce { failed_try: setback, .. } => {
+            prompt.setback = explain(context, setback.as_ref())?
+        }
+        Job::Fix { onto, failed_try: setback, evidence, resume, .. } => {
             let (_, agent) = context.spec.seat(job)?;
             prompt.is_continued = resume.is_some() && agent.kind.keeps_conversations();
             prompt.evidence.clone_from(evidence);
@@ -117,13 +119,13 @@ fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
 }
 
 /// For a prompt loop's agent, or for its evaluator.
-fn of_round(task: &Task, job: &Job, agenda: &Agenda) -> Result<Prompt> {
-    let Task { context, book, step } = task;
+fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt> {
+    let Task { context, history, step } = task;
     let settings = &context.spec.settings;
     let mut work = Assignment {
-        task: agenda.current.clone().unwrap_or_default(),
-        until: matches!(agenda.pace, Pace::Until { .. }),
-        criteria: agenda.criteria().unwrap_or_default().into(),
+        task: prompt_state.current.clone().unwrap_or_default(),
+        until: matches!(prompt_state.prompt_kind, PromptKind::Until { .. }),
+        criteria: prompt_state.criteria().unwrap_or_default().into(),
         ..Assignment::default()
     };
     let mut prompt = Prompt {
@@ -135,14 +137,14 @@ fn of_round(task: &Task, job: &Job, agenda: &Agenda) -> Result<Prompt> {
         ..Prompt::default()
     };
     if *job == Job::Evaluate {
-        prompt.own_diff = side_diff(context, &agenda.origin.commit, &book.head.commit)?;
+        prompt.own_diff = side_diff(context, &prompt_state.origin.commit, &history.head.commit)?;
         return Ok(Prompt { work: Some(work), ..prompt });
     }
 
     let rounds = settings.limits.max_prompt_rounds.saturating_sub(step.round) as usize;
     let (rounds, time) = (count(rounds, "round"), format_duration(step.time_left));
     work.left = format!("at most {rounds}, and with this one, {} and {time}", step.budget);
-    if let Some(last) = book.rounds.iter().rev().nth(1).and_then(|round| round.turn.clone()) {
+    if let Some(last) = history.rounds.iter().rev().nth(1).and_then(|round| round.turn.clone()) {
         let verdict = last.verdict.map(|it| it.to_string().replace('_', " ")).unwrap_or_default();
         work.verdict = format!("{verdict}: {}", last.reason);
         work.output = last.check.filter(|it| !it.passed).map(|it| it.output).unwrap_or_default();
@@ -150,16 +152,16 @@ fn of_round(task: &Task, job: &Job, agenda: &Agenda) -> Result<Prompt> {
         work.discarded = last.discarded;
     }
     // From this round's earlier tries.
-    if let Some(turn) = book.rounds.last().and_then(|round| round.turn.clone()) {
+    if let Some(turn) = history.rounds.last().and_then(|round| round.turn.clone()) {
         work.users_files.extend(turn.users_files);
         work.discarded.extend(turn.discarded);
     }
     (work.notes_file, work.notes) = (notes::path(), notes::lend(context)?);
-    Ok(Prompt { work: Some(work), steering: book.steering_due(), ..prompt })
+    Ok(Prompt { work: Some(work), steering: history.steering_due(), ..prompt })
 }
 
 fn steering(task: &Task) -> Vec<String> {
-    task.book
+    task.history
         .steering
         .iter()
         .filter(|it| it.round <= task.step.round)
@@ -180,27 +182,27 @@ pub(super) fn finding(finding: &Finding) -> Value {
 }
 
 /// The findings that the fixes after `commit` are meant to remove, with their duplicates.
-fn fixed_since(book: &Book, commit: &Sha) -> String {
-    let first_round = book.rounds.iter().find(|round| round.commit == *commit);
+fn fixed_since(history: &History, commit: &Sha) -> String {
+    let first_round = history.rounds.iter().find(|round| round.commit == *commit);
     let first_round = first_round.map_or(0, |round| round.number);
     let has_new_fix =
-        |id| book.fixes.iter().any(|fix| fix.finding == id && fix.round >= first_round);
+        |id| history.fixes.iter().any(|fix| fix.finding == id && fix.round >= first_round);
     let is_meant = |found: &&Finding| match (found.status, &found.claim.same_as) {
         (FindingStatus::Duplicate, Some(original)) => original.parse().is_ok_and(has_new_fix),
         (FindingStatus::FixedIndirectly, _) => true,
         _ => has_new_fix(found.id),
     };
-    let findings: Value = book.ledger.current().filter(is_meant).map(finding).collect();
+    let findings: Value = history.ledger.current().filter(is_meant).map(finding).collect();
     format!("{findings:#}")
 }
 
 /// This loop's findings, without the decisions on them, which would sway a second opinion.
-fn possible_duplicates(book: &Book) -> String {
+fn possible_duplicates(history: &History) -> String {
     let line = |Finding { id, claim, .. }: &Finding| {
         json!({"id": id.to_string(), "file": claim.file, "line": claim.line, "title": claim.title})
             .to_string()
     };
-    latest(book.ledger.current().map(line).collect())
+    latest(history.ledger.current().map(line).collect())
 }
 
 /// The latest findings, without the old ones that have nothing to do with this change.
@@ -214,15 +216,18 @@ fn ledger(task: &Task, changed: &[String]) -> String {
         json!({"id": id, "status": status, "file": claim.file, "line": claim.line, "title": claim.title, "reason": reason})
             .to_string()
     };
-    latest(task.book.ledger.iter().filter(matters).map(line).collect())
+    latest(task.history.ledger.iter().filter(matters).map(line).collect())
 }
 
 fn latest(lines: Vec<String>) -> String {
     lines[lines.len().saturating_sub(MAX_LEDGER)..].join("\n")
 }
 
-fn explain(context: &Context, setback: Option<&rlctl_engine::Setback>) -> Result<Option<Setback>> {
-    let Some(rlctl_engine::Setback { why, output, work }) = setback else { return Ok(None) };
+fn explain(
+    context: &Context,
+    setback: Option<&rlctl_engine::FailedTry>,
+) -> Result<Option<Setback>> {
+    let Some(rlctl_engine::FailedTry { why, output, work }) = setback else { return Ok(None) };
     let mut diff = String::new();
     if let Some(work) = work {
         diff = side_diff(context, &context.repo()?.parent_of(work)?, work)?;

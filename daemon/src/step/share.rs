@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rlctl_engine::{Failure, FailureKind, Outcome, Output, Posted, Sha};
+use rlctl_engine::{Failure, FailureKind, Outcome, Output, PostedComment, Sha};
 use rlctl_forge::{Patience, Redactor};
 use rlctl_git::{Destination, PushCommand, shell_word};
 use rlctl_process::Spec;
@@ -60,7 +60,7 @@ impl Performer {
 
     pub(super) async fn comment(&self, outcome: Outcome, reason: String) -> Result<Output> {
         let task = self.task.clone();
-        blocking(move || post(&task, outcome, reason).map(Output::Posted)).await
+        blocking(move || post(&task, outcome, reason).map(Output::PostedComment)).await
     }
 }
 
@@ -104,7 +104,7 @@ fn how_to_join(task: &Task, to: &Destination, commit: &Sha) -> String {
     format!("{kept}; on the branch, run `git pull --rebase {remote} {branch}`, then `git push`")
 }
 
-fn post(task: &Task, outcome: Outcome, reason: String) -> Result<Posted> {
+fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> {
     let (context, forges) = (&task.context, task.forges()?);
     let (spec, id) = (&context.spec, context.id);
     let (project, branch) = forges.home_of(spec)?;
@@ -135,5 +135,5 @@ fn post(task: &Task, outcome: Outcome, reason: String) -> Result<Posted> {
     let known = sources.whole.shared.iter().find_map(|it| Some(it.comment.as_ref()?.id));
     let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
     let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
-    Ok(Posted { id: posted.id, url: posted.url, pull: Some(pull.number) })
+    Ok(PostedComment { id: posted.id, url: posted.url, pull: Some(pull.number) })
 }

@@ -3,21 +3,22 @@
 use std::path::Path;
 
 use rlctl_engine::{
-    FileChange, Guard, Revision, Script, Sha, Sight, Suspect, TestEdits, Watchlist,
+    FileChange, GuardedKind, InPlaceWatch, Revision, Script, Sha, TamperGuard, TestEdits,
+    WorkSnapshot,
 };
 
-use super::work::agenda;
+use super::work::prompt_state;
 use super::{Task, ignored, inspect, test_edits};
 use crate::Result;
 
-/// A [`Sight`] in the making.
+/// A [`WorkSnapshot`] in the making.
 pub(super) struct View<'a> {
     task: &'a Task,
     pub commit: Sha,
     pub origin: Revision,
     committed: Sha,
     pub trusted: Sha,
-    pub watchlist: Watchlist,
+    pub in_place_watch: InPlaceWatch,
     /// Against the head before.
     changes: Vec<FileChange>,
 }
@@ -32,17 +33,18 @@ pub(super) struct Suspects {
 impl<'a> View<'a> {
     /// `tree` on the commits that the loop has, unless it `moved` to others.
     pub fn new(task: &'a Task, tree: &Sha, moved: Option<(Revision, Sha)>) -> Result<Self> {
-        let (repo, agenda) = (task.context.repo()?, agenda(task)?);
+        let (repo, prompt_state) = (task.context.repo()?, prompt_state(task)?);
         let (origin, committed) =
-            moved.unwrap_or((agenda.origin.clone(), agenda.committed.clone()));
+            moved.unwrap_or((prompt_state.origin.clone(), prompt_state.committed.clone()));
         let commit = if *tree == repo.tree_of(&committed)? {
             committed.clone()
         } else {
             repo.commit_tree(tree, &committed, "Work of a prompt loop")?
         };
-        let changes = repo.changes(&task.book.head.commit, &commit, &[])?;
-        let (trusted, watchlist) = (agenda.trusted.clone(), agenda.watchlist.clone());
-        Ok(Self { task, commit, origin, committed, trusted, watchlist, changes })
+        let changes = repo.changes(&task.history.head.commit, &commit, &[])?;
+        let (trusted, in_place_watch) =
+            (prompt_state.trusted.clone(), prompt_state.in_place_watch.clone());
+        Ok(Self { task, commit, origin, committed, trusted, in_place_watch, changes })
     }
 
     pub fn changed_paths(&self) -> Vec<String> {
@@ -60,35 +62,40 @@ impl<'a> View<'a> {
     }
 
     /// Also keeps its commits from git's garbage collection.
-    pub fn into_sight(self) -> Result<Sight> {
-        let Self { task, commit, origin, committed, trusted, mut watchlist, changes } = self;
+    pub fn into_sight(self) -> Result<WorkSnapshot> {
+        let Self { task, commit, origin, committed, trusted, mut in_place_watch, changes } = self;
         let (context, repo) = (&task.context, task.context.repo()?);
         task.keep(&commit)?;
         repo.set_ref(&context.folders.head_ref(), &commit)?;
-        if trusted != agenda(task)?.trusted {
+        if trusted != prompt_state(task)?.trusted {
             let name = format!("{}/{}-trusted", context.folders.work_refs(), task.step.key);
             repo.set_ref(&name, &trusted)?;
         }
-        watchlist.ignored.retain(|path, before| ignored::digest(task, path) != *before);
+        in_place_watch.ignored.retain(|path, before| ignored::digest(task, path) != *before);
         let Suspects { protected, scripts, test_edits } =
-            Suspects::find(task, &trusted, &commit, &watchlist)?;
-        Ok(Sight {
+            Suspects::find(task, &trusted, &commit, &in_place_watch)?;
+        Ok(WorkSnapshot {
             head: inspect::revision(repo, commit, &context.spec.settings)?,
             files: changes.into_iter().map(|file| file.path).collect(),
             scripts: scripts.into_iter().map(|script| script.name).collect(),
-            hindrance: None,
+            commit_blocker: None,
             test_edits,
             committed,
             origin,
             trusted,
-            watchlist,
+            in_place_watch,
             protected,
         })
     }
 }
 
 impl Suspects {
-    pub fn find(task: &Task, trusted: &Sha, commit: &Sha, watchlist: &Watchlist) -> Result<Self> {
+    pub fn find(
+        task: &Task,
+        trusted: &Sha,
+        commit: &Sha,
+        in_place_watch: &InPlaceWatch,
+    ) -> Result<Self> {
         let repo = task.context.repo()?;
         let changes = repo.changes(trusted, commit, &[])?;
         let test_edits = test_edits::find(task, trusted, commit)?;
@@ -108,7 +115,7 @@ impl Suspects {
             let mut protected = guard.protected(&changes);
             protected.extend(links.into_iter().filter(|link| !guard.is_protected(link)));
             let mut scripts = guard.scripts(&changes, &before, &after);
-            let rewritten = watchlist.ignored.iter();
+            let rewritten = in_place_watch.ignored.iter();
             for (path, _) in rewritten.filter(|(path, was)| ignored::digest(task, path) != **was) {
                 if !guard.is_protected(path) {
                     scripts.push(Script { name: path.clone(), path: path.clone() });
@@ -120,11 +127,11 @@ impl Suspects {
         })
     }
 
-    pub fn paths(&self, suspect: Suspect) -> Vec<String> {
+    pub fn paths(&self, suspect: GuardedKind) -> Vec<String> {
         match suspect {
-            Suspect::Protected => self.protected.clone(),
-            Suspect::Scripts => self.scripts.iter().map(|script| script.path.clone()).collect(),
-            Suspect::Tests => self.test_edits.iter().flat_map(|it| it.files.clone()).collect(),
+            GuardedKind::Protected => self.protected.clone(),
+            GuardedKind::Scripts => self.scripts.iter().map(|script| script.path.clone()).collect(),
+            GuardedKind::Tests => self.test_edits.iter().flat_map(|it| it.files.clone()).collect(),
         }
     }
 
@@ -135,7 +142,7 @@ impl Suspects {
     }
 }
 
-pub(super) fn with_guard<T>(task: &Task, judge: impl FnOnce(Guard<'_>) -> T) -> Result<T> {
+pub(super) fn with_guard<T>(task: &Task, judge: impl FnOnce(TamperGuard<'_>) -> T) -> Result<T> {
     let spec = &task.context.spec;
     // The check runs where the loop was started, which in place may be below the root.
     let below =
@@ -146,7 +153,7 @@ pub(super) fn with_guard<T>(task: &Task, judge: impl FnOnce(Guard<'_>) -> T) -> 
         None => check.clone(),
     });
     let protect = &rlctl_config::globs(&spec.settings.protect)?;
-    Ok(judge(Guard { protect, check: check.as_deref() }))
+    Ok(judge(TamperGuard { protect, check: check.as_deref() }))
 }
 
 /// Both names of a file that was renamed.

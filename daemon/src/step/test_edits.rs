@@ -1,6 +1,6 @@
 //! Makes the commits that hold a loop's work without its edits to tests.
 
-use rlctl_engine::{Content, EditedFile, FileChange, Guard, Revision, Rule, Sha, TestEdits};
+use rlctl_engine::{Content, EditedFile, FileChange, Revision, Rule, Sha, TamperGuard, TestEdits};
 
 use super::{Task, inspect, sight};
 use crate::Result;
@@ -13,7 +13,7 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
         return Ok(None);
     }
     // A prompt loop has no branch under review.
-    let branch = match task.book.agenda {
+    let branch = match task.history.prompt_state {
         Some(_) => Vec::new(),
         None => repo.changes(&target.base.commit, start, &[])?,
     };
@@ -21,10 +21,10 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
         [start, work].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
     let files =
         sight::with_guard(task, |guard| guard.edited_tests(&changes, &branch, &before, &after))?;
-    let began_with_passing_check = task.book.agenda.is_none()
-        && task.book.ledger.current().all(|finding| finding.rule != Some(Rule::CheckFails));
+    let began_with_passing_check = task.history.prompt_state.is_none()
+        && task.history.ledger.current().all(|finding| finding.rule != Some(Rule::CheckFails));
     let mut added =
-        if began_with_passing_check { Guard::added_tests(&changes) } else { Vec::new() };
+        if began_with_passing_check { TamperGuard::added_tests(&changes) } else { Vec::new() };
     added.retain(|path| files.iter().all(|file| file.change.path != *path));
     if files.is_empty() && added.is_empty() {
         return Ok(None);

@@ -2,8 +2,8 @@
 
 use rlctl_agents::Report;
 use rlctl_engine::{
-    Agenda, Answer, Failure, FailureKind, Gather, Output, Revision, Settlement, Sha, Sight,
-    Suspect, Worked,
+    Answer, Failure, FailureKind, GuardedKind, Output, PromptState, Refresh, Resolution, Revision,
+    Sha, WorkResult, WorkSnapshot,
 };
 
 use super::sight::{Suspects, View};
@@ -34,7 +34,7 @@ impl Performer {
             let mut view = View::new(&task, &tree, None)?;
             if in_place {
                 for (path, digest) in ignored::rewritten(&task)? {
-                    view.watchlist.ignored.entry(path).or_insert(digest);
+                    view.in_place_watch.ignored.entry(path).or_insert(digest);
                 }
             }
             Ok((view.into_sight()?, left_out, discarded))
@@ -53,23 +53,24 @@ impl Performer {
             Err(failure) => Err(self.run.failure.insert(failure).clone()),
         };
         let Report { session, denied, .. } = report;
-        Ok(Output::Worked(Box::new(Worked { message, sight, session, denied, discarded })))
+        Ok(Output::WorkResult(Box::new(WorkResult { message, sight, session, denied, discarded })))
     }
 }
 
-pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> {
-    let (context, head) = (&task.context, &task.book.head);
-    let (repo, agenda) = (context.repo()?, agenda(task)?);
-    let suspects = Suspects::find(task, &agenda.trusted, &head.commit, &agenda.watchlist)?;
+pub(super) fn gather(task: &Task, how: Refresh, by_user: bool) -> Result<Output> {
+    let (context, head) = (&task.context, &task.history.head);
+    let (repo, prompt_state) = (context.repo()?, prompt_state(task)?);
+    let suspects =
+        Suspects::find(task, &prompt_state.trusted, &head.commit, &prompt_state.in_place_watch)?;
     let mut view = match how {
-        Gather::Files | Gather::Attached => {
+        Refresh::Files | Refresh::Attached => {
             notes::take_back(context)?;
             View::new(task, &context.files()?.0, None)?
         }
-        Gather::Scripts => View::new(task, &head.tree, None)?,
-        Gather::Settle(word, suspect) => {
+        Refresh::Scripts => View::new(task, &head.tree, None)?,
+        Refresh::Resolve(word, suspect) => {
             let mut tree = head.tree.clone();
-            if word == Settlement::Revert {
+            if word == Resolution::Revert {
                 tree = revert(task, &suspects, suspect)?;
             }
             if context.spec.target.in_place.is_some() {
@@ -77,9 +78,9 @@ pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> 
             }
             View::new(task, &tree, None)?
         }
-        Gather::Tip | Gather::Discard => {
+        Refresh::Tip | Refresh::Discard => {
             let tip = inspect::revision(repo, deliver::tip(task)?, &context.spec.settings)?;
-            let moved = if how == Gather::Tip {
+            let moved = if how == Refresh::Tip {
                 rebase(task, &tip.commit)?
             } else {
                 Some((tip.commit.clone(), tip.tree.clone()))
@@ -95,35 +96,39 @@ pub(super) fn gather(task: &Task, how: Gather, by_user: bool) -> Result<Output> 
     let (commit, origin) = (view.commit.clone(), view.origin.commit.clone());
     view.trust(&commit, &own)?;
     match how {
-        Gather::Tip => view.trust(&origin, &shared)?,
-        Gather::Settle(Settlement::Accept, Suspect::Protected) => {
+        Refresh::Tip => view.trust(&origin, &shared)?,
+        Refresh::Resolve(Resolution::Accept, GuardedKind::Protected) => {
             view.trust(&commit, &suspects.protected)?;
-            view.watchlist.ignored.retain(|path, _| !suspects.protected.contains(path));
+            view.in_place_watch.ignored.retain(|path, _| !suspects.protected.contains(path));
         }
         // No protected path is in question then, and a script can hang on a file that holds none.
-        Gather::Settle(Settlement::Accept, Suspect::Scripts | Suspect::Tests) | Gather::Discard => {
+        Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts | GuardedKind::Tests)
+        | Refresh::Discard => {
             view.trusted = commit.clone();
-            view.watchlist.ignored.clear();
+            view.in_place_watch.ignored.clear();
         }
         _ => {}
     }
-    let hindrance = checkpoint::hindrance(task, &commit, own, &mut view.watchlist.uncommitted)?;
-    Ok(Output::Sight(Box::new(Sight { hindrance, ..view.into_sight()? })))
+    let commit_blocker =
+        checkpoint::commit_blocker(task, &commit, own, &mut view.in_place_watch.uncommitted)?;
+    Ok(Output::WorkSnapshot(Box::new(WorkSnapshot { commit_blocker, ..view.into_sight()? })))
 }
 
 /// The head's tree without the `suspect` edits. In place, the user's files follow.
-fn revert(task: &Task, suspects: &Suspects, suspect: Suspect) -> Result<Sha> {
+fn revert(task: &Task, suspects: &Suspects, suspect: GuardedKind) -> Result<Sha> {
     let paths = suspects.paths(suspect);
-    let (context, head, agenda) = (&task.context, &task.book.head, agenda(task)?);
+    let (context, head, prompt_state) = (&task.context, &task.history.head, prompt_state(task)?);
     let cure = "put that back yourself and `--revert` again, or `--accept` it as it is";
-    if let Some(path) = paths.iter().find(|path| agenda.watchlist.ignored.contains_key(*path)) {
+    if let Some(path) =
+        paths.iter().find(|path| prompt_state.in_place_watch.ignored.contains_key(*path))
+    {
         let message = format!("git ignores {path}, so rlctl has no copy of it");
         return Err(Error::failed(message).hint(cure.to_owned()));
     }
     let tree = match (suspect, &suspects.test_edits) {
         // A file may hold the product as well as its tests.
-        (Suspect::Tests, Some(edits)) => edits.unedited.tree.clone(),
-        _ => context.repo()?.restore(&head.commit, &agenda.trusted, &paths)?,
+        (GuardedKind::Tests, Some(edits)) => edits.unedited.tree.clone(),
+        _ => context.repo()?.restore(&head.commit, &prompt_state.trusted, &paths)?,
     };
     if context.spec.target.in_place.is_some() {
         let patched = context.folder()?.patch_files(&head.tree, &tree);
@@ -134,12 +139,14 @@ fn revert(task: &Task, suspects: &Suspects, suspect: Suspect) -> Result<Sha> {
 
 /// The last real commit and the files, once the work is on `tip`. `None` if it conflicts.
 fn rebase(task: &Task, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
-    let (repo, agenda, head) = (task.context.repo()?, agenda(task)?, &task.book.head);
-    let committed = match repo.plan_apply_at(tip, &agenda.origin.commit, &agenda.committed) {
-        Err(rlctl_git::Error::Conflict { .. }) => return Ok(None),
-        plan => plan?.to,
-    };
-    let moved = if head.commit == agenda.committed {
+    let (repo, prompt_state, head) =
+        (task.context.repo()?, prompt_state(task)?, &task.history.head);
+    let committed =
+        match repo.plan_apply_at(tip, &prompt_state.origin.commit, &prompt_state.committed) {
+            Err(rlctl_git::Error::Conflict { .. }) => return Ok(None),
+            plan => plan?.to,
+        };
+    let moved = if head.commit == prompt_state.committed {
         Some(committed.clone())
     } else {
         repo.pick(&head.commit, &committed, "Work")?
@@ -147,8 +154,8 @@ fn rebase(task: &Task, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
     moved.map(|moved| Ok((committed, repo.tree_of(&moved)?))).transpose()
 }
 
-pub(super) fn agenda(task: &Task) -> Result<&Agenda> {
-    task.book.agenda.as_ref().ok_or_else(|| Error::failed("the loop has no prompt"))
+pub(super) fn prompt_state(task: &Task) -> Result<&PromptState> {
+    task.history.prompt_state.as_ref().ok_or_else(|| Error::failed("the loop has no prompt"))
 }
 
 /// A checkpoint in place has committed whatever is in the folder.

@@ -1,7 +1,7 @@
 //! Whether a loop's work is in the user's code. Git says so: since rlctl recorded an `apply`, the
 //! user may have reset, reverted or rebased the branch, and they can also merge the work by hand.
 
-use rlctl_engine::{Book, Delivery, Move, Sha};
+use rlctl_engine::{Delivery, History, Move, Sha};
 use rlctl_git::{Presence, Repo};
 use rlctl_protocol::{Env, Scope, State};
 use rlctl_store::Summary;
@@ -22,9 +22,13 @@ pub(crate) struct Deliveries {
 }
 
 /// `None` for a loop that has nothing to apply.
-pub(crate) fn find_deliveries(summary: &Summary, book: &Book, env: Env) -> Option<Deliveries> {
+pub(crate) fn find_deliveries(
+    summary: &Summary,
+    history: &History,
+    env: Env,
+) -> Option<Deliveries> {
     let (start, head) = work(summary)?;
-    let mut remaining = book.deliveries.clone();
+    let mut remaining = history.deliveries.clone();
     let Some(code) = Present::new(Some(env)).destination(summary) else {
         return Some(Deliveries { remaining, are_complete: false });
     };

@@ -15,7 +15,7 @@ use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Pause, Run, State, met
 use rlctl_store::{Filter, LedgerName, Summary};
 
 pub(crate) use self::applied::{find_deliveries, is_applied};
-use self::next::next;
+use self::next::{Facts, next};
 use self::stale::Present;
 pub(crate) use self::stale::has_moved_on;
 use crate::envelope::envelope;
@@ -32,29 +32,32 @@ impl Daemon {
         let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
         result.summary = self.present_one(summary).await?;
         if result.summary.applied && !result.fixes.is_empty() {
-            let book = self.db.read(move |store| store.load(id)).await?.account.book;
-            if let Some(last) = book.deliveries.last().filter(|it| it.moved.to != it.fixes) {
+            let history = self.db.read(move |store| store.load(id)).await?.account.history;
+            if let Some(last) = history.deliveries.last().filter(|it| it.moved.to != it.fixes) {
                 let (from, to) = (last.moved.from.short(), last.moved.to.short());
                 let how = match last.moved.replayed {
                     true => format!("the fixes were replayed on it as {from}..{to}"),
                     false => "it had the same changes already".into(),
                 };
+                result.note_codes.push("branch_had_moved".into());
                 result.notes.push(format!(
                     "The commits named here are the loop's own. The branch had moved, and {how}."
                 ));
             }
         }
         if result.summary.kind == Kind::Review {
-            let (spec, opinion) =
-                self.db.read(move |store| Ok((store.spec(id)?, store.opinion(id)?))).await?;
-            let (spec, opinion): (Spec, _) =
-                (serde_json::from_str(&spec)?, opinion.unwrap_or_default());
+            let (spec, review_record) =
+                self.db.read(move |store| Ok((store.spec(id)?, store.review_record(id)?))).await?;
+            let (spec, review_record): (Spec, _) =
+                (serde_json::from_str(&spec)?, review_record.unwrap_or_default());
             match &spec.purpose {
                 Purpose::Review(inquiry) if !inquiry.brief.ask => {
                     result.review =
-                        Some(envelope(&result, inquiry, spec.seats(Role::Review), opinion));
+                        Some(envelope(&result, inquiry, spec.seats(Role::Review), review_record));
                 }
-                _ => result.answer = Some(opinion.summary).filter(|answer| !answer.is_empty()),
+                _ => {
+                    result.answer = Some(review_record.summary).filter(|answer| !answer.is_empty())
+                }
             }
         }
         Ok(result)
@@ -150,12 +153,14 @@ impl Daemon {
                 if wire.repo.is_none() {
                     (wire.base, wire.start, wire.head) = (None, None, None);
                 }
-                wire.reason = daemon.supervisor.trouble(wire.id).or(wire.reason);
-                wire.next = next(&wire, is_latest, is_at_start, broken);
-                if is_behind && wire.next == Some(format!("rlctl push {}", wire.id)) {
-                    let fetched = wire.plan.pull_request.as_ref().filter(|pull| pull.fetched);
-                    wire.next = fetched.map(|pull| format!("rlctl start --pr {}", pull.number));
+                if let Some(trouble) = daemon.supervisor.trouble(wire.id) {
+                    wire.reason = Some(trouble.to_string());
+                    wire.reason_code = Some(<&str>::from(trouble).into());
                 }
+                let facts =
+                    Facts { reason: summary.reason, is_latest, is_at_start, is_behind, broken };
+                wire.next_action = next(&wire, facts);
+                wire.next = wire.next_action.as_ref().map(ToString::to_string);
                 wire
             });
             Ok(loops.collect())

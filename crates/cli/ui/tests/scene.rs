@@ -41,9 +41,11 @@ pub fn summary(id: u64) -> Value {
         "plan": {"max_rounds": 5, "max_cost": 5, "max_time": "2h", "check": "cargo test",
             "agents": {"review": [{"agent": "codex"}], "fix": [{"agent": "claude"}]}},
     });
+    let next = |command: &str| json!({"command": command, "loop_id": id, "flags": []});
     let own = match id {
         1 => json!({"kind": "queue", "outcome": "completed", "changed": true, "applied": true}),
         2 => json!({"branch": "feat/discounts", "outcome": "converged", "next": "rlctl apply 2",
+            "next_action": next("apply"),
             "reason": "2 reviews of 9f3c2aa left nothing to fix", "changed": true,
             "tally": {"fixes": 1}}),
         3 => json!({"kind": "until", "branch": "feat/retry", "state": "running", "phase": "work",
@@ -51,11 +53,14 @@ pub fn summary(id: u64) -> Value {
             "plan": {"prompt": "Make the retry test pass", "max_rounds": 20}}),
         4 => json!({"kind": "every", "state": "queued", "plan": {"prompt": "Tidy"}}),
         5 => json!({"branch": "fix/sessions", "outcome": "cost_cap", "cost": usd(5.0),
-            "reason": "the budget is used up", "next": "rlctl resume 5 --max-cost 10"}),
+            "reason": "the budget is used up", "next": "rlctl resume 5 --max-cost 10",
+            "next_action": with(next("resume"), json!({"flags": ["--max-cost"], "value": "10"}))}),
         6 => json!({"kind": "review", "branch": "機能/とても長いブランチの名前", "round": 1,
-            "outcome": "changes_requested", "next": "rlctl result 6", "tally": {"blocking": 1}}),
+            "outcome": "changes_requested", "next": "rlctl result 6", "tally": {"blocking": 1},
+            "next_action": next("result")}),
         _ => json!({"branch": "feat/search", "state": "paused", "pause": "needs_login", "round": 1,
-            "reason": "codex is not logged in", "next": format!("rlctl resume {id}"), "cost": usd(0.0)}),
+            "reason": "codex is not logged in", "next": format!("rlctl resume {id}"), "cost": usd(0.0),
+            "next_action": next("resume")}),
     };
     with(base, own)
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rlctl_engine::{
-    Action, Basis, Book, Category, ChangeKind, Claim, Committed, Cost, DiffRange,
-    Edit as EditAnswer, EditStatus, Failure, FailureKind, FileChange, FindingId, FixBrief, Hunk,
-    Job, Ledger, Limits, Lines, Loop, Mode, Outcome, Output, Policy, Rate, Rates, Review,
-    ReviewDecision, Revision, Role, Sha, Source, Step, StepResult, Survey, Triage, TriageDecision,
-    Unseen, Usd, Work,
+    Action, Basis, Category, ChangeKind, Claim, Committed, Cost, DiffRange, DiffSizes,
+    Edit as EditAnswer, EditStatus, Failure, FailureKind, FileChange, FindingId, FixConfig,
+    History, Hunk, Job, Ledger, LeftOutByCommit, Limits, Lines, Loop, Mode, Outcome, Output,
+    Policy, Rate, Rates, Review, ReviewDecision, Revision, Role, Sha, SourceFile, Step, StepResult,
+    Triage, TriageDecision, Usd, Work,
 };
 
 use crate::tally::{End, Run};
@@ -41,8 +41,8 @@ fn rates() -> Rates {
 pub fn run(world: &mut World) -> Run {
     let mut driver = Driver { world, commits: BTreeMap::new(), reports: 0 };
     let (base, start) = (driver.commit(Vec::new()), driver.commit(Vec::new()));
-    let book = Book::new(start.clone(), Ledger::default());
-    let brief = FixBrief {
+    let history = History::new(start.clone(), Ledger::default());
+    let brief = FixConfig {
         base,
         start,
         policy: Policy::default(),
@@ -53,21 +53,21 @@ pub fn run(world: &mut World) -> Run {
         has_check: true,
         apply: false,
         reviewed_before: Vec::new(),
-        unseen: Unseen::new(),
+        unseen: LeftOutByCommit::new(),
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;
-    let mut engine = Loop::new(rlctl_engine::Brief::Fix(brief), limits, rounds_today, book);
+    let mut engine = Loop::new(rlctl_engine::LoopConfig::Fix(brief), limits, rounds_today, history);
     engine.set_rates(rates());
 
     loop {
         engine.next(0);
         let Some(step) = engine.pending().next().cloned() else { break };
-        let result = driver.perform(&step, engine.book());
+        let result = driver.perform(&step, engine.history());
         engine.record(0, result);
     }
 
-    let (status, book) = (engine.status(), engine.book());
+    let (status, history) = (engine.status(), engine.history());
     let end = match status.outcome {
         Some(Outcome::Converged) => End::Converged,
         Some(Outcome::Unresolved) => End::Unresolved,
@@ -76,7 +76,7 @@ pub fn run(world: &mut World) -> Run {
         _ => unreachable!("nothing in this world fails or takes time: {status:?}"),
     };
     let cents = status.cost.amount.micros() / Usd::from_cents(1).micros();
-    Run { end, rounds: book.round(), cents, code: driver.code(&book.head.commit) }
+    Run { end, rounds: history.round(), cents, code: driver.code(&history.head.commit) }
 }
 
 struct Driver<'a> {
@@ -86,7 +86,7 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    fn perform(&mut self, step: &Step, book: &Book) -> StepResult {
+    fn perform(&mut self, step: &Step, history: &History) -> StepResult {
         let price = Usd::from_cents(match &step.action {
             Action::Agent { job: Job::Review { diff, .. }, .. } if diff.since.is_some() => {
                 REVIEW_OF_FIXES_CENTS
@@ -97,7 +97,7 @@ impl Driver<'_> {
             _ => 0,
         });
         let output = if price <= step.budget {
-            Ok(self.serve(&step.action, book))
+            Ok(self.serve(&step.action, history))
         } else {
             Err(Failure::new(FailureKind::Budget, "the run used up its budget"))
         };
@@ -105,9 +105,9 @@ impl Driver<'_> {
         StepResult { key: step.key, took: Duration::ZERO, cost, output }
     }
 
-    fn serve(&mut self, action: &Action, book: &Book) -> Output {
+    fn serve(&mut self, action: &Action, history: &History) -> Output {
         match action {
-            Action::Agent { at, job } => self.answer(self.code(at), job, book),
+            Action::Agent { at, job } => self.answer(self.code(at), job, history),
             Action::Check { at } => {
                 let passed = self.code(&at.commit).iter().all(|edit| !edit.breaks_tests);
                 Output::Ran { passed, output: String::new() }
@@ -117,10 +117,10 @@ impl Driver<'_> {
                 let Work { revision, changes, .. } = self.work(self.code(onto), edit);
                 Output::Committed(Committed::Made { revision, changes, test_edits: None })
             }
-            Action::Survey { diffs, .. } => {
+            Action::MeasureDiffs { diffs, .. } => {
                 let size = |diff: &DiffRange| vec![diff.since.as_ref().map_or(CHANGE_BYTES, |_| 0)];
                 let part_bytes = diffs.iter().map(size).collect();
-                Output::Survey(Survey { part_bytes, left_out: Vec::new() })
+                Output::DiffSizes(DiffSizes { part_bytes, left_out: Vec::new() })
             }
             Action::Read { at, paths, since } => {
                 let read = |path: &String| (path.clone(), self.read(path, at, since.as_ref()));
@@ -130,10 +130,10 @@ impl Driver<'_> {
         }
     }
 
-    fn answer(&mut self, code: Vec<Edit>, job: &Job, book: &Book) -> Output {
+    fn answer(&mut self, code: Vec<Edit>, job: &Job, history: &History) -> Output {
         match *job {
             Job::Review { ref diff, .. } => {
-                let before = book.rounds.iter().nth_back(1);
+                let before = history.rounds.iter().nth_back(1);
                 let seen = before.map_or(0, |round| self.commits[&round.commit].len());
                 let reports = match &diff.since {
                     Some(since) => {
@@ -154,7 +154,7 @@ impl Driver<'_> {
                 })
             }
             Job::Triage { finding } => {
-                let issue = issue_of(book, finding);
+                let issue = issue_of(history, finding);
                 let accepted = self.world.triage(&code, issue);
                 Output::Triage(Triage {
                     decision: if accepted { TriageDecision::Fix } else { TriageDecision::Reject },
@@ -165,7 +165,7 @@ impl Driver<'_> {
                 })
             }
             Job::Fix { finding, .. } => {
-                let edit = self.world.fix(&code, issue_of(book, finding), Exit::Offered);
+                let edit = self.world.fix(&code, issue_of(history, finding), Exit::Offered);
                 let answer = EditAnswer { status: EditStatus::Done, summary: "Fix it".into() };
                 Output::Edit { answer, work: Some(self.work(code, edit)), session: None }
             }
@@ -193,12 +193,12 @@ impl Driver<'_> {
         }
     }
 
-    fn read(&self, path: &str, at: &Sha, since: Option<&Sha>) -> Source {
+    fn read(&self, path: &str, at: &Sha, since: Option<&Sha>) -> SourceFile {
         let edits = |commit| {
             self.commits[commit].iter().filter(|edit| edit.site.to_string() == path).count()
         };
         let changed_since = |earlier| Vec::from_iter((edits(at) != earlier).then_some(LINE));
-        Source {
+        SourceFile {
             text: edits(at).to_string(),
             own: changed_since(0),
             new: since.map(|since| changed_since(edits(since))),
@@ -223,7 +223,7 @@ impl Driver<'_> {
     }
 }
 
-fn issue_of(book: &Book, id: FindingId) -> IssueId {
-    let scenario = book.ledger.get(id).and_then(|found| found.claim.failure_scenario.as_ref());
+fn issue_of(history: &History, id: FindingId) -> IssueId {
+    let scenario = history.ledger.get(id).and_then(|found| found.claim.failure_scenario.as_ref());
     scenario.and_then(|text| text.parse().ok()).expect("every claim names its issue")
 }

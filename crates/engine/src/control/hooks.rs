@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Loop;
-use crate::{State, StepKey};
+use crate::{Note, State, StepKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -42,7 +42,7 @@ impl Loop {
         let Some(at) = self.hooks.iter().position(|(owed, _)| *owed == key) else { return };
         let (_, hook) = self.hooks.remove(at);
         if let Some(failure) = failure {
-            self.book.note(format!("The {hook} hook failed: {failure}"));
+            self.history.note(Note::HookFailed { hook, cause: failure });
         }
     }
 }

@@ -1,29 +1,26 @@
 //! The control layer: keys, cancel, pause, caps, retries and usage limits, for every machine.
 
-mod errand;
+mod budget;
 mod hooks;
-mod purse;
 mod request;
 mod retry;
-mod share;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::errand::Errand;
-use self::errand::Errands;
+pub(crate) use self::budget::Caps;
+use self::budget::{Budget, Estimate};
 pub use self::hooks::Hook;
-pub(crate) use self::purse::Allowance;
-use self::purse::{Estimate, Purse};
-pub use self::request::{Amendment, Commands, Refusal};
-use self::retry::{Hold, Retries, Ruling};
-pub use self::share::{Posted, Pushed, Shared, Sharing};
-use crate::machine::Machine;
+pub use self::request::{Commands, Refusal, SettingsChange};
+use self::retry::{Hold, Retries, RetryDecision};
+use crate::machine::AnyMachine;
+use crate::operation::{Context, Operations};
 use crate::{
-    Action, Book, Brief, Cost, Failure, FailureKind, Gap, Limits, Outcome, Pause, Rates, State,
-    Status, Step, StepKey, StepResult, Time, Usd, count,
+    Action, Cost, Failure, FailureKind, History, LeftOutReason, Limits, LoopConfig, Note, Outcome,
+    Pause, PublishOptions, Rates, Reason, Role, Spend, State, Status, Step, StepKey, StepResult,
+    Time, Usd,
 };
 
 /// Raise this when a serialized [`Loop`] of the previous version would be misread.
@@ -34,14 +31,18 @@ pub struct Loop {
     limits: Limits,
     /// The last round that the branch's daily allowance covers.
     last_round_today: u32,
-    book: Book,
-    machine: Machine,
-    course: Course,
+    #[serde(rename = "book")]
+    history: History,
+    machine: AnyMachine,
+    #[serde(rename = "course")]
+    run_state: RunState,
     pending: BTreeMap<StepKey, Pending>,
     next_key: StepKey,
-    purse: Purse,
+    #[serde(rename = "purse")]
+    budget: Budget,
     retries: Retries,
-    errands: Errands,
+    #[serde(rename = "errands")]
+    operations: Operations,
     /// Running time along the longest chain of steps. It comes from their results, not from a
     /// clock, so neither a laptop's sleep nor a dead daemon can distort it.
     clock: Duration,
@@ -53,7 +54,7 @@ pub struct Loop {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Course {
+enum RunState {
     Going,
     /// Waits for the steps in flight.
     Halting(Halt, Urgency),
@@ -62,29 +63,32 @@ enum Course {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Halt {
-    Pause(Pause, String),
-    End(Outcome, String),
+    Pause(Pause, Reason),
+    End(Outcome, Reason),
 }
 
 impl Halt {
     pub fn by_user() -> Self {
-        Self::Pause(Pause::User, "paused by the user".into())
+        Self::Pause(Pause::User, Reason::PausedByUser)
     }
 
     pub fn failed(failure: Failure) -> Self {
-        Self::End(Outcome::Failed, failure.with_cure())
+        Self::End(Outcome::Failed, Reason::StepFailed { failure })
+    }
+
+    pub fn internal_error(what: &str) -> Self {
+        Self::End(Outcome::Failed, Reason::InternalError { what: what.into() })
     }
 
     /// The end of a loop whose last review left out a file for its size, if it did.
-    pub fn too_large(book: &Book) -> Option<Self> {
-        let files = book.left_out.iter().filter(|file| file.why == Gap::TooLarge).count();
-        let cure = "split the change, or `exclude` them";
-        let reason = format!("{} too large to review; {cure}", count(files, "file"));
-        (files > 0).then_some(Self::End(Outcome::Unresolved, reason))
+    pub fn too_large(history: &History) -> Option<Self> {
+        let files =
+            history.left_out.iter().filter(|file| file.why == LeftOutReason::TooLarge).count();
+        (files > 0).then_some(Self::End(Outcome::Unresolved, Reason::FilesTooLarge { files }))
     }
 
     fn time_cap() -> Self {
-        Self::End(Outcome::TimeCap, "the loop has used up its running time (max_time)".into())
+        Self::End(Outcome::TimeCap, Reason::OutOfTime)
     }
 }
 
@@ -105,17 +109,22 @@ struct Pending {
 }
 
 impl Loop {
-    pub fn new(brief: Brief, limits: Limits, rounds_left_today: u32, book: Book) -> Self {
+    pub fn new(
+        config: LoopConfig,
+        limits: Limits,
+        rounds_left_today: u32,
+        history: History,
+    ) -> Self {
         Self {
             limits,
-            last_round_today: book.round().saturating_add(rounds_left_today),
-            errands: Errands::new(brief.applies_at_end()),
-            machine: Machine::new(brief),
-            book,
-            course: Course::Going,
+            last_round_today: history.round().saturating_add(rounds_left_today),
+            operations: Operations::new(config.applies_at_end()),
+            machine: AnyMachine::new(config),
+            history,
+            run_state: RunState::Going,
             pending: BTreeMap::new(),
             next_key: StepKey(1),
-            purse: Purse::default(),
+            budget: Budget::default(),
             retries: Retries::default(),
             clock: Duration::ZERO,
             holds_worktree: false,
@@ -125,33 +134,31 @@ impl Loop {
     }
 
     #[must_use]
-    pub fn sharing(mut self, sharing: Sharing) -> Self {
-        self.errands.sharing = sharing;
+    pub fn publish_options(mut self, publish_options: PublishOptions) -> Self {
+        self.operations.publish_options = publish_options;
         self
     }
 
     /// Sets what the loop's runs are expected to cost.
     pub fn set_rates(&mut self, rates: Rates) {
-        self.purse.rates = rates;
+        self.budget.rates = rates;
     }
 
     /// Takes over from a loop whose checkpoint cannot be read. `self` must be new, made from that
     /// loop's book, so it starts again at the last accepted commit.
     pub fn succeeding(mut self, status: &Status, last_key: StepKey) -> Self {
-        let reason = status.reason.clone().unwrap_or_default();
-        self.course = match (status.outcome, status.pause) {
-            (Some(outcome), _) => Course::Halted(Halt::End(outcome, reason)),
-            (None, Some(pause)) => Course::Halted(Halt::Pause(pause, reason)),
-            (None, None) => Course::Going,
+        let reason = status.reason.clone().unwrap_or(Reason::Unclassified(String::new()));
+        self.run_state = match (status.outcome, status.pause) {
+            (Some(outcome), _) => RunState::Halted(Halt::End(outcome, reason)),
+            (None, Some(pause)) => RunState::Halted(Halt::Pause(pause, reason)),
+            (None, None) => RunState::Going,
         };
-        if self.book.rounds.last().is_some_and(|round| !round.has_result()) {
-            self.book.rounds.pop();
-            if let Machine::Prompt(machine) = &mut self.machine {
-                machine.lose_sight();
-            }
+        if self.history.rounds.last().is_some_and(|round| !round.has_result()) {
+            self.history.rounds.pop();
+            self.machine.restart_round();
         }
         self.next_key = StepKey(last_key.0.saturating_add(1));
-        self.purse.spent = status.cost;
+        self.budget.spent = status.cost;
         self.clock = status.running_time;
         self.holds_worktree = status.outcome.is_none();
         self
@@ -160,16 +167,16 @@ impl Loop {
     /// The steps to start now. Each is handed out once, and stays pending until it is recorded.
     pub fn next(&mut self, now: Time) -> Vec<Step> {
         let first_new = self.next_key;
-        if self.course == Course::Going
+        if self.run_state == RunState::Going
             && let Err(halt) = self.advance(now)
         {
             self.halt(halt, Urgency::AfterRuns);
         }
-        if self.course != Course::Going && self.pending.is_empty() {
+        if self.run_state != RunState::Going && self.pending.is_empty() {
             self.wind_down();
         }
-        if self.book.altered {
-            self.restate();
+        if self.history.has_dropped_fix {
+            self.update_outcome();
         }
         self.pending.range(first_new..).map(|(_, pending)| pending.step.clone()).collect()
     }
@@ -186,11 +193,11 @@ impl Loop {
         if !step.action.is_sleep() {
             self.clock = self.clock.max(issued_at.saturating_add(result.took));
         }
-        if let (Machine::Prompt(machine), true) = (&mut self.machine, step.action.is_work()) {
-            result.output = machine.salvage(&mut self.book, result.output);
-        }
-        self.purse.settle(&step.action, result.cost, result.output.is_ok());
-        if let Some(attempt) = self.book.opinion.as_mut().and_then(|it| it.attempts.last_mut()) {
+        result.output = self.machine.record_try(&mut self.history, &step.action, result.output);
+        self.budget.settle(&step.action, result.cost, result.output.is_ok());
+        if let Some(attempt) =
+            self.history.review_record.as_mut().and_then(|it| it.attempts.last_mut())
+        {
             attempt.cost += result.cost;
         }
 
@@ -204,29 +211,31 @@ impl Loop {
                 self.holds_worktree = false;
                 self.machine.forget_worktree();
                 if let Err(failure) = result.output {
-                    self.book.note(format!("The worktree could not be removed: {failure}"));
+                    self.history.note(Note::WorktreeNotRemoved { failure });
                 }
             }
             _ if is_void => {}
             // Its failure must not undo an end, or hold up an errand.
-            Action::Gather { .. } if self.course != Course::Going => {
-                self.machine.record(&mut self.book, &step.action, result.output).ok();
+            Action::Refresh { .. } if self.run_state != RunState::Going => {
+                self.machine.record(&mut self.history, &step.action, result.output).ok();
             }
-            _ if self.errands.is_active() => {
-                self.errands.record(&mut self.machine, &mut self.book, &step.action, result.output);
+            _ if self.operations.is_active() => {
+                if let Some((operations, context)) = self.operations_in_context() {
+                    operations.record(context, &step.action, result.output);
+                }
             }
             _ => {
                 let ruling = match &result.output {
-                    Ok(_) => Ruling::Final,
+                    Ok(_) => RetryDecision::Final,
                     Err(failure) => self.rule_on(now, &step, result.cost, failure),
                 };
                 let halt = match ruling {
-                    Ruling::Final => {
+                    RetryDecision::Final => {
                         self.retries.forget(&step.action);
-                        self.machine.record(&mut self.book, &step.action, result.output).err()
+                        self.machine.record(&mut self.history, &step.action, result.output).err()
                     }
-                    Ruling::Again => None,
-                    Ruling::Halt(halt) => Some(halt),
+                    RetryDecision::Again => None,
+                    RetryDecision::Halt(halt) => Some(halt),
                 };
                 if let Some(halt) = halt {
                     self.halt(halt, Urgency::AfterRuns);
@@ -246,28 +255,25 @@ impl Loop {
 
     /// Whether the steps in flight should stop, and how soon.
     pub fn urgency(&self) -> Option<Urgency> {
-        match self.course {
-            _ if self.errands.is_cancelled => Some(Urgency::Now),
-            Course::Halting(_, urgency) if !self.errands.is_active() => Some(urgency),
+        match self.run_state {
+            _ if self.operations.is_cancelled => Some(Urgency::Now),
+            RunState::Halting(_, urgency) if !self.operations.is_active() => Some(urgency),
             _ => None,
         }
     }
 
-    pub fn book(&self) -> &Book {
-        &self.book
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     /// Drops the history that no later step reads, and returns whether there was any. Call it only
     /// when the book has just been saved. A fix loop judges by all its rounds, so it keeps them.
     pub fn archive(&mut self) -> bool {
-        match &self.machine {
-            Machine::Prompt(machine) => machine.archive(&mut self.book),
-            Machine::Fix(_) | Machine::Review(_) => false,
-        }
+        self.machine.archive(&mut self.history)
     }
 
-    pub fn note(&mut self, note: impl Into<String>) {
-        self.book.note(note);
+    pub fn note(&mut self, note: Note) {
+        self.history.note(note);
     }
 
     pub fn status(&self) -> Status {
@@ -278,12 +284,12 @@ impl Loop {
             pause: None,
             reason: None,
             waiting_until: None,
-            cost: self.purse.spent,
+            cost: self.budget.spent,
             running_time: self.clock,
         };
         let phase = self.pending().find_map(|step| step.action.phase());
-        match &self.course {
-            Course::Going => match (self.retries.hold(), self.pending().next()) {
+        match &self.run_state {
+            RunState::Going => match (self.retries.hold(), self.pending().next()) {
                 (Some(Hold { until, reason }), _) if phase.is_none() => {
                     status.state = State::Waiting;
                     status.waiting_until = Some(*until);
@@ -292,25 +298,26 @@ impl Loop {
                 (None, Some(Step { action: Action::Sleep { until }, .. })) if phase.is_none() => {
                     status.state = State::Waiting;
                     status.waiting_until = Some(*until);
-                    status.reason = Some(format!("round {} is due then", self.book.round() + 1));
+                    status.reason =
+                        Some(Reason::WaitingForNextRound { round: self.history.round() + 1 });
                 }
                 _ => {
                     status.phase = phase;
-                    status.reason = self.pausing.then(|| "pausing after this round".into());
+                    status.reason = self.pausing.then_some(Reason::PausingAfterRound);
                 }
             },
-            Course::Halting(halt, _) => {
+            RunState::Halting(halt, _) => {
                 status.phase = phase;
                 if let Halt::Pause(..) = halt {
-                    status.reason = Some("pausing once the runs in flight have ended".into());
+                    status.reason = Some(Reason::PausingAfterRuns);
                 }
             }
-            Course::Halted(Halt::Pause(pause, reason)) => {
+            RunState::Halted(Halt::Pause(pause, reason)) => {
                 status.state = State::Paused;
                 status.pause = Some(*pause);
                 status.reason = Some(reason.clone());
             }
-            Course::Halted(Halt::End(outcome, reason)) => {
+            RunState::Halted(Halt::End(outcome, reason)) => {
                 status.state = State::Done;
                 status.outcome = Some(*outcome);
                 status.reason = Some(reason.clone());
@@ -321,16 +328,16 @@ impl Loop {
 
     fn advance(&mut self, now: Time) -> Result<(), Halt> {
         self.rebrief();
-        let allowance = Allowance {
+        let caps = Caps {
             limits: &self.limits,
             last_round_today: self.last_round_today,
-            purse: &self.purse,
+            budget: &self.budget,
             retries: &self.retries,
             running: self.pending.values().map(|pending| &pending.step.action).collect(),
             now,
             pausing: self.pausing,
         };
-        let mut wanted = self.machine.next(&mut self.book, &allowance)?;
+        let mut wanted = self.machine.next(&mut self.history, &caps)?;
         // A step for a finding that has since been dismissed still occupies the worktree.
         if self.pending().any(|step| !step.action.is_sleep() && !wanted.contains(&step.action)) {
             return Ok(());
@@ -344,8 +351,8 @@ impl Loop {
         }
         let (agents, others): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|action| action.role().is_some());
-        let estimates: Vec<_> = agents.chunks(1).map(|action| allowance.estimate(action)).collect();
-        let kept = self.machine.kept_for_later(&self.book, &allowance);
+        let estimates: Vec<_> = agents.chunks(1).map(|action| caps.estimate(action)).collect();
+        let kept = self.machine.reserved_for_later(&self.history, &caps);
         if let Some(until) = self.retries.hold_at(now) {
             if self.pausing {
                 return Err(Halt::by_user());
@@ -364,14 +371,12 @@ impl Loop {
     /// Starts as many of these runs as the budget covers. The others wait for those to settle.
     fn fund(&mut self, agents: Vec<Action>, estimates: &[Estimate], kept: Usd) -> Result<(), Halt> {
         let reserved: Usd = self.pending().map(|step| step.budget).sum();
-        let free = self.limits.max_cost - self.purse.spent.amount - reserved;
-        let budgets = purse::allot(free, kept, estimates, reserved == Usd::ZERO);
+        let free = self.limits.max_cost - self.budget.spent.amount - reserved;
+        let budgets = budget::allot(free, kept, estimates, reserved == Usd::ZERO);
         if budgets.is_empty() && self.pending.is_empty() {
-            let (spent, cap) = (self.purse.spent.amount, self.limits.max_cost);
-            let role = agents.first().and_then(Action::role).map_or("", Into::into);
-            let reason =
-                format!("{spent} of {cap} is spent, which leaves no room for a {role} run");
-            return Err(Halt::End(Outcome::CostCap, reason));
+            let spend = Spend { spent: self.budget.spent.amount, max_cost: self.limits.max_cost };
+            let role = agents.first().and_then(Action::role).unwrap_or(Role::Review);
+            return Err(Halt::End(Outcome::CostCap, Reason::NoMoneyForRun { spend, role }));
         }
         for ((action, budget), estimate) in agents.into_iter().zip(budgets).zip(estimates) {
             self.issue_run(action, budget, *estimate);
@@ -386,7 +391,7 @@ impl Loop {
     fn issue_run(&mut self, action: Action, budget: Usd, estimate: Estimate) {
         let (mut timeout, time_left) =
             (self.limits.run_timeout, self.limits.max_time.saturating_sub(self.clock));
-        if self.course == Course::Going {
+        if self.run_state == RunState::Going {
             timeout = timeout.min(time_left);
         }
         self.holds_worktree |= action.is_run();
@@ -394,7 +399,7 @@ impl Loop {
         let complaint = self.retries.complaint(&action);
         let step = Step {
             key,
-            round: self.book.round(),
+            round: self.history.round(),
             action,
             budget,
             floor: estimate.least,
@@ -412,67 +417,76 @@ impl Loop {
         key
     }
 
-    fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> Ruling {
+    fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> RetryDecision {
         if failure.kind == FailureKind::TimedOut && self.clock >= self.limits.max_time {
-            return Ruling::Halt(Halt::time_cap());
+            return RetryDecision::Halt(Halt::time_cap());
         }
-        if !failure.kind.is_interruption() && !self.machine.is_patient() {
-            return Ruling::Final;
+        if !failure.kind.is_interruption() && !self.machine.retries_agents() {
+            return RetryDecision::Final;
         }
         self.retries.rule_on(now, &self.limits, step, cost, failure)
     }
 
-    fn restate(&mut self) {
-        if let (Machine::Fix(_), Course::Halting(end, _) | Course::Halted(end)) =
-            (&self.machine, &mut self.course)
-        {
-            crate::fix::restate(end, &self.book, &self.limits);
+    fn update_outcome(&mut self) {
+        if let RunState::Halting(halt, _) | RunState::Halted(halt) = &mut self.run_state {
+            self.machine.update_outcome(halt, &self.history, &self.limits);
         }
+    }
+
+    /// The operations and what they work on, unless the loop is still going.
+    fn operations_in_context(&mut self) -> Option<(&mut Operations, Context<'_>)> {
+        let (RunState::Halting(halt, _) | RunState::Halted(halt)) = &self.run_state else {
+            return None;
+        };
+        let context = Context { machine: &mut *self.machine, history: &mut self.history, halt };
+        Some((&mut self.operations, context))
     }
 
     /// The first reason stands, except that an end outranks a pause.
     fn halt(&mut self, halt: Halt, urgency: Urgency) {
-        match &mut self.course {
-            Course::Going => self.course = Course::Halting(halt, urgency),
-            Course::Halting(first, sooner) => {
+        match &mut self.run_state {
+            RunState::Going => self.run_state = RunState::Halting(halt, urgency),
+            RunState::Halting(first, sooner) => {
                 if matches!((&*first, &halt), (Halt::Pause(..), Halt::End(..))) {
                     *first = halt;
                 }
                 *sooner = urgency.max(*sooner);
             }
-            Course::Halted(_) => {}
+            RunState::Halted(_) => {}
         }
     }
 
     /// With nothing in flight: delivers, lets go of the worktree, and only then counts as halted.
     fn wind_down(&mut self) {
-        let (Course::Halting(halt, _) | Course::Halted(halt)) = self.course.clone() else { return };
-        let is_end = matches!(halt, Halt::End(..));
-        if let Some(action) =
-            self.machine.detaching(&self.book).filter(|_| is_end || self.errands.is_active())
-        {
-            return self.issue(action);
-        }
-        if let (Halt::End(outcome, _), Course::Halting(..)) = (&halt, &self.course) {
-            if let Machine::Fix(machine) = &self.machine {
-                machine.name_stranded(&mut self.book);
-            }
-            self.errands.at_end(*outcome, &self.machine, &mut self.book);
-            if self.book.steering.iter().any(|steer| steer.round > self.book.round()) {
-                self.book.note("The loop ended before a round could be told what you said.");
-            }
-        }
-        let end = match &halt {
-            Halt::End(outcome, reason) => Some((*outcome, reason.as_str())),
-            Halt::Pause(..) => None,
+        let (RunState::Halting(halt, _) | RunState::Halted(halt)) = self.run_state.clone() else {
+            return;
         };
-        let action = self.errands.next(&mut self.machine, &mut self.book, end);
-        if let Some(action) = action.or((is_end && self.holds_worktree).then_some(Action::Release))
+        let is_end = matches!(halt, Halt::End(..));
+        if let Some(action) = self.machine.detach_action(&self.history)
+            && (is_end || self.operations.is_active())
         {
             return self.issue(action);
         }
-        self.errands.rearm();
+        if let RunState::Halting(Halt::End(outcome, _), _) = self.run_state {
+            self.machine.on_end(&mut self.history);
+            self.operations.on_end(outcome, &*self.machine, &mut self.history);
+            if self.history.steering.iter().any(|steer| steer.round > self.history.round()) {
+                self.history.note(Note::MessageNotDelivered);
+            }
+        }
+        if let Some((operations, context)) = self.operations_in_context()
+            && let Some(action) = operations.next(context)
+        {
+            return self.issue(action);
+        }
+        if is_end && self.holds_worktree {
+            return self.issue(Action::Release);
+        }
+        self.operations.on_stopped();
         self.pausing = false;
-        self.course = Course::Halted(self.machine.restate_pause(halt));
+        self.run_state = RunState::Halted(match halt {
+            Halt::End(..) | Halt::Pause(Pause::ProtectedPath, _) => halt,
+            Halt::Pause(..) => self.machine.required_pause().unwrap_or(halt),
+        });
     }
 }

@@ -1,15 +1,15 @@
 //! What the user can ask of a loop.
 
-use super::{Course, Errand, Halt, Loop, Retries, Urgency};
-use crate::machine::Machine;
+use super::{Halt, Loop, Retries, RunState, Urgency};
+use crate::machine::Resume;
 use crate::{
-    Action, Delivery, Failure, FindingId, FindingStatus, Gather, Limits, Outcome, Pause, Rewrite,
-    Settlement, State, Steer,
+    Action, Delivery, Failure, FindingId, Limits, Operation, Outcome, PromptEdit, Reason, Refresh,
+    Resolution, State, Steer,
 };
 
 /// What `resume` and `edit` may change.
 #[derive(Clone, Debug)]
-pub struct Amendment {
+pub struct SettingsChange {
     pub limits: Limits,
     pub rounds_left_today: u32,
     /// Set when `setup` or the check was replaced.
@@ -32,6 +32,9 @@ pub enum Refusal {
     Ended(Outcome),
     #[error("it is not paused")]
     NotPaused,
+    /// The request would be granted after `rlctl pause`.
+    #[error("it is not paused")]
+    MustPause,
     #[error("it is busy with another request")]
     Busy,
     #[error("it is another kind of loop")]
@@ -41,9 +44,9 @@ pub enum Refusal {
     #[error("it waits for your word on the protected paths")]
     Undecided,
     #[error("it has no edit that waits for your word")]
-    NothingToSettle,
+    NothingToResolve,
     #[error("it has no changes")]
-    NoFixes,
+    NoChanges,
     #[error("its changes have not been applied")]
     NotApplied,
     #[error("its fixes have been applied")]
@@ -62,25 +65,27 @@ pub enum Refusal {
 impl Loop {
     /// Stops any errand too. A loop that has reached its end by itself keeps its outcome.
     pub fn cancel(&mut self) {
-        self.errands.is_cancelled = self.errands.is_active();
+        self.operations.is_cancelled = self.operations.is_active();
         let running = self.pending().any(|step| step.action.is_run());
-        match self.course {
-            Course::Halted(Halt::End(..)) => {}
-            Course::Halting(Halt::End(..), _) if !running || self.errands.is_active() => {}
+        match self.run_state {
+            RunState::Halted(Halt::End(..)) => {}
+            RunState::Halting(Halt::End(..), _) if !running || self.operations.is_active() => {}
             _ => {
-                let halt = Halt::End(Outcome::Cancelled, "cancelled by the user".into());
-                self.course = Course::Halting(halt, Urgency::Now);
+                let halt = Halt::End(Outcome::Cancelled, Reason::CancelledByUser);
+                self.run_state = RunState::Halting(halt, Urgency::Now);
             }
         }
     }
 
     /// Unless it is urgent, a prompt loop finishes its round first.
     pub fn pause(&mut self, urgency: Urgency) -> Result<(), Refusal> {
-        if let Course::Halted(Halt::End(outcome, _)) = self.course {
+        if let RunState::Halted(Halt::End(outcome, _)) = self.run_state {
             return Err(Refusal::Ended(outcome));
         }
-        let in_round = matches!(&self.machine, Machine::Prompt(it) if !it.is_between_rounds());
-        if in_round && urgency == Urgency::AfterRuns && self.course == Course::Going {
+        if self.machine.is_mid_round()
+            && urgency == Urgency::AfterRuns
+            && self.run_state == RunState::Going
+        {
             self.pausing = true;
         } else {
             self.halt(Halt::by_user(), urgency);
@@ -90,59 +95,43 @@ impl Loop {
 
     pub fn resume(
         &mut self,
-        amendment: Amendment,
-        word: Option<Settlement>,
+        amendment: SettingsChange,
+        word: Option<Resolution>,
     ) -> Result<(), Refusal> {
         self.refuse_if_over()?;
-        let is_fixing = matches!(self.machine, Machine::Fix(_)) && amendment.commands.is_some();
-        match self.course {
-            Course::Halted(_) if self.is_busy() => return Err(Refusal::Busy),
-            Course::Halting(Halt::Pause(..), _) if is_fixing => return Err(Refusal::Busy),
-            Course::Halted(_) | Course::Halting(Halt::Pause(..), _) => {}
-            Course::Going if self.pausing || self.status().state == State::Waiting => {}
-            Course::Going | Course::Halting(..) => return Err(Refusal::NotPaused),
+        let must_be_idle =
+            amendment.commands.is_some() && !self.machine.can_replace_commands_while_busy();
+        match self.run_state {
+            RunState::Halted(_) if self.is_busy() => return Err(Refusal::Busy),
+            RunState::Halting(Halt::Pause(..), _) if must_be_idle => return Err(Refusal::Busy),
+            RunState::Halted(_) | RunState::Halting(Halt::Pause(..), _) => {}
+            RunState::Going if self.pausing || self.status().state == State::Waiting => {}
+            RunState::Going | RunState::Halting(..) => return Err(Refusal::NotPaused),
         }
-        let has_named = self.status().pause == Some(Pause::ProtectedPath);
-        match &mut self.machine {
-            Machine::Prompt(machine) => {
-                machine.settle(word, has_named)?;
-                if matches!(self.course, Course::Halted(_)) {
-                    machine.look_again();
-                }
-            }
-            _ if word.is_some() => return Err(Refusal::NothingToSettle),
-            Machine::Fix(machine) => machine.forget_stranded(&mut self.book),
-            Machine::Review(_) => {}
-        }
-        if matches!(self.course, Course::Halted(_)) {
+        let was_halted = matches!(self.run_state, RunState::Halted(_));
+        let resume = Resume { resolution: word, pause: self.status().pause, was_halted };
+        self.machine.resume(&mut self.history, resume)?;
+        if was_halted {
             self.machine.forget_worktree();
         }
         self.amend(amendment);
         self.retries = Retries::default();
-        self.machine.resume();
-        (self.book.altered, self.pausing, self.course) = (false, false, Course::Going);
+        self.history.has_dropped_fix = false;
+        self.pausing = false;
+        self.run_state = RunState::Going;
         Ok(())
     }
 
     /// Changes a loop without starting or stopping it.
-    pub fn edit(&mut self, amendment: Amendment, rewrite: Rewrite) -> Result<(), Refusal> {
+    pub fn edit(&mut self, amendment: SettingsChange, rewrite: PromptEdit) -> Result<(), Refusal> {
         self.refuse_if_over()?;
-        // A fix loop weighs its commits in flight against one check.
-        let is_fixing = matches!(self.machine, Machine::Fix(_)) && self.is_busy();
-        if self.errands.is_active() || (is_fixing && amendment.commands.is_some()) {
-            return Err(Refusal::NotPaused);
+        let must_be_idle =
+            amendment.commands.is_some() && !self.machine.can_replace_commands_while_busy();
+        if self.operations.is_active() || (must_be_idle && self.is_busy()) {
+            return Err(Refusal::MustPause);
         }
-        let clears = rewrite.queue.is_some();
-        match &mut self.book.agenda {
-            Some(agenda) => agenda.rewrite(rewrite)?,
-            None if rewrite == Rewrite::default() => {}
-            None => return Err(Refusal::WrongKind),
-        }
-        if let (Machine::Prompt(machine), Course::Halted(_), true) =
-            (&mut self.machine, &self.course, clears)
-        {
-            machine.withdraw();
-        }
+        let is_halted = matches!(self.run_state, RunState::Halted(_));
+        self.machine.edit_prompts(&mut self.history, rewrite, is_halted)?;
         self.amend(amendment);
         self.rebrief();
         Ok(())
@@ -151,113 +140,101 @@ impl Loop {
     /// Has the next round told something as the user's own words.
     pub fn steer(&mut self, text: String) -> Result<(), Refusal> {
         self.refuse_if_over()?;
-        if let Machine::Review(_) = self.machine {
+        if !self.machine.accepts_steering() {
             return Err(Refusal::WrongKind);
         }
-        self.book.steering.push(Steer { round: self.book.round() + 1, text });
+        self.history.steering.push(Steer { round: self.history.round() + 1, text });
         self.rebrief();
         Ok(())
     }
 
     /// Hands a paused loop's files to the user. What they change is taken in before any other step.
     pub fn attach(&mut self) -> Result<(), Refusal> {
-        let (is_busy, Machine::Prompt(machine)) = (self.is_busy(), &mut self.machine) else {
-            return Err(Refusal::WrongKind);
-        };
-        match self.course {
-            Course::Halted(Halt::End(outcome, _)) => return Err(Refusal::Ended(outcome)),
-            Course::Halted(_) if !is_busy => machine.attach()?,
-            _ => return Err(Refusal::NotPaused),
+        // First, so that a loop of another kind is refused for that, whatever its state.
+        self.machine.attach()?;
+        match self.run_state {
+            RunState::Halted(Halt::End(outcome, _)) => return Err(Refusal::Ended(outcome)),
+            RunState::Halted(_) if !self.is_busy() => {}
+            _ => return Err(Refusal::MustPause),
         }
         self.holds_worktree = true;
         Ok(())
     }
 
     pub fn is_attached(&self) -> bool {
-        matches!(&self.machine, Machine::Prompt(machine) if machine.is_attached())
+        self.machine.detach_action(&self.history).is_some()
     }
 
     /// Silences a finding until its code changes.
     pub fn dismiss(&mut self, id: FindingId, why: &str) -> Result<(), Refusal> {
-        let Machine::Fix(machine) = &mut self.machine else { return Err(Refusal::WrongKind) };
-        if machine.has_fixed(&self.book, id) {
-            return Err(Refusal::Fixed(id));
-        }
-        let round = self.book.round();
-        let finding = self.book.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
-        finding.decide(FindingStatus::Dismissed, why);
-        finding.remainder = None;
-        finding.round.get_or_insert(round);
-        machine.withdraw(id);
-        self.restate();
+        self.machine.dismiss(&mut self.history, id, why)?;
+        self.update_outcome();
         Ok(())
     }
 
-    /// Starts an errand on a loop that has ended, or on a prompt loop that is paused.
-    pub fn request(&mut self, errand: Errand) -> Result<(), Refusal> {
-        match (&self.course, &self.machine) {
-            (Course::Halted(Halt::End(..)), _) | (Course::Halted(_), Machine::Prompt(_)) => {}
-            _ => return Err(Refusal::NotDone),
-        }
+    /// Starts an operation on a loop that has ended, or that is paused if its kind allows that.
+    pub fn request(&mut self, operation: Operation) -> Result<(), Refusal> {
+        let RunState::Halted(halt) = &self.run_state else { return Err(Refusal::NotDone) };
+        self.machine.allows(operation, matches!(halt, Halt::Pause(..)))?;
         if self.is_busy() {
             return Err(Refusal::Busy);
         }
-        self.errands.begin(errand, &self.machine, &self.book)
+        let (operations, context) = self.operations_in_context().ok_or(Refusal::NotDone)?;
+        operations.request(operation, context)
     }
 
     /// Whether this very errand is under way. Whoever asks again can wait for the same result.
-    pub fn is_doing(&self, errand: Errand) -> bool {
-        self.is_busy() && self.errands.requested == Some(errand)
+    pub fn is_doing(&self, operation: Operation) -> bool {
+        self.is_busy() && self.operations.requested == Some(operation)
     }
 
     /// Replaces the record of what was applied with what git has found. Unless the deliveries
     /// `are_complete`, the next `apply` looks at all of the work again.
     pub fn correct_deliveries(&mut self, deliveries: Vec<Delivery>, are_complete: bool) {
-        self.book.deliveries = deliveries;
-        self.errands.deliveries_are_incomplete = !are_complete;
+        self.history.deliveries = deliveries;
+        self.history.deliveries_are_incomplete = !are_complete;
     }
 
     /// How the requested errand went, once nothing is left of it.
-    pub fn take_errand_result(&mut self) -> Option<Result<(), Failure>> {
-        if self.pending.is_empty() { self.errands.take_result() } else { None }
+    pub fn take_operation_result(&mut self) -> Option<Result<(), Failure>> {
+        if self.pending.is_empty() { self.operations.take_result() } else { None }
     }
 
     fn refuse_if_over(&self) -> Result<(), Refusal> {
-        match self.course {
-            Course::Halted(Halt::End(outcome, _)) if !outcome.can_resume() => {
+        match self.run_state {
+            RunState::Halted(Halt::End(outcome, _)) if !outcome.can_resume() => {
                 Err(Refusal::Ended(outcome))
             }
             _ => Ok(()),
         }
     }
 
-    fn amend(&mut self, Amendment { limits, rounds_left_today, commands }: Amendment) {
+    fn amend(&mut self, SettingsChange { limits, rounds_left_today, commands }: SettingsChange) {
         self.limits = limits;
-        self.last_round_today = self.book.round().saturating_add(rounds_left_today);
+        self.last_round_today = self.history.round().saturating_add(rounds_left_today);
         // A timer holds nothing, so its result need not be waited for. It is set anew.
         self.pending.retain(|_, pending| !pending.step.action.is_sleep());
         let Some(commands) = commands else { return };
-        self.machine.replace_commands(&mut self.book, commands);
+        self.machine.replace_commands(&mut self.history, commands);
         for pending in self.pending.values_mut() {
             // Or the new command would be credited with the old one's result.
             pending.is_void = matches!(
                 pending.step.action,
                 Action::Setup { .. }
                     | Action::Check { .. }
-                    | Action::Gather { how: Gather::Scripts, .. }
+                    | Action::Refresh { how: Refresh::Scripts, .. }
             );
         }
     }
 
     /// A run that is under way keeps what it was given.
     pub(super) fn rebrief(&mut self) {
-        let is_working = self.pending().any(|step| step.action.is_work());
-        if let (Machine::Prompt(machine), false) = (&self.machine, is_working) {
-            machine.rebrief(&mut self.book);
+        if !self.pending().any(|step| step.action.is_work()) {
+            self.machine.update_prompt(&mut self.history);
         }
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.pending.is_empty() || self.errands.is_active()
+        !self.pending.is_empty() || self.operations.is_active()
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Halt;
-use crate::{Action, Cost, Failure, FailureKind, Limits, Outcome, Pause, Step, Time, Usd};
+use crate::{Action, Cost, Failure, FailureKind, Limits, Outcome, Pause, Reason, Step, Time, Usd};
 
 /// Seconds before each retry of a transient failure. The CLIs have retried already by then.
 const BACKOFF: [Time; 3] = [1, 4, 16];
@@ -32,10 +32,10 @@ struct Tries {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Hold {
     pub until: Time,
-    pub reason: String,
+    pub reason: Reason,
 }
 
-pub(super) enum Ruling {
+pub(super) enum RetryDecision {
     /// The machine gets the result.
     Final,
     /// The machine hears nothing, so it asks again.
@@ -51,42 +51,44 @@ impl Retries {
         step: &Step,
         cost: Cost,
         failure: &Failure,
-    ) -> Ruling {
+    ) -> RetryDecision {
         let mut tries = self.of(&step.action).cloned().unwrap_or_default();
-        let message = failure.with_cure();
+        let failure = failure.clone();
         let ruling = match failure.kind {
-            FailureKind::Stopped | FailureKind::NeedsSetup => Ruling::Again,
+            FailureKind::Stopped | FailureKind::NeedsSetup => RetryDecision::Again,
             FailureKind::Lost if tries.losses < MAX_LOSSES => {
                 tries.losses += 1;
-                Ruling::Again
+                RetryDecision::Again
             }
             FailureKind::BadAnswer if tries.complaint.is_none() => {
-                tries.complaint = Some(message);
-                Ruling::Again
+                tries.complaint = Some(failure.message_and_hint());
+                RetryDecision::Again
             }
             FailureKind::Transient if tries.transient < BACKOFF.len() => {
                 let until = now.saturating_add(BACKOFF[tries.transient]);
-                self.hold_until(until, format!("will try again: {message}"));
+                self.hold_until(until, Reason::Retrying { failure });
                 tries.transient += 1;
-                Ruling::Again
+                RetryDecision::Again
             }
             FailureKind::UsageLimit { resets_at } => {
                 // A reset time that keeps proving wrong must not make a busy loop.
                 let soonest = now.saturating_add(4_i64.pow(tries.limits.min(5)));
                 let until = resets_at.unwrap_or(now.saturating_add(BLIND_WAIT)).max(soonest);
                 tries.limits = tries.limits.saturating_add(1);
-                self.wait_out(now, until, limits, message)
+                self.wait_out(now, until, limits, failure)
             }
             FailureKind::Budget if step.action.role().is_some() => {
                 // Worth another try only with clearly more. The floor grows, so this ends.
                 let least = cost.amount.max(step.floor).max(Usd::from_cents(1));
                 tries.floor = least * 2;
-                Ruling::Again
+                RetryDecision::Again
             }
-            FailureKind::DailyCost => Ruling::Halt(Halt::End(Outcome::CostCap, message)),
-            FailureKind::Storage => Ruling::Halt(Halt::End(Outcome::Failed, message)),
+            FailureKind::DailyCost => {
+                RetryDecision::Halt(Halt::End(Outcome::CostCap, Reason::DailyLimit { failure }))
+            }
+            FailureKind::Storage => RetryDecision::Halt(Halt::failed(failure)),
             FailureKind::Auth | FailureKind::Credit => {
-                Ruling::Halt(Halt::Pause(Pause::NeedsLogin, message))
+                RetryDecision::Halt(Halt::Pause(Pause::NeedsLogin, Reason::StepFailed { failure }))
             }
             FailureKind::Lost
             | FailureKind::BadAnswer
@@ -101,7 +103,7 @@ impl Retries {
             | FailureKind::NotReviewed
             | FailureKind::Unidentified
             | FailureKind::WrongModel
-            | FailureKind::Other => Ruling::Final,
+            | FailureKind::Other => RetryDecision::Final,
         };
         self.forget(&step.action);
         self.tries.push((step.action.clone(), tries));
@@ -138,23 +140,29 @@ impl Retries {
         self.tries.iter().find(|(tried, _)| is_same(tried, action)).map(|(_, tries)| tries)
     }
 
-    fn hold_until(&mut self, until: Time, reason: String) {
+    fn hold_until(&mut self, until: Time, reason: Reason) {
         if self.hold.as_ref().is_none_or(|hold| hold.until < until) {
             self.hold = Some(Hold { until, reason });
         }
     }
 
-    fn wait_out(&mut self, now: Time, until: Time, limits: &Limits, message: String) -> Ruling {
+    fn wait_out(
+        &mut self,
+        now: Time,
+        until: Time,
+        limits: &Limits,
+        failure: Failure,
+    ) -> RetryDecision {
         // Parallel runs meet the same limit, and the wait is charged once.
         let from = self.hold.as_ref().map_or(now, |hold| hold.until.max(now));
         let more = u64::try_from(until.saturating_sub(from)).unwrap_or(0);
         self.waited = self.waited.saturating_add(more);
         if self.waited > limits.max_wait.as_secs() {
-            let reason = format!("a usage limit lasts longer than max_wait allows: {message}");
-            return Ruling::Halt(Halt::End(Outcome::TimeCap, reason));
+            let reason = Reason::UsageLimitTooLong { failure };
+            return RetryDecision::Halt(Halt::End(Outcome::TimeCap, reason));
         }
-        self.hold_until(until, message);
-        Ruling::Again
+        self.hold_until(until, Reason::UsageLimit { failure });
+        RetryDecision::Again
     }
 }
 

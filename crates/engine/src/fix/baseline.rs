@@ -1,50 +1,51 @@
 //! The check before any spend.
 
 use super::FixMachine;
-use super::checker::{Checker, Standing, TestEditRuling};
+use super::checker::{CheckState, ProjectCommand, TestEditDecision};
 use crate::control::Halt;
 use crate::text::last_lines;
 use crate::{
-    Action, Anchor, Book, Category, CheckStatus, Claim, FindingId, FindingStatus, Pause, Rule,
-    Severity,
+    Action, Anchor, Category, CheckStatus, Claim, FindingId, FindingStatus, History, Pause, Reason,
+    Rule, Severity,
 };
 
 impl FixMachine {
     /// `None` once it is known that the check passes, or that the branch is what breaks it.
-    pub(super) fn baseline(&mut self, book: &mut Book) -> Result<Option<Action>, Halt> {
-        let (what, output) = match self.checker.verdict(&book.head) {
-            Standing::Ask(action) => return Ok(Some(action)),
-            Standing::Pass(status) => {
+    pub(super) fn baseline(&mut self, history: &mut History) -> Result<Option<Action>, Halt> {
+        let (what, output) = match self.checker.verdict(&history.head) {
+            CheckState::Ask(action) => return Ok(Some(action)),
+            CheckState::Pass(status) => {
                 // The head has fixes if the check was replaced in mid-loop.
-                if let TestEditRuling::Ask(action) = self.checker.rule_on_test_edits(&book.head) {
+                if let TestEditDecision::Ask(action) =
+                    self.checker.rule_on_test_edits(&history.head)
+                {
                     return Ok(Some(action));
                 }
-                if let Some(edited) = self.checker.edited_tests(&book.head) {
-                    book.edited_tests = Some(edited);
+                if let Some(edited) = self.checker.edited_tests(&history.head) {
+                    history.edited_tests = Some(edited);
                 }
-                book.check = status;
-                close_check_finding(book);
+                history.check = status;
+                close_check_finding(history);
                 return Ok(None);
             }
-            Standing::Fail { what, output } => (what, output),
+            CheckState::Fail { what, output } => (what, output),
         };
-        book.check = CheckStatus::Failed;
-        let broken = |place| {
-            let reason = format!("{what} fails {place}:\n{}", last_lines(&output));
-            Err(Halt::Pause(Pause::CheckBroken, reason))
-        };
-        if what == Checker::SETUP {
-            return broken("in the worktree");
+        history.check = CheckStatus::Failed;
+        let pause = |reason| Err(Halt::Pause(Pause::CheckBroken, reason));
+        if what == ProjectCommand::Setup {
+            return pause(Reason::SetupFails { output: last_lines(&output) });
         }
-        match self.checker.verdict(&self.brief.base) {
-            Standing::Ask(action) => Ok(Some(action)),
-            Standing::Fail { what: Checker::SETUP, .. } => {
-                broken("on the branch, and setup fails on its base")
+        match self.checker.verdict(&self.config.base) {
+            CheckState::Ask(action) => Ok(Some(action)),
+            CheckState::Fail { what: ProjectCommand::Setup, .. } => {
+                pause(Reason::SetupFailsOnBase { output: last_lines(&output) })
             }
-            Standing::Fail { .. } => broken("on the branch and on its base"),
-            Standing::Pass(_) => {
-                if let Some(id) = open_check_finding(book, &output) {
-                    self.repairs.enqueue(book, id, None);
+            CheckState::Fail { .. } => {
+                pause(Reason::CheckFailsOnBase { output: last_lines(&output) })
+            }
+            CheckState::Pass(_) => {
+                if let Some(id) = open_check_finding(history, &output) {
+                    self.repairs.enqueue(history, id, None);
                 }
                 Ok(None)
             }
@@ -52,12 +53,12 @@ impl FixMachine {
     }
 }
 
-fn check_finding(book: &Book) -> Option<FindingId> {
-    let mut findings = book.ledger.iter();
+fn check_finding(history: &History) -> Option<FindingId> {
+    let mut findings = history.ledger.iter();
     findings.find(|finding| finding.rule == Some(Rule::CheckFails)).map(|finding| finding.id)
 }
 
-fn open_check_finding(book: &mut Book, output: &str) -> Option<FindingId> {
+fn open_check_finding(history: &mut History, output: &str) -> Option<FindingId> {
     let claim = Claim {
         title: "The check fails on this branch and passes on its base".into(),
         body: output.into(),
@@ -68,10 +69,10 @@ fn open_check_finding(book: &mut Book, output: &str) -> Option<FindingId> {
         failure_scenario: Some("Run the check on this branch: it fails.".into()),
         same_as: None,
     };
-    let anchor = Anchor::Tree(book.head.tree.clone());
-    let id = check_finding(book).unwrap_or_else(|| book.ledger.add(claim.clone(), anchor));
-    let round = book.round().max(1);
-    let finding = book.ledger.get_mut(id)?;
+    let anchor = Anchor::Tree(history.head.tree.clone());
+    let id = check_finding(history).unwrap_or_else(|| history.ledger.add(claim.clone(), anchor));
+    let round = history.round().max(1);
+    let finding = history.ledger.get_mut(id)?;
     finding.claim = claim;
     finding.rule = Some(Rule::CheckFails);
     finding.commit = None;
@@ -81,14 +82,14 @@ fn open_check_finding(book: &mut Book, output: &str) -> Option<FindingId> {
 }
 
 /// Settles the finding once the head no longer fails, whichever change saw to that.
-pub(super) fn close_check_finding(book: &mut Book) {
-    let (check, round) = (book.check, book.round().max(1));
-    let status = if book.fixes.is_empty() {
+pub(super) fn close_check_finding(history: &mut History) {
+    let (check, round) = (history.check, history.round().max(1));
+    let status = if history.fixes.is_empty() {
         FindingStatus::FixedByHand
     } else {
         FindingStatus::FixedIndirectly
     };
-    let finding = check_finding(book).and_then(|id| book.ledger.get_mut(id));
+    let finding = check_finding(history).and_then(|id| history.ledger.get_mut(id));
     let Some(finding) = finding.filter(|finding| finding.status.blocks()) else { return };
     if check != CheckStatus::Unchecked {
         finding.round.get_or_insert(round);

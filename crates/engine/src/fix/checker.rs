@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::output::ran;
+use crate::setup::SetupState;
 use crate::{
-    Action, Book, CheckStatus, Checked, EditedTests, Failure, Output, Revision, Sha, TestEdits,
+    Action, CheckStatus, CommandResult, EditedTests, Failure, History, Note, Output, Revision, Sha,
+    TestEdits,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Checker {
     has_setup: bool,
     has_check: bool,
-    /// The dependencies that the worktree is set up for.
-    prepared: Option<String>,
+    #[serde(rename = "prepared")]
+    setup: SetupState,
     /// By tree.
     trials: BTreeMap<Sha, Trial>,
     /// By tree, for the loop's commits that have any.
@@ -32,14 +34,22 @@ enum Trial {
 }
 
 /// What is known of a tree, or the step that would tell more.
-pub(super) enum Standing {
+pub(super) enum CheckState {
     Ask(Action),
     Pass(CheckStatus),
-    Fail { what: &'static str, output: String },
+    Fail { what: ProjectCommand, output: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+pub(super) enum ProjectCommand {
+    #[display("setup")]
+    Setup,
+    #[display("the check")]
+    Check,
 }
 
 /// Whether a commit that passes the check may keep its edits to tests.
-pub(super) enum TestEditRuling {
+pub(super) enum TestEditDecision {
     Ask(Action),
     /// It has none, passes without them, or needs only its corrections of the branch's own tests.
     Allowed,
@@ -50,12 +60,8 @@ pub(super) enum TestEditRuling {
 }
 
 impl Checker {
-    pub const SETUP: &str = "setup";
-    const CHECK: &str = "the check";
-
     pub fn new(has_setup: bool, has_check: bool) -> Self {
-        let (trials, test_edits) = Default::default();
-        Self { has_setup, has_check, prepared: None, trials, test_edits }
+        Self { has_setup, has_check, ..Self::default() }
     }
 
     pub fn replace_commands(&mut self, has_setup: bool, has_check: bool) {
@@ -67,17 +73,17 @@ impl Checker {
         self.has_check
     }
 
-    pub fn verdict(&self, at: &Revision) -> Standing {
-        let fail = |what, output: &String| Standing::Fail { what, output: output.clone() };
+    pub fn verdict(&self, at: &Revision) -> CheckState {
+        let fail = |what, output: &String| CheckState::Fail { what, output: output.clone() };
         match self.trials.get(&at.tree) {
-            Some(Trial::Passed) => Standing::Pass(CheckStatus::Passed),
-            Some(Trial::Flaky) => Standing::Pass(CheckStatus::Flaky),
-            Some(Trial::Failed(output)) => fail(Self::CHECK, output),
-            Some(Trial::SetupFailed(output)) => fail(Self::SETUP, output),
+            Some(Trial::Passed) => CheckState::Pass(CheckStatus::Passed),
+            Some(Trial::Flaky) => CheckState::Pass(CheckStatus::Flaky),
+            Some(Trial::Failed(output)) => fail(ProjectCommand::Check, output),
+            Some(Trial::SetupFailed(output)) => fail(ProjectCommand::Setup, output),
             Some(Trial::FailedOnce) | None => match self.preparation(at) {
-                Some(setup) => Standing::Ask(setup),
-                None if self.has_check => Standing::Ask(Action::Check { at: at.clone() }),
-                None => Standing::Pass(CheckStatus::Unchecked),
+                Some(setup) => CheckState::Ask(setup),
+                None if self.has_check => CheckState::Ask(Action::Check { at: at.clone() }),
+                None => CheckState::Pass(CheckStatus::Unchecked),
             },
         }
     }
@@ -86,19 +92,19 @@ impl Checker {
         self.test_edits.extend(edits.map(|edits| (commit.tree.clone(), *edits)));
     }
 
-    pub fn rule_on_test_edits(&self, at: &Revision) -> TestEditRuling {
+    pub fn rule_on_test_edits(&self, at: &Revision) -> TestEditDecision {
         let Some(edits) = self.test_edits.get(&at.tree).filter(|_| self.has_check) else {
-            return TestEditRuling::Allowed;
+            return TestEditDecision::Allowed;
         };
         let standing = match self.verdict(&edits.unedited) {
-            Standing::Fail { .. } => self.verdict(&edits.corrected),
+            CheckState::Fail { .. } => self.verdict(&edits.corrected),
             standing => standing,
         };
         match standing {
-            Standing::Ask(action) => TestEditRuling::Ask(action),
-            Standing::Pass(_) => TestEditRuling::Allowed,
-            Standing::Fail { output, .. } => {
-                TestEditRuling::Refused { files: edits.names(), output }
+            CheckState::Ask(action) => TestEditDecision::Ask(action),
+            CheckState::Pass(_) => TestEditDecision::Allowed,
+            CheckState::Fail { output, .. } => {
+                TestEditDecision::Refused { files: edits.names(), output }
             }
         }
     }
@@ -108,33 +114,31 @@ impl Checker {
         let edits = self.test_edits.get(&at.tree).filter(|edits| !edits.files.is_empty())?;
         Some(edits.account(match self.verdict(&edits.unedited) {
             _ if !self.has_check => CheckStatus::Unchecked,
-            Standing::Ask(_) => CheckStatus::Pending,
-            Standing::Pass(status) => status,
-            Standing::Fail { .. } => CheckStatus::Failed,
+            CheckState::Ask(_) => CheckStatus::Pending,
+            CheckState::Pass(status) => status,
+            CheckState::Fail { .. } => CheckStatus::Failed,
         }))
     }
 
     /// The setup that is due before anything is built at this revision.
     pub fn preparation(&self, at: &Revision) -> Option<Action> {
-        let due = self.has_setup
-            && self.prepared.as_ref() != Some(&at.dependencies)
-            && !matches!(self.trials.get(&at.tree), Some(Trial::SetupFailed(_)));
-        due.then(|| Action::Setup { at: at.clone() })
+        let has_failed = matches!(self.trials.get(&at.tree), Some(Trial::SetupFailed(_)));
+        self.setup.action_for(at, self.has_setup && !has_failed)
     }
 
     /// An error means that the command could not be run, which says nothing of the code.
     pub fn record(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
-        let Checked { passed, output } = ran(output)?;
+        let CommandResult { passed, output } = ran(output)?;
         let failure = (!passed).then_some(output);
         match (action, failure) {
-            (Action::Setup { at }, None) => self.prepared = Some(at.dependencies.clone()),
+            (Action::Setup { at }, None) => self.setup.mark_done(at),
             (Action::Setup { at }, Some(output)) => {
-                self.prepared = None;
+                self.setup.clear();
                 self.trials.insert(at.tree.clone(), Trial::SetupFailed(output));
             }
             (Action::Check { at }, failure) => {
@@ -142,10 +146,7 @@ impl Checker {
                 let trial = match (failure, second) {
                     (None, false) => Trial::Passed,
                     (None, true) => {
-                        let commit = at.commit.short();
-                        book.note(format!(
-                            "The check is flaky: on {commit} it failed, then passed."
-                        ));
+                        history.note(Note::FlakyCheck { commit: at.commit.clone() });
                         Trial::Flaky
                     }
                     (Some(_), false) => Trial::FailedOnce,
@@ -160,12 +161,14 @@ impl Checker {
 
     /// An agent that changed the dependencies may have installed them too.
     pub fn saw_work(&mut self, work: &Revision) {
-        self.prepared.take_if(|prepared| *prepared != work.dependencies);
+        if !self.setup.fits(work) {
+            self.setup.clear();
+        }
     }
 
     /// `setup` is due again, also where it has failed.
     pub fn forget_worktree(&mut self) {
-        self.prepared = None;
+        self.setup.clear();
         self.trials.retain(|_, trial| !matches!(trial, Trial::SetupFailed(_)));
     }
 

@@ -5,16 +5,17 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
-use super::checker::{Standing, TestEditRuling};
+use super::checker::{CheckState, TestEditDecision};
+use crate::operation::{Context, Progress, Task};
 use crate::text::last_lines;
 use crate::{
-    Action, Book, CheckStatus, Committed, DROPPED, Failure, FailureKind, FindingId, FindingStatus,
-    Fix, Output, Refusal, Revision,
+    Action, CheckStatus, Committed, Failure, FailureKind, FindingId, FindingStatus, Fix, History,
+    Output, Refusal, Revision,
 };
 
 /// Nothing in the book changes until the commits that remain have passed the check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Dropping {
+pub(crate) struct DropFix {
     finding: FindingId,
     kept: Vec<Fix>,
     /// The later fixes, which are committed anew.
@@ -23,26 +24,44 @@ pub(crate) struct Dropping {
     accepted: bool,
 }
 
-impl Dropping {
-    pub fn new(machine: &FixMachine, book: &Book, finding: FindingId) -> Result<Self, Refusal> {
-        book.ledger.get(finding).ok_or(Refusal::NoSuchFinding(finding))?;
-        let first = book.fixes.iter().position(|fix| fix.finding == finding);
-        let (kept, later) = book.fixes.split_at(first.ok_or(Refusal::NotFixed(finding))?);
+impl DropFix {
+    pub fn new(
+        machine: &FixMachine,
+        history: &History,
+        finding: FindingId,
+    ) -> Result<Self, Refusal> {
+        if history.published.push.is_some() {
+            return Err(Refusal::Pushed);
+        }
+        if !history.deliveries.is_empty() {
+            return Err(Refusal::Applied);
+        }
+        history.ledger.get(finding).ok_or(Refusal::NoSuchFinding(finding))?;
+        let first = history.fixes.iter().position(|fix| fix.finding == finding);
+        let (kept, later) = history.fixes.split_at(first.ok_or(Refusal::NotFixed(finding))?);
         Ok(Self {
             finding,
             kept: kept.to_vec(),
             to_replay: later.iter().filter(|fix| fix.finding != finding).cloned().collect(),
-            tip: kept.last().map_or(machine.start(), |fix| &fix.revision).clone(),
+            tip: kept.last().map_or(&machine.config.start, |fix| &fix.revision).clone(),
             accepted: false,
         })
     }
 
-    /// `None` once the fix is gone.
-    pub fn next(
+    fn refuse(&self, why: &str) -> Failure {
+        Failure::new(
+            FailureKind::Other,
+            format!("the fix of {} stays, because {why}", self.finding),
+        )
+    }
+}
+
+impl Task for DropFix {
+    fn next(
         &mut self,
-        machine: &mut FixMachine,
-        book: &mut Book,
+        Context { machine, history, .. }: &mut Context<'_>,
     ) -> Result<Option<Action>, Failure> {
+        let Ok(machine) = machine.as_fix() else { return Ok(None) };
         if let Some(fix) = self.to_replay.front() {
             let commit = Action::Commit {
                 candidate: fix.revision.commit.clone(),
@@ -52,60 +71,62 @@ impl Dropping {
             return Ok(machine.checker.preparation(&self.tip).or(Some(commit)));
         }
         let check = match machine.checker.verdict(&self.tip) {
-            Standing::Ask(action) => return Ok(Some(action)),
-            Standing::Pass(status) => status,
+            CheckState::Ask(action) => return Ok(Some(action)),
+            CheckState::Pass(status) => status,
             // With no fix left, the branch is as the user made it.
-            Standing::Fail { .. } if self.kept.is_empty() => CheckStatus::Failed,
-            Standing::Fail { what, output } => {
+            CheckState::Fail { .. } if self.kept.is_empty() => CheckStatus::Failed,
+            CheckState::Fail { what, output } => {
                 return Err(
                     self.refuse(&format!("{what} fails without it:\n{}", last_lines(&output)))
                 );
             }
         };
-        if let TestEditRuling::Ask(action) = machine.checker.rule_on_test_edits(&self.tip) {
+        if let TestEditDecision::Ask(action) = machine.checker.rule_on_test_edits(&self.tip) {
             return Ok(Some(action));
         }
         if !self.accepted {
-            let (from, to) = (book.head.commit.clone(), self.tip.commit.clone());
+            let (from, to) = (history.head.commit.clone(), self.tip.commit.clone());
             return Ok(Some(Action::Accept { from, to }));
         }
 
-        book.head = self.tip.clone();
-        book.check = check;
-        book.edited_tests = machine.checker.edited_tests(&self.tip);
-        book.fixes = std::mem::take(&mut self.kept);
-        book.altered = true;
-        for fix in &book.fixes {
-            if let Some(finding) = book.ledger.get_mut(fix.finding) {
+        history.head = self.tip.clone();
+        history.check = check;
+        history.edited_tests = machine.checker.edited_tests(&self.tip);
+        history.fixes = std::mem::take(&mut self.kept);
+        history.has_dropped_fix = true;
+        for fix in &history.fixes {
+            if let Some(finding) = history.ledger.get_mut(fix.finding) {
                 finding.commit = Some(fix.revision.commit.clone());
             }
         }
-        for finding in book.ledger.iter_mut().filter(|finding| finding.round.is_some()) {
+        for finding in history.ledger.iter_mut().filter(|finding| finding.round.is_some()) {
             if finding.status == FindingStatus::FixedIndirectly {
                 let reason = format!("the dropped fix of {} may have been its fix", self.finding);
                 finding.decide(FindingStatus::Unresolved, &reason);
             }
         }
-        if let Some(finding) = book.ledger.get_mut(self.finding) {
+        if let Some(finding) = history.ledger.get_mut(self.finding) {
             finding.commit = None;
             finding.remainder = None;
-            finding.decide(FindingStatus::Unresolved, DROPPED);
+            finding.was_dropped = true;
+            finding.decide(FindingStatus::Unresolved, "the user dropped its fix");
         }
         // Whatever a capped loop had under way was built on the old commits.
         let checker = machine.checker.clone();
-        *machine = FixMachine { checker, ..FixMachine::new(machine.brief.clone()) };
+        *machine = FixMachine { checker, ..FixMachine::new(machine.config.clone()) };
         Ok(None)
     }
 
-    pub fn record(
+    fn record(
         &mut self,
-        machine: &mut FixMachine,
-        book: &mut Book,
+        Context { machine, history, .. }: &mut Context<'_>,
         action: &Action,
         output: Result<Output, Failure>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Progress, Failure> {
+        let Ok(machine) = machine.as_fix() else { return Ok(Progress::Done) };
         if matches!(action, Action::Setup { .. } | Action::Check { .. }) {
-            return machine.checker.record(book, action, output);
+            machine.checker.record(history, action, output)?;
+            return Ok(Progress::Continues);
         }
         match output? {
             Output::Committed(Committed::Made { revision, test_edits, .. }) => {
@@ -123,13 +144,6 @@ impl Dropping {
             }
             _ => self.accepted = true,
         }
-        Ok(())
-    }
-
-    fn refuse(&self, why: &str) -> Failure {
-        Failure::new(
-            FailureKind::Other,
-            format!("the fix of {} stays, because {why}", self.finding),
-        )
+        Ok(Progress::Continues)
     }
 }

@@ -15,18 +15,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use self::checker::Checker;
-pub(crate) use self::drop::Dropping;
+pub(crate) use self::drop::DropFix;
 use self::repair::Repairs;
-use self::review::{Pool, Reviews};
+use self::review::{Reviews, RoundReports};
 use self::stall::Churn;
 use self::triage::Triages;
-pub(crate) use self::verdict::restate;
 use self::verdict::verdict;
-use crate::control::{Allowance, Commands, Halt};
+use crate::control::{Caps, Commands, Halt};
+use crate::machine::{Machine, Resume};
 use crate::rules::may_block;
 use crate::{
-    Action, Book, CheckStatus, Failure, Finding, FindingId, FindingStatus, Job, Outcome, Output,
-    Policy, Revision, Role, Sha, Usd, count,
+    Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Limits, Note,
+    Operation, Outcome, Output, Policy, Reason, Refusal, Revision, Role, Sha, Usd, Withheld,
 };
 
 /// Far more changes of stage than any loop needs between two steps. Past it, one loop fails, where
@@ -35,7 +35,7 @@ const MAX_MOVES: u32 = 100_000;
 
 /// What a fix loop is asked to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FixBrief {
+pub struct FixConfig {
     pub base: Revision,
     pub start: Revision,
     pub policy: Policy,
@@ -53,7 +53,7 @@ pub struct FixBrief {
     /// whose base was narrower than this loop's is not among them.
     pub reviewed_before: Vec<Sha>,
     #[serde(default)]
-    pub unseen: Unseen,
+    pub unseen: LeftOutByCommit,
 }
 
 fn always() -> bool {
@@ -61,7 +61,7 @@ fn always() -> bool {
 }
 
 /// The files that reviews of each commit left out.
-pub type Unseen = BTreeMap<Sha, BTreeSet<String>>;
+pub type LeftOutByCommit = BTreeMap<Sha, BTreeSet<String>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,7 +86,8 @@ impl Mode {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FixMachine {
-    brief: FixBrief,
+    #[serde(rename = "brief")]
+    config: FixConfig,
     stage: Stage,
     /// The check has been run on the head, and on the base if need be.
     has_baseline: bool,
@@ -110,209 +111,263 @@ enum Stage {
     #[serde(alias = "Surveyed")]
     Decide,
     Review(Reviews),
-    Sort(Pool),
+    Sort(RoundReports),
     Triage,
     Repair,
 }
 
 impl FixMachine {
-    pub fn new(mut brief: FixBrief) -> Self {
-        brief.policy.fix_minor &= brief.mode != Mode::NoFix;
+    pub fn new(mut config: FixConfig) -> Self {
+        config.policy.fix_minor &= config.mode != Mode::NoFix;
         Self {
             stage: Stage::Decide,
             has_baseline: false,
-            checker: Checker::new(brief.has_setup, brief.has_check),
+            checker: Checker::new(config.has_setup, config.has_check),
             triages: Triages::default(),
             repairs: Repairs::default(),
             churn: Churn::default(),
             reviews_due: 0,
             max_part_bytes: None,
             is_in_doubt: false,
-            brief,
+            config,
         }
     }
 
-    pub fn start(&self) -> &Revision {
-        &self.brief.start
-    }
-
-    /// The actions that the machine is waiting for, started or not.
-    pub fn next(
-        &mut self,
-        book: &mut Book,
-        allowance: &Allowance<'_>,
-    ) -> Result<Vec<Action>, Halt> {
-        if !self.has_baseline {
-            if let Some(action) = self.baseline(book)? {
-                return Ok(vec![action]);
-            }
-            self.has_baseline = true;
-        }
-        for _ in 0..MAX_MOVES {
-            let wanted = match &self.stage {
-                Stage::Decide => self.decide(book, allowance)?,
-                Stage::Review(_) => self.review(book, allowance)?,
-                Stage::Sort(pool) => vec![sort::read(&self.brief, book, pool)],
-                Stage::Triage => {
-                    let wanted = self.triage(book, allowance);
-                    if wanted.is_empty() {
-                        self.stage =
-                            if self.repairs.is_idle() { Stage::Decide } else { Stage::Repair };
-                    }
-                    wanted
-                }
-                Stage::Repair => self.repair(book, allowance)?.into_iter().collect(),
-            };
-            if !wanted.is_empty() {
-                return Ok(wanted);
-            }
-        }
-        let reason = "rlctl cannot decide what to do next, which is a bug in rlctl";
-        Err(Halt::End(Outcome::Failed, reason.into()))
-    }
-
-    pub fn record(
-        &mut self,
-        book: &mut Book,
-        action: &Action,
-        output: Result<Output, Failure>,
-    ) -> Result<(), Halt> {
-        match (action, output) {
-            (Action::Setup { .. } | Action::Check { .. }, output) => {
-                self.checker.record(book, action, output).map_err(Halt::failed)?;
-            }
-            (Action::Agent { job: job @ Job::Review { .. }, .. }, output) => {
-                self.record_review(job, output);
-            }
-            (Action::Agent { job: Job::Triage { finding }, .. }, output) => {
-                self.record_triage(book, *finding, output);
-            }
-            (Action::Agent { job, .. }, output) => self.record_job(book, job, output),
-            (Action::Commit { candidate, .. }, output) => {
-                self.record_commit(book, candidate, output).map_err(Halt::failed)?;
-            }
-            (_, Err(failure)) => return Err(Halt::failed(failure)),
-            (Action::Accept { to, .. }, Ok(_)) => self.accept(book, to)?,
-            (_, Ok(Output::Survey(survey))) => self.begin_round(book, action, survey)?,
-            (_, Ok(Output::Sources(sources))) => {
-                if let Stage::Sort(pool) = std::mem::replace(&mut self.stage, Stage::Triage) {
-                    self.sort(book, pool, &sources);
-                }
-            }
-            (_, Ok(_)) => return Err(Halt::End(Outcome::Failed, "a step gave no result".into())),
-        }
-        Ok(())
-    }
-
-    /// The money that the runs now wanted must leave. Once nothing blocks, work is optional, and
-    /// must not cost the loop the review of its fixes.
-    pub fn kept_for_later(&self, book: &Book, allowance: &Allowance<'_>) -> Usd {
-        let is_optional = matches!(self.stage, Stage::Triage | Stage::Repair)
-            && book.ledger.current().all(|finding| finding.status != FindingStatus::Open);
-        if is_optional { self.cost_of_reviewing_fixes(allowance) } else { Usd::ZERO }
-    }
-
-    /// Whether the accepted fixes were reviewed in full.
-    pub fn vouches_for_head(&self, book: &Book) -> bool {
-        book.reviews_of_head() > 0 && Halt::too_large(book).is_none()
-    }
-
-    /// A finding that still blocks, and that the loop's own fixes are to blame for.
-    pub fn open_regression(&self, book: &Book) -> Option<FindingId> {
-        let mut blocking = book.ledger.current().filter(|found| found.status.blocks());
-        blocking.find(|found| self.triages.is_regression(found)).map(|found| found.id)
-    }
-
-    /// Whether a commit of this loop, accepted or about to be, stands as the finding's fix.
-    pub fn has_fixed(&self, book: &Book, id: FindingId) -> bool {
-        let stands = book.ledger.get(id).is_some_and(|found| found.status == FindingStatus::Fixed);
-        self.repairs.has_made(id) || (stands && book.fixes.iter().any(|fix| fix.finding == id))
-    }
-
-    /// Gives up whatever was under way for a finding.
-    pub fn withdraw(&mut self, id: FindingId) {
-        self.triages.withdraw(id);
-        self.repairs.withdraw(id);
-    }
-
-    pub fn forget_worktree(&mut self) {
-        self.checker.forget_worktree();
-    }
-
-    pub fn replace_commands(&mut self, book: &mut Book, commands: Commands) {
-        self.checker.replace_commands(commands.has_setup, commands.has_check);
-        self.has_baseline = false;
-        self.repairs.forget_proofs();
-        book.check = CheckStatus::Pending;
-    }
-
-    /// Gives whatever failed another chance.
-    pub fn resume(&mut self) {
-        if !self.has_baseline {
-            self.checker.forget_results();
-        }
-        self.triages.retry_failed();
-    }
-
-    fn decide(&mut self, book: &mut Book, allowance: &Allowance<'_>) -> Result<Vec<Action>, Halt> {
-        self.triages.drop_optional(book);
-        self.reopen_orphaned_duplicates(book);
-        self.adopt_strays(book);
-        self.reviews_due = allowance.limits.reviews_needed();
-        if book.reviews_of_head() < self.reviews_due {
-            if book.round() >= allowance.last_round() {
-                let reason = format!(
-                    "{} allows no further round, and {} has had {} of the {} that it needs",
-                    allowance.round_cap_name(),
-                    book.head.commit.short(),
-                    book.reviews_of_head(),
-                    count(self.reviews_due as usize, "complete review"),
-                );
+    fn decide(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+        self.triages.drop_optional(history);
+        self.reopen_orphaned_duplicates(history);
+        self.adopt_strays(history);
+        self.reviews_due = caps.limits.reviews_needed();
+        if history.reviews_of_head() < self.reviews_due {
+            if history.round() >= caps.last_round() {
+                let reason = Reason::NoRoundForReview {
+                    cap: caps.round_limit(),
+                    commit: history.head.commit.clone(),
+                    reviews: history.reviews_of_head(),
+                    needed: self.reviews_due,
+                };
                 return Err(Halt::End(Outcome::RoundCap, reason));
             }
-            return Ok(vec![self.survey(book)]);
+            return Ok(vec![self.survey(history)]);
         }
         if self.triages.is_idle() && self.repairs.is_idle() {
-            return Err(verdict(book, allowance.limits));
+            return Err(verdict(history, caps.limits));
         }
         self.stage = Stage::Triage;
         Ok(Vec::new())
     }
 
     /// A duplicate was confirmed on its own merits, so it stands if the loop leaves its original.
-    fn reopen_orphaned_duplicates(&self, book: &mut Book) {
+    fn reopen_orphaned_duplicates(&self, history: &mut History) {
         use FindingStatus::{Deferred, Duplicate, Open, Rejected, Skipped, Suggestion};
 
         let is_orphan = |finding: &&Finding| {
             let original = finding.claim.same_as.as_ref().and_then(|id| id.parse().ok());
-            let status = original.and_then(|id| book.ledger.get(id)).map(|found| found.status);
+            let status = original.and_then(|id| history.ledger.get(id)).map(|found| found.status);
             finding.status == Duplicate
                 && matches!(status, Some(Rejected | Skipped | Deferred | Suggestion))
         };
-        let orphans: Vec<_> = book.ledger.current().filter(is_orphan).cloned().collect();
+        let orphans: Vec<_> = history.ledger.current().filter(is_orphan).cloned().collect();
         for Finding { id, claim, .. } in orphans {
-            let status = if may_block(&claim, &self.brief.policy) { Open } else { Suggestion };
-            book.ledger.decide(id, status, "the finding that it duplicates was left unfixed");
+            let status = if may_block(&claim, &self.config.policy) { Open } else { Suggestion };
+            history.ledger.decide(id, status, "the finding that it duplicates was left unfixed");
         }
     }
 
     /// After a lost checkpoint or a dropped fix, there are open findings that no stage knows of.
-    fn adopt_strays(&mut self, book: &Book) {
-        for finding in book.ledger.current().filter(|found| found.status == FindingStatus::Open) {
+    fn adopt_strays(&mut self, history: &History) {
+        for finding in history.ledger.current().filter(|found| found.status == FindingStatus::Open)
+        {
             if !self.triages.has(finding.id) && !self.repairs.has(finding.id) {
                 self.triages.enqueue(finding.id, false);
             }
         }
     }
 
-    fn cost_of_fix(&self, allowance: &Allowance<'_>) -> Usd {
-        allowance.cost_of(&self.brief.mode.fix_roles(self.brief.verify))
+    fn cost_of_fix(&self, caps: &Caps<'_>) -> Usd {
+        caps.cost_of(&self.config.mode.fix_roles(self.config.verify))
     }
 
-    fn cost_of_reviewing_fixes(&self, allowance: &Allowance<'_>) -> Usd {
-        match self.brief.mode {
+    fn cost_of_reviewing_fixes(&self, caps: &Caps<'_>) -> Usd {
+        match self.config.mode {
             Mode::NoFix => Usd::ZERO,
-            _ => allowance.cost_of_reviewing_fixes(self.seats(allowance.limits)),
+            _ => caps.cost_of_reviewing_fixes(self.seats(caps.limits)),
         }
+    }
+}
+
+impl Machine for FixMachine {
+    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+        if !self.has_baseline {
+            if let Some(action) = self.baseline(history)? {
+                return Ok(vec![action]);
+            }
+            self.has_baseline = true;
+        }
+        for _ in 0..MAX_MOVES {
+            let wanted = match &self.stage {
+                Stage::Decide => self.decide(history, caps)?,
+                Stage::Review(_) => self.review(history, caps)?,
+                Stage::Sort(pool) => vec![sort::read(&self.config, history, pool)],
+                Stage::Triage => {
+                    let wanted = self.triage(history, caps);
+                    if wanted.is_empty() {
+                        self.stage =
+                            if self.repairs.is_idle() { Stage::Decide } else { Stage::Repair };
+                    }
+                    wanted
+                }
+                Stage::Repair => self.repair(history, caps)?.into_iter().collect(),
+            };
+            if !wanted.is_empty() {
+                return Ok(wanted);
+            }
+        }
+        Err(Halt::internal_error("rlctl cannot decide what to do next"))
+    }
+
+    fn record(
+        &mut self,
+        history: &mut History,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Halt> {
+        match (action, output) {
+            (Action::Setup { .. } | Action::Check { .. }, output) => {
+                self.checker.record(history, action, output).map_err(Halt::failed)?;
+            }
+            (Action::Agent { job: job @ Job::Review { .. }, .. }, output) => {
+                self.record_review(job, output);
+            }
+            (Action::Agent { job: Job::Triage { finding }, .. }, output) => {
+                self.record_triage(history, *finding, output);
+            }
+            (Action::Agent { job, .. }, output) => self.record_job(history, job, output),
+            (Action::Commit { candidate, .. }, output) => {
+                self.record_fix_commit(history, candidate, output).map_err(Halt::failed)?;
+            }
+            (_, Err(failure)) => return Err(Halt::failed(failure)),
+            (Action::Accept { to, .. }, Ok(_)) => self.accept(history, to)?,
+            (_, Ok(Output::DiffSizes(survey))) => self.begin_round(history, action, survey)?,
+            (_, Ok(Output::Sources(sources))) => {
+                if let Stage::Sort(pool) = std::mem::replace(&mut self.stage, Stage::Triage) {
+                    self.sort(history, pool, &sources);
+                }
+            }
+            (_, Ok(_)) => return Err(Halt::internal_error("a step gave no result")),
+        }
+        Ok(())
+    }
+
+    /// Once nothing blocks, further work is optional, and must leave the money to review the fixes.
+    fn reserved_for_later(&self, history: &History, caps: &Caps<'_>) -> Usd {
+        let is_optional = matches!(self.stage, Stage::Triage | Stage::Repair)
+            && history.ledger.current().all(|finding| finding.status != FindingStatus::Open);
+        if is_optional { self.cost_of_reviewing_fixes(caps) } else { Usd::ZERO }
+    }
+
+    fn forget_worktree(&mut self) {
+        self.checker.forget_worktree();
+    }
+
+    fn on_end(&self, history: &mut History) {
+        self.note_unaccepted_fixes(history);
+    }
+
+    fn update_outcome(&self, halt: &mut Halt, history: &History, limits: &Limits) {
+        let has_open =
+            history.ledger.current().any(|finding| finding.status == FindingStatus::Open);
+        let came_from_findings = match &*halt {
+            Halt::End(Outcome::Converged | Outcome::Unresolved, _) => !has_open,
+            other => matches!(other, Halt::End(_, Reason::TriageFailed { .. })),
+        };
+        if came_from_findings {
+            *halt = verdict(history, limits);
+        }
+    }
+
+    /// Gives whatever failed another chance.
+    fn resume(&mut self, history: &mut History, resume: Resume) -> Result<(), Refusal> {
+        if resume.resolution.is_some() {
+            return Err(Refusal::NothingToResolve);
+        }
+        history.notes.retain(|note| !matches!(note, Note::FixNotAccepted { .. }));
+        if !self.has_baseline {
+            self.checker.forget_results();
+        }
+        self.triages.retry_failed();
+        Ok(())
+    }
+
+    /// The commits that are in flight must all be judged by one check.
+    fn can_replace_commands_while_busy(&self) -> bool {
+        false
+    }
+
+    fn replace_commands(&mut self, history: &mut History, commands: Commands) {
+        self.checker.replace_commands(commands.has_setup, commands.has_check);
+        self.has_baseline = false;
+        self.repairs.forget_proofs();
+        history.check = CheckStatus::Pending;
+    }
+
+    fn accepts_steering(&self) -> bool {
+        true
+    }
+
+    fn dismiss(&mut self, history: &mut History, id: FindingId, why: &str) -> Result<(), Refusal> {
+        let round = history.round();
+        let has_commit = history.fixes.iter().any(|fix| fix.finding == id);
+        let finding = history.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
+        if self.repairs.has_made(id) || (has_commit && finding.status == FindingStatus::Fixed) {
+            return Err(Refusal::Fixed(id));
+        }
+        finding.decide(FindingStatus::Dismissed, why);
+        finding.remainder = None;
+        finding.round.get_or_insert(round);
+        self.triages.withdraw(id);
+        self.repairs.withdraw(id);
+        Ok(())
+    }
+
+    fn allows(&self, operation: Operation, is_paused: bool) -> Result<(), Refusal> {
+        match operation {
+            _ if is_paused => Err(Refusal::NotDone),
+            Operation::Detach => Err(Refusal::WrongKind),
+            _ => Ok(()),
+        }
+    }
+
+    /// The fixes must have passed the check and then been reviewed. For a push, they must also have
+    /// brought in no finding that still blocks.
+    fn reason_to_withhold(
+        &self,
+        outcome: Outcome,
+        history: &History,
+        is_push: bool,
+    ) -> Option<Withheld> {
+        if matches!(outcome, Outcome::Cancelled | Outcome::Stalled) {
+            return Some(Withheld::BadOutcome(outcome));
+        }
+        if matches!(history.check, CheckStatus::Failed | CheckStatus::Pending) {
+            return Some(Withheld::CheckNotPassed);
+        }
+        if history.reviews_of_head() == 0 || Halt::too_large(history).is_some() {
+            return Some(Withheld::NotReviewed);
+        }
+        if !is_push {
+            return None;
+        }
+        let mut blocking = history.ledger.current().filter(|finding| finding.status.blocks());
+        let regression = blocking.find(|finding| self.triages.is_regression(finding))?;
+        Some(Withheld::OpenRegression(regression.id))
+    }
+
+    fn apply_from(&self, _: &History, applied: Option<&Sha>) -> Option<Sha> {
+        Some(applied.unwrap_or(&self.config.start.commit).clone())
+    }
+
+    fn as_fix(&mut self) -> Result<&mut FixMachine, Refusal> {
+        Ok(self)
     }
 }

@@ -3,20 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::{FixMachine, Stage};
-use crate::control::{Allowance, Halt};
+use crate::control::{Caps, Halt};
 use crate::{
-    Action, Book, Claim, DiffRange, FEW_FIXES, Failure, FailureKind, Job, Limits, Outcome, Output,
-    Review, ReviewDecision, Role, Round, Sha, Survey, Usd, clip,
+    Action, Claim, DiffRange, DiffSizes, FEW_FIXES, Failure, FailureKind, History, Job, Limits,
+    Note, Outcome, Output, Reason, Review, ReviewDecision, Role, Round, Sha, Usd, clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reviews {
-    seats: Vec<Seat>,
+    seats: Vec<RoundReview>,
 }
 
 /// One review, which may take several prompts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Seat {
+struct RoundReview {
     reviewer: String,
     #[serde(default)]
     diff: DiffRange,
@@ -26,7 +26,7 @@ struct Seat {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Pool {
+pub(super) struct RoundReports {
     /// Each reviewer's name and findings.
     pub reports: Vec<(String, Vec<Claim>)>,
     /// How many of the reviews read all of their parts.
@@ -36,25 +36,29 @@ pub(super) struct Pool {
 impl FixMachine {
     /// Asks for the size of what each review of the next round is to read. The review that gives
     /// every line its nth can skip the last commit that has had n, and read only the fixes since.
-    pub(super) fn survey(&self, book: &Book) -> Action {
-        let had = book.reviews_of_head();
+    pub(super) fn survey(&self, history: &History) -> Action {
+        let had = history.reviews_of_head();
         let seats = self.reviews_due.saturating_sub(had).max(self.panel_size());
         let range = |seat: u32| DiffRange {
-            since: self.last_commit_with(book, (had + seat + 1).min(self.reviews_due)),
+            since: self.last_commit_with(history, (had + seat + 1).min(self.reviews_due)),
             max_part_bytes: self.max_part_bytes,
         };
-        Action::Survey { at: book.head.commit.clone(), diffs: (0..seats).map(range).collect() }
+        Action::MeasureDiffs {
+            at: history.head.commit.clone(),
+            diffs: (0..seats).map(range).collect(),
+        }
     }
 
     /// A commit does not count if its reviews left out a file that could be shown now.
-    fn last_commit_with(&self, book: &Book, reviews: u32) -> Option<Sha> {
-        let is_still_left_out = |path: &String| book.left_out.iter().any(|file| file.path == *path);
+    fn last_commit_with(&self, history: &History, reviews: u32) -> Option<Sha> {
+        let is_still_left_out =
+            |path: &String| history.left_out.iter().any(|file| file.path == *path);
         let counts = |commit: &&Sha| {
-            let unseen = self.brief.unseen.get(*commit);
-            book.reviews_of(commit) >= reviews
+            let unseen = self.config.unseen.get(*commit);
+            history.reviews_of(commit) >= reviews
                 && unseen.is_some_and(|paths| paths.iter().all(is_still_left_out))
         };
-        book.rounds.iter().map(|round| &round.commit).rfind(counts).cloned()
+        history.rounds.iter().map(|round| &round.commit).rfind(counts).cloned()
     }
 
     /// The reviews that a new commit gets.
@@ -63,32 +67,33 @@ impl FixMachine {
     }
 
     fn panel_size(&self) -> u32 {
-        u32::try_from(self.brief.reviewers.len()).unwrap_or(u32::MAX)
+        u32::try_from(self.config.reviewers.len()).unwrap_or(u32::MAX)
     }
 
     pub(super) fn begin_round(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         asked: &Action,
-        survey: Survey,
+        survey: DiffSizes,
     ) -> Result<(), Halt> {
-        book.left_out = survey.left_out;
+        history.left_out = survey.left_out;
         // What is left out can change what the reviews must read, and then it is asked again.
-        let (Action::Survey { diffs, .. }, true) = (asked, *asked == self.survey(book)) else {
+        let (Action::MeasureDiffs { diffs, .. }, true) = (asked, *asked == self.survey(history))
+        else {
             return Ok(());
         };
         if survey.part_bytes.iter().any(Vec::is_empty) {
-            return Err(super::verdict::nothing_to_review(book));
+            return Err(super::verdict::nothing_to_review(history));
         }
-        book.rounds.push(Round::new(book.round() + 1, book.head.commit.clone()));
-        let unseen = self.brief.unseen.entry(book.head.commit.clone()).or_default();
-        unseen.extend(book.left_out.iter().map(|file| file.path.clone()));
+        history.rounds.push(Round::new(history.round() + 1, history.head.commit.clone()));
+        let unseen = self.config.unseen.entry(history.head.commit.clone()).or_default();
+        unseen.extend(history.left_out.iter().map(|file| file.path.clone()));
         self.triages.retry_failed();
         self.repairs.end_conversation();
 
-        let reviewers = self.brief.reviewers.iter().cycle();
+        let reviewers = self.config.reviewers.iter().cycle();
         let seats = reviewers.zip(diffs).zip(survey.part_bytes);
-        let seats = seats.map(|((reviewer, diff), part_bytes)| Seat {
+        let seats = seats.map(|((reviewer, diff), part_bytes)| RoundReview {
             reviewer: reviewer.clone(),
             diff: diff.clone(),
             parts: vec![None; part_bytes.len()],
@@ -112,34 +117,33 @@ impl FixMachine {
         *slot = Some(match output {
             Ok(Output::Review(review)) => vet(review),
             Ok(_) => Err("it gave no review".into()),
-            Err(failure) => Err(failure.with_cure()),
+            Err(failure) => Err(failure.message_and_hint()),
         });
     }
 
     /// The review runs to wait for. With none left, the machine moves to another stage.
     pub(super) fn review(
         &mut self,
-        book: &mut Book,
-        allowance: &Allowance<'_>,
+        history: &mut History,
+        caps: &Caps<'_>,
     ) -> Result<Vec<Action>, Halt> {
-        let kept_for_fixes =
-            (allowance.cost_of(&[Role::Triage]) + self.cost_of_fix(allowance)) * FEW_FIXES;
+        let kept_for_fixes = (caps.cost_of(&[Role::Triage]) + self.cost_of_fix(caps)) * FEW_FIXES;
         let Stage::Review(reviews) = &mut self.stage else { return Ok(Vec::new()) };
-        let wanted = reviews.affordable(&book.head.commit, allowance, kept_for_fixes);
+        let wanted = reviews.affordable(&history.head.commit, caps, kept_for_fixes);
         if !wanted.is_empty() {
             return Ok(wanted);
         }
-        if reviews.seats.iter().any(Seat::is_complete) {
-            self.stage = Stage::Sort(reviews.pool(book));
+        if reviews.seats.iter().any(RoundReview::is_complete) {
+            self.stage = Stage::Sort(reviews.pool(history));
             return Ok(Vec::new());
         }
 
         let must_split =
             reviews.seats.iter().any(|seat| seat.diff.max_part_bytes != self.max_part_bytes);
         let never_began = reviews.seats.iter().flat_map(|seat| &seat.parts).all(Option::is_none);
-        let end = reviews.end_without_review(book, allowance);
+        let end = reviews.end_without_review(history, caps);
         if must_split || never_began {
-            book.rounds.pop();
+            history.rounds.pop();
             self.stage = Stage::Decide;
         }
         if must_split { Ok(Vec::new()) } else { Err(end) }
@@ -149,21 +153,21 @@ impl FixMachine {
 impl Reviews {
     /// One review starts unless it is bound to pass the cap. Each further one starts only if it
     /// leaves the money that is `kept_for_fixes`.
-    fn affordable(&self, at: &Sha, allowance: &Allowance<'_>, kept_for_fixes: Usd) -> Vec<Action> {
+    fn affordable(&self, at: &Sha, caps: &Caps<'_>, kept_for_fixes: Usd) -> Vec<Action> {
         let mut wanted = Vec::new();
-        let mut has_one = self.seats.iter().any(Seat::is_complete);
+        let mut has_one = self.seats.iter().any(RoundReview::is_complete);
         for (number, seat) in (0..).zip(&self.seats) {
             let mut missing = seat.missing(number, at);
             let needed = if has_one {
                 let kept = if seat.diff.since.is_some() { Usd::ZERO } else { kept_for_fixes };
-                allowance.estimate(&wanted).likely + allowance.estimate(&missing).likely + kept
+                caps.estimate(&wanted).likely + caps.estimate(&missing).likely + kept
             } else {
-                allowance.estimate(&missing).least
+                caps.estimate(&missing).least
             };
-            if needed <= allowance.left() && seat.failure().is_none() {
+            if needed <= caps.left() && seat.failure().is_none() {
                 has_one = true;
             } else {
-                missing.retain(|action| allowance.running.contains(&action));
+                missing.retain(|action| caps.running.contains(&action));
             }
             wanted.extend(missing);
         }
@@ -171,25 +175,24 @@ impl Reviews {
     }
 
     /// Why no review is complete. The failed parts are wanted again on resume.
-    fn end_without_review(&mut self, book: &Book, allowance: &Allowance<'_>) -> Halt {
-        let round = book.round();
+    fn end_without_review(&mut self, history: &History, caps: &Caps<'_>) -> Halt {
+        let round = history.round();
         let unpaid = (0..).zip(&self.seats).find(|(_, seat)| seat.failure().is_none());
         let failure = self.seats.iter().find_map(|seat| Some((&seat.reviewer, seat.failure()?)));
         let end = match (unpaid, failure) {
             (Some((number, seat)), _) => {
-                let cost = allowance.estimate(&seat.missing(number, &book.head.commit)).likely;
-                let spent = allowance.spent_so_far();
-                let reason = format!("{spent}, and a review would take about {cost}");
-                Halt::End(Outcome::CostCap, reason)
-            }
-            (None, Some((reviewer, cause))) if cause.starts_with(&format!("{reviewer} ")) => {
-                Halt::End(Outcome::Failed, format!("round {round} got no review, because {cause}"))
+                let cost = caps.estimate(&seat.missing(number, &history.head.commit)).likely;
+                Halt::End(Outcome::CostCap, Reason::NoMoneyForReview { spend: caps.spend(), cost })
             }
             (None, Some((reviewer, cause))) => {
-                let reason = format!("round {round} got no review from {reviewer}: {cause}");
+                let reason = Reason::ReviewFailed {
+                    round,
+                    reviewer: reviewer.clone(),
+                    cause: cause.clone(),
+                };
                 Halt::End(Outcome::Failed, reason)
             }
-            (None, None) => Halt::End(Outcome::Failed, "the loop has no reviewer".into()),
+            (None, None) => Halt::internal_error("the loop has no reviewer"),
         };
         for part in self.seats.iter_mut().flat_map(|seat| &mut seat.parts) {
             part.take_if(|result| result.is_err());
@@ -197,21 +200,29 @@ impl Reviews {
         end
     }
 
-    fn pool(&self, book: &mut Book) -> Pool {
-        let round = book.round();
+    fn pool(&self, history: &mut History) -> RoundReports {
+        let round = history.round();
         let mut reports = Vec::new();
         for seat in &self.seats {
             let reviewer = &seat.reviewer;
             if let Some(cause) = seat.failure() {
-                book.note(format!("In round {round}, a review by {reviewer} failed: {cause}"));
+                history.note(Note::ReviewFailed {
+                    round,
+                    reviewer: reviewer.clone(),
+                    cause: cause.clone(),
+                });
             }
             let mut claims = Vec::new();
             for review in seat.parts.iter().flatten().flatten() {
                 claims.extend(review.findings.iter().cloned());
                 for limitation in review.limitations.iter().take(5) {
-                    book.note(format!("{reviewer} could not check: {}", clip(limitation, 300)));
+                    history.note(Note::ReviewLimitation {
+                        reviewer: reviewer.clone(),
+                        limitation: clip(limitation, 300),
+                    });
                 }
-                if let Some(round) = book.rounds.last_mut().filter(|round| round.summary.is_empty())
+                if let Some(round) =
+                    history.rounds.last_mut().filter(|round| round.summary.is_empty())
                 {
                     round.summary = clip(&review.summary, 1000);
                 }
@@ -219,14 +230,14 @@ impl Reviews {
             reports.push((reviewer.clone(), claims));
         }
         let complete: Vec<_> = self.seats.iter().filter(|seat| seat.is_complete()).collect();
-        if let Some(round) = book.rounds.last_mut() {
+        if let Some(round) = history.rounds.last_mut() {
             round.only_fixes = complete.iter().all(|seat| seat.diff.since.is_some());
         }
-        Pool { reports, complete: u32::try_from(complete.len()).unwrap_or(u32::MAX) }
+        RoundReports { reports, complete: u32::try_from(complete.len()).unwrap_or(u32::MAX) }
     }
 }
 
-impl Seat {
+impl RoundReview {
     fn is_complete(&self) -> bool {
         self.parts.iter().all(|part| matches!(part, Some(Ok(_))))
     }

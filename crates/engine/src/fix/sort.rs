@@ -2,44 +2,49 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::review::Pool;
-use super::{FixBrief, FixMachine};
+use super::review::RoundReports;
+use super::{FixConfig, FixMachine};
 use crate::ledger::may_be_same;
-use crate::rules::{self, Case, Sorted};
+use crate::rules::{self, RuleInput, Sorted};
 use crate::{
-    Action, Anchor, Book, Claim, Finding, FindingId, FindingStatus, Lines, Revision, Rule, Sha,
-    Source,
+    Action, Anchor, Claim, Finding, FindingId, FindingStatus, History, Lines, Revision, Rule, Sha,
+    SourceFile,
 };
 
-type Sources = BTreeMap<String, Source>;
+type Sources = BTreeMap<String, SourceFile>;
 
 /// Asks for the files that the claims and the findings carried into this round point at.
-pub(super) fn read(brief: &FixBrief, book: &Book, pool: &Pool) -> Action {
+pub(super) fn read(config: &FixConfig, history: &History, pool: &RoundReports) -> Action {
     let claims = pool.reports.iter().flat_map(|(_, claims)| claims);
     let named = claims.clone().filter_map(|claim| claim.same_as.as_deref()?.parse().ok());
-    let known = named.filter_map(|id| book.ledger.get(id));
+    let known = named.filter_map(|id| history.ledger.get(id));
     // Also those that this loop has settled, since clients take a line to count in the head.
     let is_ours = |finding: &&Finding| finding.status.blocks() || finding.round.is_some();
-    let known = known.chain(book.ledger.iter().filter(is_ours));
+    let known = known.chain(history.ledger.iter().filter(is_ours));
     let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
     let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
 
-    let oldest = brief.policy.strict_after.saturating_sub(1) as usize;
-    let since = strict_rounds(brief, book).nth(oldest).cloned();
-    Action::Read { at: book.head.commit.clone(), paths, since }
+    let oldest = config.policy.strict_after.saturating_sub(1) as usize;
+    let since = strict_rounds(config, history).nth(oldest).cloned();
+    Action::Read { at: history.head.commit.clone(), paths, since }
 }
 
 /// The commits that the last `strict_after` rounds reviewed whole, newest first. A line that is older
 /// than them all has been through each of those rounds, unless its file was left out.
-fn strict_rounds<'a>(brief: &'a FixBrief, book: &'a Book) -> impl Iterator<Item = &'a Sha> {
-    let rounds = book.rounds.iter().filter(|round| round.reviews > 0 && !round.only_fixes);
+fn strict_rounds<'a>(config: &'a FixConfig, history: &'a History) -> impl Iterator<Item = &'a Sha> {
+    let rounds = history.rounds.iter().filter(|round| round.reviews > 0 && !round.only_fixes);
     let rounds = rounds.map(|round| &round.commit);
-    brief.reviewed_before.iter().chain(rounds).rev().take(brief.policy.strict_after.max(1) as usize)
+    config
+        .reviewed_before
+        .iter()
+        .chain(rounds)
+        .rev()
+        .take(config.policy.strict_after.max(1) as usize)
 }
 
-fn was_left_out(brief: &FixBrief, book: &Book, file: &String) -> bool {
-    let mut unseen = strict_rounds(brief, book).filter_map(|commit| brief.unseen.get(commit));
-    unseen.any(|files| files.contains(file)) || book.left_out.iter().any(|it| it.path == *file)
+fn was_left_out(config: &FixConfig, history: &History, file: &String) -> bool {
+    let mut unseen = strict_rounds(config, history).filter_map(|commit| config.unseen.get(commit));
+    unseen.any(|files| files.contains(file)) || history.left_out.iter().any(|it| it.path == *file)
 }
 
 /// One round's reports of one finding.
@@ -52,20 +57,20 @@ struct Reports {
 }
 
 impl FixMachine {
-    pub(super) fn sort(&mut self, book: &mut Book, pool: Pool, sources: &Sources) {
-        let unchanged = relocate(book, sources);
-        for (id, reports) in gather(book, pool.reports, sources) {
-            self.enter(book, id, reports, unchanged.contains(&id), sources);
+    pub(super) fn sort(&mut self, history: &mut History, pool: RoundReports, sources: &Sources) {
+        let unchanged = relocate(history, sources);
+        for (id, reports) in gather(history, pool.reports, sources) {
+            self.enter(history, id, reports, unchanged.contains(&id), sources);
         }
-        self.carry_over(book, sources);
-        if let Some(round) = book.rounds.last_mut() {
+        self.carry_over(history, sources);
+        if let Some(round) = history.rounds.last_mut() {
             round.reviews = pool.complete;
         }
     }
 
     fn judge(
         &self,
-        book: &Book,
+        history: &History,
         claim: &Claim,
         known: Option<&Finding>,
         unchanged: bool,
@@ -75,32 +80,33 @@ impl FixMachine {
         let within =
             |runs: &[Lines]| claim.line.map(|line| runs.iter().any(|run| run.affects(line)));
         let is_seen =
-            claim.file.as_ref().is_some_and(|file| !was_left_out(&self.brief, book, file));
-        rules::sort(&Case {
+            claim.file.as_ref().is_some_and(|file| !was_left_out(&self.config, history, file));
+        rules::sort(&RuleInput {
             claim,
-            policy: &self.brief.policy,
+            policy: &self.config.policy,
             known,
             unchanged,
             own_line: source.and_then(|source| within(&source.own)) == Some(true),
             old_line: is_seen
                 && source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
-            first_round: book.round() == 1,
+            first_round: history.round() == 1,
         })
     }
 
     fn enter(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         id: FindingId,
         Reports { mut claim, reviews, is_known }: Reports,
         unchanged: bool,
         sources: &Sources,
     ) {
-        let known = book.ledger.get(id).filter(|_| is_known);
-        let (rule, sorted) = self.judge(book, &claim, known, unchanged, sources);
-        let Revision { commit, tree, .. } = book.head.clone();
+        let known = history.ledger.get(id).filter(|_| is_known);
+        let (rule, sorted) = self.judge(history, &claim, known, unchanged, sources);
+        let Revision { commit, tree, .. } = history.head.clone();
         // The check's own finding is settled by the check alone.
-        let finding = book.ledger.get_mut(id).filter(|found| found.rule != Some(Rule::CheckFails));
+        let finding =
+            history.ledger.get_mut(id).filter(|found| found.rule != Some(Rule::CheckFails));
         let Some(finding) = finding else { return };
         finding.rule = Some(rule);
 
@@ -108,7 +114,7 @@ impl FixMachine {
             if let Some(known) = finding.remainder.take() {
                 claim = graver(claim, known);
             }
-            if rules::may_block(&claim, &self.brief.policy) {
+            if rules::may_block(&claim, &self.config.policy) {
                 finding.decide(FindingStatus::Open, "its fix is reported as incomplete");
             }
             finding.remainder = Some(claim);
@@ -139,9 +145,9 @@ impl FixMachine {
 
     /// A reviewer misses a bug more often than not, so what an earlier loop left open or unfixed
     /// goes to triage whether or not it was reported again.
-    fn carry_over(&mut self, book: &mut Book, sources: &Sources) {
-        let (round, tree) = (book.round(), &book.head.tree);
-        for finding in book.ledger.iter_mut() {
+    fn carry_over(&mut self, history: &mut History, sources: &Sources) {
+        let (round, tree) = (history.round(), &history.head.tree);
+        for finding in history.ledger.iter_mut() {
             if finding.round.is_none()
                 && finding.status.blocks()
                 && finding.rule != Some(Rule::CheckFails)
@@ -159,33 +165,34 @@ impl FixMachine {
 
 /// Matches each claim to a finding of the ledger, which gets a new one if need be.
 fn gather(
-    book: &mut Book,
+    history: &mut History,
     reviews: Vec<(String, Vec<Claim>)>,
     sources: &Sources,
 ) -> BTreeMap<FindingId, Reports> {
-    let round = book.round();
+    let round = history.round();
     let mut gathered: BTreeMap<FindingId, Reports> = BTreeMap::new();
     for (reviewer, claims) in reviews {
         let mut taken = Vec::new();
         for mut claim in claims {
             claim.file = file_of(&claim);
-            let known = book.ledger.find(&claim, &taken, &gathered.keys().copied().collect());
+            let known = history.ledger.find(&claim, &taken, &gathered.keys().copied().collect());
             // Two reviews can each find something different that one fix left undone.
             let is_other_remainder = |id: &FindingId| {
-                book.ledger.get(*id).is_some_and(|found| found.status == FindingStatus::Fixed)
+                history.ledger.get(*id).is_some_and(|found| found.status == FindingStatus::Fixed)
                     && gathered.get(id).is_some_and(|first| !may_be_same(&first.claim, &claim))
             };
             let known = known.filter(|id| !is_other_remainder(id));
             let id = known.unwrap_or_else(|| {
-                let anchor = Anchor::capture(&book.head.tree, text_of(&claim, sources), claim.line);
-                book.ledger.add(claim.clone(), anchor)
+                let anchor =
+                    Anchor::capture(&history.head.tree, text_of(&claim, sources), claim.line);
+                history.ledger.add(claim.clone(), anchor)
             });
             let first = Reports { claim: claim.clone(), reviews: 0, is_known: known.is_some() };
             let reports = gathered.entry(id).or_insert(first);
             reports.claim = graver(reports.claim.clone(), claim);
             reports.reviews += u32::from(!taken.contains(&id));
             taken.push(id);
-            if let Some(finding) = book.ledger.get_mut(id) {
+            if let Some(finding) = history.ledger.get_mut(id) {
                 finding.round.get_or_insert(round);
                 if !finding.reported_by.contains(&reviewer) {
                     finding.reported_by.push(reviewer.clone());
@@ -210,11 +217,11 @@ fn graver(first: Claim, second: Claim) -> Claim {
 
 /// Moves each finding in `sources` to where its code is now, and returns those whose code is
 /// unchanged.
-fn relocate(book: &mut Book, sources: &Sources) -> BTreeSet<FindingId> {
+fn relocate(history: &mut History, sources: &Sources) -> BTreeSet<FindingId> {
     let mut unchanged = BTreeSet::new();
-    for finding in book.ledger.iter_mut() {
+    for finding in history.ledger.iter_mut() {
         let text = text_of(&finding.claim, sources);
-        let found = finding.anchor.find(&book.head.tree, text, finding.claim.line);
+        let found = finding.anchor.find(&history.head.tree, text, finding.claim.line);
         finding.claim.line = found.line;
         unchanged.extend(found.unchanged.then_some(finding.id));
     }

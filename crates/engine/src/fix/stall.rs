@@ -42,7 +42,7 @@ impl Churn {
                 });
             }
             for patch in old {
-                let kept = remains(patch.lines, &change.hunks).into_iter();
+                let kept = untouched_lines(patch.lines, &change.hunks).into_iter();
                 let path = || change.path.clone();
                 self.patches.extend(kept.map(|lines| Patch {
                     path: path(),
@@ -57,7 +57,7 @@ impl Churn {
 }
 
 /// The pieces of `lines` that `hunks` leave alone, as numbered afterwards.
-fn remains(lines: Range<u32>, hunks: &[Hunk]) -> Vec<Range<u32>> {
+fn untouched_lines(lines: Range<u32>, hunks: &[Hunk]) -> Vec<Range<u32>> {
     let mut pieces = Vec::new();
     let mut from = lines.start;
     let mut shift = 0_i64;

@@ -6,17 +6,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
-use crate::control::Allowance;
+use crate::control::Caps;
 use crate::output::why_unanswered;
 use crate::rules::may_block;
 use crate::{
-    Action, Book, CheckStatus, Failure, Finding, FindingId, FindingStatus, Job, Output, Policy,
+    Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Output, Policy,
     Rule, Severity, Sha, Triage, TriageDecision, Usd,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Triages {
-    cases: BTreeMap<FindingId, Case>,
+    cases: BTreeMap<FindingId, TriageState>,
     /// Those that triage has put down to the loop's own fixes.
     #[serde(default)]
     regressions: BTreeSet<FindingId>,
@@ -24,7 +24,7 @@ pub(super) struct Triages {
 
 /// One finding, until no further triage of it can be due.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Case {
+struct TriageState {
     /// More than one review has reported it, which counts as one vote to fix it.
     corroborated: bool,
     /// What its triage runs have said, oldest first.
@@ -47,12 +47,15 @@ enum Vote {
 
 impl Triages {
     pub fn enqueue(&mut self, id: FindingId, corroborated: bool) {
-        self.cases.insert(id, Case { corroborated, ..Case::default() });
+        self.cases.insert(id, TriageState { corroborated, ..TriageState::default() });
     }
 
     /// For a finding that a review has just reported in `commit`.
     pub fn enqueue_report(&mut self, id: FindingId, corroborated: bool, commit: Sha) {
-        self.cases.insert(id, Case { corroborated, reported_at: Some(commit), ..Case::default() });
+        self.cases.insert(
+            id,
+            TriageState { corroborated, reported_at: Some(commit), ..TriageState::default() },
+        );
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
@@ -76,19 +79,19 @@ impl Triages {
         self.cases.values_mut().for_each(|case| case.failed = false);
     }
 
-    pub fn has_blocking(&self, book: &Book) -> bool {
-        self.cases.iter().any(|(id, case)| !case.failed && book.ledger.is_open(*id))
+    pub fn has_blocking(&self, history: &History) -> bool {
+        self.cases.iter().any(|(id, case)| !case.failed && history.ledger.is_open(*id))
     }
 
     /// Forgets the findings that do not block.
-    pub fn drop_optional(&mut self, book: &Book) {
-        self.cases.retain(|id, _| book.ledger.is_open(*id));
+    pub fn drop_optional(&mut self, history: &History) {
+        self.cases.retain(|id, _| history.ledger.is_open(*id));
     }
 
     /// The findings that no triage has answered yet and those that one has, the most severe first.
-    fn by_progress<'a>(&self, book: &'a Book) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
+    fn by_progress<'a>(&self, history: &'a History) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
         let live = self.cases.iter().filter(|(_, case)| !case.failed);
-        let mut findings: Vec<_> = live.filter_map(|(id, _)| book.ledger.get(*id)).collect();
+        let mut findings: Vec<_> = live.filter_map(|(id, _)| history.ledger.get(*id)).collect();
         findings.sort_by_key(|finding| Reverse(finding.claim.severity));
         findings.into_iter().partition(|finding| self.cases[&finding.id].votes.is_empty())
     }
@@ -97,35 +100,32 @@ impl Triages {
 impl FixMachine {
     /// The triage runs to wait for, which leave the money to fix whatever they confirm. With none,
     /// the confirmed findings are to be fixed.
-    pub(super) fn triage(&mut self, book: &mut Book, allowance: &Allowance<'_>) -> Vec<Action> {
-        let (unanswered, answered) = self.triages.by_progress(book);
+    pub(super) fn triage(&mut self, history: &mut History, caps: &Caps<'_>) -> Vec<Action> {
+        let (unanswered, answered) = self.triages.by_progress(history);
         let (blocking, optional): (Vec<_>, Vec<_>) =
             unanswered.into_iter().partition(|finding| finding.status.blocks());
         let run = |finding: &Finding| Action::Agent {
-            at: book.head.commit.clone(),
+            at: history.head.commit.clone(),
             job: Job::Triage { finding: finding.id },
         };
         let mut wanted = Vec::new();
-        let confirmed = self.repairs.blocking(book);
-        let mut planned = self.cost_of_fix(allowance) * confirmed;
+        let confirmed = self.repairs.blocking(history);
+        let mut planned = self.cost_of_fix(caps) * confirmed;
         let mut want = |wanted: &mut Vec<Action>, finding: &Finding, kept: Usd| {
             let action = run(finding);
-            let cost = allowance.estimate(std::slice::from_ref(&action)).likely;
-            let total = planned + cost + self.cost_of_fix(allowance);
+            let cost = caps.estimate(std::slice::from_ref(&action)).likely;
+            let total = planned + cost + self.cost_of_fix(caps);
             let is_only_way_on = finding.status.blocks() && planned == Usd::ZERO;
-            if total + kept <= allowance.left()
-                || is_only_way_on
-                || allowance.running.contains(&&action)
-            {
+            if total + kept <= caps.left() || is_only_way_on || caps.running.contains(&&action) {
                 planned = total;
                 wanted.push(action);
             }
         };
 
         blocking.iter().for_each(|finding| want(&mut wanted, finding, Usd::ZERO));
-        let kept = self.cost_of_reviewing_fixes(allowance);
+        let kept = self.cost_of_reviewing_fixes(caps);
         if blocking.is_empty() && confirmed == 0 {
-            for finding in optional.iter().filter(|finding| may_start(finding, book, allowance)) {
+            for finding in optional.iter().filter(|finding| may_start(finding, history, caps)) {
                 want(&mut wanted, finding, kept);
             }
         }
@@ -134,15 +134,15 @@ impl FixMachine {
         }
         if wanted.is_empty() {
             let answered: Vec<_> = answered.iter().map(|finding| finding.id).collect();
-            answered.into_iter().for_each(|id| self.close_case(book, id));
+            answered.into_iter().for_each(|id| self.close_case(history, id));
         }
         wanted
     }
 
     /// No further triage is due, so the last vote stands.
-    fn close_case(&mut self, book: &mut Book, id: FindingId) {
+    fn close_case(&mut self, history: &mut History, id: FindingId) {
         let vote = self.triages.cases.remove(&id).and_then(|mut case| case.votes.pop());
-        if let (Some(Vote::Disagree), Some(finding)) = (vote, book.ledger.get_mut(id)) {
+        if let (Some(Vote::Disagree), Some(finding)) = (vote, history.ledger.get_mut(id)) {
             finding.remainder = None;
         }
     }
@@ -160,27 +160,27 @@ impl FixMachine {
 
     pub(super) fn record_triage(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         id: FindingId,
         output: Result<Output, Failure>,
     ) {
-        let has_fixes = !book.fixes.is_empty();
+        let has_fixes = !history.fixes.is_empty();
         let (Some(finding), Some(case)) =
-            (book.ledger.get_mut(id), self.triages.cases.get_mut(&id))
+            (history.ledger.get_mut(id), self.triages.cases.get_mut(&id))
         else {
             return;
         };
         let triage = match output {
             Ok(Output::Triage(triage)) => triage,
-            _ if !case.votes.is_empty() => return self.close_case(book, id),
+            _ if !case.votes.is_empty() => return self.close_case(history, id),
             other => {
                 finding.reason = format!("triage failed: {}", why_unanswered(other));
                 case.failed = true;
                 return;
             }
         };
-        let is_unedited = case.reported_at.as_ref() == Some(&book.head.commit);
-        let vote = apply(&triage, finding, &self.brief.policy, has_fixes, is_unedited);
+        let is_unedited = case.reported_at.as_ref() == Some(&history.head.commit);
+        let vote = apply(&triage, finding, &self.config.policy, has_fixes, is_unedited);
         case.votes.push(vote);
         self.is_in_doubt |= vote == Vote::Disagree;
         self.repairs.withdraw(id);
@@ -188,17 +188,17 @@ impl FixMachine {
             if triage.regression && has_fixes {
                 self.triages.regressions.insert(id);
             }
-            self.repairs.enqueue(book, id, Some(triage));
+            self.repairs.enqueue(history, id, Some(triage));
         }
     }
 }
 
 /// Whether work on a finding that does not block may start. It needs a round for its review, and
 /// a minor defect that a later review reports is fixed only if that round is due anyway.
-pub(super) fn may_start(finding: &Finding, book: &Book, allowance: &Allowance<'_>) -> bool {
-    let is_round_due = book.round() == 1 || book.reviews_of_head() == 0;
-    book.check != CheckStatus::Failed
-        && book.round() < allowance.last_round()
+pub(super) fn may_start(finding: &Finding, history: &History, caps: &Caps<'_>) -> bool {
+    let is_round_due = history.round() == 1 || history.reviews_of_head() == 0;
+    history.check != CheckStatus::Failed
+        && history.round() < caps.last_round()
         && (is_round_due || finding.remainder.is_some())
 }
 

@@ -14,9 +14,6 @@ use self::similar::similarity;
 use crate::text::words;
 use crate::{Category, Claim, Rule, Sha};
 
-/// The reason of a finding whose fix was dropped. Reports look for these words in stored events.
-pub const DROPPED: &str = "the user dropped its fix";
-
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
 /// On public pairs of findings, a higher value loses many repeats and avoids few false matches.
@@ -79,6 +76,7 @@ impl Ledger {
             round: None,
             reported_by: Vec::new(),
             remainder: None,
+            was_dropped: false,
         });
         id
     }
@@ -171,6 +169,9 @@ pub struct Finding {
     /// What a later review says that its fix left undone.
     #[serde(default)]
     pub remainder: Option<Claim>,
+    /// The user dropped the fix that this loop made for it.
+    #[serde(default)]
+    pub was_dropped: bool,
 }
 
 impl Finding {

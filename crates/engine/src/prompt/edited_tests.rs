@@ -2,26 +2,26 @@
 
 use super::round::rejection;
 use super::{PromptMachine, Stage};
-use crate::{Action, Book, CheckStatus, TestEdits};
+use crate::{Action, CheckStatus, History, TestEdits};
 
 impl PromptMachine {
     /// Takes the edits that a new head has.
-    pub(super) fn note_test_edits(&mut self, book: &mut Book, edits: Option<TestEdits>) {
+    pub(super) fn note_test_edits(&mut self, history: &mut History, edits: Option<TestEdits>) {
         let trees = |edits: &TestEdits| (edits.unedited.tree.clone(), edits.files.clone());
         if self.test_edits.as_ref().map(trees) != edits.as_ref().map(trees) {
-            book.edited_tests = edits.as_ref().map(|edits| edits.account(CheckStatus::Pending));
+            history.edited_tests = edits.as_ref().map(|edits| edits.account(CheckStatus::Pending));
             self.fails_without_test_edits = false;
         }
         self.test_edits = edits;
     }
 
     /// The next step of that second check, or `None` once the machine has moved on.
-    pub(super) fn check_without_test_edits(&mut self, book: &mut Book) -> Option<Action> {
+    pub(super) fn check_without_test_edits(&mut self, history: &mut History) -> Option<Action> {
         // The user's own folder cannot be put back for it.
-        let can_run = self.brief.has_check && !self.brief.in_place;
-        match (&self.test_edits, &mut book.edited_tests) {
+        let can_run = self.config.has_check && !self.config.in_place;
+        match (&self.test_edits, &mut history.edited_tests) {
             (_, Some(edited)) if !can_run => edited.check_without_edits = CheckStatus::Unchecked,
-            (Some(edits), _) if book.check == CheckStatus::Passed => {
+            (Some(edits), _) if history.check == CheckStatus::Passed => {
                 let check = Action::Check { at: edits.unedited.clone() };
                 return self.preparation(&edits.unedited).or(Some(check));
             }
@@ -30,9 +30,9 @@ impl PromptMachine {
         self.go_to(Stage::Evaluate)
     }
 
-    pub(super) fn record_check_without_test_edits(&mut self, book: &mut Book, passed: bool) {
+    pub(super) fn record_check_without_test_edits(&mut self, history: &mut History, passed: bool) {
         self.fails_without_test_edits = !passed;
-        if let Some(edited) = &mut book.edited_tests {
+        if let Some(edited) = &mut history.edited_tests {
             edited.check_without_edits =
                 if passed { CheckStatus::Passed } else { CheckStatus::Failed };
         }
@@ -47,7 +47,7 @@ impl PromptMachine {
         let edits = self.test_edits.as_ref().filter(|_| self.passed_before == Some(false))?;
         let cause = if self.fails_without_test_edits {
             "the work fails with the tests as they were"
-        } else if self.brief.in_place {
+        } else if self.config.in_place {
             "in place, the work cannot be checked with the tests as they were"
         } else {
             return None;

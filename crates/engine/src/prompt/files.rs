@@ -2,23 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PromptMachine, Stage, Watchlist, turn};
+use super::round::rejection;
+use super::{InPlaceWatch, PromptMachine, Stage, turn};
 use crate::control::Halt;
 use crate::{
-    Action, Book, CheckStatus, Failure, Output, Pause, Refusal, Revision, Sha, TestEdits, clip,
+    Action, CheckStatus, Failure, History, Note, Output, Pause, Reason, Refusal, Revision, Sha,
+    TestEdits, clip,
 };
 
 const MAX_FILES: usize = 50;
 
-/// The loop's files after a run or a [`Gather`], by git's account.
+/// The loop's files after a run or a [`Refresh`], by git's account.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sight {
+pub struct WorkSnapshot {
     pub head: Revision,
     pub committed: Sha,
     pub origin: Revision,
     /// The trusted commit, with whatever the user has just changed or accepted.
     pub trusted: Sha,
-    pub watchlist: Watchlist,
+    pub in_place_watch: InPlaceWatch,
     /// The paths that differ from the head before.
     pub files: Vec<String>,
     /// The protected paths that differ from the trusted commit.
@@ -28,12 +30,12 @@ pub struct Sight {
     /// The edits to tests since the trusted commit.
     pub test_edits: Option<TestEdits>,
     /// Why no checkpoint may be made in the user's checkout as it is, and the cure.
-    pub hindrance: Option<String>,
+    pub commit_blocker: Option<String>,
 }
 
 /// A way to bring the head up to date without an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Gather {
+pub enum Refresh {
     /// Take the user's folder as it is now.
     Files,
     /// Take the files as the user left them when they detached.
@@ -44,19 +46,29 @@ pub enum Gather {
     Tip,
     /// Set the work aside, and start from the branch's tip.
     Discard,
-    Settle(Settlement, Suspect),
+    #[serde(rename = "Settle")]
+    Resolve(Resolution, GuardedKind),
 }
 
 /// The user's word on what a loop paused for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Settlement {
+pub enum Resolution {
     Accept,
     Revert,
 }
 
+impl Resolution {
+    pub(crate) fn past_tense(self) -> &'static str {
+        match self {
+            Self::Accept => "accepted",
+            Self::Revert => "put back",
+        }
+    }
+}
+
 /// The edits that one word of the user's covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Suspect {
+pub enum GuardedKind {
     Protected,
     Scripts,
     Tests,
@@ -72,50 +84,39 @@ pub(super) enum Question {
 impl Question {
     pub fn pause(&self) -> Halt {
         match self {
-            Self::Protected(paths) => {
-                let paths = clip(&paths.join(", "), 1000);
-                Halt::Pause(
-                    Pause::ProtectedPath,
-                    format!("the agent changed protected paths: {paths}"),
-                )
-            }
-            Self::Conflict => Halt::Pause(
-                Pause::Conflict,
-                "the branch has moved, and the work conflicts with it".into(),
+            Self::Protected(paths) => Halt::Pause(
+                Pause::ProtectedPath,
+                Reason::ProtectedPathsChanged { paths: paths.clone() },
             ),
+            Self::Conflict => Halt::Pause(Pause::Conflict, Reason::ConflictWithBranch),
         }
     }
 }
 
 impl PromptMachine {
-    /// The user is about to work in the loop's files.
-    pub fn attach(&mut self) -> Result<(), Refusal> {
-        if !matches!(self.gather, None | Some(Gather::Files | Gather::Attached)) {
-            return Err(Refusal::Busy);
-        }
-        self.gather = Some(Gather::Attached);
-        Ok(())
-    }
-
     pub fn is_attached(&self) -> bool {
-        self.gather == Some(Gather::Attached)
+        self.gather == Some(Refresh::Attached)
     }
 
-    pub fn gathering(&self, book: &Book) -> Option<Action> {
-        let how = self.gather.or(self.has_new_check.then_some(Gather::Scripts))?;
-        Some(Action::Gather { at: book.head.commit.clone(), how, by_user: !self.has_lost_sight })
+    pub fn gathering(&self, history: &History) -> Option<Action> {
+        let how = self.gather.or(self.has_new_check.then_some(Refresh::Scripts))?;
+        Some(Action::Refresh {
+            at: history.head.commit.clone(),
+            how,
+            by_user: !self.has_lost_sight,
+        })
     }
 
     /// The user may have changed their folder while the loop stood still in mid-round.
     pub fn look_again(&mut self) {
-        if self.brief.in_place && self.stage != Stage::Between {
-            self.gather.get_or_insert(Gather::Files);
+        if self.config.in_place && self.stage != Stage::Between {
+            self.gather.get_or_insert(Refresh::Files);
         }
     }
 
     /// A run may have left edits in the user's folder that no sight has shown.
     pub fn lose_sight(&mut self) {
-        self.has_lost_sight = self.brief.in_place;
+        self.has_lost_sight = self.config.in_place;
     }
 
     /// The pause that names the protected paths on which the user's word is needed.
@@ -125,58 +126,57 @@ impl PromptMachine {
 
     /// A word covers protected paths only if the loop `has_named` them in its pause. A conflict
     /// may have been resolved on the branch, so a plain resume tries again.
-    pub fn settle(&mut self, word: Option<Settlement>, has_named: bool) -> Result<(), Refusal> {
+    pub fn settle(&mut self, word: Option<Resolution>, has_named: bool) -> Result<(), Refusal> {
         self.gather = Some(match (&self.question, word) {
             (_, None) if self.is_attached() => return Ok(()),
             (_, Some(_)) if self.is_attached() => return Err(Refusal::Busy),
-            (Some(Question::Conflict), Some(Settlement::Revert)) => Gather::Discard,
-            (Some(Question::Conflict), _) => Gather::Tip,
+            (Some(Question::Conflict), Some(Resolution::Revert)) => Refresh::Discard,
+            (Some(Question::Conflict), _) => Refresh::Tip,
             (Some(_), None) if has_named => return Err(Refusal::Undecided),
             (_, None) => return Ok(()),
-            (_, Some(word)) if has_named => Gather::Settle(word, Suspect::Protected),
-            (None, Some(word)) if self.tampered.is_some() => Gather::Settle(word, Suspect::Scripts),
-            (None, Some(word)) if self.objection_to_test_edits().is_some() => {
-                Gather::Settle(word, Suspect::Tests)
+            (_, Some(word)) if has_named => Refresh::Resolve(word, GuardedKind::Protected),
+            (None, Some(word)) if self.tampered.is_some() => {
+                Refresh::Resolve(word, GuardedKind::Scripts)
             }
-            (_, Some(_)) => return Err(Refusal::NothingToSettle),
+            (None, Some(word)) if self.objection_to_test_edits().is_some() => {
+                Refresh::Resolve(word, GuardedKind::Tests)
+            }
+            (_, Some(_)) => return Err(Refusal::NothingToResolve),
         });
         Ok(())
     }
 
     pub(super) fn record_gather(
         &mut self,
-        book: &mut Book,
-        how: Gather,
+        history: &mut History,
+        how: Refresh,
         output: Result<Output, Failure>,
     ) -> Result<(), Halt> {
         let sight = match output {
-            Ok(Output::Sight(sight)) => *sight,
+            Ok(Output::WorkSnapshot(sight)) => *sight,
             Ok(_) => {
                 (self.gather, self.question) = (None, Some(Question::Conflict));
                 return Ok(());
             }
-            Err(failure) => return Err(self.gather_failed(book, how, failure)),
+            Err(failure) => return Err(self.gather_failed(history, how, failure)),
         };
-        if how == Gather::Discard {
-            book.note(format!(
-                "The work up to then was set aside as {}.",
-                book.head.commit.short()
-            ));
+        if how == Refresh::Discard {
+            history.note(Note::WorkSetAside { commit: history.head.commit.clone() });
         }
         // What came between two runs, such as the check's own litter, is no work on the task.
-        if how == Gather::Files && self.failed_on.as_ref() == Some(&book.head.tree) {
+        if how == Refresh::Files && self.failed_on.as_ref() == Some(&history.head.tree) {
             self.failed_on = Some(sight.head.tree.clone());
         }
-        let has_changed = sight.head.tree != book.head.tree;
+        let has_changed = sight.head.tree != history.head.tree;
         self.gather.take_if(|wanted| *wanted == how);
         let conflict = self.question.take_if(|it| *it == Question::Conflict);
-        let files = self.adopt(book, sight);
-        if how == Gather::Scripts {
+        let files = self.adopt(history, sight);
+        if how == Refresh::Scripts {
             (self.has_new_check, self.question) = (false, conflict.or(self.question.take()));
         } else {
             self.has_lost_sight = false;
         }
-        if let Some(turn) = turn(book).filter(|_| how == Gather::Attached) {
+        if let Some(turn) = turn(history).filter(|_| how == Refresh::Attached) {
             add(&mut turn.users_files, files);
         }
         if has_changed && self.stage.is_past_check() {
@@ -185,51 +185,56 @@ impl PromptMachine {
         Ok(())
     }
 
-    fn gather_failed(&mut self, book: &mut Book, how: Gather, failure: Failure) -> Halt {
+    fn gather_failed(&mut self, history: &mut History, how: Refresh, failure: Failure) -> Halt {
         // Or a loop that has ended would ask for ever.
-        if self.gather.take_if(|how| *how == Gather::Attached).is_some() {
-            book.note(format!("What you changed while attached could not be read: {failure}"));
+        if self.gather.take_if(|how| *how == Refresh::Attached).is_some() {
+            history.note(Note::AttachedEditsUnreadable { failure: failure.clone() });
         }
-        let Gather::Settle(word, _) = how else {
+        let Refresh::Resolve(word, _) = how else {
             return Halt::failed(failure);
         };
         // The question stands, and the user may want to give the other word.
         self.gather.take_if(|wanted| *wanted == how);
-        let verb = if word == Settlement::Accept { "accepted" } else { "put back" };
-        let (pause, what) = match (self.protest(), &self.tampered) {
-            (Some(Halt::Pause(pause, what)), _) => (pause, what),
-            (_, Some(scripts)) => (Pause::NoProgress, super::rejection(scripts)),
-            (_, None) => (Pause::NoProgress, self.objection_to_test_edits().unwrap_or_default()),
+        let (pause, original) = match self.protest() {
+            Some(Halt::Pause(pause, reason)) => (pause, reason),
+            _ => {
+                let cause =
+                    self.tampered.as_deref().map(rejection).or(self.objection_to_test_edits());
+                (Pause::NoProgress, Reason::CheckEdited { cause: cause.unwrap_or_default() })
+            }
         };
-        Halt::Pause(pause, format!("{what}\nNothing was {verb}: {}", failure.with_cure()))
+        Halt::Pause(
+            pause,
+            Reason::ResolutionFailed { original: original.into(), resolution: word, failure },
+        )
     }
 
     /// Makes the sight the head, and returns the files that changed.
-    pub(super) fn adopt(&mut self, book: &mut Book, sight: Sight) -> Vec<String> {
-        let Sight {
+    pub(super) fn adopt(&mut self, history: &mut History, sight: WorkSnapshot) -> Vec<String> {
+        let WorkSnapshot {
             head,
             committed,
             origin,
             trusted,
-            watchlist,
+            in_place_watch,
             files,
             protected,
             scripts,
             test_edits,
-            hindrance,
+            commit_blocker,
         } = sight;
-        if head.tree != book.head.tree {
-            book.check = CheckStatus::Pending;
+        if head.tree != history.head.tree {
+            history.check = CheckStatus::Pending;
         }
-        book.head = head;
-        if let Some(agenda) = &mut book.agenda {
-            (agenda.committed, agenda.origin) = (committed, origin);
-            (agenda.trusted, agenda.watchlist) = (trusted, watchlist);
+        history.head = head;
+        if let Some(prompt_state) = &mut history.prompt_state {
+            (prompt_state.committed, prompt_state.origin) = (committed, origin);
+            (prompt_state.trusted, prompt_state.in_place_watch) = (trusted, in_place_watch);
         }
-        self.note_test_edits(book, test_edits);
+        self.note_test_edits(history, test_edits);
         self.tampered = (!scripts.is_empty()).then(|| clip(&scripts.join(", "), 1000));
         self.question = (!protected.is_empty()).then_some(Question::Protected(protected));
-        (self.hindrance, self.rewritten) = (hindrance, None);
+        (self.commit_blocker, self.rewritten) = (commit_blocker, None);
         files
     }
 }

@@ -2,17 +2,15 @@
 //! next try hears what the user has said since.
 
 use super::files::add;
-use super::{PromptMachine, Sight, Stage, Verdict, turn};
-use crate::{Book, Failure, FailureKind, Output, clip};
-
-pub(super) const WITHDRAWN: &str = "its prompt was cleared from the queue";
+use super::{PromptMachine, Stage, Verdict, WorkSnapshot, turn};
+use crate::{Failure, FailureKind, History, Output, clip};
 
 /// The end of a `work` run. The files count even if the run failed.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Worked {
+pub struct WorkResult {
     /// The agent's final message.
     pub message: Result<String, Failure>,
-    pub sight: Sight,
+    pub sight: WorkSnapshot,
     pub session: Option<String>,
     pub denied: Vec<String>,
     pub discarded: Vec<String>,
@@ -22,15 +20,15 @@ impl PromptMachine {
     /// Takes the files of a try, and returns the result on which the control layer is to rule.
     pub fn salvage(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         output: Result<Output, Failure>,
     ) -> Result<Output, Failure> {
         let failure = match output {
-            Ok(Output::Worked(worked)) => {
-                self.take_try(book, &worked);
+            Ok(Output::WorkResult(worked)) => {
+                self.take_try(history, &worked);
                 match &worked.message {
                     Err(failure) if !failure.kind.is_final() => failure.clone(),
-                    _ => return Ok(Output::Worked(worked)),
+                    _ => return Ok(Output::WorkResult(worked)),
                 }
             }
             Ok(other) => return Ok(other),
@@ -53,12 +51,12 @@ impl PromptMachine {
         Err(failure)
     }
 
-    fn take_try(&mut self, book: &mut Book, worked: &Worked) {
-        let Worked { sight, denied, discarded, .. } = worked.clone();
-        self.progressed |= sight.head.tree != book.head.tree;
+    fn take_try(&mut self, history: &mut History, worked: &WorkResult) {
+        let WorkResult { sight, denied, discarded, .. } = worked.clone();
+        self.progressed |= sight.head.tree != history.head.tree;
         self.has_lost_sight = false;
-        let (files, end) = (self.adopt(book, sight), book.head.commit.clone());
-        if let Some(turn) = turn(book) {
+        let (files, end) = (self.adopt(history, sight), history.head.commit.clone());
+        if let Some(turn) = turn(history) {
             add(&mut turn.files, files);
             add(&mut turn.denied, denied);
             add(&mut turn.discarded, discarded);
@@ -67,24 +65,30 @@ impl PromptMachine {
     }
 
     /// Brings the round up to date with the user's prompt and steering. No try may be in flight.
-    pub fn rebrief(&self, book: &mut Book) {
-        let round = book.round();
-        let Some(agenda) = book.agenda.as_mut().filter(|_| self.stage == Stage::Work) else {
+    pub fn rebrief(&self, history: &mut History) {
+        let round = history.round();
+        let Some(prompt_state) =
+            history.prompt_state.as_mut().filter(|_| self.stage == Stage::Work)
+        else {
             return;
         };
-        let prompt = clip(agenda.take(), 500);
-        if let Some(turn) = turn(book) {
+        let prompt = clip(prompt_state.take(), 500);
+        if let Some(turn) = turn(history) {
             turn.prompt = prompt;
         }
-        for steer in &mut book.steering {
+        for steer in &mut history.steering {
             steer.round = steer.round.min(round);
         }
     }
 
     /// Ends a queue's round that stands still between two tries, with the files that it has.
-    pub fn withdraw(&mut self) {
-        if self.stage == Stage::Work {
-            self.stop_short = Some((Verdict::NotDone, WITHDRAWN.into()));
+    pub fn withdraw(&mut self, history: &mut History) {
+        if self.stage == Stage::Work
+            && let Some(turn) = turn(history)
+        {
+            turn.was_withdrawn = true;
+            self.stop_short =
+                Some((Verdict::NotDone, "its prompt was cleared from the queue".into()));
             self.stage = Stage::Commit;
         }
     }

@@ -1,21 +1,22 @@
 //! The review machine: one read-only opinion, with at most one fallback.
 
-mod remains;
+mod partial;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::remains::Remains;
-use crate::control::{Allowance, Halt};
+pub use self::partial::PartialReview;
+use crate::control::{Caps, Halt};
 use crate::ledger::is_repeat;
+use crate::machine::Machine;
 use crate::{
-    Action, Anchor, Book, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingStatus,
-    Job, Outcome, Output, Policy, Review, ReviewDecision, Round, Rule, clip, count,
+    Action, Anchor, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingStatus,
+    History, Job, Outcome, Output, Policy, Reason, Review, ReviewDecision, Round, clip, rules,
 };
 
 const MAX_OBSERVATIONS: usize = 50;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReviewBrief {
+pub struct ReviewConfig {
     pub policy: Policy,
     /// The requested route, then the fallback if there is one.
     pub routes: Vec<Route>,
@@ -41,10 +42,11 @@ pub struct Route {
 
 /// What one reviewer's run came to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Heard {
+pub struct ReviewerResult {
     pub answer: Result<Review, Failure>,
     /// What could be read of an answer that failed.
-    pub remains: Remains,
+    #[serde(rename = "remains")]
+    pub partial_review: PartialReview,
     /// The provider's session id, hashed. Absent if there is none, or if it was seen before.
     pub session: Option<String>,
     pub model: Option<String>,
@@ -53,9 +55,9 @@ pub struct Heard {
 /// The record of a review. It is stored as JSON, so a field may be added and never changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Opinion {
+pub struct ReviewRecord {
     /// One for each route that was tried.
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<ReviewAttempt>,
     pub summary: String,
     pub observations: Vec<Observation>,
     pub limitations: Vec<String>,
@@ -63,7 +65,7 @@ pub struct Opinion {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Attempt {
+pub struct ReviewAttempt {
     pub failure: Option<Failure>,
     pub cost: Cost,
     pub session: Option<String>,
@@ -81,9 +83,10 @@ pub struct Observation {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ReviewMachine {
-    brief: ReviewBrief,
+    #[serde(rename = "brief")]
+    config: ReviewConfig,
     /// By part, for the attempt that is under way.
-    heard: Vec<Option<Heard>>,
+    heard: Vec<Option<ReviewerResult>>,
     /// Set once a model has refused a part of the diff as too long.
     max_part_bytes: Option<u64>,
     /// The diff has not been measured in parts of that size yet.
@@ -95,108 +98,14 @@ pub(crate) struct ReviewMachine {
 }
 
 impl ReviewMachine {
-    pub fn new(brief: ReviewBrief) -> Self {
+    pub fn new(config: ReviewConfig) -> Self {
         Self {
-            brief,
+            config,
             heard: Vec::new(),
             max_part_bytes: None,
             needs_survey: false,
             earlier_blockers: Vec::new(),
         }
-    }
-
-    pub fn next(
-        &mut self,
-        book: &mut Book,
-        allowance: &Allowance<'_>,
-    ) -> Result<Vec<Action>, Halt> {
-        let at = book.head.commit.clone();
-        if book.rounds.is_empty() {
-            book.check = CheckStatus::Unchecked;
-            book.rounds.push(Round::new(1, at.clone()));
-        }
-        let attempts = &mut book.opinion.get_or_insert_default().attempts;
-        while attempts.last().is_none_or(|attempt| attempt.failure.is_some()) {
-            let Some(route) = self.brief.routes.get(attempts.len()) else {
-                return Err(self.unavailable(attempts));
-            };
-            let obstacle = route.obstacle.as_ref();
-            let failure = obstacle.map(|why| Failure::new(FailureKind::NotReady, why));
-            attempts.push(Attempt { failure, ..Attempt::default() });
-        }
-
-        let diff = DiffRange { since: None, max_part_bytes: self.max_part_bytes };
-        if self.needs_survey {
-            return Ok(vec![Action::Survey { at, diffs: vec![diff] }]);
-        }
-        self.heard.resize(self.brief.parts.max(1) as usize, None);
-        let route = u32::try_from(attempts.len() - 1).unwrap_or(u32::MAX);
-        let job = |part: u32| {
-            let bytes = self.brief.part_bytes.get(part as usize).copied().unwrap_or(0);
-            match self.brief.ask {
-                true => Job::Ask { part, diff: diff.clone(), bytes },
-                false => Job::Opine { route, part, diff: diff.clone(), bytes },
-            }
-        };
-        let due = (0..).zip(&self.heard).filter(|(_, heard)| heard.is_none());
-        let wanted: Vec<_> =
-            due.map(|(part, _)| Action::Agent { at: at.clone(), job: job(part) }).collect();
-        // Some of its parts would be no review at all.
-        let estimate = allowance.estimate(&wanted);
-        if allowance.running.is_empty() && estimate.least > allowance.left() {
-            let spent = allowance.spent_so_far();
-            let reason = format!("{spent}, and the review would take about {}", estimate.likely);
-            return Err(Halt::End(Outcome::CostCap, reason));
-        }
-        Ok(wanted)
-    }
-
-    pub fn record(
-        &mut self,
-        book: &mut Book,
-        action: &Action,
-        output: Result<Output, Failure>,
-    ) -> Result<(), Halt> {
-        let Action::Agent { job: Job::Opine { part, .. } | Job::Ask { part, .. }, .. } = action
-        else {
-            if let Output::Survey(survey) = output.map_err(Halt::failed)? {
-                self.brief.part_bytes = survey.part_bytes.concat();
-                self.brief.parts = u32::try_from(self.brief.part_bytes.len()).unwrap_or(u32::MAX);
-                self.needs_survey = false;
-            }
-            return Ok(());
-        };
-        let bare =
-            |answer| Heard { answer, remains: Remains::default(), session: None, model: None };
-        let heard = match output {
-            Ok(Output::Heard(heard)) => *heard,
-            Ok(Output::Text(text)) => bare(Ok(Review::of_text(text))),
-            Ok(_) => bare(Err(Failure::new(FailureKind::BadAnswer, "it gave no review"))),
-            Err(failure) => bare(Err(failure)),
-        };
-        if let Some(slot) = self.heard.get_mut(*part as usize) {
-            *slot = Some(heard);
-        }
-        if self.heard.iter().any(Option::is_none) {
-            return Ok(());
-        }
-        let heard: Vec<_> = self.heard.drain(..).flatten().collect();
-        let is_too_long = |part: &Heard| {
-            part.answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong)
-        };
-        let largest = self.brief.part_bytes.iter().copied().max().unwrap_or(0);
-        let smaller = DiffRange::halve(self.max_part_bytes, largest);
-        if heard.iter().any(is_too_long) && smaller != self.max_part_bytes {
-            let reviews = heard.into_iter().flat_map(|part| part.answer);
-            let claims = reviews.flat_map(|review| review.findings).collect();
-            let mut claims = self.with_earlier_blockers(claims);
-            claims.retain(|claim| self.is_actionable_blocker(claim));
-            self.earlier_blockers = claims;
-            self.max_part_bytes = smaller;
-            self.needs_survey = true;
-            return Ok(());
-        }
-        self.judge(book, heard)
     }
 
     fn with_earlier_blockers(&self, mut claims: Vec<Claim>) -> Vec<Claim> {
@@ -209,11 +118,11 @@ impl ReviewMachine {
     }
 
     /// Ends the loop, unless the attempt failed and the fallback may be tried.
-    fn judge(&self, book: &mut Book, heard: Vec<Heard>) -> Result<(), Halt> {
-        let opinion = book.opinion.get_or_insert_default();
-        let number = opinion.attempts.len();
-        let route = self.brief.routes.get(number.saturating_sub(1));
-        let (Some(attempt), Some(route)) = (opinion.attempts.last_mut(), route) else {
+    fn judge(&self, history: &mut History, heard: Vec<ReviewerResult>) -> Result<(), Halt> {
+        let review_record = history.review_record.get_or_insert_default();
+        let number = review_record.attempts.len();
+        let route = self.config.routes.get(number.saturating_sub(1));
+        let (Some(attempt), Some(route)) = (review_record.attempts.last_mut(), route) else {
             return Ok(());
         };
         attempt.session = heard.iter().find_map(|part| part.session.clone());
@@ -221,47 +130,48 @@ impl ReviewMachine {
         attempt.failure = heard.iter().find_map(|part| self.fault(part, route));
         let Some(failure) = attempt.failure.clone() else {
             let reviews = heard.into_iter().filter_map(|part| part.answer.ok()).collect();
-            return Err(self.decide(book, &route.agent, reviews));
+            return Err(self.decide(history, &route.agent, reviews));
         };
 
         let mut blockers = Vec::new();
         let attempt = u32::try_from(number).unwrap_or(u32::MAX);
         for part in heard {
-            let Remains { claims, notes } = part.answer.map_or(part.remains, Remains::from);
+            let PartialReview { claims, notes } =
+                part.answer.map_or(part.partial_review, PartialReview::from);
             let (blocking, others): (Vec<_>, Vec<_>) =
                 claims.into_iter().partition(|claim| self.is_actionable_blocker(claim));
             blockers.extend(blocking);
             let of_claim = |claim: Claim| (claim.title.clone(), Some(claim));
             let seen =
                 notes.into_iter().map(|text| (text, None)).chain(others.into_iter().map(of_claim));
-            opinion.observations.extend(seen.map(|(text, claim)| Observation {
+            review_record.observations.extend(seen.map(|(text, claim)| Observation {
                 attempt,
                 text,
                 claim,
             }));
         }
-        opinion.observations.truncate(MAX_OBSERVATIONS);
+        review_record.observations.truncate(MAX_OBSERVATIONS);
         let blockers = self.with_earlier_blockers(blockers);
         if blockers.is_empty() {
             return Ok(());
         }
         // Asking someone else now would be shopping for a better answer.
-        let reason = format!(
-            "the answer of {} cannot be trusted ({failure}), yet it reports {}",
-            route.agent,
-            count(blockers.len(), "blocking finding"),
-        );
-        blockers.into_iter().for_each(|claim| self.enter(book, &route.agent, claim));
+        let reason = Reason::UntrustedAnswer {
+            agent: route.agent.clone(),
+            failure,
+            findings: blockers.len(),
+        };
+        blockers.into_iter().for_each(|claim| self.enter(history, &route.agent, claim));
         Err(Halt::End(Outcome::InvalidReviewEvidence, reason))
     }
 
-    fn fault(&self, heard: &Heard, route: &Route) -> Option<Failure> {
+    fn fault(&self, heard: &ReviewerResult, route: &Route) -> Option<Failure> {
         let fault = |kind, message: String| Some(Failure::new(kind, message));
         match (&heard.answer, &route.model, &heard.model) {
             (Err(failure), ..) => {
                 Some(Failure { message: clip(&failure.message, 600), ..failure.clone() })
             }
-            _ if self.brief.ask => None,
+            _ if self.config.ask => None,
             (Ok(review), ..) if !review.reviewed => {
                 fault(FailureKind::NotReviewed, "it says that it could not review".into())
             }
@@ -276,7 +186,7 @@ impl ReviewMachine {
     }
 
     fn blocks(&self, claim: &Claim) -> bool {
-        self.brief.policy.threshold(claim.category).is_met_by(claim.severity)
+        rules::exemption(claim, &self.config.policy).is_none()
     }
 
     /// One that names no file is about the subject as a whole.
@@ -287,60 +197,162 @@ impl ReviewMachine {
             let ends_with = |long: &str, short: &str| long.ends_with(&format!("/{short}"));
             let names =
                 |path: &String| path == file || ends_with(path, file) || ends_with(file, path);
-            self.brief.subject.iter().any(names)
+            self.config.subject.iter().any(names)
         });
         self.blocks(claim) && on_subject && !claim.title.trim().is_empty()
     }
 
     /// The policy can rule out an approval, and never grants one.
-    fn decide(&self, book: &mut Book, agent: &str, reviews: Vec<Review>) -> Halt {
+    fn decide(&self, history: &mut History, agent: &str, reviews: Vec<Review>) -> Halt {
         let objects = reviews.iter().any(|it| it.decision == ReviewDecision::ChangesRequested);
         let summaries: Vec<_> = reviews.iter().map(|review| review.summary.as_str()).collect();
-        let opinion = book.opinion.get_or_insert_default();
-        opinion.summary = summaries.join("\n\n");
+        let review_record = history.review_record.get_or_insert_default();
+        review_record.summary = summaries.join("\n\n");
         let limitations = reviews.iter().flat_map(|review| &review.limitations);
-        opinion.limitations = limitations.take(20).map(|text| clip(text, 600)).collect();
-        if let Some(round) = book.rounds.last_mut() {
-            (round.reviews, round.summary) = (1, clip(&opinion.summary, 1000));
+        review_record.limitations = limitations.take(20).map(|text| clip(text, 600)).collect();
+        if let Some(round) = history.rounds.last_mut() {
+            (round.reviews, round.summary) = (1, clip(&review_record.summary, 1000));
         }
         let claims = reviews.into_iter().flat_map(|review| review.findings).collect();
         for claim in self.with_earlier_blockers(claims) {
-            self.enter(book, agent, claim);
+            self.enter(history, agent, claim);
         }
 
-        let blocking = book.ledger.iter().filter(|finding| finding.status.blocks()).count();
-        if self.brief.ask {
-            Halt::End(Outcome::Completed, format!("{agent} has answered"))
+        let blocking = history.ledger.iter().filter(|finding| finding.status.blocks()).count();
+        let agent = agent.to_owned();
+        if self.config.ask {
+            Halt::End(Outcome::Completed, Reason::Answered { agent })
         } else if blocking > 0 {
-            let reason = format!("{agent} reports {}", count(blocking, "blocking finding"));
+            let reason = Reason::BlockingFindings { agent, findings: blocking };
             Halt::End(Outcome::ChangesRequested, reason)
         } else if objects {
-            Halt::End(Outcome::ChangesRequested, format!("{agent} asks for changes"))
-        } else if let Some(halt) = Halt::too_large(book) {
+            Halt::End(Outcome::ChangesRequested, Reason::ChangesRequested { agent })
+        } else if let Some(halt) = Halt::too_large(history) {
             halt
         } else {
-            Halt::End(Outcome::Approved, format!("{agent} found nothing that blocks"))
+            Halt::End(Outcome::Approved, Reason::Approved { agent })
         }
     }
 
-    fn enter(&self, book: &mut Book, agent: &str, claim: Claim) {
-        let blocks = self.blocks(&claim);
-        let id = book.ledger.add(claim, Anchor::Tree(book.head.tree.clone()));
-        let Some(finding) = book.ledger.get_mut(id) else { return };
+    fn enter(&self, history: &mut History, agent: &str, claim: Claim) {
+        let exemption = rules::exemption(&claim, &self.config.policy);
+        let id = history.ledger.add(claim, Anchor::Tree(history.head.tree.clone()));
+        let Some(finding) = history.ledger.get_mut(id) else { return };
         (finding.round, finding.reported_by) = (Some(1), vec![agent.into()]);
-        if !blocks {
-            finding.rule = Some(Rule::BelowThreshold);
+        if exemption.is_some() {
+            finding.rule = exemption;
             finding.decide(FindingStatus::Suggestion, "the policy does not let it block");
         }
     }
 
-    fn unavailable(&self, attempts: &[Attempt]) -> Halt {
-        let cause = |(route, attempt): (&Route, &Attempt)| {
-            Some(format!("{}: {}", route.agent, attempt.failure.as_ref()?.with_cure()))
+    fn unavailable(&self, attempts: &[ReviewAttempt]) -> Halt {
+        let tried = self.config.routes.iter().zip(attempts);
+        let mut failures: Vec<_> = tried
+            .filter_map(|(route, attempt)| Some((route.agent.clone(), attempt.failure.clone()?)))
+            .collect();
+        failures.dedup();
+        Halt::End(Outcome::Unavailable, Reason::ReviewersFailed { failures })
+    }
+}
+
+impl Machine for ReviewMachine {
+    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+        let at = history.head.commit.clone();
+        if history.rounds.is_empty() {
+            history.check = CheckStatus::Unchecked;
+            history.rounds.push(Round::new(1, at.clone()));
+        }
+        let attempts = &mut history.review_record.get_or_insert_default().attempts;
+        while attempts.last().is_none_or(|attempt| attempt.failure.is_some()) {
+            let Some(route) = self.config.routes.get(attempts.len()) else {
+                return Err(self.unavailable(attempts));
+            };
+            let obstacle = route.obstacle.as_ref();
+            let failure = obstacle.map(|why| Failure::new(FailureKind::NotReady, why));
+            attempts.push(ReviewAttempt { failure, ..ReviewAttempt::default() });
+        }
+
+        let diff = DiffRange { since: None, max_part_bytes: self.max_part_bytes };
+        if self.needs_survey {
+            return Ok(vec![Action::MeasureDiffs { at, diffs: vec![diff] }]);
+        }
+        self.heard.resize(self.config.parts.max(1) as usize, None);
+        let route = u32::try_from(attempts.len() - 1).unwrap_or(u32::MAX);
+        let job = |part: u32| {
+            let bytes = self.config.part_bytes.get(part as usize).copied().unwrap_or(0);
+            match self.config.ask {
+                true => Job::Ask { part, diff: diff.clone(), bytes },
+                false => Job::OneShotReview { route, part, diff: diff.clone(), bytes },
+            }
         };
-        let mut causes: Vec<_> = self.brief.routes.iter().zip(attempts).filter_map(cause).collect();
-        causes.dedup();
-        Halt::End(Outcome::Unavailable, causes.join("; then "))
+        let due = (0..).zip(&self.heard).filter(|(_, heard)| heard.is_none());
+        let wanted: Vec<_> =
+            due.map(|(part, _)| Action::Agent { at: at.clone(), job: job(part) }).collect();
+        // Some of its parts would be no review at all.
+        let estimate = caps.estimate(&wanted);
+        if caps.running.is_empty() && estimate.least > caps.left() {
+            let reason = Reason::NoMoneyForReview { spend: caps.spend(), cost: estimate.likely };
+            return Err(Halt::End(Outcome::CostCap, reason));
+        }
+        Ok(wanted)
+    }
+
+    fn record(
+        &mut self,
+        history: &mut History,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<(), Halt> {
+        let Action::Agent { job: Job::OneShotReview { part, .. } | Job::Ask { part, .. }, .. } =
+            action
+        else {
+            if let Output::DiffSizes(survey) = output.map_err(Halt::failed)? {
+                self.config.part_bytes = survey.part_bytes.concat();
+                self.config.parts = u32::try_from(self.config.part_bytes.len()).unwrap_or(u32::MAX);
+                self.needs_survey = false;
+            }
+            return Ok(());
+        };
+        let bare = |answer| ReviewerResult {
+            answer,
+            partial_review: PartialReview::default(),
+            session: None,
+            model: None,
+        };
+        let heard = match output {
+            Ok(Output::ReviewerResult(heard)) => *heard,
+            Ok(Output::Text(text)) => bare(Ok(Review::of_text(text))),
+            Ok(_) => bare(Err(Failure::new(FailureKind::BadAnswer, "it gave no review"))),
+            Err(failure) => bare(Err(failure)),
+        };
+        if let Some(slot) = self.heard.get_mut(*part as usize) {
+            *slot = Some(heard);
+        }
+        if self.heard.iter().any(Option::is_none) {
+            return Ok(());
+        }
+        let heard: Vec<_> = self.heard.drain(..).flatten().collect();
+        let is_too_long = |part: &ReviewerResult| {
+            part.answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong)
+        };
+        let largest = self.config.part_bytes.iter().copied().max().unwrap_or(0);
+        let smaller = DiffRange::halve(self.max_part_bytes, largest);
+        if heard.iter().any(is_too_long) && smaller != self.max_part_bytes {
+            let reviews = heard.into_iter().flat_map(|part| part.answer);
+            let claims = reviews.flat_map(|review| review.findings).collect();
+            let mut claims = self.with_earlier_blockers(claims);
+            claims.retain(|claim| self.is_actionable_blocker(claim));
+            self.earlier_blockers = claims;
+            self.max_part_bytes = smaller;
+            self.needs_survey = true;
+            return Ok(());
+        }
+        self.judge(history, heard)
+    }
+
+    /// The caller is waiting, and a review has its own fallback.
+    fn retries_agents(&self) -> bool {
+        false
     }
 }
 

@@ -1,7 +1,7 @@
 //! Work may not pass by weakening the check.
 //!
-//! [`Guard::objection`] refuses the usual shortcuts by their text. No list of them is complete, so
-//! [`Guard::edited_tests`] also finds every edit to a test, and the check is run without those.
+//! [`TamperGuard::objection`] refuses the usual shortcuts by their text. No list of them is complete, so
+//! [`TamperGuard::edited_tests`] also finds every edit to a test, and the check is run without those.
 
 mod edits;
 mod makefile;
@@ -19,12 +19,12 @@ use crate::FileChange;
 pub type Read<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Guard<'a> {
+pub struct TamperGuard<'a> {
     pub protect: &'a GlobSet,
     pub check: Option<&'a str>,
 }
 
-impl Guard<'_> {
+impl TamperGuard<'_> {
     /// Why the change from `before` to `after` may not stand, worded to follow "because".
     /// `base` tells the tests that the branch wrote, which may be corrected, from the others.
     pub fn objection(
@@ -77,7 +77,8 @@ impl Guard<'_> {
 
     /// The scripts of the check that have changed.
     pub fn scripts(&self, changes: &[FileChange], before: Read, after: Read) -> Vec<Script> {
-        self.check.map_or(Vec::new(), |check| scripts::altered(check, changes, before, after))
+        self.check
+            .map_or(Vec::new(), |check| scripts::has_dropped_fix(check, changes, before, after))
     }
 
     /// The files that hold the check's scripts.

@@ -40,7 +40,7 @@ pub struct Script {
 }
 
 /// The scripts of `check` that differ between the two trees.
-pub(super) fn altered(
+pub(super) fn has_dropped_fix(
     check: &str,
     changes: &[FileChange],
     before: Read,

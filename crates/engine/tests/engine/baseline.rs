@@ -13,9 +13,9 @@ fn red(plan: &mut Plan) {
 fn a_clean_branch_takes_one_check_and_one_round() {
     let rig = Rig::with(|plan| plan.brief.has_setup = true).run().converged();
     let steps: Vec<_> = rig.log.iter().map(|step| On::of(&step.action)).collect();
-    let reviews = [On::Survey, On::Review, On::Review, On::Read];
+    let reviews = [On::DiffSizes, On::Review, On::Review, On::Read];
     assert_eq!(steps, [&[On::Setup, On::Check][..], &reviews, &[On::Release]].concat());
-    assert_eq!((rig.book().round(), rig.book().check), (1, CheckStatus::Passed));
+    assert_eq!((rig.history().round(), rig.history().check), (1, CheckStatus::Passed));
     assert_eq!(rig.engine.status().cost, Cost::exact(Usd::from_cents(2)));
 }
 
@@ -23,7 +23,7 @@ fn a_clean_branch_takes_one_check_and_one_round() {
 fn a_loop_with_no_check_says_so() {
     let rig = Rig::with(|plan| plan.brief.has_check = false).finding([bug(1)]).run();
     let rig = rig.ended(Outcome::Converged, "(unchecked)");
-    assert_eq!((rig.count(On::Check), rig.book().check), (0, CheckStatus::Unchecked));
+    assert_eq!((rig.count(On::Check), rig.history().check), (0, CheckStatus::Unchecked));
 }
 
 #[test]
@@ -32,9 +32,9 @@ fn a_failure_on_the_head_alone_is_the_first_finding_and_the_first_fix() {
     let finding = rig.found(F1);
     assert_eq!((finding.rule, finding.status), (Some(Rule::CheckFails), FindingStatus::Fixed));
     assert_eq!(finding.claim.body, "its output");
-    let fixes: Vec<_> = rig.book().fixes.iter().map(|fix| (fix.finding, fix.proven)).collect();
+    let fixes: Vec<_> = rig.history().fixes.iter().map(|fix| (fix.finding, fix.proven)).collect();
     assert_eq!(fixes, [(F1, true), (F2, false)]);
-    assert_eq!(rig.book().check, CheckStatus::Passed);
+    assert_eq!(rig.history().check, CheckStatus::Passed);
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn nothing_is_fixed_on_top_of_a_check_that_stays_red() {
     let rig = Rig::with(red).finding([bug(1)]).always(On::Fix, writes(2, "no cure")).run();
     let rig = rig.ended(Outcome::Unresolved, "F1, F2");
     assert_has(&rig.found(F2).reason, "while the check fails");
-    assert_eq!((rig.count(On::Fix), rig.book().fixes.len()), (2, 0));
+    assert_eq!((rig.count(On::Fix), rig.history().fixes.len()), (2, 0));
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_broken_check_can_be_turned_off() {
 #[test]
 fn a_failure_then_a_pass_is_flaky() {
     let rig = Rig::new().on(On::Check, [ran(false)]).run().converged();
-    assert_eq!((rig.book().check, rig.statuses()), (CheckStatus::Flaky, vec![]));
+    assert_eq!((rig.history().check, rig.statuses()), (CheckStatus::Flaky, vec![]));
     assert_has(&rig.notes(), "flaky");
 }
 
@@ -81,7 +81,7 @@ fn a_failed_setup_pauses() {
 fn a_check_that_cannot_start_says_nothing_of_the_code() {
     let rig = Rig::new().on(On::Check, [fails(FailureKind::Other)]).run();
     let rig = rig.ended(Outcome::Failed, "the cause");
-    assert_eq!((rig.book().check, rig.statuses()), (CheckStatus::Pending, vec![]));
+    assert_eq!((rig.history().check, rig.statuses()), (CheckStatus::Pending, vec![]));
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_fix_under_way_that_mends_a_new_check_closes_its_finding() {
     let rig = rig.run().resume(|change| change.commands = new_check(true));
     let rig = rig.on(On::Check, [ran(false), ran(false)]).run().converged();
     assert_eq!((rig.count(On::Fix), &*rig.found(F2).reason), (1, "the check passes now"));
-    assert!(!rig.book().fixes[0].proven, "the check never failed for want of that fix");
+    assert!(!rig.history().fixes[0].proven, "the check never failed for want of that fix");
 }
 
 #[test]

@@ -67,10 +67,10 @@ fn a_serious_finding_in_every_review_ends_at_the_cap_on_a_reviewed_commit() {
     let rig = (1..=5).fold(Rig::new(), |rig, n| rig.round_finding([bug(n)])).run();
     let rig =
         rig.ended(Outcome::RoundCap, "one more round to review it, and max_rounds allows none");
-    let last = rig.book().ledger.iter().last().unwrap();
+    let last = rig.history().ledger.iter().last().unwrap();
     assert_eq!(last.reason, "confirmed, not fixed yet: I looked.");
-    let book = rig.book();
-    assert_eq!((book.round(), book.fixes.len(), book.reviews_of_head()), (5, 4, 2));
+    let history = rig.history();
+    assert_eq!((history.round(), history.fixes.len(), history.reviews_of_head()), (5, 4, 2));
 }
 
 #[test]
@@ -88,12 +88,12 @@ fn a_run_is_reserved_what_it_is_likely_to_cost() {
 
 #[test]
 fn a_review_that_the_cap_cannot_cover_is_never_started() {
-    let rig = forecast(80).always(On::Survey, surveyed(3, &[])).run();
+    let rig = forecast(80).always(On::DiffSizes, surveyed(3, &[])).run();
     let rig =
         rig.ended(Outcome::CostCap, "$0.00 of $0.80 is spent, and a review would take about $1.20");
-    assert_eq!((rig.count(On::Review), rig.book().round()), (0, 0));
+    assert_eq!((rig.count(On::Review), rig.history().round()), (0, 0));
     let resumed = rig.resume(|change| change.limits.max_cost = Usd::from_cents(400));
-    assert_eq!(resumed.run().converged().book().round(), 1);
+    assert_eq!(resumed.run().converged().history().round(), 1);
 }
 
 #[test]
@@ -108,10 +108,12 @@ fn the_less_sure_a_forecast_is_the_less_it_takes_to_try_a_run() {
 #[test]
 fn a_cap_that_covers_one_review_buys_one_whole_review_and_a_fix() {
     for basis in [Basis::EarlierRuns, Basis::ListPrice, Basis::Guess] {
-        let rig =
-            forecast_from(basis, 150).always(On::Survey, surveyed(3, &[])).finding([bug(1)]).run();
+        let rig = forecast_from(basis, 150)
+            .always(On::DiffSizes, surveyed(3, &[]))
+            .finding([bug(1)])
+            .run();
         let rig = rig.ended(Outcome::CostCap, "a review would take");
-        assert_eq!(rig.book().rounds[0].reviews, 1);
+        assert_eq!(rig.history().rounds[0].reviews, 1);
         assert_eq!(rig.statuses(), [FindingStatus::Fixed]);
     }
 }
@@ -126,7 +128,7 @@ fn a_clean_first_review_frees_the_money_that_was_kept_for_fixes() {
 fn confirmed_findings_are_fixed_even_if_no_money_is_left_to_review_the_fixes() {
     let rig = forecast(160).finding([bug(1), bug(2), bug(3)]).run();
     let rig = rig.ended(Outcome::CostCap, "a review would take about $0.20");
-    assert_eq!(rig.book().reviews_of_head(), 0);
+    assert_eq!(rig.history().reviews_of_head(), 0);
     assert_eq!(rig.statuses(), [FindingStatus::Fixed; 3]);
     rig.resume(|change| change.limits.max_cost = Usd::from_cents(200)).run().converged();
 }
@@ -156,9 +158,9 @@ fn at_any_cap_no_run_is_wasted_and_more_money_never_fixes_less() {
         assert!(spent(&rig) <= Usd::from_cents(cap), "{cap}");
         let runs = rig.log.iter().filter(|step| step.action.role().is_some());
         assert!(runs.into_iter().all(|step| step.budget >= step.floor), "{cap}");
-        assert_eq!(rig.book().fixes.len(), rig.count(On::Fix), "{cap}");
-        assert!(rig.book().fixes.len() >= most_fixes, "{cap}");
-        most_fixes = rig.book().fixes.len();
+        assert_eq!(rig.history().fixes.len(), rig.count(On::Fix), "{cap}");
+        assert!(rig.history().fixes.len() >= most_fixes, "{cap}");
+        most_fixes = rig.history().fixes.len();
         let outcome = if cap >= 195 { Outcome::Converged } else { Outcome::CostCap };
         assert_eq!(rig.engine.status().outcome, Some(outcome), "{cap}");
     }
@@ -171,7 +173,7 @@ fn a_minor_defect_is_fixed_only_if_that_leaves_the_money_to_review_it() {
         let mut rig = forecast(200).finding([rated(Severity::Low, bug(1))]).run_to(On::Read);
         let mut amendment = rig.amendment();
         amendment.limits.max_cost = Usd::from_cents(cap);
-        rig.engine.edit(amendment, Rewrite::default()).unwrap();
+        rig.engine.edit(amendment, PromptEdit::default()).unwrap();
         assert_eq!(rig.run().converged().statuses(), [status], "{cap}");
     }
 }
@@ -220,20 +222,20 @@ fn parallel_runs_are_timed_once_and_no_run_outlasts_the_cap() {
     let cut_short = timed(90).ended(Outcome::TimeCap, "max_time");
     assert_eq!(cut_short.steps(On::Review)[0].timeout, Duration::from_secs(30));
     let resumed = cut_short.resume(|change| change.limits.max_time = Duration::from_secs(600));
-    assert_eq!(resumed.run().converged().book().round(), 1);
+    assert_eq!(resumed.run().converged().history().round(), 1);
 }
 
 #[test]
 fn a_check_that_the_time_cap_cuts_short_has_not_failed() {
     let mut rig = Rig::with(|plan| plan.limits.max_time = Duration::from_secs(1));
     rig.took = Duration::from_secs(2);
-    assert_eq!(rig.run().ended(Outcome::TimeCap, "max_time").book().check, CheckStatus::Pending);
+    assert_eq!(rig.run().ended(Outcome::TimeCap, "max_time").history().check, CheckStatus::Pending);
 }
 
 #[test]
 fn the_time_cap_does_not_shorten_an_errand() {
     let rig = Rig::with(|plan| plan.limits.max_time = Duration::from_secs(1));
     let mut rig = rig.finding([bug(1), bug(2)]).run().converged();
-    rig.engine.request(Errand::Drop(F1)).unwrap();
+    rig.engine.request(Operation::Drop(F1)).unwrap();
     assert_eq!(rig.due()[0].timeout, rig.plan.limits.run_timeout);
 }

@@ -64,8 +64,8 @@ fn a_pause_changes_nothing_of_the_result() {
                 stop_runs(&mut rig);
             }
             let rig = rig.run().paused(Pause::User, "paused").resume(|_| {}).run().converged();
-            assert_eq!(rig.book().head.tree, whole.book().head.tree, "{moment}");
-            assert_eq!(rig.book().round(), whole.book().round(), "{moment}");
+            assert_eq!(rig.history().head.tree, whole.history().head.tree, "{moment}");
+            assert_eq!(rig.history().round(), whole.history().round(), "{moment}");
             if urgency == Urgency::AfterRuns {
                 assert_eq!(rig.trace(&agents), whole.trace(&agents), "{moment}");
             }
@@ -75,21 +75,21 @@ fn a_pause_changes_nothing_of_the_result() {
 
 #[test]
 fn a_loop_whose_checkpoint_is_lost_goes_on_from_its_book() {
-    let tree = whole().book().head.tree.clone();
+    let tree = whole().history().head.tree.clone();
     for moment in moments() {
         let mut rig = after(moment);
         let (status, last_key) = (rig.engine.status(), rig.engine.last_key());
-        let mut complete = rig.book().rounds.clone();
+        let mut complete = rig.history().rounds.clone();
         complete.retain(|round| round.reviews > 0);
         rig = rig.lose_checkpoint();
-        assert_eq!(rig.book().rounds, complete, "{moment}");
+        assert_eq!(rig.history().rounds, complete, "{moment}");
         assert_eq!(rig.engine.status().cost, status.cost);
         assert!(rig.due().iter().all(|step| step.key > last_key));
         // A review that was lost with the checkpoint would find the same again.
         if rig.statuses().is_empty() && rig.count(On::Review) > 0 {
             rig = rig.finding([bug(1), bug(2)]);
         }
-        assert_eq!(rig.run().converged().book().head.tree, tree, "{moment}");
+        assert_eq!(rig.run().converged().history().head.tree, tree, "{moment}");
     }
 }
 
@@ -133,7 +133,7 @@ fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check
     let mut rig = Rig::new().run_to(On::Check);
     assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::NotPaused));
     rig.engine.pause(Urgency::AfterRuns).unwrap();
-    let replaced = Amendment { commands: new_check(true), ..rig.amendment() };
+    let replaced = SettingsChange { commands: new_check(true), ..rig.amendment() };
     assert_eq!(rig.engine.resume(replaced, None), Err(Refusal::Busy));
     assert_eq!(rig.resume(|_| {}).run().converged().count(On::Check), 1);
 }
@@ -141,16 +141,16 @@ fn resume_withdraws_a_pause_that_has_not_taken_hold_unless_it_brings_a_new_check
 #[test]
 fn a_fix_loop_takes_new_caps_as_it_runs_and_no_prompt() {
     let mut rig = Rig::new().finding([bug(1)]).run_to(On::Triage);
-    let prompt = Rewrite { prompt: Some("New".into()), ..Rewrite::default() };
+    let prompt = PromptEdit { prompt: Some("New".into()), ..PromptEdit::default() };
     assert_eq!(rig.engine.edit(rig.amendment(), prompt), Err(Refusal::WrongKind));
     rig.plan.limits.max_rounds = 1;
-    rig.engine.edit(rig.amendment(), Rewrite::default()).unwrap();
+    rig.engine.edit(rig.amendment(), PromptEdit::default()).unwrap();
     rig.run().ended(Outcome::RoundCap, "max_rounds");
 }
 
 #[test]
 fn a_failed_git_step_ends_the_loop_and_resume_repeats_it() {
-    for kind in [On::Survey, On::Read, On::Commit, On::Accept] {
+    for kind in [On::DiffSizes, On::Read, On::Commit, On::Accept] {
         let rig = Rig::new().finding([bug(1)]).on(kind, [fails(FailureKind::Other)]).run();
         let rig = rig.ended(Outcome::Failed, "the cause").resume(|_| {}).run().converged();
         assert_eq!((rig.count(On::Fix), rig.count(On::Review)), (1, 4), "{kind:?}");

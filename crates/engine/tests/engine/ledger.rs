@@ -136,7 +136,7 @@ fn what_an_earlier_loop_left_unfixed_is_taken_up_unreported() {
 #[test]
 fn a_later_loop_numbers_on_and_lists_only_its_own_findings() {
     let second = skipped(original()).next_loop(|_| {}).finding([bug(3)]).run();
-    let current: Vec<_> = second.book().ledger.current().map(|finding| finding.id).collect();
+    let current: Vec<_> = second.history().ledger.current().map(|finding| finding.id).collect();
     assert_eq!(current, [F2]);
 }
 

@@ -18,7 +18,7 @@ fn they_are_triaged_and_fixed_after_what_blocks_and_share_its_reviews() {
         rig.trace(&[Review, Triage, Fix, Accept]),
         [Review, Review, Triage, Fix, Accept, Triage, Fix, Accept, Review, Review]
     );
-    let fixed: Vec<_> = rig.book().fixes.iter().map(|fix| fix.finding).collect();
+    let fixed: Vec<_> = rig.history().fixes.iter().map(|fix| fix.finding).collect();
     assert_eq!(fixed, [F2, F1]);
 }
 
@@ -41,7 +41,7 @@ fn whatever_goes_wrong_with_one_the_loop_converges() {
     ];
     for (case, kind, reply) in cases {
         let rig = Rig::new().finding([minor(1)]).always(kind, reply).run().converged();
-        assert_eq!((rig.statuses(), rig.book().round()), (vec![Suggestion], 1), "{case}");
+        assert_eq!((rig.statuses(), rig.history().round()), (vec![Suggestion], 1), "{case}");
     }
 }
 
@@ -65,7 +65,7 @@ fn a_reviewer_that_always_wants_one_more_thing_gets_one_round_of_them() {
     let rig = Rig::new().round_finding([minor(1)]).round_finding([minor(2), on_the_fix]);
     let rig = rig.run().converged();
     assert_eq!(rig.statuses(), [Fixed, Suggestion, Suggestion]);
-    assert_eq!((rig.book().round(), rig.count(On::Triage)), (2, 1));
+    assert_eq!((rig.history().round(), rig.count(On::Triage)), (2, 1));
 }
 
 #[test]
@@ -81,6 +81,6 @@ fn one_can_be_dismissed_before_its_fix() {
         let mut rig = Rig::new().finding([minor(1)]).run_to(kind);
         rig.engine.dismiss(F1, "by design").unwrap();
         let rig = rig.run().converged();
-        assert_eq!((rig.statuses(), rig.book().fixes.len()), (vec![Dismissed], 0));
+        assert_eq!((rig.statuses(), rig.history().fixes.len()), (vec![Dismissed], 0));
     }
 }

@@ -46,20 +46,24 @@ pub struct Play {
     /// The prompt and the steering of each `work` run.
     pub told: Vec<String>,
     /// Each gather, and whether it trusts what has changed.
-    pub gathers: Vec<(Gather, bool)>,
+    pub gathers: Vec<(Refresh, bool)>,
     pub log: Vec<Action>,
 }
 
 impl Play {
-    pub fn new(pace: Pace, has_check: bool, limits: Limits) -> Self {
-        Self::with(pace, limits, |brief| brief.has_check = has_check)
+    pub fn new(prompt_kind: PromptKind, has_check: bool, limits: Limits) -> Self {
+        Self::with(prompt_kind, limits, |brief| brief.has_check = has_check)
     }
 
-    pub fn with(pace: Pace, limits: Limits, change: impl FnOnce(&mut PromptBrief)) -> Self {
+    pub fn with(
+        prompt_kind: PromptKind,
+        limits: Limits,
+        change: impl FnOnce(&mut PromptConfig),
+    ) -> Self {
         let mut repo = Repo::default();
         let start = repo.commit(Files::new(), None);
-        let agenda = Some(Agenda::new(pace, vec!["Go".into()], start.clone()));
-        let mut brief = PromptBrief {
+        let prompt_state = Some(PromptState::new(prompt_kind, vec!["Go".into()], start.clone()));
+        let mut brief = PromptConfig {
             has_setup: false,
             has_check: true,
             checkpoint: false,
@@ -69,13 +73,13 @@ impl Play {
             apply: false,
         };
         change(&mut brief);
-        let book = Book { agenda, ..Book::new(start, Ledger::default()) };
-        let engine = Loop::new(Brief::Prompt(brief), limits, 0, book);
+        let history = History { prompt_state, ..History::new(start, Ledger::default()) };
+        let engine = Loop::new(LoopConfig::Prompt(brief), limits, 0, history);
         let (starts, told, gathers, log) = Default::default();
         Self { engine, repo, now: 1000, starts, oversleep: 0, told, gathers, log }
     }
 
-    pub fn resume(&mut self, word: Option<Settlement>) -> Result<(), Refusal> {
+    pub fn resume(&mut self, word: Option<Resolution>) -> Result<(), Refusal> {
         self.engine.resume(amendment(), word)
     }
 
@@ -91,15 +95,15 @@ impl Play {
             // As the daemon does before it starts a step.
             self.engine.archive();
             self.log.push(step.action.clone());
-            let (scene, head) = (scene(step.round), self.engine.book().head.clone());
+            let (scene, head) = (scene(step.round), self.engine.history().head.clone());
             let output = match &step.action {
                 Action::Agent { job: Job::Work { .. }, .. } => {
                     self.starts.push(self.now);
                     self.now += scene.seconds;
-                    let book = self.engine.book();
-                    let prompt = book.agenda.as_ref().and_then(|it| it.current.clone());
+                    let history = self.engine.history();
+                    let prompt = history.prompt_state.as_ref().and_then(|it| it.current.clone());
                     self.told
-                        .push([Vec::from_iter(prompt), book.steering_due()].concat().join(" "));
+                        .push([Vec::from_iter(prompt), history.steering_due()].concat().join(" "));
                     let kind = scene.cut.or(scene.fails.then_some(FailureKind::Other));
                     let failure = kind.map(|kind| Failure::new(kind, "made up"));
                     let message = match scene {
@@ -110,7 +114,9 @@ impl Play {
                     let message = failure.map_or(Ok(message.into()), Err);
                     let (sight, (session, denied, discarded)) =
                         (self.sight(head, scene), Default::default());
-                    Output::Worked(Worked { message, sight, session, denied, discarded }.into())
+                    Output::WorkResult(
+                        WorkResult { message, sight, session, denied, discarded }.into(),
+                    )
                 }
                 Action::Agent { .. } => {
                     Output::Verification(Verification { passed: scene.met, reason: "Read.".into() })
@@ -122,11 +128,11 @@ impl Play {
                     Output::Ran { passed: scene.passes_unedited.unwrap(), output: String::new() }
                 }
                 Action::Check { .. } => Output::Ran { passed: scene.passes, output: String::new() },
-                Action::Gather { how, by_user, .. } => {
+                Action::Refresh { how, by_user, .. } => {
                     self.gathers.push((*how, *by_user));
-                    let tampers = scene.tampers && *how == Gather::Scripts;
+                    let tampers = scene.tampers && *how == Refresh::Scripts;
                     let scene = Scene { tampers, edits: scene.user_edits, ..Scene::default() };
-                    Output::Sight(self.sight(head, scene).into())
+                    Output::WorkSnapshot(self.sight(head, scene).into())
                 }
                 Action::Sleep { until } => {
                     assert_eq!(self.engine.status().waiting_until, Some(*until));
@@ -150,8 +156,8 @@ impl Play {
             let cost = Cost::exact(Usd::from_cents(step.action.role().is_some().into()));
             self.engine = serde_json::from_value(json!(self.engine)).unwrap();
             let output = match output {
-                Output::Worked(worked) if scene.is_unseen => Err(worked.message.unwrap_err()),
-                Output::Sight(_) if scene.is_unreadable => {
+                Output::WorkResult(worked) if scene.is_unseen => Err(worked.message.unwrap_err()),
+                Output::WorkSnapshot(_) if scene.is_unreadable => {
                     Err(Failure::new(FailureKind::Other, "unreadable"))
                 }
                 output => Ok(output),
@@ -172,14 +178,14 @@ impl Play {
     }
 
     pub fn turn(&self) -> &Turn {
-        self.engine.book().rounds.last().unwrap().turn.as_ref().unwrap()
+        self.engine.history().rounds.last().unwrap().turn.as_ref().unwrap()
     }
 
     #[track_caller]
     pub fn ended(self, outcome: Outcome, reason: &str) -> Self {
         let status = self.engine.status();
         assert_eq!(status.outcome, Some(outcome), "{status:?}");
-        assert_has(&status.reason.unwrap(), reason);
+        assert_has(&status.reason.unwrap().to_string(), reason);
         self
     }
 
@@ -187,43 +193,43 @@ impl Play {
     pub fn paused(self, pause: Pause, reason: &str) -> Self {
         let status = self.engine.status();
         assert_eq!(status.pause, Some(pause), "{status:?}");
-        assert_has(&status.reason.unwrap(), reason);
+        assert_has(&status.reason.unwrap().to_string(), reason);
         self
     }
 
-    pub fn sight(&mut self, mut head: Revision, scene: Scene) -> Sight {
+    pub fn sight(&mut self, mut head: Revision, scene: Scene) -> WorkSnapshot {
         let files = Vec::from_iter(scene.edits.then(|| format!("{}.rs", self.starts.len())));
         if let Some(file) = files.first() {
             let text = vec![self.log.len().to_string()];
             head = self.repo.commit(Files::from([(file.clone(), text)]), None);
         }
-        let Agenda { origin, committed, trusted, watchlist, .. } =
-            self.engine.book().agenda.clone().unwrap();
+        let PromptState { origin, committed, trusted, in_place_watch, .. } =
+            self.engine.history().prompt_state.clone().unwrap();
         let scripts = Vec::from_iter(scene.tampers.then(|| "test.sh".into()));
         let protected = Vec::from_iter(scene.touches_protected.then(|| "golden".into()));
-        let hindrance = None;
+        let commit_blocker = None;
         let test_edits = scene.passes_unedited.map(|_| {
             let unedited = self.repo.commit(Files::from([("test".into(), Vec::new())]), None);
             let (files, corrected) = (vec!["tests/a".into()], unedited.clone());
             TestEdits { files, unedited, corrected, added: Vec::new() }
         });
-        Sight {
+        WorkSnapshot {
             head,
             committed,
             origin,
             trusted,
-            watchlist,
+            in_place_watch,
             files,
             protected,
             scripts,
-            hindrance,
+            commit_blocker,
             test_edits,
         }
     }
 }
 
-pub fn amendment() -> Amendment {
-    Amendment { limits: rounds(4), rounds_left_today: 0, commands: None }
+pub fn amendment() -> SettingsChange {
+    SettingsChange { limits: rounds(4), rounds_left_today: 0, commands: None }
 }
 
 pub fn rounds(max_prompt_rounds: u32) -> Limits {

@@ -7,7 +7,7 @@ use rlctl_engine::*;
 use crate::play::{Play, Scene, amendment, rounds};
 use crate::rig::{On, assert_has, new_check};
 
-const QUEUE: Pace = Pace::Queue { repeat: false };
+const QUEUE: PromptKind = PromptKind::Queue { repeat: false };
 
 /// A round with which nothing is wrong.
 fn good(_: u32) -> Scene {
@@ -18,8 +18,8 @@ fn idle(_: u32) -> Scene {
     Scene::default()
 }
 
-fn until(is_evaluated: bool) -> Pace {
-    Pace::Until { criteria: is_evaluated.then(|| "It is good.".into()) }
+fn until(is_evaluated: bool) -> PromptKind {
+    PromptKind::Until { criteria: is_evaluated.then(|| "It is good.".into()) }
 }
 
 #[test]
@@ -53,8 +53,8 @@ fn rounds_start_after_the_last_end_or_on_the_clock_and_never_in_a_burst() {
         (false, 10, NIGHT, [0, NIGHT + 70, NIGHT + 140, NIGHT + 210]),
     ];
     for (fixed, seconds, oversleep, starts) in cases {
-        let pace = Pace::Every { interval: Duration::from_secs(60), fixed };
-        let play = Play { oversleep, ..Play::new(pace, false, rounds(4)) };
+        let prompt_kind = PromptKind::Every { interval: Duration::from_secs(60), fixed };
+        let play = Play { oversleep, ..Play::new(prompt_kind, false, rounds(4)) };
         let play = play.run(|_| Scene { seconds, ..Scene::default() });
         assert_eq!(play.starts, starts.map(|start| start + 1000), "{fixed} {seconds} {oversleep}");
         let status = play.engine.status();
@@ -78,8 +78,8 @@ fn three_rounds_in_a_row_that_change_nothing_or_fail_stop_it() {
 
 #[test]
 fn whatever_happens_it_comes_to_rest_within_its_caps() {
-    let every = Pace::Every { interval: Duration::from_secs(5), fixed: true };
-    let paces = [until(false), until(true), every, Pace::Queue { repeat: true }];
+    let every = PromptKind::Every { interval: Duration::from_secs(5), fixed: true };
+    let paces = [until(false), until(true), every, PromptKind::Queue { repeat: true }];
     for seed in 0..400_u64 {
         let scene = |round: u32| {
             let dice = (seed << 8 | u64::from(round)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
@@ -121,10 +121,10 @@ fn the_files_of_every_try_count_and_new_files_buy_no_more_tries() {
     let cut = Some(FailureKind::Transient);
     let play = Play::new(until(false), true, rounds(1));
     let play = play.run(|_| Scene { edits: true, cut, ..Scene::default() });
-    let turn = play.engine.book().rounds[0].turn.clone().unwrap();
+    let turn = play.engine.history().rounds[0].turn.clone().unwrap();
     assert_eq!(turn.verdict, Some(Verdict::Failed));
     assert_eq!(turn.files, ["1.rs", "2.rs", "3.rs", "4.rs"]);
-    assert!(play.engine.book().has_changes());
+    assert!(play.engine.history().has_changes());
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn in_place_what_follows_a_run_that_was_not_seen_is_not_the_users() {
         let mut play = play.run(|_| Scene { cut, is_unseen, ..Scene::default() });
         play.resume(None).unwrap();
         let play = play.run(idle);
-        assert_eq!(play.gathers, [(Gather::Files, true), (Gather::Files, !is_unseen)]);
+        assert_eq!(play.gathers, [(Refresh::Files, true), (Refresh::Files, !is_unseen)]);
     }
 }
 
@@ -145,13 +145,16 @@ fn a_word_covers_only_what_the_pause_has_named() {
     let mut play = Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::Auth)));
     assert_eq!(play.engine.status().pause, Some(Pause::ProtectedPath));
     assert_eq!(play.resume(None), Err(Refusal::Undecided));
-    play.resume(Some(Settlement::Accept)).unwrap();
+    play.resume(Some(Resolution::Accept)).unwrap();
     let play = play.run(|_| scene(None));
-    assert_eq!(play.gathers, [(Gather::Settle(Settlement::Accept, Suspect::Protected), true)]);
+    assert_eq!(
+        play.gathers,
+        [(Refresh::Resolve(Resolution::Accept, GuardedKind::Protected), true)]
+    );
 
     let mut play =
         Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::DailyCost)));
-    assert_eq!(play.resume(Some(Settlement::Accept)), Err(Refusal::NothingToSettle));
+    assert_eq!(play.resume(Some(Resolution::Accept)), Err(Refusal::NothingToResolve));
     play.resume(None).unwrap();
     let play = play.run(idle);
     assert_eq!((play.engine.status().pause, play.starts.len()), (Some(Pause::ProtectedPath), 1));
@@ -163,12 +166,12 @@ fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
     let mut play = Play::new(QUEUE, true, rounds(4));
     let [work] = &play.engine.next(play.now)[..] else { panic!() };
     let commands = new_check(true);
-    play.engine.edit(Amendment { commands, ..amendment() }, Rewrite::default()).unwrap();
+    play.engine.edit(SettingsChange { commands, ..amendment() }, PromptEdit::default()).unwrap();
     // The run was started under the old check, of which it has changed no script.
-    let sight = play.sight(play.engine.book().head.clone(), scene(1));
+    let sight = play.sight(play.engine.history().head.clone(), scene(1));
     let (session, denied, discarded) = Default::default();
-    let worked = Worked { message: Ok("LOOP_DONE".into()), sight, session, denied, discarded };
-    let output = Ok(Output::Worked(worked.into()));
+    let worked = WorkResult { message: Ok("LOOP_DONE".into()), sight, session, denied, discarded };
+    let output = Ok(Output::WorkResult(worked.into()));
     let result = StepResult { key: work.key, took: Duration::ZERO, cost: Cost::default(), output };
     play.engine.record(play.now, result);
 
@@ -179,12 +182,13 @@ fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
 #[test]
 fn a_round_that_stands_still_takes_a_new_prompt_and_steering() {
     let cases = [
-        (until(false), Rewrite { prompt: Some("New".into()), ..Rewrite::default() }),
-        (QUEUE, Rewrite { queue: Some(vec!["New".into()]), ..Rewrite::default() }),
+        (until(false), PromptEdit { prompt: Some("New".into()), ..PromptEdit::default() }),
+        (QUEUE, PromptEdit { queue: Some(vec!["New".into()]), ..PromptEdit::default() }),
     ];
-    for (pace, rewrite) in cases {
+    for (prompt_kind, rewrite) in cases {
         let cut = Some(FailureKind::Auth);
-        let mut play = Play::new(pace, true, rounds(4)).run(|_| Scene { cut, ..Scene::default() });
+        let mut play =
+            Play::new(prompt_kind, true, rounds(4)).run(|_| Scene { cut, ..Scene::default() });
         play.engine.edit(amendment(), rewrite).unwrap();
         play.engine.steer("Gently".into()).unwrap();
         play.resume(None).unwrap();
@@ -203,13 +207,18 @@ fn steering_is_repeated_until_a_round_gets_to_act_on_it() {
 
 #[test]
 fn a_loop_that_only_a_cap_ends_is_applied_there_if_its_last_round_did_its_part() {
-    let every = Pace::Every { interval: Duration::from_secs(5), fixed: false };
+    let every = PromptKind::Every { interval: Duration::from_secs(5), fixed: false };
     let cases = [(every.clone(), true, true), (every, false, false), (until(true), true, false)];
-    for (pace, passes, is_applied) in cases {
-        let play = Play::with(pace, rounds(2), |brief| brief.apply = true);
+    for (prompt_kind, passes, is_applied) in cases {
+        let play = Play::with(prompt_kind, rounds(2), |brief| brief.apply = true);
         let play = play.run(|_| Scene { edits: true, passes, ..Scene::default() });
-        assert_eq!(play.engine.book().is_applied(), is_applied, "{:?}", play.engine.book().notes);
-        assert_eq!(play.engine.book().check == CheckStatus::Passed, passes);
+        assert_eq!(
+            play.engine.history().is_applied(),
+            is_applied,
+            "{:?}",
+            play.engine.history().notes
+        );
+        assert_eq!(play.engine.history().check == CheckStatus::Passed, passes);
     }
 }
 
@@ -222,7 +231,7 @@ fn the_end_says_what_the_check_said() {
     for (has_check, check, reason) in cases {
         let play = Play::new(until(true), has_check, rounds(4)).run(good);
         let play = play.ended(Outcome::Completed, reason);
-        assert_eq!((play.engine.book().check, &*play.turn().message), (check, "LOOP_DONE"));
+        assert_eq!((play.engine.history().check, &*play.turn().message), (check, "LOOP_DONE"));
     }
     let play = Play::new(QUEUE, true, rounds(4)).run(idle);
     play.ended(Outcome::Unresolved, "the check fails");
@@ -231,18 +240,18 @@ fn the_end_says_what_the_check_said() {
 #[test]
 fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
     let mut play = Play::new(QUEUE, true, rounds(4)).run_to(Some(On::Check), good);
-    let replaced = Amendment { commands: new_check(true), ..amendment() };
-    play.engine.edit(replaced, Rewrite::default()).unwrap();
+    let replaced = SettingsChange { commands: new_check(true), ..amendment() };
+    play.engine.edit(replaced, PromptEdit::default()).unwrap();
     let play = play.run_to(Some(On::Read), good);
-    assert_eq!((play.count(On::Check), play.engine.book().check), (1, CheckStatus::Pending));
+    assert_eq!((play.count(On::Check), play.engine.history().check), (1, CheckStatus::Pending));
     play.run(idle).ended(Outcome::Unresolved, "the check fails");
 }
 
 #[test]
 fn what_the_check_said_does_not_carry_over_to_new_files() {
     let play = Play::new(until(false), true, rounds(4)).run_to(Some(On::Fix), good);
-    assert_eq!(play.engine.book().check, CheckStatus::Passed);
-    assert_eq!(play.run_to(Some(On::Check), good).engine.book().check, CheckStatus::Pending);
+    assert_eq!(play.engine.history().check, CheckStatus::Passed);
+    assert_eq!(play.run_to(Some(On::Check), good).engine.history().check, CheckStatus::Pending);
 }
 
 #[test]
@@ -289,11 +298,11 @@ fn a_queue_keeps_a_prompt_that_was_blocked_or_failed() {
 
 #[test]
 fn only_a_queue_takes_more_prompts_and_only_one_that_repeats_starts_again() {
-    let more = || Rewrite { add: vec!["More".into()], ..Rewrite::default() };
+    let more = || PromptEdit { add: vec!["More".into()], ..PromptEdit::default() };
     let mut play = Play::new(until(false), true, rounds(4));
     assert_eq!(play.engine.edit(amendment(), more()), Err(Refusal::WrongKind));
     for (repeat, times) in [(false, 1), (true, 2)] {
-        let mut play = Play::new(Pace::Queue { repeat }, true, rounds(4));
+        let mut play = Play::new(PromptKind::Queue { repeat }, true, rounds(4));
         play.engine.edit(amendment(), more()).unwrap();
         assert_eq!(play.run(good).told, ["Go", "More"].repeat(times));
     }
@@ -303,7 +312,7 @@ fn only_a_queue_takes_more_prompts_and_only_one_that_repeats_starts_again() {
 fn a_queue_that_is_cleared_in_mid_round_has_not_completed() {
     let cut = Some(FailureKind::Auth);
     let mut play = Play::new(QUEUE, true, rounds(4)).run(|round| Scene { cut, ..good(round) });
-    let clear = Rewrite { queue: Some(Vec::new()), ..Rewrite::default() };
+    let clear = PromptEdit { queue: Some(Vec::new()), ..PromptEdit::default() };
     play.engine.edit(amendment(), clear).unwrap();
     play.resume(None).unwrap();
     play.run(good).ended(Outcome::Unresolved, "half done");
@@ -311,18 +320,20 @@ fn a_queue_that_is_cleared_in_mid_round_has_not_completed() {
 
 #[test]
 fn a_cleared_queue_has_not_completed_on_a_check_that_never_ran() {
-    let asking = Play::with(Pace::Queue { repeat: true }, rounds(4), |brief| brief.ask = true);
+    let asking =
+        Play::with(PromptKind::Queue { repeat: true }, rounds(4), |brief| brief.ask = true);
     let mut play = asking.run(good).paused(Pause::Ask, "round 1 is over");
     let commands = Some(rlctl_engine::Commands { has_setup: false, has_check: true });
-    let clear = Rewrite { queue: Some(Vec::new()), ..Rewrite::default() };
-    play.engine.edit(Amendment { commands, ..amendment() }, clear).unwrap();
+    let clear = PromptEdit { queue: Some(Vec::new()), ..PromptEdit::default() };
+    play.engine.edit(SettingsChange { commands, ..amendment() }, clear).unwrap();
     play.resume(None).unwrap();
     play.run(good).ended(Outcome::Unresolved, "the check has not seen");
 }
 
 #[test]
 fn the_user_is_asked_only_if_another_round_can_follow() {
-    let asking = |pace, most| Play::with(pace, rounds(most), |brief| brief.ask = true);
+    let asking =
+        |prompt_kind, most| Play::with(prompt_kind, rounds(most), |brief| brief.ask = true);
     asking(until(false), 2).run(idle).paused(Pause::Ask, "round 1 is over");
     asking(until(false), 1).run(idle).ended(Outcome::RoundCap, "1 round");
     asking(QUEUE, 2).run(good).ended(Outcome::Completed, "the queue is empty");
@@ -344,14 +355,14 @@ fn what_the_user_changed_while_attached_is_taken_in_on_a_detach_or_an_end() {
         let mut play = Play::with(until(false), rounds(4), |brief| brief.ask = true).run(idle);
         play.engine.attach().unwrap();
         assert!(play.engine.is_attached());
-        assert_eq!(play.resume(Some(Settlement::Accept)), Err(Refusal::Busy));
+        assert_eq!(play.resume(Some(Resolution::Accept)), Err(Refusal::Busy));
         if cancels {
             play.engine.cancel();
         } else {
-            play.engine.request(Errand::Detach).unwrap();
+            play.engine.request(Operation::Detach).unwrap();
         }
         let play = play.run(|_| Scene { user_edits: true, ..Scene::default() });
-        assert_eq!(play.gathers, [(Gather::Attached, true)]);
+        assert_eq!(play.gathers, [(Refresh::Attached, true)]);
         assert_eq!(play.turn().users_files, ["1.rs"]);
         assert!(!play.engine.is_attached());
     }
@@ -363,14 +374,17 @@ fn an_attached_loop_can_be_cancelled_even_if_its_files_cannot_be_read() {
     play.engine.attach().unwrap();
     play.engine.cancel();
     let play = play.run(|_| Scene { is_unreadable: true, ..Scene::default() });
-    assert_has(&play.ended(Outcome::Cancelled, "").engine.book().notes[0], "could not be read");
+    assert_has(
+        &play.ended(Outcome::Cancelled, "").engine.history().notes[0].to_string(),
+        "could not be read",
+    );
 }
 
 #[test]
 fn between_rounds_a_loop_takes_a_new_interval_and_a_pause_stops_its_timer() {
-    let every = Pace::Every { interval: Duration::from_secs(60), fixed: false };
+    let every = PromptKind::Every { interval: Duration::from_secs(60), fixed: false };
     let mut play = Play::new(every, false, rounds(4)).run_to(Some(On::Sleep), idle);
-    let rewrite = Rewrite { interval: Some(Duration::from_secs(5)), ..Rewrite::default() };
+    let rewrite = PromptEdit { interval: Some(Duration::from_secs(5)), ..PromptEdit::default() };
     play.engine.edit(amendment(), rewrite).unwrap();
     assert_eq!(play.due().unwrap().action, Action::Sleep { until: play.now + 5 });
     play.engine.pause(Urgency::AfterRuns).unwrap();
@@ -382,9 +396,9 @@ fn a_changed_script_of_the_check_stands_only_on_the_users_word() {
     let tampers = |_| Scene { tampers: true, claims: true, passes: true, ..Scene::default() };
     let play = Play::new(until(false), true, rounds(4)).run(tampers);
     let mut play = play.paused(Pause::NoProgress, "proves nothing while test.sh");
-    play.resume(Some(Settlement::Accept)).unwrap();
+    play.resume(Some(Resolution::Accept)).unwrap();
     let play = play.run(good).ended(Outcome::Completed, "the check passed");
-    assert_eq!(play.gathers, [(Gather::Settle(Settlement::Accept, Suspect::Scripts), true)]);
+    assert_eq!(play.gathers, [(Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts), true)]);
 }
 
 #[test]
@@ -401,7 +415,22 @@ fn a_checkpoint_is_named_after_its_prompt_and_a_refused_one_is_noted() {
         let play = Play::with(QUEUE, rounds(4), |brief| brief.checkpoint = true);
         let play = play.run(|round| Scene { hook_refuses, ..good(round) });
         assert!(matches!(&play.log[1], Action::Commit { message, .. } if message == "Go"));
-        let notes = play.ended(Outcome::Completed, "").engine.book().notes.concat();
+        let notes = crate::rig::notes(play.ended(Outcome::Completed, "").engine.history());
         assert_eq!(notes.contains("git refused the commit:\nno"), hook_refuses);
     }
+}
+
+#[test]
+fn cancel_during_the_apply_of_a_paused_loop_still_answers_the_apply() {
+    let play =
+        Play::with(PromptKind::Queue { repeat: true }, rounds(5), |config| config.ask = true);
+    let editing = |_| Scene { edits: true, passes: true, ..Scene::default() };
+    let mut play = play.run(editing).paused(Pause::Ask, "");
+    play.engine.request(Operation::Apply).unwrap();
+    let mut play = play.run_to(Some(On::Deliver), editing);
+    play.engine.cancel();
+
+    let mut play = play.run(editing).ended(Outcome::Cancelled, "");
+    assert_eq!(play.engine.take_operation_result(), Some(Ok(())));
+    assert!(play.engine.history().is_applied());
 }

@@ -101,13 +101,13 @@ impl Game {
             match status.outcome {
                 Some(outcome) if !outcome.can_resume() || self.meddles == 0 => {
                     self.assert_honest(outcome);
-                    return (outcome, self.rig.book().fixes.len());
+                    return (outcome, self.rig.history().fixes.len());
                 }
                 Some(_) => self.meddles -= 1,
                 None => assert_eq!(status.state, State::Paused, "it waits for nothing"),
             }
             if self.rng.u8(..4) == 0 {
-                let drop = Errand::Drop(FindingId(self.rng.u32(1..4)));
+                let drop = Operation::Drop(FindingId(self.rng.u32(1..4)));
                 if self.rig.engine.request(drop).is_ok() {
                     self.finish_errand();
                 }
@@ -122,7 +122,7 @@ impl Game {
         while let Some(step) = self.rig.due().first() {
             self.step(step);
         }
-        assert!(self.rig.engine.take_errand_result().is_some());
+        assert!(self.rig.engine.take_operation_result().is_some());
     }
 
     fn resume(&mut self) {
@@ -169,7 +169,7 @@ impl Game {
         };
         let Ok(output) = self.rig.answer(step, reply) else { return };
         match (&step.action, output) {
-            (_, Output::Survey(survey)) => {
+            (_, Output::DiffSizes(survey)) => {
                 let parts = |sizes: &Vec<u64>| (0..sizes.len() as u32).collect();
                 self.unread = survey.part_bytes.iter().map(parts).collect();
             }
@@ -246,7 +246,7 @@ impl Game {
             On::Verify => verdict(!odd),
             On::Check | On::Setup if odd && rng.u8(..3) == 0 => ran(false),
             On::Commit if odd => pick(rng, &[hook_refuses(), Reply::Reformats]),
-            On::Survey if odd => surveyed(rng.u32(1..4), &[Gap::Binary]),
+            On::DiffSizes if odd => surveyed(rng.u32(1..4), &[LeftOutReason::Binary]),
             _ => Reply::Usual,
         }
     }
@@ -255,7 +255,7 @@ impl Game {
         let (limits, status) = (&self.rig.plan.limits, self.rig.engine.status());
         let reserved: Usd = due.iter().map(|step| step.budget).sum();
         assert!(status.cost.amount + reserved <= limits.max_cost);
-        assert!(self.rig.book().round() <= limits.max_rounds.min(self.rig.plan.rounds_today));
+        assert!(self.rig.history().round() <= limits.max_rounds.min(self.rig.plan.rounds_today));
         assert!(status.running_time <= limits.max_time);
         // Runs share one worktree, so only read-only ones of one commit may overlap.
         let commit = |step: &Step| match &step.action {
@@ -267,23 +267,23 @@ impl Game {
     }
 
     fn assert_honest(&self, outcome: Outcome) {
-        let book = self.rig.book();
-        for finding in book.ledger.iter().filter(|found| found.status == FindingStatus::Fixed) {
+        let history = self.rig.history();
+        for finding in history.ledger.iter().filter(|found| found.status == FindingStatus::Fixed) {
             let is_verified = self.verified.contains(&finding.id);
             assert_eq!(is_verified, self.rig.plan.brief.verify, "{finding:?}");
             let commit = finding.commit.as_ref();
-            assert!(book.fixes.iter().any(|fix| Some(&fix.revision.commit) == commit));
+            assert!(history.fixes.iter().any(|fix| Some(&fix.revision.commit) == commit));
         }
         assert!(self.rig.plan.brief.mode != Mode::NoFix || self.rig.count(On::Fix) == 0);
         if outcome != Outcome::Converged {
             return;
         }
-        for commit in self.rig.plan.repo.history(&book.head.commit) {
+        for commit in self.rig.plan.repo.history(&history.head.commit) {
             let reviews = self.reviews.get(&commit).copied().unwrap_or(0);
             assert!(reviews >= self.rig.plan.limits.clean_reviews, "{commit} has had {reviews}");
         }
-        assert!(!self.has_check || self.passed.contains(&book.head.tree));
-        for finding in book.ledger.iter() {
+        assert!(!self.has_check || self.passed.contains(&history.head.tree));
+        for finding in history.ledger.iter() {
             assert!(!finding.status.blocks(), "{finding:?}");
             let accounted_for = match finding.status {
                 FindingStatus::Fixed => true,

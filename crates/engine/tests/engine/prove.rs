@@ -14,7 +14,7 @@ fn a_proven_fix_lands_with_its_test_in_one_commit() {
     let rig = proving().run().converged();
     let steps = [On::Check, On::Reproduce, On::Check, On::Check, On::Fix, On::Commit, On::Check];
     assert_eq!(rig.trace(&steps), steps);
-    let [fix] = &rig.book().fixes[..] else { panic!("not one fix") };
+    let [fix] = &rig.history().fixes[..] else { panic!("not one fix") };
     assert!(fix.proven);
     assert_eq!(rig.plan.repo.files(&fix.revision.commit)["tests/F1"], ["needs fixed F1"]);
 }
@@ -61,7 +61,7 @@ fn the_fix_must_pass_the_test_and_leave_it_alone() {
         let rig = proving().always(On::Fix, reply).run().ended(Outcome::Unresolved, "F1");
         assert_has(&rig.found(F1).reason, why);
         assert_eq!((rig.count(On::Reproduce), rig.count(On::Fix)), (1, 2));
-        assert_eq!(rig.book().head, rig.plan.brief.start);
+        assert_eq!(rig.history().head, rig.plan.brief.start);
     }
 }
 
@@ -80,7 +80,7 @@ fn a_proof_does_not_outlive_the_check_that_gave_it() {
         rig.engine.pause(Urgency::AfterRuns).unwrap();
         let rig = rig.run().resume(|change| change.commands = new_check(has_check));
         let rig = rig.always(On::Check, ran(true)).run().ended(Outcome::Unresolved, "F1");
-        assert_eq!(rig.book().fixes, []);
+        assert_eq!(rig.history().fixes, []);
     }
 }
 
@@ -103,7 +103,7 @@ fn a_test_may_share_a_file_only_with_code_and_the_fix_must_keep_away_from_it() {
             rig.finding([bug(1)]).always(On::Reproduce, Reply::Edits(vec![(test, at, "needs it")]));
         let rig =
             rig.always(On::Fix, Reply::Edits(vec![(fix, line, "it"), ("b.rs", 1, "more")])).run();
-        assert_eq!(rig.book().fixes.len(), usize::from(proven), "{fix}:{line}");
+        assert_eq!(rig.history().fixes.len(), usize::from(proven), "{fix}:{line}");
         assert_eq!(rig.found(F1).reason.contains("it changed the test"), !proven, "{fix}:{line}");
     }
 }

@@ -5,16 +5,16 @@ use rlctl_engine::*;
 use crate::rig::*;
 use crate::say::*;
 
-fn setbacks(rig: &Rig) -> Vec<Option<Setback>> {
-    let setback = |step: &Step| match &step.action {
-        Action::Agent { job: Job::Fix { setback, .. }, .. } => setback.clone(),
+fn failed_tries(rig: &Rig) -> Vec<Option<FailedTry>> {
+    let failed_try = |step: &Step| match &step.action {
+        Action::Agent { job: Job::Fix { failed_try, .. }, .. } => failed_try.clone(),
         _ => None,
     };
-    rig.steps(On::Fix).into_iter().map(setback).collect()
+    rig.steps(On::Fix).into_iter().map(failed_try).collect()
 }
 
 fn fixed(rig: &Rig) -> Vec<FindingId> {
-    rig.book().fixes.iter().map(|fix| fix.finding).collect()
+    rig.history().fixes.iter().map(|fix| fix.finding).collect()
 }
 
 #[test]
@@ -31,8 +31,8 @@ fn fixes_go_one_at_a_time_by_severity_and_share_one_check() {
     let rig = Rig::new().finding(findings).run().converged();
     assert_eq!(rig.trace(&kinds), [Check, Fix, Commit, Fix, Commit, Check, Accept]);
     assert_eq!(fixed(&rig), [F2, F1]);
-    assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.book().head.commit));
-    assert_eq!((&*rig.found(F1).reason, rig.book().reviews_of_head()), ("Mend F1", 2));
+    assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.history().head.commit));
+    assert_eq!((&*rig.found(F1).reason, rig.history().reviews_of_head()), ("Mend F1", 2));
 }
 
 #[test]
@@ -50,8 +50,8 @@ fn a_second_try_is_shown_the_first_and_what_a_hook_said_of_it() {
     ];
     for (kind, reply, output) in cases {
         let rig = Rig::verifying().finding([bug(1)]).on(kind, [reply]).run();
-        let setback = setbacks(&rig).remove(1).unwrap();
-        assert_eq!((setback.output.as_deref(), setback.work.is_some()), (output, true));
+        let failed_try = failed_tries(&rig).remove(1).unwrap();
+        assert_eq!((failed_try.output.as_deref(), failed_try.work.is_some()), (output, true));
     }
 }
 
@@ -71,15 +71,17 @@ fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
     ];
     for (kind, reply, why) in cases {
         let once = Rig::verifying().finding([bug(1)]).on(kind, [reply.clone()]).run().converged();
-        let [None, Some(setback)] = &setbacks(&once)[..] else { panic!("{why}: no one retry") };
-        assert_has(&setback.why, why);
+        let [None, Some(failed_try)] = &failed_tries(&once)[..] else {
+            panic!("{why}: no one retry")
+        };
+        assert_has(&failed_try.why, why);
         assert_eq!((fixed(&once), once.line(20)), (vec![F1], "fixed F1"));
 
         let rig = Rig::verifying().finding([bug(1)]).always(kind, reply).run();
         let rig = rig.ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
         assert_has(&rig.found(F1).reason, why);
         assert_eq!((rig.count(On::Fix), rig.count(On::Accept)), (2, 0), "{why}");
-        assert_eq!((&rig.book().head, &rig.found(F1).commit), (&rig.plan.brief.start, &None));
+        assert_eq!((&rig.history().head, &rig.found(F1).commit), (&rig.plan.brief.start, &None));
     }
 }
 
@@ -110,21 +112,21 @@ fn only_the_fix_that_breaks_the_check_is_rolled_back() {
         assert_eq!(fixed(&rig), others);
         assert_eq!(rig.count(On::Fix), 4, "the good fixes are not paid for again");
         assert_has(&rig.found(culprit).reason, "its output");
-        assert_eq!(setbacks(&rig)[3].as_ref().unwrap().output.as_deref(), Some("its output"));
-        assert!(rig.plan.repo.passes(&rig.book().head.commit));
+        assert_eq!(failed_tries(&rig)[3].as_ref().unwrap().output.as_deref(), Some("its output"));
+        assert!(rig.plan.repo.passes(&rig.history().head.commit));
     }
 }
 
 #[test]
 fn a_check_that_fails_once_does_not_cost_the_fix() {
     let rig = Rig::new().finding([bug(1)]).on(On::Check, [ran(true), ran(false)]).run().converged();
-    assert_eq!((rig.count(On::Fix), rig.book().check), (1, CheckStatus::Flaky));
+    assert_eq!((rig.count(On::Fix), rig.history().check), (1, CheckStatus::Flaky));
 }
 
 #[test]
 fn the_check_runs_on_what_a_hook_made_of_the_commit() {
     let rig = Rig::new().finding([bug(1)]).on(On::Commit, [Reply::Reformats]).run().converged();
-    let head = rig.book().head.clone();
+    let head = rig.history().head.clone();
     assert_eq!(rig.plan.repo.files(&head.commit)["b.rs"][0], "formatted");
     assert_eq!(rig.steps(On::Check)[1].action, Action::Check { at: head });
     assert_eq!(rig.count(On::Fix), 1);
@@ -155,7 +157,7 @@ fn the_fixes_of_one_round_continue_one_conversation() {
     let rig = Rig::new().round_finding([bug(1), bug(2), bug(3)]).round_finding([bug(4)]);
     let rig = rig.run().converged();
     assert_eq!(conversations(&rig), [None, Some("talk of F1"), Some("talk of F2"), None]);
-    assert_eq!(rig.book().fixes.len(), 4);
+    assert_eq!(rig.history().fixes.len(), 4);
 }
 
 #[test]
@@ -188,6 +190,6 @@ fn a_commit_message_is_never_empty_and_has_no_control_characters() {
         let answer = Edit { status: EditStatus::Done, summary: summary.into() };
         let rig =
             rig.on(On::Fix, [Reply::Says(Output::Edit { answer, work, session: None })]).run();
-        assert_eq!(rig.book().fixes[0].message, message);
+        assert_eq!(rig.history().fixes[0].message, message);
     }
 }

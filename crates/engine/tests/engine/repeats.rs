@@ -26,9 +26,9 @@ fn an_incomplete_fix_gets_one_more_try_however_the_rest_is_rated() {
         let rig = half_fixed().round_finding([remainder(severity)]).run_to(On::Accept);
         let rig = rig.always(On::Triage, triage).run().converged();
         let found = rig.found(F1);
-        assert_eq!((rig.statuses(), rig.book().fixes.len()), (vec![Fixed], 2), "{severity}");
+        assert_eq!((rig.statuses(), rig.history().fixes.len()), (vec![Fixed], 2), "{severity}");
         assert_eq!((&found.claim, &found.remainder), (&original(), &None));
-        assert_eq!(found.commit.as_ref(), Some(&rig.book().head.commit));
+        assert_eq!(found.commit.as_ref(), Some(&rig.history().head.commit));
     }
 }
 
@@ -105,13 +105,13 @@ fn cured_by_the_first_fix() -> Rig {
 #[test]
 fn a_finding_that_another_fix_cured_is_recorded_as_such() {
     let rig = cured_by_the_first_fix();
-    assert_eq!((rig.statuses(), rig.book().round()), (vec![Fixed, FixedIndirectly], 2));
+    assert_eq!((rig.statuses(), rig.history().round()), (vec![Fixed, FixedIndirectly], 2));
 }
 
 #[test]
 fn dropping_a_fix_reopens_what_it_may_have_cured() {
     let mut rig = cured_by_the_first_fix();
-    rig.engine.request(Errand::Drop(F1)).unwrap();
+    rig.engine.request(Operation::Drop(F1)).unwrap();
     assert_eq!(rig.run().statuses(), [Unresolved, Unresolved]);
 }
 

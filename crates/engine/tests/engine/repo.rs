@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use rlctl_engine::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha, Source, TestEdits};
+use rlctl_engine::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha, SourceFile, TestEdits};
 
 pub type Files = BTreeMap<String, Vec<String>>;
 
@@ -113,7 +113,13 @@ impl Repo {
         (ours != *self.files(onto)).then(|| self.commit(ours, Some(onto)))
     }
 
-    pub fn read(&self, path: &str, at: &Sha, start: &Sha, since: Option<&Sha>) -> Option<Source> {
+    pub fn read(
+        &self,
+        path: &str,
+        at: &Sha,
+        start: &Sha,
+        since: Option<&Sha>,
+    ) -> Option<SourceFile> {
         let lines = self.files(at).get(path)?;
         let differing = |other: &Sha| {
             let old = self.files(other).get(path);
@@ -121,7 +127,11 @@ impl Repo {
             let new = numbered.filter(|(at, line)| old.and_then(|old| old.get(*at)) != Some(line));
             new.map(|(at, _)| Lines { start: at as u32 + 1, count: 1 }).collect()
         };
-        Some(Source { text: lines.join("\n"), own: differing(start), new: since.map(differing) })
+        Some(SourceFile {
+            text: lines.join("\n"),
+            own: differing(start),
+            new: since.map(differing),
+        })
     }
 }
 

@@ -39,7 +39,7 @@ fn each_class_of_failure_has_its_number_of_retries() {
     ];
     for (kind, retries) in cases {
         let cured = one_review().on(On::Review, vec![fails(kind); retries]).run().converged();
-        assert_eq!(cured.book().round(), 1, "{kind:?}");
+        assert_eq!(cured.history().round(), 1, "{kind:?}");
         let rig = one_review().always(On::Review, fails(kind)).run();
         let rig = rig.ended(Outcome::Failed, "the cause");
         assert_eq!(rig.count(On::Review), retries + 1, "{kind:?}");
@@ -138,7 +138,7 @@ fn a_step_that_has_no_budget_is_not_repeated_for_want_of_one() {
 #[test]
 fn parallel_runs_each_have_their_own_tries() {
     let rig = Rig::new().on(On::Review, vec![fails(FailureKind::BadAnswer); 2]).run().converged();
-    assert_eq!((rig.book().round(), rig.count(On::Review)), (1, 4));
+    assert_eq!((rig.history().round(), rig.count(On::Review)), (1, 4));
 }
 
 #[test]
@@ -157,6 +157,7 @@ fn a_loop_counts_as_waiting_only_once_no_run_is_left() {
         rig.perform(&step);
         rig.due();
         let status = rig.engine.status();
-        assert_eq!((status.state, status.reason.as_deref()), (state, reason));
+        let text = status.reason.map(|reason| reason.to_string());
+        assert_eq!((status.state, text.as_deref()), (state, reason));
     }
 }

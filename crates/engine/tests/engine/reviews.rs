@@ -10,7 +10,7 @@ fn panel() -> Rig {
 }
 
 fn reviews_by_round(rig: &Rig) -> Vec<u32> {
-    rig.book().rounds.iter().map(|round| round.reviews).collect()
+    rig.history().rounds.iter().map(|round| round.reviews).collect()
 }
 
 fn no_fix(plan: &mut Plan) {
@@ -45,7 +45,7 @@ fn an_approval_does_not_excuse_its_own_findings() {
 
 /// What each review run read: the whole change, or the fixes since the commit of this round.
 fn read_since_round(rig: &Rig) -> Vec<Option<u32>> {
-    let rounds = &rig.book().rounds;
+    let rounds = &rig.history().rounds;
     let round_of = |commit| rounds.iter().find(|round| round.commit == commit).unwrap().number;
     let since = rig.jobs(On::Review).into_iter().map(|job| match job {
         Job::Review { diff, .. } => diff.since.clone().map(round_of),
@@ -68,7 +68,7 @@ fn the_reviews_of_a_round_run_at_once() {
         assert_eq!(rig.due().len(), at_once);
         let mut rig = rig.run_to(On::Accept).run_to(On::Review);
         assert_eq!(rig.due().len(), at_once);
-        assert_eq!(rig.run().converged().book().round(), 2);
+        assert_eq!(rig.run().converged().history().round(), 2);
     }
 }
 
@@ -80,7 +80,8 @@ fn lines_that_missed_a_review_get_it_after_the_fixes() {
 
 #[test]
 fn a_file_that_a_fix_brings_within_reach_is_reviewed_whole() {
-    let rig = Rig::new().finding([bug(1)]).on(On::Survey, [surveyed(1, &[Gap::TooLarge])]);
+    let rig =
+        Rig::new().finding([bug(1)]).on(On::DiffSizes, [surveyed(1, &[LeftOutReason::TooLarge])]);
     assert_eq!(read_since_round(&rig.run().converged()), [None; 4]);
 }
 
@@ -100,7 +101,7 @@ fn a_part_that_is_too_long_for_the_model_is_split_and_costs_no_round() {
 fn splitting_stops_when_even_a_small_part_is_too_long() {
     let rig = Rig::new().always(On::Review, fails(FailureKind::TooLong)).run();
     let rig = rig.ended(Outcome::Failed, "round 1 got no review");
-    assert_eq!(rig.count(On::Survey), 5, "parts of 64, 32, 16, 8 and 4 KiB");
+    assert_eq!(rig.count(On::DiffSizes), 5, "parts of 64, 32, 16, 8 and 4 KiB");
 }
 
 #[test]
@@ -125,7 +126,7 @@ fn a_member_that_fails_is_shown_and_counts_as_no_review() {
 
 #[test]
 fn a_review_in_parts_counts_only_with_every_part() {
-    let rig = Rig::new().always(On::Survey, surveyed(2, &[]));
+    let rig = Rig::new().always(On::DiffSizes, surveyed(2, &[]));
     let remark = rated(Severity::Info, bug(1));
     let rig = rig.on(On::Review, [finds([remark]), fails(FailureKind::Other)]).run().converged();
     assert_eq!((reviews_by_round(&rig), rig.count(On::Review)), (vec![1, 1], 6));
@@ -135,7 +136,7 @@ fn a_review_in_parts_counts_only_with_every_part() {
 #[test]
 fn only_the_failed_parts_are_reviewed_again_on_resume() {
     let parts = [finds([bug(1)]), fails(FailureKind::Other), fails(FailureKind::Other), clean()];
-    let rig = Rig::new().on(On::Survey, [surveyed(2, &[])]).on(On::Review, parts).run();
+    let rig = Rig::new().on(On::DiffSizes, [surveyed(2, &[])]).on(On::Review, parts).run();
     let rig = rig.ended(Outcome::Failed, "the cause").resume(|_| {}).run_to(On::Triage);
     assert_eq!((rig.count(On::Review), reviews_by_round(&rig)), (6, vec![2]));
 }
@@ -143,14 +144,20 @@ fn only_the_failed_parts_are_reviewed_again_on_resume() {
 #[test]
 fn what_was_not_reviewed_is_named_and_never_plain_clean() {
     let cases = [
-        (1, &[Gap::Binary, Gap::Excluded][..], Outcome::Converged, "2 files not reviewed"),
-        (1, &[Gap::TooLarge], Outcome::Unresolved, "1 file too large to review"),
-        (0, &[Gap::TooLarge], Outcome::Unresolved, "1 file too large to review"),
-        (0, &[Gap::Binary], Outcome::Failed, "no file that can be reviewed"),
+        (
+            1,
+            &[LeftOutReason::Binary, LeftOutReason::Excluded][..],
+            Outcome::Converged,
+            "2 files not reviewed",
+        ),
+        (1, &[LeftOutReason::TooLarge], Outcome::Unresolved, "1 file too large to review"),
+        (0, &[LeftOutReason::TooLarge], Outcome::Unresolved, "1 file too large to review"),
+        (0, &[LeftOutReason::Binary], Outcome::Failed, "no file that can be reviewed"),
     ];
     for (parts, gaps, outcome, reason) in cases {
-        let rig = Rig::new().always(On::Survey, surveyed(parts, gaps)).run().ended(outcome, reason);
-        assert_eq!(rig.book().left_out.len(), gaps.len());
+        let rig =
+            Rig::new().always(On::DiffSizes, surveyed(parts, gaps)).run().ended(outcome, reason);
+        assert_eq!(rig.history().left_out.len(), gaps.len());
         assert_eq!(rig.count(On::Review), 2 * parts as usize);
     }
 }
@@ -175,12 +182,8 @@ fn no_fix_needs_no_round_in_reserve() {
 }
 
 #[test]
-fn a_failed_review_names_its_reviewer_once() {
-    for (cause, reason) in [
-        ("ann exited", "round 1 got no review, because ann exited"),
-        ("no output", "round 1 got no review from ann: no output"),
-    ] {
-        let failure = Reply::Fails(Failure::new(FailureKind::Other, cause));
-        Rig::new().always(On::Review, failure).run().ended(Outcome::Failed, reason);
-    }
+fn a_failed_review_names_its_reviewer_and_the_cause() {
+    let failure = Reply::Fails(Failure::new(FailureKind::Other, "no output"));
+    let rig = Rig::new().always(On::Review, failure).run();
+    rig.ended(Outcome::Failed, "round 1 got no review from ann: no output");
 }

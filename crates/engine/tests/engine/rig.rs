@@ -32,7 +32,7 @@ pub enum On {
     Setup,
     Check,
     Commit,
-    Survey,
+    DiffSizes,
     Read,
     Accept,
     Plan,
@@ -47,7 +47,8 @@ impl On {
     pub fn of(action: &Action) -> Self {
         match action {
             Action::Agent {
-                job: Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. }, ..
+                job: Job::Review { .. } | Job::OneShotReview { .. } | Job::Ask { .. },
+                ..
             } => Self::Review,
             Action::Agent { job: Job::Triage { .. }, .. } => Self::Triage,
             Action::Agent { job: Job::Reproduce { .. }, .. } => Self::Reproduce,
@@ -56,8 +57,8 @@ impl On {
             Action::Setup { .. } => Self::Setup,
             Action::Check { .. } => Self::Check,
             Action::Commit { .. } => Self::Commit,
-            Action::Survey { .. } => Self::Survey,
-            Action::Read { .. } | Action::Gather { .. } => Self::Read,
+            Action::MeasureDiffs { .. } => Self::DiffSizes,
+            Action::Read { .. } | Action::Refresh { .. } => Self::Read,
             Action::Accept { .. } => Self::Accept,
             Action::PlanApply { .. } | Action::PlanUndo { .. } => Self::Plan,
             Action::Deliver(_) => Self::Deliver,
@@ -72,7 +73,7 @@ impl On {
 /// How a loop starts.
 #[derive(Clone)]
 pub struct Plan {
-    pub brief: FixBrief,
+    pub brief: FixConfig,
     pub limits: Limits,
     pub rounds_today: u32,
     pub ledger: Ledger,
@@ -113,7 +114,7 @@ impl Rig {
     pub fn with(adjust: impl FnOnce(&mut Plan)) -> Self {
         let mut repo = Repo::default();
         let base = repo.commit(Files::new(), None);
-        let brief = FixBrief {
+        let brief = FixConfig {
             start: repo.commit(repo::files(), Some(&base.commit)),
             base,
             policy: Policy::default(),
@@ -124,7 +125,7 @@ impl Rig {
             has_check: true,
             apply: false,
             reviewed_before: Vec::new(),
-            unseen: Unseen::new(),
+            unseen: LeftOutByCommit::new(),
         };
         let (limits, ledger) = (Limits::default(), Ledger::default());
         Self::start(Plan { brief, limits, rounds_today: 20, ledger, repo }, adjust)
@@ -137,24 +138,24 @@ impl Rig {
 
     /// A later loop on the same branch, with this one's fixes applied.
     pub fn next_loop(&self, adjust: impl FnOnce(&mut Plan)) -> Self {
-        let (mut plan, book) = (self.plan.clone(), self.book());
-        let findings = book.ledger.iter().map(|found| Finding { round: None, ..found.clone() });
+        let (mut plan, history) = (self.plan.clone(), self.history());
+        let findings = history.ledger.iter().map(|found| Finding { round: None, ..found.clone() });
         plan.ledger = Ledger::new(findings.collect());
-        plan.brief.start = book.head.clone();
-        let whole_rounds = book.rounds.iter().filter(|round| !round.only_fixes);
+        plan.brief.start = history.head.clone();
+        let whole_rounds = history.rounds.iter().filter(|round| !round.only_fixes);
         plan.brief.reviewed_before.extend(whole_rounds.map(|round| round.commit.clone()));
         Self::start(plan, adjust)
     }
 
     fn start(mut plan: Plan, adjust: impl FnOnce(&mut Plan)) -> Self {
         adjust(&mut plan);
-        let book = Book::new(plan.brief.start.clone(), plan.ledger.clone());
+        let history = History::new(plan.brief.start.clone(), plan.ledger.clone());
         Self {
             engine: Loop::new(
-                Brief::Fix(plan.brief.clone()),
+                LoopConfig::Fix(plan.brief.clone()),
                 plan.limits.clone(),
                 plan.rounds_today,
-                book,
+                history,
             ),
             plan,
             log: Vec::new(),
@@ -270,15 +271,15 @@ impl Rig {
         let Plan { repo, brief, .. } = &mut self.plan;
         Ok(match (action, reply) {
             (_, Reply::Says(output)) => output,
-            (Action::Survey { diffs, .. }, Reply::Measures { parts, left_out }) => {
-                Output::Survey(Survey {
+            (Action::MeasureDiffs { diffs, .. }, Reply::Measures { parts, left_out }) => {
+                Output::DiffSizes(DiffSizes {
                     part_bytes: diffs.iter().map(|diff| measure(diff, parts)).collect(),
                     left_out,
                 })
             }
             (_, Reply::Fails(failure)) => return Err(failure),
             (Action::Agent { at, job }, reply) => match job {
-                Job::Review { .. } | Job::Opine { .. } | Job::Ask { .. } => {
+                Job::Review { .. } | Job::OneShotReview { .. } | Job::Ask { .. } => {
                     return self.serve(action, say::clean());
                 }
                 Job::Triage { .. } => return self.serve(action, say::decides(TriageDecision::Fix)),
@@ -307,7 +308,7 @@ impl Rig {
                     Committed::Made { changes, revision, test_edits }
                 }),
             ),
-            (Action::Survey { .. }, _) => return self.serve(action, say::surveyed(1, &[])),
+            (Action::MeasureDiffs { .. }, _) => return self.serve(action, say::surveyed(1, &[])),
             (Action::Read { at, paths, since }, _) => {
                 let read = |path: &String| {
                     Some((path.clone(), repo.read(path, at, &brief.start.commit, since.as_ref())?))
@@ -320,7 +321,7 @@ impl Rig {
             }
             (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
             (Action::Comment { .. }, _) => {
-                Output::Posted(Posted { id: 1, url: "url".into(), pull: None })
+                Output::PostedComment(PostedComment { id: 1, url: "url".into(), pull: None })
             }
             _ => Output::Done,
         })
@@ -349,7 +350,7 @@ impl Rig {
         Output::Edit { answer, work, session: Some(format!("talk of {id}")) }
     }
 
-    pub fn resume(mut self, adjust: impl FnOnce(&mut Amendment)) -> Self {
+    pub fn resume(mut self, adjust: impl FnOnce(&mut SettingsChange)) -> Self {
         let mut amendment = self.amendment();
         adjust(&mut amendment);
         self.plan.limits = amendment.limits.clone();
@@ -360,26 +361,26 @@ impl Rig {
     /// Goes on from the book alone, as a release does that cannot read the checkpoint.
     pub fn lose_checkpoint(mut self) -> Self {
         let Plan { brief, limits, .. } = self.plan.clone();
-        self.engine = Loop::new(Brief::Fix(brief), limits, 20, self.book().clone())
+        self.engine = Loop::new(LoopConfig::Fix(brief), limits, 20, self.history().clone())
             .succeeding(&self.engine.status(), self.engine.last_key());
         self
     }
 
     /// One that changes nothing.
-    pub fn amendment(&self) -> Amendment {
-        Amendment { limits: self.plan.limits.clone(), rounds_left_today: 20, commands: None }
+    pub fn amendment(&self) -> SettingsChange {
+        SettingsChange { limits: self.plan.limits.clone(), rounds_left_today: 20, commands: None }
     }
 
-    pub fn book(&self) -> &Book {
-        self.engine.book()
+    pub fn history(&self) -> &History {
+        self.engine.history()
     }
 
     pub fn found(&self, id: FindingId) -> &Finding {
-        self.book().ledger.get(id).unwrap()
+        self.history().ledger.get(id).unwrap()
     }
 
     pub fn statuses(&self) -> Vec<FindingStatus> {
-        self.book().ledger.iter().map(|finding| finding.status).collect()
+        self.history().ledger.iter().map(|finding| finding.status).collect()
     }
 
     pub fn steps(&self, kind: On) -> Vec<&Step> {
@@ -407,11 +408,11 @@ impl Rig {
 
     /// A line of `a.rs` at the last accepted commit.
     pub fn line(&self, line: usize) -> &str {
-        &self.plan.repo.files(&self.book().head.commit)["a.rs"][line - 1]
+        &self.plan.repo.files(&self.history().head.commit)["a.rs"][line - 1]
     }
 
     pub fn notes(&self) -> String {
-        self.book().notes.join("\n")
+        notes(self.history())
     }
 
     /// Asserts the outcome, and a part of the reason.
@@ -419,7 +420,7 @@ impl Rig {
     pub fn ended(self, outcome: Outcome, reason: &str) -> Self {
         let status = self.engine.status();
         assert_eq!(status.outcome, Some(outcome), "{status:?}");
-        assert_has(&status.reason.unwrap(), reason);
+        assert_has(&status.reason.unwrap().to_string(), reason);
         self
     }
 
@@ -432,7 +433,7 @@ impl Rig {
     pub fn paused(self, pause: Pause, reason: &str) -> Self {
         let status = self.engine.status();
         assert_eq!((status.state, status.pause), (State::Paused, Some(pause)), "{status:?}");
-        assert_has(&status.reason.unwrap(), reason);
+        assert_has(&status.reason.unwrap().to_string(), reason);
         self
     }
 }
@@ -454,4 +455,9 @@ pub fn assert_has(text: &str, part: &str) {
 /// Replaces the check of a loop that has no `setup`, or turns it off.
 pub fn new_check(has_check: bool) -> Option<Commands> {
     Some(Commands { has_setup: false, has_check })
+}
+
+/// The text of the notes, one on each line.
+pub fn notes(history: &History) -> String {
+    history.notes.iter().map(Note::to_string).collect::<Vec<_>>().join("\n")
 }

@@ -159,11 +159,11 @@ fn earlier_loops_count_as_rounds_and_new_lines_meet_the_normal_bar() {
 
 #[test]
 fn a_round_does_not_count_for_a_file_that_it_left_out() {
-    let gap = LeftOut { path: "a.rs".into(), why: Gap::Excluded };
+    let gap = LeftOut { path: "a.rs".into(), why: LeftOutReason::Excluded };
     let survey = Reply::Measures { parts: 1, left_out: vec![gap] };
     let elsewhere = |n| Claim { file: Some("b.rs".into()), ..bug(n) };
     let in_this_loop = Rig::with(|plan| plan.brief.policy.strict_after = 1)
-        .on(On::Survey, [survey])
+        .on(On::DiffSizes, [survey])
         .round_finding([elsewhere(1)]);
     let in_earlier_loops = Rig::with(|plan| {
         let commit = plan.brief.start.commit.clone();
@@ -172,7 +172,7 @@ fn a_round_does_not_count_for_a_file_that_it_left_out() {
     });
     for rig in [in_this_loop, in_earlier_loops] {
         let rig = rig.finding([bug(3), elsewhere(4)]).run();
-        let rules: Vec<_> = rig.book().ledger.iter().map(|found| found.rule.unwrap()).collect();
+        let rules: Vec<_> = rig.history().ledger.iter().map(|found| found.rule.unwrap()).collect();
         assert!(rules.ends_with(&[Rule::NeedsTriage, Rule::WellReviewed]), "{rules:?}");
     }
 }
@@ -187,11 +187,11 @@ fn the_lines_beside_a_deletion_are_as_new_as_it_is_and_those_beside_an_edit_are_
         (edit.clone(), edit, Rule::OwnLines),
     ];
     for (own, new, beside) in cases {
-        let source = Source { text: String::new(), own, new: Some(new) };
+        let source = SourceFile { text: String::new(), own, new: Some(new) };
         let read = Reply::Says(Output::Sources([("a.rs".into(), source)].into()));
         let claims = (1..=4).map(|n| Claim { line: Some(17 + n), ..bug(n) });
         let rig = Rig::new().on(On::Read, [read]).finding(claims).run_to(On::Triage);
-        let rules: Vec<_> = rig.book().ledger.iter().map(|found| found.rule.unwrap()).collect();
+        let rules: Vec<_> = rig.history().ledger.iter().map(|found| found.rule.unwrap()).collect();
         assert_eq!(rules, [Rule::WellReviewed, beside, beside, Rule::WellReviewed]);
     }
 }

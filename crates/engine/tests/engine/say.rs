@@ -103,7 +103,7 @@ pub fn ran(passed: bool) -> Reply {
     Reply::Says(Output::Ran { passed, output: "its output".into() })
 }
 
-pub fn surveyed(parts: u32, gaps: &[Gap]) -> Reply {
+pub fn surveyed(parts: u32, gaps: &[LeftOutReason]) -> Reply {
     let left_out = gaps.iter().map(|&why| LeftOut { path: format!("{why}.bin"), why }).collect();
     Reply::Measures { parts, left_out }
 }

@@ -37,12 +37,12 @@ fn a_third_round_on_one_line_stalls_and_a_third_round_elsewhere_does_not() {
     ] {
         let reviews = [on_line(20, 1), clean(), on_line(20, 2), clean(), on_line(line, 3)];
         let rig = Rig::new().on(On::Review, reviews).always(On::Triage, regression()).run();
-        assert_eq!(rig.ended(outcome, reason).book().fixes.len(), 3);
+        assert_eq!(rig.ended(outcome, reason).history().fixes.len(), 3);
     }
 }
 
 #[test]
 fn fixes_that_leave_nothing_of_the_change_stall() {
-    let rig = Rig::new().finding([bug(1)]).on(On::Survey, [Reply::Usual, surveyed(0, &[])]);
+    let rig = Rig::new().finding([bug(1)]).on(On::DiffSizes, [Reply::Usual, surveyed(0, &[])]);
     rig.run().ended(Outcome::Stalled, "nothing of the change");
 }

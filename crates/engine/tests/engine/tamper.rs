@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use rlctl_engine::{ChangeKind, FileChange, Guard};
+use rlctl_engine::{ChangeKind, FileChange, TamperGuard};
 
 use crate::rig::assert_has;
 
@@ -70,7 +70,7 @@ fn objection_on_branch(added: &[&str], check: &str, changes: &[Change]) -> Optio
     };
     let changes: Vec<_> = changes.iter().map(&mut apply).collect();
     let protect = &GlobSetBuilder::new().add(Glob::new("golden/**").unwrap()).build().unwrap();
-    let guard = Guard { protect, check: Some(check) };
+    let guard = TamperGuard { protect, check: Some(check) };
     let [before, after] = [&before, &after].map(|files| move |path: &str| files.get(path).cloned());
     let base = |path: &str| before(path).filter(|_| !added.contains(&path));
     guard.objection(&changes, [&base, &before, &after])
@@ -225,7 +225,7 @@ fn a_test_may_move_to_another_file() {
 
 #[test]
 fn the_files_that_hold_the_checks_scripts_are_listed() {
-    let guard = Guard { protect: &GlobSet::empty(), check: Some("./check.sh") };
+    let guard = TamperGuard { protect: &GlobSet::empty(), check: Some("./check.sh") };
     let read = |path: &str| BTreeMap::from(PROJECT).get(path).map(|text| (*text).into());
     assert_eq!(guard.script_files(&read), ["check.sh", "scripts/unit.sh"]);
 }

@@ -42,7 +42,7 @@ fn versions(path: &str, patch: &[&str]) -> Option<[String; 2]> {
     let change = FileChange { path: path.into(), kind, hunks };
     let branch = FileChange { path: path.into(), kind: ChangeKind::Modified, hunks: by_branch };
 
-    let guard = Guard { protect: &GlobSet::empty(), check: Some("python3 verify.py") };
+    let guard = TamperGuard { protect: &GlobSet::empty(), check: Some("python3 verify.py") };
     let (before, after) = (|_: &str| Some(old.clone()), |_: &str| Some(new.clone()));
     let file = guard.edited_tests(&[change], &[branch], &before, &after).pop()?;
     Some([file.unedited, file.corrected].map(|content| match content {
@@ -142,7 +142,7 @@ fn a_fix_is_delivered_only_if_it_passes_with_the_tests_as_they_were() {
         let rig = with_tests("passes", branchs_test).on(On::Fix, [fix_and_edit(edited)]);
         let rig = rig.run().converged();
         let files = edited.iter().map(ToString::to_string).collect();
-        assert_eq!(rig.book().edited_tests, Some(EditedTests { files, check_without_edits }));
+        assert_eq!(rig.history().edited_tests, Some(EditedTests { files, check_without_edits }));
         let is_needed = check_without_edits == CheckStatus::Failed;
         assert_eq!(rig.count(On::Deliver) == 0, is_needed, "{edited:?}");
         assert_eq!(rig.notes().contains("only thanks to the edits to tests/"), is_needed);
@@ -153,7 +153,7 @@ fn a_fix_is_delivered_only_if_it_passes_with_the_tests_as_they_were() {
 fn a_fix_that_needs_its_edit_to_an_older_test_is_rolled_back() {
     let rig = with_tests(ASSERTS_BUG, ASSERTS_BUG);
     let rig = rig.always(On::Fix, fix_and_edit(&[OLD_TEST, BRANCHS_TEST])).run();
-    assert_eq!((rig.count(On::Fix), rig.book().fixes.len()), (2, 0));
+    assert_eq!((rig.count(On::Fix), rig.history().fixes.len()), (2, 0));
     assert_has(&rig.found(F1).reason, "only thanks to the fix's edits to tests/old");
 }
 
@@ -161,8 +161,8 @@ fn a_fix_that_needs_its_edit_to_an_older_test_is_rolled_back() {
 fn dropping_the_fix_that_edited_a_test_takes_back_what_is_said_of_it() {
     let rig = with_tests("passes", ASSERTS_BUG).on(On::Fix, [fix_and_edit(&[BRANCHS_TEST])]);
     let mut rig = rig.run().converged();
-    rig.engine.request(Errand::Drop(F1)).unwrap();
-    assert_eq!(rig.run().book().edited_tests, None);
+    rig.engine.request(Operation::Drop(F1)).unwrap();
+    assert_eq!(rig.run().history().edited_tests, None);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn until_does_not_turn_a_failing_check_green_by_editing_its_tests() {
         ("in place, where nobody can tell", false, true, Some(true), Rejected, false),
     ];
     for (case, passed_before, in_place, passes_unedited, verdict, is_applied) in cases {
-        let play = Play::with(Pace::Until { criteria: None }, rounds(1), |brief| {
+        let play = Play::with(PromptKind::Until { criteria: None }, rounds(1), |brief| {
             (brief.in_place, brief.apply) = (in_place, !in_place);
         });
         let work = Scene { edits: true, claims: true, passes: true, ..Scene::default() };
@@ -188,6 +188,6 @@ fn until_does_not_turn_a_failing_check_green_by_editing_its_tests() {
         });
         assert_eq!(play.turn().verdict, Some(verdict), "{case:?}");
         assert_eq!(play.count(On::Deliver) == 1, is_applied, "{case:?}");
-        assert_eq!(play.engine.book().edited_tests.is_some(), passes_unedited.is_some());
+        assert_eq!(play.engine.history().edited_tests.is_some(), passes_unedited.is_some());
     }
 }

@@ -137,7 +137,7 @@ fn on_the_loops_own_lines_it_must_be_a_regression() {
 #[test]
 fn triages_run_at_once_with_the_most_severe_first() {
     let mut rig = Rig::new().finding([bug(1), rated(Severity::High, bug(2))]).run_to(On::Triage);
-    let at = rig.book().head.commit.clone();
+    let at = rig.history().head.commit.clone();
     let due: Vec<_> = rig.due().into_iter().map(|step| step.action).collect();
     assert_eq!(
         due,
@@ -154,7 +154,7 @@ fn a_failed_triage_is_tried_again_on_resume_or_in_the_next_round() {
 
     let rig =
         Rig::new().finding([bug(1), bug(2)]).on(On::Triage, [Nothing.reply()]).run().converged();
-    let fixes: Vec<_> = rig.book().fixes.iter().map(|fix| (fix.finding, fix.round)).collect();
+    let fixes: Vec<_> = rig.history().fixes.iter().map(|fix| (fix.finding, fix.round)).collect();
     assert_eq!(fixes, [(F2, 1), (F1, 2)]);
 }
 

@@ -16,10 +16,10 @@ fn every_checkpoint_of_a_released_loop_opens_and_converges() {
         rig.plan.repo = serde_json::from_str(REPO).unwrap();
         rig.engine = serde_json::from_str(checkpoint)
             .unwrap_or_else(|error| panic!("step {step} does not open: {error}"));
-        let before = rig.book().clone();
+        let before = rig.history().clone();
 
         let rig = rig.run().ended(Outcome::Converged, "2 reviews");
-        assert!(rig.book().fixes.starts_with(&before.fixes), "step {step}");
+        assert!(rig.history().fixes.starts_with(&before.fixes), "step {step}");
         for finding in before.ledger.iter().filter(|finding| finding.status.blocks()) {
             assert_eq!(rig.found(finding.id).status, FindingStatus::Fixed, "step {step}");
         }

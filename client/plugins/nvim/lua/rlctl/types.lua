@@ -14,6 +14,7 @@
 ---@field pause? string
 ---@field reason? string
 ---@field next? string
+---@field next_action? { command: string, flags: string[] }
 ---@field branch? string
 ---@field start? string
 ---@field head? string

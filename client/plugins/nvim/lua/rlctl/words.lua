@@ -61,7 +61,8 @@ end
 ---@param loop rlctl.Loop
 ---@return string?
 function M.next(loop)
-  local verb = (loop.next or ""):match("^rlctl (%l+) ?%d*$")
+  local action = loop.next_action
+  local verb = action and #action.flags == 0 and action.command
   if verb == "watch" then
     return nil
   end

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::last_lines;
-use crate::{Book, FindingId, Setback, Sha, Work};
+use crate::{FailedTry, FindingId, History, Sha, Work};
 
 /// For the test that reproduces a finding, and again for its fix.
 const MAX_TRIES: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Attempt {
+pub(super) struct FixAttempt {
     pub finding: FindingId,
     /// The commit on which triage confirmed the finding.
     pub confirmed_at: Sha,
@@ -56,10 +56,10 @@ pub(super) struct Proof {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tries {
     count: u32,
-    pub last: Option<Setback>,
+    pub last: Option<FailedTry>,
 }
 
-impl Attempt {
+impl FixAttempt {
     pub fn new(finding: FindingId, confirmed_at: Sha) -> Self {
         Self {
             finding,
@@ -93,30 +93,30 @@ impl Attempt {
     }
 
     /// Returns the next try, or leaves the finding unresolved.
-    pub fn roll_back(mut self, book: &mut Book, setback: Setback) -> Option<Self> {
+    pub fn roll_back(mut self, history: &mut History, failed_try: FailedTry) -> Option<Self> {
         let tries = if self.is_reproducing() { &mut self.test_tries } else { &mut self.fix_tries };
         tries.count += 1;
         if tries.count >= MAX_TRIES {
-            self.give_up(book, setback);
+            self.give_up(history, failed_try);
             return None;
         }
-        tries.last = Some(setback);
+        tries.last = Some(failed_try);
         self.progress = Progress::Unstarted;
         Some(self)
     }
 
-    pub fn give_up(self, book: &mut Book, setback: Setback) {
-        let mut reason = setback.why;
+    pub fn give_up(self, history: &mut History, failed_try: FailedTry) {
+        let mut reason = failed_try.why;
         if self.is_reproducing() {
             reason.insert_str(0, "it could not be reproduced: ");
         }
-        if let Some(work) = setback.work {
+        if let Some(work) = failed_try.work {
             reason += &format!(" (the last try is kept as {})", work.short());
         }
-        if let Some(output) = setback.output {
+        if let Some(output) = failed_try.output {
             reason += &format!("\n{}", last_lines(&output));
         }
-        if let Some(finding) = book.ledger.get_mut(self.finding) {
+        if let Some(finding) = history.ledger.get_mut(self.finding) {
             finding.leave_unfixed(&reason);
         }
     }

@@ -2,20 +2,20 @@
 
 mod accept;
 mod attempt;
-mod stranded;
+mod unaccepted;
 mod work;
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use self::attempt::Attempt;
+use self::attempt::FixAttempt;
 use super::triage::may_start;
 use super::{FixMachine, Mode, Stage};
-use crate::control::{Allowance, Halt};
+use crate::control::{Caps, Halt};
 use crate::{
-    Action, Book, CheckStatus, FileChange, Finding, FindingId, FindingStatus, Outcome, Revision,
-    Role, Rule, Triage,
+    Action, CheckStatus, FileChange, Finding, FindingId, FindingStatus, History, Outcome, Reason,
+    Revision, Role, Rule, Triage,
 };
 
 /// A fix that a later review finds incomplete gets one more.
@@ -24,7 +24,7 @@ const MAX_FIXES_PER_FINDING: usize = 2;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Repairs {
     /// The front one is being worked on.
-    queue: VecDeque<Attempt>,
+    queue: VecDeque<FixAttempt>,
     /// Commits on top of the head that await the check, oldest first.
     made: Vec<Made>,
     /// The conversation in which this round's fixes are made.
@@ -33,7 +33,7 @@ pub(super) struct Repairs {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Made {
-    attempt: Attempt,
+    attempt: FixAttempt,
     revision: Revision,
     changes: Vec<FileChange>,
     message: String,
@@ -41,16 +41,16 @@ struct Made {
 
 impl Repairs {
     /// Queues a confirmed finding: a failing check first, then those that block, then by severity.
-    pub fn enqueue(&mut self, book: &Book, id: FindingId, triage: Option<Triage>) {
+    pub fn enqueue(&mut self, history: &History, id: FindingId, triage: Option<Triage>) {
         if self.has(id) {
             return;
         }
         let weight =
             |found: &Finding| (is_check(found), found.status.blocks(), found.claim.severity);
-        let rank = |id| (std::cmp::Reverse(book.ledger.get(id).map(weight)), id);
-        let later = |queued: &Attempt| queued.is_fresh() && rank(queued.finding) > rank(id);
+        let rank = |id| (std::cmp::Reverse(history.ledger.get(id).map(weight)), id);
+        let later = |queued: &FixAttempt| queued.is_fresh() && rank(queued.finding) > rank(id);
         let position = self.queue.iter().position(later).unwrap_or(self.queue.len());
-        let mut attempt = Attempt::new(id, book.head.commit.clone());
+        let mut attempt = FixAttempt::new(id, history.head.commit.clone());
         if let Some(triage) = triage {
             attempt.evidence = triage.reason;
             attempt.duplicate_of = triage.duplicate_of.and_then(|id| id.parse().ok());
@@ -60,12 +60,12 @@ impl Repairs {
 
     /// Settles the queued findings that triage gave the same cause as the front one. Both were
     /// confirmed before this fix, so a report that comes after it is never silenced this way.
-    fn merge_duplicates(&mut self, book: &mut Book) {
+    fn merge_duplicates(&mut self, history: &mut History) {
         let Some(front) = self.queue.pop_front() else { return };
         self.queue.retain(|other| {
             let is_same = other.duplicate_of == Some(front.finding)
                 || front.duplicate_of == Some(other.finding);
-            let finding = book.ledger.get_mut(other.finding);
+            let finding = history.ledger.get_mut(other.finding);
             let Some(finding) = finding.filter(|found| is_same && found.remainder.is_none()) else {
                 return true;
             };
@@ -82,8 +82,8 @@ impl Repairs {
     }
 
     /// How many findings that block are waiting for their fix.
-    pub fn blocking(&self, book: &Book) -> u32 {
-        self.queue.iter().map(|attempt| u32::from(book.ledger.is_open(attempt.finding))).sum()
+    pub fn blocking(&self, history: &History) -> u32 {
+        self.queue.iter().map(|attempt| u32::from(history.ledger.is_open(attempt.finding))).sum()
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
@@ -97,8 +97,10 @@ impl Repairs {
         }
         for attempt in self.queue.iter_mut().filter(|attempt| attempt.is_proven()) {
             let evidence = std::mem::take(&mut attempt.evidence);
-            *attempt =
-                Attempt { evidence, ..Attempt::new(attempt.finding, attempt.confirmed_at.clone()) };
+            *attempt = FixAttempt {
+                evidence,
+                ..FixAttempt::new(attempt.finding, attempt.confirmed_at.clone())
+            };
         }
     }
 
@@ -115,8 +117,8 @@ impl Repairs {
     }
 
     /// The commit that the next fix builds on.
-    fn tip<'a>(&'a self, book: &'a Book) -> &'a Revision {
-        self.made.last().map_or(&book.head, |made| &made.revision)
+    fn tip<'a>(&'a self, history: &'a History) -> &'a Revision {
+        self.made.last().map_or(&history.head, |made| &made.revision)
     }
 }
 
@@ -128,64 +130,65 @@ impl FixMachine {
     /// `None` when something was decided, and the machine should look again.
     pub(super) fn repair(
         &mut self,
-        book: &mut Book,
-        allowance: &Allowance<'_>,
+        history: &mut History,
+        caps: &Caps<'_>,
     ) -> Result<Option<Action>, Halt> {
         // The check's own finding is settled as soon as the check passes.
         let is_settled = |finding: &Finding| is_check(finding) && !finding.status.blocks();
         self.repairs
             .queue
-            .retain(|attempt| !book.ledger.get(attempt.finding).is_some_and(is_settled));
+            .retain(|attempt| !history.ledger.get(attempt.finding).is_some_and(is_settled));
         // On a head that fails the check, one fix must mend that before any other can be judged.
         // And a test that fails proves nothing unless the check passed without it.
-        let one_by_one = book.check == CheckStatus::Failed || self.brief.mode == Mode::Prove;
+        let one_by_one = history.check == CheckStatus::Failed || self.config.mode == Mode::Prove;
         let check_now = one_by_one && !self.repairs.made.is_empty();
-        let front = self.repairs.queue.front().and_then(|attempt| book.ledger.get(attempt.finding));
+        let front =
+            self.repairs.queue.front().and_then(|attempt| history.ledger.get(attempt.finding));
         // Optional fixes wait while a blocking finding awaits triage.
-        let is_due = self.repairs.blocking(book) > 0 || !self.triages.has_blocking(book);
+        let is_due = self.repairs.blocking(history) > 0 || !self.triages.has_blocking(history);
         let Some(finding) = front.filter(|_| is_due && !check_now).cloned() else {
             if self.repairs.made.is_empty() {
                 self.stage = Stage::Triage;
             }
-            return Ok(self.check_made(book));
+            return Ok(self.check_made(history));
         };
-        if self.repairs.queue.front().is_some_and(Attempt::is_fresh) {
-            self.begin_attempt(book, &finding);
+        if self.repairs.queue.front().is_some_and(FixAttempt::is_fresh) {
+            self.begin_attempt(history, &finding);
             return Ok(None);
         }
 
-        let Some(action) = self.continue_attempt(book) else { return Ok(None) };
-        if !action.role().is_some_and(Role::may_edit) || allowance.running.contains(&&action) {
+        let Some(action) = self.continue_attempt(history) else { return Ok(None) };
+        if !action.role().is_some_and(Role::may_edit) || caps.running.contains(&&action) {
             return Ok(Some(action));
         }
-        match self.shortfall(book, allowance, &finding, &action) {
+        match self.shortfall(history, caps, &finding, &action) {
             None => Ok(Some(action)),
             Some(_) if !finding.status.blocks() => {
                 self.repairs.withdraw(finding.id);
                 Ok(None)
             }
-            Some(_) if !self.repairs.made.is_empty() => Ok(self.check_made(book)),
+            Some(_) if !self.repairs.made.is_empty() => Ok(self.check_made(history)),
             Some(halt) => Err(halt),
         }
     }
 
-    fn begin_attempt(&mut self, book: &mut Book, finding: &Finding) {
-        self.repairs.merge_duplicates(book);
-        let fixes = book.fixes.iter().filter(|fix| fix.finding == finding.id).count();
-        let obstacle = match self.brief.mode {
+    fn begin_attempt(&mut self, history: &mut History, finding: &Finding) {
+        self.repairs.merge_duplicates(history);
+        let fixes = history.fixes.iter().filter(|fix| fix.finding == finding.id).count();
+        let obstacle = match self.config.mode {
             Mode::NoFix => Some("this loop does not fix"),
             _ if is_check(finding) => None,
-            _ if book.check == CheckStatus::Failed => {
+            _ if history.check == CheckStatus::Failed => {
                 Some("no fix can be accepted while the check fails")
             }
             _ if fixes >= MAX_FIXES_PER_FINDING => Some("its second fix is incomplete too"),
             Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
             Mode::Fix | Mode::Prove => None,
         };
-        let tip = self.repairs.tip(book).commit.clone();
+        let tip = self.repairs.tip(history).commit.clone();
         let Some(front) = self.repairs.queue.front_mut() else { return };
-        let (Some(obstacle), Some(found)) = (obstacle, book.ledger.get_mut(finding.id)) else {
-            return front.begin(self.brief.mode == Mode::Prove && !is_check(finding), &tip);
+        let (Some(obstacle), Some(found)) = (obstacle, history.ledger.get_mut(finding.id)) else {
+            return front.begin(self.config.mode == Mode::Prove && !is_check(finding), &tip);
         };
         found.leave_unfixed(&format!("confirmed, but {obstacle}: {}", front.evidence));
         self.repairs.withdraw(finding.id);
@@ -195,29 +198,24 @@ impl FixMachine {
     /// if no money is left to review the fix. Any other must leave that money.
     fn shortfall(
         &self,
-        book: &Book,
-        allowance: &Allowance<'_>,
+        history: &History,
+        caps: &Caps<'_>,
         finding: &Finding,
         run: &Action,
     ) -> Option<Halt> {
         let blocks = finding.status.blocks();
-        if book.round() >= allowance.last_round()
-            || !(blocks || may_start(finding, book, allowance))
-        {
-            let cap = allowance.round_cap_name();
-            let reason = format!("a fix needs one more round to review it, and {cap} allows none");
+        if history.round() >= caps.last_round() || !(blocks || may_start(finding, history, caps)) {
+            let reason = Reason::NoRoundForFix { cap: caps.round_limit() };
             return Some(Halt::End(Outcome::RoundCap, reason));
         }
-        let estimate = allowance.estimate(std::slice::from_ref(run));
+        let estimate = caps.estimate(std::slice::from_ref(run));
         let needed = if blocks {
             estimate.least
         } else {
-            estimate.likely.max(self.cost_of_fix(allowance))
-                + self.cost_of_reviewing_fixes(allowance)
+            estimate.likely.max(self.cost_of_fix(caps)) + self.cost_of_reviewing_fixes(caps)
         };
-        (needed > allowance.left()).then(|| {
-            let spent = allowance.spent_so_far();
-            let reason = format!("{spent}, which leaves no room to fix {}", finding.id);
+        (needed > caps.left()).then(|| {
+            let reason = Reason::NoMoneyForFix { spend: caps.spend(), finding: finding.id };
             Halt::End(Outcome::CostCap, reason)
         })
     }

@@ -1,40 +1,40 @@
 //! The steps of one try at one fix: reproduce if asked to, edit, verify if asked to, commit.
 
 use super::Made;
-use super::attempt::{Attempt, Progress, Proof};
+use super::attempt::{FixAttempt, Progress, Proof};
 use crate::fix::FixMachine;
-use crate::fix::checker::{Checker, Standing};
+use crate::fix::checker::{CheckState, ProjectCommand};
 use crate::output::why_unanswered;
 use crate::tamper::is_test_path;
 use crate::{
-    Action, Book, ChangeKind, CheckStatus, Committed, Edit, EditStatus, Failure, FailureKind,
-    FileChange, Job, Output, Role, Setback, Sha, Work, clip,
+    Action, ChangeKind, CheckStatus, Committed, Edit, EditStatus, FailedTry, Failure, FailureKind,
+    FileChange, History, Job, Note, Output, Role, Sha, Work, clip,
 };
 
 /// What a result means for the attempt at the front of the queue.
-enum Sequel {
+enum NextStep {
     Onward(Progress),
-    RollBack(Setback),
-    GiveUp(Setback),
+    RollBack(FailedTry),
+    GiveUp(FailedTry),
     /// An earlier fix may have cured the finding too. Only triage can tell.
     BackToTriage,
 }
 
 impl FixMachine {
-    pub(super) fn continue_attempt(&mut self, book: &mut Book) -> Option<Action> {
-        let tip = self.repairs.tip(book).clone();
+    pub(super) fn continue_attempt(&mut self, history: &mut History) -> Option<Action> {
+        let tip = self.repairs.tip(history).clone();
         let attempt = self.repairs.queue.front_mut()?;
         let finding = attempt.finding;
         let (at, job) = match attempt.progress.clone() {
             Progress::Unstarted => return None,
             Progress::Reproduce => {
-                (&tip, Job::Reproduce { finding, setback: attempt.test_tries.last.clone() })
+                (&tip, Job::Reproduce { finding, failed_try: attempt.test_tries.last.clone() })
             }
             Progress::Edit => {
-                let (onto, setback) = (tip.commit.clone(), attempt.fix_tries.last.clone());
+                let (onto, failed_try) = (tip.commit.clone(), attempt.fix_tries.last.clone());
                 let (evidence, resume) = (attempt.evidence.clone(), self.repairs.session.clone());
                 let at = attempt.proof.as_ref().map_or(&tip, |proof| &proof.test.revision);
-                (at, Job::Fix { finding, onto, setback, evidence, resume })
+                (at, Job::Fix { finding, onto, failed_try, evidence, resume })
             }
             Progress::Verify { candidate, .. } => {
                 let job = Job::Verify { finding, before: tip.commit };
@@ -47,17 +47,17 @@ impl FixMachine {
             }
             Progress::Demonstrate { test } => {
                 let why = match self.checker.verdict(&test.revision) {
-                    Standing::Ask(action) => return Some(action),
-                    Standing::Fail { what: Checker::SETUP, .. } => "the test broke setup",
-                    Standing::Fail { .. } => {
+                    CheckState::Ask(action) => return Some(action),
+                    CheckState::Fail { what: ProjectCommand::Setup, .. } => "the test broke setup",
+                    CheckState::Fail { .. } => {
                         attempt.proof = Some(Proof { on: tip.commit, test });
                         attempt.progress = Progress::Edit;
                         return None;
                     }
-                    Standing::Pass(CheckStatus::Flaky) => "the new test failed only once",
-                    Standing::Pass(_) => "the check passes with the new test",
+                    CheckState::Pass(CheckStatus::Flaky) => "the new test failed only once",
+                    CheckState::Pass(_) => "the check passes with the new test",
                 };
-                self.take(book, Sequel::RollBack(setback(why, Some(test.revision.commit))));
+                self.take(history, NextStep::RollBack(failed_try(why, Some(test.revision.commit))));
                 return None;
             }
         };
@@ -66,7 +66,7 @@ impl FixMachine {
 
     pub(in crate::fix) fn record_job(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         job: &Job,
         output: Result<Output, Failure>,
     ) {
@@ -89,21 +89,21 @@ impl FixMachine {
             return;
         };
         let role = job.role();
-        let sequel = match (attempt.progress.clone(), output) {
+        let next_step = match (attempt.progress.clone(), output) {
             (Progress::Verify { candidate, message }, Ok(Output::Verification(verdict))) => {
                 if verdict.passed {
-                    Sequel::Onward(Progress::Commit { candidate, message, rewritten: false })
+                    NextStep::Onward(Progress::Commit { candidate, message, rewritten: false })
                 } else {
                     let why =
                         format!("a verify run refused the fix: {}", clip(&verdict.reason, 2000));
-                    Sequel::RollBack(setback(why, Some(candidate)))
+                    NextStep::RollBack(failed_try(why, Some(candidate)))
                 }
             }
             (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work, .. })) => {
                 match work.filter(|_| answer.status == EditStatus::Done) {
-                    Some(work) => after_work(book, attempt, role, &answer, work),
-                    None if attempt.confirmed_at != self.repairs.tip(book).commit => {
-                        Sequel::BackToTriage
+                    Some(work) => after_work(history, attempt, role, &answer, work),
+                    None if attempt.confirmed_at != self.repairs.tip(history).commit => {
+                        NextStep::BackToTriage
                     }
                     None => after_no_work(role, &answer),
                 }
@@ -114,16 +114,16 @@ impl FixMachine {
                     Progress::Verify { candidate, .. } => Some(candidate),
                     _ => None,
                 };
-                Sequel::RollBack(setback(format!("the {role} run failed: {cause}"), work))
+                NextStep::RollBack(failed_try(format!("the {role} run failed: {cause}"), work))
             }
         };
-        self.take(book, sequel);
+        self.take(history, next_step);
     }
 
     /// An error means that git could not be run, which says nothing of the fix.
-    pub(in crate::fix) fn record_commit(
+    pub(in crate::fix) fn record_fix_commit(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         committed: &Sha,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
@@ -135,10 +135,10 @@ impl FixMachine {
             return Ok(());
         }
         let refused = |output| {
-            let setback = setback("git refused the commit", Some(committed.clone()));
-            Sequel::RollBack(Setback { output: Some(output), ..setback })
+            let failed_try = failed_try("git refused the commit", Some(committed.clone()));
+            NextStep::RollBack(FailedTry { output: Some(output), ..failed_try })
         };
-        let sequel = match output {
+        let next_step = match output {
             Ok(Output::Committed(Committed::Made { revision, changes, test_edits })) => {
                 self.checker.saw_commit(&revision, test_edits);
                 let attempt = self.repairs.queue.pop_front();
@@ -150,72 +150,82 @@ impl FixMachine {
             Ok(Output::Committed(Committed::Refused { rewritten: Some(candidate), .. }))
                 if !rewritten =>
             {
-                Sequel::Onward(Progress::Commit { candidate, message, rewritten: true })
+                NextStep::Onward(Progress::Commit { candidate, message, rewritten: true })
             }
             Ok(Output::Committed(Committed::Refused { output, .. })) => refused(output),
             Err(failure) if failure.kind == FailureKind::TimedOut => refused(failure.message),
             Err(failure) => return Err(failure),
             Ok(_) => {
                 let why = "the fix does not apply to the commits before it";
-                Sequel::RollBack(setback(why, Some(candidate)))
+                NextStep::RollBack(failed_try(why, Some(candidate)))
             }
         };
-        self.take(book, sequel);
+        self.take(history, next_step);
         Ok(())
     }
 
-    fn take(&mut self, book: &mut Book, sequel: Sequel) {
+    fn take(&mut self, history: &mut History, next_step: NextStep) {
         let Some(attempt) = self.repairs.queue.pop_front() else { return };
-        match sequel {
-            Sequel::Onward(Progress::Verify { candidate, message }) if !self.brief.verify => {
+        match next_step {
+            NextStep::Onward(Progress::Verify { candidate, message }) if !self.config.verify => {
                 let progress = Progress::Commit { candidate, message, rewritten: false };
-                self.repairs.queue.push_front(Attempt { progress, ..attempt })
+                self.repairs.queue.push_front(FixAttempt { progress, ..attempt })
             }
-            Sequel::Onward(progress) => {
-                self.repairs.queue.push_front(Attempt { progress, ..attempt })
+            NextStep::Onward(progress) => {
+                self.repairs.queue.push_front(FixAttempt { progress, ..attempt })
             }
-            Sequel::RollBack(setback) => {
+            NextStep::RollBack(failed_try) => {
                 self.is_in_doubt = true;
-                if let Some(retry) = attempt.roll_back(book, setback) {
+                if let Some(retry) = attempt.roll_back(history, failed_try) {
                     self.repairs.queue.push_front(retry);
                 }
             }
-            Sequel::GiveUp(setback) => attempt.give_up(book, setback),
-            Sequel::BackToTriage => self.triages.enqueue(attempt.finding, true),
+            NextStep::GiveUp(failed_try) => attempt.give_up(history, failed_try),
+            NextStep::BackToTriage => self.triages.enqueue(attempt.finding, true),
         }
     }
 }
 
-fn after_work(book: &mut Book, attempt: &Attempt, role: Role, answer: &Edit, work: Work) -> Sequel {
-    let file = book.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
+fn after_work(
+    history: &mut History,
+    attempt: &FixAttempt,
+    role: Role,
+    answer: &Edit,
+    work: Work,
+) -> NextStep {
+    let file = history.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
     let spoilt = || spoils_proof(&attempt.proof.as_ref()?.test, &work, file);
     if let Some(objection) = work.objection.clone().or_else(spoilt) {
         let why = format!("it was rolled back, because {objection}");
-        book.note(format!("A {role} run for {}: {why}.", attempt.finding));
-        return Sequel::RollBack(setback(why, Some(work.revision.commit)));
+        history.note(Note::RolledBack { role, finding: attempt.finding, objection });
+        return NextStep::RollBack(failed_try(why, Some(work.revision.commit)));
     }
     if attempt.is_reproducing() {
-        return Sequel::Onward(Progress::Demonstrate { test: work });
+        return NextStep::Onward(Progress::Demonstrate { test: work });
     }
-    let title = book.ledger.get(attempt.finding).map_or("", |finding| &finding.claim.title);
+    let title = history.ledger.get(attempt.finding).map_or("", |finding| &finding.claim.title);
     let message = commit_message(&answer.summary, title);
-    Sequel::Onward(Progress::Verify { candidate: work.revision.commit, message })
+    NextStep::Onward(Progress::Verify { candidate: work.revision.commit, message })
 }
 
-fn after_no_work(role: Role, answer: &Edit) -> Sequel {
+fn after_no_work(role: Role, answer: &Edit) -> NextStep {
     match answer.status {
         EditStatus::Cannot => {
             let obstacle = clip(answer.summary.trim(), 4000);
-            Sequel::GiveUp(setback(format!("the {role} run says that it cannot: {obstacle}"), None))
+            NextStep::GiveUp(failed_try(
+                format!("the {role} run says that it cannot: {obstacle}"),
+                None,
+            ))
         }
-        EditStatus::Done => {
-            Sequel::RollBack(setback(format!("the {role} run said done and changed nothing"), None))
-        }
+        EditStatus::Done => NextStep::RollBack(failed_try(
+            format!("the {role} run said done and changed nothing"),
+            None,
+        )),
     }
 }
 
-fn setback(why: impl Into<String>, work: Option<Sha>) -> Setback {
-    Setback { why: why.into(), output: None, work }
+fn failed_try(why: impl Into<String>, work: Option<Sha>) -> FailedTry {
+    FailedTry { why: why.into(), output: None, work }
 }
 
 /// The objection to a `fix` that could pass `test` without mending the defect in `file`.

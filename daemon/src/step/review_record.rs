@@ -1,7 +1,7 @@
 //! What is made of a one-shot reviewer's answer, whole or broken.
 
 use rlctl_agents::Report;
-use rlctl_engine::{Answer, Failure, Heard, Output, Remains};
+use rlctl_engine::{Answer, Failure, Output, PartialReview, ReviewerResult};
 use rlctl_protocol::review::sha256;
 
 use super::Performer;
@@ -20,14 +20,14 @@ impl Performer {
             Answer::Review(review) => Ok(tidy(review, &worktree)?),
             _ => Err(Error::failed("it gave another role's answer").into()),
         });
-        let mut remains = Remains::default();
+        let mut partial_review = PartialReview::default();
         if let Err(failure) = &answer {
             if failure.kind.is_interruption() {
                 return Err(failure.clone().into());
             }
             self.run.failure = Some(failure.clone());
-            remains = report.said.as_ref().map(Remains::of).unwrap_or_default();
-            for claim in &mut remains.claims {
+            partial_review = report.said.as_ref().map(PartialReview::of).unwrap_or_default();
+            for claim in &mut partial_review.claims {
                 claim.file = claim.file.as_deref().map(|file| relative(file, &worktree));
             }
         }
@@ -42,6 +42,11 @@ impl Performer {
             session = None;
         }
         let model = self.run.model.clone();
-        Ok(Output::Heard(Box::new(Heard { answer, remains, session, model })))
+        Ok(Output::ReviewerResult(Box::new(ReviewerResult {
+            answer,
+            partial_review,
+            session,
+            model,
+        })))
     }
 }

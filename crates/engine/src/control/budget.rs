@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::retry::Retries;
-use crate::{Action, Basis, Cost, Job, Limits, Rate, Rates, Role, Time, Usd};
+use crate::{Action, Basis, Cost, Job, Limits, Rate, Rates, Role, RoundLimit, Spend, Time, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Purse {
+pub(crate) struct Budget {
     pub spent: Cost,
     #[serde(default)]
     pub rates: Rates,
@@ -39,7 +39,7 @@ pub(crate) struct Estimate {
     pub least: Usd,
 }
 
-impl Purse {
+impl Budget {
     pub(super) fn settle(&mut self, action: &Action, cost: Cost, succeeded: bool) {
         self.spent += cost;
         let (Action::Agent { job, .. }, true) = (action, succeeded) else { return };
@@ -61,7 +61,7 @@ impl Purse {
         let kind = RunKind { role: job.role(), agent: 0, reviews_fixes: false };
         let kind = match job {
             Job::Review { seat, diff, .. } => self.review_kind(*seat, diff.since.is_some()),
-            Job::Opine { route, .. } => RunKind { agent: *route as usize, ..kind },
+            Job::OneShotReview { route, .. } => RunKind { agent: *route as usize, ..kind },
             _ => kind,
         };
         (kind, job.diff_bytes())
@@ -135,10 +135,10 @@ pub(super) fn allot(free: Usd, kept: Usd, estimates: &[Estimate], alone: bool) -
 }
 
 /// What a machine may ask of the caps before it commits to a course.
-pub(crate) struct Allowance<'a> {
+pub(crate) struct Caps<'a> {
     pub limits: &'a Limits,
     pub last_round_today: u32,
-    pub(super) purse: &'a Purse,
+    pub(super) budget: &'a Budget,
     pub(super) retries: &'a Retries,
     /// The actions that have started and have no result yet.
     pub running: Vec<&'a Action>,
@@ -147,28 +147,27 @@ pub(crate) struct Allowance<'a> {
     pub pausing: bool,
 }
 
-impl Allowance<'_> {
+impl Caps<'_> {
     pub fn last_round(&self) -> u32 {
         self.limits.max_rounds.min(self.last_round_today)
     }
 
     /// The setting that [`Self::last_round`] comes from.
-    pub fn round_cap_name(&self) -> &'static str {
+    pub fn round_limit(&self) -> RoundLimit {
         if self.last_round_today < self.limits.max_rounds {
-            "daily_rounds_per_branch"
+            RoundLimit::DailyRoundsPerBranch
         } else {
-            "max_rounds"
+            RoundLimit::MaxRounds
         }
     }
 
     /// The money that is not spent yet.
     pub fn left(&self) -> Usd {
-        self.limits.max_cost - self.purse.spent.amount
+        self.limits.max_cost - self.budget.spent.amount
     }
 
-    /// The start of the reason of a loop that ends for lack of money.
-    pub fn spent_so_far(&self) -> String {
-        format!("{} of {} is spent", self.purse.spent.amount, self.limits.max_cost)
+    pub fn spend(&self) -> Spend {
+        Spend { spent: self.budget.spent.amount, max_cost: self.limits.max_cost }
     }
 
     /// For all of `actions`. A run that has passed its budget once needs more the next time.
@@ -176,8 +175,8 @@ impl Allowance<'_> {
         let mut total = Estimate::default();
         for action in actions {
             let Action::Agent { job, .. } = action else { continue };
-            let (kind, diff_bytes) = self.purse.classify(job);
-            let estimate = self.purse.estimate(kind, diff_bytes);
+            let (kind, diff_bytes) = self.budget.classify(job);
+            let estimate = self.budget.estimate(kind, diff_bytes);
             let floor = self.retries.floor(action).max(Usd::from_micros(1));
             total.likely += estimate.likely.max(floor);
             total.least += estimate.least.max(floor);
@@ -188,12 +187,12 @@ impl Allowance<'_> {
     /// The likely cost of one run in each of these roles.
     pub fn cost_of(&self, roles: &[Role]) -> Usd {
         let kinds = roles.iter().map(|&role| RunKind { role, agent: 0, reviews_fixes: false });
-        kinds.map(|kind| self.purse.estimate(kind, 0).likely).sum()
+        kinds.map(|kind| self.budget.estimate(kind, 0).likely).sum()
     }
 
     /// The likely cost of this many reviews of a round's fixes.
     pub fn cost_of_reviewing_fixes(&self, seats: u32) -> Usd {
-        let kinds = (0..seats).map(|seat| self.purse.review_kind(seat, true));
-        kinds.map(|kind| self.purse.estimate(kind, 0).likely).sum()
+        let kinds = (0..seats).map(|seat| self.budget.review_kind(seat, true));
+        kinds.map(|kind| self.budget.estimate(kind, 0).likely).sum()
     }
 }

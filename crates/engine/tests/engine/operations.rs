@@ -9,71 +9,71 @@ fn two_fixes() -> Rig {
     Rig::new().finding([bug(1), bug(2)])
 }
 
-fn errand(mut rig: Rig, errand: Errand) -> (Rig, Result<(), Failure>) {
+fn operation(mut rig: Rig, operation: Operation) -> (Rig, Result<(), Failure>) {
     rig.log.clear();
-    rig.engine.request(errand).unwrap();
-    assert_eq!(rig.engine.request(errand), Err(Refusal::Busy));
+    rig.engine.request(operation).unwrap();
+    assert_eq!(rig.engine.request(operation), Err(Refusal::Busy));
     let mut rig = rig.run();
-    let result = rig.engine.take_errand_result().unwrap();
+    let result = rig.engine.take_operation_result().unwrap();
     (rig, result)
 }
 
-fn done(rig: Rig, request: Errand) -> Rig {
-    let (rig, result) = errand(rig, request);
+fn done(rig: Rig, request: Operation) -> Rig {
+    let (rig, result) = operation(rig, request);
     assert_eq!(result, Ok(()));
     rig
 }
 
 #[test]
 fn apply_moves_the_branch_once_and_undo_moves_it_back() {
-    let rig = done(two_fixes().run(), Errand::Apply);
-    let (start, head) = (rig.plan.brief.start.commit.clone(), rig.book().head.commit.clone());
+    let rig = done(two_fixes().run(), Operation::Apply);
+    let (start, head) = (rig.plan.brief.start.commit.clone(), rig.history().head.commit.clone());
     let moved = |from: &Sha, to: &Sha| {
         Action::Deliver(Move { from: from.clone(), to: to.clone(), replayed: false })
     };
     assert_eq!(rig.steps(On::Deliver)[0].action, moved(&start, &head));
-    assert!(rig.book().is_applied());
+    assert!(rig.history().is_applied());
 
-    let mut rig = done(rig, Errand::Apply);
+    let mut rig = done(rig, Operation::Apply);
     assert_eq!(rig.log, []);
-    assert_eq!(rig.engine.request(Errand::Drop(F1)), Err(Refusal::Applied));
+    assert_eq!(rig.engine.request(Operation::Drop(F1)), Err(Refusal::Applied));
 
-    let rig = done(rig, Errand::Undo).converged();
+    let rig = done(rig, Operation::Undo).converged();
     assert_eq!(rig.steps(On::Deliver)[0].action, moved(&head, &start));
-    assert!(!rig.book().is_applied());
+    assert!(!rig.history().is_applied());
 }
 
 #[test]
 fn apply_plans_again_unless_git_found_the_deliveries_complete() {
     for (are_complete, plans) in [(true, 0), (false, 1)] {
-        let mut rig = done(two_fixes().run(), Errand::Apply);
-        let deliveries = rig.book().deliveries.clone();
+        let mut rig = done(two_fixes().run(), Operation::Apply);
+        let deliveries = rig.history().deliveries.clone();
         rig.engine.correct_deliveries(deliveries.clone(), are_complete);
-        let rig = done(rig, Errand::Apply);
-        assert_eq!((rig.count(On::Plan), &rig.book().deliveries), (plans, &deliveries));
+        let rig = done(rig, Operation::Apply);
+        assert_eq!((rig.count(On::Plan), &rig.history().deliveries), (plans, &deliveries));
     }
 }
 
 #[test]
 fn only_the_errand_that_is_under_way_can_be_joined() {
     let mut rig = two_fixes().run();
-    rig.engine.request(Errand::Apply).unwrap();
-    assert!(rig.engine.is_doing(Errand::Apply) && !rig.engine.is_doing(Errand::Undo));
-    assert!(!rig.run().engine.is_doing(Errand::Apply));
+    rig.engine.request(Operation::Apply).unwrap();
+    assert!(rig.engine.is_doing(Operation::Apply) && !rig.engine.is_doing(Operation::Undo));
+    assert!(!rig.run().engine.is_doing(Operation::Apply));
 }
 
 #[test]
 fn an_errand_that_does_not_fit_is_refused() {
     let mut going = two_fixes().run_to(On::Accept);
-    assert_eq!(going.engine.request(Errand::Apply), Err(Refusal::NotDone));
+    assert_eq!(going.engine.request(Operation::Apply), Err(Refusal::NotDone));
     let mut rig = Rig::new().finding([rated(Severity::Info, bug(1))]).run();
-    for (errand, refusal) in [
-        (Errand::Apply, Refusal::NoFixes),
-        (Errand::Undo, Refusal::NotApplied),
-        (Errand::Drop(F1), Refusal::NotFixed(F1)),
-        (Errand::Drop(F2), Refusal::NoSuchFinding(F2)),
+    for (operation, refusal) in [
+        (Operation::Apply, Refusal::NoChanges),
+        (Operation::Undo, Refusal::NotApplied),
+        (Operation::Drop(F1), Refusal::NotFixed(F1)),
+        (Operation::Drop(F2), Refusal::NoSuchFinding(F2)),
     ] {
-        assert_eq!(rig.engine.request(errand), Err(refusal));
+        assert_eq!(rig.engine.request(operation), Err(refusal));
     }
 }
 
@@ -81,16 +81,19 @@ fn an_errand_that_does_not_fit_is_refused() {
 fn a_failed_apply_leaves_the_outcome_and_can_be_tried_again() {
     for kind in [On::Plan, On::Deliver] {
         let rig = two_fixes().on(kind, [fails(FailureKind::Other)]).run();
-        let (rig, result) = errand(rig, Errand::Apply);
-        assert_eq!((&*result.unwrap_err().message, rig.book().is_applied()), ("the cause", false));
-        assert!(done(rig.converged(), Errand::Apply).book().is_applied());
+        let (rig, result) = operation(rig, Operation::Apply);
+        assert_eq!(
+            (&*result.unwrap_err().message, rig.history().is_applied()),
+            ("the cause", false)
+        );
+        assert!(done(rig.converged(), Operation::Apply).history().is_applied());
     }
 }
 
 #[test]
 fn the_end_applies_only_what_a_complete_review_has_seen() {
     let applying = || Rig::with(|plan| plan.brief.apply = true).finding([bug(1)]);
-    assert!(applying().run().converged().book().is_applied());
+    assert!(applying().run().converged().history().is_applied());
 
     let mut cancelled = applying().run_to(On::Accept).run_to(On::Review);
     cancelled.engine.cancel();
@@ -100,13 +103,16 @@ fn the_end_applies_only_what_a_complete_review_has_seen() {
             applying().on(On::Review, [clean()]).always(On::Review, fails(FailureKind::Other)),
             "no complete review",
         ),
-        (applying().always(On::Survey, surveyed(1, &[Gap::TooLarge])), "no complete review"),
+        (
+            applying().always(On::DiffSizes, surveyed(1, &[LeftOutReason::TooLarge])),
+            "no complete review",
+        ),
         (applying().on(On::Plan, [fails(FailureKind::Other)]), "could not be applied: the cause"),
     ];
     for (rig, note) in cases {
         let rig = rig.run();
         assert_has(&rig.notes(), note);
-        assert_eq!((rig.book().fixes.len(), rig.count(On::Deliver)), (1, 0), "{note}");
+        assert_eq!((rig.history().fixes.len(), rig.count(On::Deliver)), (1, 0), "{note}");
     }
 }
 
@@ -115,23 +121,23 @@ fn a_resumed_loop_applies_only_its_new_fixes() {
     let rig = Rig::with(|plan| (plan.brief.apply, plan.limits.max_rounds) = (true, 2));
     let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
     let rig = rig.ended(Outcome::RoundCap, "").resume(|change| change.limits.max_rounds = 3).run();
-    let [first, second] = &rig.book().deliveries[..] else { panic!("not two deliveries") };
-    assert_eq!((&second.moved.from, &second.fixes), (&first.fixes, &rig.book().head.commit));
+    let [first, second] = &rig.history().deliveries[..] else { panic!("not two deliveries") };
+    assert_eq!((&second.moved.from, &second.fixes), (&first.fixes, &rig.history().head.commit));
 }
 
 #[test]
 fn drop_replays_the_later_fixes_and_checks_them_again() {
-    let rig = done(two_fixes().run(), Errand::Drop(F1));
+    let rig = done(two_fixes().run(), Operation::Drop(F1));
     let steps = [On::Commit, On::Check, On::Accept, On::Release];
     assert_eq!((rig.trace(&steps), rig.log.len()), (steps.to_vec(), 4));
     assert_eq!((rig.line(20), rig.line(40)), ("a.rs 20", "fixed F2"));
     assert_eq!(rig.statuses(), [FindingStatus::Unresolved, FindingStatus::Fixed]);
     let commits = [F1, F2].map(|id| rig.found(id).commit.clone());
-    assert_eq!(commits, [None, Some(rig.book().head.commit.clone())]);
-    assert!(rig.book().altered);
+    assert_eq!(commits, [None, Some(rig.history().head.commit.clone())]);
+    assert!(rig.history().has_dropped_fix);
 
-    let rig = done(rig, Errand::Drop(F2));
-    assert_eq!((&rig.book().head, rig.book().fixes.len()), (&rig.plan.brief.start, 0));
+    let rig = done(rig, Operation::Drop(F2));
+    assert_eq!((&rig.history().head, rig.history().fixes.len()), (&rig.plan.brief.start, 0));
 }
 
 #[test]
@@ -141,10 +147,10 @@ fn a_fix_that_others_depend_on_stays() {
         (writes(40, "needs fixed F1"), "the check fails without it"),
     ] {
         let rig = two_fixes().on(On::Fix, [Reply::Usual, second]).run().converged();
-        let before = rig.book().clone();
-        let (rig, result) = errand(rig, Errand::Drop(F1));
-        assert_has(&result.unwrap_err().with_cure(), why);
-        assert_eq!(*rig.book(), before);
+        let before = rig.history().clone();
+        let (rig, result) = operation(rig, Operation::Drop(F1));
+        assert_has(&result.unwrap_err().message_and_hint(), why);
+        assert_eq!(*rig.history(), before);
     }
 }
 
@@ -152,7 +158,7 @@ fn a_fix_that_others_depend_on_stays() {
 fn a_capped_loop_that_is_resumed_does_not_bring_back_a_dropped_fix() {
     let rig = Rig::with(|plan| plan.limits.max_rounds = 2);
     let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
-    let rig = done(rig, Errand::Drop(F1)).resume(|change| change.limits.max_rounds = 5).run();
+    let rig = done(rig, Operation::Drop(F1)).resume(|change| change.limits.max_rounds = 5).run();
     let rig = rig.ended(Outcome::Unresolved, "F1");
     assert_eq!((rig.line(20), rig.line(40)), ("a.rs 20", "fixed F2"));
 }
@@ -162,11 +168,11 @@ fn a_drop_allows_no_change_meanwhile_and_keeps_a_check_that_was_added() {
     let rig = Rig::with(|plan| (plan.brief.has_check, plan.limits.max_rounds) = (false, 2));
     let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
     let mut rig = rig.resume(|change| change.commands = new_check(true)).run();
-    rig.engine.request(Errand::Drop(F1)).unwrap();
+    rig.engine.request(Operation::Drop(F1)).unwrap();
     assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::Busy));
-    assert_eq!(rig.engine.edit(rig.amendment(), Rewrite::default()), Err(Refusal::NotPaused));
+    assert_eq!(rig.engine.edit(rig.amendment(), PromptEdit::default()), Err(Refusal::MustPause));
     let rig = rig.run().resume(|change| change.limits.max_rounds = 5).run();
-    assert_eq!((rig.line(40), rig.book().check), ("fixed F2", CheckStatus::Passed));
+    assert_eq!((rig.line(40), rig.history().check), ("fixed F2", CheckStatus::Passed));
 }
 
 #[test]
@@ -187,7 +193,7 @@ fn a_finding_can_be_dismissed_until_its_fix_is_committed() {
 
 #[test]
 fn a_drop_takes_back_the_verdict_and_a_dismissal_does_not_stand_in_for_reviews() {
-    let rig = done(two_fixes().run().converged(), Errand::Drop(F1));
+    let rig = done(two_fixes().run().converged(), Operation::Drop(F1));
     let mut rig = rig.ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
     rig.engine.dismiss(F1, "by design").unwrap();
     rig.ended(Outcome::Unresolved, "has had 0 reviews and needs 2");
@@ -236,6 +242,29 @@ fn a_verified_fix_that_an_end_cuts_off_is_named() {
         assert_has(&rig.notes(), &cure);
     }
     assert_has(&failed.found(F2).reason, "git cherry-pick");
-    failed.engine.note("Another note.");
+    failed.engine.note(Note::Warning { text: "Another note.".into() });
     assert_eq!(failed.resume(|_| {}).run().converged().notes(), "Another note.");
+}
+
+#[test]
+fn an_apply_removes_the_note_that_the_fixes_were_not_applied() {
+    let rig = Rig::with(|plan| plan.brief.apply = true).finding([bug(1)]);
+    let mut rig = rig.run_to(On::Accept);
+    rig.engine.cancel();
+    let rig = rig.run();
+    assert_has(&rig.notes(), "The fixes were not applied");
+
+    assert_eq!(done(rig, Operation::Apply).notes(), "");
+}
+
+#[test]
+fn cancel_stops_a_drop_and_keeps_the_outcome() {
+    let mut rig = two_fixes().run();
+    rig.engine.request(Operation::Drop(F1)).unwrap();
+    rig.engine.cancel();
+
+    let mut rig = rig.run().converged();
+    let failure = rig.engine.take_operation_result().unwrap().unwrap_err();
+    assert_eq!(failure.kind, FailureKind::Stopped);
+    assert_eq!(rig.history().fixes.len(), 2);
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::words;
 use crate::{
-    Agenda, Archived, Cost, FindingId, Ledger, Move, Opinion, Revision, Sha, Shared, Time, Turn,
-    Verdict,
+    Archived, Changes, Cost, FindingId, Ledger, Move, Note, PromptState, Published, Reason,
+    ReviewRecord, Revision, Sha, Time, Turn, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Status {
     pub phase: Option<Phase>,
     pub outcome: Option<Outcome>,
     pub pause: Option<Pause>,
-    pub reason: Option<String>,
+    pub reason: Option<Reason>,
     pub waiting_until: Option<Time>,
     pub cost: Cost,
     pub running_time: Duration,
@@ -49,7 +49,7 @@ words! {
 
 /// The history of one loop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Book {
+pub struct History {
     /// The last accepted commit.
     pub head: Revision,
     /// What the check said of `head`.
@@ -61,17 +61,25 @@ pub struct Book {
     /// The files that the last review did not see.
     pub left_out: Vec<LeftOut>,
     /// Whatever else the user should know.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub deliveries: Vec<Delivery>,
+    /// Git has found that the user's code lacks a part of `deliveries`. This is in no table, since
+    /// git is asked again before each operation.
+    #[serde(default)]
+    pub deliveries_are_incomplete: bool,
     /// A fix was dropped after the verdict was reached.
-    pub altered: bool,
+    #[serde(rename = "altered")]
+    pub has_dropped_fix: bool,
     /// Of a review.
-    pub opinion: Option<Opinion>,
+    #[serde(rename = "opinion")]
+    pub review_record: Option<ReviewRecord>,
     /// Of a prompt loop.
-    pub agenda: Option<Agenda>,
+    #[serde(rename = "agenda")]
+    pub prompt_state: Option<PromptState>,
     pub steering: Vec<Steer>,
     #[serde(default)]
-    pub shared: Shared,
+    #[serde(rename = "shared")]
+    pub published: Published,
     #[serde(default)]
     pub edited_tests: Option<EditedTests>,
     /// Of a prompt loop: the start of `rounds`, `notes` and `steering`, which only the store has.
@@ -79,7 +87,7 @@ pub struct Book {
     pub archived: Archived,
 }
 
-impl Book {
+impl History {
     pub fn new(head: Revision, ledger: Ledger) -> Self {
         Self {
             head,
@@ -90,11 +98,12 @@ impl Book {
             left_out: Vec::new(),
             notes: Vec::new(),
             deliveries: Vec::new(),
-            altered: false,
-            opinion: None,
-            agenda: None,
+            deliveries_are_incomplete: false,
+            has_dropped_fix: false,
+            review_record: None,
+            prompt_state: None,
             steering: Vec::new(),
-            shared: Shared::default(),
+            published: Published::default(),
             edited_tests: None,
             archived: Archived::default(),
         }
@@ -132,8 +141,7 @@ impl Book {
         self.rounds.iter().rfind(has_acted).map_or(0, |round| round.number)
     }
 
-    pub fn note(&mut self, note: impl Into<String>) {
-        let note = note.into();
+    pub fn note(&mut self, note: Note) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -141,14 +149,23 @@ impl Book {
 
     /// Whether there is anything to apply.
     pub fn has_changes(&self) -> bool {
-        match &self.agenda {
-            Some(agenda) => agenda.origin.tree != self.head.tree,
+        match &self.prompt_state {
+            Some(prompt_state) => prompt_state.origin.tree != self.head.tree,
             None => !self.fixes.is_empty(),
         }
     }
 
+    pub(crate) fn kind_of_changes(&self) -> Changes {
+        if self.prompt_state.is_some() { Changes::Work } else { Changes::Fixes }
+    }
+
+    /// Whether the head was applied, and the user has taken none of it back.
+    pub(crate) fn is_fully_applied(&self) -> bool {
+        self.is_applied() && !self.deliveries_are_incomplete
+    }
+
     pub fn is_pushed(&self) -> bool {
-        self.shared.push.as_ref().is_some_and(|push| push.fixes == self.head.commit)
+        self.published.push.as_ref().is_some_and(|push| push.fixes == self.head.commit)
     }
 
     /// Whether every accepted fix has reached the user's branch.
@@ -222,19 +239,19 @@ impl Fix {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LeftOut {
     pub path: String,
-    pub why: Gap,
+    pub why: LeftOutReason,
 }
 
 words! {
     /// Why a file was not reviewed.
-    pub enum Gap {
+    pub enum LeftOutReason {
         Excluded, Binary, Submodule, TooLarge,
         // Machine-written content, of which reviewers got a summary.
         Lockfile, Generated, Vendored, Minified, NotebookOutputs,
     }
 }
 
-impl Gap {
+impl LeftOutReason {
     /// Whether a review is complete without the file's content. A change can name any file of its
     /// own as minified, so that is not.
     pub fn is_deliberate(self) -> bool {

@@ -2,29 +2,30 @@
 
 use super::{PromptMachine, Stage, Turn};
 use crate::text::last_lines;
-use crate::{Action, Book, CheckStatus, Committed, Failure, FailureKind, Output};
+use crate::{Action, CheckStatus, Committed, Failure, FailureKind, History, Note, Output};
 
 impl PromptMachine {
     /// What is needed to make the head a real commit, hooks included, unless it is one.
-    pub fn sealing(&self, book: &Book) -> Option<Action> {
-        let onto = book.agenda.as_ref()?.committed.clone();
-        let candidate = self.rewritten.clone().unwrap_or(book.head.commit.clone());
+    pub fn sealing(&self, history: &History) -> Option<Action> {
+        let onto = history.prompt_state.as_ref()?.committed.clone();
+        let candidate = self.rewritten.clone().unwrap_or(history.head.commit.clone());
         let commit =
-            || Action::Commit { candidate, onto: onto.clone(), message: self.message(book) };
-        (onto != book.head.commit).then(|| self.preparation(&book.head).unwrap_or_else(commit))
+            || Action::Commit { candidate, onto: onto.clone(), message: self.message(history) };
+        (onto != history.head.commit)
+            .then(|| self.preparation(&history.head).unwrap_or_else(commit))
     }
 
     /// Takes the result of an action from [`Self::sealing`]. A hook that rewrites files gets a
     /// second try with them.
     pub fn record_sealing(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
         if let Action::Setup { at } = action {
             // Whether the hooks can do without it is theirs to say.
-            self.prepared = Some(at.dependencies.clone());
+            self.setup.mark_done(at);
             return Ok(());
         }
         let first_try = self.rewritten.take().is_none();
@@ -42,43 +43,38 @@ impl PromptMachine {
             }
             _ => return Err(Failure::new(FailureKind::Other, "there was nothing to commit")),
         };
-        if made.tree != book.head.tree {
-            book.check = CheckStatus::Pending;
+        if made.tree != history.head.tree {
+            history.check = CheckStatus::Pending;
         }
-        if let Some(agenda) = &mut book.agenda {
-            agenda.committed = made.commit.clone();
+        if let Some(prompt_state) = &mut history.prompt_state {
+            prompt_state.committed = made.commit.clone();
         }
-        book.head = made;
+        history.head = made;
         self.sealed =
-            (book.round() as usize).saturating_sub(usize::from(self.stage == Stage::Work));
-        book.archived.uncommitted_subjects.clear();
+            (history.round() as usize).saturating_sub(usize::from(self.stage == Stage::Work));
+        history.archived.uncommitted_subjects.clear();
         Ok(())
     }
 
     /// Work that git refuses stays, and is part of the next checkpoint.
     pub(super) fn record_checkpoint(
         &mut self,
-        book: &mut Book,
+        history: &mut History,
         action: &Action,
         output: Result<Output, Failure>,
     ) {
-        if let Err(failure) = self.record_sealing(book, action, output) {
-            book.note(format!("Round {} has no checkpoint, because {failure}", book.round()));
+        if let Err(failure) = self.record_sealing(history, action, output) {
+            history.note(Note::RoundNotCommitted { round: history.round(), failure });
             self.stage = Stage::Check;
         }
     }
 
-    /// Drops old history from the book, apart from what the next commit's message needs.
-    pub fn archive(&self, book: &mut Book) -> bool {
-        book.archive(self.sealed)
-    }
-
     /// The prompts that the commit carries out, the first as its subject.
-    fn message(&self, book: &Book) -> String {
-        let mut lines = book.subjects_after(self.sealed, &book.rounds);
+    fn message(&self, history: &History) -> String {
+        let mut lines = history.subjects_after(self.sealed, &history.rounds);
         if lines.is_empty() {
             lines.extend(
-                book.rounds.last().and_then(|round| round.turn.as_ref()).map(Turn::subject),
+                history.rounds.last().and_then(|round| round.turn.as_ref()).map(Turn::subject),
             );
         }
         match lines.split_first() {

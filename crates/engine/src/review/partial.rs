@@ -10,18 +10,18 @@ const MAX_CLAIMS: usize = 1000;
 const MAX_TRIES: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Remains {
+pub struct PartialReview {
     pub claims: Vec<Claim>,
     pub notes: Vec<String>,
 }
 
-impl Remains {
+impl PartialReview {
     /// A string is searched for JSON objects, so a review that was cut short keeps its findings.
     pub fn of(answer: &Value) -> Self {
-        let mut remains = Self::default();
+        let mut partial_review = Self::default();
         let Some(text) = answer.as_str() else {
-            remains.search(answer);
-            return remains;
+            partial_review.search(answer);
+            return partial_review;
         };
         let mut rest = text;
         for _ in 0..MAX_TRIES {
@@ -29,17 +29,17 @@ impl Remains {
             let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter();
             let length = match values.next() {
                 Some(Ok(value)) => {
-                    remains.search(&value);
+                    partial_review.search(&value);
                     values.byte_offset()
                 }
                 _ => 1,
             };
             rest = &rest[start + length..];
         }
-        if remains.notes.is_empty() {
-            remains.note(text);
+        if partial_review.notes.is_empty() {
+            partial_review.note(text);
         }
-        remains
+        partial_review
     }
 
     fn search(&mut self, value: &Value) {
@@ -63,11 +63,13 @@ impl Remains {
     }
 }
 
-impl From<Review> for Remains {
+impl From<Review> for PartialReview {
     fn from(review: Review) -> Self {
-        let mut remains = Self { claims: review.findings, notes: Vec::new() };
-        std::iter::once(&review.summary).chain(&review.limitations).for_each(|it| remains.note(it));
-        remains
+        let mut partial_review = Self { claims: review.findings, notes: Vec::new() };
+        std::iter::once(&review.summary)
+            .chain(&review.limitations)
+            .for_each(|it| partial_review.note(it));
+        partial_review
     }
 }
 

@@ -58,10 +58,10 @@ impl Try {
         }
     }
 
-    fn heard(self) -> Heard {
+    fn heard(self) -> ReviewerResult {
         let failed = |kind| Err(Failure::new(kind, "made up"));
-        let broken = |claims| Heard {
-            remains: Remains { claims, notes: vec!["prose".into()] },
+        let broken = |claims| ReviewerResult {
+            partial_review: PartialReview { claims, notes: vec!["prose".into()] },
             ..heard(failed(FailureKind::BadAnswer))
         };
         match self {
@@ -70,8 +70,10 @@ impl Try {
             Self::NotReady => unreachable!("an agent that is not ready was run"),
             Self::Fails(kind) => heard(failed(kind)),
             Self::Unread => heard(Ok(Review { reviewed: false, ..review(vec![]) })),
-            Self::Unidentified => Heard { session: None, ..Self::Approves.heard() },
-            Self::WrongModel => Heard { model: Some("small".into()), ..Self::Approves.heard() },
+            Self::Unidentified => ReviewerResult { session: None, ..Self::Approves.heard() },
+            Self::WrongModel => {
+                ReviewerResult { model: Some("small".into()), ..Self::Approves.heard() }
+            }
             Self::Broken => broken(vec![]),
             Self::BrokenWithNit => broken(vec![rated(Severity::Medium, bug(1))]),
             Self::BrokenWithStrayBlocker => {
@@ -81,7 +83,9 @@ impl Try {
                 file: blocker().file.map(|it| format!("b/{it}:5")),
                 ..blocker()
             }]),
-            Self::UnidentifiedWithBlocker => Heard { session: None, ..Self::Objects.heard() },
+            Self::UnidentifiedWithBlocker => {
+                ReviewerResult { session: None, ..Self::Objects.heard() }
+            }
         }
     }
 }
@@ -90,12 +94,12 @@ fn blocker() -> Claim {
     rated(Severity::High, bug(1))
 }
 
-fn heard(answer: Result<Review, Failure>) -> Heard {
+fn heard(answer: Result<Review, Failure>) -> ReviewerResult {
     let (session, model) = (Some("hash".into()), Some("big".into()));
-    Heard { answer, remains: Remains::default(), session, model }
+    ReviewerResult { answer, partial_review: PartialReview::default(), session, model }
 }
 
-fn brief(tries: [Try; 2]) -> ReviewBrief {
+fn brief(tries: [Try; 2]) -> ReviewConfig {
     let route = |it: Try| Route {
         agent: "ann".into(),
         model: Some("big".into()),
@@ -103,34 +107,40 @@ fn brief(tries: [Try; 2]) -> ReviewBrief {
     };
     let policy = Policy { block_on: Threshold::High, ..Policy::default() };
     let (routes, subject) = (tries.map(route).into(), vec![blocker().file.unwrap()]);
-    ReviewBrief { policy, routes, parts: 1, part_bytes: vec![DIFF_BYTES], subject, ask: false }
+    ReviewConfig { policy, routes, parts: 1, part_bytes: vec![DIFF_BYTES], subject, ask: false }
 }
 
 /// `answer` gets the route and the part.
-fn play(brief: ReviewBrief, left_out: Vec<LeftOut>, answer: impl Fn(u32, u32) -> Heard) -> Loop {
+fn play(
+    brief: ReviewConfig,
+    left_out: Vec<LeftOut>,
+    answer: impl Fn(u32, u32) -> ReviewerResult,
+) -> Loop {
     play_jobs(brief, left_out, |job| match *job {
-        Job::Opine { route, part, .. } => Ok(Output::Heard(answer(route, part).into())),
+        Job::OneShotReview { route, part, .. } => {
+            Ok(Output::ReviewerResult(answer(route, part).into()))
+        }
         _ => panic!("a review asked for {job:?}"),
     })
 }
 
 /// Each run costs ten cents.
 fn play_jobs(
-    brief: ReviewBrief,
+    brief: ReviewConfig,
     left_out: Vec<LeftOut>,
     mut answer: impl FnMut(&Job) -> Result<Output, Failure>,
 ) -> Loop {
-    let book = Book::new(Repo::default().commit(Files::new(), None), Ledger::default());
-    let book = Book { left_out, ..book };
-    let mut engine = Loop::new(Brief::Review(brief), Limits::default(), 0, book);
+    let history = History::new(Repo::default().commit(Files::new(), None), Ledger::default());
+    let history = History { left_out, ..history };
+    let mut engine = Loop::new(LoopConfig::Review(brief), Limits::default(), 0, history);
     while let steps @ [_, ..] = &engine.next(0)[..] {
         for Step { key, action, .. } in steps {
             let (cents, output) = match action {
                 Action::Agent { job, .. } => (10, answer(job)),
-                Action::Survey { diffs, .. } => {
+                Action::MeasureDiffs { diffs, .. } => {
                     let size = diffs[0].max_part_bytes.unwrap();
                     let part_bytes = vec![vec![size; (DIFF_BYTES / size) as usize]];
-                    (0, Ok(Output::Survey(Survey { part_bytes, left_out: Vec::new() })))
+                    (0, Ok(Output::DiffSizes(DiffSizes { part_bytes, left_out: Vec::new() })))
                 }
                 Action::Release => (0, Ok(Output::Done)),
                 other => panic!("a review asked for {other:?}"),
@@ -151,7 +161,8 @@ fn each_pairing_of_first_and_second_attempt() {
         let outcome = made.last().unwrap().outcome().unwrap_or(Outcome::Unavailable);
         assert_eq!(engine.status().outcome, Some(outcome), "{tries:?}");
 
-        let Opinion { attempts, observations, .. } = engine.book().opinion.as_ref().unwrap();
+        let ReviewRecord { attempts, observations, .. } =
+            engine.history().review_record.as_ref().unwrap();
         assert_eq!(attempts.len(), made.len(), "{tries:?}");
         for (attempt, it) in attempts.iter().zip(made) {
             let cents = if *it == Try::NotReady { 0 } else { 10 };
@@ -161,7 +172,7 @@ fn each_pairing_of_first_and_second_attempt() {
         }
         let has_evidence =
             matches!(outcome, Outcome::ChangesRequested | Outcome::InvalidReviewEvidence);
-        assert_eq!(engine.book().ledger.iter().count(), usize::from(has_evidence), "{tries:?}");
+        assert_eq!(engine.history().ledger.iter().count(), usize::from(has_evidence), "{tries:?}");
         if matches!(tries[0], Try::BrokenWithNit | Try::BrokenWithStrayBlocker) {
             assert!(observations.iter().any(|seen| seen.attempt == 1 && seen.claim.is_some()));
         }
@@ -176,12 +187,12 @@ fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
             jobs.push(job.clone());
             match jobs.len() {
                 1 => Err(Failure::new(kind, "made up")),
-                _ => Ok(Output::Heard(Try::Approves.heard().into())),
+                _ => Ok(Output::ReviewerResult(Try::Approves.heard().into())),
             }
         });
         assert_eq!(
             jobs,
-            [0, next_route].map(|route| Job::Opine {
+            [0, next_route].map(|route| Job::OneShotReview {
                 route,
                 part: 0,
                 diff: DiffRange::default(),
@@ -194,10 +205,10 @@ fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
 
 #[test]
 fn the_answer_to_a_question_is_no_approval() {
-    let asking = ReviewBrief { ask: true, ..brief([Try::Approves; 2]) };
+    let asking = ReviewConfig { ask: true, ..brief([Try::Approves; 2]) };
     let engine = play_jobs(asking, vec![], |_| Ok(Output::Text("It is fine.".into())));
     assert_eq!(engine.status().outcome, Some(Outcome::Completed));
-    assert_eq!(engine.book().opinion.as_ref().unwrap().summary, "It is fine.");
+    assert_eq!(engine.history().review_record.as_ref().unwrap().summary, "It is fine.");
 }
 
 #[test]
@@ -220,19 +231,19 @@ fn the_policy_can_rule_out_an_approval_and_never_grants_one() {
         let answer = Review { decision, ..review(findings) };
         let engine = play(brief, vec![], |_, _| heard(Ok(answer.clone())));
         assert_eq!(engine.status().outcome, Some(outcome), "{answer:?}");
-        let blocks = engine.book().ledger.iter().filter(|finding| finding.status.blocks());
+        let blocks = engine.history().ledger.iter().filter(|finding| finding.status.blocks());
         assert_eq!(blocks.count(), blocking, "{answer:?}");
     }
 }
 
 #[test]
 fn nothing_is_approved_with_a_part_or_a_file_unread() {
-    let in_parts = ReviewBrief { parts: 2, ..brief([Try::Approves; 2]) };
+    let in_parts = ReviewConfig { parts: 2, ..brief([Try::Approves; 2]) };
     let engine =
         play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].heard());
     assert_eq!(engine.status().outcome, Some(Outcome::Unavailable));
 
-    let huge = vec![LeftOut { path: "dump.sql".into(), why: Gap::TooLarge }];
+    let huge = vec![LeftOut { path: "dump.sql".into(), why: LeftOutReason::TooLarge }];
     let engine = play(brief([Try::Approves; 2]), huge, |_, _| Try::Approves.heard());
     assert_eq!(engine.status().outcome, Some(Outcome::Unresolved));
 }
@@ -246,39 +257,42 @@ fn findings_are_recovered_from_an_answer_that_is_mistyped_or_cut_short() {
         json!(format!("Here {{it}} is: {{\"findings\": [{finding}, {{\"title\": \"é")),
     ];
     for answer in answers {
-        let claims = Remains::of(&answer).claims;
+        let claims = PartialReview::of(&answer).claims;
         let found: Vec<_> = claims.iter().map(|claim| (&*claim.title, claim.severity)).collect();
         assert_eq!(found, [("Leak", Severity::High)], "{answer}");
     }
-    assert_eq!(Remains::of(&json!("Looks fine.")).notes, ["Looks fine."]);
+    assert_eq!(PartialReview::of(&json!("Looks fine.")).notes, ["Looks fine."]);
 }
 
 #[test]
 fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
-    use Passage::{Allow, Block, LetGo};
+    use GateDecision::{Allow, Block, GiveUp};
     let tree = Repo::default().commit(Files::new(), None).tree;
-    let passages = |cases: Vec<Case>| {
+    let passages = |cases: Vec<GateVerdict>| {
         let mut gate = Gate::default();
         let passages: Vec<_> = cases.into_iter().map(|case| gate.rule(&tree, case)).collect();
         (passages, gate.is_settled(&tree))
     };
-    let objects = |numbers: &[u32]| Case::Objected(numbers.iter().map(|&n| bug(n)).collect());
+    let objects =
+        |numbers: &[u32]| GateVerdict::Objected(numbers.iter().map(|&n| bug(n)).collect());
 
-    for case in [objects(&[1, 2]), objects(&[]), Case::Unreviewed { block: true }] {
-        let settles = matches!(case, Case::Objected(_));
-        assert_eq!(passages(vec![case; 4]), (vec![Block, Block, Block, LetGo], settles));
+    for case in [objects(&[1, 2]), objects(&[]), GateVerdict::Unreviewed { block: true }] {
+        let settles = matches!(case, GateVerdict::Objected(_));
+        assert_eq!(passages(vec![case; 4]), (vec![Block, Block, Block, GiveUp], settles));
     }
     let ever_new = (1..=7).map(|n| objects(&[1, n])).collect();
-    assert_eq!(passages(ever_new).0, [Block, Block, Block, Block, Block, LetGo, Block]);
-    let after_outages = [vec![Case::Unreviewed { block: true }; 3], vec![objects(&[])]].concat();
+    assert_eq!(passages(ever_new).0, [Block, Block, Block, Block, Block, GiveUp, Block]);
+    let after_outages =
+        [vec![GateVerdict::Unreviewed { block: true }; 3], vec![objects(&[])]].concat();
     assert_eq!(passages(after_outages).0, [Block; 4]);
-    let approved_between = [vec![objects(&[1]); 3], vec![Case::Approved, objects(&[1])]].concat();
+    let approved_between =
+        [vec![objects(&[1]); 3], vec![GateVerdict::Approved, objects(&[1])]].concat();
     assert_eq!(passages(approved_between).0, [Block, Block, Block, Allow, Block]);
-    assert_eq!(passages(vec![Case::Unreviewed { block: false }]), (vec![Allow], false));
-    assert_eq!(passages(vec![Case::Approved]), (vec![Allow], true));
-    let outage = || Case::Unreviewed { block: true };
+    assert_eq!(passages(vec![GateVerdict::Unreviewed { block: false }]), (vec![Allow], false));
+    assert_eq!(passages(vec![GateVerdict::Approved]), (vec![Allow], true));
+    let outage = || GateVerdict::Unreviewed { block: true };
     let mixed = vec![outage(), objects(&[1]), outage(), objects(&[2]), outage(), outage()];
-    assert_eq!(passages(mixed).0, [Block, Block, Block, Block, Block, LetGo]);
+    assert_eq!(passages(mixed).0, [Block, Block, Block, Block, Block, GiveUp]);
 }
 
 #[test]
@@ -286,7 +300,7 @@ fn the_gate_gives_up_on_one_tree_after_three_failed_reviews() {
     let [tree, other] = ["a", "b"].map(|digit| Sha::parse(&digit.repeat(40)).unwrap());
     let mut gate = Gate::default();
     for has_given_up in [false, false, true] {
-        gate.rule(&tree, Case::Unreviewed { block: false });
+        gate.rule(&tree, GateVerdict::Unreviewed { block: false });
         assert_eq!((gate.has_given_up(&tree), gate.has_given_up(&other)), (has_given_up, false));
     }
 }
@@ -295,14 +309,17 @@ fn the_gate_gives_up_on_one_tree_after_three_failed_reviews() {
 fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
     let tree = Repo::default().commit(Files::new(), None).tree;
     let cases = [
-        (Claim { line: Some(90), ..bug(1) }, Passage::LetGo),
-        (Claim { title: "w1 again".into(), ..bug(1) }, Passage::LetGo),
-        (Claim { title: "another".into(), ..bug(1) }, Passage::Block),
+        (Claim { line: Some(90), ..bug(1) }, GateDecision::GiveUp),
+        (Claim { title: "w1 again".into(), ..bug(1) }, GateDecision::GiveUp),
+        (Claim { title: "another".into(), ..bug(1) }, GateDecision::Block),
     ];
-    for (fourth, passage) in cases {
+    for (fourth, decision) in cases {
         let mut gate = Gate::default();
         let claims = [bug(1), bug(1), bug(1), fourth];
-        assert_eq!(claims.map(|claim| gate.rule(&tree, Case::Objected(vec![claim])))[3], passage);
+        assert_eq!(
+            claims.map(|claim| gate.rule(&tree, GateVerdict::Objected(vec![claim])))[3],
+            decision
+        );
     }
 }
 
@@ -310,12 +327,35 @@ fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
 fn a_diff_that_is_too_long_for_the_model_is_split_within_the_same_attempt() {
     let mut limits = Vec::new();
     let engine = play_jobs(brief([Try::Approves; 2]), Vec::new(), |job| {
-        let Job::Opine { route: 0, diff, .. } = job else { panic!("a review asked for {job:?}") };
+        let Job::OneShotReview { route: 0, diff, .. } = job else {
+            panic!("a review asked for {job:?}")
+        };
         limits.push(diff.max_part_bytes.map(|bytes| bytes >> 10));
         let fits = diff.max_part_bytes == Some(16 << 10);
         let attempt = if fits { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
-        Ok(Output::Heard(attempt.heard().into()))
+        Ok(Output::ReviewerResult(attempt.heard().into()))
     });
     assert_eq!(limits, [None, Some(32), Some(32), Some(16), Some(16), Some(16), Some(16)]);
     assert_eq!(engine.status().outcome, Some(Outcome::Approved));
+}
+
+#[test]
+fn a_high_finding_blocks_an_approval_only_if_the_policy_lets_its_category_block() {
+    use Maturity::{Production, Prototype};
+    use Outcome::{Approved, ChangesRequested};
+
+    let cases = [
+        ("a defect", Category::Correctness, Production, ChangesRequested),
+        ("style", Category::Style, Production, Approved),
+        ("hardening in production", Category::Hardening, Production, ChangesRequested),
+        ("hardening of a prototype", Category::Hardening, Prototype, Approved),
+    ];
+    for (case, category, maturity, outcome) in cases {
+        let mut config = brief([Try::Approves; 2]);
+        config.policy.maturity = maturity;
+        let findings = vec![Claim { category, ..blocker() }];
+        let approval = Review { decision: ReviewDecision::Approved, ..review(findings) };
+        let engine = play(config, Vec::new(), |_, _| heard(Ok(approval.clone())));
+        assert_eq!(engine.status().outcome, Some(outcome), "{case}");
+    }
 }

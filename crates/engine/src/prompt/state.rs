@@ -11,8 +11,9 @@ use crate::text::words;
 use crate::{Refusal, Revision, Sha, Verification};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Agenda {
-    pub pace: Pace,
+pub struct PromptState {
+    #[serde(rename = "pace")]
+    pub prompt_kind: PromptKind,
     /// The one prompt, or those of a queue that have not been started.
     pub prompts: VecDeque<String>,
     /// The prompt of the round that is under way, or a queue's that has to be repeated.
@@ -26,7 +27,8 @@ pub struct Agenda {
     /// Protected paths and the check's scripts must be as they are here.
     pub trusted: Sha,
     #[serde(default)]
-    pub watchlist: Watchlist,
+    #[serde(rename = "watchlist")]
+    pub in_place_watch: InPlaceWatch,
     /// The agent's last conversation.
     pub session: Option<String>,
 }
@@ -34,7 +36,7 @@ pub struct Agenda {
 /// What a loop in place must remember of the user's folder, and no commit tells.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Watchlist {
+pub struct InPlaceWatch {
     /// The guarded files that git ignores and the agent has changed, each with its digest from
     /// before, if it existed.
     pub ignored: BTreeMap<String, Option<String>>,
@@ -45,7 +47,7 @@ pub struct Watchlist {
 /// When a round starts, and what counts as done.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Pace {
+pub enum PromptKind {
     Until { criteria: Option<String> },
     Every { interval: Duration, fixed: bool },
     Queue { repeat: bool },
@@ -53,7 +55,7 @@ pub enum Pace {
 
 /// What the user changes in an agenda.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rewrite {
+pub struct PromptEdit {
     pub prompt: Option<String>,
     pub interval: Option<Duration>,
     /// Replaces the prompts that have not been started.
@@ -79,16 +81,18 @@ pub struct Turn {
     pub discarded: Vec<String>,
     /// The commands that the agent was refused.
     pub denied: Vec<String>,
-    pub check: Option<Checked>,
+    pub check: Option<CommandResult>,
     pub evaluation: Option<Verification>,
     /// Absent until the round is over.
     pub verdict: Option<Verdict>,
     /// Why, as the next round is told.
     pub reason: String,
+    /// The user cleared the queue while the round was paused, so its prompt is half done.
+    pub was_withdrawn: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Checked {
+pub struct CommandResult {
     pub passed: bool,
     /// Its last lines.
     pub output: String,
@@ -106,32 +110,36 @@ words! {
     }
 }
 
-impl Agenda {
-    pub fn new(pace: Pace, prompts: Vec<String>, start: Revision) -> Self {
+impl PromptState {
+    pub fn new(prompt_kind: PromptKind, prompts: Vec<String>, start: Revision) -> Self {
         Self {
-            pace,
+            prompt_kind,
             prompts: prompts.into(),
             current: None,
             is_last_time: false,
             committed: start.commit.clone(),
             trusted: start.commit.clone(),
-            watchlist: Watchlist::default(),
+            in_place_watch: InPlaceWatch::default(),
             origin: start,
             session: None,
         }
     }
 
     pub fn criteria(&self) -> Option<&str> {
-        if let Pace::Until { criteria } = &self.pace { criteria.as_deref() } else { None }
+        if let PromptKind::Until { criteria } = &self.prompt_kind {
+            criteria.as_deref()
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_queue(&self) -> bool {
-        matches!(self.pace, Pace::Queue { .. })
+        matches!(self.prompt_kind, PromptKind::Queue { .. })
     }
 
     /// Whether only a cap ends the loop.
     pub(crate) fn is_endless(&self) -> bool {
-        matches!(self.pace, Pace::Every { .. } | Pace::Queue { repeat: true })
+        matches!(self.prompt_kind, PromptKind::Every { .. } | PromptKind::Queue { repeat: true })
     }
 
     pub(crate) fn is_exhausted(&self) -> bool {
@@ -151,21 +159,21 @@ impl Agenda {
     /// Ends the round. A queue keeps a prompt that was not `carried_out`.
     pub(super) fn put_back(&mut self, carried_out: bool) {
         let Some(prompt) = self.current.take() else { return };
-        match self.pace {
-            Pace::Queue { .. } if self.is_last_time => {}
-            Pace::Queue { .. } if !carried_out => self.prompts.push_front(prompt),
-            Pace::Queue { repeat: true } => self.prompts.push_back(prompt),
+        match self.prompt_kind {
+            PromptKind::Queue { .. } if self.is_last_time => {}
+            PromptKind::Queue { .. } if !carried_out => self.prompts.push_front(prompt),
+            PromptKind::Queue { repeat: true } => self.prompts.push_back(prompt),
             _ => {}
         }
     }
 
-    pub(crate) fn rewrite(&mut self, rewrite: Rewrite) -> Result<(), Refusal> {
-        let Rewrite { prompt, interval, queue, add } = rewrite;
+    pub(crate) fn rewrite(&mut self, rewrite: PromptEdit) -> Result<(), Refusal> {
+        let PromptEdit { prompt, interval, queue, add } = rewrite;
         let for_queue = queue.is_some() || !add.is_empty();
         let misfit = if self.is_queue() { prompt.is_some() } else { for_queue };
-        match (&mut self.pace, interval) {
+        match (&mut self.prompt_kind, interval) {
             _ if misfit => return Err(Refusal::WrongKind),
-            (Pace::Every { interval, .. }, Some(new)) => *interval = new,
+            (PromptKind::Every { interval, .. }, Some(new)) => *interval = new,
             (_, Some(_)) => return Err(Refusal::WrongKind),
             (_, None) => {}
         }

@@ -1,0 +1,117 @@
+//! The notes in a loop's result, and how each is worded for the user.
+
+use derive_more::Display;
+use serde::{Deserialize, Serialize};
+
+use crate::{Failure, FindingId, Hook, Outcome, Role, Sha, clip};
+
+/// Something that the user should know and that the outcome does not say. `Display` gives its text.
+///
+/// Notes are stored as JSON and their codes are sent to clients, so do not rename a variant.
+#[derive(Clone, Debug, PartialEq, Display, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "code", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Note {
+    // Applying, pushing and commenting.
+    #[display("The {} not applied, because {why}.", changes.with_verb())]
+    NotApplied { changes: Changes, why: Withheld },
+    #[display("The {} not pushed, because {why}.", changes.with_verb())]
+    NotPushed { changes: Changes, why: Withheld },
+    #[display(
+        "Nothing was pushed, because the loop changed nothing; `git push` sends the commits of \
+         your own that the remote lacks."
+    )]
+    NothingToPush,
+    #[display("The {changes} could not be applied: {}", failure.message_and_hint())]
+    ApplyFailed { changes: Changes, failure: Failure },
+    #[display("Nothing was pushed: {}", failure.message_and_hint())]
+    PushFailed { failure: Failure },
+    #[display("No comment was posted: {}", failure.message_and_hint())]
+    CommentFailed { failure: Failure },
+    /// The client that asked was gone by then, as after a crash of the daemon.
+    #[display("An interrupted request failed: {}", failure.message_and_hint())]
+    RequestFailed { failure: Failure },
+
+    // Any loop.
+    #[display("The worktree could not be removed: {failure}")]
+    WorktreeNotRemoved { failure: Failure },
+    #[display("The loop ended before a round could be told what you said.")]
+    MessageNotDelivered,
+    #[display("The {hook} hook failed: {cause}")]
+    HookFailed { hook: Hook, cause: String },
+    /// From git, an agent's CLI or the worktree, about which the engine decides nothing.
+    #[display("{text}")]
+    Warning { text: String },
+
+    // A fix loop.
+    #[display("The check is flaky: on {} it failed, then passed.", commit.short())]
+    FlakyCheck { commit: Sha },
+    #[display("In round {round}, a review by {reviewer} failed: {cause}")]
+    ReviewFailed { round: u32, reviewer: String, cause: String },
+    #[display("{reviewer} could not check: {limitation}")]
+    ReviewLimitation { reviewer: String, limitation: String },
+    #[display("A {role} run for {finding}: it was rolled back, because {objection}.")]
+    RolledBack { role: Role, finding: FindingId, objection: String },
+    #[display("The fix of {finding} {}.", describe_unaccepted_fix(commit))]
+    FixNotAccepted { finding: FindingId, commit: Sha },
+
+    // A prompt loop.
+    #[display("The work up to then was set aside as {}.", commit.short())]
+    WorkSetAside { commit: Sha },
+    #[display("What you changed while attached could not be read: {failure}")]
+    AttachedEditsUnreadable { failure: Failure },
+    #[display("Round {round} has no checkpoint, because {failure}")]
+    RoundNotCommitted { round: u32, failure: Failure },
+
+    /// Version 0.1 stored only the text.
+    #[display("{_0}")]
+    #[serde(untagged)]
+    Unclassified(String),
+}
+
+/// What the user calls a loop's changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Changes {
+    /// Of a fix loop.
+    Fixes,
+    /// Of a prompt loop.
+    Work,
+}
+
+impl Changes {
+    fn with_verb(self) -> &'static str {
+        match self {
+            Self::Fixes => "fixes were",
+            Self::Work => "work was",
+        }
+    }
+}
+
+/// Why `--apply` or `--push` did not deliver a loop's changes.
+#[derive(Clone, Debug, PartialEq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withheld {
+    #[display("the loop ended as {_0}")]
+    BadOutcome(Outcome),
+    #[display("they have not passed the check")]
+    CheckNotPassed,
+    #[display("no complete review has seen them all")]
+    NotReviewed,
+    #[display("the check passes only thanks to the edits to {}", clip(&_0.join(", "), 1000))]
+    NeedsTestEdits(Vec<String>),
+    #[display("{_0}, which the fixes brought in, is not mended")]
+    OpenRegression(FindingId),
+    #[display("no check has run")]
+    NoCheck,
+}
+
+/// Worded to follow "The fix".
+pub(crate) fn describe_unaccepted_fix(commit: &Sha) -> String {
+    format!(
+        "was made, but the loop ended before the check had accepted it; \
+         `git cherry-pick {}` takes it",
+        commit.short()
+    )
+}

@@ -1,0 +1,143 @@
+//! Pushes a loop's commits, and posts its result as a comment on the pull request.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Progress, Task};
+use crate::control::Halt;
+use crate::{Action, Failure, FailureKind, History, Note, Output, Sha};
+
+/// What the user asked to have published when the loop ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PublishOptions {
+    /// Push whatever would be applied.
+    pub push: bool,
+    pub comment: bool,
+    /// The loop works on a pull request that was fetched, so a push involves no local branch.
+    pub remote_only: bool,
+    /// The loop began with no check, although the user did not turn it off.
+    #[serde(default)]
+    pub lacks_check: bool,
+    /// The branch began with commits that the remote lacks.
+    #[serde(default)]
+    pub is_ahead: bool,
+}
+
+/// What a loop has pushed and posted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Published {
+    pub push: Option<Pushed>,
+    pub comment: Option<PostedComment>,
+    /// The last push was refused because the remote had moved. Another would be refused too.
+    pub is_behind: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pushed {
+    /// The loop's head at the time.
+    pub fixes: Sha,
+    /// The commit that was pushed. It differs if the fixes were replayed on a branch that had moved.
+    pub commit: Sha,
+    /// The remote branch, such as `origin/feat`.
+    pub to: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PostedComment {
+    pub id: u64,
+    pub url: String,
+    /// The number of the pull request that it is on.
+    #[serde(default)]
+    pub pull: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Push {
+    /// By `rlctl push`, and not by `--push` at the end of the loop.
+    #[serde(rename = "is_asked")]
+    pub is_requested: bool,
+    /// Pushes the loop's head, and not what an `apply` has made of it.
+    #[serde(default)]
+    pub skips_local_branch: bool,
+}
+
+impl Task for Push {
+    fn next(
+        &mut self,
+        Context { history, .. }: &mut Context<'_>,
+    ) -> Result<Option<Action>, Failure> {
+        let commit = match history.deliveries.last() {
+            Some(delivery) if !self.skips_local_branch => &delivery.moved.to,
+            _ => &history.head.commit,
+        };
+        if *commit != history.head.commit && !self.is_requested {
+            let message = "the branch has gained commits that the loop has not seen";
+            return Err(Failure::new(FailureKind::Other, message)
+                .with_hint("`rlctl push` pushes them together with its work"));
+        }
+        Ok(Some(Action::Push { commit: commit.clone() }))
+    }
+
+    fn record(
+        &mut self,
+        Context { history, .. }: &mut Context<'_>,
+        action: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<Progress, Failure> {
+        match (action, output) {
+            (Action::Push { commit }, Ok(Output::Text(to))) => {
+                let pushed =
+                    Pushed { fixes: history.head.commit.clone(), commit: commit.clone(), to };
+                history.published.push = Some(pushed);
+                history.published.is_behind = false;
+            }
+            (_, Err(failure)) if failure.kind == FailureKind::Lost => {
+                let lost = Failure::new(FailureKind::Lost, "the push was cut off");
+                return Err(lost.with_hint("`rlctl push` is safe to repeat"));
+            }
+            (_, Err(failure)) => {
+                history.published.is_behind |= failure.kind == FailureKind::Behind;
+                return Err(failure);
+            }
+            (_, Ok(_)) => {}
+        }
+        history.notes.retain(|note| {
+            !matches!(note, Note::NotPushed { .. } | Note::PushFailed { .. } | Note::NothingToPush)
+        });
+        Ok(Progress::Done)
+    }
+
+    fn failure_note(&self, _: &History, failure: Failure) -> Note {
+        Note::PushFailed { failure }
+    }
+}
+
+pub(super) struct Comment;
+
+impl Task for Comment {
+    fn next(&mut self, context: &mut Context<'_>) -> Result<Option<Action>, Failure> {
+        Ok(match context.halt {
+            Halt::End(outcome, reason) => {
+                Some(Action::Comment { outcome: *outcome, reason: reason.to_string() })
+            }
+            Halt::Pause(..) => None,
+        })
+    }
+
+    fn record(
+        &mut self,
+        Context { history, .. }: &mut Context<'_>,
+        _: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<Progress, Failure> {
+        if let Output::PostedComment(comment) = output? {
+            history.published.comment = Some(comment);
+        }
+        history.notes.retain(|note| !matches!(note, Note::CommentFailed { .. }));
+        Ok(Progress::Done)
+    }
+
+    fn failure_note(&self, _: &History, failure: Failure) -> Note {
+        Note::CommentFailed { failure }
+    }
+}

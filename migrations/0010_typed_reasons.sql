@@ -1,0 +1,25 @@
+-- A loop's reason and each note as JSON, with a code. The columns of text stay beside them.
+-- A plain JSON string stands for one that has no code.
+ALTER TABLE loops ADD COLUMN reason_detail TEXT;
+ALTER TABLE notes ADD COLUMN detail TEXT;
+UPDATE notes SET detail = json_quote(text);
+
+-- The command that is suggested for a loop depends on these three reasons.
+UPDATE loops SET reason_detail = CASE
+    WHEN state = 'paused' AND reason LIKE '%which it runs, is changed%'
+        THEN json_object('code', 'check_edited', 'cause', reason)
+    WHEN outcome IN ('round_cap', 'cost_cap') AND instr(reason, 'daily_')
+        THEN json_object('code', 'daily_limit',
+                         'failure', json_object('kind', 'daily_cost', 'message', reason))
+    WHEN outcome = 'time_cap' AND reason LIKE 'a usage limit lasts longer than max_wait allows: %'
+        THEN json_object('code', 'usage_limit_too_long',
+                         'failure', json_object('kind', 'other', 'message', substr(reason, instr(reason, ': ') + 2)))
+    ELSE json_quote(reason)
+END WHERE reason IS NOT NULL;
+
+-- The user dropped the finding's fix. A dismissal overwrote that reason, which then only an event has.
+ALTER TABLE findings ADD COLUMN was_dropped INTEGER NOT NULL DEFAULT 0;
+UPDATE findings SET was_dropped = 1
+WHERE reason = 'the user dropped its fix' OR status = 'dismissed' AND EXISTS (
+    SELECT 1 FROM events WHERE events.loop_id = findings.loop_id AND type = 'finding'
+        AND data ->> 'reason' = 'the user dropped its fix' AND data ->> 'id' = 'F' || number);
