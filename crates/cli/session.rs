@@ -58,6 +58,14 @@ impl Session {
         Git::new(&self.env).and_then(|git| git.discover(&self.cwd)).map_err(reported)
     }
 
+    /// The request that `rlctl start` would make here.
+    pub fn start_request(
+        &self,
+        options: &rlctl_protocol::FixOptions,
+    ) -> Result<rlctl_daemon::StartRequest> {
+        Ok(rlctl_daemon::StartRequest::new(self.home(), &self.cwd, &self.env, options)?)
+    }
+
     /// Starts the daemon if there is none, and replaces a local one that is older than this binary.
     pub async fn client(&self) -> Result<&Client> {
         let connect = async || {

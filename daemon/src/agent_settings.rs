@@ -1,8 +1,8 @@
-//! Reads the settings files that claude and codex would find in the user's checkout.
+//! Reads the settings files that the agents' CLIs would find in the user's checkout.
 
 use std::path::{Path, PathBuf};
 
-use rlctl_agents::{Kind, ProjectSettings, SettingsFile, Source};
+use rlctl_agents::{Cli, ProjectSettings, SettingsFile, Source};
 use rlctl_engine::Sha;
 use rlctl_git::{Checkout, Git};
 use rlctl_protocol::Env;
@@ -55,7 +55,7 @@ pub(crate) fn of_loop(env: &Env, target: &Target, copy: &[String]) -> Result<Pro
 }
 
 fn file_names() -> impl Iterator<Item = &'static str> {
-    [Kind::Claude, Kind::Codex].into_iter().flat_map(Kind::project_files).copied()
+    Cli::all().flat_map(|cli| cli.project_files).copied()
 }
 
 /// `relative` is the folder's path from the top of `checkout`.

@@ -4,11 +4,11 @@ use rlctl_engine::{Cost, LeftOutReason, ReviewRecord};
 use rlctl_protocol::review::{Decision, Envelope, ExecutionOutcome, ReviewStatus};
 use rlctl_protocol::{FindingStatus, LoopResult, Outcome, Seat, parts};
 
-use crate::spec::Inquiry;
+use crate::spec::ReviewRequest;
 
 pub(crate) fn envelope(
     result: &LoopResult,
-    inquiry: &Inquiry,
+    review_request: &ReviewRequest,
     seats: &[Seat],
     review_record: ReviewRecord,
 ) -> Envelope {
@@ -42,7 +42,7 @@ pub(crate) fn envelope(
     let unseen = result.left_out.iter();
     let unseen = unseen.map(|file| format!("{} was not reviewed ({})", file.path, file.why));
     verdict.limitations = review_record.limitations.into_iter().chain(unseen).collect();
-    verdict.reviewed_inputs.clone_from(&inquiry.inputs);
+    verdict.reviewed_inputs.clone_from(&review_request.inputs);
     for rlctl_engine::Observation { attempt, text, claim } in review_record.observations {
         let seat = seats.get(attempt.saturating_sub(1) as usize);
         let origin = seat.map(|seat| seat.agent.clone()).unwrap_or_default();

@@ -33,8 +33,12 @@ impl Error {
         Failure::new(FailureKind::Stopped, "it was stopped").into()
     }
 
-    pub(crate) fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
-        self.failure.hint = hint.into();
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        self.optional_hint(Some(hint.into()))
+    }
+
+    fn optional_hint(mut self, hint: Option<String>) -> Self {
+        self.failure.hint = hint;
         self
     }
 
@@ -58,7 +62,7 @@ impl Error {
             return self;
         }
         self.failure.kind = FailureKind::Storage;
-        self.hint("free some disk space; `rlctl gc` may help".to_owned())
+        self.hint("free some disk space; `rlctl gc` may help")
     }
 }
 
@@ -98,7 +102,7 @@ impl From<rlctl_git::Error> for Error {
             | Git::UnknownBranch { .. } => ErrorKind::InvalidInput,
             _ => ErrorKind::Failed,
         };
-        let mut converted = Self::new(kind, error.to_string()).hint(error.hint());
+        let mut converted = Self::new(kind, error.to_string()).optional_hint(error.hint());
         if matches!(error, Git::RepositoryGone { .. }) {
             converted.failure.kind = FailureKind::Storage;
         }
@@ -111,7 +115,7 @@ impl From<rlctl_git::Error> for Error {
 
 impl From<rlctl_config::Error> for Error {
     fn from(error: rlctl_config::Error) -> Self {
-        Self::new(ErrorKind::InvalidConfig, error.to_string()).hint(error.hint())
+        Self::new(ErrorKind::InvalidConfig, error.to_string()).optional_hint(error.hint())
     }
 }
 
@@ -123,7 +127,7 @@ impl From<rlctl_store::Error> for Error {
             rlctl_store::Error::Newer { .. } => ErrorKind::IncompatibleRuntime,
             _ => ErrorKind::Failed,
         };
-        Self::new(kind, error.to_string()).hint(error.hint())
+        Self::new(kind, error.to_string()).optional_hint(error.hint())
     }
 }
 

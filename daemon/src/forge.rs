@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use rlctl_config::{ForgeKind, Layer, Settings, resolve};
+use rlctl_config::{ForgeKind, Settings, user_settings};
 use rlctl_forge::{Forge, Host, Hosts, Kind, Project, Pull, Redactor};
 use rlctl_git::{Destination, Git, Remotes, Repo};
 use rlctl_protocol::{Env, Home, LoopId};
 use serde::{Deserialize, Serialize};
 
 use crate::spec::Spec;
-use crate::{Daemon, Error, Result, blocking, start};
+use crate::{Daemon, Error, Result, blocking, caller};
 
 /// The pull request that a loop started with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Pinned {
+pub(crate) struct PullRequest {
     pub number: u64,
     /// With the title.
     pub description: String,
@@ -34,8 +34,7 @@ pub(crate) struct Forges {
 
 impl Forges {
     pub fn load(home: &Home, repo: &Repo, env: &Env) -> Result<Self> {
-        let (user, for_repo) = Layer::user(home.config(), Some(repo.home()))?;
-        let settings = resolve([user, for_repo])?.settings;
+        let settings = user_settings(home.config(), Some(repo.home()))?.settings;
         let configured = settings.forges.iter().map(|(name, forge)| {
             let kind = match forge.kind {
                 ForgeKind::Auto => None,
@@ -88,7 +87,7 @@ impl Forges {
                 "`remote.{}.push` is `{refspec}`, and rlctl pushes by no such rule",
                 to.remote
             ))
-            .hint("apply the work, then run `git push` yourself".to_owned())),
+            .hint("apply the work, then run `git push` yourself")),
             None => Ok(to),
         }
     }
@@ -107,13 +106,13 @@ impl Forges {
                 Error::invalid(format!(
                     "pull request {number} is from {fork}, which is no remote here"
                 ))
-                .hint("if you may push to that fork, add it with `git remote add`".to_owned())
+                .hint("if you may push to that fork, add it with `git remote add`")
             })?;
             return Ok(Destination { remote: remote.into(), branch });
         }
         self.remotes.destination(spec.own_branch()?).ok_or_else(|| {
             Error::invalid("the branch has no remote to be pushed to")
-                .hint("add one as `origin`, or name one with `git push -u`".to_owned())
+                .hint("add one as `origin`, or name one with `git push -u`")
         })
     }
 
@@ -129,7 +128,7 @@ impl Forges {
 
 impl Daemon {
     pub async fn require_destination(&self, id: LoopId, env: Env) -> Result<()> {
-        start::refuse_nested(&env)?;
+        caller::refuse_nested(&env)?;
         let spec: Spec = serde_json::from_str(&self.db.read(move |store| store.spec(id)).await?)?;
         let home = self.home.clone();
         blocking(move || {
@@ -147,11 +146,11 @@ pub(crate) fn name_of(to: &Destination, env: &Env) -> String {
 
 pub(crate) fn no_forge() -> Error {
     let hint = "give its host a `kind` under [forges.\"HOST\"] in your config";
-    Error::invalid("the remote is on no known forge").hint(hint.to_owned())
+    Error::invalid("the remote is on no known forge").hint(hint)
 }
 
 impl Spec {
-    pub fn fetched(&self) -> Option<(&Pinned, &str)> {
+    pub fn fetched(&self) -> Option<(&PullRequest, &str)> {
         self.pull.as_ref().and_then(|pull| Some((pull, pull.fetched_from.as_deref()?)))
     }
 
@@ -159,12 +158,12 @@ impl Spec {
         match &self.target.branch {
             _ if self.target.uncommitted || self.target.private => {
                 Err(Error::invalid("the loop is on uncommitted work, which no remote has")
-                    .hint("commit it, and start a loop on the branch".to_owned()))
+                    .hint("commit it, and start a loop on the branch"))
             }
             Some(branch) => Ok(branch),
             None => {
                 Err(Error::invalid("the loop is on a detached HEAD, which has no remote branch")
-                    .hint("start it on a branch, or with `--pr N`".to_owned()))
+                    .hint("start it on a branch, or with `--pr N`"))
             }
         }
     }

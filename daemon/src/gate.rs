@@ -7,11 +7,11 @@ use rlctl_engine::{Claim, Failure, GateDecision, GateVerdict, Sha};
 use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
-use rlctl_protocol::{Env, Home, LoopId, Outcome, ReviewOptions, Scope, State, parts};
+use rlctl_protocol::{Env, FixOptions, Home, LoopId, Outcome, ReviewOptions, Scope, State, parts};
 use rlctl_store::{Baseline, Conversation, Store};
 
 use crate::actor::Request;
-use crate::{Daemon, Error, Project, Result, blocking, clock, start, view};
+use crate::{Daemon, Error, Project, Result, StartRequest, blocking, caller, clock, view};
 
 /// A checkout as it is now.
 struct CheckoutState {
@@ -79,8 +79,7 @@ impl Daemon {
         let (home, seen, own) = (self.home.clone(), state.clone(), conversation.baseline.clone());
         let review_result = async {
             if conversation.gate.has_given_up(&state.tree) {
-                let hint =
-                    "`rlctl result` has the cause, and the next change is tried again".to_owned();
+                let hint = "`rlctl result` has the cause, and the next change is tried again";
                 return Err(Error::failed("its reviews keep failing").hint(hint));
             }
             match blocking(move || seen.base(&home, own, last)).await? {
@@ -147,10 +146,11 @@ impl Daemon {
         base: Base,
     ) -> Result<GateReview> {
         let mut options = ReviewOptions::default();
-        (options.scope, options.host) = (Some(Scope::WorkingTree), call.host.clone());
-        let (review, left_out) = self
-            .review_once(call.cwd.clone(), call.env.clone(), call.ulimits.clone(), options, base)
-            .await?;
+        options.scope = Some(Scope::WorkingTree);
+        options.host.clone_from(&call.host);
+        let mut request = StartRequest::new(&self.home, &call.cwd, &call.env, &options)?;
+        request.ulimits.clone_from(&call.ulimits);
+        let (review, left_out) = self.review_once(request, options, base).await?;
         let unseen = left_out.into_iter().filter(|file| !file.why.is_deliberate());
         let mut review_result =
             GateReview { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
@@ -159,7 +159,7 @@ impl Daemon {
         while self.db.read(move |store| store.summary(id)).await?.wire.state != State::Done {
             if tokio::time::timeout_at(deadline, writes.changed()).await.is_err() {
                 self.ask(id, Request::Cancel).await?;
-                let hint = "raise `gate.timeout` and the hook's own timeout".to_owned();
+                let hint = "raise `gate.timeout` and the hook's own timeout";
                 return Err(Error::failed("the review took too long").hint(hint));
             }
         }
@@ -188,7 +188,7 @@ fn baseline_ref(root: &str, conversation: &str) -> String {
 
 impl CheckoutState {
     fn take(cwd: &Path, env: &Env) -> Result<Self> {
-        let checkout = start::git(cwd, env)?.discover(cwd)?;
+        let checkout = caller::git(cwd, env)?.discover(cwd)?;
         let head = checkout.head.clone().map_or_else(|| checkout.repo.empty_commit(), Ok)?;
         let Snapshot { tree, left_out: nested } = checkout.snapshot()?;
         let snapshot = checkout.repo.commit_tree(&tree, &head, "Uncommitted work")?;
@@ -208,7 +208,8 @@ impl CheckoutState {
     ) -> Result<Option<Base>> {
         let (checkout, head) = (&self.checkout, &self.now.head);
         let precedes = |a: &Sha, b: &Sha| checkout.repo.is_ancestor(a, b).unwrap_or(false);
-        let project = Project::load(home, &checkout.root, checkout, &Default::default());
+        let request = StartRequest::new(home, &checkout.root, &Env::new(), &FixOptions::default())?;
+        let project = Project::load(&request, checkout);
         let branch = project.and_then(|project| project.base).ok();
         // After a pull, a rebase or a switch, the baseline would bring in other people's work.
         // But if the user's own commits have reached the base, only the baseline still covers them.

@@ -1,11 +1,12 @@
 //! The rlctl daemon: RPC server, supervisor and one actor per loop.
 //!
-//! [`run`] is the daemon. [`Project`], [`Cast`] and [`rehearse`] are what it does before a loop
+//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`rehearse`] are what it does before a loop
 //! starts, for the set-up commands, which must come to the same conclusions without it.
 
 mod actor;
 mod admission;
 mod agent_settings;
+mod caller;
 mod clock;
 mod db;
 mod envelope;
@@ -38,7 +39,7 @@ pub use agent_settings::read as agent_settings;
 pub use error::Error;
 pub use instance::{Attachment, Exit, end_unattended_runs, run};
 pub use rehearsal::{Rehearsal, Rehearsed, rehearse};
-pub use start::{Cast, Project, agent};
+pub use start::{Project, RoleAssignments, StartRequest, agent};
 use threads::{blocking, in_parallel};
 use tokio::sync::watch;
 

@@ -4,10 +4,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use rlctl_config::{Layer, resolve};
+use rlctl_config::user_settings;
 use rlctl_engine::Limits;
 
-use crate::{Result, lock};
+use crate::lock;
 
 /// A file's inode, size and time of last change.
 type Stamp = (u64, u64, i64, i64);
@@ -34,16 +34,13 @@ impl SharedLimits {
         let (limits, last_read) = &mut *lock(&self.known);
         if stamp.is_some()
             && stamp != *last_read
-            && let Ok(Limits { daily_cost, concurrent_runs, max_window_percent, .. }) = self.read()
+            && let Ok(config) = user_settings(&self.config, Some(&self.repo))
         {
+            let Limits { daily_cost, concurrent_runs, max_window_percent, .. } =
+                config.settings.limits;
             *limits = Limits { daily_cost, concurrent_runs, max_window_percent, ..limits.clone() };
             *last_read = stamp;
         }
         limits.clone()
-    }
-
-    fn read(&self) -> Result<Limits> {
-        let (user, for_repo) = Layer::user(&self.config, Some(&self.repo))?;
-        Ok(resolve([user, for_repo])?.settings.limits)
     }
 }

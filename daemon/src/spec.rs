@@ -16,7 +16,7 @@ use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
 use serde::{Deserialize, Serialize};
 
-use crate::forge::Pinned;
+use crate::forge::PullRequest;
 use crate::workspace::Tenure;
 use crate::{Error, Result};
 
@@ -34,7 +34,7 @@ pub(crate) struct Spec {
     pub focus: String,
     pub commits: String,
     #[serde(default)]
-    pub pull: Option<Pinned>,
+    pub pull: Option<PullRequest>,
     /// It began with no check, and not because the user chose none.
     #[serde(default)]
     pub lacks_check: bool,
@@ -59,13 +59,13 @@ pub(crate) enum Purpose {
         #[serde(default)]
         unseen: LeftOutByCommit,
     },
-    Review(Box<Inquiry>),
-    Prompt(Assignment),
+    Review(Box<ReviewRequest>),
+    Prompt(PromptRequest),
 }
 
 /// A prompt loop as it started. Its agenda has the prompts and the pace as they are now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Assignment {
+pub(crate) struct PromptRequest {
     #[serde(rename = "pace")]
     pub prompt_kind: PromptKind,
     pub prompts: Vec<String>,
@@ -76,7 +76,7 @@ pub(crate) struct Assignment {
 
 /// What a one-shot reviewer is asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Inquiry {
+pub(crate) struct ReviewRequest {
     pub brief: ReviewConfig,
     pub artifacts: Vec<Document>,
     pub context: Vec<Document>,
@@ -142,7 +142,7 @@ impl Spec {
                 reviewed_before: reviewed_before.clone(),
                 unseen: unseen.clone(),
             }),
-            Purpose::Review(inquiry) => LoopConfig::Review(inquiry.brief.clone()),
+            Purpose::Review(review_request) => LoopConfig::Review(review_request.brief.clone()),
             Purpose::Prompt(it) => LoopConfig::Prompt(PromptConfig {
                 has_setup: self.settings.setup.is_some(),
                 has_check: self.settings.check.is_some(),
@@ -208,11 +208,7 @@ impl Spec {
     }
 
     pub fn price(&self, agent: &Agent, model: Option<&str>) -> (Price, PriceSource) {
-        let user_prices = self.settings.prices.iter().map(|(name, price)| {
-            let rlctl_config::Price { input, output, cache_read, cache_write } = *price;
-            (name.clone(), Price { input, output, cache_read, cache_write })
-        });
-        Price::of(agent.kind, model, &user_prices.collect())
+        Price::of(agent.kind, model, &self.settings.prices)
     }
 }
 

@@ -123,3 +123,34 @@ fn a_large_diff_is_reviewed_in_parts_and_what_was_not_is_named() {
     assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "unresolved");
     world.rlctl(&["result"]).exits(1).says("b.dat (too large)").says("logo.png (binary)");
 }
+
+#[test]
+fn a_panels_model_is_not_given_to_a_second_vendor() {
+    let mut world = World::new();
+    world.set_env("FAKE_LOGIN", "api_key");
+    for name in ["claude", "codex"] {
+        let fake = format!("{}/crates/agents/tests/fakes/{name}", env!("CARGO_MANIFEST_DIR"));
+        std::os::unix::fs::symlink(fake, world.root.join("bin").join(name)).unwrap();
+    }
+    world.config("[review]\nagent = ['scripted', 'claude', 'codex']\nmodel = 'claude-opus-5'");
+
+    let panel = &world.json(&["start", "--no-fix"])["plan"]["agents"]["review"];
+    assert_eq!(column(panel, "agent"), ["scripted", "claude", "codex"]);
+    assert_eq!(column(panel, "model"), ["claude-opus-5", "claude-opus-5", "null"]);
+}
+
+#[test]
+fn each_member_of_a_panel_runs_with_its_own_model_and_effort() {
+    let world = World::with_change("fine\n");
+    let member = |name: &str, effort: &str| {
+        let command = world.agent();
+        format!("[agents.{name}]\ncommand = {command}\nmodel = '{name}-1'\neffort = '{effort}'\n")
+    };
+    world.config(&[member("big", "high"), member("small", "low")].concat());
+    world.run(&["--no-fix", "--reviewer", "big", "--reviewer", "small"]);
+
+    let mut calls = world.calls("review");
+    calls.sort_by_key(|call| call["model"].to_string());
+    assert_eq!(column(&json!(calls), "model"), ["big-1", "small-1"]);
+    assert_eq!(column(&json!(calls), "effort"), ["high", "low"]);
+}

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_engine::{Failure, FailureKind, Role, Usd};
+use rlctl_process::StopSignal;
 use serde::{Deserialize, Serialize};
 
 use crate::env::{self, Env};
-use crate::{Kind, Probe, Problem, ProblemKind, ProjectSettings, Reader, SettingsFile, probe};
+use crate::{Cli, Kind, Probe, Problem, ProblemKind, ProjectSettings, Reader, SettingsFile, probe};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Agent {
@@ -66,18 +67,12 @@ pub struct Invocation {
     /// To be followed by end-of-file.
     pub stdin: Vec<u8>,
     /// How to stop the run: each signal, then the time to allow it. SIGKILL comes after the last.
-    pub stop: Vec<(StopSignal, Duration)>,
+    pub stop: Vec<StopSignal>,
     /// Files that may hold secrets, for the caller to delete once the run is over.
     pub secrets: Vec<PathBuf>,
     /// Files and folders that the program adds to the worktree for its own use. Once the run is
     /// over the caller deletes, in this order, those that are still empty.
     pub placeholders: Vec<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StopSignal {
-    Int,
-    Term,
 }
 
 impl Agent {
@@ -110,7 +105,7 @@ impl Agent {
     /// The command that opens a conversation for a person, with `env` adjusted for it. `None` if the
     /// agent has no such thing.
     pub fn interactive(&self, session: Option<&str>, env: &mut Env) -> Option<Vec<String>> {
-        let resume = self.kind.adapter().cli()?.resume;
+        let resume = self.kind.cli()?.resume;
         *env = self.environment(env);
         let resume = session.into_iter().flat_map(|session| [resume, session]).map(String::from);
         Some([self.program.clone()].into_iter().chain(self.args.clone()).chain(resume).collect())
@@ -140,7 +135,7 @@ impl Agent {
     pub fn locate(&self, env: &Env) -> Result<PathBuf, Problem> {
         env::find_program(&self.program, &self.environment(env)).ok_or_else(|| {
             let Self { name, program, .. } = self;
-            let cure = match self.kind.adapter().cli() {
+            let cure = match self.kind.cli() {
                 Some(cli) => format!(
                     "run `{}`, or set `program` under [agents.{name}] to its absolute path",
                     cli.install
@@ -163,14 +158,14 @@ impl Agent {
     /// The caller's environment, as this agent should see it.
     pub(crate) fn environment(&self, inherited: &Env) -> Env {
         let mut env = inherited.clone();
-        env.retain(|name, _| !env::marks_host_session(name));
+        env.retain(|name, _| !Cli::all().any(|cli| cli.is_session_variable(name)));
         self.adjust(&mut env);
         env
     }
 
     /// Those of the project's settings files that are for this agent's CLI.
     pub(crate) fn project_files(&self) -> impl Iterator<Item = SettingsFile> {
-        let names = self.kind.project_files();
+        let names = self.kind.cli().map(|cli| cli.project_files).unwrap_or_default();
         let files = self.project.files.iter();
         files.filter(|file| names.iter().any(|name| file.path.ends_with(name))).cloned()
     }

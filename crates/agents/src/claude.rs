@@ -12,27 +12,53 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_engine::{Failure, Role, Usd};
+use rlctl_process::{Signal, StopSignal};
 use serde_json::{Value, json};
 
 use self::settings::Settings;
-use crate::adapter::{Adapter, Cli, Version};
+use crate::adapter::Adapter;
+use crate::cli::{Cli, USUAL_EFFORTS, Version};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
 use crate::schema::lenient_schema;
 use crate::settings::{PathMap, set};
 use crate::text::with_detail;
-use crate::{Agent, Invocation, Login, Price, Probe, Request, StopSignal};
+use crate::{Agent, Invocation, Login, Price, Probe, Request};
 
 const CLI: Cli = Cli {
     name: "claude",
+    title: "Claude Code",
     tested: Version(2, 1, 358),
     install: "npm install -g @anthropic-ai/claude-code@latest",
     login: "claude auth login",
     resume: "--resume",
     refusals: &["error: unknown option", "is invalid. Allowed choices"],
     shares_prompt_cache: true,
-    project_files: settings::PROJECT_FILES,
+    efforts: USUAL_EFFORTS,
+    prices: PRICES,
+    model_aliases: &["opus", "sonnet", "haiku"],
+    probes_sandbox: false,
+    project_files: &[".claude/settings.json", ".claude/settings.local.json"],
+    conventions_file: "CLAUDE.md",
+    home_variable: "CLAUDE_CONFIG_DIR",
+    host_variables: &["CLAUDECODE", "CLAUDE_PROJECT_DIR"],
+    session_id_variables: &["CLAUDE_CODE_SESSION_ID"],
+    // Not `CLAUDE_*`, which would also match the variables of a login or a provider.
+    session_variables: &[
+        "AI_AGENT",
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_EXECPATH",
+        "CLAUDE_CODE_MESSAGING_*",
+        "CLAUDE_CODE_SSE_PORT",
+        "CLAUDE_EFFORT",
+        "CLAUDE_ENV_FILE",
+        "CLAUDE_PID",
+        "CLAUDE_PLUGIN_*",
+    ],
+    project_dir_variable: Some("CLAUDE_PROJECT_DIR"),
+    stop_event_field: None,
 };
 
 /// The flags that `--help` must show. `--max-turns` works, but is hidden.
@@ -163,8 +189,8 @@ impl Adapter for Claude {
         run.args.extend_from_slice(&agent.args);
         // It reports its cost on SIGINT, and not on SIGTERM.
         run.stop = vec![
-            (StopSignal::Int, Duration::from_secs(3)),
-            (StopSignal::Term, Duration::from_secs(2)),
+            StopSignal { signal: Signal::Int, grace: Duration::from_secs(3) },
+            StopSignal { signal: Signal::Term, grace: Duration::from_secs(2) },
         ];
         Ok(())
     }
@@ -247,10 +273,6 @@ impl Adapter for Claude {
 
     fn cli(&self) -> Option<&'static Cli> {
         Some(&CLI)
-    }
-
-    fn prices(&self) -> &'static [(&'static str, Price)] {
-        PRICES
     }
 
     fn default_model(&self, agent: &Agent, env: &Env) -> Option<String> {

@@ -11,23 +11,24 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_engine::{Failure, FailureKind, Role};
+use rlctl_process::{Signal, StopSignal};
 use toml::{Table, Value};
 
 use self::config::Config;
 use self::permissions::Sandbox;
-use crate::adapter::{Adapter, Cli, Version};
+use crate::adapter::Adapter;
 use crate::agent::path_argument;
+use crate::cli::{Cli, USUAL_EFFORTS, Version};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
 use crate::settings::PathMap;
 use crate::text::with_detail;
-use crate::{
-    Agent, Invocation, Login, Price, Probe, Problem, ProblemKind, Request, StopSignal, schema,
-};
+use crate::{Agent, Invocation, Login, Price, Probe, Problem, ProblemKind, Request, schema};
 
 const CLI: Cli = Cli {
     name: "codex",
+    title: "Codex",
     tested: Version(0, 177, 3),
     install: "npm install -g @openai/codex@latest",
     login: "codex login",
@@ -35,7 +36,18 @@ const CLI: Cli = Cli {
     refusals: &["error: unexpected argument", "unknown configuration field"],
     // Each run has a cache key of its own.
     shares_prompt_cache: false,
-    project_files: config::PROJECT_FILES,
+    efforts: USUAL_EFFORTS,
+    prices: PRICES,
+    model_aliases: &[],
+    probes_sandbox: true,
+    project_files: &[".codex/config.toml"],
+    conventions_file: "AGENTS.md",
+    home_variable: "CODEX_HOME",
+    host_variables: &["CODEX_THREAD_ID"],
+    session_id_variables: &["CODEX_SESSION_ID", "CODEX_THREAD_ID"],
+    session_variables: &["CODEX_CI", "CODEX_SANDBOX*", "CODEX_TOOL_CALL_ID", "CODEX_VERSION"],
+    project_dir_variable: None,
+    stop_event_field: Some("turn_id"),
 };
 
 /// The flags that `exec --help` must show.
@@ -135,7 +147,7 @@ impl Adapter for Codex {
         run.push(["-"]);
         run.stdin = request.prompt.into();
         // SIGKILL to the Node wrapper would leave the binary running.
-        run.stop = vec![(StopSignal::Term, Duration::from_secs(2))];
+        run.stop = vec![StopSignal { signal: Signal::Term, grace: Duration::from_secs(2) }];
         Ok(())
     }
 
@@ -174,10 +186,6 @@ impl Adapter for Codex {
         Some(&CLI)
     }
 
-    fn prices(&self) -> &'static [(&'static str, Price)] {
-        PRICES
-    }
-
     fn default_model(&self, agent: &Agent, env: &Env) -> Option<String> {
         let own = Config::load(agent, env).map(|config| config.own).unwrap_or_default();
         Some(own["model"].as_str().unwrap_or(DEFAULT_MODEL).into())
@@ -185,7 +193,7 @@ impl Adapter for Codex {
 }
 
 fn home(env: &Env) -> Option<PathBuf> {
-    env::config_dir(env, "CODEX_HOME", ".codex")
+    env::config_dir(env, CLI.home_variable, ".codex")
 }
 
 fn set(run: &mut Invocation, key: &str, value: impl Into<Value>) {

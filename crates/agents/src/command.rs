@@ -4,14 +4,15 @@
 use std::time::Duration;
 
 use rlctl_engine::{Answer, Failure, FailureKind, Role, Usd};
+use rlctl_process::{Signal, StopSignal};
 use serde_json::{Value, json};
 
-use crate::adapter::{Adapter, Cli};
+use crate::adapter::Adapter;
 use crate::answer::{bad_answer, validate};
 use crate::prober::Prober;
 use crate::reader::{Exit, Stream, label};
 use crate::text::excerpt;
-use crate::{Agent, Env, Invocation, Price, Probe, Progress, Report, Request, StopSignal, schema};
+use crate::{Agent, Env, Invocation, Probe, Progress, Report, Request, schema};
 
 const PROTOCOL: u32 = 1;
 
@@ -41,7 +42,7 @@ impl Adapter for Command {
         }
         run.args.clone_from(&agent.args);
         run.stdin = format!("{message}\n").into_bytes();
-        run.stop = vec![(StopSignal::Term, Duration::from_secs(2))];
+        run.stop = vec![StopSignal { signal: Signal::Term, grace: Duration::from_secs(2) }];
         Ok(())
     }
 
@@ -56,18 +57,6 @@ impl Adapter for Command {
     /// The protocol has no dry run, so that the program exists is all there is to know.
     fn probe(&self, _: &Prober) -> Probe {
         Probe::default()
-    }
-
-    fn cli(&self) -> Option<&'static Cli> {
-        None
-    }
-
-    fn prices(&self) -> &'static [(&'static str, Price)] {
-        &[]
-    }
-
-    fn default_model(&self, _: &Agent, _: &Env) -> Option<String> {
-        None
     }
 }
 

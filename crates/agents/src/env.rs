@@ -5,34 +5,6 @@ use std::path::PathBuf;
 
 pub type Env = BTreeMap<String, String>;
 
-/// What claude 2.1.358 and codex 0.177.3 tell their children about the session they run in.
-/// Login and provider variables share these prefixes, so the list cannot be shorter.
-const HOST_SESSION: &[&str] = &[
-    "AI_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_EXECPATH",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_EFFORT",
-    "CLAUDE_ENV_FILE",
-    "CLAUDE_PID",
-    "CLAUDE_PROJECT_DIR",
-    "CODEX_CI",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "CODEX_TOOL_CALL_ID",
-    "CODEX_VERSION",
-];
-const HOST_SESSION_PREFIXES: &[&str] =
-    &["CLAUDE_CODE_MESSAGING_", "CLAUDE_PLUGIN_", "CODEX_SANDBOX"];
-
-/// Whether a variable ties a process to the agent session from which rlctl was called.
-pub(crate) fn marks_host_session(name: &str) -> bool {
-    HOST_SESSION.contains(&name) || HOST_SESSION_PREFIXES.iter().any(|p| name.starts_with(p))
-}
-
 /// A variable's value. An empty one counts as unset.
 pub(crate) fn var<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
     env.get(name).map(String::as_str).filter(|value| !value.is_empty())

@@ -9,6 +9,7 @@ mod adapter;
 mod agent;
 mod answer;
 mod claude;
+mod cli;
 mod codex;
 mod command;
 mod env;
@@ -24,7 +25,8 @@ mod settings;
 mod text;
 
 pub use adapter::{Kind, transcript};
-pub use agent::{Agent, Invocation, Request, StopSignal};
+pub use agent::{Agent, Invocation, Request};
+pub use cli::Cli;
 pub use env::Env;
 pub use forecast::list_rate;
 pub use price::{Price, PriceSource};

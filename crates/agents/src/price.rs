@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use rlctl_engine::{Tokens, Usd};
+use serde::{Deserialize, Serialize};
 
 use crate::Kind;
 
 /// Dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
@@ -39,7 +41,7 @@ impl Price {
         if let Some((_, price)) = users {
             return (*price, PriceSource::Listed);
         }
-        let built_in = kind.adapter().prices();
+        let built_in = kind.cli().map(|cli| cli.prices).unwrap_or_default();
         // A context size such as `[1m]`, or a revision after `@`, is no part of the name.
         let model = model.split(['[', '@']).next().unwrap_or(model);
         if let Some((_, price)) = built_in.iter().find(|(name, _)| is_same_model(name, model)) {
@@ -137,8 +139,7 @@ mod tests {
 
     #[test]
     fn the_fallback_is_the_dearest() {
-        for (model, price) in [Kind::Claude, Kind::Codex].iter().flat_map(|k| k.adapter().prices())
-        {
+        for (model, price) in crate::Cli::all().flat_map(|cli| cli.prices) {
             let Price { input, output, cache_read, .. } = Price::FALLBACK;
             assert!(
                 price.input < input && price.output < output && price.cache_read < cache_read,

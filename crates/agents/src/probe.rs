@@ -7,7 +7,7 @@ use std::time::Duration;
 use rlctl_engine::{Failure, FailureKind};
 use serde::Serialize;
 
-use crate::adapter::{Cli, Version};
+use crate::cli::{Cli, Version};
 use crate::prober::{Output, Prober};
 use crate::text::{with_cure, with_detail};
 use crate::{Agent, Env, NotApplied};

@@ -144,7 +144,7 @@ impl Exit<'_> {
     /// The report of a CLI that refused its arguments, and so spent nothing. Ask only if it printed
     /// no event: later on, stderr can quote anything.
     pub fn refused_arguments(&self) -> Option<Report> {
-        let cli = self.agent.kind.adapter().cli()?;
+        let cli = self.agent.kind.cli()?;
         self.code.filter(|&code| code != 0)?;
         let refusal = self.stderr.lines().find(|l| cli.refusals.iter().any(|r| l.contains(r)))?;
         let name = &self.agent.name;

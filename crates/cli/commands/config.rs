@@ -2,7 +2,7 @@ use std::path::Path;
 
 use console::style;
 use rlctl_agents::{Assignment, Prompt};
-use rlctl_config::{Layer, Origin, Resolved, Settings, resolve};
+use rlctl_config::{Origin, Resolved, Settings, user_settings};
 use rlctl_daemon::Project;
 use rlctl_engine::{Maturity, Role};
 use rlctl_protocol::{ErrorKind, FixOptions};
@@ -65,8 +65,7 @@ pub fn load(session: &Session) -> Result<(Resolved, String)> {
         Err(error) => return Err(error),
     };
     if let Some(checkout) = checkout.as_ref().filter(|checkout| checkout.head.is_some()) {
-        let options = FixOptions::default();
-        let project = Project::load(session.home(), &session.cwd, checkout, &options)?;
+        let project = Project::load(&session.start_request(&FixOptions::default())?, checkout)?;
         project.warnings.iter().for_each(|warning| terminal::warn(warning));
         return Ok((project.resolved, project.guidelines));
     }
@@ -76,8 +75,7 @@ pub fn load(session: &Session) -> Result<(Resolved, String)> {
 
 /// From the user's own config alone, which needs no daemon and which no branch can edit.
 pub fn users_own(session: &Session, repo: Option<&Path>) -> Result<Resolved> {
-    let (user, for_repo) = Layer::user(session.home().config(), repo).map_err(reported)?;
-    resolve([user, for_repo]).map_err(reported)
+    user_settings(session.home().config(), repo).map_err(reported)
 }
 
 fn list(page: &mut Page, resolved: &Resolved) {

@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
-use rlctl_agents::{Agent, Kind, Login, Probe, ProblemKind, ProjectSettings};
-use rlctl_config::{BUILT_IN_AGENTS, Settings};
-use rlctl_daemon::{Cast, Project};
+use rlctl_agents::{Agent, Cli, Kind, Login, Probe, ProblemKind, ProjectSettings};
+use rlctl_config::Settings;
+use rlctl_daemon::{Project, RoleAssignments};
 use rlctl_engine::Mode;
 use rlctl_git::{Base, Checkout, Git};
 use rlctl_protocol::{Error, FixOptions, method, review};
@@ -60,7 +60,7 @@ pub async fn run(session: &Session) -> Result<Exit> {
     let project = rlctl_daemon::agent_settings(&session.env, &session.cwd, base_commit.as_ref())
         .unwrap_or_default();
     let mut agents = Vec::new();
-    for name in BUILT_IN_AGENTS.into_iter().chain(own).collect::<BTreeSet<_>>() {
+    for name in Cli::names().into_iter().chain(own).collect::<BTreeSet<_>>() {
         let agent = Agent { project: project.clone(), ..rlctl_daemon::agent(&settings, name) };
         let probe = agent.probe(&session.env);
         checks.extend(agent_checks(name, agent.kind, &probe));
@@ -104,7 +104,7 @@ fn signing(checkout: &Checkout) -> Option<Error> {
 
 /// `None` if the config is at fault, which has a check of its own.
 fn base(session: &Session, checkout: &Checkout) -> Option<Result<Base>> {
-    let project = Project::load(session.home(), &session.cwd, checkout, &FixOptions::default());
+    let project = Project::load(&session.start_request(&FixOptions::default()).ok()?, checkout);
     Some(project.ok()?.base.map_err(Into::into))
 }
 
@@ -135,15 +135,17 @@ fn agent_checks(name: &str, kind: Kind, probe: &Probe) -> Vec<Check> {
         Login::LoggedOut | Login::Unknown => "login unknown",
     };
     let version = probe.version.as_deref().unwrap_or("version unknown");
-    let state = match (&probe.problem, kind, &probe.program) {
+    let state = match (&probe.problem, kind.cli(), &probe.program) {
         (Some(problem), ..) if problem.kind == ProblemKind::NotInstalled => {
             Err(failed(&problem.message).hint(&problem.cure))
         }
         (Some(problem), ..) => {
             Err(failed(format!("{version}; {}", problem.message)).hint(&problem.cure))
         }
-        (None, Kind::Command, Some(program)) => Ok(format!("runs {}", program.display())),
-        (None, Kind::Codex, _) => Ok(format!("{version}, {login}, and its sandbox starts")),
+        (None, None, Some(program)) => Ok(format!("runs {}", program.display())),
+        (None, Some(cli), _) if cli.probes_sandbox => {
+            Ok(format!("{version}, {login}, and its sandbox starts"))
+        }
         (None, ..) => Ok(format!("{version}, {login}")),
     };
     let warnings = probe.warnings.iter().map(|warning| Err(failed(warning)));
@@ -163,8 +165,10 @@ fn not_applied(name: &str, probe: &Probe) -> impl Iterator<Item = Check> {
 }
 
 fn roles(session: &Session, settings: &Settings, project: ProjectSettings) -> Result<String> {
-    let cast = Cast::new(settings, &FixOptions::default(), Mode::Fix, &session.env, project)?;
-    Ok(show::agents(&cast.by_name()))
+    let request = session.start_request(&FixOptions::default())?;
+    let roles = RoleAssignments::fix_roles(settings, Mode::Fix);
+    let chosen = RoleAssignments::choose(&request, settings, &roles, project)?;
+    Ok(show::agents(&chosen.by_name()))
 }
 
 async fn daemon(session: &Session) -> Result<String> {

@@ -10,7 +10,7 @@ use rlctl_config::{
     Detected, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, resolve, save_project,
     save_shared,
 };
-use rlctl_daemon::{Cast, Project, Rehearsed};
+use rlctl_daemon::{Project, Rehearsed, RoleAssignments};
 use rlctl_engine::Mode;
 use rlctl_git::Checkout;
 use rlctl_protocol::FixOptions;
@@ -76,7 +76,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.detect {
         take_detected(&mut options, &detected);
     }
-    let project = Project::load(session.home(), &session.cwd, &checkout, &options)?;
+    let request = session.start_request(&options)?;
+    let project = Project::load(&request, &checkout)?;
     let remarks = remarks(&project, &detected);
     let base = match project.base {
         Ok(base) => base.commit,
@@ -89,9 +90,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     }
 
     let agent_settings = rlctl_daemon::agent_settings(&session.env, &session.cwd, Some(&base))?;
-    let cast =
-        Cast::new(&settings, &options, Mode::Fix, &session.env, agent_settings).map_err(reported);
-    describe(session, &settings, &cast, &remarks)?;
+    let roles = RoleAssignments::fix_roles(&settings, Mode::Fix);
+    let agents =
+        RoleAssignments::choose(&request, &settings, &roles, agent_settings).map_err(reported);
+    describe(session, &settings, &agents, &remarks)?;
     let trials = if args.no_try {
         Vec::new()
     } else {
@@ -120,7 +122,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let report = json!({
         "file": saved.to_string_lossy(),
         "base": settings.base,
-        "agents": cast.as_ref().ok().map(Cast::by_name),
+        "agents": agents.as_ref().ok().map(RoleAssignments::by_name),
         "setup": settings.setup,
         "check": settings.check,
         "copy": settings.copy,
@@ -136,7 +138,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         let next = if !settings.enabled {
             page.line("No loop starts here while `enabled = false`.");
             "rlctl config"
-        } else if cast.is_ok() {
+        } else if agents.is_ok() {
             "rlctl start"
         } else {
             "rlctl doctor"
@@ -158,16 +160,16 @@ fn guidelines_only(session: &Session) -> Result<Exit> {
 fn describe(
     session: &Session,
     settings: &Settings,
-    cast: &Result<Cast>,
+    agents: &Result<RoleAssignments>,
     remarks: &[String],
 ) -> Result<()> {
-    cast.iter().flat_map(|cast| &cast.warnings).for_each(|warning| terminal::warn(warning));
+    agents.iter().flat_map(|agents| &agents.warnings).for_each(|warning| terminal::warn(warning));
     let or = |value: &Option<String>, none: &str| plain(value.as_deref().unwrap_or(none));
     session.say(|page| {
         page.line(style("Found").bold());
         page.field("base", or(&settings.base, "none; name one with `--base`"));
-        match cast {
-            Ok(cast) => page.field("agents", plain(&show::agents(&cast.by_name()))),
+        match agents {
+            Ok(agents) => page.field("agents", plain(&show::agents(&agents.by_name()))),
             Err(error) => page.field("agents", style(plain(&error.message)).yellow()),
         }
         page.field("setup", or(&settings.setup, "none"));

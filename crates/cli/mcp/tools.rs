@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rlctl_agents::Cli;
 use rlctl_protocol::{Kinded, LoopId, LoopResult, method};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::CallToolResult;
@@ -50,7 +51,7 @@ impl Tools {
     ) -> CallToolResult {
         // Codex tells an MCP server who it is by this name alone, and by no variable.
         let client = context.client_info().map(|client| client.name).unwrap_or_default();
-        let host = ["claude", "codex"].into_iter().find(|host| client.starts_with(host));
+        let host = Cli::names().into_iter().find(|host| client.starts_with(host));
         reply::of(self.start_analysis(params, host).await)
     }
 

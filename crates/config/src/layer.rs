@@ -31,6 +31,27 @@ impl Layer {
         }
     }
 
+    /// Like [`Self::flags`], but skips the members of `options` that are not settings.
+    pub fn from_options(options: &Json) -> Result<Self, Error> {
+        let mut nodes = options.as_object().map(tree::from_flags).unwrap_or_default();
+        nodes.retain(|node| {
+            let path = [node.name.clone()];
+            Key::find(&path).is_some() || Key::is_table(&path)
+        });
+        Self::read(Source::Flags, &[], &nodes)
+    }
+
+    /// This layer without any but the dotted `keys`.
+    pub fn only(mut self, keys: &[&str]) -> Self {
+        self.entries.retain(|entry| keys.contains(&entry.key.name));
+        self
+    }
+
+    /// Changes settings that have been resolved already.
+    pub fn apply(&self, settings: &mut Settings) -> Result<(), Error> {
+        self.entries.iter().try_for_each(|entry| entry.apply(settings))
+    }
+
     /// Reads `nodes` as the contents of `table`.
     pub(crate) fn read(source: Source, table: &[String], nodes: &[Node]) -> Result<Self, Error> {
         let mut layer = Self::default();

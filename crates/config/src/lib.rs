@@ -27,16 +27,18 @@ pub use glob::globs;
 pub use guidelines::Guidelines;
 pub use layer::{Layer, Origin};
 pub use reference::reference;
-pub use resolve::{Resolved, Value, resolve};
+pub use resolve::{Resolved, Value, resolve, resolve_over};
+pub use rlctl_agents::Price;
 pub use save::{save_project, save_shared};
 pub use settings::{
-    AgentSettings, BUILT_IN_AGENTS, Deliver, ForgeKind, ForgeSettings, GateSettings, HookSettings,
-    OnFailure, Price, RoleSettings, Settings,
+    AgentSettings, Deliver, ForgeKind, ForgeSettings, GateSettings, HookSettings, OnFailure,
+    RoleSettings, Settings,
 };
 pub use text::decode;
 /// For the values that [`save_project`] and [`save_shared`] take.
 pub use toml_edit;
 pub use units::{format_duration, parse_dollars, parse_duration};
+pub use user::user_settings;
 
 /// The project's settings, from the repository's root.
 pub const PROJECT_CONFIG: &str = ".review-loop/config.toml";

@@ -2,15 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use rlctl_agents::Cli;
 use serde_json::Value as Json;
 
 use crate::keys::{KEYS, ROLES, dotted, path};
 use crate::layer::Source;
-use crate::{BUILT_IN_AGENTS, Error, Layer, Origin, Problem, Settings, suggest};
+use crate::{Error, Layer, Origin, Problem, Settings, suggest};
 
 /// Applies `layers` over the defaults. A later layer wins.
 pub fn resolve(layers: impl IntoIterator<Item = Layer>) -> Result<Resolved, Error> {
-    let mut stack = Stack::default();
+    resolve_over(Settings::default(), layers)
+}
+
+/// Like [`resolve`], for a kind of loop that has `defaults` of its own.
+pub fn resolve_over(
+    defaults: Settings,
+    layers: impl IntoIterator<Item = Layer>,
+) -> Result<Resolved, Error> {
+    let mut stack = Stack { settings: defaults, origins: BTreeMap::new() };
     for layer in layers {
         stack.apply(&layer)?;
     }
@@ -48,7 +57,6 @@ pub struct Value {
     pub origin: Origin,
 }
 
-#[derive(Default)]
 struct Stack {
     settings: Settings,
     origins: BTreeMap<Vec<String>, Origin>,
@@ -90,12 +98,14 @@ impl Stack {
         for (name, agent) in &self.settings.agents {
             let lacks_program = match agent.command.first() {
                 Some(program) => program.trim().is_empty(),
-                None => !BUILT_IN_AGENTS.contains(&name.as_str()),
+                None => !Cli::names().contains(&name.as_str()),
             };
             if lacks_program {
-                let problem = Problem::new("it needs a `command` that names a program").cure(
-                    r#"add command = ["program", "argument"]; only claude and codex are built in"#,
+                let built_in = Cli::names().join(" and ");
+                let cure = format!(
+                    r#"add command = ["program", "argument"]; only {built_in} are built in"#
                 );
+                let problem = Problem::new("it needs a `command` that names a program").cure(cure);
                 return Err(self.refuse(&["agents", name], problem));
             }
         }
@@ -104,7 +114,7 @@ impl Stack {
 
     fn check_choices(&self) -> Result<(), Error> {
         let defined = self.settings.agents.keys().map(String::as_str);
-        let known = BUILT_IN_AGENTS.into_iter().chain(defined);
+        let known = Cli::names().into_iter().chain(defined);
         let own = ROLES.map(|role| (vec![role.into(), "agent"], &*self.settings.role(role).agents));
         for (key, names) in [(vec!["agent"], self.settings.agent.as_slice())].into_iter().chain(own)
         {

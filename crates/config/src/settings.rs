@@ -6,16 +6,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use rlctl_agents::Price;
 use rlctl_engine::{Hook, Limits, Policy, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::units::days;
 
-/// The agents that need no `command`.
-pub const BUILT_IN_AGENTS: [&str; 2] = ["claude", "codex"];
-
-/// Folders whose tools notice what is out of date in them. A virtualenv is none: `pip install`
-/// leaves what another branch installed.
+/// Folders whose tools notice what is out of date in them.
 /// Not `node_modules` or a virtualenv: a check could pass on a package that another branch installed.
 const CACHES: [&str; 5] = [".cache", ".gradle", ".mypy_cache", ".turbo", "target"];
 
@@ -203,6 +200,9 @@ pub struct AgentSettings {
     pub program: Option<String>,
     pub command: Vec<String>,
     pub args: Vec<String>,
+    /// For the roles that give this agent no model.
+    pub model: Option<String>,
+    pub effort: Option<String>,
     /// May hold secrets, so its values are neither stored nor logged.
     #[serde(skip)]
     pub env: BTreeMap<String, String>,
@@ -211,23 +211,15 @@ pub struct AgentSettings {
 
 impl fmt::Debug for AgentSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { program, command, args, env, unset_env } = self;
+        let Self { program, command, args, model, effort, env, unset_env } = self;
         f.debug_struct("AgentSettings")
             .field("program", program)
             .field("command", command)
             .field("args", args)
+            .field("model", model)
+            .field("effort", effort)
             .field("env", &env.keys())
             .field("unset_env", unset_env)
             .finish()
     }
-}
-
-/// Dollars per million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: f64,
-    pub cache_write: f64,
 }

@@ -3,11 +3,12 @@
 use std::path::{Component, Path};
 use std::time::Duration;
 
+use rlctl_agents::Cli;
 use rlctl_engine::Usd;
 use serde_json::{Value as Json, json};
 use strum::VariantArray;
 
-use crate::{BUILT_IN_AGENTS, Problem, format_duration, glob, units};
+use crate::{Problem, format_duration, glob, units};
 
 /// A field of the settings, with the rules for what it takes.
 pub(crate) enum Slot<'a> {
@@ -166,8 +167,9 @@ impl Text {
             Self::Url if text.contains('@') => refuse("a token does not belong in a URL"),
             Self::Level => Ok(text.to_lowercase()),
             Self::Agent => {
-                let built_in = BUILT_IN_AGENTS.iter().find(|name| name.eq_ignore_ascii_case(text));
-                Ok(built_in.copied().unwrap_or(text).into())
+                let built_in =
+                    Cli::names().into_iter().find(|name| name.eq_ignore_ascii_case(text));
+                Ok(built_in.unwrap_or(text).into())
             }
             Self::Glob => glob::compile(&[text.into()]).map(|_| text.into()),
             Self::Path => repository_path(text),

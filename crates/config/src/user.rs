@@ -6,7 +6,13 @@ use std::{env, fs, io};
 use crate::keys::{Key, path};
 use crate::layer::{Entry, Source};
 use crate::tree::{self, Content, Node};
-use crate::{Error, Layer, Problem, decode};
+use crate::{Error, Layer, Problem, Resolved, decode, resolve};
+
+/// The settings for `repo` from the user's file alone, which no branch can edit.
+pub fn user_settings(path: &Path, repo: Option<&Path>) -> Result<Resolved, Error> {
+    let (top, for_repo) = Layer::user(path, repo)?;
+    resolve([top, for_repo])
+}
 
 impl Layer {
     /// Reads the user's file: its top level, and its `[projects."PATH"]` table for `repo`.

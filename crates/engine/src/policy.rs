@@ -34,6 +34,11 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// The default for `rlctl review` and the Stop gate, where no triage weeds out findings.
+    pub fn for_one_shot_review() -> Self {
+        Self { block_on: Threshold::High, ..Self::default() }
+    }
+
     pub fn threshold(&self, category: Category) -> Threshold {
         self.category_block_on.get(&category).copied().unwrap_or(self.block_on)
     }

@@ -14,7 +14,7 @@ use crate::environment::Environment;
 use crate::spec::Spec;
 use crate::start::Changes;
 use crate::step::Context;
-use crate::{Error, Result, blocking, gc, start, view};
+use crate::{Error, Result, blocking, caller, gc, start, view};
 
 #[derive(Debug)]
 pub(crate) struct Call {
@@ -95,7 +95,7 @@ impl Actor {
         let leaves_files =
             matches!(request, Request::Pause(_) | Request::Edit(..) | Request::Steer(_));
         if !leaves_files && self.engine.is_attached() && self.context.has_visitor() {
-            let hint = "leave the conversation first".to_owned();
+            let hint = "leave the conversation first";
             return Err(Error::new(
                 ErrorKind::InvalidState,
                 format!("you are attached to loop {id}"),
@@ -226,7 +226,7 @@ impl Actor {
         fresh: bool,
         request: impl FnOnce(&mut Loop, SettingsChange) -> Result<(), Refusal>,
     ) -> Result<()> {
-        start::refuse_nested(&changes.env)?;
+        caller::refuse_nested(&changes.env)?;
         if let Some(own) = self.context.caller().filter(|_| !fresh) {
             changes.env.clone_from(own);
         }
@@ -254,7 +254,7 @@ impl Actor {
         if let Some(prompt_state) =
             engine.history().prompt_state.as_ref().filter(|_| spec.kind() != Kind::Queue)
         {
-            start::describe_agenda(
+            start::describe_prompts(
                 &mut plan,
                 &prompt_state.prompt_kind,
                 prompt_state.prompts.front(),

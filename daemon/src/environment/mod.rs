@@ -8,7 +8,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use rlctl_agents::{Agent, ProjectSettings};
+use rlctl_agents::{Agent, Cli, ProjectSettings};
 use rlctl_config::Settings;
 use rlctl_protocol::{Env, NESTED_VARIABLE, Ulimits};
 use serde::{Deserialize, Serialize};
@@ -30,8 +30,6 @@ const FORGE_TOKENS: [&str; 10] = [
     "GLAB_TOKEN",
     "OAUTH_TOKEN",
 ];
-/// The user's own, even if kept in the checkout: the branch's copy must not stand in for them.
-const PERSONAL: [&str; 3] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "RLCTL_HOME"];
 
 /// Kept in a private file until the loop ends, and never in the database or a log.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -128,7 +126,9 @@ impl Site<'_> {
         let mut env = confine(caller, self.base, self.worktree);
         self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
-            if !holds_home && !PERSONAL.contains(&&**name) {
+            // The branch's copy of a config folder must not stand in for the user's own.
+            let is_config = name == "RLCTL_HOME" || Cli::all().any(|cli| cli.home_variable == name);
+            if !holds_home && !is_config {
                 for checkout in spellings.iter().flatten() {
                     *value = replace_folder(value, &checkout.to_string_lossy(), &worktree);
                 }

@@ -33,10 +33,7 @@ pub(super) async fn refuse(mut socket: UnixStream, max_clients: usize) {
         let request: Value = serde_json::from_slice(&request).ok()?;
         let error =
             Error::failed(format!("the daemon has {max_clients} clients, which is its limit"))
-                .hint(
-                    "close some dashboards, editors or `rlctl wait` commands, then retry"
-                        .to_owned(),
-                );
+                .hint("close some dashboards, editors or `rlctl wait` commands, then retry");
         let reply = json!({"jsonrpc": "2.0", "id": request.get("id"), "error": ErrorObjectOwned::from(error)});
         socket.write_all(framing.encode(&reply.to_string()).as_bytes()).await.ok()
     };

@@ -131,7 +131,7 @@ pub(super) fn refusal(id: &Value, code: i32, message: String) -> Reply {
     } else {
         ErrorKind::InvalidInput
     };
-    let error = Error::new(kind, message).hint("`rpc.discover` describes each method".to_owned());
+    let error = Error::new(kind, message).hint("`rpc.discover` describes each method");
     raw(&json!({"jsonrpc": "2.0", "id": id, "error": reply_error(code, error)}))
 }
 

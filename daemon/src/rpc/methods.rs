@@ -16,7 +16,7 @@ use super::{parse, subscribe};
 use crate::actor::Request;
 use crate::start::{self, Changes, Started};
 use crate::view::finding_id;
-use crate::{Daemon, Error, Result, Shutdown, VERSION};
+use crate::{Daemon, Error, Result, Shutdown, VERSION, caller};
 
 pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterMethodError> {
     let mut module = Methods(RpcModule::from_arc(daemon));
@@ -36,7 +36,7 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     module.add(resume)?;
     module.add(edit)?;
     module.add(async |daemon, call: method::Steer| {
-        act(daemon, call.id, Request::Steer(start::vet("message", &call.text)?)).await
+        act(daemon, call.id, Request::Steer(start::validate_text("message", &call.text)?)).await
     })?;
     module.add(async |daemon: Arc<Daemon>, call: method::Attach| {
         let (reply, attachment) = tokio::sync::oneshot::channel();
@@ -158,7 +158,7 @@ async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
 }
 
 async fn edit(daemon: Arc<Daemon>, call: method::Edit) -> Result<Loop> {
-    let rewrite = start::rewrite(&call)?;
+    let rewrite = start::prompt_edit(&call)?;
     let method::Edit { id, env, check, setup, allow, limits, .. } = call;
     act(
         daemon,
@@ -201,7 +201,7 @@ async fn comment(daemon: Arc<Daemon>, call: method::Comment) -> Result<method::C
     let method::Comment { id, env, dry_run, .. } = call;
     let mut url = None;
     if dry_run != Some(true) {
-        start::refuse_nested(&env)?;
+        caller::refuse_nested(&env)?;
         let request = Request::Operation(Operation::Comment, env.clone(), None);
         url = act(daemon.clone(), id, request).await?.comment_url;
     }
@@ -214,9 +214,7 @@ async fn dismiss(
 ) -> Result<Loop> {
     let (finding, why) = (finding_id(&finding)?, clip(why.trim(), 4000));
     if why.is_empty() {
-        return Err(
-            Error::invalid("a dismissal needs a reason").hint("say why with `--why`".to_owned())
-        );
+        return Err(Error::invalid("a dismissal needs a reason").hint("say why with `--why`"));
     }
     daemon.ask(id, Request::Dismiss(finding, why.clone())).await?;
     // A later loop on the branch has its own copy of the ledger. It refuses if it has fixed this.

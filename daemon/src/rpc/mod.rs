@@ -72,10 +72,7 @@ impl From<Error> for ErrorObjectOwned {
 fn parse<T: DeserializeOwned>(params: Option<&str>) -> Result<T, ErrorObjectOwned> {
     let invalid = |message: String| {
         let error = Error::new(ErrorKind::InvalidInput, message);
-        reply_error(
-            INVALID_PARAMS_CODE,
-            error.hint("`rpc.discover` describes each method".to_owned()),
-        )
+        reply_error(INVALID_PARAMS_CODE, error.hint("`rpc.discover` describes each method"))
     };
     let params = match params.and_then(|text| serde_json::from_str(text).ok()) {
         Some(named @ Value::Object(_)) => named,

@@ -7,11 +7,21 @@ use rlctl_engine::{Mode, PromptEdit};
 use rlctl_protocol::{Command, Env, Home, LimitOptions, Plan, Ulimits, method};
 use serde_json::json;
 
-use super::draft::{describe, refuse_nested};
-use super::{cast, prompt};
+use super::pending::describe_settings;
+use super::request::use_prompt_round_cap;
+use super::{prompt, roles};
 use crate::environment::Environment;
 use crate::spec::{Purpose, Spec};
 use crate::{Error, Result};
+
+/// The limits that a loop takes again from the user's config.
+const CONFIG_KEYS: [&str; 5] = [
+    "limits.concurrent_runs",
+    "limits.daily_cost",
+    "limits.daily_rounds_per_branch",
+    "limits.max_window_percent",
+    "limits.unknown_run_cost",
+];
 
 /// What both calls may give.
 #[derive(Debug)]
@@ -32,59 +42,51 @@ pub(crate) fn amend(
     plan: &mut Plan,
     changes: Changes,
 ) -> Result<Environment> {
-    let Changes { env, ulimits, check, setup, allow, mut limits } = changes;
-    refuse_nested(&env)?;
-    if let Purpose::Prompt(_) = spec.purpose
-        && let Some(rounds) = prompt::take_max_rounds(&mut limits)?
-    {
-        spec.settings.limits.max_prompt_rounds = rounds;
+    let Changes { env, ulimits, check, setup, allow, limits } = changes;
+    let mut keys = json!({"check": check, "setup": setup, "allow": allow, "limits": limits});
+    if let Purpose::Prompt(_) = spec.purpose {
+        use_prompt_round_cap(&mut keys);
     }
     let (user, for_repo) = Layer::user(home.config(), Some(Path::new(&spec.target.repo)))?;
-    let config = resolve([user, for_repo])?;
-    let asked = json!({"check": check, "setup": setup, "allow": allow, "limits": limits});
-    let asked = resolve([Layer::flags(&asked)?])?;
+    let config = resolve([user.clone(), for_repo.clone()])?;
 
     let settings = &mut spec.settings;
-    macro_rules! take {
-        ($source:ident: $($limit:ident),*) => {$(
-            if $source.is_set(concat!("limits.", stringify!($limit))) {
-                settings.limits.$limit = $source.settings.limits.$limit;
-            }
-        )*};
+    // `allow` adds to the loop's list.
+    let already_allowed = std::mem::take(&mut settings.allow);
+    for layer in [user.only(&CONFIG_KEYS), for_repo.only(&CONFIG_KEYS), Layer::flags(&keys)?] {
+        layer.apply(settings)?;
     }
-    take!(config: daily_cost, daily_rounds_per_branch, concurrent_runs, max_window_percent, unknown_run_cost);
-    take!(asked: max_rounds, clean_reviews, max_cost, max_time, max_wait, run_timeout, idle_timeout);
-    if asked.is_set("check") {
-        settings.check.clone_from(&asked.settings.check);
-    }
-    if asked.is_set("setup") {
-        settings.setup = asked.settings.setup;
-    }
-    settings.allow.extend(asked.settings.allow);
+    settings.allow.splice(..0, already_allowed);
     match &spec.purpose {
         Purpose::Fix { mode: Mode::Prove, .. } if settings.check.is_none() => {
             return Err(Error::invalid("this loop proves its fixes, which needs a check"));
         }
-        Purpose::Prompt(it) => {
-            prompt::require_done_signal(&it.prompt_kind, settings.check.as_deref())?
+        Purpose::Prompt(prompt_loop) => {
+            prompt::require_done_signal(&prompt_loop.prompt_kind, settings.check.as_deref())?
         }
         _ => {}
     }
     settings.prices = config.settings.prices;
     settings.agents.extend(config.settings.agents);
     for (name, stored) in &mut spec.agents {
-        let agent = cast::agent(settings, name);
+        let agent = roles::agent(settings, name);
         let found = agent.locate(&env).ok();
-        *stored = cast::for_storage(agent, found);
+        *stored = roles::for_storage(agent, found);
     }
-    describe(plan, spec);
+    describe_settings(plan, spec);
     Ok(Environment { ulimits, ..Environment::new(env, &spec.settings)? })
 }
 
-pub(crate) fn rewrite(edit: &method::Edit) -> Result<PromptEdit> {
-    let all = |prompts: &Vec<String>| prompts.iter().map(|it| prompt::vet("prompt", it)).collect();
+pub(crate) fn prompt_edit(edit: &method::Edit) -> Result<PromptEdit> {
+    let all = |prompts: &Vec<String>| {
+        prompts.iter().map(|text| prompt::validate_text("prompt", text)).collect()
+    };
     Ok(PromptEdit {
-        prompt: edit.prompt.as_deref().map(|it| prompt::vet("prompt", it)).transpose()?,
+        prompt: edit
+            .prompt
+            .as_deref()
+            .map(|text| prompt::validate_text("prompt", text))
+            .transpose()?,
         interval: edit.interval.as_deref().map(prompt::interval).transpose()?,
         queue: edit.queue.as_ref().map(all).transpose()?,
         add: edit.add.as_ref().map(all).transpose()?.unwrap_or_default(),

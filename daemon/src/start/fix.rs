@@ -1,38 +1,36 @@
-//! Drafts a fix loop.
+//! Prepares a fix loop.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rlctl_config::Settings;
 use rlctl_engine::{FindingStatus, Ledger, LeftOutByCommit, Mode, Sha};
-use rlctl_protocol::{Env, FixOptions, Home, State};
+use rlctl_protocol::{FixOptions, State};
 use rlctl_store::{LedgerHistory, Summary};
 
-use super::draft::{self, Draft, Ground};
-use super::{Cast, pull};
+use super::context::StartContext;
+use super::pending::PendingLoop;
+use super::{RoleAssignments, StartRequest, pull};
 use crate::spec::Purpose;
-use crate::{Error, Result, in_parallel};
+use crate::{Error, Result, caller, in_parallel};
 
-pub(super) fn draft(home: &Home, cwd: &Path, env: Env, options: &FixOptions) -> Result<Draft> {
-    let checkout = draft::git(cwd, &env)?.discover(cwd)?;
-    let survey = || -> Result<_> {
-        let (subject, pull) = pull::subject(home, &checkout, &env, options)?;
-        Ok((Ground::of_subject(home, cwd, &checkout, subject, options)?, pull))
+pub(super) fn prepare(request: &StartRequest, options: &FixOptions) -> Result<PendingLoop> {
+    let checkout = caller::git(&request.cwd, &request.env)?.discover(&request.cwd)?;
+    let load = || -> Result<_> {
+        let subject = pull::subject(request, &checkout, options.pr)?;
+        let context = StartContext::in_repo(request, &checkout, &subject)?;
+        subject.require_change(&checkout, &context.base, &context.diff)?;
+        Ok(context)
     };
-    let (found, can_commit) = in_parallel(survey, || checkout.can_commit());
-    let (mut ground, pull) = found?;
-    let pull = pull.map(|found| found.inform(&mut ground));
-    ground.require_change(Some(&checkout))?;
-    let mode = mode(options, &ground.settings)?;
-    if mode != Mode::NoFix && !ground.target.uncommitted {
+    let (context, can_commit) = in_parallel(load, || checkout.can_commit());
+    let context = context?;
+    let mode = mode(options, context.settings())?;
+    if mode != Mode::NoFix && !context.target.uncommitted {
         can_commit?;
     }
-    let cast = Cast::new(&ground.settings, options, mode, &env, ground.agent_settings(&env)?)?;
+    let roles = context.choose_agents(&RoleAssignments::fix_roles(context.settings(), mode))?;
     let purpose =
         Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: LeftOutByCommit::new() };
-    let mut draft = ground.into_draft(env, purpose, cast, options.focus.clone())?;
-    draft.spec.pull = pull;
-    draft.settle_sharing(home, options.deliver.is_some(), options.comment.is_some())
+    context.into_pending(purpose, roles)?.check_publishing(request)
 }
 
 fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
@@ -40,7 +38,7 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
         (true, true) => Err(Error::invalid("`prove` is about fixes, and `no_fix` makes none")),
         (_, true) if settings.check.is_none() => {
             Err(Error::invalid("`prove` needs a check that can fail")
-                .hint("name one with `--check`".to_owned()))
+                .hint("name one with `--check`"))
         }
         (_, true) => Ok(Mode::Prove),
         (true, _) => Ok(Mode::NoFix),
@@ -48,19 +46,24 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
     }
 }
 
-/// Points to what the branch's `earlier` loops still need from the user.
-pub(super) fn heed(draft: &mut Draft, earlier: &[Summary]) -> Result<()> {
-    if let Some(id) = earlier.iter().find(|it| it.wire.state == State::Paused).map(|it| it.wire.id)
+/// Fails if an `earlier` loop of the branch is paused, and warns if one has unapplied fixes.
+pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]) -> Result<()> {
+    if let Some(id) = earlier
+        .iter()
+        .find(|summary| summary.wire.state == State::Paused)
+        .map(|summary| summary.wire.id)
     {
         let hint = format!(
             "it is paused: `rlctl resume {id}` continues it, and `rlctl cancel {id}` ends it"
         );
         return Err(Error::from(rlctl_store::Error::BranchBusy(id)).hint(hint));
     }
-    let start = Some(&draft.spec.target.start.tree);
-    let waits = |it: &&Summary| it.trees[0].as_ref() == start && it.trees[1].as_ref() != start;
-    if let Some(id) = earlier.iter().find(waits).map(|it| it.wire.id) {
-        draft.plan.warnings.push(format!(
+    let start = Some(&pending.spec.target.start.tree);
+    let is_unapplied = |summary: &&Summary| {
+        summary.trees[0].as_ref() == start && summary.trees[1].as_ref() != start
+    };
+    if let Some(id) = earlier.iter().find(is_unapplied).map(|summary| summary.wire.id) {
+        pending.plan.warnings.push(format!(
             "loop {id} has fixes for this very code that are not applied, and this loop starts \
              without them; `rlctl apply {id}` takes them"
         ));
@@ -70,25 +73,25 @@ pub(super) fn heed(draft: &mut Draft, earlier: &[Summary]) -> Result<()> {
 
 /// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch,
 /// or was taken off it again, is not fixed there.
-pub(super) fn inherit(draft: &mut Draft, history: LedgerHistory) -> Ledger {
+pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledger {
     let LedgerHistory { mut findings, unapplied, reviewed } = history;
-    if let Purpose::Fix { reviewed_before, unseen, .. } = &mut draft.spec.purpose {
+    if let Purpose::Fix { reviewed_before, unseen, .. } = &mut pending.spec.purpose {
         // A round that began at a later base saw only a part of this change.
-        let (base, mut covers) = (&draft.spec.target.base.commit, BTreeMap::new());
+        let (base, mut covers) = (&pending.spec.target.base.commit, BTreeMap::new());
         let whole = reviewed.into_iter().rev().filter(|round| {
-            let is_older = || draft.repo.is_ancestor(&round.base, base).unwrap_or(false);
+            let is_older = || pending.repo.is_ancestor(&round.base, base).unwrap_or(false);
             *covers.entry(round.base.clone()).or_insert_with(is_older)
         });
-        for round in whole.take(draft.spec.settings.policy.strict_after.max(1) as usize) {
+        for round in whole.take(pending.spec.settings.policy.strict_after.max(1) as usize) {
             reviewed_before.insert(0, round.commit.clone());
             unseen.entry(round.commit).or_default().extend(round.left_out);
         }
     }
-    let start = &draft.spec.target.start.commit;
-    let is_ancestor = |commit: &Sha| draft.repo.is_ancestor(commit, start).unwrap_or(false);
+    let start = &pending.spec.target.start.commit;
+    let is_ancestor = |commit: &Sha| pending.repo.is_ancestor(commit, start).unwrap_or(false);
     let is_taken_back = |commit: &Sha| {
-        let parent = draft.repo.parent_of(commit);
-        parent.and_then(|parent| draft.repo.lacks_all_of(&parent, commit, start)).unwrap_or(false)
+        let parent = pending.repo.parent_of(commit);
+        parent.and_then(|parent| pending.repo.lacks_all_of(&parent, commit, start)).unwrap_or(false)
     };
     for finding in &mut findings {
         let commit = finding.commit.as_ref();

@@ -7,10 +7,10 @@ use rlctl_engine::{Basis, FEW_FIXES, Mode, Rate, Role, Usd, count};
 use rlctl_protocol::parts;
 use rlctl_store::{RecentRuns, Store};
 
-use super::draft::Draft;
+use super::pending::PendingLoop;
 use crate::spec::{Purpose, Spec};
 
-impl Draft {
+impl PendingLoop {
     /// Gives the loop a rate for each of its agents, and the plan its forecast.
     pub(super) fn forecast(&mut self, store: &Store) -> rlctl_store::Result<()> {
         let guessed_prices = self.set_rates(store)?;
@@ -94,9 +94,10 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
     let review = |rate: &Rate| part_bytes.iter().map(|bytes| rate.cost(*bytes)).sum::<Usd>();
     let mode = match &spec.purpose {
         Purpose::Prompt(_) => return None,
-        Purpose::Review(inquiry) => {
-            let rate = rates(if inquiry.brief.ask { Role::Ask } else { Role::Review }).first()?;
-            let documents = inquiry.artifacts.iter().chain(&inquiry.context);
+        Purpose::Review(review_request) => {
+            let rate =
+                rates(if review_request.brief.ask { Role::Ask } else { Role::Review }).first()?;
+            let documents = review_request.artifacts.iter().chain(&review_request.context);
             let document_bytes = documents.map(|document| document.text.len() as u64).sum();
             let cost = review(rate).max(rate.base) + rate.cost(document_bytes) - rate.base;
             return Some(Totals { clean: cost, with_findings: cost, findings: 0 });

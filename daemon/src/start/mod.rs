@@ -1,33 +1,34 @@
 //! Starts a loop. Whatever is wrong with the request is refused here, before any spend.
 
 mod amend;
-mod cast;
-mod draft;
+mod context;
 mod fix;
 mod forecast;
+mod pending;
 mod project;
 mod prompt;
+mod publish;
 mod pull;
+mod request;
 mod review;
-mod route;
-mod target;
+mod roles;
+mod subject;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use rlctl_engine::{Ledger, LeftOut, Limits, count};
+use rlctl_engine::{LeftOut, Limits, count};
 use rlctl_git::Base;
-use rlctl_protocol::{Env, ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, Ulimits, method};
-use rlctl_store::{Filter, LedgerName, NewLoop};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use rlctl_protocol::{ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
+use rlctl_store::{Filter, LedgerName};
+use serde_json::Value;
 
-pub(crate) use self::amend::{Changes, amend, rewrite};
-pub use self::cast::{Cast, agent};
-use self::draft::Draft;
-pub(crate) use self::draft::{describe_agenda, git, refuse_nested};
+pub(crate) use self::amend::{Changes, amend, prompt_edit};
+use self::pending::PendingLoop;
+pub(crate) use self::pending::describe_prompts;
 pub use self::project::Project;
-pub(crate) use self::prompt::vet;
+pub(crate) use self::prompt::validate_text;
+pub use self::request::StartRequest;
+pub use self::roles::{RoleAssignments, agent};
 use crate::folders::Folders;
 use crate::{Daemon, Error, Result, VERSION, blocking, clock};
 
@@ -41,16 +42,6 @@ pub(crate) enum Started {
         id: LoopId,
         comment: bool,
     },
-}
-
-/// What is stored with a draft.
-#[derive(Default)]
-struct Extras {
-    request_id: Option<String>,
-    ulimits: Option<Ulimits>,
-    digest: Option<String>,
-    ledger: Ledger,
-    rounds_left: u32,
 }
 
 impl Daemon {
@@ -70,23 +61,21 @@ impl Daemon {
     /// or no reviewer could be shown any of it. Also returns the files that are left out.
     pub async fn review_once(
         self: &Arc<Self>,
-        cwd: PathBuf,
-        env: Env,
-        ulimits: Option<Ulimits>,
+        request: StartRequest,
         options: ReviewOptions,
         base: Base,
     ) -> Result<(Option<LoopId>, Vec<LeftOut>)> {
-        let home = self.home.clone();
-        let draft = blocking(move || review::draft(&home, &cwd, env, &options, Some(base))).await?;
-        let left_out = draft.diff.left_out.clone();
-        if draft.diff.is_empty() {
+        let mut pending = blocking(move || review::prepare(&request, &options, Some(base))).await?;
+        let left_out = pending.diff.left_out.clone();
+        if pending.diff.is_empty() {
             return Ok((None, left_out));
         }
-        let (ledger, digest) = (draft.spec.target.ledger(), draft.digest()?);
-        let extras = Extras { digest: Some(digest.clone()), ulimits, ..Extras::default() };
+        let ledger = pending.spec.target.ledger();
+        let digest = pending.digest()?;
+        pending.digest = Some(digest.clone());
         let id = match self.db.read(move |store| store.review_of(&ledger, &digest)).await? {
             Some(id) => id,
-            None => self.launch(draft, extras).await?,
+            None => self.launch(pending).await?,
         };
         Ok((Some(id), left_out))
     }
@@ -103,18 +92,21 @@ impl Daemon {
         self.db.read(move |store| store.loop_of_request(&request_id)).await
     }
 
-    async fn start_new(self: &Arc<Self>, request: method::Start<Value>) -> Result<Started> {
-        let method::Start { cwd, env, kind, options, request_id, ulimits, .. } = request;
-        let (home, extras) =
-            (self.home.clone(), Extras { request_id, ulimits, ..Extras::default() });
-        let draft = match kind.unwrap_or(Kind::Fix) {
-            Kind::Fix => return self.start_fix(cwd, env, typed(options)?, extras).await,
+    async fn start_new(self: &Arc<Self>, call: method::Start<Value>) -> Result<Started> {
+        let pending = match call.kind.clone().unwrap_or(Kind::Fix) {
+            Kind::Fix => return self.start_fix(call).await,
             Kind::Review => {
-                blocking(move || review::draft(&home, &cwd, env, &typed(options)?, None)).await?
+                let (request, options) = StartRequest::parse(&self.home, call)?;
+                blocking(move || review::prepare(&request, &options, None)).await?
             }
             kind @ (Kind::Until | Kind::Every | Kind::Queue) => {
-                let draft = move || prompt::draft(&home, &cwd, env, kind, &typed(options)?);
-                self.require_free_folder(blocking(draft).await?).await?
+                let (request, options) = StartRequest::parse(&self.home, call)?;
+                let pending = blocking(move || prompt::prepare(&request, &kind, &options)).await?;
+                if pending.plan.in_place.is_some() {
+                    self.require_free_folder(pending.spec.target.checkout.to_string_lossy().into())
+                        .await?;
+                }
+                pending
             }
             kind => {
                 let message = format!(
@@ -122,25 +114,22 @@ impl Daemon {
                     kind.as_str()
                 );
                 return Err(Error::new(ErrorKind::IncompatibleRuntime, message)
-                    .hint("the kinds are: fix, review, until, every, queue".to_owned()));
+                    .hint("the kinds are: fix, review, until, every, queue"));
             }
         };
-        self.launch(draft, extras).await.map(Started::New)
+        self.launch(pending).await.map(Started::New)
     }
 
-    async fn start_fix(
-        self: &Arc<Self>,
-        cwd: PathBuf,
-        env: Env,
-        options: FixOptions,
-        extras: Extras,
-    ) -> Result<Started> {
-        let (home, no_fix, fresh) = (self.home.clone(), options.no_fix, options.fresh);
-        let mut draft = blocking(move || fix::draft(&home, &cwd, env, &options)).await?;
-
-        let name = draft.spec.target.ledger();
-        let digest = (no_fix == Some(true)).then(|| draft.digest()).transpose()?;
-        let (ledger, sought) = (name.clone(), digest.clone().filter(|_| fresh != Some(true)));
+    async fn start_fix(self: &Arc<Self>, call: method::Start<Value>) -> Result<Started> {
+        let (request, options) = StartRequest::parse::<FixOptions>(&self.home, call)?;
+        let FixOptions { no_fix, fresh, .. } = options;
+        let mut pending = blocking(move || fix::prepare(&request, &options)).await?;
+        if no_fix == Some(true) {
+            pending.digest = Some(pending.digest()?);
+        }
+        let sought = if fresh == Some(true) { None } else { pending.digest.clone() };
+        let name = pending.spec.target.ledger();
+        let ledger = name.clone();
         let recent = Filter {
             ledger: Some(name.clone()),
             kinds: Some(vec![Kind::Fix]),
@@ -148,7 +137,7 @@ impl Daemon {
             ..Filter::default()
         };
         let recent = self.db.read(move |store| store.list(&recent)).await?;
-        fix::heed(&mut draft, &recent)?;
+        fix::check_earlier_loops(&mut pending, &recent)?;
         let (history, stored) = self
             .db
             .read(move |store| {
@@ -161,11 +150,12 @@ impl Daemon {
             })
             .await?;
         // Only the branch's latest loop may write its comment.
-        let (comment, latest) = (draft.spec.settings.comment, recent.first().map(|it| it.wire.id));
+        let comment = pending.spec.settings.comment;
+        let latest = recent.first().map(|summary| summary.wire.id);
         if let Some(id) = stored.filter(|_| !comment || stored == latest) {
             return Ok(Started::Stored { id, comment });
         }
-        let limits = &draft.spec.settings.limits;
+        let limits = &pending.spec.settings.limits;
         let rounds_left = self.rounds_left_today(&name, limits).await?;
         if rounds_left == 0 {
             let rounds = count(limits.daily_rounds_per_branch as usize, "round");
@@ -174,54 +164,46 @@ impl Daemon {
                 "daily_rounds_per_branch",
             ));
         }
-        let (ledger, draft) =
-            blocking(move || Ok((fix::inherit(&mut draft, history), draft))).await?;
-        self.launch(draft, Extras { digest, ledger, rounds_left, ..extras }).await.map(Started::New)
+        let inherit = move || {
+            let ledger = fix::inherit(&mut pending, history);
+            Ok(PendingLoop { ledger, rounds_left, ..pending })
+        };
+        self.launch(blocking(inherit).await?).await.map(Started::New)
     }
 
     /// Two loops in one folder would each take the other's edits for their own.
-    async fn require_free_folder(&self, draft: Draft) -> Result<Draft> {
-        let target = &draft.spec.target;
-        let (checkout, is_in_place) =
-            (target.checkout.to_string_lossy().into_owned(), target.in_place.is_some());
-        match self.db.read(move |store| store.loop_in_place(&checkout)).await? {
-            Some(other) if is_in_place => {
-                let hint = format!("wait for it, or end it with `rlctl cancel {other}`");
-                Err(Error::new(
-                    ErrorKind::BranchBusy,
-                    format!("loop {other} already works in this folder"),
-                )
-                .hint(hint))
-            }
-            _ => Ok(draft),
-        }
+    async fn require_free_folder(&self, folder: String) -> Result<()> {
+        let Some(other) = self.db.read(move |store| store.loop_in_place(&folder)).await? else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::BranchBusy, format!("loop {other} already works in this folder"))
+            .hint(format!("wait for it, or end it with `rlctl cancel {other}`")))
     }
 
-    async fn launch(self: &Arc<Self>, mut draft: Draft, extras: Extras) -> Result<LoopId> {
-        let Extras { request_id, ulimits, digest, ledger, rounds_left } = extras;
-        draft.environment.ulimits = ulimits;
+    async fn launch(self: &Arc<Self>, mut pending: PendingLoop) -> Result<LoopId> {
         let spent = self.db.read(|store| store.spent_since(clock::start_of_today())).await?;
-        if spent >= draft.spec.settings.limits.daily_cost {
+        if spent >= pending.spec.settings.limits.daily_cost {
             return Err(used_up(&format!("today's loops have spent {spent}"), "daily_cost"));
         }
-        let draft = self.db.read(move |store| draft.forecast(store).map(|()| draft)).await?;
-        let environment_file = Folders::new(&self.home, &draft.spec.uuid).environment();
-        let home = self.home.clone();
-        let (new, change) = blocking(move || draft.commit(&home, ledger, rounds_left)).await?;
-        let new = NewLoop { request_id, digest, ..new };
-        let created = self.db.create(new, change).await;
-        let id = created.inspect_err(|_| drop(std::fs::remove_file(environment_file)))?;
-        tracing::info!(id, "started");
-        self.wake(id);
-        Ok(id)
+        let pending = self.db.read(move |store| pending.forecast(store).map(|()| pending)).await?;
+        let repo = pending.repo.clone();
+        let folders = Folders::new(&self.home, &pending.spec.uuid);
+        let create = async {
+            let folders = folders.clone();
+            let (new, change) = blocking(move || pending.save(&folders)).await?;
+            self.db.create(new, change).await
+        };
+        let created = create.await;
+        if let Ok(id) = created {
+            tracing::info!(id, "started");
+            self.wake(id);
+        } else {
+            // `gc` finds refs through the database, so it would never remove this one.
+            std::fs::remove_file(folders.environment()).ok();
+            blocking(move || Ok(repo.delete_refs(&folders.head_ref())?)).await.ok();
+        }
+        created
     }
-}
-
-fn typed<T: DeserializeOwned>(options: Option<Value>) -> Result<T> {
-    serde_path_to_error::deserialize(options.unwrap_or(json!({}))).map_err(|error| {
-        let hint = "options nest as in the config: {\"limits\": {\"max_cost\": 5}}".to_owned();
-        Error::invalid(format!("invalid options: {error}")).hint(hint)
-    })
 }
 
 fn used_up(what: &str, key: &str) -> Error {

@@ -4,15 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use rlctl_agents::Cli;
 use rlctl_config::{
     Detected, Guidelines, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Resolved, resolve,
 };
 use rlctl_engine::Sha;
 use rlctl_git::{Base, Checkout, Repo};
-use rlctl_protocol::{FixOptions, Home};
-use serde_json::{Value, json};
 
-use super::target::Subject;
+use super::StartRequest;
+use super::subject::Subject;
 use crate::{Error, Result};
 
 /// For the config, the guidelines, and each file of conventions.
@@ -30,90 +30,80 @@ pub struct Project {
 }
 
 impl Project {
-    /// What `rlctl start` would work with in `cwd`.
-    pub fn load(
-        home: &Home,
-        cwd: &Path,
-        checkout: &Checkout,
-        options: &FixOptions,
-    ) -> Result<Self> {
-        Self::for_subject(home, cwd, checkout, &Subject::find(checkout, options)?, options)
+    /// What a loop that is started by `request` would work with.
+    pub fn load(request: &StartRequest, checkout: &Checkout) -> Result<Self> {
+        let subject = Subject::find(request, checkout, request.options.scope.as_ref())?;
+        Self::for_subject(request, checkout, &subject)
     }
 
     pub(super) fn for_subject(
-        home: &Home,
-        cwd: &Path,
+        request: &StartRequest,
         checkout: &Checkout,
         subject: &Subject,
-        options: &FixOptions,
     ) -> Result<Self> {
+        let StartRequest { home, options, flags, .. } = request;
         let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
-        let flags = flags(options)?;
         let configured = |layers: &[&Layer]| -> Result<_> {
             Ok(resolve(layers.iter().copied().cloned())?.settings.base)
         };
-        let named = configured(&[&user, &for_repo, &flags])?;
+        let named = configured(&[&user, &for_repo, flags])?;
         let mut base = subject.base(checkout, options.base.as_deref(), named.as_deref());
 
-        let trusted = options.trust_config == Some(true);
         let mut files = Files {
             checkout,
             subject,
             base: base.as_ref().ok().map(|base| base.commit.clone()),
-            trusted,
+            trusted: options.trust_config,
             warnings: Vec::new(),
         };
-        let mut project = files.config()?;
-        let renamed = configured(&[&user, &project, &for_repo, &flags])?;
+        let mut project = project_layer(files.read(PROJECT_CONFIG)?)?;
+        let renamed = configured(&[&user, &project, &for_repo, flags])?;
         if renamed != named {
             base = subject.base(checkout, options.base.as_deref(), renamed.as_deref());
             // The rules are those of the base in use, not of the one that led to it.
             if let Ok(base) = &base {
-                (files.base, files.warnings) = (Some(base.commit.clone()), Vec::new());
-                project = files.config()?;
+                files.base = Some(base.commit.clone());
+                files.warnings.clear();
+                project = project_layer(files.read(PROJECT_CONFIG)?)?;
             }
         }
-        let guidelines = guidelines(cwd, options, || files.read(PROJECT_GUIDELINES))?;
+        let guidelines = guidelines(request, || files.read(PROJECT_GUIDELINES))?;
 
-        let mut layers = vec![user, project, for_repo, flags];
+        let mut layers = vec![user, project, for_repo, flags.clone()];
         layers.extend(guidelines.as_ref().map(Guidelines::layer));
-        let mut resolved = resolve(layers.clone())?;
+        let mut resolved = request.resolve(layers.clone())?;
         let mut detected_from = None;
         if !(resolved.is_set("check") && resolved.is_set("setup")) {
-            let detected = Self::detect(checkout, &subject.start)?;
-            resolved = resolve([detected.layer()].into_iter().chain(layers))?;
+            let mut detected = Self::detect(checkout, &subject.start)?;
+            if request.is_prompt_loop() {
+                // A guess must not decide when the work is done.
+                detected.check = None;
+            }
+            resolved = request.resolve([detected.layer()].into_iter().chain(layers))?;
             let is_guess = |value: &rlctl_config::Value| {
                 value.origin == Origin::Detected && value.key != "copy"
             };
             detected_from = resolved.values.iter().any(is_guess).then_some(detected.why);
         }
-        let warnings = files.warnings;
-        Ok(Self { base, detected_from, warnings, ..Self::of(resolved, guidelines, options) })
+        let guidelines = guidelines.map(|guidelines| guidelines.text).unwrap_or_default();
+        Ok(Self { resolved, base, guidelines, detected_from, warnings: files.warnings })
     }
 
     /// For a folder with no repository, whose `.review-loop/` is taken as it is.
-    pub(super) fn outside(home: &Home, cwd: &Path, options: &FixOptions) -> Result<Self> {
+    pub(super) fn outside_repo(request: &StartRequest) -> Result<Self> {
+        let StartRequest { home, cwd, flags, .. } = request;
         let (user, for_folder) = Layer::user(home.config(), Some(cwd))?;
-        let project =
-            on_disk(cwd, PROJECT_CONFIG)?.map(|bytes| Layer::project(PROJECT_CONFIG, &bytes));
-        let guidelines = guidelines(cwd, options, || on_disk(cwd, PROJECT_GUIDELINES))?;
-        let mut layers =
-            vec![user, project.transpose()?.unwrap_or_default(), for_folder, flags(options)?];
+        let project = project_layer(on_disk(cwd, PROJECT_CONFIG)?)?;
+        let guidelines = guidelines(request, || on_disk(cwd, PROJECT_GUIDELINES))?;
+        let mut layers = vec![user, project, for_folder, flags.clone()];
         layers.extend(guidelines.as_ref().map(Guidelines::layer));
-        Ok(Self::of(resolve(layers)?, guidelines, options))
-    }
-
-    fn of(mut resolved: Resolved, guidelines: Option<Guidelines>, options: &FixOptions) -> Self {
-        // Flags add to these lists: `--protect` must not lift what the config protects.
-        resolved.settings.protect.extend(options.protect.iter().flatten().cloned());
-        resolved.settings.allow.extend(options.allow.iter().flatten().cloned());
-        Self {
-            resolved,
+        Ok(Self {
+            resolved: request.resolve(layers)?,
             base: Err(Error::invalid("there is no repository")),
             guidelines: guidelines.map(|guidelines| guidelines.text).unwrap_or_default(),
             detected_from: None,
             warnings: Vec::new(),
-        }
+        })
     }
 
     /// Guesses the check, the setup and the files to copy.
@@ -128,46 +118,23 @@ impl Project {
 
 /// Those that the caller names, or else the project's `own`.
 fn guidelines(
-    cwd: &Path,
-    options: &FixOptions,
+    request: &StartRequest,
     own: impl FnOnce() -> Result<Option<Vec<u8>>>,
 ) -> Result<Option<Guidelines>> {
-    let Some(path) = &options.guidelines else {
+    let Some(path) = &request.options.guidelines else {
         return Ok(own()?
             .map(|bytes| Guidelines::parse(PROJECT_GUIDELINES, &bytes))
             .transpose()?);
     };
-    let bytes = read(&cwd.join(path)).map_err(|error| {
+    let bytes = read(&request.cwd.join(path)).map_err(|error| {
         Error::invalid(format!("cannot read the guidelines {}: {error}", path.display()))
     })?;
     Ok(Some(Guidelines::parse(&path.to_string_lossy(), &bytes)?))
 }
 
-/// The options that are also config keys.
-fn flags(options: &FixOptions) -> Result<Layer> {
-    const NOT_KEYS: [&str; 11] = [
-        "pr",
-        "branch",
-        "scope",
-        "model",
-        "effort",
-        "focus",
-        "guidelines",
-        "no_fix",
-        "prove",
-        "fresh",
-        "trust_config",
-    ];
-    let Value::Object(mut keys) = json!(options) else { return Ok(Layer::default()) };
-    keys.retain(|key, _| !NOT_KEYS.contains(&key.as_str()));
-    // Checked as keys, though they are applied otherwise.
-    let added = json!({
-        "protect": keys.remove("protect"),
-        "allow": keys.remove("allow"),
-        "fix": {"model": options.model, "effort": options.effort},
-    });
-    resolve([Layer::flags(&added)?])?;
-    Ok(Layer::flags(&keys.into())?)
+/// Parses the project's config file, if it has one.
+fn project_layer(file: Option<Vec<u8>>) -> Result<Layer> {
+    Ok(Layer::project(PROJECT_CONFIG, &file.unwrap_or_default())?)
 }
 
 /// Reads the files of `.review-loop/`.
@@ -180,11 +147,6 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
-    fn config(&mut self) -> Result<Layer> {
-        let layer = self.read(PROJECT_CONFIG)?.map(|bytes| Layer::project(PROJECT_CONFIG, &bytes));
-        Ok(layer.transpose()?.unwrap_or_default())
-    }
-
     fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
         let Self { checkout, subject, .. } = *self;
         let changed = self.at(&subject.start, path)?;
@@ -261,7 +223,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 /// The base's notes for agents. The agents are kept from loading the branch's.
 pub(super) fn conventions(repo: &Repo, base: &Sha) -> Result<String> {
     let mut texts = Vec::new();
-    for name in ["CLAUDE.md", "AGENTS.md"] {
+    for name in Cli::all().map(|cli| cli.conventions_file) {
         if repo.may_have(base, name)?
             && let Some(bytes) = repo.read_file(base, name, MAX_FILE_BYTES)?
         {

@@ -1,18 +1,17 @@
-//! What a pull request tells a new loop, and whether the loop can share what it is asked to.
+//! Finds or fetches the pull request of a new fix loop.
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use rlctl_config::Deliver;
-use rlctl_engine::{Mode, clip};
+use rlctl_config::Settings;
+use rlctl_engine::clip;
 use rlctl_forge::{Patience, Project, Pull};
 use rlctl_git::{Base, Checkout};
-use rlctl_protocol::{Env, FixOptions, Home, Scope, parts};
+use rlctl_protocol::{Env, Plan, Scope, parts};
 
-use super::draft::{Draft, Ground, describe};
-use super::target::Subject;
-use crate::forge::{Forges, Pinned, name_of, no_forge};
-use crate::spec::Purpose;
+use super::StartRequest;
+use super::subject::{FoundPull, Subject};
+use crate::forge::{Forges, PullRequest, no_forge};
 use crate::{Error, Result};
 
 /// A local loop waits no longer for a forge.
@@ -22,30 +21,23 @@ const REQUIRED_TIME: Duration = Duration::from_secs(20);
 const FETCH_TIME: Duration = Duration::from_secs(5 * 60);
 const MAX_DESCRIPTION: usize = 10_000;
 
-pub(super) struct Found {
-    pull: Pull,
-    fetched_from: Option<String>,
-    /// It was fetched, and is from a fork that is not the user's.
-    is_foreign: bool,
-}
-
-/// The change that a fix loop is to work on, and its pull request.
+/// The change that a fix loop is to work on: the pull request `number`, or else the local code.
 pub(super) fn subject(
-    home: &Home,
+    request: &StartRequest,
     checkout: &Checkout,
-    env: &Env,
-    options: &FixOptions,
-) -> Result<(Subject, Option<Found>)> {
-    if let Some(number) = options.pr {
-        return fetch(&Forges::load(home, &checkout.repo, env)?, checkout, env, options, number);
+    number: Option<u64>,
+) -> Result<Subject> {
+    let StartRequest { home, env, options, .. } = request;
+    if let Some(number) = number {
+        return fetch(&Forges::load(home, &checkout.repo, env)?, request, checkout, number);
     }
-    let mut subject = Subject::find(checkout, options)?;
+    let mut subject = Subject::find(request, checkout, options.scope.as_ref())?;
     let Some(branch) = subject.branch.clone().filter(|_| !subject.uncommitted) else {
-        return Ok((subject, None));
+        return Ok(subject);
     };
     let forges = Forges::load(home, &checkout.repo, env)?;
     let Some((head, name)) = forges.head(&branch).filter(|_| forges.settings.enabled) else {
-        return Ok((subject, None));
+        return Ok(subject);
     };
     let pull = look_up(&forges, env, &head, name).unwrap_or_else(|why| {
         subject.warnings.push(format!("the loop goes on without its pull request: {why}"));
@@ -68,7 +60,8 @@ pub(super) fn subject(
             subject.warnings.push(format!("the pull request's base, {name}, has not been fetched"));
         }
     }
-    Ok((subject, pull.map(|pull| Found { pull, fetched_from: None, is_foreign: false })))
+    subject.pull = pull.map(|pull| FoundPull { pull, fetched_from: None, is_foreign: false });
+    Ok(subject)
 }
 
 /// On a thread that may be left behind, because nothing can interrupt a name lookup.
@@ -91,12 +84,14 @@ fn look_up(forges: &Forges, env: &Env, head: &Project, branch: String) -> Result
 
 fn fetch(
     forges: &Forges,
+    request: &StartRequest,
     checkout: &Checkout,
-    env: &Env,
-    options: &FixOptions,
     number: u64,
-) -> Result<(Subject, Option<Found>)> {
-    if options.branch.is_some() || options.scope.as_ref().is_some_and(|it| *it != Scope::Branch) {
+) -> Result<Subject> {
+    let StartRequest { env, options, .. } = request;
+    if options.branch.is_some()
+        || options.scope.as_ref().is_some_and(|scope| *scope != Scope::Branch)
+    {
         return Err(Error::invalid("`pr` names the change, so it takes no branch or scope"));
     }
     let (remote, project) = forges.projects().next().ok_or_else(no_forge)?;
@@ -111,7 +106,7 @@ fn fetch(
         error => error.into(),
     })?;
     if !pull.is_open {
-        let hint = "reopen it, or check out its branch and run `rlctl start`".to_owned();
+        let hint = "reopen it, or check out its branch and run `rlctl start`";
         return Err(Error::invalid(format!("pull request {number} is not open")).hint(hint));
     }
 
@@ -133,109 +128,48 @@ fn fetch(
         error => error.into(),
     })?;
     if options.base.is_none() {
-        (base.name, base.why) = (format!("{remote}/{}", pull.base_branch), why_base(&pull));
+        base.name = format!("{remote}/{}", pull.base_branch);
+        base.why = why_base(&pull);
     }
 
     // A stranger's `fix` must not share a ledger with the user's own.
     let own = forges.head(&pull.head_branch).map(|(own, _)| own.path);
     let is_own = !pull.is_from_fork() || (own.is_some() && own == pull.head_project);
     let branch = if is_own { pull.head_branch.clone() } else { format!("pr/{number}") };
-    let subject = Subject {
+    let pull = Some(FoundPull { pull, fetched_from: Some(remote.into()), is_foreign: !is_own });
+    Ok(Subject {
         branch: Some(branch),
-        start: head.clone(),
-        head,
-        uncommitted: false,
         is_here: false,
         base: Some(base),
-        warnings: Vec::new(),
-    };
-    Ok((subject, Some(Found { pull, fetched_from: Some(remote.into()), is_foreign: !is_own })))
+        pull,
+        ..Subject::at(head)
+    })
 }
 
 fn why_base(pull: &Pull) -> String {
     format!("the base of pull request {}", pull.number)
 }
 
-impl Found {
-    pub fn inform(self, ground: &mut Ground) -> Pinned {
-        let Self { pull, fetched_from, is_foreign } = self;
-        let runners = match (&ground.settings.setup, &ground.settings.check) {
+impl FoundPull {
+    /// Describes the pull request in `plan`, and returns what the loop stores of it.
+    pub fn add_to_plan(&self, plan: &mut Plan, settings: &Settings) -> PullRequest {
+        let runners = match (&settings.setup, &settings.check) {
             (Some(_), Some(_)) => Some("`setup` and the check run"),
             (Some(_), None) => Some("`setup` runs"),
             (None, check) => check.as_ref().map(|_| "the check runs"),
         };
-        let warning = |who| format!("this is a fork's code, and {who} it with your rights");
-        ground.plan.warnings.extend(runners.filter(|_| is_foreign).map(warning));
-        // As with a commit's trailer, a change cannot loosen what the user or the project has set.
-        if let Some((maturity, place)) = pull.maturity()
-            && !ground.project.resolved.is_set("policy.maturity")
+        if self.is_foreign
+            && let Some(runners) = runners
         {
-            ground.settings.policy.maturity = maturity;
-            ground.plan.maturity_reason = Some(format!("the pull request's {place}"));
+            plan.warnings.push(format!("this is a fork's code, and {runners} it with your rights"));
         }
-        let (number, fetched) = (pull.number, fetched_from.is_some());
-        let description =
-            clip(format!("{}\n\n{}", pull.title, pull.description).trim(), MAX_DESCRIPTION);
-        let Pull { url, title, project, head_project, head_branch, .. } = pull;
-        ground.plan.pull_request =
+        let Pull { number, url, title, description, project, head_project, head_branch, .. } =
+            self.pull.clone();
+        let description = clip(format!("{title}\n\n{description}").trim(), MAX_DESCRIPTION);
+        let fetched_from = self.fetched_from.clone();
+        let fetched = fetched_from.is_some();
+        plan.pull_request =
             Some(parts::PullRequest { number, url, title: clip(&title, 200), fetched }.into());
-        Pinned { number, description, project, head_project, head_branch, fetched_from }
-    }
-}
-
-impl Draft {
-    /// A flag that cannot be honoured is refused. A standing setting gives way, with a warning.
-    pub(super) fn settle_sharing(
-        mut self,
-        home: &Home,
-        asks_delivery: bool,
-        asks_comment: bool,
-    ) -> Result<Self> {
-        let Self { spec, plan, environment, repo, .. } = &mut self;
-        let mut give_way = |is_asked: bool, what: &str, error: Error| {
-            plan.warnings.push(format!("{what}: {error}"));
-            if is_asked { Err(error) } else { Ok(()) }
-        };
-        let mut destination = None;
-        spec.settings.comment &= spec.kind() == rlctl_protocol::Kind::Fix;
-        if spec.settings.deliver == Deliver::Push || spec.settings.comment {
-            let forges = Forges::load(home, repo, &environment.caller)?;
-            match (spec.settings.deliver, forges.destination(spec)) {
-                (Deliver::Push, Ok(to)) => destination = Some(to),
-                (Deliver::Push, Err(error)) => {
-                    give_way(asks_delivery, "nothing will be pushed", error)?;
-                    spec.settings.deliver = Deliver::Keep;
-                }
-                _ => {}
-            }
-            if let (true, Err(error)) = (spec.settings.comment, forges.home_of(spec)) {
-                give_way(asks_comment, "no comment will be posted", error)?;
-                spec.settings.comment = false;
-            }
-        }
-        if spec.settings.deliver == Deliver::Apply && spec.fetched().is_some() {
-            let error = Error::invalid("`--pr` works on no local branch");
-            give_way(
-                asks_delivery,
-                "nothing will be applied",
-                error.hint("use `--push`".to_owned()),
-            )?;
-            spec.settings.deliver = Deliver::Keep;
-        }
-        let only_reviews = matches!(spec.purpose, Purpose::Fix { mode: Mode::NoFix, .. });
-        if let Some(to) = destination.filter(|_| !only_reviews) {
-            plan.push_to = Some(name_of(&to, &environment.caller));
-            let has_start =
-                |tip| repo.is_ancestor(&spec.target.start.commit, &tip).unwrap_or(false);
-            spec.is_ahead = spec.fetched().is_none()
-                && !repo.last_seen(&to).ok().flatten().is_some_and(has_start);
-            if spec.lacks_check {
-                let warning = "with no check, the work will wait for `rlctl push`; name one with \
-                               `--check`, or give `--no-check` to push it unchecked";
-                plan.warnings.push(warning.into());
-            }
-        }
-        describe(plan, spec);
-        Ok(self)
+        PullRequest { number, description, project, head_project, head_branch, fetched_from }
     }
 }

@@ -1,62 +1,60 @@
-//! Drafts a one-shot review: its material, its policy and its routes.
+//! Prepares a one-shot review: its material, its reviewer and its fallback.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlctl_agents::Document;
-use rlctl_engine::{LeftOutReason, ReviewConfig, Role, Threshold};
+use rlctl_agents::{Cli, Document};
+use rlctl_engine::{LeftOutReason, ReviewConfig, Role, Route};
 use rlctl_git::{Base, Checkout, Git};
 use rlctl_protocol::review::{Input, sha256};
-use rlctl_protocol::{Command, Env, ErrorKind, FixOptions, Home, ReviewOptions, Scope, parts};
+use rlctl_protocol::{ErrorKind, ReviewOptions, Scope, parts};
 
-use super::draft::{self, Draft, Ground};
-use super::route;
-use crate::spec::{Inquiry, Purpose};
-use crate::{Error, Result};
+use super::context::StartContext;
+use super::pending::PendingLoop;
+use super::subject::{Subject, no_base};
+use super::{RoleAssignments, StartRequest};
+use crate::spec::{Purpose, ReviewRequest};
+use crate::{Error, Result, caller};
 
 /// For the artifacts and the context together, so that a prompt has room for a part of the diff.
 const MAX_DOCUMENTS_BYTES: u64 = 512 << 10;
 
-/// `base` is for the Stop gate, whose base is a snapshot and no ancestor of HEAD.
-pub(super) fn draft(
-    home: &Home,
-    cwd: &Path,
-    env: Env,
+/// `gate_base` is for the Stop gate, whose base is a snapshot and no ancestor of HEAD.
+pub(super) fn prepare(
+    request: &StartRequest,
     options: &ReviewOptions,
-    base: Option<Base>,
-) -> Result<Draft> {
-    let (git, is_gate) = (draft::git(cwd, &env)?, base.is_some());
+    gate_base: Option<Base>,
+) -> Result<PendingLoop> {
+    let cwd = &request.cwd;
+    let git = caller::git(cwd, &request.env)?;
     let mut documents = Documents { cwd, room: MAX_DOCUMENTS_BYTES, inputs: Vec::new() };
     let artifacts = documents.read("artifact", &options.artifacts)?;
     let context = documents.read("context", &options.context)?;
     let mut inputs = documents.inputs;
 
     let (scope, checkout) = scope(&git, cwd, options, &artifacts)?;
-    let mut shared = shared(options);
-    shared.scope = Some(if scope == Scope::Branch { Scope::Branch } else { Scope::WorkingTree });
-    let mut ground = match (&checkout, &scope) {
-        (None, _) => Ground::outside(home, cwd, &git, &shared, false)?,
-        (Some(checkout), Scope::None) => Ground::unchanged(home, cwd, checkout, &shared)?,
-        (Some(checkout), _) => Ground::change(home, cwd, checkout, &shared, base)?,
+    let mut start = match &checkout {
+        None => StartContext::outside_repo(request, &git)?,
+        Some(checkout) => {
+            let is_gate = gate_base.is_some();
+            let code = if scope == Scope::Branch { Scope::Branch } else { Scope::WorkingTree };
+            let mut subject = Subject::find(request, checkout, Some(&code))?;
+            subject.base =
+                if scope == Scope::None { Some(no_base(&subject.start)) } else { gate_base };
+            let start = StartContext::in_repo(request, checkout, &subject)?;
+            let is_too_large =
+                start.diff.left_out.iter().any(|file| file.why == LeftOutReason::TooLarge);
+            if artifacts.is_empty() && (!is_gate || is_too_large) {
+                subject.require_change(checkout, &start.base, &start.diff)?;
+            }
+            start
+        }
     };
-    let is_too_large = ground.diff.left_out.iter().any(|file| file.why == LeftOutReason::TooLarge);
-    if artifacts.is_empty() && (!is_gate || is_too_large) {
-        ground.require_change(checkout.as_ref())?;
-    }
-    ground.plan.scope = Some(scope);
-    if !ground.project.resolved.is_set("policy.block_on") {
-        ground.settings.policy.block_on = Threshold::High;
-    }
-    // No command of the project's runs, so the worktree needs none of the user's ignored files.
-    ground.settings.copy.clear();
-
+    start.plan.scope = Some(scope);
     let ask = options.ask == Some(true) || options.question.is_some();
-    let host = options.host.as_deref().or(route::host(&env));
-    let role = if ask { Role::Ask } else { Role::Review };
-    let (cast, routes) =
-        route::routes(&ground.settings, role, host, &env, ground.agent_settings(&env)?)?;
+    let roles = start.choose_agents(&[if ask { Role::Ask } else { Role::Review }])?;
 
-    let Ground { diff, target, project, .. } = &ground;
+    let StartContext { diff, target, project, .. } = &start;
     if !diff.is_empty() {
         let range = format!("{}..{}", target.base.commit, target.start.commit);
         inputs.insert(0, input("diff", range, diff.text()));
@@ -68,14 +66,14 @@ pub(super) fn draft(
     let subject = diff.paths().into_iter().chain(artifacts.iter().map(|document| &document.path));
     let part_bytes = diff.part_bytes(None);
     let brief = ReviewConfig {
-        policy: ground.settings.policy.clone(),
-        routes,
+        policy: start.settings().policy.clone(),
+        routes: routes(&roles)?,
         parts: u32::try_from(part_bytes.len()).unwrap_or(u32::MAX),
         part_bytes,
         subject: subject.cloned().collect(),
         ask,
     };
-    let inquiry = Inquiry {
+    let review_request = ReviewRequest {
         brief,
         artifacts,
         context,
@@ -83,7 +81,29 @@ pub(super) fn draft(
         counter: options.counter == Some(true),
         question: options.question.clone().unwrap_or_default(),
     };
-    ground.into_draft(env, Purpose::Review(Box::new(inquiry)), cast, options.focus.clone())
+    start.into_pending(Purpose::Review(Box::new(review_request)), roles)
+}
+
+/// The reviewer, and then its fallback.
+fn routes(roles: &RoleAssignments) -> Result<Vec<Route>> {
+    let mut routes = Vec::new();
+    for seat in roles.seats.values().flatten() {
+        // A review names the model that gave it, which an alias does not.
+        if let Some(model) = seat.model.as_deref().filter(|model| Cli::is_model_alias(model)) {
+            let hint = "name an exact model with `--model`, or none for the agent's default";
+            return Err(
+                Error::invalid(format!("the model {model:?} is an alias that moves")).hint(hint)
+            );
+        }
+        let efforts = roles.agents[&seat.agent].kind.efforts();
+        if let Some(effort) = seat.effort.as_deref().filter(|effort| !efforts.contains(effort)) {
+            return Err(Error::invalid(format!("there is no reasoning effort {effort:?}"))
+                .hint(format!("use one of {}", efforts.join(", "))));
+        }
+        let obstacle = roles.problems.get(&seat.agent).cloned();
+        routes.push(Route { agent: seat.agent.clone(), model: seat.model.clone(), obstacle });
+    }
+    Ok(routes)
 }
 
 /// What `auto` comes to, and the checkout unless the review does without one.
@@ -104,12 +124,13 @@ fn scope(
         }
         Scope::None if artifacts.is_empty() => {
             Err(Error::new(ErrorKind::NothingToReview, "nothing to review: the scope is `none`")
-                .hint("name a file with `--artifact`".to_owned()))
+                .hint("name a file with `--artifact`"))
         }
         // The code is only background here, so a repository in any odd state is done without.
         Scope::None => {
-            let is_plain =
-                |it: &Checkout| it.head.is_some() && !it.is_bare() && it.in_progress.is_none();
+            let is_plain = |checkout: &Checkout| {
+                checkout.head.is_some() && !checkout.is_bare() && checkout.in_progress.is_none()
+            };
             Ok((scope, git.discover(cwd).ok().filter(is_plain)))
         }
         Scope::Auto => {
@@ -119,22 +140,8 @@ fn scope(
         }
         Scope::Branch | Scope::WorkingTree => Ok((scope, Some(git.discover(cwd)?))),
         other => Err(Error::invalid(format!("there is no scope {:?}", other.as_str()))
-            .hint("use `auto`, `none`, `working-tree` or `branch`".to_owned())),
+            .hint("use `auto`, `none`, `working-tree` or `branch`")),
     }
-}
-
-/// The options that a review shares with a fix loop, whose layers of config it uses.
-fn shared(options: &ReviewOptions) -> FixOptions {
-    let mut shared = FixOptions::default();
-    shared.base.clone_from(&options.base);
-    shared.exclude.clone_from(&options.exclude);
-    shared.review.clone_from(&options.review);
-    shared.policy.clone_from(&options.policy);
-    shared.limits.clone_from(&options.limits);
-    shared.guidelines.clone_from(&options.guidelines);
-    shared.trust_config = options.trust_config;
-    (shared.check, shared.setup) = (Some(Command::Flag(false)), Some(Command::Flag(false)));
-    shared
 }
 
 /// Reads the user's files now, so that the review is of this moment.
@@ -152,7 +159,7 @@ impl Documents<'_> {
     fn read_one(&mut self, kind: &str, path: &Path) -> Result<Document> {
         let (name, path) = (path.to_string_lossy().into_owned(), self.cwd.join(path));
         let refuse = |cause: &dyn std::fmt::Display, cure: &str| {
-            Error::invalid(format!("cannot use the {kind} {name}: {cause}")).hint(cure.to_owned())
+            Error::invalid(format!("cannot use the {kind} {name}: {cause}")).hint(cure)
         };
         let unreadable = |error| refuse(&error, "give its path from the folder that you are in");
         let metadata = fs::metadata(&path).map_err(unreadable)?;

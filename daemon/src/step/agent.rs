@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlctl_agents::{Invocation, Request, StopSignal};
+use rlctl_agents::{Invocation, Request};
 use rlctl_engine::{
     Action, Answer, Edit, EditStatus, Failure, FailureKind, Job, Output, Review, Sha, Usd, Work,
     clip,
 };
-use rlctl_process::{End, Signal, Spec};
+use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
 use super::{OUTPUT_LIMIT, Performer, Task, cache, ignored, inspect, meter, prompt, sight};
@@ -147,10 +147,6 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
             fs::write(&list, serde_json::to_vec(&paths)?).at(&list)?;
         }
     }
-    let stop = stop.into_iter().map(|(signal, grace)| {
-        let signal = if signal == StopSignal::Int { Signal::Int } else { Signal::Term };
-        rlctl_process::StopSignal { signal, grace }
-    });
     let spec = Spec {
         program,
         args,
@@ -158,7 +154,7 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         timeout: step.timeout,
         idle_timeout: Some(settings.limits.idle_timeout),
         output_limit: OUTPUT_LIMIT,
-        stop: stop.collect(),
+        stop,
         merge_output: false,
     };
     Ok(Launch { spec, stdin, env })

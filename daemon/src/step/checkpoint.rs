@@ -8,7 +8,7 @@ use rlctl_git::Checkout;
 
 use super::{Task, deliver, sight};
 use crate::Result;
-use crate::spec::{Assignment, Purpose};
+use crate::spec::{PromptRequest, Purpose};
 
 /// The user's checkout, provided that a commit there would extend the loop's branch.
 pub(super) fn checkout(task: &Task) -> Result<Checkout> {
@@ -65,7 +65,7 @@ pub(super) fn commit_blocker(
 fn is_in_place(task: &Task) -> bool {
     let spec = &task.context.spec;
     spec.target.in_place.is_some()
-        && matches!(spec.purpose, Purpose::Prompt(Assignment { checkpoint: true, .. }))
+        && matches!(spec.purpose, Purpose::Prompt(PromptRequest { checkpoint: true, .. }))
 }
 
 fn litter_ref(task: &Task) -> String {

@@ -179,12 +179,6 @@ impl Context {
         self.environment.equip(agent)
     }
 
-    /// Whether this is the session of the agent from which the loop was started.
-    pub(super) fn is_hosts_session(&self, session: &str) -> bool {
-        let names = ["CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"];
-        names.iter().any(|name| self.environment.caller.get(*name).is_some_and(|id| id == session))
-    }
-
     pub(super) fn reader(&self, agent: &Agent, dir: &RunDir) -> rlctl_agents::Reader {
         self.equip(agent).reader(&self.environment.caller).of_run(dir.path())
     }

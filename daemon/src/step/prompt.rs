@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Context, Task, notes};
 use crate::Result;
-use crate::spec::{Inquiry, Purpose};
+use crate::spec::{Purpose, ReviewRequest};
 
 /// For each diff other than the change itself.
 const SIDE_DIFF_BYTES: usize = 96 << 10;
@@ -41,8 +41,9 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
         complaint: step.complaint.clone().unwrap_or_default(),
         ..Prompt::default()
     };
-    if let Purpose::Review(inquiry) = &spec.purpose {
-        let Inquiry { artifacts, context, counter, question, .. } = (**inquiry).clone();
+    if let Purpose::Review(review_request) = &spec.purpose {
+        let ReviewRequest { artifacts, context, counter, question, .. } =
+            (**review_request).clone();
         prompt = Prompt { one_shot: true, artifacts, context, counter, question, ..prompt };
     } else {
         let diff_file = &context.workspace()?.diff_file;

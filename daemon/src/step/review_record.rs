@@ -1,6 +1,6 @@
 //! What is made of a one-shot reviewer's answer, whole or broken.
 
-use rlctl_agents::Report;
+use rlctl_agents::{Cli, Report};
 use rlctl_engine::{Answer, Failure, Output, PartialReview, ReviewerResult};
 use rlctl_protocol::review::sha256;
 
@@ -32,8 +32,8 @@ impl Performer {
             }
         }
 
-        let session =
-            report.session.filter(|id| !id.trim().is_empty() && !context.is_hosts_session(id));
+        let is_hosts = |id: &str| context.caller().is_some_and(|env| Cli::is_host_session(env, id));
+        let session = report.session.filter(|id| !id.trim().is_empty() && !is_hosts(id));
         self.run.session = session.map(sha256);
         let (id, key, mut session) = (context.id, self.task.step.key, self.run.session.clone());
         if let Some(hash) = session.clone()

@@ -82,7 +82,7 @@ fn launch(task: &Task, commit: &Sha, to: &Destination) -> Result<Option<Launch>>
         return Err(Error::failed(
             "the branch has been rewritten since the loop's work reached it",
         )
-        .hint("push it yourself, with `git push`".to_owned()));
+        .hint("push it yourself, with `git push`"));
     }
     let PushCommand { program, args, mut env } = repo.push_command(commit, to);
     let cwd = spec.roots().into_iter().find(|root| root.is_dir()).unwrap_or(repo.common_dir());

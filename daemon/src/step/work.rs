@@ -123,7 +123,7 @@ fn revert(task: &Task, suspects: &Suspects, suspect: GuardedKind) -> Result<Sha>
         paths.iter().find(|path| prompt_state.in_place_watch.ignored.contains_key(*path))
     {
         let message = format!("git ignores {path}, so rlctl has no copy of it");
-        return Err(Error::failed(message).hint(cure.to_owned()));
+        return Err(Error::failed(message).hint(cure));
     }
     let tree = match (suspect, &suspects.test_edits) {
         // A file may hold the product as well as its tests.
@@ -132,7 +132,7 @@ fn revert(task: &Task, suspects: &Suspects, suspect: GuardedKind) -> Result<Sha>
     };
     if context.spec.target.in_place.is_some() {
         let patched = context.folder()?.patch_files(&head.tree, &tree);
-        patched.map_err(|error| Error::from(error).hint(cure.to_owned()))?;
+        patched.map_err(|error| Error::from(error).hint(cure))?;
     }
     Ok(tree)
 }

@@ -51,9 +51,13 @@ impl Daemon {
             let (spec, review_record): (Spec, _) =
                 (serde_json::from_str(&spec)?, review_record.unwrap_or_default());
             match &spec.purpose {
-                Purpose::Review(inquiry) if !inquiry.brief.ask => {
-                    result.review =
-                        Some(envelope(&result, inquiry, spec.seats(Role::Review), review_record));
+                Purpose::Review(review_request) if !review_request.brief.ask => {
+                    result.review = Some(envelope(
+                        &result,
+                        review_request,
+                        spec.seats(Role::Review),
+                        review_record,
+                    ));
                 }
                 _ => {
                     result.answer = Some(review_record.summary).filter(|answer| !answer.is_empty())
@@ -177,7 +181,7 @@ fn locate(
 ) -> Result<(Option<String>, Option<LedgerName>)> {
     if !cwd.is_dir() {
         let message = format!("cannot work in {}: it is not a folder", cwd.display());
-        return Err(Error::invalid(message).hint("name a folder with `-C DIR`".to_owned()));
+        return Err(Error::invalid(message).hint("name a folder with `-C DIR`"));
     }
     let checkout = match git(env)?.whereabouts(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) if here => {
@@ -193,8 +197,7 @@ fn locate(
 
 pub(crate) fn finding_id(text: &str) -> Result<FindingId> {
     text.parse().map_err(|_| {
-        Error::invalid(format!("{text:?} is no finding's id"))
-            .hint("ids read F1, F2, ...".to_owned())
+        Error::invalid(format!("{text:?} is no finding's id")).hint("ids read F1, F2, ...")
     })
 }
 

@@ -96,3 +96,16 @@ fn a_repository_deleted_in_mid_loop_fails_it_and_leaves_nothing_behind() {
         world.assert_database_is_sound();
     }
 }
+
+#[test]
+fn a_loop_that_cannot_be_stored_leaves_no_ref_or_environment_behind() {
+    let world = World::new();
+    world.rlctl(&["daemon", "start"]).exits(0);
+    let refuse =
+        "CREATE TRIGGER refuse BEFORE INSERT ON loops BEGIN SELECT RAISE(ABORT, 'no room'); END";
+    world.database().execute_batch(refuse).unwrap();
+
+    world.rlctl(&["start"]).exits(5).says("no room");
+    assert_eq!(world.git(&["for-each-ref", "refs/rlctl/"]), "");
+    assert_eq!(fs::read_dir(world.state().join("env")).unwrap().count(), 0);
+}

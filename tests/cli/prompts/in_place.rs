@@ -61,3 +61,11 @@ fn a_checkpoint_waits_until_it_would_take_nothing_of_the_users_and_extend_the_ri
     world.rlctl(&["resume", "--wait"]).exits(0);
     assert_eq!(world.git(&["show", "--name-only", "--format=%s"]), "b\n\nlog.txt\nreport.txt");
 }
+
+#[test]
+fn a_loop_that_leaves_out_uncommitted_work_suggests_working_in_place() {
+    let world = world();
+    world.write("draft.txt", "mine\n");
+    let warnings = world.json(&["queue", "Go"])["plan"]["warnings"].to_string();
+    assert!(warnings.contains("commit it, or use `--in-place`"), "{warnings}");
+}

@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{deny, scrub};
+use super::{CLI, deny, scrub};
 use crate::env::{self, Env};
 use crate::settings::{Layers, ONLY_LIMITS, entries, get, set, strings};
 use crate::{Agent, NotApplied, Problem, SettingsFile, Source};
-
-pub(super) const PROJECT_FILES: &[&str] = &[".claude/settings.json", ".claude/settings.local.json"];
 
 /// Whether a value has the type that its key needs. One that has not makes claude ignore the whole
 /// file that rlctl writes, and say nothing.
@@ -71,7 +69,7 @@ pub(super) struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     pub fn load(agent: &'a Agent, env: &Env) -> Result<Self, Problem> {
-        let user = env::config_dir(env, "CLAUDE_CONFIG_DIR", ".claude").and_then(|folder| {
+        let user = env::config_dir(env, CLI.home_variable, ".claude").and_then(|folder| {
             SettingsFile::read(folder.join("settings.json"), &folder, Source::User)
         });
         let layers = Layers::parse(user.into_iter().chain(agent.project_files()), parse)?;

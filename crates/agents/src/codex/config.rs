@@ -15,8 +15,6 @@ use super::{home, set};
 use crate::settings::{Layers, ONLY_LIMITS, entries, get, strings};
 use crate::{Agent, Env, Invocation, NotApplied, Problem, SettingsFile, Source};
 
-pub(super) const PROJECT_FILES: &[&str] = &[".codex/config.toml"];
-
 const SYSTEM_FOLDER: &str = "/etc/codex";
 
 const UNBILLED: &str = "it calls a model whose tokens the run does not report";

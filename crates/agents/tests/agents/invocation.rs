@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use rlctl_agents::{Agent, Invocation, Kind, Request, StopSignal, schema};
+use rlctl_agents::{Agent, Invocation, Kind, Request, schema};
 use rlctl_engine::{Role, Usd};
 use serde_json::{Value, json};
 
@@ -125,7 +125,7 @@ fn claude_gets_no_slash_command_and_is_interrupted_first() {
     let request = Request { prompt: " /context", ..request(&home, Role::Review) };
     let run = agent(Kind::Claude).invocation(&request, &home.env).unwrap();
     assert_eq!(run.stdin, b"Your task:\n\n /context");
-    assert_eq!(run.stop[0].0, StopSignal::Int);
+    assert_eq!(run.stop[0].signal, rlctl_process::Signal::Int);
 }
 
 #[test]

@@ -16,7 +16,7 @@ const CHECKOUT: &str = "/no/such/checkout";
 /// The agent in a project that has settings files with these texts.
 fn in_project(kind: Kind, texts: &[(Source, String)]) -> Agent {
     let file = |(source, text): &(Source, String)| SettingsFile {
-        path: Path::new(CHECKOUT).join(kind.project_files()[0]),
+        path: Path::new(CHECKOUT).join(kind.cli().unwrap().project_files[0]),
         folder: CHECKOUT.into(),
         source: *source,
         text: Ok(text.clone()),

@@ -2,14 +2,17 @@
 //!
 //! It always exits with 0: to these agents, 2 means "block" and anything else is ignored.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rlctl_agents::Cli;
 use rlctl_config::{GateSettings, OnFailure, format_duration};
 use rlctl_engine::clip;
 use rlctl_protocol::{Finding, FindingStatus, LoopResult, NESTED_VARIABLE, method};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::exit::Exit;
@@ -31,8 +34,18 @@ struct Event {
     cwd: Option<PathBuf>,
     /// The agent is stopping again after a block.
     stop_hook_active: Option<bool>,
-    /// Only Codex sends this.
-    turn_id: Option<Value>,
+    /// The agent that sent the event, if its fields tell.
+    #[serde(skip)]
+    host: Option<String>,
+}
+
+fn read_event() -> io::Result<Event> {
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_EVENT_BYTES).read_to_end(&mut bytes)?;
+    let fields: BTreeMap<String, IgnoredAny> = serde_json::from_slice(&bytes).unwrap_or_default();
+    let host =
+        Cli::all().find(|cli| cli.stop_event_field.is_some_and(|name| fields.contains_key(name)));
+    Ok(Event { host: host.map(|cli| cli.name.into()), ..serde_json::from_slice(&bytes)? })
 }
 
 pub async fn answer(session: &Session) -> Result<Exit> {
@@ -40,7 +53,7 @@ pub async fn answer(session: &Session) -> Result<Exit> {
         return Err(invalid("`rlctl gate` is a hook, which reads an agent's event on stdin")
             .hint("`rlctl gate enable`, `disable` and `status` are for you"));
     }
-    let event = serde_json::from_reader(io::BufReader::new(io::stdin().take(MAX_EVENT_BYTES)));
+    let event = read_event();
     if session.env.get(NESTED_VARIABLE).is_some_and(|nested| !nested.is_empty()) {
         return Ok(Exit::Success);
     }
@@ -51,12 +64,13 @@ pub async fn answer(session: &Session) -> Result<Exit> {
 }
 
 /// `None` allows the stop in silence.
-async fn reply(outer: &Session, event: serde_json::Result<Event>) -> Option<Value> {
+async fn reply(outer: &Session, event: io::Result<Event>) -> Option<Value> {
     let unreadable =
         event.as_ref().err().map(|error| format!("the hook's input is not JSON: {error}"));
     let event = event.unwrap_or_default();
     // The agent may have wandered out of its project, or into a repository inside it.
-    let project = outer.env.get("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+    let project =
+        Cli::all().find_map(|cli| outer.env.get(cli.project_dir_variable?)).map(PathBuf::from);
     let mut places = event.cwd.clone().into_iter().chain(project).chain([outer.cwd.clone()]);
     let (session, gate) = match places.find_map(|place| gated(outer, &place).transpose())? {
         Ok(found) => found,
@@ -108,7 +122,7 @@ async fn rule(
     conversation: String,
 ) -> Result<Option<Value>> {
     let mut stop = method::GateStop::new(session.cwd.clone(), session.env.clone(), conversation);
-    stop.host = event.turn_id.as_ref().map(|_| "codex".into());
+    stop.host.clone_from(&event.host);
     stop.timeout = Some(format_duration(gate.timeout));
     stop.block_unreviewed = Some(gate.on_reviewer_failure == OnFailure::Block);
     let ruling = session.ask(&stop).await?;

@@ -1,13 +1,14 @@
 //! Which change a request means.
 
 use rlctl_engine::{Sha, count};
+use rlctl_forge::Pull;
 use rlctl_git::{Base, Checkout};
-use rlctl_protocol::{ErrorKind, FixOptions, Scope};
+use rlctl_protocol::{ErrorKind, Scope};
 
+use super::StartRequest;
 use crate::step::Diff;
 use crate::{Error, Result};
 
-#[derive(Clone)]
 pub(super) struct Subject {
     pub branch: Option<String>,
     /// The last real commit.
@@ -19,16 +20,44 @@ pub(super) struct Subject {
     pub is_here: bool,
     /// A base that the caller has settled.
     pub base: Option<Base>,
+    pub pull: Option<FoundPull>,
     pub warnings: Vec<String>,
 }
 
+/// The pull request of a change.
+pub(super) struct FoundPull {
+    pub pull: Pull,
+    pub fetched_from: Option<String>,
+    /// It was fetched, and is from a fork that is not the user's.
+    pub is_foreign: bool,
+}
+
 impl Subject {
-    pub fn find(checkout: &Checkout, options: &FixOptions) -> Result<Self> {
-        let uncommitted = match &options.scope {
+    /// A checked-out commit that is on no branch.
+    pub fn at(head: Sha) -> Self {
+        Self {
+            branch: None,
+            start: head.clone(),
+            head,
+            uncommitted: false,
+            is_here: true,
+            base: None,
+            pull: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn find(
+        request: &StartRequest,
+        checkout: &Checkout,
+        scope: Option<&Scope>,
+    ) -> Result<Self> {
+        let options = &request.options;
+        let uncommitted = match scope {
             None | Some(Scope::Branch) => false,
             Some(Scope::WorkingTree) => true,
             Some(other) => {
-                let hint = "use `branch` or `working-tree`".to_owned();
+                let hint = "use `branch` or `working-tree`";
                 return Err(
                     Error::invalid(format!("there is no scope {:?}", other.as_str())).hint(hint)
                 );
@@ -38,7 +67,7 @@ impl Subject {
         if let Some(name) =
             branch.as_ref().filter(|name| name.contains(char::REPLACEMENT_CHARACTER))
         {
-            let hint = "rename it with `git branch -m`".to_owned();
+            let hint = "rename it with `git branch -m`";
             return Err(Error::invalid(format!("the branch name {name:?} is not UTF-8")).hint(hint));
         }
         let is_here = branch == checkout.branch && !checkout.is_bare();
@@ -54,18 +83,10 @@ impl Subject {
             return Err(rlctl_git::Error::Busy { operation, path: checkout.root.clone() }.into());
         }
 
-        let mut subject = Self {
-            branch,
-            start: head.clone(),
-            head,
-            uncommitted,
-            is_here,
-            base: None,
-            warnings: Vec::new(),
-        };
+        let mut subject = Self { branch, uncommitted, is_here, ..Self::at(head) };
         if uncommitted {
             if !is_here && !checkout.is_bare() {
-                let hint = "run it in the worktree that has that branch".to_owned();
+                let hint = "run it in the worktree that has that branch";
                 return Err(Error::invalid(
                     "the working-tree scope is for what is checked out here",
                 )
@@ -83,14 +104,17 @@ impl Subject {
     }
 
     /// A warning, if the caller has work that is no part of this.
-    pub fn left_behind(&self, checkout: &Checkout) -> Result<Option<String>> {
+    pub fn uncommitted_warning(
+        &self,
+        request: &StartRequest,
+        checkout: &Checkout,
+    ) -> Result<Option<String>> {
         let files =
             if self.is_here && !self.uncommitted { checkout.uncommitted()?.len() } else { 0 };
+        let flag = if request.is_prompt_loop() { "--in-place" } else { "--scope working-tree" };
         Ok((files > 0).then(|| {
-            format!(
-                "uncommitted work in {} is left out; commit it, or use `--scope working-tree`",
-                count(files, "file")
-            )
+            let files = count(files, "file");
+            format!("uncommitted work in {files} is left out; commit it, or use `{flag}`")
         }))
     }
 
@@ -119,7 +143,7 @@ impl Subject {
                 if self.is_here && !checkout.uncommitted()?.is_empty() =>
             {
                 let hint = "use `--scope working-tree` for your uncommitted work, or name a base with `--base`";
-                Err(Error::from(error).hint(hint.to_owned()))
+                Err(Error::from(error).hint(hint))
             }
             base => Ok(base?),
         }
@@ -151,8 +175,13 @@ impl Subject {
             )
         };
         Err(Error::new(ErrorKind::NothingToReview, format!("nothing to review: {cause}"))
-            .hint(hint.to_owned()))
+            .hint(hint))
     }
+}
+
+/// The base of a loop that starts from the code as it is, with no diff.
+pub(super) fn no_base(start: &Sha) -> Base {
+    Base { name: String::new(), commit: start.clone(), why: String::new() }
 }
 
 fn named_tip(checkout: &Checkout, name: &str) -> Result<Sha> {

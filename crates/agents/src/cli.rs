@@ -1,0 +1,119 @@
+//! The facts about a vendor's CLI. Code outside an adapter reads them here, and names no vendor.
+
+use std::fmt;
+
+use strum::VariantArray;
+
+use crate::env::{self, Env};
+use crate::{Kind, Price};
+
+pub(crate) const USUAL_EFFORTS: &[&str] = &["low", "medium", "high", "xhigh", "max"];
+
+#[derive(Debug)]
+pub struct Cli {
+    /// The name of the program, and of the agent in the config.
+    pub name: &'static str,
+    /// The name of the product.
+    pub title: &'static str,
+    /// The version that the adapter was tested with, and the oldest that it supports.
+    pub(crate) tested: Version,
+    /// The command that installs or updates it.
+    pub(crate) install: &'static str,
+    /// The command that logs in.
+    pub(crate) login: &'static str,
+    /// The argument before the id of a session to reopen.
+    pub(crate) resume: &'static str,
+    /// How its stderr words the refusal of a flag or a key.
+    pub(crate) refusals: &'static [&'static str],
+    pub(crate) shares_prompt_cache: bool,
+    pub(crate) efforts: &'static [&'static str],
+    /// List prices by model, with the versions of each family oldest first.
+    pub(crate) prices: &'static [(&'static str, Price)],
+    /// Model names that stand for a different model after each release.
+    pub(crate) model_aliases: &'static [&'static str],
+    /// A probe also tests that the CLI's sandbox starts.
+    pub probes_sandbox: bool,
+    /// The settings files that it reads in a project's folder, the weakest first.
+    pub project_files: &'static [&'static str],
+    /// The file in which a project keeps its instructions for this agent.
+    pub conventions_file: &'static str,
+    /// The variable that names its config folder.
+    pub home_variable: &'static str,
+    /// Any of these shows that a process was started from inside this CLI.
+    pub(crate) host_variables: &'static [&'static str],
+    /// These hold the id of the session from which a process was started.
+    pub(crate) session_id_variables: &'static [&'static str],
+    /// All else that it tells its children about that session. A final `*` matches any ending.
+    pub(crate) session_variables: &'static [&'static str],
+    /// The variable that tells its hooks the project's folder.
+    pub project_dir_variable: Option<&'static str>,
+    /// A field that only this CLI puts in the input of a Stop hook.
+    pub stop_event_field: Option<&'static str>,
+}
+
+impl Cli {
+    /// The built-in agents.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        Kind::VARIANTS.iter().filter_map(|kind| kind.cli())
+    }
+
+    pub fn names() -> Vec<&'static str> {
+        Self::all().map(|cli| cli.name).collect()
+    }
+
+    /// The CLI from inside which a process with `env` was started. Of several, the last counts.
+    pub fn host(env: &Env) -> Option<&'static Self> {
+        let is_set = |name: &&str| env::var(env, name).is_some();
+        Self::all().filter(|cli| cli.host_variables.iter().any(is_set)).last()
+    }
+
+    /// Whether a process with `env` was started from inside the agent session `id`.
+    pub fn is_host_session(env: &Env, id: &str) -> bool {
+        let mut names = Self::all().flat_map(|cli| cli.session_id_variables);
+        names.any(|name| env::var(env, name) == Some(id))
+    }
+
+    /// Whether `model` stands for different models over time, at any vendor.
+    pub fn is_model_alias(model: &str) -> bool {
+        let name = model.split('[').next().unwrap_or(model).trim().to_lowercase();
+        name == "latest"
+            || name.ends_with("-latest")
+            || Self::all().any(|cli| cli.model_aliases.contains(&name.as_str()))
+    }
+
+    /// Whether the variable ties a process to the session of this CLI that started it.
+    pub(crate) fn is_session_variable(&self, name: &str) -> bool {
+        let lists = [self.host_variables, self.session_id_variables, self.session_variables];
+        lists.into_iter().flatten().any(|pattern| match pattern.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => name == *pattern,
+        })
+    }
+
+    pub(crate) fn update_cure(&self) -> String {
+        format!("rlctl needs {} {} or later: run `{}`", self.name, self.tested, self.install)
+    }
+
+    pub(crate) fn login_cure(&self) -> String {
+        format!("log in with `{}`", self.login)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version(pub u32, pub u32, pub u32);
+
+impl Version {
+    /// The first `1.2.3` in `text`, whatever surrounds it.
+    pub fn find(text: &str) -> Option<Self> {
+        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+            let mut parts = word.split('.').map(|part| part.parse().ok());
+            Some(Self(parts.next()??, parts.next()??, parts.next()??))
+        })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}

@@ -1,0 +1,218 @@
+//! What every kind of loop works out before it starts: its code, its settings and its plan.
+
+use std::path::Path;
+
+use rlctl_config::Settings;
+use rlctl_engine::{Ledger, Maturity, Rates, Role, clip};
+use rlctl_git::{Base, Checkout, Git, Repo};
+use rlctl_protocol::{ErrorKind, Plan, Scope};
+
+use super::pending::{PendingLoop, describe_prompts, describe_settings};
+use super::project::{self, Project};
+use super::subject::{Subject, no_base};
+use super::{RoleAssignments, StartRequest};
+use crate::environment::Environment;
+use crate::folders::Folders;
+use crate::forge::PullRequest;
+use crate::spec::{Purpose, Spec, Target};
+use crate::step::{Diff, revision};
+use crate::{Error, Result, agent_settings, in_parallel};
+
+const MAX_COMMITS: usize = 1000;
+const MAX_COMMITS_TEXT: usize = 20_000;
+
+pub(super) struct StartContext<'a> {
+    request: &'a StartRequest,
+    pub target: Target,
+    pub project: Project,
+    pub base: Base,
+    pub diff: Diff,
+    pub plan: Plan,
+    uuid: String,
+    repo: Repo,
+    commit_messages: String,
+    pull: Option<PullRequest>,
+}
+
+impl<'a> StartContext<'a> {
+    pub fn in_repo(
+        request: &'a StartRequest,
+        checkout: &Checkout,
+        subject: &Subject,
+    ) -> Result<Self> {
+        let load = || {
+            let project = Project::for_subject(request, checkout, subject)?;
+            require_enabled(&project)?;
+            let uuid = uuid::Uuid::new_v4().to_string();
+            Self::new(request, uuid, checkout.repo.clone(), &checkout.root, subject, project)
+        };
+        let (context, warning) =
+            in_parallel(load, || subject.uncommitted_warning(request, checkout));
+        let mut context = context?;
+        context.target.start_folder = request.cwd.to_str().map(Into::into);
+        context.plan.warnings.splice(..0, warning?);
+        Ok(context)
+    }
+
+    /// For a folder with no repository. rlctl makes a private one, which for work in place starts
+    /// with the folder's files.
+    pub fn outside_repo(request: &'a StartRequest, git: &Git) -> Result<Self> {
+        let StartRequest { home, cwd, .. } = request;
+        let uuid = uuid::Uuid::new_v4().to_string();
+        let mut project = Project::outside_repo(request)?;
+        require_enabled(&project)?;
+        let (repo, mut start) = git.create(&Folders::new(home, &uuid).private_repo())?;
+        if request.options.in_place {
+            let files = repo.folder(cwd, home.state())?.snapshot()?.tree;
+            start = repo.commit_tree(&files, &start, "The folder")?;
+        }
+        project.base = Ok(no_base(&start));
+        let mut context = Self::new(request, uuid, repo, cwd, &Subject::at(start), project)?;
+        context.target.repo = cwd.to_string_lossy().into();
+        context.target.private = true;
+        Ok(context)
+    }
+
+    fn new(
+        request: &'a StartRequest,
+        uuid: String,
+        repo: Repo,
+        root: &Path,
+        subject: &Subject,
+        mut project: Project,
+    ) -> Result<Self> {
+        let base = project.base.clone()?;
+        if repo.common_dir().to_str().and(root.to_str()).is_none() {
+            let hint = "rename the folder whose name is not";
+            return Err(Error::invalid("the repository's path must be UTF-8").hint(hint));
+        }
+        let exclude = &project.resolved.settings.exclude;
+        let (diff, commits) = in_parallel(
+            || Diff::new(&repo, &base.commit, &base.commit, &subject.start, exclude),
+            || repo.log(&base.commit, &subject.head, MAX_COMMITS),
+        );
+        let diff = diff?;
+        let commits = commits?;
+
+        let mut plan = Plan::default();
+        // A change can declare its maturity, unless the user or the project has set one.
+        if !project.resolved.is_set("policy.maturity") {
+            let maturity = &mut project.resolved.settings.policy.maturity;
+            if let Some((declared, place)) =
+                subject.pull.as_ref().and_then(|found| found.pull.maturity())
+            {
+                *maturity = declared;
+                plan.maturity_reason = Some(format!("the pull request's {place}"));
+            } else if let Some(declared) =
+                commits.iter().find_map(|commit| trailer(&commit.message))
+            {
+                *maturity = declared;
+            }
+        }
+        let settings = &project.resolved.settings;
+        plan.scope = Some(if subject.uncommitted { Scope::WorkingTree } else { Scope::Branch });
+        if !base.name.is_empty() {
+            plan.base = Some(base.name.clone());
+            plan.base_reason = Some(base.why.clone());
+        }
+        plan.commits = match commits.len() {
+            MAX_COMMITS => repo.count(&base.commit, &subject.head)?,
+            fewer => u32::try_from(fewer).unwrap_or(u32::MAX),
+        };
+        plan.files = u32::try_from(diff.paths().len()).unwrap_or(u32::MAX);
+        plan.detected_from.clone_from(&project.detected_from);
+        plan.warnings = [&subject.warnings[..], &project.warnings].concat();
+        plan.in_place = request.options.in_place.then(|| request.cwd.to_string_lossy().into());
+        let pull = subject.pull.as_ref().map(|found| found.add_to_plan(&mut plan, settings));
+
+        let target = Target {
+            repo: repo.home().to_string_lossy().into(),
+            git_dir: repo.common_dir().into(),
+            checkout: root.into(),
+            start_folder: None,
+            branch: subject.branch.clone(),
+            uncommitted: subject.uncommitted,
+            private: false,
+            in_place: request.options.in_place.then(|| request.cwd.clone()),
+            base: revision(&repo, base.commit.clone(), settings)?,
+            start: revision(&repo, subject.start.clone(), settings)?,
+        };
+        let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
+        let commit_messages = clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
+        Ok(Self { request, target, project, base, diff, plan, uuid, repo, commit_messages, pull })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.project.resolved.settings
+    }
+
+    pub fn choose_agents(&self, roles: &[Role]) -> Result<RoleAssignments> {
+        let project =
+            agent_settings::of_loop(&self.request.env, &self.target, &self.settings().copy)?;
+        RoleAssignments::choose(self.request, self.settings(), roles, project)
+    }
+
+    pub fn into_pending(self, purpose: Purpose, roles: RoleAssignments) -> Result<PendingLoop> {
+        let Self { request, target, project, diff, mut plan, repo, .. } = self;
+        plan.agents = roles.by_name();
+        plan.subscription = roles.subscription;
+        plan.warnings.extend(roles.warnings);
+        let resolved = project.resolved;
+        let spec = Spec {
+            uuid: self.uuid,
+            purpose,
+            seats: roles.seats,
+            agents: roles.agents,
+            guidelines: project.guidelines,
+            conventions: project::conventions(&repo, &target.base.commit)?,
+            focus: request.options.focus.clone(),
+            pull: self.pull,
+            lacks_check: !resolved.is_set("check"),
+            is_ahead: false,
+            list_rates: Rates::new(),
+            rates: Rates::new(),
+            commits: self.commit_messages,
+            settings: resolved.settings,
+            target,
+        };
+        describe_settings(&mut plan, &spec);
+        if let Purpose::Prompt(prompt_loop) = &spec.purpose {
+            describe_prompts(&mut plan, &prompt_loop.prompt_kind, prompt_loop.prompts.first());
+            plan.prompts = u32::try_from(prompt_loop.prompts.len()).unwrap_or(u32::MAX);
+        }
+        let environment = Environment {
+            project: roles.project,
+            ulimits: request.ulimits.clone(),
+            ..Environment::new(request.env.clone(), &spec.settings)?
+        };
+        Ok(PendingLoop {
+            request_id: request.id.clone(),
+            digest: None,
+            ledger: Ledger::default(),
+            rounds_left: 0,
+            environment,
+            spec,
+            plan,
+            repo,
+            diff,
+        })
+    }
+}
+
+fn require_enabled(project: &Project) -> Result<()> {
+    if project.resolved.settings.enabled {
+        return Ok(());
+    }
+    let origin = project.resolved.values.iter().find(|value| value.key == "enabled");
+    let origin = origin.map_or("the config".into(), |value| value.origin.to_string());
+    let message = format!("loops are turned off here by `enabled = false` ({origin})");
+    Err(Error::new(ErrorKind::Disabled, message).hint("remove that line"))
+}
+
+/// A `Maturity:` line in the last paragraph of a commit message, below its subject.
+fn trailer(message: &str) -> Option<Maturity> {
+    let (_, trailers) = message.rsplit_once("\n\n")?;
+    trailers
+        .lines()
+        .find_map(|line| line.to_lowercase().strip_prefix("maturity:")?.trim().parse().ok())
+}

@@ -1,0 +1,133 @@
+//! A loop that is ready to be stored, and the plan that describes it to the user.
+
+use rlctl_config::{Settings, format_duration};
+use rlctl_engine::{History, Ledger, Limits, PromptKind, PromptState, clip};
+use rlctl_git::Repo;
+use rlctl_protocol::Plan;
+use rlctl_protocol::review::sha256;
+use rlctl_store::{Account, Change, NewLoop, Place};
+
+use crate::environment::Environment;
+use crate::folders::Folders;
+use crate::spec::{Purpose, Spec};
+use crate::step::Diff;
+use crate::{Result, clock};
+
+pub(super) struct PendingLoop {
+    pub request_id: Option<String>,
+    /// Set if a later request with the same [`Self::digest`] may reuse this loop's verdict.
+    pub digest: Option<String>,
+    /// The findings of the branch's earlier loops.
+    pub ledger: Ledger,
+    /// Of the branch's daily limit.
+    pub rounds_left: u32,
+    pub spec: Spec,
+    pub plan: Plan,
+    pub environment: Environment,
+    pub repo: Repo,
+    pub diff: Diff,
+}
+
+impl PendingLoop {
+    /// All that a verdict depends on. Caps and the comment are no part of it.
+    pub fn digest(&self) -> Result<String> {
+        let Spec { target, seats, agents, guidelines, conventions, focus, settings, .. } =
+            &self.spec;
+        let limits = Limits { clean_reviews: settings.limits.clean_reviews, ..Limits::default() };
+        let settings =
+            Settings { limits, comment: false, hooks: Default::default(), ..settings.clone() };
+        // To commit what was reviewed as uncommitted work changes nothing.
+        let name = |at: &rlctl_engine::Revision| {
+            if target.uncommitted { at.tree.clone() } else { at.commit.clone() }
+        };
+        let change = (name(&target.base), name(&target.start));
+        let description = self.spec.pull.as_ref().map(|pull| &pull.description);
+        let inputs = (change, description, seats, agents, guidelines, conventions, focus, settings);
+        Ok(sha256(serde_json::to_vec(&(crate::VERSION, inputs))?))
+    }
+
+    /// Writes the loop's ref and its environment file, and returns its first database rows.
+    pub fn save(self, folders: &Folders) -> Result<(NewLoop, Change)> {
+        let Self { request_id, digest, ledger, rounds_left, spec, plan, environment, repo, diff } =
+            self;
+        let target = &spec.target;
+        repo.set_ref(&folders.head_ref(), &target.start.commit)?;
+        environment.save(&folders.environment())?;
+
+        let mut history =
+            History { left_out: diff.left_out, ..History::new(target.start.clone(), ledger) };
+        if let Purpose::Prompt(prompt_loop) = &spec.purpose {
+            history.prompt_state = Some(PromptState::new(
+                prompt_loop.prompt_kind.clone(),
+                prompt_loop.prompts.clone(),
+                target.start.clone(),
+            ));
+        }
+        let mut engine = spec.engine(rounds_left, history);
+        let now = clock::now();
+        engine.next(now);
+        let place = Place {
+            git_dir: target.git_dir.to_string_lossy().into(),
+            checkout: target.checkout.to_string_lossy().into(),
+            repo: (!target.private).then(|| target.repo.clone()),
+            branch: target.branch.clone(),
+            base: target.base.commit.clone(),
+            start: target.start.clone(),
+        };
+        let new = NewLoop {
+            uuid: spec.uuid.clone(),
+            request_id,
+            kind: spec.kind(),
+            ledger: target.ledger(),
+            place,
+            digest,
+        };
+        let change = Change {
+            now,
+            before: None,
+            after: Account { status: engine.status(), history: engine.history().clone() },
+            checkpoint: serde_json::to_string(&engine)?,
+            durable: true,
+            busy: true,
+            last_key: engine.last_key(),
+            runs: Vec::new(),
+            settings: Some((serde_json::to_string(&spec)?, plan)),
+        };
+        Ok((new, change))
+    }
+}
+
+/// The parts of the plan that come from the settings.
+pub(super) fn describe_settings(plan: &mut Plan, spec: &Spec) {
+    let settings = &spec.settings;
+    plan.setup.clone_from(&settings.setup);
+    plan.check.clone_from(&settings.check);
+    plan.apply = settings.deliver != rlctl_config::Deliver::Keep && spec.fetched().is_none();
+    plan.push = spec.publish_options().push;
+    plan.comment = spec.publish_options().comment;
+    plan.maturity = settings.policy.maturity.to_string();
+    plan.max_rounds = match spec.purpose {
+        Purpose::Fix { .. } => settings.limits.max_rounds,
+        Purpose::Review(_) => 1,
+        Purpose::Prompt(_) => settings.limits.max_prompt_rounds,
+    };
+    plan.max_cost = settings.limits.max_cost.dollars();
+    plan.max_time = format_duration(settings.limits.max_time);
+}
+
+pub(crate) fn describe_prompts(plan: &mut Plan, prompt_kind: &PromptKind, prompt: Option<&String>) {
+    plan.prompt = prompt.map(|prompt| clip(prompt, 200));
+    match prompt_kind {
+        PromptKind::Until { criteria } => {
+            plan.evaluate = criteria.as_deref().map(|text| clip(text, 200))
+        }
+        PromptKind::Every { interval, fixed } => {
+            plan.interval = Some(interval.as_secs_f64());
+            plan.fixed = *fixed;
+        }
+        PromptKind::Queue { repeat } => {
+            plan.prompt = None;
+            plan.repeat = *repeat;
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Checks that a new loop will be able to apply, push and comment as its settings say.
+
+use rlctl_config::Deliver;
+use rlctl_engine::Mode;
+
+use super::StartRequest;
+use super::pending::{PendingLoop, describe_settings};
+use crate::forge::{Forges, name_of};
+use crate::spec::Purpose;
+use crate::{Error, Result};
+
+impl PendingLoop {
+    /// A flag that cannot be honoured is refused. A config setting is turned off, with a warning.
+    pub fn check_publishing(mut self, request: &StartRequest) -> Result<Self> {
+        let asks_delivery = request.options.deliver.is_some();
+        let asks_comment = request.options.comment.is_some();
+        let Self { spec, plan, environment, repo, .. } = &mut self;
+        let mut refuse_or_warn = |is_asked: bool, what: &str, error: Error| {
+            plan.warnings.push(format!("{what}: {error}"));
+            if is_asked { Err(error) } else { Ok(()) }
+        };
+        let mut destination = None;
+        if spec.settings.deliver == Deliver::Push || spec.settings.comment {
+            let forges = Forges::load(&request.home, repo, &environment.caller)?;
+            match (spec.settings.deliver, forges.destination(spec)) {
+                (Deliver::Push, Ok(to)) => destination = Some(to),
+                (Deliver::Push, Err(error)) => {
+                    refuse_or_warn(asks_delivery, "nothing will be pushed", error)?;
+                    spec.settings.deliver = Deliver::Keep;
+                }
+                _ => {}
+            }
+            if spec.settings.comment
+                && let Err(error) = forges.home_of(spec)
+            {
+                refuse_or_warn(asks_comment, "no comment will be posted", error)?;
+                spec.settings.comment = false;
+            }
+        }
+        if spec.settings.deliver == Deliver::Apply && spec.fetched().is_some() {
+            let error = Error::invalid("`--pr` works on no local branch");
+            refuse_or_warn(asks_delivery, "nothing will be applied", error.hint("use `--push`"))?;
+            spec.settings.deliver = Deliver::Keep;
+        }
+        let only_reviews = matches!(spec.purpose, Purpose::Fix { mode: Mode::NoFix, .. });
+        if let Some(to) = destination.filter(|_| !only_reviews) {
+            plan.push_to = Some(name_of(&to, &environment.caller));
+            let has_start =
+                |tip| repo.is_ancestor(&spec.target.start.commit, &tip).unwrap_or(false);
+            spec.is_ahead = spec.fetched().is_none()
+                && !repo.last_seen(&to).ok().flatten().is_some_and(has_start);
+            if spec.lacks_check {
+                let warning = "with no check, the work will wait for `rlctl push`; name one with \
+                               `--check`, or give `--no-check` to push it unchecked";
+                plan.warnings.push(warning.into());
+            }
+        }
+        describe_settings(plan, spec);
+        Ok(self)
+    }
+}

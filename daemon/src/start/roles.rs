@@ -1,0 +1,216 @@
+//! Chooses the agent, model and effort for each role.
+
+use std::collections::BTreeMap;
+
+use rlctl_agents::{Agent, Cli, Kind, Login, Probe, ProblemKind, ProjectSettings};
+use rlctl_config::{RoleSettings, Settings};
+use rlctl_engine::{Mode, Role};
+use rlctl_protocol::{Env, ErrorKind, Seat, parts};
+
+use super::request::{CommonOptions, StartRequest};
+use crate::{Error, Result};
+
+#[derive(Debug, Default)]
+pub struct RoleAssignments {
+    pub seats: BTreeMap<Role, Vec<Seat>>,
+    /// With absolute programs, and without their `env`.
+    pub agents: BTreeMap<String, Agent>,
+    /// For a one-shot review: why an agent cannot run, by its name.
+    pub problems: BTreeMap<String, String>,
+    /// The project's settings files, with which the agents were found to be ready.
+    pub project: ProjectSettings,
+    pub subscription: bool,
+    pub warnings: Vec<String>,
+}
+
+impl RoleAssignments {
+    /// The roles that a fix loop needs.
+    pub fn fix_roles(settings: &Settings, mode: Mode) -> Vec<Role> {
+        let verifies = settings.verify != RoleSettings::default();
+        [vec![Role::Review, Role::Triage], mode.fix_roles(verifies)].concat()
+    }
+
+    /// Fails unless every chosen agent is ready to run, except in a one-shot review: that gets one
+    /// reviewer and a fallback, and an agent that is not ready is an attempt that fails at no cost.
+    pub fn choose(
+        request: &StartRequest,
+        settings: &Settings,
+        roles: &[Role],
+        project: ProjectSettings,
+    ) -> Result<Self> {
+        let is_one_shot = request.kind == rlctl_protocol::Kind::Review;
+        let host = request.host()?;
+        let preset = host.or(settings.agent.as_deref());
+        let max_per_role = if is_one_shot { 1 } else { usize::MAX };
+        let named = |role| -> Vec<&str> {
+            settings.agents_for(role).iter().take(max_per_role).map(String::as_str).collect()
+        };
+        let has_open_role = roles.iter().any(|&role| named(role).is_empty());
+
+        let mut candidates: Vec<&str> = roles.iter().flat_map(|&role| named(role)).collect();
+        if is_one_shot {
+            candidates.extend(preset);
+        }
+        if has_open_role || (is_one_shot && preset.is_none()) {
+            candidates.extend(Cli::names());
+            candidates.extend(only_custom_agent(settings));
+        }
+        let probes = probe_all(settings, &candidates, &request.env, &project);
+
+        // The reviewer and the author differ if they can, since a model goes easy on its own work.
+        let mut ready = Cli::names();
+        ready.retain(|name| probes.get(name).is_some_and(|probe| probe.problem.is_none()));
+        let ready_other_than = |taken: &[&str]| {
+            ready.iter().find(|name| !taken.contains(name)).or(ready.first()).copied()
+        };
+        let reviewers: Vec<_> = settings.review.agents.iter().map(String::as_str).collect();
+        let default = match preset.or(ready_other_than(&reviewers)).or(only_custom_agent(settings))
+        {
+            Some(default) => default,
+            None if has_open_role && !is_one_shot => return Err(no_agent_is_ready(&probes)),
+            None => candidates.first().copied().unwrap_or_default(),
+        };
+        let author = host.or(settings.fix.agents.first().map(String::as_str)).unwrap_or(default);
+        let reviewer = ready_other_than(&[author]).unwrap_or(default);
+
+        let mut chosen = Self { project, ..Self::default() };
+        for &role in roles {
+            let mut names = named(role);
+            if names.is_empty() {
+                names.push(if matches!(role, Role::Review | Role::Ask) {
+                    reviewer
+                } else {
+                    default
+                });
+            }
+            let mut seats = with_models(settings, role, &names, default, &request.options);
+            if is_one_shot && role == Role::Review {
+                seats.push(parts::Seat { agent: default.into(), model: None, effort: None }.into());
+            }
+            for seat in &seats {
+                let name = seat.agent.as_str();
+                chosen.add_agent(agent(settings, name), probes[name].clone(), is_one_shot)?;
+            }
+            chosen.seats.insert(role, seats);
+        }
+        Ok(chosen)
+    }
+
+    /// The seats by their role's name.
+    pub fn by_name(&self) -> BTreeMap<String, Vec<Seat>> {
+        self.seats.iter().map(|(role, seats)| (role.to_string(), seats.clone())).collect()
+    }
+
+    fn add_agent(&mut self, agent: Agent, probe: Probe, is_one_shot: bool) -> Result<()> {
+        if self.agents.contains_key(&agent.name) {
+            return Ok(());
+        }
+        if let Some(problem) = probe.problem {
+            if !is_one_shot {
+                let message = format!("the agent {} is not ready: {}", agent.name, problem.message);
+                return Err(Error::new(ErrorKind::AgentUnavailable, message).hint(problem.cure));
+            }
+            self.problems.insert(agent.name.clone(), problem.to_string());
+        }
+        let is_fallback = is_one_shot && !self.agents.is_empty();
+        if !is_fallback {
+            self.subscription |= probe.login == Login::Subscription;
+            self.warnings.extend(probe.warnings);
+        }
+        self.agents.insert(agent.name.clone(), for_storage(agent, probe.program));
+        Ok(())
+    }
+}
+
+/// Gives each of the role's agents a model and an effort: from the flags, else from the role's
+/// settings, else from the agent's own.
+fn with_models(
+    settings: &Settings,
+    role: Role,
+    names: &[&str],
+    default_agent: &str,
+    options: &CommonOptions,
+) -> Vec<Seat> {
+    let for_role = settings.role(role);
+    let is_vendor = |name: &str| agent(settings, name).kind.cli().is_some();
+    let first_vendor = names.iter().copied().find(|name| is_vendor(name));
+    let seat = |&name: &&str| {
+        // The flags are meant for the default agent, and a model's name is known to one vendor.
+        let takes_flags = for_role.agents.is_empty() && name == default_agent;
+        let flag = |value: &Option<String>| if takes_flags { value.clone() } else { None };
+        let is_other_vendor = is_vendor(name) && first_vendor != Some(name);
+        let role_model = if is_other_vendor { None } else { for_role.model.clone() };
+        let own = settings.agents.get(name).cloned().unwrap_or_default();
+        let model = flag(&options.model).or(role_model).or(own.model);
+        let effort = flag(&options.effort).or(for_role.effort.clone()).or(own.effort);
+        Seat::from(parts::Seat { agent: name.into(), model, effort })
+    };
+    names.iter().map(seat).collect()
+}
+
+/// The agent of this name, as the config defines or adjusts it.
+pub fn agent(settings: &Settings, name: &str) -> Agent {
+    let config = settings.agents.get(name).cloned().unwrap_or_default();
+    let (kind, program, args) = match (config.command.split_first(), name) {
+        (Some((program, args)), _) => {
+            (Kind::Command, program.clone(), [args, &config.args].concat())
+        }
+        (None, name) => {
+            let kind = name.parse().unwrap_or(Kind::Command);
+            (kind, config.program.unwrap_or_else(|| name.into()), config.args)
+        }
+    };
+    Agent { args, env: config.env, unset_env: config.unset_env, ..Agent::new(name, kind, program) }
+}
+
+/// The program is pinned because a run's PATH lacks the user's virtualenv and checkout.
+pub(super) fn for_storage(agent: Agent, found: Option<std::path::PathBuf>) -> Agent {
+    let program = found.and_then(|path| path.to_str().map(String::from)).unwrap_or(agent.program);
+    Agent { program, env: Env::new(), ..agent }
+}
+
+/// The agent that the user has defined, if there is exactly one.
+fn only_custom_agent(settings: &Settings) -> Option<&str> {
+    let mut custom = settings.agents.keys().filter(|name| !Cli::names().contains(&name.as_str()));
+    match (custom.next(), custom.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
+}
+
+fn probe_all<'a>(
+    settings: &Settings,
+    names: &[&'a str],
+    env: &Env,
+    project: &ProjectSettings,
+) -> BTreeMap<&'a str, Probe> {
+    let scope = rlctl_process::Scope::current();
+    let probe = |name: &str| Agent { project: project.clone(), ..agent(settings, name) }.probe(env);
+    std::thread::scope(|threads| {
+        let mut running = BTreeMap::new();
+        for &name in names {
+            let (scope, probe) = (&scope, &probe);
+            running
+                .entry(name)
+                .or_insert_with(|| threads.spawn(move || scope.enter(|| probe(name))));
+        }
+        let results = running.into_iter().map(|(name, thread)| {
+            (name, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        results.collect()
+    })
+}
+
+fn no_agent_is_ready(probes: &BTreeMap<&str, Probe>) -> Error {
+    let mut problems = Cli::all().filter_map(|cli| probes.get(cli.name)?.problem.as_ref());
+    if let Some(problem) = problems.find(|problem| problem.kind != ProblemKind::NotInstalled) {
+        let message = format!("no agent is ready: {}", problem.message);
+        return Error::new(ErrorKind::AgentUnavailable, message).hint(&problem.cure);
+    }
+    let message =
+        format!("no agent is installed: neither {} is on PATH", Cli::names().join(" nor "));
+    let titles = Cli::all().map(|cli| cli.title).collect::<Vec<_>>().join(" or ");
+    Error::new(ErrorKind::AgentUnavailable, message).hint(format!(
+        "install {titles}, name your own with `--agent`, or try `rlctl demo`, which needs none"
+    ))
+}
