@@ -1,28 +1,12 @@
 //! Joins a repository's remotes to their forges.
 
-use std::path::Path;
-
 use rlctl_config::{ForgeKind, Settings, user_settings};
 use rlctl_forge::{Forge, Host, Hosts, Kind, Project, Pull, Redactor};
 use rlctl_git::{Destination, Git, Remotes, Repo};
 use rlctl_protocol::{Env, Home, LoopId};
-use serde::{Deserialize, Serialize};
 
 use crate::spec::Spec;
 use crate::{Daemon, Error, Result, blocking, caller};
-
-/// The pull request that a loop started with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PullRequest {
-    pub number: u64,
-    /// With the title.
-    pub description: String,
-    pub project: String,
-    pub head_project: Option<String>,
-    pub head_branch: String,
-    /// For a loop on what was fetched and not on a local branch: the remote that it came from.
-    pub fetched_from: Option<String>,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Forges {
@@ -147,31 +131,6 @@ pub(crate) fn name_of(to: &Destination, env: &Env) -> String {
 pub(crate) fn no_forge() -> Error {
     let hint = "give its host a `kind` under [forges.\"HOST\"] in your config";
     Error::invalid("the remote is on no known forge").hint(hint)
-}
-
-impl Spec {
-    pub fn fetched(&self) -> Option<(&PullRequest, &str)> {
-        self.pull.as_ref().and_then(|pull| Some((pull, pull.fetched_from.as_deref()?)))
-    }
-
-    fn own_branch(&self) -> Result<&str> {
-        match &self.target.branch {
-            _ if self.target.uncommitted || self.target.private => {
-                Err(Error::invalid("the loop is on uncommitted work, which no remote has")
-                    .hint("commit it, and start a loop on the branch"))
-            }
-            Some(branch) => Ok(branch),
-            None => {
-                Err(Error::invalid("the loop is on a detached HEAD, which has no remote branch")
-                    .hint("start it on a branch, or with `--pr N`"))
-            }
-        }
-    }
-
-    /// The copies of the repository whose paths agents may have written down.
-    pub(crate) fn roots(&self) -> [&Path; 2] {
-        [&self.target.checkout, Path::new(&self.target.repo)]
-    }
 }
 
 impl From<rlctl_forge::Error> for Error {

@@ -9,6 +9,7 @@ mod agent_settings;
 mod caller;
 mod clock;
 mod db;
+mod diff;
 mod envelope;
 mod environment;
 mod error;

@@ -10,11 +10,11 @@ use rlctl_git::Checkout;
 use rlctl_process::{End, Exit, RunDir, Shim, State, StopReason};
 use rlctl_protocol::{Env, Home};
 
-use crate::environment::{Site, Trust, virtualenv_cure};
+use crate::environment::{RunLocation, Trust, virtualenv_cure};
 use crate::error::At;
 use crate::folders::Folders;
 use crate::step::{shell, tail};
-use crate::workspace::{Tenure, Workspace};
+use crate::workspace::{Workspace, WorktreeKind};
 use crate::{Result, SHIM_ARGUMENT, blocking};
 
 const SETUP: &str = "setup";
@@ -56,8 +56,8 @@ pub async fn rehearse(
     let folders = Folders::new(home, &format!("trial-{}", uuid::Uuid::new_v4()));
     let (head, path) = (checkout.require_head()?, folders.worktree());
     let (repo, root) = (checkout.repo.clone(), checkout.root.clone());
-    let workspace = Workspace::new(repo, folders.clone(), root, settings, Tenure::Own);
-    let site = Site { checkout: &checkout.root, worktree: &path, base: base.as_str() };
+    let workspace = Workspace::new(repo, folders.clone(), root, settings, WorktreeKind::Own);
+    let site = RunLocation { checkout: &checkout.root, worktree: &path, base: base.as_str() };
     let mut interrupted = std::pin::pin!(interrupted);
 
     let (mut runs, mut warnings, mut number) = (Vec::new(), Vec::new(), 0);

@@ -3,21 +3,22 @@
 //! Later releases must open this JSON, so a field may be added, with a default, and never changed.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rlctl_agents::{Agent, Document, Price, PriceSource};
-use rlctl_config::{Deliver, Settings};
+use rlctl_config::{Deliver, Settings, is_dependency_file};
 use rlctl_engine::{
     FixConfig, History, Job, LeftOutByCommit, Loop, LoopConfig, Mode, PromptConfig, PromptKind,
     PublishOptions, Rates, ReviewConfig, Revision, Role, Sha, Usd,
 };
+use rlctl_git::Repo;
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::forge::PullRequest;
-use crate::workspace::Tenure;
+use crate::workspace::WorktreeKind;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +84,19 @@ pub(crate) struct ReviewRequest {
     pub inputs: Vec<Input>,
     pub counter: bool,
     pub question: String,
+}
+
+/// The pull request that a loop started with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PullRequest {
+    pub number: u64,
+    /// With the title.
+    pub description: String,
+    pub project: String,
+    pub head_project: Option<String>,
+    pub head_branch: String,
+    /// For a loop on what was fetched and not on a local branch: the remote that it came from.
+    pub fetched_from: Option<String>,
 }
 
 /// The change that a loop works on.
@@ -165,14 +179,37 @@ impl Spec {
         }
     }
 
-    pub fn tenure(&self) -> Tenure {
+    pub fn worktree_kind(&self) -> WorktreeKind {
         match &self.purpose {
-            _ if self.target.in_place.is_some() => Tenure::InPlace,
-            _ if self.target.private => Tenure::Own,
+            _ if self.target.in_place.is_some() => WorktreeKind::InPlace,
+            _ if self.target.private => WorktreeKind::Own,
             // An agent finds a conversation by its folder, which must be the same after a `resume`.
-            Purpose::Prompt(it) if it.converse => Tenure::Own,
-            _ => Tenure::Pooled,
+            Purpose::Prompt(it) if it.converse => WorktreeKind::Own,
+            _ => WorktreeKind::Pooled,
         }
+    }
+
+    pub fn fetched(&self) -> Option<(&PullRequest, &str)> {
+        self.pull.as_ref().and_then(|pull| Some((pull, pull.fetched_from.as_deref()?)))
+    }
+
+    pub fn own_branch(&self) -> Result<&str> {
+        match &self.target.branch {
+            _ if self.target.uncommitted || self.target.private => {
+                Err(Error::invalid("the loop is on uncommitted work, which no remote has")
+                    .hint("commit it, and start a loop on the branch"))
+            }
+            Some(branch) => Ok(branch),
+            None => {
+                Err(Error::invalid("the loop is on a detached HEAD, which has no remote branch")
+                    .hint("start it on a branch, or with `--pr N`"))
+            }
+        }
+    }
+
+    /// The copies of the repository whose paths agents may have written down.
+    pub(crate) fn roots(&self) -> [&Path; 2] {
+        [&self.target.checkout, Path::new(&self.target.repo)]
     }
 
     pub fn seats(&self, role: Role) -> &[Seat] {
@@ -216,4 +253,17 @@ impl Target {
     pub fn ledger(&self) -> LedgerName {
         LedgerName::new(&self.repo, self.branch.as_deref(), &self.checkout.to_string_lossy())
     }
+}
+
+pub(crate) fn revision(repo: &Repo, commit: Sha, settings: &Settings) -> Result<Revision> {
+    let mut digest = Sha256::new();
+    if settings.setup.is_some() {
+        for file in
+            repo.list_files(&commit, "")?.iter().filter(|file| is_dependency_file(&file.path))
+        {
+            digest.update(format!("{} {}\0", file.blob, file.path));
+        }
+    }
+    let dependencies = digest.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+    Ok(Revision { tree: repo.tree_of(&commit)?, commit, dependencies })
 }

@@ -12,7 +12,7 @@ use rlctl_process::{self as process, End, Exit, Launched, RunDir, Shim};
 use super::Actor;
 use crate::environment::confine;
 use crate::error::At;
-use crate::step::{Notice, shell, tail};
+use crate::step::{StepEvent, shell, tail};
 use crate::{Result, SHIM_ARGUMENT, blocking};
 
 const OUTPUT_LIMIT: u64 = 1 << 20;
@@ -41,7 +41,7 @@ impl Actor {
                 let failure = blocking(move || failure(&dir, launched?, timeout)).await;
                 let failure = failure.unwrap_or_else(|error| Some(error.to_string()));
                 tracing::info!(id, %hook, failed = failure.is_some(), "a hook has ended");
-                notices.send(Notice::Hooked(key, failure)).ok();
+                notices.send(StepEvent::Hooked(key, failure)).ok();
             });
         }
     }

@@ -12,14 +12,14 @@ use super::{Actor, Unsaved};
 use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::Spec;
-use crate::step::{self, Context, Notice};
+use crate::step::{self, Context, StepEvent};
 use crate::{Daemon, Result, blocking};
 
 impl Actor {
     pub(super) async fn load(
         daemon: Arc<Daemon>,
         id: LoopId,
-        notices: mpsc::UnboundedSender<Notice>,
+        notices: mpsc::UnboundedSender<StepEvent>,
     ) -> Result<Self> {
         daemon.sweeper.done_with(id).await;
         let saved = daemon.db.read(move |store| store.load(id)).await?;

@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, watch};
 use self::request::Waiter;
 pub(crate) use self::request::{Call, Request};
 use crate::admission::Wait;
-use crate::step::{self, Context, Holdings, Notice};
+use crate::step::{self, Context, RunResources, StepEvent};
 use crate::{Daemon, Result, Shutdown, clock};
 
 /// Between tries to save, while the disk is full or the database is locked.
@@ -40,7 +40,7 @@ struct Actor {
     queued: BTreeMap<StepKey, Wait>,
     /// The hooks that a task is waiting for.
     hooks: BTreeSet<StepKey>,
-    notices: mpsc::UnboundedSender<Notice>,
+    notices: mpsc::UnboundedSender<StepEvent>,
     waiters: Vec<Waiter>,
     /// The daemon is stopping.
     leaving: bool,
@@ -51,7 +51,7 @@ struct Unsaved {
     runs: Vec<RunChange>,
     /// A finished run keeps the worktree until its result is safe. If the worktree were reset
     /// before that, a daemon that repeats the step would find the run's work gone.
-    holdings: Vec<Holdings>,
+    resources: Vec<RunResources>,
     settings: bool,
     hook: Option<Hook>,
 }
@@ -129,24 +129,24 @@ impl Actor {
         }
     }
 
-    fn hear(&mut self, notice: Notice) {
+    fn hear(&mut self, notice: StepEvent) {
         match notice {
-            Notice::Queued(key, wait) => drop(self.queued.insert(key, wait)),
-            Notice::Started(key, run) => {
+            StepEvent::Queued(key, wait) => drop(self.queued.insert(key, wait)),
+            StepEvent::Started(key, run) => {
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Started(key, run));
             }
-            Notice::Hooked(key, failure) => {
+            StepEvent::Hooked(key, failure) => {
                 self.hooks.remove(&key);
                 self.engine.settle_hook(key, failure);
             }
-            Notice::Ended(report) => {
-                let step::Report { result, run, notes, holdings } = *report;
+            StepEvent::Ended(report) => {
+                let step::Report { result, run, notes, resources } = *report;
                 let key = result.key;
                 self.tasks.remove(&key);
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Ended(key, run));
-                self.unsaved.holdings.push(holdings);
+                self.unsaved.resources.push(resources);
                 notes.into_iter().for_each(|text| self.engine.note(Note::Warning { text }));
                 self.engine.record(clock::now(), result);
             }
@@ -206,16 +206,16 @@ impl Actor {
         }
         let history = Arc::new(self.engine.history().clone());
         // Every run that is under way must hold the worktree before any other step can reset it.
-        let mut performers = Vec::new();
+        let mut runners = Vec::new();
         for step in due {
             let (stop, stopping) = watch::channel(None);
             self.tasks.insert(step.key, stop);
             let (context, notices) = (self.context.clone(), self.notices.clone());
-            performers.push(
-                step::Performer::new(context, history.clone(), step, stopping, notices).await,
+            runners.push(
+                step::StepRunner::new(context, history.clone(), step, stopping, notices).await,
             );
         }
-        performers.into_iter().for_each(step::Performer::spawn);
+        runners.into_iter().for_each(step::StepRunner::spawn);
     }
 
     fn forget_environment_if_done(&self) {

@@ -96,7 +96,7 @@ impl Environment {
 
 /// Where a run happens, and the checkout that it must not reach.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Site<'a> {
+pub(crate) struct RunLocation<'a> {
     pub checkout: &'a Path,
     pub worktree: &'a Path,
     pub base: &'a str,
@@ -109,7 +109,7 @@ pub(crate) enum Trust {
     RunsBranch,
 }
 
-impl Site<'_> {
+impl RunLocation<'_> {
     /// The caller's environment, with all that leads to the user's checkout turned to the worktree.
     pub fn isolate(&self, caller: &Env, trust: Trust) -> Env {
         let worktree = self.worktree.to_string_lossy();
@@ -214,7 +214,7 @@ mod tests {
     fn isolated(variables: &[(&str, &str)], trust: Trust) -> Env {
         let (checkout, worktree) = (Path::new("/u/shop"), Path::new("/state/w"));
         let caller = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Site { checkout, worktree, base: "b" }.isolate(&caller, trust)
+        RunLocation { checkout, worktree, base: "b" }.isolate(&caller, trust)
     }
 
     #[test]

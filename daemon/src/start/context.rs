@@ -11,11 +11,10 @@ use super::pending::{PendingLoop, describe_prompts, describe_settings};
 use super::project::{self, Project};
 use super::subject::{Subject, no_base};
 use super::{RoleAssignments, StartRequest};
+use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
-use crate::forge::PullRequest;
-use crate::spec::{Purpose, Spec, Target};
-use crate::step::{Diff, revision};
+use crate::spec::{PullRequest, Purpose, Spec, Target, revision};
 use crate::{Error, Result, agent_settings, in_parallel};
 
 const MAX_COMMITS: usize = 1000;

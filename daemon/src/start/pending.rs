@@ -7,10 +7,10 @@ use rlctl_protocol::Plan;
 use rlctl_protocol::review::sha256;
 use rlctl_store::{Account, Change, NewLoop, Place};
 
+use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec};
-use crate::step::Diff;
 use crate::{Result, clock};
 
 pub(super) struct PendingLoop {

@@ -11,7 +11,8 @@ use rlctl_protocol::{Env, Plan, Scope, parts};
 
 use super::StartRequest;
 use super::subject::{FoundPull, Subject};
-use crate::forge::{Forges, PullRequest, no_forge};
+use crate::forge::{Forges, no_forge};
+use crate::spec::PullRequest;
 use crate::{Error, Result};
 
 /// A local loop waits no longer for a forge.

@@ -6,7 +6,7 @@ use rlctl_git::{Base, Checkout};
 use rlctl_protocol::{ErrorKind, Scope};
 
 use super::StartRequest;
-use crate::step::Diff;
+use crate::diff::Diff;
 use crate::{Error, Result};
 
 pub(super) struct Subject {

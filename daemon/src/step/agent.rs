@@ -11,11 +11,11 @@ use rlctl_engine::{
 use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, Performer, Task, cache, ignored, inspect, meter, prompt, sight};
+use super::{OUTPUT_LIMIT, StepRunner, Task, cache, ignored, inspect, meter, prompt, sight};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
-use crate::{Error, Result, blocking, secrets};
+use crate::{Error, Result, blocking, secrets, spec};
 
 const MAX_FINDINGS: usize = 1000;
 /// The characters that are kept of an answer in free text.
@@ -27,7 +27,7 @@ const PLACEHOLDERS: &str = "placeholders.json";
 /// In the folder of a read-only run in place: the tree of the files when it started.
 const BEFORE: &str = "tree";
 
-impl Performer {
+impl StepRunner {
     pub(super) async fn agent(&mut self, at: Sha, job: Job) -> Result<Output> {
         let role = job.role();
         let access = if role.may_edit() { Access::Write } else { Access::Read };
@@ -60,7 +60,7 @@ impl Performer {
             (_, Some(interruption)) => Err(interruption),
             (answer, None) => answer.map_err(|failure| self.retry_if_marked(failure)),
         };
-        if let Some(ticket) = &mut self.holdings.ticket {
+        if let Some(ticket) = &mut self.resources.ticket {
             ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
         }
         if is_work {
@@ -234,7 +234,7 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
             "it edits the submodule or nested repository {places}, which a commit here cannot hold"
         ))
     };
-    let revision = inspect::revision(repo, commit, &context.spec.settings)?;
+    let revision = spec::revision(repo, commit, &context.spec.settings)?;
     Ok(Some(Work { revision, changes, objection }))
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rlctl_engine::{Action, DiffRange, Failure, FailureKind, Job};
 use tokio::sync::watch;
 
-use super::{Performer, Task};
+use super::{StepRunner, Task};
 use crate::error::At;
 use crate::{Result, lock};
 
@@ -75,7 +75,7 @@ pub(super) fn mark(task: &Task, prefix: Option<String>) -> Result<Option<String>
     Ok(prefix)
 }
 
-impl Performer {
+impl StepRunner {
     /// A later version of the CLI may refuse the marker. So a marked run that fails for no known
     /// reason is tried again, and the loop goes on without markers.
     pub(super) fn retry_if_marked(&mut self, failure: Failure) -> Failure {

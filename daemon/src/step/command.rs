@@ -10,11 +10,11 @@ use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{Performer, Task, checkpoint, fresh, inspect, leftovers, test_edits, work};
+use super::{StepRunner, Task, checkpoint, fresh, leftovers, test_edits, work};
 use crate::environment::{Trust, virtualenv_cure};
 use crate::error::At;
 use crate::workspace::Access;
-use crate::{Error, Result, blocking};
+use crate::{Error, Result, blocking, spec};
 
 /// The most that one run may print.
 pub(crate) const OUTPUT_LIMIT: u64 = 256 << 20;
@@ -22,7 +22,7 @@ const TAIL: u64 = 6000;
 /// In a commit's run folder: what the user should know of its hooks.
 const WARNINGS: &str = "warnings";
 
-impl Performer {
+impl StepRunner {
     pub(super) async fn command(&mut self, at: Sha) -> Result<Output> {
         let ending = self.run(&at, Access::Write, |task, _| {
             let settings = &task.context.spec.settings;
@@ -170,7 +170,7 @@ fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
         test_edits = test_edits::find(task, start, &commit)?.map(Box::new);
     }
     let changes = repo.changes(onto, &commit, &[])?;
-    let revision = inspect::revision(repo, commit, &task.context.spec.settings)?;
+    let revision = spec::revision(repo, commit, &task.context.spec.settings)?;
     // A hook can take the whole change back out.
     Ok(Output::Committed(if changes.is_empty() {
         Committed::Conflict

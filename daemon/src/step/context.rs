@@ -13,10 +13,10 @@ use rlctl_process::{RunDir, Ulimits, end_orphaned_helpers};
 use rlctl_protocol::{Env, Home, LoopId};
 
 use super::cache::CacheWriters;
-use super::diff::{Diff, Part};
 use crate::admission::Admission;
 use crate::db::Db;
-use crate::environment::{Environment, Site, Trust, confine};
+use crate::diff::{Diff, Part};
+use crate::environment::{Environment, RunLocation, Trust, confine};
 use crate::folders::Folders;
 use crate::shared_limits::SharedLimits;
 use crate::spec::Spec;
@@ -65,8 +65,13 @@ impl Context {
                 .open(&spec.target.git_dir)
                 .acting_for(&spec.target.checkout, spec.target.branch.as_deref());
             let (folders, checkout) = (folders.clone(), spec.target.checkout.clone());
-            let workspace =
-                Workspace::new(repo.clone(), folders, checkout, &spec.settings, spec.tenure());
+            let workspace = Workspace::new(
+                repo.clone(),
+                folders,
+                checkout,
+                &spec.settings,
+                spec.worktree_kind(),
+            );
             Tools { git, repo, workspace }
         });
         let (admission, db) = (daemon.admission.clone(), daemon.db.clone());
@@ -167,7 +172,7 @@ impl Context {
         if let Some(folder) = &self.spec.target.in_place {
             return confine(env, self.spec.target.base.commit.as_str(), folder);
         }
-        let site = Site {
+        let site = RunLocation {
             checkout: &self.spec.target.checkout,
             worktree: &self.cwd(),
             base: self.spec.target.base.commit.as_str(),

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rlctl_config::{Settings, is_dependency_file};
 use rlctl_engine::{
-    ChangeKind, DiffRange, DiffSizes, FileChange, Hunk, Lines, Output, Revision, Sha, SourceFile,
+    ChangeKind, DiffRange, DiffSizes, FileChange, Hunk, Lines, Output, Sha, SourceFile,
 };
 use rlctl_git::Repo;
-use sha2::{Digest, Sha256};
 
 use super::Context;
-use super::diff::MAX_FILE_BYTES;
 use crate::Result;
+use crate::diff::MAX_FILE_BYTES;
 
 /// The text that one `Read` step holds.
 const MAX_SOURCES_BYTES: usize = 32 << 20;
@@ -76,19 +74,6 @@ fn new_lines(change: &FileChange) -> Option<Vec<Lines>> {
 pub(super) fn text(repo: &Repo, at: &Sha, path: &str) -> Result<Option<String>> {
     let bytes = repo.read_file(at, path, MAX_FILE_BYTES)?;
     Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-}
-
-pub(crate) fn revision(repo: &Repo, commit: Sha, settings: &Settings) -> Result<Revision> {
-    let mut digest = Sha256::new();
-    if settings.setup.is_some() {
-        for file in
-            repo.list_files(&commit, "")?.iter().filter(|file| is_dependency_file(&file.path))
-        {
-            digest.update(format!("{} {}\0", file.blob, file.path));
-        }
-    }
-    let dependencies = digest.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-    Ok(Revision { tree: repo.tree_of(&commit)?, commit, dependencies })
 }
 
 #[cfg(test)]

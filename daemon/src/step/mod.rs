@@ -7,7 +7,6 @@ mod checkpoint;
 mod command;
 mod context;
 mod deliver;
-mod diff;
 mod fresh;
 mod ignored;
 mod inspect;
@@ -33,8 +32,6 @@ use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
 pub(crate) use self::context::{Context, await_orphans};
-pub(crate) use self::diff::Diff;
-pub(crate) use self::inspect::revision;
 pub(crate) use self::meter::abandon;
 use crate::admission::{Ticket, Wait};
 use crate::threads::{daemon_scope, in_scope};
@@ -46,7 +43,7 @@ const REPEAT_PAUSE: Duration = Duration::from_millis(250);
 
 /// What a step's task tells its actor.
 #[derive(Debug)]
-pub(crate) enum Notice {
+pub(crate) enum StepEvent {
     Queued(StepKey, Wait),
     Started(StepKey, RunStart),
     Ended(Box<Report>),
@@ -59,24 +56,24 @@ pub(crate) struct Report {
     pub result: StepResult,
     pub run: RunEnd,
     pub notes: Vec<String>,
-    pub holdings: Holdings,
+    pub resources: RunResources,
 }
 
 /// What a run holds until its result is saved.
 #[derive(Debug, Default)]
-pub(crate) struct Holdings {
+pub(crate) struct RunResources {
     lease: Option<Lease>,
     ticket: Option<Ticket>,
 }
 
 /// One step being performed.
-pub(crate) struct Performer {
+pub(crate) struct StepRunner {
     task: Task,
     stopping: watch::Receiver<Option<Urgency>>,
-    notices: mpsc::UnboundedSender<Notice>,
+    notices: mpsc::UnboundedSender<StepEvent>,
     /// The step's git commands belong to it.
     scope: Scope,
-    holdings: Holdings,
+    resources: RunResources,
     cache_writer: Option<cache::CacheWriter>,
     run: RunEnd,
     notes: Vec<String>,
@@ -90,21 +87,21 @@ struct Task {
     step: Arc<Step>,
 }
 
-impl Performer {
+impl StepRunner {
     /// If the step's run is already under way, this takes up its slot and its worktree again.
     pub async fn new(
         context: Arc<Context>,
         history: Arc<History>,
         step: Step,
         stopping: watch::Receiver<Option<Urgency>>,
-        notices: mpsc::UnboundedSender<Notice>,
+        notices: mpsc::UnboundedSender<StepEvent>,
     ) -> Self {
         let task = Task { context, history, step: Arc::new(step) };
-        let holdings = run::adopt(&task).await;
+        let resources = run::adopt(&task).await;
         let (run, notes) = Default::default();
         let scope = daemon_scope().child();
         scope.set_time_limit(task.step.timeout);
-        Self { task, stopping, notices, scope, holdings, cache_writer: None, run, notes }
+        Self { task, stopping, notices, scope, resources, cache_writer: None, run, notes }
     }
 
     pub fn spawn(mut self) {
@@ -116,7 +113,7 @@ impl Performer {
         });
         tokio::spawn(async move {
             let report = work.await.unwrap_or_else(|panic| Report::failed(key, panic.into()));
-            notices.send(Notice::Ended(Box::new(report))).ok();
+            notices.send(StepEvent::Ended(Box::new(report))).ok();
         });
     }
 
@@ -201,7 +198,7 @@ impl Performer {
     }
 
     fn report(self, output: Result<Output>) -> Report {
-        let Self { task, scope, holdings, mut run, notes, .. } = self;
+        let Self { task, scope, resources, mut run, notes, .. } = self;
         let output = output.map_err(Into::into);
         if let Err(failure) = &output {
             tracing::debug!(id = task.context.id, key = %task.step.key, ?failure);
@@ -209,7 +206,7 @@ impl Performer {
         }
         let took = run.took + scope.time_used();
         let result = StepResult { key: task.step.key, took, cost: run.cost, output };
-        Report { result, run, notes, holdings }
+        Report { result, run, notes, resources }
     }
 }
 
@@ -217,7 +214,7 @@ impl Report {
     fn failed(key: StepKey, error: Error) -> Self {
         let run = RunEnd { failure: Some(error.clone().into()), ..RunEnd::default() };
         let result = StepResult { key, took: run.took, cost: run.cost, output: Err(error.into()) };
-        Self { result, run, notes: Vec::new(), holdings: Holdings::default() }
+        Self { result, run, notes: Vec::new(), resources: RunResources::default() }
     }
 }
 

@@ -4,11 +4,11 @@ use rlctl_agents::{Cli, Report};
 use rlctl_engine::{Answer, Failure, Output, PartialReview, ReviewerResult};
 use rlctl_protocol::review::sha256;
 
-use super::Performer;
+use super::StepRunner;
 use super::agent::{relative, tidy};
 use crate::{Error, Result};
 
-impl Performer {
+impl StepRunner {
     /// A failure goes to the engine with whatever the reviewer did say, which may hold a blocker.
     pub(super) async fn hear(
         &mut self,

@@ -11,7 +11,7 @@ use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
 
 use super::meter::Meter;
-use super::{Holdings, Notice, OUTPUT_LIMIT, Performer, Task, fresh, stash};
+use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, Task, fresh, stash};
 use crate::admission::{Demand, Wait};
 use crate::error::At;
 use crate::workspace::Access;
@@ -36,9 +36,9 @@ pub(super) enum Ending {
     Lost,
 }
 
-pub(super) async fn adopt(task: &Task) -> Holdings {
+pub(super) async fn adopt(task: &Task) -> RunResources {
     let under_way = (task.step.action.is_run() || task.is_push()) && task.is_launched();
-    let (true, Ok(mut demand)) = (under_way, task.demand()) else { return Holdings::default() };
+    let (true, Ok(mut demand)) = (under_way, task.demand()) else { return RunResources::default() };
     if let Demand::Agent { budget, .. } = &mut demand
         && let Ok(Ok(micros)) =
             fs::read_to_string(task.dir().path().join(GRANT)).map(|text| text.parse())
@@ -50,10 +50,10 @@ pub(super) async fn adopt(task: &Task) -> Holdings {
         Ok(workspace) => Some(workspace.adopt().await),
         Err(_) => None,
     };
-    Holdings { lease, ticket: Some(task.context.admission.adopt(demand)) }
+    RunResources { lease, ticket: Some(task.context.admission.adopt(demand)) }
 }
 
-impl Performer {
+impl StepRunner {
     /// Runs what `prepare` gives, at the commit `at`, unless that run exists already. `prepare`
     /// gets the budget, and may find that there is nothing to run.
     pub(super) async fn run(
@@ -82,13 +82,13 @@ impl Performer {
         access: Access,
         prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
     ) -> Result<Option<Ending>> {
-        if self.holdings.ticket.is_some() {
+        if self.resources.ticket.is_some() {
             // A daemon that died in mid-launch leaves a run that looks alive and never starts.
             if let Some(ending) = self.follow(None).await? {
                 return Ok(Some(ending));
             }
         }
-        self.holdings = Holdings::default();
+        self.resources = RunResources::default();
         let budget = self.take_turn(at, access).await?;
         let task = self.task.clone();
         let launched = blocking(move || {
@@ -118,7 +118,7 @@ impl Performer {
         // Not raced against a stop: the reset would go on behind the back of the next step.
         if !self.task.is_push() {
             let (lease, warnings) = context.workspace()?.lease(at, access).await?;
-            self.holdings.lease = Some(lease);
+            self.resources.lease = Some(lease);
             self.notes.extend(warnings);
             if access == Access::Write && context.spec.target.in_place.is_none() {
                 let (task, at) = (self.task.clone(), at.clone());
@@ -129,7 +129,7 @@ impl Performer {
         let mut last_wait = None;
         let queued = |wait: Wait| {
             if last_wait.replace(wait) != Some(wait) {
-                self.notices.send(Notice::Queued(step.key, wait)).ok();
+                self.notices.send(StepEvent::Queued(step.key, wait)).ok();
             }
         };
         let (demand, limits) = (self.task.demand()?, &context.limits);
@@ -143,14 +143,14 @@ impl Performer {
             turn = turn => turn?,
         };
         self.cache_writer = cache_writer;
-        Ok(self.holdings.ticket.insert(ticket).budget)
+        Ok(self.resources.ticket.insert(ticket).budget)
     }
 
     /// `None` if the run turns out never to have started.
     async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<Ending>> {
         let dir = self.task.dir();
         let mut meter = self.task.agent()?.map(|(_, agent)| Meter::new(&self.task, agent));
-        self.notices.send(Notice::Started(self.task.step.key, self.task.start()?)).ok();
+        self.notices.send(StepEvent::Started(self.task.step.key, self.task.start()?)).ok();
 
         let waited = dir.clone();
         let mut ended = std::pin::pin!(blocking(move || {
@@ -204,14 +204,14 @@ impl Performer {
     /// Tells admission what the run has spent so far. Returns its budget if it has passed that.
     fn note_spend(&mut self, spent: Usd) -> Option<Usd> {
         let limits = &self.task.context.limits.current();
-        let budget = self.holdings.ticket.as_mut()?.note_spend(spent, limits);
+        let budget = self.resources.ticket.as_mut()?.note_spend(spent, limits);
         (spent > budget).then_some(budget)
     }
 
     /// Charges an estimate for an agent's run whose output could not be read, as it was not free.
     pub(super) fn bill_unread_run(&mut self) {
         let Task { context, step, .. } = &self.task;
-        if let Some(ticket) = self.holdings.ticket.as_mut().filter(|ticket| !ticket.is_settled())
+        if let Some(ticket) = self.resources.ticket.as_mut().filter(|ticket| !ticket.is_settled())
             && step.action.role().is_some()
             && self.task.is_launched()
         {

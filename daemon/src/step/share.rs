@@ -11,7 +11,7 @@ use rlctl_protocol::{Env, ErrorKind};
 use tokio::runtime::Handle;
 
 use super::run::{Ending, Launch};
-use super::{Performer, Task, deliver, shell};
+use super::{StepRunner, Task, deliver, shell};
 use crate::forge::{Forges, name_of};
 use crate::report::Sources;
 use crate::workspace::Access;
@@ -22,7 +22,7 @@ const COMMENT_TIME: Duration = Duration::from_secs(150);
 /// Two loops can be on one pull request, and forges ask for one write at a time.
 static POSTING: Mutex<()> = Mutex::new(());
 
-impl Performer {
+impl StepRunner {
     /// A run, because the user's hooks may take long and must not outlive it.
     pub(super) async fn push(&mut self, commit: Sha) -> Result<Output> {
         let task = self.task.clone();

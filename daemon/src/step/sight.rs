@@ -9,7 +9,7 @@ use rlctl_engine::{
 
 use super::work::prompt_state;
 use super::{Task, ignored, inspect, test_edits};
-use crate::Result;
+use crate::{Result, spec};
 
 /// A [`WorkSnapshot`] in the making.
 pub(super) struct View<'a> {
@@ -75,7 +75,7 @@ impl<'a> View<'a> {
         let Suspects { protected, scripts, test_edits } =
             Suspects::find(task, &trusted, &commit, &in_place_watch)?;
         Ok(WorkSnapshot {
-            head: inspect::revision(repo, commit, &context.spec.settings)?,
+            head: spec::revision(repo, commit, &context.spec.settings)?,
             files: changes.into_iter().map(|file| file.path).collect(),
             scripts: scripts.into_iter().map(|script| script.name).collect(),
             commit_blocker: None,

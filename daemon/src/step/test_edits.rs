@@ -3,7 +3,7 @@
 use rlctl_engine::{Content, EditedFile, FileChange, Revision, Rule, Sha, TamperGuard, TestEdits};
 
 use super::{Task, inspect, sight};
-use crate::Result;
+use crate::{Result, spec};
 
 /// What the work from `start` to `work` has done to tests, if anything.
 pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEdits>> {
@@ -44,7 +44,7 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
         let commit = repo.commit_tree(&tree, work, "The work with tests as they were")?;
         let folder = task.context.folders.work_refs();
         repo.set_ref(&format!("{folder}/{}-{name}", task.step.key), &commit)?;
-        inspect::revision(repo, commit, &task.context.spec.settings)
+        spec::revision(repo, commit, &task.context.spec.settings)
     };
     let edited: Vec<_> = files.iter().map(|file| file.change.clone()).collect();
     Ok(Some(TestEdits {

@@ -7,10 +7,10 @@ use rlctl_engine::{
 };
 
 use super::sight::{Suspects, View};
-use super::{Performer, Task, checkpoint, deliver, ignored, inspect, leftovers, notes};
-use crate::{Error, Result, blocking};
+use super::{StepRunner, Task, checkpoint, deliver, ignored, leftovers, notes};
+use crate::{Error, Result, blocking, spec};
 
-impl Performer {
+impl StepRunner {
     /// The run's files count however it ended, and the engine decides whether it is tried again.
     pub(super) async fn worked(
         &mut self,
@@ -79,7 +79,7 @@ pub(super) fn gather(task: &Task, how: Refresh, by_user: bool) -> Result<Output>
             View::new(task, &tree, None)?
         }
         Refresh::Tip | Refresh::Discard => {
-            let tip = inspect::revision(repo, deliver::tip(task)?, &context.spec.settings)?;
+            let tip = spec::revision(repo, deliver::tip(task)?, &context.spec.settings)?;
             let moved = if how == Refresh::Tip {
                 rebase(task, &tip.commit)?
             } else {

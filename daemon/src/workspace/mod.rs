@@ -29,7 +29,7 @@ pub(crate) struct Workspace {
     checkout: PathBuf,
     copy: Vec<String>,
     caches: Vec<String>,
-    tenure: Tenure,
+    worktree_kind: WorktreeKind,
     pub diff_file: DiffFile,
     /// What the loop holds of the pool.
     slot: Mutex<Option<Slot>>,
@@ -42,7 +42,7 @@ pub(crate) struct Workspace {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tenure {
+pub(crate) enum WorktreeKind {
     Pooled,
     /// A worktree that is made for the loop, always at the same path, and removed after it.
     Own,
@@ -69,9 +69,13 @@ impl Workspace {
         folders: Folders,
         checkout: PathBuf,
         settings: &Settings,
-        tenure: Tenure,
+        worktree_kind: WorktreeKind,
     ) -> Arc<Self> {
-        let pools = if tenure == Tenure::Pooled { Pool::all(folders.state()) } else { Vec::new() };
+        let pools = if worktree_kind == WorktreeKind::Pooled {
+            Pool::all(folders.state())
+        } else {
+            Vec::new()
+        };
         let slot = pools.iter().find_map(|pool| pool.held_by(folders.uuid())).into();
         let (copy, caches) = (settings.copy.clone(), settings.caches.clone());
         let (users, door, clean_at) = Default::default();
@@ -82,7 +86,7 @@ impl Workspace {
             checkout,
             copy,
             caches,
-            tenure,
+            worktree_kind,
             slot,
             users,
             door,
@@ -104,7 +108,7 @@ impl Workspace {
     ) -> Result<(Lease, Vec<String>)> {
         let _door = self.door.lock().await;
         let is_there = || lock(&self.clean_at).as_ref() == Some(commit);
-        if self.tenure == Tenure::InPlace || (access == Access::Read && is_there()) {
+        if self.worktree_kind == WorktreeKind::InPlace || (access == Access::Read && is_there()) {
             return Ok((self.adopt().await, Vec::new()));
         }
         let alone = self.users.clone().write_owned().await;
@@ -134,7 +138,7 @@ impl Workspace {
 
     /// Hands the worktree on to the next loop, or removes it.
     pub async fn release(self: &Arc<Self>) -> Result<()> {
-        if self.tenure == Tenure::InPlace {
+        if self.worktree_kind == WorktreeKind::InPlace {
             return Ok(());
         }
         let _alone = self.users.write().await;
@@ -154,7 +158,7 @@ impl Workspace {
     }
 
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
-        if self.tenure == Tenure::Pooled && lock(&self.slot).is_none() {
+        if self.worktree_kind == WorktreeKind::Pooled && lock(&self.slot).is_none() {
             let pool = Pool::of(self.folders.state(), self.repo.common_dir(), &self.caches);
             let slot = pool.take(self.folders.uuid())?;
             *lock(&self.slot) = Some(slot);

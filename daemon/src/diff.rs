@@ -9,7 +9,7 @@ use crate::Result;
 const PART_BYTES: usize = 256 << 10;
 /// The diff in a prompt that is about one finding.
 const EXCERPT_BYTES: usize = 8 << 10;
-pub(super) const MAX_FILE_BYTES: usize = 2 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_DIFF_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Default)]
