@@ -238,7 +238,8 @@ impl State {
 
     fn turn_to(&mut self, today: Time) {
         if self.today != today {
-            (self.today, self.spent) = (today, Usd::ZERO);
+            self.today = today;
+            self.spent = Usd::ZERO;
         }
     }
 }

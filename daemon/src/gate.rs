@@ -102,8 +102,8 @@ impl Daemon {
             conversation.baseline = Some(state.now.clone());
         }
         let decision = conversation.gate.rule(&state.tree, case);
-        (ruling.block, ruling.let_go) =
-            (decision == GateDecision::Block, decision == GateDecision::GiveUp);
+        ruling.block = decision == GateDecision::Block;
+        ruling.let_go = decision == GateDecision::GiveUp;
         self.save_conversation(state, name, conversation, call.env).await?;
         Ok(ruling.into())
     }

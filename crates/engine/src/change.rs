@@ -77,7 +77,7 @@ pub struct Hunk {
     pub new: Lines,
 }
 
-/// A run of lines as a hunk header gives it: an empty run sits after line `start`.
+/// A range of lines, as in a hunk header. An empty range lies just after line `start`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lines {
     pub start: u32,
@@ -89,13 +89,14 @@ impl Lines {
         line >= self.start && line - self.start < self.count
     }
 
-    /// Like `contains`, but an empty run, which is a deletion, covers the line on either side.
+    /// Like `contains`, but an empty range, which is a deletion, covers the line on either side of
+    /// it.
     pub(crate) fn affects(self, line: u32) -> bool {
         self.contains(line)
             || (self.count == 0 && matches!(line.checked_sub(self.start), Some(0 | 1)))
     }
 
-    /// As a half-open range, in which an empty run sits before the line that bounds it.
+    /// As a half-open range. An empty one starts at the line that follows it.
     pub(crate) fn range(self) -> Range<u32> {
         let start = self.start.saturating_add(u32::from(self.count == 0));
         start..start.saturating_add(self.count)

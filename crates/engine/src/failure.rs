@@ -8,7 +8,7 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The cause, in words for the user.
     pub message: String,
-    /// The cure, where there is one that the message does not give.
+    /// What the user can do about it, unless the message says so.
     pub hint: Option<String>,
 }
 
@@ -21,7 +21,7 @@ impl Failure {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// The cause and the cure as one text.
+    /// The message and the hint as one text.
     pub fn message_and_hint(&self) -> String {
         match &self.hint {
             Some(hint) => format!("{}; {hint}", self.message),
@@ -57,7 +57,7 @@ pub enum FailureKind {
     TimedOut,
     /// The run was silent for longer than its idle limit.
     Idle,
-    /// A read-only role changed the worktree, which voids its answer.
+    /// A read-only run changed the worktree, so its answer is discarded.
     Wrote,
     /// A push was refused, because the remote has commits that it lacks.
     Behind,
@@ -71,7 +71,8 @@ pub enum FailureKind {
     NotReady,
     /// The reviewer says that it could not review.
     NotReviewed,
-    /// The answer comes with no fresh session id.
+    /// The answer has no session id, or one that was used before, so it may not be an independent
+    /// review.
     Unidentified,
     /// Another model answered than the one that was asked for.
     WrongModel,
@@ -81,7 +82,7 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    /// Whether the same step is never worth another try as it is.
+    /// Whether repeating the same step unchanged is pointless.
     pub fn is_final(self) -> bool {
         matches!(self, Self::TimedOut | Self::Idle | Self::BadAnswer | Self::TooLong | Self::Other)
     }

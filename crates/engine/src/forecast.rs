@@ -22,12 +22,13 @@ pub struct Rate {
     pub basis: Basis,
 }
 
-/// What a rate rests on, which says how far below it a run could turn out to be.
+/// Where a rate comes from, which tells how much cheaper a run could turn out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     EarlierRuns,
-    /// The diff is sure to be read, but the agent may open and write half as much as most do.
+    /// The model's published price. A run must read the diff, but the rest of its cost may be half
+    /// the usual.
     ListPrice,
     /// Nothing is known of the real cost, so this is never a reason not to start a run.
     Guess,

@@ -9,21 +9,25 @@ use crate::{Claim, Sha};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Gate {
-    /// The blocks since a stop was last allowed.
-    streak: u32,
+    /// How many stops have been blocked since one was last allowed.
+    #[serde(rename = "streak")]
+    blocks_in_a_row: u32,
     /// The findings that have blocked, and how often.
-    raised: Vec<(Claim, u32)>,
-    /// The objections that came with no finding.
-    bare: u32,
-    /// The blocks for want of a review.
+    #[serde(rename = "raised")]
+    blocking_findings: Vec<(Claim, u32)>,
+    /// How many stops were blocked by a review that gave no finding.
+    #[serde(rename = "bare")]
+    blocks_without_findings: u32,
+    /// How many stops were blocked because the review failed.
     unreviewed: u32,
-    /// The tree that could last not be reviewed, and how often that was tried.
+    /// The last tree whose review failed, and how many times it has.
     failed: Option<(Sha, u32)>,
-    /// The tree that was last approved or let go.
-    settled: Option<Sha>,
+    /// The last tree that was approved, or on which the gate gave up.
+    #[serde(rename = "settled")]
+    allowed_tree: Option<Sha>,
 }
 
-/// What came of reviewing the agent's work.
+/// The result of reviewing the agent's work.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GateVerdict {
     Approved,
@@ -38,7 +42,8 @@ pub enum GateVerdict {
 pub enum GateDecision {
     Allow,
     Block,
-    /// There is cause to block, and the gate has done so often enough.
+    /// The work is not approved, but the gate has blocked as often as it may, so it allows the
+    /// stop.
     GiveUp,
 }
 
@@ -47,7 +52,7 @@ impl Gate {
     pub const MAX_STREAK: u32 = 5;
 
     pub fn is_settled(&self, tree: &Sha) -> bool {
-        self.settled.as_ref() == Some(tree)
+        self.allowed_tree.as_ref() == Some(tree)
     }
 
     /// Whether reviews of this tree have failed too often to pay for another.
@@ -58,40 +63,43 @@ impl Gate {
     pub fn rule(&mut self, tree: &Sha, verdict: GateVerdict) -> GateDecision {
         let claims = match verdict {
             GateVerdict::Approved => {
-                *self = Self { settled: Some(tree.clone()), ..Self::default() };
+                *self = Self { allowed_tree: Some(tree.clone()), ..Self::default() };
                 return GateDecision::Allow;
             }
-            GateVerdict::Unreviewed { block } => return self.go_without(tree, block),
+            GateVerdict::Unreviewed { block } => return self.decide_unreviewed(tree, block),
             GateVerdict::Objected(claims) => claims,
         };
         self.unreviewed = 0;
-        let known = |claim| self.raised.iter().position(|(known, _)| is_repeat(known, claim));
+        let known =
+            |claim| self.blocking_findings.iter().position(|(known, _)| is_repeat(known, claim));
         let mut places: Vec<_> = claims.iter().map(known).collect();
-        let times = |place: &Option<usize>| place.map_or(0, |place| self.raised[place].1);
-        let fewest = places.iter().map(times).min().unwrap_or(self.bare);
-        if fewest >= Self::MAX_REPEATS || self.streak >= Self::MAX_STREAK {
-            self.streak = 0;
-            self.settled = Some(tree.clone());
+        let times =
+            |place: &Option<usize>| place.map_or(0, |place| self.blocking_findings[place].1);
+        let fewest = places.iter().map(times).min().unwrap_or(self.blocks_without_findings);
+        if fewest >= Self::MAX_REPEATS || self.blocks_in_a_row >= Self::MAX_STREAK {
+            self.blocks_in_a_row = 0;
+            self.allowed_tree = Some(tree.clone());
             return GateDecision::GiveUp;
         }
 
-        self.streak += 1;
-        self.bare += u32::from(claims.is_empty());
+        self.blocks_in_a_row += 1;
+        self.blocks_without_findings += u32::from(claims.is_empty());
         let new = claims.into_iter().zip(&places).filter(|(_, place)| place.is_none());
-        self.raised.extend(new.map(|(claim, _)| (claim, 1)));
+        self.blocking_findings.extend(new.map(|(claim, _)| (claim, 1)));
         places.sort_unstable();
         places.dedup();
-        places.into_iter().flatten().for_each(|place| self.raised[place].1 += 1);
+        places.into_iter().flatten().for_each(|place| self.blocking_findings[place].1 += 1);
         GateDecision::Block
     }
 
-    fn go_without(&mut self, tree: &Sha, block: bool) -> GateDecision {
+    fn decide_unreviewed(&mut self, tree: &Sha, block: bool) -> GateDecision {
         self.failed = Some((tree.clone(), self.failures(tree).saturating_add(1)));
-        if block && self.unreviewed < Self::MAX_REPEATS && self.streak < Self::MAX_STREAK {
-            (self.unreviewed, self.streak) = (self.unreviewed + 1, self.streak + 1);
+        if block && self.unreviewed < Self::MAX_REPEATS && self.blocks_in_a_row < Self::MAX_STREAK {
+            self.unreviewed = self.unreviewed + 1;
+            self.blocks_in_a_row = self.blocks_in_a_row + 1;
             return GateDecision::Block;
         }
-        self.streak = 0;
+        self.blocks_in_a_row = 0;
         if block { GateDecision::GiveUp } else { GateDecision::Allow }
     }
 

@@ -1,4 +1,5 @@
-//! What a loop tells of itself. Unlike a machine's state, all of this is stored in tables.
+//! A loop's status and history. Unlike a machine's private state, these are stored in the
+//! database's tables.
 
 use std::time::Duration;
 
@@ -70,10 +71,10 @@ pub struct History {
     /// A fix was dropped after the verdict was reached.
     #[serde(rename = "altered")]
     pub has_dropped_fix: bool,
-    /// Of a review.
+    /// Set for a one-shot review.
     #[serde(rename = "opinion")]
     pub review_record: Option<ReviewRecord>,
-    /// Of a prompt loop.
+    /// Set for a prompt loop.
     #[serde(rename = "agenda")]
     pub prompt_state: Option<PromptState>,
     pub steering: Vec<Steer>,
@@ -82,7 +83,7 @@ pub struct History {
     pub published: Published,
     #[serde(default)]
     pub edited_tests: Option<EditedTests>,
-    /// Of a prompt loop: the start of `rounds`, `notes` and `steering`, which only the store has.
+    /// How many of a prompt loop's oldest rounds, notes and messages are in the database only.
     #[serde(default)]
     pub archived: Archived,
 }
@@ -119,20 +120,22 @@ impl History {
         self.reviews_of(&self.head.commit)
     }
 
-    /// How many reviews each line of `commit` has had. A review of the latest fixes counts,
-    /// because it skips only lines that have had at least as many.
+    /// How many reviews each line of `commit` has had. A review of only the latest fixes counts,
+    /// because the lines that it skips were reviewed in an earlier round.
     pub(crate) fn reviews_of(&self, commit: &Sha) -> u32 {
         self.rounds.iter().filter(|round| round.commit == *commit).map(|round| round.reviews).sum()
     }
 
-    /// What a prompt loop's round is to be told: all that no earlier round got to act on.
+    /// The user's messages for the current round of a prompt loop, including any that a failed
+    /// round was given.
     pub fn steering_due(&self) -> Vec<String> {
-        let heard = self.last_round_that_acted();
-        let due = self.steering.iter().filter(|it| it.round > heard && it.round <= self.round());
-        due.map(|it| it.text.clone()).collect()
+        let last_acted = self.last_round_that_acted();
+        let due =
+            self.steering.iter().filter(|steer| steer.round > last_acted && steer.round <= self.round());
+        due.map(|steer| steer.text.clone()).collect()
     }
 
-    /// The last round of a prompt loop that was neither failed nor blocked, or 0 if the book has none.
+    /// The number of a prompt loop's last round that neither failed nor was blocked, or 0.
     pub(crate) fn last_round_that_acted(&self) -> u32 {
         let has_acted = |round: &&Round| {
             let verdict = round.turn.as_ref().and_then(|turn| turn.verdict);
@@ -197,7 +200,7 @@ pub struct Round {
     #[serde(default)]
     pub only_fixes: bool,
     pub summary: String,
-    /// Of a prompt loop.
+    /// Set for a prompt loop.
     pub turn: Option<Turn>,
 }
 
@@ -206,16 +209,16 @@ impl Round {
         Self { number, commit, reviews: 0, only_fixes: false, summary: String::new(), turn: None }
     }
 
-    /// Whether it got far enough to count.
+    /// Whether the round got a complete review or a verdict.
     pub(crate) fn has_result(&self) -> bool {
         self.reviews > 0 || self.turn.as_ref().is_some_and(|turn| turn.verdict.is_some())
     }
 }
 
-/// What the user told a loop.
+/// A message that the user sent with `rlctl steer`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Steer {
-    /// The first round to hear it.
+    /// The first round whose prompt includes it.
     pub round: u32,
     pub text: String,
 }
@@ -252,14 +255,14 @@ words! {
 }
 
 impl LeftOutReason {
-    /// Whether a review is complete without the file's content. A change can name any file of its
-    /// own as minified, so that is not.
+    /// Whether a review counts as complete without the file's content. A minified file does not
+    /// qualify, because a change could hide code by giving it such a name.
     pub fn is_deliberate(self) -> bool {
         !matches!(self, Self::Binary | Self::Submodule | Self::TooLarge | Self::Minified)
     }
 }
 
-/// The accepted commits up to `fixes` reached the user by `moved`.
+/// One `apply`: the loop's commits up to `fixes` reached the user's branch by the move `moved`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     pub fixes: Sha,

@@ -1,12 +1,13 @@
-//! Every decision that an rlctl loop makes, with no I/O.
+//! The decisions that an rlctl loop makes, with no I/O.
 //!
-//! A [`Loop`] is driven by two calls. [`Loop::next`] hands out the steps to perform, and
-//! [`Loop::record`] takes the result of each. Between calls the whole state can be serialized, and
-//! [`Loop::pending`] names the steps that were in flight, so recovery is the same path again.
+//! A [`Loop`] is driven by two calls. [`Loop::next`] returns the steps to perform, and
+//! [`Loop::record`] takes the result of each. Between calls the whole state can be serialized as a
+//! checkpoint. After a crash, [`Loop::pending`] lists the steps that were in flight.
 //!
-//! Inside, a machine says which actions it is waiting for, and repeats itself until it has their
-//! results. The control layer alone turns actions into keyed steps, and alone handles cancel,
-//! pause, caps, retries and usage limits: to retry, it just keeps a result from the machine.
+//! Each kind of loop has a state machine, which lists the actions that it is waiting for until it
+//! has their results. The control layer turns those actions into steps with keys, and handles
+//! cancel, pause, caps, retries and usage limits. To retry a step, it withholds the result, so that
+//! the machine asks again.
 
 mod answer;
 mod archive;

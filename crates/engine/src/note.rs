@@ -35,7 +35,7 @@ pub enum Note {
     // Any loop.
     #[display("The worktree could not be removed: {failure}")]
     WorktreeNotRemoved { failure: Failure },
-    #[display("The loop ended before a round could be told what you said.")]
+    #[display("The loop ended before your message could be sent to the agent.")]
     MessageNotDelivered,
     #[display("The {hook} hook failed: {cause}")]
     HookFailed { hook: Hook, cause: String },
@@ -50,7 +50,7 @@ pub enum Note {
     ReviewFailed { round: u32, reviewer: String, cause: String },
     #[display("{reviewer} could not check: {limitation}")]
     ReviewLimitation { reviewer: String, limitation: String },
-    #[display("A {role} run for {finding}: it was rolled back, because {objection}.")]
+    #[display("A {role} run for {finding} was rolled back, because {objection}.")]
     RolledBack { role: Role, finding: FindingId, objection: String },
     #[display("The fix of {finding} {}.", describe_unaccepted_fix(commit))]
     FixNotAccepted { finding: FindingId, commit: Sha },
@@ -101,7 +101,7 @@ pub enum Withheld {
     NotReviewed,
     #[display("the check passes only thanks to the edits to {}", clip(&_0.join(", "), 1000))]
     NeedsTestEdits(Vec<String>),
-    #[display("{_0}, which the fixes brought in, is not mended")]
+    #[display("{_0}, which the fixes caused, is not fixed")]
     OpenRegression(FindingId),
     #[display("no check has run")]
     NoCheck,

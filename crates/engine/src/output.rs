@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct StepResult {
     pub key: StepKey,
-    /// Running time, without any wait for a turn.
+    /// How long the step ran, without any time that it was queued.
     pub took: Duration,
     pub cost: Cost,
     pub output: Result<Output, Failure>,
@@ -26,10 +26,11 @@ pub enum Output {
     ReviewerResult(Box<ReviewerResult>),
     Text(String),
     WorkResult(Box<WorkResult>),
-    /// A gather that meets a conflict gives `Done` instead.
+    /// An [`Action::Refresh`](crate::Action::Refresh) that hits a conflict gives `Done` instead.
     WorkSnapshot(Box<WorkSnapshot>),
     Triage(Triage),
-    /// `work` is what git saw, and is absent when the tree did not change.
+    /// An editing agent's result. `work` is the change that git found, and is `None` if there was
+    /// none.
     Edit {
         answer: Edit,
         work: Option<Work>,
@@ -37,7 +38,7 @@ pub enum Output {
         session: Option<String>,
     },
     Verification(Verification),
-    /// The end of `setup` or the check.
+    /// The result of `setup` or the check.
     Ran {
         passed: bool,
         output: String,
@@ -51,9 +52,9 @@ pub enum Output {
     Done,
 }
 
-/// Reads the end of `setup` or the check. An error means that the command could not be run, which
-/// says nothing of the code.
-pub(crate) fn ran(output: Result<Output, Failure>) -> Result<CommandResult, Failure> {
+/// Reads the result of `setup` or the check. An error means that the command could not be run, not
+/// that the code is broken.
+pub(crate) fn command_result(output: Result<Output, Failure>) -> Result<CommandResult, Failure> {
     match output {
         Ok(Output::Ran { passed, output }) => Ok(CommandResult { passed, output }),
         Err(failure) if failure.kind == FailureKind::TimedOut => {
@@ -65,7 +66,7 @@ pub(crate) fn ran(output: Result<Output, Failure>) -> Result<CommandResult, Fail
 }
 
 /// Why an agent's run did not give the answer that its role calls for.
-pub(crate) fn why_unanswered(output: Result<Output, Failure>) -> String {
+pub(crate) fn describe_missing_answer(output: Result<Output, Failure>) -> String {
     output.err().map_or("no answer".into(), |failure| failure.message_and_hint())
 }
 
@@ -94,11 +95,11 @@ pub struct TestEdits {
 
 impl TestEdits {
     /// The files, for a message.
-    pub(crate) fn names(&self) -> String {
+    pub(crate) fn file_list(&self) -> String {
         clip(&[&self.files[..], &self.added].concat().join(", "), 1000)
     }
 
-    pub(crate) fn account(&self, check_without_edits: CheckStatus) -> EditedTests {
+    pub(crate) fn summary(&self, check_without_edits: CheckStatus) -> EditedTests {
         EditedTests { files: self.files.clone(), check_without_edits }
     }
 }
@@ -108,10 +109,11 @@ pub enum Committed {
     Made {
         revision: Revision,
         changes: Vec<FileChange>,
-        /// Of a fix loop's commits up to this one.
+        /// The edits to tests in all of a fix loop's commits up to this one.
         test_edits: Option<Box<TestEdits>>,
     },
-    /// A hook or signing refused. `rewritten` holds the files if a hook changed them.
+    /// A commit hook or signing failed. If a hook changed the files, `rewritten` is a commit with
+    /// them.
     Refused { output: String, rewritten: Option<Sha> },
     /// The change does not apply to that commit, or changes nothing there.
     Conflict,
@@ -121,7 +123,7 @@ pub enum Committed {
 pub struct DiffSizes {
     /// For each diff that was asked about, the size of each part. A part takes one prompt.
     pub part_bytes: Vec<Vec<u64>>,
-    /// Of the whole change.
+    /// The changed files that reviewers will not see.
     pub left_out: Vec<LeftOut>,
 }
 

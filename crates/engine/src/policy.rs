@@ -1,4 +1,4 @@
-//! What a project lets block a change.
+//! A project's settings for which findings block a change.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,8 @@ pub struct Policy {
     pub block_on: Threshold,
     /// Replaces `block_on` for a category. Naming `style`, `docs` or `tests` lets it block.
     pub category_block_on: BTreeMap<Category, Threshold>,
-    /// After this many rounds have reviewed a line, a new finding on it faces a higher bar.
+    /// Once this many rounds have reviewed a line, a new finding on it must be high or critical to
+    /// block.
     pub strict_after: u32,
     pub maturity: Maturity,
     /// Fix minor defects from spare budget. Off for a loop that was stored without this setting.

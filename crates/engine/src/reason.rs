@@ -48,7 +48,7 @@ pub enum Reason {
     InternalError { what: String },
 
     // A run that is queued.
-    #[display("waiting for the daemon to take up its earlier runs")]
+    #[display("waiting for the daemon to reattach to the runs from before its restart")]
     WaitingForRecovery,
     #[display("waiting for another loop's check in this repository")]
     WaitingForCheck,
@@ -123,9 +123,9 @@ pub enum Reason {
     ReviewersFailed { failures: Vec<(String, Failure)> },
 
     // A prompt loop.
-    #[display("round {round} is due then")]
+    #[display("round {round} is not due yet")]
     WaitingForNextRound { round: u32 },
-    #[display("round {round} is over, and you asked to be asked")]
+    #[display("round {round} is over, and `--ask` pauses after each round")]
     PausedAfterRound { round: u32 },
     #[display("it has had {}, and its cap allows no more", count(*rounds as usize, "round"))]
     NoRoundsLeft { rounds: u32 },
@@ -203,13 +203,13 @@ pub enum RoundLimit {
 #[derive(Clone, Debug, PartialEq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QueueProblem {
-    #[display("and the check's {_0} was changed")]
+    #[display("and the agent edited {_0}, which the check runs")]
     ScriptsEdited(String),
     #[display("and the check fails")]
     CheckFails,
-    #[display("of which the last is half done")]
+    #[display("but the last round was cut short")]
     LastRoundUnfinished,
-    #[display("and the check has not seen the last files")]
+    #[display("and the check has not run on the final files")]
     NotChecked,
 }
 

@@ -1,4 +1,5 @@
-//! What may block. The first rule that fits a finding decides where it goes, with no model.
+//! The rules that decide, without a model, whether a reported finding goes to triage. The first
+//! rule that matches applies.
 
 use crate::text::words;
 use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
@@ -38,7 +39,7 @@ pub(crate) struct RuleInput<'a> {
     pub policy: &'a Policy,
     /// The ledger's entry for it, if it is not new.
     pub known: Option<&'a Finding>,
-    /// That entry's code is as it was.
+    /// The code of that entry has not changed since it was last reported.
     pub unchanged: bool,
     /// The loop's own fixes wrote the line.
     pub own_line: bool,
@@ -48,7 +49,7 @@ pub(crate) struct RuleInput<'a> {
     pub first_round: bool,
 }
 
-/// Where a rule sends a finding.
+/// What a rule decides for a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sorted {
     /// The old decision stands.
@@ -59,7 +60,7 @@ pub(crate) enum Sorted {
     TriageIfSpare,
 }
 
-/// Whether a report could block by its own content, wherever it is and whatever came before.
+/// Whether a report could block, judged only by its own content and the policy.
 pub(crate) fn may_block(claim: &Claim, policy: &Policy) -> bool {
     sort(&RuleInput::of_new_report(claim, policy)).1 == Sorted::Triage
 }
@@ -121,7 +122,7 @@ fn prototype_hardening(case: &RuleInput<'_>) -> Option<Sorted> {
     spared.then_some(Sorted::Suggest("a prototype needs no hardening"))
 }
 
-/// Only from the first review of a line, or each review could ask for one more small thing.
+/// Applies only to a line's first review. Otherwise each review could ask for one more small fix.
 fn minor_defect(case: &RuleInput<'_>) -> Option<Sorted> {
     let is_first_review = case.own_line || (case.first_round && !case.old_line);
     let is_minor = !meets_threshold(case)
@@ -138,12 +139,13 @@ fn meets_threshold(case: &RuleInput<'_>) -> bool {
     case.policy.threshold(case.claim.category).is_met_by(case.claim.severity)
 }
 
-/// Otherwise each fix becomes the next round's subject.
+/// A finding on lines that the loop's fixes wrote. Triage lets it block only if it is a regression,
+/// or each fix would lead to another round.
 fn own_lines(case: &RuleInput<'_>) -> Option<Sorted> {
     case.own_line.then_some(Sorted::Triage)
 }
 
-/// What several reviews passed over is more often noise than a defect.
+/// A finding on lines that several reviews have passed is more often noise than a defect.
 fn well_reviewed(case: &RuleInput<'_>) -> Option<Sorted> {
     case.old_line.then_some(if case.claim.severity < Severity::High {
         Sorted::Suggest("earlier rounds reviewed these lines, and it is below high severity")

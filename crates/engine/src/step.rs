@@ -1,4 +1,4 @@
-//! What the engine asks for.
+//! The steps that the engine asks the daemon to perform.
 
 use std::fmt;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FindingId, Outcome, Phase, Refresh, Revision, Role, Sha, Time, Usd};
 
-/// Names one step of one loop for good. A retry is a new step with a new key.
+/// Identifies one step of one loop, and is never reused. A retry is a new step with a new key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct StepKey(pub u32);
@@ -31,10 +31,11 @@ pub struct Step {
     #[serde(default)]
     pub forecast: Usd,
     pub timeout: Duration,
-    /// Of the loop's running time.
+    /// What is left of the loop's `max_time`.
     pub time_left: Duration,
-    /// What was wrong with the previous answer to the same question.
-    pub complaint: Option<String>,
+    /// On a retry, how the previous answer broke its schema.
+    #[serde(rename = "complaint")]
+    pub schema_error: Option<String>,
 }
 
 /// Each action names the commit that it works on, so none depends on what ran before it.
@@ -50,7 +51,8 @@ pub enum Action {
     Check {
         at: Revision,
     },
-    /// Commits the change that `candidate` makes to its parent onto `onto`, as the user would.
+    /// Makes a real commit on `onto`, with the change that `candidate` makes to its parent. It uses
+    /// the user's identity, hooks and signing.
     Commit {
         candidate: Sha,
         onto: Sha,
@@ -74,7 +76,7 @@ pub enum Action {
     Refresh {
         at: Sha,
         how: Refresh,
-        /// Whatever has changed since `at` is the user's doing, and to be trusted.
+        /// The user made whatever changes there are since `at`, so they are trusted.
         by_user: bool,
     },
     /// Moves the ref of accepted fixes.
@@ -96,7 +98,7 @@ pub enum Action {
     Push {
         commit: Sha,
     },
-    /// Posts the account of a loop that ends this way.
+    /// Posts the loop's result on the pull request, with this outcome and reason.
     Comment {
         outcome: Outcome,
         reason: String,
@@ -156,7 +158,7 @@ impl Action {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Job {
-    /// `seat` tells the reviews of one round apart. `part` counts from 0.
+    /// `seat` is the review's index in its round, and `part` the index of the part of the diff.
     Review {
         seat: u32,
         reviewer: String,
@@ -167,7 +169,7 @@ pub enum Job {
         #[serde(default)]
         bytes: u64,
     },
-    /// A one-shot review, by the route of this number.
+    /// `route` is an index into `ReviewConfig::routes`.
     #[serde(rename = "Opine")]
     OneShotReview {
         route: u32,
@@ -192,7 +194,8 @@ pub enum Job {
         #[serde(rename = "setback")]
         failed_try: Option<FailedTry>,
     },
-    /// The work is a change to `onto`, which the starting commit is too unless it adds a test.
+    /// The fix will be committed on `onto`. With `--prove`, the run starts from `onto` plus the new
+    /// test.
     Fix {
         finding: FindingId,
         onto: Sha,
@@ -290,7 +293,7 @@ pub struct FailedTry {
     pub why: String,
     /// The output of the check or hook that refused it.
     pub output: Option<String>,
-    /// The commit that holds that try.
+    /// The commit that holds the work of that try.
     pub work: Option<Sha>,
 }
 

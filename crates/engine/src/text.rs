@@ -1,6 +1,6 @@
-//! Enums of words, patterns, and the wording that the engine's messages share.
+//! Macros for string enums and regular expressions, and helpers for wording messages.
 
-/// Declares an enum of plain words that are spelled alike in JSON, SQLite and messages.
+/// Declares an enum whose variants are written in snake case in JSON, SQLite and messages.
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

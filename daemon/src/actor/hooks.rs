@@ -19,18 +19,18 @@ const OUTPUT_LIMIT: u64 = 1 << 20;
 
 impl Actor {
     /// Called before each try to save the loop as `state`.
-    pub(super) fn owe_hook(&mut self, state: State) {
+    pub(super) fn add_due_hook(&mut self, state: State) {
         if let Some(hook) = Hook::between(self.saved.status.state, state)
             && self.context.spec.settings.hooks.command(hook).is_some()
             && self.unsaved.hook.replace(hook) != Some(hook)
         {
-            self.engine.owe_hook(hook);
+            self.engine.add_due_hook(hook);
         }
     }
 
     /// Launches before the next request is heard, so that a hook reads the state that it is for.
     pub(super) async fn start_hooks(&mut self) {
-        for (key, hook) in self.engine.owed_hooks().to_vec() {
+        for (key, hook) in self.engine.due_hooks().to_vec() {
             if self.leaving || !self.hooks.insert(key) {
                 continue;
             }

@@ -95,5 +95,5 @@ async fn restart(
     .await?;
     let rounds_left =
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
-    Ok(spec.engine(rounds_left, saved.account.history.clone()).succeeding(&status, last_key))
+    Ok(spec.engine(rounds_left, saved.account.history.clone()).restarted_from(&status, last_key))
 }

@@ -138,7 +138,7 @@ impl Actor {
             }
             StepEvent::Hooked(key, failure) => {
                 self.hooks.remove(&key);
-                self.engine.settle_hook(key, failure);
+                self.engine.finish_hook(key, failure);
             }
             StepEvent::Ended(report) => {
                 let step::Report { result, run, notes, resources } = *report;
@@ -155,7 +155,7 @@ impl Actor {
 
     async fn save(&mut self) -> Result<()> {
         let mut status = self.engine.status();
-        self.owe_hook(status.state);
+        self.add_due_hook(status.state);
         let in_flight = self.engine.pending().next().is_some();
         if status.state == State::Running
             && in_flight
@@ -175,7 +175,7 @@ impl Actor {
             after: after.clone(),
             checkpoint: checkpoint.clone(),
             // An errand that the daemon's stop interrupts has no step pending, yet must go on.
-            busy: in_flight || !at_rest || self.leaving || !self.engine.owed_hooks().is_empty(),
+            busy: in_flight || !at_rest || self.leaving || !self.engine.due_hooks().is_empty(),
             last_key: self.engine.last_key(),
             runs: self.unsaved.runs.clone(),
             settings: if self.unsaved.settings {
@@ -189,7 +189,8 @@ impl Actor {
         if after.status.state != self.saved.status.state {
             tracing::info!(id, state = %after.status.state, outcome = ?after.status.outcome);
         }
-        (self.saved, self.checkpoint) = (after, checkpoint);
+        self.saved = after;
+        self.checkpoint = checkpoint;
         self.unsaved = Unsaved::default();
         if self.engine.archive() {
             self.saved.history = self.engine.history().clone();

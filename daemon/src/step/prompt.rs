@@ -38,7 +38,7 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
         steering: steering(task),
-        complaint: step.complaint.clone().unwrap_or_default(),
+        schema_error: step.schema_error.clone().unwrap_or_default(),
         ..Prompt::default()
     };
     if let Purpose::Review(review_request) = &spec.purpose {
@@ -134,7 +134,7 @@ fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt
         check: settings.check.clone().unwrap_or_default(),
         protect: settings.protect.clone(),
         extra: settings.role(job.role()).prompt.clone().unwrap_or_default(),
-        complaint: step.complaint.clone().unwrap_or_default(),
+        schema_error: step.schema_error.clone().unwrap_or_default(),
         ..Prompt::default()
     };
     if *job == Job::Evaluate {
@@ -149,7 +149,8 @@ fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt
         let verdict = last.verdict.map(|it| it.to_string().replace('_', " ")).unwrap_or_default();
         work.verdict = format!("{verdict}: {}", last.reason);
         work.output = last.check.filter(|it| !it.passed).map(|it| it.output).unwrap_or_default();
-        (work.denied, work.users_files) = (last.denied, last.users_files);
+        work.denied = last.denied;
+        work.users_files = last.users_files;
         work.discarded = last.discarded;
     }
     // From this round's earlier tries.
@@ -157,7 +158,8 @@ fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt
         work.users_files.extend(turn.users_files);
         work.discarded.extend(turn.discarded);
     }
-    (work.notes_file, work.notes) = (notes::path(), notes::lend(context)?);
+    work.notes_file = notes::path();
+    work.notes = notes::lend(context)?;
     Ok(Prompt { work: Some(work), steering: history.steering_due(), ..prompt })
 }
 

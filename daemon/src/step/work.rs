@@ -24,7 +24,7 @@ impl StepRunner {
         if let (Err(lost @ Failure { kind: FailureKind::Lost, .. }), false) = (&answer, in_place) {
             return Err(lost.clone().into());
         }
-        let (sight, left_out, discarded) = blocking(move || {
+        let (snapshot, left_out, discarded) = blocking(move || {
             let mut discarded = Vec::new();
             if !in_place {
                 leftovers::keep_rewritten(&task)?;
@@ -53,7 +53,7 @@ impl StepRunner {
             Err(failure) => Err(self.run.failure.insert(failure).clone()),
         };
         let Report { session, denied, .. } = report;
-        Ok(Output::WorkResult(Box::new(WorkResult { message, sight, session, denied, discarded })))
+        Ok(Output::WorkResult(Box::new(WorkResult { message, snapshot, session, denied, discarded })))
     }
 }
 

@@ -1,4 +1,5 @@
-//! The loop's money: what it has spent, what a run is likely to cost, and who gets what is left.
+//! Tracks what a loop has spent, estimates what a run will cost, and divides the money that is
+//! left.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +15,11 @@ pub(crate) struct Budget {
     totals: Vec<Totals>,
 }
 
-/// Runs of one kind cost about the same for the same diff.
+/// The runs that are expected to cost about the same for the same diff.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct RunKind {
     role: Role,
-    /// Its position among the role's agents.
+    /// The agent's index among those that fill the role.
     agent: usize,
     reviews_fixes: bool,
 }
@@ -29,13 +30,14 @@ struct Totals {
     kind: RunKind,
     cost: Usd,
     forecast: Usd,
-    dearest: Usd,
+    #[serde(rename = "dearest")]
+    highest_cost: Usd,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Estimate {
     pub likely: Usd,
-    /// With less than this, the run is bound to pass its budget.
+    /// The smallest budget within which the run has a chance to finish.
     pub least: Usd,
 }
 
@@ -49,11 +51,14 @@ impl Budget {
             Some(totals) => {
                 totals.cost += cost.amount;
                 totals.forecast += forecast;
-                totals.dearest = totals.dearest.max(cost.amount);
+                totals.highest_cost = totals.highest_cost.max(cost.amount);
             }
-            None => {
-                self.totals.push(Totals { kind, cost: cost.amount, forecast, dearest: cost.amount })
-            }
+            None => self.totals.push(Totals {
+                kind,
+                cost: cost.amount,
+                forecast,
+                highest_cost: cost.amount,
+            }),
         }
     }
 
@@ -67,7 +72,8 @@ impl Budget {
         (kind, job.diff_bytes())
     }
 
-    /// A round's seats go to the reviewers in turn.
+    /// A round's reviews are given to the reviewers in turn. `seat` is a review's index in the
+    /// round.
     fn review_kind(&self, seat: u32, reviews_fixes: bool) -> RunKind {
         let reviewers = self.rates.get(&Role::Review).map_or(1, |rates| rates.len().max(1));
         RunKind { role: Role::Review, agent: seat as usize % reviewers, reviews_fixes }
@@ -85,15 +91,16 @@ impl Budget {
         if let Some(likely) = self.correct(forecast, |other| other == kind) {
             return Estimate { likely, least: likely };
         }
-        // Its reviews of the whole change say only roughly what a review of fixes will cost.
+        // This agent's runs of another kind, such as reviews of the whole change, are only a rough
+        // guide.
         let same_agent = |other: RunKind| (other.role, other.agent) == (kind.role, kind.agent);
         if let (Some(likely), false) =
             (self.correct(forecast, same_agent), rate.basis == Basis::EarlierRuns)
         {
-            // With no price, nothing says that a smaller prompt costs this agent less.
+            // If its price is unknown, do not assume that a smaller prompt costs less.
             let earlier = self.totals.iter().filter(|totals| same_agent(totals.kind));
-            let dearest = earlier.map(|totals| totals.dearest).max();
-            let unscaled = dearest.filter(|_| rate.basis == Basis::Guess);
+            let highest_cost = earlier.map(|totals| totals.highest_cost).max();
+            let unscaled = highest_cost.filter(|_| rate.basis == Basis::Guess);
             return Estimate { likely: unscaled.unwrap_or(likely), least: likely / 2 };
         }
         match rate.basis {
@@ -106,16 +113,24 @@ impl Budget {
         }
     }
 
-    /// `None` if the loop has had no run of such a kind.
+    /// Scales a forecast by how the loop's earlier runs of a matching kind compared with their
+    /// forecasts. `None` if there were none.
     fn correct(&self, amount: Usd, is_like: impl Fn(RunKind) -> bool) -> Option<Usd> {
         let alike = || self.totals.iter().filter(|totals| is_like(totals.kind));
         amount.scaled(alike().map(|run| run.cost).sum(), alike().map(|run| run.forecast).sum())
     }
 }
 
-/// The budgets of the first runs that `free` covers. Each gets its likely cost and an equal part
-/// of the rest, apart from what is `kept` for later runs. A run that is `alone` may start on less.
-pub(super) fn allot(free: Usd, kept: Usd, estimates: &[Estimate], alone: bool) -> Vec<Usd> {
+/// Returns a budget for each of the first runs that `free` can pay for.
+///
+/// Each gets its likely cost, plus an equal share of what then remains above `reserved_for_later`.
+/// If no other run is in flight (`alone`), the first may start on less than its likely cost.
+pub(super) fn divide_budget(
+    free: Usd,
+    reserved_for_later: Usd,
+    estimates: &[Estimate],
+    alone: bool,
+) -> Vec<Usd> {
     let mut left = free;
     let mut budgets = Vec::new();
     for estimate in estimates {
@@ -128,13 +143,14 @@ pub(super) fn allot(free: Usd, kept: Usd, estimates: &[Estimate], alone: bool) -
     match estimates.first() {
         Some(first) if budgets.is_empty() && alone && first.least <= free => vec![free],
         _ => {
-            let extra = (left - kept) / u32::try_from(budgets.len()).unwrap_or(u32::MAX);
+            let extra =
+                (left - reserved_for_later) / u32::try_from(budgets.len()).unwrap_or(u32::MAX);
             budgets.into_iter().map(|budget| budget + extra).collect()
         }
     }
 }
 
-/// What a machine may ask of the caps before it commits to a course.
+/// The loop's limits and cost estimates, which a machine consults before it asks for a step.
 pub(crate) struct Caps<'a> {
     pub limits: &'a Limits,
     pub last_round_today: u32,
@@ -170,7 +186,7 @@ impl Caps<'_> {
         Spend { spent: self.budget.spent.amount, max_cost: self.limits.max_cost }
     }
 
-    /// For all of `actions`. A run that has passed its budget once needs more the next time.
+    /// The total for `actions`. A run that has already exceeded a budget is estimated higher.
     pub fn estimate(&self, actions: &[Action]) -> Estimate {
         let mut total = Estimate::default();
         for action in actions {

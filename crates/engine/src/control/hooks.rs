@@ -1,7 +1,7 @@
-//! The user's hooks that a loop still owes.
+//! Tracks the user's `on_done` and `on_pause` hooks that have yet to finish.
 //!
-//! They are no steps: the loop neither waits for one nor heeds its result. They are in the
-//! checkpoint, so the commit that ends a loop also records that its hook is due.
+//! A hook is not a step: the loop does not wait for it. It is recorded in the checkpoint, so the
+//! transaction that ends a loop also records that its hook must run.
 
 use serde::{Deserialize, Serialize};
 
@@ -28,17 +28,17 @@ impl Hook {
 }
 
 impl Loop {
-    pub fn owe_hook(&mut self, hook: Hook) {
+    pub fn add_due_hook(&mut self, hook: Hook) {
         let key = self.take_key();
         self.hooks.push((key, hook));
     }
 
-    /// Each with the key of its run, oldest first.
-    pub fn owed_hooks(&self) -> &[(StepKey, Hook)] {
+    /// The hooks that have not finished, oldest first, each with the key of its run folder.
+    pub fn due_hooks(&self) -> &[(StepKey, Hook)] {
         &self.hooks
     }
 
-    pub fn settle_hook(&mut self, key: StepKey, failure: Option<String>) {
+    pub fn finish_hook(&mut self, key: StepKey, failure: Option<String>) {
         let Some(at) = self.hooks.iter().position(|(owed, _)| *owed == key) else { return };
         let (_, hook) = self.hooks.remove(at);
         if let Some(failure) = failure {

@@ -1,4 +1,5 @@
-//! The control layer: keys, cancel, pause, caps, retries and usage limits, for every machine.
+//! The control layer, which drives any [`Machine`](crate::machine::Machine). It gives each step a
+//! key, and handles cancel, pause, caps, retries and usage limits.
 
 mod budget;
 mod hooks;
@@ -14,7 +15,7 @@ pub(crate) use self::budget::Caps;
 use self::budget::{Budget, Estimate};
 pub use self::hooks::Hook;
 pub use self::request::{Commands, Refusal, SettingsChange};
-use self::retry::{Hold, Retries, RetryDecision};
+use self::retry::{Retries, RetryDecision, RetryDelay};
 use crate::machine::AnyMachine;
 use crate::operation::{Context, Operations};
 use crate::{
@@ -29,7 +30,7 @@ pub const CHECKPOINT_VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loop {
     limits: Limits,
-    /// The last round that the branch's daily allowance covers.
+    /// The number of the last round that `daily_rounds_per_branch` allows today.
     last_round_today: u32,
     #[serde(rename = "book")]
     history: History,
@@ -47,7 +48,7 @@ pub struct Loop {
     /// clock, so neither a laptop's sleep nor a dead daemon can distort it.
     clock: Duration,
     holds_worktree: bool,
-    /// It is to pause once its round is over.
+    /// The loop is to pause once the current round is over.
     pausing: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     hooks: Vec<(StepKey, Hook)>,
@@ -55,8 +56,9 @@ pub struct Loop {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum RunState {
-    Going,
-    /// Waits for the steps in flight.
+    #[serde(rename = "Going")]
+    Active,
+    /// The loop is about to pause or end, and waits for the steps in flight.
     Halting(Halt, Urgency),
     Halted(Halt),
 }
@@ -92,7 +94,7 @@ impl Halt {
     }
 }
 
-/// What becomes of the steps in flight while a loop halts.
+/// What happens to the steps in flight when a loop is about to pause or end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Urgency {
     /// Runs that have started may finish, since they are paid for. Timers and queued runs stop.
@@ -104,8 +106,9 @@ pub enum Urgency {
 struct Pending {
     step: Step,
     issued_at: Duration,
-    /// Its command has been replaced, so its result counts for nothing.
-    is_void: bool,
+    /// The user has replaced the command that this step runs, so its result is ignored.
+    #[serde(rename = "is_void")]
+    is_obsolete: bool,
 }
 
 impl Loop {
@@ -121,7 +124,7 @@ impl Loop {
             operations: Operations::new(config.applies_at_end()),
             machine: AnyMachine::new(config),
             history,
-            run_state: RunState::Going,
+            run_state: RunState::Active,
             pending: BTreeMap::new(),
             next_key: StepKey(1),
             budget: Budget::default(),
@@ -144,14 +147,14 @@ impl Loop {
         self.budget.rates = rates;
     }
 
-    /// Takes over from a loop whose checkpoint cannot be read. `self` must be new, made from that
-    /// loop's book, so it starts again at the last accepted commit.
-    pub fn succeeding(mut self, status: &Status, last_key: StepKey) -> Self {
+    /// Carries on from a loop whose checkpoint cannot be read, at its last accepted commit. `self`
+    /// must be a new loop that was made from the stored history.
+    pub fn restarted_from(mut self, status: &Status, last_key: StepKey) -> Self {
         let reason = status.reason.clone().unwrap_or(Reason::Unclassified(String::new()));
         self.run_state = match (status.outcome, status.pause) {
             (Some(outcome), _) => RunState::Halted(Halt::End(outcome, reason)),
             (None, Some(pause)) => RunState::Halted(Halt::Pause(pause, reason)),
-            (None, None) => RunState::Going,
+            (None, None) => RunState::Active,
         };
         if self.history.rounds.last().is_some_and(|round| !round.has_result()) {
             self.history.rounds.pop();
@@ -167,13 +170,13 @@ impl Loop {
     /// The steps to start now. Each is handed out once, and stays pending until it is recorded.
     pub fn next(&mut self, now: Time) -> Vec<Step> {
         let first_new = self.next_key;
-        if self.run_state == RunState::Going
+        if self.run_state == RunState::Active
             && let Err(halt) = self.advance(now)
         {
             self.halt(halt, Urgency::AfterRuns);
         }
-        if self.run_state != RunState::Going && self.pending.is_empty() {
-            self.wind_down();
+        if self.run_state != RunState::Active && self.pending.is_empty() {
+            self.finish_stopping();
         }
         if self.history.has_dropped_fix {
             self.update_outcome();
@@ -183,7 +186,8 @@ impl Loop {
 
     /// Takes the result of a pending step. A second result for one key is ignored.
     pub fn record(&mut self, now: Time, mut result: StepResult) {
-        let Some(Pending { step, issued_at, is_void }) = self.pending.remove(&result.key) else {
+        let Some(Pending { step, issued_at, is_obsolete }) = self.pending.remove(&result.key)
+        else {
             return;
         };
         if result.output.as_ref().is_err_and(|failure| failure.kind == FailureKind::NeedsSetup) {
@@ -196,7 +200,7 @@ impl Loop {
         result.output = self.machine.record_try(&mut self.history, &step.action, result.output);
         self.budget.settle(&step.action, result.cost, result.output.is_ok());
         if let Some(attempt) =
-            self.history.review_record.as_mut().and_then(|it| it.attempts.last_mut())
+            self.history.review_record.as_mut().and_then(|record| record.attempts.last_mut())
         {
             attempt.cost += result.cost;
         }
@@ -204,7 +208,7 @@ impl Loop {
         match step.action {
             Action::Sleep { until } => {
                 if result.output.is_ok() {
-                    self.retries.woke(until);
+                    self.retries.end_delay(until);
                 }
             }
             Action::Release => {
@@ -214,9 +218,10 @@ impl Loop {
                     self.history.note(Note::WorktreeNotRemoved { failure });
                 }
             }
-            _ if is_void => {}
-            // Its failure must not undo an end, or hold up an errand.
-            Action::Refresh { .. } if self.run_state != RunState::Going => {
+            _ if is_obsolete => {}
+            // While the loop is stopping, a failed refresh must not change its outcome or block an
+            // operation.
+            Action::Refresh { .. } if self.run_state != RunState::Active => {
                 self.machine.record(&mut self.history, &step.action, result.output).ok();
             }
             _ if self.operations.is_active() => {
@@ -225,11 +230,11 @@ impl Loop {
                 }
             }
             _ => {
-                let ruling = match &result.output {
+                let decision = match &result.output {
                     Ok(_) => RetryDecision::Final,
-                    Err(failure) => self.rule_on(now, &step, result.cost, failure),
+                    Err(failure) => self.decide_retry(now, &step, result.cost, failure),
                 };
-                let halt = match ruling {
+                let halt = match decision {
                     RetryDecision::Final => {
                         self.retries.forget(&step.action);
                         self.machine.record(&mut self.history, &step.action, result.output).err()
@@ -266,8 +271,8 @@ impl Loop {
         &self.history
     }
 
-    /// Drops the history that no later step reads, and returns whether there was any. Call it only
-    /// when the book has just been saved. A fix loop judges by all its rounds, so it keeps them.
+    /// Drops the old history that no later step reads, and returns whether there was any. Call it
+    /// only when the history has just been saved.
     pub fn archive(&mut self) -> bool {
         self.machine.archive(&mut self.history)
     }
@@ -289,8 +294,8 @@ impl Loop {
         };
         let phase = self.pending().find_map(|step| step.action.phase());
         match &self.run_state {
-            RunState::Going => match (self.retries.hold(), self.pending().next()) {
-                (Some(Hold { until, reason }), _) if phase.is_none() => {
+            RunState::Active => match (self.retries.delay(), self.pending().next()) {
+                (Some(RetryDelay { until, reason }), _) if phase.is_none() => {
                     status.state = State::Waiting;
                     status.waiting_until = Some(*until);
                     status.reason = Some(reason.clone());
@@ -327,7 +332,7 @@ impl Loop {
     }
 
     fn advance(&mut self, now: Time) -> Result<(), Halt> {
-        self.rebrief();
+        self.update_prompt();
         let caps = Caps {
             limits: &self.limits,
             last_round_today: self.last_round_today,
@@ -338,7 +343,8 @@ impl Loop {
             pausing: self.pausing,
         };
         let mut wanted = self.machine.next(&mut self.history, &caps)?;
-        // A step for a finding that has since been dismissed still occupies the worktree.
+        // A step that is no longer wanted, such as for a dismissed finding, still uses the
+        // worktree.
         if self.pending().any(|step| !step.action.is_sleep() && !wanted.contains(&step.action)) {
             return Ok(());
         }
@@ -352,8 +358,8 @@ impl Loop {
         let (agents, others): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|action| action.role().is_some());
         let estimates: Vec<_> = agents.chunks(1).map(|action| caps.estimate(action)).collect();
-        let kept = self.machine.reserved_for_later(&self.history, &caps);
-        if let Some(until) = self.retries.hold_at(now) {
+        let reserved_for_later = self.machine.reserved_for_later(&self.history, &caps);
+        if let Some(until) = self.retries.delay_at(now) {
             if self.pausing {
                 return Err(Halt::by_user());
             }
@@ -365,14 +371,24 @@ impl Loop {
         for action in others {
             self.issue(action);
         }
-        if agents.is_empty() { Ok(()) } else { self.fund(agents, &estimates, kept) }
+        if agents.is_empty() {
+            Ok(())
+        } else {
+            self.issue_agent_runs(agents, &estimates, reserved_for_later)
+        }
     }
 
-    /// Starts as many of these runs as the budget covers. The others wait for those to settle.
-    fn fund(&mut self, agents: Vec<Action>, estimates: &[Estimate], kept: Usd) -> Result<(), Halt> {
+    /// Starts as many of these runs as the budget covers. The others wait until those have ended.
+    fn issue_agent_runs(
+        &mut self,
+        agents: Vec<Action>,
+        estimates: &[Estimate],
+        reserved_for_later: Usd,
+    ) -> Result<(), Halt> {
         let reserved: Usd = self.pending().map(|step| step.budget).sum();
         let free = self.limits.max_cost - self.budget.spent.amount - reserved;
-        let budgets = budget::allot(free, kept, estimates, reserved == Usd::ZERO);
+        let budgets =
+            budget::divide_budget(free, reserved_for_later, estimates, reserved == Usd::ZERO);
         if budgets.is_empty() && self.pending.is_empty() {
             let spend = Spend { spent: self.budget.spent.amount, max_cost: self.limits.max_cost };
             let role = agents.first().and_then(Action::role).unwrap_or(Role::Review);
@@ -391,12 +407,12 @@ impl Loop {
     fn issue_run(&mut self, action: Action, budget: Usd, estimate: Estimate) {
         let (mut timeout, time_left) =
             (self.limits.run_timeout, self.limits.max_time.saturating_sub(self.clock));
-        if self.run_state == RunState::Going {
+        if self.run_state == RunState::Active {
             timeout = timeout.min(time_left);
         }
         self.holds_worktree |= action.is_run();
         let key = self.take_key();
-        let complaint = self.retries.complaint(&action);
+        let schema_error = self.retries.schema_error(&action);
         let step = Step {
             key,
             round: self.history.round(),
@@ -406,9 +422,9 @@ impl Loop {
             forecast: estimate.likely.min(budget),
             timeout,
             time_left,
-            complaint,
+            schema_error,
         };
-        self.pending.insert(key, Pending { step, issued_at: self.clock, is_void: false });
+        self.pending.insert(key, Pending { step, issued_at: self.clock, is_obsolete: false });
     }
 
     fn take_key(&mut self) -> StepKey {
@@ -417,14 +433,20 @@ impl Loop {
         key
     }
 
-    fn rule_on(&mut self, now: Time, step: &Step, cost: Cost, failure: &Failure) -> RetryDecision {
+    fn decide_retry(
+        &mut self,
+        now: Time,
+        step: &Step,
+        cost: Cost,
+        failure: &Failure,
+    ) -> RetryDecision {
         if failure.kind == FailureKind::TimedOut && self.clock >= self.limits.max_time {
             return RetryDecision::Halt(Halt::time_cap());
         }
         if !failure.kind.is_interruption() && !self.machine.retries_agents() {
             return RetryDecision::Final;
         }
-        self.retries.rule_on(now, &self.limits, step, cost, failure)
+        self.retries.decide_retry(now, &self.limits, step, cost, failure)
     }
 
     fn update_outcome(&mut self) {
@@ -442,10 +464,11 @@ impl Loop {
         Some((&mut self.operations, context))
     }
 
-    /// The first reason stands, except that an end outranks a pause.
+    /// Begins to pause or end the loop. If it is already doing so, the first reason is kept, except
+    /// that an end replaces a pause.
     fn halt(&mut self, halt: Halt, urgency: Urgency) {
         match &mut self.run_state {
-            RunState::Going => self.run_state = RunState::Halting(halt, urgency),
+            RunState::Active => self.run_state = RunState::Halting(halt, urgency),
             RunState::Halting(first, sooner) => {
                 if matches!((&*first, &halt), (Halt::Pause(..), Halt::End(..))) {
                     *first = halt;
@@ -456,8 +479,9 @@ impl Loop {
         }
     }
 
-    /// With nothing in flight: delivers, lets go of the worktree, and only then counts as halted.
-    fn wind_down(&mut self) {
+    /// Called when no step is in flight. Runs the operations, releases the worktree, and only then
+    /// marks the loop as paused or ended.
+    fn finish_stopping(&mut self) {
         let (RunState::Halting(halt, _) | RunState::Halted(halt)) = self.run_state.clone() else {
             return;
         };

@@ -23,7 +23,7 @@ pub struct Commands {
     pub has_check: bool,
 }
 
-/// A request that does not fit the loop's state.
+/// Why a request is refused. The text follows "cannot VERB loop N: ".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("it has not ended")]
@@ -37,13 +37,13 @@ pub enum Refusal {
     MustPause,
     #[error("it is busy with another request")]
     Busy,
-    #[error("it is another kind of loop")]
+    #[error("this kind of loop does not support that")]
     WrongKind,
     #[error("it works in place, so its changes are in your folder already")]
     InPlace,
-    #[error("it waits for your word on the protected paths")]
+    #[error("it is paused on protected files, which you have to accept or revert")]
     Undecided,
-    #[error("it has no edit that waits for your word")]
+    #[error("it is not paused on a protected file, so there is nothing to accept or revert")]
     NothingToResolve,
     #[error("it has no changes")]
     NoChanges,
@@ -61,9 +61,10 @@ pub enum Refusal {
     Fixed(FindingId),
 }
 
-/// A refusal may leave a request half done, so callers that combine requests do so on a clone.
+/// A refused request may leave the loop partly changed, so make requests on a clone and keep it
+/// only if they succeed.
 impl Loop {
-    /// Stops any errand too. A loop that has reached its end by itself keeps its outcome.
+    /// Also stops any operation. A loop that has already reached its end keeps its outcome.
     pub fn cancel(&mut self) {
         self.operations.is_cancelled = self.operations.is_active();
         let running = self.pending().any(|step| step.action.is_run());
@@ -84,7 +85,7 @@ impl Loop {
         }
         if self.machine.is_mid_round()
             && urgency == Urgency::AfterRuns
-            && self.run_state == RunState::Going
+            && self.run_state == RunState::Active
         {
             self.pausing = true;
         } else {
@@ -95,62 +96,63 @@ impl Loop {
 
     pub fn resume(
         &mut self,
-        amendment: SettingsChange,
-        word: Option<Resolution>,
+        change: SettingsChange,
+        resolution: Option<Resolution>,
     ) -> Result<(), Refusal> {
         self.refuse_if_over()?;
         let must_be_idle =
-            amendment.commands.is_some() && !self.machine.can_replace_commands_while_busy();
+            change.commands.is_some() && !self.machine.can_replace_commands_while_busy();
         match self.run_state {
             RunState::Halted(_) if self.is_busy() => return Err(Refusal::Busy),
             RunState::Halting(Halt::Pause(..), _) if must_be_idle => return Err(Refusal::Busy),
             RunState::Halted(_) | RunState::Halting(Halt::Pause(..), _) => {}
-            RunState::Going if self.pausing || self.status().state == State::Waiting => {}
-            RunState::Going | RunState::Halting(..) => return Err(Refusal::NotPaused),
+            RunState::Active if self.pausing || self.status().state == State::Waiting => {}
+            RunState::Active | RunState::Halting(..) => return Err(Refusal::NotPaused),
         }
         let was_halted = matches!(self.run_state, RunState::Halted(_));
-        let resume = Resume { resolution: word, pause: self.status().pause, was_halted };
+        let resume = Resume { resolution: resolution, pause: self.status().pause, was_halted };
         self.machine.resume(&mut self.history, resume)?;
         if was_halted {
             self.machine.forget_worktree();
         }
-        self.amend(amendment);
+        self.apply_change(change);
         self.retries = Retries::default();
         self.history.has_dropped_fix = false;
         self.pausing = false;
-        self.run_state = RunState::Going;
+        self.run_state = RunState::Active;
         Ok(())
     }
 
     /// Changes a loop without starting or stopping it.
-    pub fn edit(&mut self, amendment: SettingsChange, rewrite: PromptEdit) -> Result<(), Refusal> {
+    pub fn edit(&mut self, change: SettingsChange, edit: PromptEdit) -> Result<(), Refusal> {
         self.refuse_if_over()?;
         let must_be_idle =
-            amendment.commands.is_some() && !self.machine.can_replace_commands_while_busy();
+            change.commands.is_some() && !self.machine.can_replace_commands_while_busy();
         if self.operations.is_active() || (must_be_idle && self.is_busy()) {
             return Err(Refusal::MustPause);
         }
         let is_halted = matches!(self.run_state, RunState::Halted(_));
-        self.machine.edit_prompts(&mut self.history, rewrite, is_halted)?;
-        self.amend(amendment);
-        self.rebrief();
+        self.machine.edit_prompts(&mut self.history, edit, is_halted)?;
+        self.apply_change(change);
+        self.update_prompt();
         Ok(())
     }
 
-    /// Has the next round told something as the user's own words.
+    /// Sends a message from the user to the agent in the loop's next round.
     pub fn steer(&mut self, text: String) -> Result<(), Refusal> {
         self.refuse_if_over()?;
         if !self.machine.accepts_steering() {
             return Err(Refusal::WrongKind);
         }
         self.history.steering.push(Steer { round: self.history.round() + 1, text });
-        self.rebrief();
+        self.update_prompt();
         Ok(())
     }
 
-    /// Hands a paused loop's files to the user. What they change is taken in before any other step.
+    /// Lets the user work in a paused loop's files. Their edits are read before any other step
+    /// runs.
     pub fn attach(&mut self) -> Result<(), Refusal> {
-        // First, so that a loop of another kind is refused for that, whatever its state.
+        // This comes first, so that a loop of another kind gets the same refusal in any state.
         self.machine.attach()?;
         match self.run_state {
             RunState::Halted(Halt::End(outcome, _)) => return Err(Refusal::Ended(outcome)),
@@ -183,7 +185,8 @@ impl Loop {
         operations.request(operation, context)
     }
 
-    /// Whether this very errand is under way. Whoever asks again can wait for the same result.
+    /// Whether this operation is already under way, so that a repeated request can share its
+    /// result.
     pub fn is_doing(&self, operation: Operation) -> bool {
         self.is_busy() && self.operations.requested == Some(operation)
     }
@@ -195,7 +198,7 @@ impl Loop {
         self.history.deliveries_are_incomplete = !are_complete;
     }
 
-    /// How the requested errand went, once nothing is left of it.
+    /// The result of the requested operation, once all of its steps have ended.
     pub fn take_operation_result(&mut self) -> Option<Result<(), Failure>> {
         if self.pending.is_empty() { self.operations.take_result() } else { None }
     }
@@ -209,16 +212,20 @@ impl Loop {
         }
     }
 
-    fn amend(&mut self, SettingsChange { limits, rounds_left_today, commands }: SettingsChange) {
+    fn apply_change(
+        &mut self,
+        SettingsChange { limits, rounds_left_today, commands }: SettingsChange,
+    ) {
         self.limits = limits;
         self.last_round_today = self.history.round().saturating_add(rounds_left_today);
-        // A timer holds nothing, so its result need not be waited for. It is set anew.
+        // A timer can be dropped without waiting for its result. The next call of `next` sets a new
+        // one.
         self.pending.retain(|_, pending| !pending.step.action.is_sleep());
         let Some(commands) = commands else { return };
         self.machine.replace_commands(&mut self.history, commands);
         for pending in self.pending.values_mut() {
-            // Or the new command would be credited with the old one's result.
-            pending.is_void = matches!(
+            // Otherwise the old command's result would count for the new command.
+            pending.is_obsolete = matches!(
                 pending.step.action,
                 Action::Setup { .. }
                     | Action::Check { .. }
@@ -227,8 +234,8 @@ impl Loop {
         }
     }
 
-    /// A run that is under way keeps what it was given.
-    pub(super) fn rebrief(&mut self) {
+    /// Passes on the user's latest prompt and messages, unless the agent is already running.
+    pub(super) fn update_prompt(&mut self) {
         if !self.pending().any(|step| step.action.is_work()) {
             self.machine.update_prompt(&mut self.history);
         }

@@ -1,4 +1,5 @@
-//! What becomes of a failed step: another try, a wait, a halt, or a failure for the machine.
+//! Decides what follows a failed step: another try, a wait, a pause or an end, or passing the
+//! failure to the machine.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,13 +9,14 @@ use crate::{Action, Cost, Failure, FailureKind, Limits, Outcome, Pause, Reason, 
 /// Seconds before each retry of a transient failure. The CLIs have retried already by then.
 const BACKOFF: [Time; 3] = [1, 4, 16];
 /// Seconds to wait on a usage limit that names no reset time.
-const BLIND_WAIT: Time = 15 * 60;
+const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
 const MAX_LOSSES: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Retries {
     tries: Vec<(Action, Tries)>,
-    hold: Option<Hold>,
+    #[serde(rename = "hold")]
+    delay: Option<RetryDelay>,
     /// Seconds spent on usage limits.
     waited: u64,
 }
@@ -24,13 +26,14 @@ struct Tries {
     transient: usize,
     losses: u32,
     limits: u32,
-    complaint: Option<String>,
+    #[serde(rename = "complaint")]
+    schema_error: Option<String>,
     floor: Usd,
 }
 
 /// No step starts before `until`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Hold {
+pub(super) struct RetryDelay {
     pub until: Time,
     pub reason: Reason,
 }
@@ -38,13 +41,13 @@ pub(super) struct Hold {
 pub(super) enum RetryDecision {
     /// The machine gets the result.
     Final,
-    /// The machine hears nothing, so it asks again.
+    /// The machine is not given the result, so it asks for the step again.
     Again,
     Halt(Halt),
 }
 
 impl Retries {
-    pub fn rule_on(
+    pub fn decide_retry(
         &mut self,
         now: Time,
         limits: &Limits,
@@ -54,31 +57,33 @@ impl Retries {
     ) -> RetryDecision {
         let mut tries = self.of(&step.action).cloned().unwrap_or_default();
         let failure = failure.clone();
-        let ruling = match failure.kind {
+        let decision = match failure.kind {
             FailureKind::Stopped | FailureKind::NeedsSetup => RetryDecision::Again,
             FailureKind::Lost if tries.losses < MAX_LOSSES => {
                 tries.losses += 1;
                 RetryDecision::Again
             }
-            FailureKind::BadAnswer if tries.complaint.is_none() => {
-                tries.complaint = Some(failure.message_and_hint());
+            FailureKind::BadAnswer if tries.schema_error.is_none() => {
+                tries.schema_error = Some(failure.message_and_hint());
                 RetryDecision::Again
             }
             FailureKind::Transient if tries.transient < BACKOFF.len() => {
                 let until = now.saturating_add(BACKOFF[tries.transient]);
-                self.hold_until(until, Reason::Retrying { failure });
+                self.delay_until(until, Reason::Retrying { failure });
                 tries.transient += 1;
                 RetryDecision::Again
             }
             FailureKind::UsageLimit { resets_at } => {
                 // A reset time that keeps proving wrong must not make a busy loop.
                 let soonest = now.saturating_add(4_i64.pow(tries.limits.min(5)));
-                let until = resets_at.unwrap_or(now.saturating_add(BLIND_WAIT)).max(soonest);
+                let until =
+                    resets_at.unwrap_or(now.saturating_add(DEFAULT_LIMIT_WAIT)).max(soonest);
                 tries.limits = tries.limits.saturating_add(1);
-                self.wait_out(now, until, limits, failure)
+                self.wait_for_limit(now, until, limits, failure)
             }
             FailureKind::Budget if step.action.role().is_some() => {
-                // Worth another try only with clearly more. The floor grows, so this ends.
+                // Try again only with twice the budget. The minimum doubles each time, so
+                // `max_cost` ends this.
                 let least = cost.amount.max(step.floor).max(Usd::from_cents(1));
                 tries.floor = least * 2;
                 RetryDecision::Again
@@ -107,66 +112,67 @@ impl Retries {
         };
         self.forget(&step.action);
         self.tries.push((step.action.clone(), tries));
-        ruling
+        decision
     }
 
     pub fn forget(&mut self, action: &Action) {
         self.tries.retain(|(tried, _)| !is_same(tried, action));
     }
 
-    pub fn complaint(&self, action: &Action) -> Option<String> {
-        self.of(action)?.complaint.clone()
+    pub fn schema_error(&self, action: &Action) -> Option<String> {
+        self.of(action)?.schema_error.clone()
     }
 
     pub fn floor(&self, action: &Action) -> Usd {
         self.of(action).map_or(Usd::ZERO, |tries| tries.floor)
     }
 
-    pub fn hold(&self) -> Option<&Hold> {
-        self.hold.as_ref()
+    pub fn delay(&self) -> Option<&RetryDelay> {
+        self.delay.as_ref()
     }
 
-    /// The end of the hold, if it lasts beyond `now`.
-    pub fn hold_at(&mut self, now: Time) -> Option<Time> {
-        self.woke(now);
-        self.hold.as_ref().map(|hold| hold.until)
+    /// The end of the delay, if that is later than `now`.
+    pub fn delay_at(&mut self, now: Time) -> Option<Time> {
+        self.end_delay(now);
+        self.delay.as_ref().map(|delay| delay.until)
     }
 
-    pub fn woke(&mut self, at: Time) {
-        self.hold.take_if(|hold| hold.until <= at);
+    pub fn end_delay(&mut self, at: Time) {
+        self.delay.take_if(|delay| delay.until <= at);
     }
 
     fn of(&self, action: &Action) -> Option<&Tries> {
         self.tries.iter().find(|(tried, _)| is_same(tried, action)).map(|(_, tries)| tries)
     }
 
-    fn hold_until(&mut self, until: Time, reason: Reason) {
-        if self.hold.as_ref().is_none_or(|hold| hold.until < until) {
-            self.hold = Some(Hold { until, reason });
+    fn delay_until(&mut self, until: Time, reason: Reason) {
+        if self.delay.as_ref().is_none_or(|delay| delay.until < until) {
+            self.delay = Some(RetryDelay { until, reason });
         }
     }
 
-    fn wait_out(
+    fn wait_for_limit(
         &mut self,
         now: Time,
         until: Time,
         limits: &Limits,
         failure: Failure,
     ) -> RetryDecision {
-        // Parallel runs meet the same limit, and the wait is charged once.
-        let from = self.hold.as_ref().map_or(now, |hold| hold.until.max(now));
+        // Parallel runs hit the same limit, so only the time beyond the current delay counts.
+        let from = self.delay.as_ref().map_or(now, |delay| delay.until.max(now));
         let more = u64::try_from(until.saturating_sub(from)).unwrap_or(0);
         self.waited = self.waited.saturating_add(more);
         if self.waited > limits.max_wait.as_secs() {
             let reason = Reason::UsageLimitTooLong { failure };
             return RetryDecision::Halt(Halt::End(Outcome::TimeCap, reason));
         }
-        self.hold_until(until, Reason::UsageLimit { failure });
+        self.delay_until(until, Reason::UsageLimit { failure });
         RetryDecision::Again
     }
 }
 
-/// Each try of a prompt loop's round starts at the files that the one before left.
+/// Whether two actions are tries of the same thing. The tries of a prompt loop's round start from
+/// different commits, because each keeps the files of the one before.
 fn is_same(tried: &Action, action: &Action) -> bool {
     tried == action || (tried.is_work() && action.is_work())
 }

@@ -1,4 +1,4 @@
-//! The check before any spend.
+//! Runs the check on the branch, and if it fails also on the base, before any agent is paid for.
 
 use super::FixMachine;
 use super::checker::{CheckState, ProjectCommand, TestEditDecision};
@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl FixMachine {
-    /// `None` once it is known that the check passes, or that the branch is what breaks it.
+    /// The next step, or `None` once it is known that the check passes or that only the branch
+    /// fails it.
     pub(super) fn baseline(&mut self, history: &mut History) -> Result<Option<Action>, Halt> {
         let (what, output) = match self.checker.verdict(&history.head) {
             CheckState::Ask(action) => return Ok(Some(action)),
@@ -81,7 +82,7 @@ fn open_check_finding(history: &mut History, output: &str) -> Option<FindingId> 
     Some(id)
 }
 
-/// Settles the finding once the head no longer fails, whichever change saw to that.
+/// Closes the finding about the failing check, once the check no longer fails on the head.
 pub(super) fn close_check_finding(history: &mut History) {
     let (check, round) = (history.check, history.round().max(1));
     let status = if history.fixes.is_empty() {

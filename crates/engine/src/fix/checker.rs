@@ -1,10 +1,11 @@
-//! `setup` and the check. A verdict belongs to one tree, and a failure is believed the second time.
+//! Runs `setup` and the check, and remembers the result for each tree. A check has failed only once
+//! it has failed twice.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::output::ran;
+use crate::output::command_result;
 use crate::setup::SetupState;
 use crate::{
     Action, CheckStatus, CommandResult, EditedTests, Failure, History, Note, Output, Revision, Sha,
@@ -18,14 +19,15 @@ pub(super) struct Checker {
     #[serde(rename = "prepared")]
     setup: SetupState,
     /// By tree.
-    trials: BTreeMap<Sha, Trial>,
+    #[serde(rename = "trials")]
+    results: BTreeMap<Sha, CheckResult>,
     /// By tree, for the loop's commits that have any.
     #[serde(default)]
     test_edits: BTreeMap<Sha, TestEdits>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Trial {
+enum CheckResult {
     Passed,
     Flaky,
     FailedOnce,
@@ -33,7 +35,7 @@ enum Trial {
     SetupFailed(String),
 }
 
-/// What is known of a tree, or the step that would tell more.
+/// The check's result for a tree, or the step that is needed to find it out.
 pub(super) enum CheckState {
     Ask(Action),
     Pass(CheckStatus),
@@ -75,12 +77,12 @@ impl Checker {
 
     pub fn verdict(&self, at: &Revision) -> CheckState {
         let fail = |what, output: &String| CheckState::Fail { what, output: output.clone() };
-        match self.trials.get(&at.tree) {
-            Some(Trial::Passed) => CheckState::Pass(CheckStatus::Passed),
-            Some(Trial::Flaky) => CheckState::Pass(CheckStatus::Flaky),
-            Some(Trial::Failed(output)) => fail(ProjectCommand::Check, output),
-            Some(Trial::SetupFailed(output)) => fail(ProjectCommand::Setup, output),
-            Some(Trial::FailedOnce) | None => match self.preparation(at) {
+        match self.results.get(&at.tree) {
+            Some(CheckResult::Passed) => CheckState::Pass(CheckStatus::Passed),
+            Some(CheckResult::Flaky) => CheckState::Pass(CheckStatus::Flaky),
+            Some(CheckResult::Failed(output)) => fail(ProjectCommand::Check, output),
+            Some(CheckResult::SetupFailed(output)) => fail(ProjectCommand::Setup, output),
+            Some(CheckResult::FailedOnce) | None => match self.setup_action(at) {
                 Some(setup) => CheckState::Ask(setup),
                 None if self.has_check => CheckState::Ask(Action::Check { at: at.clone() }),
                 None => CheckState::Pass(CheckStatus::Unchecked),
@@ -88,7 +90,7 @@ impl Checker {
         }
     }
 
-    pub fn saw_commit(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
+    pub fn record_test_edits(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
         self.test_edits.extend(edits.map(|edits| (commit.tree.clone(), *edits)));
     }
 
@@ -104,15 +106,15 @@ impl Checker {
             CheckState::Ask(action) => TestEditDecision::Ask(action),
             CheckState::Pass(_) => TestEditDecision::Allowed,
             CheckState::Fail { output, .. } => {
-                TestEditDecision::Refused { files: edits.names(), output }
+                TestEditDecision::Refused { files: edits.file_list(), output }
             }
         }
     }
 
-    /// What the user is told of a commit's edits to tests.
+    /// The commit's edits to tests, as the result reports them.
     pub fn edited_tests(&self, at: &Revision) -> Option<EditedTests> {
         let edits = self.test_edits.get(&at.tree).filter(|edits| !edits.files.is_empty())?;
-        Some(edits.account(match self.verdict(&edits.unedited) {
+        Some(edits.summary(match self.verdict(&edits.unedited) {
             _ if !self.has_check => CheckStatus::Unchecked,
             CheckState::Ask(_) => CheckStatus::Pending,
             CheckState::Pass(status) => status,
@@ -121,8 +123,8 @@ impl Checker {
     }
 
     /// The setup that is due before anything is built at this revision.
-    pub fn preparation(&self, at: &Revision) -> Option<Action> {
-        let has_failed = matches!(self.trials.get(&at.tree), Some(Trial::SetupFailed(_)));
+    pub fn setup_action(&self, at: &Revision) -> Option<Action> {
+        let has_failed = matches!(self.results.get(&at.tree), Some(CheckResult::SetupFailed(_)));
         self.setup.action_for(at, self.has_setup && !has_failed)
     }
 
@@ -133,34 +135,35 @@ impl Checker {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
-        let CommandResult { passed, output } = ran(output)?;
+        let CommandResult { passed, output } = command_result(output)?;
         let failure = (!passed).then_some(output);
         match (action, failure) {
             (Action::Setup { at }, None) => self.setup.mark_done(at),
             (Action::Setup { at }, Some(output)) => {
                 self.setup.clear();
-                self.trials.insert(at.tree.clone(), Trial::SetupFailed(output));
+                self.results.insert(at.tree.clone(), CheckResult::SetupFailed(output));
             }
             (Action::Check { at }, failure) => {
-                let second = self.trials.get(&at.tree) == Some(&Trial::FailedOnce);
-                let trial = match (failure, second) {
-                    (None, false) => Trial::Passed,
+                let second = self.results.get(&at.tree) == Some(&CheckResult::FailedOnce);
+                let result = match (failure, second) {
+                    (None, false) => CheckResult::Passed,
                     (None, true) => {
                         history.note(Note::FlakyCheck { commit: at.commit.clone() });
-                        Trial::Flaky
+                        CheckResult::Flaky
                     }
-                    (Some(_), false) => Trial::FailedOnce,
-                    (Some(output), true) => Trial::Failed(output),
+                    (Some(_), false) => CheckResult::FailedOnce,
+                    (Some(output), true) => CheckResult::Failed(output),
                 };
-                self.trials.insert(at.tree.clone(), trial);
+                self.results.insert(at.tree.clone(), result);
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// An agent that changed the dependencies may have installed them too.
-    pub fn saw_work(&mut self, work: &Revision) {
+    /// If an agent has changed the manifests, it may have changed what is installed, so `setup` is
+    /// due.
+    pub fn record_agent_work(&mut self, work: &Revision) {
         if !self.setup.fits(work) {
             self.setup.clear();
         }
@@ -169,10 +172,10 @@ impl Checker {
     /// `setup` is due again, also where it has failed.
     pub fn forget_worktree(&mut self) {
         self.setup.clear();
-        self.trials.retain(|_, trial| !matches!(trial, Trial::SetupFailed(_)));
+        self.results.retain(|_, result| !matches!(result, CheckResult::SetupFailed(_)));
     }
 
     pub fn forget_results(&mut self) {
-        self.trials.clear();
+        self.results.clear();
     }
 }

@@ -13,7 +13,8 @@ use crate::{
     Output, Refusal, Revision,
 };
 
-/// Nothing in the book changes until the commits that remain have passed the check.
+/// The task behind `rlctl drop`. The history changes only once the remaining commits have passed
+/// the check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DropFix {
     finding: FindingId,
@@ -68,7 +69,7 @@ impl Task for DropFix {
                 onto: self.tip.commit.clone(),
                 message: fix.message.clone(),
             };
-            return Ok(machine.checker.preparation(&self.tip).or(Some(commit)));
+            return Ok(machine.checker.setup_action(&self.tip).or(Some(commit)));
         }
         let check = match machine.checker.verdict(&self.tip) {
             CheckState::Ask(action) => return Ok(Some(action)),
@@ -111,7 +112,7 @@ impl Task for DropFix {
             finding.was_dropped = true;
             finding.decide(FindingStatus::Unresolved, "the user dropped its fix");
         }
-        // Whatever a capped loop had under way was built on the old commits.
+        // Any unfinished work of the machine was built on the old commits, so it is discarded.
         let checker = machine.checker.clone();
         *machine = FixMachine { checker, ..FixMachine::new(machine.config.clone()) };
         Ok(None)
@@ -130,7 +131,7 @@ impl Task for DropFix {
         }
         match output? {
             Output::Committed(Committed::Made { revision, test_edits, .. }) => {
-                machine.checker.saw_commit(&revision, test_edits);
+                machine.checker.record_test_edits(&revision, test_edits);
                 self.tip = revision.clone();
                 self.kept.extend(self.to_replay.pop_front().map(|fix| Fix { revision, ..fix }));
             }

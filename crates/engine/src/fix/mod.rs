@@ -1,4 +1,5 @@
-//! The fix machine: review, sort, triage, fix, decide.
+//! The state machine of a fix loop. Each round reviews the change, sorts the findings by the rules,
+//! triages them and fixes those that are confirmed.
 
 mod baseline;
 mod checker;
@@ -18,7 +19,7 @@ use self::checker::Checker;
 pub(crate) use self::drop::DropFix;
 use self::repair::Repairs;
 use self::review::{Reviews, RoundReports};
-use self::stall::Churn;
+use self::stall::ReworkedLines;
 use self::triage::Triages;
 use self::verdict::verdict;
 use crate::control::{Caps, Commands, Halt};
@@ -29,9 +30,8 @@ use crate::{
     Operation, Outcome, Output, Policy, Reason, Refusal, Revision, Role, Sha, Usd, Withheld,
 };
 
-/// Far more changes of stage than any loop needs between two steps. Past it, one loop fails, where
-/// otherwise the whole daemon would hang.
-const MAX_MOVES: u32 = 100_000;
+/// A guard against an endless loop in `next`, which would hang the whole daemon.
+const MAX_STAGE_CHANGES: u32 = 100_000;
 
 /// What a fix loop is asked to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,10 +39,11 @@ pub struct FixConfig {
     pub base: Revision,
     pub start: Revision,
     pub policy: Policy,
-    /// The panel. Every round hears each of them.
+    /// The names of the reviewers. Each of them reviews in every round.
     pub reviewers: Vec<String>,
     pub mode: Mode,
-    /// A verify run judges each fix before it is committed, as in every loop stored without this.
+    /// A `verify` run judges each fix before it is committed. Loops stored by version 0.1 always
+    /// did that.
     #[serde(default = "always")]
     pub verify: bool,
     pub has_setup: bool,
@@ -94,15 +95,18 @@ pub(crate) struct FixMachine {
     checker: Checker,
     triages: Triages,
     repairs: Repairs,
-    churn: Churn,
-    /// `clean_reviews`, as of the latest round.
+    #[serde(rename = "churn")]
+    reworked_lines: ReworkedLines,
+    /// The `clean_reviews` setting at the start of the latest round.
     #[serde(default)]
     reviews_due: u32,
     /// Set once a model has refused a part of the diff as too long.
     max_part_bytes: Option<u64>,
-    /// The loop has seen its agents disagree or a fix fail, so second opinions are worth buying.
+    /// The loop has seen its agents disagree or a fix fail, so from now on findings get a second
+    /// triage.
     #[serde(default)]
-    is_in_doubt: bool,
+    #[serde(rename = "is_in_doubt")]
+    needs_second_opinions: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,10 +129,10 @@ impl FixMachine {
             checker: Checker::new(config.has_setup, config.has_check),
             triages: Triages::default(),
             repairs: Repairs::default(),
-            churn: Churn::default(),
+            reworked_lines: ReworkedLines::default(),
             reviews_due: 0,
             max_part_bytes: None,
-            is_in_doubt: false,
+            needs_second_opinions: false,
             config,
         }
     }
@@ -136,7 +140,7 @@ impl FixMachine {
     fn decide(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
         self.triages.drop_optional(history);
         self.reopen_orphaned_duplicates(history);
-        self.adopt_strays(history);
+        self.queue_untracked_findings(history);
         self.reviews_due = caps.limits.reviews_needed();
         if history.reviews_of_head() < self.reviews_due {
             if history.round() >= caps.last_round() {
@@ -148,7 +152,7 @@ impl FixMachine {
                 };
                 return Err(Halt::End(Outcome::RoundCap, reason));
             }
-            return Ok(vec![self.survey(history)]);
+            return Ok(vec![self.measure_diffs(history)]);
         }
         if self.triages.is_idle() && self.repairs.is_idle() {
             return Err(verdict(history, caps.limits));
@@ -157,7 +161,8 @@ impl FixMachine {
         Ok(Vec::new())
     }
 
-    /// A duplicate was confirmed on its own merits, so it stands if the loop leaves its original.
+    /// Reopens each duplicate whose original will not be fixed. Triage confirmed the duplicate
+    /// separately.
     fn reopen_orphaned_duplicates(&self, history: &mut History) {
         use FindingStatus::{Deferred, Duplicate, Open, Rejected, Skipped, Suggestion};
 
@@ -174,8 +179,9 @@ impl FixMachine {
         }
     }
 
-    /// After a lost checkpoint or a dropped fix, there are open findings that no stage knows of.
-    fn adopt_strays(&mut self, history: &History) {
+    /// Queues for triage each open finding that is in no queue, as after a lost checkpoint or a
+    /// dropped fix.
+    fn queue_untracked_findings(&mut self, history: &History) {
         for finding in history.ledger.current().filter(|found| found.status == FindingStatus::Open)
         {
             if !self.triages.has(finding.id) && !self.repairs.has(finding.id) {
@@ -204,11 +210,13 @@ impl Machine for FixMachine {
             }
             self.has_baseline = true;
         }
-        for _ in 0..MAX_MOVES {
+        for _ in 0..MAX_STAGE_CHANGES {
             let wanted = match &self.stage {
                 Stage::Decide => self.decide(history, caps)?,
                 Stage::Review(_) => self.review(history, caps)?,
-                Stage::Sort(pool) => vec![sort::read(&self.config, history, pool)],
+                Stage::Sort(reports_of_round) => {
+                    vec![sort::read(&self.config, history, reports_of_round)]
+                }
                 Stage::Triage => {
                     let wanted = self.triage(history, caps);
                     if wanted.is_empty() {
@@ -248,10 +256,14 @@ impl Machine for FixMachine {
             }
             (_, Err(failure)) => return Err(Halt::failed(failure)),
             (Action::Accept { to, .. }, Ok(_)) => self.accept(history, to)?,
-            (_, Ok(Output::DiffSizes(survey))) => self.begin_round(history, action, survey)?,
+            (_, Ok(Output::DiffSizes(measure_diffs))) => {
+                self.begin_round(history, action, measure_diffs)?
+            }
             (_, Ok(Output::Sources(sources))) => {
-                if let Stage::Sort(pool) = std::mem::replace(&mut self.stage, Stage::Triage) {
-                    self.sort(history, pool, &sources);
+                if let Stage::Sort(reports_of_round) =
+                    std::mem::replace(&mut self.stage, Stage::Triage)
+                {
+                    self.sort(history, reports_of_round, &sources);
                 }
             }
             (_, Ok(_)) => return Err(Halt::internal_error("a step gave no result")),
@@ -319,7 +331,9 @@ impl Machine for FixMachine {
         let round = history.round();
         let has_commit = history.fixes.iter().any(|fix| fix.finding == id);
         let finding = history.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
-        if self.repairs.has_made(id) || (has_commit && finding.status == FindingStatus::Fixed) {
+        if self.repairs.has_pending_commit(id)
+            || (has_commit && finding.status == FindingStatus::Fixed)
+        {
             return Err(Refusal::Fixed(id));
         }
         finding.decide(FindingStatus::Dismissed, why);

@@ -14,7 +14,7 @@ pub(super) struct Reviews {
     seats: Vec<RoundReview>,
 }
 
-/// One review, which may take several prompts.
+/// One reviewer's review in a round. A large diff is split into parts, each with its own prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct RoundReview {
     reviewer: String,
@@ -34,9 +34,11 @@ pub(super) struct RoundReports {
 }
 
 impl FixMachine {
-    /// Asks for the size of what each review of the next round is to read. The review that gives
-    /// every line its nth can skip the last commit that has had n, and read only the fixes since.
-    pub(super) fn survey(&self, history: &History) -> Action {
+    /// Asks for the size of the diff that each review of the next round will read.
+    ///
+    /// If an earlier commit already has n reviews, then the head's nth review needs to read only
+    /// the fixes since that commit.
+    pub(super) fn measure_diffs(&self, history: &History) -> Action {
         let had = history.reviews_of_head();
         let seats = self.reviews_due.saturating_sub(had).max(self.panel_size());
         let range = |seat: u32| DiffRange {
@@ -49,7 +51,8 @@ impl FixMachine {
         }
     }
 
-    /// A commit does not count if its reviews left out a file that could be shown now.
+    /// The latest commit with at least this many reviews. One does not count if those reviews left
+    /// out a file that can be reviewed now.
     fn last_commit_with(&self, history: &History, reviews: u32) -> Option<Sha> {
         let is_still_left_out =
             |path: &String| history.left_out.iter().any(|file| file.path == *path);
@@ -61,7 +64,7 @@ impl FixMachine {
         history.rounds.iter().map(|round| &round.commit).rfind(counts).cloned()
     }
 
-    /// The reviews that a new commit gets.
+    /// How many reviews a new commit gets.
     pub(super) fn seats(&self, limits: &Limits) -> u32 {
         limits.reviews_needed().max(self.panel_size())
     }
@@ -74,15 +77,17 @@ impl FixMachine {
         &mut self,
         history: &mut History,
         asked: &Action,
-        survey: DiffSizes,
+        measure_diffs: DiffSizes,
     ) -> Result<(), Halt> {
-        history.left_out = survey.left_out;
-        // What is left out can change what the reviews must read, and then it is asked again.
-        let (Action::MeasureDiffs { diffs, .. }, true) = (asked, *asked == self.survey(history))
+        history.left_out = measure_diffs.left_out;
+        // The files that were left out can change which diffs are needed. If so, those are measured
+        // next.
+        let (Action::MeasureDiffs { diffs, .. }, true) =
+            (asked, *asked == self.measure_diffs(history))
         else {
             return Ok(());
         };
-        if survey.part_bytes.iter().any(Vec::is_empty) {
+        if measure_diffs.part_bytes.iter().any(Vec::is_empty) {
             return Err(super::verdict::nothing_to_review(history));
         }
         history.rounds.push(Round::new(history.round() + 1, history.head.commit.clone()));
@@ -92,7 +97,7 @@ impl FixMachine {
         self.repairs.end_conversation();
 
         let reviewers = self.config.reviewers.iter().cycle();
-        let seats = reviewers.zip(diffs).zip(survey.part_bytes);
+        let seats = reviewers.zip(diffs).zip(measure_diffs.part_bytes);
         let seats = seats.map(|((reviewer, diff), part_bytes)| RoundReview {
             reviewer: reviewer.clone(),
             diff: diff.clone(),
@@ -115,7 +120,7 @@ impl FixMachine {
         let seat = reviews.seats.get_mut(*seat as usize);
         let Some(slot) = seat.and_then(|seat| seat.parts.get_mut(*part as usize)) else { return };
         *slot = Some(match output {
-            Ok(Output::Review(review)) => vet(review),
+            Ok(Output::Review(review)) => require_real_review(review),
             Ok(_) => Err("it gave no review".into()),
             Err(failure) => Err(failure.message_and_hint()),
         });
@@ -134,7 +139,7 @@ impl FixMachine {
             return Ok(wanted);
         }
         if reviews.seats.iter().any(RoundReview::is_complete) {
-            self.stage = Stage::Sort(reviews.pool(history));
+            self.stage = Stage::Sort(reviews.reports_of_round(history));
             return Ok(Vec::new());
         }
 
@@ -151,8 +156,8 @@ impl FixMachine {
 }
 
 impl Reviews {
-    /// One review starts unless it is bound to pass the cap. Each further one starts only if it
-    /// leaves the money that is `kept_for_fixes`.
+    /// The review runs that the budget allows. The first review starts if it has any chance to
+    /// finish within the cap. Each further one starts only if it leaves `kept_for_fixes` unspent.
     fn affordable(&self, at: &Sha, caps: &Caps<'_>, kept_for_fixes: Usd) -> Vec<Action> {
         let mut wanted = Vec::new();
         let mut has_one = self.seats.iter().any(RoundReview::is_complete);
@@ -174,12 +179,12 @@ impl Reviews {
         wanted
     }
 
-    /// Why no review is complete. The failed parts are wanted again on resume.
+    /// Ends a loop whose round got no complete review. The failed parts will run again on resume.
     fn end_without_review(&mut self, history: &History, caps: &Caps<'_>) -> Halt {
         let round = history.round();
-        let unpaid = (0..).zip(&self.seats).find(|(_, seat)| seat.failure().is_none());
+        let unaffordable = (0..).zip(&self.seats).find(|(_, seat)| seat.failure().is_none());
         let failure = self.seats.iter().find_map(|seat| Some((&seat.reviewer, seat.failure()?)));
-        let end = match (unpaid, failure) {
+        let end = match (unaffordable, failure) {
             (Some((number, seat)), _) => {
                 let cost = caps.estimate(&seat.missing(number, &history.head.commit)).likely;
                 Halt::End(Outcome::CostCap, Reason::NoMoneyForReview { spend: caps.spend(), cost })
@@ -200,7 +205,7 @@ impl Reviews {
         end
     }
 
-    fn pool(&self, history: &mut History) -> RoundReports {
+    fn reports_of_round(&self, history: &mut History) -> RoundReports {
         let round = history.round();
         let mut reports = Vec::new();
         for seat in &self.seats {
@@ -263,8 +268,9 @@ impl RoundReview {
     }
 }
 
-/// A well-formed answer can still say that no review took place.
-fn vet(review: Review) -> Result<Review, String> {
+/// Turns an answer into an error if it says that nothing was reviewed, or asks for changes and
+/// names none.
+fn require_real_review(review: Review) -> Result<Review, String> {
     if !review.reviewed {
         let why = if review.limitations.is_empty() {
             review.summary

@@ -1,4 +1,5 @@
-//! Enters a round's pooled claims in the ledger, each where the rules send it.
+//! Matches a round's reports to the ledger's findings, and gives each the status that the rules
+//! call for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,12 +14,16 @@ use crate::{
 
 type Sources = BTreeMap<String, SourceFile>;
 
-/// Asks for the files that the claims and the findings carried into this round point at.
-pub(super) fn read(config: &FixConfig, history: &History, pool: &RoundReports) -> Action {
-    let claims = pool.reports.iter().flat_map(|(_, claims)| claims);
+/// Asks for the text of each file that a report or a current finding points at.
+pub(super) fn read(
+    config: &FixConfig,
+    history: &History,
+    reports_of_round: &RoundReports,
+) -> Action {
+    let claims = reports_of_round.reports.iter().flat_map(|(_, claims)| claims);
     let named = claims.clone().filter_map(|claim| claim.same_as.as_deref()?.parse().ok());
     let known = named.filter_map(|id| history.ledger.get(id));
-    // Also those that this loop has settled, since clients take a line to count in the head.
+    // This includes findings that this loop has closed, so that their line numbers follow the head.
     let is_ours = |finding: &&Finding| finding.status.blocks() || finding.round.is_some();
     let known = known.chain(history.ledger.iter().filter(is_ours));
     let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
@@ -44,12 +49,12 @@ fn strict_rounds<'a>(config: &'a FixConfig, history: &'a History) -> impl Iterat
 
 fn was_left_out(config: &FixConfig, history: &History, file: &String) -> bool {
     let mut unseen = strict_rounds(config, history).filter_map(|commit| config.unseen.get(commit));
-    unseen.any(|files| files.contains(file)) || history.left_out.iter().any(|it| it.path == *file)
+    unseen.any(|files| files.contains(file)) || history.left_out.iter().any(|left_out| left_out.path == *file)
 }
 
 /// One round's reports of one finding.
 struct Reports {
-    /// The gravest of them.
+    /// The most severe of them.
     claim: Claim,
     reviews: u32,
     /// The ledger had the finding before this round.
@@ -57,14 +62,19 @@ struct Reports {
 }
 
 impl FixMachine {
-    pub(super) fn sort(&mut self, history: &mut History, pool: RoundReports, sources: &Sources) {
+    pub(super) fn sort(
+        &mut self,
+        history: &mut History,
+        reports_of_round: RoundReports,
+        sources: &Sources,
+    ) {
         let unchanged = relocate(history, sources);
-        for (id, reports) in gather(history, pool.reports, sources) {
+        for (id, reports) in match_to_findings(history, reports_of_round.reports, sources) {
             self.enter(history, id, reports, unchanged.contains(&id), sources);
         }
         self.carry_over(history, sources);
         if let Some(round) = history.rounds.last_mut() {
-            round.reviews = pool.complete;
+            round.reviews = reports_of_round.complete;
         }
     }
 
@@ -104,7 +114,7 @@ impl FixMachine {
         let known = history.ledger.get(id).filter(|_| is_known);
         let (rule, sorted) = self.judge(history, &claim, known, unchanged, sources);
         let Revision { commit, tree, .. } = history.head.clone();
-        // The check's own finding is settled by the check alone.
+        // Only the check can change the finding about the failing check.
         let finding =
             history.ledger.get_mut(id).filter(|found| found.rule != Some(Rule::CheckFails));
         let Some(finding) = finding else { return };
@@ -112,18 +122,18 @@ impl FixMachine {
 
         if finding.status == FindingStatus::Fixed || finding.remainder.is_some() {
             if let Some(known) = finding.remainder.take() {
-                claim = graver(claim, known);
+                claim = more_severe(claim, known);
             }
             if rules::may_block(&claim, &self.config.policy) {
                 finding.decide(FindingStatus::Open, "its fix is reported as incomplete");
             }
             finding.remainder = Some(claim);
-            self.is_in_doubt = true;
+            self.needs_second_opinions = true;
             self.repairs.withdraw(id);
             return self.triages.enqueue_report(id, reviews > 1, commit);
         }
         if rule == Rule::ReportedAgain {
-            claim = graver(claim, finding.claim.clone());
+            claim = more_severe(claim, finding.claim.clone());
         }
         match sorted {
             Sorted::Keep => return,
@@ -143,8 +153,8 @@ impl FixMachine {
         finding.claim = claim;
     }
 
-    /// A reviewer misses a bug more often than not, so what an earlier loop left open or unfixed
-    /// goes to triage whether or not it was reported again.
+    /// Sends to triage each finding that an earlier loop left open or unfixed, even if no review
+    /// reported it again. Reviewers often miss a bug that is still there.
     fn carry_over(&mut self, history: &mut History, sources: &Sources) {
         let (round, tree) = (history.round(), &history.head.tree);
         for finding in history.ledger.iter_mut() {
@@ -164,22 +174,23 @@ impl FixMachine {
 }
 
 /// Matches each claim to a finding of the ledger, which gets a new one if need be.
-fn gather(
+fn match_to_findings(
     history: &mut History,
     reviews: Vec<(String, Vec<Claim>)>,
     sources: &Sources,
 ) -> BTreeMap<FindingId, Reports> {
     let round = history.round();
-    let mut gathered: BTreeMap<FindingId, Reports> = BTreeMap::new();
+    let mut matched: BTreeMap<FindingId, Reports> = BTreeMap::new();
     for (reviewer, claims) in reviews {
         let mut taken = Vec::new();
         for mut claim in claims {
             claim.file = file_of(&claim);
-            let known = history.ledger.find(&claim, &taken, &gathered.keys().copied().collect());
-            // Two reviews can each find something different that one fix left undone.
+            let known = history.ledger.find(&claim, &taken, &matched.keys().copied().collect());
+            // Two reviews can each find a different defect that one fix left. The second becomes a
+            // new finding.
             let is_other_remainder = |id: &FindingId| {
                 history.ledger.get(*id).is_some_and(|found| found.status == FindingStatus::Fixed)
-                    && gathered.get(id).is_some_and(|first| !may_be_same(&first.claim, &claim))
+                    && matched.get(id).is_some_and(|first| !may_be_same(&first.claim, &claim))
             };
             let known = known.filter(|id| !is_other_remainder(id));
             let id = known.unwrap_or_else(|| {
@@ -188,8 +199,8 @@ fn gather(
                 history.ledger.add(claim.clone(), anchor)
             });
             let first = Reports { claim: claim.clone(), reviews: 0, is_known: known.is_some() };
-            let reports = gathered.entry(id).or_insert(first);
-            reports.claim = graver(reports.claim.clone(), claim);
+            let reports = matched.entry(id).or_insert(first);
+            reports.claim = more_severe(reports.claim.clone(), claim);
             reports.reviews += u32::from(!taken.contains(&id));
             taken.push(id);
             if let Some(finding) = history.ledger.get_mut(id) {
@@ -200,19 +211,19 @@ fn gather(
             }
         }
     }
-    gathered
+    matched
 }
 
 /// The more severe of two reports, or else the first. A defect outranks any remark on style, and
 /// the result has a scenario if either has one.
-fn graver(first: Claim, second: Claim) -> Claim {
+fn more_severe(first: Claim, second: Claim) -> Claim {
     let weight = |claim: &Claim| (claim.category.is_defect(), claim.severity);
-    let (mut graver, milder) =
+    let (mut more_severe, less_severe) =
         if weight(&second) > weight(&first) { (second, first) } else { (first, second) };
-    if rules::lacks_scenario(&graver) {
-        graver.failure_scenario = milder.failure_scenario;
+    if rules::lacks_scenario(&more_severe) {
+        more_severe.failure_scenario = less_severe.failure_scenario;
     }
-    graver
+    more_severe
 }
 
 /// Moves each finding in `sources` to where its code is now, and returns those whose code is

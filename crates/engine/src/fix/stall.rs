@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FileChange, Hunk};
 
-/// Lines that are rewritten in this many rounds are going nowhere.
+/// The loop ends as stalled once the same lines have been rewritten in this many rounds.
 const MAX_REWORKS: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Churn {
+pub(super) struct ReworkedLines {
     patches: Vec<Patch>,
 }
 
@@ -22,8 +22,9 @@ struct Patch {
     rounds: Vec<u32>,
 }
 
-impl Churn {
-    /// Takes in an accepted fix. Returns the place, if it has now been reworked too often.
+impl ReworkedLines {
+    /// Records an accepted fix. Returns `path:line` if some lines have now been rewritten too
+    /// often.
     pub fn record(&mut self, round: u32, changes: &[FileChange]) -> Option<String> {
         for change in changes {
             let (old, others): (Vec<_>, _) =
@@ -51,12 +52,12 @@ impl Churn {
                 }));
             }
         }
-        let worn = self.patches.iter().find(|patch| patch.rounds.len() >= MAX_REWORKS)?;
-        Some(format!("{}:{}", worn.path, worn.lines.start))
+        let reworked = self.patches.iter().find(|patch| patch.rounds.len() >= MAX_REWORKS)?;
+        Some(format!("{}:{}", reworked.path, reworked.lines.start))
     }
 }
 
-/// The pieces of `lines` that `hunks` leave alone, as numbered afterwards.
+/// The parts of `lines` that `hunks` do not change, with their line numbers after the change.
 fn untouched_lines(lines: Range<u32>, hunks: &[Hunk]) -> Vec<Range<u32>> {
     let mut pieces = Vec::new();
     let mut from = lines.start;
@@ -91,14 +92,14 @@ mod tests {
     type Edit = (u32, [u32; 4]);
 
     fn place_after(edits: &[Edit]) -> Option<String> {
-        let mut churn = Churn::default();
+        let mut reworked_lines = ReworkedLines::default();
         let mut place = None;
         for &(round, [start, count, new_start, new_count]) in edits {
             assert_eq!(place, None, "stalled early");
             let new = Lines { start: new_start, count: new_count };
             let hunks = vec![Hunk { old: Lines { start, count }, new }];
             let change = FileChange { path: "a".into(), kind: ChangeKind::Modified, hunks };
-            place = churn.record(round, &[change]);
+            place = reworked_lines.record(round, &[change]);
         }
         place
     }

@@ -1,4 +1,4 @@
-//! The findings that await triage, and what the answers amount to.
+//! Queues findings for triage, and turns the answers into statuses.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
 use crate::control::Caps;
-use crate::output::why_unanswered;
+use crate::output::describe_missing_answer;
 use crate::rules::may_block;
 use crate::{
     Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Output, Policy,
@@ -17,12 +17,12 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Triages {
     cases: BTreeMap<FindingId, TriageState>,
-    /// Those that triage has put down to the loop's own fixes.
+    /// The findings that, by triage, the loop's own fixes have caused.
     #[serde(default)]
     regressions: BTreeSet<FindingId>,
 }
 
-/// One finding, until no further triage of it can be due.
+/// The triage of one finding. It is kept for as long as a second opinion may be needed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct TriageState {
     /// More than one review has reported it, which counts as one vote to fix it.
@@ -41,7 +41,7 @@ enum Vote {
     Fix,
     /// It is false, or less severe than the reviewer says and therefore not to be fixed.
     Disagree,
-    /// It is true, and there is another reason to leave it.
+    /// It is real, but is not to be fixed for another reason, such as being out of scope.
     Leave,
 }
 
@@ -66,7 +66,8 @@ impl Triages {
         self.cases.contains_key(&id)
     }
 
-    /// One on the loop's own lines counts until triage has cleared it.
+    /// Whether the loop's fixes caused the finding. One on lines that they wrote counts until
+    /// triage says otherwise.
     pub fn is_regression(&self, finding: &Finding) -> bool {
         self.regressions.contains(&finding.id) || finding.rule == Some(Rule::OwnLines)
     }
@@ -98,8 +99,8 @@ impl Triages {
 }
 
 impl FixMachine {
-    /// The triage runs to wait for, which leave the money to fix whatever they confirm. With none,
-    /// the confirmed findings are to be fixed.
+    /// The triage runs to wait for. Each starts only if enough money remains to fix its finding. An
+    /// empty list means that triage is over.
     pub(super) fn triage(&mut self, history: &mut History, caps: &Caps<'_>) -> Vec<Action> {
         let (unanswered, answered) = self.triages.by_progress(history);
         let (blocking, optional): (Vec<_>, Vec<_>) =
@@ -139,7 +140,7 @@ impl FixMachine {
         wanted
     }
 
-    /// No further triage is due, so the last vote stands.
+    /// Ends a finding's triage. Its last vote is the decision.
     fn close_case(&mut self, history: &mut History, id: FindingId) {
         let vote = self.triages.cases.remove(&id).and_then(|mut case| case.votes.pop());
         if let (Some(Vote::Disagree), Some(finding)) = (vote, history.ledger.get_mut(id)) {
@@ -147,10 +148,10 @@ impl FixMachine {
         }
     }
 
-    /// The one rule for second opinions: once the loop is in doubt, a finding is fixed or dropped
-    /// only on two votes.
+    /// Once the loop has seen a disagreement or a failed fix, it takes two votes to fix or to
+    /// reject a finding.
     fn needs_second_opinion(&self, id: FindingId) -> bool {
-        let Some(case) = self.triages.cases.get(&id).filter(|_| self.is_in_doubt) else {
+        let Some(case) = self.triages.cases.get(&id).filter(|_| self.needs_second_opinions) else {
             return false;
         };
         let votes = |wanted: Vote| case.votes.iter().filter(|vote| **vote == wanted).count();
@@ -174,7 +175,7 @@ impl FixMachine {
             Ok(Output::Triage(triage)) => triage,
             _ if !case.votes.is_empty() => return self.close_case(history, id),
             other => {
-                finding.reason = format!("triage failed: {}", why_unanswered(other));
+                finding.reason = format!("triage failed: {}", describe_missing_answer(other));
                 case.failed = true;
                 return;
             }
@@ -182,7 +183,7 @@ impl FixMachine {
         let is_unedited = case.reported_at.as_ref() == Some(&history.head.commit);
         let vote = apply(&triage, finding, &self.config.policy, has_fixes, is_unedited);
         case.votes.push(vote);
-        self.is_in_doubt |= vote == Vote::Disagree;
+        self.needs_second_opinions |= vote == Vote::Disagree;
         self.repairs.withdraw(id);
         if vote == Vote::Fix {
             if triage.regression && has_fixes {
@@ -193,8 +194,8 @@ impl FixMachine {
     }
 }
 
-/// Whether work on a finding that does not block may start. It needs a round for its review, and
-/// a minor defect that a later review reports is fixed only if that round is due anyway.
+/// Whether the loop may work on a finding that does not block. A round must be left to review the
+/// fix. After round 1, such work must not be the only cause of another round.
 pub(super) fn may_start(finding: &Finding, history: &History, caps: &Caps<'_>) -> bool {
     let is_round_due = history.round() == 1 || history.reviews_of_head() == 0;
     history.check != CheckStatus::Failed
@@ -227,7 +228,8 @@ fn apply(
         TriageDecision::AlreadyFixed if has_fixes && !is_unedited => {
             (Vote::Leave, FixedIndirectly, reason.clone())
         }
-        // A new report of code that nobody has changed since was false when it was made.
+        // "Already fixed" counts as a rejection here, since the code has not changed since the
+        // report.
         TriageDecision::Reject | TriageDecision::AlreadyFixed => {
             (Vote::Disagree, Rejected, reason.clone())
         }
@@ -262,7 +264,8 @@ fn apply(
             }
         }
     };
-    // A verdict on what a fix left undone does not take back the fix.
+    // If the report was about what an earlier fix left undone, the finding stays fixed unless that
+    // blocks.
     let fix_stands = finding.remainder.is_some() && !status.blocks();
     finding.decide(if fix_stands { FindingStatus::Fixed } else { status }, &reason);
     vote

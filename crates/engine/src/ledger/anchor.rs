@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Sha;
 
-/// The lines on either side that count as a finding's code.
+/// How many lines before and after a finding's line count as its code.
 const REACH: usize = 3;
 
 /// Anchors are stored with the ledger, so this form and [`digest`] must stay as they are.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Anchor {
-    /// The digests of some lines, of which the one at `centre` was pointed at.
+    /// The digests of the lines around the finding. `centre` is the index of its own line.
     Lines { digests: Vec<u64>, centre: usize },
     /// The finding names a file but no line in it.
     File(u64),
@@ -43,7 +43,8 @@ impl Anchor {
         }
     }
 
-    /// Looks for the code nearest to the line where it `was`.
+    /// Finds the anchored code in `text`. Of several equally good matches, it takes the one nearest
+    /// to the line `was`.
     pub(crate) fn find(&self, tree: &Sha, text: Option<&str>, was: Option<u32>) -> Found {
         let in_place = |unchanged| Found { line: was, unchanged };
         match (self, text) {

@@ -16,7 +16,8 @@ use crate::{Category, Claim, Rule, Sha};
 
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
-/// On public pairs of findings, a higher value loses many repeats and avoids few false matches.
+/// The similarity from which two texts count as the same finding. Measured on public pairs of
+/// findings, a higher value misses many repeats and avoids few false matches.
 const SAME_TEXT: f64 = 0.35;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,26 +82,28 @@ impl Ledger {
         id
     }
 
-    /// The finding that `claim` repeats. Lines must be up to date for the commit under review.
+    /// The finding that `claim` repeats, if any. The ledger's line numbers must be those of the
+    /// reviewed commit.
     ///
-    /// A review that lists two findings means two, so those `taken` by its earlier claims match
-    /// only a word-for-word repeat. For those `heard` in this round, the order of the reviews
-    /// must make no difference.
+    /// A review that lists two findings means two. So a finding that is `already_matched` by the
+    /// same review matches only an exact repeat. For a finding that was `reported_this_round`, the
+    /// result must not depend on the order of the reviews.
     pub(crate) fn find(
         &self,
         claim: &Claim,
-        taken: &[FindingId],
-        heard: &BTreeSet<FindingId>,
+        already_matched: &[FindingId],
+        reported_this_round: &BTreeSet<FindingId>,
     ) -> Option<FindingId> {
         let free = |finding: &&Finding| {
             let is_apart = outranks(claim, &finding.claim)
-                || (heard.contains(&finding.id) && outranks(&finding.claim, claim));
-            !is_apart && !taken.contains(&finding.id)
+                || (reported_this_round.contains(&finding.id) && outranks(&finding.claim, claim));
+            !is_apart && !already_matched.contains(&finding.id)
         };
         let named = || {
             let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
-            // A mistaken id must not hide a defect elsewhere behind an old decision. What a fix
-            // left undone can be anywhere, and goes to triage, so it hides nothing.
+            // Trust the reviewer's id only if the two look alike, or a wrong id could hide a new
+            // defect behind an old decision. A fixed finding is exempt, since the new report goes
+            // to triage anyway.
             let plausible =
                 finding.status == FindingStatus::Fixed || may_be_same(&finding.claim, claim);
             plausible.then_some(finding)
@@ -131,7 +134,8 @@ pub(crate) fn is_repeat(a: &Claim, b: &Claim) -> bool {
     (&a.title, &a.file) == (&b.title, &b.file) || (same_place(a, b) && likeness(a, b) >= SAME_TEXT)
 }
 
-/// Whether `a` is a graver claim of another kind, which must not vanish into `b`.
+/// Whether `a` is more severe than `b` and of another category, so that it must not be merged into
+/// `b`.
 fn outranks(a: &Claim, b: &Claim) -> bool {
     let weight = |claim: &Claim| (claim.severity, claim.category == Category::Security);
     a.category != b.category && weight(a) > weight(b)
@@ -155,11 +159,11 @@ pub struct Finding {
     pub id: FindingId,
     /// As reported, except that its line follows the code.
     pub claim: Claim,
-    /// The code as it was when the finding was last sorted.
+    /// The finding's code as it was when it was last reported.
     pub anchor: Anchor,
     pub status: FindingStatus,
     pub reason: String,
-    /// The rule that last decided where it goes.
+    /// The rule that last decided whether it goes to triage.
     pub rule: Option<Rule>,
     /// The commit that fixed it.
     pub commit: Option<Sha>,
@@ -180,7 +184,7 @@ impl Finding {
         reason.clone_into(&mut self.reason);
     }
 
-    /// Gives up on fixing it. One that never blocked does not block now.
+    /// Records that it will not be fixed. It becomes `Unresolved` only if it was blocking.
     pub(crate) fn leave_unfixed(&mut self, reason: &str) {
         let status = if self.status.blocks() { FindingStatus::Unresolved } else { self.status };
         self.decide(status, reason);
@@ -190,7 +194,7 @@ impl Finding {
 words! {
     pub enum FindingStatus {
         Open, Fixed, Unresolved, Deferred, Skipped, Rejected, Suggestion, Dismissed,
-        /// The same defect as the finding that its `same_as` names, whose fix is its fix.
+        /// The same defect as the finding that its `same_as` names, so it needs no fix of its own.
         Duplicate,
         /// The fix of another finding removed it.
         FixedIndirectly,
@@ -204,12 +208,12 @@ impl FindingStatus {
         matches!(self, Self::Open | Self::Unresolved)
     }
 
-    /// It was real, and is thought to be gone or to go with another finding's fix.
+    /// It was real, and is believed to be fixed, directly or through another finding.
     pub(crate) fn is_fixed(self) -> bool {
         matches!(self, Self::Fixed | Self::Duplicate | Self::FixedIndirectly | Self::FixedByHand)
     }
 
-    /// Someone looked at the finding and chose to leave it.
+    /// Triage or the user decided not to fix it.
     pub(crate) fn is_left(self) -> bool {
         matches!(self, Self::Deferred | Self::Skipped | Self::Rejected | Self::Dismissed)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// Words are compared by their first letters, which is stemming enough.
+/// Only this many letters of each word are compared, as a simple form of stemming.
 const STEM: usize = 6;
 
 const FILLER: &str = "an and are as at be because been but by can could does for from has have if \

@@ -1,30 +1,30 @@
-//! How the loop's files become a real commit.
+//! Turns a prompt loop's private snapshot of its files into a real commit, with the user's hooks.
 
 use super::{PromptMachine, Stage, Turn};
 use crate::text::last_lines;
 use crate::{Action, CheckStatus, Committed, Failure, FailureKind, History, Note, Output};
 
 impl PromptMachine {
-    /// What is needed to make the head a real commit, hooks included, unless it is one.
-    pub fn sealing(&self, history: &History) -> Option<Action> {
+    /// The next step towards that commit, or `None` if the head is a real commit already.
+    pub fn commit_step(&self, history: &History) -> Option<Action> {
         let onto = history.prompt_state.as_ref()?.committed.clone();
         let candidate = self.rewritten.clone().unwrap_or(history.head.commit.clone());
         let commit =
             || Action::Commit { candidate, onto: onto.clone(), message: self.message(history) };
         (onto != history.head.commit)
-            .then(|| self.preparation(&history.head).unwrap_or_else(commit))
+            .then(|| self.setup_action(&history.head).unwrap_or_else(commit))
     }
 
-    /// Takes the result of an action from [`Self::sealing`]. A hook that rewrites files gets a
+    /// Takes the result of an action from [`Self::commit_step`]. A hook that rewrites files gets a
     /// second try with them.
-    pub fn record_sealing(
+    pub fn record_commit_step(
         &mut self,
         history: &mut History,
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
         if let Action::Setup { at } = action {
-            // Whether the hooks can do without it is theirs to say.
+            // Try the commit even if `setup` failed, since the hooks may not need it.
             self.setup.mark_done(at);
             return Ok(());
         }
@@ -50,28 +50,30 @@ impl PromptMachine {
             prompt_state.committed = made.commit.clone();
         }
         history.head = made;
-        self.sealed =
+        self.committed_rounds =
             (history.round() as usize).saturating_sub(usize::from(self.stage == Stage::Work));
         history.archived.uncommitted_subjects.clear();
         Ok(())
     }
 
-    /// Work that git refuses stays, and is part of the next checkpoint.
+    /// Takes the result of the commit after a round. If git refuses, the work stays for the next
+    /// commit.
     pub(super) fn record_checkpoint(
         &mut self,
         history: &mut History,
         action: &Action,
         output: Result<Output, Failure>,
     ) {
-        if let Err(failure) = self.record_sealing(history, action, output) {
+        if let Err(failure) = self.record_commit_step(history, action, output) {
             history.note(Note::RoundNotCommitted { round: history.round(), failure });
             self.stage = Stage::Check;
         }
     }
 
-    /// The prompts that the commit carries out, the first as its subject.
+    /// The commit message: the first line of each prompt that has changed files since the last
+    /// commit.
     fn message(&self, history: &History) -> String {
-        let mut lines = history.subjects_after(self.sealed, &history.rounds);
+        let mut lines = history.subjects_after(self.committed_rounds, &history.rounds);
         if lines.is_empty() {
             lines.extend(
                 history.rounds.last().and_then(|round| round.turn.as_ref()).map(Turn::subject),

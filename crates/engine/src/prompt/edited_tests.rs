@@ -5,11 +5,12 @@ use super::{PromptMachine, Stage};
 use crate::{Action, CheckStatus, History, TestEdits};
 
 impl PromptMachine {
-    /// Takes the edits that a new head has.
+    /// Records the new head's edits to tests. If they have changed, the earlier result no longer
+    /// counts.
     pub(super) fn note_test_edits(&mut self, history: &mut History, edits: Option<TestEdits>) {
         let trees = |edits: &TestEdits| (edits.unedited.tree.clone(), edits.files.clone());
         if self.test_edits.as_ref().map(trees) != edits.as_ref().map(trees) {
-            history.edited_tests = edits.as_ref().map(|edits| edits.account(CheckStatus::Pending));
+            history.edited_tests = edits.as_ref().map(|edits| edits.summary(CheckStatus::Pending));
             self.fails_without_test_edits = false;
         }
         self.test_edits = edits;
@@ -17,13 +18,13 @@ impl PromptMachine {
 
     /// The next step of that second check, or `None` once the machine has moved on.
     pub(super) fn check_without_test_edits(&mut self, history: &mut History) -> Option<Action> {
-        // The user's own folder cannot be put back for it.
+        // In place, the second check would have to change the user's own files.
         let can_run = self.config.has_check && !self.config.in_place;
         match (&self.test_edits, &mut history.edited_tests) {
             (_, Some(edited)) if !can_run => edited.check_without_edits = CheckStatus::Unchecked,
             (Some(edits), _) if history.check == CheckStatus::Passed => {
                 let check = Action::Check { at: edits.unedited.clone() };
-                return self.preparation(&edits.unedited).or(Some(check));
+                return self.setup_action(&edits.unedited).or(Some(check));
             }
             _ => {}
         }
@@ -52,6 +53,6 @@ impl PromptMachine {
         } else {
             return None;
         };
-        Some(format!("{cause}, so {}", rejection(&edits.names())))
+        Some(format!("{}: {cause}", rejection(&edits.file_list())))
     }
 }

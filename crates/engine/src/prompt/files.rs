@@ -1,4 +1,4 @@
-//! The loop's files: who changed them, and whether that may stand.
+//! Keeps track of a prompt loop's files: who changed them, and whether the user has to approve.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,24 +12,25 @@ use crate::{
 
 const MAX_FILES: usize = 50;
 
-/// The loop's files after a run or a [`Refresh`], by git's account.
+/// The loop's files as git sees them, after a run or a [`Refresh`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkSnapshot {
     pub head: Revision,
     pub committed: Sha,
     pub origin: Revision,
-    /// The trusted commit, with whatever the user has just changed or accepted.
+    /// The commit that guarded files are compared with. It includes what the user has changed or
+    /// accepted.
     pub trusted: Sha,
     pub in_place_watch: InPlaceWatch,
-    /// The paths that differ from the head before.
+    /// The paths that differ from the previous head.
     pub files: Vec<String>,
     /// The protected paths that differ from the trusted commit.
     pub protected: Vec<String>,
-    /// The scripts of the check that do.
+    /// The check's scripts that differ from the trusted commit.
     pub scripts: Vec<String>,
     /// The edits to tests since the trusted commit.
     pub test_edits: Option<TestEdits>,
-    /// Why no checkpoint may be made in the user's checkout as it is, and the cure.
+    /// Why the work cannot be committed in the user's checkout now, and what the user can do.
     pub commit_blocker: Option<String>,
 }
 
@@ -40,7 +41,7 @@ pub enum Refresh {
     Files,
     /// Take the files as the user left them when they detached.
     Attached,
-    /// Keep the files, and judge them by a check that is new.
+    /// Keep the files, and work out which scripts of a newly set check have been edited.
     Scripts,
     /// Move the work onto the branch's tip.
     Tip,
@@ -50,7 +51,7 @@ pub enum Refresh {
     Resolve(Resolution, GuardedKind),
 }
 
-/// The user's word on what a loop paused for.
+/// The user's decision on edits for which a loop paused: `resume --accept` or `resume --revert`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Resolution {
     Accept,
@@ -66,7 +67,7 @@ impl Resolution {
     }
 }
 
-/// The edits that one word of the user's covers.
+/// The kind of edits that a [`Resolution`] applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GuardedKind {
     Protected,
@@ -75,13 +76,13 @@ pub enum GuardedKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Question {
+pub(super) enum PendingDecision {
     Protected(Vec<String>),
-    /// The work does not fit on the branch's tip.
+    /// The work conflicts with new commits on the branch.
     Conflict,
 }
 
-impl Question {
+impl PendingDecision {
     pub fn pause(&self) -> Halt {
         match self {
             Self::Protected(paths) => Halt::Pause(
@@ -95,86 +96,103 @@ impl Question {
 
 impl PromptMachine {
     pub fn is_attached(&self) -> bool {
-        self.gather == Some(Refresh::Attached)
+        self.refresh == Some(Refresh::Attached)
     }
 
-    pub fn gathering(&self, history: &History) -> Option<Action> {
-        let how = self.gather.or(self.has_new_check.then_some(Refresh::Scripts))?;
+    pub fn refresh_action(&self, history: &History) -> Option<Action> {
+        let how = self.refresh.or(self.has_new_check.then_some(Refresh::Scripts))?;
         Some(Action::Refresh {
             at: history.head.commit.clone(),
             how,
-            by_user: !self.has_lost_sight,
+            by_user: !self.has_unread_agent_edits,
         })
     }
 
-    /// The user may have changed their folder while the loop stood still in mid-round.
-    pub fn look_again(&mut self) {
+    /// In place, reads the folder again, since the user may have changed it while no agent was
+    /// running.
+    pub fn reread_folder(&mut self) {
         if self.config.in_place && self.stage != Stage::Between {
-            self.gather.get_or_insert(Refresh::Files);
+            self.refresh.get_or_insert(Refresh::Files);
         }
     }
 
-    /// A run may have left edits in the user's folder that no sight has shown.
-    pub fn lose_sight(&mut self) {
-        self.has_lost_sight = self.config.in_place;
+    /// In place, records that a run may have made edits that no snapshot has yet. The next refresh
+    /// then does not take them for the user's.
+    pub fn mark_folder_unread(&mut self) {
+        self.has_unread_agent_edits = self.config.in_place;
     }
 
-    /// The pause that names the protected paths on which the user's word is needed.
-    pub fn protest(&self) -> Option<Halt> {
-        self.question.as_ref().filter(|it| **it != Question::Conflict).map(Question::pause)
+    /// The pause for edits to protected paths, if the user has yet to accept or revert them.
+    pub fn protected_path_pause(&self) -> Option<Halt> {
+        self.pending_decision
+            .as_ref()
+            .filter(|decision| **decision != PendingDecision::Conflict)
+            .map(PendingDecision::pause)
     }
 
-    /// A word covers protected paths only if the loop `has_named` them in its pause. A conflict
-    /// may have been resolved on the branch, so a plain resume tries again.
-    pub fn settle(&mut self, word: Option<Resolution>, has_named: bool) -> Result<(), Refusal> {
-        self.gather = Some(match (&self.question, word) {
+    /// Handles `resume`, with or without `--accept` or `--revert`.
+    ///
+    /// Those flags apply to protected paths only if the loop `is_paused_for_paths`, so that the
+    /// user has seen the list. After a conflict, a plain resume tries again, since the branch may
+    /// have changed.
+    pub fn resolve(
+        &mut self,
+        resolution: Option<Resolution>,
+        is_paused_for_paths: bool,
+    ) -> Result<(), Refusal> {
+        self.refresh = Some(match (&self.pending_decision, resolution) {
             (_, None) if self.is_attached() => return Ok(()),
             (_, Some(_)) if self.is_attached() => return Err(Refusal::Busy),
-            (Some(Question::Conflict), Some(Resolution::Revert)) => Refresh::Discard,
-            (Some(Question::Conflict), _) => Refresh::Tip,
-            (Some(_), None) if has_named => return Err(Refusal::Undecided),
+            (Some(PendingDecision::Conflict), Some(Resolution::Revert)) => Refresh::Discard,
+            (Some(PendingDecision::Conflict), _) => Refresh::Tip,
+            (Some(_), None) if is_paused_for_paths => return Err(Refusal::Undecided),
             (_, None) => return Ok(()),
-            (_, Some(word)) if has_named => Refresh::Resolve(word, GuardedKind::Protected),
-            (None, Some(word)) if self.tampered.is_some() => {
-                Refresh::Resolve(word, GuardedKind::Scripts)
+            (_, Some(resolution)) if is_paused_for_paths => {
+                Refresh::Resolve(resolution, GuardedKind::Protected)
             }
-            (None, Some(word)) if self.objection_to_test_edits().is_some() => {
-                Refresh::Resolve(word, GuardedKind::Tests)
+            (None, Some(resolution)) if self.edited_scripts.is_some() => {
+                Refresh::Resolve(resolution, GuardedKind::Scripts)
+            }
+            (None, Some(resolution)) if self.objection_to_test_edits().is_some() => {
+                Refresh::Resolve(resolution, GuardedKind::Tests)
             }
             (_, Some(_)) => return Err(Refusal::NothingToResolve),
         });
         Ok(())
     }
 
-    pub(super) fn record_gather(
+    pub(super) fn record_refresh(
         &mut self,
         history: &mut History,
         how: Refresh,
         output: Result<Output, Failure>,
     ) -> Result<(), Halt> {
-        let sight = match output {
-            Ok(Output::WorkSnapshot(sight)) => *sight,
+        let snapshot = match output {
+            Ok(Output::WorkSnapshot(snapshot)) => *snapshot,
             Ok(_) => {
-                (self.gather, self.question) = (None, Some(Question::Conflict));
+                self.refresh = None;
+                self.pending_decision = Some(PendingDecision::Conflict);
                 return Ok(());
             }
-            Err(failure) => return Err(self.gather_failed(history, how, failure)),
+            Err(failure) => return Err(self.refresh_failed(history, how, failure)),
         };
         if how == Refresh::Discard {
             history.note(Note::WorkSetAside { commit: history.head.commit.clone() });
         }
-        // What came between two runs, such as the check's own litter, is no work on the task.
+        // Files that changed between two runs, such as the check's own output, are not work on the
+        // task.
         if how == Refresh::Files && self.failed_on.as_ref() == Some(&history.head.tree) {
-            self.failed_on = Some(sight.head.tree.clone());
+            self.failed_on = Some(snapshot.head.tree.clone());
         }
-        let has_changed = sight.head.tree != history.head.tree;
-        self.gather.take_if(|wanted| *wanted == how);
-        let conflict = self.question.take_if(|it| *it == Question::Conflict);
-        let files = self.adopt(history, sight);
+        let has_changed = snapshot.head.tree != history.head.tree;
+        self.refresh.take_if(|wanted| *wanted == how);
+        let conflict = self.pending_decision.take_if(|decision| *decision == PendingDecision::Conflict);
+        let files = self.adopt(history, snapshot);
         if how == Refresh::Scripts {
-            (self.has_new_check, self.question) = (false, conflict.or(self.question.take()));
+            self.has_new_check = false;
+            self.pending_decision = conflict.or(self.pending_decision.take());
         } else {
-            self.has_lost_sight = false;
+            self.has_unread_agent_edits = false;
         }
         if let Some(turn) = turn(history).filter(|_| how == Refresh::Attached) {
             add(&mut turn.users_files, files);
@@ -185,32 +203,35 @@ impl PromptMachine {
         Ok(())
     }
 
-    fn gather_failed(&mut self, history: &mut History, how: Refresh, failure: Failure) -> Halt {
-        // Or a loop that has ended would ask for ever.
-        if self.gather.take_if(|how| *how == Refresh::Attached).is_some() {
+    fn refresh_failed(&mut self, history: &mut History, how: Refresh, failure: Failure) -> Halt {
+        // Do not ask for this step again, or a loop that has ended would repeat it for ever.
+        if self.refresh.take_if(|how| *how == Refresh::Attached).is_some() {
             history.note(Note::AttachedEditsUnreadable { failure: failure.clone() });
         }
-        let Refresh::Resolve(word, _) = how else {
+        let Refresh::Resolve(resolution, _) = how else {
             return Halt::failed(failure);
         };
-        // The question stands, and the user may want to give the other word.
-        self.gather.take_if(|wanted| *wanted == how);
-        let (pause, original) = match self.protest() {
+        // The decision is still pending, and the user may want to choose the other way.
+        self.refresh.take_if(|wanted| *wanted == how);
+        let (pause, original) = match self.protected_path_pause() {
             Some(Halt::Pause(pause, reason)) => (pause, reason),
             _ => {
-                let cause =
-                    self.tampered.as_deref().map(rejection).or(self.objection_to_test_edits());
+                let cause = self
+                    .edited_scripts
+                    .as_deref()
+                    .map(rejection)
+                    .or(self.objection_to_test_edits());
                 (Pause::NoProgress, Reason::CheckEdited { cause: cause.unwrap_or_default() })
             }
         };
         Halt::Pause(
             pause,
-            Reason::ResolutionFailed { original: original.into(), resolution: word, failure },
+            Reason::ResolutionFailed { original: original.into(), resolution: resolution, failure },
         )
     }
 
-    /// Makes the sight the head, and returns the files that changed.
-    pub(super) fn adopt(&mut self, history: &mut History, sight: WorkSnapshot) -> Vec<String> {
+    /// Makes the snapshot the loop's head, and returns the files that changed.
+    pub(super) fn adopt(&mut self, history: &mut History, snapshot: WorkSnapshot) -> Vec<String> {
         let WorkSnapshot {
             head,
             committed,
@@ -222,24 +243,28 @@ impl PromptMachine {
             scripts,
             test_edits,
             commit_blocker,
-        } = sight;
+        } = snapshot;
         if head.tree != history.head.tree {
             history.check = CheckStatus::Pending;
         }
         history.head = head;
         if let Some(prompt_state) = &mut history.prompt_state {
-            (prompt_state.committed, prompt_state.origin) = (committed, origin);
-            (prompt_state.trusted, prompt_state.in_place_watch) = (trusted, in_place_watch);
+            prompt_state.committed = committed;
+            prompt_state.origin = origin;
+            prompt_state.trusted = trusted;
+            prompt_state.in_place_watch = in_place_watch;
         }
         self.note_test_edits(history, test_edits);
-        self.tampered = (!scripts.is_empty()).then(|| clip(&scripts.join(", "), 1000));
-        self.question = (!protected.is_empty()).then_some(Question::Protected(protected));
-        (self.commit_blocker, self.rewritten) = (commit_blocker, None);
+        self.edited_scripts = (!scripts.is_empty()).then(|| clip(&scripts.join(", "), 1000));
+        self.pending_decision =
+            (!protected.is_empty()).then_some(PendingDecision::Protected(protected));
+        self.commit_blocker = commit_blocker;
+        self.rewritten = None;
         files
     }
 }
 
-/// Adds to one of a turn's lists, which stay short and name nothing twice.
+/// Adds paths or commands to one of a turn's lists, without duplicates and up to `MAX_FILES`.
 pub(super) fn add(list: &mut Vec<String>, more: Vec<String>) {
     for item in more {
         if list.len() < MAX_FILES && !list.contains(&item) {

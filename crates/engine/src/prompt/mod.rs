@@ -1,4 +1,4 @@
-//! The prompt machine. `until`, `every` and `queue` differ only in their [`PromptState`].
+//! The state machine of `until`, `every` and `queue`, which differ only in their [`PromptState`].
 
 mod commit;
 mod edited_tests;
@@ -18,7 +18,7 @@ pub use self::state::{
 pub use self::tries::WorkResult;
 use crate::control::{Caps, Commands, Halt};
 use crate::machine::{Machine, Resume};
-use crate::output::ran;
+use crate::output::command_result;
 use crate::setup::SetupState;
 use crate::text::last_lines;
 use crate::{
@@ -49,41 +49,53 @@ pub(crate) struct PromptMachine {
     stage: Stage,
     #[serde(rename = "prepared")]
     setup: SetupState,
-    /// Whether the check passed before any work that it is to judge.
+    /// Whether the check passed before the agent's work. It is known only for `until`.
     passed_before: Option<bool>,
-    /// The tree on which it failed instead.
+    /// The tree on which the check failed before the work, if it did.
     failed_on: Option<Sha>,
-    /// The gist of the check's last output.
-    gist: Option<String>,
+    /// The check's last output without timings, to tell whether a round changed it.
+    #[serde(rename = "gist")]
+    normalized_output: Option<String>,
     /// The agent's message in this round claims that the work is done.
-    claimed: bool,
-    /// Its run failed, or it says that it is blocked.
-    stop_short: Option<(Verdict, String)>,
-    /// This round changed the files, or what the check says.
-    progressed: bool,
-    /// Rounds in a row that did not, and rounds in a row whose run failed.
-    stuck: u32,
-    failures: u32,
+    #[serde(rename = "claimed")]
+    has_claimed_done: bool,
+    /// Set if the round is decided without the check: the run failed, the agent is blocked, or the
+    /// prompt was withdrawn.
+    #[serde(rename = "stop_short")]
+    early_verdict: Option<(Verdict, String)>,
+    /// This round changed the files or the check's output.
+    #[serde(rename = "progressed")]
+    has_progressed: bool,
+    /// Both count rounds in a row.
+    #[serde(rename = "stuck")]
+    rounds_without_progress: u32,
+    #[serde(rename = "failures")]
+    failed_rounds: u32,
     /// The scripts of the check that the agent has changed.
-    tampered: Option<String>,
-    /// What it has done to existing tests.
+    #[serde(rename = "tampered")]
+    edited_scripts: Option<String>,
+    /// The agent's edits to existing tests.
     #[serde(default)]
     test_edits: Option<TestEdits>,
     #[serde(default)]
     fails_without_test_edits: bool,
-    /// `tampered` was found for another check.
+    /// The check has been replaced, so `edited_scripts` is out of date.
     has_new_check: bool,
-    /// The user's folder may hold edits of the agent's that the head lacks.
-    has_lost_sight: bool,
-    /// Why no checkpoint may be made in the user's checkout.
+    /// The user's folder may hold edits by the agent that are not in the head yet.
+    #[serde(rename = "has_lost_sight")]
+    has_unread_agent_edits: bool,
+    /// Why the work cannot be committed in the user's checkout now.
     #[serde(rename = "hindrance")]
     commit_blocker: Option<String>,
-    /// The rounds whose work is in a real commit.
-    sealed: usize,
-    /// What waits for the user's word.
-    question: Option<files::Question>,
+    /// How many rounds have their work in a real commit.
+    #[serde(rename = "sealed")]
+    committed_rounds: usize,
+    /// What the user has to decide before the loop goes on.
+    #[serde(rename = "question")]
+    pending_decision: Option<files::PendingDecision>,
     /// The files must be read before anything else is done.
-    gather: Option<Refresh>,
+    #[serde(rename = "gather")]
+    refresh: Option<Refresh>,
     /// The work as a commit hook rewrote it.
     rewritten: Option<Sha>,
     /// When the first round started, and when the last one started and ended.
@@ -118,35 +130,35 @@ impl PromptMachine {
             setup: SetupState::default(),
             passed_before: None,
             failed_on: None,
-            gist: None,
-            claimed: false,
-            stop_short: None,
-            progressed: false,
-            stuck: 0,
-            failures: 0,
-            tampered: None,
+            normalized_output: None,
+            has_claimed_done: false,
+            early_verdict: None,
+            has_progressed: false,
+            rounds_without_progress: 0,
+            failed_rounds: 0,
+            edited_scripts: None,
             test_edits: None,
             fails_without_test_edits: false,
             has_new_check: false,
-            has_lost_sight: false,
+            has_unread_agent_edits: false,
             commit_blocker: None,
-            sealed: 0,
-            question: None,
-            gather: None,
+            committed_rounds: 0,
+            pending_decision: None,
+            refresh: None,
             rewritten: None,
             times: None,
         }
     }
 
-    /// `None` when something was decided, and the machine should look again.
+    /// The next step, or `None` if the machine's state has changed and the caller should ask again.
     fn advance(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Option<Action>, Halt> {
         let at = history.head.commit.clone();
         let is_until = matches!(
-            history.prompt_state.as_ref().map(|it| &it.prompt_kind),
+            history.prompt_state.as_ref().map(|state| &state.prompt_kind),
             Some(PromptKind::Until { .. })
         );
         let check = |this: &Self, history: &History| {
-            this.preparation(&history.head).or(Some(Action::Check { at: history.head.clone() }))
+            this.setup_action(&history.head).or(Some(Action::Check { at: history.head.clone() }))
         };
         Ok(match self.stage {
             Stage::Between => return self.await_round(history, caps),
@@ -154,9 +166,9 @@ impl PromptMachine {
                 check(self, history)
             }
             Stage::Ready => {
-                self.preparation(&history.head).or_else(|| self.begin_round(history, caps.now))
+                self.setup_action(&history.head).or_else(|| self.begin_round(history, caps.now))
             }
-            Stage::Work => self.preparation(&history.head).or_else(|| {
+            Stage::Work => self.setup_action(&history.head).or_else(|| {
                 let session = history
                     .prompt_state
                     .as_ref()
@@ -165,10 +177,10 @@ impl PromptMachine {
                 Some(Action::Agent { at, job })
             }),
             Stage::Commit => {
-                let commit = self.sealing(history).filter(|_| self.config.checkpoint);
+                let commit = self.commit_step(history).filter(|_| self.config.checkpoint);
                 commit.or_else(|| self.go_to(Stage::Check))
             }
-            Stage::Check if self.config.has_check && self.tampered.is_none() => {
+            Stage::Check if self.config.has_check && self.edited_scripts.is_none() => {
                 check(self, history)
             }
             Stage::Check => self.go_to(Stage::CheckWithoutTestEdits),
@@ -186,7 +198,7 @@ impl PromptMachine {
         None
     }
 
-    fn preparation(&self, at: &Revision) -> Option<Action> {
+    fn setup_action(&self, at: &Revision) -> Option<Action> {
         self.setup.action_for(at, self.config.has_setup)
     }
 
@@ -213,12 +225,12 @@ impl PromptMachine {
         }
         let follows_tip =
             matches!(prompt_state.prompt_kind, PromptKind::Every { .. }).then_some(Refresh::Tip);
-        self.gather = if self.config.in_place { Some(Refresh::Files) } else { follows_tip };
+        self.refresh = if self.config.in_place { Some(Refresh::Files) } else { follows_tip };
         Ok(self.go_to(Stage::Ready))
     }
 
-    /// On a fixed clock, the first tick after the last start: however many were missed, one
-    /// round catches up.
+    /// When the next round of an `every` loop is due. On a fixed schedule that is the first tick
+    /// after the last start, so missed ticks lead to one round, not several.
     fn due(&self, prompt_kind: &PromptKind) -> Option<Time> {
         let (PromptKind::Every { interval, fixed }, [first, start, end]) =
             (prompt_kind, self.times?)
@@ -243,14 +255,15 @@ impl PromptMachine {
             .rounds
             .push(Round { turn: Some(turn), ..Round::new(number, history.head.commit.clone()) });
         self.times = Some([self.times.map_or(now, |[first, ..]| first), now, now]);
-        (self.claimed, self.progressed) = (false, false);
+        self.has_claimed_done = false;
+        self.has_progressed = false;
         self.go_to(Stage::Work)
     }
 
     fn end_of_queue(&self, history: &History) -> Halt {
         let last = history.rounds.last().and_then(|round| round.turn.as_ref());
         let has_check = self.config.has_check;
-        let problem = match (&self.tampered, history.check) {
+        let problem = match (&self.edited_scripts, history.check) {
             (Some(scripts), _) if has_check => Some(QueueProblem::ScriptsEdited(scripts.clone())),
             (_, CheckStatus::Failed) => Some(QueueProblem::CheckFails),
             _ if last.is_some_and(|turn| turn.was_withdrawn) => {
@@ -270,11 +283,11 @@ impl PromptMachine {
 impl Machine for PromptMachine {
     fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
         loop {
-            if let Some(action) = self.gathering(history) {
+            if let Some(action) = self.refresh_action(history) {
                 return Ok(vec![action]);
             }
-            if let Some(question) = &self.question {
-                return Err(question.pause());
+            if let Some(pending_decision) = &self.pending_decision {
+                return Err(pending_decision.pause());
             }
             if let (Some(why), Stage::Ready | Stage::Work | Stage::Commit) =
                 (&self.commit_blocker, self.stage)
@@ -301,11 +314,12 @@ impl Machine for PromptMachine {
                 self.record_evaluation(history, output)
             }
             (Action::Agent { .. }, output) => self.record_work(history, output),
-            (Action::Refresh { how, .. }, output) => self.record_gather(history, *how, output)?,
+            (Action::Refresh { how, .. }, output) => self.record_refresh(history, *how, output)?,
             (Action::Commit { .. }, output) => self.record_checkpoint(history, action, output),
-            (Action::Setup { at }, output) => match ran(output).map_err(Halt::failed)? {
+            (Action::Setup { at }, output) => match command_result(output).map_err(Halt::failed)? {
                 CommandResult { passed: true, .. } => self.setup.mark_done(at),
-                // The agent may have broken a manifest, and can mend it.
+                // The agent may have broken a manifest. It counts as a failed check, so that the
+                // agent can fix it.
                 CommandResult { output, .. }
                     if matches!(self.stage, Stage::Check | Stage::CheckWithoutTestEdits) =>
                 {
@@ -318,7 +332,9 @@ impl Machine for PromptMachine {
                 }
                 CommandResult { .. } => self.setup.mark_done(at),
             },
-            (_, output) => self.record_check(history, ran(output).map_err(Halt::failed)?),
+            (_, output) => {
+                self.record_check(history, command_result(output).map_err(Halt::failed)?)
+            }
         }
         Ok(())
     }
@@ -329,7 +345,7 @@ impl Machine for PromptMachine {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<Output, Failure> {
-        if action.is_work() { self.salvage(history, output) } else { output }
+        if action.is_work() { self.record_work_try(history, output) } else { output }
     }
 
     fn forget_worktree(&mut self) {
@@ -337,11 +353,11 @@ impl Machine for PromptMachine {
     }
 
     fn restart_round(&mut self) {
-        self.lose_sight();
+        self.mark_folder_unread();
     }
 
     fn archive(&self, history: &mut History) -> bool {
-        history.archive(self.sealed)
+        history.archive(self.committed_rounds)
     }
 
     fn is_mid_round(&self) -> bool {
@@ -349,16 +365,16 @@ impl Machine for PromptMachine {
     }
 
     fn required_pause(&self) -> Option<Halt> {
-        self.protest()
+        self.protected_path_pause()
     }
 
     fn resume(&mut self, _: &mut History, resume: Resume) -> Result<(), Refusal> {
-        self.settle(resume.resolution, resume.pause == Some(Pause::ProtectedPath))?;
+        self.resolve(resume.resolution, resume.pause == Some(Pause::ProtectedPath))?;
         if resume.was_halted {
-            self.look_again();
+            self.reread_folder();
         }
-        self.stuck = 0;
-        self.failures = 0;
+        self.rounds_without_progress = 0;
+        self.failed_rounds = 0;
         Ok(())
     }
 
@@ -382,7 +398,7 @@ impl Machine for PromptMachine {
         self.setup.clear();
         self.passed_before = None;
         self.failed_on = None;
-        self.gist = None;
+        self.normalized_output = None;
         self.has_new_check = true;
         history.check = CheckStatus::Pending;
         if self.stage.is_past_check() {
@@ -395,19 +411,19 @@ impl Machine for PromptMachine {
     }
 
     fn update_prompt(&self, history: &mut History) {
-        self.rebrief(history);
+        self.update_round_prompt(history);
     }
 
     fn attach(&mut self) -> Result<(), Refusal> {
-        if !matches!(self.gather, None | Some(Refresh::Files | Refresh::Attached)) {
+        if !matches!(self.refresh, None | Some(Refresh::Files | Refresh::Attached)) {
             return Err(Refusal::Busy);
         }
-        self.gather = Some(Refresh::Attached);
+        self.refresh = Some(Refresh::Attached);
         Ok(())
     }
 
     fn detach_action(&self, history: &History) -> Option<Action> {
-        if self.is_attached() { self.gathering(history) } else { None }
+        if self.is_attached() { self.refresh_action(history) } else { None }
     }
 
     fn allows(&self, operation: Operation, _is_paused: bool) -> Result<(), Refusal> {
@@ -440,7 +456,7 @@ impl Machine for PromptMachine {
     }
 
     fn commit_action(&self, history: &History) -> Option<Action> {
-        self.sealing(history)
+        self.commit_step(history)
     }
 
     fn record_commit(
@@ -449,7 +465,7 @@ impl Machine for PromptMachine {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
-        self.record_sealing(history, action, output)
+        self.record_commit_step(history, action, output)
     }
 }
 

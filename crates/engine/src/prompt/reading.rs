@@ -1,4 +1,4 @@
-//! What is read out of an agent's final message and a check's output.
+//! Extracts what the loop needs from an agent's final message and from the check's output.
 
 use crate::text::pattern;
 
@@ -14,16 +14,16 @@ pattern!(
 
 /// Whether the message claims that the work is done.
 pub(super) fn claims_done(message: &str) -> bool {
-    own_lines(message).any(|line| line == DONE_MARKER)
+    unquoted_lines(message).any(|line| line == DONE_MARKER)
 }
 
 /// Why the agent says that it cannot go on.
 pub(super) fn blocker(message: &str) -> Option<&str> {
-    own_lines(message).find_map(|line| line.strip_prefix(BLOCKED_MARKER)).map(str::trim)
+    unquoted_lines(message).find_map(|line| line.strip_prefix(BLOCKED_MARKER)).map(str::trim)
 }
 
 /// The lines that the agent says itself, and does not quote in a code block.
-fn own_lines(message: &str) -> impl Iterator<Item = &str> {
+fn unquoted_lines(message: &str) -> impl Iterator<Item = &str> {
     let mut quoted = false;
     message.lines().map(str::trim).filter(move |line| {
         quoted ^= line.starts_with("```") || line.starts_with("~~~");
@@ -31,13 +31,13 @@ fn own_lines(message: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A check's output without what differs between two runs that say the same.
-pub(super) fn gist(output: &str) -> String {
+/// The check's output without timings, so that two runs with the same result compare equal.
+pub(super) fn normalized_output(output: &str) -> String {
     TIMING.replace_all(output, "").into()
 }
 
 /// The last `most` characters.
-pub(super) fn ending(text: &str, most: usize) -> String {
+pub(super) fn last_chars(text: &str, most: usize) -> String {
     let text = text.trim();
     match text.char_indices().nth_back(most) {
         Some((at, c)) => format!("…{}", &text[at + c.len_utf8()..]),
@@ -73,8 +73,11 @@ mod tests {
             ("[2026-01-01 09:59:58] no", "[2026-01-02 10:00:03] no"),
         ];
         for (a, b) in same {
-            assert_eq!(gist(a), gist(b));
+            assert_eq!(normalized_output(a), normalized_output(b));
         }
-        assert_ne!(gist("3 failed, 2 skipped"), gist("2 failed, 2 skipped"));
+        assert_ne!(
+            normalized_output("3 failed, 2 skipped"),
+            normalized_output("2 failed, 2 skipped")
+        );
     }
 }

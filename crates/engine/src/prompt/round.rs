@@ -1,42 +1,43 @@
-//! The evidence of one round, and what it comes to.
+//! Records the results of a prompt loop's round, and gives the round its verdict.
 
-use super::reading::{self, DONE_MARKER, ending};
+use super::reading::{self, DONE_MARKER, last_chars};
 use super::{CommandResult, PromptKind, PromptMachine, Stage, Verdict, round_cap, turn};
 use crate::control::{Caps, Halt};
-use crate::output::why_unanswered;
+use crate::output::describe_missing_answer;
 use crate::{
     CheckStatus, Failure, FailureKind, History, Outcome, Output, Pause, Reason, Verification, clip,
 };
 
 /// Rounds in a row with no progress, or with a failed run, before the loop stops.
-const PATIENCE: u32 = 3;
+const MAX_BAD_ROUNDS: u32 = 3;
 /// The characters that a round keeps of a message or of the check's output.
-const KEPT: usize = 3000;
+const MAX_KEPT_CHARS: usize = 3000;
 
 impl PromptMachine {
-    /// Takes the last try of a round, whose files [`Self::salvage`] has taken already.
+    /// Takes the agent's message from the round's last try. [`Self::record_work_try`] has taken its
+    /// files.
     pub(super) fn record_work(&mut self, history: &mut History, output: Result<Output, Failure>) {
         let (message, session) = match output {
-            Ok(Output::WorkResult(worked)) => (worked.message, worked.session),
+            Ok(Output::WorkResult(result)) => (result.message, result.session),
             Ok(_) => (Err(Failure::new(FailureKind::Other, "it gave no result")), None),
             Err(failure) => (Err(failure), None),
         };
         if let Some(prompt_state) = &mut history.prompt_state {
-            // A conversation that fails may be the cause, so the next round starts afresh.
+            // The conversation may be what made the run fail, so the next round starts a new one.
             prompt_state.session = session.filter(|_| message.is_ok());
         }
         let Some(turn) = turn(history) else { return };
         self.stage = Stage::Commit;
         match message {
             Ok(message) => {
-                self.claimed = reading::claims_done(&message);
-                turn.message = ending(&message, KEPT);
-                self.stop_short =
+                self.has_claimed_done = reading::claims_done(&message);
+                turn.message = last_chars(&message, MAX_KEPT_CHARS);
+                self.early_verdict =
                     reading::blocker(&message).map(|why| (Verdict::Blocked, clip(why, 1000)));
             }
             Err(failure) => {
                 let why = format!("the agent's run failed: {}", failure.message_and_hint());
-                self.stop_short = Some((Verdict::Failed, why));
+                self.early_verdict = Some((Verdict::Failed, why));
             }
         }
     }
@@ -50,18 +51,18 @@ impl PromptMachine {
             return self.record_check_without_test_edits(history, passed);
         }
         history.check = if passed { CheckStatus::Passed } else { CheckStatus::Failed };
-        let gist = reading::gist(&output);
-        let before = self.gist.replace(gist.clone());
+        let normalized_output = reading::normalized_output(&output);
+        let before = self.normalized_output.replace(normalized_output.clone());
         if self.stage != Stage::Check {
             self.passed_before = Some(passed);
             self.failed_on = (!passed).then(|| history.head.tree.clone());
-            self.look_again();
+            self.reread_folder();
             return;
         }
-        self.progressed |= before.is_some_and(|before| before != gist);
+        self.has_progressed |= before.is_some_and(|before| before != normalized_output);
         if let Some(turn) = turn(history) {
-            (turn.check, turn.evaluation) =
-                (Some(CommandResult { passed, output: ending(&output, KEPT) }), None);
+            turn.check = Some(CommandResult { passed, output: last_chars(&output, MAX_KEPT_CHARS) });
+            turn.evaluation = None;
         }
         self.stage = Stage::CheckWithoutTestEdits;
     }
@@ -75,12 +76,12 @@ impl PromptMachine {
         let Verification { passed, reason } = match output {
             Ok(Output::Verification(verification)) => verification,
             other => {
-                let cause = why_unanswered(other);
+                let cause = describe_missing_answer(other);
                 Verification { passed: false, reason: format!("the evaluator failed: {cause}") }
             }
         };
         if let Some(turn) = turn(history) {
-            turn.evaluation = Some(Verification { passed, reason: clip(&reason, KEPT) });
+            turn.evaluation = Some(Verification { passed, reason: clip(&reason, MAX_KEPT_CHARS) });
         }
         self.stage = Stage::Decide;
     }
@@ -91,7 +92,7 @@ impl PromptMachine {
             && self.objection(history, true).is_none()
     }
 
-    /// Closes the round. An error is the end of the loop, or a pause.
+    /// Gives the round its verdict. Returns a [`Halt`] if the loop is to end or pause.
     pub(super) fn decide(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<(), Halt> {
         self.stage = Stage::Between;
         if !self.config.has_check {
@@ -101,7 +102,7 @@ impl PromptMachine {
         let is_until = history
             .prompt_state
             .as_ref()
-            .is_some_and(|it| matches!(it.prompt_kind, PromptKind::Until { .. }));
+            .is_some_and(|state| matches!(state.prompt_kind, PromptKind::Until { .. }));
         let objection = self.objection(history, is_until);
         let (Some(prompt_state), Some(round)) =
             (&mut history.prompt_state, history.rounds.last_mut())
@@ -114,15 +115,19 @@ impl PromptMachine {
             Some(Verification { passed: false, reason }) => {
                 (Verdict::NotDone, format!("the criteria are not met: {reason}"))
             }
-            evaluation => (Verdict::Done, proof(self.config.has_check, evaluation.is_some())),
+            evaluation => {
+                (Verdict::Done, describe_evidence(self.config.has_check, evaluation.is_some()))
+            }
         });
-        (turn.verdict, turn.reason, turn.end) = (Some(verdict), reason.clone(), Some(end));
-        prompt_state.put_back(self.stop_short.take().is_none());
+        turn.verdict = Some(verdict);
+        turn.reason = reason.clone();
+        turn.end = Some(end);
+        prompt_state.end_round(self.early_verdict.take().is_none());
         self.times = self.times.map(|[first, start, _]| [first, start, caps.now]);
         let is_stuck =
-            !self.progressed && !matches!(prompt_state.prompt_kind, PromptKind::Every { .. });
-        self.stuck = if is_stuck { self.stuck + 1 } else { 0 };
-        self.failures = if verdict == Verdict::Failed { self.failures + 1 } else { 0 };
+            !self.has_progressed && !matches!(prompt_state.prompt_kind, PromptKind::Every { .. });
+        self.rounds_without_progress = if is_stuck { self.rounds_without_progress + 1 } else { 0 };
+        self.failed_rounds = if verdict == Verdict::Failed { self.failed_rounds + 1 } else { 0 };
 
         let is_over = prompt_state.is_exhausted() || round_cap(history, caps).is_some();
         let pause = |pause, reason| Err(Halt::Pause(pause, reason));
@@ -131,15 +136,15 @@ impl PromptMachine {
                 Outcome::Completed,
                 Reason::Completed { round: number, evidence: reason },
             )),
-            // To go on would skip the prompt.
-            Verdict::Failed if is_queue || self.failures >= PATIENCE => {
+            // A queue stops at the first failure, since going on would skip that prompt.
+            Verdict::Failed if is_queue || self.failed_rounds >= MAX_BAD_ROUNDS => {
                 Err(Halt::End(Outcome::Failed, Reason::AgentFailed { cause: reason }))
             }
             Verdict::Blocked => pause(Pause::AgentBlocked, Reason::AgentBlocked { cause: reason }),
             _ if is_over => Ok(()),
-            _ if self.stuck >= PATIENCE => {
+            _ if self.rounds_without_progress >= MAX_BAD_ROUNDS => {
                 let cause = (verdict != Verdict::Done).then_some(reason);
-                let no_progress = Reason::NoProgress { rounds: PATIENCE, cause };
+                let no_progress = Reason::NoProgress { rounds: MAX_BAD_ROUNDS, cause };
                 pause(
                     Pause::NoProgress,
                     match verdict {
@@ -153,25 +158,28 @@ impl PromptMachine {
         }
     }
 
-    /// What keeps the round from counting as done, the evaluator apart.
+    /// Why the round does not count as done, leaving aside the evaluator.
     fn objection(&self, history: &History, is_until: bool) -> Option<(Verdict, String)> {
         let check = history.rounds.last().and_then(|round| round.turn.as_ref()?.check.as_ref());
         let not_done = |why: String| Some((Verdict::NotDone, why));
-        if self.stop_short.is_some() {
-            self.stop_short.clone()
+        if self.early_verdict.is_some() {
+            self.early_verdict.clone()
         } else if !self.config.has_check {
             None
-        } else if let Some(script) = &self.tampered {
+        } else if let Some(script) = &self.edited_scripts {
             Some((Verdict::Rejected, rejection(script)))
         } else if !check.is_some_and(|check| check.passed) {
             not_done("the check fails".into())
         } else if let Some(why) = self.objection_to_test_edits() {
             Some((Verdict::Rejected, why))
-        } else if is_until && self.passed_before != Some(false) && !self.claimed {
+        } else if is_until && self.passed_before != Some(false) && !self.has_claimed_done {
             not_done(format!(
                 "the check passed before the work too, and the agent has not said {DONE_MARKER}"
             ))
-        } else if is_until && self.failed_on.as_ref() == Some(&history.head.tree) && !self.claimed {
+        } else if is_until
+            && self.failed_on.as_ref() == Some(&history.head.tree)
+            && !self.has_claimed_done
+        {
             not_done(format!(
                 "the check passed on the very files on which it failed, and the agent has not \
                  said {DONE_MARKER}"
@@ -183,10 +191,10 @@ impl PromptMachine {
 }
 
 pub(super) fn rejection(scripts: &str) -> String {
-    format!("the check proves nothing while {scripts}, which it runs, is changed")
+    format!("the agent edited {scripts}, so the check's result is ignored")
 }
 
-fn proof(checked: bool, evaluated: bool) -> String {
+fn describe_evidence(checked: bool, evaluated: bool) -> String {
     match (checked, evaluated) {
         (true, true) => "the check passed and the evaluator agreed",
         (true, false) => "the check passed",

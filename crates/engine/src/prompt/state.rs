@@ -1,6 +1,6 @@
-//! What a prompt loop has to do, and what each round came to.
+//! A prompt loop's prompts and the results of its rounds.
 //!
-//! All of this is stored as JSON, so a field may be added and never changed.
+//! These are stored as JSON, so fields may be added, but not changed or removed.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -18,13 +18,13 @@ pub struct PromptState {
     pub prompts: VecDeque<String>,
     /// The prompt of the round that is under way, or a queue's that has to be repeated.
     pub current: Option<String>,
-    /// The queue was replaced under `current`, which therefore does not come round again.
+    /// The queue was replaced while `current` was running, so `current` is not put back.
     pub is_last_time: bool,
-    /// The commit of the user's that the work sits on.
+    /// The user's commit that the work is based on.
     pub origin: Revision,
     /// The last real commit. A head that differs is a snapshot on top of it.
     pub committed: Sha,
-    /// Protected paths and the check's scripts must be as they are here.
+    /// The commit that protected paths and the check's scripts are compared with.
     pub trusted: Sha,
     #[serde(default)]
     #[serde(rename = "watchlist")]
@@ -33,7 +33,7 @@ pub struct PromptState {
     pub session: Option<String>,
 }
 
-/// What a loop in place must remember of the user's folder, and no commit tells.
+/// What a loop that works in the user's folder must remember, beyond what commits record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InPlaceWatch {
@@ -44,7 +44,7 @@ pub struct InPlaceWatch {
     pub uncommitted: Vec<String>,
 }
 
-/// When a round starts, and what counts as done.
+/// Which of the three prompt loops this is, with its own settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PromptKind {
@@ -53,7 +53,7 @@ pub enum PromptKind {
     Queue { repeat: bool },
 }
 
-/// What the user changes in an agenda.
+/// The changes that `rlctl edit` makes to a loop's prompts.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PromptEdit {
     pub prompt: Option<String>,
@@ -67,15 +67,15 @@ pub struct PromptEdit {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Turn {
-    /// Its start, if it is long.
+    /// The prompt, cut off if it is long.
     pub prompt: String,
     /// The end of the agent's final message.
     pub message: String,
     /// The commit that holds the files afterwards.
     pub end: Option<Sha>,
-    /// The first of those that the agent changed.
+    /// The files that the agent changed, up to a limit.
     pub files: Vec<String>,
-    /// Those that the user changed while attached, during the round or after it.
+    /// The files that the user changed while attached, during the round or after it.
     pub users_files: Vec<String>,
     /// The ignored paths that the agent wrote to, which were deleted.
     pub discarded: Vec<String>,
@@ -85,7 +85,7 @@ pub struct Turn {
     pub evaluation: Option<Verification>,
     /// Absent until the round is over.
     pub verdict: Option<Verdict>,
-    /// Why, as the next round is told.
+    /// The reason for the verdict. The next round's prompt includes it.
     pub reason: String,
     /// The user cleared the queue while the round was paused, so its prompt is half done.
     pub was_withdrawn: bool,
@@ -100,10 +100,11 @@ pub struct CommandResult {
 
 words! {
     pub enum Verdict {
-        /// The round did its part, or for `until`, the work is verifiably done.
+        /// The prompt was carried out. For `until`, the check and the evaluator confirm that the
+        /// work is done.
         Done,
         NotDone,
-        /// The agent edited what decides whether it is done.
+        /// The agent edited the check's scripts or tests, so the check's result is ignored.
         Rejected,
         Blocked,
         Failed,
@@ -146,18 +147,19 @@ impl PromptState {
         self.current.is_none() && self.prompts.is_empty()
     }
 
-    /// Settles the prompt of a new round.
+    /// Chooses the prompt for a new round, and returns it.
     pub(super) fn take(&mut self) -> &str {
         if !self.is_queue() {
             self.current = self.prompts.front().cloned();
         } else if self.current.is_none() {
-            (self.current, self.is_last_time) = (self.prompts.pop_front(), false);
+            self.current = self.prompts.pop_front();
+            self.is_last_time = false;
         }
         self.current.as_deref().unwrap_or_default()
     }
 
     /// Ends the round. A queue keeps a prompt that was not `carried_out`.
-    pub(super) fn put_back(&mut self, carried_out: bool) {
+    pub(super) fn end_round(&mut self, carried_out: bool) {
         let Some(prompt) = self.current.take() else { return };
         match self.prompt_kind {
             PromptKind::Queue { .. } if self.is_last_time => {}
@@ -170,15 +172,16 @@ impl PromptState {
     pub(crate) fn rewrite(&mut self, rewrite: PromptEdit) -> Result<(), Refusal> {
         let PromptEdit { prompt, interval, queue, add } = rewrite;
         let for_queue = queue.is_some() || !add.is_empty();
-        let misfit = if self.is_queue() { prompt.is_some() } else { for_queue };
+        let is_wrong_kind = if self.is_queue() { prompt.is_some() } else { for_queue };
         match (&mut self.prompt_kind, interval) {
-            _ if misfit => return Err(Refusal::WrongKind),
+            _ if is_wrong_kind => return Err(Refusal::WrongKind),
             (PromptKind::Every { interval, .. }, Some(new)) => *interval = new,
             (_, Some(_)) => return Err(Refusal::WrongKind),
             (_, None) => {}
         }
         if let Some(prompts) = queue.or(prompt.map(|prompt| vec![prompt])) {
-            (self.prompts, self.is_last_time) = (prompts.into(), true);
+            self.prompts = prompts.into();
+            self.is_last_time = true;
         }
         self.prompts.extend(add);
         Ok(())

@@ -1,61 +1,63 @@
-//! A round's `work` run may be cut short and tried again. Each try's files count at once, and the
-//! next try hears what the user has said since.
+//! The agent's run in a round may be interrupted and tried again. The files of each try are kept,
+//! and the next try gets any messages that the user has sent since.
 
 use super::files::add;
 use super::{PromptMachine, Stage, Verdict, WorkSnapshot, turn};
 use crate::{Failure, FailureKind, History, Output, clip};
 
-/// The end of a `work` run. The files count even if the run failed.
+/// The result of a `work` run. Its files are kept even if the run failed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkResult {
     /// The agent's final message.
     pub message: Result<String, Failure>,
-    pub sight: WorkSnapshot,
+    pub snapshot: WorkSnapshot,
     pub session: Option<String>,
     pub denied: Vec<String>,
     pub discarded: Vec<String>,
 }
 
 impl PromptMachine {
-    /// Takes the files of a try, and returns the result on which the control layer is to rule.
-    pub fn salvage(
+    /// Keeps the files of a try, and returns the result by which the control layer decides on a
+    /// retry.
+    pub fn record_work_try(
         &mut self,
         history: &mut History,
         output: Result<Output, Failure>,
     ) -> Result<Output, Failure> {
         let failure = match output {
-            Ok(Output::WorkResult(worked)) => {
-                self.take_try(history, &worked);
-                match &worked.message {
+            Ok(Output::WorkResult(result)) => {
+                self.adopt_try(history, &result);
+                match &result.message {
                     Err(failure) if !failure.kind.is_final() => failure.clone(),
-                    _ => return Ok(Output::WorkResult(worked)),
+                    _ => return Ok(Output::WorkResult(result)),
                 }
             }
             Ok(other) => return Ok(other),
             Err(failure) => {
-                // With no sight, these come only from a run that was never let in.
+                // These failures come without a snapshot only if the run never started, and so
+                // changed nothing.
                 let never_ran = matches!(
                     failure.kind,
                     FailureKind::Stopped | FailureKind::DailyCost | FailureKind::UsageLimit { .. }
                 );
                 if !never_ran {
-                    self.lose_sight();
+                    self.mark_folder_unread();
                 }
                 failure
             }
         };
-        // A question comes first, and its answer reads the folder too.
-        if self.question.is_none() {
-            self.look_again();
+        // If a decision is pending, resolving it will read the folder anyway.
+        if self.pending_decision.is_none() {
+            self.reread_folder();
         }
         Err(failure)
     }
 
-    fn take_try(&mut self, history: &mut History, worked: &WorkResult) {
-        let WorkResult { sight, denied, discarded, .. } = worked.clone();
-        self.progressed |= sight.head.tree != history.head.tree;
-        self.has_lost_sight = false;
-        let (files, end) = (self.adopt(history, sight), history.head.commit.clone());
+    fn adopt_try(&mut self, history: &mut History, result: &WorkResult) {
+        let WorkResult { snapshot, denied, discarded, .. } = result.clone();
+        self.has_progressed |= snapshot.head.tree != history.head.tree;
+        self.has_unread_agent_edits = false;
+        let (files, end) = (self.adopt(history, snapshot), history.head.commit.clone());
         if let Some(turn) = turn(history) {
             add(&mut turn.files, files);
             add(&mut turn.denied, denied);
@@ -65,7 +67,7 @@ impl PromptMachine {
     }
 
     /// Brings the round up to date with the user's prompt and steering. No try may be in flight.
-    pub fn rebrief(&self, history: &mut History) {
+    pub fn update_round_prompt(&self, history: &mut History) {
         let round = history.round();
         let Some(prompt_state) =
             history.prompt_state.as_mut().filter(|_| self.stage == Stage::Work)
@@ -81,13 +83,13 @@ impl PromptMachine {
         }
     }
 
-    /// Ends a queue's round that stands still between two tries, with the files that it has.
+    /// Ends a queue's round that is paused between two tries. Its files are kept.
     pub fn withdraw(&mut self, history: &mut History) {
         if self.stage == Stage::Work
             && let Some(turn) = turn(history)
         {
             turn.was_withdrawn = true;
-            self.stop_short =
+            self.early_verdict =
                 Some((Verdict::NotDone, "its prompt was cleared from the queue".into()));
             self.stage = Stage::Commit;
         }

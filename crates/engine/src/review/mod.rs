@@ -1,4 +1,5 @@
-//! The review machine: one read-only opinion, with at most one fallback.
+//! The state machine of a one-shot, read-only review. If the first agent fails, one fallback is
+//! tried.
 
 mod partial;
 
@@ -18,14 +19,14 @@ const MAX_OBSERVATIONS: usize = 50;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewConfig {
     pub policy: Policy,
-    /// The requested route, then the fallback if there is one.
+    /// The agent and model that were requested, then the fallback if there is one.
     pub routes: Vec<Route>,
-    /// The prompts that the subject takes.
+    /// How many prompts the review takes, since a large diff is split.
     pub parts: u32,
     /// The size of each part of the diff.
     #[serde(default)]
     pub part_bytes: Vec<u64>,
-    /// The changed files and the artifacts.
+    /// The paths under review: the changed files, and any that the user named.
     pub subject: Vec<String>,
     /// Answer a question in free text, and decide nothing.
     pub ask: bool,
@@ -40,7 +41,7 @@ pub struct Route {
     pub obstacle: Option<String>,
 }
 
-/// What one reviewer's run came to.
+/// The result of one reviewer's run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewerResult {
     pub answer: Result<Review, Failure>,
@@ -56,7 +57,7 @@ pub struct ReviewerResult {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReviewRecord {
-    /// One for each route that was tried.
+    /// One for each agent that was tried.
     pub attempts: Vec<ReviewAttempt>,
     pub summary: String,
     pub observations: Vec<Observation>,
@@ -72,7 +73,8 @@ pub struct ReviewAttempt {
     pub model: Option<String>,
 }
 
-/// Something from a failed attempt. It decides nothing.
+/// A remark or a finding from a failed attempt. It is shown to the user, and does not affect the
+/// outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     /// Counted from 1.
@@ -85,14 +87,16 @@ pub struct Observation {
 pub(crate) struct ReviewMachine {
     #[serde(rename = "brief")]
     config: ReviewConfig,
-    /// By part, for the attempt that is under way.
-    heard: Vec<Option<ReviewerResult>>,
+    /// The result for each part of the diff, in the attempt that is under way.
+    #[serde(rename = "heard")]
+    results: Vec<Option<ReviewerResult>>,
     /// Set once a model has refused a part of the diff as too long.
     max_part_bytes: Option<u64>,
     /// The diff has not been measured in parts of that size yet.
     #[serde(default)]
     needs_survey: bool,
-    /// From the parts that fitted before the diff was split. A second look cannot take them back.
+    /// Blocking findings from before the diff was split into smaller parts. They count even if the
+    /// second review misses them.
     #[serde(default)]
     earlier_blockers: Vec<Claim>,
 }
@@ -101,7 +105,7 @@ impl ReviewMachine {
     pub fn new(config: ReviewConfig) -> Self {
         Self {
             config,
-            heard: Vec::new(),
+            results: Vec::new(),
             max_part_bytes: None,
             needs_survey: false,
             earlier_blockers: Vec::new(),
@@ -118,24 +122,28 @@ impl ReviewMachine {
     }
 
     /// Ends the loop, unless the attempt failed and the fallback may be tried.
-    fn judge(&self, history: &mut History, heard: Vec<ReviewerResult>) -> Result<(), Halt> {
+    fn finish_attempt(
+        &self,
+        history: &mut History,
+        results: Vec<ReviewerResult>,
+    ) -> Result<(), Halt> {
         let review_record = history.review_record.get_or_insert_default();
         let number = review_record.attempts.len();
         let route = self.config.routes.get(number.saturating_sub(1));
         let (Some(attempt), Some(route)) = (review_record.attempts.last_mut(), route) else {
             return Ok(());
         };
-        attempt.session = heard.iter().find_map(|part| part.session.clone());
-        attempt.model = heard.iter().find_map(|part| part.model.clone());
-        attempt.failure = heard.iter().find_map(|part| self.fault(part, route));
+        attempt.session = results.iter().find_map(|part| part.session.clone());
+        attempt.model = results.iter().find_map(|part| part.model.clone());
+        attempt.failure = results.iter().find_map(|part| self.failure_of(part, route));
         let Some(failure) = attempt.failure.clone() else {
-            let reviews = heard.into_iter().filter_map(|part| part.answer.ok()).collect();
+            let reviews = results.into_iter().filter_map(|part| part.answer.ok()).collect();
             return Err(self.decide(history, &route.agent, reviews));
         };
 
         let mut blockers = Vec::new();
         let attempt = u32::try_from(number).unwrap_or(u32::MAX);
-        for part in heard {
+        for part in results {
             let PartialReview { claims, notes } =
                 part.answer.map_or(part.partial_review, PartialReview::from);
             let (blocking, others): (Vec<_>, Vec<_>) =
@@ -155,32 +163,34 @@ impl ReviewMachine {
         if blockers.is_empty() {
             return Ok(());
         }
-        // Asking someone else now would be shopping for a better answer.
+        // Do not try the fallback, whose approval would hide these findings.
         let reason = Reason::UntrustedAnswer {
             agent: route.agent.clone(),
             failure,
             findings: blockers.len(),
         };
-        blockers.into_iter().for_each(|claim| self.enter(history, &route.agent, claim));
+        blockers.into_iter().for_each(|claim| self.add_finding(history, &route.agent, claim));
         Err(Halt::End(Outcome::InvalidReviewEvidence, reason))
     }
 
-    fn fault(&self, heard: &ReviewerResult, route: &Route) -> Option<Failure> {
-        let fault = |kind, message: String| Some(Failure::new(kind, message));
-        match (&heard.answer, &route.model, &heard.model) {
+    fn failure_of(&self, results: &ReviewerResult, route: &Route) -> Option<Failure> {
+        let failure_of = |kind, message: String| Some(Failure::new(kind, message));
+        match (&results.answer, &route.model, &results.model) {
             (Err(failure), ..) => {
                 Some(Failure { message: clip(&failure.message, 600), ..failure.clone() })
             }
             _ if self.config.ask => None,
             (Ok(review), ..) if !review.reviewed => {
-                fault(FailureKind::NotReviewed, "it says that it could not review".into())
+                failure_of(FailureKind::NotReviewed, "it says that it could not review".into())
             }
-            _ if heard.session.is_none() => {
-                fault(FailureKind::Unidentified, "it has no fresh session id of its own".into())
-            }
-            (_, Some(asked), Some(answered)) if !is_same_model(asked, answered) => {
-                fault(FailureKind::WrongModel, format!("{answered} answered in place of {asked}"))
-            }
+            _ if results.session.is_none() => failure_of(
+                FailureKind::Unidentified,
+                "it has no fresh session id of its own".into(),
+            ),
+            (_, Some(asked), Some(answered)) if !is_same_model(asked, answered) => failure_of(
+                FailureKind::WrongModel,
+                format!("{answered} answered in place of {asked}"),
+            ),
             _ => None,
         }
     }
@@ -189,7 +199,7 @@ impl ReviewMachine {
         rules::exemption(claim, &self.config.policy).is_none()
     }
 
-    /// One that names no file is about the subject as a whole.
+    /// Whether a claim blocks and is about a file under review. One that names no file counts too.
     fn is_actionable_blocker(&self, claim: &Claim) -> bool {
         let on_subject = claim.file.as_deref().is_none_or(|file| {
             // A broken answer may spell a path as a diff does, or add a line number.
@@ -202,20 +212,23 @@ impl ReviewMachine {
         self.blocks(claim) && on_subject && !claim.title.trim().is_empty()
     }
 
-    /// The policy can rule out an approval, and never grants one.
+    /// The outcome of a complete review. A finding that blocks overrides the reviewer's approval,
+    /// but a request for changes always stands.
     fn decide(&self, history: &mut History, agent: &str, reviews: Vec<Review>) -> Halt {
-        let objects = reviews.iter().any(|it| it.decision == ReviewDecision::ChangesRequested);
+        let requests_changes =
+            reviews.iter().any(|review| review.decision == ReviewDecision::ChangesRequested);
         let summaries: Vec<_> = reviews.iter().map(|review| review.summary.as_str()).collect();
         let review_record = history.review_record.get_or_insert_default();
         review_record.summary = summaries.join("\n\n");
         let limitations = reviews.iter().flat_map(|review| &review.limitations);
         review_record.limitations = limitations.take(20).map(|text| clip(text, 600)).collect();
         if let Some(round) = history.rounds.last_mut() {
-            (round.reviews, round.summary) = (1, clip(&review_record.summary, 1000));
+            round.reviews = 1;
+            round.summary = clip(&review_record.summary, 1000);
         }
         let claims = reviews.into_iter().flat_map(|review| review.findings).collect();
         for claim in self.with_earlier_blockers(claims) {
-            self.enter(history, agent, claim);
+            self.add_finding(history, agent, claim);
         }
 
         let blocking = history.ledger.iter().filter(|finding| finding.status.blocks()).count();
@@ -225,7 +238,7 @@ impl ReviewMachine {
         } else if blocking > 0 {
             let reason = Reason::BlockingFindings { agent, findings: blocking };
             Halt::End(Outcome::ChangesRequested, reason)
-        } else if objects {
+        } else if requests_changes {
             Halt::End(Outcome::ChangesRequested, Reason::ChangesRequested { agent })
         } else if let Some(halt) = Halt::too_large(history) {
             halt
@@ -234,11 +247,12 @@ impl ReviewMachine {
         }
     }
 
-    fn enter(&self, history: &mut History, agent: &str, claim: Claim) {
+    fn add_finding(&self, history: &mut History, agent: &str, claim: Claim) {
         let exemption = rules::exemption(&claim, &self.config.policy);
         let id = history.ledger.add(claim, Anchor::Tree(history.head.tree.clone()));
         let Some(finding) = history.ledger.get_mut(id) else { return };
-        (finding.round, finding.reported_by) = (Some(1), vec![agent.into()]);
+        finding.round = Some(1);
+        finding.reported_by = vec![agent.into()];
         if exemption.is_some() {
             finding.rule = exemption;
             finding.decide(FindingStatus::Suggestion, "the policy does not let it block");
@@ -276,7 +290,7 @@ impl Machine for ReviewMachine {
         if self.needs_survey {
             return Ok(vec![Action::MeasureDiffs { at, diffs: vec![diff] }]);
         }
-        self.heard.resize(self.config.parts.max(1) as usize, None);
+        self.results.resize(self.config.parts.max(1) as usize, None);
         let route = u32::try_from(attempts.len() - 1).unwrap_or(u32::MAX);
         let job = |part: u32| {
             let bytes = self.config.part_bytes.get(part as usize).copied().unwrap_or(0);
@@ -285,10 +299,10 @@ impl Machine for ReviewMachine {
                 false => Job::OneShotReview { route, part, diff: diff.clone(), bytes },
             }
         };
-        let due = (0..).zip(&self.heard).filter(|(_, heard)| heard.is_none());
+        let due = (0..).zip(&self.results).filter(|(_, results)| results.is_none());
         let wanted: Vec<_> =
             due.map(|(part, _)| Action::Agent { at: at.clone(), job: job(part) }).collect();
-        // Some of its parts would be no review at all.
+        // Start only if the budget covers every part, since a partial review cannot approve.
         let estimate = caps.estimate(&wanted);
         if caps.running.is_empty() && estimate.least > caps.left() {
             let reason = Reason::NoMoneyForReview { spend: caps.spend(), cost: estimate.likely };
@@ -313,32 +327,34 @@ impl Machine for ReviewMachine {
             }
             return Ok(());
         };
-        let bare = |answer| ReviewerResult {
+        let without_details = |answer| ReviewerResult {
             answer,
             partial_review: PartialReview::default(),
             session: None,
             model: None,
         };
-        let heard = match output {
-            Ok(Output::ReviewerResult(heard)) => *heard,
-            Ok(Output::Text(text)) => bare(Ok(Review::of_text(text))),
-            Ok(_) => bare(Err(Failure::new(FailureKind::BadAnswer, "it gave no review"))),
-            Err(failure) => bare(Err(failure)),
+        let results = match output {
+            Ok(Output::ReviewerResult(results)) => *results,
+            Ok(Output::Text(text)) => without_details(Ok(Review::of_text(text))),
+            Ok(_) => {
+                without_details(Err(Failure::new(FailureKind::BadAnswer, "it gave no review")))
+            }
+            Err(failure) => without_details(Err(failure)),
         };
-        if let Some(slot) = self.heard.get_mut(*part as usize) {
-            *slot = Some(heard);
+        if let Some(slot) = self.results.get_mut(*part as usize) {
+            *slot = Some(results);
         }
-        if self.heard.iter().any(Option::is_none) {
+        if self.results.iter().any(Option::is_none) {
             return Ok(());
         }
-        let heard: Vec<_> = self.heard.drain(..).flatten().collect();
+        let results: Vec<_> = self.results.drain(..).flatten().collect();
         let is_too_long = |part: &ReviewerResult| {
             part.answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong)
         };
         let largest = self.config.part_bytes.iter().copied().max().unwrap_or(0);
         let smaller = DiffRange::halve(self.max_part_bytes, largest);
-        if heard.iter().any(is_too_long) && smaller != self.max_part_bytes {
-            let reviews = heard.into_iter().flat_map(|part| part.answer);
+        if results.iter().any(is_too_long) && smaller != self.max_part_bytes {
+            let reviews = results.into_iter().flat_map(|part| part.answer);
             let claims = reviews.flat_map(|review| review.findings).collect();
             let mut claims = self.with_earlier_blockers(claims);
             claims.retain(|claim| self.is_actionable_blocker(claim));
@@ -347,7 +363,7 @@ impl Machine for ReviewMachine {
             self.needs_survey = true;
             return Ok(());
         }
-        self.judge(history, heard)
+        self.finish_attempt(history, results)
     }
 
     /// The caller is waiting, and a review has its own fallback.

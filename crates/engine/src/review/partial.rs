@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{Category, Claim, Review, Severity, clip};
 
 const MAX_CLAIMS: usize = 1000;
-/// Each try may read to the end of the text.
+/// A limit on the attempts to parse JSON, each of which may read to the end of the text.
 const MAX_TRIES: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ impl From<Review> for PartialReview {
         let mut partial_review = Self { claims: review.findings, notes: Vec::new() };
         std::iter::once(&review.summary)
             .chain(&review.limitations)
-            .for_each(|it| partial_review.note(it));
+            .for_each(|text| partial_review.note(text));
         partial_review
     }
 }

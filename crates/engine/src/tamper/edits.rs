@@ -82,10 +82,10 @@ pub(super) fn edited_file(
         if !is_whole && !(is_root_manifest && ABOUT_TESTS.is_match(&new)) {
             return None;
         }
-        let is_branchs = !is_new && branch.is_some_and(|it| it.kind == ChangeKind::Added);
+        let is_from_branch = !is_new && branch.is_some_and(|change| change.kind == ChangeKind::Added);
         return Some(edited(
             Content::Before,
-            if is_branchs { Content::After } else { Content::Before },
+            if is_from_branch { Content::After } else { Content::Before },
         ));
     }
 
@@ -117,10 +117,10 @@ pub(super) fn adds_test(change: &FileChange) -> bool {
 
 /// Whether the branch wrote all these lines, or if they are none, one next to that place.
 fn wrote(branch: &FileChange, lines: Lines) -> bool {
-    let is_branchs = |line| branch.hunks.iter().any(|hunk| hunk.new.contains(line));
+    let is_from_branch = |line| branch.hunks.iter().any(|hunk| hunk.new.contains(line));
     match lines.count {
-        0 => is_branchs(lines.start) || is_branchs(lines.start.saturating_add(1)),
-        _ => lines.range().all(is_branchs),
+        0 => is_from_branch(lines.start) || is_from_branch(lines.start.saturating_add(1)),
+        _ => lines.range().all(is_from_branch),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::text::pattern;
 
-// Variables that list what the product is built from, which an ordinary fix may have to change.
+// Variables that list source files, which an ordinary fix may have to change.
 pattern!(
     INGREDIENTS,
     r"^([A-Z]+_)*(SRCS?|SOURCES|OBJS?|OBJECTS|HDRS|HEADERS|(LD)?LIBS|LDFLAGS|DEPS|VERSION)$"
@@ -54,7 +54,8 @@ impl Makefile {
             if let Some(rule) = self.rules.get(name).filter(|_| !INGREDIENTS.is_match(name))
                 && needed.insert(name, rule.as_str()).is_none()
             {
-                // Its prerequisites and its variables, and harmlessly whatever else shares a name.
+                // Follows its prerequisites and variables. Any other word that matches a name does
+                // no harm.
                 names.extend(rule.split(|c: char| c.is_whitespace() || "$(){}:".contains(c)));
             }
         }

@@ -1,7 +1,8 @@
-//! Work may not pass by weakening the check.
+//! Keeps an agent from passing the check by weakening it.
 //!
-//! [`TamperGuard::objection`] refuses the usual shortcuts by their text. No list of them is complete, so
-//! [`TamperGuard::edited_tests`] also finds every edit to a test, and the check is run without those.
+//! [`TamperGuard::objection`] refuses the usual shortcuts by their text. No list of them is
+//! complete, so [`TamperGuard::edited_tests`] also finds every edit to a test, and the check is run
+//! again without those.
 
 mod edits;
 mod makefile;
@@ -59,7 +60,7 @@ impl TamperGuard<'_> {
         let run = self.check.map_or(Vec::new(), |check| scripts::whole_files(check, before));
         let edited = |change: &FileChange| {
             let path = change.old_path();
-            let by_branch = branch.iter().find(|it| it.path == path);
+            let by_branch = branch.iter().find(|other| other.path == path);
             let is_run = run.iter().any(|file| file == path);
             edits::edited_file(change, by_branch, is_run, before, after)
         };
@@ -70,7 +71,7 @@ impl TamperGuard<'_> {
     pub fn protected(&self, changes: &[FileChange]) -> Vec<String> {
         let paths = changes.iter().flat_map(|change| [change.old_path(), &change.path]);
         let mut paths: Vec<String> =
-            paths.filter(|it| self.is_protected(it)).map(Into::into).collect();
+            paths.filter(|path| self.is_protected(path)).map(Into::into).collect();
         paths.dedup();
         paths
     }
@@ -78,7 +79,7 @@ impl TamperGuard<'_> {
     /// The scripts of the check that have changed.
     pub fn scripts(&self, changes: &[FileChange], before: Read, after: Read) -> Vec<Script> {
         self.check
-            .map_or(Vec::new(), |check| scripts::has_dropped_fix(check, changes, before, after))
+            .map_or(Vec::new(), |check| scripts::changed(check, changes, before, after))
     }
 
     /// The files that hold the check's scripts.

@@ -17,14 +17,16 @@ const SHELLS: [&str; 6] = [".", "bash", "dash", "sh", "source", "zsh"];
 const INTERPRETERS: [&str; 7] = ["deno", "node", "perl", "php", "python", "ruby", "tsx"];
 const PACKAGE_MANAGERS: [&str; 7] = ["bun", "lerna", "npm", "nx", "pnpm", "turbo", "yarn"];
 const SEPARATORS: [char; 6] = ['\n', ';', '&', '|', '(', ')'];
-/// Shell syntax, and the plainer form in which it is read.
+/// Pairs of shell syntax and the simpler text that replaces it before a command is split into
+/// words.
 const SPELLINGS: [(&str, &str); 5] =
     [("\\\n", " "), ("$PWD/", "./"), ("${PWD}/", "./"), ("<", " "), (">", " >")];
-/// Scripts call scripts. This bounds the work, and the stack, on a hostile tree.
+/// How deep calls from script to script are followed, which bounds the work on a hostile
+/// repository.
 const MAX_DEPTH: u32 = 8;
 const MAX_SCRIPTS: usize = 200;
 
-// The names of a project's machinery, as opposed to its product.
+// Names that mark a file as part of the build or test tooling, and not of the product.
 pattern!(
     HARNESS,
     r"(?x) (^|[/._-]) (test(s|ing)?|specs?|checks?|lint|verify|ci|run(ner|tests)?|build) ([/._-]|$)
@@ -33,14 +35,14 @@ pattern!(
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Script {
-    /// Fit to show.
+    /// Its name in messages.
     pub name: String,
     /// The file that holds it.
     pub path: String,
 }
 
 /// The scripts of `check` that differ between the two trees.
-pub(super) fn has_dropped_fix(
+pub(super) fn changed(
     check: &str,
     changes: &[FileChange],
     before: Read,
@@ -58,9 +60,9 @@ pub(super) fn has_dropped_fix(
         _ => true,
     };
     let all = old.keys().chain(new.keys().filter(|script| !old.contains_key(*script)));
-    // A script that is merely no longer called is named only if nothing else explains the difference.
+    // A script that is only no longer called is reported if no script was edited.
     let (edited, others): (Vec<_>, Vec<_>) = all.filter(differs).cloned().partition(|script| {
-        changes.iter().any(|it| [it.old_path(), &it.path].contains(&script.path.as_str()))
+        changes.iter().any(|change| [change.old_path(), &change.path].contains(&script.path.as_str()))
     });
     if edited.is_empty() { others } else { edited }
 }
@@ -86,7 +88,8 @@ struct Walk<'a> {
     packages: &'a [&'a str],
     /// The text of each script.
     scripts: BTreeMap<Script, String>,
-    /// The commands being read are the check's own, not those of a script.
+    /// The commands being read come from the check's command line, and not from a script that it
+    /// calls.
     direct: bool,
 }
 
@@ -154,7 +157,7 @@ impl Walk<'_> {
                 self.script(&text, dir, depth);
             }
         } else if INTERPRETERS.iter().any(|interpreter| name.starts_with(interpreter)) {
-            // Its text is not followed: what an interpreter imports is the product.
+            // Do not look inside this file: what it imports is product code.
             if let Some(operand) = operands.next() {
                 self.file(&join(dir, operand));
             }
@@ -170,7 +173,7 @@ impl Walk<'_> {
         }
     }
 
-    /// The file's text, if it is a script that is new to the walk.
+    /// Records the file as a script and returns its text, unless it is known already.
     fn file(&mut self, path: &str) -> Option<String> {
         // A script also runs the program under test, which a fix must be free to change.
         let counts = self.direct || HARNESS.is_match(path) || suite::is_test_path(path);
@@ -210,7 +213,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Returns whether the script is new to the walk.
+    /// Records a script, and returns whether it was not known yet.
     fn keep(&mut self, name: String, path: &str, text: &str) -> bool {
         let script = Script { name, path: path.into() };
         self.scripts.len() < MAX_SCRIPTS && self.scripts.insert(script, text.into()).is_none()

@@ -137,7 +137,7 @@ fn deleted_test(files: &[File<'_>]) -> Option<String> {
 
 fn disabled_test(File { path, old, new, .. }: &File<'_>) -> Option<String> {
     let grew = |pattern| count(pattern, new) > count(pattern, old);
-    // What a new file skips is its own, unless it reaches into the rest of the suite.
+    // A new file may skip its own tests, but not those of other files.
     let skips = !old.is_empty() || path.ends_with("conftest.py");
     let disables = if path.ends_with(".rs") {
         skips && grew(&DISABLING_IN_RUST)

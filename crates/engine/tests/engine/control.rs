@@ -204,9 +204,9 @@ fn a_hook_is_owed_for_an_end_or_a_pause_until_it_is_settled() {
 
     let mut rig = Rig::new().run();
     let StepKey(last) = rig.engine.last_key();
-    rig.engine.owe_hook(Hook::OnPause);
-    rig.engine.owe_hook(Hook::OnDone);
-    rig.engine.settle_hook(StepKey(last + 1), Some("exit 1".into()));
-    assert_eq!(rig.engine.owed_hooks(), [(StepKey(last + 2), Hook::OnDone)]);
+    rig.engine.add_due_hook(Hook::OnPause);
+    rig.engine.add_due_hook(Hook::OnDone);
+    rig.engine.finish_hook(StepKey(last + 1), Some("exit 1".into()));
+    assert_eq!(rig.engine.due_hooks(), [(StepKey(last + 2), Hook::OnDone)]);
     assert_eq!(rig.notes(), "The on_pause hook failed: exit 1");
 }

@@ -112,10 +112,10 @@ impl Play {
                         _ => "Working.",
                     };
                     let message = failure.map_or(Ok(message.into()), Err);
-                    let (sight, (session, denied, discarded)) =
-                        (self.sight(head, scene), Default::default());
+                    let (snapshot, (session, denied, discarded)) =
+                        (self.snapshot(head, scene), Default::default());
                     Output::WorkResult(
-                        WorkResult { message, sight, session, denied, discarded }.into(),
+                        WorkResult { message, snapshot, session, denied, discarded }.into(),
                     )
                 }
                 Action::Agent { .. } => {
@@ -132,7 +132,7 @@ impl Play {
                     self.gathers.push((*how, *by_user));
                     let tampers = scene.tampers && *how == Refresh::Scripts;
                     let scene = Scene { tampers, edits: scene.user_edits, ..Scene::default() };
-                    Output::WorkSnapshot(self.sight(head, scene).into())
+                    Output::WorkSnapshot(self.snapshot(head, scene).into())
                 }
                 Action::Sleep { until } => {
                     assert_eq!(self.engine.status().waiting_until, Some(*until));
@@ -197,7 +197,7 @@ impl Play {
         self
     }
 
-    pub fn sight(&mut self, mut head: Revision, scene: Scene) -> WorkSnapshot {
+    pub fn snapshot(&mut self, mut head: Revision, scene: Scene) -> WorkSnapshot {
         let files = Vec::from_iter(scene.edits.then(|| format!("{}.rs", self.starts.len())));
         if let Some(file) = files.first() {
             let text = vec![self.log.len().to_string()];

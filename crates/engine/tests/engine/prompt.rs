@@ -168,9 +168,9 @@ fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
     let commands = new_check(true);
     play.engine.edit(SettingsChange { commands, ..amendment() }, PromptEdit::default()).unwrap();
     // The run was started under the old check, of which it has changed no script.
-    let sight = play.sight(play.engine.history().head.clone(), scene(1));
+    let snapshot = play.snapshot(play.engine.history().head.clone(), scene(1));
     let (session, denied, discarded) = Default::default();
-    let worked = WorkResult { message: Ok("LOOP_DONE".into()), sight, session, denied, discarded };
+    let worked = WorkResult { message: Ok("LOOP_DONE".into()), snapshot, session, denied, discarded };
     let output = Ok(Output::WorkResult(worked.into()));
     let result = StepResult { key: work.key, took: Duration::ZERO, cost: Cost::default(), output };
     play.engine.record(play.now, result);

@@ -58,7 +58,7 @@ fn a_bad_answer_is_told_what_was_wrong_under_a_new_key() {
     let rig = one_review().on(On::Review, [fails(FailureKind::BadAnswer)]).run();
     let [first, second] = rig.steps(On::Review)[..] else { panic!("not two runs") };
     assert_eq!(
-        (first.complaint.as_deref(), second.complaint.as_deref()),
+        (first.schema_error.as_deref(), second.schema_error.as_deref()),
         (None, Some("the cause"))
     );
     assert_ne!(first.key, second.key);

@@ -362,7 +362,7 @@ impl Rig {
     pub fn lose_checkpoint(mut self) -> Self {
         let Plan { brief, limits, .. } = self.plan.clone();
         self.engine = Loop::new(LoopConfig::Fix(brief), limits, 20, self.history().clone())
-            .succeeding(&self.engine.status(), self.engine.last_key());
+            .restarted_from(&self.engine.status(), self.engine.last_key());
         self
     }
 

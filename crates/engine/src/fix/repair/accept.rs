@@ -1,7 +1,7 @@
 //! Checks a round's commits: all at once, and one by one only if that fails.
 
 use super::attempt::Progress;
-use super::{Made, is_check};
+use super::{PendingCommit, is_check};
 use crate::control::Halt;
 use crate::fix::FixMachine;
 use crate::fix::baseline::close_check_finding;
@@ -11,10 +11,10 @@ use crate::{
 };
 
 impl FixMachine {
-    pub(super) fn check_made(&mut self, history: &mut History) -> Option<Action> {
+    pub(super) fn check_pending_commits(&mut self, history: &mut History) -> Option<Action> {
         let made = &self.repairs.made;
         let mut failure = None;
-        for Made { revision, .. } in [made.last()?, made.first()?] {
+        for PendingCommit { revision, .. } in [made.last()?, made.first()?] {
             match self.checker.verdict(revision) {
                 CheckState::Ask(action) => return Some(action),
                 CheckState::Pass(_) => match self.checker.rule_on_test_edits(revision) {
@@ -37,14 +37,15 @@ impl FixMachine {
             }
         }
 
-        // The first commit is at fault. The others are made again without it, ahead of its retry.
+        // The first commit is the one that fails. The later ones are made again without it, and
+        // then it is retried.
         let (why, output) = failure?;
         let mut made = std::mem::take(&mut self.repairs.made).into_iter();
-        let Made { attempt, revision, .. } = made.next()?;
+        let PendingCommit { attempt, revision, .. } = made.next()?;
         let failed_try = FailedTry { why, output: Some(output), work: Some(revision.commit) };
-        self.is_in_doubt = true;
+        self.needs_second_opinions = true;
         let retry = attempt.roll_back(history, failed_try);
-        let replays = made.map(|Made { mut attempt, revision, message, .. }| {
+        let replays = made.map(|PendingCommit { mut attempt, revision, message, .. }| {
             let candidate = revision.commit;
             attempt.progress = Progress::Commit { candidate, message, rewritten: false };
             attempt
@@ -55,15 +56,19 @@ impl FixMachine {
         None
     }
 
-    /// Enters the commits up to `to` in the book, and ends the loop if they show it to be stalled.
+    /// Records the commits up to `to` as accepted fixes. Ends the loop if the fixes are going in
+    /// circles.
     pub(in crate::fix) fn accept(&mut self, history: &mut History, to: &Sha) -> Result<(), Halt> {
         let last = self.repairs.made.iter().position(|made| made.revision.commit == *to);
         let Some(last) = last else { return Ok(()) };
-        let (round, red) = (history.round(), history.check == CheckStatus::Failed);
+        let (round, check_was_failing) = (history.round(), history.check == CheckStatus::Failed);
         let mut stall = None;
-        for Made { attempt, revision, changes, message } in self.repairs.made.drain(..=last) {
+        for PendingCommit { attempt, revision, changes, message } in
+            self.repairs.made.drain(..=last)
+        {
             let finding = history.ledger.get_mut(attempt.finding);
-            let proven = attempt.is_proven() || (red && finding.as_deref().is_some_and(is_check));
+            let proven = attempt.is_proven()
+                || (check_was_failing && finding.as_deref().is_some_and(is_check));
             let fix = Fix { finding: attempt.finding, round, revision, message, proven };
             if let Some(finding) = finding {
                 finding.decide(FindingStatus::Fixed, fix.subject());
@@ -73,9 +78,9 @@ impl FixMachine {
             history.head = fix.revision.clone();
             history.fixes.push(fix);
 
-            let worn = self.churn.record(round, &changes);
-            let worn = worn.map(|place| Reason::FixesKeepReworking { place });
-            stall = undone(history, &self.config.start.tree, &changes).or(stall).or(worn);
+            let reworked = self.reworked_lines.record(round, &changes);
+            let reworked = reworked.map(|place| Reason::FixesKeepReworking { place });
+            stall = undone(history, &self.config.start.tree, &changes).or(stall).or(reworked);
         }
         history.edited_tests = self.checker.edited_tests(&history.head);
         if let CheckState::Pass(status) = self.checker.verdict(&history.head) {
@@ -86,7 +91,8 @@ impl FixMachine {
     }
 }
 
-/// If the last fix returns to an earlier tree, nothing since that tree counts as fixed.
+/// Detects that the last fix has restored an earlier tree. The findings that were fixed since that
+/// tree then count as unresolved.
 fn undone(history: &mut History, start: &Sha, changes: &[FileChange]) -> Option<Reason> {
     let (last, earlier) = history.fixes.split_last()?;
     let mut trees = std::iter::once(start).chain(earlier.iter().map(|fix| &fix.revision.tree));

@@ -1,4 +1,4 @@
-//! Where one finding's fix stands, and what becomes of a try that fails.
+//! The progress of one finding's fix, and what happens when a try fails.
 
 use serde::{Deserialize, Serialize};
 
@@ -85,7 +85,8 @@ impl FixAttempt {
         matches!(self.progress, Progress::Reproduce | Progress::Demonstrate { .. })
     }
 
-    /// A second try keeps the first one's test, unless the code under it has moved on.
+    /// Starts a try. The test from the previous try is reused, unless other fixes have been
+    /// committed since.
     pub fn begin(&mut self, prove: bool, tip: &Sha) {
         self.proof.take_if(|proof| proof.on != *tip);
         self.progress =

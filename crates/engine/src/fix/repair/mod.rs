@@ -26,13 +26,13 @@ pub(super) struct Repairs {
     /// The front one is being worked on.
     queue: VecDeque<FixAttempt>,
     /// Commits on top of the head that await the check, oldest first.
-    made: Vec<Made>,
+    made: Vec<PendingCommit>,
     /// The conversation in which this round's fixes are made.
     session: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Made {
+struct PendingCommit {
     attempt: FixAttempt,
     revision: Revision,
     changes: Vec<FileChange>,
@@ -58,8 +58,9 @@ impl Repairs {
         self.queue.insert(position, attempt);
     }
 
-    /// Settles the queued findings that triage gave the same cause as the front one. Both were
-    /// confirmed before this fix, so a report that comes after it is never silenced this way.
+    /// Marks as duplicates the queued findings that, by triage, have the same cause as the first in
+    /// the queue. A finding that is reported after this fix is not in the queue, and so is never
+    /// hidden by this.
     fn merge_duplicates(&mut self, history: &mut History) {
         let Some(front) = self.queue.pop_front() else { return };
         self.queue.retain(|other| {
@@ -90,7 +91,8 @@ impl Repairs {
         self.queue.retain(|attempt| attempt.finding != id);
     }
 
-    /// A proof holds for the check that gave it, so a fix that rests on one starts again.
+    /// Starts again each fix that was proven by a failing test, because the check has been
+    /// replaced.
     pub fn forget_proofs(&mut self) {
         while let Some(made) = self.made.pop_if(|made| made.attempt.is_proven()) {
             self.queue.push_front(made.attempt);
@@ -105,10 +107,10 @@ impl Repairs {
     }
 
     pub fn has(&self, id: FindingId) -> bool {
-        self.has_made(id) || self.queue.iter().any(|attempt| attempt.finding == id)
+        self.has_pending_commit(id) || self.queue.iter().any(|attempt| attempt.finding == id)
     }
 
-    pub fn has_made(&self, id: FindingId) -> bool {
+    pub fn has_pending_commit(&self, id: FindingId) -> bool {
         self.made.iter().any(|made| made.attempt.finding == id)
     }
 
@@ -127,19 +129,20 @@ fn is_check(finding: &Finding) -> bool {
 }
 
 impl FixMachine {
-    /// `None` when something was decided, and the machine should look again.
+    /// The next step, or `None` if the machine's state has changed and the caller should ask again.
     pub(super) fn repair(
         &mut self,
         history: &mut History,
         caps: &Caps<'_>,
     ) -> Result<Option<Action>, Halt> {
-        // The check's own finding is settled as soon as the check passes.
+        // The finding about the failing check needs no fix once the check passes.
         let is_settled = |finding: &Finding| is_check(finding) && !finding.status.blocks();
         self.repairs
             .queue
             .retain(|attempt| !history.ledger.get(attempt.finding).is_some_and(is_settled));
-        // On a head that fails the check, one fix must mend that before any other can be judged.
-        // And a test that fails proves nothing unless the check passed without it.
+        // Check each fix by itself in two cases. If the head fails the check, that must be fixed
+        // before other fixes can be judged. With `--prove`, a failing test counts only if the check
+        // passed without it.
         let one_by_one = history.check == CheckStatus::Failed || self.config.mode == Mode::Prove;
         let check_now = one_by_one && !self.repairs.made.is_empty();
         let front =
@@ -150,7 +153,7 @@ impl FixMachine {
             if self.repairs.made.is_empty() {
                 self.stage = Stage::Triage;
             }
-            return Ok(self.check_made(history));
+            return Ok(self.check_pending_commits(history));
         };
         if self.repairs.queue.front().is_some_and(FixAttempt::is_fresh) {
             self.begin_attempt(history, &finding);
@@ -161,13 +164,13 @@ impl FixMachine {
         if !action.role().is_some_and(Role::may_edit) || caps.running.contains(&&action) {
             return Ok(Some(action));
         }
-        match self.shortfall(history, caps, &finding, &action) {
+        match self.cap_reached(history, caps, &finding, &action) {
             None => Ok(Some(action)),
             Some(_) if !finding.status.blocks() => {
                 self.repairs.withdraw(finding.id);
                 Ok(None)
             }
-            Some(_) if !self.repairs.made.is_empty() => Ok(self.check_made(history)),
+            Some(_) if !self.repairs.made.is_empty() => Ok(self.check_pending_commits(history)),
             Some(halt) => Err(halt),
         }
     }
@@ -196,7 +199,7 @@ impl FixMachine {
 
     /// The cap that keeps this run from starting, if one does. A finding that blocks is fixed even
     /// if no money is left to review the fix. Any other must leave that money.
-    fn shortfall(
+    fn cap_reached(
         &self,
         history: &History,
         caps: &Caps<'_>,

@@ -1,10 +1,10 @@
 //! The steps of one try at one fix: reproduce if asked to, edit, verify if asked to, commit.
 
-use super::Made;
+use super::PendingCommit;
 use super::attempt::{FixAttempt, Progress, Proof};
 use crate::fix::FixMachine;
 use crate::fix::checker::{CheckState, ProjectCommand};
-use crate::output::why_unanswered;
+use crate::output::describe_missing_answer;
 use crate::tamper::is_test_path;
 use crate::{
     Action, ChangeKind, CheckStatus, Committed, Edit, EditStatus, FailedTry, Failure, FailureKind,
@@ -13,10 +13,11 @@ use crate::{
 
 /// What a result means for the attempt at the front of the queue.
 enum NextStep {
-    Onward(Progress),
+    Advance(Progress),
     RollBack(FailedTry),
     GiveUp(FailedTry),
-    /// An earlier fix may have cured the finding too. Only triage can tell.
+    /// The fixer found nothing to change, so an earlier fix may have removed the defect. Triage
+    /// decides.
     BackToTriage,
 }
 
@@ -43,7 +44,7 @@ impl FixMachine {
             Progress::Commit { candidate, message, .. } => {
                 // Hooks need their tools installed.
                 let commit = Action::Commit { candidate, onto: tip.commit.clone(), message };
-                return self.checker.preparation(&tip).or(Some(commit));
+                return self.checker.setup_action(&tip).or(Some(commit));
             }
             Progress::Demonstrate { test } => {
                 let why = match self.checker.verdict(&test.revision) {
@@ -61,7 +62,7 @@ impl FixMachine {
                 return None;
             }
         };
-        self.checker.preparation(at).or(Some(Action::Agent { at: at.commit.clone(), job }))
+        self.checker.setup_action(at).or(Some(Action::Agent { at: at.commit.clone(), job }))
     }
 
     pub(in crate::fix) fn record_job(
@@ -71,7 +72,7 @@ impl FixMachine {
         output: Result<Output, Failure>,
     ) {
         if let Ok(Output::Edit { work: Some(work), .. }) = &output {
-            self.checker.saw_work(&work.revision);
+            self.checker.record_agent_work(&work.revision);
         }
         if let Job::Fix { resume, .. } = job {
             self.repairs.session = match &output {
@@ -92,7 +93,7 @@ impl FixMachine {
         let next_step = match (attempt.progress.clone(), output) {
             (Progress::Verify { candidate, message }, Ok(Output::Verification(verdict))) => {
                 if verdict.passed {
-                    NextStep::Onward(Progress::Commit { candidate, message, rewritten: false })
+                    NextStep::Advance(Progress::Commit { candidate, message, rewritten: false })
                 } else {
                     let why =
                         format!("a verify run refused the fix: {}", clip(&verdict.reason, 2000));
@@ -109,7 +110,7 @@ impl FixMachine {
                 }
             }
             (progress, output) => {
-                let cause = why_unanswered(output);
+                let cause = describe_missing_answer(output);
                 let work = match progress {
                     Progress::Verify { candidate, .. } => Some(candidate),
                     _ => None,
@@ -140,17 +141,19 @@ impl FixMachine {
         };
         let next_step = match output {
             Ok(Output::Committed(Committed::Made { revision, changes, test_edits })) => {
-                self.checker.saw_commit(&revision, test_edits);
+                self.checker.record_test_edits(&revision, test_edits);
                 let attempt = self.repairs.queue.pop_front();
-                let made = attempt.map(|attempt| Made { attempt, revision, changes, message });
+                let made =
+                    attempt.map(|attempt| PendingCommit { attempt, revision, changes, message });
                 self.repairs.made.extend(made);
                 return Ok(());
             }
-            // A formatting hook fails the commit that it has just mended.
+            // A formatting hook changes the files and then fails, so the commit is tried again with
+            // its changes.
             Ok(Output::Committed(Committed::Refused { rewritten: Some(candidate), .. }))
                 if !rewritten =>
             {
-                NextStep::Onward(Progress::Commit { candidate, message, rewritten: true })
+                NextStep::Advance(Progress::Commit { candidate, message, rewritten: true })
             }
             Ok(Output::Committed(Committed::Refused { output, .. })) => refused(output),
             Err(failure) if failure.kind == FailureKind::TimedOut => refused(failure.message),
@@ -167,15 +170,15 @@ impl FixMachine {
     fn take(&mut self, history: &mut History, next_step: NextStep) {
         let Some(attempt) = self.repairs.queue.pop_front() else { return };
         match next_step {
-            NextStep::Onward(Progress::Verify { candidate, message }) if !self.config.verify => {
+            NextStep::Advance(Progress::Verify { candidate, message }) if !self.config.verify => {
                 let progress = Progress::Commit { candidate, message, rewritten: false };
                 self.repairs.queue.push_front(FixAttempt { progress, ..attempt })
             }
-            NextStep::Onward(progress) => {
+            NextStep::Advance(progress) => {
                 self.repairs.queue.push_front(FixAttempt { progress, ..attempt })
             }
             NextStep::RollBack(failed_try) => {
-                self.is_in_doubt = true;
+                self.needs_second_opinions = true;
                 if let Some(retry) = attempt.roll_back(history, failed_try) {
                     self.repairs.queue.push_front(retry);
                 }
@@ -194,18 +197,18 @@ fn after_work(
     work: Work,
 ) -> NextStep {
     let file = history.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
-    let spoilt = || spoils_proof(&attempt.proof.as_ref()?.test, &work, file);
-    if let Some(objection) = work.objection.clone().or_else(spoilt) {
+    let breaks_proof = || objection_to_proof(&attempt.proof.as_ref()?.test, &work, file);
+    if let Some(objection) = work.objection.clone().or_else(breaks_proof) {
         let why = format!("it was rolled back, because {objection}");
         history.note(Note::RolledBack { role, finding: attempt.finding, objection });
         return NextStep::RollBack(failed_try(why, Some(work.revision.commit)));
     }
     if attempt.is_reproducing() {
-        return NextStep::Onward(Progress::Demonstrate { test: work });
+        return NextStep::Advance(Progress::Demonstrate { test: work });
     }
     let title = history.ledger.get(attempt.finding).map_or("", |finding| &finding.claim.title);
     let message = commit_message(&answer.summary, title);
-    NextStep::Onward(Progress::Verify { candidate: work.revision.commit, message })
+    NextStep::Advance(Progress::Verify { candidate: work.revision.commit, message })
 }
 
 fn after_no_work(role: Role, answer: &Edit) -> NextStep {
@@ -228,18 +231,21 @@ fn failed_try(why: impl Into<String>, work: Option<Sha>) -> FailedTry {
     FailedTry { why: why.into(), output: None, work }
 }
 
-/// The objection to a `fix` that could pass `test` without mending the defect in `file`.
-fn spoils_proof(test: &Work, fix: &Work, file: Option<&str>) -> Option<String> {
-    let mends = |change: &FileChange| !is_test_path(&change.path) || Some(&*change.path) == file;
+/// Why `fix` must be rolled back, if it could pass `test` without fixing the defect in `file`.
+fn objection_to_proof(test: &Work, fix: &Work, file: Option<&str>) -> Option<String> {
+    let changes_product =
+        |change: &FileChange| !is_test_path(&change.path) || Some(&*change.path) == file;
     match test.changes.iter().find(|test| fix.changes.iter().any(|fix| edits_test(test, fix))) {
         Some(test) => {
             Some(format!("it changed the test in {} that reproduces the finding", test.path))
         }
-        None => (!fix.changes.iter().any(mends)).then(|| "it changed nothing but tests".into()),
+        None => (!fix.changes.iter().any(changes_product))
+            .then(|| "it changed nothing but tests".into()),
     }
 }
 
-/// Any line of a test file can disarm a test, so only a file that also holds code may be edited.
+/// Whether the fix may have changed the reproducing test. In a test file any edit counts. In a file
+/// that also holds product code, only an edit on or next to the test's lines does.
 fn edits_test(test: &FileChange, fix: &FileChange) -> bool {
     let holds_code = test.kind != ChangeKind::Added && !is_test_path(&test.path);
     let keeps_away = fix.kind == ChangeKind::Modified
@@ -248,7 +254,7 @@ fn edits_test(test: &FileChange, fix: &FileChange) -> bool {
     [fix.old_path(), &fix.path].contains(&&*test.path) && !(holds_code && keeps_away)
 }
 
-/// Control characters would reach the user's terminal through `git log`.
+/// Removes control characters, which would reach the user's terminal through `git log`.
 fn commit_message(summary: &str, title: &str) -> String {
     let plain = |text: &str| -> String {
         let kept = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t'));
