@@ -15,9 +15,9 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn of_loop(it: &Loop) -> Self {
-        match &it.outcome {
-            None if it.state == State::Paused => Self::Paused,
+    pub fn of_loop(summary: &Loop) -> Self {
+        match &summary.outcome {
+            None if summary.state == State::Paused => Self::Paused,
             None => Self::StillGoing,
             Some(Outcome::Converged | Outcome::Approved | Outcome::Completed) => Self::Success,
             Some(Outcome::ChangesRequested | Outcome::Unresolved | Outcome::Stalled) => {
@@ -31,10 +31,11 @@ impl Exit {
     }
 
     /// Whoever waits for a loop that was to apply or push its work goes on to use the branch.
-    pub fn of_wait(it: &Loop) -> Self {
-        let is_due = (it.plan.apply && !it.applied) || (it.plan.push && it.pushed_to.is_none());
-        let is_owed = is_due && it.changed && it.plan.in_place.is_none();
-        match Self::of_loop(it) {
+    pub fn of_wait(summary: &Loop) -> Self {
+        let is_due = (summary.plan.apply && !summary.applied)
+            || (summary.plan.push && summary.pushed_to.is_none());
+        let is_owed = is_due && summary.changed && summary.plan.in_place.is_none();
+        match Self::of_loop(summary) {
             Self::Success if is_owed => Self::Failed,
             exit => exit,
         }

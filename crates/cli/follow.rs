@@ -32,17 +32,18 @@ pub enum Detail {
 /// `unverifiable` if its host is then out of reach.
 pub async fn follow(
     session: &Session,
-    it: &Loop,
+    summary: &Loop,
     detail: Detail,
     timeout: Option<Duration>,
 ) -> Result<Loop> {
-    let bar = spinner(session, Duration::try_from_secs_f64(it.running_seconds).unwrap_or_default());
-    bar.set_message(show::progress(&it.into(), &it.plan));
+    let bar =
+        spinner(session, Duration::try_from_secs_f64(summary.running_seconds).unwrap_or_default());
+    bar.set_message(show::progress(&summary.into(), &summary.plan));
     let timeout = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
-    let (status, mut heard) =
-        (method::Status::new(it.id), Heard { latest: it.into(), is_lost: false });
+    let status = method::Status::new(summary.id);
+    let mut heard = Heard { latest: summary.into(), is_lost: false };
     let rested = async {
-        until_rest(session, it, detail, &bar, &mut heard).await?;
+        until_rest(session, summary, detail, &bar, &mut heard).await?;
         session.received(session.client().await?.call_patiently(&status).await?)
     };
     let followed = tokio::select! {
@@ -55,11 +56,11 @@ pub async fn follow(
     match (followed, session.connector.host()) {
         (Some(rested), _) => rested,
         (None, None) => session.ask(&status).await,
-        (None, Some(_)) if heard.is_lost => Ok(heard.unverifiable(session, it)),
+        (None, Some(_)) if heard.is_lost => Ok(heard.unverifiable(session, summary)),
         (None, Some(_)) => match tokio::time::timeout(LAST_LOOK, session.ask(&status)).await {
             Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
-            Ok(Ok(it)) => Ok(it),
-            _ => Ok(heard.unverifiable(session, it)),
+            Ok(Ok(summary)) => Ok(summary),
+            _ => Ok(heard.unverifiable(session, summary)),
         },
     }
 }
@@ -71,29 +72,30 @@ struct Heard {
 }
 
 impl Heard {
-    fn unverifiable(&self, session: &Session, it: &Loop) -> Loop {
-        let mut it = it.clone();
-        (it.round, it.cost) = (self.latest.round, self.latest.cost);
-        last_seen::unverifiable(session, it)
+    fn unverifiable(&self, session: &Session, summary: &Loop) -> Loop {
+        let mut summary = summary.clone();
+        summary.round = self.latest.round;
+        summary.cost = self.latest.cost;
+        last_seen::unverifiable(session, summary)
     }
 }
 
 /// Follows the loop, and then gives its account.
-pub async fn to_the_end(session: &Session, it: &Loop) -> Result<Exit> {
-    onwards(session, it, 0).await
+pub async fn to_the_end(session: &Session, summary: &Loop) -> Result<Exit> {
+    onwards(session, summary, 0).await
 }
 
 /// Like [`to_the_end`], without telling what happened up to the event `told`.
-pub async fn onwards(session: &Session, it: &Loop, told: u64) -> Result<Exit> {
+pub async fn onwards(session: &Session, summary: &Loop, told: u64) -> Result<Exit> {
     let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story(told) };
-    let it = follow(session, it, detail, None).await?;
-    let exit = Exit::of_wait(&it);
+    let summary = follow(session, summary, detail, None).await?;
+    let exit = Exit::of_wait(&summary);
     if exit == Exit::StillGoing {
-        session.print(&it, |page| show::detached(page, &it))?;
+        session.print(&summary, |page| show::detached(page, &summary))?;
         return Ok(exit);
     }
-    let result = session.ask(&method::GetResult::new(it.id)).await?;
-    session.print(&it, |page| {
+    let result = session.ask(&method::GetResult::new(summary.id)).await?;
+    session.print(&summary, |page| {
         page.blank();
         show::account(page, &result, show::Length::Brief);
     })?;
@@ -102,29 +104,29 @@ pub async fn onwards(session: &Session, it: &Loop, told: u64) -> Result<Exit> {
 
 async fn until_rest(
     session: &Session,
-    it: &Loop,
+    summary: &Loop,
     detail: Detail,
     bar: &ProgressBar,
     heard: &mut Heard,
 ) -> Result<()> {
     let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
-    if detail == Detail::Quiet && at_rest(&it.state) {
+    if detail == Detail::Quiet && at_rest(&summary.state) {
         return Ok(());
     }
     let client = session.client().await?;
     let mut narrator = Narrator::default();
-    let mut resting = at_rest(&it.state);
-    let mut seen = if detail == Detail::Quiet { it.seq } else { 0 };
-    let mut events = client.events(Some(it.id), seen);
+    let mut resting = at_rest(&summary.state);
+    let mut seen = if detail == Detail::Quiet { summary.seq } else { 0 };
+    let mut events = client.events(Some(summary.id), seen);
     // The history may hold pauses and ends from which the loop was resumed.
-    while (!resting || seen < it.seq) && !terminal::is_closed() {
+    while (!resting || seen < summary.seq) && !terminal::is_closed() {
         let event = match events.next_update().await? {
             Some(Update::Event(event)) => event,
             Some(contact) => {
                 heard.is_lost = matches!(contact, Update::Lost(_));
                 tell_of_contact(
                     session,
-                    it,
+                    summary,
                     heard,
                     (detail == Detail::Events).then_some(seen),
                     bar,
@@ -132,7 +134,7 @@ async fn until_rest(
                 continue;
             }
             None => {
-                events = client.events(Some(it.id), seen);
+                events = client.events(Some(summary.id), seen);
                 continue;
             }
         };
@@ -143,11 +145,11 @@ async fn until_rest(
         }
         let Some(data) = event.parsed() else { continue };
         if let EventData::Progress(now) | EventData::Ended(now) = &data
-            && seen > it.seq
+            && seen > summary.seq
         {
             resting = at_rest(&now.state);
             heard.latest.clone_from(now);
-            bar.set_message(show::progress(now, &it.plan));
+            bar.set_message(show::progress(now, &summary.plan));
         }
         if let Detail::Story(told) = detail {
             // The narrator hears the past too, so that it repeats none of it.
@@ -163,24 +165,24 @@ async fn until_rest(
 /// With the `seq` of the last event, it is told as an event too.
 fn tell_of_contact(
     session: &Session,
-    it: &Loop,
+    summary: &Loop,
     heard: &Heard,
     seq: Option<u64>,
     bar: &ProgressBar,
 ) -> Result<()> {
     // A local daemon that crashed is back before anyone could read of it.
     let Some(host) = session.connector.host() else { return Ok(()) };
-    let lost = Progress::from(&heard.unverifiable(session, it));
+    let lost = Progress::from(&heard.unverifiable(session, summary));
     let now = if heard.is_lost { &lost } else { &heard.latest };
-    bar.set_message(show::progress(now, &it.plan));
+    bar.set_message(show::progress(now, &summary.plan));
     bar.suspend(|| match now.state {
-        State::Unverifiable => tell_of_loss(host, it.id),
+        State::Unverifiable => tell_of_loss(host, summary.id),
         _ => tell_of_return(host),
     });
     let Some(seq) = seq else { return Ok(()) };
     let time = jiff::Timestamp::now().as_second();
     terminal::print_json(
-        &json!({"seq": seq, "loop": it.id, "time": time, "type": "contact", "data": now}),
+        &json!({"seq": seq, "loop": summary.id, "time": time, "type": "contact", "data": now}),
     )
 }
 

@@ -19,13 +19,13 @@ pub fn remember(session: &Session, reply: &impl Serialize) {
     let Some(folder) = folder(session) else { return };
     let reply = json!(reply);
     let listed = reply["loops"].as_array().into_iter().flatten();
-    for it in listed.chain([&reply]).filter_map(|it| Loop::deserialize(it).ok()) {
-        let file = folder.join(format!("{}.json", it.id));
-        let kept = match it.state {
+    for summary in listed.chain([&reply]).filter_map(|value| Loop::deserialize(value).ok()) {
+        let file = folder.join(format!("{}.json", summary.id));
+        let kept = match summary.state {
             State::Done => fs::remove_file(file),
             _ => (session.home().create())
                 .and_then(|()| fs::create_dir_all(&folder))
-                .and_then(|()| fs::write(file, json!(it).to_string())),
+                .and_then(|()| fs::write(file, json!(summary).to_string())),
         };
         kept.ok();
     }
@@ -37,32 +37,36 @@ pub fn show_instead(session: &Session, id: Option<LoopId>, error: Error) -> Resu
     let files = folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
     let mut loops: Vec<Loop> = files
         .filter_map(|file| serde_json::from_slice(&fs::read(file.path()).ok()?).ok())
-        .filter(|it: &Loop| id.is_none_or(|id| it.id == id))
-        .filter_map(|it| terminal::disarmed(unverifiable(session, it)).ok())
+        .filter(|summary: &Loop| id.is_none_or(|id| summary.id == id))
+        .filter_map(|summary| terminal::disarmed(unverifiable(session, summary)).ok())
         .collect();
     if loops.is_empty() {
         return Err(error);
     }
-    loops.sort_by_key(|it| std::cmp::Reverse(it.id));
+    loops.sort_by_key(|summary| std::cmp::Reverse(summary.id));
     terminal::warn(&error.message);
     match (id, &loops[..]) {
-        (Some(_), [it]) => session.print(it, |page| show::brief(page, it))?,
+        (Some(_), [summary]) => session.print(summary, |page| show::brief(page, summary))?,
         _ => session.print(&json!({ "loops": loops }), |page| show::table(page, &loops, true))?,
     }
     Ok(Exit::Success)
 }
 
-/// `it` with only what a loss of contact leaves true: how far it had got.
-pub fn unverifiable(session: &Session, mut it: Loop) -> Loop {
+/// `summary` with only what a loss of contact leaves true: how far it had got.
+pub fn unverifiable(session: &Session, mut summary: Loop) -> Loop {
     let host = session.connector.host().unwrap_or_default();
-    (it.state, it.reason) = (State::Unverifiable, Some(format!("lost contact with {host}")));
-    (it.phase, it.outcome, it.pause) = (None, None, None);
-    (it.waiting_until, it.last_output_at) = (None, None);
-    let watch = NextAction::new(NextCommand::Watch, Some(it.id));
-    it.next = Some(watch.to_string());
-    it.next_action = Some(watch);
-    it.reason_code = Some("lost_contact".into());
-    it
+    summary.state = State::Unverifiable;
+    summary.reason = Some(format!("lost contact with {host}"));
+    summary.phase = None;
+    summary.outcome = None;
+    summary.pause = None;
+    summary.waiting_until = None;
+    summary.last_output_at = None;
+    let watch = NextAction::new(NextCommand::Watch, Some(summary.id));
+    summary.next = Some(watch.to_string());
+    summary.next_action = Some(watch);
+    summary.reason_code = Some("lost_contact".into());
+    summary
 }
 
 fn folder(session: &Session) -> Option<PathBuf> {

@@ -120,14 +120,14 @@ impl Session {
     /// Starts a loop, and says what it will do.
     pub async fn begin(&self, options: impl Kinded + Sync) -> Result<Loop> {
         let start = self.start_in(self.cwd.clone(), options);
-        let it = self.ask(&start).await.map_err(|error| match self.connector.host() {
+        let summary = self.ask(&start).await.map_err(|error| match self.connector.host() {
             Some(host) if error.kind == ErrorKind::NotARepository => error
                 .hint(format!("name the repository on {host} with `-C DIR`, from your home there")),
             _ => error,
         })?;
-        it.plan.warnings.iter().for_each(|warning| terminal::warn(warning));
-        self.say(|page| show::plan(page, &it))?;
-        Ok(it)
+        summary.plan.warnings.iter().for_each(|warning| terminal::warn(warning));
+        self.say(|page| show::plan(page, &summary))?;
+        Ok(summary)
     }
 
     pub async fn id(&self, which: Which) -> Result<LoopId> {
@@ -158,7 +158,9 @@ impl Session {
     pub async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
         let mut list = self.list_here();
         let but = if kinds.is_some() { " that makes changes (a review makes none)" } else { "" };
-        (list.here, list.kinds, list.limit) = (Some(true), kinds, Some(1));
+        list.here = Some(true);
+        list.kinds = kinds;
+        list.limit = Some(1);
         self.ask(&list).await?.loops.pop().ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("this branch has no loop{but}"))
                 .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")
@@ -168,7 +170,8 @@ impl Session {
     /// Asks for this repository's loops.
     pub fn list_here(&self) -> method::List {
         let mut list = method::List::new();
-        (list.cwd, list.env) = (Some(self.cwd.clone()), Some(self.env.clone()));
+        list.cwd = Some(self.cwd.clone());
+        list.env = Some(self.env.clone());
         list
     }
 

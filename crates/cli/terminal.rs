@@ -117,7 +117,7 @@ pub fn disarmed<T: Serialize + DeserializeOwned>(value: T) -> Result<T> {
     // JSON writes the unsafe characters that it does not leave as they are with these escapes.
     let is_plain = |json: String| {
         !json.contains(is_unsafe)
-            && ["\\b", "\\f", "\\r", "\\u"].iter().all(|it| !json.contains(it))
+            && ["\\b", "\\f", "\\r", "\\u"].iter().all(|escape| !json.contains(escape))
     };
     if serde_json::to_string(&value).is_ok_and(is_plain) {
         return Ok(value);

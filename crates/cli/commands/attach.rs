@@ -24,31 +24,31 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let mut it = session.find(args.which).await?;
-    let id = it.id;
-    if matches!(it.kind, Kind::Fix | Kind::Review) {
+    let mut summary = session.find(args.which).await?;
+    let id = summary.id;
+    if matches!(summary.kind, Kind::Fix | Kind::Review) {
         return Err(invalid(format!(
             "loop {id} is a {} loop, which keeps no conversation",
-            it.kind
+            summary.kind
         ))
         .hint(format!("`rlctl logs {id}` has its transcripts")));
     }
-    let was_going = it.state != State::Paused;
+    let was_going = summary.state != State::Paused;
     if was_going {
         let mut pause = method::PauseLoop::new(id);
         pause.now = args.now.then_some(true);
-        it = session.ask(&pause).await?;
+        summary = session.ask(&pause).await?;
         session.say(|page| page.line(format!("Holding loop {id}...")))?;
-        it = follow(session, &it, Detail::Quiet, None).await?;
-        if it.state == State::Done {
-            session.print(&it, |page| {
+        summary = follow(session, &summary, Detail::Quiet, None).await?;
+        if summary.state == State::Done {
+            session.print(&summary, |page| {
                 page.line("That round was its last, so there is nothing left to attach to.");
-                show::brief(page, &it);
+                show::brief(page, &summary);
             })?;
-            return Ok(Exit::of_loop(&it));
+            return Ok(Exit::of_loop(&summary));
         }
     }
-    if Exit::of_loop(&it) == Exit::StillGoing {
+    if Exit::of_loop(&summary) == Exit::StillGoing {
         session.call(&method::Resume::new(id, session.env.clone())).await?;
         return Ok(Exit::StillGoing);
     }
@@ -56,13 +56,13 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     // Not through `call`, which would disarm the environment as if it were to be shown.
     let attach = method::Attach::new(id, session.env.clone());
     let visit = visit(session.client().await?.call(&attach).await?).await;
-    let goes_on = was_going && it.pause == Some(Pause::User);
-    it = session.ask(&method::Detach::new(id, session.env.clone())).await?;
+    let goes_on = was_going && summary.pause == Some(Pause::User);
+    summary = session.ask(&method::Detach::new(id, session.env.clone())).await?;
     if goes_on {
-        it = session.call(&method::Resume::new(id, session.env.clone())).await?;
+        summary = session.call(&method::Resume::new(id, session.env.clone())).await?;
     }
     visit?;
-    session.print(&it, |page| show::brief(page, &it))?;
+    session.print(&summary, |page| show::brief(page, &summary))?;
     Ok(Exit::Success)
 }
 

@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let it = session.ask(&method::Cancel::new(session.id(args.which).await?)).await?;
-    session.print(&it, |page| show::brief(page, &it))?;
+    let summary = session.ask(&method::Cancel::new(session.id(args.which).await?)).await?;
+    session.print(&summary, |page| show::brief(page, &summary))?;
     Ok(Exit::Success)
 }

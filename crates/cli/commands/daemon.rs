@@ -126,7 +126,8 @@ async fn stop_and_say(session: &Session) -> Result<()> {
 }
 
 fn status(session: &Session, running: Option<&DaemonInfo>) -> Value {
-    let (host, socket) = (session.connector.host(), session.home().socket());
+    let host = session.connector.host();
+    let socket = session.home().socket();
     json!({
         "running": running.is_some(),
         "pid": running.map(|info| info.pid),
@@ -140,9 +141,11 @@ fn status(session: &Session, running: Option<&DaemonInfo>) -> Value {
 /// How many loops are paused, if any are known to be. The daemon's own count leaves them out.
 async fn paused(client: &Client) -> Option<usize> {
     let mut list = method::List::new();
-    (list.done, list.limit) = (Some(false), Some(1000));
+    list.done = Some(false);
+    list.limit = Some(1000);
     let loops = client.call(&list).await.ok()?.loops;
-    Some(loops.iter().filter(|it| it.state == State::Paused).count()).filter(|count| *count > 0)
+    Some(loops.iter().filter(|summary| summary.state == State::Paused).count())
+        .filter(|count| *count > 0)
 }
 
 /// Returns once the daemon and its runs are gone.

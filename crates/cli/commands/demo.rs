@@ -59,13 +59,13 @@ async fn play(session: &Session) -> Result<Exit> {
         ));
         page.blank();
     })?;
-    let it = session.begin(FixOptions::default()).await?;
+    let summary = session.begin(FixOptions::default()).await?;
     session.say(Page::blank)?;
     let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story(0) };
-    if follow(session, &it, detail, None).await?.outcome.is_none() {
-        session.ask(&method::Cancel::new(it.id)).await?;
+    if follow(session, &summary, detail, None).await?.outcome.is_none() {
+        session.ask(&method::Cancel::new(summary.id)).await?;
     }
-    let result = session.ask(&method::GetResult::new(it.id)).await?;
+    let result = session.ask(&method::GetResult::new(summary.id)).await?;
     session.print(&result, |page| {
         page.blank();
         show::account(page, &result, Length::Brief);

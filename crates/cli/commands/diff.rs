@@ -29,7 +29,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     };
     let id = id.as_deref().map(flags::loop_id).transpose().map_err(invalid)?;
     let mut diff = method::Diff::new(session.id_with_changes(Which { id }).await?);
-    (diff.finding, diff.round, diff.env) = (finding, args.round, Some(session.env.clone()));
+    diff.finding = finding;
+    diff.round = args.round;
+    diff.env = Some(session.env.clone());
     let patch = session.client().await?.call_again_if_lost(&diff).await?;
     if session.format == Format::Json {
         terminal::print_json(&patch)?;

@@ -18,8 +18,8 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let it = session.ask(&method::Dismiss::new(args.id, args.finding, args.why)).await?;
-    session.print(&it, |page| {
+    let summary = session.ask(&method::Dismiss::new(args.id, args.finding, args.why)).await?;
+    session.print(&summary, |page| {
         page.line("Dismissed. It blocks no loop on this branch until its code changes.");
     })?;
     Ok(Exit::Success)

@@ -15,11 +15,11 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let it =
+    let summary =
         session.call(&method::DropFix::new(args.id, args.finding, session.env.clone())).await?;
-    session.print(&it, |page| {
+    session.print(&summary, |page| {
         page.line("The fix was dropped.");
-        show::brief(page, &it);
+        show::brief(page, &summary);
     })?;
     Ok(Exit::Success)
 }

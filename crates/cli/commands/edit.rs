@@ -37,10 +37,10 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id(args.which).await?;
-    let it = session.call(&args.params(id, session.env.clone())?).await?;
-    session.print(&it, |page| {
-        show::plan(page, &it);
-        show::next(page, &it);
+    let summary = session.call(&args.params(id, session.env.clone())?).await?;
+    session.print(&summary, |page| {
+        show::plan(page, &summary);
+        show::next(page, &summary);
     })?;
     Ok(Exit::Success)
 }
@@ -49,10 +49,14 @@ impl Args {
     pub fn params(self, id: LoopId, env: Env) -> Result<method::Edit> {
         let mut edit = method::Edit::new(id, env);
         let unchanged = edit.clone();
-        (edit.prompt, edit.interval) = (self.prompt, self.interval);
-        (edit.queue, edit.add) = (self.clear.then(Vec::new), unless_default(self.add));
-        (edit.check, edit.setup) = (self.check.option(), self.setup.option());
-        (edit.allow, edit.limits) = (unless_default(self.allow), self.limits.option());
+        edit.prompt = self.prompt;
+        edit.interval = self.interval;
+        edit.queue = self.clear.then(Vec::new);
+        edit.add = unless_default(self.add);
+        edit.check = self.check.option();
+        edit.setup = self.setup.option();
+        edit.allow = unless_default(self.allow);
+        edit.limits = self.limits.option();
         if edit == unchanged {
             return Err(invalid("nothing to change").hint("`rlctl edit --help` lists what can be"));
         }

@@ -23,7 +23,8 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut options = PromptOptions::default();
-    (options.prompt, options.interval) = (args.source.read(session)?, Some(args.interval));
+    options.prompt = args.source.read(session)?;
+    options.interval = Some(args.interval);
     options.fixed = flags::unless_default(args.fixed);
     prompt::start(session, args.flags, options).await
 }

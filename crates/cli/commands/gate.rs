@@ -53,7 +53,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             values.push(("gate.enabled", true.into()));
             let word = |what| if what == flags::OnFailure::Block { "block" } else { "allow" };
             values.extend(
-                on_reviewer_failure.map(|it| ("gate.on_reviewer_failure", word(it).into())),
+                on_reviewer_failure.map(|choice| ("gate.on_reviewer_failure", word(choice).into())),
             );
             values.extend(timeout.map(|time| ("gate.timeout", format_duration(time).into())));
         }

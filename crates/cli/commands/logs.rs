@@ -48,11 +48,12 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut printed = HashSet::new();
     loop {
         let result = ask(session, id, &args, &method::GetResult::new(id)).await?;
-        let (it, mut runs) = (result.summary, result.runs);
+        let summary = result.summary;
+        let mut runs = result.runs;
         runs.retain(|run| args.run.is_none_or(|wanted| run.id == wanted));
         runs.retain(|run| args.role.as_ref().is_none_or(|wanted| run.role.as_str() == wanted));
         let is_last = !args.follow
-            || matches!(it.state, State::Done | State::Paused)
+            || matches!(summary.state, State::Done | State::Paused)
             || (args.run.is_some() && !runs.is_empty());
         if is_last && runs.is_empty() && (args.run.is_some() || args.role.is_some()) {
             return Err(Error::new(ErrorKind::NotFound, format!("loop {id} has no such run"))
@@ -73,7 +74,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             return Ok(Exit::Success);
         }
         // Also a loss of contact, which the next call then waits out.
-        session.client().await?.events(Some(id), it.seq).next_update().await?;
+        session.client().await?.events(Some(id), summary.seq).next_update().await?;
     }
 }
 
@@ -103,7 +104,9 @@ async fn print(session: &Session, id: LoopId, run: &Run, args: &Args) -> Result<
         Stream::Stderr => LogStream::Stderr,
     });
     let mut logs = method::Logs::new(id, run.id);
-    (logs.stream, logs.offset, logs.wait) = (stream, Some(0), args.follow.then_some(true));
+    logs.stream = stream;
+    logs.offset = Some(0);
+    logs.wait = args.follow.then_some(true);
     let mut ends_line = true;
     while !terminal::is_closed() {
         let page = ask(session, id, args, &logs).await?;

@@ -48,7 +48,8 @@ fn write(command: &Command, closing: &str, folder: &Path) -> io::Result<()> {
 
 /// Its file's name and its text.
 fn page(command: &Command, closing: &str) -> io::Result<(String, Vec<u8>)> {
-    let (man, mut page) = (Man::new(command.clone().override_usage(synopsis(command))), Vec::new());
+    let man = Man::new(command.clone().override_usage(synopsis(command)));
+    let mut page = Vec::new();
     man.render(&mut page)?;
     page.extend(closing.as_bytes());
     Ok((man.get_filename(), page))

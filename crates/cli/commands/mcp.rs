@@ -10,7 +10,9 @@ use crate::{Result, mcp};
 pub struct Args {}
 
 pub async fn run(session: &Session) -> Result<Exit> {
-    let (home, cwd, env) = (session.home().clone(), session.cwd.clone(), session.env.clone());
+    let home = session.home().clone();
+    let cwd = session.cwd.clone();
+    let env = session.env.clone();
     let Err(error) = mcp::serve(Session::new(home, cwd, env, Format::Json)?).await else {
         return Ok(Exit::Success);
     };

@@ -80,7 +80,9 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Queue(args) => queue::run(session, *args).await,
         Command::Status(args) => {
             let id = args.id;
-            status::run(session, args).await.or_else(|it| last_seen::show_instead(session, id, it))
+            status::run(session, args)
+                .await
+                .or_else(|error| last_seen::show_instead(session, id, error))
         }
         Command::Ui(_) => ui::run(session).await,
         Command::Result(args) => result::run(session, args).await,

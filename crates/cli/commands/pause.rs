@@ -18,7 +18,7 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut pause = method::PauseLoop::new(session.id(args.which).await?);
     pause.now = args.now.then_some(true);
-    let it = session.ask(&pause).await?;
-    session.print(&it, |page| show::brief(page, &it))?;
+    let summary = session.ask(&pause).await?;
+    session.print(&summary, |page| show::brief(page, &summary))?;
     Ok(Exit::Success)
 }

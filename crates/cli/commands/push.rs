@@ -18,13 +18,17 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id_with_changes(args.which).await?;
     let was_applied = session.ask(&method::Status::new(id)).await?.applied;
-    let it = session.ask(&method::Push::new(id, session.env.clone())).await?;
-    session.print(&it, |page| {
-        if it.applied && !was_applied {
-            page.line(format!("Applied {} to {}.", show::work(&it), show::destination(&it)));
+    let summary = session.ask(&method::Push::new(id, session.env.clone())).await?;
+    session.print(&summary, |page| {
+        if summary.applied && !was_applied {
+            page.line(format!(
+                "Applied {} to {}.",
+                show::work(&summary),
+                show::destination(&summary)
+            ));
         }
-        page.line(format!("Pushed to {}.", it.pushed_to.as_deref().unwrap_or("the remote")));
-        if it.comment_url.is_some() {
+        page.line(format!("Pushed to {}.", summary.pushed_to.as_deref().unwrap_or("the remote")));
+        if summary.comment_url.is_some() {
             page.line(format!("`rlctl comment {id}` brings the comment up to date."));
         }
     })?;

@@ -29,6 +29,7 @@ pub async fn run(session: &Session, mut args: Args) -> Result<Exit> {
         args.prompts.extend(prompt::split(&prompt::read(session, file)?));
     }
     let mut options = PromptOptions::default();
-    (options.prompts, options.repeat) = (Some(args.prompts), flags::unless_default(args.repeat));
+    options.prompts = Some(args.prompts);
+    options.repeat = flags::unless_default(args.repeat);
     prompt::start(session, args.flags, options).await
 }

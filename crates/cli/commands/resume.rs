@@ -35,11 +35,11 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let before = session.find(args.which).await?;
     let wait = args.wait;
-    let it = session.call(&args.params(before.id, session.env.clone())).await?;
+    let summary = session.call(&args.params(before.id, session.env.clone())).await?;
     if wait {
-        return follow::onwards(session, &it, before.seq).await;
+        return follow::onwards(session, &summary, before.seq).await;
     }
-    session.print(&it, |page| show::brief(page, &it))?;
+    session.print(&summary, |page| show::brief(page, &summary))?;
     Ok(Exit::Success)
 }
 
@@ -48,7 +48,8 @@ impl Args {
         let mut resume = method::Resume::new(id, env);
         resume.check = self.check.option();
         resume.setup = self.setup.option();
-        (resume.accept, resume.revert) = (unless_default(self.accept), unless_default(self.revert));
+        resume.accept = unless_default(self.accept);
+        resume.revert = unless_default(self.revert);
         resume.allow = unless_default(self.allow);
         resume.limits = self.limits.option();
         resume

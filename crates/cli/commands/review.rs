@@ -79,33 +79,34 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (background, on_failure) = (args.background, args.on_reviewer_failure);
+    let background = args.background;
+    let on_failure = args.on_reviewer_failure;
     let document = args.export.claim(session)?;
-    let it = match session.begin(args.options()).await {
-        Ok(it) => it,
+    let summary = match session.begin(args.options()).await {
+        Ok(summary) => summary,
         Err(error) if session.format == Format::Json && !background => return refuse(&error),
         Err(error) => return Err(error),
     };
     if background {
-        session.print(&it, |page| show::next(page, &it))?;
+        session.print(&summary, |page| show::next(page, &summary))?;
         return Ok(Exit::Success);
     }
     session.say(Page::blank)?;
-    let it = follow(session, &it, Detail::Quiet, None).await?;
-    let result = session.ask(&method::GetResult::new(it.id)).await?;
+    let summary = follow(session, &summary, Detail::Quiet, None).await?;
+    let result = session.ask(&method::GetResult::new(summary.id)).await?;
     if let Some(document) = document {
         document.print(session, &result).await?;
     }
-    session.print(&result.review, |page| match Exit::of_loop(&it) {
-        Exit::StillGoing => show::detached(page, &it),
+    session.print(&result.review, |page| match Exit::of_loop(&summary) {
+        Exit::StillGoing => show::detached(page, &summary),
         _ => show::account(page, &result, Length::Brief),
     })?;
-    Ok(match (&it.outcome, on_failure) {
+    Ok(match (&summary.outcome, on_failure) {
         (
             Some(Outcome::Unavailable | Outcome::CostCap | Outcome::TimeCap),
             flags::OnFailure::Allow,
         ) => Exit::Success,
-        _ => Exit::of_loop(&it),
+        _ => Exit::of_loop(&summary),
     })
 }
 
@@ -123,7 +124,8 @@ impl Args {
     fn options(self) -> ReviewOptions {
         let mut route = RoleOptions::default();
         route.agent = self.reviewer.map(OneOrMany::One);
-        (route.model, route.effort) = (self.model, self.reasoning_effort);
+        route.model = self.model;
+        route.effort = self.reasoning_effort;
         let mut policy = PolicyOptions::default();
         policy.block_on = self.block_on.block_on;
 

@@ -108,7 +108,7 @@ impl Bridge<'_> {
         let mut daemon = BufReader::new(daemon);
         let mut stdout = tokio::io::stdout();
         while let Ok(Some(message)) = Framing::Headers.read(&mut daemon, MAX_REPLY).await {
-            let is_event = |it: Notification| it.method == method::EVENT;
+            let is_event = |message: Notification| message.method == method::EVENT;
             if !serde_json::from_slice(&message).is_ok_and(is_event) {
                 self.unanswered.update(|count| count.saturating_sub(1));
             }
@@ -140,7 +140,8 @@ impl Bridge<'_> {
 
     fn complete(&self, call: &mut Value) {
         let takes = |param| call["method"].as_str().is_some_and(|name| method::takes(name, param));
-        let (takes_env, takes_cwd) = (takes("env"), takes("cwd"));
+        let takes_env = takes("env");
+        let takes_cwd = takes("cwd");
         let adds_ulimits = takes("ulimits") && self.sends_ulimits.get();
         if takes_env && call["params"].is_null() {
             call["params"] = json!({});
@@ -167,7 +168,9 @@ fn reader_leaves() -> bool {
     let stdout = io::stdout();
     let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
     while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
-    watched[0].revents().is_some_and(|it| it.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
+    watched[0]
+        .revents()
+        .is_some_and(|flags| flags.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
 }
 
 fn lost_unless(is_well: bool) -> Result<()> {

@@ -94,12 +94,12 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 
 /// Starts a loop, and either follows it to its end or says how to.
 pub async fn launch(session: &Session, options: impl Kinded + Sync, wait: bool) -> Result<Exit> {
-    let it = session.begin(options).await?;
+    let summary = session.begin(options).await?;
     if wait {
         session.say(terminal::Page::blank)?;
-        return follow::to_the_end(session, &it).await;
+        return follow::to_the_end(session, &summary).await;
     }
-    session.print(&it, |page| show::next(page, &it))?;
+    session.print(&summary, |page| show::next(page, &summary))?;
     Ok(Exit::Success)
 }
 

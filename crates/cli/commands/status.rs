@@ -39,7 +39,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     if args.short {
         let found = tokio::time::timeout(SHORT_PATIENCE, foremost(session)).await;
         return match found {
-            Ok(Ok(it)) => say_short(session.format, it),
+            Ok(Ok(summary)) => say_short(session.format, summary),
             _ if session.connector.host().is_some() => {
                 say(session.format, Some("? unverifiable".into()), None)
             }
@@ -47,8 +47,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         };
     }
     if let Some(id) = args.id {
-        let it = session.ask(&method::Status::new(id)).await?;
-        session.print(&it, |page| show::brief(page, &it))?;
+        let summary = session.ask(&method::Status::new(id)).await?;
+        session.print(&summary, |page| show::brief(page, &summary))?;
         return Ok(Exit::Success);
     }
     let mut list = session.list_here();
@@ -61,7 +61,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         }
         fetched => fetched?,
     };
-    loops.sort_by_key(|it| (urgency(it), Reverse(it.id)));
+    loops.sort_by_key(|summary| (urgency(summary), Reverse(summary.id)));
 
     session.print(&BTreeMap::from([("loops", &loops)]), |page| {
         if loops.is_empty() {
@@ -87,7 +87,9 @@ async fn fetch_by(
 ) -> Result<method::Listing> {
     list.current = Some(true);
     let mut listing = ask(list.clone()).await?;
-    (list.cursor, list.done, list.limit) = (listing.cursor.clone(), Some(false), Some(1000));
+    list.cursor = listing.cursor.clone();
+    list.done = Some(false);
+    list.limit = Some(1000);
     list.current = None;
     while list.cursor.is_some() {
         let page = ask(list.clone()).await?;
@@ -103,38 +105,39 @@ async fn foremost(session: &Session) -> Result<Option<Loop>> {
     let connector = session.connector.clone().without_prompts();
     let Some(client) = connector.connect_if_running().await? else { return Ok(None) };
     let mut list = session.list_here();
-    (list.here, list.limit) = (Some(true), Some(DEFAULT_LIMIT));
+    list.here = Some(true);
+    list.limit = Some(DEFAULT_LIMIT);
     let loops = match fetch_by(async |list| client.call(&list).await, list).await {
         Ok(listing) => listing.loops,
         Err(error) if error.kind == ErrorKind::Unverifiable => return Err(error),
         Err(_) => return Ok(None),
     };
     // A review changes nothing, so it leaves the loop before it as much to be seen to as it was.
-    let is_due = |it: &&Loop| Group::of(it) != Group::Done && !it.stale;
-    let it = (loops.iter().find(|it| it.state == State::Paused))
-        .or(loops.iter().find(|it| it.state != State::Done))
-        .or(loops.iter().find(|it| it.kind != Kind::Review).filter(is_due))
+    let is_due = |summary: &&Loop| Group::of(summary) != Group::Done && !summary.stale;
+    let summary = (loops.iter().find(|summary| summary.state == State::Paused))
+        .or(loops.iter().find(|summary| summary.state != State::Done))
+        .or(loops.iter().find(|summary| summary.kind != Kind::Review).filter(is_due))
         .or(loops.first());
-    it.map(|it| session.received(it.clone())).transpose()
+    summary.map(|summary| session.received(summary.clone())).transpose()
 }
 
-pub fn say_short(format: Format, it: Option<Loop>) -> Result<Exit> {
-    say(format, it.as_ref().and_then(show::glance), it)
+pub fn say_short(format: Format, summary: Option<Loop>) -> Result<Exit> {
+    say(format, summary.as_ref().and_then(show::glance), summary)
 }
 
-fn say(format: Format, text: Option<String>, it: Option<Loop>) -> Result<Exit> {
+fn say(format: Format, text: Option<String>, summary: Option<Loop>) -> Result<Exit> {
     match (format, text) {
-        (Format::Json, text) => terminal::print_json(&json!({ "text": text, "loop": it }))?,
+        (Format::Json, text) => terminal::print_json(&json!({ "text": text, "loop": summary }))?,
         (Format::Text, Some(text)) => terminal::print(format!("{text}\n").as_bytes())?,
         (Format::Text, None) => {}
     }
     Ok(Exit::Success)
 }
 
-fn urgency(it: &Loop) -> u8 {
-    match it.state {
+fn urgency(summary: &Loop) -> u8 {
+    match summary.state {
         State::Paused => 0,
-        State::Done if it.next.is_some() && !it.stale => 1,
+        State::Done if summary.next.is_some() && !summary.stale => 1,
         State::Done => 3,
         _ => 2,
     }

@@ -18,15 +18,15 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (it, round) = tell(session, &method::Steer::new(args.id, args.text)).await?;
-    session.print(&it, |page| page.line(format!("Round {round} will be told.")))?;
+    let (summary, round) = tell(session, &method::Steer::new(args.id, args.text)).await?;
+    session.print(&summary, |page| page.line(format!("Round {round} will be told.")))?;
     Ok(Exit::Success)
 }
 
 /// Returns the loop, and the round that will hear it: this one, if a prompt loop is between tries.
 pub async fn tell(session: &Session, steer: &method::Steer) -> Result<(Loop, u32)> {
-    let it = session.call(steer).await?;
-    let steering = session.ask(&method::GetResult::new(it.id)).await?.steering;
-    let round = steering.last().map_or(it.round + 1, |steer| steer.round);
-    Ok((it, round))
+    let summary = session.call(steer).await?;
+    let steering = session.ask(&method::GetResult::new(summary.id)).await?.steering;
+    let round = steering.last().map_or(summary.round + 1, |steer| steer.round);
+    Ok((summary, round))
 }

@@ -14,7 +14,7 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let id = session.id_with_changes(args.which).await?;
-    let it = session.call(&method::Undo::new(id, session.env.clone())).await?;
-    session.print(&it, |page| show::undone(page, &it))?;
+    let delivered = session.call(&method::Undo::new(id, session.env.clone())).await?;
+    session.print(&delivered, |page| show::undone(page, &delivered))?;
     Ok(Exit::Success)
 }

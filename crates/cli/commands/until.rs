@@ -21,6 +21,7 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut options = PromptOptions::default();
-    (options.prompt, options.evaluate) = (args.source.read(session)?, args.evaluate);
+    options.prompt = args.source.read(session)?;
+    options.evaluate = args.evaluate;
     prompt::start(session, args.flags, options).await
 }

@@ -17,8 +17,8 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let it = session.find(args.which).await?;
-    let it = follow(session, &it, Detail::Quiet, args.timeout).await?;
-    session.print(&it, |page| show::brief(page, &it))?;
-    Ok(Exit::of_wait(&it))
+    let summary = session.find(args.which).await?;
+    let summary = follow(session, &summary, Detail::Quiet, args.timeout).await?;
+    session.print(&summary, |page| show::brief(page, &summary))?;
+    Ok(Exit::of_wait(&summary))
 }

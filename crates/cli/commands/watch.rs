@@ -15,13 +15,13 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let it = session.find(args.which).await?;
+    let summary = session.find(args.which).await?;
     if session.format == Format::Json {
-        return Ok(Exit::of_loop(&follow(session, &it, Detail::Events, None).await?));
+        return Ok(Exit::of_loop(&follow(session, &summary, Detail::Events, None).await?));
     }
     session.say(|page| {
-        show::plan(page, &it);
+        show::plan(page, &summary);
         page.blank();
     })?;
-    to_the_end(session, &it).await
+    to_the_end(session, &summary).await
 }

@@ -92,7 +92,8 @@ impl Shop {
     }
 
     fn configure(&self, program: &Path, pace: Duration) -> io::Result<()> {
-        let (program, pace) = (program.to_string_lossy(), pace.as_millis().to_string());
+        let program = program.to_string_lossy();
+        let pace = pace.as_millis().to_string();
         let command = Array::from_iter([&program, agent::ARGUMENT, &pace]);
         let config = format!(
             "agent = \"scripted\"\ncheck = \"sh {TESTS}\"\n\n[agents.scripted]\ncommand = {command}\n"

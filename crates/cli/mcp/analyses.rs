@@ -52,11 +52,11 @@ impl Analyses {
             if !*is_open {
                 return Err(Error::new(ErrorKind::InvalidState, "the connection is closing"));
             }
-            let it = this.session.ask(&start).await?;
+            let summary = this.session.ask(&start).await?;
             let question = start.options.and_then(|options| options.question);
             let question = question.map(|text| clip(&text, LISTED_QUESTION_LENGTH));
-            this.entries.lock().await.insert(it.id, Entry::new(&it, question));
-            Ok(it)
+            this.entries.lock().await.insert(summary.id, Entry::new(&summary, question));
+            Ok(summary)
         });
         task.await.map_err(|error| failed(format!("cannot start the analysis: {error}")))?
     }
@@ -70,11 +70,11 @@ impl Analyses {
     }
 
     /// Takes note of how a loop stands, unless something later is known.
-    pub async fn update(&self, it: &Loop) {
-        if let Some(entry) = self.entries.lock().await.get_mut(&it.id)
-            && entry.seq <= it.seq
+    pub async fn update(&self, summary: &Loop) {
+        if let Some(entry) = self.entries.lock().await.get_mut(&summary.id)
+            && entry.seq <= summary.seq
         {
-            *entry = Entry::new(it, entry.question.take());
+            *entry = Entry::new(summary, entry.question.take());
         }
     }
 
@@ -129,8 +129,9 @@ impl Analyses {
 }
 
 impl Entry {
-    fn new(it: &Loop, question: Option<String>) -> Self {
-        let (state, outcome) = (it.state.clone(), it.outcome.clone());
-        Self { id: it.id, question, state, outcome, cost: it.cost, seq: it.seq }
+    fn new(summary: &Loop, question: Option<String>) -> Self {
+        let state = summary.state.clone();
+        let outcome = summary.outcome.clone();
+        Self { id: summary.id, question, state, outcome, cost: summary.cost, seq: summary.seq }
     }
 }

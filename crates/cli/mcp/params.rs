@@ -73,7 +73,8 @@ pub struct CancelLoop {
 impl Analyse {
     pub fn options(self, host: Option<&str>) -> ReviewOptions {
         let mut route = RoleOptions::default();
-        (route.agent, route.model) = (self.reviewer.map(OneOrMany::One), self.model);
+        route.agent = self.reviewer.map(OneOrMany::One);
+        route.model = self.model;
 
         let mut options = ReviewOptions::default();
         options.ask = Some(true);
@@ -88,7 +89,8 @@ impl Analyse {
 impl StartLoop {
     pub fn options(self) -> FixOptions {
         let mut limits = LimitOptions::default();
-        (limits.max_rounds, limits.max_cost) = (self.max_rounds, self.max_cost);
+        limits.max_rounds = self.max_rounds;
+        limits.max_cost = self.max_cost;
 
         let mut options = FixOptions::default();
         options.branch = self.branch;

@@ -14,23 +14,23 @@ pub fn of(result: Result<Value>) -> CallToolResult {
     }
 }
 
-pub fn started_analysis(it: &Loop) -> Value {
-    json!({"id": it.id, "state": it.state, "warnings": it.plan.warnings})
+pub fn started_analysis(summary: &Loop) -> Value {
+    json!({"id": summary.id, "state": summary.state, "warnings": summary.plan.warnings})
 }
 
 pub fn analysis(result: &LoopResult, total: Cost) -> Value {
-    let it = &result.summary;
+    let summary = &result.summary;
     let run = result.runs.last();
     json!({
-        "id": it.id,
-        "state": it.state,
-        "outcome": it.outcome,
-        "reason": it.reason,
+        "id": summary.id,
+        "state": summary.state,
+        "outcome": summary.outcome,
+        "reason": summary.reason,
         "answer": result.answer,
         "left_out": result.left_out,
         "reviewer": run.map(|run| json!({"agent": run.agent, "model": run.model})),
         "tokens": tokens(result),
-        "cost": it.cost,
+        "cost": summary.cost,
         "total_cost": total,
     })
 }

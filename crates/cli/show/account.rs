@@ -66,8 +66,8 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     if !result.left_out.is_empty() {
         page.heading("Not reviewed");
         let left_out = result.left_out.iter();
-        let lines =
-            left_out.map(|it| format!("{} ({})", one_line(&it.path), it.why.replace('_', " ")));
+        let lines = left_out
+            .map(|file| format!("{} ({})", one_line(&file.path), file.why.replace('_', " ")));
         files(page, lines.collect(), shown);
     }
     notes(page, result);
@@ -133,7 +133,8 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
         page.hang(&indent, format!("{commit} {subject}{proof}{review}"));
     }
     if let Some(remainder) = &finding.remainder {
-        let (title, severity) = (one_line(&remainder.title), &remainder.severity);
+        let title = one_line(&remainder.title);
+        let severity = &remainder.severity;
         page.hang(&indent, format!("{} {title} ({severity})", style("Left undone:").yellow()));
     }
     let verdict = match (&finding.status, &finding.rule) {
@@ -153,7 +154,8 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
 
 /// The reviewer's own words: the title, and the rest if it has a `length`.
 pub(super) fn claim(page: &mut Page, finding: &Finding, width: usize, length: Option<Length>) {
-    let (id, place) = (style(format!("{:<width$}", finding.id)).bold(), place(finding));
+    let id = style(format!("{:<width$}", finding.id)).bold();
+    let place = place(finding);
     let title = format!("{} {}", one_line(&finding.title), style(format!("({place})")).dim());
     page.hang(format!("  {id}  "), title);
     let (Some(length), indent) = (length, " ".repeat(width + 4)) else { return };

@@ -10,16 +10,16 @@ use super::words::{
 use crate::remote::addressed;
 use crate::terminal::Page;
 
-pub fn brief(page: &mut Page, it: &Loop) {
-    headline(page, it);
+pub fn brief(page: &mut Page, summary: &Loop) {
+    headline(page, summary);
     page.gap();
-    figures(page, it);
-    next(page, it);
+    figures(page, summary);
+    next(page, summary);
 }
 
 /// The outcome in a sentence, and what qualifies it.
-pub(super) fn headline(page: &mut Page, it: &Loop) {
-    let what = match (&it.outcome, &it.state) {
+pub(super) fn headline(page: &mut Page, summary: &Loop) {
+    let what = match (&summary.outcome, &summary.state) {
         (Some(Outcome::Converged), _) => "converged".into(),
         (Some(Outcome::Approved), _) => "approved".into(),
         (Some(Outcome::Completed), _) => "completed".into(),
@@ -34,29 +34,31 @@ pub(super) fn headline(page: &mut Page, it: &Loop) {
         (Some(Outcome::Failed), _) => "failed".into(),
         (Some(Outcome::Cancelled), _) => "was cancelled".into(),
         (Some(other), _) => format!("ended as {other}"),
-        (None, State::Running) => match (&it.phase, it.round) {
+        (None, State::Running) => match (&summary.phase, summary.round) {
             (Some(phase), 0) => format!("is running ({phase})"),
             (Some(phase), round) => format!("is running (round {round}, {phase})"),
             (None, _) => "is running".into(),
         },
-        (None, state) => match it.waiting_until {
+        (None, state) => match summary.waiting_until {
             Some(time) => format!("is waiting until {}", clock(time)),
             None => format!("is {state}"),
         },
     };
-    let is_users_doing = it.outcome == Some(Outcome::Cancelled) || it.pause == Some(Pause::User);
-    let reason = it.reason.as_deref().filter(|_| !is_users_doing);
+    let is_users_doing =
+        summary.outcome == Some(Outcome::Cancelled) || summary.pause == Some(Pause::User);
+    let reason = summary.reason.as_deref().filter(|_| !is_users_doing);
     let (reason, evidence) = match reason {
         Some(reason) => reason.split_once('\n').unwrap_or((reason, "")),
         None => ("", ""),
     };
-    let (colon, stop) = (if reason.is_empty() { "" } else { ": " }, full_stop(reason));
-    let what = standing(it, what).bold();
-    page.line(format!("{} {what}{colon}{reason}{stop}", name(it)));
+    let colon = if reason.is_empty() { "" } else { ": " };
+    let stop = full_stop(reason);
+    let what = standing(summary, what).bold();
+    page.line(format!("{} {what}{colon}{reason}{stop}", name(summary)));
     if !evidence.is_empty() {
         page.hang("    ", style(evidence).dim());
     }
-    if it.stale {
+    if summary.stale {
         let stale = style("This verdict is stale:").yellow();
         page.line(format!("{stale} the code has changed since it was reached."));
     }
@@ -66,63 +68,65 @@ fn full_stop(sentence: &str) -> &'static str {
     if sentence.ends_with(['.', ':', '!', '?', '…']) { "" } else { "." }
 }
 
-pub(super) fn figures(page: &mut Page, it: &Loop) {
-    let fate = match (it.applied, &it.pushed_to) {
+pub(super) fn figures(page: &mut Page, summary: &Loop) {
+    let fate = match (summary.applied, &summary.pushed_to) {
         (_, Some(to)) => format!("pushed to {to}"),
         (true, None) => "applied".into(),
-        (false, None) if it.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched) => {
+        (false, None) if summary.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched) => {
             "not pushed yet".into()
         }
         (false, None) => "not applied yet".into(),
     };
-    if it.tally.fixes > 0 {
-        page.field("fixes", format!("{}, {fate}", count(it.tally.fixes, "commit")));
+    if summary.tally.fixes > 0 {
+        page.field("fixes", format!("{}, {fate}", count(summary.tally.fixes, "commit")));
     }
-    match &it.plan.in_place {
-        _ if !it.changed || it.kind == Kind::Fix => {}
+    match &summary.plan.in_place {
+        _ if !summary.changed || summary.kind == Kind::Fix => {}
         Some(folder) => page.field("work", format!("in {folder}")),
         None => page.field("work", fate),
     }
-    if let Some(url) = &it.comment_url {
+    if let Some(url) = &summary.comment_url {
         page.field("comment", url);
     }
-    let head = it.head.as_deref().filter(|_| it.kind == Kind::Fix).map_or("the work", short);
-    let verdict = match it.check {
+    let head =
+        summary.head.as_deref().filter(|_| summary.kind == Kind::Fix).map_or("the work", short);
+    let verdict = match summary.check {
         CheckStatus::Passed => format!("passed on {head}"),
         CheckStatus::Flaky => format!("is flaky: on {head} it failed, then passed"),
         CheckStatus::Failed => format!("fails on {head}"),
         _ => format!("has not run on {head}"),
     };
-    match &it.plan.check {
+    match &summary.plan.check {
         Some(check) => page.field("check", format!("`{check}` {verdict}")),
-        None if it.kind == Kind::Review => {}
+        None if summary.kind == Kind::Review => {}
         None => page.field("check", "none, so the result is unchecked"),
     }
-    let mut spent = format!("{} of {}", cost(it.cost), dollars(it.plan.max_cost));
-    if it.cost.estimated {
+    let mut spent = format!("{} of {}", cost(summary.cost), dollars(summary.plan.max_cost));
+    if summary.cost.estimated {
         spent += ", estimated";
     }
-    if it.plan.subscription {
+    if summary.plan.subscription {
         spent += ", at API prices (not a bill)";
     }
-    let (rounds, time) = (count(it.round, "round"), duration(it.running_seconds));
-    let took = if it.kind == Kind::Review { time } else { format!("{rounds}, {time}") };
+    let rounds = count(summary.round, "round");
+    let time = duration(summary.running_seconds);
+    let took = if summary.kind == Kind::Review { time } else { format!("{rounds}, {time}") };
     page.field("cost", format!("{spent}; {took}"));
-    if let Some(time) = it.last_output_at {
+    if let Some(time) = summary.last_output_at {
         page.field("output", format!("last seen {} ago", age(time)));
     }
 }
 
-pub fn next(page: &mut Page, it: &Loop) {
-    if let Some(next) = &it.next {
+pub fn next(page: &mut Page, summary: &Loop) {
+    if let Some(next) = &summary.next {
         page.field("next", style(addressed(next)).cyan());
     }
 }
 
-pub fn detached(page: &mut Page, it: &Loop) {
-    let id = it.id;
-    if it.state == State::Unverifiable {
-        headline(page, it);
+pub fn detached(page: &mut Page, summary: &Loop) {
+    let id = summary.id;
+    if summary.state == State::Unverifiable {
+        headline(page, summary);
     }
     page.line(format!(
         "Detached. Loop {id} goes on: `rlctl watch {id}` follows it, and `rlctl cancel {id}` ends it."
@@ -130,21 +134,23 @@ pub fn detached(page: &mut Page, it: &Loop) {
 }
 
 /// Where its work is applied.
-pub fn destination(it: &Loop) -> &str {
-    match it.plan.scope {
+pub fn destination(summary: &Loop) -> &str {
+    match summary.plan.scope {
         Some(Scope::WorkingTree) => "your files, uncommitted",
-        _ => it.branch.as_deref().unwrap_or("HEAD"),
+        _ => summary.branch.as_deref().unwrap_or("HEAD"),
     }
 }
 
 pub fn applied(page: &mut Page, delivered: &Delivered) {
-    let it = &delivered.summary;
-    let (id, fixes, place) = (it.id, work(it), destination(it));
+    let summary = &delivered.summary;
+    let id = summary.id;
+    let fixes = work(summary);
+    let place = destination(summary);
     if !delivered.moved {
         return page.line(format!("Nothing changed: {fixes} had already reached {place}."));
     }
     page.line(format!("Applied {fixes} to {place}. `rlctl undo {id}` reverses this."));
-    if it.plan.scope == Some(Scope::WorkingTree) {
+    if summary.plan.scope == Some(Scope::WorkingTree) {
         page.line("Copies of the files as they were are in the git folder, under rlctl-replaced.");
     }
     if delivered.replayed {
@@ -155,7 +161,8 @@ pub fn applied(page: &mut Page, delivered: &Delivered) {
 }
 
 pub fn undone(page: &mut Page, delivered: &Delivered) {
-    let (id, fixes) = (delivered.summary.id, work(&delivered.summary));
+    let id = delivered.summary.id;
+    let fixes = work(&delivered.summary);
     if !delivered.moved {
         return page.line(format!("Nothing changed: loop {id} had nothing there to take back."));
     }
@@ -167,38 +174,41 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
     if with_repo {
         header.insert(2, "REPOSITORY");
     }
-    let row = |it: &Loop| {
+    let row = |summary: &Loop| {
         let mut row = vec![
-            it.id.to_string(),
-            it.kind.to_string(),
-            subject(it),
-            standing(it, state(it)).to_string(),
-            format!("{}/{}", it.round, it.plan.max_rounds),
-            cost(it.cost),
-            age(it.created_at),
-            it.next.as_deref().map(addressed).unwrap_or_default(),
+            summary.id.to_string(),
+            summary.kind.to_string(),
+            subject(summary),
+            standing(summary, state(summary)).to_string(),
+            format!("{}/{}", summary.round, summary.plan.max_rounds),
+            cost(summary.cost),
+            age(summary.created_at),
+            summary.next.as_deref().map(addressed).unwrap_or_default(),
         ];
         if with_repo {
-            row.insert(2, folder(it.repo.as_deref().unwrap_or_default()).into());
+            row.insert(2, folder(summary.repo.as_deref().unwrap_or_default()).into());
         }
         row
     };
     page.table(&header, &["AGE", "ROUND", "COST"], loops.iter().map(row).collect());
 }
 
-fn state(it: &Loop) -> String {
-    let (word, detail) = match (&it.outcome, &it.pause, &it.phase, it.waiting_until) {
-        (Some(outcome), ..) => {
-            let detail = match (it.applied, it.stale) {
-                (true, true) => Some("applied, stale"),
-                (true, false) => Some("applied"),
-                (false, stale) => stale.then_some("stale"),
-            };
-            (outcome.to_string(), detail.map(Into::into))
-        }
-        (_, Some(pause), ..) => (it.state.to_string(), Some(pause.to_string())),
-        (_, _, Some(phase), _) => (it.state.to_string(), Some(phase.to_string())),
-        (.., until) => (it.state.to_string(), until.map(|time| format!("until {}", clock(time)))),
-    };
+fn state(summary: &Loop) -> String {
+    let (word, detail) =
+        match (&summary.outcome, &summary.pause, &summary.phase, summary.waiting_until) {
+            (Some(outcome), ..) => {
+                let detail = match (summary.applied, summary.stale) {
+                    (true, true) => Some("applied, stale"),
+                    (true, false) => Some("applied"),
+                    (false, stale) => stale.then_some("stale"),
+                };
+                (outcome.to_string(), detail.map(Into::into))
+            }
+            (_, Some(pause), ..) => (summary.state.to_string(), Some(pause.to_string())),
+            (_, _, Some(phase), _) => (summary.state.to_string(), Some(phase.to_string())),
+            (.., until) => {
+                (summary.state.to_string(), until.map(|time| format!("until {}", clock(time))))
+            }
+        };
     detail.map_or(word.clone(), |detail| format!("{word} ({detail})"))
 }

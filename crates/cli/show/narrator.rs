@@ -48,7 +48,8 @@ impl Narrator {
     }
 
     fn finding(&mut self, page: &mut Page, finding: &Finding) {
-        let (status, reason) = (decision(&finding.status), clip(&one_line(&finding.reason), 160));
+        let status = decision(&finding.status);
+        let reason = clip(&one_line(&finding.reason), 160);
         let news = match (&finding.status, &finding.commit) {
             (FindingStatus::Fixed, Some(commit)) => format!("{status} in {}", short(commit)),
             (FindingStatus::Open, _) => String::new(),

@@ -11,18 +11,18 @@ use crate::terminal::{Page, one_line};
 /// In the order in which they come up.
 const ROLES: [&str; 6] = ["review", "triage", "reproduce", "fix", "work", "verify"];
 
-pub fn plan(page: &mut Page, it: &Loop) {
-    page.line(style(name(it)).bold());
-    terms(page, it);
+pub fn plan(page: &mut Page, summary: &Loop) {
+    page.line(style(name(summary)).bold());
+    terms(page, summary);
 }
 
 /// The plan, without the loop's name.
-pub fn terms(page: &mut Page, it: &Loop) {
-    let plan = &it.plan;
+pub fn terms(page: &mut Page, summary: &Loop) {
+    let plan = &summary.plan;
     if let Some(pull) = &plan.pull_request {
         page.field("request", format!("{} {}", one_line(&pull.title), style(&pull.url).dim()));
     }
-    if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &it.base) {
+    if let (Some(name), Some(why), Some(commit)) = (&plan.base, &plan.base_reason, &summary.base) {
         page.field("base", format!("{name} at {} ({why})", short(commit)));
     }
     let mut size = vec![count(plan.commits, "commit"), count(plan.files, "file")];
@@ -35,18 +35,18 @@ pub fn terms(page: &mut Page, it: &Loop) {
     if plan.base.is_some() {
         page.field("change", size.join(", "));
     }
-    if it.kind == Kind::Review {
+    if summary.kind == Kind::Review {
         let routes: Vec<_> = plan.agents.values().flatten().map(route).collect();
         let again = if routes.len() == 2 && routes[0] == routes[1] { " afresh" } else { "" };
         page.field("reviewer", routes.join(", and if that fails, ") + again);
         return forecast(page, plan);
     }
-    assignment(page, it);
+    assignment(page, summary);
     page.field("agents", agents(&plan.agents));
     if let Some(setup) = &plan.setup {
         page.field("setup", setup);
     }
-    let none = (it.kind == Kind::Fix).then_some("none; name one with `--check CMD`");
+    let none = (summary.kind == Kind::Fix).then_some("none; name one with `--check CMD`");
     if let Some(check) = plan.check.as_deref().or(none) {
         page.field("check", check);
     }
@@ -64,8 +64,8 @@ pub fn terms(page: &mut Page, it: &Loop) {
     }
     page.field("caps", caps(plan));
     forecast(page, plan);
-    if let Some(interval) = plan.interval.filter(|_| it.outcome.is_none()) {
-        let span = interval * f64::from(plan.max_rounds.saturating_sub(it.round.max(1)));
+    if let Some(interval) = plan.interval.filter(|_| summary.outcome.is_none()) {
+        let span = interval * f64::from(plan.max_rounds.saturating_sub(summary.round.max(1)));
         let end = clock(jiff::Timestamp::now().as_second().saturating_add(span as i64));
         let slack = if plan.fixed { "" } else { ", plus the time that the rounds take" };
         page.field(
@@ -80,7 +80,8 @@ pub fn terms(page: &mut Page, it: &Loop) {
 
 pub fn caps(plan: &Plan) -> String {
     let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
-    let (rounds, cost) = (count(plan.max_rounds, "round"), dollars(plan.max_cost));
+    let rounds = count(plan.max_rounds, "round");
+    let cost = dollars(plan.max_cost);
     format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time)
 }
 
@@ -89,7 +90,8 @@ fn forecast(page: &mut Page, plan: &Plan) {
     let mut text = format!("about {}", dollars(forecast.clean_usd));
     if forecast.findings > 0 {
         let noun = if plan.agents.contains_key("fix") { "fix" } else { "finding" };
-        let (cost, findings) = (dollars(forecast.usd), count(forecast.findings, noun));
+        let cost = dollars(forecast.usd);
+        let findings = count(forecast.findings, noun);
         text += &format!(" if nothing is found, {cost} with {findings}");
     }
     match forecast.basis {
@@ -105,8 +107,8 @@ fn forecast(page: &mut Page, plan: &Plan) {
 }
 
 /// What a prompt loop is to do.
-fn assignment(page: &mut Page, it: &Loop) {
-    let plan = &it.plan;
+fn assignment(page: &mut Page, summary: &Loop) {
+    let plan = &summary.plan;
     if let Some(prompt) = &plan.prompt {
         page.field("prompt", one_line(prompt));
     }
@@ -117,7 +119,7 @@ fn assignment(page: &mut Page, it: &Loop) {
         let how = if plan.fixed { "on a fixed clock" } else { "after each round's end" };
         page.field("every", format!("{}, {how}", duration(interval)));
     }
-    if it.kind == Kind::Queue && it.round <= 1 {
+    if summary.kind == Kind::Queue && summary.round <= 1 {
         let again = if plan.repeat { ", over and over" } else { "" };
         page.field("queue", format!("{}{again}", count(plan.prompts, "prompt")));
     }

@@ -20,8 +20,8 @@ pub(super) fn account(page: &mut Page, result: &LoopResult, length: Length) {
     if let Some(execution) = result.review.as_ref().map(|review| &review.review_execution)
         && let (Some(_), [first, second]) = (&execution.effective_route, &execution.attempts[..])
     {
-        let (why, stand_in) =
-            (first.diagnostic.as_deref().unwrap_or_default(), &second.route.agent);
+        let why = first.diagnostic.as_deref().unwrap_or_default();
+        let stand_in = &second.route.agent;
         page.field(
             "fallback",
             format!("{stand_in} stood in after {} failed: {why}", first.route.agent),
@@ -39,7 +39,8 @@ fn verdict(page: &mut Page, Envelope { result, .. }: &Envelope, length: Length) 
         ("Blocking", &result.blocking_findings, Length::Full),
         ("Advisory", &result.advisory_findings, length),
     ];
-    let ids = sections.iter().flat_map(|(_, findings, _)| *findings).map(|it| it.id.len());
+    let ids =
+        sections.iter().flat_map(|(_, findings, _)| *findings).map(|finding| finding.id.len());
     let width = ids.max().unwrap_or(0);
     for (heading, findings, length) in sections.iter().filter(|section| !section.1.is_empty()) {
         page.heading(heading);

@@ -56,10 +56,13 @@ pub fn history(page: &mut Page, result: &LoopResult) {
             page.field("prompt", clip(&one_line(&turn.prompt), 200));
             detail(page, result, round, turn, Length::Full);
         } else {
-            let new = result.findings.iter().filter(|it| it.round == round.number).count();
-            let fixes = result.fixes.iter().filter(|it| it.round == round.number).count();
-            let (new, fixes) = (count(new as u32, "new finding"), count(fixes as u32, "fix"));
-            let (commit, cost) = (short(&round.commit), cost(round.cost));
+            let new =
+                result.findings.iter().filter(|finding| finding.round == round.number).count();
+            let fixes = result.fixes.iter().filter(|fix| fix.round == round.number).count();
+            let new = count(new as u32, "new finding");
+            let fixes = count(fixes as u32, "fix");
+            let commit = short(&round.commit);
+            let cost = cost(round.cost);
             page.hang(name, format!("on {commit}: {new}, {fixes}, {cost}"));
             if !round.summary.is_empty() {
                 page.hang("  ", &round.summary);
@@ -81,8 +84,8 @@ pub(super) fn verdict(round: &Round, turn: &Turn) -> String {
     let Some(verdict) = &turn.verdict else { return "is not over".into() };
     let colour =
         if *verdict == Verdict::Done { Style::new().green() } else { Style::new().yellow() };
-    let tokens = round.tokens.map(|it| {
-        let total = [it.input, it.output, it.cache_read, it.cache_write]
+    let tokens = round.tokens.map(|tokens| {
+        let total = [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
             .into_iter()
             .fold(0, u64::saturating_add);
         format!(", {total} tokens")
@@ -119,12 +122,12 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
             format!("{}\n`rlctl edit --allow CMD` permits a command", turn.denied.join("\n")),
         );
     }
-    if let Some(check) = turn.check.as_ref().filter(|it| !it.passed || length == Length::Full)
+    if let Some(check) = turn.check.as_ref().filter(|check| !check.passed || length == Length::Full)
         && !check.output.trim().is_empty()
     {
         page.field("check", style(end(&check.output, 5)).dim());
     }
-    if let Some(evaluation) = turn.evaluation.as_ref().filter(|it| it.passed) {
+    if let Some(evaluation) = turn.evaluation.as_ref().filter(|verdict| verdict.passed) {
         page.field("judged", &evaluation.reason);
     }
     if !turn.users_files.is_empty() {

@@ -21,7 +21,8 @@ pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report
     if is_empty(total) {
         return page.line(format!("No loops {period}. `--days N` looks further back."));
     }
-    let (loops, rounds) = (count(total.loops, "loop"), count(total.rounds, "round"));
+    let loops = count(total.loops, "loop");
+    let rounds = count(total.rounds, "round");
     page.line(style(format!("{loops} {period}: {rounds}, {}", cost(total.cost))).bold());
     let Figures { fixed, rejected, dropped, .. } = total;
     page.line(format!("Findings: {fixed} fixed, {rejected} rejected, {dropped} dropped by you"));
@@ -58,19 +59,19 @@ fn outcomes(page: &mut Page, total: &Figures) {
 
 fn table(page: &mut Page, by: &str, rows: Vec<&Figures>, name: impl Fn(&str) -> String) {
     let most = rows.iter().map(|row| row.cost.usd).fold(0.0, f64::max);
-    let row = |it: &&Figures| {
+    let row = |figures: &&Figures| {
         let passed =
-            it.outcomes.iter().filter(|(word, _)| is_pass(&Outcome::from((*word).clone())));
+            figures.outcomes.iter().filter(|(word, _)| is_pass(&Outcome::from((*word).clone())));
         vec![
-            format!("{:<10}", it.name.as_deref().map_or("(none)".into(), &name)),
-            format!("{:>5}", it.loops),
+            format!("{:<10}", figures.name.as_deref().map_or("(none)".into(), &name)),
+            format!("{:>5}", figures.loops),
             format!("{:>6}", passed.map(|(_, n)| n).sum::<u32>()),
-            format!("{:>6}", it.rounds),
-            format!("{:>5}", it.fixed),
-            format!("{:>8}", it.rejected),
-            format!("{:>7}", it.dropped),
-            format!("{:>7}", cost(it.cost)),
-            style(bar(it.cost.usd / most, BAR)).cyan().to_string(),
+            format!("{:>6}", figures.rounds),
+            format!("{:>5}", figures.fixed),
+            format!("{:>8}", figures.rejected),
+            format!("{:>7}", figures.dropped),
+            format!("{:>7}", cost(figures.cost)),
+            style(bar(figures.cost.usd / most, BAR)).cyan().to_string(),
         ]
     };
     let header = [by, "LOOPS", "PASSED", "ROUNDS", "FIXED", "REJECTED", "DROPPED", "   COST", ""];

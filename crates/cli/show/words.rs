@@ -49,8 +49,8 @@ pub fn short(sha: &str) -> &str {
 }
 
 /// What the loop works on.
-pub fn subject(it: &Loop) -> String {
-    match (&it.branch, &it.start) {
+pub fn subject(summary: &Loop) -> String {
+    match (&summary.branch, &summary.start) {
         (Some(branch), _) => branch.clone(),
         (None, Some(start)) => format!("{} (detached)", short(start)),
         (None, None) => "no repository".into(),
@@ -58,25 +58,26 @@ pub fn subject(it: &Loop) -> String {
 }
 
 /// `Loop 4 on feat`.
-pub fn name(it: &Loop) -> String {
-    let noun = if it.kind == Kind::Review { "Review" } else { "Loop" };
-    let place = it.repo.as_ref().map(|_| format!(" on {}", subject(it))).unwrap_or_default();
-    format!("{noun} {}{place}", it.id)
+pub fn name(summary: &Loop) -> String {
+    let noun = if summary.kind == Kind::Review { "Review" } else { "Loop" };
+    let place =
+        summary.repo.as_ref().map(|_| format!(" on {}", subject(summary))).unwrap_or_default();
+    format!("{noun} {}{place}", summary.id)
 }
 
 /// What there is to apply.
-pub fn work(it: &Loop) -> String {
-    if it.kind == Kind::Fix {
-        count(it.tally.fixes, "fix")
+pub fn work(summary: &Loop) -> String {
+    if summary.kind == Kind::Fix {
+        count(summary.tally.fixes, "fix")
     } else {
-        format!("the work of loop {}", it.id)
+        format!("the work of loop {}", summary.id)
     }
 }
 
 /// The outcome, or else the state, in its colour.
-pub fn standing(it: &Loop, text: String) -> StyledObject<String> {
-    let style = match &it.outcome {
-        None if it.state == State::Paused => Style::new().yellow(),
+pub fn standing(summary: &Loop, text: String) -> StyledObject<String> {
+    let style = match &summary.outcome {
+        None if summary.state == State::Paused => Style::new().yellow(),
         None => Style::new().cyan(),
         Some(outcome) => outcome_style(outcome),
     };

@@ -44,7 +44,8 @@ impl Page {
 
     /// `text` after `prefix`, with its further lines indented as far.
     pub fn hang(&mut self, prefix: impl Display, text: impl Display) {
-        let (prefix, text) = (prefix.to_string(), remote::addressed_in(&text.to_string()));
+        let prefix = prefix.to_string();
+        let text = remote::addressed_in(&text.to_string());
         let indent = " ".repeat(measure_text_width(&prefix));
         let width = self.width.map_or(usize::MAX, |width| width.min(WIDEST));
         // A path or a flag that is broken in two cannot be copied.
@@ -92,16 +93,19 @@ impl Page {
         let mut widths: Vec<_> = (0..).map_while(widest).collect();
         let room = self.width.unwrap_or(usize::MAX).saturating_add(GAP);
         let fits = |widths: &[usize]| {
-            widths.iter().filter(|it| **it > 0).map(|it| it + GAP).sum::<usize>() <= room
+            widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>()
+                <= room
         };
         // The last column may be a command to type, which is no use in part.
         let last = widths.len().saturating_sub(1);
         if !fits(&widths) {
             let cells =
-                rows.iter().filter_map(|row| row.get(last)).map(|it| measure_text_width(it));
+                rows.iter().filter_map(|row| row.get(last)).map(|cell| measure_text_width(cell));
             widths[last] = cells.filter(|width| *width <= LONG).max().unwrap_or(0);
         }
-        for column in expendable.iter().filter_map(|name| header.iter().position(|it| it == name)) {
+        for column in
+            expendable.iter().filter_map(|name| header.iter().position(|title| title == name))
+        {
             if !fits(&widths) {
                 widths[column] = 0;
             }

@@ -55,10 +55,10 @@ impl Dialog {
     }
 
     /// `None` unless the daemon advises a flag, without which the loop would stop again.
-    pub fn resume(it: &Loop) -> Option<Self> {
+    pub fn resume(summary: &Loop) -> Option<Self> {
         let action =
-            it.next_action.as_ref().filter(|action| action.command == NextCommand::Resume)?;
-        let question = format!("Resume loop {} with", it.id);
+            summary.next_action.as_ref().filter(|action| action.command == NextCommand::Resume)?;
+        let question = format!("Resume loop {} with", summary.id);
         let arguments = action.arguments();
         // A value or a choice of flag is left for the user to type.
         let (question, typed) = match action.flags.as_slice() {
@@ -69,78 +69,80 @@ impl Dialog {
             [_] => (question, arguments),
             _ => (format!("{question} {arguments}"), "--".into()),
         };
-        Some(Self::line(question, &typed, Purpose::Resume(it.id)))
+        Some(Self::line(question, &typed, Purpose::Resume(summary.id)))
     }
 
-    pub fn edit(it: &Loop) -> Self {
-        let plan = &it.plan;
+    pub fn edit(summary: &Loop) -> Self {
+        let plan = &summary.plan;
         let caps = format!(
             "--max-rounds {} --max-time {} --max-cost {}",
             plan.max_rounds, plan.max_time, plan.max_cost
         );
-        let question = format!("Edit loop {}. Flags as for `rlctl edit`.", it.id);
-        Self::line(question, &caps, Purpose::Edit(it.id))
+        let question = format!("Edit loop {}. Flags as for `rlctl edit`.", summary.id);
+        Self::line(question, &caps, Purpose::Edit(summary.id))
     }
 
-    pub fn steer(it: &Loop) -> Result<Self> {
+    pub fn steer(summary: &Loop) -> Result<Self> {
         use Outcome::{CostCap, Failed, RoundCap, TimeCap};
 
-        if it.kind == Kind::Review {
+        if summary.kind == Kind::Review {
             return Err(invalid("a review cannot be steered"));
         }
         // These can be resumed, and are told then.
-        if !matches!(it.outcome, None | Some(RoundCap | CostCap | TimeCap | Failed)) {
-            return Err(invalid(format!("loop {} has already ended", it.id)));
+        if !matches!(summary.outcome, None | Some(RoundCap | CostCap | TimeCap | Failed)) {
+            return Err(invalid(format!("loop {} has already ended", summary.id)));
         }
-        let question = format!("What should the agents of loop {} be told?", it.id);
-        Ok(Self::line(question, "", Purpose::Steer(it.id)))
+        let question = format!("What should the agents of loop {} be told?", summary.id);
+        Ok(Self::line(question, "", Purpose::Steer(summary.id)))
     }
 
-    pub fn dismiss(it: &Loop, finding: &Finding) -> Self {
+    pub fn dismiss(summary: &Loop, finding: &Finding) -> Self {
         let question = format!("Why dismiss {}? Later reviewers are told.", finding.id);
-        Self::line(question, "", Purpose::Dismiss(it.id, finding.id.clone()))
+        Self::line(question, "", Purpose::Dismiss(summary.id, finding.id.clone()))
     }
 
-    pub fn cancel(it: &Loop) -> Result<Self> {
-        if it.state == State::Done {
-            return Err(invalid(format!("loop {} has already ended", it.id)));
+    pub fn cancel(summary: &Loop) -> Result<Self> {
+        if summary.state == State::Done {
+            return Err(invalid(format!("loop {} has already ended", summary.id)));
         }
         let question = format!(
             "Cancel loop {} on {}? The work that it has accepted is kept.",
-            it.id,
-            show::subject(it)
+            summary.id,
+            show::subject(summary)
         );
-        Ok(Self::Confirm { question, action: Action::Cancel(it.id) })
+        Ok(Self::Confirm { question, action: Action::Cancel(summary.id) })
     }
 
-    pub fn apply(it: &Loop) -> Result<Self> {
-        if !it.changed {
-            return Err(invalid(format!("loop {} has nothing to apply", it.id)));
+    pub fn apply(summary: &Loop) -> Result<Self> {
+        if !summary.changed {
+            return Err(invalid(format!("loop {} has nothing to apply", summary.id)));
         }
-        let mut verdict = show::label(it);
-        if it.tally.blocking > 0 {
-            verdict += &format!(", with {} still to fix", it.tally.blocking);
+        let mut verdict = show::label(summary);
+        if summary.tally.blocking > 0 {
+            verdict += &format!(", with {} still to fix", summary.tally.blocking);
         }
-        let stale = if it.stale { " That verdict is stale." } else { "" };
-        let (work, place) = (show::work(it), show::destination(it));
-        let question = format!("Apply {work} to {place}? Loop {}: {verdict}.{stale}", it.id);
-        Ok(Self::Confirm { question, action: Action::Apply(it.id) })
+        let stale = if summary.stale { " That verdict is stale." } else { "" };
+        let work = show::work(summary);
+        let place = show::destination(summary);
+        let question = format!("Apply {work} to {place}? Loop {}: {verdict}.{stale}", summary.id);
+        Ok(Self::Confirm { question, action: Action::Apply(summary.id) })
     }
 
-    pub fn undo(it: &Loop) -> Result<Self> {
-        if !it.applied {
-            return Err(invalid(format!("the work of loop {} has not been applied", it.id)));
+    pub fn undo(summary: &Loop) -> Result<Self> {
+        if !summary.applied {
+            return Err(invalid(format!("the work of loop {} has not been applied", summary.id)));
         }
-        let question = format!("Take back {} from {}?", show::work(it), show::destination(it));
-        Ok(Self::Confirm { question, action: Action::Undo(it.id) })
+        let question =
+            format!("Take back {} from {}?", show::work(summary), show::destination(summary));
+        Ok(Self::Confirm { question, action: Action::Undo(summary.id) })
     }
 
-    pub fn drop(it: &Loop, Finding { id, commit, .. }: &Finding) -> Result<Self> {
+    pub fn drop(summary: &Loop, Finding { id, commit, .. }: &Finding) -> Result<Self> {
         if commit.is_none() {
             return Err(invalid(format!("{id} has no fix to drop")).hint("`x` dismisses it"));
         }
         let question = format!("Drop the fix of {id}? The check runs on what remains.");
-        Ok(Self::Confirm { question, action: Action::Drop(it.id, id.clone()) })
+        Ok(Self::Confirm { question, action: Action::Drop(summary.id, id.clone()) })
     }
 
     fn line(question: String, text: &str, purpose: Purpose) -> Self {

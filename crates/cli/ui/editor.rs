@@ -17,7 +17,7 @@ pub fn command(env: &Env, Place { checkout, file, line, .. }: &Place) -> Result<
             .hint("if the loop added it, apply the loop first")
     })?;
     let named = ["VISUAL", "EDITOR"].iter().filter_map(|name| env.get(*name));
-    let editor = named.map(|editor| editor.trim()).find(|it| !it.is_empty()).unwrap_or("vi");
+    let editor = named.map(|editor| editor.trim()).find(|name| !name.is_empty()).unwrap_or("vi");
 
     // As git does it, so that the variable may hold arguments.
     let mut command = Command::new("/bin/sh");
@@ -64,7 +64,8 @@ mod tests {
         let checkout = checkout.to_str().unwrap();
         let env = Env::from([("EDITOR".into(), "/opt/code -w".into())]);
         let open = |file: &str| {
-            let (checkout, file) = (checkout.into(), file.into());
+            let checkout = checkout.into();
+            let file = file.into();
             let place = Place { checkout, branch: None, file, line: Some(3), unapplied: None };
             command(&env, &place)
         };

@@ -68,7 +68,7 @@ impl Model {
 
     /// The keys that matter most just now.
     pub fn hints(&self) -> Vec<&'static str> {
-        let Some(it) = self.current() else { return vec!["s start"] };
+        let Some(summary) = self.current() else { return vec!["s start"] };
         let mut hints = vec![if self.inside { "esc back" } else { "enter inside" }, "← → tabs"];
         match (self.tab, self.target()) {
             (Tab::Diff, None) if self.detail.changes().len() > 1 => hints.push("[ ] parts"),
@@ -76,19 +76,20 @@ impl Model {
             (_, Some(finding)) => {
                 hints.extend(finding.file.as_ref().map(|_| "o open"));
                 let verb = if finding.commit.is_some() { "d drop" } else { "x dismiss" };
-                hints.extend((it.kind == Kind::Fix && !it.applied).then_some(verb));
+                hints.extend((summary.kind == Kind::Fix && !summary.applied).then_some(verb));
             }
             _ => {}
         }
-        let advice = show::next_command(it);
-        let can_apply =
-            it.changed && it.plan.in_place.is_none() && advice != Some(&NextCommand::Push);
+        let advice = show::next_command(summary);
+        let can_apply = summary.changed
+            && summary.plan.in_place.is_none()
+            && advice != Some(&NextCommand::Push);
         hints.extend((advice == Some(&NextCommand::Resume)).then_some("r resume"));
-        hints.extend(match (&it.state, Group::of(it)) {
-            (State::Done, _) if it.applied => &["u undo", "s start"][..],
+        hints.extend(match (&summary.state, Group::of(summary)) {
+            (State::Done, _) if summary.applied => &["u undo", "s start"][..],
             (State::Done, _) if can_apply => &["a apply", "s start"],
             (State::Done, _) => &["s start"],
-            _ if it.kind == Kind::Review => &["c cancel"],
+            _ if summary.kind == Kind::Review => &["c cancel"],
             (_, Group::Running) => &["p pause", "c cancel", "t steer", "e caps"],
             _ => &["c cancel", "t steer", "e caps"],
         });
@@ -134,8 +135,8 @@ impl Model {
     }
 
     fn command(&mut self, letter: char) -> Result<Option<Effect>> {
-        let it = self.current().cloned();
-        let it = it.ok_or_else(|| invalid("there is no loop yet").hint("`s` starts one"));
+        let summary = self.current().cloned();
+        let summary = summary.ok_or_else(|| invalid("there is no loop yet").hint("`s` starts one"));
         self.dialog = Some(match letter {
             '?' => Dialog::Help(0),
             's' => {
@@ -143,44 +144,47 @@ impl Model {
                 Dialog::start(&self.folder)
             }
             'p' | 'P' => {
-                let mut pause = method::PauseLoop::new(it?.id);
+                let mut pause = method::PauseLoop::new(summary?.id);
                 pause.now = (letter == 'P').then_some(true);
                 return self.act(Action::Pause(pause));
             }
             'r' => {
-                let it = it?;
-                let plain = Action::Resume(Box::new(method::Resume::new(it.id, Env::new())));
-                let Some(dialog) = Dialog::resume(&it) else { return self.act(plain) };
+                let summary = summary?;
+                let plain = Action::Resume(Box::new(method::Resume::new(summary.id, Env::new())));
+                let Some(dialog) = Dialog::resume(&summary) else { return self.act(plain) };
                 dialog
             }
-            't' => Dialog::steer(&it?)?,
-            'e' => Dialog::edit(&it?),
-            'c' => Dialog::cancel(&it?)?,
-            'a' => Dialog::apply(&it?)?,
-            'u' => Dialog::undo(&it?)?,
-            _ => return self.on_finding(&it?, letter),
+            't' => Dialog::steer(&summary?)?,
+            'e' => Dialog::edit(&summary?),
+            'c' => Dialog::cancel(&summary?)?,
+            'a' => Dialog::apply(&summary?)?,
+            'u' => Dialog::undo(&summary?)?,
+            _ => return self.on_finding(&summary?, letter),
         });
         Ok(None)
     }
 
-    fn on_finding(&mut self, it: &Loop, letter: char) -> Result<Option<Effect>> {
+    fn on_finding(&mut self, summary: &Loop, letter: char) -> Result<Option<Effect>> {
         if self.detail.findings().is_empty() {
-            return Err(invalid(format!("loop {} has no findings", it.id)));
+            return Err(invalid(format!("loop {} has no findings", summary.id)));
         }
         let Some(finding) = self.target() else {
-            (self.tab, self.inside, self.detail.scroll) = (Tab::Findings, true, None);
+            self.tab = Tab::Findings;
+            self.inside = true;
+            self.detail.scroll = None;
             self.notice = Some(Ok(format!("Choose a finding, and press {letter} again.")));
             return Ok(None);
         };
         self.dialog = Some(match letter {
-            'd' => Dialog::drop(it, finding)?,
-            'x' => Dialog::dismiss(it, finding),
+            'd' => Dialog::drop(summary, finding)?,
+            'x' => Dialog::dismiss(summary, finding),
             _ => {
-                let place = it.checkout.clone().zip(finding.file.clone());
+                let place = summary.checkout.clone().zip(finding.file.clone());
                 let (checkout, file) =
                     place.ok_or_else(|| invalid(format!("{} names no file", finding.id)))?;
-                let (branch, line) = (it.branch.clone(), finding.line);
-                let unapplied = (it.changed && !it.applied).then_some(it.id);
+                let branch = summary.branch.clone();
+                let line = finding.line;
+                let unapplied = (summary.changed && !summary.applied).then_some(summary.id);
                 return Ok(Some(Effect::Locate(Place { checkout, branch, file, line, unapplied })));
             }
         });
@@ -191,7 +195,9 @@ impl Model {
     fn target(&self) -> Option<&Finding> {
         match (self.tab, self.detail.chosen_change()) {
             (Tab::Findings, _) => self.detail.chosen_finding(),
-            (Tab::Diff, Change::Fix(id)) => self.detail.findings().iter().find(|it| it.id == id),
+            (Tab::Diff, Change::Fix(id)) => {
+                self.detail.findings().iter().find(|finding| finding.id == id)
+            }
             _ => None,
         }
     }
@@ -228,7 +234,8 @@ impl Model {
     }
 
     fn turn_to(&mut self, tab: Tab) {
-        (self.tab, self.detail.scroll) = (tab, None);
+        self.tab = tab;
+        self.detail.scroll = None;
     }
 
     fn step(&mut self, by: isize) {
@@ -236,8 +243,8 @@ impl Model {
             (true, Tab::Findings) => self.pick(by),
             (true, _) => self.scroll(|_| by),
             (false, _) => {
-                if let Some(it) = beside(&self.loops, self.current(), by) {
-                    self.choose(it.id);
+                if let Some(summary) = beside(&self.loops, self.current(), by) {
+                    self.choose(summary.id);
                 }
             }
         }

@@ -37,7 +37,8 @@ impl<'a> Link<'a> {
 
     pub async fn loops(&self) -> Result<method::Listing> {
         let mut list = self.session.list_here();
-        (list.cwd, list.limit) = (None, Some(LISTED));
+        list.cwd = None;
+        list.limit = Some(LISTED);
         status::fetch(self.session, list).await
     }
 
@@ -103,7 +104,8 @@ impl<'a> Link<'a> {
     async fn here(&self) -> Result<Option<String>> {
         let (repo, branch) = if self.session.connector.host().is_some() {
             let mut list = self.session.list_here();
-            (list.here, list.limit) = (Some(true), Some(1));
+            list.here = Some(true);
+            list.limit = Some(1);
             let latest = self.session.ask(&list).await?.loops.pop();
             let Some(Loop { repo: Some(repo), branch, .. }) = latest else { return Ok(None) };
             (repo, branch)
@@ -151,7 +153,8 @@ impl<'a> Link<'a> {
             }
             Query::Log { id, run, offset } => {
                 let mut logs = method::Logs::new(id, run);
-                (logs.offset, logs.wait) = (offset, offset.map(|_| true));
+                logs.offset = offset;
+                logs.wait = offset.map(|_| true);
                 logs.tail = offset.is_none().then_some(TAIL);
                 Answer::Log(session.ask(&logs).await?)
             }
@@ -180,9 +183,11 @@ impl<'a> Link<'a> {
         }
         let Some(branch) = &place.branch else { return Ok(()) };
         let mut list = self.session.list_here();
-        (list.cwd, list.here, list.limit) =
-            (Some(place.checkout.clone().into()), Some(true), Some(1));
-        if self.session.ask(&list).await?.loops.iter().any(|it| it.branch == place.branch) {
+        list.cwd = Some(place.checkout.clone().into());
+        list.here = Some(true);
+        list.limit = Some(1);
+        if self.session.ask(&list).await?.loops.iter().any(|summary| summary.branch == place.branch)
+        {
             return Ok(());
         }
         Err(invalid(format!("{branch} is not checked out in {}", place.checkout))
@@ -192,25 +197,29 @@ impl<'a> Link<'a> {
     pub async fn act(&self, action: Action) -> Message {
         let is_new = matches!(action, Action::Start(_));
         let done = self.perform(action).await;
-        Message::Acted(done.map(|(it, words)| Done { it: it.into(), words, is_new }))
+        Message::Acted(done.map(|(summary, words)| Done { summary: summary.into(), words, is_new }))
     }
 
     async fn perform(&self, action: Action) -> Result<(Loop, String)> {
-        let (session, env) = (self.session, self.session.env.clone());
-        let said = |it: Loop, words: &str| {
-            let words = format!("{} {words}", show::name(&it));
-            (it, words)
+        let session = self.session;
+        let env = self.session.env.clone();
+        let said = |summary: Loop, words: &str| {
+            let words = format!("{} {words}", show::name(&summary));
+            (summary, words)
         };
         Ok(match action {
             Action::Start(options) => {
-                let it = session.ask(&session.start_in(session.cwd.clone(), *options)).await?;
-                let warnings = it.plan.warnings.iter().map(|it| format!("\nwarning: {it}"));
+                let summary = session.ask(&session.start_in(session.cwd.clone(), *options)).await?;
+                let warnings =
+                    summary.plan.warnings.iter().map(|text| format!("\nwarning: {text}"));
                 let words = format!("has started.{}", warnings.collect::<String>());
-                said(it, &words)
+                said(summary, &words)
             }
             Action::Pause(pause) => match session.ask(&pause).await? {
-                it if it.state == State::Paused => said(it, "is paused."),
-                it => said(it, "will pause once the work in hand is done. `P` stops that too."),
+                summary if summary.state == State::Paused => said(summary, "is paused."),
+                summary => {
+                    said(summary, "will pause once the work in hand is done. `P` stops that too.")
+                }
             },
             Action::Resume(mut resume) => {
                 resume.env = env;
@@ -218,13 +227,13 @@ impl<'a> Link<'a> {
             }
             Action::Edit(mut edit) => {
                 edit.env = env;
-                let it = session.call(&*edit).await?;
-                let words = format!("is edited. Its caps: {}.", show::caps(&it.plan));
-                said(it, &words)
+                let summary = session.call(&*edit).await?;
+                let words = format!("is edited. Its caps: {}.", show::caps(&summary.plan));
+                said(summary, &words)
             }
             Action::Steer(call) => {
-                let (it, round) = steer::tell(session, &call).await?;
-                said(it, &format!("will be told in round {round}."))
+                let (summary, round) = steer::tell(session, &call).await?;
+                said(summary, &format!("will be told in round {round}."))
             }
             Action::Cancel(id) => said(session.ask(&method::Cancel::new(id)).await?, "has ended."),
             Action::Dismiss(dismiss) => {

@@ -103,7 +103,7 @@ pub enum Action {
 /// What came of an action.
 #[derive(Debug)]
 pub struct Done {
-    pub it: Box<Loop>,
+    pub summary: Box<Loop>,
     pub words: String,
     /// The action started the loop.
     pub is_new: bool,

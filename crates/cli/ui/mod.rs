@@ -43,8 +43,10 @@ pub async fn run(session: &Session) -> Result<Exit> {
     let link = Link::new(session);
     // Before the screen is taken, so that a daemon that cannot be had is an ordinary error.
     let listing = link.loops().await?;
-    let (host, folder) = (session.connector.host().map(Into::into), link.folder());
-    let (seq, mut model) = (listing.seq, Model { host, folder, ..Model::default() });
+    let host = session.connector.host().map(Into::into);
+    let folder = link.folder();
+    let seq = listing.seq;
+    let mut model = Model { host, folder, ..Model::default() };
     model.take_in(Message::Answer(Query::Loops, Ok(Answer::Loops(listing.loops))));
     let mut actions = Calls::new();
     let shown = show(session, &link, &mut model, seq, &mut actions).await;
@@ -159,6 +161,6 @@ fn listen(kind: SignalKind) -> Result<Signal> {
 fn until_midnight() -> Duration {
     let now = ZonedDateTime::now();
     let midnight = now.tomorrow().and_then(|tomorrow| tomorrow.start_of_day()).ok();
-    let seconds = midnight.map(|it| it.timestamp().as_second() - now.timestamp().as_second());
-    seconds.and_then(|it| it.try_into().ok()).map_or(Duration::MAX, Duration::from_secs)
+    let seconds = midnight.map(|time| time.timestamp().as_second() - now.timestamp().as_second());
+    seconds.and_then(|seconds| seconds.try_into().ok()).map_or(Duration::MAX, Duration::from_secs)
 }

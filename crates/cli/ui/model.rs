@@ -81,7 +81,7 @@ pub struct Queries {
 
 impl Model {
     pub fn current(&self) -> Option<&Loop> {
-        self.loops.iter().find(|it| Some(it.id) == self.chosen)
+        self.loops.iter().find(|summary| Some(summary.id) == self.chosen)
     }
 
     pub fn choose(&mut self, id: LoopId) {
@@ -92,18 +92,18 @@ impl Model {
     }
 
     /// Replies overtake each other, so an older state is ignored.
-    pub fn learn(&mut self, it: Loop) {
-        match self.loops.iter_mut().find(|known| known.id == it.id) {
-            Some(known) if known.seq > it.seq => {}
-            Some(known) => *known = it,
-            None => self.loops.push(it),
+    pub fn learn(&mut self, summary: Loop) {
+        match self.loops.iter_mut().find(|known| known.id == summary.id) {
+            Some(known) if known.seq > summary.seq => {}
+            Some(known) => *known = summary,
+            None => self.loops.push(summary),
         }
-        self.loops.sort_by_key(|it| (Group::of(it), Reverse(it.id)));
+        self.loops.sort_by_key(|summary| (Group::of(summary), Reverse(summary.id)));
     }
 
     /// Its state may have changed unseen.
-    pub fn is_unverifiable(&self, it: &Loop) -> bool {
-        self.lost && it.state != State::Done
+    pub fn is_unverifiable(&self, summary: &Loop) -> bool {
+        self.lost && summary.state != State::Done
     }
 }
 
@@ -117,7 +117,8 @@ impl Detail {
     }
 
     pub fn chosen_finding(&self) -> Option<&Finding> {
-        let named = self.findings().iter().find(|it| Some(&it.id) == self.finding.as_ref());
+        let named =
+            self.findings().iter().find(|finding| Some(&finding.id) == self.finding.as_ref());
         named.or(self.findings().first())
     }
 

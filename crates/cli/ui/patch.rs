@@ -3,17 +3,23 @@
 /// Where a line of `file` was before `patch`. One that the patch wrote is put on what it replaced.
 pub fn line_before(patch: &str, file: &str, line: u32) -> u32 {
     let line = i64::from(line);
-    let (mut in_header, mut is_ours) = (true, false);
-    let (mut old, mut new) = (1, 1);
+    let mut in_header = true;
+    let mut is_ours = false;
+    let mut old = 1;
+    let mut new = 1;
     // Of the run of changed lines that is being read.
-    let (mut removed, mut added) = (0, 0);
+    let mut removed = 0;
+    let mut added = 0;
     for text in patch.lines() {
         match text.bytes().next() {
             Some(b'd') if is_ours => break,
             Some(b'd') => in_header = true,
             Some(b'@') if is_ours => {
                 let Some(starts) = starts(text).filter(|(_, new)| *new <= line) else { break };
-                (in_header, (old, new), removed, added) = (false, starts, 0, 0);
+                in_header = false;
+                (old, new) = starts;
+                removed = 0;
+                added = 0;
             }
             Some(b'@') => in_header = false,
             // A name with a space in it has a tab after it.

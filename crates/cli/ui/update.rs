@@ -30,7 +30,8 @@ impl Model {
             Message::Resize(width, height) => self.size = (width, height),
             Message::Refresh | Message::Back(Ok(())) => self.refresh(),
             Message::Contact(has_contact) => {
-                (self.lost, self.obstacle) = (!has_contact, None);
+                self.lost = !has_contact;
+                self.obstacle = None;
                 self.refresh();
             }
             Message::Unreachable(error) => self.obstacle = Some(error),
@@ -39,11 +40,11 @@ impl Model {
                 self.queries.in_flight.remove(&query);
                 self.receive(query, answer);
             }
-            Message::Acted(Ok(Done { it, words, is_new })) => {
+            Message::Acted(Ok(Done { summary, words, is_new })) => {
                 if is_new {
-                    self.choose(it.id);
+                    self.choose(summary.id);
                 }
-                self.learn(*it);
+                self.learn(*summary);
                 self.notice = Some(Ok(words));
                 self.refresh();
             }
@@ -62,9 +63,10 @@ impl Model {
     }
 
     fn hear(&mut self, event: &Event) {
-        let (id, due) = (event.loop_id, &mut self.queries.due);
+        let id = event.loop_id;
+        let due = &mut self.queries.due;
         // A loop's start or end changes what is left to do about the others of its branch.
-        let is_known = self.loops.iter().any(|it| it.id == id);
+        let is_known = self.loops.iter().any(|summary| summary.id == id);
         due.insert(if is_known && !event.is_last() { Query::Status(id) } else { Query::Loops });
         due.insert(Query::Account(id));
         due.extend((event.kind == "run").then_some(Query::Today));
@@ -79,8 +81,8 @@ impl Model {
                 self.loops.retain(|old| {
                     Some(old.id) == chosen || loops.iter().any(|new| new.id == old.id)
                 });
-                loops.into_iter().for_each(|it| self.learn(it));
-                self.chosen = chosen.or(self.loops.first().map(|it| it.id));
+                loops.into_iter().for_each(|summary| self.learn(summary));
+                self.chosen = chosen.or(self.loops.first().map(|summary| summary.id));
                 self.queries.due.extend(self.today.is_none().then_some(Query::Today));
             }
             (_, Ok(Answer::Today(cost))) => self.today = Some(cost),
@@ -89,7 +91,7 @@ impl Model {
                     dialog.name_start(&place);
                 }
             }
-            (_, Ok(Answer::Status(it))) => self.learn(*it),
+            (_, Ok(Answer::Status(summary))) => self.learn(*summary),
             (Query::Loops | Query::Today | Query::Here | Query::Status(_), Err(error)) => {
                 self.notice = Some(Err(error));
             }
@@ -135,9 +137,9 @@ impl Model {
             }
             Tab::Log => {
                 let run = detail.chosen_run()?.id;
-                let read = detail.transcript.as_ref().filter(|it| it.run == run);
-                let offset = read.map(|it| it.offset);
-                read.is_none_or(|it| it.end.is_none()).then_some(Query::Log { id, run, offset })
+                let read = detail.transcript.as_ref().filter(|log| log.run == run);
+                let offset = read.map(|log| log.offset);
+                read.is_none_or(|log| log.end.is_none()).then_some(Query::Log { id, run, offset })
             }
             _ => None,
         });
@@ -150,7 +152,7 @@ impl Model {
         }
         let needed = self.needed();
         let queries = &mut self.queries;
-        queries.due.extend(needed.iter().filter(|it| !queries.shown.contains(it)).cloned());
+        queries.due.extend(needed.iter().filter(|query| !queries.shown.contains(query)).cloned());
         queries.due.retain(|query| {
             matches!(query, Query::Loops | Query::Today | Query::Here | Query::Status(_))
                 || needed.contains(query)
@@ -158,7 +160,7 @@ impl Model {
         queries.shown = needed;
 
         let is_wait = |query: &Query| matches!(query, Query::Log { .. });
-        let may_wait = queries.in_flight.iter().filter(|it| is_wait(it)).count() < MOST_WAITS;
+        let may_wait = queries.in_flight.iter().filter(|query| is_wait(query)).count() < MOST_WAITS;
         let fresh = queries.due.difference(&queries.in_flight);
         let asked: Vec<_> = fresh.filter(|query| may_wait || !is_wait(query)).cloned().collect();
         queries.due.retain(|query| !asked.contains(query));

@@ -28,13 +28,13 @@ enum Manager {
 pub fn run(session: &Session, args: Args) -> Result<Exit> {
     let native = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd };
     let service = Service::new(session)?;
-    let folder = |name| session.env.get(name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let folder = |name| session.env.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let home =
         || folder("HOME").ok_or_else(|| invalid("HOME is not set").hint("set it to your home"));
     let (file, text, commands) = match args.manager.unwrap_or(native) {
         Manager::Systemd => {
             let config = folder("XDG_CONFIG_HOME")
-                .map_or_else(|| home().map(|it| it.join(".config")), Ok)?;
+                .map_or_else(|| home().map(|home| home.join(".config")), Ok)?;
             let commands = [
                 "systemctl --user daemon-reload",
                 "systemctl --user enable rlctl",
@@ -80,12 +80,13 @@ struct Service {
 impl Service {
     fn new(session: &Session) -> Result<Self> {
         // A manager's environment lacks the variables that chose these.
-        let (state, config) = (text_of(session.home().state())?, text_of(session.home().config())?);
+        let state = text_of(session.home().state())?;
+        let config = text_of(session.home().config())?;
         let args = ["daemon", "run", "--take-over", "--state", &state, "--config", &config];
         Ok(Self {
             program: text_of(&lasting_program(session)?)?,
             args: args.map(String::from).to_vec(),
-            path: text_of(session.env.get("PATH").map_or("/usr/bin:/bin", |it| it).as_ref())?,
+            path: text_of(session.env.get("PATH").map_or("/usr/bin:/bin", |path| path).as_ref())?,
         })
     }
 
@@ -102,8 +103,9 @@ impl Service {
                 format!("/bin/sh -c {} {}", argument(r#"exec "$0" "$@""#), argument(&self.program))
             }
         };
-        let args: Vec<_> = self.args.iter().map(|it| argument(it)).collect();
-        let (args, path) = (args.join(" "), quoted(&format!("PATH={}", self.path)));
+        let args: Vec<_> = self.args.iter().map(|arg| argument(arg)).collect();
+        let args = args.join(" ");
+        let path = quoted(&format!("PATH={}", self.path));
         format!(
             "# {MARK}
 [Unit]
@@ -130,7 +132,8 @@ WantedBy=default.target
             format!("<string>{text}</string>")
         };
         let args: Vec<_> = [&self.program].into_iter().chain(&self.args).map(string).collect();
-        let (args, path) = (args.join("\n    "), string(&self.path));
+        let args = args.join("\n    ");
+        let path = string(&self.path);
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

@@ -25,7 +25,8 @@ pub async fn attempt(
         bar.suspend(|| session.say(|page| page.line(format!("Trying the {key} {place}...")))).ok();
         bar.reset_elapsed();
     };
-    let (home, env) = (session.home(), &session.env);
+    let home = session.home();
+    let env = &session.env;
     let rehearsal =
         rlctl_daemon::rehearse(home, checkout, base, settings, env, interrupted, starting).await;
     bar.finish_and_clear();
@@ -47,7 +48,8 @@ pub async fn attempt(
     }
     session.say(|page| {
         for Rehearsed { key, on_base, took, .. } in runs.iter().filter(|run| run.passed) {
-            let (place, took) = (if *on_base { " on the base" } else { "" }, took.as_secs_f64());
+            let place = if *on_base { " on the base" } else { "" };
+            let took = took.as_secs_f64();
             page.line(format!("The {key} passed{place} in {}.", show::duration(took)));
         }
     })?;

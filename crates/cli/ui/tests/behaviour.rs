@@ -50,7 +50,8 @@ fn nothing_is_asked_without_cause_and_a_burst_of_events_costs_two_calls() {
 fn a_reply_that_was_overtaken_is_ignored() {
     let mut model = Scene::on(3).model;
     let mut older = summary(3);
-    (older["seq"], older["state"]) = (json!(9), json!("queued"));
+    older["seq"] = json!(9);
+    older["state"] = json!("queued");
     model.update([Message::Answer(Query::Status(3), Ok(Answer::Status(parse(older))))]);
     assert_eq!(model.current().unwrap().state, State::Running);
 }
@@ -83,10 +84,11 @@ fn a_start_names_the_dashboards_branch_and_not_the_chosen_loops() {
 #[test]
 fn an_apply_names_a_verdict_that_should_give_pause() {
     let mut scene = Scene::on(2);
-    let mut it = summary(2);
-    (it["outcome"], it["stale"]) = (json!("unresolved"), json!(true));
-    it["tally"]["blocking"] = json!(2);
-    scene.model.learn(parse(it));
+    let mut changed = summary(2);
+    changed["outcome"] = json!("unresolved");
+    changed["stale"] = json!(true);
+    changed["tally"]["blocking"] = json!(2);
+    scene.model.learn(parse(changed));
     scene.send(Message::Resize(120, 24));
     let screen = scene.after("a");
     let caveat = "Loop 2: unresolved, with 2 still to fix. That verdict is stale.";

@@ -14,7 +14,7 @@ const LONGEST_NOTICE: usize = 5;
 
 pub fn header(model: &Model, width: u16) -> Line<'static> {
     let count = |group| {
-        let n = model.loops.iter().filter(|it| Group::of(it) == group).count();
+        let n = model.loops.iter().filter(|summary| Group::of(summary) == group).count();
         let words = match (group, n) {
             (Group::NeedsYou, 2..) => style(format!("{n} need you")),
             _ => style(format!("{n} {}", list::heading(group).to_lowercase())),

@@ -23,22 +23,22 @@ pub struct Pane {
     pub focus: Range<usize>,
 }
 
-pub fn pane(model: &Model, it: &Loop, width: u16) -> Pane {
+pub fn pane(model: &Model, summary: &Loop, width: u16) -> Pane {
     let detail = &model.detail;
     let mut pane = match (&detail.account, model.tab) {
-        (None, Tab::Summary) => prose(width, |page| show::brief(page, it)),
+        (None, Tab::Summary) => prose(width, |page| show::brief(page, summary)),
         (None, _) => Pane::default(),
-        (Some(account), Tab::Summary) => prose(width, |page| summary(page, account)),
+        (Some(account), Tab::Summary) => prose(width, |page| summary_tab(page, account)),
         (Some(account), Tab::Findings) => findings(detail, account, width),
         (Some(account), Tab::Rounds) if account.runs.is_empty() => note(width, "No round yet."),
         (Some(account), Tab::Rounds) => {
             let pane = prose(width, |page| show::history(page, account));
-            if it.state == State::Done { pane } else { pane.at_end() }
+            if summary.state == State::Done { pane } else { pane.at_end() }
         }
         (Some(account), Tab::Diff) => diff(detail, account, width),
-        (Some(_), Tab::Log) => log(detail, it, width),
+        (Some(_), Tab::Log) => log(detail, summary, width),
     };
-    if model.is_unverifiable(it) {
+    if model.is_unverifiable(summary) {
         let caveat = style("Unverifiable. This is how it was last seen:").magenta();
         pane.head.insert(0, row(&caveat.to_string(), width));
     }
@@ -59,7 +59,7 @@ fn note(width: u16, text: &str) -> Pane {
     prose(width, |page| page.line(style(text).dim()))
 }
 
-fn summary(page: &mut Page, account: &LoopResult) {
+fn summary_tab(page: &mut Page, account: &LoopResult) {
     show::account(page, account, Length::Brief);
     page.heading("Plan");
     show::terms(page, &account.summary);
@@ -67,16 +67,17 @@ fn summary(page: &mut Page, account: &LoopResult) {
 
 fn findings(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
     if account.findings.is_empty() {
-        let it = &account.summary;
-        return match it.kind {
-            Kind::Fix | Kind::Review if it.state == State::Done => note(width, "No findings."),
+        let summary = &account.summary;
+        return match summary.kind {
+            Kind::Fix | Kind::Review if summary.state == State::Done => note(width, "No findings."),
             Kind::Fix | Kind::Review => note(width, "No findings yet."),
             _ => note(width, "A prompt loop has no findings. Rounds tells what it did."),
         };
     }
-    let widest = |of: fn(&Finding) -> &str| account.findings.iter().map(|it| of(it).len()).max();
-    let ids = widest(|it| &it.id).unwrap_or(0);
-    let decisions = widest(|it| it.status.as_str()).unwrap_or(0);
+    let widest =
+        |of: fn(&Finding) -> &str| account.findings.iter().map(|finding| of(finding).len()).max();
+    let ids = widest(|finding| &finding.id).unwrap_or(0);
+    let decisions = widest(|finding| finding.status.as_str()).unwrap_or(0);
     let indent = " ".repeat(ids + 3);
 
     let mut pane = Pane::default();
@@ -131,7 +132,8 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
     if !account.summary.changed {
         return note(width, "It has changed nothing.");
     }
-    let (changes, change) = (detail.changes(), detail.chosen_change());
+    let changes = detail.changes();
+    let change = detail.chosen_change();
     let title = match &change {
         Change::All if account.fixes.is_empty() => "All its work".into(),
         Change::All => format!("All its work: {}", show::work(&account.summary)),
@@ -141,7 +143,8 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
             format!("{id}: {}", fix.and_then(|fix| fix.message.lines().next()).unwrap_or_default())
         }
     };
-    let head = caption(changes.iter().position(|it| *it == change), changes.len(), &title, width);
+    let head =
+        caption(changes.iter().position(|other| *other == change), changes.len(), &title, width);
     let body = match detail.patch.as_ref().filter(|(of, _)| *of == change) {
         None => Rows::new(),
         Some((_, Err(error))) => page(width, |page| complaint(page, error)),
@@ -157,23 +160,23 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
     Pane { head, body, ..Pane::default() }
 }
 
-fn log(detail: &Detail, it: &Loop, width: u16) -> Pane {
+fn log(detail: &Detail, summary: &Loop, width: u16) -> Pane {
     let Some(run) = detail.chosen_run() else { return note(width, "Nothing has run yet.") };
     let status = if run.status == RunStatus::Running { "live" } else { run.status.as_str() };
     let title = format!("{}, round {} ({status})", show::job(run), run.round);
-    let position = detail.runs().iter().position(|it| it.id == run.id);
+    let position = detail.runs().iter().position(|other| other.id == run.id);
     let head = caption(position, detail.runs().len(), &title, width);
-    let Some(transcript) = detail.transcript.as_ref().filter(|it| it.run == run.id) else {
+    let Some(transcript) = detail.transcript.as_ref().filter(|log| log.run == run.id) else {
         return Pane { head, ..Pane::default() };
     };
     let mut body = page(width, |page| {
         if transcript.is_cut {
-            let all = format!("… `rlctl logs {} --run {}` has the start.", it.id, run.id);
+            let all = format!("… `rlctl logs {} --run {}` has the start.", summary.id, run.id);
             page.line(style(all).dim());
         }
     });
     body.extend(rows(
-        &transcript.lines.iter().flat_map(|it| [it, "\n"]).collect::<String>(),
+        &transcript.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>(),
         width,
     ));
     body.extend(page(width, |page| match (&transcript.end, &run.error) {

@@ -26,9 +26,10 @@ pub fn heading(group: Group) -> &'static str {
 
 /// Up to half of the screen's, but the loops that are done claim no more than a third.
 pub fn height(model: &Model, screen: u16) -> u16 {
-    let (mut active, mut done) = (0, 0);
+    let mut active = 0;
+    let mut done = 0;
     for loops in model.loops.chunk_by(|a, b| Group::of(a) == Group::of(b)) {
-        let is_done = loops.iter().any(|it| Group::of(it) == Group::Done);
+        let is_done = loops.iter().any(|summary| Group::of(summary) == Group::Done);
         *(if is_done { &mut done } else { &mut active }) += 1 + loops.len();
     }
     let screen = usize::from(screen);
@@ -38,15 +39,18 @@ pub fn height(model: &Model, screen: u16) -> u16 {
 /// As many rows as fit, the chosen loop's among them.
 pub fn rows(model: &Model, width: u16, height: u16) -> Rows {
     let has_repos = model.loops.windows(2).any(|pair| pair[0].repo != pair[1].repo);
-    let table: Vec<_> = model.loops.iter().map(|it| cells(model, it, has_repos)).collect();
+    let table: Vec<_> =
+        model.loops.iter().map(|summary| cells(model, summary, has_repos)).collect();
     let widths = widths(&table, usize::from(width).saturating_sub(1));
 
-    let (mut lines, mut chosen, mut group) = (Vec::new(), 0, None);
-    for (it, cells) in model.loops.iter().zip(&table) {
-        if group.replace(Group::of(it)) != Some(Group::of(it)) {
-            lines.push((false, style(heading(Group::of(it))).bold().to_string()));
+    let mut lines = Vec::new();
+    let mut chosen = 0;
+    let mut group = None;
+    for (summary, cells) in model.loops.iter().zip(&table) {
+        if group.replace(Group::of(summary)) != Some(Group::of(summary)) {
+            lines.push((false, style(heading(Group::of(summary))).bold().to_string()));
         }
-        let is_chosen = model.chosen == Some(it.id);
+        let is_chosen = model.chosen == Some(summary.id);
         chosen = if is_chosen { lines.len() } else { chosen };
         let cells = cells.iter().zip(widths).filter(|(_, width)| *width > 0);
         let cells: String = cells.map(|(text, width)| format!(" {}", cell(text, width))).collect();
@@ -73,40 +77,45 @@ fn more(arrow: char, hidden: &[(bool, String)]) -> (bool, String) {
     (false, style(format!("  {arrow} {loops} more")).dim().to_string())
 }
 
-fn cells(model: &Model, it: &Loop, has_repos: bool) -> [String; 8] {
-    let digits = model.loops.iter().map(|it| it.id.to_string().len()).max().unwrap_or(0);
-    let mut subject = style(show::subject(it));
-    if model.chosen == Some(it.id) {
+fn cells(model: &Model, summary: &Loop, has_repos: bool) -> [String; 8] {
+    let digits = model.loops.iter().map(|summary| summary.id.to_string().len()).max().unwrap_or(0);
+    let mut subject = style(show::subject(summary));
+    if model.chosen == Some(summary.id) {
         subject = subject.cyan().bold();
     }
-    let repo = it.repo.as_deref().filter(|_| has_repos).map(|it| format!("{}:", show::folder(it)));
-    let prompt = it.plan.prompt.as_deref().map(|it| format!(" {}", one_line(it)));
-    let (repo, prompt) = (repo.unwrap_or_default(), prompt.unwrap_or_default());
-    let (pill, activity) = match model.is_unverifiable(it) {
+    let repo = summary
+        .repo
+        .as_deref()
+        .filter(|_| has_repos)
+        .map(|path| format!("{}:", show::folder(path)));
+    let prompt = summary.plan.prompt.as_deref().map(|text| format!(" {}", one_line(text)));
+    let repo = repo.unwrap_or_default();
+    let prompt = prompt.unwrap_or_default();
+    let (pill, activity) = match model.is_unverifiable(summary) {
         true => (style(" ? unverifiable ".to_owned()).magenta(), String::new()),
         false => {
-            let pill = format!(" {} {} ", show::glyph(it), show::label(it));
-            (show::standing(it, pill), show::activity(it))
+            let pill = format!(" {} {} ", show::glyph(summary), show::label(summary));
+            (show::standing(summary, pill), show::activity(summary))
         }
     };
-    let share = it.cost.usd / it.plan.max_cost;
+    let share = summary.cost.usd / summary.plan.max_cost;
     let gauge = style(show::bar(share, GAUGE));
-    let gauge = match it.state {
+    let gauge = match summary.state {
         State::Done => gauge.dim(),
         _ if share >= 0.8 => gauge.yellow(),
         _ => gauge.cyan(),
     };
     [
-        format!("{:>digits$}", it.id),
-        style(&it.kind).dim().to_string(),
+        format!("{:>digits$}", summary.id),
+        style(&summary.kind).dim().to_string(),
         format!("{}{subject}{}", style(repo).dim(), style(prompt).dim()),
         pill.reverse().to_string(),
         activity,
-        format!("{}/{} ", it.round, it.plan.max_rounds),
+        format!("{}/{} ", summary.round, summary.plan.max_rounds),
         format!(
             "{}{}",
-            show::cost(it.cost),
-            style(format!("/{}", show::dollars(it.plan.max_cost))).dim()
+            show::cost(summary.cost),
+            style(format!("/{}", show::dollars(summary.plan.max_cost))).dim()
         ),
         cell(&gauge.to_string(), GAUGE),
     ]
@@ -119,7 +128,9 @@ fn widths(table: &[[String; 8]], room: usize) -> [usize; 8] {
     });
     let wanted = std::mem::take(&mut widths[SUBJECT]) + 1;
     let left = |widths: &[usize]| {
-        room.saturating_sub(1 + widths.iter().filter(|it| **it > 0).map(|it| it + 1).sum::<usize>())
+        room.saturating_sub(
+            1 + widths.iter().filter(|width| **width > 0).map(|width| width + 1).sum::<usize>(),
+        )
     };
     for column in EXPENDABLE {
         // The gauge is worth no letter of a branch's name.

@@ -55,16 +55,16 @@ pub fn draw(frame: &mut Frame<'_>, model: &Model) {
         frame.set_cursor_position((areas.footer.x + column, areas.footer.bottom() - 2));
     }
 
-    let it = match (&model.dialog, model.current()) {
+    let summary = match (&model.dialog, model.current()) {
         (Some(Dialog::Help(top)), _) => {
             let (rows, window) = help_from(*top, areas.body);
             return put(frame, areas.body, rows.into_iter().skip(window.top).collect());
         }
         (_, None) => return put(frame, areas.body, text::page(areas.body.width, welcome)),
-        (_, Some(it)) => it,
+        (_, Some(summary)) => summary,
     };
     put(frame, areas.list, list::rows(model, areas.list.width, areas.list.height));
-    let pane = detail::pane(model, it, areas.pane.width);
+    let pane = detail::pane(model, summary, areas.pane.width);
     let window = Window::on(&pane, model, areas.pane);
     put(frame, areas.tabs, vec![bars::tabs(model, &window, areas.tabs.width)]);
     let body = pane.body.into_iter().skip(window.top).take(window.height);
@@ -77,7 +77,7 @@ pub fn window(model: &Model) -> Window {
     if let Some(Dialog::Help(top)) = model.dialog {
         return help_from(top, body).1;
     }
-    let window = |it| Window::on(&detail::pane(model, it, area.width), model, area);
+    let window = |summary| Window::on(&detail::pane(model, summary, area.width), model, area);
     model.current().map(window).unwrap_or_default()
 }
 
@@ -123,7 +123,8 @@ fn put(frame: &mut Frame<'_>, area: Rect, rows: Rows) {
 }
 
 fn help_from(top: usize, area: Rect) -> (Rows, Window) {
-    let (rows, height) = (text::page(area.width, help), usize::from(area.height));
+    let rows = text::page(area.width, help);
+    let height = usize::from(area.height);
     let last_top = rows.len().saturating_sub(height);
     (rows, Window { top: top.min(last_top), last_top, height })
 }
@@ -152,10 +153,11 @@ fn complaint(page: &mut Page, error: &Error) {
 
 /// What stays on the terminal after the dashboard.
 pub fn farewell(page: &mut Page, model: &Model) {
-    let unfinished = model.loops.iter().filter(|it| it.state != State::Done);
-    for it in unfinished.clone() {
-        let (id, name) = (it.id, show::name(it));
-        page.line(match it.state {
+    let unfinished = model.loops.iter().filter(|summary| summary.state != State::Done);
+    for summary in unfinished.clone() {
+        let id = summary.id;
+        let name = show::name(summary);
+        page.line(match summary.state {
             _ if model.lost => format!("{name} is unverifiable: contact with the daemon is lost."),
             State::Paused => format!("{name} stays paused: `rlctl status {id}` says why."),
             _ => format!("{name} goes on: `rlctl watch {id}` follows it."),
