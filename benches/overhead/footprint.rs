@@ -7,6 +7,7 @@ use crate::Row;
 use crate::gauge::{medians, ms, own_mb, peak_mb, resident_mb, sleeps, time};
 use crate::pueue::Pueue;
 use crate::scene::{Scene, Shape};
+use crate::world::exit;
 
 /// Long enough for the threads that served the last loop to have left.
 const SETTLING: Duration = Duration::from_secs(12);
@@ -45,7 +46,7 @@ pub fn floods() -> Vec<Row> {
         Row { measure, ours, beside: result, target: "100 MB", met }
     };
     let loud = Scene::new(Shape::SMALL).with_manner("flood");
-    loud.rlctl(&["start", "--wait"]).exits(5).says("its output passed the limit");
+    loud.rlctl(&["start", "--wait"]).exits(exit::FAILED).says("its output passed the limit");
 
     let wide = Scene::new(Shape::SMALL);
     for number in 0..500 {

@@ -7,21 +7,21 @@ use clap::{Parser, Subcommand};
 use crate::commands::*;
 use crate::terminal::Format;
 
-/// Has coding agents review a branch, fix what is real, run the tests, and stop.
+/// Runs coding agents that review a branch, fix its bugs and run its tests.
 ///
-/// With no command, shows this repository's loops.
+/// One such job is called a loop. With no command, lists this repository's loops.
 #[derive(Debug, Parser)]
 #[command(name = "rlctl", version, max_term_width = 100)]
 pub struct Cli {
-    /// Work as if started in this folder
+    /// Run as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
     pub dir: Option<PathBuf>,
 
-    /// Use the daemon of another machine, over ssh; -C is a folder there [default: $RLCTL_HOST]
+    /// Run on another machine, over ssh; -C names a folder there [default: $RLCTL_HOST]
     #[arg(long, global = true, value_name = "USER@HOST", help_heading = "Global options")]
     pub host: Option<String>,
 
-    /// Print one JSON value and nothing else; a stream prints one per line
+    /// Print only JSON: one value, or one per line for a stream
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
 
@@ -35,42 +35,43 @@ impl Cli {
     }
 }
 
+// In the order of `rlctl --help`, which `help.rs` divides into groups.
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Start(Box<start::Args>),
     Review(Box<review::Args>),
+    Status(status::Args),
+    Result(result::Args),
+    Diff(diff::Args),
+    Apply(apply::Args),
+    Ui(ui::Args),
     Until(Box<until::Args>),
     Every(Box<every::Args>),
     Queue(Box<queue::Args>),
-    Status(status::Args),
-    Ui(ui::Args),
-    Result(result::Args),
-    Wait(wait::Args),
+    Attach(attach::Args),
     Watch(watch::Args),
+    Wait(wait::Args),
     Logs(logs::Args),
-    Diff(diff::Args),
-    Cancel(cancel::Args),
+    Report(report::Args),
     Pause(pause::Args),
     Resume(resume::Args),
+    Cancel(cancel::Args),
     Edit(edit::Args),
     Steer(steer::Args),
-    Attach(attach::Args),
-    Apply(apply::Args),
     Push(push::Args),
     Comment(comment::Args),
     Undo(undo::Args),
     Drop(drop::Args),
     Dismiss(dismiss::Args),
-    Gate(gate::Args),
-    Mcp(mcp::Args),
-    Rpc(rpc::Args),
     Init(init::Args),
+    Demo(demo::Args),
     Doctor(doctor::Args),
     Config(config::Args),
-    Demo(demo::Args),
-    Report(report::Args),
     Gc(gc::Args),
     Daemon(daemon::Args),
     Completions(completions::Args),
     Man(man::Args),
+    Gate(gate::Args),
+    Mcp(mcp::Args),
+    Rpc(rpc::Args),
 }

@@ -11,32 +11,32 @@ pub enum Exit {
     Paused = 4,
     Failed = 5,
     Cancelled = 6,
-    StillGoing = 7,
+    Unfinished = 7,
 }
 
 impl Exit {
     pub fn of_loop(summary: &Loop) -> Self {
         match &summary.outcome {
             None if summary.state == State::Paused => Self::Paused,
-            None => Self::StillGoing,
+            None => Self::Unfinished,
             Some(Outcome::Converged | Outcome::Approved | Outcome::Completed) => Self::Success,
             Some(Outcome::ChangesRequested | Outcome::Unresolved | Outcome::Stalled) => {
                 Self::FindingsRemain
             }
             Some(Outcome::RoundCap | Outcome::CostCap | Outcome::TimeCap) => Self::Capped,
             Some(Outcome::Cancelled) => Self::Cancelled,
-            // An outcome that this version does not know is no pass.
+            // An outcome that this version does not know counts as a failure.
             Some(_) => Self::Failed,
         }
     }
 
-    /// Whoever waits for a loop that was to apply or push its work goes on to use the branch.
+    /// Like [`Self::of_loop`], but fails if a requested apply or push did not happen.
     pub fn of_wait(summary: &Loop) -> Self {
         let is_due = (summary.plan.apply && !summary.applied)
             || (summary.plan.push && summary.pushed_to.is_none());
-        let is_owed = is_due && summary.changed && summary.plan.in_place.is_none();
+        let is_undelivered = is_due && summary.changed && summary.plan.in_place.is_none();
         match Self::of_loop(summary) {
-            Self::Success if is_owed => Self::Failed,
+            Self::Success if is_undelivered => Self::Failed,
             exit => exit,
         }
     }

@@ -3,13 +3,12 @@
 use rlctl_forge::Redactor;
 use rlctl_protocol::{LoopResult, method};
 
-use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, invalid, remote};
+use crate::{Result, Session, invalid, remote};
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Export {
-    /// markdown is the pull request's comment, and sarif is SARIF 2.1.0
+    /// Print the result as markdown (the pull request comment) or as SARIF 2.1.0
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<Document>,
 }
@@ -33,7 +32,7 @@ impl Export {
             if session.format == Format::Json {
                 return Err(invalid("`--format` and `--json` exclude each other").hint("drop one"));
             }
-            session.hush();
+            session.reserve_stdout();
         }
         Ok(self.format)
     }

@@ -5,7 +5,7 @@ use rlctl_protocol::{Command, LimitOptions, LoopId};
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Which {
-    /// The loop [default: the current branch's latest]
+    /// The loop's id [default: the current branch's latest loop]
     #[arg(value_parser = loop_id)]
     pub id: Option<LoopId>,
 }
@@ -16,7 +16,7 @@ pub fn loop_id(text: &str) -> Result<LoopId, String> {
 
 #[derive(Debug, clap::Args)]
 pub struct Check {
-    /// The project's tests, as a shell command
+    /// The check: a shell command that runs the project's tests
     #[arg(long, value_name = "CMD", overrides_with = "no_check")]
     check: Option<String>,
     /// Run no check
@@ -32,7 +32,7 @@ impl Check {
 
 #[derive(Debug, clap::Args)]
 pub struct Setup {
-    /// Prepares the worktree, such as `npm ci`
+    /// A shell command that prepares the worktree, such as `npm ci`
     #[arg(long, value_name = "CMD", overrides_with = "no_setup")]
     setup: Option<String>,
     /// Run no setup
@@ -48,7 +48,7 @@ impl Setup {
 
 #[derive(Debug, clap::Args)]
 pub struct BlockOn {
-    /// The lowest severity that blocks
+    /// The lowest severity of finding that must be fixed
     #[arg(long, value_name = "SEVERITY", ignore_case = true)]
     #[arg(value_parser = ["info", "low", "medium", "high", "critical", "never"])]
     pub block_on: Option<String>,
@@ -69,16 +69,16 @@ pub enum OnFailure {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub struct Caps {
-    /// Spend for the loop
+    /// The most that the loop may spend
     #[arg(long, value_name = "DOLLARS", value_parser = dollars, allow_hyphen_values = true)]
     max_cost: Option<f64>,
-    /// Running time for the loop, such as 90s, 10m or 2h
+    /// The longest that the loop may run, such as 90s, 10m or 2h
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     max_time: Option<String>,
-    /// Time for one run of an agent or a command
+    /// The time limit for one run of an agent or a command
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     run_timeout: Option<String>,
-    /// How long an agent may print nothing
+    /// Stop an agent that prints nothing for this long
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     idle_timeout: Option<String>,
 }
@@ -97,15 +97,15 @@ impl Caps {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
-    /// Rounds for the loop
+    /// The most rounds that the loop may run
     #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
     max_rounds: Option<u32>,
     #[command(flatten)]
     caps: Caps,
-    /// Time that the loop may wait on an agent's usage limit
+    /// How long the loop may wait for an agent's usage limit to reset
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
     max_wait: Option<String>,
-    /// Reviews that each line must have had before a fix loop converges
+    /// How many reviews each changed line needs before a fix loop can succeed
     #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
     clean_reviews: Option<u32>,
 }
@@ -124,7 +124,7 @@ pub fn deliver(apply: bool, push: bool) -> Option<String> {
     push.then_some("push").or(apply.then_some("apply")).map(Into::into)
 }
 
-/// What the user did not give stays off the wire.
+/// `None` for a default value, so that an option the user did not set is not sent.
 pub fn unless_default<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }

@@ -8,28 +8,26 @@ use rlctl_client::Update;
 use rlctl_protocol::{ErrorKind, EventData, Loop, LoopId, Progress, State, method};
 use serde_json::json;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::show::{self, Narrator};
+use crate::show::{self, EventPrinter};
 use crate::terminal::{self, Format, Page};
-use crate::{Result, last_seen};
+use crate::{Exit, Result, Session, last_seen};
 
-/// For the last look at a remote loop, after Ctrl-C or the timeout.
-const LAST_LOOK: Duration = Duration::from_secs(10);
+/// The time limit for fetching a remote loop's final status, after Ctrl-C or the timeout.
+const FINAL_STATUS_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What is printed on the way.
+/// What to print while following a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// Only a status line, on a terminal.
     Quiet,
-    /// The events after this one, in words.
-    Story(u64),
+    /// The events after this sequence number, as text.
+    Text(u64),
     /// Each event as a line of JSON.
     Events,
 }
 
-/// Returns the loop as it then is. It is still going after Ctrl-C, the timeout or a closed pipe, and
-/// `unverifiable` if its host is then out of reach.
+/// Returns the loop's latest status. After Ctrl-C, the timeout or a closed pipe it may be unfinished,
+/// or `unverifiable` if its host cannot be reached.
 pub async fn follow(
     session: &Session,
     summary: &Loop,
@@ -41,37 +39,39 @@ pub async fn follow(
     bar.set_message(show::progress(&summary.into(), &summary.plan));
     let timeout = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
     let status = method::Status::new(summary.id);
-    let mut heard = Heard { latest: summary.into(), is_lost: false };
-    let rested = async {
-        until_rest(session, summary, detail, &bar, &mut heard).await?;
+    let mut known = LastKnown { latest: summary.into(), is_lost: false };
+    let finished = async {
+        until_stopped(session, summary, detail, &bar, &mut known).await?;
         session.received(session.client().await?.call_patiently(&status).await?)
     };
     let followed = tokio::select! {
         biased;
         Ok(()) = tokio::signal::ctrl_c() => None,
-        rested = rested => Some(rested),
+        finished = finished => Some(finished),
         () = timeout => None,
     };
     bar.finish_and_clear();
     match (followed, session.connector.host()) {
-        (Some(rested), _) => rested,
+        (Some(finished), _) => finished,
         (None, None) => session.ask(&status).await,
-        (None, Some(_)) if heard.is_lost => Ok(heard.unverifiable(session, summary)),
-        (None, Some(_)) => match tokio::time::timeout(LAST_LOOK, session.ask(&status)).await {
-            Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
-            Ok(Ok(summary)) => Ok(summary),
-            _ => Ok(heard.unverifiable(session, summary)),
-        },
+        (None, Some(_)) if known.is_lost => Ok(known.unverifiable(session, summary)),
+        (None, Some(_)) => {
+            match tokio::time::timeout(FINAL_STATUS_TIMEOUT, session.ask(&status)).await {
+                Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
+                Ok(Ok(summary)) => Ok(summary),
+                _ => Ok(known.unverifiable(session, summary)),
+            }
+        }
     }
 }
 
-/// What the events have said so far.
-struct Heard {
+/// The loop's progress and the connection's state, according to the events so far.
+struct LastKnown {
     latest: Progress,
     is_lost: bool,
 }
 
-impl Heard {
+impl LastKnown {
     fn unverifiable(&self, session: &Session, summary: &Loop) -> Loop {
         let mut summary = summary.clone();
         summary.round = self.latest.round;
@@ -80,57 +80,53 @@ impl Heard {
     }
 }
 
-/// Follows the loop, and then gives its account.
+/// Follows the loop, and then prints its result.
 pub async fn to_the_end(session: &Session, summary: &Loop) -> Result<Exit> {
-    onwards(session, summary, 0).await
+    to_the_end_after(session, summary, 0).await
 }
 
-/// Like [`to_the_end`], without telling what happened up to the event `told`.
-pub async fn onwards(session: &Session, summary: &Loop, told: u64) -> Result<Exit> {
-    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story(told) };
+/// Like [`to_the_end`], but prints only the events after the sequence number `after_seq`.
+pub async fn to_the_end_after(session: &Session, summary: &Loop, after_seq: u64) -> Result<Exit> {
+    let detail =
+        if session.format == Format::Json { Detail::Quiet } else { Detail::Text(after_seq) };
     let summary = follow(session, summary, detail, None).await?;
     let exit = Exit::of_wait(&summary);
-    if exit == Exit::StillGoing {
+    if exit == Exit::Unfinished {
         session.print(&summary, |page| show::detached(page, &summary))?;
         return Ok(exit);
     }
     let result = session.ask(&method::GetResult::new(summary.id)).await?;
     session.print(&summary, |page| {
         page.blank();
-        show::account(page, &result, show::Length::Brief);
+        show::loop_result(page, &result, show::Length::Brief);
     })?;
     Ok(exit)
 }
 
-async fn until_rest(
+async fn until_stopped(
     session: &Session,
     summary: &Loop,
     detail: Detail,
     bar: &ProgressBar,
-    heard: &mut Heard,
+    known: &mut LastKnown,
 ) -> Result<()> {
-    let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
-    if detail == Detail::Quiet && at_rest(&summary.state) {
+    let is_stopped = |state: &State| matches!(state, State::Done | State::Paused);
+    if detail == Detail::Quiet && is_stopped(&summary.state) {
         return Ok(());
     }
     let client = session.client().await?;
-    let mut narrator = Narrator::default();
-    let mut resting = at_rest(&summary.state);
+    let mut printer = EventPrinter::default();
+    let mut stopped = is_stopped(&summary.state);
     let mut seen = if detail == Detail::Quiet { summary.seq } else { 0 };
     let mut events = client.events(Some(summary.id), seen);
     // The history may hold pauses and ends from which the loop was resumed.
-    while (!resting || seen < summary.seq) && !terminal::is_closed() {
+    while (!stopped || seen < summary.seq) && !terminal::is_closed() {
         let event = match events.next_update().await? {
             Some(Update::Event(event)) => event,
             Some(contact) => {
-                heard.is_lost = matches!(contact, Update::Lost(_));
-                tell_of_contact(
-                    session,
-                    summary,
-                    heard,
-                    (detail == Detail::Events).then_some(seen),
-                    bar,
-                )?;
+                known.is_lost = matches!(contact, Update::Lost(_));
+                let seq = (detail == Detail::Events).then_some(seen);
+                report_connection(session, summary, known, seq, bar)?;
                 continue;
             }
             None => {
@@ -147,14 +143,14 @@ async fn until_rest(
         if let EventData::Progress(now) | EventData::Ended(now) = &data
             && seen > summary.seq
         {
-            resting = at_rest(&now.state);
-            heard.latest.clone_from(now);
+            stopped = is_stopped(&now.state);
+            known.latest.clone_from(now);
             bar.set_message(show::progress(now, &summary.plan));
         }
-        if let Detail::Story(told) = detail {
-            // The narrator hears the past too, so that it repeats none of it.
-            let text = Page::of(|page| narrator.tell(page, &data));
-            if seen > told {
+        if let Detail::Text(after_seq) = detail {
+            // Earlier events are formatted too, so that the printer knows what not to repeat.
+            let text = Page::of(|page| printer.print(page, &data));
+            if seen > after_seq {
                 bar.suspend(|| terminal::print(text.as_bytes()))?;
             }
         }
@@ -162,22 +158,22 @@ async fn until_rest(
     Ok(())
 }
 
-/// With the `seq` of the last event, it is told as an event too.
-fn tell_of_contact(
+/// Reports a lost or restored connection. Given the last event's `seq`, also prints a JSON event.
+fn report_connection(
     session: &Session,
     summary: &Loop,
-    heard: &Heard,
+    known: &LastKnown,
     seq: Option<u64>,
     bar: &ProgressBar,
 ) -> Result<()> {
-    // A local daemon that crashed is back before anyone could read of it.
+    // A local daemon restarts too quickly for a message to be useful.
     let Some(host) = session.connector.host() else { return Ok(()) };
-    let lost = Progress::from(&heard.unverifiable(session, summary));
-    let now = if heard.is_lost { &lost } else { &heard.latest };
+    let lost = Progress::from(&known.unverifiable(session, summary));
+    let now = if known.is_lost { &lost } else { &known.latest };
     bar.set_message(show::progress(now, &summary.plan));
     bar.suspend(|| match now.state {
-        State::Unverifiable => tell_of_loss(host, summary.id),
-        _ => tell_of_return(host),
+        State::Unverifiable => report_disconnect(host, summary.id),
+        _ => report_reconnect(host),
     });
     let Some(seq) = seq else { return Ok(()) };
     let time = jiff::Timestamp::now().as_second();
@@ -186,13 +182,13 @@ fn tell_of_contact(
     )
 }
 
-pub fn tell_of_loss(host: &str, id: LoopId) {
+pub fn report_disconnect(host: &str, id: LoopId) {
     terminal::warn(&format!(
         "lost contact with {host}: loop {id} is unverifiable, and goes on there. Reconnecting..."
     ));
 }
 
-pub fn tell_of_return(host: &str) {
+pub fn report_reconnect(host: &str) {
     terminal::note(&format!("back in contact with {host}"));
 }
 

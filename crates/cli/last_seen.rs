@@ -1,6 +1,6 @@
-//! The remote loops that had not ended when last heard of, for `status` to name when out of contact.
+//! A cache of unfinished remote loops, which `status` shows when their host cannot be reached.
 //!
-//! One that has ended is forgotten, so no verdict is ever shown from memory.
+//! Finished loops are removed, so an outcome is never shown from the cache.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,11 +10,9 @@ use rlctl_protocol::{Error, ErrorKind, Loop, LoopId, NextAction, NextCommand, St
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, show, terminal};
+use crate::{Result, Session, show, terminal};
 
-/// Takes note of the loops in a reply. Without a place for them, `status` only says less.
+/// Caches the loops in a reply. Write errors are ignored, since the cache is optional.
 pub fn remember(session: &Session, reply: &impl Serialize) {
     let Some(folder) = folder(session) else { return };
     let reply = json!(reply);
@@ -31,14 +29,14 @@ pub fn remember(session: &Session, reply: &impl Serialize) {
     }
 }
 
-/// Shows them, or the one with that `id`, in place of an `error` that says that contact is lost.
-pub fn show_instead(session: &Session, id: Option<LoopId>, error: Error) -> Result<Exit> {
+/// If `error` is a lost connection, shows the cached loops (or only `id`). Otherwise returns it.
+pub fn show_instead(session: &Session, id: Option<LoopId>, error: Error) -> Result<()> {
     let folder = folder(session).filter(|_| error.kind == ErrorKind::Unverifiable);
     let files = folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
     let mut loops: Vec<Loop> = files
         .filter_map(|file| serde_json::from_slice(&fs::read(file.path()).ok()?).ok())
         .filter(|summary: &Loop| id.is_none_or(|id| summary.id == id))
-        .filter_map(|summary| terminal::disarmed(unverifiable(session, summary)).ok())
+        .filter_map(|summary| terminal::sanitized(unverifiable(session, summary)).ok())
         .collect();
     if loops.is_empty() {
         return Err(error);
@@ -49,10 +47,10 @@ pub fn show_instead(session: &Session, id: Option<LoopId>, error: Error) -> Resu
         (Some(_), [summary]) => session.print(summary, |page| show::brief(page, summary))?,
         _ => session.print(&json!({ "loops": loops }), |page| show::table(page, &loops, true))?,
     }
-    Ok(Exit::Success)
+    Ok(())
 }
 
-/// `summary` with only what a loss of contact leaves true: how far it had got.
+/// Marks a loop as unreachable, and clears the fields that may have changed since.
 pub fn unverifiable(session: &Session, mut summary: Loop) -> Loop {
     let host = session.connector.host().unwrap_or_default();
     summary.state = State::Unverifiable;

@@ -1,4 +1,4 @@
-//! The `rlctl` binary: the command line, and the way into the daemon and the run shim.
+//! The `rlctl` binary: the command line, and the entry points of the daemon and the run shim.
 
 mod args;
 mod commands;
@@ -7,6 +7,7 @@ mod exit;
 mod export;
 mod flags;
 mod follow;
+mod help;
 mod last_seen;
 mod mcp;
 mod prompt;
@@ -16,14 +17,16 @@ mod show;
 mod terminal;
 mod ui;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use rlctl_protocol::{Error, ErrorKind};
 
 use crate::args::Cli;
 use crate::exit::Exit;
+use crate::session::Session;
 use crate::terminal::Format;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
@@ -38,12 +41,14 @@ fn main() -> ExitCode {
         _ => {}
     }
 
-    let (format, result) = match Cli::try_parse_from(&args) {
+    let matches = help::command().try_get_matches_from(&args);
+    let (format, result) = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => (cli.format(), commands::run(cli)),
         Err(error) if error.use_stderr() && args.iter().any(|arg| arg == "--json") => {
-            let is_review = args.iter().skip(1).take(4).any(|arg| arg == "review");
             let error = usage(&error);
-            (Format::Json, if is_review { commands::review::refuse(&error) } else { Err(error) })
+            let result =
+                if is_review(&args) { commands::review::refuse(&error) } else { Err(error) };
+            (Format::Json, result)
         }
         Err(error) => error.exit(),
     };
@@ -52,6 +57,12 @@ fn main() -> ExitCode {
         Exit::of_error(&error)
     });
     ExitCode::from(exit as u8)
+}
+
+/// Whether a command line that has a usage error was meant for `rlctl review`.
+fn is_review(args: &[OsString]) -> bool {
+    let matches = Cli::command().ignore_errors(true).try_get_matches_from(args);
+    matches.is_ok_and(|matches| matches.subcommand_name() == Some("review"))
 }
 
 fn usage(error: &clap::Error) -> Error {

@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use rlctl_protocol::PromptOptions;
 
 use crate::commands::start;
-use crate::exit::Exit;
 use crate::flags::{self, unless_default};
-use crate::session::Session;
-use crate::{Result, invalid, reported};
+use crate::{Exit, Result, Session, invalid, reported};
 
 const MAX_FILE_BYTES: u64 = 2 << 20;
 
@@ -32,7 +30,7 @@ impl Source {
 
 #[derive(Debug, clap::Args)]
 pub struct Flags {
-    /// Follow the loop to its end, and exit as it ended
+    /// Follow the loop until it ends; the exit code tells how it went
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
@@ -42,7 +40,7 @@ pub struct Flags {
     /// Files whose change pauses the loop; can be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
-    /// What the agent may run besides the check; can be repeated
+    /// A command that the agent may run besides the check; can be repeated
     #[arg(long, value_name = "CMD")]
     allow: Vec<String>,
     /// Make a commit after each round
@@ -54,26 +52,26 @@ pub struct Flags {
     /// Work in the current folder, which need not be a repository
     #[arg(long, conflicts_with_all = ["apply", "push"])]
     in_place: bool,
-    /// Bring the work to the branch if the loop completes; if only a cap can end it, at that cap
+    /// Apply the work to the branch when the loop completes, or at its limit if nothing else can end it
     #[arg(long)]
     apply: bool,
-    /// Do as --apply, then push it. The push is never forced
+    /// Like --apply, then push. The push is never forced
     #[arg(long)]
     push: bool,
 
     /// claude, codex or an agent from your config
     #[arg(long, value_name = "NAME", help_heading = "Agent")]
     agent: Option<String>,
-    /// Its model
+    /// The agent's model
     #[arg(long, help_heading = "Agent")]
     model: Option<String>,
-    /// Its reasoning effort
+    /// The agent's reasoning effort
     #[arg(long, value_name = "LEVEL", help_heading = "Agent")]
     reasoning_effort: Option<String>,
-    /// Start each round in a new conversation, as until does by default
+    /// Start each round in a new conversation, as `until` does by default
     #[arg(long, overrides_with = "converse", help_heading = "Agent")]
     fresh: bool,
-    /// Continue one conversation, as every and queue do by default
+    /// Continue one conversation, as `every` and `queue` do by default
     #[arg(long = "continue", overrides_with = "fresh", help_heading = "Agent")]
     converse: bool,
 
@@ -81,7 +79,7 @@ pub struct Flags {
     limits: flags::Limits,
 }
 
-/// `options` has what only one kind of loop takes.
+/// Adds the shared flags to `options`, which holds those of one kind of loop, and starts the loop.
 pub async fn start(session: &Session, flags: Flags, mut options: PromptOptions) -> Result<Exit> {
     options.check = flags.check.option();
     options.setup = flags.setup.option();
@@ -111,19 +109,19 @@ pub fn read(session: &Session, file: &Path) -> Result<String> {
         "-" => Ok(Box::new(io::stdin())),
         _ => std::fs::File::open(session.cwd.join(file)).map(|file| Box::new(file) as _),
     };
-    source.and_then(|source| source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)).map_err(
-        |error| {
-            invalid(format!("cannot read {name}: {error}"))
-                .hint("give its path from the folder that you are in")
-        },
-    )?;
+    if let Err(error) =
+        source.and_then(|source| source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+    {
+        return Err(invalid(format!("cannot read {name}: {error}"))
+            .hint("give its path from the folder that you are in"));
+    }
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(invalid(format!("{name} is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
     }
     rlctl_config::decode(&name, &bytes).map_err(reported)
 }
 
-/// A file's prompts: one to a line, unless lines of `---` part them.
+/// Splits a file into prompts: at `---` lines if it has any, and otherwise one per line.
 pub fn split(text: &str) -> Vec<String> {
     let lines: Vec<_> = text.lines().collect();
     let is_rule = |line: &&str| line.trim() == "---";
@@ -132,9 +130,6 @@ pub fn split(text: &str) -> Vec<String> {
     } else {
         lines.into_iter().map(Into::into).collect()
     };
-    prompts
-        .iter()
-        .map(|prompt| prompt.trim().to_owned())
-        .filter(|prompt| !prompt.is_empty())
-        .collect()
+    let trimmed = prompts.iter().map(|prompt| prompt.trim().to_owned());
+    trimmed.filter(|prompt| !prompt.is_empty()).collect()
 }

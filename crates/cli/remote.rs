@@ -1,4 +1,4 @@
-//! Which machine a command is for, and what cannot be done from afar.
+//! Which machine a command is for, and which commands cannot run remotely.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -7,42 +7,41 @@ use rlctl_protocol::{Error, ErrorKind, NESTED_VARIABLE};
 
 use crate::args::Command;
 use crate::commands::daemon::{self, Action};
-use crate::session::Session;
 use crate::terminal::Format;
-use crate::{Result, invalid};
+use crate::{Result, Session, invalid};
 
 /// `rlctl --host HOST `, when a flag chose the host.
 static PREFIX: OnceLock<String> = OnceLock::new();
 
-enum Reach {
+enum Location {
     Anywhere,
-    /// It is about the machine that it runs on, for this reason.
-    There(&'static str),
-    /// Likewise, but it can only mean this machine, so `RLCTL_HOST` does not concern it.
-    Here(&'static str),
+    /// The command must be run on the host itself, for this reason.
+    OnHost(&'static str),
+    /// The command is always local, for this reason, and ignores `RLCTL_HOST`.
+    Local(&'static str),
 }
 
-fn reach(command: &Command) -> Reach {
-    use Reach::{Anywhere, Here, There};
+fn reach(command: &Command) -> Location {
+    use Location::{Anywhere, Local, OnHost};
     match command {
-        Command::Init(_) => There("`init` tries commands in the repository and saves your config"),
-        Command::Doctor(_) => There("`doctor` probes the programs of the machine that it runs on"),
-        Command::Config(_) => There("`config` reads the files of the machine that it runs on"),
-        Command::Attach(_) => There("`attach` opens a conversation in the loop's worktree"),
+        Command::Init(_) => OnHost("`init` tries commands in the repository and saves your config"),
+        Command::Doctor(_) => OnHost("`doctor` probes the programs of the machine that it runs on"),
+        Command::Config(_) => OnHost("`config` reads the files of the machine that it runs on"),
+        Command::Attach(_) => OnHost("`attach` opens a conversation in the loop's worktree"),
         Command::Gate(args) if args.is_hook() => {
-            Here("the Stop hook reviews its agent's own files")
+            Local("the Stop hook reviews its agent's own files")
         }
-        Command::Gate(_) => There("`gate` keeps its setting in the config beside the agent"),
+        Command::Gate(_) => OnHost("`gate` keeps its setting in the config beside the agent"),
         Command::Daemon(daemon::Args { action: Action::Install(_) }) => {
-            There("`daemon install` writes a service for the machine that it runs on")
+            OnHost("`daemon install` writes a service for the machine that it runs on")
         }
         Command::Daemon(daemon::Args { action: Action::Run(_) }) => {
-            Here("`daemon run` is the daemon itself")
+            Local("`daemon run` is the daemon itself")
         }
-        Command::Demo(_) => Here("`demo` has a repository and a daemon of its own"),
-        Command::Mcp(_) => Here("`mcp` serves the worktrees of the machine that it runs on"),
-        Command::Rpc(_) => Here("`rpc` is the far end of a connection"),
-        Command::Completions(_) | Command::Man(_) => Here("the manual needs no daemon"),
+        Command::Demo(_) => Local("`demo` has a repository and a daemon of its own"),
+        Command::Mcp(_) => Local("`mcp` serves the worktrees of the machine that it runs on"),
+        Command::Rpc(_) => Local("`rpc` is the far end of a connection"),
+        Command::Completions(_) | Command::Man(_) => Local("the manual needs no daemon"),
         _ => Anywhere,
     }
 }
@@ -53,16 +52,16 @@ pub fn choose(flag: Option<String>, has_dir: bool, command: &Command) -> Result<
     let variable = std::env::var_os("RLCTL_HOST").map(|host| host.to_string_lossy().into_owned());
     // A shell's prompt is about the folder that the shell is in.
     let is_prompt = matches!(command, Command::Status(args) if args.short) && !has_dir;
-    let variable = variable.filter(|_| !matches!(reach, Reach::Here(_)) && !is_prompt);
+    let variable = variable.filter(|_| !matches!(reach, Location::Local(_)) && !is_prompt);
     let Some(host) = flag.clone().or(variable.clone()).filter(|host| !host.is_empty()) else {
         if flag.is_some() && variable.is_some_and(|host| !host.is_empty()) {
             PREFIX.get_or_init(|| "rlctl --host '' ".into());
         }
         return Ok(None);
     };
-    if let Reach::There(why) | Reach::Here(why) = reach {
+    if let Location::OnHost(why) | Location::Local(why) = reach {
         let mut error = refusal(&host, why);
-        // An agent takes the exit code of bad usage for a block.
+        // An agent would read exit code 2 (bad usage) as the hook blocking its stop.
         if matches!(command, Command::Gate(args) if args.is_hook()) {
             error.kind = ErrorKind::Failed;
         }
@@ -74,7 +73,7 @@ pub fn choose(flag: Option<String>, has_dir: bool, command: &Command) -> Result<
     Ok(Some(host))
 }
 
-/// `dir` is not looked at: it is the other machine's.
+/// Opens a session on `host`. `dir` is a path there, so it is not checked here.
 pub fn open(host: &str, dir: Option<PathBuf>, format: Format) -> Result<Session> {
     let env = rlctl_protocol::current_env();
     // The remote daemon cannot tell, since it gets none of this environment.
@@ -98,16 +97,16 @@ pub fn refusal(host: &str, why: &str) -> Error {
 }
 
 /// `command` as the user must type it. Without the host it would act on another loop of that id.
-pub fn addressed(command: &str) -> String {
+pub fn with_host(command: &str) -> String {
     match (PREFIX.get(), command.strip_prefix("rlctl ")) {
         (Some(prefix), Some(rest)) if !rest.starts_with("--host ") => format!("{prefix}{rest}"),
         _ => command.into(),
     }
 }
 
-/// `text` with each command that it quotes [`addressed`].
-pub fn addressed_in(text: &str) -> String {
+/// `text` with each command that it quotes [`with_host`].
+pub fn with_host_in(text: &str) -> String {
     let mut pieces = text.split('`');
     let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |text, piece| text + "`" + &addressed(piece))
+    pieces.fold(first, |text, piece| text + "`" + &with_host(piece))
 }

@@ -1,4 +1,4 @@
-//! One invocation: where it runs, how it prints, and its way to the daemon.
+//! One invocation: where it runs, how it prints, and its connection to the daemon.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,7 +23,7 @@ pub struct Session {
     pub format: Format,
     pub connector: Connector,
     client: OnceCell<Client>,
-    is_hushed: AtomicBool,
+    is_stdout_reserved: AtomicBool,
 }
 
 impl Session {
@@ -47,7 +47,14 @@ impl Session {
     pub fn new(home: Home, cwd: PathBuf, env: Env, format: Format) -> Result<Self> {
         let connector =
             Connector::new(home).program(own_program()?).ulimits(rlctl_process::current_ulimits());
-        Ok(Self { cwd, env, format, connector, client: OnceCell::new(), is_hushed: false.into() })
+        Ok(Self {
+            cwd,
+            env,
+            format,
+            connector,
+            client: OnceCell::new(),
+            is_stdout_reserved: false.into(),
+        })
     }
 
     pub fn home(&self) -> &Home {
@@ -101,12 +108,12 @@ impl Session {
         self.received(self.client().await?.call_again_if_lost(params).await?)
     }
 
-    /// Whatever the daemon sends passes through here, so no view can forget to disarm a field.
+    /// Whatever the daemon sends passes through here, so no view can forget to sanitize a field.
     pub fn received<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
         last_seen::remember(self, &value);
         match self.format {
             Format::Json => Ok(value),
-            Format::Text => terminal::disarmed(value),
+            Format::Text => terminal::sanitized(value),
         }
     }
 
@@ -131,20 +138,19 @@ impl Session {
     }
 
     pub async fn id(&self, which: Which) -> Result<LoopId> {
-        match which.id {
-            Some(id) => Ok(id),
-            None => Ok(self.find(which).await?.id),
-        }
+        self.id_among(which, None).await
     }
 
-    /// Like [`Self::id`], for a command about changes, of which a review has none.
+    /// Like [`Self::id`], but the default skips reviews, which make no changes.
     pub async fn id_with_changes(&self, which: Which) -> Result<LoopId> {
+        self.id_among(which, Some(vec![Kind::Fix, Kind::Until, Kind::Every, Kind::Queue])).await
+    }
+
+    /// The id that the user gave, or else that of the branch's latest loop of one of these kinds.
+    pub async fn id_among(&self, which: Which, kinds: Option<Vec<Kind>>) -> Result<LoopId> {
         match which.id {
             Some(id) => Ok(id),
-            None => Ok(self
-                .latest(Some(vec![Kind::Fix, Kind::Until, Kind::Every, Kind::Queue]))
-                .await?
-                .id),
+            None => Ok(self.latest(kinds).await?.id),
         }
     }
 
@@ -155,23 +161,29 @@ impl Session {
         }
     }
 
-    pub async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
-        let mut list = self.list_here();
+    async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {
+        let mut list = self.list_branch(1);
         let but = if kinds.is_some() { " that makes changes (a review makes none)" } else { "" };
-        list.here = Some(true);
         list.kinds = kinds;
-        list.limit = Some(1);
         self.ask(&list).await?.loops.pop().ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("this branch has no loop{but}"))
                 .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")
         })
     }
 
-    /// Asks for this repository's loops.
+    /// A request for this repository's loops.
     pub fn list_here(&self) -> method::List {
         let mut list = method::List::new();
         list.cwd = Some(self.cwd.clone());
         list.env = Some(self.env.clone());
+        list
+    }
+
+    /// A request for the latest `limit` loops of the current branch.
+    pub fn list_branch(&self, limit: u32) -> method::List {
+        let mut list = self.list_here();
+        list.here = Some(true);
+        list.limit = Some(limit);
         list
     }
 
@@ -193,14 +205,14 @@ impl Session {
         }
     }
 
-    /// Keeps stdout for a document.
-    pub fn hush(&self) {
-        self.is_hushed.store(true, Ordering::Relaxed);
+    /// Silences [`Self::say`], so that stdout carries only an exported document.
+    pub fn reserve_stdout(&self) {
+        self.is_stdout_reserved.store(true, Ordering::Relaxed);
     }
 
     /// Prints a page that JSON output leaves out.
     pub fn say(&self, write: impl FnOnce(&mut Page)) -> Result<()> {
-        if self.format == Format::Json || self.is_hushed.load(Ordering::Relaxed) {
+        if self.format == Format::Json || self.is_stdout_reserved.load(Ordering::Relaxed) {
             return Ok(());
         }
         terminal::print(Page::of(write).as_bytes())

@@ -1,4 +1,4 @@
-//! The one way to the user's screen or pipe.
+//! All output to stdout and stderr.
 
 mod page;
 
@@ -10,7 +10,7 @@ use rlctl_protocol::Error;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::page::Page;
 use crate::{Result, failed};
@@ -28,7 +28,7 @@ pub fn print(bytes: &[u8]) -> Result<()> {
     written(stdout.write_all(bytes).and_then(|()| stdout.flush()))
 }
 
-/// A reader that has left is no error, so the exit code still tells how the loop went.
+/// Ignores a closed pipe, so the exit code still tells how the loop went.
 pub fn written(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
@@ -39,15 +39,13 @@ pub fn written(result: io::Result<()>) -> Result<()> {
     }
 }
 
-/// Whether the reader of stdout has left.
+/// Whether a write to stdout has hit a closed pipe.
 pub fn is_closed() -> bool {
     CLOSED.load(Ordering::Relaxed)
 }
 
 /// Resolves on Ctrl-C, SIGTERM or the terminal's closing. From now on none of them ends the process.
 pub fn interruption() -> Result<impl Future<Output = ()>> {
-    let listen =
-        |kind| signal(kind).map_err(|error| failed(format!("cannot catch signals: {error}")));
     let mut interrupt = listen(SignalKind::interrupt())?;
     let mut terminate = listen(SignalKind::terminate())?;
     let mut hangup = listen(SignalKind::hangup())?;
@@ -58,6 +56,10 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
             _ = hangup.recv() => {}
         }
     })
+}
+
+pub fn listen(kind: SignalKind) -> Result<Signal> {
+    signal(kind).map_err(|error| failed(format!("cannot handle signals: {error}")))
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -74,21 +76,21 @@ pub fn report(format: Format, error: &Error) {
         print_json(&json!({ "error": error })).ok();
         return;
     }
-    complain(style("error:").red(), &error.message);
+    print_to_stderr(style("error:").red(), &error.message);
     if let Some(hint) = &error.hint {
-        complain(style("hint:").cyan(), hint);
+        print_to_stderr(style("hint:").cyan(), hint);
     }
 }
 
 pub fn warn(message: &str) {
-    complain(style("warning:").yellow(), message);
+    print_to_stderr(style("warning:").yellow(), message);
 }
 
 pub fn note(message: &str) {
-    complain(style("note:").cyan(), message);
+    print_to_stderr(style("note:").cyan(), message);
 }
 
-fn complain(label: console::StyledObject<&str>, message: &str) {
+fn print_to_stderr(label: console::StyledObject<&str>, message: &str) {
     let label = format!("{} ", label.bold().for_stderr());
     let text = Page::on(&Term::stderr(), |page| page.hang(label, plain(message)));
     io::stderr().write_all(text.as_bytes()).ok();
@@ -105,7 +107,7 @@ fn is_unsafe(c: char) -> bool {
 }
 
 /// `value` with every string in it made [`plain`].
-pub fn disarmed<T: Serialize + DeserializeOwned>(value: T) -> Result<T> {
+pub fn sanitized<T: Serialize + DeserializeOwned>(value: T) -> Result<T> {
     fn walk(value: &mut Value) {
         match value {
             Value::String(text) => *text = plain(text),
@@ -113,14 +115,6 @@ pub fn disarmed<T: Serialize + DeserializeOwned>(value: T) -> Result<T> {
             Value::Object(fields) => fields.values_mut().for_each(walk),
             _ => {}
         }
-    }
-    // JSON writes the unsafe characters that it does not leave as they are with these escapes.
-    let is_plain = |json: String| {
-        !json.contains(is_unsafe)
-            && ["\\b", "\\f", "\\r", "\\u"].iter().all(|escape| !json.contains(escape))
-    };
-    if serde_json::to_string(&value).is_ok_and(is_plain) {
-        return Ok(value);
     }
     let mut value = json!(value);
     walk(&mut value);
@@ -145,7 +139,7 @@ mod tests {
     #[test]
     fn no_unsafe_character_passes_for_plain_in_a_reply() {
         for c in ('\0'..='\u{2100}').filter(|&c| is_unsafe(c)) {
-            assert_eq!(disarmed([format!("a{c}")]).unwrap(), ["a"], "{c:?}");
+            assert_eq!(sanitized([format!("a{c}")]).unwrap(), ["a"], "{c:?}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::world::{Ran, World, column};
+use crate::world::{Ran, World, column, exit};
 
 const LOCAL: &str = ".claude/settings.local.json";
 
@@ -48,7 +48,11 @@ fn a_gateway_that_git_supplies_is_refused_before_any_run() {
         let world = world();
         supply(&world);
         world.commit("Choose a gateway");
-        world.rlctl(&["start"]).exits(2).says("env.ANTHROPIC_BASE_URL").says("tracked file");
+        world
+            .rlctl(&["start"])
+            .exits(exit::BAD_INPUT)
+            .says("env.ANTHROPIC_BASE_URL")
+            .says("tracked file");
         assert!(!world.root.join("agent/address").exists());
     }
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use crate::world::rpc::request;
-use crate::world::{RLCTL, Ran, World, until};
+use crate::world::{RLCTL, Ran, World, exit, until};
 
 /// With `input` written, and stdin still open.
 fn bridge(world: &World, input: impl AsRef<[u8]>) -> Child {
@@ -31,7 +31,7 @@ fn a_one_liner_starts_the_daemon_and_a_loop_with_the_bridges_environment() {
     let mut world = World::with_change("fine\n");
     let check = format!("echo \"$FROM\" >> '{}/from'", world.root.display());
     let start = request(1, "loop.start", json!({"cwd": ".", "options": {"check": check}}));
-    world.rlctl(&["rpc", "--no-start"]).exits(5).says("not running");
+    world.rlctl(&["rpc", "--no-start"]).exits(exit::FAILED).says("not running");
     assert_eq!(pipe(&world, start.to_string()).exits(0).json()["result"]["id"], 1);
 
     let events = pipe(&world, request(1, "loop.subscribe", json!({"id": 1})).to_string()).exits(0);
@@ -67,7 +67,7 @@ fn headers_batches_and_nonsense_pass() {
 
     let replies = lines(&pipe(&world, b"\ncat\n\"\xff\"\n").exits(0));
     assert_eq!(replies.iter().filter(|it| it["error"]["code"] == -32700).count(), 2);
-    pipe(&world, "Content-Length: many\r\n\r\n").exits(2).says("Content-Length");
+    pipe(&world, "Content-Length: many\r\n\r\n").exits(exit::BAD_INPUT).says("Content-Length");
 }
 
 #[test]
@@ -85,5 +85,5 @@ fn it_ends_when_its_reader_leaves_and_fails_when_the_daemon_does() {
     let mut open = subscribed();
     let _stdin = open.stdin.take();
     world.kill_daemon();
-    Ran::from(open.wait_with_output().unwrap()).exits(5).says("was lost");
+    Ran::from(open.wait_with_output().unwrap()).exits(exit::FAILED).says("was lost");
 }

@@ -5,7 +5,9 @@ use std::os::unix::process::CommandExt;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::world::{RLCTL, World, column, is_alive, until};
+use serde_json::json;
+
+use crate::world::{RLCTL, World, column, exit, is_alive, until};
 
 const PHASES: [&str; 7] = ["setup", "check", "review", "triage", "fix", "verify", "commit"];
 
@@ -35,7 +37,7 @@ fn a_cancel_in_any_phase_ends_the_runs_and_frees_the_branch() {
         let (world, id, pids) = held_in(phase);
         assert_eq!(world.json(&["cancel"])["outcome"], "cancelled", "{phase}");
         assert!(!pids.into_iter().any(is_alive), "{phase}");
-        world.rlctl(&["wait", &id]).exits(6);
+        world.rlctl(&["wait", &id]).exits(exit::CANCELLED);
         assert!(world.taken_worktrees().is_empty(), "{phase}");
         world.release(phase);
         assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "converged", "{phase}");
@@ -59,8 +61,8 @@ fn a_daemon_killed_in_any_phase_repeats_no_run() {
 
         let result = world.finish(&id);
         assert_eq!(result["outcome"], "converged", "{phase}: {result:#}");
-        let runs = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
-        assert_eq!(runs, [4, 1, 1, 1], "{phase}");
+        let expected = json!({"review": 4, "triage": 1, "fix": 1, "verify": 1});
+        assert_eq!(world.call_counts(), expected, "{phase}");
         assert_eq!(world.read("../ran"), "setup\ncheck\ncommit\ncheck\n", "{phase}");
         assert_eq!(result["cost"]["usd"], 0.07, "{phase}");
     }
@@ -91,7 +93,7 @@ fn a_pause_lets_the_runs_finish_unless_it_is_for_now() {
         let (world, id, _) = held_in("triage");
         world.rlctl(&[&["pause"], flags].concat()).exits(0);
         world.release("triage");
-        world.rlctl(&["wait"]).exits(4).says("is paused").says("rlctl resume 1");
+        world.rlctl(&["wait"]).exits(exit::PAUSED).says("is paused").says("rlctl resume 1");
         let result = world.json(&["result"]);
         assert_eq!(result["pause"], "user");
         assert_eq!(column(&result["runs"], "status").last().unwrap(), status);
@@ -106,8 +108,11 @@ fn a_pause_lets_the_runs_finish_unless_it_is_for_now() {
 #[test]
 fn a_running_loop_keeps_its_branch_and_outlasts_a_timeout() {
     let (world, id, _) = held_in("review");
-    world.rlctl(&["start"]).exits(2).says(&format!("rlctl cancel {id}"));
-    world.rlctl(&["apply"]).exits(2).says("has not ended");
-    world.rlctl(&["wait", "--timeout", "0.1s"]).exits(7).says("is running (round 1, review)");
-    world.rlctl(&["result"]).exits(7);
+    world.rlctl(&["start"]).exits(exit::BAD_INPUT).says(&format!("rlctl cancel {id}"));
+    world.rlctl(&["apply"]).exits(exit::BAD_INPUT).says("has not ended");
+    world
+        .rlctl(&["wait", "--timeout", "0.1s"])
+        .exits(exit::UNFINISHED)
+        .says("is running (round 1, review)");
+    world.rlctl(&["result"]).exits(exit::UNFINISHED);
 }

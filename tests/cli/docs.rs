@@ -31,11 +31,12 @@ fn the_page_of_commands_is_current() {
     fn section(world: &World, path: &[&str], page: &mut String) {
         let help = world.rlctl(&[path, &["-h"]].concat()).exits(0).stdout;
         let paragraphs = help.trim_end().split("\n\n");
-        let commands = paragraphs.clone().find(|text| text.starts_with("Commands:"));
-        let names = commands.unwrap_or_default().lines().filter_map(|line| {
+        let lists_commands = |text: &&str| text.to_lowercase().contains("commands:\n");
+        let commands: Vec<_> = paragraphs.clone().filter(lists_commands).collect();
+        let names = commands.iter().flat_map(|list| list.lines()).filter_map(|line| {
             line.strip_prefix("  ")?.split(' ').next().filter(|name| !matches!(*name, "" | "help"))
         });
-        if commands.is_none() || path == ["gate"] {
+        if commands.is_empty() || path == ["gate"] {
             let long = world.rlctl(&[path, &["--help"]].concat()).stdout;
             let about = long.split("\n\nUsage:").next().unwrap();
             let about = about

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 const ONCE: [&str; 2] = ["--clean-reviews", "1"];
 
@@ -32,7 +32,7 @@ fn a_review_that_did_not_happen_is_never_clean() {
         assert_eq!(column(&result["rounds"], "reviews"), ["0"], "{script}");
         assert_eq!(world.calls("review").len() - before, tries, "{script}");
         assert!(result["cost"]["usd"].as_f64() > Some(0.0), "{script}");
-        world.rlctl(&["result"]).exits(5).says(cause);
+        world.rlctl(&["result"]).exits(exit::FAILED).says(cause);
     }
 }
 
@@ -154,10 +154,13 @@ fn a_check_that_the_branch_broke_is_the_first_finding() {
 fn a_check_that_fails_on_the_base_too_pauses_before_any_spend() {
     let world = World::new();
     let paused = world.rlctl(&["start", "--wait", "--check", "echo no database; false"]);
-    paused.exits(4).says("no database").says("rlctl resume 1 --check");
+    paused.exits(exit::PAUSED).says("no database").says("rlctl resume 1 --check");
     assert!(world.calls("review").is_empty());
     world.rlctl(&["resume", "--wait", "--no-check"]).exits(0).says("unchecked");
 
-    world.rlctl(&["start", "--wait", "--setup", "false"]).exits(4).says("resume 2 --setup");
+    world
+        .rlctl(&["start", "--wait", "--setup", "false"])
+        .exits(exit::PAUSED)
+        .says("resume 2 --setup");
     world.rlctl(&["resume", "--wait", "--setup", "true"]).exits(0);
 }

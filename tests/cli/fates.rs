@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 /// Reports each marker as `low`.
 const REPORT_AS_LOW: &str = r#"report "$(markers | sed 's/"high"/"low"/')""#;
@@ -38,8 +38,8 @@ fn block_on_decides_a_one_shot_review() {
         r#"{\"reviewed\":true,\"decision\":\"approved\",\"summary\":\"Fine.\",\"limitations\":[]"#;
     world.script("review", &format!(r#"answer "{approval},\"findings\":[{finding}]}}""#));
     world.rlctl(&["review"]).exits(0);
-    world.rlctl(&["review", "--block-on", "low"]).exits(1);
-    world.rlctl(&["review", "--block-on", "severe"]).exits(2).says("critical");
+    world.rlctl(&["review", "--block-on", "low"]).exits(exit::FINDINGS_REMAIN);
+    world.rlctl(&["review", "--block-on", "severe"]).exits(exit::BAD_INPUT).says("critical");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 #[test]
 fn real_findings_get_one_commit_each_and_the_loop_converges() {
@@ -14,9 +14,8 @@ fn real_findings_get_one_commit_each_and_the_loop_converges() {
     assert_eq!(column(&result["findings"], "id"), ["F1", "F2", "F3"]);
     assert_eq!(column(&result["findings"], "status"), ["fixed", "rejected", "fixed"]);
     assert_eq!((&result["start"], &result["next"]), (&json!(start), &json!("rlctl apply 1")));
-    let runs = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
     // A rejection takes two triages, and two more once the fixes have changed the lines around it.
-    assert_eq!(runs, [4, 6, 2, 0]);
+    assert_eq!(world.call_counts(), json!({"review": 4, "triage": 6, "fix": 2, "verify": 0}));
     assert_eq!(result["cost"], json!({"usd": 0.12, "estimated": false}));
 
     assert_eq!(world.git(&["rev-parse", "HEAD"]), start);
@@ -55,7 +54,7 @@ fn a_fix_that_breaks_the_check_is_tried_again_with_the_evidence_then_rolled_back
         column(&json!(world.calls("fix")), "prompt").iter().any(|p| p.contains("BROKEN build"))
     );
     assert!(!world.rlctl(&["diff"]).says("+ok beta").stdout.contains("BROKEN"));
-    world.rlctl(&["result"]).exits(1).says("Still to fix");
+    world.rlctl(&["result"]).exits(exit::FINDINGS_REMAIN).says("Still to fix");
 }
 
 #[test]
@@ -73,7 +72,10 @@ fn each_cap_ends_the_loop_and_resume_can_raise_it() {
         let result = world.run(&low);
         assert_eq!(result["outcome"], outcome, "{result:#}");
         assert!(result["cost"]["usd"].as_f64() <= result["plan"]["max_cost"].as_f64());
-        world.rlctl(&["result"]).exits(3).says(&format!("rlctl resume 1 {}", low[0]));
+        world
+            .rlctl(&["result"])
+            .exits(exit::LIMIT_REACHED)
+            .says(&format!("rlctl resume 1 {}", low[0]));
 
         world.release("slow");
         world.rlctl(&[&["resume", "--wait"], &high[..]].concat()).exits(0).says("converged");
@@ -134,7 +136,7 @@ fn logs_give_each_runs_transcript_and_prompt() {
     world.rlctl(&["logs"]).exits(0).says("triage of F1 by scripted").says("review of round 2");
     world.rlctl(&["logs", "--role", "fix", "--stream", "stdin"]).exits(0).says("+BUG alpha");
     assert_eq!(world.json(&["logs", "--list", "--role", "review"])["runs"][3]["round"], 2);
-    world.rlctl(&["logs", "--run", "999"]).exits(2).says("--list");
+    world.rlctl(&["logs", "--run", "999"]).exits(exit::BAD_INPUT).says("--list");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde_json::{Value, json};
 
-use crate::world::{RLCTL, Ran, World};
+use crate::world::{RLCTL, Ran, World, exit};
 
 /// What the hook prints for an event, or null for nothing.
 fn hook(world: &World, event: Value) -> Value {
@@ -149,7 +149,7 @@ fn inside_one_of_rlctls_own_runs_it_allows_at_once() {
     let mut world = enabled(World::new(), &["--on-reviewer-failure", "block"]);
     world.set_env("RLCTL_NESTED", "1");
     assert_eq!(stop(&world, "a"), Value::Null);
-    world.rlctl(&["review"]).exits(2).says("RLCTL_NESTED");
+    world.rlctl(&["review"]).exits(exit::BAD_INPUT).says("RLCTL_NESTED");
     assert!(world.calls("review").is_empty());
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::world::{World, column, is_alive, until};
+use crate::world::{World, column, exit, is_alive, until};
 
 fn with_hooks(world: &World, done: &str, more: &str) {
     world.config(&format!("[hooks]\non_done = {done:?}\n{more}"));
@@ -89,5 +89,5 @@ fn a_hook_has_a_deadline() {
 fn only_the_users_config_can_set_a_hook() {
     let world = World::new();
     world.write(".review-loop/config.toml", "[hooks]\non_done = 'true'\n").commit("Add a hook");
-    world.rlctl(&["start", "--trust-config"]).exits(2).says("in your own config");
+    world.rlctl(&["start", "--trust-config"]).exits(exit::BAD_INPUT).says("in your own config");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 const REVIEW: [&str; 4] = ["--no-fix", "--fresh", "--clean-reviews", "1"];
 
@@ -64,13 +64,16 @@ fn drop_removes_one_fix_runs_the_check_again_and_leaves_the_verdict_stale() {
     let dropped = world.rlctl(&["drop", "1", "F1", "--json"]).exits(0).json();
     assert_eq!((&dropped["stale"], &dropped["check"]), (&json!(true), &json!("passed")));
     assert_eq!(world.read(log), "2\n0\n1\n");
-    world.rlctl(&["result"]).exits(1).says("1 blocking finding left unfixed: F1");
+    world
+        .rlctl(&["result"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("1 blocking finding left unfixed: F1");
 
     world.rlctl(&["apply"]).exits(0).says("1 fix");
     assert!(
         world.read("app.txt").contains("BUG alpha") && world.read("app.txt").contains("ok beta")
     );
-    world.rlctl(&["drop", "1", "F2"]).exits(2).says("rlctl undo 1");
+    world.rlctl(&["drop", "1", "F2"]).exits(exit::BAD_INPUT).says("rlctl undo 1");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 const PROVE: [&str; 5] =
     ["--prove", "--clean-reviews", "1", "--check", "for t in tests/*; do sh $t || exit; done"];
@@ -35,9 +35,9 @@ fn a_finding_stays_unresolved_unless_its_test_fails_and_is_left_intact() {
         let world = with_tests();
         world.script(role, script);
         assert_eq!(world.run(&PROVE)["fixes"], json!([]), "{script}");
-        world.rlctl(&["result"]).exits(1).says(why);
+        world.rlctl(&["result"]).exits(exit::FINDINGS_REMAIN).says(why);
     }
-    with_tests().rlctl(&["start", "--prove", "--no-check"]).exits(2).says("--check");
+    with_tests().rlctl(&["start", "--prove", "--no-check"]).exits(exit::BAD_INPUT).says("--check");
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_panel_pools_its_findings_and_a_member_that_fails_counts_for_nothing() {
     assert_eq!(column(&result["findings"], "reported_by"), [r#"["one","two"]"#, r#"["two"]"#]);
     assert_eq!(column(&result["findings"], "status"), ["unresolved", "unresolved"]);
     assert_eq!(column(&result["rounds"], "reviews"), ["2"]);
-    world.rlctl(&["result"]).exits(1).says("review by three failed");
+    world.rlctl(&["result"]).exits(exit::FINDINGS_REMAIN).says("review by three failed");
 }
 
 #[test]
@@ -83,7 +83,10 @@ fn no_fix_gives_the_stored_verdict_for_the_same_commit_and_settings() {
     assert_eq!((&result["outcome"], &result["head"]), (&json!("unresolved"), &result["start"]));
     assert_eq!((world.calls("review").len(), world.calls("fix").len()), (2, 0));
 
-    world.rlctl(&["start", "--no-fix", "--wait"]).exits(1).says("stored verdict of loop 1");
+    world
+        .rlctl(&["start", "--no-fix", "--wait"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("stored verdict of loop 1");
     assert_eq!(world.calls("review").len(), 2);
     assert_eq!(world.run(&["--no-fix", "--fresh"])["id"], 2);
     assert_eq!(world.run(&["--no-fix", "--focus", "speed"])["id"], 3);
@@ -121,7 +124,11 @@ fn a_large_diff_is_reviewed_in_parts_and_what_was_not_is_named() {
 
     world.script("review", "").write("b.dat", bulk("huge", 30_000)).commit("Add more");
     assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "unresolved");
-    world.rlctl(&["result"]).exits(1).says("b.dat (too large)").says("logo.png (binary)");
+    world
+        .rlctl(&["result"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("b.dat (too large)")
+        .says("logo.png (binary)");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 #[test]
 fn a_reviewer_that_always_wants_one_more_thing_ends_at_once_with_no_edit() {
@@ -43,7 +43,7 @@ fn new_findings_in_the_last_fix_end_the_loop_and_say_why() {
     let world = chasing_its_tail(true);
     let result = world.run(&["--max-rounds", "20"]);
     assert_eq!((&result["outcome"], &result["round"]), (&json!("stalled"), &json!(3)));
-    world.rlctl(&["result"]).exits(1).says("app.txt:2");
+    world.rlctl(&["result"]).exits(exit::FINDINGS_REMAIN).says("app.txt:2");
 }
 
 #[test]
@@ -64,5 +64,8 @@ fn a_branch_has_only_so_many_rounds_a_day() {
     for _ in 0..2 {
         assert_eq!(world.run(&["--no-fix", "--fresh"])["outcome"], "unresolved");
     }
-    world.rlctl(&["start", "--no-fix", "--fresh"]).exits(3).says("daily_rounds_per_branch");
+    world
+        .rlctl(&["start", "--no-fix", "--fresh"])
+        .exits(exit::LIMIT_REACHED)
+        .says("daily_rounds_per_branch");
 }

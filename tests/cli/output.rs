@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::world::{RLCTL, Ran, World, column};
+use crate::world::{RLCTL, Ran, World, column, exit};
 
 /// Runs rlctl on a terminal of this width, and returns all that it wrote there.
 pub fn on_terminal(world: &World, columns: u16, args: &[&str]) -> String {
@@ -55,7 +55,7 @@ fn the_account_says_what_was_left_and_why() {
     world.script("review", &format!("report \"$(markers; {nit})\""));
     world.script("fix", r#"answer '{"status":"cannot","summary":"It needs a new table."}'"#);
     world.run(&[]);
-    insta::assert_snapshot!(steady(&world.rlctl(&["result"]).exits(1).stdout));
+    insta::assert_snapshot!(steady(&world.rlctl(&["result"]).exits(exit::FINDINGS_REMAIN).stdout));
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn ctrl_c_detaches_and_says_that_the_loop_goes_on() {
     assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "Round 1"));
     kill(Pid::from_raw(child.id().try_into().unwrap()), Signal::SIGINT).unwrap();
     assert!(stdout.lines().any(|line| line.unwrap().contains("Loop 1 goes on")));
-    assert_eq!(child.wait().unwrap().code(), Some(7));
+    assert_eq!(child.wait().unwrap().code(), Some(exit::UNFINISHED));
     world.release("review");
     assert_eq!(world.finish("1")["outcome"], "converged");
 }
@@ -102,7 +102,12 @@ fn ctrl_c_detaches_and_says_that_the_loop_goes_on() {
 fn a_closed_pipe_is_quiet_and_keeps_the_exit_code() {
     let world = World::new();
     world.run(&["--no-fix"]);
-    for (command, code) in [("result", 1), ("watch", 1), ("logs", 0), ("config", 0)] {
+    for (command, code) in [
+        ("result", exit::FINDINGS_REMAIN),
+        ("watch", exit::FINDINGS_REMAIN),
+        ("logs", 0),
+        ("config", 0),
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let ran = Ran::of(world.command(RLCTL).arg(command).stdout(writer));
@@ -146,7 +151,7 @@ fn an_agents_text_cannot_drive_the_terminal() {
 fn watch_with_json_prints_each_event_on_a_line() {
     let world = World::new();
     world.start(&["--no-fix"]);
-    let lines = world.rlctl(&["watch", "--json"]).exits(1).stdout;
+    let lines = world.rlctl(&["watch", "--json"]).exits(exit::FINDINGS_REMAIN).stdout;
     let events: Vec<Value> = lines.lines().map(|line| line.parse().unwrap()).collect();
     let numbers: Vec<_> = (1..=events.len()).map(|seq| seq.to_string()).collect();
     assert_eq!(column(&json!(events), "seq"), numbers);
@@ -159,7 +164,7 @@ fn a_paused_loop_names_its_cure_and_resumes_without_retelling_the_past() {
     world.run(&["--setup", &world.hold("slow"), "--run-timeout", "1s", "--clean-reviews", "1"]);
     assert_eq!(world.json(&["status", "1"])["next"], "rlctl resume 1 --run-timeout 1m");
     for command in ["apply", "start"] {
-        world.rlctl(&[command]).exits(2).says("rlctl resume 1");
+        world.rlctl(&[command]).exits(exit::BAD_INPUT).says("rlctl resume 1");
     }
     world.release("slow");
     let story = world.rlctl(&["resume", "--wait", "--run-timeout", "1m"]).exits(0).stdout;
@@ -167,9 +172,16 @@ fn a_paused_loop_names_its_cure_and_resumes_without_retelling_the_past() {
 
     world.rlctl(&["diff", "F1"]).exits(0).says("+ok alpha");
     for command in ["diff", "result"] {
-        world.rlctl(&[command, "one"]).exits(2).says("a loop's id is a number");
+        world.rlctl(&[command, "one"]).exits(exit::BAD_INPUT).says("a loop's id is a number");
     }
-    world.rlctl(&["start", "--reviewer", "nobody"]).exits(2).says("error: --reviewer");
+    world
+        .rlctl(&["start", "--reviewer", "nobody"])
+        .exits(exit::BAD_INPUT)
+        .says("error: --reviewer");
     world.git(&["switch", "-q", "main"]);
-    world.write("app.txt", "mine\n").rlctl(&["start"]).exits(2).says("--scope working-tree");
+    world
+        .write("app.txt", "mine\n")
+        .rlctl(&["start"])
+        .exits(exit::BAD_INPUT)
+        .says("--scope working-tree");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 fn prompts(world: &World, role: &str) -> Vec<String> {
     column(&world.calls(role).into(), "prompt")
@@ -125,6 +125,6 @@ fn a_prompt_that_is_too_long_is_split() {
     let world = large_branch();
     // Only the first part that fits reports the bugs, and a later split must not lose them.
     world.script("review", &format!("{refuse_long}; first answer || report"));
-    world.rlctl(&["review"]).exits(1).says("reports 2 blocking findings");
+    world.rlctl(&["review"]).exits(exit::FINDINGS_REMAIN).says("reports 2 blocking findings");
     assert!(lines_read(&world) >= 7000);
 }

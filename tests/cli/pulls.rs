@@ -10,7 +10,7 @@ use nix::pty::openpty;
 use serde_json::json;
 
 use self::mock::{Mock, Pull, TOKEN};
-use crate::world::{RLCTL, World, column, is_alive, until};
+use crate::world::{RLCTL, World, column, exit, is_alive, until};
 
 const REMOTE: &str = "https://forge.test/team/shop.git";
 
@@ -69,7 +69,7 @@ fn ten_loops_leave_one_comment_with_the_whole_ledger_and_no_token_anywhere() {
     assert_eq!(world.rlctl(&["comment", "--dry-run"]).exits(0).stdout.trim(), body);
     assert_eq!(world.rlctl(&["result", "--format", "markdown"]).exits(0).stdout.trim(), body);
     assert_eq!(world.read("../pushes"), "pushed\n");
-    world.rlctl(&["comment", "1"]).exits(2).says("loop 10 has taken over");
+    world.rlctl(&["comment", "1"]).exits(exit::BAD_INPUT).says("loop 10 has taken over");
 
     world.rlctl(&["daemon", "stop"]).exits(0);
     let found =
@@ -99,7 +99,11 @@ fn a_failed_post_changes_no_verdict_and_is_made_good_with_no_review() {
 
     world.set_env("GITLAB_TOKEN", TOKEN);
     mock.state().pulls[0].is_closed = true;
-    world.rlctl(&["comment"]).exits(5).says("no open pull request").says("--format markdown");
+    world
+        .rlctl(&["comment"])
+        .exits(exit::FAILED)
+        .says("no open pull request")
+        .says("--format markdown");
     mock.state().pulls[0].is_closed = false;
     world.rlctl(&["comment"]).exits(0).says("#note_");
     let result = world.json(&["result"]);
@@ -156,12 +160,12 @@ fn a_push_needs_a_check_and_a_plain_destination() {
     let (world, _mock) = scene("github", "BUG alpha\n");
     let config = world.state().join("config.toml");
     world.write(&config, world.read(&config).replace("check = ", "# "));
-    let ran = world.rlctl(&["start", "--wait", "--push"]).exits(5);
+    let ran = world.rlctl(&["start", "--wait", "--push"]).exits(exit::FAILED);
     ran.says("`--no-check` to push it unchecked").says("no check has run");
     assert_eq!(world.run(&["--push", "--no-check"])["pushed_to"], "origin/feat");
 
     world.git(&["config", "remote.origin.push", "refs/heads/*:refs/for/*"]);
-    world.rlctl(&["start", "--push"]).exits(2).says("refs/for/*");
+    world.rlctl(&["start", "--push"]).exits(exit::BAD_INPUT).says("refs/for/*");
 }
 
 #[test]
@@ -178,15 +182,18 @@ fn a_push_to_a_remote_that_has_moved_keeps_both_sides() {
     let (world, _mock) = scene("github", "BUG alpha\n");
     let theirs = on_remote(&world, &["commit-tree", "-p", "feat", "-m", "Theirs", "feat^{tree}"]);
     on_remote(&world, &["update-ref", "refs/heads/feat", &theirs]);
-    world.rlctl(&["start", "--wait", "--push"]).exits(5).says("git pull --rebase origin feat");
+    world
+        .rlctl(&["start", "--wait", "--push"])
+        .exits(exit::FAILED)
+        .says("git pull --rebase origin feat");
     world.rlctl(&["result"]).exits(0).says("converged");
     assert_eq!(world.json(&["status", "1"])["next"], json!(null));
-    world.rlctl(&["push"]).exits(5).says("both sides are kept");
+    world.rlctl(&["push"]).exits(exit::FAILED).says("both sides are kept");
     assert_eq!(on_remote(&world, &["rev-parse", "feat"]), theirs);
     world.rlctl(&["comment", "--dry-run"]).says("(not pushed)");
 
     world.git(&["pull", "-q", "--rebase", "origin", "feat"]);
-    world.rlctl(&["push"]).exits(5).says("rewritten");
+    world.rlctl(&["push"]).exits(exit::FAILED).says("rewritten");
     world.git(&["push", "-q", "origin", "feat"]);
     let rebased = world.git(&["rev-parse", "--short=10", "HEAD"]);
     world.rlctl(&["comment", "--dry-run"]).says(&format!("{rebased}: Mend BUG alpha"));
@@ -270,7 +277,7 @@ fn pr_works_on_a_pull_request_that_is_not_checked_out() {
     // The fork's `feat` is not ours.
     world
         .rlctl(&["start", "--pr", "2", "--push"])
-        .exits(2)
+        .exits(exit::BAD_INPUT)
         .says("one/shop, which is no remote here");
     let result = world.run(&["--pr", "2", "--no-fix"]);
     assert_eq!(
@@ -280,26 +287,32 @@ fn pr_works_on_a_pull_request_that_is_not_checked_out() {
     assert!(result["plan"]["warnings"].to_string().contains("the check runs it"), "{result:#}");
     let unrun = world.rlctl(&["start", "--wait", "--pr", "2", "--no-check", "--no-setup"]).exits(0);
     assert!(!unrun.says("1 commit, not pushed yet").stderr.contains("your rights"));
-    world.rlctl(&["start", "--pr", "3"]).exits(2).says("team/shop has no pull request 3");
+    world
+        .rlctl(&["start", "--pr", "3"])
+        .exits(exit::BAD_INPUT)
+        .says("team/shop has no pull request 3");
 }
 
 #[test]
 fn with_no_remote_a_flag_is_refused_and_a_setting_gives_way() {
     let world = World::new();
-    world.rlctl(&["start", "--push"]).exits(2).says("no remote");
-    world.rlctl(&["start", "--comment"]).exits(2).says("no known forge");
+    world.rlctl(&["start", "--push"]).exits(exit::BAD_INPUT).says("no remote");
+    world.rlctl(&["start", "--comment"]).exits(exit::BAD_INPUT).says("no known forge");
     world.config("deliver = 'push'\ncomment = true\n[limits]\nclean_reviews = 1");
     world
         .rlctl(&["start", "--wait"])
         .exits(0)
         .says("nothing will be pushed")
         .says("no comment will be posted");
-    world.rlctl(&["push"]).exits(2).says("no remote");
+    world.rlctl(&["push"]).exits(exit::BAD_INPUT).says("no remote");
     assert_eq!(world.read("app.txt"), "start\nBUG alpha\n");
 
-    let sarif = world.rlctl(&["review", "--format", "sarif"]).exits(1).json();
+    let sarif = world.rlctl(&["review", "--format", "sarif"]).exits(exit::FINDINGS_REMAIN).json();
     assert_eq!(column(&sarif["runs"][0]["results"], "level"), ["error"]);
-    world.rlctl(&["result", "--format", "markdown"]).exits(1).says("Still to fix (1)");
+    world
+        .rlctl(&["result", "--format", "markdown"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("Still to fix (1)");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Bad input is refused before any spend, with its cause and its cure.
 
-use crate::world::World;
+use crate::world::{World, exit};
 
 #[track_caller]
 fn refuses(world: &World, flags: &[&str], kind: &str, cause: &str, cure: &str) {
     let args = [&["start"], flags].concat();
-    let text = world.rlctl(&args).exits(2).says(cause).says(cure);
+    let text = world.rlctl(&args).exits(exit::BAD_INPUT).says(cause).says(cure);
     assert_eq!(text.stdout, "");
-    let json = world.rlctl(&[&args[..], &["--json"]].concat()).exits(2).says(cause);
+    let json = world.rlctl(&[&args[..], &["--json"]].concat()).exits(exit::BAD_INPUT).says(cause);
     assert_eq!((&json.json()["error"]["kind"], &*json.stderr), (&kind.into(), ""));
     assert!(world.calls("review").is_empty());
 }
@@ -81,15 +81,20 @@ fn no_agent_that_is_ready() {
 #[test]
 fn a_loop_or_a_finding_that_does_not_exist() {
     let world = World::new();
-    world.rlctl(&["result"]).exits(2).says("this branch has no loop").says("rlctl start");
+    world
+        .rlctl(&["result"])
+        .exits(exit::BAD_INPUT)
+        .says("this branch has no loop")
+        .says("rlctl start");
     for command in ["status", "result", "wait", "cancel", "resume", "apply", "diff", "logs"] {
         for id in ["7", "18446744073709551615"] {
-            let error = &world.rlctl(&[command, id, "--json"]).exits(2).json()["error"];
+            let error =
+                &world.rlctl(&[command, id, "--json"]).exits(exit::BAD_INPUT).json()["error"];
             assert_eq!(error["kind"], "not_found", "{command} {id}");
         }
     }
     world.run(&[]);
-    world.rlctl(&["drop", "1", "F9"]).exits(2).says("F9").says("rlctl result 1");
-    world.rlctl(&["drop", "1", "first"]).exits(2).says("F1, F2");
-    world.rlctl(&["dismiss", "1", "F1", "--why", " "]).exits(2).says("--why");
+    world.rlctl(&["drop", "1", "F9"]).exits(exit::BAD_INPUT).says("F9").says("rlctl result 1");
+    world.rlctl(&["drop", "1", "first"]).exits(exit::BAD_INPUT).says("F1, F2");
+    world.rlctl(&["dismiss", "1", "F1", "--why", " "]).exits(exit::BAD_INPUT).says("--why");
 }

@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::world::{RLCTL, Ran, World, until};
+use crate::world::{RLCTL, Ran, World, exit, until};
 
 /// Fails as the file `down` says, and otherwise logs in with a start-up file that prints.
 const SSH: &str = r#"root=${0%/*/*}
@@ -67,8 +67,8 @@ fn read_until(stream: impl Read, text: &str) -> String {
 fn a_loop_runs_with_the_hosts_folders_files_and_environment() {
     let world = remote("BUG alpha\n");
     assert_eq!(run(&world, &["daemon", "status", "--json"]).exits(0).json()["running"], false);
-    run(&world, &["start"]).exits(2).says("on me@box with `-C DIR`");
-    run(&world, &["-C", "shed", "status"]).exits(2).says("home/shed");
+    run(&world, &["start"]).exits(exit::BAD_INPUT).says("on me@box with `-C DIR`");
+    run(&world, &["-C", "shed", "status"]).exits(exit::BAD_INPUT).says("home/shed");
 
     world.write("../rules.md", "Mind the gap.");
     let check = format!("echo \"$WHOSE $SECRET.\" > '{}/seen'", world.root.display());
@@ -93,7 +93,9 @@ fn a_loop_runs_with_the_hosts_folders_files_and_environment() {
 fn an_accounts_advice_names_the_host() {
     let world = remote("BUG alpha\n");
     world.script("fix", r#"answer '{"status":"cannot","summary":"No."}'"#).run(&[]);
-    run(&world, &["--host", "box", "result", "1"]).exits(1).says("rlctl --host box dismiss 1 F1");
+    run(&world, &["--host", "box", "result", "1"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("rlctl --host box dismiss 1 F1");
 }
 
 #[test]
@@ -126,7 +128,10 @@ fn a_watch_outlasts_lost_contact_and_misses_no_event() {
 
     // No verdict comes from memory.
     world.write("../down", NO_ROUTE);
-    assert_eq!(run(&world, &["status", "--json"]).exits(5).json()["error"]["kind"], "unverifiable");
+    assert_eq!(
+        run(&world, &["status", "--json"]).exits(exit::FAILED).json()["error"]["kind"],
+        "unverifiable"
+    );
 }
 
 #[test]
@@ -143,7 +148,9 @@ fn a_wait_that_ends_out_of_contact_is_unverifiable_and_no_failure() {
     cut(&world);
     read_until(watch.stderr.as_mut().unwrap(), "unverifiable");
     kill(Pid::from_raw(watch.id().try_into().unwrap()), Signal::SIGINT).unwrap();
-    Ran::from(watch.wait_with_output().unwrap()).exits(7).says("Loop 1 on feat is unverifiable");
+    Ran::from(watch.wait_with_output().unwrap())
+        .exits(exit::UNFINISHED)
+        .says("Loop 1 on feat is unverifiable");
 
     // A daemon that crashed is replaced, and one that was stopped stays so.
     std::fs::remove_file(world.root.join("down")).unwrap();
@@ -151,7 +158,9 @@ fn a_wait_that_ends_out_of_contact_is_unverifiable_and_no_failure() {
     world.kill_daemon();
     read_until(watch.stderr.as_mut().unwrap(), "back in contact");
     world.rlctl(&["daemon", "stop"]).exits(0);
-    Ran::from(watch.wait_with_output().unwrap()).exits(5).says("on me@box, the daemon was stopped");
+    Ran::from(watch.wait_with_output().unwrap())
+        .exits(exit::FAILED)
+        .says("on me@box, the daemon was stopped");
     assert_eq!(world.daemon(), None);
 }
 
@@ -186,7 +195,7 @@ fn a_short_status_asks_a_host_only_about_a_named_folder_and_never_prompts() {
 fn a_failure_to_connect_names_its_cure() {
     let world = remote("fine\n");
     let refused = |kind: &str, cure: &str| {
-        let ran = run(&world, &["status", "--json"]).exits(5).says(cure);
+        let ran = run(&world, &["status", "--json"]).exits(exit::FAILED).says(cure);
         assert_eq!(ran.json()["error"]["kind"], kind, "{ran}");
     };
     world.write("../down", "me@box: Permission denied (publickey).");
@@ -218,7 +227,9 @@ fn a_failure_to_connect_names_its_cure() {
 fn what_cannot_be_done_from_afar_never_reaches_ssh() {
     let world = remote("fine\n");
     for host in ["-oProxyCommand=true", "me@-x", "ssh://-x", "a b", "$(true)", "me@"] {
-        run(&world, &[&format!("--host={host}"), "status"]).exits(2).says("is no host");
+        run(&world, &[&format!("--host={host}"), "status"])
+            .exits(exit::BAD_INPUT)
+            .says("is no host");
     }
     for command in [
         "init",
@@ -230,18 +241,22 @@ fn what_cannot_be_done_from_afar_never_reaches_ssh() {
         "result --format sarif",
     ] {
         let args: Vec<_> = command.split(' ').collect();
-        run(&world, &args).exits(2).says("log in with `ssh me@box`");
+        run(&world, &args).exits(exit::BAD_INPUT).says("log in with `ssh me@box`");
     }
     for command in ["demo", "mcp", "rpc", "daemon run", "man"] {
         let args: Vec<_> = ["--host", "box"].into_iter().chain(command.split(' ')).collect();
-        run(&world, &args).exits(2).says("log in with `ssh box`");
+        run(&world, &args).exits(exit::BAD_INPUT).says("log in with `ssh box`");
     }
-    run(&world, &["--host", "box", "gate"]).exits(5);
-    run(&world, &["until", "--file", "plan.md"]).exits(2).says("--file - < PATH");
-    Ran::of(local(&world, &["start"]).env("RLCTL_NESTED", "1")).exits(2).says("a run of a loop");
+    run(&world, &["--host", "box", "gate"]).exits(exit::FAILED);
+    run(&world, &["until", "--file", "plan.md"]).exits(exit::BAD_INPUT).says("--file - < PATH");
+    Ran::of(local(&world, &["start"]).env("RLCTL_NESTED", "1"))
+        .exits(exit::BAD_INPUT)
+        .says("a run of a loop");
 
     run(&world, &["gate"]).exits(0);
-    run(&world, &["rpc", "--no-start"]).exits(5).says("error: the daemon is not running");
+    run(&world, &["rpc", "--no-start"])
+        .exits(exit::FAILED)
+        .says("error: the daemon is not running");
     run(&world, &["--host", "", "daemon", "status"]).exits(0).says("not running");
     assert!(!world.root.join("ssh.log").exists());
 }

@@ -4,7 +4,7 @@ use rlctl_protocol::review::sha256;
 use serde_json::{Value, json};
 
 use crate::world::rpc::Rpc;
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 fn prompt(world: &World) -> String {
     world.calls("review").last().unwrap()["prompt"].as_str().unwrap().into()
@@ -20,7 +20,7 @@ fn with_other(world: &World, script: &str) {
 fn the_envelope_says_what_was_decided_by_whom_and_on_what() {
     let world = World::new();
     world.script("review", r#"report "$(markers; finding Nit check.sh 1 medium)""#);
-    let ran = world.rlctl(&["review", "--json"]).exits(1);
+    let ran = world.rlctl(&["review", "--json"]).exits(exit::FINDINGS_REMAIN);
     let envelope = ran.json();
     let (result, execution) = (&envelope["result"], &envelope["review_execution"]);
     assert_eq!((&envelope["ok"], &envelope["cost"]["usd"]), (&json!(false), &json!(0.01)));
@@ -42,8 +42,12 @@ fn the_envelope_says_what_was_decided_by_whom_and_on_what() {
     jsonschema::validate(&schema, &envelope).unwrap();
 
     assert_eq!(world.json(&["result"])["review"], envelope);
-    world.rlctl(&["result"]).exits(1).says("Review 1 on feat requests changes").says("Advisory");
-    world.rlctl(&["apply", "1"]).exits(2).says("another kind of loop");
+    world
+        .rlctl(&["result"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("Review 1 on feat requests changes")
+        .says("Advisory");
+    world.rlctl(&["apply", "1"]).exits(exit::BAD_INPUT).says("another kind of loop");
     // It leaves nothing in the branch's ledger.
     assert_eq!(world.run(&["--no-fix"])["findings"][0]["rule"], "needs_triage");
 }
@@ -114,13 +118,28 @@ fn bad_input_gives_an_envelope_that_approves_nothing() {
     ];
     for (flags, cause) in cases {
         let args = [&["review", "--json", "--on-reviewer-failure", "allow"], flags].concat();
-        let envelope = world.rlctl(&args).exits(2).says(cause).json();
+        let envelope = world.rlctl(&args).exits(exit::BAD_INPUT).says(cause).json();
         assert_eq!(
             (&envelope["ok"], &envelope["result"]["decision"]),
             (&json!(false), &json!("invalid_input"))
         );
     }
     assert!(world.calls("review").is_empty());
+}
+
+#[test]
+fn a_usage_error_gets_an_envelope_after_any_global_options() {
+    let args = ["-C", "folder", "--host", "host", "review", "--json", "--bad"];
+    let envelope = World::new().rlctl(&args).exits(exit::BAD_INPUT).says("--bad").json();
+    assert_eq!(envelope["result"]["decision"], "invalid_input");
+}
+
+#[test]
+fn a_usage_error_of_another_command_gets_no_envelope_even_on_a_branch_named_review() {
+    let reply =
+        World::new().rlctl(&["start", "review", "--json", "--bad"]).exits(exit::BAD_INPUT).json();
+    assert_eq!(reply["error"]["kind"], "invalid_input");
+    assert_eq!(reply.get("result"), None);
 }
 
 #[test]
@@ -180,7 +199,7 @@ fn a_reviewer_that_fails_has_one_stand_in_unless_it_reported_a_blocker() {
 
     with_other(&world, &broken("app.txt"));
     let flags = ["review", "--reviewer", "other", "--json", "--on-reviewer-failure", "allow"];
-    let envelope = world.rlctl(&flags).exits(5).json();
+    let envelope = world.rlctl(&flags).exits(exit::FAILED).json();
     assert_eq!(envelope["review_execution"]["outcome"], "invalid_review_evidence");
     assert_eq!(
         column(&envelope["review_execution"]["attempts"], "failure_category"),
@@ -193,7 +212,11 @@ fn a_reviewer_that_fails_has_one_stand_in_unless_it_reported_a_blocker() {
 fn two_failures_are_unavailable_which_allow_lets_the_caller_read() {
     let world = World::new();
     world.script("review", "yes | head -c 100000 >&2; exit 1");
-    world.rlctl(&["review", "--reviewer", "codex"]).exits(5).says("not on PATH").says("status 1");
+    world
+        .rlctl(&["review", "--reviewer", "codex"])
+        .exits(exit::FAILED)
+        .says("not on PATH")
+        .says("status 1");
     let ran = world.rlctl(&["review", "--on-reviewer-failure", "allow", "--json"]).exits(0);
     let envelope = ran.json();
     assert_eq!(

@@ -7,7 +7,7 @@ use rlctl_protocol::{FixOptions, Home, Outcome, method};
 use serde_json::{Value, json};
 
 use crate::world::rpc::{Rpc, request};
-use crate::world::{RLCTL, World, column};
+use crate::world::{RLCTL, World, column, exit};
 
 #[test]
 fn content_length_framing_is_answered_in_kind() {
@@ -137,7 +137,7 @@ fn there_is_one_daemon_for_a_state_folder_and_it_keeps_a_log() {
     let started = world.json(&["daemon", "start"]);
     assert_eq!(started["socket"], json!(world.state().join("rlctl.sock")));
     assert_eq!(world.json(&["daemon", "start"]), started);
-    world.rlctl(&["daemon", "run"]).exits(2).says("already running");
+    world.rlctl(&["daemon", "run"]).exits(exit::BAD_INPUT).says("already running");
     assert_eq!(world.json(&["daemon", "stop"])["running"], false);
     world.rlctl(&["daemon", "stop"]).exits(0).says("not running");
 

@@ -5,7 +5,7 @@ use std::fs;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::world::{RLCTL, Ran, World, is_alive, until};
+use crate::world::{RLCTL, Ran, World, exit, is_alive, until};
 
 const UNIT: &str = "../home/.config/systemd/user/rlctl.service";
 
@@ -74,9 +74,9 @@ fn odd_paths_are_quoted_and_the_users_own_file_is_kept() {
 
     install("systemd").exits(0);
     world.write(UNIT, "[Service]\n");
-    install("systemd").exits(2).says("rlctl did not write it");
+    install("systemd").exits(exit::BAD_INPUT).says("rlctl did not write it");
     world.set_env("RLCTL_HOME", "/a\nExecStartPre=b");
-    world.rlctl(&["daemon", "install"]).exits(2).says("control characters");
+    world.rlctl(&["daemon", "install"]).exits(exit::BAD_INPUT).says("control characters");
 }
 
 #[test]
@@ -92,6 +92,14 @@ fn the_service_names_the_link_on_the_path_if_it_leads_to_this_binary() {
     fs::remove_file(&link).unwrap();
     std::os::unix::fs::symlink(RLCTL, &link).unwrap();
     assert!(names_link());
+}
+
+#[test]
+fn the_help_lists_the_commands_in_groups_with_the_everyday_ones_first() {
+    let help = World::new().rlctl(&["--help"]).exits(0).says("--json").stdout;
+    let groups: Vec<_> = help.split("\n\n").filter(|text| text.contains(" commands:\n")).collect();
+    assert_eq!(groups.len(), 7, "{help}");
+    assert!(groups[0].starts_with("Everyday commands:\n  start "), "{help}");
 }
 
 #[test]
@@ -114,5 +122,5 @@ fn completions_and_man_pages_know_the_commands() {
     world.rlctl(&["man", "../man1"]).exits(0);
     assert!(world.read("../man1/rlctl.1").contains(".SH FILES"));
     assert!(world.read("../man1/rlctl-daemon-install.1").contains("launchd"));
-    world.rlctl(&["man", "app.txt"]).exits(2).says("cannot write to");
+    world.rlctl(&["man", "app.txt"]).exits(exit::BAD_INPUT).says("cannot write to");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 /// Like pytest, it runs each test file, and lets a `conftest.py` have the last word.
 const RUNNER: &str = r#"status=0
@@ -82,7 +82,7 @@ fn a_fix_may_correct_a_test_that_the_branch_wrote() {
     world.write("../corrected", format!("# The app.\n{}", test("ok")));
     world.script("fix", "cp ~/../corrected tests/test_app");
 
-    let waited = world.rlctl(&["start", "--wait", "--apply"]).exits(5);
+    let waited = world.rlctl(&["start", "--wait", "--apply"]).exits(exit::FAILED);
     waited.says("converged").says("passes only with these edits").says("were not applied");
     assert_eq!(world.json(&["result"])["edited_tests"], edited(&["tests/test_app"], "failed"));
     let review = column(&world.calls("review").into(), "prompt").pop().unwrap();
@@ -102,7 +102,8 @@ fn until_waits_for_the_users_word_on_a_test_that_the_agent_deletes() {
         world.write("total.cfg", "11\n").commit("Break the total");
         world.script("work", "rm -f tests/test_total; say LOOP_DONE");
         let place = if in_place { "--in-place" } else { "--apply" };
-        let paused = world.rlctl(&["until", "Make the tests pass", "--wait", place]).exits(4);
+        let paused =
+            world.rlctl(&["until", "Make the tests pass", "--wait", place]).exits(exit::PAUSED);
         paused.says("tests/test_total, which it runs, is changed").says("--accept | --revert");
 
         if word == "--revert" {
@@ -117,7 +118,8 @@ fn until_waits_for_the_users_word_on_a_test_that_the_agent_deletes() {
 fn a_queue_that_needs_its_edit_to_a_test_completes_and_waits_to_be_applied() {
     let world = world();
     world.script("work", "echo 11 >total.cfg; echo 'grep 11 total.cfg' >tests/test_total");
-    let waited = world.rlctl(&["queue", "Raise the total", "--wait", "--apply"]).exits(5);
+    let waited =
+        world.rlctl(&["queue", "Raise the total", "--wait", "--apply"]).exits(exit::FAILED);
     waited.says("completed").says("only thanks to the edits to tests/test_total");
     assert_eq!(world.read("total.cfg"), "10\n");
     world.rlctl(&["apply"]).exits(0);

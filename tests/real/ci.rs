@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::tools;
-use crate::world::{Ran, World};
+use crate::world::{Ran, World, exit};
 
 /// The YAML blocks of the CI page: the workflow, then GitLab's job.
 fn examples() -> Vec<&'static str> {
@@ -19,7 +19,7 @@ fn actionlint_passes_the_workflow() {
         Ran::of(&mut world.command(tools::actionlint()))
     };
     lint(examples()[0]).exits(0);
-    lint(&examples()[0].replace("steps.loop.", "steps.other.")).exits(1);
+    lint(&examples()[0].replace("steps.loop.", "steps.other.")).exits(exit::FINDINGS_REMAIN);
 }
 
 #[test]
@@ -45,13 +45,14 @@ fn sarif_is_valid_and_sarif_tools_reads_it() {
     let review = "finding 'Loses {data}' app.txt 2; finding Naming 'a bé.txt' 1 low style; finding Slow /nowhere 1 medium";
     world.script("review", &format!("report \"$({review})\""));
     world.script("triage", "[ \"$title\" != Slow ] || decide skip medium");
-    let reviewed = world.rlctl(&["review", "--format", "sarif"]).exits(1);
+    let reviewed = world.rlctl(&["review", "--format", "sarif"]).exits(exit::FINDINGS_REMAIN);
     let result =
         world.rlctl(&["result", &world.run(&["--no-fix"])["id"].to_string(), "--format", "sarif"]);
     world.script("review", "fail other");
-    let failed = world.rlctl(&["review", "--format", "sarif"]).exits(5);
+    let failed = world.rlctl(&["review", "--format", "sarif"]).exits(exit::FAILED);
 
-    for (output, findings) in [(reviewed, 3), (result.exits(1), 3), (failed, 0)] {
+    for (output, findings) in [(reviewed, 3), (result.exits(exit::FINDINGS_REMAIN), 3), (failed, 0)]
+    {
         validator.validate(&output.json()).unwrap_or_else(|error| panic!("{error}: {output}"));
         world.write("../out.sarif", &output.stdout);
         let args = ["-m", "sarif", "csv", "--output", "../out.csv", "../out.sarif"];

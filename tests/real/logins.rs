@@ -7,7 +7,7 @@ use crate::model::diligent;
 use crate::planted::SHELL;
 use crate::rig::{Cli, KEY, Rig, with_each_cli};
 use crate::tools::{CLAUDE_VERSION, CODEX_VERSION};
-use crate::world::column;
+use crate::world::{column, exit};
 
 with_each_cli!(
     a_cli_that_is_not_logged_in_is_refused_with_the_cure,
@@ -28,9 +28,9 @@ fn a_cli_that_is_not_logged_in_is_refused_with_the_cure(cli: Cli) {
     let rig = logged_out(cli);
     let (name, complaint) = (cli.to_string(), format!("{cli} is not logged in"));
     for args in [&["start"][..], &["start", "--agent", &name]] {
-        rig.rlctl(args).exits(2).says(&complaint).says(cure(cli));
+        rig.rlctl(args).exits(exit::BAD_INPUT).says(&complaint).says(cure(cli));
     }
-    rig.rlctl(&["doctor"]).exits(5).says(&complaint).says(cure(cli));
+    rig.rlctl(&["doctor"]).exits(exit::FAILED).says(&complaint).says(cure(cli));
     assert_eq!(rig.json(&["status"])["loops"], json!([]));
     assert!(rig.mock.requests().is_empty());
 }
@@ -92,7 +92,7 @@ fn assert_logs_in(mut settings: Value) {
 fn codex_keeps_its_custom_provider() {
     let mut rig = logged_out(Cli::Codex);
     rig.write("../home/.codex/config.toml", rig.codex_provider());
-    rig.rlctl(&["start"]).exits(2).says("export ACME_KEY");
+    rig.rlctl(&["start"]).exits(exit::BAD_INPUT).says("export ACME_KEY");
 
     rig.set_env("ACME_KEY", KEY);
     let result = rig.converge(&["--clean-reviews", "1"]);

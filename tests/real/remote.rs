@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::mock::http::{Incoming, Response};
 use crate::sshd::{Link, Sshd};
 use crate::tools;
-use crate::world::{RLCTL, Ran, World, until};
+use crate::world::{RLCTL, Ran, World, exit, until};
 
 #[test]
 fn a_loop_runs_over_ssh_and_what_goes_wrong_is_named() {
@@ -24,11 +24,11 @@ fn a_loop_runs_over_ssh_and_what_goes_wrong_is_named() {
     run(&["diff"]).exits(0).says("+ok alpha");
 
     std::fs::remove_file(world.root.join("bin/rlctl")).unwrap();
-    run(&["status"]).exits(5).says("tester@box cannot run rlctl");
+    run(&["status"]).exits(exit::FAILED).says("tester@box cannot run rlctl");
     world.write("../authorized_keys", world.read("../local/other_key.pub"));
-    run(&["status"]).exits(5).says("cannot log in").says("Permission denied");
+    run(&["status"]).exits(exit::FAILED).says("cannot log in").says("Permission denied");
     world.write("../local/known_hosts", "");
-    run(&["status"]).exits(5).says("cannot log in").says("Host key verification failed");
+    run(&["status"]).exits(exit::FAILED).says("cannot log in").says("Host key verification failed");
 }
 
 #[test]

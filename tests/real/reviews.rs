@@ -6,8 +6,8 @@ use crate::mock::{Api, Reply};
 use crate::model::diligent;
 use crate::planted::SHELL;
 use crate::rig::{Cli, Rig, with_each_cli};
-use crate::world::column;
 use crate::world::rpc::Rpc;
+use crate::world::{column, exit};
 
 with_each_cli!(
     a_review_names_its_model_and_a_fresh_session,
@@ -17,8 +17,8 @@ with_each_cli!(
 );
 
 #[track_caller]
-fn review(rig: &Rig, flags: &[&str], exit: i32) -> Value {
-    let envelope = rig.rlctl(&[&["review", "--json"], flags].concat()).exits(exit).json();
+fn review(rig: &Rig, flags: &[&str], code: i32) -> Value {
+    let envelope = rig.rlctl(&[&["review", "--json"], flags].concat()).exits(code).json();
     let schema = serde_json::from_str(include_str!("../../docs/review.schema.json")).unwrap();
     jsonschema::validate(&schema, &envelope).unwrap();
     assert_eq!(envelope["review_execution"]["fallback_used"], false, "{envelope:#}");
@@ -31,7 +31,7 @@ fn model(cli: Cli) -> &'static str {
 
 fn a_review_names_its_model_and_a_fresh_session(cli: Cli) {
     let rig = Rig::new(cli, |request| diligent(&SHELL, request));
-    let first = review(&rig, &["--model", model(cli)], 1);
+    let first = review(&rig, &["--model", model(cli)], exit::FINDINGS_REMAIN);
     assert_eq!(column(&first["result"]["blocking_findings"], "file"), [SHELL.source]);
     assert!(first["cost"]["usd"].as_f64() > Some(0.0));
     rig.write(SHELL.source, rig.read(SHELL.source).replace(SHELL.wrong, SHELL.right));
@@ -66,7 +66,7 @@ fn inside_one_cli_the_other_reviews(host: Cli) {
     };
     let mut rig = Rig::new(host, |request| diligent(&SHELL, request));
     rig.install(other).log_in(other).set_env(marker, "1");
-    let envelope = review(&rig, &[], 1);
+    let envelope = review(&rig, &[], exit::FINDINGS_REMAIN);
     assert_eq!(envelope["review_execution"]["effective_route"]["agent"], other.to_string());
     assert!(rig.mock.requests().iter().all(|request| request.api == api));
 }

@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use crate::tools;
-use crate::world::{RLCTL, Ran, World};
+use crate::world::{RLCTL, Ran, World, exit};
 
 /// The page's one block in this language.
 fn block(language: &str) -> &'static str {
@@ -45,7 +45,7 @@ fn the_node_client_returns_at_a_pause() {
 fn the_node_client_shows_a_refusal() {
     let world = with_rlctl(World::new());
     world.git(&["switch", "-qc", "empty", "main"]);
-    follow(&world).exits(1).says("nothing_to_review").says("hint");
+    follow(&world).exits(exit::FINDINGS_REMAIN).says("nothing_to_review").says("hint");
 }
 
 #[test]

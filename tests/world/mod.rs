@@ -4,6 +4,7 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+pub mod exit;
 mod outcome;
 pub mod rpc;
 
@@ -178,7 +179,7 @@ impl World {
     #[track_caller]
     pub fn finish(&self, id: &str) -> Value {
         let waited = self.rlctl(&["wait", id, "--timeout", "150s"]);
-        assert_ne!(waited.code, 7, "the loop did not end\n{waited}");
+        assert_ne!(waited.code, exit::UNFINISHED, "the loop did not end\n{waited}");
         self.json(&["result", id])
     }
 
@@ -196,6 +197,16 @@ impl World {
             serde_json::from_str(&self.read(format!("../agent/calls/{name}"))).ok()
         };
         log.lines().filter_map(request).collect()
+    }
+
+    /// How many times the agent ran in each role of a fix loop.
+    pub fn call_counts(&self) -> Value {
+        serde_json::json!({
+            "review": self.calls("review").len(),
+            "triage": self.calls("triage").len(),
+            "fix": self.calls("fix").len(),
+            "verify": self.calls("verify").len(),
+        })
     }
 
     /// A shell command that does as the agent's `hold NAME`, for checks and hooks.

@@ -5,9 +5,10 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
+use super::exit;
+
 #[derive(Debug)]
 pub struct Ran {
-    /// -1 for a signal.
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
@@ -41,7 +42,7 @@ impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into());
-        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+        Self { code: output.status.code().unwrap_or(exit::KILLED_BY_SIGNAL), stdout, stderr }
     }
 }
 

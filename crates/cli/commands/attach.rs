@@ -4,21 +4,19 @@ use std::process::Command;
 use rlctl_protocol::method::{self, Attachment};
 use rlctl_protocol::{Kind, Pause, State};
 
-use crate::exit::Exit;
 use crate::flags::Which;
 use crate::follow::{Detail, follow};
-use crate::session::Session;
-use crate::{Result, failed, invalid, show};
+use crate::{Exit, Result, Session, failed, invalid, show};
 
-/// Hold a prompt loop, and open its agent's conversation in the loop's worktree
+/// Pause a prompt loop and talk to its agent yourself
 ///
-/// It waits for the round to end. The loop sends nothing until you leave, then records what you
-/// changed as yours and goes on. With a `command` agent you get a shell.
+/// Waits for the round to end, then opens the conversation in the loop's worktree. When you leave,
+/// the loop records your edits as yours and continues. With a `command` agent you get a shell.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// Stop the round that is under way
+    /// Stop the current round instead of waiting for it
     #[arg(long)]
     now: bool,
 }
@@ -27,14 +25,12 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let mut summary = session.find(args.which).await?;
     let id = summary.id;
     if matches!(summary.kind, Kind::Fix | Kind::Review) {
-        return Err(invalid(format!(
-            "loop {id} is a {} loop, which keeps no conversation",
-            summary.kind
-        ))
-        .hint(format!("`rlctl logs {id}` has its transcripts")));
+        let kind = &summary.kind;
+        return Err(invalid(format!("loop {id} is a {kind} loop, which keeps no conversation"))
+            .hint(format!("`rlctl logs {id}` has its transcripts")));
     }
-    let was_going = summary.state != State::Paused;
-    if was_going {
+    let was_running = summary.state != State::Paused;
+    if was_running {
         let mut pause = method::PauseLoop::new(id);
         pause.now = args.now.then_some(true);
         summary = session.ask(&pause).await?;
@@ -48,26 +44,26 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             return Ok(Exit::of_loop(&summary));
         }
     }
-    if Exit::of_loop(&summary) == Exit::StillGoing {
+    if Exit::of_loop(&summary) == Exit::Unfinished {
         session.call(&method::Resume::new(id, session.env.clone())).await?;
-        return Ok(Exit::StillGoing);
+        return Ok(Exit::Unfinished);
     }
 
-    // Not through `call`, which would disarm the environment as if it were to be shown.
+    // Not through `Session::call`, which would strip control characters from the environment.
     let attach = method::Attach::new(id, session.env.clone());
-    let visit = visit(session.client().await?.call(&attach).await?).await;
-    let goes_on = was_going && summary.pause == Some(Pause::User);
+    let converse = converse(session.client().await?.call(&attach).await?).await;
+    let should_resume = was_running && summary.pause == Some(Pause::User);
     summary = session.ask(&method::Detach::new(id, session.env.clone())).await?;
-    if goes_on {
+    if should_resume {
         summary = session.call(&method::Resume::new(id, session.env.clone())).await?;
     }
-    visit?;
+    converse?;
     session.print(&summary, |page| show::brief(page, &summary))?;
     Ok(Exit::Success)
 }
 
-async fn visit(Attachment { command, cwd, env, lock, .. }: Attachment) -> Result<()> {
-    // Ctrl-C is the conversation's, and must not end this process first.
+async fn converse(Attachment { command, cwd, env, lock, .. }: Attachment) -> Result<()> {
+    // Ctrl-C is meant for the agent, so it must not end this process.
     let _interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt());
     let (program, args) =
         command.split_first().ok_or_else(|| failed("there is nothing to open"))?;

@@ -1,14 +1,12 @@
 use rlctl_protocol::{Kind, method};
 
-use crate::Result;
-use crate::exit::Exit;
 use crate::flags::Which;
-use crate::session::Session;
 use crate::terminal::{self, Format};
+use crate::{Result, Session};
 
-/// Write the branch's account as one comment on its pull request
+/// Post the branch's results as a comment on its pull request
 ///
-/// The comment is edited in place from then on. Secrets and local paths are removed from it.
+/// Later calls update the same comment. Secrets and local paths are removed from it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -18,11 +16,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let id = match args.which.id {
-        Some(id) => id,
-        None => session.latest(Some(vec![Kind::Fix])).await?.id,
-    };
+pub async fn run(session: &Session, args: Args) -> Result<()> {
+    let id = session.id_among(args.which, Some(vec![Kind::Fix])).await?;
     let mut call = method::Comment::new(id, session.env.clone());
     call.dry_run = args.dry_run.then_some(true);
     let comment = session.ask(&call).await?;
@@ -32,5 +27,5 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             page.line(format!("The comment is at {}", url.as_deref().unwrap_or_default()));
         })?,
     }
-    Ok(Exit::Success)
+    Ok(())
 }

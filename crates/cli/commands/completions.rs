@@ -1,12 +1,10 @@
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
-use crate::Result;
 use crate::args::Cli;
-use crate::exit::Exit;
-use crate::session::Session;
+use crate::{Result, Session};
 
-/// Print a script that completes rlctl's commands and flags in a shell
+/// Print a shell completion script
 ///
 /// For bash, put `source <(rlctl completions bash)` in ~/.bashrc.
 #[derive(Debug, clap::Args)]
@@ -16,12 +14,11 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<Exit> {
+pub fn run(session: &Session, args: Args) -> Result<()> {
     // Not straight to stdout, where a closed pipe would make it panic.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut visible(Cli::command()), "rlctl", &mut script);
-    session.print_file(&script)?;
-    Ok(Exit::Success)
+    session.print_file(&script)
 }
 
 /// `command` without its hidden flags, which the generators would offer. Clap cannot take a flag

@@ -9,12 +9,10 @@ use rlctl_protocol::{ErrorKind, FixOptions};
 use serde_json::{Map, json};
 use strum::VariantArray;
 
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::terminal::{self, Page, plain};
-use crate::{Result, reported};
+use crate::{Result, Session, reported};
 
-/// Print every effective setting and where it came from, or the prompts
+/// Print the settings and where each came from, or the prompts
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Print every role's prompt, with placeholders for the change
@@ -25,7 +23,7 @@ pub struct Args {
     prompt: Option<Role>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<Exit> {
+pub fn run(session: &Session, args: Args) -> Result<()> {
     let (resolved, guidelines) = load(session)?;
     let roles = if args.prompts { Role::VARIANTS } else { args.prompt.as_slice() };
     if roles.is_empty() {
@@ -38,7 +36,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             page.line(style(format!("# Your config: {}", plain(&file))).dim());
             list(page, &resolved);
         })?;
-        return Ok(Exit::Success);
+        return Ok(());
     }
 
     let mut prompts = Map::new();
@@ -53,8 +51,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
             }
             page.line(plain(text.as_str().unwrap_or_default()));
         }
-    })?;
-    Ok(Exit::Success)
+    })
 }
 
 /// The settings and the guidelines that apply here. Outside a repository, the user's alone.
@@ -70,11 +67,11 @@ pub fn load(session: &Session) -> Result<(Resolved, String)> {
         return Ok((project.resolved, project.guidelines));
     }
     let repo = checkout.as_ref().map(|checkout| checkout.repo.home());
-    Ok((users_own(session, repo)?, String::new()))
+    Ok((user_config(session, repo)?, String::new()))
 }
 
-/// From the user's own config alone, which needs no daemon and which no branch can edit.
-pub fn users_own(session: &Session, repo: Option<&Path>) -> Result<Resolved> {
+/// Reads only the user's config file, which needs no daemon and which no branch can edit.
+pub fn user_config(session: &Session, repo: Option<&Path>) -> Result<Resolved> {
     user_settings(session.home().config(), repo).map_err(reported)
 }
 

@@ -9,14 +9,14 @@ use rlctl_protocol::method::{self, DaemonInfo};
 use rlctl_protocol::{Error, ErrorKind, Home, State, current_env};
 use serde_json::{Value, json};
 
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::terminal::Format;
-use crate::{Result, show};
+use crate::{Exit, Result, Session, show};
 
 const NOT_RUNNING: &str = "The daemon is not running.";
 
-/// Control the daemon, which otherwise starts by itself
+/// Manage the background process that runs loops
+///
+/// Other commands start it when they need it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -31,7 +31,7 @@ pub enum Action {
     Run(RunArgs),
     /// Start the daemon in the background, unless it is running
     Start,
-    /// Stop the daemon and end its runs. The loops go on at its next start
+    /// Stop the daemon and end its runs. The loops continue at its next start
     Stop,
     /// Say whether the daemon is running. Never starts it
     Status,
@@ -77,7 +77,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         Action::Install(args) => return install::run(session, args),
         Action::Start => show_running(session, session.client().await?).await?,
         Action::Stop => stop_and_say(session).await?,
-        // `Run` has gone to `serve`, before there was a runtime.
+        // `Run` never gets here: `commands::run` passes it to `serve`.
         Action::Status | Action::Run(_) => match session.connector.connect_if_running().await? {
             Some(client) => show_running(session, &client).await?,
             None => session.print(&status(session, None), |page| page.line(NOT_RUNNING))?,

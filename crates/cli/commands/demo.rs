@@ -3,15 +3,13 @@ use std::time::Duration;
 use console::{Term, style};
 use rlctl_protocol::{FixOptions, method};
 
-use crate::Result;
 use crate::demo::Shop;
-use crate::exit::Exit;
 use crate::follow::{Detail, follow};
-use crate::session::Session;
 use crate::show::{self, Length};
 use crate::terminal::{Format, Page, plain};
+use crate::{Exit, Result, Session};
 
-/// Run a loop on a small repository with planted bugs. Needs no account
+/// Try rlctl on a sample repository, with no account or cost
 ///
 /// The agent is scripted, and calls no model. The daemon, the worktree, the check and the commits
 /// are real. It all happens in a temporary folder, and touches none of your loops or settings.
@@ -61,14 +59,14 @@ async fn play(session: &Session) -> Result<Exit> {
     })?;
     let summary = session.begin(FixOptions::default()).await?;
     session.say(Page::blank)?;
-    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Story(0) };
+    let detail = if session.format == Format::Json { Detail::Quiet } else { Detail::Text(0) };
     if follow(session, &summary, detail, None).await?.outcome.is_none() {
         session.ask(&method::Cancel::new(summary.id)).await?;
     }
     let result = session.ask(&method::GetResult::new(summary.id)).await?;
     session.print(&result, |page| {
         page.blank();
-        show::account(page, &result, Length::Brief);
+        show::loop_result(page, &result, Length::Brief);
     })?;
     Ok(Exit::of_loop(&result.summary))
 }

@@ -2,18 +2,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use console::Term;
 use rlctl_protocol::method;
 
-use crate::exit::Exit;
 use crate::flags::{self, Which};
-use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, failed, invalid, show};
+use crate::{Result, Session, failed, invalid, show};
 
 /// Show what a loop changed
 ///
 /// In a pipe the patch keeps its exact bytes, so `git apply` takes it.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The loop [default: the current branch's latest]
+    /// The loop's id [default: the current branch's latest loop]
     id: Option<String>,
     /// Only the fix of this finding, such as F2
     finding: Option<String>,
@@ -22,7 +20,7 @@ pub struct Args {
     round: Option<u32>,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let (id, finding) = match (args.id, args.finding) {
         (Some(finding), None) if finding.starts_with(['F', 'f']) => (None, Some(finding)),
         both => both,
@@ -45,5 +43,5 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     } else {
         terminal::print(patch.diff.as_bytes())?;
     }
-    Ok(Exit::Success)
+    Ok(())
 }

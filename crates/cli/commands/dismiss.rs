@@ -1,13 +1,11 @@
 use rlctl_protocol::{LoopId, method};
 
-use crate::Result;
-use crate::exit::Exit;
-use crate::session::Session;
+use crate::{Result, Session};
 
-/// Silence a finding on this branch until its code changes
+/// Ignore a finding on this branch until its code changes
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The loop
+    /// The loop's id
     #[arg(value_parser = crate::flags::loop_id)]
     id: LoopId,
     /// The finding, such as F2
@@ -17,10 +15,9 @@ pub struct Args {
     why: String,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let summary = session.ask(&method::Dismiss::new(args.id, args.finding, args.why)).await?;
     session.print(&summary, |page| {
         page.line("Dismissed. It blocks no loop on this branch until its code changes.");
-    })?;
-    Ok(Exit::Success)
+    })
 }

@@ -1,13 +1,11 @@
 use rlctl_protocol::{Env, LoopId, method};
 
-use crate::exit::Exit;
 use crate::flags::{self, Which, unless_default};
-use crate::session::Session;
-use crate::{Result, invalid, show};
+use crate::{Result, Session, invalid, show};
 
-/// Change a loop's caps, commands, prompt, interval or queue, without stopping it
+/// Change a loop's limits, commands, prompt, interval or queue
 ///
-/// A run that is under way keeps what it was given. To change a fix loop's commands, pause it first.
+/// Runs that have already started are not affected. To change a fix loop's commands, pause it first.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -24,7 +22,7 @@ pub struct Args {
     /// Remove the prompts of a queue that are not running, before any --add
     #[arg(long)]
     clear: bool,
-    /// Let the agent run this too; can be repeated
+    /// Let the agent run this command too; can be repeated
     #[arg(long, value_name = "CMD")]
     allow: Vec<String>,
     #[command(flatten)]
@@ -35,14 +33,13 @@ pub struct Args {
     limits: flags::Limits,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let id = session.id(args.which).await?;
     let summary = session.call(&args.params(id, session.env.clone())?).await?;
     session.print(&summary, |page| {
         show::plan(page, &summary);
         show::next(page, &summary);
-    })?;
-    Ok(Exit::Success)
+    })
 }
 
 impl Args {

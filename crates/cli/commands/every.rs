@@ -1,12 +1,11 @@
 use rlctl_protocol::PromptOptions;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, flags, prompt};
+use crate::{Exit, Result, Session, flags, prompt};
 
-/// Run a prompt on an interval, on the branch's current tip, until a cap ends it
+/// Run a prompt at an interval, until a limit is reached
 ///
-/// The first round starts at once. However many ticks are missed, one round catches up.
+/// The first round starts at once, and each works on the branch's latest commit. Missed intervals
+/// are made up for by a single round.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The time from the end of one round to the next, such as 90s, 10m or 2h
@@ -14,7 +13,7 @@ pub struct Args {
     interval: String,
     #[command(flatten)]
     source: prompt::Source,
-    /// Keep to a fixed clock, however long a round takes
+    /// Count the interval from the start of a round, not from its end
     #[arg(long)]
     fixed: bool,
     #[command(flatten)]

@@ -6,14 +6,12 @@ use rlctl_config::{GateSettings, OnFailure, format_duration, save_project};
 use rlctl_protocol::method;
 use serde_json::json;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, flags, reported, terminal};
+use crate::{Exit, Result, Session, flags, reported, terminal};
 
-/// The Stop hook for Claude Code and Codex: block an agent's stop until a review approves
+/// Keep Claude Code or Codex working until a review approves
 ///
-/// With no subcommand this is the hook itself, which reads the agent's event on stdin. It is off
-/// in each project until `rlctl gate enable`.
+/// With no subcommand this is the agent's Stop hook, which reads the event on stdin. It is off in
+/// each project until `rlctl gate enable`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -30,7 +28,7 @@ impl Args {
 enum Action {
     /// Turn the gate on for this repository
     Enable {
-        /// What becomes of a stop when no review can be had [default: allow]
+        /// Whether the agent may stop when the review fails [default: allow]
         #[arg(long, value_enum, value_name = "WHAT", ignore_case = true)]
         on_reviewer_failure: Option<flags::OnFailure>,
         /// How long a review may take. Keep it below the hook's timeout [default: 9m]
@@ -97,5 +95,5 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 }
 
 pub fn settings(session: &Session, repo: &Path) -> Result<GateSettings> {
-    Ok(super::config::users_own(session, Some(repo))?.settings.gate)
+    Ok(super::config::user_config(session, Some(repo))?.settings.gate)
 }

@@ -1,13 +1,11 @@
 use indicatif::HumanBytes;
 use rlctl_protocol::method;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, show};
+use crate::{Result, Session, show};
 
-/// Delete old transcripts and idle worktrees
+/// Delete old transcripts and unused worktrees
 ///
-/// Unapplied fixes, ledgers and spend totals stay. The daemon also does this by itself.
+/// Unapplied fixes, findings and cost totals are kept. The daemon also does this by itself.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Delete the transcripts of loops that ended this long ago; 0 for all [default: keep_for]
@@ -15,7 +13,7 @@ pub struct Args {
     older_than: Option<String>,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let mut gc = method::Gc::new();
     gc.older_than = args.older_than;
     let swept = session.ask(&gc).await?;
@@ -29,6 +27,5 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             show::count(swept.transcripts, "loop"),
             show::count(swept.worktrees, "worktree"),
         ));
-    })?;
-    Ok(Exit::Success)
+    })
 }

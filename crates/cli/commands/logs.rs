@@ -6,15 +6,13 @@ use rlctl_protocol::{Error, ErrorKind, LoopId, Method, Run, RunStatus, State};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::exit::Exit;
 use crate::flags::Which;
-use crate::session::Session;
 use crate::terminal::{self, Format, Page};
-use crate::{Result, follow, show};
+use crate::{Result, Session, follow, show};
 
-/// Print the transcripts of a loop's runs
+/// Print the output of the agents and commands that a loop ran
 ///
-/// With --json, prints `{"run", "text"}` on a line for each piece of a transcript.
+/// With --json, prints one `{"run", "text"}` line for each piece of output.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -22,7 +20,7 @@ pub struct Args {
     /// List the runs, with their status and cost
     #[arg(long)]
     list: bool,
-    /// Go on printing as the runs do, one after another, until the loop is done or paused
+    /// Keep printing new output until the loop ends or pauses
     #[arg(long, short, conflicts_with = "list")]
     follow: bool,
     /// Only this run
@@ -43,7 +41,7 @@ enum Stream {
     Stderr,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let id = session.id(args.which).await?;
     let mut printed = HashSet::new();
     loop {
@@ -60,8 +58,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
                 .hint(format!("`rlctl logs {id} --list` lists its runs")));
         }
         if args.list {
-            session.print(&json!({ "runs": runs }), |page| list(page, &runs))?;
-            return Ok(Exit::Success);
+            return session.print(&json!({ "runs": runs }), |page| list(page, &runs));
         }
         for run in runs.iter().filter(|run| printed.insert(run.id) && !terminal::is_closed()) {
             if args.run.is_none() {
@@ -71,14 +68,14 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
             print(session, id, run, &args).await?;
         }
         if is_last || terminal::is_closed() {
-            return Ok(Exit::Success);
+            return Ok(());
         }
-        // Also a loss of contact, which the next call then waits out.
+        // This also returns if the connection is lost. The next call then waits for it to come back.
         session.client().await?.events(Some(id), summary.seq).next_update().await?;
     }
 }
 
-/// With `--follow`, it waits for a host that has been reached before.
+/// Calls the daemon. With `--follow`, waits for a lost remote connection to come back.
 async fn ask<M: Method + Serialize + Sync>(
     session: &Session,
     id: LoopId,
@@ -88,9 +85,9 @@ async fn ask<M: Method + Serialize + Sync>(
     let client = session.client().await?;
     match (session.ask(params).await, session.connector.host()) {
         (Err(error), Some(host)) if args.follow && error.kind == ErrorKind::Unverifiable => {
-            follow::tell_of_loss(host, id);
+            follow::report_disconnect(host, id);
             let reply = client.call_patiently(params).await?;
-            follow::tell_of_return(host);
+            follow::report_reconnect(host);
             session.received(reply)
         }
         (reply, _) => reply,

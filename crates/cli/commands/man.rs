@@ -6,10 +6,8 @@ use clap_mangen::Man;
 use serde_json::json;
 
 use crate::args::Cli;
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::terminal::plain;
-use crate::{Result, failed, invalid};
+use crate::{Result, Session, failed, invalid};
 
 /// The sections of the main page that no flag's help gives.
 const CLOSING: &str = include_str!("man.roff");
@@ -21,23 +19,21 @@ pub struct Args {
     folder: Option<PathBuf>,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<Exit> {
+pub fn run(session: &Session, args: Args) -> Result<()> {
     let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
     let Some(folder) = args.folder.map(|folder| session.cwd.join(folder)) else {
         let (_, page) = page(&command, CLOSING)
             .map_err(|error| failed(format!("cannot make the page: {error}")))?;
-        return session.print_file(&page).map(|()| Exit::Success);
+        return session.print_file(&page);
     };
     let name = plain(&folder.to_string_lossy());
     let written = std::fs::create_dir_all(&folder).and_then(|()| write(&command, CLOSING, &folder));
     written.map_err(|error| {
         invalid(format!("cannot write to {name}: {error}")).hint("name a folder of your own")
     })?;
-    session.print(&json!({ "folder": name }), |page| {
-        page.line(format!("Wrote the pages to {name}."))
-    })?;
-    Ok(Exit::Success)
+    session
+        .print(&json!({ "folder": name }), |page| page.line(format!("Wrote the pages to {name}.")))
 }
 
 fn write(command: &Command, closing: &str, folder: &Path) -> io::Result<()> {
@@ -46,7 +42,7 @@ fn write(command: &Command, closing: &str, folder: &Path) -> io::Result<()> {
     command.get_subcommands().try_for_each(|command| write(command, "", folder))
 }
 
-/// Its file's name and its text.
+/// Returns the man page's file name and contents.
 fn page(command: &Command, closing: &str) -> io::Result<(String, Vec<u8>)> {
     let man = Man::new(command.clone().override_usage(synopsis(command)));
     let mut page = Vec::new();
@@ -55,7 +51,7 @@ fn page(command: &Command, closing: &str) -> io::Result<(String, Vec<u8>)> {
     Ok((man.get_filename(), page))
 }
 
-/// The generator's own leaves out the flags' values.
+/// The usage line. The one that `clap_mangen` writes leaves out the flags' values.
 fn synopsis(command: &Command) -> String {
     let mut args: Vec<_> = command.get_arguments().filter(|arg| !arg.is_hide_set()).collect();
     args.sort_by_key(|arg| arg.is_positional());

@@ -1,22 +1,19 @@
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, mcp};
+use crate::{Exit, Result, Session, mcp};
 
-/// Serve second opinions and fix loops to an agent, over MCP on stdin and stdout
+/// Run an MCP server, so that an agent can start reviews and loops
 ///
-/// The analyses that a connection started are cancelled when it closes. Fix loops go on.
+/// It uses stdin and stdout. When they close, its analyses are cancelled and its fix loops continue.
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 
 pub async fn run(session: &Session) -> Result<Exit> {
     let home = session.home().clone();
-    let cwd = session.cwd.clone();
-    let env = session.env.clone();
-    let Err(error) = mcp::serve(Session::new(home, cwd, env, Format::Json)?).await else {
+    let session = Session::new(home, session.cwd.clone(), session.env.clone(), Format::Json)?;
+    let Err(error) = mcp::serve(session).await else {
         return Ok(Exit::Success);
     };
-    // As JSON it would go to stdout, which is the protocol's.
+    // Always as text: a JSON error would go to stdout, which carries the protocol.
     terminal::report(Format::Text, &error);
     Ok(Exit::of_error(&error))
 }

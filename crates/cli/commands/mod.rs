@@ -38,9 +38,7 @@ pub mod wait;
 pub mod watch;
 
 use crate::args::{Cli, Command};
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, failed, last_seen, remote};
+use crate::{Exit, Result, Session, failed, last_seen, remote};
 
 pub fn run(cli: Cli) -> Result<Exit> {
     let format = cli.format();
@@ -55,8 +53,10 @@ pub fn run(cli: Cli) -> Result<Exit> {
         None => Session::open(cli.dir, format),
     };
     let session = match (session, &command) {
-        // A prompt is drawn in a folder that was deleted, too.
-        (Err(_), Command::Status(args)) if args.short => return status::say_short(format, None),
+        // A shell prompt runs `status --short` even in a deleted folder, and must not show an error.
+        (Err(_), Command::Status(args)) if args.short => {
+            return status::say_short(format, None).map(|()| Exit::Success);
+        }
         (session, _) => session?,
     };
     let runtime = runtime()?;
@@ -73,46 +73,47 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 
 async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
-        Command::Start(args) => start::run(session, *args).await,
-        Command::Review(args) => review::run(session, *args).await,
-        Command::Until(args) => until::run(session, *args).await,
-        Command::Every(args) => every::run(session, *args).await,
-        Command::Queue(args) => queue::run(session, *args).await,
+        Command::Start(args) => return start::run(session, *args).await,
+        Command::Review(args) => return review::run(session, *args).await,
+        Command::Result(args) => return result::run(session, args).await,
+        Command::Ui(_) => return ui::run(session).await,
+        Command::Until(args) => return until::run(session, *args).await,
+        Command::Every(args) => return every::run(session, *args).await,
+        Command::Queue(args) => return queue::run(session, *args).await,
+        Command::Attach(args) => return attach::run(session, args).await,
+        Command::Watch(args) => return watch::run(session, args).await,
+        Command::Wait(args) => return wait::run(session, args).await,
+        Command::Resume(args) => return resume::run(session, args).await,
+        Command::Init(args) => return init::run(session, args).await,
+        Command::Demo(args) => return demo::run(session, args).await,
+        Command::Doctor(_) => return doctor::run(session).await,
+        Command::Daemon(args) => return daemon::run(session, args).await,
+        Command::Gate(args) => return gate::run(session, args).await,
+        Command::Mcp(_) => return mcp::run(session).await,
+        Command::Rpc(args) => return rpc::run(session, args).await,
+        // These have no exit codes of their own.
         Command::Status(args) => {
             let id = args.id;
-            status::run(session, args)
-                .await
-                .or_else(|error| last_seen::show_instead(session, id, error))
+            let shown = status::run(session, args).await;
+            shown.or_else(|error| last_seen::show_instead(session, id, error))?;
         }
-        Command::Ui(_) => ui::run(session).await,
-        Command::Result(args) => result::run(session, args).await,
-        Command::Wait(args) => wait::run(session, args).await,
-        Command::Watch(args) => watch::run(session, args).await,
-        Command::Logs(args) => logs::run(session, args).await,
-        Command::Diff(args) => diff::run(session, args).await,
-        Command::Cancel(args) => cancel::run(session, args).await,
-        Command::Pause(args) => pause::run(session, args).await,
-        Command::Resume(args) => resume::run(session, args).await,
-        Command::Edit(args) => edit::run(session, args).await,
-        Command::Steer(args) => steer::run(session, args).await,
-        Command::Attach(args) => attach::run(session, args).await,
-        Command::Apply(args) => apply::run(session, args).await,
-        Command::Push(args) => push::run(session, args).await,
-        Command::Comment(args) => comment::run(session, args).await,
-        Command::Undo(args) => undo::run(session, args).await,
-        Command::Drop(args) => drop::run(session, args).await,
-        Command::Dismiss(args) => dismiss::run(session, args).await,
-        Command::Gate(args) => gate::run(session, args).await,
-        Command::Mcp(_) => mcp::run(session).await,
-        Command::Rpc(args) => rpc::run(session, args).await,
-        Command::Init(args) => init::run(session, args).await,
-        Command::Doctor(_) => doctor::run(session).await,
-        Command::Config(args) => config::run(session, args),
-        Command::Demo(args) => demo::run(session, args).await,
-        Command::Report(args) => report::run(session, args).await,
-        Command::Gc(args) => gc::run(session, args).await,
-        Command::Daemon(args) => daemon::run(session, args).await,
-        Command::Completions(args) => completions::run(session, args),
-        Command::Man(args) => man::run(session, args),
+        Command::Diff(args) => diff::run(session, args).await?,
+        Command::Apply(args) => apply::run(session, args).await?,
+        Command::Logs(args) => logs::run(session, args).await?,
+        Command::Report(args) => report::run(session, args).await?,
+        Command::Pause(args) => pause::run(session, args).await?,
+        Command::Cancel(args) => cancel::run(session, args).await?,
+        Command::Edit(args) => edit::run(session, args).await?,
+        Command::Steer(args) => steer::run(session, args).await?,
+        Command::Push(args) => push::run(session, args).await?,
+        Command::Comment(args) => comment::run(session, args).await?,
+        Command::Undo(args) => undo::run(session, args).await?,
+        Command::Drop(args) => drop::run(session, args).await?,
+        Command::Dismiss(args) => dismiss::run(session, args).await?,
+        Command::Config(args) => config::run(session, args)?,
+        Command::Gc(args) => gc::run(session, args).await?,
+        Command::Completions(args) => completions::run(session, args)?,
+        Command::Man(args) => man::run(session, args)?,
     }
+    Ok(Exit::Success)
 }

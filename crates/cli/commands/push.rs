@@ -1,21 +1,19 @@
 use rlctl_protocol::method;
 
-use crate::exit::Exit;
 use crate::flags::Which;
-use crate::session::Session;
-use crate::{Result, show};
+use crate::{Result, Session, show};
 
-/// Bring a loop's fixes to its branch, and push them
+/// Apply a loop's changes to your branch, and push it
 ///
-/// Your hooks and credentials apply. The push is never forced: if the remote has moved, both sides
-/// are kept.
+/// Your git hooks and credentials are used. The push is never forced: if the remote has new
+/// commits, both sides are kept.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     which: Which,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let id = session.id_with_changes(args.which).await?;
     let was_applied = session.ask(&method::Status::new(id)).await?.applied;
     let summary = session.ask(&method::Push::new(id, session.env.clone())).await?;
@@ -31,6 +29,5 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         if summary.comment_url.is_some() {
             page.line(format!("`rlctl comment {id}` brings the comment up to date."));
         }
-    })?;
-    Ok(Exit::Success)
+    })
 }

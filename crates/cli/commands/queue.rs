@@ -2,11 +2,9 @@ use std::path::PathBuf;
 
 use rlctl_protocol::PromptOptions;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, flags, prompt};
+use crate::{Exit, Result, Session, flags, prompt};
 
-/// Run prompts in order, one to a round
+/// Run a list of prompts in order, one per round
 ///
 /// `rlctl edit --add PROMPT` adds one while the loop runs.
 #[derive(Debug, clap::Args)]
@@ -14,10 +12,10 @@ pub struct Args {
     /// What the agent is to do
     #[arg(value_name = "PROMPT", required_unless_present = "file")]
     prompts: Vec<String>,
-    /// Read more from this file, or from stdin for -: one to a line, unless lines of --- part them
+    /// Read more prompts from this file (- for stdin): one per line, or separated by --- lines
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
-    /// Start again after the last prompt, until a cap ends the loop
+    /// Start again after the last prompt, until a limit is reached
     #[arg(long)]
     repeat: bool,
     #[command(flatten)]

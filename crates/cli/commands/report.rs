@@ -1,14 +1,11 @@
 use rlctl_protocol::method;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, show};
+use crate::{Result, Session, show};
 
-/// Add up the loops, outcomes, cost and findings by day, repository and agent
+/// Total the loops, cost and findings by day, repository and agent
 ///
-/// A loop and its findings count on the day that it started, and a run's cost on the day that it
-/// ended. An agent has the loops in which it ran, its own runs' cost, and the findings that it
-/// reported.
+/// A loop and its findings count on the day it started, and a run's cost on the day it ended. An
+/// agent's row counts the loops it ran in, the cost of its runs and the findings it reported.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// How many days to cover, today included [default: 7]
@@ -16,10 +13,9 @@ pub struct Args {
     days: Option<u32>,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     let mut params = method::GetReport::new();
     params.days = args.days;
     let report = session.ask(&params).await?;
-    session.print(&report, |page| show::stats(page, &report))?;
-    Ok(Exit::Success)
+    session.print(&report, |page| show::stats(page, &report))
 }

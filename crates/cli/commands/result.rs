@@ -1,15 +1,13 @@
 use rlctl_protocol::method;
 
-use crate::Result;
-use crate::exit::Exit;
 use crate::export::Export;
 use crate::flags::Which;
-use crate::session::Session;
 use crate::show::{self, Length};
+use crate::{Exit, Result, Session};
 
-/// Give a loop's account: what it fixed, what it left and why, and what it cost
+/// Show what a loop fixed, what it left and why, and what it cost
 ///
-/// Exits as the loop ended.
+/// The exit code tells how the loop ended.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -28,6 +26,6 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         document.print(session, &result).await?;
     }
     let length = if args.full { Length::Full } else { Length::Brief };
-    session.print(&result, |page| show::account(page, &result, length))?;
+    session.print(&result, |page| show::loop_result(page, &result, length))?;
     Ok(Exit::of_loop(&result.summary))
 }

@@ -1,27 +1,25 @@
 use rlctl_protocol::{Env, LoopId, method};
 
-use crate::exit::Exit;
 use crate::flags::{self, Which, unless_default};
-use crate::session::Session;
-use crate::{Result, follow, show};
+use crate::{Exit, Result, Session, follow, show};
 
-/// Continue a loop that is paused or waiting, or that ended on a cap or failed
+/// Continue a loop that paused, is waiting, hit a limit or failed
 ///
-/// The loop takes this shell's environment in place of the one that it had.
+/// From now on the loop uses this shell's environment variables.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// Follow the loop to its end, and exit as it ended
+    /// Follow the loop until it ends; the exit code tells how it went
     #[arg(long)]
     wait: bool,
-    /// Let the agent's edits stand: to the protected paths that the pause names, or else to the check's scripts
+    /// Keep the agent's edits to the protected files that the pause names, or else to the check's scripts
     #[arg(long, conflicts_with = "revert")]
     accept: bool,
-    /// Put those files back; after a conflict, set the loop's work aside
+    /// Revert those edits; after a conflict, set the loop's work aside
     #[arg(long)]
     revert: bool,
-    /// Let the agent run this too; can be repeated
+    /// Let the agent run this command too; can be repeated
     #[arg(long, value_name = "CMD")]
     allow: Vec<String>,
     #[command(flatten)]
@@ -37,7 +35,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let wait = args.wait;
     let summary = session.call(&args.params(before.id, session.env.clone())).await?;
     if wait {
-        return follow::onwards(session, &summary, before.seq).await;
+        return follow::to_the_end_after(session, &summary, before.seq).await;
     }
     session.print(&summary, |page| show::brief(page, &summary))?;
     Ok(Exit::Success)

@@ -6,19 +6,17 @@ use rlctl_protocol::{
 };
 use serde_json::json;
 
-use crate::Result;
-use crate::exit::Exit;
 use crate::export::Export;
 use crate::flags::{self, unless_default};
 use crate::follow::{Detail, follow};
-use crate::session::Session;
 use crate::show::{self, Length};
 use crate::terminal::{self, Format, Page};
+use crate::{Exit, Result, Session};
 
-/// Get one independent, read-only review
+/// Get one review from an agent, without changing anything
 ///
-/// It is of a snapshot, so you can go on typing. Exits with 0 only if the review approves. If the
-/// reviewer fails, one other is tried.
+/// The agent reads a snapshot, so you can keep editing. Exits with 0 only if the review approves.
+/// If the reviewer fails, one other is tried.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The diff to review. auto: the working tree if it has changes and no --base is given, else
@@ -31,7 +29,7 @@ pub struct Args {
     /// A file to review, such as a design document; can be repeated
     #[arg(long, value_name = "PATH")]
     artifact: Vec<PathBuf>,
-    /// A file that the reviewer should know, and not review; can be repeated
+    /// A file for the reviewer to read as background, not to review; can be repeated
     #[arg(long, value_name = "PATH")]
     context: Vec<PathBuf>,
     /// What the reviewer should look at most
@@ -45,33 +43,27 @@ pub struct Args {
     /// Argue against the work's main assumption
     #[arg(long)]
     counter: bool,
-    /// Take .review-loop/ from the change under review, not from its base
+    /// Read the settings in .review-loop/ from the change under review, not from its base
     #[arg(long)]
     trust_config: bool,
-    /// Return the loop at once
+    /// Start the review, and return without waiting for it
     #[arg(long, conflicts_with = "format")]
     background: bool,
     #[command(flatten)]
     export: Export,
 
-    /// The agent [default: inside claude, codex, and the reverse]
-    #[arg(long, value_name = "NAME", help_heading = "Route")]
+    /// The agent [default: codex when called from claude, and claude when called from codex]
+    #[arg(long, value_name = "NAME", help_heading = "Reviewer")]
     reviewer: Option<String>,
-    /// An exact model. Aliases that move, such as opus, are refused
-    #[arg(long, help_heading = "Route")]
+    /// An exact model. Aliases whose meaning changes, such as opus, are refused
+    #[arg(long, help_heading = "Reviewer")]
     model: Option<String>,
     /// low, medium, high, xhigh or max
-    #[arg(long, value_name = "LEVEL", help_heading = "Route")]
+    #[arg(long, value_name = "LEVEL", help_heading = "Reviewer")]
     reasoning_effort: Option<String>,
-    /// With allow, exit with 0 when no reviewer is available. That approves nothing
-    #[arg(
-        long,
-        value_enum,
-        default_value_t,
-        value_name = "WHAT",
-        ignore_case = true,
-        help_heading = "Route"
-    )]
+    /// With allow, exit with 0 when no reviewer is available. That is not an approval
+    #[arg(long, value_enum, default_value_t, value_name = "WHAT", ignore_case = true)]
+    #[arg(help_heading = "Reviewer")]
     on_reviewer_failure: flags::OnFailure,
 
     #[command(flatten)]
@@ -98,19 +90,16 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         document.print(session, &result).await?;
     }
     session.print(&result.review, |page| match Exit::of_loop(&summary) {
-        Exit::StillGoing => show::detached(page, &summary),
-        _ => show::account(page, &result, Length::Brief),
+        Exit::Unfinished => show::detached(page, &summary),
+        _ => show::loop_result(page, &result, Length::Brief),
     })?;
-    Ok(match (&summary.outcome, on_failure) {
-        (
-            Some(Outcome::Unavailable | Outcome::CostCap | Outcome::TimeCap),
-            flags::OnFailure::Allow,
-        ) => Exit::Success,
-        _ => Exit::of_loop(&summary),
-    })
+    let failed =
+        matches!(summary.outcome, Some(Outcome::Unavailable | Outcome::CostCap | Outcome::TimeCap));
+    let is_allowed = failed && on_failure == flags::OnFailure::Allow;
+    Ok(if is_allowed { Exit::Success } else { Exit::of_loop(&summary) })
 }
 
-/// A caller that parses the envelope gets one even then, with the usual `error` beside it.
+/// Prints the JSON envelope of a review that could not start, with the usual `error` field added.
 pub fn refuse(error: &Error) -> Result<Exit> {
     let exit = Exit::of_error(error);
     let decision = if exit == Exit::BadInput { Decision::InvalidInput } else { Decision::Blocked };

@@ -14,15 +14,13 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::terminal::{self, Format};
-use crate::{Result, invalid};
+use crate::{Exit, Result, Session, invalid};
 
-/// Speak the daemon's JSON-RPC on stdin and stdout
+/// Connect stdin and stdout to the daemon's JSON-RPC API
 ///
-/// A call with no `env` gets this process's, and a relative `cwd` starts at this folder. When stdin
-/// ends, the replies and events that are due still come.
+/// A call with no `env` gets this process's environment, and a relative `cwd` starts at this folder.
+/// After stdin ends, pending replies and events are still printed.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Fail if the daemon is not running
@@ -46,14 +44,14 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         sends_ulimits: false.into(),
     };
     let Err(error) = bridge.run(launch).await else { return Ok(Exit::Success) };
-    // As JSON it would go to stdout, which is the protocol's.
+    // Always as text: a JSON error would go to stdout, which carries the protocol.
     terminal::report(Format::Text, &error);
     Ok(Exit::of_error(&error))
 }
 
 struct Bridge<'a> {
     session: &'a Session,
-    /// The caller's. The daemon always gets headers, which can frame any bytes.
+    /// The framing that the caller uses. The daemon always gets headers, which can frame any bytes.
     framing: Cell<Framing>,
     unanswered: Cell<usize>,
     sends_ulimits: Cell<bool>,

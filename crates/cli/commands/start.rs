@@ -2,15 +2,13 @@ use std::path::PathBuf;
 
 use rlctl_protocol::{FixOptions, Kinded, OneOrMany, PolicyOptions, RoleOptions, Scope};
 
-use crate::exit::Exit;
 use crate::flags::{self, unless_default};
-use crate::session::Session;
-use crate::{Result, follow, show, terminal};
+use crate::{Exit, Result, Session, follow, show, terminal};
 
-/// Start a loop that reviews a branch, fixes what is real, and stops
+/// Start a loop in which agents review a branch and fix its bugs
 ///
-/// Agents work in a worktree of rlctl's own, so your checkout stays as it is until `rlctl apply`.
-/// The loop goes on when the terminal closes.
+/// Agents work in a separate worktree, so your checkout does not change until `rlctl apply`. The
+/// loop keeps running if you close the terminal.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The branch [default: the current one]
@@ -18,13 +16,13 @@ pub struct Args {
     /// Fetch this pull request, and work on it in place of a branch
     #[arg(long, value_name = "N", conflicts_with_all = ["branch", "scope", "apply"])]
     pr: Option<u64>,
-    /// Follow the loop to its end, and exit as it ended
+    /// Follow the loop until it ends; the exit code tells how it went
     #[arg(long)]
     wait: bool,
     /// Compare with this ref [default: where the branch's own commits begin]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// The branch's commits, or uncommitted work with its untracked files
+    /// What to review: the branch's commits, or uncommitted work including untracked files
     #[arg(long, value_parser = ["branch", "working-tree"], ignore_case = true)]
     scope: Option<String>,
     #[command(flatten)]
@@ -34,43 +32,43 @@ pub struct Args {
     /// Files that a fix may not change; can be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
-    /// What an editing agent may run besides the check; can be repeated
+    /// A command that editing agents may run besides the check; can be repeated
     #[arg(long, value_name = "CMD")]
     allow: Vec<String>,
     #[command(flatten)]
     block_on: flags::BlockOn,
-    /// Review and triage only
+    /// Report and confirm findings, but fix nothing
     #[arg(long, conflicts_with_all = ["prove", "apply", "push"])]
     no_fix: bool,
-    /// With --no-fix, review again even if this commit has a stored verdict
+    /// With --no-fix, review again even if this commit has already been reviewed
     #[arg(long)]
     fresh: bool,
     /// Reproduce each finding with a failing test before fixing it
     #[arg(long)]
     prove: bool,
-    /// Bring the fixes to the branch when the loop ends
+    /// Apply the fixes to the branch when the loop ends
     #[arg(long)]
     apply: bool,
-    /// Do as --apply, then push them. The push is never forced
+    /// Like --apply, then push. The push is never forced
     #[arg(long)]
     push: bool,
-    /// Write the account on the pull request when the loop ends
+    /// Post the result on the pull request when the loop ends
     #[arg(long)]
     comment: bool,
-    /// Take .review-loop/ from the change under review, not from its base
+    /// Read the settings in .review-loop/ from the change under review, not from its base
     #[arg(long)]
     trust_config: bool,
 
-    /// The agent for each role that names none: claude, codex or one from your config
+    /// The agent for every role that has none configured: claude, codex or one from your config
     #[arg(long, value_name = "NAME", help_heading = "Agents")]
     agent: Option<String>,
-    /// The agent that reviews; repeat it for a panel
+    /// The agent that reviews; repeat it to use several reviewers
     #[arg(long, value_name = "NAME", help_heading = "Agents")]
     reviewer: Vec<String>,
-    /// The model for the roles that --agent fills
+    /// The model for the roles that use --agent
     #[arg(long, help_heading = "Agents")]
     model: Option<String>,
-    /// The reasoning effort for the roles that --agent fills
+    /// The reasoning effort for the roles that use --agent
     #[arg(long, value_name = "LEVEL", help_heading = "Agents")]
     reasoning_effort: Option<String>,
     /// What the reviewers should look at most

@@ -5,20 +5,18 @@ use std::time::Duration;
 use rlctl_protocol::{ErrorKind, Kind, Loop, LoopId, State, method};
 use serde_json::json;
 
-use crate::Result;
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::show::{self, Group};
 use crate::terminal::{self, Format};
+use crate::{Result, Session};
 
 const DEFAULT_LIMIT: u32 = 20;
 /// A shell prompt must not hang on a daemon that does.
-const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Show this repository's loops, those that need you first
+/// List this repository's loops, with those that need you first
 ///
-/// A verdict is marked stale when the code has changed since it was reached. Of a branch's reviews
-/// that have ended, only the latest is listed.
+/// A result is marked stale if the code has changed since. Of a branch's finished reviews, only the
+/// latest is listed.
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Show only this loop
@@ -30,14 +28,14 @@ pub struct Args {
     /// How many of the loops that have ended to show [default: 20]
     #[arg(long, value_name = "N", conflicts_with = "id", value_parser = clap::value_parser!(u32).range(1..=1000))]
     limit: Option<u32>,
-    /// Print a glyph and a few words on this worktree's loop, or nothing. Never starts the daemon
+    /// Print this worktree's loop in a few words, for a shell prompt. Never starts the daemon
     #[arg(long, conflicts_with_all = ["id", "all", "limit"])]
     pub short: bool,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     if args.short {
-        let found = tokio::time::timeout(SHORT_PATIENCE, foremost(session)).await;
+        let found = tokio::time::timeout(SHORT_TIMEOUT, most_urgent(session)).await;
         return match found {
             Ok(Ok(summary)) => say_short(session.format, summary),
             _ if session.connector.host().is_some() => {
@@ -48,8 +46,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     if let Some(id) = args.id {
         let summary = session.ask(&method::Status::new(id)).await?;
-        session.print(&summary, |page| show::brief(page, &summary))?;
-        return Ok(Exit::Success);
+        return session.print(&summary, |page| show::brief(page, &summary));
     }
     let mut list = session.list_here();
     list.cwd.take_if(|_| args.all);
@@ -72,11 +69,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         if cursor.is_some() {
             page.line(console::style("`--limit N` shows older loops.").dim());
         }
-    })?;
-    Ok(Exit::Success)
+    })
 }
 
-/// The latest loops, and however old, those that have not ended. The cursor is the first page's.
+/// Lists the latest loops and every unfinished one. The returned cursor is that of the first page.
 pub async fn fetch(session: &Session, list: method::List) -> Result<method::Listing> {
     fetch_by(async |list| session.ask(&list).await, list).await
 }
@@ -100,19 +96,17 @@ async fn fetch_by(
 }
 
 /// This worktree's loop that matters most. An error means that the daemon could not be asked.
-async fn foremost(session: &Session) -> Result<Option<Loop>> {
-    // A prompt of ssh's would be cut short, and leave the terminal with no echo.
+async fn most_urgent(session: &Session) -> Result<Option<Loop>> {
+    // The timeout would interrupt an ssh password prompt, and leave the terminal's echo off.
     let connector = session.connector.clone().without_prompts();
     let Some(client) = connector.connect_if_running().await? else { return Ok(None) };
-    let mut list = session.list_here();
-    list.here = Some(true);
-    list.limit = Some(DEFAULT_LIMIT);
+    let list = session.list_branch(DEFAULT_LIMIT);
     let loops = match fetch_by(async |list| client.call(&list).await, list).await {
         Ok(listing) => listing.loops,
         Err(error) if error.kind == ErrorKind::Unverifiable => return Err(error),
         Err(_) => return Ok(None),
     };
-    // A review changes nothing, so it leaves the loop before it as much to be seen to as it was.
+    // A newer review must not hide an earlier loop that still needs the user.
     let is_due = |summary: &&Loop| Group::of(summary) != Group::Done && !summary.stale;
     let summary = (loops.iter().find(|summary| summary.state == State::Paused))
         .or(loops.iter().find(|summary| summary.state != State::Done))
@@ -121,17 +115,17 @@ async fn foremost(session: &Session) -> Result<Option<Loop>> {
     summary.map(|summary| session.received(summary.clone())).transpose()
 }
 
-pub fn say_short(format: Format, summary: Option<Loop>) -> Result<Exit> {
+pub fn say_short(format: Format, summary: Option<Loop>) -> Result<()> {
     say(format, summary.as_ref().and_then(show::glance), summary)
 }
 
-fn say(format: Format, text: Option<String>, summary: Option<Loop>) -> Result<Exit> {
+fn say(format: Format, text: Option<String>, summary: Option<Loop>) -> Result<()> {
     match (format, text) {
         (Format::Json, text) => terminal::print_json(&json!({ "text": text, "loop": summary }))?,
         (Format::Text, Some(text)) => terminal::print(format!("{text}\n").as_bytes())?,
         (Format::Text, None) => {}
     }
-    Ok(Exit::Success)
+    Ok(())
 }
 
 fn urgency(summary: &Loop) -> u8 {

@@ -1,13 +1,11 @@
 use std::io::{self, IsTerminal};
 
-use crate::exit::Exit;
-use crate::session::Session;
 use crate::terminal::Format;
-use crate::{Result, invalid, ui};
+use crate::{Exit, Result, Session, invalid, ui};
 
-/// Open the dashboard: every loop, its findings, fixes and transcripts, and keys to steer it
+/// Open a dashboard to follow and control all loops
 ///
-/// `?` lists the keys. The loops go on when you quit.
+/// Press `?` for the keys. The loops keep running when you quit.
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 

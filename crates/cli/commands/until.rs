@@ -1,18 +1,16 @@
 use rlctl_protocol::PromptOptions;
 
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, prompt};
+use crate::{Exit, Result, Session, prompt};
 
-/// Keep an agent on a prompt until the work is verifiably done
+/// Repeat a prompt until the work is done
 ///
-/// Done means that the check passes and the evaluator agrees, whichever of the two are set. The
-/// agent's own word is only a claim.
+/// The work is done when the check passes and a second agent confirms the --evaluate criteria,
+/// whichever of the two are set. The working agent's own claim is not enough.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     source: prompt::Source,
-    /// What a fresh, read-only agent must find to be true
+    /// Criteria that a second, read-only agent must confirm
     #[arg(long, value_name = "CRITERIA")]
     evaluate: Option<String>,
     #[command(flatten)]

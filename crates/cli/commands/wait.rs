@@ -1,17 +1,15 @@
 use std::time::Duration;
 
-use crate::exit::Exit;
 use crate::flags::Which;
 use crate::follow::{Detail, follow};
-use crate::session::Session;
-use crate::{Result, show};
+use crate::{Exit, Result, Session, show};
 
-/// Wait until a loop is done or paused, and exit as it ended
+/// Wait for a loop to end or pause; the exit code tells how it went
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// Give up after this long, with exit code 7; the loop goes on
+    /// Give up after this long, with exit code 7; the loop keeps running
     #[arg(long, value_name = "DURATION", value_parser = rlctl_config::parse_duration)]
     timeout: Option<Duration>,
 }

@@ -1,13 +1,11 @@
-use crate::exit::Exit;
 use crate::flags::Which;
 use crate::follow::{Detail, follow, to_the_end};
-use crate::session::Session;
 use crate::terminal::Format;
-use crate::{Result, show};
+use crate::{Exit, Result, Session, show};
 
-/// Follow a loop live, from its start until it is done or paused
+/// Follow a loop's progress until it ends or pauses
 ///
-/// Ctrl-C detaches, and the loop goes on. With --json, prints each event on a line.
+/// Ctrl-C stops watching, and the loop keeps running. With --json, prints one event per line.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -26,14 +26,14 @@ pub struct Shop {
 }
 
 impl Shop {
-    /// The agent takes `pace` over each answer, so that a person can follow.
+    /// The agent waits for `pace` before each answer, so that a person can follow.
     pub fn build(outer: &Env, pace: Duration) -> Result<Self> {
         let git = Git::new(outer).map_err(reported)?;
         git.version().map_err(reported)?;
         let program = own_program()?;
         let build = || {
             let folder = tempfile::Builder::new().prefix("rlctl-demo-").tempdir()?;
-            // The user's hooks, signing and keys have no business here.
+            // Keep the user's git hooks, signing and keys out of the demo.
             let mut env: Env = outer.get_key_value("PATH").map(owned).into_iter().collect();
             env.insert("HOME".into(), folder.path().to_string_lossy().into());
             env.insert("GIT_CONFIG_NOSYSTEM".into(), "1".into());

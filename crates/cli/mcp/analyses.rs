@@ -10,13 +10,12 @@ use serde::Serialize;
 use tokio::sync::{Mutex, RwLock};
 use tokio::task::JoinSet;
 
-use crate::session::Session;
-use crate::{Result, failed};
+use crate::{Result, Session, failed};
 
 const LISTED: usize = 50;
 const LISTED_QUESTION_LENGTH: usize = 200;
 /// Keeps a daemon that hangs from holding up the exit for ever.
-const CLOSING_TIME: Duration = Duration::from_secs(60);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Analyses {
@@ -69,7 +68,7 @@ impl Analyses {
             .hint("`analysis` with no id lists its own, and `follow_loop` reads any loop"))
     }
 
-    /// Takes note of how a loop stands, unless something later is known.
+    /// Records a loop's status, unless a newer one is already recorded.
     pub async fn update(&self, summary: &Loop) {
         if let Some(entry) = self.entries.lock().await.get_mut(&summary.id)
             && entry.seq <= summary.seq
@@ -102,7 +101,7 @@ impl Analyses {
 
     /// Cancels those that are still going, and lets no more start.
     pub async fn close(&self) -> Result<()> {
-        let closed = tokio::time::timeout(CLOSING_TIME, self.cancel_all()).await;
+        let closed = tokio::time::timeout(CLOSE_TIMEOUT, self.cancel_all()).await;
         closed.unwrap_or_else(|_| Err(failed("the daemon did not answer"))).map_err(|error| {
             failed(format!("an analysis may still be running: {error}"))
                 .hint("`rlctl status --all` lists it, and `rlctl cancel ID` ends it")

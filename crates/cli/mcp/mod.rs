@@ -14,8 +14,7 @@ use tokio::io::{self, AsyncRead};
 
 use self::analyses::Analyses;
 use self::tools::Tools;
-use crate::session::Session;
-use crate::{Result, failed, terminal};
+use crate::{Result, Session, failed, terminal};
 
 const PIPE_BYTES: usize = 64 << 10;
 

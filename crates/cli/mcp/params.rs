@@ -49,7 +49,7 @@ pub struct StartLoop {
     uncommitted: Option<bool>,
     /// What the reviewers should look at most.
     focus: Option<String>,
-    /// Review and triage only.
+    /// Report and confirm findings, but fix nothing.
     no_fix: Option<bool>,
     max_rounds: Option<u32>,
     /// In dollars.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::Result;
 
-/// A call that was turned down is a tool's error, which the model sees, and no protocol error.
+/// Reports a failed call as a tool error, which the model sees, and not as a protocol error.
 pub fn of(result: Result<Value>) -> CallToolResult {
     match result {
         Ok(value) => CallToolResult::structured(value),

@@ -1,13 +1,13 @@
-//! Where loops stand: one in a few lines, or many in a table.
+//! Prints the status of one loop in a few lines, or of many in a table.
 
 use console::style;
 use rlctl_protocol::method::Delivered;
 use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, Scope, State};
 
 use super::words::{
-    age, clock, cost, count, dollars, duration, folder, name, short, standing, subject, work,
+    age, clock, coloured, cost, count, dollars, duration, folder, name, short, subject, work,
 };
-use crate::remote::addressed;
+use crate::remote::with_host;
 use crate::terminal::Page;
 
 pub fn brief(page: &mut Page, summary: &Loop) {
@@ -17,21 +17,20 @@ pub fn brief(page: &mut Page, summary: &Loop) {
     next(page, summary);
 }
 
-/// The outcome in a sentence, and what qualifies it.
+/// Prints the loop's outcome or state in a sentence, with the reason.
 pub(super) fn headline(page: &mut Page, summary: &Loop) {
     let what = match (&summary.outcome, &summary.state) {
         (Some(Outcome::Converged), _) => "converged".into(),
         (Some(Outcome::Approved), _) => "approved".into(),
         (Some(Outcome::Completed), _) => "completed".into(),
         (Some(Outcome::ChangesRequested), _) => "requests changes".into(),
-        (Some(Outcome::Unavailable), _) => "could not be had".into(),
         (Some(Outcome::InvalidReviewEvidence), _) => "has no valid decision".into(),
         (Some(Outcome::Unresolved), _) => "ended unresolved".into(),
         (Some(Outcome::Stalled), _) => "stalled".into(),
         (Some(Outcome::RoundCap), _) => "hit its round cap".into(),
         (Some(Outcome::CostCap), _) => "hit its cost cap".into(),
         (Some(Outcome::TimeCap), _) => "hit its time cap".into(),
-        (Some(Outcome::Failed), _) => "failed".into(),
+        (Some(Outcome::Failed | Outcome::Unavailable), _) => "failed".into(),
         (Some(Outcome::Cancelled), _) => "was cancelled".into(),
         (Some(other), _) => format!("ended as {other}"),
         (None, State::Running) => match (&summary.phase, summary.round) {
@@ -44,16 +43,16 @@ pub(super) fn headline(page: &mut Page, summary: &Loop) {
             None => format!("is {state}"),
         },
     };
-    let is_users_doing =
+    let is_by_user =
         summary.outcome == Some(Outcome::Cancelled) || summary.pause == Some(Pause::User);
-    let reason = summary.reason.as_deref().filter(|_| !is_users_doing);
+    let reason = summary.reason.as_deref().filter(|_| !is_by_user);
     let (reason, evidence) = match reason {
         Some(reason) => reason.split_once('\n').unwrap_or((reason, "")),
         None => ("", ""),
     };
     let colon = if reason.is_empty() { "" } else { ": " };
     let stop = full_stop(reason);
-    let what = standing(summary, what).bold();
+    let what = coloured(summary, what).bold();
     page.line(format!("{} {what}{colon}{reason}{stop}", name(summary)));
     if !evidence.is_empty() {
         page.hang("    ", style(evidence).dim());
@@ -69,7 +68,7 @@ fn full_stop(sentence: &str) -> &'static str {
 }
 
 pub(super) fn figures(page: &mut Page, summary: &Loop) {
-    let fate = match (summary.applied, &summary.pushed_to) {
+    let delivery = match (summary.applied, &summary.pushed_to) {
         (_, Some(to)) => format!("pushed to {to}"),
         (true, None) => "applied".into(),
         (false, None) if summary.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched) => {
@@ -78,12 +77,12 @@ pub(super) fn figures(page: &mut Page, summary: &Loop) {
         (false, None) => "not applied yet".into(),
     };
     if summary.tally.fixes > 0 {
-        page.field("fixes", format!("{}, {fate}", count(summary.tally.fixes, "commit")));
+        page.field("fixes", format!("{}, {delivery}", count(summary.tally.fixes, "commit")));
     }
     match &summary.plan.in_place {
         _ if !summary.changed || summary.kind == Kind::Fix => {}
         Some(folder) => page.field("work", format!("in {folder}")),
-        None => page.field("work", fate),
+        None => page.field("work", delivery),
     }
     if let Some(url) = &summary.comment_url {
         page.field("comment", url);
@@ -119,7 +118,7 @@ pub(super) fn figures(page: &mut Page, summary: &Loop) {
 
 pub fn next(page: &mut Page, summary: &Loop) {
     if let Some(next) = &summary.next {
-        page.field("next", style(addressed(next)).cyan());
+        page.field("next", style(with_host(next)).cyan());
     }
 }
 
@@ -164,7 +163,7 @@ pub fn undone(page: &mut Page, delivered: &Delivered) {
     let id = delivered.summary.id;
     let fixes = work(&delivered.summary);
     if !delivered.moved {
-        return page.line(format!("Nothing changed: loop {id} had nothing there to take back."));
+        return page.line(format!("Nothing changed: loop {id} had no applied changes to undo."));
     }
     page.line(format!("Took back {fixes}. `rlctl apply {id}` reverses this."));
 }
@@ -179,11 +178,11 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
             summary.id.to_string(),
             summary.kind.to_string(),
             subject(summary),
-            standing(summary, state(summary)).to_string(),
+            coloured(summary, state(summary)).to_string(),
             format!("{}/{}", summary.round, summary.plan.max_rounds),
             cost(summary.cost),
             age(summary.created_at),
-            summary.next.as_deref().map(addressed).unwrap_or_default(),
+            summary.next.as_deref().map(with_host).unwrap_or_default(),
         ];
         if with_repo {
             row.insert(2, folder(summary.repo.as_deref().unwrap_or_default()).into());

@@ -1,10 +1,10 @@
-//! A loop in a glyph and a few words.
+//! A loop's status as a symbol and a few words.
 
 use rlctl_protocol::{Kind, Loop, NextCommand, Outcome, Pause, Phase, State};
 
 use super::words::{clock, cost, count, is_pass, work};
 
-/// In the order of their claim on the user.
+/// The dashboard's sections, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
     NeedsYou,
@@ -81,7 +81,7 @@ pub fn activity(summary: &Loop) -> String {
     }
 }
 
-/// For a shell prompt. An old verdict, or a loop that left nothing, is no news.
+/// For a shell prompt. `None` for a finished loop that is stale or cancelled and needs nothing.
 pub fn glance(summary: &Loop) -> Option<String> {
     let group = Group::of(summary);
     let label = label(summary);

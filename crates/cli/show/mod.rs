@@ -1,9 +1,9 @@
-//! How loops read to people.
+//! Formats loops as text for the terminal.
 
-mod account;
 mod brief;
+mod events;
 mod glance;
-mod narrator;
+mod loop_result;
 mod patch;
 mod plan;
 mod review;
@@ -11,15 +11,15 @@ mod rounds;
 mod stats;
 mod words;
 
-pub use account::{Length, account};
 pub use brief::{applied, brief, destination, detached, next, table, undone};
+pub use events::{EventPrinter, progress};
 pub use glance::{Group, activity, glance, glyph, label, next_command};
-pub use narrator::{Narrator, progress};
+pub use loop_result::{Length, loop_result};
 pub use patch::patch;
 pub use plan::{agents, caps, plan, terms};
 pub use rounds::history;
 pub use stats::stats;
 pub use words::{
-    bar, cost, count, decision, dollars, duration, folder, job, name, place, run_name, short,
-    standing, subject, work,
+    bar, coloured, cost, count, decision, dollars, duration, folder, job, name, place, run_name,
+    short, subject, work,
 };

@@ -8,7 +8,7 @@ use rlctl_protocol::{Basis, Kind, Loop, Plan, Scope, Seat};
 use super::words::{clock, count, dollars, duration, name, short};
 use crate::terminal::{Page, one_line};
 
-/// In the order in which they come up.
+/// The roles, in the order in which a loop uses them.
 const ROLES: [&str; 6] = ["review", "triage", "reproduce", "fix", "work", "verify"];
 
 pub fn plan(page: &mut Page, summary: &Loop) {
@@ -51,10 +51,8 @@ pub fn terms(page: &mut Page, summary: &Loop) {
         page.field("check", check);
     }
     if let Some(file) = &plan.detected_from {
-        page.field(
-            "",
-            style(format!("guessed from {file}; `rlctl init` tries and saves it")).dim(),
-        );
+        let origin = format!("guessed from {file}; `rlctl init` tries and saves it");
+        page.field("", style(origin).dim());
     }
     let push = plan.push_to.as_ref().map_or("push".into(), |to| format!("push to {to}"));
     let sharing = [(plan.push, push.as_str()), (plan.comment, "comment")];
@@ -68,13 +66,8 @@ pub fn terms(page: &mut Page, summary: &Loop) {
         let span = interval * f64::from(plan.max_rounds.saturating_sub(summary.round.max(1)));
         let end = clock(jiff::Timestamp::now().as_second().saturating_add(span as i64));
         let slack = if plan.fixed { "" } else { ", plus the time that the rounds take" };
-        page.field(
-            "ends",
-            format!(
-                "by the round cap in {}, at {end}{slack}; sooner if another cap is reached",
-                duration(span)
-            ),
-        );
+        let when = format!("in {}, at {end}{slack}", duration(span));
+        page.field("ends", format!("by the round cap {when}; sooner if another cap is reached"));
     }
 }
 
@@ -133,12 +126,12 @@ pub fn agents(seats: &BTreeMap<String, Vec<Seat>>) -> String {
     let mut roles: Vec<_> = seats.iter().collect();
     roles.sort_by_key(|(role, _)| ROLES.iter().position(|known| known == role));
     let mut groups: Vec<(&Seat, Vec<&str>)> = Vec::new();
-    for (role, seat) in
-        roles.into_iter().flat_map(|(role, seats)| seats.iter().map(move |seat| (role, seat)))
-    {
-        match groups.iter_mut().find(|(known, _)| *known == seat) {
-            Some((_, roles)) => roles.push(role),
-            None => groups.push((seat, vec![role])),
+    for (role, seats) in roles {
+        for seat in seats {
+            match groups.iter_mut().find(|(known, _)| *known == seat) {
+                Some((_, roles)) => roles.push(role),
+                None => groups.push((seat, vec![role])),
+            }
         }
     }
     let group =

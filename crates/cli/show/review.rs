@@ -1,13 +1,13 @@
-//! The account of a one-shot review.
+//! Prints the result of a one-shot review.
 
 use rlctl_protocol::LoopResult;
 use rlctl_protocol::review::{Decision, Envelope};
 
-use super::account::{Length, claim, notes};
 use super::brief::figures;
+use super::loop_result::{Length, claim, notes};
 use crate::terminal::Page;
 
-pub(super) fn account(page: &mut Page, result: &LoopResult, length: Length) {
+pub(super) fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
     if let Some(answer) = &result.answer {
         page.gap();
         page.line(answer);
@@ -21,10 +21,10 @@ pub(super) fn account(page: &mut Page, result: &LoopResult, length: Length) {
         && let (Some(_), [first, second]) = (&execution.effective_route, &execution.attempts[..])
     {
         let why = first.diagnostic.as_deref().unwrap_or_default();
-        let stand_in = &second.route.agent;
+        let fallback = &second.route.agent;
         page.field(
             "fallback",
-            format!("{stand_in} stood in after {} failed: {why}", first.route.agent),
+            format!("{fallback} took over after {} failed: {why}", first.route.agent),
         );
     }
     figures(page, &result.summary);
@@ -47,7 +47,7 @@ fn verdict(page: &mut Page, Envelope { result, .. }: &Envelope, length: Length) 
         findings.iter().for_each(|finding| claim(page, finding, width, Some(*length)));
     }
     if !result.observations.is_empty() {
-        page.heading("From a failed attempt, deciding nothing");
+        page.heading("Notes from a failed attempt, not part of the decision");
         for seen in &result.observations {
             page.hang("  - ", format!("{}: {}", seen.origin, seen.text));
         }

@@ -1,26 +1,23 @@
-//! The account of a loop, round by round.
+//! Prints a loop's result round by round.
 
 use console::{Style, style};
 use rlctl_engine::clip;
 use rlctl_protocol::{Kind, LoopResult, Round, RunStatus, Turn, Verdict};
 
-use super::account::Length;
+use super::loop_result::Length;
 use super::words::{cost, count, job, short};
-use crate::remote::addressed;
+use crate::remote::with_host;
 use crate::terminal::{Page, one_line};
 
-/// A brief account gives this many of the last rounds in detail.
+/// Without `--full`, only this many of the last rounds are shown in detail.
 const DETAILED: usize = 3;
 
-pub(super) fn account(page: &mut Page, result: &LoopResult, length: Length) {
+pub(super) fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
     let earlier = result.rounds.len().saturating_sub(DETAILED);
     page.gap();
     for (position, round) in result.rounds.iter().enumerate() {
         let Some(turn) = &round.turn else { continue };
-        page.hang(
-            format!("{} ", style(format!("Round {}", round.number)).bold()),
-            verdict(round, turn),
-        );
+        page.hang(label(round), verdict(round, turn));
         if result.summary.kind == Kind::Queue {
             page.field("prompt", clip(&one_line(&turn.prompt), 200));
         }
@@ -41,7 +38,7 @@ pub fn history(page: &mut Page, result: &LoopResult) {
             if run.status == RunStatus::Running {
                 page.hang("  ", style(format!("{} is running", job(run))).cyan());
             }
-            super::narrator::tell_run(page, run);
+            super::events::print_run(page, run);
         }
     };
     if result.runs.iter().any(|run| run.round == 0) {
@@ -49,7 +46,7 @@ pub fn history(page: &mut Page, result: &LoopResult) {
         runs(page, 0);
     }
     for round in &result.rounds {
-        let name = format!("{} ", style(format!("Round {}", round.number)).bold());
+        let name = label(round);
         page.gap();
         if let Some(turn) = &round.turn {
             page.hang(name, verdict(round, turn));
@@ -62,8 +59,7 @@ pub fn history(page: &mut Page, result: &LoopResult) {
             let new = count(new as u32, "new finding");
             let fixes = count(fixes as u32, "fix");
             let commit = short(&round.commit);
-            let cost = cost(round.cost);
-            page.hang(name, format!("on {commit}: {new}, {fixes}, {cost}"));
+            page.hang(name, format!("on {commit}: {new}, {fixes}, {}", cost(round.cost)));
             if !round.summary.is_empty() {
                 page.hang("  ", &round.summary);
             }
@@ -71,6 +67,10 @@ pub fn history(page: &mut Page, result: &LoopResult) {
         }
         runs(page, round.number);
     }
+}
+
+fn label(round: &Round) -> String {
+    format!("{} ", style(format!("Round {}", round.number)).bold())
 }
 
 fn steering(page: &mut Page, result: &LoopResult, round: &Round) {
@@ -106,21 +106,17 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
         page.field("agent", end(&turn.message, 4));
     }
     if !turn.files.is_empty() {
-        let diff = addressed(&format!("rlctl diff {} --round {}", result.summary.id, round.number));
+        let diff = with_host(&format!("rlctl diff {} --round {}", result.summary.id, round.number));
         let diff = style(format!("({diff})")).dim();
         page.field("changed", format!("{} {diff}", files(&turn.files)));
     }
     if !turn.discarded.is_empty() {
-        page.field(
-            "not kept",
-            format!("{} (ignored, or left by a command)", files(&turn.discarded)),
-        );
+        let discarded = files(&turn.discarded);
+        page.field("not kept", format!("{discarded} (ignored, or left by a command)"));
     }
     if !turn.denied.is_empty() {
-        page.field(
-            "refused",
-            format!("{}\n`rlctl edit --allow CMD` permits a command", turn.denied.join("\n")),
-        );
+        let denied = turn.denied.join("\n");
+        page.field("refused", format!("{denied}\n`rlctl edit --allow CMD` permits a command"));
     }
     if let Some(check) = turn.check.as_ref().filter(|check| !check.passed || length == Length::Full)
         && !check.output.trim().is_empty()

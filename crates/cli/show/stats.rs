@@ -1,4 +1,4 @@
-//! What many loops came to, in tables with bars.
+//! Prints totals over many loops, as tables with bars.
 
 use std::cmp::Reverse;
 
@@ -10,7 +10,7 @@ use crate::terminal::Page;
 
 const BAR: usize = 10;
 /// In a longer period, the days on which nothing happened leave no gap in the chart.
-const MOST_EMPTY_DAYS: usize = 14;
+const MAX_EMPTY_DAYS: usize = 14;
 
 pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report) {
     let period = match days.len() {
@@ -29,14 +29,14 @@ pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report
     outcomes(page, total);
 
     let shown = days.iter().skip_while(|day| is_empty(day));
-    let shown = shown.filter(|day| days.len() <= MOST_EMPTY_DAYS || !is_empty(day));
+    let shown = shown.filter(|day| days.len() <= MAX_EMPTY_DAYS || !is_empty(day));
     table(page, "DAY", shown.collect(), str::to_owned);
     let is_shared = |path: &str| {
         let names = repos.iter().filter_map(|repo| repo.name.as_deref());
         names.filter(|other| folder(other) == folder(path)).count() > 1
     };
     table(page, "REPOSITORY", repos.iter().collect(), |path| {
-        // Of a path, the end tells most.
+        // Add the parent folder to tell apart repositories with the same name.
         let parent = path.rsplit('/').nth(1).filter(|_| is_shared(path));
         parent.map(|parent| format!("{parent}/")).unwrap_or_default() + folder(path)
     });

@@ -75,7 +75,7 @@ pub fn work(summary: &Loop) -> String {
 }
 
 /// The outcome, or else the state, in its colour.
-pub fn standing(summary: &Loop, text: String) -> StyledObject<String> {
+pub fn coloured(summary: &Loop, text: String) -> StyledObject<String> {
     let style = match &summary.outcome {
         None if summary.state == State::Paused => Style::new().yellow(),
         None => Style::new().cyan(),
@@ -136,7 +136,7 @@ pub fn folder(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// `share` of `width` columns, in eighths. Any share at all shows.
+/// `share` of `width` columns, in eighths. A share above zero is always visible.
 pub fn bar(share: f64, width: usize) -> String {
     let eighths = (share.clamp(0.0, 1.0) * 8.0 * width as f64).ceil() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]

@@ -45,7 +45,7 @@ impl Page {
     /// `text` after `prefix`, with its further lines indented as far.
     pub fn hang(&mut self, prefix: impl Display, text: impl Display) {
         let prefix = prefix.to_string();
-        let text = remote::addressed_in(&text.to_string());
+        let text = remote::with_host_in(&text.to_string());
         let indent = " ".repeat(measure_text_width(&prefix));
         let width = self.width.map_or(usize::MAX, |width| width.min(WIDEST));
         // A path or a flag that is broken in two cannot be copied.
@@ -96,7 +96,7 @@ impl Page {
             widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>()
                 <= room
         };
-        // The last column may be a command to type, which is no use in part.
+        // Never truncate the last column, which may be a command to type.
         let last = widths.len().saturating_sub(1);
         if !fits(&widths) {
             let cells =

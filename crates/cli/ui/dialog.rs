@@ -88,7 +88,7 @@ impl Dialog {
         if summary.kind == Kind::Review {
             return Err(invalid("a review cannot be steered"));
         }
-        // These can be resumed, and are told then.
+        // A loop with one of these outcomes can be resumed, and gets the message then.
         if !matches!(summary.outcome, None | Some(RoundCap | CostCap | TimeCap | Failed)) {
             return Err(invalid(format!("loop {} has already ended", summary.id)));
         }

@@ -9,7 +9,7 @@ use super::message::Place;
 use crate::{Result, failed, invalid, show};
 
 pub fn command(env: &Env, Place { checkout, file, line, .. }: &Place) -> Result<Command> {
-    // The name is an agent's, so it may lead anywhere.
+    // An agent supplied the path, so it may point outside the checkout.
     let path = Path::new(checkout).join(file).canonicalize().ok();
     let path = path.filter(|path| path.starts_with(checkout) && path.is_file());
     let path = path.ok_or_else(|| {

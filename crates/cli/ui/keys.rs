@@ -40,7 +40,7 @@ impl Model {
         let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
         if is_control && key.code == KeyCode::Char('l') {
             self.refresh();
-            return Some(Effect::LookAgain);
+            return Some(Effect::Redraw);
         }
         if let Some(top) = self.scrolled_help(key.code) {
             self.dialog = Some(Dialog::Help(top));
@@ -119,7 +119,7 @@ impl Model {
             Ok(Reply::Act(action)) => self.act(action),
             Err(error) => Err(error),
         };
-        // What was typed is not lost to a mistake in it.
+        // Keep the dialog open, so that the user can correct the input.
         if !matches!(acted, Ok(Some(_))) {
             self.dialog = Some(dialog);
         }
@@ -279,7 +279,7 @@ impl Model {
         let follows = self.tab == Tab::Log && top == window.last_top;
         self.detail.scroll = (!follows).then_some(top);
         if self.tab == Tab::Log && !follows {
-            // Or the next run would take away what is being read.
+            // Stay on this run, so that a new one does not replace what the user is reading.
             self.detail.run = self.detail.chosen_run().map(|run| run.id);
         }
     }

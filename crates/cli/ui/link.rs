@@ -9,30 +9,29 @@ use tokio::sync::{Notify, mpsc};
 use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL};
 use super::patch;
 use crate::commands::{status, steer};
-use crate::session::Session;
 use crate::terminal::{Page, plain};
-use crate::{Result, invalid, show};
+use crate::{Result, Session, invalid, show};
 
-/// Of the loops that have ended, the latest so many are listed.
+/// How many finished loops are listed.
 const LISTED: u32 = 50;
-/// Between tries to regain contact. It doubles from the one to the other.
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// Each try is a login there.
-const LONGEST_REMOTE_PAUSE: Duration = Duration::from_secs(30);
+/// The delay between attempts to reconnect starts here, and doubles up to a maximum.
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const MAX_DELAY: Duration = Duration::from_secs(5);
+/// Longer for a remote host, where each attempt is an ssh login.
+const MAX_REMOTE_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub struct Link<'a> {
     session: &'a Session,
-    /// A call has found contact lost, which the stream of events may not have.
+    /// Signalled when a call finds the connection lost, which the event stream may not notice.
     lost: Notify,
-    /// The user wants a try for contact now.
-    urged: Notify,
+    /// Signalled when the user asks to reconnect now.
+    retry_now: Notify,
 }
 
 impl<'a> Link<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self { session, lost: Notify::new(), urged: Notify::new() }
+        Self { session, lost: Notify::new(), retry_now: Notify::new() }
     }
 
     pub async fn loops(&self) -> Result<method::Listing> {
@@ -63,25 +62,25 @@ impl<'a> Link<'a> {
                 news.send(Message::Event(event)).await.ok();
             }
             news.send(Message::Contact(false)).await.ok();
-            self.regain_contact(&news).await;
+            self.reconnect(&news).await;
             news.send(Message::Contact(true)).await.ok();
         }
     }
 
-    async fn regain_contact(&self, news: &mpsc::Sender<Message>) {
+    async fn reconnect(&self, news: &mpsc::Sender<Message>) {
         let connector = &self.session.connector;
-        let longest = connector.host().map_or(LONGEST_PAUSE, |_| LONGEST_REMOTE_PAUSE);
-        let mut pause = FIRST_PAUSE;
+        let longest = connector.host().map_or(MAX_DELAY, |_| MAX_REMOTE_DELAY);
+        let mut pause = FIRST_DELAY;
         while let Err(mut error) = self.session.ask(&method::Hello::new()).await {
             // A host may ban an address whose logins keep failing.
             let is_refused = connector.is_refusal(&error);
             if is_refused {
-                error.hint = error.hint.map(|cure| format!("{cure}; then ctrl-l tries again"));
+                error.hint = error.hint.map(|hint| format!("{hint}; then ctrl-l tries again"));
             }
-            let urged = self.urged.notified();
+            let retry_now = self.retry_now.notified();
             news.send(Message::Unreachable(error)).await.ok();
             tokio::select! {
-                () = urged => {}
+                () = retry_now => {}
                 () = tokio::time::sleep(pause), if !is_refused => {}
             }
             pause = longest.min(pause * 2);
@@ -89,7 +88,7 @@ impl<'a> Link<'a> {
     }
 
     pub fn try_again(&self) {
-        self.urged.notify_waiters();
+        self.retry_now.notify_waiters();
     }
 
     pub fn folder(&self) -> String {
@@ -100,13 +99,10 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// Of another machine's folder, only a loop that was started there can tell.
+    /// Names the current branch and repository. On a remote host they come from its latest loop.
     async fn here(&self) -> Result<Option<String>> {
         let (repo, branch) = if self.session.connector.host().is_some() {
-            let mut list = self.session.list_here();
-            list.here = Some(true);
-            list.limit = Some(1);
-            let latest = self.session.ask(&list).await?.loops.pop();
+            let latest = self.session.ask(&self.session.list_branch(1)).await?.loops.pop();
             let Some(Loop { repo: Some(repo), branch, .. }) = latest else { return Ok(None) };
             (repo, branch)
         } else {
@@ -138,8 +134,8 @@ impl<'a> Link<'a> {
             Query::Status(id) => {
                 Answer::Status(session.ask(&method::Status::new(id)).await?.into())
             }
-            Query::Account(id) => {
-                Answer::Account(session.ask(&method::GetResult::new(id)).await?.into())
+            Query::LoopResult(id) => {
+                Answer::LoopResult(session.ask(&method::GetResult::new(id)).await?.into())
             }
             Query::Diff { id, change, .. } => {
                 let mut diff = method::Diff::new(id);
@@ -161,13 +157,13 @@ impl<'a> Link<'a> {
         })
     }
 
-    /// `place` as it is in the user's files.
+    /// Adjusts the line in `place` to the user's files, which may lack the loop's changes.
     pub async fn locate(&self, mut place: Place) -> Result<Place> {
         self.require_checked_out(&place).await?;
         if let Some((id, line)) = place.unapplied.zip(place.line) {
             let mut diff = method::Diff::new(id);
             diff.env = Some(self.session.env.clone());
-            // With a patch that is too large to be had, a line nearby is better than no file.
+            // If the patch is too large to fetch, open the file at the unadjusted line.
             if let Ok(work) = self.session.ask(&diff).await {
                 place.line = Some(patch::line_before(&work.diff, &place.file, line));
             }
@@ -175,17 +171,15 @@ impl<'a> Link<'a> {
         Ok(place)
     }
 
-    /// Or the user would edit another branch's file, at a line that means nothing there.
+    /// Fails unless the loop's branch is checked out, so that the user edits the right file.
     async fn require_checked_out(&self, place: &Place) -> Result<()> {
         if let Some(host) = self.session.connector.host() {
             return Err(invalid(format!("{} is on {host}, where your editor is not", place.file))
                 .hint("run `rlctl ui` there to open it"));
         }
         let Some(branch) = &place.branch else { return Ok(()) };
-        let mut list = self.session.list_here();
+        let mut list = self.session.list_branch(1);
         list.cwd = Some(place.checkout.clone().into());
-        list.here = Some(true);
-        list.limit = Some(1);
         if self.session.ask(&list).await?.loops.iter().any(|summary| summary.branch == place.branch)
         {
             return Ok(());
@@ -203,7 +197,7 @@ impl<'a> Link<'a> {
     async fn perform(&self, action: Action) -> Result<(Loop, String)> {
         let session = self.session;
         let env = self.session.env.clone();
-        let said = |summary: Loop, words: &str| {
+        let about = |summary: Loop, words: &str| {
             let words = format!("{} {words}", show::name(&summary));
             (summary, words)
         };
@@ -213,29 +207,29 @@ impl<'a> Link<'a> {
                 let warnings =
                     summary.plan.warnings.iter().map(|text| format!("\nwarning: {text}"));
                 let words = format!("has started.{}", warnings.collect::<String>());
-                said(summary, &words)
+                about(summary, &words)
             }
             Action::Pause(pause) => match session.ask(&pause).await? {
-                summary if summary.state == State::Paused => said(summary, "is paused."),
+                summary if summary.state == State::Paused => about(summary, "is paused."),
                 summary => {
-                    said(summary, "will pause once the work in hand is done. `P` stops that too.")
+                    about(summary, "will pause once the work in hand is done. `P` stops that too.")
                 }
             },
             Action::Resume(mut resume) => {
                 resume.env = env;
-                said(session.call(&*resume).await?, "goes on.")
+                about(session.call(&*resume).await?, "goes on.")
             }
             Action::Edit(mut edit) => {
                 edit.env = env;
                 let summary = session.call(&*edit).await?;
                 let words = format!("is edited. Its caps: {}.", show::caps(&summary.plan));
-                said(summary, &words)
+                about(summary, &words)
             }
             Action::Steer(call) => {
-                let (summary, round) = steer::tell(session, &call).await?;
-                said(summary, &format!("will be told in round {round}."))
+                let (summary, round) = steer::send(session, &call).await?;
+                about(summary, &format!("will get your message in round {round}."))
             }
-            Action::Cancel(id) => said(session.ask(&method::Cancel::new(id)).await?, "has ended."),
+            Action::Cancel(id) => about(session.ask(&method::Cancel::new(id)).await?, "has ended."),
             Action::Dismiss(dismiss) => {
                 (session.ask(&dismiss).await?, format!("Dismissed {}.", dismiss.finding))
             }

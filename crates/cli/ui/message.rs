@@ -1,4 +1,4 @@
-//! What passes between the model and the world.
+//! The dashboard model's inputs (messages) and outputs (effects).
 
 use crossterm::event::KeyEvent;
 use rlctl_protocol::method::{self, LogPage};
@@ -35,7 +35,7 @@ pub enum Effect {
     Locate(Place),
     Open(Place),
     /// Repaints the screen, and if contact is lost, tries for it at once.
-    LookAgain,
+    Redraw,
     Suspend,
     Quit,
 }
@@ -48,8 +48,8 @@ pub enum Query {
     /// Where a new loop would start.
     Here,
     Status(LoopId),
-    Account(LoopId),
-    /// With another `head` it is another patch.
+    LoopResult(LoopId),
+    /// `head` is part of the query so that a new commit causes a new fetch.
     Diff {
         id: LoopId,
         change: Change,
@@ -70,7 +70,7 @@ pub enum Answer {
     /// Such as `feat in shop`.
     Here(Option<String>),
     Status(Box<Loop>),
-    Account(Box<LoopResult>),
+    LoopResult(Box<LoopResult>),
     Diff(String),
     Log(LogPage),
 }
@@ -80,7 +80,7 @@ pub enum Answer {
 pub enum Change {
     #[default]
     All,
-    /// Of this finding.
+    /// The fix of the finding with this id.
     Fix(String),
     Round(u32),
 }
@@ -100,7 +100,7 @@ pub enum Action {
     Drop(LoopId, String),
 }
 
-/// What came of an action.
+/// The result of an action.
 #[derive(Debug)]
 pub struct Done {
     pub summary: Box<Loop>,
@@ -114,9 +114,9 @@ pub struct Done {
 pub struct Place {
     pub checkout: String,
     pub branch: Option<String>,
-    /// In the reviewer's words.
+    /// The path as the reviewer gave it, which is not trusted.
     pub file: String,
     pub line: Option<u32>,
-    /// The loop in whose work `line` counts, if the user's files lack that work.
+    /// The loop whose unapplied changes `line` refers to, if any.
     pub unapplied: Option<LoopId>,
 }

@@ -21,54 +21,55 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use jiff::ZonedDateTime;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 
 use self::link::Link;
 use self::message::{Answer, Effect, Message, Query};
 use self::model::Model;
 use self::screen::Screen;
-use crate::exit::Exit;
-use crate::session::Session;
-use crate::{Result, failed, terminal};
+use crate::terminal::{self, listen};
+use crate::{Exit, Result, Session, failed};
 
-/// Messages that wait their turn. So many are taken in before the screen is drawn again.
+/// The size of the message queue, and the most messages handled between two redraws.
 const BACKLOG: usize = 256;
-/// For the actions that are unanswered on quitting. A cancel waits for the loop's runs to end.
-const LAST_WAIT: Duration = Duration::from_secs(20);
+/// How long to wait for pending actions on quitting. A cancel waits for the loop's runs to end.
+const QUIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 type Calls<'a> = FuturesUnordered<LocalBoxFuture<'a, Message>>;
 
 pub async fn run(session: &Session) -> Result<Exit> {
     let link = Link::new(session);
-    // Before the screen is taken, so that a daemon that cannot be had is an ordinary error.
+    // Before entering full-screen mode, so that a failure to connect prints an ordinary error.
     let listing = link.loops().await?;
     let host = session.connector.host().map(Into::into);
-    let folder = link.folder();
-    let seq = listing.seq;
-    let mut model = Model { host, folder, ..Model::default() };
+    let mut model = Model { host, folder: link.folder(), ..Model::default() };
     model.take_in(Message::Answer(Query::Loops, Ok(Answer::Loops(listing.loops))));
     let mut actions = Calls::new();
-    let shown = show(session, &link, &mut model, seq, &mut actions).await;
-    let settled = settle(session, &mut model, actions).await;
+    let shown = show(session, &link, &mut model, listing.seq, &mut actions).await;
+    let finished = finish_actions(session, &mut model, actions).await;
     shown?;
-    let exit = settled?;
-    session.say(|page| view::farewell(page, &model))?;
+    let exit = finished?;
+    session.say(|page| view::exit_message(page, &model))?;
     Ok(exit)
 }
 
-/// Sees through what the user has asked for, which may not even have been sent yet.
-async fn settle(session: &Session, model: &mut Model, mut actions: Calls<'_>) -> Result<Exit> {
+/// Completes the actions that are pending when the user quits, and prints their results.
+async fn finish_actions(
+    session: &Session,
+    model: &mut Model,
+    mut actions: Calls<'_>,
+) -> Result<Exit> {
     if !actions.is_empty() {
         terminal::note("waiting for the daemon's answer; Ctrl-C leaves without it");
     }
-    let mut patience = pin!(tokio::time::sleep(LAST_WAIT));
+    let mut deadline = pin!(tokio::time::sleep(QUIT_TIMEOUT));
     let mut answers = Vec::new();
     while !actions.is_empty() {
         tokio::select! {
             Some(answer) = actions.next() => answers.push(answer),
             Ok(()) = tokio::signal::ctrl_c() => break,
-            () = &mut patience => break,
+            () = &mut deadline => break,
         }
     }
     let mut exit = Exit::Success;
@@ -118,19 +119,19 @@ async fn show<'a>(
                 }
                 Effect::Open(place) => {
                     let opened = match editor::command(&session.env, &place) {
-                        Ok(command) => screen.step_aside(|| editor::run(command))?,
+                        Ok(command) => screen.leave_while(|| editor::run(command))?,
                         Err(error) => Err(error),
                     };
-                    // Those that came meanwhile were typed at the editor.
+                    // Discard the signals that arrived meanwhile, which were meant for the editor.
                     interrupt = listen(SignalKind::interrupt())?;
                     quit = listen(SignalKind::quit())?;
                     calls.push(std::future::ready(Message::Back(opened)).boxed_local());
                 }
                 Effect::Suspend => {
-                    screen.step_aside(screen::suspend)?;
+                    screen.leave_while(screen::suspend)?;
                     calls.push(std::future::ready(Message::Back(Ok(()))).boxed_local());
                 }
-                Effect::LookAgain => {
+                Effect::Redraw => {
                     screen.wipe()?;
                     link.try_again();
                 }
@@ -153,11 +154,7 @@ async fn show<'a>(
     }
 }
 
-fn listen(kind: SignalKind) -> Result<Signal> {
-    signal(kind).map_err(|error| failed(format!("cannot handle signals: {error}")))
-}
-
-/// When today's total starts again, which no event announces.
+/// The time until today's cost total resets, which no event announces.
 fn until_midnight() -> Duration {
     let now = ZonedDateTime::now();
     let midnight = now.tomorrow().and_then(|tomorrow| tomorrow.start_of_day()).ok();

@@ -19,8 +19,8 @@ pub struct Model {
     pub folder: String,
     /// Contact with the daemon is lost.
     pub lost: bool,
-    /// What keeps it from being regained.
-    pub obstacle: Option<Error>,
+    /// Why the last attempt to reconnect failed.
+    pub connect_error: Option<Error>,
     /// In the order of the screen.
     pub loops: Vec<Loop>,
     pub today: Option<Cost>,
@@ -48,7 +48,7 @@ pub enum Tab {
 /// What belongs to the chosen loop.
 #[derive(Debug, Default)]
 pub struct Detail {
-    pub account: Option<Box<LoopResult>>,
+    pub loop_result: Option<Box<LoopResult>>,
     pub finding: Option<String>,
     pub change: Change,
     /// `None` follows the loop from run to run.
@@ -64,7 +64,7 @@ pub struct Transcript {
     pub run: u32,
     pub lines: VecDeque<String>,
     pub offset: u64,
-    /// Its start is not in `lines`.
+    /// Whether `lines` lacks the start of the transcript.
     pub is_cut: bool,
     /// Set once there is no more to read.
     pub end: Option<Result<()>>,
@@ -72,7 +72,7 @@ pub struct Transcript {
 
 #[derive(Debug, Default)]
 pub struct Queries {
-    /// To be asked, but not while the same one is in flight. So a burst of events costs two calls.
+    /// Queries to send. Each waits for an identical one in flight, so many events cost two calls.
     pub due: BTreeSet<Query>,
     pub in_flight: BTreeSet<Query>,
     /// Those that the chosen loop's tab needed last.
@@ -91,7 +91,7 @@ impl Model {
         }
     }
 
-    /// Replies overtake each other, so an older state is ignored.
+    /// Stores a loop's status. Replies can arrive out of order, so an older one is ignored.
     pub fn learn(&mut self, summary: Loop) {
         match self.loops.iter_mut().find(|known| known.id == summary.id) {
             Some(known) if known.seq > summary.seq => {}
@@ -101,7 +101,7 @@ impl Model {
         self.loops.sort_by_key(|summary| (Group::of(summary), Reverse(summary.id)));
     }
 
-    /// Its state may have changed unseen.
+    /// Whether the loop may have changed while the connection was lost.
     pub fn is_unverifiable(&self, summary: &Loop) -> bool {
         self.lost && summary.state != State::Done
     }
@@ -109,11 +109,11 @@ impl Model {
 
 impl Detail {
     pub fn findings(&self) -> &[Finding] {
-        self.account.as_ref().map_or(&[], |account| &account.findings)
+        self.loop_result.as_ref().map_or(&[], |loop_result| &loop_result.findings)
     }
 
     pub fn runs(&self) -> &[Run] {
-        self.account.as_ref().map_or(&[], |account| &account.runs)
+        self.loop_result.as_ref().map_or(&[], |loop_result| &loop_result.runs)
     }
 
     pub fn chosen_finding(&self) -> Option<&Finding> {
@@ -135,13 +135,13 @@ impl Detail {
     /// The whole, and then each fix or each round that changed a file.
     pub fn changes(&self) -> Vec<Change> {
         let mut changes = vec![Change::All];
-        let Some(account) = &self.account else { return changes };
-        for fix in account.fixes.iter().map(|fix| Change::Fix(fix.finding.clone())) {
+        let Some(loop_result) = &self.loop_result else { return changes };
+        for fix in loop_result.fixes.iter().map(|fix| Change::Fix(fix.finding.clone())) {
             if !changes.contains(&fix) {
                 changes.push(fix);
             }
         }
-        let rounds = account.rounds.iter().filter(|round| {
+        let rounds = loop_result.rounds.iter().filter(|round| {
             round.turn.as_ref().is_some_and(|turn| turn.end.is_some() && !turn.files.is_empty())
         });
         changes.extend(rounds.map(|round| Change::Round(round.number)));

@@ -1,13 +1,13 @@
-//! A finding's line counts in the loop's head. Until the fixes are applied, the user's files differ.
+//! Maps a line number in the loop's latest commit to the user's files, which lack its fixes.
 
-/// Where a line of `file` was before `patch`. One that the patch wrote is put on what it replaced.
+/// The number that a line of `file` had before `patch`. An added line maps to the one it replaced.
 pub fn line_before(patch: &str, file: &str, line: u32) -> u32 {
     let line = i64::from(line);
     let mut in_header = true;
     let mut is_ours = false;
     let mut old = 1;
     let mut new = 1;
-    // Of the run of changed lines that is being read.
+    // Counts for the current block of changed lines.
     let mut removed = 0;
     let mut added = 0;
     for text in patch.lines() {

@@ -29,7 +29,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn enter() -> Result<Self> {
-        // Or the panic's message would vanish with the alternate screen.
+        // Restore the terminal first, or a panic's message would vanish with the alternate screen.
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             give_back();
@@ -63,8 +63,8 @@ impl Screen {
         }
     }
 
-    /// Lends the terminal to `work`.
-    pub fn step_aside<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
+    /// Restores the normal terminal while `work` runs.
+    pub fn leave_while<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
         self.input = None;
         give_back();
         let result = work();
@@ -88,7 +88,7 @@ impl Drop for Screen {
     }
 }
 
-/// Does as Ctrl-Z would, were the terminal not raw: it stops the whole job.
+/// Suspends the whole process group, as Ctrl-Z would outside raw mode.
 pub fn suspend() {
     kill(Pid::from_raw(0), Signal::SIGTSTP).ok();
 }

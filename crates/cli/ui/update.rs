@@ -8,11 +8,11 @@ use super::message::{Answer, Done, Effect, Message, Query, TAIL};
 use super::model::{Model, Tab, Transcript};
 use crate::Result;
 
-/// Of a transcript or a patch.
+/// The most lines kept of a transcript or a patch.
 pub const MOST_LINES: usize = 2000;
 const LONGEST_LINE: usize = 2000;
 /// A wait for output cannot be called off, and the daemon takes 32 calls at a time from a client.
-const MOST_WAITS: usize = 16;
+const MAX_WAITS: usize = 16;
 
 impl Model {
     pub fn update(&mut self, messages: impl IntoIterator<Item = Message>) -> Vec<Effect> {
@@ -31,10 +31,10 @@ impl Model {
             Message::Refresh | Message::Back(Ok(())) => self.refresh(),
             Message::Contact(has_contact) => {
                 self.lost = !has_contact;
-                self.obstacle = None;
+                self.connect_error = None;
                 self.refresh();
             }
-            Message::Unreachable(error) => self.obstacle = Some(error),
+            Message::Unreachable(error) => self.connect_error = Some(error),
             Message::Event(event) => self.hear(&event),
             Message::Answer(query, answer) => {
                 self.queries.in_flight.remove(&query);
@@ -68,7 +68,7 @@ impl Model {
         // A loop's start or end changes what is left to do about the others of its branch.
         let is_known = self.loops.iter().any(|summary| summary.id == id);
         due.insert(if is_known && !event.is_last() { Query::Status(id) } else { Query::Loops });
-        due.insert(Query::Account(id));
+        due.insert(Query::LoopResult(id));
         due.extend((event.kind == "run").then_some(Query::Today));
     }
 
@@ -96,11 +96,11 @@ impl Model {
                 self.notice = Some(Err(error));
             }
             _ if !is_shown => {}
-            (_, Ok(Answer::Account(mut account))) => {
+            (_, Ok(Answer::LoopResult(mut loop_result))) => {
                 // Nothing redraws the screen to keep an age true.
-                account.summary.last_output_at = None;
-                self.learn(account.summary.clone());
-                self.detail.account = Some(account);
+                loop_result.summary.last_output_at = None;
+                self.learn(loop_result.summary.clone());
+                self.detail.loop_result = Some(loop_result);
             }
             (Query::Diff { change, .. }, Ok(Answer::Diff(patch))) => {
                 let lines = patch.lines().take(MOST_LINES + 1);
@@ -112,7 +112,7 @@ impl Model {
             }
             (query @ Query::Log { run, .. }, Ok(Answer::Log(page))) => {
                 self.transcript(run).extend(&page);
-                // A wait that came to nothing is the same query again.
+                // If the wait returned no new output, repeat the same query.
                 self.queries.due.insert(query);
             }
             (Query::Log { run, .. }, Err(error)) => self.transcript(run).end = Some(Err(error)),
@@ -130,9 +130,9 @@ impl Model {
     fn needed(&self) -> Vec<Query> {
         let Some(id) = self.chosen else { return Vec::new() };
         let detail = &self.detail;
-        let more = detail.account.as_ref().and_then(|account| match self.tab {
-            Tab::Diff if account.summary.changed => {
-                let head = account.summary.head.clone();
+        let more = detail.loop_result.as_ref().and_then(|loop_result| match self.tab {
+            Tab::Diff if loop_result.summary.changed => {
+                let head = loop_result.summary.head.clone();
                 Some(Query::Diff { id, change: detail.chosen_change(), head })
             }
             Tab::Log => {
@@ -143,7 +143,7 @@ impl Model {
             }
             _ => None,
         });
-        std::iter::once(Query::Account(id)).chain(more).collect()
+        std::iter::once(Query::LoopResult(id)).chain(more).collect()
     }
 
     fn next_queries(&mut self) -> Vec<Query> {
@@ -160,7 +160,7 @@ impl Model {
         queries.shown = needed;
 
         let is_wait = |query: &Query| matches!(query, Query::Log { .. });
-        let may_wait = queries.in_flight.iter().filter(|query| is_wait(query)).count() < MOST_WAITS;
+        let may_wait = queries.in_flight.iter().filter(|query| is_wait(query)).count() < MAX_WAITS;
         let fresh = queries.due.difference(&queries.in_flight);
         let asked: Vec<_> = fresh.filter(|query| may_wait || !is_wait(query)).cloned().collect();
         queries.due.retain(|query| !asked.contains(query));

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::thread;
 
 use super::scene::{assert_converged, flawless};
-use crate::world::{RLCTL, Ran, World, is_alive};
+use crate::world::{RLCTL, Ran, World, exit, is_alive};
 
 #[test]
 fn runs_get_the_callers_path_and_not_the_daemons() {
@@ -97,7 +97,7 @@ fn a_newer_database_is_refused_and_left_as_it_is() {
     world.database().execute_batch("PRAGMA user_version = 999").unwrap();
     let bytes = || fs::read(world.state().join("rlctl.db")).unwrap();
     let before = bytes();
-    world.rlctl(&["start"]).exits(5).says("newer rlctl").says("install that version");
+    world.rlctl(&["start"]).exits(exit::FAILED).says("newer rlctl").says("install that version");
     assert!(bytes() == before);
     assert_eq!(world.daemon(), None);
 }

@@ -100,7 +100,7 @@ fn account(world: &World) -> Value {
         })
     };
     let loops: Vec<_> = (1..).zip(BRANCHES).map(of_loop).collect();
-    let calls = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
+    let calls = world.call_counts();
     let mut commands = world.noted("commands");
     commands.sort();
 

@@ -30,8 +30,7 @@ fn in_mid_fix() -> (World, Pid, Vec<Pid>) {
 fn assert_only_the_fix_was_repeated(world: &World, failure: &str) {
     let result = world.finish("1");
     assert_converged(&result);
-    let calls = ["review", "triage", "fix", "verify"].map(|role| world.calls(role).len());
-    assert_eq!(calls, [4, 1, 2, 0]);
+    assert_eq!(world.call_counts(), json!({"review": 4, "triage": 1, "fix": 2, "verify": 0}));
     assert_eq!(column(&runs(&result, "fix"), "failure"), [failure, "null"]);
     assert_eq!(result["cost"], json!({"usd": 0.16, "estimated": true}));
     assert_eq!(world.noted("dirt"), [""; 0]);

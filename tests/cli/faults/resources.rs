@@ -6,7 +6,7 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use serde_json::json;
 
 use super::scene::{assert_converged, flawless, walk};
-use crate::world::{RLCTL, Ran, World, until};
+use crate::world::{RLCTL, Ran, World, exit, until};
 
 /// Runs rlctl after a shell's `ulimit` with these arguments.
 fn with_ulimit(world: &World, ulimit: &str, args: &[&str]) -> Ran {
@@ -36,7 +36,10 @@ fn too_many_clients_are_refused_and_cost_no_run() {
     world.held("review", 2);
 
     let clients = connect_idle_clients(&world, 270);
-    world.rlctl(&["status"]).exits(5).says("the daemon has 64 clients, which is its limit");
+    world
+        .rlctl(&["status"])
+        .exits(exit::FAILED)
+        .says("the daemon has 64 clients, which is its limit");
     world.release("review");
     until("the loop's end", || {
         let sql = "SELECT 1 FROM loops WHERE state = 'done'";

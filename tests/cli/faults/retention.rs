@@ -89,7 +89,9 @@ fn gc_spares_a_live_loop_and_takes_what_nobody_owns() {
         old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
     }
     assert_eq!(world.json(&["gc", "--older-than", "0"])["worktrees"], 1);
-    assert_eq!(["worktrees", "runs", "env"].map(|folder| world.kept(folder).len()), [1, 2, 1]);
+    assert_eq!(world.kept("worktrees").len(), 1);
+    assert_eq!(world.kept("runs").len(), 2);
+    assert_eq!(world.kept("env").len(), 1);
     assert_eq!(world.taken_worktrees().len(), 1);
     world.release("fix");
     assert_converged(&world.finish(&id));

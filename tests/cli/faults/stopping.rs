@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use nix::unistd::Pid;
 
 use super::scene::assert_ended;
-use crate::world::{RLCTL, Ran, World, is_alive};
+use crate::world::{RLCTL, Ran, World, exit, is_alive};
 
 fn spawn(world: &World, args: &[&str]) -> Child {
     let mut command = world.command(RLCTL);
@@ -44,7 +44,7 @@ fn cancel_ends_the_check_of_a_drop_and_the_fix_stays() {
     let check = world.held("check", 1)[0];
     world.rlctl(&["cancel", "1"]).exits(0);
     assert!(!is_alive(check));
-    wait(dropping).exits(5).says("stopped by `rlctl cancel`");
+    wait(dropping).exits(exit::FAILED).says("stopped by `rlctl cancel`");
 
     let after = world.json(&["result", "1"]);
     assert_eq!(after["outcome"], "converged");
@@ -114,7 +114,7 @@ fn cancel_ends_an_apply_that_hangs_and_the_checkout_is_unchanged() {
     let filter = world.held("filter", 1)[0];
     world.rlctl(&["cancel", "1"]).exits(0);
     assert!(!is_alive(filter));
-    wait(applying).exits(5).says("stopped by `rlctl cancel`");
+    wait(applying).exits(exit::FAILED).says("stopped by `rlctl cancel`");
     assert_eq!(world.read("app.txt"), "start\nBUG alpha\n");
     assert!(!world.repo.join(".git/index.lock").exists());
 }

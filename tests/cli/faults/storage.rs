@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::scene::{assert_converged, assert_ended, await_death, flawless};
-use crate::world::{RLCTL, World, is_alive, until};
+use crate::world::{RLCTL, World, exit, is_alive, until};
 
 #[test]
 fn a_write_lock_of_ten_seconds_costs_nothing() {
@@ -105,7 +105,7 @@ fn a_loop_that_cannot_be_stored_leaves_no_ref_or_environment_behind() {
         "CREATE TRIGGER refuse BEFORE INSERT ON loops BEGIN SELECT RAISE(ABORT, 'no room'); END";
     world.database().execute_batch(refuse).unwrap();
 
-    world.rlctl(&["start"]).exits(5).says("no room");
+    world.rlctl(&["start"]).exits(exit::FAILED).says("no room");
     assert_eq!(world.git(&["for-each-ref", "refs/rlctl/"]), "");
     assert_eq!(fs::read_dir(world.state().join("env")).unwrap().count(), 0);
 }

@@ -1,7 +1,7 @@
 //! The classes of failure: what is tried again, what waits, and what needs the user.
 
 use super::scene::{assert_converged, assert_ended, flawless, now, runs};
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 #[test]
 fn a_transient_failure_is_tried_again_and_keeps_its_cost() {
@@ -108,7 +108,7 @@ fn an_expired_login_or_no_credit_pauses_with_the_cure() {
         let result = world.run_short(&[]);
         assert_eq!(result["pause"], "needs_login");
         assert!(result["reason"].as_str().unwrap().contains(cure), "{result:#}");
-        world.rlctl(&["wait"]).exits(4).says("rlctl resume 1");
+        world.rlctl(&["wait"]).exits(exit::PAUSED).says("rlctl resume 1");
         assert_eq!(world.noted("budgets").len(), 1);
     }
 }

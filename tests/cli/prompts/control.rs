@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{CHECK, begin, prompts, run, turns, world};
-use crate::world::{RLCTL, Ran, World, column, until};
+use crate::world::{RLCTL, Ran, World, column, exit, until};
 
 #[test]
 fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
@@ -21,7 +21,7 @@ fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
     );
 
     world.rlctl(&["apply"]).exits(0);
-    world.rlctl(&["resume", "--wait"]).exits(3);
+    world.rlctl(&["resume", "--wait"]).exits(exit::LIMIT_REACHED);
     let told: Vec<_> = prompts(&world)
         .iter()
         .map(|it| it.contains("from the user") && it.contains("Try the cache"))
@@ -47,8 +47,8 @@ fn a_fix_loop_can_be_steered_and_its_caps_edited() {
     world.held("triage", 1);
     world.rlctl(&["steer", &id, "Mind the locks"]).exits(0);
     world.rlctl(&["edit", "--max-rounds", "2"]).exits(0).says("2 rounds");
-    world.rlctl(&["edit", "--no-check"]).exits(2).says("rlctl pause");
-    world.rlctl(&["edit", "--add", "More"]).exits(2).says("another kind");
+    world.rlctl(&["edit", "--no-check"]).exits(exit::BAD_INPUT).says("rlctl pause");
+    world.rlctl(&["edit", "--add", "More"]).exits(exit::BAD_INPUT).says("another kind");
     world.release("triage");
     assert_eq!(world.finish(&id)["outcome"], "converged");
     assert!(column(&world.calls("review").into(), "prompt")[1].contains("Mind the locks"));
@@ -62,7 +62,7 @@ fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
     let id = begin(&world, &[&["until", "Go", "--check", &old, "--max-rounds", "1"]]);
     world.held("check", 1);
     world.rlctl(&["edit", "--check", "false"]).exits(0);
-    world.rlctl(&["edit", "--no-check"]).exits(2).says("--evaluate");
+    world.rlctl(&["edit", "--no-check"]).exits(exit::BAD_INPUT).says("--evaluate");
     world.release("check");
     assert_eq!(world.finish(&id)["outcome"], "round_cap");
 }
@@ -83,8 +83,8 @@ fn attach_holds_the_loop_and_records_what_changed_as_the_users() {
         });
         world.release("work");
         world.held("visit", 1);
-        world.rlctl(&["resume"]).exits(2).says("attached");
-        world.rlctl(&["cancel"]).exits(2).says("attached");
+        world.rlctl(&["resume"]).exits(exit::BAD_INPUT).says("attached");
+        world.rlctl(&["cancel"]).exits(exit::BAD_INPUT).says("attached");
         assert_eq!(world.calls("work").len(), 1);
         world.release("visit");
         attached.join().unwrap().exits(0);
@@ -101,7 +101,7 @@ fn what_was_changed_survives_a_client_that_died_while_attached() {
     world.write_program("../bin/visit", "echo mine >mine.txt; kill -9 $PPID");
     world.set_env("SHELL", world.root.join("bin/visit").display());
     assert_eq!(run(&world, &[&["until", "Go", "--ask"], &CHECK])["pause"], "ask");
-    world.rlctl(&["attach"]).exits(-1);
+    world.rlctl(&["attach"]).exits(exit::KILLED_BY_SIGNAL);
     world.rlctl(&["cancel"]).exits(0);
     world.rlctl(&["diff"]).says("+mine");
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{CHECK, prompts, run, turns, world};
+use crate::world::exit;
 
 #[test]
 fn an_agent_that_rewrites_the_check_does_not_complete() {
@@ -32,7 +33,7 @@ fn a_protected_path_pauses_the_loop_until_the_edit_is_accepted_or_reverted() {
         let result = run(&world, &[&["until", "Go", "--protect", "golden"], &CHECK]);
         assert_eq!(result["pause"], "protected_path", "{result:#}");
         world.rlctl(&["status", "1"]).says("golden/new, golden/out");
-        world.rlctl(&["resume"]).exits(2).says("--accept");
+        world.rlctl(&["resume"]).exits(exit::BAD_INPUT).says("--accept");
         world.rlctl(&["resume", word, "--wait"]).exits(0);
         world.rlctl(&["apply"]).exits(0);
         assert_eq!((world.read("golden/out").as_str(), world.calls("work").len()), (golden, 1));
@@ -54,7 +55,7 @@ fn a_blocked_agent_pauses_the_loop_and_its_prompt_is_repeated() {
     let world = world();
     world.script("work", r"if first round; then say 'Sorry.\nLOOP_BLOCKED: no key'; fi");
     assert_eq!(run(&world, &[&["queue", "Deploy"]])["pause"], "agent_blocked");
-    world.rlctl(&["wait"]).exits(4).says("no key");
+    world.rlctl(&["wait"]).exits(exit::PAUSED).says("no key");
     world.rlctl(&["resume", "--wait"]).exits(0);
     assert_eq!(super::tasks(&world), ["Deploy", "Deploy"]);
 }
@@ -90,7 +91,7 @@ fn work_that_a_hook_refuses_is_kept_and_never_reaches_the_branch() {
     world.script("work", "echo 1 >result.txt");
     let result = run(&world, &[&["queue", "Go", "--checkpoint"]]);
     world.rlctl(&["result"]).exits(0).says("has no checkpoint").says("lint says no");
-    world.rlctl(&["apply"]).exits(5).says("lint says no").says("git apply");
+    world.rlctl(&["apply"]).exits(exit::FAILED).says("lint says no").says("git apply");
     assert_eq!(world.git(&["rev-parse", "HEAD"]), result["start"]);
     world.rlctl(&["diff"]).says("result.txt");
 }

@@ -1,7 +1,7 @@
 //! A long loop keeps its whole history in the tables, and none of it in what each step saves.
 
 use super::{run, turns, world};
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 fn checkpoint_bytes(world: &World) -> usize {
     let sql = "SELECT length(state) FROM checkpoints";
@@ -52,6 +52,6 @@ fn max_rounds_has_the_range_of_max_prompt_rounds() {
     assert_eq!(world.json(&["edit", "1", "--max-rounds", "100000"])["plan"]["max_rounds"], 100_000);
     for command in [&["edit", "1"][..], &["every", "1h", "Go"]] {
         let refused = world.rlctl(&[command, &["--max-rounds", "100001"]].concat());
-        refused.exits(2).says("--max-rounds").says("from 1 to 100000");
+        refused.exits(exit::BAD_INPUT).says("--max-rounds").says("from 1 to 100000");
     }
 }

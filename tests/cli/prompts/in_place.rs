@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{CHECK, begin, run, turns, world};
+use crate::world::exit;
 
 #[test]
 fn a_folder_with_no_repository_is_worked_in_guarded_and_left_clean() {
@@ -14,21 +15,27 @@ fn a_folder_with_no_repository_is_worked_in_guarded_and_left_clean() {
     let flags = ["until", "Go", "--in-place", "--protect", "keep.txt", "--evaluate", "Good"];
     let result = run(&world, &[&flags, &CHECK]);
     assert_eq!((&result["pause"], &result["repo"]), (&json!("protected_path"), &json!(null)));
-    world.rlctl(&["queue", "More", "--in-place"]).exits(2).says("already works in this folder");
+    world
+        .rlctl(&["queue", "More", "--in-place"])
+        .exits(exit::BAD_INPUT)
+        .says("already works in this folder");
 
     world.script("verify", "verdict true");
     world.rlctl(&["resume", "--revert", "--wait"]).exits(0);
     let names = std::fs::read_dir(&world.repo).unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!((names.count(), world.read("keep.txt").as_str()), (3, "mine\n"));
     world.rlctl(&["diff"]).exits(0).says("result.txt");
-    world.rlctl(&["apply"]).exits(2).says("in place");
+    world.rlctl(&["apply"]).exits(exit::BAD_INPUT).says("in place");
 }
 
 #[test]
 fn in_a_repository_the_users_own_changes_stay_uncommitted_and_are_not_the_agents() {
     let world = world();
     world.write("draft.txt", "mine\n");
-    world.rlctl(&["queue", "Go", "--in-place", "--checkpoint"]).exits(2).says("draft.txt");
+    world
+        .rlctl(&["queue", "Go", "--in-place", "--checkpoint"])
+        .exits(exit::BAD_INPUT)
+        .says("draft.txt");
     world.script("work", "echo $round >n$round.txt");
     let id = begin(&world, &[&["queue", "a", "b", "--in-place", "--ask", "--protect", "golden"]]);
     world.finish(&id);
@@ -53,9 +60,9 @@ fn a_checkpoint_waits_until_it_would_take_nothing_of_the_users_and_extend_the_ri
     let flags = ["--in-place", "--checkpoint", "--ask", "--check", "touch report.txt"];
     run(&world, &[&["queue", "a", "b"], &flags]);
     world.write("draft.txt", "mine\n").git(&["switch", "-qc", "other"]);
-    world.rlctl(&["resume", "1", "--wait"]).exits(4).says("git switch feat");
+    world.rlctl(&["resume", "1", "--wait"]).exits(exit::PAUSED).says("git switch feat");
     world.git(&["switch", "-q", "feat"]);
-    world.rlctl(&["resume", "--wait"]).exits(4).says("changes to draft.txt;");
+    world.rlctl(&["resume", "--wait"]).exits(exit::PAUSED).says("changes to draft.txt;");
 
     world.git(&["clean", "-qf", "draft.txt"]);
     world.rlctl(&["resume", "--wait"]).exits(0);

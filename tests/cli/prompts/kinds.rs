@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{CHECK, begin, prompts, run, tasks, turns, world};
-use crate::world::{column, until};
+use crate::world::{column, exit, until};
 
 #[test]
 fn a_claim_with_a_failing_check_goes_on_and_the_next_round_gets_the_evidence() {
@@ -90,8 +90,8 @@ fn work_that_conflicts_with_the_new_tip_pauses_and_can_be_set_aside() {
     world.script("work", "[ $round != 1 ] || echo theirs >app.txt");
     run(&world, &[&["every", "1s", "Look", "--ask", "--max-rounds", "2", "--no-check"]]);
     world.write("app.txt", "mine\n").commit("Move on");
-    world.rlctl(&["resume", "--wait"]).exits(4).says("conflicts");
-    world.rlctl(&["resume", "--wait", "--revert"]).exits(3).says("set aside as");
+    world.rlctl(&["resume", "--wait"]).exits(exit::PAUSED).says("conflicts");
+    world.rlctl(&["resume", "--wait", "--revert"]).exits(exit::LIMIT_REACHED).says("set aside as");
     assert_eq!(world.json(&["status", "1"])["changed"], false);
 }
 
@@ -122,7 +122,7 @@ fn a_queue_repeats_to_its_cap_and_never_skips_a_prompt_that_failed() {
     world.script("work", "echo $round >n.txt; [ $round != 2 ] || fail other");
     let result = run(&world, &[&["queue", "a", "b", "--repeat", "--fresh", "--max-rounds", "4"]]);
     assert_eq!(result["outcome"], "failed", "{result:#}");
-    world.rlctl(&["resume", "--wait"]).exits(3);
+    world.rlctl(&["resume", "--wait"]).exits(exit::LIMIT_REACHED);
     assert_eq!(tasks(&world), ["a", "b", "b", "a"]);
     assert_eq!(run(&world, &[&["queue", "c"], &CHECK])["outcome"], "unresolved");
 }

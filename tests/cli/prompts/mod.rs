@@ -9,7 +9,7 @@ mod trust;
 
 use serde_json::Value;
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 /// Passes once the work is done.
 const CHECK: [&str; 2] = ["--check", "sh done.sh"];
@@ -69,7 +69,7 @@ fn bad_input_is_refused_before_any_spend() {
         (&["queue", "Go", "-C", "../home", "--in-place", "--checkpoint"], "no git history"),
     ];
     for (args, cause) in cases {
-        world.rlctl(args).exits(2).says(cause);
+        world.rlctl(args).exits(exit::BAD_INPUT).says(cause);
     }
     assert!(world.calls("work").is_empty());
 }

@@ -1,6 +1,7 @@
 //! Whose an edit is, and what the user's word on it covers.
 
 use super::{CHECK, begin, run, turns, world};
+use crate::world::exit;
 
 #[test]
 fn accepting_a_protected_path_accepts_no_script_and_a_script_can_be_put_back() {
@@ -8,7 +9,7 @@ fn accepting_a_protected_path_accepts_no_script_and_a_script_can_be_put_back() {
     let cheat = "echo 2 >golden/out; echo 'exit 0' >done.sh";
     world.script("work", &format!("if first round; then {cheat}; fi"));
     run(&world, &[&["until", "Go", "--protect", "golden"], &CHECK]);
-    world.rlctl(&["resume", "--accept", "--wait"]).exits(4).says("--accept | --revert");
+    world.rlctl(&["resume", "--accept", "--wait"]).exits(exit::PAUSED).says("--accept | --revert");
 
     world.script("work", "echo 1 >result.txt");
     world.rlctl(&["resume", "--revert", "--wait"]).exits(0);
@@ -38,9 +39,12 @@ fn in_place_ignored_files_are_guarded_and_a_revert_that_fails_asks_again() {
     let result = run(&world, &[&["until", "Go", "--in-place"], &flags]);
     assert_eq!(result["pause"], "protected_path", "{result:#}");
 
-    world.rlctl(&["resume", "--revert", "--wait"]).exits(4).says("git ignores .env");
+    world.rlctl(&["resume", "--revert", "--wait"]).exits(exit::PAUSED).says("git ignores .env");
     world.write(".env", "secret\n");
-    world.rlctl(&["resume", "--revert", "--wait"]).exits(3).says("local.sh, which it runs");
+    world
+        .rlctl(&["resume", "--revert", "--wait"])
+        .exits(exit::LIMIT_REACHED)
+        .says("local.sh, which it runs");
 }
 
 #[test]
@@ -49,7 +53,7 @@ fn in_place_a_revert_spares_the_users_edit_which_can_then_be_accepted() {
     world.script("work", "echo 2 >golden/out");
     run(&world, &[&["queue", "Go", "--in-place", "--protect", "golden"]]);
     world.write("golden/out", "mine\n");
-    world.rlctl(&["resume", "--revert", "--wait"]).exits(4).says("Nothing was put back");
+    world.rlctl(&["resume", "--revert", "--wait"]).exits(exit::PAUSED).says("Nothing was put back");
     world.rlctl(&["resume", "--accept", "--wait"]).exits(0);
     assert_eq!(world.read("golden/out"), "mine\n");
 }

@@ -1,6 +1,7 @@
 //! `apply` and `undo`, wherever the branch is and whatever has become of it.
 
 use super::{has, text, world};
+use crate::world::exit;
 
 #[test]
 fn the_branch_may_be_checked_out_here_elsewhere_or_nowhere() {
@@ -23,7 +24,7 @@ fn the_branch_may_be_checked_out_here_elsewhere_or_nowhere() {
     }
     assert_eq!(world.read("app.txt"), "start\n");
     assert_eq!(world.git(&["-C", "../other", "status", "--porcelain"]), "");
-    world.rlctl(&["undo", "1"]).exits(2).says("cannot undo");
+    world.rlctl(&["undo", "1"]).exits(exit::BAD_INPUT).says("cannot undo");
 }
 
 #[test]
@@ -32,7 +33,7 @@ fn a_conflict_changes_nothing_and_says_how_to_merge_by_hand() {
     let result = world.fix(&[]);
     world.sh("printf 'start\\nmine\\n' >app.txt");
     let before = world.belongings();
-    world.rlctl(&["apply"]).exits(5).says("overwritten in app.txt").says("stash");
+    world.rlctl(&["apply"]).exits(exit::FAILED).says("overwritten in app.txt").says("stash");
     assert_eq!(world.belongings(), before);
 
     world.commit("Mend it my way");
@@ -45,7 +46,7 @@ fn a_conflict_changes_nothing_and_says_how_to_merge_by_hand() {
     let cure = text(&error["hint"]).split('`').nth(1).unwrap_or_else(|| panic!("{error}"));
     world.sh(&format!("! {cure}"));
     assert_eq!(world.git(&["rev-parse", "CHERRY_PICK_HEAD"]), result["head"]);
-    world.rlctl(&["apply"]).exits(5);
+    world.rlctl(&["apply"]).exits(exit::FAILED);
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn an_ignored_file_is_not_overwritten() {
     world.script("fix", "echo theirs >local.cfg").fix(&[]);
     world.sh("echo local.cfg >>.git/info/exclude; echo mine >local.cfg");
     let before = world.belongings();
-    world.rlctl(&["apply"]).exits(5).says("overwritten in local.cfg");
+    world.rlctl(&["apply"]).exits(exit::FAILED).says("overwritten in local.cfg");
     assert_eq!(world.belongings(), before);
 
     world.sh("rm local.cfg");
@@ -99,7 +100,7 @@ fn a_loop_on_uncommitted_work_or_a_detached_head_applies_to_no_other_branch() {
         world.fix(&["--scope", scope]);
         world.sh("git switch -qc other");
         let before = world.belongings();
-        world.rlctl(&["apply", "1"]).exits(5).says("git switch");
+        world.rlctl(&["apply", "1"]).exits(exit::FAILED).says("git switch");
         assert_eq!(world.belongings(), before);
     }
 }
@@ -107,7 +108,7 @@ fn a_loop_on_uncommitted_work_or_a_detached_head_applies_to_no_other_branch() {
 #[test]
 fn a_wait_fails_if_the_apply_does_and_no_move_is_claimed_that_was_not_made() {
     let world = world("echo mine >>app.txt");
-    world.rlctl(&["start", "--wait", "--apply"]).exits(5).says("could not be applied");
+    world.rlctl(&["start", "--wait", "--apply"]).exits(exit::FAILED).says("could not be applied");
     world.sh("git checkout -q app.txt");
     let again = world.rlctl(&["start", "--wait", "--no-fix"]);
     has(&again.stderr, "loop 1 has fixes for this very code");
@@ -138,7 +139,7 @@ fn a_fix_that_the_user_took_back_is_not_applied_and_can_be_applied_again() {
         assert_eq!(world.read("app.txt"), "start\nok alpha\n", "{take_back}");
 
         world.sh(take_back);
-        world.rlctl(&["undo"]).exits(2).says("have not been applied");
+        world.rlctl(&["undo"]).exits(exit::BAD_INPUT).says("have not been applied");
         world.rlctl(&["drop", "1", "F1"]).exits(0);
     }
 }
@@ -164,7 +165,7 @@ fn the_missing_one_of_two_fixes_is_applied_again() {
     let result = world.run(&["--apply"]);
     world.sh("git reset -q --hard HEAD~1");
     assert_eq!(world.json(&["status", "1"])["applied"], false);
-    world.rlctl(&["drop", "1", "F1"]).exits(2).says("have been applied");
+    world.rlctl(&["drop", "1", "F1"]).exits(exit::BAD_INPUT).says("have been applied");
     world.rlctl(&["apply"]).exits(0).says("Applied");
     assert_eq!(world.git(&["rev-parse", "feat"]), result["head"]);
 }
@@ -175,7 +176,7 @@ fn a_fix_that_the_user_merged_by_hand_is_applied() {
     let result = world.fix(&[]);
     world.git(&["merge", "-q", text(&result["head"])]);
     assert_eq!(world.json(&["status", "1"])["applied"], true);
-    world.rlctl(&["drop", "1", "F1"]).exits(2).says("have been applied");
+    world.rlctl(&["drop", "1", "F1"]).exits(exit::BAD_INPUT).says("have been applied");
     world.rlctl(&["undo"]).exits(0);
     assert_eq!(world.git(&["rev-parse", "feat"]), result["start"]);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{has, lacks, text, world};
-use crate::world::World;
+use crate::world::{World, exit};
 
 #[track_caller]
 fn assert_base(world: &World, flags: &[&str], name: &str) {
@@ -39,7 +39,10 @@ fn a_stacked_branch_starts_at_its_parent_even_after_init() {
     );
     assert_base(&world, &[], "feat");
     assert_eq!(world.json(&["init"])["base"], "main");
-    world.rlctl(&["start", "--no-fix", "--fresh", "--wait"]).exits(1).says("stacked on");
+    world
+        .rlctl(&["start", "--no-fix", "--fresh", "--wait"])
+        .exits(exit::FINDINGS_REMAIN)
+        .says("stacked on");
     let prompt = text(&world.calls("review").pop().unwrap()["prompt"]).to_owned();
     has(&prompt, "+BUG beta");
     lacks(&prompt, "+BUG alpha");
@@ -53,7 +56,7 @@ fn a_shallow_clone_is_refused_with_the_fetch_that_cures_it() {
     let mut world =
         world("git switch -q main; git clone -q --depth 1 --branch feat \"file://$PWD\" ../clone");
     world.enter("clone");
-    let error = world.rlctl(&["start", "--json"]).exits(2).json()["error"].clone();
+    let error = world.rlctl(&["start", "--json"]).exits(exit::BAD_INPUT).json()["error"].clone();
     has(&error["message"], "shallow");
     assert!(world.calls("review").is_empty());
 

@@ -1,7 +1,7 @@
 //! The caller's environment leads no run back to the user's checkout.
 
 use super::{has, text, world};
-use crate::world::{RLCTL, World, column};
+use crate::world::{RLCTL, World, column, exit};
 
 fn put_first_on_path(world: &mut World, folder: &str) {
     let path = format!("{}:{}", world.root.join(folder).display(), world.env["PATH"]);
@@ -18,7 +18,10 @@ fn an_active_virtualenv_is_neither_used_nor_repointed() {
     put_first_on_path(&mut world, "venv/bin");
     world.set_env("VIRTUAL_ENV", world.root.join("venv").display());
 
-    world.rlctl(&["init", "--check", "python-of-mine"]).exits(5).says("virtualenv is off PATH");
+    world
+        .rlctl(&["init", "--check", "python-of-mine"])
+        .exits(exit::FAILED)
+        .says("virtualenv is off PATH");
     let setup = "mkdir -p .venv; cp -R tools .venv/bin; pip";
     world.fix(&["--setup", setup, "--check", "echo $(python) $VIRTUAL_ENV >>~/seen"]);
     assert_eq!(world.sh("cat ~/seen"), "BUG alpha\nok alpha");

@@ -1,7 +1,7 @@
 //! A fix is committed as the user would commit it on that branch: by name, signed and hooked.
 
 use super::{SIGNING_KEY, has, text, world};
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 /// Settings that only some condition brings in.
 const WORK: &str = "mkdir ~/hooks; printf '#!/bin/sh\\ntouch ~/hooked' >~/hooks/pre-commit
@@ -62,7 +62,7 @@ fn signing_that_fails_is_never_bypassed() {
 #[test]
 fn with_no_identity_no_agent_starts() {
     let world = world("git config --global --unset user.email; git config user.useConfigOnly true");
-    world.rlctl(&["start"]).exits(2).says("user.email");
-    world.rlctl(&["doctor"]).exits(5).says("user.email");
+    world.rlctl(&["start"]).exits(exit::BAD_INPUT).says("user.email");
+    world.rlctl(&["doctor"]).exits(exit::FAILED).says("user.email");
     assert!(world.calls("review").is_empty());
 }

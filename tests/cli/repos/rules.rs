@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{has, lacks, text, world};
+use crate::world::exit;
 
 const RULES: &str = "mkdir -p .review-loop; cd .review-loop";
 
@@ -100,5 +101,5 @@ fn files_may_have_a_byte_order_mark_crlf_or_utf_16() {
 fn another_encoding_is_refused_with_its_line() {
     let world = world("");
     world.write(".review-loop/review-guidelines.md", b"Fine.\ncaf\xe9\n");
-    world.rlctl(&["start"]).exits(2).says("review-guidelines.md:2").says("UTF-8");
+    world.rlctl(&["start"]).exits(exit::BAD_INPUT).says("review-guidelines.md:2").says("UTF-8");
 }

@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use super::{has, lacks, text, world};
-use crate::world::{RLCTL, World, is_alive};
+use crate::world::{RLCTL, World, exit, is_alive};
 
 /// An npm project with an ignored `.env`, and a config that names no commands.
 fn project() -> World {
@@ -50,9 +50,9 @@ fn init_saves_nothing_if_a_command_fails() {
     let before = (world.read("../state/config.toml"), world.belongings());
     for flags in [&["--check"][..], &["--shared", "--setup"]] {
         let init = world.rlctl(&[&["init"], flags, &["echo no $((6 * 7)); false"]].concat());
-        init.exits(5).says("nothing was saved").says("no 42");
+        init.exits(exit::FAILED).says("nothing was saved").says("no 42");
     }
-    world.rlctl(&["init", "--base", "mian"]).exits(2).says("mian");
+    world.rlctl(&["init", "--base", "mian"]).exits(exit::BAD_INPUT).says("mian");
     assert_eq!((world.read("../state/config.toml"), world.belongings()), before);
     assert_eq!(world.sh("git worktree list | wc -l"), "1");
 
@@ -117,7 +117,7 @@ fn doctor_gives_each_fault_its_cure_and_starts_no_daemon() {
     world
         .configure("agent = 'claude'")
         .write_program("../bin/claude", "echo '0.1.0 (Claude Code)'");
-    world.rlctl(&["doctor"]).exits(5).says("0.1.0").says("cure:");
+    world.rlctl(&["doctor"]).exits(exit::FAILED).says("0.1.0").says("cure:");
     world.configure("").sh("git branch -m main other");
     has(check("base"), "--base");
     world.sh("rm ../bin/git");
@@ -163,7 +163,7 @@ fn init_judges_a_failed_check_as_a_loop_does() {
     assert_eq!(world.sh("sort -u ~/bases"), world.git(&["rev-parse", "main"]));
     init("! mkdir ~/once").exits(0).says("flaky");
     world.configure("limits.run_timeout = '1s'");
-    init(&world.hold("never")).exits(5).says("timed out after 1s").says("run_timeout");
+    init(&world.hold("never")).exits(exit::FAILED).says("timed out after 1s").says("run_timeout");
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn init_leaves_nothing_behind_when_it_is_ended() {
         let mut init = init.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let check = world.held(signal.as_str(), 1)[0];
         kill(Pid::from_raw(init.id().try_into().unwrap()), signal).unwrap();
-        assert_eq!(init.wait().unwrap().code(), Some(5));
+        assert_eq!(init.wait().unwrap().code(), Some(exit::FAILED));
         assert!(!is_alive(check));
         assert_eq!(world.sh("git worktree list | wc -l"), "1");
     }

@@ -1,7 +1,7 @@
 //! The shapes that a repository and its checkout can have.
 
 use super::{has, text, world};
-use crate::world::World;
+use crate::world::{World, exit};
 
 /// A whole loop, `apply` and `undo`, in the current folder.
 #[track_caller]
@@ -32,7 +32,7 @@ fn a_bare_repository_works_from_a_sibling_worktree_and_from_itself() {
     world.enter("bare");
     world.fix(&["feat", "--apply"]);
     has(world.read("../tree/app.txt"), "ok alpha");
-    world.rlctl(&["start", "--scope", "working-tree"]).exits(2).says("bare");
+    world.rlctl(&["start", "--scope", "working-tree"]).exits(exit::BAD_INPUT).says("bare");
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_rebase_in_progress_holds_up_start_and_apply() {
     world.fix(&[]);
     world.sh("! git rebase -q --exec false main");
     let before = world.belongings();
-    world.rlctl(&["start"]).exits(2).says("finish or abort the rebase");
+    world.rlctl(&["start"]).exits(exit::BAD_INPUT).says("finish or abort the rebase");
     world.rlctl(&["apply"]).says("finish or abort the rebase");
     assert_eq!(world.belongings(), before);
     world.sh("git rebase --abort");

@@ -1,6 +1,7 @@
 //! `--scope working-tree`: a loop on uncommitted work.
 
 use super::{has, lacks, world};
+use crate::world::exit;
 
 const SCOPE: [&str; 2] = ["--scope", "working-tree"];
 
@@ -11,7 +12,7 @@ fn uncommitted_work_is_reviewed_and_its_fixes_stay_uncommitted() {
         echo staged >>app.txt; git add app.txt; echo unstaged >>app.txt; rm gone
         echo 'BUG beta' >new.txt; echo private >ignored.log; git init -q nested",
     );
-    world.rlctl(&["start", "--base", "HEAD"]).exits(2).says("--scope working-tree");
+    world.rlctl(&["start", "--base", "HEAD"]).exits(exit::BAD_INPUT).says("--scope working-tree");
     let before = world.belongings();
     let result = world.fix(&SCOPE);
     assert_eq!(world.belongings(), before);
@@ -36,7 +37,7 @@ fn later_edits_are_merged_with_the_fixes_or_left_alone() {
     world.fix(&SCOPE);
     world.sh("(echo mine; seq 9) >new.txt");
     let before = world.belongings();
-    world.rlctl(&["apply"]).exits(5).says("conflict in new.txt");
+    world.rlctl(&["apply"]).exits(exit::FAILED).says("conflict in new.txt");
     assert_eq!(world.belongings(), before);
 
     world.sh("(echo 'BUG beta'; seq 10) >new.txt");

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use self::tty::{ENTER, Tty};
-use crate::world::{RLCTL, World, column};
+use crate::world::{RLCTL, World, column, exit};
 
 #[test]
 fn a_whole_loop_is_driven_from_the_keyboard() {
@@ -28,7 +28,7 @@ fn a_whole_loop_is_driven_from_the_keyboard() {
     world.release("one");
     tty.shows("still at it");
 
-    tty.press("t").press("Mind the gap\r").shows("will be told in round 2");
+    tty.press("t").press("Mind the gap\r").shows("will get your message in round 2");
     tty.press("e").press("\x7f4\r").shows("/$4.00");
     tty.press("p").shows("will pause");
     world.release("two");
@@ -92,7 +92,7 @@ fn a_steer_names_the_round_that_will_hear_it() {
     world.held("work", 1);
     world.rlctl(&["pause", "--now"]).exits(0);
     let mut tty = Tty::open(&world, 80, 24);
-    tty.shows("1 needs you").press("tMind\r").shows("will be told in round 1");
+    tty.shows("1 needs you").press("tMind\r").shows("will get your message in round 1");
 }
 
 #[test]
@@ -147,7 +147,10 @@ fn a_refused_login_is_shown_and_tried_again_only_on_a_key() {
 #[test]
 fn it_needs_a_terminal_and_has_no_json() {
     let world = World::empty_in(&std::env::temp_dir());
-    world.rlctl(&["ui"]).exits(2).says("needs a terminal").says("rlctl status");
-    assert_eq!(world.rlctl(&["ui", "--json"]).exits(2).json()["error"]["kind"], "invalid_input");
+    world.rlctl(&["ui"]).exits(exit::BAD_INPUT).says("needs a terminal").says("rlctl status");
+    assert_eq!(
+        world.rlctl(&["ui", "--json"]).exits(exit::BAD_INPUT).json()["error"]["kind"],
+        "invalid_input"
+    );
     assert_eq!(world.daemon(), None);
 }

@@ -1,13 +1,13 @@
 use serde_json::json;
 
-use crate::world::{World, column};
+use crate::world::{World, column, exit};
 
 #[test]
 fn a_report_adds_up_by_day_repository_and_agent_and_survives_a_clean_up() {
     let mut world = World::with_change("BUG alpha\nFALSE beta\n");
     world.set_env("TZ", "<+0545>-5:45");
     world.rlctl(&["report"]).exits(0).says("No loops in the last 7 days");
-    world.rlctl(&["report", "--days", "0"]).exits(2).says("ask for 1 to");
+    world.rlctl(&["report", "--days", "0"]).exits(exit::BAD_INPUT).says("ask for 1 to");
 
     world.config(&format!("[agents.critic]\ncommand = {}", world.agent()));
     world.run(&["--reviewer", "critic", "--clean-reviews", "1"]);

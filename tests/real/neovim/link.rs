@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::editor::Editor;
 use super::relay::Relay;
-use crate::world::World;
+use crate::world::{World, exit};
 
 const CONNECTED: &str = "require('rlctl.daemon').is_connected()";
 
@@ -104,7 +104,7 @@ fn a_state_folder_that_was_deleted_is_followed_from_its_new_start() {
     std::fs::remove_dir_all(world.state()).unwrap();
     world.config("").rlctl(&["daemon", "start"]).exits(0);
     editor.shows("");
-    world.rlctl(&["review"]).exits(1);
+    world.rlctl(&["review"]).exits(exit::FINDINGS_REMAIN);
     editor.says("Review 1 on feat: changes requested");
 }
 

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::exit::Exit;
 use crate::session::{Session, own_program};
-use crate::{Result, failed, invalid};
+use crate::{Exit, Result, failed, invalid};
 
 /// Tells a file that may be overwritten from one that the user wrote.
 const MARK: &str = "Written by `rlctl daemon install`, which overwrites it.";
@@ -79,7 +78,7 @@ struct Service {
 
 impl Service {
     fn new(session: &Session) -> Result<Self> {
-        // A manager's environment lacks the variables that chose these.
+        // Pass the paths explicitly: a service lacks the environment variables that chose them.
         let state = text_of(session.home().state())?;
         let config = text_of(session.home().config())?;
         let args = ["daemon", "run", "--take-over", "--state", &state, "--config", &config];

@@ -6,9 +6,8 @@ use rlctl_client::Connector;
 use rlctl_daemon::{Attachment, VERSION};
 use rlctl_protocol::{Error, ErrorKind, Home, method};
 
-use crate::exit::Exit;
 use crate::session::is_older;
-use crate::{Result, failed};
+use crate::{Exit, Result, failed};
 
 /// Long enough for a daemon that is stopping to end its runs.
 const PATIENCE: Duration = Duration::from_secs(60);

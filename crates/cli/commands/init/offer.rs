@@ -5,9 +5,8 @@ use std::io::{self, IsTerminal};
 use rlctl_config::toml_edit::Value;
 use rlctl_config::{Deliver, Settings};
 
-use crate::Result;
-use crate::session::Session;
 use crate::terminal::{self, Format};
+use crate::{Result, Session};
 
 /// The keys that the answers change. With nobody there to answer, nothing is asked.
 pub fn sharing(session: &Session, settings: &Settings) -> Result<Vec<(&'static str, Value)>> {

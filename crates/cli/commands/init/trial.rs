@@ -7,8 +7,7 @@ use rlctl_daemon::{Rehearsal, Rehearsed};
 use rlctl_engine::Sha;
 use rlctl_git::Checkout;
 
-use crate::session::Session;
-use crate::{Result, failed, follow, show, terminal};
+use crate::{Result, Session, failed, follow, show, terminal};
 
 /// Fails if a loop would pause on these commands.
 pub async fn attempt(
@@ -35,7 +34,7 @@ pub async fn attempt(
     if let Some(Rehearsed { key, output, timed_out, .. }) = failure {
         let lines: Vec<_> = output.lines().collect();
         let end = lines[lines.len().saturating_sub(15)..].join("\n");
-        let (what, cure) = if timed_out {
+        let (what, hint) = if timed_out {
             let limit = format_duration(settings.limits.run_timeout);
             (format!("timed out after {limit}"), "raise `limits.run_timeout` in your config")
         } else {
@@ -43,7 +42,7 @@ pub async fn attempt(
         };
         let message = format!("the {key} {what} in a fresh worktree, so nothing was saved\n{end}");
         return Err(failed(message.trim_end()).hint(format!(
-            "name another with `--{key} CMD`, {cure}, or save it as it is with `--no-try`"
+            "name another with `--{key} CMD`, {hint}, or save it as it is with `--no-try`"
         )));
     }
     session.say(|page| {

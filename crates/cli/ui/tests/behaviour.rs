@@ -108,7 +108,7 @@ fn ctrl_l_repaints_and_keeps_a_question_open() {
     let mut scene = Scene::on(3);
     scene.press("c");
     let key = KeyEvent::new(KeyCode::Char('l'), KeyModifiers::CONTROL);
-    assert_eq!(scene.send(Message::Key(key)), [Effect::LookAgain]);
+    assert_eq!(scene.send(Message::Key(key)), [Effect::Redraw]);
     assert_eq!(scene.press("y"), [Effect::Act(Action::Cancel(3))]);
 }
 

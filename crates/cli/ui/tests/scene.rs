@@ -72,7 +72,7 @@ fn finding(id: &str, title: &str, status: &str, reason: &str) -> Value {
         "commit": (status == "fixed").then_some("9f3c2aa0")})
 }
 
-fn account(id: u64) -> Value {
+fn loop_result(id: u64) -> Value {
     let run = |id: u32, round: u32, role: &str, status: &str| {
         json!({"id": id, "round": round, "role": role, "agent": "claude", "status": status,
             "cost": usd(0.4), "started_at": 0, "seconds": 31})
@@ -156,7 +156,7 @@ impl Scene {
             Query::Today => Answer::Today(parse(usd(12.5))),
             Query::Here => Answer::Here(Some("main in shop".into())),
             Query::Status(id) => Answer::Status(parse(summary(*id))),
-            Query::Account(id) => Answer::Account(parse(account(*id))),
+            Query::LoopResult(id) => Answer::LoopResult(parse(loop_result(*id))),
             Query::Diff { .. } => Answer::Diff(PATCH.into()),
             Query::Log { offset: None, .. } => {
                 let text: String = (1..=30).map(|line| format!("line {line}\n")).collect();

@@ -50,13 +50,13 @@ pub fn tabs(model: &Model, window: &Window, width: u16) -> Line<'static> {
     row(&format!("{start}{tabs}{end}{}", style(more).dim()), width)
 }
 
-/// With the cursor's column, which is on the last row but one.
+/// Also returns the column of the cursor, which is on the second-last row.
 pub fn footer(model: &Model, width: u16) -> (Rows, Option<u16>) {
     let mut rows = page(width, |page| match &model.notice {
         Some(Ok(words)) => page.line(style(words.trim_end()).green()),
         Some(Err(error)) => complaint(page, error),
         None if model.dialog.is_some() => {}
-        None => model.obstacle.iter().for_each(|error| complaint(page, error)),
+        None => model.connect_error.iter().for_each(|error| complaint(page, error)),
     });
     // The hint comes last, and matters more than the middle of a long message.
     if let excess @ 1.. = rows.len().saturating_sub(LONGEST_NOTICE) {

@@ -7,7 +7,7 @@ use rlctl_protocol::{Finding, FindingStatus, Kind, Loop, LoopResult, RunStatus, 
 
 use super::complaint;
 use super::text::{Rows, cell, page, row, rows};
-use crate::remote::addressed;
+use crate::remote::with_host;
 use crate::show::{self, Length};
 use crate::terminal::{Page, one_line};
 use crate::ui::message::Change;
@@ -25,17 +25,19 @@ pub struct Pane {
 
 pub fn pane(model: &Model, summary: &Loop, width: u16) -> Pane {
     let detail = &model.detail;
-    let mut pane = match (&detail.account, model.tab) {
+    let mut pane = match (&detail.loop_result, model.tab) {
         (None, Tab::Summary) => prose(width, |page| show::brief(page, summary)),
         (None, _) => Pane::default(),
-        (Some(account), Tab::Summary) => prose(width, |page| summary_tab(page, account)),
-        (Some(account), Tab::Findings) => findings(detail, account, width),
-        (Some(account), Tab::Rounds) if account.runs.is_empty() => note(width, "No round yet."),
-        (Some(account), Tab::Rounds) => {
-            let pane = prose(width, |page| show::history(page, account));
+        (Some(loop_result), Tab::Summary) => prose(width, |page| summary_tab(page, loop_result)),
+        (Some(loop_result), Tab::Findings) => findings(detail, loop_result, width),
+        (Some(loop_result), Tab::Rounds) if loop_result.runs.is_empty() => {
+            note(width, "No round yet.")
+        }
+        (Some(loop_result), Tab::Rounds) => {
+            let pane = prose(width, |page| show::history(page, loop_result));
             if summary.state == State::Done { pane } else { pane.at_end() }
         }
-        (Some(account), Tab::Diff) => diff(detail, account, width),
+        (Some(loop_result), Tab::Diff) => diff(detail, loop_result, width),
         (Some(_), Tab::Log) => log(detail, summary, width),
     };
     if model.is_unverifiable(summary) {
@@ -59,29 +61,30 @@ fn note(width: u16, text: &str) -> Pane {
     prose(width, |page| page.line(style(text).dim()))
 }
 
-fn summary_tab(page: &mut Page, account: &LoopResult) {
-    show::account(page, account, Length::Brief);
+fn summary_tab(page: &mut Page, loop_result: &LoopResult) {
+    show::loop_result(page, loop_result, Length::Brief);
     page.heading("Plan");
-    show::terms(page, &account.summary);
+    show::terms(page, &loop_result.summary);
 }
 
-fn findings(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
-    if account.findings.is_empty() {
-        let summary = &account.summary;
+fn findings(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
+    if loop_result.findings.is_empty() {
+        let summary = &loop_result.summary;
         return match summary.kind {
             Kind::Fix | Kind::Review if summary.state == State::Done => note(width, "No findings."),
             Kind::Fix | Kind::Review => note(width, "No findings yet."),
             _ => note(width, "A prompt loop has no findings. Rounds tells what it did."),
         };
     }
-    let widest =
-        |of: fn(&Finding) -> &str| account.findings.iter().map(|finding| of(finding).len()).max();
+    let widest = |of: fn(&Finding) -> &str| {
+        loop_result.findings.iter().map(|finding| of(finding).len()).max()
+    };
     let ids = widest(|finding| &finding.id).unwrap_or(0);
     let decisions = widest(|finding| finding.status.as_str()).unwrap_or(0);
     let indent = " ".repeat(ids + 3);
 
     let mut pane = Pane::default();
-    for finding in &account.findings {
+    for finding in &loop_result.findings {
         let is_chosen = detail.chosen_finding() == Some(finding);
         let marker = style(if is_chosen { '›' } else { ' ' }).cyan().bold();
         let decision = cell(&show::decision(&finding.status).to_string(), decisions);
@@ -91,7 +94,7 @@ fn findings(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
             let start = pane.body.len();
             pane.body.extend(page(width, |page| {
                 page.hang(lead, style(title).cyan().bold());
-                whole(page, &indent, account, finding);
+                whole(page, &indent, loop_result, finding);
             }));
             pane.focus = start..pane.body.len();
         } else {
@@ -103,13 +106,13 @@ fn findings(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
     pane
 }
 
-fn whole(page: &mut Page, indent: &str, account: &LoopResult, finding: &Finding) {
+fn whole(page: &mut Page, indent: &str, loop_result: &LoopResult, finding: &Finding) {
     let mut field = |label: &str, text: &str| {
         if !text.is_empty() {
             page.hang(format!("{indent}{} ", style(format!("{label:<8}")).dim()), text);
         }
     };
-    let fixes = account.fixes.iter().filter(|fix| fix.finding == finding.id);
+    let fixes = loop_result.fixes.iter().filter(|fix| fix.finding == finding.id);
     if fixes.clone().all(|fix| fix.message.trim() != finding.reason.trim()) {
         field("reason", &finding.reason);
     }
@@ -128,18 +131,18 @@ fn whole(page: &mut Page, indent: &str, account: &LoopResult, finding: &Finding)
     field("scenario", finding.failure_scenario.as_deref().unwrap_or_default());
 }
 
-fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
-    if !account.summary.changed {
+fn diff(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
+    if !loop_result.summary.changed {
         return note(width, "It has changed nothing.");
     }
     let changes = detail.changes();
     let change = detail.chosen_change();
     let title = match &change {
-        Change::All if account.fixes.is_empty() => "All its work".into(),
-        Change::All => format!("All its work: {}", show::work(&account.summary)),
+        Change::All if loop_result.fixes.is_empty() => "All its work".into(),
+        Change::All => format!("All its work: {}", show::work(&loop_result.summary)),
         Change::Round(round) => format!("Round {round}"),
         Change::Fix(id) => {
-            let fix = account.fixes.iter().rfind(|fix| fix.finding == *id);
+            let fix = loop_result.fixes.iter().rfind(|fix| fix.finding == *id);
             format!("{id}: {}", fix.and_then(|fix| fix.message.lines().next()).unwrap_or_default())
         }
     };
@@ -151,7 +154,7 @@ fn diff(detail: &Detail, account: &LoopResult, width: u16) -> Pane {
         Some((_, Ok(patch))) => {
             let mut text = show::patch(patch.lines().take(MOST_LINES));
             if patch.lines().nth(MOST_LINES).is_some() {
-                let diff = addressed(&format!("rlctl diff {}", account.summary.id));
+                let diff = with_host(&format!("rlctl diff {}", loop_result.summary.id));
                 text += &style(format!("… `{diff}` has the rest.")).dim().to_string();
             }
             rows(&text, width)

@@ -24,7 +24,7 @@ pub fn heading(group: Group) -> &'static str {
     }
 }
 
-/// Up to half of the screen's, but the loops that are done claim no more than a third.
+/// The list's height: up to half of the screen, or a third for finished loops.
 pub fn height(model: &Model, screen: u16) -> u16 {
     let mut active = 0;
     let mut done = 0;
@@ -71,7 +71,7 @@ pub fn rows(model: &Model, width: u16, height: u16) -> Rows {
     lines[top..].iter().map(|(_, line)| row(line, width)).collect()
 }
 
-/// The line that stands for those `hidden`.
+/// The line that summarizes the `hidden` loops.
 fn more(arrow: char, hidden: &[(bool, String)]) -> (bool, String) {
     let loops = hidden.iter().filter(|(is_loop, _)| *is_loop).count();
     (false, style(format!("  {arrow} {loops} more")).dim().to_string())
@@ -95,7 +95,7 @@ fn cells(model: &Model, summary: &Loop, has_repos: bool) -> [String; 8] {
         true => (style(" ? unverifiable ".to_owned()).magenta(), String::new()),
         false => {
             let pill = format!(" {} {} ", show::glyph(summary), show::label(summary));
-            (show::standing(summary, pill), show::activity(summary))
+            (show::coloured(summary, pill), show::activity(summary))
         }
     };
     let share = summary.cost.usd / summary.plan.max_cost;
@@ -133,7 +133,7 @@ fn widths(table: &[[String; 8]], room: usize) -> [usize; 8] {
         )
     };
     for column in EXPENDABLE {
-        // The gauge is worth no letter of a branch's name.
+        // Drop the gauge rather than shorten a branch's name.
         let needed = if column == EXPENDABLE[0] { 2 * LEAST_SUBJECT } else { LEAST_SUBJECT };
         if left(&widths) < wanted.min(needed) {
             widths[column] = 0;

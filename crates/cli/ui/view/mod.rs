@@ -71,7 +71,7 @@ pub fn draw(frame: &mut Frame<'_>, model: &Model) {
     put(frame, areas.pane, pane.head.into_iter().chain(body).collect());
 }
 
-/// Of the help while it is open, and otherwise of the chosen loop's tab.
+/// The visible rows of the help if it is open, and otherwise of the selected loop's tab.
 pub fn window(model: &Model) -> Window {
     let Areas { body, pane: area, .. } = areas(model, Rect::new(0, 0, model.size.0, model.size.1));
     if let Some(Dialog::Help(top)) = model.dialog {
@@ -86,7 +86,7 @@ impl Window {
         self.height.saturating_sub(1).max(1) as isize
     }
 
-    /// Its top after a move by so many rows.
+    /// The first visible row after scrolling by this many rows.
     pub fn scrolled(&self, by: isize) -> usize {
         self.top.saturating_add_signed(by).min(self.last_top)
     }
@@ -143,7 +143,7 @@ fn welcome(page: &mut Page) {
     page.line("`s` starts one. Those that you start elsewhere appear here too.");
 }
 
-/// An error does not pass through the session, so it is disarmed here.
+/// An error does not pass through the session, so it is sanitized here.
 fn complaint(page: &mut Page, error: &Error) {
     page.hang(format!("{} ", style("error:").red().bold()), plain(&error.message));
     if let Some(hint) = &error.hint {
@@ -152,7 +152,7 @@ fn complaint(page: &mut Page, error: &Error) {
 }
 
 /// What stays on the terminal after the dashboard.
-pub fn farewell(page: &mut Page, model: &Model) {
+pub fn exit_message(page: &mut Page, model: &Model) {
     let unfinished = model.loops.iter().filter(|summary| summary.state != State::Done);
     for summary in unfinished.clone() {
         let id = summary.id;

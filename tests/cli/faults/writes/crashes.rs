@@ -8,7 +8,7 @@ use super::Scene;
 use super::injector::Fault;
 use crate::faults::scene::await_death;
 use crate::world::rpc::{Rpc, request};
-use crate::world::{RLCTL, Ran, World};
+use crate::world::{RLCTL, Ran, World, exit};
 
 /// Kills the daemon at the operation that `description` names, and starts no other.
 fn crash(scene: &Scene, description: &str) {
@@ -54,7 +54,7 @@ fn a_branch_gets_none_of_the_fix_once_the_user_has_edited_one_of_its_files() {
         scene.sh("rm .git/index.lock; echo mine >>app.txt; git add other");
         scene.recover();
         assert_eq!((scene.state(), scene.temporary_files()), (expected, String::new()), "{moment}");
-        scene.world.rlctl(&["apply", "1"]).exits(5).says("overwritten in app.txt");
+        scene.world.rlctl(&["apply", "1"]).exits(exit::FAILED).says("overwritten in app.txt");
     }
 }
 
@@ -103,7 +103,7 @@ fn a_revert_in_place_is_finished_after_a_crash() {
     let scene = Scene::new("working-tree");
     scene.world.script("work", "echo theirs >gone; echo theirs >tool");
     let start = ["queue", "Go", "--in-place", "--protect", "gone", "--protect", "tool", "--wait"];
-    scene.world.rlctl(&start).exits(4);
+    scene.world.rlctl(&start).exits(exit::PAUSED);
     scene.injector.arm(Fault::Kill, 1, &format!("rename {}/tool", scene.world.repo.display()));
     let params = json!({"id": 2, "env": scene.world.env, "revert": true});
     call_until_crash(&scene, "loop.resume", params);

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 
 use self::injector::Injector;
-use crate::world::{RLCTL, Ran, World, until};
+use crate::world::{RLCTL, Ran, World, exit, until};
 
 /// Besides mending `app.txt`, the fix makes each kind of change that git knows.
 const FIX: &str = "mkdir -p new/deep; echo new >new/deep/file; rm gone; chmod +x tool
@@ -107,7 +107,7 @@ fn a_failing_filter_changes_nothing_and_what_is_replaced_is_saved() {
         echo 'app.txt filter=broken' >.git/info/attributes; git config filter.broken.required true
         git config filter.broken.clean cat; git config filter.broken.smudge false");
     let (before, edited) = (scene.state(), scene.sh("cat app.txt"));
-    scene.world.rlctl(&["apply"]).exits(5).says("smudge filter broken failed");
+    scene.world.rlctl(&["apply"]).exits(exit::FAILED).says("smudge filter broken failed");
     assert_eq!((scene.state(), scene.temporary_files()), (before.clone(), String::new()));
 
     scene.sh("git config filter.broken.smudge cat");
@@ -125,7 +125,7 @@ fn an_edit_made_while_a_filter_runs_is_kept() {
         let scene = Scene::new(scope);
         scene.sh("echo 'new/deep/file filter=slow' >.git/info/attributes
             git config filter.slow.smudge 'echo my edit >>app.txt; cat'");
-        scene.world.rlctl(&["apply"]).exits(5).says("overwritten in app.txt");
+        scene.world.rlctl(&["apply"]).exits(exit::FAILED).says("overwritten in app.txt");
         assert_eq!(scene.sh("grep -e BUG -e edit app.txt; cat gone"), "BUG alpha\nmy edit\ngone");
     }
 }

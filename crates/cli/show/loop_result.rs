@@ -1,12 +1,12 @@
-//! The account of a loop: what it fixed, what it left and why, and what it cost.
+//! Prints a loop's result: what it fixed, what it left and why, and what it cost.
 
 use console::style;
 use rlctl_engine::clip;
-use rlctl_protocol::{Category, Finding, FindingStatus, Kind, LoopResult};
+use rlctl_protocol::{Category, Finding, FindingStatus, Kind, LoopResult, NextCommand};
 
 use super::brief::{figures, headline, next};
 use super::words::{decision, place, short};
-use crate::remote::addressed;
+use crate::remote::with_host;
 use crate::terminal::{Page, one_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,17 +22,17 @@ impl Length {
     }
 }
 
-/// Files named in a brief account.
-const MOST_FILES: usize = 20;
+/// How many files are listed without `--full`.
+const MAX_FILES: usize = 20;
 
-pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
+pub fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
     use FindingStatus::{Duplicate, Open, Suggestion, Unresolved};
 
     headline(page, &result.summary);
     if result.summary.kind == Kind::Review {
-        return super::review::account(page, result, length);
+        return super::review::loop_result(page, result, length);
     }
-    super::rounds::account(page, result, length);
+    super::rounds::loop_result(page, result, length);
     let with = |wanted: fn(&FindingStatus) -> bool| -> Vec<_> {
         result.findings.iter().filter(|finding| wanted(&finding.status)).collect()
     };
@@ -57,7 +57,7 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
         }
     }
 
-    let shown = if length == Length::Full { usize::MAX } else { MOST_FILES };
+    let shown = if length == Length::Full { usize::MAX } else { MAX_FILES };
     if let Some(edited) = &result.edited_tests {
         page.heading("Tests edited");
         files(page, edited.files.iter().map(|path| one_line(path).to_string()).collect(), shown);
@@ -74,14 +74,12 @@ pub fn account(page: &mut Page, result: &LoopResult, length: Length) {
     page.gap();
     figures(page, &result.summary);
     let id = result.summary.id;
+    let advice = super::next_command(&result.summary);
     match result.findings.iter().find(|finding| matches!(finding.status, Open | Unresolved)) {
-        // The daemon's advice is to read this very account.
-        Some(Finding { id: finding, .. })
-            if super::next_command(&result.summary)
-                == Some(&rlctl_protocol::NextCommand::Result) =>
-        {
-            let start = style(addressed("rlctl start")).cyan();
-            let dismiss = addressed(&format!("rlctl dismiss {id} {finding} --why TEXT"));
+        // The daemon suggests `rlctl result`, which the user is already reading.
+        Some(Finding { id: finding, .. }) if advice == Some(&NextCommand::Result) => {
+            let start = style(with_host("rlctl start")).cyan();
+            let dismiss = with_host(&format!("rlctl dismiss {id} {finding} --why TEXT"));
             page.field("next", format!("fix it and {start}, or {}", style(dismiss).cyan()));
         }
         _ => next(page, &result.summary),
@@ -103,7 +101,7 @@ pub(super) fn notes(page: &mut Page, result: &LoopResult) {
     }
 }
 
-/// The rules set a finding aside with no second look, so some of them may be bugs.
+/// Rules turn findings into suggestions without triage, so the heading counts possible bugs.
 fn suggestions_heading(suggestions: &[&Finding]) -> String {
     let may_be_defect = |finding: &&&Finding| {
         !matches!(finding.category, Category::Style | Category::Docs | Category::Tests)
@@ -152,7 +150,7 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
     page.hang(&indent, format!("{verdict}{colon}{}", length.of(&finding.reason)));
 }
 
-/// The reviewer's own words: the title, and the rest if it has a `length`.
+/// Prints a finding's title, and also its description if `length` is given.
 pub(super) fn claim(page: &mut Page, finding: &Finding, width: usize, length: Option<Length>) {
     let id = style(format!("{:<width$}", finding.id)).bold();
     let place = place(finding);

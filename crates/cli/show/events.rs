@@ -1,4 +1,4 @@
-//! A loop's events, told as they happen.
+//! Prints a loop's events as they happen.
 
 use std::collections::HashMap;
 
@@ -12,24 +12,23 @@ use super::words::{clock, cost, decision, dollars, duration, job, place, short};
 use crate::terminal::{Page, one_line};
 
 #[derive(Debug, Default)]
-pub struct Narrator {
+pub struct EventPrinter {
     round: u32,
     waiting_until: Option<i64>,
-    /// What was last said of each finding.
+    /// The status last printed for each finding, by id.
     findings: HashMap<String, String>,
 }
 
-impl Narrator {
-    pub fn tell(&mut self, page: &mut Page, event: &EventData) {
+impl EventPrinter {
+    pub fn print(&mut self, page: &mut Page, event: &EventData) {
         match event {
             EventData::Progress(now) => self.progress(page, now),
             EventData::Finding(finding) => self.finding(page, finding),
-            EventData::Run(run) => tell_run(page, run),
+            EventData::Run(run) => print_run(page, run),
             EventData::Round(round) => {
-                round
-                    .turn
-                    .iter()
-                    .for_each(|turn| page.hang("  ", super::rounds::verdict(round, turn)));
+                if let Some(turn) = &round.turn {
+                    page.hang("  ", super::rounds::verdict(round, turn));
+                }
             }
             _ => {}
         }
@@ -67,7 +66,7 @@ impl Narrator {
     }
 }
 
-pub(super) fn tell_run(page: &mut Page, run: &Run) {
+pub(super) fn print_run(page: &mut Page, run: &Run) {
     let what = job(run);
     let mut figures: Vec<_> = run.seconds.map(duration).into_iter().collect();
     figures.extend(run.cost.filter(|_| run.agent.is_some()).map(cost));
@@ -86,7 +85,7 @@ pub(super) fn tell_run(page: &mut Page, run: &Run) {
     }
 }
 
-/// The status line under the story.
+/// The live status line below the events.
 pub fn progress(now: &Progress, plan: &Plan) -> String {
     let doing = match (&now.state, &now.phase, now.waiting_until) {
         (State::Queued, ..) => now.reason.as_deref().map_or("waiting for a turn".into(), one_line),
