@@ -46,6 +46,18 @@ impl Setup {
     }
 }
 
+// The shell commands that a loop may run.
+#[derive(Debug, clap::Args)]
+pub struct Commands {
+    #[command(flatten)]
+    pub check: Check,
+    #[command(flatten)]
+    pub setup: Setup,
+    /// A command that agents may run besides the check when they edit; can be repeated
+    #[arg(long, value_name = "CMD")]
+    pub allow: Vec<String>,
+}
+
 #[derive(Debug, clap::Args)]
 pub struct BlockOn {
     /// The lowest severity of finding that must be fixed

@@ -34,15 +34,10 @@ pub struct Flags {
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
-    check: flags::Check,
-    #[command(flatten)]
-    setup: flags::Setup,
+    commands: flags::Commands,
     /// Files whose change pauses the loop; can be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
-    /// A command that the agent may run besides the check; can be repeated
-    #[arg(long, value_name = "CMD")]
-    allow: Vec<String>,
     /// Make a commit after each round
     #[arg(long)]
     checkpoint: bool,
@@ -81,10 +76,10 @@ pub struct Flags {
 
 /// Adds the shared flags to `options`, which holds those of one kind of loop, and starts the loop.
 pub async fn start(session: &Session, flags: Flags, mut options: PromptOptions) -> Result<Exit> {
-    options.check = flags.check.option();
-    options.setup = flags.setup.option();
+    options.check = flags.commands.check.option();
+    options.setup = flags.commands.setup.option();
     options.protect = unless_default(flags.protect);
-    options.allow = unless_default(flags.allow);
+    options.allow = unless_default(flags.commands.allow);
     options.checkpoint = unless_default(flags.checkpoint);
     options.ask = unless_default(flags.ask);
     options.in_place = unless_default(flags.in_place);

@@ -72,18 +72,17 @@ pub fn serve(args: RunArgs) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<Exit> {
+pub async fn run(session: &Session, args: Args) -> Result<()> {
     match args.action {
-        Action::Install(args) => return install::run(session, args),
-        Action::Start => show_running(session, session.client().await?).await?,
-        Action::Stop => stop_and_say(session).await?,
+        Action::Install(args) => install::run(session, args),
+        Action::Start => show_running(session, session.client().await?).await,
+        Action::Stop => stop_and_say(session).await,
         // `Run` never gets here: `commands::run` passes it to `serve`.
         Action::Status | Action::Run(_) => match session.connector.connect_if_running().await? {
-            Some(client) => show_running(session, &client).await?,
-            None => session.print(&status(session, None), |page| page.line(NOT_RUNNING))?,
+            Some(client) => show_running(session, &client).await,
+            None => session.print(&status(session, None), |page| page.line(NOT_RUNNING)),
         },
     }
-    Ok(Exit::Success)
 }
 
 async fn show_running(session: &Session, client: &Client) -> Result<()> {

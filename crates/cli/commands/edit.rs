@@ -22,13 +22,8 @@ pub struct Args {
     /// Remove the prompts of a queue that are not running, before any --add
     #[arg(long)]
     clear: bool,
-    /// Let the agent run this command too; can be repeated
-    #[arg(long, value_name = "CMD")]
-    allow: Vec<String>,
     #[command(flatten)]
-    check: flags::Check,
-    #[command(flatten)]
-    setup: flags::Setup,
+    commands: flags::Commands,
     #[command(flatten)]
     limits: flags::Limits,
 }
@@ -50,9 +45,9 @@ impl Args {
         edit.interval = self.interval;
         edit.queue = self.clear.then(Vec::new);
         edit.add = unless_default(self.add);
-        edit.check = self.check.option();
-        edit.setup = self.setup.option();
-        edit.allow = unless_default(self.allow);
+        edit.check = self.commands.check.option();
+        edit.setup = self.commands.setup.option();
+        edit.allow = unless_default(self.commands.allow);
         edit.limits = self.limits.option();
         if edit == unchanged {
             return Err(invalid("nothing to change").hint("`rlctl edit --help` lists what can be"));

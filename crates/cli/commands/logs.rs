@@ -95,13 +95,12 @@ async fn ask<M: Method + Serialize + Sync>(
 }
 
 async fn print(session: &Session, id: LoopId, run: &Run, args: &Args) -> Result<()> {
-    let stream = args.stream.map(|stream| match stream {
+    let mut logs = method::Logs::new(id, run.id);
+    logs.stream = args.stream.map(|stream| match stream {
         Stream::Stdin => LogStream::Stdin,
         Stream::Stdout => LogStream::Stdout,
         Stream::Stderr => LogStream::Stderr,
     });
-    let mut logs = method::Logs::new(id, run.id);
-    logs.stream = stream;
     logs.offset = Some(0);
     logs.wait = args.follow.then_some(true);
     let mut ends_line = true;
@@ -128,7 +127,7 @@ async fn print(session: &Session, id: LoopId, run: &Run, args: &Args) -> Result<
         if !ends_line {
             page.blank();
         }
-        if let Some(error) = run.error.as_ref().filter(|_| stream.is_none()) {
+        if let Some(error) = run.error.as_ref().filter(|_| args.stream.is_none()) {
             page.line(style(format!("[{}: {error}]", run.status)).yellow());
         }
     })

@@ -87,7 +87,6 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Init(args) => return init::run(session, args).await,
         Command::Demo(args) => return demo::run(session, args).await,
         Command::Doctor(_) => return doctor::run(session).await,
-        Command::Daemon(args) => return daemon::run(session, args).await,
         Command::Gate(args) => return gate::run(session, args).await,
         Command::Mcp(_) => return mcp::run(session).await,
         Command::Rpc(args) => return rpc::run(session, args).await,
@@ -112,6 +111,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Dismiss(args) => dismiss::run(session, args).await?,
         Command::Config(args) => config::run(session, args)?,
         Command::Gc(args) => gc::run(session, args).await?,
+        Command::Daemon(args) => daemon::run(session, args).await?,
         Command::Completions(args) => completions::run(session, args)?,
         Command::Man(args) => man::run(session, args)?,
     }

@@ -19,13 +19,8 @@ pub struct Args {
     /// Revert those edits; after a conflict, set the loop's work aside
     #[arg(long)]
     revert: bool,
-    /// Let the agent run this command too; can be repeated
-    #[arg(long, value_name = "CMD")]
-    allow: Vec<String>,
     #[command(flatten)]
-    check: flags::Check,
-    #[command(flatten)]
-    setup: flags::Setup,
+    commands: flags::Commands,
     #[command(flatten)]
     limits: flags::Limits,
 }
@@ -44,11 +39,11 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 impl Args {
     pub fn params(self, id: LoopId, env: Env) -> method::Resume {
         let mut resume = method::Resume::new(id, env);
-        resume.check = self.check.option();
-        resume.setup = self.setup.option();
+        resume.check = self.commands.check.option();
+        resume.setup = self.commands.setup.option();
         resume.accept = unless_default(self.accept);
         resume.revert = unless_default(self.revert);
-        resume.allow = unless_default(self.allow);
+        resume.allow = unless_default(self.commands.allow);
         resume.limits = self.limits.option();
         resume
     }

@@ -166,9 +166,8 @@ fn reader_leaves() -> bool {
     let stdout = io::stdout();
     let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
     while poll(&mut watched, PollTimeout::NONE) == Err(Errno::EINTR) {}
-    watched[0]
-        .revents()
-        .is_some_and(|flags| flags.intersects(PollFlags::POLLERR | PollFlags::POLLHUP))
+    let closed = PollFlags::POLLERR | PollFlags::POLLHUP;
+    watched[0].revents().is_some_and(|flags| flags.intersects(closed))
 }
 
 fn lost_unless(is_well: bool) -> Result<()> {

@@ -26,15 +26,10 @@ pub struct Args {
     #[arg(long, value_parser = ["branch", "working-tree"], ignore_case = true)]
     scope: Option<String>,
     #[command(flatten)]
-    check: flags::Check,
-    #[command(flatten)]
-    setup: flags::Setup,
+    commands: flags::Commands,
     /// Files that a fix may not change; can be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
-    /// A command that editing agents may run besides the check; can be repeated
-    #[arg(long, value_name = "CMD")]
-    allow: Vec<String>,
     #[command(flatten)]
     block_on: flags::BlockOn,
     /// Report and confirm findings, but fix nothing
@@ -113,10 +108,10 @@ impl Args {
         options.branch = self.branch;
         options.base = self.base;
         options.scope = self.scope.map(|scope| Scope::from(scope.to_lowercase()));
-        options.check = self.check.option();
-        options.setup = self.setup.option();
+        options.check = self.commands.check.option();
+        options.setup = self.commands.setup.option();
         options.protect = unless_default(self.protect);
-        options.allow = unless_default(self.allow);
+        options.allow = unless_default(self.commands.allow);
         options.no_fix = unless_default(self.no_fix);
         options.fresh = unless_default(self.fresh);
         options.prove = unless_default(self.prove);

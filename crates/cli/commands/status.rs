@@ -121,11 +121,10 @@ pub fn say_short(format: Format, summary: Option<Loop>) -> Result<()> {
 
 fn say(format: Format, text: Option<String>, summary: Option<Loop>) -> Result<()> {
     match (format, text) {
-        (Format::Json, text) => terminal::print_json(&json!({ "text": text, "loop": summary }))?,
-        (Format::Text, Some(text)) => terminal::print(format!("{text}\n").as_bytes())?,
-        (Format::Text, None) => {}
+        (Format::Json, text) => terminal::print_json(&json!({ "text": text, "loop": summary })),
+        (Format::Text, Some(text)) => terminal::print(format!("{text}\n").as_bytes()),
+        (Format::Text, None) => Ok(()),
     }
-    Ok(())
 }
 
 fn urgency(summary: &Loop) -> u8 {

@@ -45,13 +45,10 @@ pub(super) fn headline(page: &mut Page, summary: &Loop) {
     };
     let is_by_user =
         summary.outcome == Some(Outcome::Cancelled) || summary.pause == Some(Pause::User);
-    let reason = summary.reason.as_deref().filter(|_| !is_by_user);
-    let (reason, evidence) = match reason {
-        Some(reason) => reason.split_once('\n').unwrap_or((reason, "")),
-        None => ("", ""),
-    };
+    let reason = if is_by_user { "" } else { summary.reason.as_deref().unwrap_or_default() };
+    let (reason, evidence) = reason.split_once('\n').unwrap_or((reason, ""));
     let colon = if reason.is_empty() { "" } else { ": " };
-    let stop = full_stop(reason);
+    let stop = if reason.ends_with(['.', ':', '!', '?', '…']) { "" } else { "." };
     let what = coloured(summary, what).bold();
     page.line(format!("{} {what}{colon}{reason}{stop}", name(summary)));
     if !evidence.is_empty() {
@@ -63,17 +60,12 @@ pub(super) fn headline(page: &mut Page, summary: &Loop) {
     }
 }
 
-fn full_stop(sentence: &str) -> &'static str {
-    if sentence.ends_with(['.', ':', '!', '?', '…']) { "" } else { "." }
-}
-
 pub(super) fn figures(page: &mut Page, summary: &Loop) {
+    let is_fetched = summary.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched);
     let delivery = match (summary.applied, &summary.pushed_to) {
         (_, Some(to)) => format!("pushed to {to}"),
         (true, None) => "applied".into(),
-        (false, None) if summary.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched) => {
-            "not pushed yet".into()
-        }
+        (false, None) if is_fetched => "not pushed yet".into(),
         (false, None) => "not applied yet".into(),
     };
     if summary.tally.fixes > 0 {
@@ -193,21 +185,17 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
 }
 
 fn state(summary: &Loop) -> String {
-    let (word, detail) =
-        match (&summary.outcome, &summary.pause, &summary.phase, summary.waiting_until) {
-            (Some(outcome), ..) => {
-                let detail = match (summary.applied, summary.stale) {
-                    (true, true) => Some("applied, stale"),
-                    (true, false) => Some("applied"),
-                    (false, stale) => stale.then_some("stale"),
-                };
-                (outcome.to_string(), detail.map(Into::into))
-            }
-            (_, Some(pause), ..) => (summary.state.to_string(), Some(pause.to_string())),
-            (_, _, Some(phase), _) => (summary.state.to_string(), Some(phase.to_string())),
-            (.., until) => {
-                (summary.state.to_string(), until.map(|time| format!("until {}", clock(time))))
-            }
-        };
-    detail.map_or(word.clone(), |detail| format!("{word} ({detail})"))
+    let state = &summary.state;
+    match (&summary.outcome, &summary.pause, &summary.phase, summary.waiting_until) {
+        (Some(outcome), ..) if summary.applied && summary.stale => {
+            format!("{outcome} (applied, stale)")
+        }
+        (Some(outcome), ..) if summary.applied => format!("{outcome} (applied)"),
+        (Some(outcome), ..) if summary.stale => format!("{outcome} (stale)"),
+        (Some(outcome), ..) => outcome.to_string(),
+        (_, Some(pause), ..) => format!("{state} ({pause})"),
+        (_, _, Some(phase), _) => format!("{state} ({phase})"),
+        (.., Some(time)) => format!("{state} (until {})", clock(time)),
+        (.., None) => state.to_string(),
+    }
 }

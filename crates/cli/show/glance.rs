@@ -16,18 +16,13 @@ pub enum Group {
 
 impl Group {
     pub fn of(summary: &Loop) -> Self {
-        match (&summary.state, summary.next.as_deref()) {
-            (State::Paused, _) => Self::NeedsYou,
-            (State::Done, _)
-                if matches!(
-                    next_command(summary),
-                    Some(NextCommand::Apply | NextCommand::Push)
-                ) =>
-            {
-                Self::Ready
-            }
-            (State::Done, Some(_)) if !summary.stale => Self::NeedsYou,
-            (State::Done, _) => Self::Done,
+        let has_work =
+            matches!(next_command(summary), Some(NextCommand::Apply | NextCommand::Push));
+        match summary.state {
+            State::Paused => Self::NeedsYou,
+            State::Done if has_work => Self::Ready,
+            State::Done if summary.next.is_some() && !summary.stale => Self::NeedsYou,
+            State::Done => Self::Done,
             _ => Self::Running,
         }
     }
@@ -83,25 +78,25 @@ pub fn activity(summary: &Loop) -> String {
 
 /// For a shell prompt. `None` for a finished loop that is stale or cancelled and needs nothing.
 pub fn glance(summary: &Loop) -> Option<String> {
-    let group = Group::of(summary);
     let label = label(summary);
     let activity = activity(summary);
-    let words = match (group, &summary.state) {
-        (Group::Done, _) if summary.stale || summary.outcome == Some(Outcome::Cancelled) => {
-            return None;
-        }
-        (Group::Ready, _)
-            if summary.kind == Kind::Fix && summary.tally.blocking == 0 && !summary.stale =>
-        {
+    let is_cancelled = summary.outcome == Some(Outcome::Cancelled);
+    let is_all_fixed = summary.kind == Kind::Fix && summary.tally.blocking == 0;
+    let words = match (Group::of(summary), &summary.state) {
+        (Group::Done, _) if summary.stale || is_cancelled => return None,
+        (Group::Ready, _) if is_all_fixed && !summary.stale => {
             format!("{} ready", work(summary))
         }
-        (_, State::Running) if !activity.is_empty() => match summary.round {
-            0 => activity,
-            round => {
-                format!("{activity} {round}/{} {}", summary.plan.max_rounds, cost(summary.cost))
-            }
-        },
         _ if activity.is_empty() => label,
+        (_, State::Running) if summary.round == 0 => activity,
+        (_, State::Running) => {
+            format!(
+                "{activity} {}/{} {}",
+                summary.round,
+                summary.plan.max_rounds,
+                cost(summary.cost)
+            )
+        }
         (_, State::Waiting) => format!("{label} {activity}"),
         _ => format!("{label}: {activity}"),
     };

@@ -83,9 +83,8 @@ fn forecast(page: &mut Page, plan: &Plan) {
     let mut text = format!("about {}", dollars(forecast.clean_usd));
     if forecast.findings > 0 {
         let noun = if plan.agents.contains_key("fix") { "fix" } else { "finding" };
-        let cost = dollars(forecast.usd);
         let findings = count(forecast.findings, noun);
-        text += &format!(" if nothing is found, {cost} with {findings}");
+        text += &format!(" if nothing is found, {} with {findings}", dollars(forecast.usd));
     }
     match forecast.basis {
         Basis::EarlierRuns => text += " (from earlier runs here)",

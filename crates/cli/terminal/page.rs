@@ -93,8 +93,8 @@ impl Page {
         let mut widths: Vec<_> = (0..).map_while(widest).collect();
         let room = self.width.unwrap_or(usize::MAX).saturating_add(GAP);
         let fits = |widths: &[usize]| {
-            widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>()
-                <= room
+            let shown = widths.iter().filter(|width| **width > 0);
+            shown.map(|width| width + GAP).sum::<usize>() <= room
         };
         // Never truncate the last column, which may be a command to type.
         let last = widths.len().saturating_sub(1);
@@ -103,9 +103,8 @@ impl Page {
                 rows.iter().filter_map(|row| row.get(last)).map(|cell| measure_text_width(cell));
             widths[last] = cells.filter(|width| *width <= LONG).max().unwrap_or(0);
         }
-        for column in
-            expendable.iter().filter_map(|name| header.iter().position(|title| title == name))
-        {
+        let position = |name: &&str| header.iter().position(|title| title == name);
+        for column in expendable.iter().filter_map(position) {
             if !fits(&widths) {
                 widths[column] = 0;
             }

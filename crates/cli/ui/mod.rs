@@ -44,7 +44,7 @@ pub async fn run(session: &Session) -> Result<Exit> {
     let listing = link.loops().await?;
     let host = session.connector.host().map(Into::into);
     let mut model = Model { host, folder: link.folder(), ..Model::default() };
-    model.take_in(Message::Answer(Query::Loops, Ok(Answer::Loops(listing.loops))));
+    model.handle(Message::Answer(Query::Loops, Ok(Answer::Loops(listing.loops))));
     let mut actions = Calls::new();
     let shown = show(session, &link, &mut model, listing.seq, &mut actions).await;
     let finished = finish_actions(session, &mut model, actions).await;
@@ -74,7 +74,7 @@ async fn finish_actions(
     }
     let mut exit = Exit::Success;
     for answer in answers {
-        model.take_in(answer);
+        model.handle(answer);
         match model.notice.take() {
             Some(Ok(words)) => session.say(|page| page.line(words))?,
             Some(Err(error)) => {

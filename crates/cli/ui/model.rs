@@ -48,7 +48,7 @@ pub enum Tab {
 /// What belongs to the chosen loop.
 #[derive(Debug, Default)]
 pub struct Detail {
-    pub loop_result: Option<Box<LoopResult>>,
+    pub result: Option<Box<LoopResult>>,
     pub finding: Option<String>,
     pub change: Change,
     /// `None` follows the loop from run to run.
@@ -92,7 +92,7 @@ impl Model {
     }
 
     /// Stores a loop's status. Replies can arrive out of order, so an older one is ignored.
-    pub fn learn(&mut self, summary: Loop) {
+    pub fn store_loop(&mut self, summary: Loop) {
         match self.loops.iter_mut().find(|known| known.id == summary.id) {
             Some(known) if known.seq > summary.seq => {}
             Some(known) => *known = summary,
@@ -109,11 +109,11 @@ impl Model {
 
 impl Detail {
     pub fn findings(&self) -> &[Finding] {
-        self.loop_result.as_ref().map_or(&[], |loop_result| &loop_result.findings)
+        self.result.as_ref().map_or(&[], |result| &result.findings)
     }
 
     pub fn runs(&self) -> &[Run] {
-        self.loop_result.as_ref().map_or(&[], |loop_result| &loop_result.runs)
+        self.result.as_ref().map_or(&[], |result| &result.runs)
     }
 
     pub fn chosen_finding(&self) -> Option<&Finding> {
@@ -135,13 +135,13 @@ impl Detail {
     /// The whole, and then each fix or each round that changed a file.
     pub fn changes(&self) -> Vec<Change> {
         let mut changes = vec![Change::All];
-        let Some(loop_result) = &self.loop_result else { return changes };
-        for fix in loop_result.fixes.iter().map(|fix| Change::Fix(fix.finding.clone())) {
+        let Some(result) = &self.result else { return changes };
+        for fix in result.fixes.iter().map(|fix| Change::Fix(fix.finding.clone())) {
             if !changes.contains(&fix) {
                 changes.push(fix);
             }
         }
-        let rounds = loop_result.rounds.iter().filter(|round| {
+        let rounds = result.rounds.iter().filter(|round| {
             round.turn.as_ref().is_some_and(|turn| turn.end.is_some() && !turn.files.is_empty())
         });
         changes.extend(rounds.map(|round| Change::Round(round.number)));

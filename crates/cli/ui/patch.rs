@@ -28,14 +28,25 @@ pub fn line_before(patch: &str, file: &str, line: u32) -> u32 {
             }
             _ if !is_ours => {}
             Some(b'\\') => {}
-            Some(b'-') => (old, removed) = (old + 1, removed + 1),
+            Some(b'-') => {
+                old += 1;
+                removed += 1;
+            }
             Some(b'+') if new == line => {
                 old += i64::min(added, i64::max(removed - 1, 0)) - removed;
                 break;
             }
-            Some(b'+') => (new, added) = (new + 1, added + 1),
+            Some(b'+') => {
+                new += 1;
+                added += 1;
+            }
             _ if new == line => break,
-            _ => (old, new, removed, added) = (old + 1, new + 1, 0, 0),
+            _ => {
+                old += 1;
+                new += 1;
+                removed = 0;
+                added = 0;
+            }
         }
     }
     u32::try_from(line + old - new).unwrap_or(1).max(1)

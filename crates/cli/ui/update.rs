@@ -9,7 +9,7 @@ use super::model::{Model, Tab, Transcript};
 use crate::Result;
 
 /// The most lines kept of a transcript or a patch.
-pub const MOST_LINES: usize = 2000;
+pub const MAX_LINES: usize = 2000;
 const LONGEST_LINE: usize = 2000;
 /// A wait for output cannot be called off, and the daemon takes 32 calls at a time from a client.
 const MAX_WAITS: usize = 16;
@@ -17,12 +17,12 @@ const MAX_WAITS: usize = 16;
 impl Model {
     pub fn update(&mut self, messages: impl IntoIterator<Item = Message>) -> Vec<Effect> {
         let mut effects: Vec<_> =
-            messages.into_iter().filter_map(|message| self.take_in(message)).collect();
+            messages.into_iter().filter_map(|message| self.handle(message)).collect();
         effects.extend(self.next_queries().into_iter().map(Effect::Ask));
         effects
     }
 
-    pub fn take_in(&mut self, message: Message) -> Option<Effect> {
+    pub fn handle(&mut self, message: Message) -> Option<Effect> {
         match message {
             Message::Key(key) => return self.press(key),
             Message::Paste(text) => self.dialog.iter_mut().for_each(|dialog| dialog.paste(&text)),
@@ -35,7 +35,7 @@ impl Model {
                 self.refresh();
             }
             Message::Unreachable(error) => self.connect_error = Some(error),
-            Message::Event(event) => self.hear(&event),
+            Message::Event(event) => self.on_event(&event),
             Message::Answer(query, answer) => {
                 self.queries.in_flight.remove(&query);
                 self.receive(query, answer);
@@ -44,7 +44,7 @@ impl Model {
                 if is_new {
                     self.choose(summary.id);
                 }
-                self.learn(*summary);
+                self.store_loop(*summary);
                 self.notice = Some(Ok(words));
                 self.refresh();
             }
@@ -62,7 +62,7 @@ impl Model {
         self.queries.shown.clear();
     }
 
-    fn hear(&mut self, event: &Event) {
+    fn on_event(&mut self, event: &Event) {
         let id = event.loop_id;
         let due = &mut self.queries.due;
         // A loop's start or end changes what is left to do about the others of its branch.
@@ -81,7 +81,7 @@ impl Model {
                 self.loops.retain(|old| {
                     Some(old.id) == chosen || loops.iter().any(|new| new.id == old.id)
                 });
-                loops.into_iter().for_each(|summary| self.learn(summary));
+                loops.into_iter().for_each(|summary| self.store_loop(summary));
                 self.chosen = chosen.or(self.loops.first().map(|summary| summary.id));
                 self.queries.due.extend(self.today.is_none().then_some(Query::Today));
             }
@@ -91,19 +91,19 @@ impl Model {
                     dialog.name_start(&place);
                 }
             }
-            (_, Ok(Answer::Status(summary))) => self.learn(*summary),
+            (_, Ok(Answer::Status(summary))) => self.store_loop(*summary),
             (Query::Loops | Query::Today | Query::Here | Query::Status(_), Err(error)) => {
                 self.notice = Some(Err(error));
             }
             _ if !is_shown => {}
-            (_, Ok(Answer::LoopResult(mut loop_result))) => {
+            (_, Ok(Answer::LoopResult(mut result))) => {
                 // Nothing redraws the screen to keep an age true.
-                loop_result.summary.last_output_at = None;
-                self.learn(loop_result.summary.clone());
-                self.detail.loop_result = Some(loop_result);
+                result.summary.last_output_at = None;
+                self.store_loop(result.summary.clone());
+                self.detail.result = Some(result);
             }
             (Query::Diff { change, .. }, Ok(Answer::Diff(patch))) => {
-                let lines = patch.lines().take(MOST_LINES + 1);
+                let lines = patch.lines().take(MAX_LINES + 1);
                 let patch = lines.map(|line| clip(line, LONGEST_LINE) + "\n").collect();
                 self.detail.patch = Some((change, Ok(patch)));
             }
@@ -130,9 +130,9 @@ impl Model {
     fn needed(&self) -> Vec<Query> {
         let Some(id) = self.chosen else { return Vec::new() };
         let detail = &self.detail;
-        let more = detail.loop_result.as_ref().and_then(|loop_result| match self.tab {
-            Tab::Diff if loop_result.summary.changed => {
-                let head = loop_result.summary.head.clone();
+        let more = detail.result.as_ref().and_then(|result| match self.tab {
+            Tab::Diff if result.summary.changed => {
+                let head = result.summary.head.clone();
                 Some(Query::Diff { id, change: detail.chosen_change(), head })
             }
             Tab::Log => {
@@ -172,7 +172,7 @@ impl Model {
 impl Transcript {
     fn extend(&mut self, page: &LogPage) {
         self.lines.extend(page.text.lines().map(|line| clip(line, LONGEST_LINE)));
-        let excess = self.lines.len().saturating_sub(MOST_LINES);
+        let excess = self.lines.len().saturating_sub(MAX_LINES);
         self.lines.drain(..excess);
         self.is_cut |= excess > 0 || (self.offset == 0 && page.offset > TAIL);
         self.end = (!page.running && page.offset == self.offset).then_some(Ok(()));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::session::{Session, own_program};
-use crate::{Exit, Result, failed, invalid};
+use crate::{Result, failed, invalid};
 
 /// Tells a file that may be overwritten from one that the user wrote.
 const MARK: &str = "Written by `rlctl daemon install`, which overwrites it.";
@@ -24,7 +24,7 @@ enum Manager {
     Launchd,
 }
 
-pub fn run(session: &Session, args: Args) -> Result<Exit> {
+pub fn run(session: &Session, args: Args) -> Result<()> {
     let native = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd };
     let service = Service::new(session)?;
     let folder = |name| session.env.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -65,8 +65,7 @@ pub fn run(session: &Session, args: Args) -> Result<Exit> {
     session.print(&json!({"file": name, "commands": commands}), |page| {
         page.line(format!("Wrote {name}. To enable it:"));
         commands.iter().for_each(|command| page.hang("  ", command));
-    })?;
-    Ok(Exit::Success)
+    })
 }
 
 struct Service {
@@ -161,8 +160,8 @@ fn lasting_program(session: &Session) -> Result<PathBuf> {
     let own = own_program()?;
     let Ok(file) = own.canonicalize() else { return Ok(own) };
     let folders = session.env.get("PATH").into_iter().flat_map(std::env::split_paths);
-    let mut entries = folders.filter(|it| it.is_absolute()).map(|folder| folder.join("rlctl"));
-    Ok(entries.find(|entry| entry.canonicalize().is_ok_and(|it| it == file)).unwrap_or(own))
+    let mut entries = folders.filter(|path| path.is_absolute()).map(|folder| folder.join("rlctl"));
+    Ok(entries.find(|entry| entry.canonicalize().is_ok_and(|path| path == file)).unwrap_or(own))
 }
 
 fn text_of(path: &Path) -> Result<String> {

@@ -48,8 +48,8 @@ pub async fn attempt(
     session.say(|page| {
         for Rehearsed { key, on_base, took, .. } in runs.iter().filter(|run| run.passed) {
             let place = if *on_base { " on the base" } else { "" };
-            let took = took.as_secs_f64();
-            page.line(format!("The {key} passed{place} in {}.", show::duration(took)));
+            let took = show::duration(took.as_secs_f64());
+            page.line(format!("The {key} passed{place} in {took}."));
         }
     })?;
     Ok(runs)

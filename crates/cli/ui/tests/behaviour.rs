@@ -88,7 +88,7 @@ fn an_apply_names_a_verdict_that_should_give_pause() {
     changed["outcome"] = json!("unresolved");
     changed["stale"] = json!(true);
     changed["tally"]["blocking"] = json!(2);
-    scene.model.learn(parse(changed));
+    scene.model.store_loop(parse(changed));
     scene.send(Message::Resize(120, 24));
     let screen = scene.after("a");
     let caveat = "Loop 2: unresolved, with 2 still to fix. That verdict is stale.";

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 use strum::VariantArray;
 
 use super::text::{Rows, cell, page, row};
-use super::{Window, complaint, list};
+use super::{Window, list, print_error};
 use crate::show::{self, Group};
 use crate::ui::dialog::Dialog;
 use crate::ui::model::{Model, Tab};
@@ -54,9 +54,9 @@ pub fn tabs(model: &Model, window: &Window, width: u16) -> Line<'static> {
 pub fn footer(model: &Model, width: u16) -> (Rows, Option<u16>) {
     let mut rows = page(width, |page| match &model.notice {
         Some(Ok(words)) => page.line(style(words.trim_end()).green()),
-        Some(Err(error)) => complaint(page, error),
+        Some(Err(error)) => print_error(page, error),
         None if model.dialog.is_some() => {}
-        None => model.connect_error.iter().for_each(|error| complaint(page, error)),
+        None => model.connect_error.iter().for_each(|error| print_error(page, error)),
     });
     // The hint comes last, and matters more than the middle of a long message.
     if let excess @ 1.. = rows.len().saturating_sub(LONGEST_NOTICE) {

@@ -5,14 +5,14 @@ use std::ops::Range;
 use console::style;
 use rlctl_protocol::{Finding, FindingStatus, Kind, Loop, LoopResult, RunStatus, State};
 
-use super::complaint;
+use super::print_error;
 use super::text::{Rows, cell, page, row, rows};
 use crate::remote::with_host;
 use crate::show::{self, Length};
 use crate::terminal::{Page, one_line};
 use crate::ui::message::Change;
 use crate::ui::model::{Detail, Model, Tab};
-use crate::ui::update::MOST_LINES;
+use crate::ui::update::MAX_LINES;
 
 #[derive(Debug, Default)]
 pub struct Pane {
@@ -25,19 +25,17 @@ pub struct Pane {
 
 pub fn pane(model: &Model, summary: &Loop, width: u16) -> Pane {
     let detail = &model.detail;
-    let mut pane = match (&detail.loop_result, model.tab) {
+    let mut pane = match (&detail.result, model.tab) {
         (None, Tab::Summary) => prose(width, |page| show::brief(page, summary)),
         (None, _) => Pane::default(),
-        (Some(loop_result), Tab::Summary) => prose(width, |page| summary_tab(page, loop_result)),
-        (Some(loop_result), Tab::Findings) => findings(detail, loop_result, width),
-        (Some(loop_result), Tab::Rounds) if loop_result.runs.is_empty() => {
-            note(width, "No round yet.")
-        }
-        (Some(loop_result), Tab::Rounds) => {
-            let pane = prose(width, |page| show::history(page, loop_result));
+        (Some(result), Tab::Summary) => prose(width, |page| summary_tab(page, result)),
+        (Some(result), Tab::Findings) => findings(detail, result, width),
+        (Some(result), Tab::Rounds) if result.runs.is_empty() => note(width, "No round yet."),
+        (Some(result), Tab::Rounds) => {
+            let pane = prose(width, |page| show::history(page, result));
             if summary.state == State::Done { pane } else { pane.at_end() }
         }
-        (Some(loop_result), Tab::Diff) => diff(detail, loop_result, width),
+        (Some(result), Tab::Diff) => diff(detail, result, width),
         (Some(_), Tab::Log) => log(detail, summary, width),
     };
     if model.is_unverifiable(summary) {
@@ -61,30 +59,29 @@ fn note(width: u16, text: &str) -> Pane {
     prose(width, |page| page.line(style(text).dim()))
 }
 
-fn summary_tab(page: &mut Page, loop_result: &LoopResult) {
-    show::loop_result(page, loop_result, Length::Brief);
+fn summary_tab(page: &mut Page, result: &LoopResult) {
+    show::loop_result(page, result, Length::Brief);
     page.heading("Plan");
-    show::terms(page, &loop_result.summary);
+    show::terms(page, &result.summary);
 }
 
-fn findings(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
-    if loop_result.findings.is_empty() {
-        let summary = &loop_result.summary;
+fn findings(detail: &Detail, result: &LoopResult, width: u16) -> Pane {
+    if result.findings.is_empty() {
+        let summary = &result.summary;
         return match summary.kind {
             Kind::Fix | Kind::Review if summary.state == State::Done => note(width, "No findings."),
             Kind::Fix | Kind::Review => note(width, "No findings yet."),
             _ => note(width, "A prompt loop has no findings. Rounds tells what it did."),
         };
     }
-    let widest = |of: fn(&Finding) -> &str| {
-        loop_result.findings.iter().map(|finding| of(finding).len()).max()
-    };
+    let widest =
+        |of: fn(&Finding) -> &str| result.findings.iter().map(|finding| of(finding).len()).max();
     let ids = widest(|finding| &finding.id).unwrap_or(0);
     let decisions = widest(|finding| finding.status.as_str()).unwrap_or(0);
     let indent = " ".repeat(ids + 3);
 
     let mut pane = Pane::default();
-    for finding in &loop_result.findings {
+    for finding in &result.findings {
         let is_chosen = detail.chosen_finding() == Some(finding);
         let marker = style(if is_chosen { '›' } else { ' ' }).cyan().bold();
         let decision = cell(&show::decision(&finding.status).to_string(), decisions);
@@ -94,7 +91,7 @@ fn findings(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
             let start = pane.body.len();
             pane.body.extend(page(width, |page| {
                 page.hang(lead, style(title).cyan().bold());
-                whole(page, &indent, loop_result, finding);
+                finding_detail(page, &indent, result, finding);
             }));
             pane.focus = start..pane.body.len();
         } else {
@@ -106,13 +103,13 @@ fn findings(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
     pane
 }
 
-fn whole(page: &mut Page, indent: &str, loop_result: &LoopResult, finding: &Finding) {
+fn finding_detail(page: &mut Page, indent: &str, result: &LoopResult, finding: &Finding) {
     let mut field = |label: &str, text: &str| {
         if !text.is_empty() {
             page.hang(format!("{indent}{} ", style(format!("{label:<8}")).dim()), text);
         }
     };
-    let fixes = loop_result.fixes.iter().filter(|fix| fix.finding == finding.id);
+    let fixes = result.fixes.iter().filter(|fix| fix.finding == finding.id);
     if fixes.clone().all(|fix| fix.message.trim() != finding.reason.trim()) {
         field("reason", &finding.reason);
     }
@@ -131,18 +128,18 @@ fn whole(page: &mut Page, indent: &str, loop_result: &LoopResult, finding: &Find
     field("scenario", finding.failure_scenario.as_deref().unwrap_or_default());
 }
 
-fn diff(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
-    if !loop_result.summary.changed {
+fn diff(detail: &Detail, result: &LoopResult, width: u16) -> Pane {
+    if !result.summary.changed {
         return note(width, "It has changed nothing.");
     }
     let changes = detail.changes();
     let change = detail.chosen_change();
     let title = match &change {
-        Change::All if loop_result.fixes.is_empty() => "All its work".into(),
-        Change::All => format!("All its work: {}", show::work(&loop_result.summary)),
+        Change::All if result.fixes.is_empty() => "All its work".into(),
+        Change::All => format!("All its work: {}", show::work(&result.summary)),
         Change::Round(round) => format!("Round {round}"),
         Change::Fix(id) => {
-            let fix = loop_result.fixes.iter().rfind(|fix| fix.finding == *id);
+            let fix = result.fixes.iter().rfind(|fix| fix.finding == *id);
             format!("{id}: {}", fix.and_then(|fix| fix.message.lines().next()).unwrap_or_default())
         }
     };
@@ -150,11 +147,11 @@ fn diff(detail: &Detail, loop_result: &LoopResult, width: u16) -> Pane {
         caption(changes.iter().position(|other| *other == change), changes.len(), &title, width);
     let body = match detail.patch.as_ref().filter(|(of, _)| *of == change) {
         None => Rows::new(),
-        Some((_, Err(error))) => page(width, |page| complaint(page, error)),
+        Some((_, Err(error))) => page(width, |page| print_error(page, error)),
         Some((_, Ok(patch))) => {
-            let mut text = show::patch(patch.lines().take(MOST_LINES));
-            if patch.lines().nth(MOST_LINES).is_some() {
-                let diff = with_host(&format!("rlctl diff {}", loop_result.summary.id));
+            let mut text = show::patch(patch.lines().take(MAX_LINES));
+            if patch.lines().nth(MAX_LINES).is_some() {
+                let diff = with_host(&format!("rlctl diff {}", result.summary.id));
                 text += &style(format!("… `{diff}` has the rest.")).dim().to_string();
             }
             rows(&text, width)
@@ -178,12 +175,10 @@ fn log(detail: &Detail, summary: &Loop, width: u16) -> Pane {
             page.line(style(all).dim());
         }
     });
-    body.extend(rows(
-        &transcript.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>(),
-        width,
-    ));
+    let text: String = transcript.lines.iter().flat_map(|line| [line, "\n"]).collect();
+    body.extend(rows(&text, width));
     body.extend(page(width, |page| match (&transcript.end, &run.error) {
-        (Some(Err(error)), _) => complaint(page, error),
+        (Some(Err(error)), _) => print_error(page, error),
         (_, Some(error)) => page.line(style(format!("[{}: {error}]", run.status)).yellow()),
         (Some(_), _) if transcript.lines.is_empty() => {
             page.line(style("It printed nothing.").dim())

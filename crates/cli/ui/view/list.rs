@@ -83,14 +83,12 @@ fn cells(model: &Model, summary: &Loop, has_repos: bool) -> [String; 8] {
     if model.chosen == Some(summary.id) {
         subject = subject.cyan().bold();
     }
-    let repo = summary
-        .repo
-        .as_deref()
-        .filter(|_| has_repos)
-        .map(|path| format!("{}:", show::folder(path)));
+    let repo = match &summary.repo {
+        Some(path) if has_repos => format!("{}:", show::folder(path)),
+        _ => String::new(),
+    };
     let prompt = summary.plan.prompt.as_deref().map(|text| format!(" {}", one_line(text)));
-    let repo = repo.unwrap_or_default();
-    let prompt = prompt.unwrap_or_default();
+    let budget = style(format!("/{}", show::dollars(summary.plan.max_cost))).dim();
     let (pill, activity) = match model.is_unverifiable(summary) {
         true => (style(" ? unverifiable ".to_owned()).magenta(), String::new()),
         false => {
@@ -108,15 +106,11 @@ fn cells(model: &Model, summary: &Loop, has_repos: bool) -> [String; 8] {
     [
         format!("{:>digits$}", summary.id),
         style(&summary.kind).dim().to_string(),
-        format!("{}{subject}{}", style(repo).dim(), style(prompt).dim()),
+        format!("{}{subject}{}", style(repo).dim(), style(prompt.unwrap_or_default()).dim()),
         pill.reverse().to_string(),
         activity,
         format!("{}/{} ", summary.round, summary.plan.max_rounds),
-        format!(
-            "{}{}",
-            show::cost(summary.cost),
-            style(format!("/{}", show::dollars(summary.plan.max_cost))).dim()
-        ),
+        format!("{}{budget}", show::cost(summary.cost)),
         cell(&gauge.to_string(), GAUGE),
     ]
 }
@@ -128,9 +122,8 @@ fn widths(table: &[[String; 8]], room: usize) -> [usize; 8] {
     });
     let wanted = std::mem::take(&mut widths[SUBJECT]) + 1;
     let left = |widths: &[usize]| {
-        room.saturating_sub(
-            1 + widths.iter().filter(|width| **width > 0).map(|width| width + 1).sum::<usize>(),
-        )
+        let used: usize = widths.iter().filter(|width| **width > 0).map(|width| width + 1).sum();
+        room.saturating_sub(1 + used)
     };
     for column in EXPENDABLE {
         // Drop the gauge rather than shorten a branch's name.

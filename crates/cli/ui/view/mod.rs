@@ -144,7 +144,7 @@ fn welcome(page: &mut Page) {
 }
 
 /// An error does not pass through the session, so it is sanitized here.
-fn complaint(page: &mut Page, error: &Error) {
+fn print_error(page: &mut Page, error: &Error) {
     page.hang(format!("{} ", style("error:").red().bold()), plain(&error.message));
     if let Some(hint) = &error.hint {
         page.hang(format!("{} ", style("hint:").cyan().bold()), plain(hint));
