@@ -23,10 +23,8 @@ impl Export {
     /// If a document is wanted, nothing else reaches stdout from here on.
     pub fn claim(self, session: &Session) -> Result<Option<Document>> {
         if let (Some(Document::Sarif), Some(host)) = (self.format, session.connector.host()) {
-            return Err(remote::refusal(
-                host,
-                "SARIF is cleared of secrets that only that machine knows",
-            ));
+            let why = "SARIF is cleared of secrets that only that machine knows";
+            return Err(remote::refusal(host, why));
         }
         if self.format.is_some() {
             if session.format == Format::Json {

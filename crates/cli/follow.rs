@@ -13,7 +13,7 @@ use crate::terminal::{self, Format, Page};
 use crate::{Exit, Result, Session, last_seen};
 
 /// The time limit for fetching a remote loop's final status, after Ctrl-C or the timeout.
-const FINAL_STATUS_TIMEOUT: Duration = Duration::from_secs(10);
+const STATUS_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What to print while following a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +26,8 @@ pub enum Detail {
     Events,
 }
 
-/// Returns the loop's latest status. After Ctrl-C, the timeout or a closed pipe it may be unfinished,
-/// or `unverifiable` if its host cannot be reached.
+/// Returns the loop's latest status. After Ctrl-C, the timeout or a closed pipe it may be
+/// unfinished, or `unverifiable` if its host cannot be reached.
 pub async fn follow(
     session: &Session,
     summary: &Loop,
@@ -55,13 +55,11 @@ pub async fn follow(
         (Some(finished), _) => finished,
         (None, None) => session.ask(&status).await,
         (None, Some(_)) if known.is_lost => Ok(known.unverifiable(session, summary)),
-        (None, Some(_)) => {
-            match tokio::time::timeout(FINAL_STATUS_TIMEOUT, session.ask(&status)).await {
-                Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
-                Ok(Ok(summary)) => Ok(summary),
-                _ => Ok(known.unverifiable(session, summary)),
-            }
-        }
+        (None, Some(_)) => match tokio::time::timeout(STATUS_TIMEOUT, session.ask(&status)).await {
+            Ok(Err(error)) if error.kind != ErrorKind::Unverifiable => Err(error),
+            Ok(Ok(summary)) => Ok(summary),
+            _ => Ok(known.unverifiable(session, summary)),
+        },
     }
 }
 
@@ -177,9 +175,9 @@ fn report_connection(
     });
     let Some(seq) = seq else { return Ok(()) };
     let time = jiff::Timestamp::now().as_second();
-    terminal::print_json(
-        &json!({"seq": seq, "loop": summary.id, "time": time, "type": "contact", "data": now}),
-    )
+    let event =
+        json!({"seq": seq, "loop": summary.id, "time": time, "type": "contact", "data": now});
+    terminal::print_json(&event)
 }
 
 pub fn report_disconnect(host: &str, id: LoopId) {

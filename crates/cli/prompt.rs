@@ -47,7 +47,7 @@ pub struct Flags {
     /// Work in the current folder, which need not be a repository
     #[arg(long, conflicts_with_all = ["apply", "push"])]
     in_place: bool,
-    /// Apply the work to the branch when the loop completes, or at its limit if nothing else can end it
+    /// Apply the work when the loop completes, or at its limit if nothing else can end it
     #[arg(long)]
     apply: bool,
     /// Like --apply, then push. The push is never forced

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rlctl_client::{Client, Connector};
+use rlctl_daemon::StartRequest;
 use rlctl_git::{Checkout, Git};
 use rlctl_protocol::{
-    Env, Error, ErrorKind, Home, Kind, Kinded, Loop, LoopId, Method, current_env, method,
+    Env, Error, ErrorKind, FixOptions, Home, Kind, Kinded, Loop, LoopId, Method, current_env,
+    method,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::flags::Which;
@@ -66,11 +69,8 @@ impl Session {
     }
 
     /// The request that `rlctl start` would make here.
-    pub fn start_request(
-        &self,
-        options: &rlctl_protocol::FixOptions,
-    ) -> Result<rlctl_daemon::StartRequest> {
-        Ok(rlctl_daemon::StartRequest::new(self.home(), &self.cwd, &self.env, options)?)
+    pub fn start_request(&self, options: &FixOptions) -> Result<StartRequest> {
+        Ok(StartRequest::new(self.home(), &self.cwd, &self.env, options)?)
     }
 
     /// Starts the daemon if there is none, and replaces a local one that is older than this binary.
@@ -198,9 +198,7 @@ impl Session {
     /// Prints a file's bytes as they are, or in JSON as `text`.
     pub fn print_file(&self, bytes: &[u8]) -> Result<()> {
         match self.format {
-            Format::Json => {
-                terminal::print_json(&serde_json::json!({"text": String::from_utf8_lossy(bytes)}))
-            }
+            Format::Json => terminal::print_json(&json!({"text": String::from_utf8_lossy(bytes)})),
             Format::Text => terminal::print(bytes),
         }
     }
@@ -224,8 +222,6 @@ pub fn own_program() -> Result<PathBuf> {
 }
 
 pub fn is_older(theirs: &str, ours: &str) -> bool {
-    match (semver::Version::parse(theirs), semver::Version::parse(ours)) {
-        (Ok(theirs), Ok(ours)) => theirs < ours,
-        _ => false,
-    }
+    let versions = (semver::Version::parse(theirs), semver::Version::parse(ours));
+    matches!(versions, (Ok(theirs), Ok(ours)) if theirs < ours)
 }

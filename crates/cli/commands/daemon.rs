@@ -143,8 +143,8 @@ async fn paused(client: &Client) -> Option<usize> {
     list.done = Some(false);
     list.limit = Some(1000);
     let loops = client.call(&list).await.ok()?.loops;
-    Some(loops.iter().filter(|summary| summary.state == State::Paused).count())
-        .filter(|count| *count > 0)
+    let count = loops.iter().filter(|summary| summary.state == State::Paused).count();
+    (count > 0).then_some(count)
 }
 
 /// Returns once the daemon and its runs are gone.

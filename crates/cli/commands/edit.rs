@@ -5,7 +5,7 @@ use crate::{Result, Session, invalid, show};
 
 /// Change a loop's limits, commands, prompt, interval or queue
 ///
-/// Runs that have already started are not affected. To change a fix loop's commands, pause it first.
+/// Runs that have started are not affected. To change a fix loop's commands, pause it first.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

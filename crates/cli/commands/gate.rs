@@ -49,10 +49,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     match action {
         Action::Enable { on_reviewer_failure, timeout } => {
             values.push(("gate.enabled", true.into()));
-            let word = |what| if what == flags::OnFailure::Block { "block" } else { "allow" };
-            values.extend(
-                on_reviewer_failure.map(|choice| ("gate.on_reviewer_failure", word(choice).into())),
-            );
+            if let Some(choice) = on_reviewer_failure {
+                let word = if choice == flags::OnFailure::Block { "block" } else { "allow" };
+                values.push(("gate.on_reviewer_failure", word.into()));
+            }
             values.extend(timeout.map(|time| ("gate.timeout", format_duration(time).into())));
         }
         Action::Disable => values.push(("gate.enabled", false.into())),

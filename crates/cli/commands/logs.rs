@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use console::style;
 use rlctl_protocol::method::{self, LogStream};
-use rlctl_protocol::{Error, ErrorKind, LoopId, Method, Run, RunStatus, State};
+use rlctl_protocol::{Error, ErrorKind, LoopId, LoopResult, Method, Run, RunStatus, State};
 use serde::Serialize;
 use serde_json::json;
 
@@ -46,8 +46,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let mut printed = HashSet::new();
     loop {
         let result = ask(session, id, &args, &method::GetResult::new(id)).await?;
-        let summary = result.summary;
-        let mut runs = result.runs;
+        let LoopResult { summary, mut runs, .. } = result;
         runs.retain(|run| args.run.is_none_or(|wanted| run.id == wanted));
         runs.retain(|run| args.role.as_ref().is_none_or(|wanted| run.role.as_str() == wanted));
         let is_last = !args.follow
@@ -70,7 +69,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         if is_last || terminal::is_closed() {
             return Ok(());
         }
-        // This also returns if the connection is lost. The next call then waits for it to come back.
+        // Also returns if the connection is lost. The next call then waits for it to come back.
         session.client().await?.events(Some(id), summary.seq).next_update().await?;
     }
 }

@@ -3,7 +3,7 @@ use crate::{Exit, Result, Session, mcp};
 
 /// Run an MCP server, so that an agent can start reviews and loops
 ///
-/// It uses stdin and stdout. When they close, its analyses are cancelled and its fix loops continue.
+/// It uses stdin and stdout. When they close, its analyses are cancelled; fix loops continue.
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 

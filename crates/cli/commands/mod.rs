@@ -53,7 +53,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
         None => Session::open(cli.dir, format),
     };
     let session = match (session, &command) {
-        // A shell prompt runs `status --short` even in a deleted folder, and must not show an error.
+        // A shell prompt runs `status --short` even in a deleted folder, and wants no error.
         (Err(_), Command::Status(args)) if args.short => {
             return status::say_short(format, None).map(|()| Exit::Success);
         }

@@ -19,7 +19,7 @@ use crate::{Exit, Result, Session, invalid};
 
 /// Connect stdin and stdout to the daemon's JSON-RPC API
 ///
-/// A call with no `env` gets this process's environment, and a relative `cwd` starts at this folder.
+/// A call with no `env` gets this process's environment, and a relative `cwd` starts here.
 /// After stdin ends, pending replies and events are still printed.
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -129,8 +129,7 @@ impl Analyses {
 
 impl Entry {
     fn new(summary: &Loop, question: Option<String>) -> Self {
-        let state = summary.state.clone();
-        let outcome = summary.outcome.clone();
-        Self { id: summary.id, question, state, outcome, cost: summary.cost, seq: summary.seq }
+        let Loop { id, state, outcome, cost, seq, .. } = summary.clone();
+        Self { id, question, state, outcome, cost, seq }
     }
 }

@@ -74,8 +74,7 @@ pub fn terms(page: &mut Page, summary: &Loop) {
 pub fn caps(plan: &Plan) -> String {
     let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
     let rounds = count(plan.max_rounds, "round");
-    let cost = dollars(plan.max_cost);
-    format!("{rounds}, {cost}{prices}, {} of running time", plan.max_time)
+    format!("{rounds}, {}{prices}, {} of running time", dollars(plan.max_cost), plan.max_time)
 }
 
 fn forecast(page: &mut Page, plan: &Plan) {

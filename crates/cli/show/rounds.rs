@@ -46,10 +46,9 @@ pub fn history(page: &mut Page, result: &LoopResult) {
         runs(page, 0);
     }
     for round in &result.rounds {
-        let name = label(round);
         page.gap();
         if let Some(turn) = &round.turn {
-            page.hang(name, verdict(round, turn));
+            page.hang(label(round), verdict(round, turn));
             page.field("prompt", clip(&one_line(&turn.prompt), 200));
             detail(page, result, round, turn, Length::Full);
         } else {
@@ -59,7 +58,7 @@ pub fn history(page: &mut Page, result: &LoopResult) {
             let new = count(new as u32, "new finding");
             let fixes = count(fixes as u32, "fix");
             let commit = short(&round.commit);
-            page.hang(name, format!("on {commit}: {new}, {fixes}, {}", cost(round.cost)));
+            page.hang(label(round), format!("on {commit}: {new}, {fixes}, {}", cost(round.cost)));
             if !round.summary.is_empty() {
                 page.hang("  ", &round.summary);
             }

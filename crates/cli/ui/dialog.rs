@@ -105,11 +105,8 @@ impl Dialog {
         if summary.state == State::Done {
             return Err(invalid(format!("loop {} has already ended", summary.id)));
         }
-        let question = format!(
-            "Cancel loop {} on {}? The work that it has accepted is kept.",
-            summary.id,
-            show::subject(summary)
-        );
+        let name = format!("loop {} on {}", summary.id, show::subject(summary));
+        let question = format!("Cancel {name}? The work that it has accepted is kept.");
         Ok(Self::Confirm { question, action: Action::Cancel(summary.id) })
     }
 

@@ -50,9 +50,7 @@ impl Model {
             }
             Message::Acted(Err(error))
             | Message::Back(Err(error))
-            | Message::Located(Err(error)) => {
-                self.notice = Some(Err(error));
-            }
+            | Message::Located(Err(error)) => self.notice = Some(Err(error)),
         }
         None
     }

@@ -101,8 +101,7 @@ impl Service {
                 format!("/bin/sh -c {} {}", argument(r#"exec "$0" "$@""#), argument(&self.program))
             }
         };
-        let args: Vec<_> = self.args.iter().map(|arg| argument(arg)).collect();
-        let args = args.join(" ");
+        let args = self.args.iter().map(|arg| argument(arg)).collect::<Vec<_>>().join(" ");
         let path = quoted(&format!("PATH={}", self.path));
         format!(
             "# {MARK}
