@@ -1,8 +1,9 @@
-//! A review's record, as its callers read it.
+//! Builds the JSON envelope that `rlctl review` returns.
 
-use rlctl_engine::{Cost, LeftOutReason, ReviewRecord};
+use rlctl_engine::History;
 use rlctl_protocol::review::{Decision, Envelope, ExecutionOutcome, ReviewStatus};
 use rlctl_protocol::{FindingStatus, LoopResult, Outcome, Seat, parts};
+use rlctl_store::wire;
 
 use crate::spec::ReviewRequest;
 
@@ -10,10 +11,11 @@ pub(crate) fn envelope(
     result: &LoopResult,
     review_request: &ReviewRequest,
     seats: &[Seat],
-    review_record: ReviewRecord,
+    history: History,
 ) -> Envelope {
-    let it = &result.summary;
-    let (decision, outcome) = match it.outcome {
+    let review = &result.summary;
+    let review_record = history.review_record.unwrap_or_default();
+    let (decision, outcome) = match review.outcome {
         Some(Outcome::Approved) => (Decision::Approved, ExecutionOutcome::Decision),
         Some(Outcome::ChangesRequested) => (Decision::ChangesRequested, ExecutionOutcome::Decision),
         Some(Outcome::Unresolved) => (Decision::Blocked, ExecutionOutcome::Decision),
@@ -22,15 +24,15 @@ pub(crate) fn envelope(
         }
         _ => (Decision::Blocked, ExecutionOutcome::Unavailable),
     };
-    let reason = it.reason.clone().unwrap_or_else(|| "the review has not ended".into());
+    let reason = review.reason.clone().unwrap_or_else(|| "the review has not ended".into());
     let summary = if decision == Decision::Blocked { reason } else { review_record.summary };
     let mut envelope = Envelope::not_performed(decision.clone(), summary);
-    (envelope.ok, envelope.id, envelope.cost) =
-        (decision == Decision::Approved, Some(it.id), it.cost);
+    envelope.ok = decision == Decision::Approved;
+    envelope.id = Some(review.id);
+    envelope.cost = review.cost;
 
     let verdict = &mut envelope.result;
-    let saw_all =
-        result.left_out.iter().all(|file| file.why.parse().is_ok_and(LeftOutReason::is_deliberate));
+    let saw_all = history.left_out.iter().all(|file| file.why.is_deliberate());
     verdict.review_status = match outcome {
         ExecutionOutcome::Decision if saw_all => ReviewStatus::Performed,
         ExecutionOutcome::Unavailable => ReviewStatus::NotPerformed,
@@ -53,30 +55,28 @@ pub(crate) fn envelope(
     let execution = &mut envelope.review_execution;
     let mut attempts = review_record.attempts.iter().zip(seats);
     for (attempt, seat) in attempts.clone() {
-        let failure = attempt
-            .failure
-            .as_ref()
-            .map(|it| (<&str>::from(it.kind).into(), it.message_and_hint()));
+        let failure = attempt.failure.as_ref();
+        let failure =
+            failure.map(|failure| (<&str>::from(failure.kind).into(), failure.message_and_hint()));
         // With no answer and no failure of its own, it was cut short by a cap or a cancel.
-        let cut_short = it.outcome.clone().filter(|_| outcome == ExecutionOutcome::Unavailable);
-        let cut_short = cut_short.map(String::from).zip(it.reason.clone());
+        let cut_short = review.outcome.clone().filter(|_| outcome == ExecutionOutcome::Unavailable);
+        let cut_short = cut_short.map(String::from).zip(review.reason.clone());
         let (failure_category, diagnostic) = failure.or(cut_short).unzip();
-        let Cost { amount, estimated } = attempt.cost;
         let attempt = parts::Attempt {
             route: seat.clone(),
             failure_category,
             diagnostic: diagnostic.map(|text| rlctl_engine::clip(&text, 1000)),
-            cost: parts::Cost { usd: amount.dollars(), estimated }.into(),
+            cost: wire::cost(attempt.cost),
         };
         execution.attempts.push(attempt.into());
     }
     execution.requested_route = seats.first().cloned();
     if let [first, _] = &execution.attempts[..] {
-        (execution.fallback_used, execution.fallback_reason) =
-            (true, first.failure_category.clone());
+        execution.fallback_used = true;
+        execution.fallback_reason = first.failure_category.clone();
     }
-    let standing = attempts.next_back().filter(|_| outcome != ExecutionOutcome::Unavailable);
-    if let Some((attempt, seat)) = standing {
+    let answered = attempts.next_back().filter(|_| outcome != ExecutionOutcome::Unavailable);
+    if let Some((attempt, seat)) = answered {
         let mut route = seat.clone();
         route.model = attempt.model.clone().or(route.model);
         execution.reviewer_identity = attempt.session.clone().map(|session_sha256| {

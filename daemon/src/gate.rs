@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rlctl_engine::{Claim, Failure, GateDecision, GateVerdict, Sha};
+use rlctl_engine::{Claim, Failure, GateDecision, GateVerdict, Outcome, Sha, State};
 use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
-use rlctl_protocol::{Env, FixOptions, Home, LoopId, Outcome, ReviewOptions, Scope, State, parts};
+use rlctl_protocol::{Env, FixOptions, Home, LoopId, ReviewOptions, Scope, parts};
 use rlctl_store::{Baseline, Conversation, Store};
 
 use crate::actor::Request;
@@ -156,19 +156,18 @@ impl Daemon {
             GateReview { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
         let Some(id) = review else { return Ok(review_result) };
         let mut writes = self.db.saves(Some(id));
-        while self.db.read(move |store| store.summary(id)).await?.wire.state != State::Done {
+        while self.db.read(move |store| store.summary(id)).await?.status.state != State::Done {
             if tokio::time::timeout_at(deadline, writes.changed()).await.is_err() {
                 self.ask(id, Request::Cancel).await?;
                 let hint = "raise `gate.timeout` and the hook's own timeout";
                 return Err(Error::failed("the review took too long").hint(hint));
             }
         }
-        let (it, saved) =
-            self.db.read(move |store| Ok((store.summary(id)?.wire, store.load(id)?))).await?;
-        let findings = saved.account.history.ledger;
+        let record = self.db.read(move |store| store.load(id)).await?.record;
+        let findings = record.history.ledger;
         let blocking = findings.iter().any(|finding| finding.status.blocks());
         let cited = findings.iter().filter(|finding| finding.status.blocks() == blocking);
-        match it.outcome {
+        match record.status.outcome {
             Some(Outcome::Approved) => {}
             Some(
                 Outcome::ChangesRequested | Outcome::Unresolved | Outcome::InvalidReviewEvidence,
@@ -176,7 +175,10 @@ impl Daemon {
                 review_result.objection =
                     Some(cited.map(|finding| finding.claim.clone()).collect());
             }
-            _ => return Err(Error::failed(it.reason.unwrap_or_default())),
+            _ => {
+                let reason = record.status.reason.map(|reason| reason.to_string());
+                return Err(Error::failed(reason.unwrap_or_default()));
+            }
         }
         Ok(review_result)
     }

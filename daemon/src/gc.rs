@@ -1,4 +1,4 @@
-//! Retention. Transcripts, worktrees and spent refs go; fixes, ledgers and spend totals stay.
+//! Deletes old transcripts, worktrees and unneeded refs. Fixes, ledgers and costs are kept.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rlctl_config::{Layer, parse_duration, resolve};
-use rlctl_engine::{Outcome, Sha, StepKey, Time};
+use rlctl_engine::{Outcome, Sha, State, StepKey, Time};
 use rlctl_protocol::method::Swept;
-use rlctl_protocol::{Env, LoopId, State, parts};
+use rlctl_protocol::{Env, LoopId, parts};
 use rlctl_store::Summary;
 use tokio::sync::watch;
 use walkdir::WalkDir;
@@ -29,7 +29,7 @@ pub(crate) struct Sweeper {
     last: Mutex<Time>,
     /// One sweep at a time.
     turn: tokio::sync::Mutex<()>,
-    /// The loop whose files are being removed, and which must not come to life meanwhile.
+    /// The loop whose files are being removed, and which must not be resumed meanwhile.
     claimed: watch::Sender<Option<LoopId>>,
 }
 
@@ -81,13 +81,13 @@ impl Daemon {
         let mut freed = Vec::new();
         for path in self.entries(folders::WORKTREES) {
             let clear = |owner: Option<Summary>, path: &Path| {
-                remove_worktree(owner.and_then(|owner| owner.git_dir).as_deref(), path)
+                remove_worktree(owner.map(|owner| owner.git_dir).as_deref(), path)
             };
             freed.extend(self.clear_if_idle(path, clear).await?);
         }
         for pool in Pool::all(self.home.state()) {
             for slot in pool.slots() {
-                freed.extend(self.drain(pool.git_dir.clone(), slot, pooled_age).await?);
+                freed.extend(self.remove_pooled(pool.git_dir.clone(), slot, pooled_age).await?);
             }
         }
         swept.worktrees = freed.len().try_into().unwrap_or(u32::MAX);
@@ -98,12 +98,12 @@ impl Daemon {
         for path in self.entries(folders::RUNS) {
             let home = self.home.clone();
             let clear = move |owner: Option<Summary>, path: &Path| {
-                let is_old = |owner: &Summary| owner.wire.ended_at.is_some_and(|at| at <= cutoff);
+                let is_old = |owner: &Summary| owner.ended_at.is_some_and(|at| at <= cutoff);
                 // The folder stays for as long as the refs do, so that a later sweep comes back.
-                let is_spent = owner.is_none_or(|owner| {
+                let is_unneeded = owner.is_none_or(|owner| {
                     is_old(&owner) && release_refs(&owner, &Folders::new(&home, &owner.uuid))
                 });
-                if is_spent { remove(path) } else { 0 }
+                if is_unneeded { remove(path) } else { 0 }
             };
             swept.bytes += self.clear_if_idle(path, clear).await?.unwrap_or(0);
         }
@@ -115,10 +115,15 @@ impl Daemon {
     }
 
     /// Removes a pool's worktree that has been idle for `age`, or that a loop failed to give back.
-    async fn drain(&self, git_dir: PathBuf, slot: Slot, age: Duration) -> Result<Option<u64>> {
-        let is_spent = !git_dir.exists() || is_older(&slot.path, age);
+    async fn remove_pooled(
+        &self,
+        git_dir: PathBuf,
+        slot: Slot,
+        age: Duration,
+    ) -> Result<Option<u64>> {
+        let is_unneeded = !git_dir.exists() || is_older(&slot.path, age);
         let holder = match slot.holder() {
-            None if is_spent && slot.take(SWEEPER)? => SWEEPER.into(),
+            None if is_unneeded && slot.take(SWEEPER)? => SWEEPER.into(),
             None => return Ok(None),
             Some(holder) => holder,
         };
@@ -152,16 +157,16 @@ impl Daemon {
             let uuid = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             self.db.read(move |store| store.summary_of_uuid(&uuid))
         };
-        let id = owner().await?.map(|owner| owner.wire.id);
+        let id = owner().await?.map(|owner| owner.id);
         if id.is_some_and(|id| self.supervisor.is_active(id)) {
             return Ok(None);
         }
         self.sweeper.claimed.send_replace(id);
         let freed = async {
-            // Asked again, since only now can the answer not change.
+            // Read the state again: now that the loop is claimed, it cannot be resumed.
             let owner = owner().await?;
             let is_idle = match &owner {
-                Some(owner) => id.is_some() && owner.wire.state == State::Done,
+                Some(owner) => id.is_some() && owner.status.state == State::Done,
                 None => is_older(&path, ORPHAN_AGE),
             };
             let path = path.clone();
@@ -183,16 +188,18 @@ pub(crate) fn hold_again(folders: &Folders, git_dir: &Path, env: &Env, head: &Sh
 /// Deletes an old loop's refs, but for its unapplied fixes. False if all must stay for now: a
 /// branch's latest loop may be resumed, or hold the only copy of a fix that was refused.
 fn release_refs(summary: &Summary, folders: &Folders) -> bool {
-    let Summary { wire, git_dir, latest, .. } = summary;
-    let Some(git_dir) = git_dir.as_ref().filter(|dir| dir.exists()) else { return true };
-    let outcome = wire.outcome.as_ref().and_then(|outcome| outcome.as_str().parse().ok());
-    if *latest == wire.id && (outcome.is_none_or(Outcome::can_resume) || wire.tally.blocking > 0) {
+    if !summary.git_dir.exists() {
+        return true;
+    }
+    let outcome = summary.status.outcome;
+    let has_blocking = summary.tally.blocking > 0;
+    if summary.latest == summary.id && (outcome.is_none_or(Outcome::can_resume) || has_blocking) {
         return false;
     }
-    let Ok(repo) = view::git(None).map(|git| git.open(git_dir)) else { return false };
-    let has_unapplied_fixes = wire.changed && !view::is_applied(summary, None);
+    let Ok(repo) = view::git(None).map(|git| git.open(&summary.git_dir)) else { return false };
+    let has_unapplied_fixes = summary.has_changes() && !view::is_applied(summary, None);
     // A loop that was cut short may hold a verified fix, which its result tells the user to take.
-    let may_hold_a_fix = wire.tally.blocking > 0 && outcome != Some(Outcome::Unresolved);
+    let may_hold_a_fix = has_blocking && outcome != Some(Outcome::Unresolved);
     (may_hold_a_fix || repo.delete_refs(&folders.work_refs()).is_ok())
         && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use rlctl_agents::Report;
-use rlctl_engine::Answer;
+use rlctl_engine::{Answer, Claim, Edit, Failure, Review, Triage, Verification};
 use rlctl_forge::{Redactor, Secrets};
 use rlctl_protocol::{Env, Home};
 use serde_json::Value;
@@ -29,31 +29,38 @@ pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) ->
     spec.roots().into_iter().fold(redactor, Redactor::checkout)
 }
 
+/// Replaces the secrets in an agent's report. The answer's patterns name every field, so that a new
+/// field does not compile until it is handled here.
 pub(crate) fn conceal(secrets: &Secrets, report: &mut Report, worktree: &Path) {
     let Report { answer, said, denied, .. } = report;
     let mut texts: Vec<_> = denied.iter_mut().collect();
     match answer {
-        Ok(Answer::Review(review)) => {
-            texts.extend(review.limitations.iter_mut().chain([&mut review.summary]));
-            for claim in &mut review.findings {
-                // The path of a real file is no secret, and a fix needs it.
-                let file = claim.file.as_mut().filter(|file| !worktree.join(file).exists());
-                texts.extend([&mut claim.title, &mut claim.body].into_iter().chain(file));
-                texts.extend(claim.failure_scenario.iter_mut().chain(&mut claim.same_as));
-            }
+        Ok(Answer::Review(Review { reviewed: _, decision: _, summary, findings, limitations })) => {
+            texts.push(summary);
+            texts.extend(limitations);
+            texts.extend(findings.iter_mut().flat_map(|claim| claim_texts(claim, worktree)));
         }
         Ok(Answer::Triage(triage)) => {
-            texts.extend(triage.duplicate_of.iter_mut().chain([&mut triage.reason]));
+            let Triage { decision: _, reason, severity: _, regression: _, duplicate_of } = triage;
+            texts.extend(duplicate_of.iter_mut().chain([reason]));
         }
-        Ok(Answer::Edit(edit)) => texts.push(&mut edit.summary),
-        Ok(Answer::Verification(verdict)) => texts.push(&mut verdict.reason),
+        Ok(Answer::Edit(Edit { status: _, summary })) => texts.push(summary),
+        Ok(Answer::Verification(Verification { passed: _, reason })) => texts.push(reason),
         Ok(Answer::Text(text)) => texts.push(text),
-        Err(failure) => texts.extend(failure.hint.iter_mut().chain([&mut failure.message])),
+        Err(Failure { kind: _, message, hint }) => texts.extend(hint.iter_mut().chain([message])),
     }
     texts.extend(said.iter_mut().flat_map(strings));
     for text in texts {
         *text = secrets.conceal(text);
     }
+}
+
+fn claim_texts<'a>(claim: &'a mut Claim, worktree: &Path) -> Vec<&'a mut String> {
+    let Claim { title, body, file, line: _, severity: _, category: _, failure_scenario, same_as } =
+        claim;
+    // The path of a real file is no secret, and a fix needs it.
+    let file = file.as_mut().filter(|file| !worktree.join(file).exists());
+    [title, body].into_iter().chain(file).chain(failure_scenario).chain(same_as).collect()
 }
 
 fn strings(value: &mut Value) -> Vec<&mut String> {

@@ -1,13 +1,13 @@
-//! What the daemon hands in to be saved.
+//! The data that the daemon passes to the store to be saved.
 
 use std::time::Duration;
 
 use rlctl_engine::{Cost, Failure, FindingId, Revision, Sha, StepKey, Time, Tokens, Usd};
 use rlctl_protocol::{Kind, Plan, Role};
 
-use crate::{Account, LedgerName};
+use crate::{LedgerName, LoopRecord};
 
-/// What is fixed when a loop starts.
+/// The facts about a loop that are set when it starts.
 #[derive(Clone, Debug)]
 pub struct NewLoop {
     pub uuid: String,
@@ -34,10 +34,10 @@ pub struct Place {
 pub struct Change {
     pub now: Time,
     /// What the tables hold. `None` for a new loop.
-    pub before: Option<Account>,
-    pub after: Account,
+    pub before: Option<LoopRecord>,
+    pub after: LoopRecord,
     pub checkpoint: String,
-    /// It must outlast a power cut, which costs a wait for the disk.
+    /// Wait until the change is on disk, so that it survives a power cut.
     pub durable: bool,
     /// Steps are in flight.
     pub busy: bool,
@@ -71,7 +71,7 @@ pub struct RunEnd {
     pub tokens: Option<Tokens>,
     /// The model that answered, where the agent says.
     pub model: Option<String>,
-    /// Of a one-shot reviewer, hashed.
+    /// The hash of a one-shot reviewer's session id.
     pub session: Option<String>,
     pub took: Duration,
 }

@@ -1,10 +1,10 @@
 //! Reads events in order.
 
-use rlctl_protocol::{Event, LoopId, Progress, parts};
-use rusqlite::params;
+use rlctl_protocol::{Event, LoopId, parts};
+use rusqlite::{Row, params};
 
-use crate::column::{Read, Row, all, clamped, first};
-use crate::{Account, Result, Store};
+use crate::column::{RowExt, SqlResult, all, clamped, first};
+use crate::{Result, Store};
 
 pub const EVENTS_PER_PAGE: usize = 256;
 
@@ -27,7 +27,7 @@ impl Store {
     }
 }
 
-fn event(row: &Row<'_>) -> Read<Event> {
+fn event(row: &Row<'_>) -> SqlResult<Event> {
     let event = parts::Event {
         seq: row.get("seq")?,
         loop_id: row.get("loop_id")?,
@@ -36,22 +36,4 @@ fn event(row: &Row<'_>) -> Read<Event> {
         data: row.json("data")?,
     };
     Ok(event.into())
-}
-
-pub(crate) fn progress(Account { status, history }: &Account) -> Progress {
-    fn wire<T: From<String>>(word: impl ToString) -> T {
-        word.to_string().into()
-    }
-    let cost = parts::Cost { usd: status.cost.amount.dollars(), estimated: status.cost.estimated };
-    let progress = parts::Progress {
-        state: wire(status.state),
-        phase: status.phase.map(wire),
-        outcome: status.outcome.map(wire),
-        pause: status.pause.map(wire),
-        reason: status.reason.as_ref().map(ToString::to_string),
-        round: history.round(),
-        cost: cost.into(),
-        waiting_until: status.waiting_until,
-    };
-    progress.into()
 }

@@ -1,13 +1,13 @@
-//! What the loops of one branch have in common.
+//! Reads a branch's ledger: the findings and reviews that its fix loops pass on to each other.
 
-use rlctl_engine::{Claim, Finding, FindingId, Sha, Time};
+use rlctl_engine::{Finding, FindingId, Sha, Time};
 use rlctl_protocol::LoopId;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, params};
 
-use crate::column::{Read, Row, all, execute, first};
-use crate::{Result, Store};
+use crate::column::{RowExt, SqlResult, all, execute, first};
+use crate::{Result, Store, rows};
 
-/// Loops of other kinds are listed under a ledger, and add nothing to it.
+/// Selects a ledger's fix loops. Loops of other kinds add no findings to it.
 const LOOPS: &str = "(SELECT loops.id FROM loops JOIN ledgers ON ledgers.id = ledger_id
                       WHERE ledgers.repo = ?1 AND name = ?2 AND kind = 'fix')";
 
@@ -31,7 +31,7 @@ impl LedgerName {
 pub struct LedgerHistory {
     /// None has a `round`, since none has come up in the new loop.
     pub findings: Vec<Finding>,
-    /// Those whose last word is from a loop that was never applied.
+    /// The findings that were last updated by a loop whose fixes were never applied.
     pub unapplied: Vec<FindingId>,
     /// Each round with a complete review of the whole change, oldest first.
     pub reviewed: Vec<Reviewed>,
@@ -42,7 +42,7 @@ pub struct LedgerHistory {
 pub struct Reviewed {
     pub base: Sha,
     pub commit: Sha,
-    /// As of its loop's last round.
+    /// The files that the last review of that loop did not see.
     pub left_out: Vec<String>,
 }
 
@@ -60,10 +60,11 @@ impl Store {
             "SELECT findings.*, applied, max(written) FROM findings JOIN loops ON id = loop_id
              WHERE loop_id IN {LOOPS} GROUP BY number"
         );
-        for (finding, applied) in
-            all(&self.db, &sql, key, |row| Ok((finding(row)?, row.get::<bool>("applied")?)))?
-        {
-            history.unapplied.extend((!applied).then_some(finding.id));
+        let read = |row: &Row<'_>| Ok((rows::finding(row)?, row.get::<_, bool>("applied")?));
+        for (finding, was_applied) in all(&self.db, &sql, key, read)? {
+            if !was_applied {
+                history.unapplied.push(finding.id);
+            }
             history.findings.push(Finding {
                 round: None,
                 reported_by: Vec::new(),
@@ -80,8 +81,8 @@ impl Store {
         );
         history.reviewed = all(&self.db, &sql, key, |row| {
             Ok(Reviewed {
-                base: row.word("base")?,
-                commit: row.word("reviewed")?,
+                base: row.parse("base")?,
+                commit: row.parse("reviewed")?,
                 left_out: row.json("paths")?,
             })
         })?;
@@ -93,7 +94,7 @@ impl Store {
         let sql =
             format!("SELECT count(*) FROM rounds WHERE loop_id IN {LOOPS} AND started_at >= ?3");
         let count =
-            first(&self.db, &sql, params![ledger.repo, ledger.name, time], |row| row.at(0))?;
+            first(&self.db, &sql, params![ledger.repo, ledger.name, time], |row| row.get(0))?;
         Ok(count.unwrap_or(0))
     }
 
@@ -108,42 +109,17 @@ impl Store {
                      SELECT min(seq) FROM events WHERE loop_id = loops.id AND data ->> 'state' = 'done'))
              ORDER BY id DESC"
         );
-        Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name, digest], |row| row.at(0))?)
+        Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name, digest], |row| row.get(0))?)
     }
 }
 
-pub(crate) fn ensure(db: &Connection, ledger: &LedgerName) -> Read<Option<i64>> {
+pub(crate) fn ensure(db: &Connection, ledger: &LedgerName) -> SqlResult<Option<i64>> {
     let key = [&ledger.repo, &ledger.name];
     execute(db, "INSERT OR IGNORE INTO ledgers (repo, name) VALUES (?, ?)", key)?;
-    first(db, "SELECT id FROM ledgers WHERE repo = ? AND name = ?", key, |row| row.at(0))
+    first(db, "SELECT id FROM ledgers WHERE repo = ? AND name = ?", key, |row| row.get(0))
 }
 
-pub(crate) fn live_loop(db: &Connection, ledger: &LedgerName) -> Read<Option<LoopId>> {
+pub(crate) fn live_loop(db: &Connection, ledger: &LedgerName) -> SqlResult<Option<LoopId>> {
     let sql = format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done'");
-    first(db, &sql, [&ledger.repo, &ledger.name], |row| row.at(0))
-}
-
-pub(crate) fn finding(row: &Row<'_>) -> Read<Finding> {
-    Ok(Finding {
-        id: FindingId(row.get("number")?),
-        claim: Claim {
-            title: row.get("title")?,
-            body: row.get("body")?,
-            file: row.get("file")?,
-            line: row.get("line")?,
-            severity: row.word("severity")?,
-            category: row.word("category")?,
-            failure_scenario: row.get("failure_scenario")?,
-            same_as: row.get("same_as")?,
-        },
-        anchor: row.json("anchor")?,
-        status: row.word("status")?,
-        reason: row.get("reason")?,
-        rule: row.word("rule")?,
-        commit: row.word("fixed_by")?,
-        round: row.get("round")?,
-        reported_by: row.json("reported_by")?,
-        remainder: row.json("remainder")?,
-        was_dropped: row.get("was_dropped")?,
-    })
+    first(db, &sql, [&ledger.repo, &ledger.name], |row| row.get(0))
 }

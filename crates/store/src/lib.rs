@@ -1,9 +1,9 @@
 //! The SQLite store of rlctl.
 //!
-//! The engine's account of a loop goes in, and the protocol's types come out. Events are derived
-//! here, from what a [`Change`] alters, so they cannot disagree with the tables.
+//! It saves and loads the engine's types, and [`wire`] converts them for clients. Events are
+//! derived from what a [`Change`] alters, so they cannot disagree with the tables.
 
-mod account;
+mod branch;
 mod change;
 mod column;
 mod events;
@@ -11,24 +11,27 @@ mod forecast;
 mod ledger;
 mod load;
 mod open;
+mod result;
 mod review;
+mod rows;
 mod save;
 mod stats;
-mod whole;
+mod summary;
+pub mod wire;
 
 use std::path::PathBuf;
 
 use rlctl_engine::{History, Status};
 use rlctl_protocol::LoopId;
 
-pub use account::{Filter, Summary};
+pub use branch::BranchHistory;
 pub use change::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
 pub use events::EVENTS_PER_PAGE;
 pub use forecast::RecentRuns;
 pub use ledger::{LedgerHistory, LedgerName, Reviewed};
 pub use load::Saved;
 pub use review::{Baseline, Conversation};
-pub use whole::Whole;
+pub use summary::{Filter, Summary};
 
 /// One connection. In WAL mode a second one can read while this one waits to write.
 #[derive(Debug)]
@@ -36,9 +39,9 @@ pub struct Store {
     db: rusqlite::Connection,
 }
 
-/// What the tables hold of a loop's course, without the history that its book has archived.
+/// A loop's status and history, without the archived start of the history's lists.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Account {
+pub struct LoopRecord {
     pub status: Status,
     pub history: History,
 }

@@ -8,12 +8,12 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::{Error, Result, Store};
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let mut db = Connection::open(path)?;
-        db.busy_timeout(LOCK_PATIENCE)?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(64);
         db.set_transaction_behavior(TransactionBehavior::Immediate);
 

@@ -1,10 +1,10 @@
-//! What only reviews and the Stop gate keep.
+//! Queries for one-shot reviews, and for the conversations of the Stop gate.
 
-use rlctl_engine::{Gate, ReviewRecord, Sha, StepKey, Time};
+use rlctl_engine::{Gate, Sha, StepKey, Time};
 use rlctl_protocol::LoopId;
-use rusqlite::params;
+use rusqlite::{Row, params};
 
-use crate::column::{Read, Row, all, clamped, execute, first};
+use crate::column::{RowExt, SqlResult, all, execute, first};
 use crate::{LedgerName, Result, Store};
 
 /// A conversation that has been silent for this long is forgotten.
@@ -26,12 +26,7 @@ pub struct Baseline {
 }
 
 impl Store {
-    pub fn review_record(&self, id: LoopId) -> Read<Option<ReviewRecord>> {
-        let sql = "SELECT opinion FROM opinions WHERE loop_id = ?";
-        first(&self.db, sql, [clamped(id)], |row| row.json("opinion"))
-    }
-
-    /// Whether no run but this one has had the session.
+    /// Whether no other run has used this agent session.
     pub fn is_fresh(&self, session: &str, id: LoopId, key: StepKey) -> Result<bool> {
         let sql = "SELECT 1 FROM runs WHERE session = ? AND (loop_id, key) != (?, ?)";
         Ok(first(&self.db, sql, params![session, id, key.0], |_| Ok(()))?.is_none())
@@ -44,7 +39,7 @@ impl Store {
                    AND kind = 'review' AND digest = ? AND (state != 'done' OR outcome IN
                        ('approved', 'changes_requested', 'unresolved', 'invalid_review_evidence'))
                    ORDER BY id DESC";
-        Ok(first(&self.db, sql, [&ledger.repo, &ledger.name, digest], |row| row.at(0))?)
+        Ok(first(&self.db, sql, [&ledger.repo, &ledger.name, digest], |row| row.get(0))?)
     }
 
     pub fn conversation(&self, checkout: &str, name: &str) -> Result<Conversation> {
@@ -54,34 +49,35 @@ impl Store {
         Ok(first(&self.db, sql, [checkout, name], read)?.unwrap_or_default())
     }
 
-    /// That of whichever conversation in the checkout was seen last.
+    /// The baseline of the checkout's most recent conversation.
     pub fn last_baseline(&self, checkout: &str) -> Result<Option<Baseline>> {
         let sql = "SELECT * FROM gates WHERE checkout = ? AND head IS NOT NULL
                    ORDER BY seen_at DESC, rowid DESC";
         Ok(first(&self.db, sql, [checkout], baseline)?.flatten())
     }
 
-    /// Returns the checkout and the name of each old conversation that is now forgotten.
+    /// Saves a conversation and deletes the expired ones, returning their checkouts and names.
     pub fn remember(
         &mut self,
         checkout: &str,
         name: &str,
-        it: &Conversation,
+        conversation: &Conversation,
         now: Time,
     ) -> Result<Vec<(String, String)>> {
-        let (head, snapshot) =
-            it.baseline.as_ref().map(|at| (at.head.as_str(), at.snapshot.as_str())).unzip();
-        let row = params![checkout, name, head, snapshot, serde_json::to_string(&it.gate)?, now];
+        let Conversation { baseline, gate } = conversation;
+        let head = baseline.as_ref().map(|baseline| baseline.head.as_str());
+        let snapshot = baseline.as_ref().map(|baseline| baseline.snapshot.as_str());
+        let row = params![checkout, name, head, snapshot, serde_json::to_string(gate)?, now];
         let db = self.db.transaction()?;
         execute(&db, "REPLACE INTO gates VALUES (?, ?, ?, ?, ?, ?)", row)?;
         let sql = "DELETE FROM gates WHERE seen_at < ? RETURNING checkout, conversation";
-        let forgotten = all(&db, sql, [now - GATE_MEMORY], |row| Ok((row.at(0)?, row.at(1)?)))?;
+        let forgotten = all(&db, sql, [now - GATE_MEMORY], |row| Ok((row.get(0)?, row.get(1)?)))?;
         db.commit()?;
         Ok(forgotten)
     }
 }
 
-fn baseline(row: &Row<'_>) -> Read<Option<Baseline>> {
-    let (head, snapshot): (Option<_>, Option<_>) = (row.word("head")?, row.word("snapshot")?);
+fn baseline(row: &Row<'_>) -> SqlResult<Option<Baseline>> {
+    let (head, snapshot): (Option<_>, Option<_>) = (row.parse("head")?, row.parse("snapshot")?);
     Ok(head.zip(snapshot).map(|(head, snapshot)| Baseline { head, snapshot }))
 }

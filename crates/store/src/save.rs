@@ -1,15 +1,15 @@
 //! Writes one change to a loop, with its events, in one transaction.
 
 use rlctl_engine::{
-    CHECKPOINT_VERSION, Failure, FailureKind, Finding, FindingId, History, Revision, Round, Sha,
-    State, Steer, Tokens, Usd,
+    CHECKPOINT_VERSION, Claim, Delivery, Failure, FailureKind, Finding, Fix, History, LeftOut,
+    Move, Revision, Round, Sha, State, Steer, Tokens, Usd,
 };
 use rlctl_protocol::{Kind, LoopId, RunStatus};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, named_params, params};
 use serde_json::{json, to_string};
 
 use crate::column::{clamped, execute, first};
-use crate::{Account, Change, Error, NewLoop, Result, RunChange, Store, account, events, ledger};
+use crate::{Change, Error, LoopRecord, NewLoop, Result, RunChange, Store, ledger, result, wire};
 
 impl Store {
     pub fn create(&mut self, new: &NewLoop, change: &Change) -> Result<LoopId> {
@@ -63,11 +63,11 @@ impl Store {
 
     fn commit(&mut self, id: LoopId, change: &Change) -> Result<()> {
         let db = self.db.transaction()?;
-        let ended = |account: &Account| account.status.state == State::Done;
+        let ended = |record: &LoopRecord| record.status.state == State::Done;
         if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {
             let sql = "SELECT id FROM loops WHERE state != 'done' AND kind = 'fix'
                        AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ? AND kind = 'fix')";
-            if let Some(other) = first(&db, sql, [id], |row| row.at(0))? {
+            if let Some(other) = first(&db, sql, [id], |row| row.get(0))? {
                 return Err(Error::BranchBusy(other));
             }
         }
@@ -102,53 +102,35 @@ impl Writer<'_> {
         for run in &change.runs {
             self.write_run(run)?;
         }
+        self.write_rounds()?;
         self.write_lists()?;
-        let shared = &change.after.history.published;
-        if change.before.as_ref().is_some_and(|was| was.history.published != *shared) {
-            execute(
-                db,
-                "UPDATE loops SET shared = ? WHERE id = ?",
-                params![to_string(shared)?, id],
-            )?;
+        let history = &change.after.history;
+        if let Some(review_record) = &history.review_record {
+            let row = params![id, to_string(review_record)?];
+            execute(db, "REPLACE INTO opinions VALUES (?, ?)", row)?;
         }
-        let edited = &change.after.history.edited_tests;
-        if change.before.as_ref().is_some_and(|was| was.history.edited_tests != *edited) {
-            let sql = "UPDATE loops SET edited_tests = ? WHERE id = ?";
-            execute(db, sql, params![to_string(edited)?, id])?;
-        }
-        if let Some(review_record) = &change.after.history.review_record {
-            execute(
-                db,
-                "REPLACE INTO opinions VALUES (?, ?)",
-                params![id, to_string(review_record)?],
-            )?;
-        }
-        if let Some(prompt_state) = &change.after.history.prompt_state
-            && change
-                .before
-                .as_ref()
-                .is_none_or(|was| was.history.prompt_state.as_ref() != Some(prompt_state))
+        if let Some(state) = &history.prompt_state
+            && self.stored().and_then(|stored| stored.prompt_state.as_ref()) != Some(state)
         {
-            execute(
-                db,
-                "REPLACE INTO agendas VALUES (?, ?)",
-                params![id, to_string(prompt_state)?],
-            )?;
-            let origin =
-                params![prompt_state.origin.commit.as_str(), prompt_state.origin.tree.as_str(), id];
+            execute(db, "REPLACE INTO agendas VALUES (?, ?)", params![id, to_string(state)?])?;
+            let origin = params![state.origin.commit.as_str(), state.origin.tree.as_str(), id];
             execute(db, "UPDATE loops SET start = ?, start_tree = ? WHERE id = ?", origin)?;
         }
-        let known = |finding: &Finding| change.before.as_ref()?.history.ledger.get(finding.id);
-        for finding in change.after.history.ledger.current() {
-            if known(finding) != Some(finding) {
+        for finding in history.ledger.current() {
+            if self.stored().and_then(|stored| stored.ledger.get(finding.id)) != Some(finding) {
                 self.write_finding(finding)?;
             }
         }
         self.announce_progress()
     }
 
+    /// The history as it was before this change. `None` for a new loop.
+    fn stored(&self) -> Option<&History> {
+        self.change.before.as_ref().map(|before| &before.history)
+    }
+
     fn write_status(&self) -> Result<()> {
-        let Change { now, after: Account { status, history }, busy, last_key, .. } = self.change;
+        let Change { now, after: LoopRecord { status, history }, busy, last_key, .. } = self.change;
         execute(
             self.db,
             "UPDATE loops SET state = ?2, phase = ?3, outcome = ?4, pause = ?5, reason = ?6,
@@ -156,15 +138,17 @@ impl Writer<'_> {
                  head = ?12, head_tree = ?13, head_dependencies = ?14, check_status = ?15,
                  applied = ?16, altered = ?17, busy = ?18, last_key = ?19, swept = swept AND NOT ?18,
                  ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END, archived = ?21,
-                 reason_detail = ?22
+                 reason_detail = ?22, shared = ?23, edited_tests = ?24
              WHERE id = ?1",
             params![
-                self.id, word(status.state), status.phase.map(word), status.outcome.map(word),
-                status.pause.map(word), status.reason.as_ref().map(ToString::to_string), status.waiting_until, history.round(),
-                status.cost.amount.micros(), status.cost.estimated,
+                self.id, name(status.state), status.phase.map(name), status.outcome.map(name),
+                status.pause.map(name), status.reason.as_ref().map(ToString::to_string),
+                status.waiting_until, history.round(), status.cost.amount.micros(), status.cost.estimated,
                 clamped(status.running_time.as_millis()), history.head.commit.as_str(),
-                history.head.tree.as_str(), history.head.dependencies, word(history.check),
-                history.is_applied(), history.has_dropped_fix, busy, last_key.0, now, to_string(&history.archived)?, to_string(&status.reason)?,
+                history.head.tree.as_str(), history.head.dependencies, name(history.check),
+                history.is_applied(), history.has_dropped_fix, busy, last_key.0, now,
+                to_string(&history.archived)?, to_string(&status.reason)?,
+                to_string(&history.published)?, to_string(&history.edited_tests)?,
             ],
         )?;
         Ok(())
@@ -173,7 +157,7 @@ impl Writer<'_> {
     fn write_run(&self, run: &RunChange) -> Result<()> {
         let Self { db, id, change } = *self;
         let (key, written) = match run {
-            // An adopted run announces itself a second time.
+            // After a daemon restart, a run that is still going reports its start again.
             RunChange::Started(key, run) => (key, execute(
                 db,
                 "INSERT OR IGNORE INTO runs (loop_id, key, round, role, agent, model, finding, status,
@@ -200,7 +184,7 @@ impl Writer<'_> {
                          ended_at = ?14, session = ?15
                      WHERE loop_id = ?1 AND key = ?2 AND status = 'running'",
                     params![
-                        id, key.0, status.as_str(), kind.map(word),
+                        id, key.0, status.as_str(), kind.map(name),
                         run.failure.as_ref().map(Failure::message_and_hint), run.cost.amount.micros(),
                         run.cost.estimated, tokens(|t| t.input), tokens(|t| t.output),
                         tokens(|t| t.cache_read), tokens(|t| t.cache_write), run.model,
@@ -210,120 +194,86 @@ impl Writer<'_> {
             }
         };
         if written > 0 {
-            self.announce("run", &account::runs(db, id, Some(*key))?.first())?;
+            self.announce("run", &result::find_run(db, id, *key)?)?;
         }
+        Ok(())
+    }
+
+    fn write_rounds(&self) -> Result<()> {
+        let Self { db, id, change } = *self;
+        let sql = "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
+                   SET reviewed = ?3, reviews = ?4, summary = ?5, turn = ?7, only_fixes = ?8";
+        for (_, round) in self.changed_since(|history| (history.archived.rounds, &history.rounds)) {
+            let Round { number, commit, reviews, only_fixes, summary, turn } = round;
+            let commit = commit.as_str();
+            let turn = turn.as_ref().map(to_string).transpose()?;
+            let row = params![id, number, commit, reviews, summary, change.now, turn, only_fixes];
+            execute(db, sql, row)?;
+
+            let stored_rounds = self.stored().map_or(&[][..], |stored| &stored.rounds);
+            let stored = stored_rounds.iter().rfind(|stored| stored.number == *number);
+            let verdict = |round: &Round| round.turn.as_ref()?.verdict;
+            if verdict(round) != stored.and_then(verdict) {
+                let totals = result::round_totals(db, id, *number)?;
+                self.announce("round", &wire::round(round.clone(), totals))?;
+            }
+        }
+        let sql = "DELETE FROM rounds WHERE loop_id = ? AND number > ?";
+        execute(db, sql, params![id, change.after.history.round()])?;
         Ok(())
     }
 
     fn write_lists(&self) -> Result<()> {
         let Self { db, id, change } = *self;
-        for (_, round) in self.changed_since(|history| (history.archived.rounds, &history.rounds)) {
-            let Round { number, commit, reviews, only_fixes, summary, turn } = round;
-            execute(
-                db,
-                "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-                 ON CONFLICT DO UPDATE
-                 SET reviewed = ?3, reviews = ?4, summary = ?5, turn = ?7, only_fixes = ?8",
-                params![
-                    id,
-                    number,
-                    commit.as_str(),
-                    reviews,
-                    summary,
-                    change.now,
-                    turn.as_ref().map(to_string).transpose()?,
-                    only_fixes,
-                ],
-            )?;
-            let before = change
-                .before
-                .iter()
-                .flat_map(|was| &was.history.rounds)
-                .rfind(|it| it.number == *number);
-            let verdict = |round: &Round| round.turn.as_ref()?.verdict;
-            if verdict(round) != before.and_then(verdict) {
-                self.announce("round", &account::rounds(db, id, Some(*number))?.first())?;
-            }
-        }
-        for (position, Steer { round, text }) in
-            self.changed_since(|history| (history.archived.steering, &history.steering))
-        {
-            execute(
-                db,
-                "REPLACE INTO steering VALUES (?, ?, ?, ?)",
-                params![id, position, round, text],
-            )?;
+        let steering = self.changed_since(|history| (history.archived.steering, &history.steering));
+        for (position, Steer { round, text }) in steering {
+            let row = params![id, position, round, text];
+            execute(db, "REPLACE INTO steering VALUES (?, ?, ?, ?)", row)?;
         }
         for (position, fix) in self.changed(|history| &history.fixes) {
-            let Revision { commit, tree, dependencies } = &fix.revision;
-            execute(
-                db,
-                "REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![
-                    id,
-                    position,
-                    fix.finding.0,
-                    fix.round,
-                    commit.as_str(),
-                    tree.as_str(),
-                    dependencies,
-                    fix.message,
-                    fix.proven,
-                ],
-            )?;
+            let Fix { finding, round, revision, message, proven } = fix;
+            let Revision { commit, tree, dependencies } = revision;
+            let row = params! {
+                id, position, finding.0, round, commit.as_str(), tree.as_str(), dependencies,
+                message, proven,
+            };
+            execute(db, "REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
         }
-        for (position, delivery) in self.changed(|history| &history.deliveries) {
-            let moved = &delivery.moved;
-            execute(
-                db,
-                "REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)",
-                params![
-                    id,
-                    position,
-                    delivery.fixes.as_str(),
-                    moved.from.as_str(),
-                    moved.to.as_str(),
-                    moved.replayed,
-                ],
-            )?;
+        for (position, Delivery { fixes, moved }) in self.changed(|history| &history.deliveries) {
+            let Move { from, to, replayed } = moved;
+            let row = params![id, position, fixes.as_str(), from.as_str(), to.as_str(), replayed];
+            execute(db, "REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)", row)?;
         }
-        for (position, file) in self.changed(|history| &history.left_out) {
-            let row = params![id, position, file.path, word(file.why)];
+        for (position, LeftOut { path, why }) in self.changed(|history| &history.left_out) {
+            let row = params![id, position, path, name(why)];
             execute(db, "REPLACE INTO left_out VALUES (?, ?, ?, ?)", row)?;
         }
-        for (position, note) in
-            self.changed_since(|history| (history.archived.notes, &history.notes))
-        {
+        let notes = self.changed_since(|history| (history.archived.notes, &history.notes));
+        for (position, note) in notes {
             let text = note.to_string();
-            execute(
-                db,
-                "REPLACE INTO notes VALUES (?, ?, ?, ?)",
-                params![id, position, text, to_string(note)?],
-            )?;
-            // A note that has only moved up, because an earlier one was removed, is no news.
-            if !change.before.as_ref().is_some_and(|before| before.history.notes.contains(note)) {
+            let row = params![id, position, text, to_string(note)?];
+            execute(db, "REPLACE INTO notes VALUES (?, ?, ?, ?)", row)?;
+            // A note that only moved up, because an earlier one was removed, was announced before.
+            if !self.stored().is_some_and(|stored| stored.notes.contains(note)) {
                 self.announce("note", &json!({ "text": text }))?;
             }
         }
 
+        // Delete the rows past the end of each list that can shrink.
         let history = &change.after.history;
-        let notes = history.archived.notes + history.notes.len();
-        for (sql, length) in [
-            ("DELETE FROM rounds WHERE loop_id = ? AND number > ?", history.round() as usize),
-            ("DELETE FROM fixes WHERE loop_id = ? AND position >= ?", history.fixes.len()),
-            (
-                "DELETE FROM deliveries WHERE loop_id = ? AND position >= ?",
-                history.deliveries.len(),
-            ),
-            ("DELETE FROM notes WHERE loop_id = ? AND position >= ?", notes),
-            ("DELETE FROM left_out WHERE loop_id = ? AND position >= ?", history.left_out.len()),
+        for (table, length) in [
+            ("fixes", history.fixes.len()),
+            ("deliveries", history.deliveries.len()),
+            ("notes", history.archived.notes + history.notes.len()),
+            ("left_out", history.left_out.len()),
         ] {
-            execute(db, sql, params![id, length])?;
+            let sql = format!("DELETE FROM {table} WHERE loop_id = ? AND position >= ?");
+            execute(db, &sql, params![id, length])?;
         }
         Ok(())
     }
 
-    /// The items of one of the book's lists that differ from what is stored at their position.
+    /// The items of one of the history's lists that differ from what is stored at their position.
     fn changed<T: PartialEq>(&self, list: fn(&History) -> &Vec<T>) -> Vec<(usize, &T)> {
         self.changed_since(|history| (0, list(history)))
     }
@@ -334,7 +284,7 @@ impl Writer<'_> {
         list: impl Fn(&History) -> (usize, &Vec<T>),
     ) -> Vec<(usize, &T)> {
         let stored = |position: usize| {
-            let (first, items) = list(&self.change.before.as_ref()?.history);
+            let (first, items) = list(self.stored()?);
             items.get(position.checked_sub(first)?)
         };
         let (first, items) = list(&self.change.after.history);
@@ -342,44 +292,49 @@ impl Writer<'_> {
     }
 
     fn write_finding(&self, finding: &Finding) -> Result<()> {
-        let Self { db, id, .. } = *self;
-        let Finding { id: FindingId(number), claim, .. } = finding;
+        let fixes = &self.change.after.history.fixes;
+        let seq = self.announce("finding", &wire::finding(finding.clone(), fixes))?;
+        // No `..` here, so that a new field does not compile until it is stored.
+        let Finding {
+            id,
+            claim: Claim { title, body, file, line, severity, category, failure_scenario, same_as },
+            anchor,
+            status,
+            reason,
+            rule,
+            commit,
+            round,
+            reported_by,
+            remainder,
+            was_dropped,
+        } = finding;
         execute(
-            db,
-            "REPLACE INTO findings VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                id,
-                number,
-                finding.round,
-                claim.title,
-                claim.body,
-                claim.file,
-                claim.line,
-                word(claim.severity),
-                word(claim.category),
-                claim.failure_scenario,
-                claim.same_as,
-                to_string(&finding.anchor)?,
-                word(finding.status),
-                finding.reason,
-                finding.rule.map(word),
-                finding.commit.as_ref().map(Sha::as_str),
-                to_string(&finding.reported_by)?,
-                finding.remainder.as_ref().map(to_string).transpose()?,
-                finding.was_dropped,
-            ],
+            self.db,
+            "REPLACE INTO findings (loop_id, number, written, round, title, body, file, line,
+                 severity, category, failure_scenario, same_as, anchor, status, reason, rule,
+                 fixed_by, reported_by, remainder, was_dropped)
+             VALUES (:loop_id, :number, :written, :round, :title, :body, :file, :line,
+                 :severity, :category, :failure_scenario, :same_as, :anchor, :status, :reason, :rule,
+                 :fixed_by, :reported_by, :remainder, :was_dropped)",
+            named_params! {
+                ":loop_id": self.id, ":number": id.0, ":written": seq, ":round": round,
+                ":title": title, ":body": body, ":file": file, ":line": line,
+                ":severity": name(severity), ":category": name(category),
+                ":failure_scenario": failure_scenario, ":same_as": same_as,
+                ":anchor": to_string(anchor)?, ":status": name(status), ":reason": reason,
+                ":rule": rule.map(name), ":fixed_by": commit.as_ref().map(Sha::as_str),
+                ":reported_by": to_string(reported_by)?, ":was_dropped": was_dropped,
+                ":remainder": remainder.as_ref().map(to_string).transpose()?,
+            },
         )?;
-        let seq =
-            self.announce("finding", &account::findings(db, id, Some(finding.id))?.first())?;
-        let sql = "UPDATE findings SET written = ? WHERE loop_id = ? AND number = ?";
-        execute(db, sql, params![seq, id, number])?;
         Ok(())
     }
 
-    /// Keeps one `ended` event, as the last of a loop that is done and of no other.
+    /// A loop has an `ended` event only while it is done, and then that is its last event.
     fn announce_progress(&self) -> Result<()> {
         let Self { db, id, change } = *self;
-        let was_done = change.before.as_ref().is_some_and(|was| was.status.state == State::Done);
+        let was_done =
+            change.before.as_ref().is_some_and(|before| before.status.state == State::Done);
         if change.before.as_ref() == Some(&change.after) && change.runs.is_empty() {
             return Ok(());
         }
@@ -387,10 +342,12 @@ impl Writer<'_> {
             let sql = "UPDATE events SET type = 'progress' WHERE loop_id = ? AND type = 'ended'";
             execute(db, sql, [id])?;
         }
-        let progress = events::progress(&change.after);
+        let progress_of =
+            |record: &LoopRecord| wire::progress(&record.status, record.history.round());
+        let progress = progress_of(&change.after);
         if change.after.status.state == State::Done {
             self.announce("ended", &progress)?;
-        } else if change.before.as_ref().map(events::progress).as_ref() != Some(&progress) {
+        } else if change.before.as_ref().map(progress_of).as_ref() != Some(&progress) {
             self.announce("progress", &progress)?;
         }
         Ok(())
@@ -403,6 +360,7 @@ impl Writer<'_> {
     }
 }
 
-fn word(word: impl Into<&'static str>) -> &'static str {
-    word.into()
+/// The name under which an enum variant is stored.
+fn name(variant: impl Into<&'static str>) -> &'static str {
+    variant.into()
 }

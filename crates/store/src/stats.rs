@@ -1,13 +1,13 @@
-//! Adds up many loops. SQL sums them by the quarter of an hour, at which every time zone's days
-//! begin, and the sums are then dealt out to days, repositories and agents.
+//! Totals over many loops. SQL groups them by quarter of an hour, since a day begins on one in every
+//! time zone. Those sums are then added up by day, repository and agent.
 
 use std::collections::BTreeMap;
 
 use rlctl_engine::{Time, Usd};
 use rlctl_protocol::{Figures, Report, parts};
-use rusqlite::{Transaction, TransactionBehavior};
+use rusqlite::{Row, Transaction, TransactionBehavior};
 
-use crate::column::{Read, Row, all};
+use crate::column::{RowExt, SqlResult, all};
 use crate::{Result, Store};
 
 const LOOPS: &str = "SELECT created_at / 900 * 900 AS time, repo, outcome,
@@ -38,7 +38,7 @@ const FINDINGS: &str = "SELECT created_at / 900 * 900 AS time, repo, reported_by
 #[derive(Clone, Default)]
 struct Sum {
     figures: Figures,
-    /// Dollars would not add up exactly.
+    /// The cost in micro-dollars, which add up without rounding errors.
     micros: u64,
 }
 
@@ -50,7 +50,7 @@ struct Sums {
     agents: BTreeMap<Option<String>, Sum>,
 }
 
-type Add = fn(&mut Sum, &Row<'_>) -> Read<()>;
+type Add = fn(&mut Sum, &Row<'_>) -> SqlResult<()>;
 
 impl Store {
     /// `days` has the name of each day by its start.
@@ -85,11 +85,11 @@ impl Store {
 }
 
 impl Sums {
-    /// To the total, and to the row's day and repository.
-    fn add(&mut self, row: &Row<'_>, add: Add) -> Read<()> {
+    /// Adds a row to the total, and to the row's day and repository.
+    fn add(&mut self, row: &Row<'_>, add: Add) -> SqlResult<()> {
         add(&mut self.total, row)?;
         add(self.repos.entry(row.get("repo")?).or_default(), row)?;
-        let day = self.days.range_mut(..=row.get::<Time>("time")?).next_back();
+        let day = self.days.range_mut(..=row.get::<_, Time>("time")?).next_back();
         day.map_or(Ok(()), |(_, sum)| add(sum, row))
     }
 
@@ -101,31 +101,32 @@ impl Sums {
 impl Sum {
     fn named(self, name: Option<String>) -> Figures {
         let mut figures = self.figures;
-        (figures.name, figures.cost.usd) = (name, Usd::from_micros(self.micros).dollars());
+        figures.name = name;
+        figures.cost.usd = Usd::from_micros(self.micros).dollars();
         figures
     }
 }
 
-fn add_loops(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
+fn add_loops(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
     let loops: u32 = row.get("loops")?;
     figures.loops += loops;
-    figures.rounds += row.get::<u32>("rounds")?;
+    figures.rounds += row.get::<_, u32>("rounds")?;
     if let Some(outcome) = row.get("outcome")? {
         *figures.outcomes.entry(outcome).or_default() += loops;
     }
     Ok(())
 }
 
-fn add_cost(sum: &mut Sum, row: &Row<'_>) -> Read<()> {
+fn add_cost(sum: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
     sum.micros = sum.micros.saturating_add(row.get("cost")?);
-    sum.figures.cost.estimated |= row.get::<bool>("estimated")?;
+    sum.figures.cost.estimated |= row.get::<_, bool>("estimated")?;
     Ok(())
 }
 
-fn add_findings(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> Read<()> {
-    figures.fixed += row.get::<u32>("fixed")?;
-    figures.rejected += row.get::<u32>("rejected")?;
-    figures.dropped += row.get::<u32>("dropped")?;
+fn add_findings(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
+    figures.fixed += row.get::<_, u32>("fixed")?;
+    figures.rejected += row.get::<_, u32>("rejected")?;
+    figures.dropped += row.get::<_, u32>("dropped")?;
     Ok(())
 }
 

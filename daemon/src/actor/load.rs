@@ -51,7 +51,7 @@ impl Actor {
             context,
             plan: saved.plan,
             engine,
-            saved: saved.account,
+            saved: saved.record,
             checkpoint: saved.checkpoint.unwrap_or_default(),
             unsaved,
             tasks: Default::default(),
@@ -73,7 +73,7 @@ async fn restart(
     runs: &mut Vec<RunChange>,
 ) -> Result<Loop> {
     let (id, spec) = (context.id, &context.spec);
-    let mut status = saved.account.status.clone();
+    let mut status = saved.record.status.clone();
     for key in daemon.db.read(move |store| store.runs_in_flight(id)).await? {
         let agent =
             daemon.db.read(move |store| store.run(id, key)).await?.and_then(|run| run.agent);
@@ -95,5 +95,5 @@ async fn restart(
     .await?;
     let rounds_left =
         daemon.rounds_left_today(&spec.target.ledger(), &spec.settings.limits).await?;
-    Ok(spec.engine(rounds_left, saved.account.history.clone()).restarted_from(&status, last_key))
+    Ok(spec.engine(rounds_left, saved.record.history.clone()).restarted_from(&status, last_key))
 }

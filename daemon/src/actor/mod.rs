@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rlctl_engine::{Hook, Loop, Note, Reason, State, StepKey, Urgency};
 use rlctl_protocol::{LoopId, Plan};
-use rlctl_store::{Account, Change, RunChange};
+use rlctl_store::{Change, LoopRecord, RunChange};
 use tokio::sync::{mpsc, watch};
 
 use self::request::Waiter;
@@ -32,7 +32,7 @@ struct Actor {
     plan: Plan,
     engine: Loop,
     /// What the tables hold.
-    saved: Account,
+    saved: LoopRecord,
     checkpoint: String,
     unsaved: Unsaved,
     /// The steps that a task is performing, and how to tell each to stop.
@@ -165,7 +165,7 @@ impl Actor {
             status.reason = self.queued.values().next().copied().map(Reason::from);
         }
         let at_rest = matches!(status.state, State::Paused | State::Done);
-        let after = Account { status, history: self.engine.history().clone() };
+        let after = LoopRecord { status, history: self.engine.history().clone() };
         let checkpoint = serde_json::to_string(&self.engine)?;
         let change = Change {
             // What is left is that a run has started or queued, which adoption would find out again.

@@ -182,7 +182,7 @@ async fn deliver(
     let summary =
         act(daemon.clone(), id, Request::Operation(operation, env.clone(), ulimits)).await?;
     let moved = before.is_none() || before != daemon.users_tree(id, env).await?;
-    let history = daemon.db.read(move |store| store.load(id)).await?.account.history;
+    let history = daemon.db.read(move |store| store.load(id)).await?.record.history;
     let replayed = operation == Operation::Apply
         && history.deliveries.last().is_some_and(|delivery| delivery.moved.replayed);
     Ok(parts::Delivered { summary, replayed, moved }.into())

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rlctl_config::Settings;
-use rlctl_engine::{FindingStatus, Ledger, LeftOutByCommit, Mode, Sha};
-use rlctl_protocol::{FixOptions, State};
+use rlctl_engine::{FindingStatus, Ledger, LeftOutByCommit, Mode, Sha, State};
+use rlctl_protocol::FixOptions;
 use rlctl_store::{LedgerHistory, Summary};
 
 use super::context::StartContext;
@@ -50,19 +50,18 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
 pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]) -> Result<()> {
     if let Some(id) = earlier
         .iter()
-        .find(|summary| summary.wire.state == State::Paused)
-        .map(|summary| summary.wire.id)
+        .find(|summary| summary.status.state == State::Paused)
+        .map(|summary| summary.id)
     {
         let hint = format!(
             "it is paused: `rlctl resume {id}` continues it, and `rlctl cancel {id}` ends it"
         );
         return Err(Error::from(rlctl_store::Error::BranchBusy(id)).hint(hint));
     }
-    let start = Some(&pending.spec.target.start.tree);
-    let is_unapplied = |summary: &&Summary| {
-        summary.trees[0].as_ref() == start && summary.trees[1].as_ref() != start
-    };
-    if let Some(id) = earlier.iter().find(is_unapplied).map(|summary| summary.wire.id) {
+    let start = &pending.spec.target.start.tree;
+    let is_unapplied =
+        |summary: &&Summary| summary.start_tree == *start && summary.head_tree != *start;
+    if let Some(id) = earlier.iter().find(is_unapplied).map(|summary| summary.id) {
         pending.plan.warnings.push(format!(
             "loop {id} has fixes for this very code that are not applied, and this loop starts \
              without them; `rlctl apply {id}` takes them"

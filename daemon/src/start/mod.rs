@@ -151,7 +151,7 @@ impl Daemon {
             .await?;
         // Only the branch's latest loop may write its comment.
         let comment = pending.spec.settings.comment;
-        let latest = recent.first().map(|summary| summary.wire.id);
+        let latest = recent.first().map(|summary| summary.id);
         if let Some(id) = stored.filter(|_| !comment || stored == latest) {
             return Ok(Started::Stored { id, comment });
         }

@@ -5,7 +5,7 @@ use rlctl_engine::{History, Ledger, Limits, PromptKind, PromptState, clip};
 use rlctl_git::Repo;
 use rlctl_protocol::Plan;
 use rlctl_protocol::review::sha256;
-use rlctl_store::{Account, Change, NewLoop, Place};
+use rlctl_store::{Change, LoopRecord, NewLoop, Place};
 
 use crate::diff::Diff;
 use crate::environment::Environment;
@@ -85,7 +85,7 @@ impl PendingLoop {
         let change = Change {
             now,
             before: None,
-            after: Account { status: engine.status(), history: engine.history().clone() },
+            after: LoopRecord { status: engine.status(), history: engine.history().clone() },
             checkpoint: serde_json::to_string(&engine)?,
             durable: true,
             busy: true,

@@ -306,7 +306,7 @@ impl Task {
 
     fn start(&self) -> Result<RunStart> {
         let (role, finding) = match &self.step.action {
-            Action::Agent { job, .. } => (job.role().to_string().into(), job.finding()),
+            Action::Agent { job, .. } => (rlctl_store::wire::role(job.role()), job.finding()),
             Action::Setup { .. } => (Role::Setup, None),
             Action::Check { .. } => (Role::Check, None),
             Action::Push { .. } => (Role::Push, None),

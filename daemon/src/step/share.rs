@@ -130,10 +130,10 @@ fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> 
 
     let mut sources = Handle::current().block_on(Sources::read(&context.db, id, Some(&pull)))?;
     // The loop counts as ended only once this step has.
-    let it = &mut sources.result.summary;
-    it.outcome = Some(outcome.to_string().into());
-    it.reason = Some(reason);
-    let known = sources.whole.shared.iter().find_map(|it| Some(it.comment.as_ref()?.id));
+    let summary = &mut sources.result.summary;
+    summary.outcome = Some(rlctl_store::wire::outcome(outcome));
+    summary.reason = Some(reason);
+    let known = sources.branch.published.iter().find_map(|round| Some(round.comment.as_ref()?.id));
     let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
     let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
     Ok(PostedComment { id: posted.id, url: posted.url, pull: Some(pull.number) })

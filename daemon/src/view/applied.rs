@@ -1,16 +1,16 @@
 //! Whether a loop's work is in the user's code. Git says so: since rlctl recorded an `apply`, the
 //! user may have reset, reverted or rebased the branch, and they can also merge the work by hand.
 
-use rlctl_engine::{Delivery, History, Move, Sha};
+use rlctl_engine::{Delivery, History, Move, Sha, State};
 use rlctl_git::{Presence, Repo};
-use rlctl_protocol::{Env, Scope, State};
+use rlctl_protocol::{Env, Scope};
 use rlctl_store::Summary;
 
-use super::stale::{Present, is_fetched};
+use super::stale::CurrentCode;
 
-/// [`Present::is_applied`], for one loop.
+/// [`CurrentCode::is_applied`], for one loop.
 pub(crate) fn is_applied(summary: &Summary, env: Option<Env>) -> bool {
-    Present::new(env).is_applied(summary)
+    CurrentCode::new(env).is_applied(summary)
 }
 
 /// The loop's deliveries as git finds them.
@@ -29,7 +29,7 @@ pub(crate) fn find_deliveries(
 ) -> Option<Deliveries> {
     let (start, head) = work(summary)?;
     let mut remaining = history.deliveries.clone();
-    let Some(code) = Present::new(Some(env)).destination(summary) else {
+    let Some(code) = CurrentCode::new(Some(env)).destination(summary) else {
         return Some(Deliveries { remaining, are_complete: false });
     };
     let presence = |Delivery { fixes, moved }: &Delivery| {
@@ -43,18 +43,18 @@ pub(crate) fn find_deliveries(
     }
     let has_all = code.presence(&start, &head).is_ok_and(|found| found == Presence::All);
     let is_recorded = remaining.last().is_some_and(|last| last.fixes == head);
-    let are_complete =
-        has_all || (!is_recorded && remaining.iter().all(|it| presence(it) == Presence::All));
+    let are_complete = has_all
+        || (!is_recorded && remaining.iter().all(|delivery| presence(delivery) == Presence::All));
     if has_all && !is_recorded {
         remaining.push(Delivery { moved: code.move_by_hand(start, head.clone()), fixes: head });
     }
     Some(Deliveries { remaining, are_complete })
 }
 
-impl Present {
-    /// Whether all of the loop's work is there. Where git cannot tell, rlctl's record stands.
+impl CurrentCode {
+    /// Whether all of the loop's work is there. Where git cannot tell, the stored answer is used.
     pub fn is_applied(&mut self, summary: &Summary) -> bool {
-        self.ask_git(summary).unwrap_or(summary.wire.applied)
+        self.ask_git(summary).unwrap_or(summary.was_applied)
     }
 
     fn ask_git(&mut self, summary: &Summary) -> Option<bool> {
@@ -70,7 +70,7 @@ impl Present {
     /// `None` if the branch is gone, or the checkout has switched to another.
     fn destination(&mut self, summary: &Summary) -> Option<Destination> {
         let code = self.code(summary).filter(|code| code.is_on_loops_branch)?;
-        let is_uncommitted = summary.wire.plan.scope == Some(Scope::WorkingTree);
+        let is_uncommitted = summary.plan.scope == Some(Scope::WorkingTree);
         Some(Destination { repo: self.repo(summary)?, object: code.object, is_uncommitted })
     }
 }
@@ -102,11 +102,11 @@ impl Destination {
     }
 }
 
-/// The start and the head of a loop that is at rest, and has work that can be applied.
-fn work(Summary { wire, trees: [start, head], .. }: &Summary) -> Option<(Sha, Sha)> {
-    let is_at_rest = matches!(wire.state, State::Paused | State::Done);
-    if !is_at_rest || start == head || wire.plan.in_place.is_some() || is_fetched(wire) {
-        return None;
-    }
-    Sha::parse(wire.start.as_ref()?).zip(Sha::parse(wire.head.as_ref()?))
+/// The start and the head of a loop that is paused or done, and has work that can be applied.
+fn work(summary: &Summary) -> Option<(Sha, Sha)> {
+    let can_apply = matches!(summary.status.state, State::Paused | State::Done)
+        && summary.start_tree != summary.head_tree
+        && summary.plan.in_place.is_none()
+        && !summary.is_fetched();
+    can_apply.then(|| (summary.start.clone(), summary.head.clone()))
 }

@@ -15,7 +15,7 @@ impl Daemon {
         let (summary, result) = self.db.read(move |store| store.result(id)).await?;
         let spans = spans(&result, finding, round)?;
         blocking(move || {
-            let repo = git(env)?.open(&summary.git_dir.unwrap_or_default());
+            let repo = git(env)?.open(&summary.git_dir);
             let mut bytes = Vec::new();
             for (from, to) in spans {
                 bytes.extend(repo.patch(&from, &to, MAX_PATCH_BYTES)?);
@@ -33,17 +33,18 @@ fn spans(
     finding: Option<String>,
     round: Option<u32>,
 ) -> Result<Vec<(Sha, Sha)>> {
-    let (it, finding) = (&result.summary, finding.as_deref().map(finding_id).transpose()?);
+    let summary = &result.summary;
+    let finding = finding.as_deref().map(finding_id).transpose()?;
     let span = |from: Option<&String>, to: Option<&String>| Sha::parse(from?).zip(Sha::parse(to?));
     if finding.is_none() && round.is_none() {
-        return Ok(span(it.start.as_ref(), it.head.as_ref()).into_iter().collect());
+        return Ok(span(summary.start.as_ref(), summary.head.as_ref()).into_iter().collect());
     }
-    let parents = it.start.iter().chain(result.fixes.iter().map(|fix| &fix.commit));
+    let parents = summary.start.iter().chain(result.fixes.iter().map(|fix| &fix.commit));
     let fixes = parents.zip(&result.fixes).filter(|(_, fix)| {
         finding.is_none_or(|id| fix.finding == id.to_string())
-            && round.is_none_or(|it| fix.round == it)
+            && round.is_none_or(|number| fix.round == number)
     });
-    let turns = result.rounds.iter().filter(|it| Some(it.number) == round && finding.is_none());
+    let turns = result.rounds.iter().filter(|turn| Some(turn.number) == round && finding.is_none());
     let spans: Vec<_> = fixes
         .filter_map(|(parent, fix)| span(Some(parent), Some(&fix.commit)))
         .chain(
@@ -51,9 +52,9 @@ fn spans(
         )
         .collect();
     if spans.is_empty() {
-        let hint = format!("`rlctl result {}` lists what it did", it.id);
-        return Err(Error::new(ErrorKind::NotFound, format!("loop {} has no such change", it.id))
-            .hint(hint));
+        let hint = format!("`rlctl result {}` lists what it did", summary.id);
+        let message = format!("loop {} has no such change", summary.id);
+        return Err(Error::new(ErrorKind::NotFound, message).hint(hint));
     }
     Ok(spans)
 }

@@ -1,4 +1,4 @@
-//! A loop as clients see it: the stored account, and what only git or the disk can add.
+//! Loops as clients see them: what is stored, plus what git and the files on disk show now.
 
 mod applied;
 mod diff;
@@ -9,14 +9,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use rlctl_engine::{FindingId, Role, Sha};
+use rlctl_engine::{FindingId, Pause, Role, Sha, State};
 use rlctl_git::Git;
-use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Pause, Run, State, method, parts};
-use rlctl_store::{Filter, LedgerName, Summary};
+use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Run, method, parts};
+use rlctl_store::{Filter, LedgerName, Store, Summary, wire};
 
 pub(crate) use self::applied::{find_deliveries, is_applied};
 use self::next::{Facts, next};
-use self::stale::Present;
+use self::stale::CurrentCode;
 pub(crate) use self::stale::has_moved_on;
 use crate::envelope::envelope;
 use crate::folders::Folders;
@@ -25,15 +25,16 @@ use crate::{Daemon, Error, Result, blocking};
 
 impl Daemon {
     pub async fn status(self: &Arc<Self>, id: LoopId) -> Result<Loop> {
-        self.present_one(self.db.peek(|store| store.summary(id))?).await
+        self.describe_one(self.db.read(move |store| store.summary(id)).await?).await
     }
 
     pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
         let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
-        result.summary = self.present_one(summary).await?;
+        result.summary = self.describe_one(summary).await?;
         if result.summary.applied && !result.fixes.is_empty() {
-            let history = self.db.read(move |store| store.load(id)).await?.account.history;
-            if let Some(last) = history.deliveries.last().filter(|it| it.moved.to != it.fixes) {
+            let history = self.db.read(move |store| store.load(id)).await?.record.history;
+            if let Some(last) = history.deliveries.last().filter(|last| last.moved.to != last.fixes)
+            {
                 let (from, to) = (last.moved.from.short(), last.moved.to.short());
                 let how = match last.moved.replayed {
                     true => format!("the fixes were replayed on it as {from}..{to}"),
@@ -46,21 +47,17 @@ impl Daemon {
             }
         }
         if result.summary.kind == Kind::Review {
-            let (spec, review_record) =
-                self.db.read(move |store| Ok((store.spec(id)?, store.review_record(id)?))).await?;
-            let (spec, review_record): (Spec, _) =
-                (serde_json::from_str(&spec)?, review_record.unwrap_or_default());
+            let saved = self.db.read(move |store| store.load(id)).await?;
+            let spec: Spec = serde_json::from_str(&saved.spec)?;
+            let history = saved.record.history;
             match &spec.purpose {
-                Purpose::Review(review_request) if !review_request.brief.ask => {
-                    result.review = Some(envelope(
-                        &result,
-                        review_request,
-                        spec.seats(Role::Review),
-                        review_record,
-                    ));
+                Purpose::Review(request) if !request.brief.ask => {
+                    let seats = spec.seats(Role::Review);
+                    result.review = Some(envelope(&result, request, seats, history));
                 }
                 _ => {
-                    result.answer = Some(review_record.summary).filter(|answer| !answer.is_empty())
+                    let answer = history.review_record.map(|record| record.summary);
+                    result.answer = answer.filter(|answer| !answer.is_empty());
                 }
             }
         }
@@ -88,89 +85,87 @@ impl Daemon {
         let seq = last.map_or(0, |event| event.seq);
         let has_more = page.len() > limit as usize;
         page.truncate(limit as usize);
-        let cursor = page.last().filter(|_| has_more).map(|last| last.wire.id.to_string());
-        Ok(parts::Listing { loops: self.present(page, env).await?, cursor, seq }.into())
+        let cursor = page.last().filter(|_| has_more).map(|last| last.id.to_string());
+        Ok(parts::Listing { loops: self.describe(page, env).await?, cursor, seq }.into())
     }
 
     /// The tree of the branch or the files to which the loop delivers, if they are still there.
     pub async fn users_tree(&self, id: LoopId, env: Env) -> Result<Option<Sha>> {
         let summary = self.db.read(move |store| store.summary(id)).await?;
-        blocking(move || Ok(Present::new(Some(env)).tree(&summary))).await
+        blocking(move || Ok(CurrentCode::new(Some(env)).tree(&summary))).await
     }
 
-    /// The run of `setup` or the check on which the loop paused.
-    async fn broken_run(&self, wire: &Loop) -> Result<Option<Run>> {
-        use rlctl_protocol::Role::{Check, Setup};
-
-        let id = wire.id;
-        if wire.pause != Some(Pause::CheckBroken) {
-            return Ok(None);
-        }
-        let (_, result) = self.db.read(move |store| store.result(id)).await?;
-        Ok(result.runs.into_iter().rfind(|run| matches!(run.role, Setup | Check)))
+    async fn describe_one(self: &Arc<Self>, summary: Summary) -> Result<Loop> {
+        let id = summary.id;
+        let described = self.describe(vec![summary], None).await?.pop();
+        Ok(described.ok_or(rlctl_store::Error::NoSuchLoop(id))?)
     }
 
-    async fn present_one(self: &Arc<Self>, summary: Summary) -> Result<Loop> {
-        let id = summary.wire.id;
-        Ok(self
-            .present(vec![summary], None)
-            .await?
-            .pop()
-            .ok_or(rlctl_store::Error::NoSuchLoop(id))?)
-    }
-
-    async fn present(
+    /// Converts stored loops for clients, and adds what git and the running processes show.
+    async fn describe(
         self: &Arc<Self>,
         summaries: Vec<Summary>,
         env: Option<Env>,
     ) -> Result<Vec<Loop>> {
-        let mut runs = Vec::new();
-        for summary in &summaries {
-            let (id, is_running) = (summary.wire.id, summary.wire.state == State::Running);
-            let in_flight = if is_running {
-                self.db.peek(|store| store.runs_in_flight(id))?
-            } else {
-                Vec::new()
+        let with_runs = move |store: &Store| {
+            let read = |summary: Summary| {
+                Ok((store.runs_in_flight(summary.id)?, broken_run(store, &summary)?, summary))
             };
-            runs.push((in_flight, self.broken_run(&summary.wire).await?));
-        }
+            summaries.into_iter().map(read).collect::<rlctl_store::Result<Vec<_>>>()
+        };
+        let loops = self.db.read(with_runs).await?;
         let daemon = self.clone();
-        let may_ask_git = summaries.iter().any(|it| {
-            matches!(it.wire.state, State::Paused | State::Done) || it.latest != it.wire.id
-        });
-        let complete = move || {
-            let mut present = Present::new(env);
-            let loops = summaries.into_iter().zip(runs).map(|(summary, (runs, broken))| {
-                let folders = Folders::new(&daemon.home, &summary.uuid);
-                let last_output =
-                    runs.into_iter().filter_map(|key| folders.run(key).last_output()).max();
-                let moved_on = summary.wire.state == State::Done && present.has_moved_on(&summary);
-                let is_latest = summary.latest == summary.wire.id;
-                let is_at_start = !is_latest && present.tree(&summary) == summary.trees[0];
-                let is_applied = present.is_applied(&summary);
-                let (mut wire, is_behind) = (summary.wire, summary.is_behind);
-                wire.applied = is_applied;
-                wire.last_output_at = last_output.and_then(|time| {
-                    time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
-                });
-                wire.stale |= moved_on;
-                if wire.repo.is_none() {
-                    (wire.base, wire.start, wire.head) = (None, None, None);
+        blocking(move || {
+            let mut code = CurrentCode::new(env);
+            let loops = loops.into_iter().map(|(in_flight, broken_run, summary)| {
+                let has_moved_on =
+                    summary.status.state == State::Done && code.has_moved_on(&summary);
+                let facts = Facts {
+                    is_applied: code.is_applied(&summary),
+                    is_stale: summary.has_dropped_fix || has_moved_on,
+                    is_at_start: summary.latest != summary.id
+                        && code.tree(&summary).as_ref() == Some(&summary.start_tree),
+                    broken_run,
+                };
+                let mut shown = wire::summary(&summary);
+                shown.applied = facts.is_applied;
+                shown.stale = facts.is_stale;
+                shown.next_action = next(&summary, facts);
+                shown.next = shown.next_action.as_ref().map(ToString::to_string);
+                if summary.status.state == State::Running {
+                    let folders = Folders::new(&daemon.home, &summary.uuid);
+                    let times =
+                        in_flight.into_iter().filter_map(|key| folders.run(key).last_output());
+                    shown.last_output_at = times.max().and_then(|time| {
+                        time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
+                    });
                 }
-                if let Some(trouble) = daemon.supervisor.trouble(wire.id) {
-                    wire.reason = Some(trouble.to_string());
-                    wire.reason_code = Some(<&str>::from(trouble).into());
+                if summary.repo.is_none() {
+                    // These commits are in rlctl's own repository, so the user cannot look them up.
+                    shown.base = None;
+                    shown.start = None;
+                    shown.head = None;
                 }
-                let facts =
-                    Facts { reason: summary.reason, is_latest, is_at_start, is_behind, broken };
-                wire.next_action = next(&wire, facts);
-                wire.next = wire.next_action.as_ref().map(ToString::to_string);
-                wire
+                if let Some(trouble) = daemon.supervisor.trouble(summary.id) {
+                    shown.reason = Some(trouble.to_string());
+                    shown.reason_code = Some(<&str>::from(trouble).into());
+                }
+                shown
             });
             Ok(loops.collect())
-        };
-        if may_ask_git { blocking(complete).await } else { complete() }
+        })
+        .await
     }
+}
+
+/// The failed run of `setup` or the check that paused the loop.
+fn broken_run(store: &Store, summary: &Summary) -> rlctl_store::Result<Option<Run>> {
+    use rlctl_protocol::Role::{Check, Setup};
+
+    if summary.status.pause != Some(Pause::CheckBroken) {
+        return Ok(None);
+    }
+    Ok(store.runs(summary.id)?.into_iter().rfind(|run| matches!(run.role, Setup | Check)))
 }
 
 /// The repository at `cwd`, or with `here` its ledger, which a folder with no repository has too.

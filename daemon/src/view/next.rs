@@ -1,56 +1,59 @@
 //! The command that the user should type next.
 
-use rlctl_engine::{FailureKind, Reason};
-use rlctl_protocol::{Kind, Loop, NextAction, NextCommand, Outcome, Pause, Role, Run, State};
+use rlctl_engine::{FailureKind, Outcome, Pause, Reason, State};
+use rlctl_protocol::{Kind, NextAction, NextCommand, Role, Run};
+use rlctl_store::Summary;
 
-use super::stale::is_fetched;
-
-/// What the suggestion depends on, besides the loop as clients see it.
+/// What the suggestion depends on, besides the loop's summary.
 pub(super) struct Facts {
-    pub reason: Option<Reason>,
-    /// No later loop of its kind has started on the branch.
-    pub is_latest: bool,
-    /// The user's code is as it was when the loop started.
+    /// Git finds the loop's work in the user's code.
+    pub is_applied: bool,
+    /// The loop's verdict is not about the code as it is now.
+    pub is_stale: bool,
+    /// A later loop has started, and the user's code is still as it was when this one started.
     pub is_at_start: bool,
-    /// Its last push was refused because the remote had moved.
-    pub is_behind: bool,
-    /// The run of `setup` or the check on which it paused.
-    pub broken: Option<Run>,
+    /// The failed run of `setup` or the check that paused the loop.
+    pub broken_run: Option<Run>,
 }
 
-pub(super) fn next(wire: &Loop, facts: Facts) -> Option<NextAction> {
+pub(super) fn next(summary: &Summary, facts: Facts) -> Option<NextAction> {
     use NextCommand::{Apply, Diff, Push, Resume, Start, Watch};
 
-    let run = |command| Some(NextAction::new(command, Some(wire.id)));
+    let run = |command| Some(NextAction::new(command, Some(summary.id)));
     let run_if = |condition: bool, command| if condition { run(command) } else { None };
-    let can_apply =
-        wire.changed && !wire.applied && wire.plan.in_place.is_none() && !is_fetched(wire);
-    let can_push = (is_fetched(wire) || wire.plan.push) && wire.changed && wire.pushed_to.is_none();
-    let has_blocking = wire.tally.blocking > 0;
-    if wire.state == State::Paused {
-        return Some(resume_paused(wire, facts));
+    let can_apply = summary.has_changes()
+        && !facts.is_applied
+        && summary.plan.in_place.is_none()
+        && !summary.is_fetched();
+    let can_push = (summary.is_fetched() || summary.plan.push)
+        && summary.has_changes()
+        && summary.pushed_to().is_none();
+    let is_latest = summary.latest == summary.id;
+    let has_blocking = summary.tally.blocking > 0;
+    if summary.status.state == State::Paused {
+        return Some(resume_paused(summary, facts));
     }
-    let Some(outcome) = &wire.outcome else { return run(Watch) };
+    let Some(outcome) = summary.status.outcome else { return run(Watch) };
 
     match outcome {
-        _ if !facts.is_latest && wire.kind == Kind::Fix => {
+        _ if !is_latest && summary.kind == Kind::Fix => {
             run_if(can_apply && facts.is_at_start, Apply)
         }
-        _ if wire.kind == Kind::Review => {
-            run_if(has_blocking && facts.is_latest && !wire.stale, NextCommand::Result)
+        _ if summary.kind == Kind::Review => {
+            run_if(has_blocking && is_latest && !facts.is_stale, NextCommand::Result)
         }
         Outcome::Stalled if can_apply || can_push => run(Diff),
-        Outcome::RoundCap if can_apply && wire.kind == Kind::Every => run(Apply),
-        _ if wire.stale && !can_apply && wire.kind == Kind::Fix => {
+        Outcome::RoundCap if can_apply && summary.kind == Kind::Every => run(Apply),
+        _ if facts.is_stale && !can_apply && summary.kind == Kind::Fix => {
             Some(NextAction::new(Start, None))
         }
-        _ if wire.stale => run_if(can_apply, Apply),
+        _ if facts.is_stale => run_if(can_apply, Apply),
         Outcome::RoundCap | Outcome::CostCap | Outcome::TimeCap => {
-            Some(raise_cap(wire, outcome, facts.reason))
+            Some(raise_cap(summary, outcome))
         }
         Outcome::Failed => run(Resume),
-        _ if can_push && facts.is_behind => {
-            let pull = wire.plan.pull_request.as_ref().filter(|pull| pull.fetched)?;
+        _ if can_push && summary.published.is_behind => {
+            let pull = summary.plan.pull_request.as_ref().filter(|pull| pull.fetched)?;
             Some(with_flag(NextAction::new(Start, None), "--pr", pull.number))
         }
         _ if can_push => run(Push),
@@ -59,10 +62,10 @@ pub(super) fn next(wire: &Loop, facts: Facts) -> Option<NextAction> {
     }
 }
 
-fn resume_paused(wire: &Loop, facts: Facts) -> NextAction {
-    let mut resume = NextAction::new(NextCommand::Resume, Some(wire.id));
-    if wire.pause == Some(Pause::CheckBroken) {
-        let flag = match facts.broken {
+fn resume_paused(summary: &Summary, facts: Facts) -> NextAction {
+    let mut resume = NextAction::new(NextCommand::Resume, Some(summary.id));
+    if summary.status.pause == Some(Pause::CheckBroken) {
+        let flag = match facts.broken_run {
             Some(run) if run.failure.as_deref() == Some(FailureKind::TimedOut.into()) => {
                 let doubled_minutes = (run.seconds.unwrap_or(0.0) / 30.0).round().max(1.0);
                 return with_flag(resume, "--run-timeout", format!("{doubled_minutes}m"));
@@ -72,30 +75,30 @@ fn resume_paused(wire: &Loop, facts: Facts) -> NextAction {
         };
         resume.flags = vec![flag.into()];
         resume.placeholder = Some("COMMAND".into());
-    } else if wire.pause == Some(Pause::ProtectedPath)
-        || facts.reason.is_some_and(|reason| reason.needs_resolution())
+    } else if summary.status.pause == Some(Pause::ProtectedPath)
+        || summary.status.reason.as_ref().is_some_and(Reason::needs_resolution)
     {
         resume.flags = vec!["--accept".into(), "--revert".into()];
     }
     resume
 }
 
-fn raise_cap(wire: &Loop, outcome: &Outcome, reason: Option<Reason>) -> NextAction {
-    let resume = NextAction::new(NextCommand::Resume, Some(wire.id));
-    match (reason, outcome) {
+fn raise_cap(summary: &Summary, outcome: Outcome) -> NextAction {
+    let resume = NextAction::new(NextCommand::Resume, Some(summary.id));
+    match (&summary.status.reason, outcome) {
         // The user has to change their config, or wait until tomorrow.
         (Some(reason), _) if reason.is_daily_limit() => resume,
         (Some(Reason::UsageLimitTooLong { .. }), _) => with_flag(resume, "--max-wait", "7d"),
         (_, Outcome::RoundCap) => {
-            with_flag(resume, "--max-rounds", wire.plan.max_rounds.max(wire.round + 2))
+            with_flag(resume, "--max-rounds", summary.plan.max_rounds.max(summary.round + 2))
         }
         (_, Outcome::CostCap) => {
-            let doubled = wire.plan.max_cost.max(wire.cost.usd) * 2.0;
-            let forecast = wire.plan.forecast.as_ref().map_or(0.0, |forecast| forecast.usd);
+            let doubled = summary.plan.max_cost.max(summary.status.cost.amount.dollars()) * 2.0;
+            let forecast = summary.plan.forecast.as_ref().map_or(0.0, |forecast| forecast.usd);
             with_flag(resume, "--max-cost", doubled.max(forecast).ceil())
         }
         _ => {
-            let doubled_hours = (wire.running_seconds / 1800.0).floor();
+            let doubled_hours = (summary.status.running_time.as_secs_f64() / 1800.0).floor();
             with_flag(resume, "--max-time", format!("{}h", doubled_hours + 2.0))
         }
     }

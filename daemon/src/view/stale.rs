@@ -1,28 +1,29 @@
 //! Whether the user's code is still what a verdict was about.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
 use rlctl_engine::Sha;
 use rlctl_git::{Checkout, Git, Repo};
-use rlctl_protocol::{Env, Loop, Scope};
+use rlctl_protocol::{Env, Scope};
 use rlctl_store::Summary;
 
 use super::git;
 
 /// Whether the user's code is no longer what the loop's verdict is about.
 pub(crate) fn has_moved_on(summary: &Summary, env: &Env) -> bool {
-    Present::new(Some(env.clone())).has_moved_on(summary)
+    CurrentCode::new(Some(env.clone())).has_moved_on(summary)
 }
 
 /// How long git may take to read the user's files, which runs their filters.
 const SNAPSHOT_TIME: Duration = Duration::from_secs(5);
 
-/// What the user's code is at present, asked once per branch.
-pub(super) struct Present {
+/// Looks up the current state of the user's code, and asks git only once per branch.
+pub(super) struct CurrentCode {
     git: Option<Git>,
-    seen: HashMap<(Option<PathBuf>, Option<String>, bool), Option<Code>>,
+    /// By checkout, branch, and whether uncommitted files count.
+    seen: HashMap<(String, Option<String>, bool), Option<Code>>,
 }
 
 #[derive(Clone)]
@@ -33,53 +34,56 @@ pub(super) struct Code {
     pub is_on_loops_branch: bool,
 }
 
-impl Present {
+impl CurrentCode {
     pub fn new(env: Option<Env>) -> Self {
         Self { git: git(env).ok(), seen: HashMap::new() }
     }
 
-    /// A verdict belongs to a tree, so an amended message or a replay that changes nothing keeps it.
+    /// Compares trees, so an amended message or a rebase that changes no file does not count.
     pub fn has_moved_on(&mut self, summary: &Summary) -> bool {
-        let (wire, [start, head]) = (&summary.wire, &summary.trees);
         if self.git.is_none()
-            || wire.repo.is_none()
-            || wire.plan.scope == Some(Scope::None)
-            || wire.plan.in_place.is_some()
-            || is_fetched(wire)
+            || summary.repo.is_none()
+            || summary.plan.scope == Some(Scope::None)
+            || summary.plan.in_place.is_some()
+            || summary.is_fetched()
         {
             return false;
         }
         let tree = self.tree(summary);
         // The work that is yet to be applied builds on that which has been.
-        let applied_so_far = || self.repo(summary)?.tree_of(summary.delivered.as_ref()?).ok();
-        let is_behind = || tree == *start || (tree.is_some() && tree == applied_so_far());
-        tree != *head && (!is_behind() || self.is_applied(summary))
+        let applied_so_far = || self.repo(summary)?.tree_of(summary.last_applied.as_ref()?).ok();
+        let is_behind = || {
+            tree.as_ref() == Some(&summary.start_tree)
+                || (tree.is_some() && tree == applied_so_far())
+        };
+        tree.as_ref() != Some(&summary.head_tree) && (!is_behind() || self.is_applied(summary))
     }
 
     pub fn tree(&mut self, summary: &Summary) -> Option<Sha> {
-        let (object, wire) = (self.code(summary)?.object, &summary.wire);
-        if wire.plan.scope == Some(Scope::WorkingTree) {
+        let object = self.code(summary)?.object;
+        if summary.plan.scope == Some(Scope::WorkingTree) {
             Some(object)
-        } else if wire.start.as_deref() == Some(object.as_str()) {
-            summary.trees[0].clone()
+        } else if object == summary.start {
+            Some(summary.start_tree.clone())
         } else {
             self.repo(summary)?.tree_of(&object).ok()
         }
     }
 
     pub fn code(&mut self, summary: &Summary) -> Option<Code> {
-        let (repo, git, wire) = (self.repo(summary)?, self.git.as_ref()?, &summary.wire);
-        let uncommitted = wire.plan.scope == Some(Scope::WorkingTree);
-        let key = (summary.checkout.clone(), wire.branch.clone(), uncommitted);
+        let repo = self.repo(summary)?;
+        let git = self.git.as_ref()?;
+        let uncommitted = summary.plan.scope == Some(Scope::WorkingTree);
+        let key = (summary.checkout.clone(), summary.branch.clone(), uncommitted);
         let code = self.seen.entry(key).or_insert_with(|| {
-            if let Some(branch) = wire.branch.as_ref().filter(|_| !uncommitted) {
+            if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
                 return Some(Code {
                     object: repo.glance_at(branch).ok()??,
                     is_on_loops_branch: true,
                 });
             }
-            let checkout = git.discover(summary.checkout.as_ref()?).ok()?;
-            let is_on_loops_branch = checkout.branch == wire.branch;
+            let checkout = git.discover(Path::new(&summary.checkout)).ok()?;
+            let is_on_loops_branch = checkout.branch == summary.branch;
             let object = if uncommitted { files(&checkout)? } else { checkout.head? };
             Some(Code { object, is_on_loops_branch })
         });
@@ -87,12 +91,8 @@ impl Present {
     }
 
     pub fn repo(&self, summary: &Summary) -> Option<Repo> {
-        Some(self.git.as_ref()?.open(summary.git_dir.as_ref()?))
+        Some(self.git.as_ref()?.open(&summary.git_dir))
     }
-}
-
-pub(super) fn is_fetched(wire: &Loop) -> bool {
-    wire.plan.pull_request.as_ref().is_some_and(|pull| pull.fetched)
 }
 
 /// The tree of the files. It is unknown if a filter hangs, which must not hang `status` or `cancel`.

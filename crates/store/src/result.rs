@@ -1,0 +1,111 @@
+//! Reads a loop's full result, and its runs.
+
+use rlctl_engine::{Archived, FindingId, Fix, Note, StepKey};
+use rlctl_protocol::{Cost, Kind, LoopId, LoopResult, Run, Tokens, parts};
+use rusqlite::{Connection, Row, Transaction, TransactionBehavior, params};
+
+use crate::column::{RowExt, SqlResult, all, clamped, first};
+use crate::{Result, Store, Summary, rows, wire};
+
+impl Store {
+    pub fn result(&self, id: LoopId) -> Result<(Summary, LoopResult)> {
+        // One transaction, so that all the queries see the same state.
+        let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)?;
+        let summary = self.summary(id)?;
+        let read_history = |row: &Row<'_>| rows::history(&db, row, Archived::default());
+        let history = db.query_row("SELECT * FROM loops WHERE id = ?", [id], read_history)?;
+
+        // A review of one fix's commit has also read all the fixes before it.
+        let is_reviewed = |fix: &Fix| {
+            let mut reviewed = history.rounds.iter().filter(|round| round.reviews > 0);
+            reviewed.any(|round| round.commit == fix.revision.commit)
+        };
+        let reviewed_fixes = history.fixes.iter().rposition(is_reviewed).map_or(0, |last| last + 1);
+        let findings = history.ledger.iter().cloned();
+        let fixes = history.fixes.iter().cloned().enumerate();
+        let rounds = history.rounds.into_iter().map(|round| {
+            round_totals(&db, id, round.number).map(|totals| wire::round(round, totals))
+        });
+        let queue = history.prompt_state.filter(|_| summary.kind == Kind::Queue);
+        let result = parts::LoopResult {
+            summary: wire::summary(&summary),
+            findings: findings.map(|finding| wire::finding(finding, &history.fixes)).collect(),
+            fixes: fixes.map(|(index, fix)| wire::fix(fix, index >= reviewed_fixes)).collect(),
+            rounds: rounds.collect::<SqlResult<_>>()?,
+            runs: self.runs(id)?,
+            left_out: history.left_out.into_iter().map(wire::left_out).collect(),
+            edited_tests: history.edited_tests.map(wire::edited_tests),
+            notes: history.notes.iter().map(Note::to_string).collect(),
+            note_codes: history.notes.iter().map(|note| <&str>::from(note).into()).collect(),
+            review: None,
+            answer: None,
+            queue: queue.map(|queue| queue.prompts.into()).unwrap_or_default(),
+            steering: history.steering.into_iter().map(wire::steering).collect(),
+        };
+        Ok((summary, result.into()))
+    }
+
+    pub fn runs(&self, id: LoopId) -> Result<Vec<Run>> {
+        Ok(all(&self.db, "SELECT * FROM runs WHERE loop_id = ? ORDER BY key", [id], run)?)
+    }
+
+    pub fn run(&self, id: LoopId, key: StepKey) -> Result<Option<Run>> {
+        Ok(find_run(&self.db, id, key)?)
+    }
+
+    pub fn runs_in_flight(&self, id: LoopId) -> Result<Vec<StepKey>> {
+        let sql = "SELECT key FROM runs WHERE loop_id = ? AND status = 'running'";
+        Ok(all(&self.db, sql, [id], |row| row.get(0).map(StepKey))?)
+    }
+}
+
+pub(crate) fn find_run(db: &Connection, id: LoopId, key: StepKey) -> SqlResult<Option<Run>> {
+    first(db, "SELECT * FROM runs WHERE loop_id = ? AND key = ?", params![clamped(id), key.0], run)
+}
+
+/// The engine keeps no record of runs, so they are read directly as the protocol's type.
+fn run(row: &Row<'_>) -> SqlResult<Run> {
+    let has_cost = row.get::<_, Option<u64>>("cost")?.is_some();
+    Ok(Run::from(parts::Run {
+        id: row.get("key")?,
+        round: row.get("round")?,
+        role: row.parse("role")?,
+        agent: row.get("agent")?,
+        model: row.get("model")?,
+        finding: row.get::<_, Option<_>>("finding")?.map(|id| FindingId(id).to_string()),
+        status: row.parse("status")?,
+        failure: row.get("failure")?,
+        error: row.get("error")?,
+        cost: if has_cost { Some(wire::cost(row.cost()?)) } else { None },
+        tokens: tokens(row)?,
+        started_at: row.get("started_at")?,
+        seconds: row.get::<_, Option<f64>>("took_ms")?.map(|millis| millis / 1000.0),
+    }))
+}
+
+/// Adds up the cost and the tokens of a round's runs.
+pub(crate) fn round_totals(
+    db: &Connection,
+    id: LoopId,
+    round: u32,
+) -> SqlResult<(Cost, Option<Tokens>)> {
+    // Agents report the token counts, which could make `sum` fail on an overflow. `total` cannot.
+    let sql = "SELECT coalesce(sum(cost), 0) AS cost, coalesce(max(estimated), 0) AS estimated,
+                      iif(count(input_tokens), CAST(total(input_tokens) AS INT), NULL) AS input_tokens,
+                      CAST(total(output_tokens) AS INT) AS output_tokens,
+                      CAST(total(cache_read_tokens) AS INT) AS cache_read_tokens,
+                      CAST(total(cache_write_tokens) AS INT) AS cache_write_tokens
+               FROM runs WHERE loop_id = ? AND round = ?";
+    let totals = |row: &Row<'_>| Ok((wire::cost(row.cost()?), tokens(row)?));
+    Ok(first(db, sql, params![id, round], totals)?.unwrap_or_default())
+}
+
+fn tokens(row: &Row<'_>) -> SqlResult<Option<Tokens>> {
+    let Some(input) = row.get("input_tokens")? else { return Ok(None) };
+    Ok(Some(Tokens::from(parts::Tokens {
+        input,
+        output: row.get("output_tokens")?,
+        cache_read: row.get("cache_read_tokens")?,
+        cache_write: row.get("cache_write_tokens")?,
+    })))
+}
