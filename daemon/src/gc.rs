@@ -197,7 +197,8 @@ fn release_refs(summary: &Summary, folders: &Folders) -> bool {
         return false;
     }
     let Ok(repo) = view::git(None).map(|git| git.open(&summary.git_dir)) else { return false };
-    let has_unapplied_fixes = summary.has_changes() && !view::is_applied(summary, None);
+    let is_applied = || view::CurrentCode::new(None).is_applied(summary);
+    let has_unapplied_fixes = summary.has_changes() && !is_applied();
     // A loop that was cut short may hold a verified fix, which its result tells the user to take.
     let may_hold_a_fix = has_blocking && outcome != Some(Outcome::Unresolved);
     (may_hold_a_fix || repo.delete_refs(&folders.work_refs()).is_ok())

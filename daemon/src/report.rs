@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use rlctl_engine::{Sha, State};
+use rlctl_engine::{Cost, Sha, State};
 use rlctl_forge::{Body, Landed, Pull, Report};
 use rlctl_git::{Commit, Repo};
 use rlctl_protocol::{Env, Home, Kind, LoopId, LoopResult};
-use rlctl_store::{BranchHistory, Summary};
+use rlctl_store::{BranchHistory, Summary, wire};
 
 use crate::db::Db;
 use crate::forge::Forges;
@@ -17,7 +17,7 @@ const MAX_COMMITS: usize = 2000;
 
 pub(crate) struct Sources {
     pub result: LoopResult,
-    pub branch: BranchHistory,
+    branch: BranchHistory,
     summary: Summary,
     pull_head: Option<Sha>,
 }
@@ -48,6 +48,11 @@ impl Sources {
         .await
     }
 
+    /// The comment that the branch's loops last posted.
+    pub fn comment_id(&self) -> Option<u64> {
+        self.branch.loops.iter().find_map(|summary| Some(summary.published.comment.as_ref()?.id))
+    }
+
     pub fn body(
         self,
         home: &Home,
@@ -64,14 +69,23 @@ impl Sources {
             .and_then(|commit| self.other_head(spec, repo, seen.as_ref(), &Sha::parse(commit)?))
             .map(|head| head.to_string());
         let Self { branch, summary, pull_head, .. } = self;
+        let mut code = view::CurrentCode::new(Some(env.clone()));
         let shown = &mut report.result.summary;
-        shown.stale |= shown.outcome.is_some() && view::has_moved_on(&summary, env);
+        shown.stale |= shown.outcome.is_some() && code.has_moved_on(&summary);
 
-        let published = published(spec, repo, &branch, [pull_head, seen]);
+        // The commits that the remote branch is known to have.
+        let fetched = spec.fetched().map(|_| spec.target.start.commit.clone());
+        let tips = [pull_head, seen, summary.published.push.map(|push| push.commit), fetched];
+        let log = |tip| repo.log(&spec.target.base.commit, tip, MAX_COMMITS).unwrap_or_default();
+        let published: Vec<Commit> = tips.iter().flatten().flat_map(log).collect();
+
         report.result.findings = branch.findings;
         report.edited_tests = branch.edited_tests;
-        report.loops = u32::try_from(branch.published.len()).unwrap_or(u32::MAX);
-        (report.rounds, report.cost) = (branch.rounds, branch.cost);
+        report.loops = u32::try_from(branch.loops.len()).unwrap_or(u32::MAX);
+        report.rounds = branch.loops.iter().map(|summary| summary.round).sum();
+        let mut cost = Cost::ZERO;
+        branch.loops.iter().for_each(|summary| cost += summary.status.cost);
+        report.cost = wire::cost(cost);
         for fix in branch.fixes {
             let commit = &fix.revision.commit;
             // A replay or a rebase changes a fix's hash, but keeps its message.
@@ -106,7 +120,7 @@ impl Sources {
         seen: Option<&Sha>,
         reviewed: &Sha,
     ) -> Option<Sha> {
-        let pushed = last_pushed(&self.branch);
+        let pushed = self.summary.published.push.as_ref().map(|push| &push.commit);
         // A forge takes a moment to move a pull request after the push that ends a loop.
         let just_pushed = pushed.filter(|_| self.summary.status.state != State::Done);
         let head = match (&self.pull_head, just_pushed) {
@@ -120,22 +134,4 @@ impl Sources {
             || tree(head).is_some_and(|head_tree| Some(head_tree) == tree(reviewed));
         (!is_same).then(|| head.clone())
     }
-}
-
-/// The commit that the newest loop has pushed.
-fn last_pushed(branch: &BranchHistory) -> Option<&Sha> {
-    Some(&branch.published.first()?.push.as_ref()?.commit)
-}
-
-/// The commits that the remote branch is known to have.
-fn published(
-    spec: &Spec,
-    repo: &Repo,
-    branch: &BranchHistory,
-    tips: [Option<Sha>; 2],
-) -> Vec<Commit> {
-    let fetched = spec.fetched().map(|_| &spec.target.start.commit);
-    let pushed = last_pushed(branch);
-    let log = |tip: &Sha| repo.log(&spec.target.base.commit, tip, MAX_COMMITS).unwrap_or_default();
-    tips.iter().flatten().chain(pushed).chain(fetched).flat_map(log).collect()
 }

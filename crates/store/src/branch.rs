@@ -1,11 +1,12 @@
 //! Combines the results of a branch's fix loops, for its pull request comment.
 
-use rlctl_engine::{Fix, Published};
-use rlctl_protocol::{Cost, EditedTests, Finding, LoopId};
+use rlctl_engine::Fix;
+use rlctl_protocol::{EditedTests, Finding, LoopId};
 use rusqlite::params;
 
-use crate::column::{RowExt, all, clamped, first};
-use crate::{Error, Result, Store, rows, wire};
+use crate::column::{RowExt, all, clamped};
+use crate::summary::{SUMMARY, Summary, summary};
+use crate::{Result, Store, rows, wire};
 
 /// The loop `?1`, and the fix loops of its ledger between the loop `?2` and it.
 const LOOPS: &str = "(SELECT id FROM loops WHERE id = ?1 OR (id < ?1 AND id > ?2 AND kind = 'fix'
@@ -13,16 +14,14 @@ const LOOPS: &str = "(SELECT id FROM loops WHERE id = ?1 OR (id < ?1 AND id > ?2
 
 #[derive(Clone, Debug)]
 pub struct BranchHistory {
+    /// Newest first.
+    pub loops: Vec<Summary>,
     /// The latest state of each finding.
     pub findings: Vec<Finding>,
     /// Each finding's fixes, from the last loop that fixed it.
     pub fixes: Vec<Fix>,
-    /// What each loop has pushed and posted, newest first.
-    pub published: Vec<Published>,
     /// The tests that each loop has edited, oldest loop first.
     pub edited_tests: Vec<EditedTests>,
-    pub rounds: u32,
-    pub cost: Cost,
 }
 
 impl Store {
@@ -30,14 +29,13 @@ impl Store {
     /// request than `pull`. Without `pull`, the most recent one that a loop recorded is used.
     pub fn branch_history(&self, id: LoopId, pull: Option<u64>) -> Result<BranchHistory> {
         let db = &self.db;
-        let sql = format!(
-            "SELECT id, coalesce(shared ->> '$.comment.pull', plan ->> '$.pull_request.number') AS pull
-             FROM loops WHERE id IN {LOOPS} AND pull IS NOT NULL ORDER BY id DESC"
-        );
-        let pulls: Vec<(i64, Option<u64>)> =
-            all(db, &sql, params![clamped(id), 0], |row| Ok((row.get(0)?, row.get(1).ok())))?;
-        let pull = pull.or_else(|| pulls.first()?.1);
-        let after = pulls.iter().find(|(_, other)| *other != pull).map_or(0, |(id, _)| *id);
+        let sql = format!("{SUMMARY} WHERE id IN {LOOPS} ORDER BY id DESC");
+        let mut loops = all(db, &sql, params![clamped(id), 0], summary)?;
+        let pull = pull.or_else(|| loops.iter().find_map(pull_number));
+        let differs = |other: &&Summary| pull_number(other).is_some() && pull_number(other) != pull;
+        let after = loops.iter().find(differs).map_or(0, |other| other.id);
+        loops.retain(|other| other.id == id || other.id > after);
+
         let key = params![clamped(id), after];
         let sql = format!(
             "SELECT *, max(written) FROM findings WHERE loop_id IN {LOOPS}
@@ -53,26 +51,16 @@ impl Store {
              ORDER BY position"
         );
         let fixes = all(db, &sql, key, rows::fix)?;
-        let sql = format!("SELECT shared FROM loops WHERE id IN {LOOPS} ORDER BY id DESC");
-        let published = all(db, &sql, key, |row| row.json("shared"))?;
         let sql = format!(
             "SELECT edited_tests FROM loops WHERE id IN {LOOPS} AND edited_tests != 'null' ORDER BY id"
         );
         let edited_tests =
             all(db, &sql, key, |row| row.json("edited_tests").map(wire::edited_tests))?;
-        let sql = format!(
-            "SELECT sum(round) AS rounds, sum(cost) AS cost, max(estimated) AS estimated
-             FROM loops WHERE id IN {LOOPS} HAVING count(*)"
-        );
-        let totals = first(db, &sql, key, |row| Ok((row.get("rounds")?, row.cost()?)))?;
-        let (rounds, cost) = totals.ok_or(Error::NoSuchLoop(id))?;
-        Ok(BranchHistory {
-            findings,
-            fixes,
-            published,
-            edited_tests,
-            rounds,
-            cost: wire::cost(cost),
-        })
+        Ok(BranchHistory { loops, findings, fixes, edited_tests })
     }
+}
+
+fn pull_number(summary: &Summary) -> Option<u64> {
+    let commented_on = summary.published.comment.as_ref().and_then(|comment| comment.pull);
+    commented_on.or_else(|| Some(summary.plan.pull_request.as_ref()?.number))
 }

@@ -14,13 +14,7 @@ pub struct NewLoop {
     pub request_id: Option<String>,
     pub kind: Kind,
     pub ledger: LedgerName,
-    pub place: Place,
     pub digest: Option<String>,
-}
-
-/// Where a loop works.
-#[derive(Clone, Debug)]
-pub struct Place {
     /// `None` if `git_dir` is rlctl's own, for a folder with no repository.
     pub repo: Option<String>,
     pub git_dir: String,

@@ -28,12 +28,11 @@ impl Store {
 }
 
 fn event(row: &Row<'_>) -> SqlResult<Event> {
-    let event = parts::Event {
+    Ok(Event::from(parts::Event {
         seq: row.get("seq")?,
         loop_id: row.get("loop_id")?,
         time: row.get("time")?,
         kind: row.get("type")?,
         data: row.json("data")?,
-    };
-    Ok(event.into())
+    }))
 }

@@ -4,7 +4,6 @@ use rlctl_engine::{Role, Usd};
 use rlctl_protocol::Seat;
 use rusqlite::params;
 
-use crate::column::all;
 use crate::{Result, Store};
 
 /// Limits on how far back to look, so that the figures follow a change of habits.
@@ -21,19 +20,15 @@ pub struct RecentRuns {
 
 impl Store {
     pub fn recent_runs(&self, repo: &str, seat: &Seat, role: Role) -> Result<RecentRuns> {
-        let sql = "SELECT cost, list_cost FROM runs
-                   WHERE loop_id IN (SELECT id FROM loops WHERE repo = ? ORDER BY id DESC LIMIT ?)
-                     AND agent = ? AND requested_model IS ? AND role = ?
-                     AND status = 'succeeded' AND list_cost IS NOT NULL
-                   ORDER BY loop_id DESC, key DESC LIMIT ?";
+        let sql = "SELECT coalesce(sum(cost), 0), coalesce(sum(list_cost), 0) FROM (
+                       SELECT cost, list_cost FROM runs
+                       WHERE loop_id IN (SELECT id FROM loops WHERE repo = ? ORDER BY id DESC LIMIT ?)
+                         AND agent = ? AND requested_model IS ? AND role = ?
+                         AND status = 'succeeded' AND list_cost IS NOT NULL
+                       ORDER BY loop_id DESC, key DESC LIMIT ?)";
         let params =
             params![repo, RECENT_LOOPS, seat.agent, seat.model, role.to_string(), RECENT_RUNS];
-        let runs = all(&self.db, sql, params, |row| Ok((row.get("cost")?, row.get("list_cost")?)))?;
-        let mut totals = RecentRuns::default();
-        for (cost, list_cost) in runs {
-            totals.cost += Usd::from_micros(cost);
-            totals.list_cost += Usd::from_micros(list_cost);
-        }
-        Ok(totals)
+        let (cost, list_cost) = self.db.query_row(sql, params, |row| row.try_into())?;
+        Ok(RecentRuns { cost: Usd::from_micros(cost), list_cost: Usd::from_micros(list_cost) })
     }
 }

@@ -2,9 +2,9 @@
 
 use rlctl_engine::{Finding, FindingId, Sha, Time};
 use rlctl_protocol::LoopId;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Row, params};
 
-use crate::column::{RowExt, SqlResult, all, execute, first};
+use crate::column::{RowExt, all, first};
 use crate::{Result, Store, rows};
 
 /// Selects a ledger's fix loops. Loops of other kinds add no findings to it.
@@ -49,7 +49,8 @@ pub struct Reviewed {
 impl Store {
     /// The fix loop of this ledger that has not ended.
     pub fn live_loop(&self, ledger: &LedgerName) -> Result<Option<LoopId>> {
-        Ok(live_loop(&self.db, ledger)?)
+        let sql = format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done'");
+        Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name], |row| row.get(0))?)
     }
 
     pub fn ledger_history(&self, ledger: &LedgerName) -> Result<LedgerHistory> {
@@ -93,9 +94,7 @@ impl Store {
     pub fn rounds_since(&self, ledger: &LedgerName, time: Time) -> Result<u32> {
         let sql =
             format!("SELECT count(*) FROM rounds WHERE loop_id IN {LOOPS} AND started_at >= ?3");
-        let count =
-            first(&self.db, &sql, params![ledger.repo, ledger.name, time], |row| row.get(0))?;
-        Ok(count.unwrap_or(0))
+        Ok(self.db.query_row(&sql, params![ledger.repo, ledger.name, time], |row| row.get(0))?)
     }
 
     /// The last loop that reached a verdict with this digest, unless a decision on one of the
@@ -111,15 +110,4 @@ impl Store {
         );
         Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name, digest], |row| row.get(0))?)
     }
-}
-
-pub(crate) fn ensure(db: &Connection, ledger: &LedgerName) -> SqlResult<Option<i64>> {
-    let key = [&ledger.repo, &ledger.name];
-    execute(db, "INSERT OR IGNORE INTO ledgers (repo, name) VALUES (?, ?)", key)?;
-    first(db, "SELECT id FROM ledgers WHERE repo = ? AND name = ?", key, |row| row.get(0))
-}
-
-pub(crate) fn live_loop(db: &Connection, ledger: &LedgerName) -> SqlResult<Option<LoopId>> {
-    let sql = format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done'");
-    first(db, &sql, [&ledger.repo, &ledger.name], |row| row.get(0))
 }

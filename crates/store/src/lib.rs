@@ -25,7 +25,7 @@ use rlctl_engine::{History, Status};
 use rlctl_protocol::LoopId;
 
 pub use branch::BranchHistory;
-pub use change::{Change, NewLoop, Place, RunChange, RunEnd, RunStart};
+pub use change::{Change, NewLoop, RunChange, RunEnd, RunStart};
 pub use events::EVENTS_PER_PAGE;
 pub use forecast::RecentRuns;
 pub use ledger::{LedgerHistory, LedgerName, Reviewed};

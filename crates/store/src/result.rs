@@ -1,19 +1,18 @@
 //! Reads a loop's full result, and its runs.
 
-use rlctl_engine::{Archived, FindingId, Fix, Note, StepKey};
+use rlctl_engine::{Archived, FindingId, Fix, History, Note, StepKey};
 use rlctl_protocol::{Cost, Kind, LoopId, LoopResult, Run, Tokens, parts};
-use rusqlite::{Connection, Row, Transaction, TransactionBehavior, params};
+use rusqlite::{Row, Transaction, TransactionBehavior, params};
 
 use crate::column::{RowExt, SqlResult, all, clamped, first};
-use crate::{Result, Store, Summary, rows, wire};
+use crate::{Error, Result, Store, Summary, rows, wire};
 
 impl Store {
     pub fn result(&self, id: LoopId) -> Result<(Summary, LoopResult)> {
         // One transaction, so that all the queries see the same state.
-        let db = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)?;
+        let _transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)?;
         let summary = self.summary(id)?;
-        let read_history = |row: &Row<'_>| rows::history(&db, row, Archived::default());
-        let history = db.query_row("SELECT * FROM loops WHERE id = ?", [id], read_history)?;
+        let history = self.history(id)?;
 
         // A review of one fix's commit has also read all the fixes before it.
         let is_reviewed = |fix: &Fix| {
@@ -24,7 +23,7 @@ impl Store {
         let findings = history.ledger.iter().cloned();
         let fixes = history.fixes.iter().cloned().enumerate();
         let rounds = history.rounds.into_iter().map(|round| {
-            round_totals(&db, id, round.number).map(|totals| wire::round(round, totals))
+            self.round_totals(id, round.number).map(|totals| wire::round(round, totals))
         });
         let queue = history.prompt_state.filter(|_| summary.kind == Kind::Queue);
         let result = parts::LoopResult {
@@ -45,22 +44,38 @@ impl Store {
         Ok((summary, result.into()))
     }
 
+    pub(crate) fn round_totals(&self, id: LoopId, round: u32) -> SqlResult<RoundTotals> {
+        // Agents report the token counts, which could make `sum` fail on an overflow. `total` cannot.
+        let sql = "SELECT coalesce(sum(cost), 0) AS cost, coalesce(max(estimated), 0) AS estimated,
+                          iif(count(input_tokens), CAST(total(input_tokens) AS INT), NULL) AS input_tokens,
+                          CAST(total(output_tokens) AS INT) AS output_tokens,
+                          CAST(total(cache_read_tokens) AS INT) AS cache_read_tokens,
+                          CAST(total(cache_write_tokens) AS INT) AS cache_write_tokens
+                   FROM runs WHERE loop_id = ? AND round = ?";
+        let totals = |row: &Row<'_>| Ok((wire::cost(row.cost()?), tokens(row)?));
+        Ok(first(&self.db, sql, params![id, round], totals)?.unwrap_or_default())
+    }
+
+    /// The loop's history, including the items that the engine has archived.
+    pub fn history(&self, id: LoopId) -> Result<History> {
+        let read = |row: &Row<'_>| rows::history(&self.db, row, Archived::default());
+        let sql = "SELECT * FROM loops WHERE id = ?";
+        first(&self.db, sql, [clamped(id)], read)?.ok_or(Error::NoSuchLoop(id))
+    }
+
     pub fn runs(&self, id: LoopId) -> Result<Vec<Run>> {
         Ok(all(&self.db, "SELECT * FROM runs WHERE loop_id = ? ORDER BY key", [id], run)?)
     }
 
     pub fn run(&self, id: LoopId, key: StepKey) -> Result<Option<Run>> {
-        Ok(find_run(&self.db, id, key)?)
+        let sql = "SELECT * FROM runs WHERE loop_id = ? AND key = ?";
+        Ok(first(&self.db, sql, params![clamped(id), key.0], run)?)
     }
 
     pub fn runs_in_flight(&self, id: LoopId) -> Result<Vec<StepKey>> {
         let sql = "SELECT key FROM runs WHERE loop_id = ? AND status = 'running'";
         Ok(all(&self.db, sql, [id], |row| row.get(0).map(StepKey))?)
     }
-}
-
-pub(crate) fn find_run(db: &Connection, id: LoopId, key: StepKey) -> SqlResult<Option<Run>> {
-    first(db, "SELECT * FROM runs WHERE loop_id = ? AND key = ?", params![clamped(id), key.0], run)
 }
 
 /// The engine keeps no record of runs, so they are read directly as the protocol's type.
@@ -83,22 +98,8 @@ fn run(row: &Row<'_>) -> SqlResult<Run> {
     }))
 }
 
-/// Adds up the cost and the tokens of a round's runs.
-pub(crate) fn round_totals(
-    db: &Connection,
-    id: LoopId,
-    round: u32,
-) -> SqlResult<(Cost, Option<Tokens>)> {
-    // Agents report the token counts, which could make `sum` fail on an overflow. `total` cannot.
-    let sql = "SELECT coalesce(sum(cost), 0) AS cost, coalesce(max(estimated), 0) AS estimated,
-                      iif(count(input_tokens), CAST(total(input_tokens) AS INT), NULL) AS input_tokens,
-                      CAST(total(output_tokens) AS INT) AS output_tokens,
-                      CAST(total(cache_read_tokens) AS INT) AS cache_read_tokens,
-                      CAST(total(cache_write_tokens) AS INT) AS cache_write_tokens
-               FROM runs WHERE loop_id = ? AND round = ?";
-    let totals = |row: &Row<'_>| Ok((wire::cost(row.cost()?), tokens(row)?));
-    Ok(first(db, sql, params![id, round], totals)?.unwrap_or_default())
-}
+/// The cost and the tokens of all of a round's runs.
+pub(crate) type RoundTotals = (Cost, Option<Tokens>);
 
 fn tokens(row: &Row<'_>) -> SqlResult<Option<Tokens>> {
     let Some(input) = row.get("input_tokens")? else { return Ok(None) };

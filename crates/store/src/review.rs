@@ -61,10 +61,9 @@ impl Store {
         &mut self,
         checkout: &str,
         name: &str,
-        conversation: &Conversation,
+        Conversation { baseline, gate }: &Conversation,
         now: Time,
     ) -> Result<Vec<(String, String)>> {
-        let Conversation { baseline, gate } = conversation;
         let head = baseline.as_ref().map(|baseline| baseline.head.as_str());
         let snapshot = baseline.as_ref().map(|baseline| baseline.snapshot.as_str());
         let row = params![checkout, name, head, snapshot, serde_json::to_string(gate)?, now];

@@ -28,10 +28,8 @@ pub(crate) fn status(row: &Row<'_>) -> SqlResult<Status> {
 /// Reads the history for a row of `loops`, without the items that `archived` counts.
 pub(crate) fn history(db: &Connection, row: &Row<'_>, archived: Archived) -> SqlResult<History> {
     let id: LoopId = row.get("id")?;
-    let document = |row: &Row<'_>| row.json("opinion");
-    let review_record = first(db, "SELECT * FROM opinions WHERE loop_id = ?", [id], document)?;
-    let document = |row: &Row<'_>| row.json("agenda");
-    let prompt_state = first(db, "SELECT * FROM agendas WHERE loop_id = ?", [id], document)?;
+    let opinion = "SELECT opinion FROM opinions WHERE loop_id = ?";
+    let agenda = "SELECT agenda FROM agendas WHERE loop_id = ?";
     let findings = "SELECT * FROM findings WHERE loop_id = ?";
     let rounds = "SELECT * FROM rounds WHERE loop_id = ? AND number > ? ORDER BY number";
     Ok(History {
@@ -40,14 +38,18 @@ pub(crate) fn history(db: &Connection, row: &Row<'_>, archived: Archived) -> Sql
         ledger: Ledger::new(all(db, findings, [id], finding)?),
         rounds: all(db, rounds, params![id, archived.rounds], round)?,
         fixes: list(db, "fixes", id, 0, fix)?,
-        left_out: list(db, "left_out", id, 0, left_out)?,
+        left_out: list(db, "left_out", id, 0, |row| {
+            Ok(LeftOut { path: row.get("path")?, why: row.parse("why")? })
+        })?,
         notes: list(db, "notes", id, archived.notes, |row| row.json("detail"))?,
         deliveries: list(db, "deliveries", id, 0, delivery)?,
         deliveries_are_incomplete: false,
         has_dropped_fix: row.get("altered")?,
-        review_record,
-        prompt_state,
-        steering: list(db, "steering", id, archived.steering, steer)?,
+        review_record: first(db, opinion, [id], |row| row.json("opinion"))?,
+        prompt_state: first(db, agenda, [id], |row| row.json("agenda"))?,
+        steering: list(db, "steering", id, archived.steering, |row| {
+            Ok(Steer { round: row.get("round")?, text: row.get("text")? })
+        })?,
         published: row.json("shared")?,
         edited_tests: row.json("edited_tests")?,
         archived,
@@ -111,14 +113,6 @@ fn round(row: &Row<'_>) -> SqlResult<Round> {
         summary: row.get("summary")?,
         turn: row.json("turn")?,
     })
-}
-
-fn steer(row: &Row<'_>) -> SqlResult<Steer> {
-    Ok(Steer { round: row.get("round")?, text: row.get("text")? })
-}
-
-fn left_out(row: &Row<'_>) -> SqlResult<LeftOut> {
-    Ok(LeftOut { path: row.get("path")?, why: row.parse("why")? })
 }
 
 fn delivery(row: &Row<'_>) -> SqlResult<Delivery> {

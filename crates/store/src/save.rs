@@ -2,21 +2,24 @@
 
 use rlctl_engine::{
     CHECKPOINT_VERSION, Claim, Delivery, Failure, FailureKind, Finding, Fix, History, LeftOut,
-    Move, Revision, Round, Sha, State, Steer, Tokens, Usd,
+    Move, Revision, Round, Sha, State, Status, Steer, Tokens, Usd,
 };
-use rlctl_protocol::{Kind, LoopId, RunStatus};
-use rusqlite::{Connection, named_params, params};
+use rlctl_protocol::{Kind, LoopId, Progress, RunStatus};
+use rusqlite::{Transaction, TransactionBehavior::Immediate, named_params, params};
 use serde_json::{json, to_string};
 
 use crate::column::{clamped, execute, first};
-use crate::{Change, Error, LoopRecord, NewLoop, Result, RunChange, Store, ledger, result, wire};
+use crate::{Change, Error, LoopRecord, NewLoop, Result, RunChange, Store, wire};
 
 impl Store {
     pub fn create(&mut self, new: &NewLoop, change: &Change) -> Result<LoopId> {
-        let db = self.db.transaction()?;
-        let ledger_id = ledger::ensure(&db, &new.ledger)?;
+        let db = Transaction::new_unchecked(&self.db, Immediate)?;
+        let sql = "INSERT INTO ledgers (repo, name) VALUES (?, ?)
+                   ON CONFLICT DO UPDATE SET name = excluded.name RETURNING id";
+        let ledger_id: i64 =
+            db.query_row(sql, [&new.ledger.repo, &new.ledger.name], |row| row.get(0))?;
         if new.kind == Kind::Fix
-            && let Some(other) = ledger::live_loop(&db, &new.ledger)?
+            && let Some(other) = self.live_loop(&new.ledger)?
         {
             return Err(Error::BranchBusy(other));
         }
@@ -25,28 +28,17 @@ impl Store {
                        WHERE id = (SELECT max(id) FROM loops WHERE ledger_id = ? AND kind = 'review')";
             execute(&db, sql, [ledger_id])?;
         }
-        let id = db.query_row(
+        let sql =
             "INSERT INTO loops (uuid, request_id, kind, ledger_id, repo, git_dir, checkout, branch,
-                                base, start, start_tree, digest, created_at, plan, state)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '{}', 'queued') RETURNING id",
-            params![
-                new.uuid,
-                new.request_id,
-                new.kind.as_str(),
-                ledger_id,
-                new.place.repo,
-                new.place.git_dir,
-                new.place.checkout,
-                new.place.branch,
-                new.place.base.as_str(),
-                new.place.start.commit.as_str(),
-                new.place.start.tree.as_str(),
-                new.digest,
-                change.now,
-            ],
-            |row| row.get(0),
-        )?;
-        Writer { db: &db, id, change }.write()?;
+                                      base, start, start_tree, digest, created_at, plan, state)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '{}', 'queued') RETURNING id";
+        let row = params! {
+            new.uuid, new.request_id, new.kind.as_str(), ledger_id, new.repo, new.git_dir,
+            new.checkout, new.branch, new.base.as_str(), new.start.commit.as_str(),
+            new.start.tree.as_str(), new.digest, change.now,
+        };
+        let id = db.query_row(sql, row, |row| row.get(0))?;
+        Writer { store: self, id, change }.write()?;
         db.commit()?;
         Ok(id)
     }
@@ -62,16 +54,15 @@ impl Store {
     }
 
     fn commit(&mut self, id: LoopId, change: &Change) -> Result<()> {
-        let db = self.db.transaction()?;
-        let ended = |record: &LoopRecord| record.status.state == State::Done;
-        if change.before.as_ref().is_some_and(ended) && !ended(&change.after) {
+        let db = Transaction::new_unchecked(&self.db, Immediate)?;
+        if change.before.as_ref().is_some_and(is_done) && !is_done(&change.after) {
             let sql = "SELECT id FROM loops WHERE state != 'done' AND kind = 'fix'
                        AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ? AND kind = 'fix')";
             if let Some(other) = first(&db, sql, [id], |row| row.get(0))? {
                 return Err(Error::BranchBusy(other));
             }
         }
-        Writer { db: &db, id, change }.write()?;
+        Writer { store: self, id, change }.write()?;
         Ok(db.commit()?)
     }
 
@@ -83,14 +74,14 @@ impl Store {
 }
 
 struct Writer<'a> {
-    db: &'a Connection,
+    store: &'a Store,
     id: LoopId,
     change: &'a Change,
 }
 
 impl Writer<'_> {
     fn write(&self) -> Result<()> {
-        let Self { db, id, change } = *self;
+        let Self { store: Store { db }, id, change } = *self;
         self.write_status()?;
         if let Some((spec, plan)) = &change.settings {
             execute(db, "REPLACE INTO specs VALUES (?, ?)", params![id, spec])?;
@@ -132,7 +123,7 @@ impl Writer<'_> {
     fn write_status(&self) -> Result<()> {
         let Change { now, after: LoopRecord { status, history }, busy, last_key, .. } = self.change;
         execute(
-            self.db,
+            &self.store.db,
             "UPDATE loops SET state = ?2, phase = ?3, outcome = ?4, pause = ?5, reason = ?6,
                  waiting_until = ?7, round = ?8, cost = ?9, estimated = ?10, running_ms = ?11,
                  head = ?12, head_tree = ?13, head_dependencies = ?14, check_status = ?15,
@@ -155,7 +146,7 @@ impl Writer<'_> {
     }
 
     fn write_run(&self, run: &RunChange) -> Result<()> {
-        let Self { db, id, change } = *self;
+        let Self { store: Store { db }, id, change } = *self;
         let (key, written) = match run {
             // After a daemon restart, a run that is still going reports its start again.
             RunChange::Started(key, run) => (key, execute(
@@ -194,13 +185,13 @@ impl Writer<'_> {
             }
         };
         if written > 0 {
-            self.announce("run", &result::find_run(db, id, *key)?)?;
+            self.announce("run", &self.store.run(id, *key)?)?;
         }
         Ok(())
     }
 
     fn write_rounds(&self) -> Result<()> {
-        let Self { db, id, change } = *self;
+        let Self { store: Store { db }, id, change } = *self;
         let sql = "INSERT INTO rounds VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
                    SET reviewed = ?3, reviews = ?4, summary = ?5, turn = ?7, only_fixes = ?8";
         for (_, round) in self.changed_since(|history| (history.archived.rounds, &history.rounds)) {
@@ -214,7 +205,7 @@ impl Writer<'_> {
             let stored = stored_rounds.iter().rfind(|stored| stored.number == *number);
             let verdict = |round: &Round| round.turn.as_ref()?.verdict;
             if verdict(round) != stored.and_then(verdict) {
-                let totals = result::round_totals(db, id, *number)?;
+                let totals = self.store.round_totals(id, *number)?;
                 self.announce("round", &wire::round(round.clone(), totals))?;
             }
         }
@@ -224,7 +215,7 @@ impl Writer<'_> {
     }
 
     fn write_lists(&self) -> Result<()> {
-        let Self { db, id, change } = *self;
+        let Self { store: Store { db }, id, change } = *self;
         let steering = self.changed_since(|history| (history.archived.steering, &history.steering));
         for (position, Steer { round, text }) in steering {
             let row = params![id, position, round, text];
@@ -309,7 +300,7 @@ impl Writer<'_> {
             was_dropped,
         } = finding;
         execute(
-            self.db,
+            &self.store.db,
             "REPLACE INTO findings (loop_id, number, written, round, title, body, file, line,
                  severity, category, failure_scenario, same_as, anchor, status, reason, rule,
                  fixed_by, reported_by, remainder, was_dropped)
@@ -332,32 +323,36 @@ impl Writer<'_> {
 
     /// A loop has an `ended` event only while it is done, and then that is its last event.
     fn announce_progress(&self) -> Result<()> {
-        let Self { db, id, change } = *self;
-        let was_done =
-            change.before.as_ref().is_some_and(|before| before.status.state == State::Done);
+        let Self { store: Store { db }, id, change } = *self;
         if change.before.as_ref() == Some(&change.after) && change.runs.is_empty() {
             return Ok(());
         }
-        if was_done {
+        if change.before.as_ref().is_some_and(is_done) {
             let sql = "UPDATE events SET type = 'progress' WHERE loop_id = ? AND type = 'ended'";
             execute(db, sql, [id])?;
         }
-        let progress_of =
-            |record: &LoopRecord| wire::progress(&record.status, record.history.round());
-        let progress = progress_of(&change.after);
-        if change.after.status.state == State::Done {
-            self.announce("ended", &progress)?;
-        } else if change.before.as_ref().map(progress_of).as_ref() != Some(&progress) {
-            self.announce("progress", &progress)?;
+        // The running time changes with nearly every save, and is not a part of the event.
+        let LoopRecord { status, history } = &change.after;
+        let is_unchanged = change.before.as_ref().is_some_and(|before| {
+            let previous = Status { running_time: status.running_time, ..before.status.clone() };
+            previous == *status && before.history.round() == history.round()
+        });
+        if is_done(&change.after) || !is_unchanged {
+            let kind = if is_done(&change.after) { "ended" } else { "progress" };
+            self.announce(kind, &Progress::from(&wire::summary(&self.store.summary(id)?)))?;
         }
         Ok(())
     }
 
     fn announce(&self, kind: &str, data: &impl serde::Serialize) -> Result<i64> {
         let sql = "INSERT INTO events (loop_id, time, type, data) VALUES (?, ?, ?, ?)";
-        execute(self.db, sql, params![self.id, self.change.now, kind, to_string(data)?])?;
-        Ok(self.db.last_insert_rowid())
+        execute(&self.store.db, sql, params![self.id, self.change.now, kind, to_string(data)?])?;
+        Ok(self.store.db.last_insert_rowid())
     }
+}
+
+fn is_done(record: &LoopRecord) -> bool {
+    record.status.state == State::Done
 }
 
 /// The name under which an enum variant is stored.

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use rlctl_engine::{Time, Usd};
+use rlctl_engine::{Cost, Time};
 use rlctl_protocol::{Figures, Report, parts};
 use rusqlite::{Row, Transaction, TransactionBehavior};
 
 use crate::column::{RowExt, SqlResult, all};
-use crate::{Result, Store};
+use crate::{Result, Store, wire};
 
 const LOOPS: &str = "SELECT created_at / 900 * 900 AS time, repo, outcome,
         count(*) AS loops, sum(round) AS rounds
@@ -38,8 +38,7 @@ const FINDINGS: &str = "SELECT created_at / 900 * 900 AS time, repo, reported_by
 #[derive(Clone, Default)]
 struct Sum {
     figures: Figures,
-    /// The cost in micro-dollars, which add up without rounding errors.
-    micros: u64,
+    cost: Cost,
 }
 
 #[derive(Default)]
@@ -102,7 +101,7 @@ impl Sum {
     fn named(self, name: Option<String>) -> Figures {
         let mut figures = self.figures;
         figures.name = name;
-        figures.cost.usd = Usd::from_micros(self.micros).dollars();
+        figures.cost = wire::cost(self.cost);
         figures
     }
 }
@@ -118,8 +117,7 @@ fn add_loops(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
 }
 
 fn add_cost(sum: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
-    sum.micros = sum.micros.saturating_add(row.get("cost")?);
-    sum.figures.cost.estimated |= row.get::<_, bool>("estimated")?;
+    sum.cost += row.cost()?;
     Ok(())
 }
 
@@ -132,6 +130,6 @@ fn add_findings(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
 
 fn costliest_first(sums: BTreeMap<Option<String>, Sum>) -> Vec<Figures> {
     let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_by_key(|(_, sum)| std::cmp::Reverse(sum.micros));
+    sums.sort_by_key(|(_, sum)| std::cmp::Reverse(sum.cost.amount));
     sums.into_iter().map(|(name, sum)| sum.named(name)).collect()
 }

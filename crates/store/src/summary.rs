@@ -9,7 +9,7 @@ use rusqlite::{Row, ToSql};
 use crate::column::{RowExt, SqlResult, all, clamped, first};
 use crate::{Error, LedgerName, Result, Store, rows};
 
-const SUMMARY: &str = "SELECT *,
+pub(crate) const SUMMARY: &str = "SELECT *,
     (SELECT count(*) FROM fixes WHERE loop_id = id) AS fixes,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status IN ('open', 'unresolved')) AS blocking,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'suggestion') AS suggestions,
@@ -157,11 +157,11 @@ impl Store {
     /// What the runs that have ended since `time` cost, across all loops.
     pub fn spent_since(&self, time: Time) -> Result<Usd> {
         let sql = "SELECT coalesce(sum(cost), 0) FROM runs WHERE ended_at >= ?";
-        Ok(Usd::from_micros(first(&self.db, sql, [time], |row| row.get(0))?.unwrap_or(0)))
+        Ok(Usd::from_micros(self.db.query_row(sql, [time], |row| row.get(0))?))
     }
 }
 
-fn summary(row: &Row<'_>) -> SqlResult<Summary> {
+pub(crate) fn summary(row: &Row<'_>) -> SqlResult<Summary> {
     let tally = parts::Tally {
         fixes: row.get("fixes")?,
         blocking: row.get("blocking")?,

@@ -6,7 +6,7 @@
 use rlctl_engine::{self as engine, Claim, Finding, Fix, Round, Status, Turn};
 use rlctl_protocol::{self as protocol, parts};
 
-use crate::Summary;
+use crate::{Summary, result::RoundTotals};
 
 /// Defines functions that convert an engine enum to the protocol enum of the same name.
 macro_rules! convert_enums {
@@ -38,16 +38,17 @@ convert_enums! {
 
 /// A loop as it is stored. The daemon then adds what only git and the running processes can tell.
 pub fn summary(summary: &Summary) -> protocol::Loop {
-    let progress = progress(&summary.status, summary.round);
+    let Status { state, phase, outcome, pause, reason, waiting_until, cost, running_time } =
+        &summary.status;
     protocol::Loop::from(parts::Loop {
         id: summary.id,
         kind: summary.kind.clone(),
-        state: progress.state,
-        phase: progress.phase,
-        outcome: progress.outcome,
-        pause: progress.pause,
-        reason: progress.reason,
-        reason_code: summary.status.reason.as_ref().map(|reason| <&str>::from(reason).into()),
+        state: self::state(*state),
+        phase: phase.map(self::phase),
+        outcome: outcome.map(self::outcome),
+        pause: pause.map(self::pause),
+        reason: reason.as_ref().map(ToString::to_string),
+        reason_code: reason.as_ref().map(|reason| <&str>::from(reason).into()),
         next: None,
         next_action: None,
         repo: summary.repo.clone(),
@@ -56,8 +57,8 @@ pub fn summary(summary: &Summary) -> protocol::Loop {
         base: Some(summary.base.to_string()),
         start: Some(summary.start.to_string()),
         head: Some(summary.head.to_string()),
-        round: progress.round,
-        cost: progress.cost,
+        round: summary.round,
+        cost: self::cost(*cost),
         check: check_status(summary.check),
         tally: summary.tally,
         changed: summary.has_changes(),
@@ -67,26 +68,11 @@ pub fn summary(summary: &Summary) -> protocol::Loop {
         stale: summary.has_dropped_fix,
         created_at: summary.created_at,
         ended_at: summary.ended_at,
-        waiting_until: progress.waiting_until,
+        waiting_until: *waiting_until,
         last_output_at: None,
-        running_seconds: summary.status.running_time.as_millis() as f64 / 1000.0,
+        running_seconds: running_time.as_millis() as f64 / 1000.0,
         seq: summary.seq,
         plan: summary.plan.clone(),
-    })
-}
-
-pub(crate) fn progress(status: &Status, round: u32) -> protocol::Progress {
-    let Status { state, phase, outcome, pause, reason, waiting_until, cost, running_time: _ } =
-        status.clone();
-    protocol::Progress::from(parts::Progress {
-        state: self::state(state),
-        phase: phase.map(self::phase),
-        outcome: outcome.map(self::outcome),
-        pause: pause.map(self::pause),
-        reason: reason.as_ref().map(ToString::to_string),
-        round,
-        cost: self::cost(cost),
-        waiting_until,
     })
 }
 
@@ -139,11 +125,7 @@ pub(crate) fn fix(fix: Fix, unreviewed: bool) -> protocol::Fix {
     parts::Fix { finding: finding.to_string(), round, commit, message, proven, unreviewed }.into()
 }
 
-/// `cost` and `tokens` are the totals of the round's runs.
-pub(crate) fn round(
-    round: Round,
-    (cost, tokens): (protocol::Cost, Option<protocol::Tokens>),
-) -> protocol::Round {
+pub(crate) fn round(round: Round, (cost, tokens): RoundTotals) -> protocol::Round {
     let Round { number, commit, reviews, only_fixes: _, summary, turn } = round;
     let turn = turn.map(self::turn);
     parts::Round { number, commit: commit.to_string(), reviews, summary, cost, tokens, turn }.into()

@@ -5,7 +5,7 @@ use rlctl_engine::{History, Ledger, Limits, PromptKind, PromptState, clip};
 use rlctl_git::Repo;
 use rlctl_protocol::Plan;
 use rlctl_protocol::review::sha256;
-use rlctl_store::{Change, LoopRecord, NewLoop, Place};
+use rlctl_store::{Change, LoopRecord, NewLoop};
 
 use crate::diff::Diff;
 use crate::environment::Environment;
@@ -66,21 +66,18 @@ impl PendingLoop {
         let mut engine = spec.engine(rounds_left, history);
         let now = clock::now();
         engine.next(now);
-        let place = Place {
+        let new = NewLoop {
+            uuid: spec.uuid.clone(),
+            request_id,
+            kind: spec.kind(),
+            ledger: target.ledger(),
+            digest,
             git_dir: target.git_dir.to_string_lossy().into(),
             checkout: target.checkout.to_string_lossy().into(),
             repo: (!target.private).then(|| target.repo.clone()),
             branch: target.branch.clone(),
             base: target.base.commit.clone(),
             start: target.start.clone(),
-        };
-        let new = NewLoop {
-            uuid: spec.uuid.clone(),
-            request_id,
-            kind: spec.kind(),
-            ledger: target.ledger(),
-            place,
-            digest,
         };
         let change = Change {
             now,

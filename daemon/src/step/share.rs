@@ -133,7 +133,7 @@ fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> 
     let summary = &mut sources.result.summary;
     summary.outcome = Some(rlctl_store::wire::outcome(outcome));
     summary.reason = Some(reason);
-    let known = sources.branch.published.iter().find_map(|round| Some(round.comment.as_ref()?.id));
+    let known = sources.comment_id();
     let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
     let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
     Ok(PostedComment { id: posted.id, url: posted.url, pull: Some(pull.number) })

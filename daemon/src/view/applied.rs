@@ -8,11 +8,6 @@ use rlctl_store::Summary;
 
 use super::stale::CurrentCode;
 
-/// [`CurrentCode::is_applied`], for one loop.
-pub(crate) fn is_applied(summary: &Summary, env: Option<Env>) -> bool {
-    CurrentCode::new(env).is_applied(summary)
-}
-
 /// The loop's deliveries as git finds them.
 pub(crate) struct Deliveries {
     /// Without those that the user has taken back, and with one for work that they merged by hand.

@@ -11,13 +11,13 @@ use std::time::UNIX_EPOCH;
 
 use rlctl_engine::{FindingId, Pause, Role, Sha, State};
 use rlctl_git::Git;
+use rlctl_protocol::Role::{Check, Setup};
 use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Run, method, parts};
 use rlctl_store::{Filter, LedgerName, Store, Summary, wire};
 
-pub(crate) use self::applied::{find_deliveries, is_applied};
+pub(crate) use self::applied::find_deliveries;
 use self::next::{Facts, next};
-use self::stale::CurrentCode;
-pub(crate) use self::stale::has_moved_on;
+pub(crate) use self::stale::CurrentCode;
 use crate::envelope::envelope;
 use crate::folders::Folders;
 use crate::spec::{Purpose, Spec};
@@ -25,16 +25,17 @@ use crate::{Daemon, Error, Result, blocking};
 
 impl Daemon {
     pub async fn status(self: &Arc<Self>, id: LoopId) -> Result<Loop> {
-        self.describe_one(self.db.read(move |store| store.summary(id)).await?).await
+        let summary = self.db.read(move |store| store.summary(id)).await?;
+        Ok(self.describe(vec![summary], None).await?.remove(0))
     }
 
     pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
         let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
-        result.summary = self.describe_one(summary).await?;
+        result.summary = self.describe(vec![summary], None).await?.remove(0);
         if result.summary.applied && !result.fixes.is_empty() {
-            let history = self.db.read(move |store| store.load(id)).await?.record.history;
-            if let Some(last) = history.deliveries.last().filter(|last| last.moved.to != last.fixes)
-            {
+            let history = self.db.read(move |store| store.history(id)).await?;
+            let moved = history.deliveries.last().filter(|last| last.moved.to != last.fixes);
+            if let Some(last) = moved {
                 let (from, to) = (last.moved.from.short(), last.moved.to.short());
                 let how = match last.moved.replayed {
                     true => format!("the fixes were replayed on it as {from}..{to}"),
@@ -75,8 +76,7 @@ impl Daemon {
         filter.current = params.current == Some(true);
         if let Some(cwd) = cwd {
             let env = env.clone();
-            let (repo, ledger) = blocking(move || locate(&cwd, env, here == Some(true))).await?;
-            (filter.repo, filter.ledger) = (repo, ledger);
+            filter = blocking(move || narrow(filter, &cwd, env, here == Some(true))).await?;
         } else if here == Some(true) {
             return Err(Error::invalid("`here` needs `cwd`"));
         }
@@ -95,13 +95,7 @@ impl Daemon {
         blocking(move || Ok(CurrentCode::new(Some(env)).tree(&summary))).await
     }
 
-    async fn describe_one(self: &Arc<Self>, summary: Summary) -> Result<Loop> {
-        let id = summary.id;
-        let described = self.describe(vec![summary], None).await?.pop();
-        Ok(described.ok_or(rlctl_store::Error::NoSuchLoop(id))?)
-    }
-
-    /// Converts stored loops for clients, and adds what git and the running processes show.
+    /// Converts each loop for clients, and adds what git and the running processes show.
     async fn describe(
         self: &Arc<Self>,
         summaries: Vec<Summary>,
@@ -160,20 +154,14 @@ impl Daemon {
 
 /// The failed run of `setup` or the check that paused the loop.
 fn broken_run(store: &Store, summary: &Summary) -> rlctl_store::Result<Option<Run>> {
-    use rlctl_protocol::Role::{Check, Setup};
-
     if summary.status.pause != Some(Pause::CheckBroken) {
         return Ok(None);
     }
     Ok(store.runs(summary.id)?.into_iter().rfind(|run| matches!(run.role, Setup | Check)))
 }
 
-/// The repository at `cwd`, or with `here` its ledger, which a folder with no repository has too.
-fn locate(
-    cwd: &Path,
-    env: Option<Env>,
-    here: bool,
-) -> Result<(Option<String>, Option<LedgerName>)> {
+/// Limits `filter` to the repository at `cwd`, or with `here` to that folder's branch.
+fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Filter> {
     if !cwd.is_dir() {
         let message = format!("cannot work in {}: it is not a folder", cwd.display());
         return Err(Error::invalid(message).hint("name a folder with `-C DIR`"));
@@ -181,13 +169,13 @@ fn locate(
     let checkout = match git(env)?.whereabouts(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) if here => {
             let folder = cwd.to_string_lossy();
-            return Ok((None, Some(LedgerName::new(&folder, None, &folder))));
+            return Ok(Filter { ledger: Some(LedgerName::new(&folder, None, &folder)), ..filter });
         }
         checkout => checkout?,
     };
     let (repo, root) = (checkout.home.to_string_lossy(), checkout.root.to_string_lossy());
     let ledger = here.then(|| LedgerName::new(&repo, checkout.branch.as_deref(), &root));
-    Ok((Some(repo.into()), ledger))
+    Ok(Filter { repo: Some(repo.into()), ledger, ..filter })
 }
 
 pub(crate) fn finding_id(text: &str) -> Result<FindingId> {

@@ -21,13 +21,11 @@ pub(super) fn next(summary: &Summary, facts: Facts) -> Option<NextAction> {
 
     let run = |command| Some(NextAction::new(command, Some(summary.id)));
     let run_if = |condition: bool, command| if condition { run(command) } else { None };
-    let can_apply = summary.has_changes()
-        && !facts.is_applied
-        && summary.plan.in_place.is_none()
-        && !summary.is_fetched();
-    let can_push = (summary.is_fetched() || summary.plan.push)
-        && summary.has_changes()
-        && summary.pushed_to().is_none();
+    let has_changes = summary.has_changes();
+    let has_destination = summary.plan.in_place.is_none() && !summary.is_fetched();
+    let can_apply = has_changes && has_destination && !facts.is_applied;
+    let should_push = summary.is_fetched() || summary.plan.push;
+    let can_push = has_changes && should_push && summary.pushed_to().is_none();
     let is_latest = summary.latest == summary.id;
     let has_blocking = summary.tally.blocking > 0;
     if summary.status.state == State::Paused {

@@ -11,16 +11,11 @@ use rlctl_store::Summary;
 
 use super::git;
 
-/// Whether the user's code is no longer what the loop's verdict is about.
-pub(crate) fn has_moved_on(summary: &Summary, env: &Env) -> bool {
-    CurrentCode::new(Some(env.clone())).has_moved_on(summary)
-}
-
 /// How long git may take to read the user's files, which runs their filters.
 const SNAPSHOT_TIME: Duration = Duration::from_secs(5);
 
 /// Looks up the current state of the user's code, and asks git only once per branch.
-pub(super) struct CurrentCode {
+pub(crate) struct CurrentCode {
     git: Option<Git>,
     /// By checkout, branch, and whether uncommitted files count.
     seen: HashMap<(String, Option<String>, bool), Option<Code>>,
@@ -39,6 +34,7 @@ impl CurrentCode {
         Self { git: git(env).ok(), seen: HashMap::new() }
     }
 
+    /// Whether the user's code is no longer what the loop's verdict is about.
     /// Compares trees, so an amended message or a rebase that changes no file does not count.
     pub fn has_moved_on(&mut self, summary: &Summary) -> bool {
         if self.git.is_none()
@@ -49,14 +45,11 @@ impl CurrentCode {
         {
             return false;
         }
-        let tree = self.tree(summary);
+        let Some(tree) = self.tree(summary) else { return true };
         // The work that is yet to be applied builds on that which has been.
         let applied_so_far = || self.repo(summary)?.tree_of(summary.last_applied.as_ref()?).ok();
-        let is_behind = || {
-            tree.as_ref() == Some(&summary.start_tree)
-                || (tree.is_some() && tree == applied_so_far())
-        };
-        tree.as_ref() != Some(&summary.head_tree) && (!is_behind() || self.is_applied(summary))
+        let is_behind = || tree == summary.start_tree || Some(&tree) == applied_so_far().as_ref();
+        tree != summary.head_tree && (!is_behind() || self.is_applied(summary))
     }
 
     pub fn tree(&mut self, summary: &Summary) -> Option<Sha> {
@@ -70,17 +63,15 @@ impl CurrentCode {
         }
     }
 
-    pub fn code(&mut self, summary: &Summary) -> Option<Code> {
+    pub(super) fn code(&mut self, summary: &Summary) -> Option<Code> {
         let repo = self.repo(summary)?;
         let git = self.git.as_ref()?;
         let uncommitted = summary.plan.scope == Some(Scope::WorkingTree);
         let key = (summary.checkout.clone(), summary.branch.clone(), uncommitted);
         let code = self.seen.entry(key).or_insert_with(|| {
             if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
-                return Some(Code {
-                    object: repo.glance_at(branch).ok()??,
-                    is_on_loops_branch: true,
-                });
+                let object = repo.glance_at(branch).ok()??;
+                return Some(Code { object, is_on_loops_branch: true });
             }
             let checkout = git.discover(Path::new(&summary.checkout)).ok()?;
             let is_on_loops_branch = checkout.branch == summary.branch;

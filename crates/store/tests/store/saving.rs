@@ -10,7 +10,7 @@ use rlctl_engine::{
     Verdict, Verification,
 };
 use rlctl_protocol::{EventData, Kind, LoopId, Plan};
-use rlctl_store::{Change, LedgerName, LoopRecord, NewLoop, Place, Store};
+use rlctl_store::{Change, LedgerName, LoopRecord, NewLoop, Store};
 use tempfile::TempDir;
 
 #[test]
@@ -101,14 +101,12 @@ impl Fixture {
             request_id: None,
             kind: Kind::Fix,
             ledger: LedgerName::new("/repo", Some("feat"), "/repo"),
-            place: Place {
-                repo: Some("/repo".into()),
-                git_dir: "/repo/.git".into(),
-                checkout: "/repo".into(),
-                branch: Some("feat".into()),
-                base: sha(0),
-                start: revision(1),
-            },
+            repo: Some("/repo".into()),
+            git_dir: "/repo/.git".into(),
+            checkout: "/repo".into(),
+            branch: Some("feat".into()),
+            base: sha(0),
+            start: revision(1),
             digest: None,
         };
         let id = store.create(&new, &change(None, record)).unwrap();
