@@ -70,7 +70,6 @@ fn add_folder(
         let path = folder.join(name);
         let path_in_repo = relative.join(name).to_string_lossy().into_owned();
         if let Some(base) = base
-            && checkout.repo.may_have(base, &path_in_repo)?
             && let Some(bytes) =
                 checkout.repo.read_file(base, &path_in_repo, SettingsFile::MAX_BYTES)?
         {

@@ -2,43 +2,21 @@
 
 use crate::{Error, Origin, Problem};
 
-const SAVE_AS_UTF8: &str = "save the file as UTF-8";
-
-/// Reads UTF-8 or UTF-16, and returns text with no byte-order mark and only `\n` as line ends.
+/// Decodes a file as UTF-8, or as UTF-16 if it starts with that byte-order mark.
 ///
-/// Older encodings are refused, since their bytes do not tell them apart.
+/// The result has no byte-order mark, and only `\n` as line ends. Any other encoding is an error.
 pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Error> {
-    let refuse = |before: &str, cause: &str| {
-        let line = unify_line_ends(before).matches('\n').count() + 1;
-        Problem::new(cause).cure(SAVE_AS_UTF8).at(Origin::file(name, line))
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let (bad_character, cause) = if is_malformed {
+        (char::REPLACEMENT_CHARACTER, format!("the text is not {}", encoding.name()))
+    } else if text.contains('\0') {
+        ('\0', "there is a NUL byte, so this is binary or in another encoding".into())
+    } else {
+        return Ok(text);
     };
-    if bytes.starts_with(b"\xFF\xFE\0\0") || bytes.starts_with(b"\0\0\xFE\xFF") {
-        return Err(refuse("", "the file is UTF-32"));
-    }
-    let mut text = String::new();
-    if let Some(unit) = utf16_order(bytes) {
-        let (pairs, odd_byte) = bytes.as_chunks();
-        for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-            text.push(character.map_err(|_| refuse(&text, "this is not valid UTF-16"))?);
-        }
-        if !odd_byte.is_empty() {
-            return Err(refuse(&text, "the UTF-16 text is cut short"));
-        }
-    } else if let Some(chunk) = bytes.utf8_chunks().next() {
-        text.push_str(chunk.valid());
-        if let Some(byte) = chunk.invalid().first() {
-            let cause =
-                format!("byte {byte:#04X} is not UTF-8; the file may be Latin-1 or Windows-1252");
-            return Err(refuse(&text, &cause));
-        }
-    }
-    if let Some((before, _)) = text.split_once('\0') {
-        return Err(refuse(
-            before,
-            "there is a NUL byte, so this is binary or in another encoding",
-        ));
-    }
-    Ok(unify_line_ends(text.trim_start_matches('\u{FEFF}')))
+    let line = LineIndex::new(&text).line(text.find(bad_character).unwrap_or_default());
+    Err(Problem::new(cause).cure("save the file as UTF-8").at(Origin::file(name, line)))
 }
 
 /// Finds the line, counted from 1, of a byte offset.
@@ -70,22 +48,4 @@ pub(crate) fn typography(line: &str) -> Option<Problem> {
         ),
         _ => None,
     })
-}
-
-fn utf16_order(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
-    // With no mark, UTF-16 shows by the zero half of each ASCII character.
-    let mostly_zero = |half: usize| {
-        bytes.iter().skip(half).step_by(2).filter(|&&byte| byte == 0).count() * 4 > bytes.len()
-    };
-    match bytes {
-        [0xFF, 0xFE, ..] => Some(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] => Some(u16::from_be_bytes),
-        _ if mostly_zero(1) => Some(u16::from_le_bytes),
-        _ if mostly_zero(0) => Some(u16::from_be_bytes),
-        _ => None,
-    }
-}
-
-fn unify_line_ends(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rlctl_engine::Sha;
 
-use crate::{MIN_VERSION, Operation, Version};
+use crate::{MIN_VERSION, Operation};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,7 +16,7 @@ pub enum Error {
     #[error("git is not on PATH")]
     GitMissing,
     #[error("git {found} is too old")]
-    GitTooOld { found: Version },
+    GitTooOld { found: semver::Version },
     #[error("{} is not in a git repository", path.display())]
     NotARepository { path: PathBuf },
     #[error("git does not trust {}, which belongs to another user", path.display())]

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use semver::Version;
 use tempfile::TempDir;
 
 use crate::command::Command;
@@ -15,16 +15,10 @@ use crate::error::At;
 use crate::{Checkout, Env, Error, Repo, Result, env};
 
 /// The oldest git that rlctl is tested with. `merge-tree --write-tree` needs 2.38.
-pub const MIN_VERSION: Version = Version { major: 2, minor: 39, patch: 0 };
+pub const MIN_VERSION: Version = Version::new(2, 39, 0);
 
 /// Long enough for a first checkout of a very large repository.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
-
-/// A program's inode, and the time of its last change.
-type Stamp = (u64, i64, i64);
-
-/// Of the last git that was new enough.
-static LAST_VERSION: Mutex<Option<(Stamp, Version)>> = Mutex::new(None);
 
 /// A caller's environment and the git on its `PATH`. This process's own is never used.
 #[derive(Clone)]
@@ -67,19 +61,12 @@ impl Git {
 
     /// Fails with [`Error::GitTooOld`] below [`MIN_VERSION`].
     pub fn version(&self) -> Result<Version> {
-        let changed =
-            self.program.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
-        let known = || LAST_VERSION.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, version)) = known().filter(|(file, _)| Some(*file) == changed) {
-            return Ok(version);
-        }
         let banner = Command::new(self, Path::new("/"), "version").run()?;
-        let found = Version::parse(&banner.to_str_lossy())
+        let found = parse_version(&banner.to_str_lossy())
             .ok_or(Error::Unexpected { expected: "its version" })?;
         if found < MIN_VERSION {
             return Err(Error::GitTooOld { found });
         }
-        *known() = changed.map(|file| (file, found));
         Ok(found)
     }
 
@@ -111,25 +98,9 @@ impl fmt::Debug for Git {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
-    pub major: u32,
-    pub minor: u32,
-    pub patch: u32,
-}
-
-impl Version {
-    /// Vendors add to the numbers: `git version 2.39.5 (Apple Git-154)`, `2.47.0-rc1`, `2.47.GIT`.
-    fn parse(banner: &str) -> Option<Self> {
-        let text = banner.strip_prefix("git version ")?;
-        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map_while(|n| n.parse().ok());
-        let (major, minor) = (numbers.next()?, numbers.next()?);
-        Some(Self { major, minor, patch: numbers.next().unwrap_or(0) })
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
-    }
+/// Vendors add to the numbers: `git version 2.39.5 (Apple Git-154)`, `2.47.0-rc1`, `2.47.GIT`.
+fn parse_version(banner: &str) -> Option<Version> {
+    let text = banner.strip_prefix("git version ")?;
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map_while(|n| n.parse().ok());
+    Some(Version::new(numbers.next()?, numbers.next()?, numbers.next().unwrap_or(0)))
 }

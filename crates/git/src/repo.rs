@@ -7,12 +7,9 @@ use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
 use crate::author::Origin;
-use crate::command::{Command, fields, line, path, records, sha, text};
+use crate::command::{Command, line, path, records, sha, text};
 use crate::layout::{self, Site};
 use crate::{Error, Git, Result, Worktree, files};
-
-pub(crate) const TREE: &str = "^{tree}";
-const PARENT: &str = "^";
 
 /// What all worktrees of a repository share.
 #[derive(Clone, Debug)]
@@ -69,23 +66,15 @@ impl Repo {
     }
 
     pub fn tree_of(&self, commit: &Sha) -> Result<Sha> {
-        sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{TREE}")])?)
+        self.command("rev-parse").args(["--verify", &format!("{commit}^{{tree}}")]).sha()
     }
 
-    /// The tree of `object` if that is remembered, or else `object`. Questions that are asked by
-    /// tree have one answer for a run's work and for the commit that is made of it.
-    pub(crate) fn tree_ish(&self, object: &Sha) -> Sha {
-        let tree = self.remembered("rev-parse", &["--verify", &format!("{object}{TREE}")]);
-        tree.and_then(|tree| sha(&tree).ok()).unwrap_or_else(|| object.clone())
-    }
-
-    /// Asks git each time, unlike [`Self::tree_of`], since a commit can be pruned.
     pub fn has_commit(&self, commit: &Sha) -> Result<bool> {
         Ok(self.command("cat-file").args(["-e", commit.as_str()]).ask()?.is_some())
     }
 
     pub fn parent_of(&self, commit: &Sha) -> Result<Sha> {
-        sha(&self.recall("rev-parse", &["--verify", &format!("{commit}{PARENT}")])?)
+        self.command("rev-parse").args(["--verify", &format!("{commit}^")]).sha()
     }
 
     /// A commit counts as its own ancestor.
@@ -119,11 +108,7 @@ impl Repo {
     /// Makes a private commit: unsigned, and with the same name whenever it is made again. `tree`
     /// must not name a commit.
     pub fn commit_tree(&self, tree: &Sha, parent: &Sha, message: &str) -> Result<Sha> {
-        let commit =
-            self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()?;
-        self.learn(&commit, PARENT, parent.as_str().as_bytes());
-        self.learn(&commit, TREE, tree.as_str().as_bytes());
-        Ok(commit)
+        self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()
     }
 
     /// `tree` may also name a commit. The caller adds the message.
@@ -142,21 +127,14 @@ impl Repo {
     }
 
     pub(crate) fn commits(&self, selection: &[&str]) -> Result<Vec<Commit>> {
-        let format = ["--no-commit-header", "--format=%x00%H %T%n%B"];
+        let format = ["--no-commit-header", "--format=%x00%H%n%B"];
         let output = self.rev_list(&[&format, selection].concat()).run()?;
         records(&output)
             .map(|record| {
-                let (names, message) = record.split_once_str("\n").unwrap_or((record, b""));
-                let [commit, tree] = fields(names)?;
-                let commit = sha(commit)?;
-                self.learn(&commit, TREE, tree);
-                Ok(Commit { sha: commit, message: text(message.trim_ascii_end()) })
+                let (name, message) = record.split_once_str("\n").unwrap_or((record, b""));
+                Ok(Commit { sha: sha(name)?, message: text(message.trim_ascii_end()) })
             })
             .collect()
-    }
-
-    pub(crate) fn learn(&self, commit: &Sha, suffix: &str, object: &[u8]) {
-        self.remember("rev-parse", &["--verify", &format!("{commit}{suffix}")], object);
     }
 
     pub(crate) fn shas(&self, selection: &[&str]) -> Result<Vec<Sha>> {

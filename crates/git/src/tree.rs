@@ -21,11 +21,11 @@ impl Repo {
     /// `None` if the file is absent, not a regular file, too large, or outside the tree.
     pub fn read_file(&self, commit: &Sha, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(path) = inside_tree(path).filter(|path| !path.is_empty()) else { return Ok(None) };
-        let found = self.items(&["--long", self.tree_ish(commit).as_str(), "--", &path])?;
+        let found = self.items(&["--long", commit.as_str(), "--", &path])?;
         let wanted = |item: &&Item| {
             item.path == path && item.mode.is_file() && item.size.is_some_and(|n| n <= max_bytes)
         };
-        let read = |item: &Item| self.recall("cat-file", &["blob", item.sha.as_str()]);
+        let read = |item: &Item| self.command("cat-file").args(["blob", item.sha.as_str()]).run();
         found.iter().find(wanted).map(read).transpose()
     }
 
@@ -33,20 +33,13 @@ impl Repo {
     pub fn list_files(&self, commit: &Sha, under: &str) -> Result<Vec<Entry>> {
         let Some(under) = inside_tree(under) else { return Ok(Vec::new()) };
         let under = if under.is_empty() { "." } else { &under };
-        let items = self.items(&["-r", self.tree_ish(commit).as_str(), "--", under])?;
+        let items = self.items(&["-r", commit.as_str(), "--", under])?;
         let blobs = items.into_iter().filter(|item| item.mode != Mode::SUBMODULE);
         Ok(blobs.map(|item| Entry { path: text(&item.path), blob: item.sha }).collect())
     }
 
-    /// Whether anything is at the first part of `path`. One command answers for every path, so this
-    /// is the way to rule out files that are seldom there.
-    pub fn may_have(&self, commit: &Sha, path: &str) -> Result<bool> {
-        let first = path.split('/').next().unwrap_or_default();
-        Ok(self.items(&[commit.as_str()])?.iter().any(|item| item.path == first))
-    }
-
     pub(crate) fn items(&self, args: &[&str]) -> Result<Vec<Item>> {
-        parse(&self.recall("ls-tree", &[&LISTING, args].concat())?)
+        parse(&self.command("ls-tree").args(LISTING).args(args).run()?)
     }
 }
 

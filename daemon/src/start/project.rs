@@ -185,7 +185,7 @@ impl Files<'_> {
     /// A file that is there and cannot be read is an error, never a weaker policy.
     fn at(&self, commit: &Sha, path: &str) -> Result<Option<Vec<u8>>> {
         let repo = &self.checkout.repo;
-        if !repo.may_have(commit, path)? || repo.list_files(commit, path)?.is_empty() {
+        if repo.list_files(commit, path)?.is_empty() {
             return Ok(None);
         }
         let unreadable = || {
@@ -224,9 +224,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 pub(super) fn conventions(repo: &Repo, base: &Sha) -> Result<String> {
     let mut texts = Vec::new();
     for name in Cli::all().map(|cli| cli.conventions_file) {
-        if repo.may_have(base, name)?
-            && let Some(bytes) = repo.read_file(base, name, MAX_FILE_BYTES)?
-        {
+        if let Some(bytes) = repo.read_file(base, name, MAX_FILE_BYTES)? {
             texts.push(
                 rlctl_config::decode(name, &bytes)
                     .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),

@@ -166,14 +166,14 @@ fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Fi
         let message = format!("cannot work in {}: it is not a folder", cwd.display());
         return Err(Error::invalid(message).hint("name a folder with `-C DIR`"));
     }
-    let checkout = match git(env)?.whereabouts(cwd) {
+    let checkout = match git(env)?.discover(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) if here => {
             let folder = cwd.to_string_lossy();
             return Ok(Filter { ledger: Some(LedgerName::new(&folder, None, &folder)), ..filter });
         }
         checkout => checkout?,
     };
-    let (repo, root) = (checkout.home.to_string_lossy(), checkout.root.to_string_lossy());
+    let (repo, root) = (checkout.repo.home().to_string_lossy(), checkout.root.to_string_lossy());
     let ledger = here.then(|| LedgerName::new(&repo, checkout.branch.as_deref(), &root));
     Ok(Filter { repo: Some(repo.into()), ledger, ..filter })
 }

@@ -70,7 +70,7 @@ impl CurrentCode {
         let key = (summary.checkout.clone(), summary.branch.clone(), uncommitted);
         let code = self.seen.entry(key).or_insert_with(|| {
             if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
-                let object = repo.glance_at(branch).ok()??;
+                let object = repo.branch_tip(branch).ok()??;
                 return Some(Code { object, is_on_loops_branch: true });
             }
             let checkout = git.discover(Path::new(&summary.checkout)).ok()?;

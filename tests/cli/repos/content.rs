@@ -8,7 +8,7 @@ use crate::world::{column, exit};
 #[test]
 fn what_no_reviewer_can_be_shown_is_named() {
     let world = world(
-        "ln -s nowhere dangling; printf 'a\\0b' >image.bin
+        "ln -s nowhere dangling; printf 'a\\0\\377' >image.bin
         git init -q nested; cd nested; echo x >x; save Nested",
     );
     world.write("huge.log", format!("{}\n", "x".repeat(999)).repeat(20_000)).commit("Add junk");

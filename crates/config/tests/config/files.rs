@@ -7,12 +7,11 @@ fn encodings_and_line_ends_make_no_difference() {
     let text = format!("base = 'café/🦀'\n{SAMPLE}");
     let expected = load(&text).unwrap().settings;
     for text in [text.clone(), text.replace('\n', "\r\n"), text.replace('\n', "\r")] {
-        for text in [format!("\u{FEFF}{text}"), text] {
-            let little: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big: Vec<_> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [little, big, text.into_bytes()] {
-                assert_eq!(load(bytes).unwrap().settings, expected);
-            }
+        let marked = format!("\u{FEFF}{text}");
+        let little: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<_> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [little, big, marked.into_bytes(), text.into_bytes()] {
+            assert_eq!(load(bytes).unwrap().settings, expected);
         }
     }
 }
@@ -20,11 +19,14 @@ fn encodings_and_line_ends_make_no_difference() {
 #[test]
 fn what_cannot_be_read_is_explained() {
     let cases: &[(&[u8], &str)] = &[
-        (b"\n# caf\xE9\n", "config.toml:2: byte 0xE9 is not UTF-8; the file may be Latin-1"),
+        (b"\n# caf\xE9\n", "config.toml:2: the text is not UTF-8"),
         (b"base = 'a'\n\0\n", "config.toml:2: there is a NUL byte"),
-        (b"\xFF\xFEa\0b", "cut short"),
-        (b"\xFF\xFE\0\xD8a\0", "not valid UTF-16"),
-        (b"\xFF\xFE\0\0a\0\0\0", "UTF-32"),
+        (b"\xFF\xFEa\0b", "the text is not UTF-16LE"),
+        (b"\xFF\xFE\0\xD8a\0", "the text is not UTF-16LE"),
+        // UTF-16 with no byte-order mark.
+        (b"a\0=\x001\0", "config.toml:1: there is a NUL byte"),
+        // UTF-32.
+        (b"\xFF\xFE\0\0a\0\0\0", "config.toml:1: there is a NUL byte"),
         ("\ncheck = “make test”".as_bytes(), "config.toml:2: “ is a smart quote"),
         ("check =\u{A0}'make'".as_bytes(), "U+00A0"),
         (b"[limits]\nmax_cost = $5 # a day", r#"write max_cost = "$5""#),

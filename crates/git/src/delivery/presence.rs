@@ -25,25 +25,23 @@ impl Repo {
     /// A commit that is in the history, be it rebased or amended, counts until it is taken back.
     /// So later edits to its lines make no difference.
     pub fn presence_on_branch(&self, from: &Sha, to: &Sha, tip: &Sha) -> Result<Presence> {
-        self.recall_presence(&["branch", from.as_str(), to.as_str(), tip.as_str()], || {
-            let in_files = self.presence_in_files(from, to, tip)?;
-            if matches!(in_files, Presence::All | Presence::None) {
+        let in_files = self.presence_in_files(from, to, tip)?;
+        if matches!(in_files, Presence::All | Presence::None) {
+            return Ok(in_files);
+        }
+        let history = History::read(self, tip, from, to)?;
+        let later = self.commits(&[&format!("{from}..{tip}")])?;
+        for commit in self.chain(from, to)? {
+            let fix = Original::read(self, commit)?;
+            let has_same_message = later.iter().any(|commit| fix.has_message(&commit.message));
+            if (history.lacks(&fix) && !has_same_message)
+                || history.reverts(&fix)
+                || self.lacks_all_of(&fix.parent, &fix.sha, tip)?
+            {
                 return Ok(in_files);
             }
-            let history = History::read(self, tip, from, to)?;
-            let later = self.commits(&[&format!("{from}..{tip}")])?;
-            for commit in self.chain(from, to)? {
-                let fix = Original::read(self, commit)?;
-                let has_same_message = later.iter().any(|commit| fix.has_message(&commit.message));
-                if (history.lacks(&fix) && !has_same_message)
-                    || history.reverts(&fix)
-                    || self.lacks_all_of(&fix.parent, &fix.sha, tip)?
-                {
-                    return Ok(in_files);
-                }
-            }
-            Ok(Presence::All)
-        })
+        }
+        Ok(Presence::All)
     }
 
     /// How much of the change `from..to` is in `files`. Each may be a tree or a commit.
@@ -54,20 +52,18 @@ impl Repo {
         if files == from {
             return Ok(Presence::None);
         }
-        self.recall_presence(&["files", from.as_str(), to.as_str(), files.as_str()], || {
-            // Usually the changed files are exactly as before or as after, which takes no merge.
-            let changed = self.paths_between(from, to)?;
-            for (side, presence) in [(to, Presence::All), (from, Presence::None)] {
-                if self.paths_between(side, files)?.is_disjoint(&changed) {
-                    return Ok(presence);
-                }
+        // Usually the changed files are exactly as before or as after, which takes no merge.
+        let changed = self.paths_between(from, to)?;
+        for (side, presence) in [(to, Presence::All), (from, Presence::None)] {
+            if self.paths_between(side, files)?.is_disjoint(&changed) {
+                return Ok(presence);
             }
-            Ok(match self.transplant(from, to, files)? {
-                Merged::Tree(tree) if tree == self.tree_of(files)? => Presence::All,
-                _ if self.lacks_all_of(from, to, files)? => Presence::None,
-                Merged::Tree(_) => Presence::Part,
-                Merged::Conflict(_) => Presence::Unclear,
-            })
+        }
+        Ok(match self.transplant(from, to, files)? {
+            Merged::Tree(tree) if tree == self.tree_of(files)? => Presence::All,
+            _ if self.lacks_all_of(from, to, files)? => Presence::None,
+            Merged::Tree(_) => Presence::Part,
+            Merged::Conflict(_) => Presence::Unclear,
         })
     }
 
@@ -79,19 +75,5 @@ impl Repo {
 
     fn paths_between(&self, from: &Sha, to: &Sha) -> Result<HashSet<BString>> {
         Ok(self.pairs(from, to)?.into_iter().map(|pair| pair.path).collect())
-    }
-
-    /// `status` asks again and again, and the answer depends on object names alone.
-    fn recall_presence(
-        &self,
-        question: &[&str],
-        find: impl FnOnce() -> Result<Presence>,
-    ) -> Result<Presence> {
-        let known = self.remembered("presence", question);
-        let answers = [Presence::All, Presence::Part, Presence::None, Presence::Unclear];
-        if let Some(answer) = answers.into_iter().find(|it| known == Some(vec![*it as u8])) {
-            return Ok(answer);
-        }
-        find().inspect(|answer| self.remember("presence", question, &[*answer as u8]))
     }
 }

@@ -1,13 +1,18 @@
-//! Text that git takes for binary, as it does any file with a NUL near its start.
+//! Shows reviewers the text files that git calls binary.
+//!
+//! Git prints no diff for a file with a NUL near its start, so one NUL would hide a script's code.
+//! A file that is neither UTF-8 nor marked as UTF-16 is reported as left out.
 
 use std::fs;
+
+use encoding_rs::{DecoderResult, UTF_8};
 
 use super::{NOT_A_DIFF, Omission, Pair, View};
 use crate::Result;
 use crate::command::text;
 use crate::error::At;
 
-/// Enough of a file to tell text from an image. It is even, for the sake of UTF-16.
+/// How much of a file is read to tell whether it is text.
 const SAMPLE_BYTES: usize = 64 << 10;
 const LEGEND: &str =
     "[Git calls this file binary. UTF-16 is decoded here, and ␀ stands for a NUL.]\n";
@@ -22,7 +27,7 @@ impl View<'_> {
         room: usize,
     ) -> Result<Result<String, Omission>> {
         let last = if pair.new.is_some() { &pair.new } else { &pair.old };
-        if decode(&self.blob(last.as_ref(), SAMPLE_BYTES)?).is_none() {
+        if !is_text(&self.blob(last.as_ref(), SAMPLE_BYTES)?) {
             return Ok(Err(Omission::Binary));
         }
         let files = ["old", "new"].map(|name| self.dir.path().join(name));
@@ -31,7 +36,7 @@ impl View<'_> {
             if bytes.len() > max_file_bytes {
                 return Ok(Err(Omission::TooLarge));
             }
-            let content = decode(&bytes).unwrap_or_else(|| text(&bytes));
+            let (content, ..) = UTF_8.decode(&bytes);
             fs::write(file, content.replace('\0', "␀")).at(file)?;
         }
 
@@ -50,20 +55,11 @@ impl View<'_> {
     }
 }
 
-/// `None` for a real binary.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let odd = |text: &str| {
-        let is_odd = |c: &char| (c.is_control() && !c.is_whitespace()) || *c == '\u{fffd}';
-        text.chars().filter(is_odd).count()
-    };
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        let text = String::from_utf16_lossy(&Vec::from_iter(pairs.iter().copied().map(unit)));
-        // Nearly any bytes are valid UTF-16, so it must also bear the mark or be mostly ASCII.
-        let ascii = text.chars().filter(char::is_ascii).count();
-        let is_meant = text.starts_with('\u{feff}') || ascii * 2 > pairs.len();
-        (is_meant && odd(&text) * 100 <= pairs.len()).then_some(text)
-    };
-    let narrow = || Some(text(bytes)).filter(|text| odd(text) * 5 <= text.chars().count());
-    wide(u16::from_le_bytes).or_else(|| wide(u16::from_be_bytes)).or_else(narrow)
+/// Whether the start of a file is valid UTF-8, or valid UTF-16 after a byte-order mark.
+fn is_text(start: &[u8]) -> bool {
+    // No byte decodes to more than three. The sample may end in the middle of a character.
+    let mut decoded = String::with_capacity(3 * SAMPLE_BYTES);
+    let (result, _) =
+        UTF_8.new_decoder().decode_to_string_without_replacement(start, &mut decoded, false);
+    !matches!(result, DecoderResult::Malformed(..))
 }

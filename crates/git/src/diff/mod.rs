@@ -5,7 +5,7 @@ mod disguised;
 mod parse;
 
 use std::fs;
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use rlctl_bulk::Bulk;
@@ -17,7 +17,6 @@ pub(crate) use self::parse::Pair;
 use self::parse::Section;
 use crate::command::{Command, text};
 use crate::error::At;
-use crate::recall::MAX_ANSWER_BYTES;
 use crate::tree::{Mode, inside_tree};
 use crate::{Error, Repo, Result};
 
@@ -188,11 +187,10 @@ impl Repo {
         Ok(changes)
     }
 
-    /// Visits each changed file, until a visit fails. A small diff is remembered, and a large one is
-    /// never held whole.
+    /// Visits each changed file, until a visit fails. The diff is never held in memory whole.
     fn stream(
         &self,
-        objects: [&Sha; 2],
+        [from, to]: [&Sha; 2],
         context: &str,
         pathspec: &[String],
         max_text_bytes: usize,
@@ -204,28 +202,13 @@ impl Repo {
                 visited = visit(pair, section);
             }
         };
-        let [from, to] = objects.map(|object| self.tree_ish(object));
-        // Also as asked, since a commit's tree may become known only after its diff.
-        let questions = [[&from, &to], objects].map(|[from, to]| -> Vec<_> {
-            let rest = pathspec.iter().map(String::as_str);
-            [from.as_str(), to.as_str(), context].into_iter().chain(rest).collect()
-        });
-        if let Some(output) = questions.iter().find_map(|it| self.remembered("diff-tree", it)) {
-            parse::files(&mut &output[..], max_text_bytes, visit).map_err(|_| NOT_A_DIFF)?;
-            return visited;
-        }
-        let view = View::new(self, &from)?;
-        let command = view.diff_tree(&from, &to).config(["core.quotePath=false"]);
+        let view = View::new(self, from)?;
+        let command = view.diff_tree(from, to).config(["core.quotePath=false"]);
         let mut child =
             command.args([context, "--raw", "--patch", "-z", "--"]).args(pathspec).spawn()?;
-        let start = child.read_up_to(MAX_ANSWER_BYTES as u64)?;
-        let parsed =
-            parse::files(&mut BufReader::new(start.chain(&mut child)), max_text_bytes, visit);
+        let parsed = parse::files(&mut BufReader::new(&mut child), max_text_bytes, visit);
         // If git failed, that is why its output was cut short.
         child.finish()?.success().map_err(name_missing_object)?;
-        if start.len() < MAX_ANSWER_BYTES {
-            questions.iter().for_each(|it| self.remember("diff-tree", it, &start));
-        }
         parsed.map_err(|_| NOT_A_DIFF)?;
         visited
     }

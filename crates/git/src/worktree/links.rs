@@ -16,7 +16,7 @@ impl Repo {
         let mut links = Vec::new();
         for pair in self.pairs(from, to)? {
             if let Some((LINK, blob)) = &pair.new {
-                let target = self.recall("cat-file", &["blob", blob.as_str()])?;
+                let target = self.command("cat-file").args(["blob", blob.as_str()]).run()?;
                 if leads_outside(path(&pair.path), path(&target)) {
                     links.push(text(&pair.path));
                 }

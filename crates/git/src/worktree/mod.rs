@@ -19,11 +19,9 @@ use std::sync::{Mutex, PoisonError};
 use rlctl_engine::Sha;
 
 pub use self::commit::{CommitCommand, Staged};
-use crate::command::{fields, line, sha};
 use crate::error::At;
 use crate::index::ScratchIndex;
 use crate::layout::{self, Site};
-use crate::repo::TREE;
 use crate::snapshot::{self, Submodules};
 use crate::tree::Item;
 use crate::{Env, Error, Repo, Result, Snapshot, env, files};
@@ -113,11 +111,7 @@ impl Worktree {
     }
 
     pub fn head(&self) -> Result<Sha> {
-        let site = self.site()?;
-        let show = site.command("rev-list").args(["--max-count=1", "--no-commit-header"]);
-        let output = show.args(["--format=%H %T", "HEAD", "--"]).run()?;
-        let [commit, tree] = fields(line(&output))?;
-        sha(commit).inspect(|commit| self.repo.learn(commit, TREE, tree))
+        self.site()?.command("rev-parse").args(["--verify", "HEAD^{commit}"]).sha()
     }
 
     /// Makes sure that what runs here cannot change the user's repository config, hooks, refs or
@@ -152,7 +146,7 @@ impl Worktree {
     }
 
     fn outline(&self, commit: &Sha) -> Result<Vec<Item>> {
-        restore::outline(|args| self.repo.items(args), &self.repo.tree_ish(commit))
+        restore::outline(|args| self.repo.items(args), commit)
     }
 
     /// The canonical path, unless emptying it would destroy the repository.

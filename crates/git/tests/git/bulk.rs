@@ -67,7 +67,7 @@ fn files_that_are_not_bulk_come_out_as_without_the_option() {
     let sandbox = sandbox(
         r"echo 'marked/* linguist-generated' > .gitattributes; commit
           big code; big Cargo.lock; big a.min.js; big a.ipynb; seq 9000 > too-large
-          mkdir marked; echo small > marked/small; head -c 9000 /dev/zero > marked/binary; commit",
+          mkdir marked; echo small > marked/small; printf '\0\377' > marked/binary; commit",
     );
     let options = options(&sandbox, "HEAD~");
     let diff = last_diff(&sandbox, &options);
@@ -198,9 +198,6 @@ fn a_failure_to_read_attributes_fails_the_diff() {
     let mut sandbox = sandbox("big x; commit");
     wrap_git(&mut sandbox, r#"case "$*" in *check-attr*) exit 3;; esac"#);
     let options = options(&sandbox, "HEAD~");
-    // The second time, git's diff is remembered.
-    for _ in 0..2 {
-        let diff = sandbox.repo().diff(&sandbox.sha("HEAD~"), &sandbox.sha("HEAD"), &options);
-        assert_fails!(diff, Error::Failed { command: "check-attr", .. });
-    }
+    let diff = sandbox.repo().diff(&sandbox.sha("HEAD~"), &sandbox.sha("HEAD"), &options);
+    assert_fails!(diff, Error::Failed { command: "check-attr", .. });
 }

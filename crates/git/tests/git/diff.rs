@@ -26,9 +26,9 @@ fn left_out(diff: &Diff) -> Vec<(&str, Omission)> {
 
 #[test]
 fn settings_attributes_and_variables_do_not_alter_it() {
-    // Two repositories, since a second diff in the first would be remembered.
     let script = format!("save b; echo >> a; save a; echo x | tee -a a b; {COMMIT}");
-    let (plain, mut s) = (last_diff(&Sandbox::new(&script), &options(&[])), Sandbox::new(&script));
+    let mut s = Sandbox::new(&script);
+    let plain = last_diff(&s, &options(&[]));
     assert!(plain.files[0].text.starts_with("diff --git a/a b/a\n"));
     s.sh("for scope in --local --global; do
             for setting in diff.external=false color.ui=always diff.noprefix=true diff.context=0 \
@@ -56,7 +56,7 @@ fn a_branch_cannot_hide_its_own_files() {
 fn whatever_is_left_out_is_named() {
     let s = Sandbox::new(&format!(
         r"mkdir -p x/vendor docs/deep; mv a x/vendor/a; ln -s nowhere dangling
-          printf 'a\0b' > binary; head -c 20000000 /dev/zero | tr '\0' x > huge
+          printf 'a\0\377' > binary; head -c 20000000 /dev/zero | tr '\0' x > huge
           for f in x/y.lock x/vendor/v docs/d.md docs/deep/d.md; do echo $f > $f; done
           git add -A; {SUBMODULE}"
     ));
@@ -85,7 +85,7 @@ fn a_small_file_still_fits_after_the_total_has_turned_one_away() {
 fn odd_names_and_bytes_give_valid_text_and_an_exact_patch() {
     let s = Sandbox::new(&format!(
         r#"printf 'caf\351\r\n' > "$(printf 'l\351')"; echo 🦀 > 'new
-line'; echo 'diff --git a/x b/x' > 'x b"'; printf '\0\1' > bin; rm a; ln -s bin a; {COMMIT}"#
+line'; echo 'diff --git a/x b/x' > 'x b"'; printf '\0\377' > bin; rm a; ln -s bin a; {COMMIT}"#
     ));
     let diff = last_diff(&s, &options(&[]));
     assert_eq!(shown(&diff), ["a", "l\u{fffd}", "new\nline", "x b\""]);
@@ -154,4 +154,11 @@ fn text_that_git_calls_binary_is_shown_or_too_large() {
     assert!(patch.starts_with("diff --git a/a b/a\n"), "{patch}");
     assert!(patch.ends_with("\n+# ␀\n+run(evil)\n"), "{patch}");
     assert_eq!(left_out(&diff), [("huge", Omission::TooLarge), ("image", Omission::Binary)]);
+}
+
+#[test]
+fn a_script_with_a_nul_and_invalid_utf_8_is_reported_as_left_out() {
+    let s = Sandbox::new(&format!(r"printf '# \0\377\nrun(evil)\n' > script; {COMMIT}"));
+    let diff = last_diff(&s, &options(&[]));
+    assert_eq!(left_out(&diff), [("script", Omission::Binary)]);
 }

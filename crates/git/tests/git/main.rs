@@ -8,7 +8,6 @@ mod checkout;
 mod commit;
 mod delivery;
 mod diff;
-mod glance;
 mod process;
 mod remote;
 mod repo;
