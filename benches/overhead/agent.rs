@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 pub const ARGUMENT: &str = "__agent";
-/// `hang`, `flood`, or the most findings that one review reports.
+/// `hang` or `flood`, to make the agent misbehave in that way.
 pub const MANNER: &str = "AGENT_MANNER";
 /// The socket to which each run announces itself.
 pub const BEACON: &str = "AGENT_BEACON";
@@ -48,7 +48,7 @@ pub fn run() {
     // pueue gives a task no input.
     let Ok(request) = serde_json::from_str::<Value>(&request) else { return };
     let output = match request["role"].as_str().unwrap() {
-        "review" => review(manner.parse().unwrap_or(usize::MAX)),
+        "review" => review(),
         "triage" => {
             json!({"decision": "fix", "reason": "So it is", "severity": "high", "regression": false})
         }
@@ -65,7 +65,7 @@ pub fn run() {
     println!("{}", json!({"output": output, "cost_usd": 0.0001}));
 }
 
-fn review(most: usize) -> Value {
+fn review() -> Value {
     let files = (0..).map(|number| format!("bugs/{number}.txt"));
     let files = files.map_while(|file| Some((fs::read_to_string(&file).ok()?, file)));
     let finding = |(_, file): (String, String)| {
@@ -75,8 +75,7 @@ fn review(most: usize) -> Value {
             "failure_scenario": "Whoever reads it gets a bug.",
         })
     };
-    let findings: Vec<_> =
-        files.filter(|(text, _)| text.contains("BUG")).take(most).map(finding).collect();
+    let findings: Vec<_> = files.filter(|(text, _)| text.contains("BUG")).map(finding).collect();
     json!({
         "reviewed": true, "summary": "Read it all", "limitations": [],
         "decision": if findings.is_empty() { "approved" } else { "changes_requested" },

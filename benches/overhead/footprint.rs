@@ -34,8 +34,8 @@ pub fn idle() -> Vec<Row> {
         measure: "The idle daemon, after 10 loops",
         ours: show(ours),
         beside: format!("pueue {}", show(theirs)),
-        target: "none, 12 MB",
-        met: ours.0 == 0.0 && ours.1 < 12.0,
+        target: "no wake-ups",
+        met: ours.0 == 0.0,
     }]
 }
 

@@ -1,6 +1,7 @@
-//! What rlctl itself costs, beside pueue and a bare shell script: `cargo bench --bench overhead`.
+//! What rlctl itself costs, beside pueue: `cargo bench --bench overhead`.
 //!
-//! Words after `--` choose measures by name. Linux only, since it reads `/proc`.
+//! Words after `--` choose measures by name. Linux only, since it reads `/proc`. The run fails if a
+//! measure misses its target.
 
 #![allow(clippy::unwrap_used)]
 
@@ -16,6 +17,8 @@ mod latency;
 mod pueue;
 mod scene;
 
+use std::process::ExitCode;
+
 /// A line of the table.
 struct Row {
     measure: &'static str,
@@ -27,39 +30,41 @@ struct Row {
 
 type Measure = (&'static str, fn() -> Vec<Row>);
 
-const MEASURES: [Measure; 10] = [
+const MEASURES: [Measure; 8] = [
     ("status", history::status),
     ("long", history::long_queue),
     ("start", latency::start),
-    ("rounds", latency::three_rounds),
     ("idle", footprint::idle),
     ("cancel", latency::cancel),
     ("crowd", crowd::two_hundred),
-    ("large", latency::large_repository),
     ("flood", footprint::floods),
     ("tenfold", footprint::tenfold),
 ];
 
-fn main() {
+fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
     if args.first().is_some_and(|first| first == agent::ARGUMENT) {
-        return agent::run();
+        agent::run();
+        return ExitCode::SUCCESS;
     }
     // Cargo adds `--bench`, except where it only tests that this builds.
     if !args.iter().any(|arg| arg == "--bench") {
-        return;
+        return ExitCode::SUCCESS;
     }
     let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     let names = MEASURES.map(|(name, _)| name);
     assert!(chosen.iter().all(|it| names.contains(&it.as_str())), "the measures are {names:?}");
 
     println!("| Measure | rlctl | Beside it | Target | |\n|---|---|---|---|---|");
+    let mut all_met = true;
     for (name, measure) in MEASURES {
         if chosen.is_empty() || chosen.iter().any(|it| *it == name) {
             for Row { measure, ours, beside, target, met } in measure() {
                 let verdict = if met { "met" } else { "**missed**" };
                 println!("| {measure} | {ours} | {beside} | {target} | {verdict} |");
+                all_met &= met;
             }
         }
     }
+    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

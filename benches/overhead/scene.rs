@@ -77,15 +77,6 @@ impl Scene {
         command
     }
 
-    /// The bare script, on a branch with this many bugs.
-    pub fn bare(&self, bugs: usize) -> Command {
-        let mut command = self.command("sh");
-        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/overhead/bare.sh"));
-        command.arg(self.root.join("bare")).arg(bugs.to_string());
-        command.arg(program()).arg(agent::ARGUMENT);
-        command
-    }
-
     /// The time from the start of `work` to that of the first agent.
     pub fn until_first_agent<T>(&self, work: impl FnOnce() -> T) -> Duration {
         self.announcements();
@@ -107,7 +98,7 @@ impl Scene {
     }
 
     /// Renames the branch and edits each changed file again, so that the next loop inherits no
-    /// finding, meets nothing that the daemon remembers, and needs other files than the last one.
+    /// finding and needs other files than the last one.
     pub fn revise(&self) {
         for file in self.git(&["diff", "--name-only", "main"]).lines() {
             self.write(file, self.read(file) + "and another\n");
