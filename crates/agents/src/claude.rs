@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use self::settings::Settings;
 use crate::adapter::Adapter;
-use crate::cli::{Cli, USUAL_EFFORTS, Version};
+use crate::cli::{Cli, USUAL_EFFORTS};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
@@ -26,10 +26,10 @@ use crate::settings::{PathMap, set};
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Login, Price, Probe, Request};
 
-const CLI: Cli = Cli {
+static CLI: Cli = Cli {
     name: "claude",
     title: "Claude Code",
-    tested: Version(2, 1, 358),
+    tested: semver::Version::new(2, 1, 358),
     install: "npm install -g @anthropic-ai/claude-code@latest",
     login: "claude auth login",
     resume: "--resume",

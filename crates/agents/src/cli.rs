@@ -1,7 +1,6 @@
 //! The facts about a vendor's CLI. Code outside an adapter reads them here, and names no vendor.
 
-use std::fmt;
-
+use semver::Version;
 use strum::VariantArray;
 
 use crate::env::{self, Env};
@@ -99,21 +98,10 @@ impl Cli {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Version(pub u32, pub u32, pub u32);
-
-impl Version {
-    /// The first `1.2.3` in `text`, whatever surrounds it.
-    pub fn find(text: &str) -> Option<Self> {
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
-            let mut parts = word.split('.').map(|part| part.parse().ok());
-            Some(Self(parts.next()??, parts.next()??, parts.next()??))
-        })
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0, self.1, self.2)
-    }
+/// The first `1.2.3` in `text`, whatever surrounds it.
+pub(crate) fn find_version(text: &str) -> Option<Version> {
+    text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+        let mut parts = word.split('.').map(|part| part.parse().ok());
+        Some(Version::new(parts.next()??, parts.next()??, parts.next()??))
+    })
 }

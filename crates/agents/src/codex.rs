@@ -18,7 +18,7 @@ use self::config::Config;
 use self::permissions::Sandbox;
 use crate::adapter::Adapter;
 use crate::agent::path_argument;
-use crate::cli::{Cli, USUAL_EFFORTS, Version};
+use crate::cli::{Cli, USUAL_EFFORTS};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
@@ -26,10 +26,10 @@ use crate::settings::PathMap;
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Login, Price, Probe, Problem, ProblemKind, Request, schema};
 
-const CLI: Cli = Cli {
+static CLI: Cli = Cli {
     name: "codex",
     title: "Codex",
-    tested: Version(0, 177, 3),
+    tested: semver::Version::new(0, 177, 3),
     install: "npm install -g @openai/codex@latest",
     login: "codex login",
     resume: "resume",

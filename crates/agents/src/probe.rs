@@ -7,7 +7,7 @@ use std::time::Duration;
 use rlctl_engine::{Failure, FailureKind};
 use serde::Serialize;
 
-use crate::cli::{Cli, Version};
+use crate::cli::{Cli, find_version};
 use crate::prober::{Output, Prober};
 use crate::text::{with_cure, with_detail};
 use crate::{Agent, Env, NotApplied};
@@ -99,7 +99,7 @@ impl Probe {
                 cure: format!("reinstall it with `{}`", cli.install),
             });
         }
-        let Some(found) = Version::find(&version.stdout) else {
+        let Some(found) = find_version(&version.stdout) else {
             let warning = format!("{name} did not tell its version; rlctl needs {}", cli.tested);
             return self.warnings.push(warning);
         };
