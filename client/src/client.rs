@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use jsonrpsee::core::client::{self as rpc, ClientT, Subscription, SubscriptionClientT};
 use jsonrpsee::core::traits::ToRpcParams;
 use jsonrpsee::types::error::METHOD_NOT_FOUND_CODE;
@@ -16,11 +17,7 @@ use tokio::sync::Mutex;
 use crate::ssh::Host;
 use crate::{Connector, Events, Launch};
 
-/// Between tries to reach a remote host. It doubles from the one to the other.
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-
-/// A connection, which clones share. It is made again when a later call finds it lost.
+/// A connection to the daemon, shared by its clones. If it is lost, the next call reconnects.
 #[derive(Clone, Debug)]
 pub struct Client {
     connector: Connector,
@@ -32,14 +29,14 @@ impl Client {
         Self { connector, rpc: Arc::new(Mutex::new(Arc::new(rpc))) }
     }
 
-    /// If the daemon dies during the call, the error is [`ErrorKind::NoDaemon`], and the call may
-    /// or may not have taken effect. Likewise [`ErrorKind::Unverifiable`] for a remote host.
+    /// Calls a method once. If the connection is lost, the call may or may not have taken effect,
+    /// and the error is [`ErrorKind::NoDaemon`], or [`ErrorKind::Unverifiable`] for a remote host.
     pub async fn call<M: Method + Serialize + Sync>(&self, params: &M) -> Result<M::Output, Error> {
         let reply = self.connection().await?.request(M::NAME, self.by_name(params)).await;
         reply.map_err(|error| self.translate(error))
     }
 
-    /// Like [`Self::call`], for a call that is safe to repeat: it outlasts a daemon's crash.
+    /// Like [`Self::call`], but retries on a lost connection. The call must be safe to repeat.
     pub async fn call_again_if_lost<M: Method + Serialize + Sync>(
         &self,
         params: &M,
@@ -72,7 +69,7 @@ impl Client {
         Err(self.incompatible(format!("the daemon, version {version}, lacks {capability}")))
     }
 
-    /// An [`ErrorKind::IncompatibleRuntime`], with the cure for this daemon.
+    /// An [`ErrorKind::IncompatibleRuntime`] error, with a hint on how to upgrade this daemon.
     pub fn incompatible(&self, message: String) -> Error {
         let here =
             || "install a newer rlctl, and run any command of it to replace the daemon".into();
@@ -194,13 +191,9 @@ impl<M: Serialize> ToRpcParams for ByName<'_, M> {
 pub(crate) async fn patiently<T, F: Future<Output = Result<T, Error>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Error> {
-    let mut pause = FIRST_PAUSE;
-    loop {
-        match attempt().await {
-            Err(error) if error.kind == ErrorKind::Unverifiable => {}
-            result => return result,
-        }
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
-    }
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(250))
+        .with_max_delay(Duration::from_secs(30))
+        .without_max_times();
+    attempt.retry(backoff).when(|error| error.kind == ErrorKind::Unverifiable).await
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use backon::{ConstantBuilder, Retryable};
 use jsonrpsee::core::client as rpc;
 use rlctl_protocol::{Error, ErrorKind, Home, Ulimits, current_env};
 use tokio::net::UnixStream;
 
-use crate::ssh::{Host, REFUSED};
+use crate::ssh::Host;
 use crate::{Client, transport};
 
 /// Long enough for a predecessor to end its runs, or for a locked database to come free.
@@ -18,18 +19,19 @@ const START_TIMEOUT: Duration = Duration::from_secs(45);
 /// All that a daemon inherits. It outlives this shell, so it gets none of its secrets.
 const INHERITED: [&str; 6] = ["HOME", "PATH", "RLCTL_HOME", "RLCTL_LOG", "TMPDIR", "TZ"];
 
-const NOT_RUNNING: &str = "the daemon is not running";
-
 /// When to start a daemon that is not running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Launch {
+    /// Start it whenever it is not running.
     Always,
-    /// For a connection that was lost. A daemon that the user stopped stays stopped.
+    /// Start it only if it crashed. A daemon that the user stopped stays stopped.
     AfterCrash,
+    /// Fail if it is not running.
     Never,
 }
 
+/// Says which daemon to connect to, and how.
 #[derive(Clone, Debug)]
 pub struct Connector {
     home: Home,
@@ -40,11 +42,12 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// For the state folder that this process's environment names.
+    /// A connector for the state folder that this process's environment names.
     pub fn from_env() -> Result<Self, Error> {
         Home::from_env(&current_env()).map(Self::new)
     }
 
+    /// A connector for the daemon that keeps its state in `home`.
     pub fn new(home: Home) -> Self {
         Self { home, program: "rlctl".into(), host: None, may_prompt: true, ulimits: None }
     }
@@ -60,30 +63,29 @@ impl Connector {
         Self { ulimits: Some(ulimits), ..self }
     }
 
-    /// For the daemon on another machine, through `ssh HOST rlctl rpc`.
-    ///
-    /// A call's `env` is not sent: the login's environment over there takes its place. A relative
-    /// `cwd` starts at that user's home.
+    /// Connects to the daemon on another machine, through `ssh HOST rlctl rpc`. A call's `env` is
+    /// not sent: the remote login's environment is used. A relative `cwd` starts at that user's
+    /// home.
     pub fn remote(self, host: &str) -> Result<Self, Error> {
         Ok(Self { host: Some(Host::parse(host)?), ..self })
     }
 
-    /// Has ssh fail where it would ask for a password or a confirmation.
+    /// Makes ssh fail instead of asking for a password or a confirmation.
     pub fn without_prompts(self) -> Self {
         Self { may_prompt: false, ..self }
     }
 
-    /// Whether the host turned the login down, which no retry mends.
+    /// Whether the remote host refused the ssh login, so that retrying will not help.
     pub fn is_refusal(&self, error: &Error) -> bool {
-        self.host.is_some() && error.message.starts_with(REFUSED)
+        error.login_refused
     }
 
-    /// `None` for this machine.
+    /// The remote host's name, or `None` for this machine.
     pub fn host(&self) -> Option<&str> {
         self.host.as_ref().map(Host::name)
     }
 
-    /// This machine's, also for a remote host.
+    /// The state and config locations on this machine, even if the daemon is remote.
     pub fn home(&self) -> &Home {
         &self.home
     }
@@ -95,11 +97,11 @@ impl Connector {
 
     /// Connects only if a daemon is running.
     pub async fn connect_if_running(&self) -> Result<Option<Client>, Error> {
-        match self.open(Launch::Never).await {
-            // From a remote host, the words are all that arrives.
-            Err(error) if error.message.ends_with(NOT_RUNNING) => Ok(None),
-            opened => Ok(Some(Client::new(self.clone(), opened?))),
-        }
+        let rpc = match &self.host {
+            Some(host) => host.connect(Launch::Never, self.may_prompt).await?,
+            None => self.dial().await?.map(transport::over),
+        };
+        Ok(rpc.map(|rpc| Client::new(self.clone(), rpc)))
     }
 
     /// A bare connection to this machine's daemon, for a caller that speaks JSON-RPC itself.
@@ -107,15 +109,13 @@ impl Connector {
         match launch {
             Launch::Always => self.dial_or_start().await,
             Launch::AfterCrash => self.redial().await,
-            Launch::Never => self.dial().await?.ok_or_else(|| {
-                Error::new(ErrorKind::NoDaemon, NOT_RUNNING).hint("run `rlctl daemon start`")
-            }),
+            Launch::Never => self.dial().await?.ok_or_else(not_running),
         }
     }
 
     pub(crate) async fn open(&self, launch: Launch) -> Result<rpc::Client, Error> {
         match &self.host {
-            Some(host) => host.connect(launch, self.may_prompt).await,
+            Some(host) => host.connect(launch, self.may_prompt).await?.ok_or_else(not_running),
             None => self.socket(launch).await.map(transport::over),
         }
     }
@@ -123,11 +123,10 @@ impl Connector {
     /// After a lost connection. A daemon that crashed left its socket behind, and is replaced. One
     /// that the user stopped did not, and stays stopped unless another takes over.
     async fn redial(&self) -> Result<UnixStream, Error> {
-        for _ in 0..30 {
-            if self.home.socket().exists() {
-                return self.dial_or_start().await;
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+        let find_socket = || async { self.home.socket().metadata() };
+        let every_100_ms = ConstantBuilder::new().with_delay(Duration::from_millis(100));
+        if find_socket.retry(every_100_ms.with_max_times(30)).await.is_ok() {
+            return self.dial_or_start().await;
         }
         let error = Error::new(ErrorKind::NoDaemon, "the daemon was stopped");
         Err(error.hint("run `rlctl daemon start`, and its loops go on"))
@@ -192,6 +191,10 @@ impl Connector {
         Error::new(ErrorKind::NoDaemon, format!("the daemon could not start: {cause}"))
             .hint("`rlctl daemon run` starts it in the foreground")
     }
+}
+
+fn not_running() -> Error {
+    Error::new(ErrorKind::NoDaemon, "the daemon is not running").hint("run `rlctl daemon start`")
 }
 
 fn last_words(child: &mut Child) -> String {

@@ -13,13 +13,15 @@ const MAX_LOSSES: u32 = 20;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Update {
+    /// Something happened to a loop.
     Event(Event),
-    /// The loops are unverifiable from here on. Reading on waits for the contact to return.
+    /// The connection was lost. The next read waits until it is back.
     Lost(Error),
-    /// The events of the time between follow.
+    /// The connection is back. The events that were missed come next.
     Regained,
 }
 
+/// A subscription to the daemon's events, from [`Client::events`]. It reconnects by itself.
 #[derive(Debug)]
 pub struct Events {
     client: Client,

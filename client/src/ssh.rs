@@ -43,7 +43,8 @@ const REFUSALS: [&str; 6] = [
     "Bad owner or permissions",
 ];
 
-pub(crate) const REFUSED: &str = "ssh cannot log in to";
+/// The exit code of `rlctl rpc --no-start` when it finds no daemon to connect to.
+const EXIT_NO_DAEMON: i32 = 5;
 
 /// A destination as ssh takes it.
 #[derive(Clone, Debug)]
@@ -66,8 +67,8 @@ impl Host {
         &self.0
     }
 
-    /// Returns once the daemon has answered.
-    pub async fn connect(&self, launch: Launch, may_prompt: bool) -> Result<Client, Error> {
+    /// Returns once the daemon has answered. `None` if there is none and `launch` is `Never`.
+    pub async fn connect(&self, launch: Launch, may_prompt: bool) -> Result<Option<Client>, Error> {
         let mut ssh = self.command(launch, may_prompt).spawn().map_err(cannot_run)?;
         let pipes = (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take());
         let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else {
@@ -77,10 +78,13 @@ impl Host {
         // If ssh has already gone, its exit tells why.
         stdin.write_all(HELLO).await.ok();
         match timeout(HANDSHAKE_TIMEOUT, greeting(&mut stdout)).await {
-            Ok(true) => Ok(transport::over_ssh(stdout, stdin, ssh)),
+            Ok(true) => Ok(Some(transport::over_ssh(stdout, stdin, ssh))),
             Ok(false) => {
                 drop((stdin, stdout));
-                Err(self.failure(ssh, said).await)
+                match wait_for_exit(ssh, said).await {
+                    (Some(EXIT_NO_DAEMON), _) if launch == Launch::Never => Ok(None),
+                    (code, stderr) => Err(self.explain(code, stderr.trim())),
+                }
             }
             Err(_) => Err(self.unreachable("it did not answer in time")),
         }
@@ -110,20 +114,15 @@ impl Host {
         ssh
     }
 
-    async fn failure(&self, mut ssh: Child, mut said: watch::Receiver<Vec<u8>>) -> Error {
-        let status = timeout(HANDSHAKE_TIMEOUT, ssh.wait()).await;
-        timeout(LAST_WORDS_TIMEOUT, said.wait_for(|_| false)).await.ok();
-        let said = String::from_utf8_lossy(&said.borrow()).replace('\r', "");
-        self.explain(status.ok().and_then(|status| status.ok()?.code()), said.trim())
-    }
-
     fn explain(&self, code: Option<i32>, said: &str) -> Error {
         let host = &self.0;
         let line = |label| said.lines().rev().find_map(|line| line.strip_prefix(label));
         match (code, line("error: ")) {
             (Some(255), _) if REFUSALS.iter().any(|refusal| said.contains(refusal)) => {
-                Error::new(ErrorKind::NoDaemon, format!("{REFUSED} {host}: {said}"))
-                    .hint(format!("make `ssh {host} true` work, with a key or an agent"))
+                let message = format!("ssh cannot log in to {host}: {said}");
+                let mut error = Error::new(ErrorKind::NoDaemon, message);
+                error.login_refused = true;
+                error.hint(format!("make `ssh {host} true` work, with a key or an agent"))
             }
             (Some(255) | None, _) => self.unreachable(said),
             (Some(126 | 127), _) => {
@@ -155,6 +154,17 @@ impl Host {
         Error::new(ErrorKind::Unverifiable, message)
             .hint(format!("they go on without you; try again once `ssh {host} true` works"))
     }
+}
+
+/// Returns ssh's exit code and the end of its stderr.
+async fn wait_for_exit(
+    mut ssh: Child,
+    mut said: watch::Receiver<Vec<u8>>,
+) -> (Option<i32>, String) {
+    let status = timeout(HANDSHAKE_TIMEOUT, ssh.wait()).await;
+    timeout(LAST_WORDS_TIMEOUT, said.wait_for(|_| false)).await.ok();
+    let stderr = String::from_utf8_lossy(&said.borrow()).replace('\r', "");
+    (status.ok().and_then(|status| status.ok()?.code()), stderr)
 }
 
 /// Reads up to the reply to [`HELLO`], past whatever the remote shell's start-up files print.

@@ -105,8 +105,7 @@ impl Repo {
         Ok(commits.iter().map(|commit| commit.subject().to_owned()).collect())
     }
 
-    /// Makes a private commit: unsigned, and with the same name whenever it is made again. `tree`
-    /// must not name a commit.
+    /// Makes a private commit: unsigned, and with the same name whenever it is made again.
     pub fn commit_tree(&self, tree: &Sha, parent: &Sha, message: &str) -> Result<Sha> {
         self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()
     }

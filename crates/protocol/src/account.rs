@@ -11,106 +11,127 @@ use crate::{
     RunStatus, Scope, Severity, State, Verdict,
 };
 
+/// A loop's number, unique within one daemon's database.
 pub type LoopId = u64;
 
 sent! {
-    /// One piece of work that the daemon owns. Times are Unix seconds.
+    /// One job of the daemon, and how far it has got. Times are Unix seconds.
     pub struct Loop {
+        /// The number by which commands and calls name this loop.
         pub id: LoopId,
+        /// What the loop does.
         pub kind: Kind,
+        /// Whether it is running, waiting, paused or done.
         pub state: State,
+        /// The step that it is working on, if any.
         pub phase: Option<Phase>,
         /// Set once the state is `done`.
         pub outcome: Option<Outcome>,
         /// Set while the state is `paused`.
         pub pause: Option<Pause>,
-        /// Why it ended, paused or waits.
+        /// Why it ended, is paused or is waiting, in words for the user.
         pub reason: Option<String>,
         /// A name for `reason`, such as `daily_limit`, which stays the same if its wording changes.
         pub reason_code: Option<String>,
-        /// The command that the user would type next.
+        /// The suggested next command, as the user would type it.
         pub next: Option<String>,
-        /// The parts of that command.
+        /// The same command in parts, for programs.
         pub next_action: Option<NextAction>,
         /// The repository's main folder.
         pub repo: Option<String>,
         /// The user's folder that it was started for, which may be a linked worktree.
         pub checkout: Option<String>,
-        /// Null on a detached HEAD.
+        /// The branch that it works on. Null on a detached HEAD.
         pub branch: Option<String>,
         /// The commit that the change is measured from.
         pub base: Option<String>,
-        /// The commit at which the loop started. An `every` loop's follows the branch.
+        /// The commit at which the loop started. For an `every` loop, it moves with the branch.
         pub start: Option<String>,
         /// The last accepted commit: `start` and the fixes.
         pub head: Option<String>,
+        /// The current or last round, counted from 1. It is 0 before the first.
         pub round: u32,
+        /// What its agents have cost so far.
         pub cost: Cost,
+        /// The result of the check on `head`.
         pub check: CheckStatus,
+        /// How many fixes and findings it has.
         pub tally: Tally,
-        /// `head` has changes of the loop's own.
+        /// Whether `head` has changes that the loop made.
         pub changed: bool,
         /// The fixes have reached the user's branch or files.
         pub applied: bool,
-        /// The remote branch that has the fixes from rlctl, such as `origin/feat`.
+        /// The remote branch to which rlctl pushed the fixes, such as `origin/feat`.
         pub pushed_to: Option<String>,
-        /// Where this loop's account was posted.
+        /// The pull request comment in which this loop's report was posted.
         pub comment_url: Option<String>,
-        /// The verdict is not about the code as it is now: the branch moved, or a fix was dropped.
+        /// The outcome is about older code: since then the branch moved, or a fix was dropped.
         pub stale: bool,
+        /// When the loop was started.
         pub created_at: i64,
+        /// When it ended. Null until then.
         pub ended_at: Option<i64>,
+        /// When a waiting loop will continue.
         pub waiting_until: Option<i64>,
-        /// When a run in flight last printed anything, or else when it started.
+        /// When a current run last printed anything, or else when that run started.
         pub last_output_at: Option<i64>,
-        /// Without waits, and without the steps in flight.
+        /// The time that its finished steps took. Waiting does not count.
         pub running_seconds: f64,
-        /// The loop's latest event. Subscribe after it to miss nothing.
+        /// The number of the loop's latest event. Subscribe after it to miss nothing.
         pub seq: u64,
+        /// The settings that it runs with.
         pub plan: Plan,
     }
 
     /// A loop and all that it did.
     pub struct LoopResult {
+        /// The loop itself. In JSON, its fields are at the top level.
         #[serde(flatten)]
         pub summary: Loop,
+        /// The problems that reviewers reported, with what became of each.
         pub findings: Vec<Finding>,
         /// The accepted commits, oldest first.
         pub fixes: Vec<Fix>,
+        /// Its rounds, oldest first.
         pub rounds: Vec<Round>,
+        /// The agents and commands that it ran.
         pub runs: Vec<Run>,
         /// The changed files that no reviewer saw.
         pub left_out: Vec<LeftOut>,
         /// Set if the work edits an existing test, or the test runner's configuration.
         pub edited_tests: Option<EditedTests>,
+        /// Remarks for the user, such as that the check is flaky.
         pub notes: Vec<String>,
         /// A name for each of `notes`, such as `flaky_check`, in the same order.
         #[serde(default)]
         pub note_codes: Vec<String>,
-        /// Of a review.
+        /// The result of a one-shot review. Null for other kinds of loop.
         pub review: Option<crate::review::Envelope>,
-        /// Of a review that was asked a question.
+        /// The reviewer's answer, if a one-shot review was asked a question.
         pub answer: Option<String>,
         /// The prompts of a queue that have not been started.
         pub queue: Vec<String>,
+        /// The messages that the user sent with `loop.steer`.
         pub steering: Vec<Steering>,
     }
 
     /// Money spent.
     #[derive(Copy, Default)]
     pub struct Cost {
+        /// The amount in US dollars.
         pub usd: f64,
-        /// Some part is not the provider's own figure.
+        /// Whether rlctl estimated some of it, because the provider reported no cost.
         pub estimated: bool,
     }
 
     /// Counts of a loop's findings.
     #[derive(Copy, Default)]
     pub struct Tally {
-        /// Accepted commits.
+        /// The number of accepted commits.
         pub fixes: u32,
-        /// Open or unresolved.
+        /// The number of findings that are open or unresolved.
         pub blocking: u32,
+        /// The number of findings that do not block.
         pub suggestions: u32,
     }
 
@@ -118,49 +139,63 @@ sent! {
     #[derive(Default)]
     #[serde(default)]
     pub struct Plan {
+        /// Whether it works on a branch's commits, on uncommitted files, or on no diff.
         pub scope: Option<Scope>,
-        /// The base, by name.
+        /// The name of the branch or revision that the change is compared with.
         pub base: Option<String>,
-        /// Why that is the base.
+        /// How that base was chosen.
         pub base_reason: Option<String>,
+        /// The number of commits in the change.
         pub commits: u32,
+        /// The number of files that the change touches.
         pub files: u32,
-        /// Who fills each role. Only `review` can have several.
+        /// The agents for each role, by the role's name. Only `review` can have several.
         pub agents: BTreeMap<String, Vec<Seat>>,
+        /// The shell command that prepares the worktree, if any.
         pub setup: Option<String>,
+        /// The shell command that runs the project's tests, if any.
         pub check: Option<String>,
         /// The file from which `setup` or the check was guessed, if one was.
         pub detected_from: Option<String>,
+        /// `prototype` or `production`. On a prototype, `hardening` findings do not block.
         pub maturity: String,
         /// What declared that maturity, if the pull request did.
         pub maturity_reason: Option<String>,
+        /// The branch's pull request, if one was found.
         pub pull_request: Option<PullRequest>,
         /// The work is pushed at the end.
         pub push: bool,
-        /// Where to, such as `origin/feat`.
+        /// The remote branch to push to, such as `origin/feat`.
         pub push_to: Option<String>,
-        /// The account is posted at the end.
+        /// A report is posted on the pull request at the end.
         pub comment: bool,
+        /// The most rounds that it may run.
         pub max_rounds: u32,
+        /// The most that it may spend, in US dollars.
         pub max_cost: f64,
+        /// The longest that it may run, such as `2h`.
         pub max_time: String,
         /// An agent runs on a subscription, so its dollars are API prices and not a bill.
         pub subscription: bool,
-        /// The start of an `until` or `every` loop's prompt.
+        /// The first part of an `until` or `every` loop's prompt.
         pub prompt: Option<String>,
         /// How many prompts a queue began with.
         pub prompts: u32,
+        /// A queue starts again after its last prompt.
         pub repeat: bool,
+        /// The condition that an agent must confirm before an `until` loop is done.
         pub evaluate: Option<String>,
-        /// Of an `every` loop, in seconds.
+        /// The seconds between the rounds of an `every` loop.
         pub interval: Option<f64>,
+        /// An `every` loop keeps to a fixed schedule, however long its rounds take.
         pub fixed: bool,
-        /// The folder, if the loop works in the user's own.
+        /// The user's folder, if the loop edits it directly and not a separate worktree.
         pub in_place: Option<String>,
         /// The work is to be applied when the loop ends.
         pub apply: bool,
+        /// What the user was warned of at the start.
         pub warnings: Vec<String>,
-        /// Of a fix loop or a review.
+        /// The expected cost. Only fix loops and reviews have one.
         pub forecast: Option<Forecast>,
     }
 
@@ -170,7 +205,9 @@ sent! {
         pub clean_usd: f64,
         /// Dollars, with `findings` findings to triage and, if the loop fixes, to fix and review.
         pub usd: f64,
+        /// The number of findings that `usd` assumes.
         pub findings: u32,
+        /// Where the prices come from.
         pub basis: Basis,
         /// The models whose price is a guess, or the agents whose model is not known.
         pub guessed_prices: Vec<String>,
@@ -178,44 +215,60 @@ sent! {
 
     /// The pull request or merge request that a loop started with.
     pub struct PullRequest {
+        /// Its number on GitHub or GitLab.
         pub number: u64,
+        /// The address of its web page.
         pub url: String,
+        /// Its title when the loop started.
         pub title: String,
-        /// The loop is on the forge's copy, and not on a local branch.
+        /// The loop works on commits fetched from the pull request, not on a local branch.
         pub fetched: bool,
     }
 
     /// An agent as it is set up for one role.
     #[derive(Default)]
     pub struct Seat {
+        /// The agent's name, such as `claude`.
         pub agent: String,
+        /// The model. Null for the agent's default.
         pub model: Option<String>,
+        /// The reasoning effort, such as `high`. Null for the agent's default.
         pub effort: Option<String>,
     }
 
-    /// One claimed defect, and what was decided about it.
+    /// A problem that a reviewer reported, and what was decided about it.
     pub struct Finding {
-        /// `F1`, `F2`, ... It lasts across the rounds and loops of one branch.
+        /// `F1`, `F2`, ... It stays the same across the rounds and loops of one branch.
         pub id: String,
+        /// The problem in one line.
         pub title: String,
+        /// The reviewer's explanation.
         pub body: String,
-        /// As the reviewer gave it, so it may not exist.
+        /// The path that the reviewer gave, which may not exist.
         pub file: Option<String>,
+        /// The line in that file, counted from 1.
         pub line: Option<u32>,
+        /// How serious it is.
         pub severity: Severity,
+        /// What kind of problem it is.
         pub category: Category,
+        /// An example of how the code goes wrong.
         pub failure_scenario: Option<String>,
+        /// The id of an earlier finding about the same problem.
         pub same_as: Option<String>,
+        /// What was decided about it.
         pub status: FindingStatus,
+        /// Why it has that status.
         pub reason: String,
-        /// The blocking rule that sorted it.
+        /// The name of the rule that decided whether it blocks.
         pub rule: Option<String>,
         /// The commit that fixed it.
         pub commit: Option<String>,
         /// rlctl saw the check fail without its fix and pass with it.
         pub proven: bool,
-        /// The round in which this loop first met it.
+        /// The round in which this loop first saw it.
         pub round: u32,
+        /// The reviewers that reported it.
         pub reported_by: Vec<String>,
         /// What a later review says that its fix left undone.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -224,20 +277,31 @@ sent! {
 
     /// The part of a defect that a fix left, in a reviewer's words.
     pub struct Remainder {
+        /// What is still wrong, in one line.
         pub title: String,
+        /// The reviewer's explanation.
         pub body: String,
+        /// The path that the reviewer gave, which may not exist.
         pub file: Option<String>,
+        /// The line in that file, counted from 1.
         pub line: Option<u32>,
+        /// How serious the remaining part is.
         pub severity: Severity,
+        /// An example of how the code still goes wrong.
         pub failure_scenario: Option<String>,
     }
 
     /// One accepted commit.
     pub struct Fix {
+        /// The id of the finding that it fixes.
         pub finding: String,
+        /// The round in which it was made.
         pub round: u32,
+        /// The commit's hash.
         pub commit: String,
+        /// The commit's message.
         pub message: String,
+        /// rlctl saw the check fail without this fix and pass with it.
         pub proven: bool,
         /// No complete review has read it yet.
         #[serde(default)]
@@ -246,95 +310,119 @@ sent! {
 
     /// One pass of review, triage and fix, or one prompt.
     pub struct Round {
+        /// Its position in the loop, counted from 1.
         pub number: u32,
         /// The commit that it started at.
         pub commit: String,
         /// How many of its reviews were complete.
         pub reviews: u32,
-        /// A reviewer's own words.
+        /// A reviewer's summary of the change.
         pub summary: String,
+        /// What its agents cost.
         pub cost: Cost,
+        /// The tokens that its agents used, if they reported any.
         pub tokens: Option<Tokens>,
-        /// Of a prompt loop.
+        /// What the agent did. Only the rounds of a prompt loop have this.
         pub turn: Option<Turn>,
     }
 
     /// What happened in one round of a prompt loop.
     pub struct Turn {
-        /// Its start, if it is long.
+        /// The prompt, cut short if it is long.
         pub prompt: String,
         /// The end of the agent's final message.
         pub message: String,
         /// The commit that holds the files afterwards.
         pub end: Option<String>,
-        /// Up to 50 that the agent changed. `loop.diff` has the changes.
+        /// Up to 50 of the files that the agent changed. `loop.diff` has the changes.
         pub files: Vec<String>,
-        /// Those that the user changed while attached.
+        /// The files that the user changed between `loop.attach` and `loop.detach`.
         pub users_files: Vec<String>,
         /// The ignored paths that the agent wrote to, which were deleted.
         #[serde(default)]
         pub discarded: Vec<String>,
-        /// The commands that the agent was refused.
+        /// The commands that the agent was not allowed to run.
         pub denied: Vec<String>,
+        /// The result of the check, if it ran.
         pub check: Option<Checked>,
+        /// Whether the `evaluate` condition held, if it was tested.
         pub evaluation: Option<Evaluation>,
-        /// Null until the round is over.
+        /// The round's result. Null until the round is over.
         pub verdict: Option<Verdict>,
+        /// Why it has that result.
         pub reason: String,
     }
 
     /// One run of the check.
     pub struct Checked {
+        /// Whether the command succeeded.
         pub passed: bool,
-        /// Its last lines.
+        /// The last lines of its output.
         pub output: String,
     }
 
-    /// What the evaluator said.
+    /// An agent's judgement of an `until` loop's `evaluate` condition.
     pub struct Evaluation {
+        /// Whether the condition holds.
         pub passed: bool,
+        /// The agent's explanation.
         pub reason: String,
     }
 
-    /// What the user told a loop.
+    /// A message that the user sent to a loop's agent.
     pub struct Steering {
-        /// The first round to hear it.
+        /// The first round whose prompt includes it.
         pub round: u32,
+        /// The message.
         pub text: String,
     }
 
-    /// One supervised subprocess.
+    /// One execution of an agent or a command.
     pub struct Run {
-        /// Unique within the loop, and rising.
+        /// Unique within the loop. A later run has a higher id.
         pub id: u32,
+        /// The round that it belongs to.
         pub round: u32,
+        /// What it was run for.
         pub role: Role,
-        /// Null for the project's own commands.
+        /// The agent's name. Null for a command such as the check.
         pub agent: Option<String>,
+        /// The agent's model, if known.
         pub model: Option<String>,
+        /// The id of the finding that it worked on, if any.
         pub finding: Option<String>,
+        /// Whether it is still running, or how it ended.
         pub status: RunStatus,
         /// The class of its failure, such as `timed_out` or `usage_limit`.
         pub failure: Option<String>,
+        /// The failure in words for the user.
         pub error: Option<String>,
-        /// Null while it runs.
+        /// What it cost. Null while it runs.
         pub cost: Option<Cost>,
+        /// The tokens that it used, if the agent reported any.
         pub tokens: Option<Tokens>,
+        /// When it started, in Unix seconds.
         pub started_at: i64,
+        /// How long it took. Null while it runs.
         pub seconds: Option<f64>,
     }
 
     /// Token counts that do not overlap.
     #[derive(Copy)]
     pub struct Tokens {
+        /// Prompt tokens that were neither read from the cache nor written to it.
         pub input: u64,
+        /// Tokens that the model generated.
         pub output: u64,
+        /// Prompt tokens read from the provider's cache.
         pub cache_read: u64,
+        /// Prompt tokens written to the provider's cache.
         pub cache_write: u64,
     }
 
     /// The existing tests, and the test runner's configuration, that a loop's work has edited.
     pub struct EditedTests {
+        /// The paths of the edited files.
         pub files: Vec<String>,
         /// What the check says once those edits are taken back. If that is `failed`, the work is
         /// delivered only when the user asks.
@@ -343,6 +431,7 @@ sent! {
 
     /// A file that no reviewer saw.
     pub struct LeftOut {
+        /// Its path in the repository.
         pub path: String,
         /// `excluded`, `binary`, `submodule` or `too_large`. Reviewers got a summary if it is
         /// `lockfile`, `generated`, `vendored`, `minified` or `notebook_outputs`.

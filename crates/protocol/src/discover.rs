@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{Error, Event, Method, Progress, method};
 
+/// The OpenRPC document that describes every method and type.
 pub fn openrpc() -> Value {
     let settings = SchemaSettings::draft07()
         .with(|settings| settings.definitions_path = "/components/schemas".into());

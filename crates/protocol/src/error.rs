@@ -5,23 +5,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::words::open_enum;
 
-/// On the wire, `message` is the JSON-RPC error's own, and `data` holds `kind` and `hint`.
+/// A failed call. In JSON-RPC, `kind` and `hint` are sent in the error's `data`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {
+    /// The class of failure, for programs to match on.
     pub kind: ErrorKind,
-    /// The cause.
+    /// What went wrong, in words for the user.
     pub message: String,
-    /// The cure.
+    /// What the user can do about it.
     pub hint: Option<String>,
+    /// Set by a client if a remote host refused the ssh login. It is never serialized.
+    #[serde(skip)]
+    pub login_refused: bool,
 }
 
 impl Error {
+    /// An error with no hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        Self { kind, message: message.into(), hint: None, login_refused: false }
     }
 
+    /// Adds advice on what the user can do about it.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

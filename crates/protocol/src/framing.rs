@@ -12,14 +12,17 @@ pub const MAX_REPLY: usize = 128 << 20;
 const MAX_HEADER: usize = 1024;
 const MAX_HEADERS: usize = 16;
 
+/// How the messages on a stream are separated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
+    /// One message on each line.
     Lines,
+    /// A `Content-Length` header before each message.
     Headers,
 }
 
 impl Framing {
-    /// Tells by the first byte, which is left unread. `None` if the stream ends first.
+    /// Detects the framing from the first byte, without consuming it. `None` if there is none.
     pub async fn detect(stream: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Self>> {
         let first = stream.fill_buf().await?.first();
         Ok(first
@@ -59,7 +62,7 @@ impl Framing {
         Err(invalid("too many headers".into()))
     }
 
-    /// `json` must hold no line break, as compact JSON never does.
+    /// Frames one message. `json` must be compact, with no line break.
     pub fn encode(self, json: &str) -> String {
         match self {
             Self::Lines => format!("{json}\n"),

@@ -13,6 +13,7 @@ use crate::{Env, Error, ErrorKind};
 /// A socket's path must fit in 104 bytes on macOS, and in 108 on Linux.
 const MAX_SOCKET_PATH: usize = 100;
 
+/// The locations of the daemon's state and of the user's config.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
     state: PathBuf,
@@ -27,8 +28,8 @@ impl Home {
             Error::new(ErrorKind::InvalidInput, message).hint("set RLCTL_HOME to an absolute path")
         };
         if let Some(folder) = variable("RLCTL_HOME") {
-            let folder =
-                std::path::absolute(folder).map_err(|_| invalid("RLCTL_HOME is no path"))?;
+            let folder = std::path::absolute(folder)
+                .map_err(|_| invalid("RLCTL_HOME is not a valid path"))?;
             return Ok(Self::at(folder));
         }
         let xdg = |name, default| {
@@ -46,6 +47,7 @@ impl Home {
         Self::new(folder, config)
     }
 
+    /// Uses this state folder and this config file.
     pub fn new(state: PathBuf, config: PathBuf) -> Self {
         Self { state, config }
     }
@@ -60,6 +62,7 @@ impl Home {
         &self.config
     }
 
+    /// The path of the daemon's Unix socket.
     pub fn socket(&self) -> PathBuf {
         // Two spellings of one folder must lead to one socket.
         let state = resolved(&self.state);

@@ -1,7 +1,13 @@
 //! Wire types and the JSON-RPC interface of the rlctl daemon.
 //!
-//! Everything here is a promise to clients, so types only grow: structs are `#[non_exhaustive]`,
-//! enums keep values that they do not know, and a field added later has a default.
+//! A *loop* is one job of the daemon, such as reviewing and fixing a branch. It works in *rounds*,
+//! and each agent or command that it starts is a *run*. The *check* is the project's test command.
+//! A *prompt loop* (`until`, `every` or `queue`) runs the user's own prompts.
+//!
+//! To stay compatible with older clients, types only grow: structs are `#[non_exhaustive]`, enums
+//! keep values that they do not know, and a field added later has a default.
+
+#![warn(missing_docs)]
 
 mod account;
 mod discover;

@@ -1,4 +1,4 @@
-//! The methods. Each is the struct of its named params, and knows its name and its result.
+//! The daemon's JSON-RPC methods. Each is a struct of its params that implements [`Method`].
 
 use std::path::PathBuf;
 
@@ -11,8 +11,11 @@ use crate::{
     Command, Env, FixOptions, Kind, Kinded, LimitOptions, Loop, LoopId, LoopResult, Ulimits,
 };
 
+/// A JSON-RPC method, implemented by the struct that holds its params.
 pub trait Method {
+    /// The method's name in a request, such as `loop.start`.
     const NAME: &'static str;
+    /// The type of its result.
     type Output: Serialize + DeserializeOwned;
 }
 
@@ -21,11 +24,24 @@ pub const EVENT: &str = "loop.event";
 /// Ends a subscription. Its one param is positional: `[subscription]`.
 pub const UNSUBSCRIBE: &str = "loop.unsubscribe";
 
+/// The doc of a required param, which means the same in every method that has it.
+#[rustfmt::skip]
+macro_rules! required_param_doc {
+    (id) => { "The loop's id." };
+    (cwd) => { "An absolute path inside the repository." };
+    (env) => { "The caller's environment variables." };
+    (text) => { "The message for the agent." };
+    (finding) => { "The finding's id, such as `F1`." };
+    (why) => { "The user's reason, which is stored with the finding." };
+    (run) => { "The run's id within the loop." };
+    (conversation) => { "The id of the agent's conversation, the same in both `gate` calls." };
+}
+
 /// Declares methods: the required params in parentheses, which `new` takes, then the optional ones.
 macro_rules! methods {
     ($(
         $(#[$meta:meta])* $wire:literal
-        $name:ident($($(#[$doc:meta])* $field:ident: $type:ty),*) -> $output:ty {
+        $name:ident($($field:ident: $type:ty),*) -> $output:ty {
             $($(#[$option_doc:meta])* $option:ident: $option_type:ty,)*
         }
     )*) => {
@@ -35,7 +51,7 @@ macro_rules! methods {
             #[serde(deny_unknown_fields)]
             #[non_exhaustive]
             pub struct $name {
-                $($(#[$doc])* pub $field: $type,)*
+                $(#[doc = required_param_doc!($field)] pub $field: $type,)*
                 $(
                     $(#[$option_doc])*
                     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,6 +60,7 @@ macro_rules! methods {
             }
 
             impl $name {
+                /// A request with every optional param unset.
                 #[allow(clippy::new_without_default)]
                 pub fn new($($field: $type),*) -> Self {
                     Self { $($field,)* $($option: None,)* }
@@ -82,11 +99,11 @@ pub struct Start<O = FixOptions> {
     pub cwd: PathBuf,
     /// The environment of everything that the loop runs.
     pub env: Env,
-    /// The default is `fix`.
+    /// The kind of loop. The default is `fix`.
     pub kind: Option<Kind>,
-    /// By the kind: FixOptions, ReviewOptions or PromptOptions.
+    /// FixOptions, ReviewOptions or PromptOptions, to match `kind`.
     pub options: Option<O>,
-    /// Any unique text. A repeat returns the same loop.
+    /// Any unique text. Repeating a call with it returns the same loop and starts no other.
     pub request_id: Option<String>,
     /// The resource limits of the loop's runs. The default is those that the daemon started with.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,6 +111,7 @@ pub struct Start<O = FixOptions> {
 }
 
 impl<O: Kinded> Start<O> {
+    /// A request for the kind of loop that `options` describes.
     pub fn new(cwd: PathBuf, env: Env, options: O) -> Self {
         Self {
             cwd,
@@ -132,41 +150,46 @@ methods! {
         done: bool,
         /// Leave out the ended reviews that a later review of their branch has superseded.
         current: bool,
-        /// The default is 50, and the most is 1000.
+        /// The most loops to return. The default is 50, and the maximum is 1000.
         limit: u32,
-        /// From the previous page.
+        /// The `cursor` of the previous page, to get the next one.
         cursor: String,
-        /// For finding git and its config.
+        /// The caller's environment variables, used to find git and its config.
         env: Env,
     }
 
     /// Follows events as `loop.event` notifications, and returns the subscription's id.
     "loop.subscribe" Subscribe() -> u64 {
-        /// The default is every loop.
+        /// The loop to follow. The default is every loop.
         id: LoopId,
-        /// The default is all of one loop's events, or with no `id` only new ones.
+        /// Start after the event with this number. The default is all of one loop's events, or with
+        /// no `id` only new ones.
         after_seq: u64,
     }
 
     /// Ends a loop and its runs, and returns once they are gone. Accepted fixes are kept.
     "loop.cancel" Cancel(id: LoopId) -> Loop {}
 
-    /// Pauses a loop once its runs in flight have ended, or a prompt loop after its round.
+    /// Pauses a loop once its current runs have ended, or a prompt loop after its round.
     "loop.pause" PauseLoop(id: LoopId) -> Loop {
-        /// Stop those runs. They are repeated on resume.
+        /// Stop the current runs at once. They are repeated on resume.
         now: bool,
     }
 
-    /// Continues a loop that is paused or waiting, or that ended on a cap or `failed`.
-    "loop.resume" Resume(id: LoopId, /** Replaces the loop's environment. */ env: Env) -> Loop {
+    /// Continues a loop that is paused or waiting, or that reached a limit or `failed`. `env`
+    /// replaces the loop's environment.
+    "loop.resume" Resume(id: LoopId, env: Env) -> Loop {
+        /// Replaces the check.
         check: Command,
+        /// Replaces the setup command.
         setup: Command,
-        /// More that the agent may run.
+        /// More commands that the agent may run.
         allow: Vec<String>,
+        /// Replaces the limits that it sets, and keeps the others.
         limits: LimitOptions,
-        /// Let an edit to a protected path or to the check's scripts stand.
+        /// Keep the agent's edit to a protected path or to the check's scripts.
         accept: bool,
-        /// Put the protected paths back, or after a conflict, set the work aside.
+        /// Undo the edits to protected paths, or after a conflict, set the work aside.
         revert: bool,
         /// Replaces the resource limits of the loop's runs.
         ulimits: Ulimits,
@@ -174,26 +197,31 @@ methods! {
 
     /// Changes a loop without stopping or resuming it. It keeps its environment.
     "loop.edit" Edit(id: LoopId, env: Env) -> Loop {
+        /// Replaces the check.
         check: Command,
+        /// Replaces the setup command.
         setup: Command,
-        /// More that the agent may run.
+        /// More commands that the agent may run.
         allow: Vec<String>,
+        /// Replaces the limits that it sets, and keeps the others.
         limits: LimitOptions,
+        /// Replaces the prompt of an `until` or `every` loop.
         prompt: String,
+        /// Replaces the interval of an `every` loop, with a duration such as `10m`.
         interval: String,
         /// Replaces the prompts of a queue that have not been started.
         queue: Vec<String>,
-        /// Prompts for the end of a queue.
+        /// Prompts to append to a queue.
         add: Vec<String>,
     }
 
-    /// Has the next round told something as the user's own words.
+    /// Sends a message from the user to the agent in the loop's next round.
     "loop.steer" Steer(id: LoopId, text: String) -> Loop {}
 
-    /// Hands a paused prompt loop's files to the caller, who runs the conversation.
+    /// Returns the command that opens a paused prompt loop's conversation for the user.
     "loop.attach" Attach(id: LoopId, env: Env) -> Attachment {}
 
-    /// Records what was changed since `loop.attach` as the user's. The loop stays paused.
+    /// Ends a `loop.attach`, and records its changes as the user's. The loop stays paused.
     "loop.detach" Detach(id: LoopId, env: Env) -> Loop {}
 
     /// Brings the work of a loop that has ended, or of a paused prompt loop, to the user's branch or files.
@@ -202,19 +230,19 @@ methods! {
         ulimits: Ulimits,
     }
 
-    /// Does as `loop.apply`, then pushes. The push is never forced.
+    /// Applies the work as `loop.apply` does, then pushes it. The push is never forced.
     "loop.push" Push(id: LoopId, env: Env) -> Loop {
         /// Replaces the resource limits of the loop's runs.
         ulimits: Ulimits,
     }
 
-    /// Writes the branch's account as the one comment on its open pull request.
+    /// Posts or updates rlctl's one comment on the branch's open pull request.
     "loop.comment" Comment(id: LoopId, env: Env) -> Commented {
-        /// Only return the text, which any loop has at any time.
+        /// Return the text without posting it. This works for any loop at any time.
         dry_run: bool,
     }
 
-    /// Takes back the last `loop.apply`.
+    /// Reverses the last `loop.apply`.
     "loop.undo" Undo(id: LoopId, env: Env) -> Delivered {}
 
     /// Removes one finding's fix, and runs the check on what remains.
@@ -232,15 +260,15 @@ methods! {
         finding: String,
         /// Only what this round of a prompt loop changed.
         round: u32,
-        /// For finding git and its config.
+        /// The caller's environment variables, used to find git and its config.
         env: Env,
     }
 
     /// Returns a page of one run's transcript.
     "loop.logs" Logs(id: LoopId, run: u32) -> LogPage {
-        /// From the previous page.
+        /// The `offset` of the previous page, to get the next one.
         offset: u64,
-        /// The default is `transcript`.
+        /// Which text to read. The default is `transcript`.
         stream: LogStream,
         /// Skip whole lines, so as to start within this many bytes of the end.
         tail: u64,
@@ -250,26 +278,26 @@ methods! {
 
     /// Adds up the last days' loops by day, repository and agent.
     "loop.report" GetReport() -> crate::Report {
-        /// How many, today included. The default is 7.
+        /// How many days, today included. The default is 7.
         days: u32,
     }
 
-    /// Notes the state of a checkout as an agent's conversation begins.
+    /// Records a checkout's files as an agent's conversation begins, for `gate.stop` to compare.
     "gate.begin" GateBegin(cwd: PathBuf, env: Env, conversation: String) -> () {}
 
     /// Reviews what a conversation has changed, and says whether its agent may stop.
     "gate.stop" GateStop(cwd: PathBuf, env: Env, conversation: String) -> Ruling {
-        /// `claude` or `codex`. The default comes from `env`.
+        /// The agent that is calling: `claude` or `codex`. The default comes from `env`.
         host: String,
         /// A duration, after which the review is cancelled. The default is `9m`.
         timeout: String,
-        /// Block when no review can be had.
+        /// Keep the agent from stopping if the review fails.
         block_unreviewed: bool,
         /// The resource limits of the review's runs.
         ulimits: Ulimits,
     }
 
-    /// Says what the daemon can do. The shape of its result never changes.
+    /// Returns the daemon's version and capabilities. The shape of its result never changes.
     "daemon.hello" Hello() -> Greeting {}
 
     /// Returns the daemon's process id and load.
@@ -281,9 +309,9 @@ methods! {
         keep_runs: bool,
     }
 
-    /// Deletes old transcripts and idle worktrees. Fixes, ledgers and spend totals stay.
+    /// Deletes old transcripts and idle worktrees. Fixes, findings and spend totals stay.
     "daemon.gc" Gc() -> Swept {
-        /// A duration. The default is the config's `keep_for`.
+        /// The age past which to delete, such as `7d`. The default is the config's `keep_for`.
         older_than: String,
     }
 
@@ -291,43 +319,49 @@ methods! {
     "rpc.discover" Discover() -> serde_json::Value {}
 }
 
-/// One of a run's texts.
+/// Which of a run's logs to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LogStream {
+    /// What the run did, as readable text.
     Transcript,
+    /// What was sent to the process, such as the prompt.
     Stdin,
+    /// The process's raw standard output.
     Stdout,
+    /// The process's raw standard error.
     Stderr,
 }
 
 sent! {
     /// A page of loops.
     pub struct Listing {
+        /// The loops, newest first.
         pub loops: Vec<Loop>,
-        /// Null on the last page.
+        /// Pass this to `loop.list` for the next page. Null on the last page.
         pub cursor: Option<String>,
         /// The daemon's latest event before the page was read. Subscribe after it to miss nothing.
         #[serde(default)]
         pub seq: u64,
     }
 
-    /// A loop whose fixes were applied.
+    /// The result of applying a loop's fixes, or of undoing that.
     pub struct Delivered {
+        /// The loop itself. In JSON, its fields are at the top level.
         #[serde(flatten)]
         pub summary: Loop,
-        /// The branch had moved, so the fixes were committed anew on top, where no check has run.
+        /// The branch had moved, so the fixes were rebased. No check has run on the result.
         pub replayed: bool,
         /// False if the branch or the files were already as asked.
         pub moved: bool,
     }
 
-    /// A loop's account, as it is posted.
+    /// The pull request comment that reports on a loop.
     pub struct Commented {
-        /// Markdown.
+        /// The comment's text, in Markdown.
         pub body: String,
-        /// Null after a dry run.
+        /// The comment's address. Null after a dry run.
         pub url: Option<String>,
     }
 
@@ -335,7 +369,9 @@ sent! {
     pub struct Attachment {
         /// A program and its arguments.
         pub command: Vec<String>,
+        /// The folder to run it in.
         pub cwd: PathBuf,
+        /// The environment variables to run it with.
         pub env: Env,
         /// While the caller holds an `flock` on this file, the loop cannot be resumed or ended.
         pub lock: PathBuf,
@@ -343,13 +379,15 @@ sent! {
 
     /// A unified diff.
     pub struct Patch {
+        /// The diff as text. Bytes that are not UTF-8 are replaced.
         pub diff: String,
         /// The exact bytes, when they are not UTF-8.
         pub base64: Option<String>,
     }
 
-    /// A piece of a run's text.
+    /// A page of a run's log.
     pub struct LogPage {
+        /// The page's content.
         pub text: String,
         /// Where the next page starts. It stays the same when there is nothing more yet.
         pub offset: u64,
@@ -358,39 +396,47 @@ sent! {
         pub running: bool,
     }
 
-    /// What the Stop gate says.
+    /// Whether an agent may end its turn, as its Stop hook asks.
     pub struct Ruling {
+        /// The agent must keep working.
         pub block: bool,
-        /// There is cause to block, and the gate has done so often enough.
+        /// There is cause to block, but the agent may stop: it has been blocked too often.
         pub let_go: bool,
         /// The loop that has the findings.
         pub review: Option<LoopId>,
-        /// Why no review could be had.
+        /// Why the review failed, if it did.
         pub unreviewed: Option<String>,
         /// The changed files that an approval does not cover, other than excluded ones.
         pub unseen: Vec<String>,
     }
 
-    /// What a daemon is.
+    /// A daemon's version and capabilities.
     pub struct Greeting {
+        /// The version of rlctl that it runs.
         pub version: String,
+        /// The protocol version, which changes only if a released client would break.
         pub protocol: u32,
+        /// The names of the features that it supports, such as `loops.v1`.
         pub capabilities: Vec<String>,
     }
 
     /// A daemon's state.
     pub struct DaemonInfo {
+        /// Its process id.
         pub pid: u32,
+        /// The version of rlctl that it runs.
         pub version: String,
-        /// The loops that are queued, running or waiting.
+        /// The number of loops that are queued, running or waiting.
         pub loops: u32,
     }
 
     /// What a clean-up removed.
     pub struct Swept {
-        /// Loops whose transcripts went.
+        /// The number of loops whose transcripts were deleted.
         pub transcripts: u32,
+        /// The number of worktrees that were deleted.
         pub worktrees: u32,
+        /// The disk space that was freed.
         pub bytes: u64,
     }
 }

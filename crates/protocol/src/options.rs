@@ -9,6 +9,7 @@ use crate::{Kind, Scope};
 
 /// The options of one kind of loop.
 pub trait Kinded: Serialize {
+    /// The kind of loop that these options start.
     fn kind(&self) -> Kind;
 }
 
@@ -53,35 +54,51 @@ macro_rules! options {
 options! {
     /// The options of a fix loop. Whatever is absent comes from the config.
     pub struct FixOptions {
-        /// The default is the branch checked out at `cwd`.
+        /// The branch to review and fix. The default is the one checked out at `cwd`.
         branch: String,
         /// Fetch the pull request of this number, and work on it in place of a branch.
         pr: u64,
+        /// The branch or revision to compare the change with.
         base: String,
+        /// Whether to work on the branch's commits or on the uncommitted files.
         scope: Scope,
+        /// The shell command that runs the project's tests.
         check: Command,
+        /// The shell command that prepares the worktree.
         setup: Command,
+        /// Git-ignored files to copy from the checkout into the worktree.
         copy: Vec<String>,
+        /// Commands that an editing agent may run besides the check.
         allow: Vec<String>,
+        /// Globs of the files that an agent may not change.
         protect: Vec<String>,
+        /// Globs of the files to leave out of the diff.
         exclude: Vec<String>,
-        /// `keep`, `apply` or `push`.
+        /// What to do with the work at the end: `keep`, `apply` or `push`.
         deliver: String,
-        /// Post the account on the pull request at the end.
+        /// Post a report on the pull request at the end.
         comment: bool,
+        /// The agent for every role that names none of its own.
         agent: String,
-        /// For the roles that `agent` fills.
+        /// The model for the roles that use `agent`.
         model: String,
-        /// For the roles that `agent` fills.
+        /// The reasoning effort for the roles that use `agent`.
         effort: String,
+        /// The agent that reviews the change.
         review: RoleOptions,
+        /// The agent that decides whether each finding is real and worth fixing.
         triage: RoleOptions,
+        /// The agent that confirms that a fix works.
         verify: RoleOptions,
+        /// The agent that writes the fixes.
         fix: RoleOptions,
+        /// The agent that runs a prompt loop's prompts.
         work: RoleOptions,
+        /// Which findings block.
         policy: PolicyOptions,
+        /// Limits on rounds, cost and time.
         limits: LimitOptions,
-        /// What the reviewers should look at most.
+        /// What the reviewers should pay most attention to.
         focus: String,
         /// A file to use in place of the project's review guidelines, relative to `cwd`.
         guidelines: PathBuf,
@@ -91,20 +108,23 @@ options! {
         prove: bool,
         /// With `no_fix`, review again even if this commit has a stored verdict.
         fresh: bool,
-        /// Take `.review-loop/` from the change under review, not from its base.
+        /// Read `.review-loop/` from the change under review, not from its base.
         trust_config: bool,
     }
 
     /// The options of a one-shot review. Paths are relative to `cwd`.
     pub struct ReviewOptions {
-        /// The default is `auto`.
+        /// What to review. The default is `auto`.
         scope: Scope,
+        /// The branch or revision to compare the change with.
         base: String,
         /// Files to review.
         artifacts: Vec<PathBuf>,
-        /// Files that the reviewer should know.
+        /// Files that the reviewer gets as background, and does not review.
         context: Vec<PathBuf>,
+        /// What the reviewers should pay most attention to.
         focus: String,
+        /// A file to use in place of the project's review guidelines, relative to `cwd`.
         guidelines: PathBuf,
         /// Argue against the work's main assumption.
         counter: bool,
@@ -114,24 +134,29 @@ options! {
         question: String,
         /// `claude` or `codex`, if the caller runs inside one. The default comes from `env`.
         host: String,
+        /// The agent that reviews the change.
         review: RoleOptions,
+        /// Which findings block.
         policy: PolicyOptions,
+        /// Limits on rounds, cost and time.
         limits: LimitOptions,
+        /// Globs of the files to leave out of the diff.
         exclude: Vec<String>,
+        /// Read `.review-loop/` from the change under review, not from its base.
         trust_config: bool,
     }
 
     /// The options of an `until`, `every` or `queue` loop. Each refuses those of the others.
     pub struct PromptOptions {
-        /// For `until` and `every`.
+        /// For `until` and `every`: the prompt that the agent gets in each round.
         prompt: String,
         /// For `until`: what a read-only agent must find to be true.
         evaluate: String,
-        /// For `every`: a duration.
+        /// For `every`: the time between rounds, such as `10m`.
         interval: String,
-        /// For `every`: keep to a fixed clock.
+        /// For `every`: keep to a fixed schedule, however long the rounds take.
         fixed: bool,
-        /// For `queue`.
+        /// For `queue`: the prompts, one for each round.
         prompts: Vec<String>,
         /// For `queue`: start again after the last prompt.
         repeat: bool,
@@ -143,49 +168,71 @@ options! {
         ask: bool,
         /// Work in `cwd` itself, which need not be in a repository.
         in_place: bool,
+        /// The shell command that runs the project's tests.
         check: Command,
+        /// The shell command that prepares the worktree.
         setup: Command,
+        /// Git-ignored files to copy from the checkout into the worktree.
         copy: Vec<String>,
+        /// Commands that an editing agent may run besides the check.
         allow: Vec<String>,
+        /// Globs of the files that an agent may not change.
         protect: Vec<String>,
+        /// What to do with the work at the end: `keep`, `apply` or `push`.
         deliver: String,
+        /// The agent for every role that names none of its own.
         agent: String,
+        /// The model for the roles that use `agent`.
         model: String,
+        /// The reasoning effort for the roles that use `agent`.
         effort: String,
+        /// The agent that runs a prompt loop's prompts.
         work: RoleOptions,
+        /// The agent that judges the `evaluate` condition.
         verify: RoleOptions,
-        /// Here `max_rounds` stands for the config's `max_prompt_rounds`.
+        /// Limits on rounds, cost and time. `max_rounds` sets the config's `max_prompt_rounds`.
         limits: LimitOptions,
     }
 
-    /// Who fills one role.
+    /// The agent for one role, such as review or fix.
     pub struct RoleOptions {
-        /// For `review`, a list makes a panel.
+        /// The agent's name. For `review`, a list names several reviewers.
         agent: OneOrMany,
+        /// The model that it uses.
         model: String,
+        /// Its reasoning effort, such as `high`.
         effort: String,
         /// Appended to the role's prompt.
         prompt: String,
     }
 
-    /// What may block.
+    /// Which findings block, that is, must be fixed before the change passes.
     pub struct PolicyOptions {
+        /// The lowest severity that blocks, or `never`.
         block_on: String,
-        /// Fix minor defects from spare budget.
+        /// Also fix minor defects, if the budget allows.
         fix_minor: bool,
+        /// After this many rounds have reviewed a line, new findings on it face a stricter test.
         strict_after: u32,
+        /// `prototype` or `production`. On a prototype, `hardening` findings do not block.
         maturity: String,
     }
 
-    /// Caps. Durations read `90s`, `10m` or `2h`.
+    /// A loop's limits. Durations are written as `90s`, `10m` or `2h`.
     pub struct LimitOptions {
+        /// The most rounds that it may run.
         max_rounds: u32,
+        /// How many reviews must read each line of the final change and leave nothing to fix.
         clean_reviews: u32,
-        /// Dollars.
+        /// The most that it may spend, in US dollars.
         max_cost: f64,
+        /// The longest that it may run. Waiting does not count.
         max_time: String,
+        /// The longest that it may wait for an agent's usage limit to reset.
         max_wait: String,
+        /// The longest that one run of an agent or a command may take.
         run_timeout: String,
+        /// The longest that an agent may print nothing.
         idle_timeout: String,
     }
 }
@@ -195,7 +242,9 @@ options! {
 #[serde(untagged, expecting = "a shell command, or false for none")]
 #[schemars(inline)]
 pub enum Command {
+    /// A command line for `sh -c`.
     Line(String),
+    /// `false` turns the command off. `true` is invalid.
     Flag(bool),
 }
 
@@ -204,6 +253,8 @@ pub enum Command {
 #[serde(untagged, expecting = "a name, or a list of names")]
 #[schemars(inline)]
 pub enum OneOrMany {
+    /// A single name.
     One(String),
+    /// A list of names.
     Many(Vec<String>),
 }

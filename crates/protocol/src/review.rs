@@ -10,6 +10,7 @@ use crate::sent::sent;
 use crate::words::open_enum;
 use crate::{Cost, Finding, LoopId, Seat};
 
+/// The version of the result's format.
 pub const SCHEMA_VERSION: &str = "5";
 
 sent! {
@@ -19,24 +20,36 @@ sent! {
         pub ok: bool,
         /// The loop. Null if none was started.
         pub id: Option<LoopId>,
+        /// What the review cost.
         pub cost: Cost,
+        /// The decision and the findings.
         pub result: Verdict,
+        /// Which reviewers were tried, and how each attempt went.
         pub review_execution: Execution,
     }
 
     /// What was decided.
     pub struct Verdict {
+        /// The version of this format.
         pub schema_version: String,
+        /// How much of the change was reviewed.
         pub review_status: ReviewStatus,
+        /// Whether the change was approved.
         pub decision: Decision,
+        /// The reviewer's summary, or why there was no review.
         pub summary: String,
-        /// With `invalid_review_evidence`, those of the answer that could not be trusted.
+        /// The findings that must be fixed. With `invalid_review_evidence`, they come from an
+        /// answer that could not be trusted.
         pub blocking_findings: Vec<Finding>,
+        /// The findings that do not block.
         pub advisory_findings: Vec<Finding>,
+        /// Remarks recovered from failed attempts.
         pub observations: Vec<Observation>,
+        /// What the review could not cover.
         pub limitations: Vec<String>,
+        /// The diff and the files that the reviewer was given.
         pub reviewed_inputs: Vec<Input>,
-        /// Always true: the reviewer has a snapshot, and one that changes it is void.
+        /// Always true: the reviewer works on a copy, and its answer is discarded if it edits that.
         pub read_only: bool,
     }
 
@@ -46,8 +59,11 @@ sent! {
         pub attempt: u32,
         /// The agent of that attempt.
         pub origin: String,
+        /// What the reviewer wrote.
         pub text: String,
+        /// The path that it is about, if any.
         pub file: Option<String>,
+        /// The line in that file, counted from 1.
         pub line: Option<u32>,
     }
 
@@ -57,39 +73,48 @@ sent! {
         pub kind: String,
         /// As it was given. For the diff, the two commits.
         pub path: String,
-        /// Of a file's bytes, or of the text of the diff or the guidelines.
+        /// The hash of a file's bytes, or of the text of the diff or the guidelines.
         pub sha256: String,
     }
 
     /// How the review was carried out.
     pub struct Execution {
+        /// Whether a usable decision was obtained.
         pub outcome: ExecutionOutcome,
+        /// The agent, model and effort that were asked for.
         pub requested_route: Option<Seat>,
-        /// The route whose answer stands, with the model that answered where that is known.
+        /// The agent whose answer was used, with the model that answered if that is known.
         pub effective_route: Option<Seat>,
+        /// Whether a second reviewer was tried because the first failed.
         pub fallback_used: bool,
         /// The first attempt's failure category.
         pub fallback_reason: Option<String>,
-        /// At most two.
+        /// Each try at the review. There are at most two.
         pub attempts: Vec<Attempt>,
+        /// Who gave the answer that was used.
         pub reviewer_identity: Option<Identity>,
     }
 
     /// One reviewer's try.
     pub struct Attempt {
+        /// The agent, model and effort that were tried.
         pub route: Seat,
         /// Null if it did not fail. Otherwise a word such as `bad_answer`, `unidentified`,
         /// `wrong_model`, `not_ready`, `usage_limit` or `timed_out`.
         pub failure_category: Option<String>,
+        /// The failure in words for the user.
         pub diagnostic: Option<String>,
+        /// What this attempt cost.
         pub cost: Cost,
     }
 
-    /// Who gave the answer that stands.
+    /// The reviewer whose answer was used.
     pub struct Identity {
+        /// The agent's name, such as `claude`.
         pub agent: String,
+        /// The model that answered, if known.
         pub model: Option<String>,
-        /// Of the provider's session id, which is never shown.
+        /// The hash of the provider's session id. The id itself is never shown.
         pub session_sha256: String,
     }
 }
@@ -100,7 +125,7 @@ open_enum! {
 }
 
 open_enum! {
-    /// What a review comes to.
+    /// A review's decision.
     Decision {
         Approved = "approved",
         ChangesRequested = "changes_requested",
@@ -146,6 +171,7 @@ impl Envelope {
         Self { ok: false, id: None, cost: Cost::default(), result, review_execution }
     }
 
+    /// The JSON Schema of this type.
     pub fn schema() -> Value {
         let settings = schemars::generate::SchemaSettings::draft07().for_serialize();
         let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
@@ -161,6 +187,12 @@ impl Envelope {
                     fields.retain(|key, value| key != "description" || !value.is_string());
                     fields.sort_keys();
                     fields.values_mut().for_each(strip);
+                    // To give a `$ref` a description, draft 7 wraps it in an `allOf`.
+                    if fields.len() == 1
+                        && let Some(reference) = value.pointer("/allOf/0")
+                    {
+                        *value = reference.clone();
+                    }
                 }
                 Value::Array(items) => items.iter_mut().for_each(strip),
                 _ => {}
@@ -189,7 +221,7 @@ fn leave_out_fix_loop_details(definitions: &mut Value) {
     }
 }
 
-/// In lower-case hex, as every hash here is.
+/// The SHA-256 hash of `bytes`, in lower-case hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -25,6 +25,7 @@ macro_rules! sent {
             )*
         }
 
+        #[allow(missing_docs)]
         pub(crate) mod parts {$(
             #[derive(Debug)]
             pub struct $name { $(pub $field: super::field_types::$name::$field,)* }

@@ -12,13 +12,14 @@ sent! {
     /// The last days' loops, added up in three ways. A loop and its findings count on the day that
     /// it started, and a run's cost on the day that it ended, as for the daily limit.
     pub struct Report {
+        /// The sum over the whole period.
         pub total: Figures,
         /// Every day of the period, oldest first, in the daemon's time zone.
         pub days: Vec<Figures>,
-        /// The costliest first.
+        /// One row for each repository, the costliest first.
         pub repos: Vec<Figures>,
-        /// The costliest first. An agent has the loops and rounds in which it ran, the cost of its
-        /// own runs, and the findings that it reported.
+        /// One row for each agent, the costliest first. It counts the loops and rounds in which the
+        /// agent ran, the cost of its own runs, and the findings that it reported.
         pub agents: Vec<Figures>,
     }
 
@@ -28,12 +29,17 @@ sent! {
     pub struct Figures {
         /// A date, a repository's folder or an agent. Null for the total, and for no repository.
         pub name: Option<String>,
+        /// The number of loops started.
         pub loops: u32,
         /// How many ended with each outcome. The rest have not ended.
         pub outcomes: BTreeMap<String, u32>,
+        /// The number of rounds that they ran.
         pub rounds: u32,
+        /// What their agents cost.
         pub cost: Cost,
+        /// The number of findings that were fixed.
         pub fixed: u32,
+        /// The number of findings that triage found to be false.
         pub rejected: u32,
         /// The findings whose fix the user dropped.
         pub dropped: u32,

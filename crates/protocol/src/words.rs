@@ -1,4 +1,4 @@
-//! Enums of words, each open to words that a later daemon adds.
+//! Enums that are sent as strings. Each keeps a string that it does not know as `Other`.
 
 macro_rules! open_enum {
     ($(#[doc = $doc:literal])* $name:ident { $($(#[$meta:meta])* $variant:ident = $word:literal,)* }) => {
@@ -7,12 +7,13 @@ macro_rules! open_enum {
         #[serde(from = "String", into = "String")]
         #[non_exhaustive]
         pub enum $name {
-            $($(#[$meta])* $variant,)*
-            /// A word that this version does not know.
+            $($(#[$meta])* #[doc = concat!("In JSON: `\"", $word, "\"`.")] $variant,)*
+            /// A value that this version does not know, such as one from a newer daemon.
             Other(String),
         }
 
         impl $name {
+            /// The string that stands for this value in JSON.
             pub fn as_str(&self) -> &str {
                 match self {
                     $(Self::$variant => $word,)*
@@ -59,7 +60,18 @@ pub(crate) use open_enum;
 
 open_enum! {
     /// What a loop does.
-    Kind { Fix = "fix", Review = "review", Until = "until", Every = "every", Queue = "queue", }
+    Kind {
+        /// Reviews a change and fixes the findings, until the reviews are clean.
+        Fix = "fix",
+        /// Reviews a change once, and edits nothing.
+        Review = "review",
+        /// Repeats a prompt until a check passes or a condition holds.
+        Until = "until",
+        /// Repeats a prompt at an interval.
+        Every = "every",
+        /// Runs a list of prompts in order.
+        Queue = "queue",
+    }
 }
 
 open_enum! {
@@ -98,17 +110,28 @@ open_enum! {
 open_enum! {
     /// How a loop ended.
     Outcome {
+        /// A fix loop's reviews left nothing to fix.
         Converged = "converged",
+        /// A review found nothing that blocks.
         Approved = "approved",
+        /// A prompt loop finished its work.
         Completed = "completed",
+        /// A review found something that blocks.
         ChangesRequested = "changes_requested",
+        /// The loop could not finish its work, such as fixing a blocking finding.
         Unresolved = "unresolved",
+        /// The loop stopped making progress.
         Stalled = "stalled",
+        /// The loop reached `max_rounds`.
         RoundCap = "round_cap",
+        /// The loop reached its spending limit.
         CostCap = "cost_cap",
+        /// The loop reached its time limit.
         TimeCap = "time_cap",
         Failed = "failed",
+        /// No reviewer could be run.
         Unavailable = "unavailable",
+        /// The reviewer's answer could not be trusted.
         InvalidReviewEvidence = "invalid_review_evidence",
         Cancelled = "cancelled",
     }
@@ -119,10 +142,15 @@ open_enum! {
     Pause {
         User = "user",
         NeedsLogin = "needs_login",
+        /// The check or the setup command does not work.
         CheckBroken = "check_broken",
+        /// The agent's rounds have stopped making progress.
         NoProgress = "no_progress",
+        /// The agent edited a protected file, and the user must accept or revert that.
         ProtectedPath = "protected_path",
+        /// The agent cannot continue without the user.
         AgentBlocked = "agent_blocked",
+        /// The loop was told to pause between rounds.
         Ask = "ask",
         /// The work of an `every` loop does not fit on the branch's new tip.
         Conflict = "conflict",
@@ -130,21 +158,24 @@ open_enum! {
 }
 
 open_enum! {
-    /// What a prompt loop's round came to.
+    /// The result of one round of a prompt loop.
     Verdict {
         Done = "done",
         NotDone = "not_done",
         /// The agent edited what decides whether it is done.
         Rejected = "rejected",
+        /// The agent cannot continue without the user.
         Blocked = "blocked",
         Failed = "failed",
     }
 }
 
 open_enum! {
-    /// What the check said of a loop's head.
+    /// The result of the check on a loop's latest commit.
     CheckStatus {
+        /// The check has not run on it yet.
         Pending = "pending",
+        /// The loop has no check.
         Unchecked = "unchecked",
         Passed = "passed",
         /// It failed, then passed.
@@ -168,12 +199,18 @@ open_enum! {
 open_enum! {
     /// What was decided about a finding.
     FindingStatus {
+        /// It is waiting for triage or for its fix.
         Open = "open",
         Fixed = "fixed",
+        /// It is real and blocks, and the loop could not fix it.
         Unresolved = "unresolved",
+        /// It is real, but outside this change.
         Deferred = "deferred",
+        /// It is real, but an acceptable trade-off.
         Skipped = "skipped",
+        /// Triage found it to be false.
         Rejected = "rejected",
+        /// It does not block.
         Suggestion = "suggestion",
         Dismissed = "dismissed",
         /// The same defect as the finding that its `same_as` names.
@@ -228,7 +265,7 @@ open_enum! {
 }
 
 open_enum! {
-    /// What a forecast rests on.
+    /// Where a cost forecast's prices come from.
     Basis {
         /// List prices, corrected by what the repository's earlier runs cost.
         EarlierRuns = "earlier_runs",
