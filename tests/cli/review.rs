@@ -47,7 +47,10 @@ fn the_envelope_says_what_was_decided_by_whom_and_on_what() {
         .exits(exit::FINDINGS_REMAIN)
         .says("Review 1 on feat requests changes")
         .says("Advisory");
-    world.rlctl(&["apply", "1"]).exits(exit::BAD_INPUT).says("another kind of loop");
+    world
+        .rlctl(&["apply", "1"])
+        .exits(exit::BAD_INPUT)
+        .says("this kind of loop does not support that");
     // It leaves nothing in the branch's ledger.
     assert_eq!(world.run(&["--no-fix"])["findings"][0]["rule"], "needs_triage");
 }

@@ -104,7 +104,7 @@ fn until_waits_for_the_users_word_on_a_test_that_the_agent_deletes() {
         let place = if in_place { "--in-place" } else { "--apply" };
         let paused =
             world.rlctl(&["until", "Make the tests pass", "--wait", place]).exits(exit::PAUSED);
-        paused.says("tests/test_total, which it runs, is changed").says("--accept | --revert");
+        paused.says("the agent edited tests/test_total").says("--accept | --revert");
 
         if word == "--revert" {
             world.script("work", "echo 10 >total.cfg");

@@ -130,8 +130,10 @@ impl History {
     /// round was given.
     pub fn steering_due(&self) -> Vec<String> {
         let last_acted = self.last_round_that_acted();
-        let due =
-            self.steering.iter().filter(|steer| steer.round > last_acted && steer.round <= self.round());
+        let due = self
+            .steering
+            .iter()
+            .filter(|steer| steer.round > last_acted && steer.round <= self.round());
         due.map(|steer| steer.text.clone()).collect()
     }
 

@@ -38,7 +38,7 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
         steering: steering(task),
-        schema_error: step.schema_error.clone().unwrap_or_default(),
+        complaint: step.schema_error.clone().unwrap_or_default(),
         ..Prompt::default()
     };
     if let Purpose::Review(review_request) = &spec.purpose {
@@ -134,7 +134,7 @@ fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt
         check: settings.check.clone().unwrap_or_default(),
         protect: settings.protect.clone(),
         extra: settings.role(job.role()).prompt.clone().unwrap_or_default(),
-        schema_error: step.schema_error.clone().unwrap_or_default(),
+        complaint: step.schema_error.clone().unwrap_or_default(),
         ..Prompt::default()
     };
     if *job == Job::Evaluate {

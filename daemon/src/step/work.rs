@@ -53,7 +53,13 @@ impl StepRunner {
             Err(failure) => Err(self.run.failure.insert(failure).clone()),
         };
         let Report { session, denied, .. } = report;
-        Ok(Output::WorkResult(Box::new(WorkResult { message, snapshot, session, denied, discarded })))
+        Ok(Output::WorkResult(Box::new(WorkResult {
+            message,
+            snapshot,
+            session,
+            denied,
+            discarded,
+        })))
     }
 }
 

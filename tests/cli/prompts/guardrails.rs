@@ -12,7 +12,7 @@ fn an_agent_that_rewrites_the_check_does_not_complete() {
     let result = run(&world, &[&["until", "Go"], &CHECK]);
     assert_eq!(result["pause"], "no_progress", "{result:#}");
     assert_eq!(turns(&result, "verdict"), ["rejected"; 4]);
-    assert!(prompts(&world)[1].contains("done.sh, which it runs, is changed"));
+    assert!(prompts(&world)[1].contains("the agent edited done.sh"));
     world.rlctl(&["resume", "--accept", "--wait"]).exits(0);
 }
 

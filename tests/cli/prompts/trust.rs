@@ -44,7 +44,7 @@ fn in_place_ignored_files_are_guarded_and_a_revert_that_fails_asks_again() {
     world
         .rlctl(&["resume", "--revert", "--wait"])
         .exits(exit::LIMIT_REACHED)
-        .says("local.sh, which it runs");
+        .says("the agent edited local.sh");
 }
 
 #[test]

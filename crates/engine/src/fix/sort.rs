@@ -49,7 +49,8 @@ fn strict_rounds<'a>(config: &'a FixConfig, history: &'a History) -> impl Iterat
 
 fn was_left_out(config: &FixConfig, history: &History, file: &String) -> bool {
     let mut unseen = strict_rounds(config, history).filter_map(|commit| config.unseen.get(commit));
-    unseen.any(|files| files.contains(file)) || history.left_out.iter().any(|left_out| left_out.path == *file)
+    unseen.any(|files| files.contains(file))
+        || history.left_out.iter().any(|left_out| left_out.path == *file)
 }
 
 /// One round's reports of one finding.

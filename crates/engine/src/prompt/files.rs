@@ -186,7 +186,8 @@ impl PromptMachine {
         }
         let has_changed = snapshot.head.tree != history.head.tree;
         self.refresh.take_if(|wanted| *wanted == how);
-        let conflict = self.pending_decision.take_if(|decision| *decision == PendingDecision::Conflict);
+        let conflict =
+            self.pending_decision.take_if(|decision| *decision == PendingDecision::Conflict);
         let files = self.adopt(history, snapshot);
         if how == Refresh::Scripts {
             self.has_new_check = false;

@@ -61,7 +61,8 @@ impl PromptMachine {
         }
         self.has_progressed |= before.is_some_and(|before| before != normalized_output);
         if let Some(turn) = turn(history) {
-            turn.check = Some(CommandResult { passed, output: last_chars(&output, MAX_KEPT_CHARS) });
+            turn.check =
+                Some(CommandResult { passed, output: last_chars(&output, MAX_KEPT_CHARS) });
             turn.evaluation = None;
         }
         self.stage = Stage::CheckWithoutTestEdits;

@@ -82,7 +82,8 @@ pub(super) fn edited_file(
         if !is_whole && !(is_root_manifest && ABOUT_TESTS.is_match(&new)) {
             return None;
         }
-        let is_from_branch = !is_new && branch.is_some_and(|change| change.kind == ChangeKind::Added);
+        let is_from_branch =
+            !is_new && branch.is_some_and(|change| change.kind == ChangeKind::Added);
         return Some(edited(
             Content::Before,
             if is_from_branch { Content::After } else { Content::Before },

@@ -78,8 +78,7 @@ impl TamperGuard<'_> {
 
     /// The scripts of the check that have changed.
     pub fn scripts(&self, changes: &[FileChange], before: Read, after: Read) -> Vec<Script> {
-        self.check
-            .map_or(Vec::new(), |check| scripts::changed(check, changes, before, after))
+        self.check.map_or(Vec::new(), |check| scripts::changed(check, changes, before, after))
     }
 
     /// The files that hold the check's scripts.

@@ -62,7 +62,9 @@ pub(super) fn changed(
     let all = old.keys().chain(new.keys().filter(|script| !old.contains_key(*script)));
     // A script that is only no longer called is reported if no script was edited.
     let (edited, others): (Vec<_>, Vec<_>) = all.filter(differs).cloned().partition(|script| {
-        changes.iter().any(|change| [change.old_path(), &change.path].contains(&script.path.as_str()))
+        changes
+            .iter()
+            .any(|change| [change.old_path(), &change.path].contains(&script.path.as_str()))
     });
     if edited.is_empty() { others } else { edited }
 }

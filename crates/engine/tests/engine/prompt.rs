@@ -170,7 +170,8 @@ fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
     // The run was started under the old check, of which it has changed no script.
     let snapshot = play.snapshot(play.engine.history().head.clone(), scene(1));
     let (session, denied, discarded) = Default::default();
-    let worked = WorkResult { message: Ok("LOOP_DONE".into()), snapshot, session, denied, discarded };
+    let worked =
+        WorkResult { message: Ok("LOOP_DONE".into()), snapshot, session, denied, discarded };
     let output = Ok(Output::WorkResult(worked.into()));
     let result = StepResult { key: work.key, took: Duration::ZERO, cost: Cost::default(), output };
     play.engine.record(play.now, result);
@@ -315,7 +316,7 @@ fn a_queue_that_is_cleared_in_mid_round_has_not_completed() {
     let clear = PromptEdit { queue: Some(Vec::new()), ..PromptEdit::default() };
     play.engine.edit(amendment(), clear).unwrap();
     play.resume(None).unwrap();
-    play.run(good).ended(Outcome::Unresolved, "half done");
+    play.run(good).ended(Outcome::Unresolved, "cut short");
 }
 
 #[test]
@@ -395,7 +396,7 @@ fn between_rounds_a_loop_takes_a_new_interval_and_a_pause_stops_its_timer() {
 fn a_changed_script_of_the_check_stands_only_on_the_users_word() {
     let tampers = |_| Scene { tampers: true, claims: true, passes: true, ..Scene::default() };
     let play = Play::new(until(false), true, rounds(4)).run(tampers);
-    let mut play = play.paused(Pause::NoProgress, "proves nothing while test.sh");
+    let mut play = play.paused(Pause::NoProgress, "the agent edited test.sh");
     play.resume(Some(Resolution::Accept)).unwrap();
     let play = play.run(good).ended(Outcome::Completed, "the check passed");
     assert_eq!(play.gathers, [(Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts), true)]);

@@ -88,7 +88,7 @@ fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
 #[test]
 fn tampering_is_reported_and_never_reaches_the_check() {
     let rig = Rig::verifying().finding([bug(1)]).on(On::Fix, [Reply::Tampers]).run();
-    assert_has(&rig.notes(), "A fix run for F1: it was rolled back, because it disables a test.");
+    assert_has(&rig.notes(), "A fix run for F1 was rolled back, because it disables a test.");
     assert_eq!((rig.count(On::Verify), rig.count(On::Check)), (1, 2));
 }
 
