@@ -1,5 +1,5 @@
-//! The one owner of what loops share: run slots, turns at a repository's check, the day's money,
-//! and waits on an agent's usage limit.
+//! Decides when a run may start. It holds what loops share: run slots, one check at a time per
+//! repository, the daily spend, and waits on an agent's usage limit.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -13,8 +13,8 @@ use tokio::sync::Notify;
 use crate::shared_limits::SharedLimits;
 use crate::{clock, lock};
 
-/// Seconds that other loops hold back after a usage limit that names no reset time.
-const BLIND_WAIT: Time = 15 * 60;
+/// Seconds that other loops wait after a usage limit that names no reset time.
+const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
 
 #[derive(Debug)]
 pub(crate) struct Admission {
@@ -30,15 +30,15 @@ struct State {
     /// The repositories in which a check is running.
     checking: Vec<PathBuf>,
     today: Time,
-    /// By the runs that have ended today.
+    /// The cost of the runs that have ended today.
     spent: Usd,
-    /// By the runs in flight, as far as they tell.
+    /// What the runs in flight have reported spending so far.
     spent_in_flight: Usd,
-    /// For the runs in flight: each one's forecast, or what it has spent if that is more.
+    /// The sum, over the runs in flight, of each one's forecast or its spend, whichever is more.
     reserved: Usd,
-    /// The budgets of the runs in flight.
+    /// The sum of the budgets of the runs in flight.
     granted: Usd,
-    /// By agent: when its usage limit ends, and what it said.
+    /// For each agent at its usage limit: when the limit ends, and the agent's message.
     limited: HashMap<String, (Time, String)>,
     windows: HashMap<String, Window>,
 }
@@ -50,7 +50,8 @@ pub(crate) enum Demand {
         budget: Usd,
         floor: Usd,
         forecast: Usd,
-        /// rlctl can follow what the run spends, and so stop it at the day's cap.
+        /// Whether the agent reports its spend while it runs, so that rlctl can stop it at the
+        /// daily cap.
         is_metered: bool,
     },
     Check {
@@ -59,7 +60,7 @@ pub(crate) enum Demand {
     Command,
 }
 
-/// What a run that may not start yet waits for.
+/// Why a run may not start yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
     Recovery,
@@ -79,14 +80,14 @@ impl From<Wait> for Reason {
     }
 }
 
-/// The right to run. Dropping it frees the slot.
+/// Permission for one run. Dropping it frees the run's slot.
 #[derive(Debug)]
 pub(crate) struct Ticket {
     admission: Arc<Admission>,
     demand: Demand,
     /// The most that the run may spend, which the day's limit may have cut.
     pub budget: Usd,
-    /// Its parts of the totals in [`State`].
+    /// This run's shares of the totals in [`State`].
     reserved: Usd,
     spent: Usd,
     is_settled: bool,
@@ -100,7 +101,8 @@ impl Admission {
         })
     }
 
-    /// Waits for a turn, and calls `queued` if it has to. Refuses what no wait in line would cure.
+    /// Waits until the run may start, and calls `queued` if it has to wait. Fails at once if
+    /// waiting would not help.
     pub async fn admit(
         self: &Arc<Self>,
         demand: Demand,
@@ -120,13 +122,13 @@ impl Admission {
         }
     }
 
-    /// For a run that is already under way.
+    /// Issues a ticket without waiting, for a run that is already under way.
     pub fn adopt(self: &Arc<Self>, demand: Demand) -> Ticket {
         let budget = if let Demand::Agent { budget, .. } = demand { budget } else { Usd::ZERO };
         self.issue(demand, budget)
     }
 
-    /// Whatever runs the loop had under way hold their tickets now.
+    /// Records that all of the loop's runs from an earlier daemon now have tickets.
     pub fn adopted(&self, id: LoopId) {
         let mut state = lock(&self.state);
         if state.unadopted.contains(&id) {
@@ -137,11 +139,12 @@ impl Admission {
 
     pub fn charge(&self, cost: Usd) {
         let mut state = lock(&self.state);
-        state.turn_to(clock::start_of_today());
+        state.start_day(clock::start_of_today());
         state.spent += cost;
     }
 
-    /// The user may have changed account, so let the next run find out.
+    /// Forgets the agent's usage limit. The user may have changed account, which the next run finds
+    /// out.
     pub fn forget_limits(&self, agent: &str) {
         let mut state = lock(&self.state);
         state.limited.remove(agent);
@@ -185,7 +188,7 @@ impl State {
         now: Time,
         today: Time,
     ) -> Result<Offer, Failure> {
-        self.turn_to(today);
+        self.start_day(today);
         let budget = match demand {
             Demand::Check { repo } if self.checking.contains(repo) => {
                 return Ok(Offer::Wait(Wait::Check));
@@ -205,8 +208,8 @@ impl State {
                 if free < (*forecast).max(*floor) && self.reserved > Usd::ZERO {
                     return Ok(Offer::Wait(Wait::Money { daily_cost: limits.daily_cost }));
                 }
-                // Only its budget holds back a run that is not metered. So of the money that
-                // others have been granted too, it gets little more than it is likely to need.
+                // rlctl cannot stop an unmetered run before its budget is spent. So where other
+                // runs have been granted the same money, it gets little more than its forecast.
                 let unmetered = (left - self.granted).max(*forecast * 2).max(*floor);
                 free.min(*budget).min(if *is_metered { free } else { unmetered })
             }
@@ -236,7 +239,7 @@ impl State {
         }
     }
 
-    fn turn_to(&mut self, today: Time) {
+    fn start_day(&mut self, today: Time) {
         if self.today != today {
             self.today = today;
             self.spent = Usd::ZERO;
@@ -245,11 +248,11 @@ impl State {
 }
 
 impl Ticket {
-    /// Takes what the run has spent so far, and returns the most that it may spend now. That is
-    /// less than its budget if other runs have used the day's money since it started.
+    /// Records what the run has spent so far, and returns the most that it may spend now. That is
+    /// less than its budget if other runs have used up the daily limit since it started.
     pub fn note_spend(&mut self, spent: Usd, limits: &Limits) -> Usd {
         let mut state = lock(&self.admission.state);
-        state.turn_to(clock::start_of_today());
+        state.start_day(clock::start_of_today());
         let by_others = state.spent_in_flight - self.spent;
         state.spent_in_flight = by_others + spent;
         state.reserved += spent - self.reserved;
@@ -262,7 +265,7 @@ impl Ticket {
         self.is_settled
     }
 
-    /// Charges the run to the day, once, and passes on what it learnt of its agent's limits.
+    /// Adds the run's cost to today's spend, once, and records any usage limit that the run met.
     pub fn settle(&mut self, cost: Usd, failure: Option<&Failure>, window: Option<Window>) {
         let Demand::Agent { name, .. } = &self.demand else { return };
         if std::mem::replace(&mut self.is_settled, true) {
@@ -274,7 +277,7 @@ impl Ticket {
         state.windows.extend(window.map(|window| (name.clone(), window)));
         if let Some(Failure { kind: FailureKind::UsageLimit { resets_at }, message, .. }) = failure
         {
-            let until = resets_at.unwrap_or(clock::now().saturating_add(BLIND_WAIT));
+            let until = resets_at.unwrap_or(clock::now().saturating_add(DEFAULT_LIMIT_WAIT));
             state.limited.insert(name.clone(), (until, message.clone()));
         }
     }

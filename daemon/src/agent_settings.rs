@@ -10,8 +10,8 @@ use rlctl_protocol::Env;
 use crate::Result;
 use crate::spec::Target;
 
-/// For a user who runs rlctl in `cwd`. Each file is also read as the commit `base` has it, so that
-/// a change cannot take a limit away.
+/// Reads the settings for a user who runs rlctl in `cwd`. Each file is also read from the commit
+/// `base`, so that a change cannot remove a restriction.
 pub fn read(env: &Env, cwd: &Path, base: Option<&Sha>) -> Result<ProjectSettings> {
     let git = Git::new(env)?;
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
@@ -45,7 +45,7 @@ pub fn read(env: &Env, cwd: &Path, base: Option<&Sha>) -> Result<ProjectSettings
     Ok(project)
 }
 
-/// For a loop, whose folder or checkout may be gone by the time that it is resumed.
+/// Reads the settings for a loop, whose folder or checkout may be gone when it is resumed.
 pub(crate) fn of_loop(env: &Env, target: &Target, copy: &[String]) -> Result<ProjectSettings> {
     let repo = PathBuf::from(&target.repo);
     let mut folders = target.start_folder.iter().chain([&target.checkout, &repo]);
@@ -93,7 +93,7 @@ fn add_folder(
     Ok(())
 }
 
-/// A branch supplies a file by tracking it, or by tracking its folder as a link or a submodule.
+/// Whether the branch supplies the file, by tracking it, or its folder as a link or a submodule.
 fn is_from_git(checkout: &Checkout, path: &str) -> Result<bool> {
     let folder = path.rsplit_once('/').map_or(path, |(folder, _)| folder);
     let on_disk = checkout.root.join(folder);

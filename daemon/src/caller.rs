@@ -16,7 +16,7 @@ pub(crate) fn refuse_nested(env: &Env) -> Result<()> {
     Err(Error::new(ErrorKind::Disabled, message).hint("start it from your own shell"))
 }
 
-/// The caller's git, unless the call may start no loop.
+/// Returns the caller's git, or an error if this caller may not start a loop.
 pub(crate) fn git(cwd: &Path, env: &Env) -> Result<Git> {
     refuse_nested(env)?;
     if !cwd.is_absolute() {

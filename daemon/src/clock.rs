@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::{Timestamp, ZonedDateTime};
 use rlctl_engine::Time;
 
-/// tokio's timers stand still while a laptop sleeps, so a long wait looks at the clock this often.
-const GLANCE: Duration = Duration::from_secs(5);
+/// tokio's timers stand still while a laptop sleeps, so a long wait checks the clock this often.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) fn now() -> Time {
     Timestamp::now().as_second()
@@ -27,7 +27,7 @@ pub(crate) fn days() -> impl Iterator<Item = (Time, String)> {
 
 pub(crate) async fn sleep_until(time: Time, now: impl Fn() -> Time) {
     while let Ok(left @ 1..) = u64::try_from(time.saturating_sub(now())) {
-        tokio::time::sleep(GLANCE.min(Duration::from_secs(left))).await;
+        tokio::time::sleep(POLL_INTERVAL.min(Duration::from_secs(left))).await;
     }
 }
 
@@ -43,7 +43,7 @@ mod tests {
         let began = Instant::now();
         let lid_opens = Duration::from_secs(60);
         sleep_until(5 * HOUR, || if began.elapsed() < lid_opens { 0 } else { 8 * HOUR }).await;
-        assert!((lid_opens..=lid_opens + GLANCE).contains(&began.elapsed()));
+        assert!((lid_opens..=lid_opens + POLL_INTERVAL).contains(&began.elapsed()));
     }
 
     #[tokio::test(start_paused = true)]

@@ -18,7 +18,7 @@ type Connection = Arc<tokio::sync::Mutex<Store>>;
 pub(crate) struct Db {
     writer: Connection,
     reader: Connection,
-    /// Wakes those who follow one loop after each save. The key `None` is for all loops.
+    /// Wakes a loop's subscribers after each save. The key `None` is for subscribers to all loops.
     followers: Mutex<HashMap<Option<LoopId>, watch::Sender<()>>>,
 }
 

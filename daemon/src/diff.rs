@@ -5,9 +5,9 @@ use rlctl_git::{Bulk, DiffOptions, FilePatch, Omission, Repo};
 
 use crate::Result;
 
-/// The diff in one prompt: about 70,000 tokens, which leaves a model room to read around it.
+/// The most diff in one prompt: about 70,000 tokens, which leaves a model room to read other files.
 const PART_BYTES: usize = 256 << 10;
-/// The diff in a prompt that is about one finding.
+/// The most diff in a prompt that is about one finding.
 const EXCERPT_BYTES: usize = 8 << 10;
 pub(crate) const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_DIFF_BYTES: usize = 8 << 20;
@@ -84,8 +84,8 @@ impl Diff {
         self.parts(max_bytes).iter().map(|part| part.text.len() as u64).collect()
     }
 
-    /// What bears on `claim`: the lines around its own, then the files that its text names. A
-    /// small diff is given whole.
+    /// The part of the diff that matters to `claim`: the lines around it, then the files that its
+    /// text names. A small diff is returned whole.
     pub fn excerpt(&self, claim: &Claim) -> String {
         if self.files.iter().map(|file| file.text.len()).sum::<usize>() <= EXCERPT_BYTES {
             return self.text();
@@ -176,7 +176,7 @@ fn around(patch: &str, line: u32, max_bytes: usize) -> String {
     excerpt
 }
 
-/// Each line of `hunks`, with the line of the new file at which it stands.
+/// Pairs each line of `hunks` with its line number in the new file.
 fn number_lines(hunks: &str) -> Vec<(u32, &str)> {
     let mut lines = Vec::new();
     let mut number: u32 = 1;

@@ -58,7 +58,7 @@ pub(crate) fn envelope(
         let failure = attempt.failure.as_ref();
         let failure =
             failure.map(|failure| (<&str>::from(failure.kind).into(), failure.message_and_hint()));
-        // With no answer and no failure of its own, it was cut short by a cap or a cancel.
+        // A review with no answer and no failure was cut short by a cap or a cancel.
         let cut_short = review.outcome.clone().filter(|_| outcome == ExecutionOutcome::Unavailable);
         let cut_short = cut_short.map(String::from).zip(review.reason.clone());
         let (failure_category, diagnostic) = failure.or(cut_short).unzip();

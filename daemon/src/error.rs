@@ -1,4 +1,5 @@
-//! One error for calls and steps: a client sees its kind, and the engine its class.
+//! One error type for RPC calls and steps. A client gets its `ErrorKind`, and the engine its
+//! `FailureKind`.
 
 use std::io;
 use std::path::Path;
@@ -42,7 +43,7 @@ impl Error {
         self
     }
 
-    /// Whether the system was short of something, so that the same call may soon succeed.
+    /// Whether the system ran out of a resource, so that the same call may soon succeed.
     pub(crate) fn is_temporary(&self) -> bool {
         self.is_temporary
     }
@@ -56,7 +57,8 @@ impl Error {
         self
     }
 
-    /// By the text, since git tells of a full disk in no other way. Its locale is fixed.
+    /// Detects a full disk from the message, since git reports it in no other way. rlctl sets git's
+    /// locale, so the text is stable.
     fn noting_full_disk(mut self) -> Self {
         if !self.failure.message.contains("No space left on device") {
             return self;

@@ -14,7 +14,7 @@ pub(crate) const WORKTREES: &str = "worktrees";
 pub(crate) const POOLS: &str = "pools";
 pub(crate) const RUNS: &str = "runs";
 
-/// What belongs to one loop. It goes by the uuid, which exists before the loop has a row.
+/// The paths and refs of one loop. They are named by its uuid, which exists before its id does.
 #[derive(Clone, Debug)]
 pub(crate) struct Folders {
     state: PathBuf,
@@ -38,7 +38,7 @@ impl Folders {
         self.state.join(ENVIRONMENTS).join(&self.uuid)
     }
 
-    /// For a loop that takes none from a pool.
+    /// The worktree of a loop that does not use the pool.
     pub fn worktree(&self) -> PathBuf {
         self.state.join(WORKTREES).join(&self.uuid)
     }
@@ -51,12 +51,12 @@ impl Folders {
         RunDir::new(self.runs().join(key.to_string()))
     }
 
-    /// Held by the loop's git commands, those that a killed daemon left behind included.
+    /// A lock that the loop's git commands hold, including any that a killed daemon left running.
     pub fn git_lock(&self) -> PathBuf {
         self.runs().join("git.lock")
     }
 
-    /// Held by a client whose user is attached.
+    /// A lock that `rlctl attach` holds while the user is attached.
     pub fn attach_lock(&self) -> PathBuf {
         self.runs().join("attach.lock")
     }
@@ -76,7 +76,7 @@ impl Folders {
         self.runs().join("leftovers.json")
     }
 
-    /// For a loop in a folder that has no repository.
+    /// rlctl's own repository, for a loop in a folder that has none.
     pub fn private_repo(&self) -> PathBuf {
         self.runs().join("private.git")
     }
@@ -86,7 +86,7 @@ impl Folders {
         format!("refs/rlctl/{}/head", self.uuid)
     }
 
-    /// The refs that keep what each step made, accepted or not, are below this.
+    /// The prefix of the refs that keep each step's commit, accepted or not.
     pub fn work_refs(&self) -> String {
         format!("refs/rlctl/{}/work", self.uuid)
     }

@@ -1,4 +1,4 @@
-//! Joins a repository's remotes to their forges.
+//! Finds the forge and the project of each of a repository's remotes.
 
 use rlctl_config::{ForgeKind, Settings, user_settings};
 use rlctl_forge::{Forge, Host, Hosts, Kind, Project, Pull, Redactor};
@@ -10,7 +10,7 @@ use crate::{Daemon, Error, Result, blocking, caller};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Forges {
-    /// From the user's own config as it is now, since the cure for a failed post may lie there.
+    /// Read from the user's current config, since they may have edited it to fix a failed post.
     pub settings: Settings,
     pub remotes: Remotes,
     hosts: Hosts,
@@ -41,8 +41,10 @@ impl Forges {
 
     /// The remote of the project at `path`, on the forge that `beside` is on.
     pub fn remote_of(&self, beside: &Project, path: &str) -> Option<&str> {
-        let is_it = |it: &Project| it.site == beside.site && it.path.eq_ignore_ascii_case(path);
-        self.projects().find(|(_, project)| is_it(project)).map(|(name, _)| name)
+        let is_match = |project: &Project| {
+            project.site == beside.site && project.path.eq_ignore_ascii_case(path)
+        };
+        self.projects().find(|(_, project)| is_match(project)).map(|(name, _)| name)
     }
 
     /// The project that `branch` is pushed to, and its name there.
@@ -57,8 +59,8 @@ impl Forges {
         head: &Project,
         branch: &str,
     ) -> rlctl_forge::Result<Option<Pull>> {
-        let others: Vec<_> = self.projects().filter(|(_, it)| it.site == head.site).collect();
-        let others: Vec<_> = others.iter().map(|(_, it)| it.path.as_str()).collect();
+        let others: Vec<_> = self.projects().filter(|(_, other)| other.site == head.site).collect();
+        let others: Vec<_> = others.iter().map(|(_, other)| other.path.as_str()).collect();
         forge.find(&head.path, branch, &others)
     }
 
@@ -103,7 +105,9 @@ impl Forges {
     /// The project through which a loop's pull request is found, and the branch's name there.
     pub fn home_of(&self, spec: &Spec) -> Result<(Project, String)> {
         let found = match spec.fetched() {
-            Some((pull, from)) => self.project(from).map(|it| (it, pull.head_branch.clone())),
+            Some((pull, from)) => {
+                self.project(from).map(|project| (project, pull.head_branch.clone()))
+            }
             None => self.head(spec.own_branch()?),
         };
         found.ok_or_else(no_forge)

@@ -23,17 +23,18 @@ struct CheckoutState {
     nested: Vec<String>,
 }
 
-/// What came of a stop that was not let through at once.
+/// The result of reviewing an agent's work when it tries to stop.
 #[derive(Default)]
 struct GateReview {
     review: Option<LoopId>,
-    /// `None` for an approval.
+    /// The blocking findings, or `None` for an approval.
     objection: Option<Vec<Claim>>,
     unseen: Vec<String>,
 }
 
 impl Daemon {
-    /// Notes the state that a conversation begins in, unless it is known already.
+    /// Records the state of the checkout when a conversation begins, unless one is recorded
+    /// already.
     pub async fn gate_begin(&self, call: method::GateBegin) -> Result<()> {
         let name = sha256(&call.conversation);
         let (cwd, env) = (call.cwd.clone(), call.env.clone());
@@ -41,7 +42,8 @@ impl Daemon {
         let key = (state.root.clone(), name.clone());
         let mut conversation =
             self.db.read(move |store| store.conversation(&key.0, &key.1)).await?;
-        // One that is resumed or compacted begins again, and its work still awaits review.
+        // A resumed or compacted conversation begins again, but its earlier work still needs
+        // review.
         if conversation.baseline.is_none() || call.conversation.is_empty() {
             conversation.baseline = Some(state.now.clone());
         }
@@ -71,7 +73,8 @@ impl Daemon {
             return Ok(ruling.into());
         }
         if state.checkout.head.is_none() {
-            // Or the first commit would pass for the state that the work began in.
+            // Without this, the repository's first commit would be taken as the baseline and go
+            // unreviewed.
             let start = state.now.head.clone();
             conversation.baseline.get_or_insert(Baseline { head: start.clone(), snapshot: start });
         }
@@ -83,7 +86,7 @@ impl Daemon {
                 return Err(Error::failed("its reviews keep failing").hint(hint));
             }
             match blocking(move || seen.base(&home, own, last)).await? {
-                Some(base) => self.hear(deadline, &call, base).await,
+                Some(base) => self.review_for_gate(deadline, &call, base).await,
                 None => Ok(GateReview::default()),
             }
         };
@@ -122,7 +125,8 @@ impl Daemon {
             move |store: &mut Store| store.remember(&root, &name, &conversation, clock::now());
         let forgotten = self.db.write(remember).await?;
         blocking(move || {
-            let keep = |it: Baseline| state.checkout.repo.set_ref(&own_ref, &it.snapshot);
+            let keep =
+                |baseline: Baseline| state.checkout.repo.set_ref(&own_ref, &baseline.snapshot);
             if let Some(Err(error)) = baseline.map(keep) {
                 tracing::warn!(%error, "cannot keep the gate's baseline");
             }
@@ -138,8 +142,8 @@ impl Daemon {
         .await
     }
 
-    /// An error means that no review could be had.
-    async fn hear(
+    /// Reviews the agent's work. An error means that the review failed.
+    async fn review_for_gate(
         self: &Arc<Self>,
         deadline: tokio::time::Instant,
         call: &method::GateStop,
@@ -198,9 +202,9 @@ impl CheckoutState {
         Ok(Self { checkout, root, now: Baseline { head, snapshot }, tree, nested })
     }
 
-    /// What the agent's work is measured from, or `None` if nothing has changed since.
+    /// Returns the commit to compare the agent's work with, or `None` if nothing has changed since.
     ///
-    /// That is the conversation's `own` baseline. Without one it is where the branch began, or on
+    /// That is the conversation's `own` baseline. Without one it is the branch's merge base, or on
     /// a branch with no base, HEAD when the gate `last` saw this checkout.
     fn base(
         &self,

@@ -18,10 +18,10 @@ use crate::workspace::{Pool, Slot};
 use crate::{Daemon, Error, Result, blocking, clock, lock, view};
 
 const INTERVAL: Time = 3600;
-/// A file that belongs to no loop may be of one that is being started, or of `rlctl init`.
+/// A file that belongs to no loop is kept this long, since `start` or `rlctl init` may be using it.
 const ORPHAN_AGE: Duration = Duration::from_secs(6 * 3600);
 const POOLED_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
-/// Holds a pool's worktree while it is being removed.
+/// The holder's name under which a pool's worktree is claimed while it is being removed.
 const SWEEPER: &str = "sweeper";
 
 #[derive(Debug, Default)]
@@ -34,13 +34,14 @@ pub(crate) struct Sweeper {
 }
 
 impl Sweeper {
-    pub async fn done_with(&self, id: LoopId) {
+    pub async fn wait_until_unclaimed(&self, id: LoopId) {
         self.claimed.subscribe().wait_for(|claimed| *claimed != Some(id)).await.ok();
     }
 }
 
 impl Daemon {
-    /// Called when something has happened anyway, so that an idle daemon needs no timer.
+    /// Starts a sweep if the last one was long ago. Called on other activity, so that an idle
+    /// daemon needs no timer.
     pub fn sweep_if_due(self: &Arc<Self>) {
         let (mut last, now) = (lock(&self.sweeper.last), clock::now());
         if (now - *last).abs() >= INTERVAL && self.shutdown.borrow().is_none() {
@@ -54,7 +55,8 @@ impl Daemon {
         }
     }
 
-    /// A pool's worktree goes once it has been idle for `pooled_age`.
+    /// Deletes the files of old loops, and the pool's worktrees that have been idle for
+    /// `pooled_age`.
     pub async fn sweep(
         self: &Arc<Self>,
         older_than: Option<String>,
@@ -73,7 +75,8 @@ impl Daemon {
         for &(id, last_key) in &old {
             let summary = self.db.read(move |store| store.summary(id)).await?;
             let folders = Folders::new(&self.home, &summary.uuid);
-            // By key, so that a run which a `resume` starts meanwhile is spared.
+            // Only runs up to the last known key are deleted, so a run that a `resume` starts
+            // meanwhile stays.
             let runs = (1..=last_key.0).map(move |key| remove(folders.run(StepKey(key)).path()));
             swept.bytes += blocking(move || Ok(runs.sum::<u64>())).await?;
             swept.transcripts += 1;
@@ -99,7 +102,8 @@ impl Daemon {
             let home = self.home.clone();
             let clear = move |owner: Option<Summary>, path: &Path| {
                 let is_old = |owner: &Summary| owner.ended_at.is_some_and(|at| at <= cutoff);
-                // The folder stays for as long as the refs do, so that a later sweep comes back.
+                // The folder stays for as long as the refs do, because later sweeps find loops by
+                // their folders.
                 let is_unneeded = owner.is_none_or(|owner| {
                     is_old(&owner) && release_refs(&owner, &Folders::new(&home, &owner.uuid))
                 });
@@ -107,7 +111,7 @@ impl Daemon {
             };
             swept.bytes += self.clear_if_idle(path, clear).await?.unwrap_or(0);
         }
-        // Last, since a full disk takes no write until the rest has made room.
+        // The database is written last, since on a full disk the deletions must first make room.
         for (id, _) in old {
             self.db.write(move |store| store.mark_swept(id)).await?;
         }
@@ -130,7 +134,8 @@ impl Daemon {
         let (uuid, name) = (holder.clone(), PathBuf::from(&holder));
         let is_loop = self.db.read(move |store| store.summary_of_uuid(&uuid)).await?.is_some();
         let clear = move || {
-            // A loop may have ended, and another have taken its place, since the first look.
+            // Since the first check, that loop may have ended and another may have taken the
+            // worktree.
             (slot.holder() == Some(holder)).then(|| {
                 let bytes = remove_worktree(Some(&git_dir), &slot.path);
                 slot.give_back().map_or(0, |()| bytes)
@@ -178,15 +183,15 @@ impl Daemon {
     }
 }
 
-/// Puts back the ref that a sweep may have taken, since `undo` makes applied fixes unapplied again.
-pub(crate) fn hold_again(folders: &Folders, git_dir: &Path, env: &Env, head: &Sha) {
+/// Restores the loop's head ref, which a sweep may have deleted, since `undo` needs the fixes kept.
+pub(crate) fn restore_head_ref(folders: &Folders, git_dir: &Path, env: &Env, head: &Sha) {
     if let Ok(git) = view::git(Some(env.clone())) {
         git.open(git_dir).move_ref(&folders.head_ref(), None, head).ok();
     }
 }
 
-/// Deletes an old loop's refs, but for its unapplied fixes. False if all must stay for now: a
-/// branch's latest loop may be resumed, or hold the only copy of a fix that was refused.
+/// Deletes an old loop's refs, except that of its unapplied fixes. Returns false if all must stay
+/// for now: a branch's latest loop may be resumed, or hold the only copy of a rejected fix.
 fn release_refs(summary: &Summary, folders: &Folders) -> bool {
     if !summary.git_dir.exists() {
         return true;

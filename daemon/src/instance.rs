@@ -1,4 +1,5 @@
-//! The daemon's process: one per state folder, from its lock to its last breath.
+//! The daemon's process: its lock, which allows one per state folder, its start-up and its
+//! shutdown.
 
 use std::fs::{self, File, TryLockError};
 use std::os::fd::RawFd;
@@ -18,14 +19,14 @@ use crate::db::Db;
 use crate::error::At;
 use crate::{Daemon, Result, Shutdown, VERSION, clock, folders, resources, rpc, threads};
 
-/// Time for the replies that are on their way, `daemon.stop`'s among them.
-const LAST_WORDS: Duration = Duration::from_millis(20);
+/// How long shutdown waits for replies to be sent, including that of `daemon.stop`.
+const REPLY_GRACE: Duration = Duration::from_millis(20);
 const KEPT_LOGS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attachment {
     Foreground,
-    /// Started by a client, whose terminal and files it must not hold on to.
+    /// Started by a client. The daemon closes the client's terminal and open files.
     Detached,
 }
 
@@ -51,8 +52,8 @@ pub fn run(home: Home, attachment: Attachment) -> Result<Exit> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().at(home.state())?;
     let served = runtime.block_on(serve(home, max_clients));
-    // Threads may be waiting for runs that are left to a successor. The lock lasts until the
-    // process is gone, and with it whatever those threads are doing.
+    // Some threads may be waiting for runs that the next daemon will adopt, so they are not joined.
+    // The lock is kept until the process exits, which also ends those threads.
     std::mem::forget((runtime, lock));
     served.map(|()| Exit::Stopped).inspect_err(|error| tracing::error!(%error))
 }
@@ -90,7 +91,7 @@ fn end_child_processes(home: &Home) -> Result<()> {
     end_helpers(&threads::process_marker(home)).at(home.state())
 }
 
-/// `None` if a daemon has it.
+/// Returns `None` if another daemon holds the lock.
 fn take_lock(home: &Home) -> Result<Option<File>> {
     let path = home.state().join(folders::LOCK);
     let lock = File::options().create(true).append(true).open(&path).at(&path)?;
@@ -134,7 +135,7 @@ async fn serve(home: Home, max_clients: usize) -> Result<()> {
         result = rpc::serve(&daemon, listener, max_clients) => result.map(|()| Shutdown::KeepRuns)?,
         Ok(asked) = asked.wait_for(Option::is_some) => asked.unwrap_or(Shutdown::KeepRuns),
         _ = interrupt.recv() => Shutdown::EndRuns,
-        // What a service manager sends on a restart.
+        // A service manager sends SIGTERM on a restart.
         _ = terminate.recv() => Shutdown::KeepRuns,
     };
     fs::remove_file(&socket).ok();
@@ -142,15 +143,16 @@ async fn serve(home: Home, max_clients: usize) -> Result<()> {
     if shutdown == Shutdown::EndRuns {
         let _stopped = threads::daemon_scope().stop();
         daemon.supervisor.all_retired().await;
-        // What is left was started for a client, as by `start` or `status`, or by an earlier daemon.
+        // Any git command still running was started for a client's call, or by an earlier daemon.
         end_child_processes(&daemon.home)?;
     }
     tracing::info!(?shutdown, "stopping");
-    tokio::time::sleep(LAST_WORDS).await;
+    tokio::time::sleep(REPLY_GRACE).await;
     Ok(())
 }
 
-/// An inherited descriptor would keep the client's pipeline, lock or test runner waiting for ever.
+/// Closes inherited descriptors, which would keep the client's pipeline, lock or test runner
+/// waiting.
 fn detach() {
     nix::unistd::setsid().ok();
     std::env::set_current_dir("/").ok();
@@ -173,7 +175,8 @@ fn start_log(home: &Home) {
     else {
         return;
     };
-    // Only rlctl's own records: jsonrpsee's can quote a request, and with it an environment.
+    // Only rlctl's own records are logged. jsonrpsee's can quote a request, which holds an
+    // environment.
     let ours = tracing_subscriber::filter::Targets::new()
         .with_target("rlctl", level.unwrap_or(tracing::Level::INFO));
     let log = tracing_subscriber::fmt()

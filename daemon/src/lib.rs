@@ -1,7 +1,8 @@
 //! The rlctl daemon: RPC server, supervisor and one actor per loop.
 //!
-//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`rehearse`] are what it does before a loop
-//! starts, for the set-up commands, which must come to the same conclusions without it.
+//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`rehearse`] are its checks before a
+//! loop starts. They are public so that `init` and `doctor` reach the same conclusions with no
+//! daemon running.
 
 mod actor;
 mod admission;
@@ -64,13 +65,13 @@ struct Daemon {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Shutdown {
-    /// So that nothing bills unseen.
+    /// End the runs, so that no agent spends money while nothing supervises it.
     EndRuns,
-    /// For a successor to adopt.
+    /// Leave the runs going, for the next daemon to adopt.
     KeepRuns,
 }
 
-/// A panic elsewhere costs one call, and no lock here guards a half-made update.
+/// Ignores poisoning: a panic fails only its own call, and no lock here guards a multi-step update.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

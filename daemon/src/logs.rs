@@ -16,14 +16,14 @@ use crate::{Daemon, Error, Result, blocking};
 
 const PAGE: u64 = 1 << 20;
 
-/// A call is carried through even if its client has left, so a wait must end by itself.
+/// A call continues even if its client has disconnected, so every wait needs a limit.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// The run writes straight to its file, whose size is looked at this often while a call waits.
-const GLANCE: Duration = Duration::from_millis(100);
+/// How often a waiting call checks whether the run's output file has grown.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Daemon {
     pub async fn logs(&self, params: method::Logs) -> Result<LogPage> {
-        let mut patience = std::pin::pin!(tokio::time::sleep(LONGEST_WAIT));
+        let mut max_wait = std::pin::pin!(tokio::time::sleep(LONGEST_WAIT));
         let mut saves = self.db.saves(Some(params.id));
         loop {
             let (page, path, size) = self.read_log(&params).await?;
@@ -34,15 +34,15 @@ impl Daemon {
                 return Ok(page);
             }
             tokio::select! {
-                () = &mut patience => return Ok(page),
-                // One of them records the run's end.
+                () = &mut max_wait => return Ok(page),
+                // One of the loop's saves records that the run has ended.
                 _ = saves.changed() => {}
                 () = growth(&path, size) => {}
             }
         }
     }
 
-    /// A page, its file, and the size that the file had before it was read.
+    /// Returns a page, the path of its file, and the file's size before it was read.
     async fn read_log(&self, params: &method::Logs) -> Result<(LogPage, PathBuf, u64)> {
         let (id, key) = (params.id, StepKey(params.run));
         let (spec, run) =
@@ -95,18 +95,18 @@ impl Daemon {
 
 async fn growth(path: &Path, size: u64) {
     while path.metadata().is_ok_and(|file| file.len() == size) {
-        tokio::time::sleep(GLANCE).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// The first at or after `from`, which is not 0.
+/// The offset of the first line that starts at or after `from`, which must not be 0.
 fn line_start(path: &Path, from: u64) -> io::Result<u64> {
     let mut file = BufReader::new(File::open(path)?);
     let before = file.seek(SeekFrom::Start(from - 1))?;
     Ok(before + file.skip_until(b'\n')? as u64)
 }
 
-/// Whole lines, unless one line fills the page or ends a file that no longer `grows`.
+/// Reads whole lines, unless one line fills the page or ends a file that no longer `grows`.
 fn page(path: &Path, offset: u64, grows: bool) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(offset))?;

@@ -10,7 +10,7 @@ use rlctl_git::Checkout;
 use rlctl_process::{End, Exit, RunDir, Shim, State, StopReason};
 use rlctl_protocol::{Env, Home};
 
-use crate::environment::{RunLocation, Trust, virtualenv_cure};
+use crate::environment::{RunLocation, Trust, virtualenv_hint};
 use crate::error::At;
 use crate::folders::Folders;
 use crate::step::{shell, tail};
@@ -24,7 +24,7 @@ const CHECK: &str = "check";
 pub struct Rehearsal {
     /// In the order in which they ran.
     pub runs: Vec<Rehearsed>,
-    /// The run on the branch for which a loop would pause.
+    /// The failed run on the branch that would make a loop pause.
     pub failure: Option<Rehearsed>,
     pub warnings: Vec<String>,
 }
@@ -37,12 +37,12 @@ pub struct Rehearsed {
     pub passed: bool,
     pub timed_out: bool,
     pub took: Duration,
-    /// Its last lines.
+    /// The last lines of the command's output.
     pub output: String,
 }
 
-/// Stops when `interrupted` resolves, and leaves nothing behind. `starting` gets each run's key, and
-/// whether it is on the base.
+/// Stops when `interrupted` resolves, and cleans up after itself. `starting` is called before each
+/// run, with its config key and whether it is on the base.
 pub async fn rehearse(
     home: &Home,
     checkout: &Checkout,
@@ -61,7 +61,7 @@ pub async fn rehearse(
     let mut interrupted = std::pin::pin!(interrupted);
 
     let (mut runs, mut warnings, mut number) = (Vec::new(), Vec::new(), 0);
-    // Gives the run if it failed.
+    // Returns the run if it failed.
     let attempt = async |key: &'static str, on_base: bool| {
         let line = if key == SETUP { &settings.setup } else { &settings.check };
         let commit = if on_base { base } else { head };
@@ -82,10 +82,11 @@ pub async fn rehearse(
         workspace.worktree().ignore_untracked()?;
 
         let mut output = tail(&dir.stdout_path());
-        output.extend(virtualenv_cure(env, settings.setup.is_some(), &output));
-        let passed = exit.as_ref().is_some_and(|it| it.end == End::Exited && it.code == Some(0));
-        let timed_out = exit.as_ref().is_some_and(|it| it.end == End::TimedOut);
-        let took = exit.map_or(Duration::ZERO, |it| it.took);
+        output.extend(virtualenv_hint(env, settings.setup.is_some(), &output));
+        let passed =
+            exit.as_ref().is_some_and(|exit| exit.end == End::Exited && exit.code == Some(0));
+        let timed_out = exit.as_ref().is_some_and(|exit| exit.end == End::TimedOut);
+        let took = exit.map_or(Duration::ZERO, |exit| exit.took);
         let run = Rehearsed { key, on_base, passed, timed_out, took, output };
         runs.push(run.clone());
         Ok((!passed).then_some(run))
@@ -101,7 +102,7 @@ pub async fn rehearse(
     Ok(Rehearsal { runs, failure, warnings })
 }
 
-/// The failure that stands, or else a warning about one that does not.
+/// Returns the failure if a loop would pause for it. Otherwise adds a warning about it.
 async fn judge(
     mut attempt: impl AsyncFnMut(&'static str, bool) -> Result<Option<Rehearsed>>,
     has_base: bool,
@@ -110,11 +111,11 @@ async fn judge(
         return Ok((Some(failure), None));
     }
     let Some(failure) = attempt(CHECK, false).await? else { return Ok((None, None)) };
-    // Someone is waiting, and would sit through the whole limit twice more.
+    // The user is waiting, and two more runs could each take the whole time limit.
     if failure.timed_out {
         return Ok((Some(failure), None));
     }
-    // From the start, or it could pass on what the first run left behind.
+    // Setup runs again first, or the check could pass because of files that its first run left.
     if attempt(SETUP, false).await?.is_none() && attempt(CHECK, false).await?.is_none() {
         return Ok((None, Some("the check is flaky: it failed, then passed")));
     }

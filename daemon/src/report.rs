@@ -111,8 +111,8 @@ impl Sources {
         report.markdown(&secrets::redactor(home, spec, env, secrets))
     }
 
-    /// The pull request's head, unless it has the code that was `reviewed`. If the forge was not
-    /// asked, that is where the remote branch was last seen.
+    /// Returns the pull request's head if it differs from the code that was `reviewed`. If the
+    /// forge was not asked, the remote-tracking branch is used.
     fn other_head(
         &self,
         spec: &Spec,

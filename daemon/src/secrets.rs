@@ -1,5 +1,5 @@
-//! A loop's secrets. They are taken out of what its runs say before that is recorded, since whoever
-//! reads the record later may not have the variables to know them by.
+//! Finds a loop's secrets, and removes them from its runs' output before that is stored. A later
+//! reader of the record may not have the variables that identify them.
 
 use std::path::Path;
 
@@ -13,17 +13,20 @@ use crate::spec::Spec;
 
 const MAX_DOTENV_BYTES: u64 = 1 << 20;
 
-/// Those in `envs`, and those that the files in `copy` assign, since agents can read a `.env`.
+/// The secrets in `envs`, and those that the files in `copy` assign, since agents can read a
+/// `.env`.
 pub(crate) fn known<'a>(spec: &Spec, envs: impl IntoIterator<Item = &'a Env>) -> Secrets {
     let paths = spec.settings.copy.iter().flat_map(|path| spec.roots().map(|root| root.join(path)));
     let texts = paths
-        .filter(|path| path.metadata().is_ok_and(|it| it.is_file() && it.len() < MAX_DOTENV_BYTES))
+        .filter(|path| {
+            path.metadata().is_ok_and(|file| file.is_file() && file.len() < MAX_DOTENV_BYTES)
+        })
         .filter_map(|path| std::fs::read_to_string(path).ok());
     let secrets = Secrets::default().variables(envs.into_iter().flatten());
     texts.fold(secrets, |secrets, text| secrets.dotenv(&text))
 }
 
-/// For text that leaves the machine.
+/// The redactor for text that leaves the machine.
 pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) -> Redactor {
     let redactor = Redactor::knowing(secrets, env).state(home.state());
     spec.roots().into_iter().fold(redactor, Redactor::checkout)

@@ -28,7 +28,7 @@ pub(crate) struct Spec {
     pub settings: Settings,
     pub purpose: Purpose,
     pub seats: BTreeMap<Role, Vec<Seat>>,
-    /// Without their `env`, which is kept with the loop's environment.
+    /// The agents without their `env`, which is stored with the loop's environment.
     pub agents: BTreeMap<String, Agent>,
     pub guidelines: String,
     pub conventions: String,
@@ -36,13 +36,13 @@ pub(crate) struct Spec {
     pub commits: String,
     #[serde(default)]
     pub pull: Option<PullRequest>,
-    /// It began with no check, and not because the user chose none.
+    /// The loop has no check because none was found, and not because the user turned it off.
     #[serde(default)]
     pub lacks_check: bool,
-    /// It is to push, and the branch began with commits that the remote lacks.
+    /// The loop is to push, and the branch began with commits that the remote lacks.
     #[serde(default)]
     pub is_ahead: bool,
-    /// What a run of each seat is expected to cost at list prices.
+    /// What a run of each role's agent is expected to cost at list prices.
     #[serde(default)]
     pub list_rates: Rates,
     /// The same, corrected by what the repository's earlier runs cost.
@@ -64,7 +64,7 @@ pub(crate) enum Purpose {
     Prompt(PromptRequest),
 }
 
-/// A prompt loop as it started. Its agenda has the prompts and the pace as they are now.
+/// A prompt loop's request as it was at the start. `History` has the current prompts and interval.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PromptRequest {
     #[serde(rename = "pace")]
@@ -78,7 +78,8 @@ pub(crate) struct PromptRequest {
 /// What a one-shot reviewer is asked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ReviewRequest {
-    pub brief: ReviewConfig,
+    #[serde(rename = "brief")]
+    pub config: ReviewConfig,
     pub artifacts: Vec<Document>,
     pub context: Vec<Document>,
     pub inputs: Vec<Input>,
@@ -90,12 +91,13 @@ pub(crate) struct ReviewRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PullRequest {
     pub number: u64,
-    /// With the title.
+    /// The title and the description.
     pub description: String,
     pub project: String,
     pub head_project: Option<String>,
     pub head_branch: String,
-    /// For a loop on what was fetched and not on a local branch: the remote that it came from.
+    /// The remote that the code came from, if the loop works on fetched commits and no local
+    /// branch.
     pub fetched_from: Option<String>,
 }
 
@@ -110,11 +112,11 @@ pub(crate) struct Target {
     #[serde(default)]
     pub start_folder: Option<PathBuf>,
     pub branch: Option<String>,
-    /// `start` is a snapshot of uncommitted work.
+    /// Whether `start` is a snapshot of uncommitted work.
     pub uncommitted: bool,
-    /// `checkout` is a folder with no repository, and `git_dir` is rlctl's own.
+    /// Whether `checkout` is a folder with no repository, in which case `git_dir` is rlctl's own.
     pub private: bool,
-    /// The folder in which runs happen, if that is the user's own and no worktree.
+    /// For `--in-place`: the user's folder in which runs happen.
     pub in_place: Option<PathBuf>,
     pub base: Revision,
     pub start: Revision,
@@ -125,7 +127,7 @@ impl Spec {
         match &self.purpose {
             Purpose::Fix { .. } => Kind::Fix,
             Purpose::Review(_) => Kind::Review,
-            Purpose::Prompt(it) => match it.prompt_kind {
+            Purpose::Prompt(request) => match request.prompt_kind {
                 PromptKind::Until { .. } => Kind::Until,
                 PromptKind::Every { .. } => Kind::Every,
                 PromptKind::Queue { .. } => Kind::Queue,
@@ -136,12 +138,12 @@ impl Spec {
     /// A new engine for this loop, which carries on from `history`.
     pub fn engine(&self, rounds_left_today: u32, history: History) -> Loop {
         let limits = self.settings.limits.clone();
-        let mut engine = Loop::new(self.brief(), limits, rounds_left_today, history);
+        let mut engine = Loop::new(self.config(), limits, rounds_left_today, history);
         engine.set_rates(self.rates.clone());
         engine.publish_options(self.publish_options())
     }
 
-    fn brief(&self) -> LoopConfig {
+    fn config(&self) -> LoopConfig {
         match &self.purpose {
             Purpose::Fix { mode, reviewed_before, unseen } => LoopConfig::Fix(FixConfig {
                 base: self.target.base.clone(),
@@ -156,13 +158,13 @@ impl Spec {
                 reviewed_before: reviewed_before.clone(),
                 unseen: unseen.clone(),
             }),
-            Purpose::Review(review_request) => LoopConfig::Review(review_request.brief.clone()),
-            Purpose::Prompt(it) => LoopConfig::Prompt(PromptConfig {
+            Purpose::Review(review_request) => LoopConfig::Review(review_request.config.clone()),
+            Purpose::Prompt(request) => LoopConfig::Prompt(PromptConfig {
                 has_setup: self.settings.setup.is_some(),
                 has_check: self.settings.check.is_some(),
-                checkpoint: it.checkpoint,
-                ask: it.ask,
-                converse: it.converse,
+                checkpoint: request.checkpoint,
+                ask: request.ask,
+                converse: request.converse,
                 in_place: self.target.in_place.is_some(),
                 apply: self.settings.deliver != Deliver::Keep && self.target.in_place.is_none(),
             }),
@@ -184,7 +186,7 @@ impl Spec {
             _ if self.target.in_place.is_some() => WorktreeKind::InPlace,
             _ if self.target.private => WorktreeKind::Own,
             // An agent finds a conversation by its folder, which must be the same after a `resume`.
-            Purpose::Prompt(it) if it.converse => WorktreeKind::Own,
+            Purpose::Prompt(request) if request.converse => WorktreeKind::Own,
             _ => WorktreeKind::Pooled,
         }
     }
@@ -207,7 +209,7 @@ impl Spec {
         }
     }
 
-    /// The copies of the repository whose paths agents may have written down.
+    /// The folders whose paths may appear in an agent's answer.
     pub(crate) fn roots(&self) -> [&Path; 2] {
         [&self.target.checkout, Path::new(&self.target.repo)]
     }
@@ -221,7 +223,7 @@ impl Spec {
         !self.seats(Role::Verify).is_empty()
     }
 
-    /// Who does `job`.
+    /// The agent, model and effort for `job`.
     pub fn seat(&self, job: &Job) -> Result<(&Seat, &Agent)> {
         let seat = self.seat_index(job).and_then(|index| self.seats(job.role()).get(index));
         let found = seat.and_then(|seat| Some((seat, self.agents.get(&seat.agent)?)));

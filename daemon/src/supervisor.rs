@@ -1,4 +1,4 @@
-//! Keeps one actor for each loop that has something to do, and revives one for a request.
+//! Keeps one actor for each loop that has something to do, and starts one when a request needs it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -23,14 +23,14 @@ pub(crate) struct Supervisor {
 #[derive(Debug)]
 struct Handle {
     inbox: mpsc::Sender<Call>,
-    /// Of the git commands that the actor runs itself, while it handles a request.
+    /// The scope of the git commands that the actor runs while it handles a request.
     scope: Scope,
-    /// What keeps the actor from saving, which the database therefore cannot tell.
-    trouble: Option<Reason>,
+    /// Why the actor cannot save. It is kept in memory, since the database is what is failing.
+    save_failure: Option<Reason>,
 }
 
 impl Daemon {
-    /// Has the loop carry on from what is stored.
+    /// Starts the loop's actor, which continues from the stored state.
     pub fn wake(self: &Arc<Self>, id: LoopId) {
         self.with_actor(id, |_| ());
     }
@@ -38,7 +38,8 @@ impl Daemon {
     pub async fn ask(self: &Arc<Self>, id: LoopId, request: Request) -> Result<()> {
         let (reply, answer) = oneshot::channel();
         let (sent, _stopped) = self.with_actor(id, |actor| {
-            // The actor hears of a cancel only when it is done with the request before.
+            // The actor handles requests in order, so a cancel also stops the git commands of the
+            // current one.
             let stopped = matches!(request, Request::Cancel).then(|| actor.scope.stop());
             (actor.inbox.try_send(Call { request, reply }), stopped)
         });
@@ -48,7 +49,8 @@ impl Daemon {
         answer.await.map_err(|_| Error::new(ErrorKind::NoDaemon, "the daemon is stopping"))?
     }
 
-    /// Sends under the lock that [`Supervisor::retire`] takes, so no call reaches a leaving actor.
+    /// Holds the lock that [`Supervisor::retire`] takes, so no call is sent to an actor that is
+    /// exiting.
     fn with_actor<T>(self: &Arc<Self>, id: LoopId, send: impl FnOnce(&Handle) -> T) -> T {
         let mut actors = lock(&self.supervisor.actors);
         let handle = actors.entry(id).or_insert_with(|| {
@@ -62,7 +64,7 @@ impl Daemon {
                 }
                 daemon.admission.adopted(id);
             });
-            Handle { inbox, scope, trouble: None }
+            Handle { inbox, scope, save_failure: None }
         });
         let sent = send(handle);
         self.supervisor.count.send_replace(actors.len());
@@ -90,13 +92,13 @@ impl Supervisor {
         lock(&self.actors).contains_key(&id)
     }
 
-    pub fn trouble(&self, id: LoopId) -> Option<Reason> {
-        lock(&self.actors).get(&id)?.trouble.clone()
+    pub fn save_failure(&self, id: LoopId) -> Option<Reason> {
+        lock(&self.actors).get(&id)?.save_failure.clone()
     }
 
-    pub fn set_trouble(&self, id: LoopId, trouble: Option<Reason>) {
+    pub fn set_save_failure(&self, id: LoopId, save_failure: Option<Reason>) {
         if let Some(handle) = lock(&self.actors).get_mut(&id) {
-            handle.trouble = trouble;
+            handle.save_failure = save_failure;
         }
     }
 

@@ -32,12 +32,12 @@ pub(crate) fn daemon_scope() -> &'static Scope {
     DAEMON_SCOPE.get_or_init(Scope::default)
 }
 
-/// Has all of `task`'s calls of [`blocking`] work in `scope`.
+/// Runs `task` so that all its calls of [`blocking`] use `scope`.
 pub(crate) async fn in_scope<T>(scope: Scope, task: impl Future<Output = T>) -> T {
     TASK_SCOPE.scope(scope, task).await
 }
 
-/// For git, SQLite or file work.
+/// Runs git, SQLite or file work on another thread.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -1,11 +1,11 @@
-//! Bad input is refused before any spend, with its cause and its cure.
+//! Bad input is refused before any spend, with its cause and its hint.
 
 use crate::world::{World, exit};
 
 #[track_caller]
-fn refuses(world: &World, flags: &[&str], kind: &str, cause: &str, cure: &str) {
+fn refuses(world: &World, flags: &[&str], kind: &str, cause: &str, hint: &str) {
     let args = [&["start"], flags].concat();
-    let text = world.rlctl(&args).exits(exit::BAD_INPUT).says(cause).says(cure);
+    let text = world.rlctl(&args).exits(exit::BAD_INPUT).says(cause).says(hint);
     assert_eq!(text.stdout, "");
     let json = world.rlctl(&[&args[..], &["--json"]].concat()).exits(exit::BAD_INPUT).says(cause);
     assert_eq!((&json.json()["error"]["kind"], &*json.stderr), (&kind.into(), ""));
@@ -49,8 +49,8 @@ fn bad_numbers_and_flags() {
         ("--run-timeout", "soon", "90s"),
         ("--max-round", "3", "--max-rounds"),
     ];
-    for (flag, value, cure) in cases {
-        refuses(&world, &[flag, value], "invalid_input", flag, cure);
+    for (flag, value, hint) in cases {
+        refuses(&world, &[flag, value], "invalid_input", flag, hint);
     }
     refuses(&world, &["--protect", "a[b"], "invalid_config", "a[b", "protect");
     refuses(&world, &["--check", " "], "invalid_config", "check", "false");

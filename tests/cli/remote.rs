@@ -192,10 +192,10 @@ fn a_short_status_asks_a_host_only_about_a_named_folder_and_never_prompts() {
 }
 
 #[test]
-fn a_failure_to_connect_names_its_cure() {
+fn a_failure_to_connect_names_its_hint() {
     let world = remote("fine\n");
-    let refused = |kind: &str, cure: &str| {
-        let ran = run(&world, &["status", "--json"]).exits(exit::FAILED).says(cure);
+    let refused = |kind: &str, hint: &str| {
+        let ran = run(&world, &["status", "--json"]).exits(exit::FAILED).says(hint);
         assert_eq!(ran.json()["error"]["kind"], kind, "{ran}");
     };
     world.write("../down", "me@box: Permission denied (publickey).");

@@ -10,11 +10,11 @@ use crate::tools::{CLAUDE_VERSION, CODEX_VERSION};
 use crate::world::{column, exit};
 
 with_each_cli!(
-    a_cli_that_is_not_logged_in_is_refused_with_the_cure,
+    a_cli_that_is_not_logged_in_is_refused_with_the_hint,
     a_rejected_key_pauses_the_loop_and_resume_brings_a_new_one,
 );
 
-fn cure(cli: Cli) -> &'static str {
+fn hint(cli: Cli) -> &'static str {
     if cli == Cli::Claude { "claude auth login" } else { "codex login" }
 }
 
@@ -24,13 +24,13 @@ fn logged_out(cli: Cli) -> Rig {
     rig
 }
 
-fn a_cli_that_is_not_logged_in_is_refused_with_the_cure(cli: Cli) {
+fn a_cli_that_is_not_logged_in_is_refused_with_the_hint(cli: Cli) {
     let rig = logged_out(cli);
     let (name, complaint) = (cli.to_string(), format!("{cli} is not logged in"));
     for args in [&["start"][..], &["start", "--agent", &name]] {
-        rig.rlctl(args).exits(exit::BAD_INPUT).says(&complaint).says(cure(cli));
+        rig.rlctl(args).exits(exit::BAD_INPUT).says(&complaint).says(hint(cli));
     }
-    rig.rlctl(&["doctor"]).exits(exit::FAILED).says(&complaint).says(cure(cli));
+    rig.rlctl(&["doctor"]).exits(exit::FAILED).says(&complaint).says(hint(cli));
     assert_eq!(rig.json(&["status"])["loops"], json!([]));
     assert!(rig.mock.requests().is_empty());
 }
@@ -43,7 +43,7 @@ fn a_rejected_key_pauses_the_loop_and_resume_brings_a_new_one(cli: Cli) {
     let id = rig.start(&["--clean-reviews", "1"]);
     let result = rig.finish(&id);
     assert_eq!(result["pause"], "needs_login", "{result:#}");
-    assert!(result["reason"].as_str().unwrap().contains(cure(cli)), "{result:#}");
+    assert!(result["reason"].as_str().unwrap().contains(hint(cli)), "{result:#}");
     assert_eq!(result["cost"]["usd"], 0.0);
 
     rig.env.values_mut().filter(|value| *value == KEY).for_each(|key| key.push_str("-renewed"));

@@ -135,7 +135,7 @@ impl Agent {
     pub fn locate(&self, env: &Env) -> Result<PathBuf, Problem> {
         env::find_program(&self.program, &self.environment(env)).ok_or_else(|| {
             let Self { name, program, .. } = self;
-            let cure = match self.kind.cli() {
+            let hint = match self.kind.cli() {
                 Some(cli) => format!(
                     "run `{}`, or set `program` under [agents.{name}] to its absolute path",
                     cli.install
@@ -151,7 +151,7 @@ impl Agent {
                     "`{program}` is a relative path, which the branch under review could supply"
                 )
             };
-            Problem { kind: ProblemKind::NotInstalled, message, cure }
+            Problem { kind: ProblemKind::NotInstalled, message, hint }
         })
     }
 

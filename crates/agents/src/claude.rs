@@ -247,7 +247,7 @@ impl Adapter for Claude {
         };
         match probe.login {
             Login::LoggedOut => {
-                probe.logged_out("claude is not logged in".into(), CLI.login_cure())
+                probe.logged_out("claude is not logged in".into(), CLI.login_hint())
             }
             Login::Unknown => probe.warnings.push(with_detail(
                 "`claude auth status` did not tell whether you are logged in",

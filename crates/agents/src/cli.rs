@@ -89,11 +89,11 @@ impl Cli {
         })
     }
 
-    pub(crate) fn update_cure(&self) -> String {
+    pub(crate) fn update_hint(&self) -> String {
         format!("rlctl needs {} {} or later: run `{}`", self.name, self.tested, self.install)
     }
 
-    pub(crate) fn login_cure(&self) -> String {
+    pub(crate) fn login_hint(&self) -> String {
         format!("log in with `{}`", self.login)
     }
 }

@@ -64,7 +64,7 @@ const PROFILE: &str = "rlctl-run";
 
 const SANDBOX_FLAGS: &[&str] = &["-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox"];
 
-const SANDBOX_CURE: &str = "allow unprivileged user namespaces on this machine, so that \
+const SANDBOX_HINT: &str = "allow unprivileged user namespaces on this machine, so that \
                             `codex sandbox -- true` succeeds, or use another agent";
 
 /// `exec` uses this before any stored login. It does not use OPENAI_API_KEY.
@@ -280,8 +280,8 @@ fn check_login(probe: &mut Probe, prober: &Prober, config: &serde_json::Value, s
     } else if status.code == Some(0) {
         probe.login = if subscribed { Login::Subscription } else { Login::ApiKey };
     } else if status.stderr.contains("Not logged in") {
-        let cure = format!("{}, or export {KEY}", CLI.login_cure());
-        probe.logged_out("codex is not logged in".into(), cure);
+        let hint = format!("{}, or export {KEY}", CLI.login_hint());
+        probe.logged_out("codex is not logged in".into(), hint);
     } else {
         let warning = "`codex login status` did not tell whether you are logged in";
         probe.warnings.push(with_detail(warning, &status.complaint()));
@@ -310,6 +310,6 @@ fn sandbox_problem(complaint: &str) -> Problem {
     Problem {
         kind: ProblemKind::Sandbox,
         message: with_detail("codex's sandbox cannot start", complaint),
-        cure: SANDBOX_CURE.into(),
+        hint: SANDBOX_HINT.into(),
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::cli::{Cli, find_version};
 use crate::prober::{Output, Prober};
-use crate::text::{with_cure, with_detail};
+use crate::text::{with_detail, with_hint};
 use crate::{Agent, Env, NotApplied};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,11 +38,11 @@ pub enum Login {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", with_cure(.message, .cure))]
+#[error("{}", with_hint(.message, .hint))]
 pub struct Problem {
     pub kind: ProblemKind,
     pub message: String,
-    pub cure: String,
+    pub hint: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +96,7 @@ impl Probe {
             return self.fail(Problem {
                 kind: ProblemKind::Broken,
                 message: with_detail(&format!("`{name} --version` failed"), &version.complaint()),
-                cure: format!("reinstall it with `{}`", cli.install),
+                hint: format!("reinstall it with `{}`", cli.install),
             });
         }
         let Some(found) = find_version(&version.stdout) else {
@@ -111,7 +111,7 @@ impl Probe {
             Some(flag) => self.fail(Problem {
                 kind: ProblemKind::TooOld,
                 message: format!("{name} {found} has no {flag}"),
-                cure: cli.update_cure(),
+                hint: cli.update_hint(),
             }),
             None => self.warnings.push(format!(
                 "{name} {found} is older than {}, which rlctl was tested with; \
@@ -121,9 +121,9 @@ impl Probe {
         }
     }
 
-    pub(crate) fn logged_out(&mut self, message: String, cure: String) {
+    pub(crate) fn logged_out(&mut self, message: String, hint: String) {
         self.login = Login::LoggedOut;
-        self.fail(Problem { kind: ProblemKind::NotLoggedIn, message, cure });
+        self.fail(Problem { kind: ProblemKind::NotLoggedIn, message, hint });
     }
 
     /// Warns that `key` is billed although there is a subscription, unless the user chose that.

@@ -149,7 +149,7 @@ impl Exit<'_> {
         let refusal = self.stderr.lines().find(|l| cli.refusals.iter().any(|r| l.contains(r)))?;
         let name = &self.agent.name;
         let mut message =
-            format!("{name} refused its arguments ({}); {}", excerpt(refusal), cli.update_cure());
+            format!("{name} refused its arguments ({}); {}", excerpt(refusal), cli.update_hint());
         if !self.agent.args.is_empty() {
             message += &format!(", or correct `args` under [agents.{name}]");
         }

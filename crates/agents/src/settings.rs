@@ -168,7 +168,7 @@ impl Layers {
     pub fn require_own_login(
         &self,
         is_open: impl Fn(&str, &Value) -> bool,
-        cure: &str,
+        hint: &str,
     ) -> Result<(), Problem> {
         let users = self.merged(&[Source::User]);
         // Unlike the user's file for all projects, these win over a tracked one in the plain CLI.
@@ -186,7 +186,7 @@ impl Layers {
                         layer.file.path.display(),
                         excerpt(&key)
                     );
-                    return Err(broken(message, cure));
+                    return Err(broken(message, hint));
                 }
             }
         }
@@ -194,8 +194,8 @@ impl Layers {
     }
 }
 
-pub(crate) fn broken(message: String, cure: &str) -> Problem {
-    Problem { kind: ProblemKind::Broken, message, cure: cure.into() }
+pub(crate) fn broken(message: String, hint: &str) -> Problem {
+    Problem { kind: ProblemKind::Broken, message, hint: hint.into() }
 }
 
 /// The value of a key that has dots between its parts. Null if there is none.

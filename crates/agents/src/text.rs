@@ -29,8 +29,8 @@ pub(crate) fn with_detail(message: &str, detail: &str) -> String {
 }
 
 /// `message`, followed by what to do about it.
-pub(crate) fn with_cure(message: &str, cure: &str) -> String {
-    format!("{}; {cure}", message.trim_end_matches('.'))
+pub(crate) fn with_hint(message: &str, hint: &str) -> String {
+    format!("{}; {hint}", message.trim_end_matches('.'))
 }
 
 /// The first lines of a tool's output, indented to go under the call.

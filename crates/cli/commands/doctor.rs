@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::terminal::{Page, plain};
 use crate::{Result, failed, reported, show};
 
-/// Check git, the agents, the config and the daemon, and give the cure for what is wrong
+/// Check git, the agents, the config and the daemon, and say how to fix what is wrong
 ///
 /// It calls no model and needs no daemon. Exits with 5 if a loop could not start.
 #[derive(Debug, clap::Args)]
@@ -137,10 +137,10 @@ fn agent_checks(name: &str, kind: Kind, probe: &Probe) -> Vec<Check> {
     let version = probe.version.as_deref().unwrap_or("version unknown");
     let state = match (&probe.problem, kind.cli(), &probe.program) {
         (Some(problem), ..) if problem.kind == ProblemKind::NotInstalled => {
-            Err(failed(&problem.message).hint(&problem.cure))
+            Err(failed(&problem.message).hint(&problem.hint))
         }
         (Some(problem), ..) => {
-            Err(failed(format!("{version}; {}", problem.message)).hint(&problem.cure))
+            Err(failed(format!("{version}; {}", problem.message)).hint(&problem.hint))
         }
         (None, None, Some(program)) => Ok(format!("runs {}", program.display())),
         (None, Some(cli), _) if cli.probes_sandbox => {
@@ -213,7 +213,7 @@ impl Check {
         };
         let mut text = plain(&self.detail);
         text.extend(
-            self.hint.iter().map(|hint| format!("\n{} {}", style("cure:").cyan(), plain(hint))),
+            self.hint.iter().map(|hint| format!("\n{} {}", style("hint:").cyan(), plain(hint))),
         );
         page.hang(format!("{mark} {:<8} ", plain(&self.name)), text);
     }

@@ -1,11 +1,11 @@
-//! What can be wrong with settings, and the cure for each.
+//! What can be wrong with settings, and how to fix each.
 
 use std::io;
 use std::path::PathBuf;
 
 use crate::Origin;
 
-/// Displays the cause; [`Error::hint`] gives the cure.
+/// Displays the cause; [`Error::hint`] gives the hint.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -17,7 +17,7 @@ pub enum Error {
     #[error("{origin}: {}", problem.cause)]
     Malformed { origin: Origin, problem: Problem },
     #[error("{origin}: unknown key `{key}`; the nearest valid key is `{nearest}`")]
-    UnknownKey { origin: Origin, key: String, nearest: String, cure: &'static str },
+    UnknownKey { origin: Origin, key: String, nearest: String, hint: &'static str },
     /// A valid key, in a source that may not set it.
     #[error("{origin}: `{key}` cannot be set here; it belongs {home}")]
     Misplaced { origin: Origin, key: String, home: &'static str },
@@ -32,7 +32,7 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Read { .. } | Self::Write { .. } => None,
-            Self::UnknownKey { cure, .. } => Some((*cure).into()),
+            Self::UnknownKey { hint, .. } => Some((*hint).into()),
             Self::Misplaced { .. } => Some(
                 "move it there: your config is $RLCTL_HOME/config.toml, else \
                  $XDG_CONFIG_HOME/rlctl/config.toml (by default under ~/.config)"
@@ -40,7 +40,7 @@ impl Error {
             ),
             Self::Malformed { problem, .. }
             | Self::BadValue { problem, .. }
-            | Self::Glob { problem } => problem.cure.clone(),
+            | Self::Glob { problem } => problem.hint.clone(),
         }
     }
 }
@@ -69,16 +69,16 @@ fn name(origin: &Origin, setting: &str) -> String {
 #[derive(Debug)]
 pub struct Problem {
     cause: String,
-    cure: Option<String>,
+    hint: Option<String>,
 }
 
 impl Problem {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), cure: None }
+        Self { cause: cause.into(), hint: None }
     }
 
-    pub(crate) fn cure(self, cure: impl Into<String>) -> Self {
-        Self { cure: Some(cure.into()), ..self }
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
     }
 
     pub(crate) fn at(self, origin: Origin) -> Error {
@@ -86,8 +86,8 @@ impl Problem {
     }
 
     pub(crate) fn into_sentence(self) -> String {
-        match self.cure {
-            Some(cure) => format!("{}; {cure}", self.cause),
+        match self.hint {
+            Some(hint) => format!("{}; {hint}", self.cause),
             None => self.cause,
         }
     }

@@ -33,17 +33,17 @@ fn forms(pattern: &str) -> Result<Vec<String>, Problem> {
         return Err(Problem::new(format!("a glob is longer than {LONGEST} bytes")));
     }
     if pattern.starts_with('!') {
-        return Err(bad(pattern, "`!` is not supported").cure("list only what should match"));
+        return Err(bad(pattern, "`!` is not supported").hint("list only what should match"));
     }
     if pattern.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric)) {
-        return Err(bad(pattern, "it has a backslash").cure("separate folders with `/`"));
+        return Err(bad(pattern, "it has a backslash").hint("separate folders with `/`"));
     }
     let body = pattern.trim_end_matches('/');
     let anchored = body.contains('/');
     let body = body.strip_prefix("./").or_else(|| body.strip_prefix('/')).unwrap_or(body);
     if body.split('/').any(|part| matches!(part.trim(), "" | "." | "..")) {
         return Err(bad(pattern, "it has an empty, `.` or `..` part")
-            .cure("give a path from the repository's root, or `**` for everything"));
+            .hint("give a path from the repository's root, or `**` for everything"));
     }
     let itself = if anchored { body.into() } else { format!("**/{body}") };
     let contents = format!("{itself}/**");

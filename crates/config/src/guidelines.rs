@@ -48,8 +48,8 @@ struct Block {
 
 fn find_block(name: &str, text: &str) -> Result<Option<Block>, Error> {
     let lines = LineIndex::new(text);
-    let refuse = |offset: usize, cause: &str, cure: &str| {
-        let problem = Problem::new(format!("the `json review-loop` block {cause}")).cure(cure);
+    let refuse = |offset: usize, cause: &str, hint: &str| {
+        let problem = Problem::new(format!("the `json review-loop` block {cause}")).hint(hint);
         Err(problem.at(Origin::file(name, lines.line(offset))))
     };
     let mut found = None;
@@ -132,7 +132,7 @@ fn read_block(name: &str, block: &Block) -> Result<Layer, Error> {
         let cause = message.split(" at line ").next().unwrap_or_default();
         let malformed = format!("the `json review-loop` block is malformed: {cause}");
         typography(line)
-            .unwrap_or_else(|| Problem::new(malformed).cure(EXAMPLE))
+            .unwrap_or_else(|| Problem::new(malformed).hint(EXAMPLE))
             .at(Origin::file(name, block.line + error.line()))
     })?;
     let nodes = members.into_nodes(&Origin::file(name, block.line));
@@ -141,7 +141,7 @@ fn read_block(name: &str, block: &Block) -> Result<Layer, Error> {
             origin: node.origin.clone(),
             key: node.name.escape_debug().to_string(),
             nearest: suggest::nearest(&node.name, BLOCK_KEYS).into(),
-            cure: "the block takes only `block_on` and `category_block_on`",
+            hint: "the block takes only `block_on` and `category_block_on`",
         });
     }
     Layer::read(Source::Project, &["policy".into()], &nodes)

@@ -83,7 +83,7 @@ impl Layer {
             (None, Content::Value(_)) if Key::is_table(&path) => {
                 let table = dotted(&path);
                 Err(Problem::new(format!("`{table}` must be a table"))
-                    .cure(format!("put its keys under [{table}]"))
+                    .hint(format!("put its keys under [{table}]"))
                     .at(origin))
             }
             (None, _) if path == ["projects"] => {

@@ -102,10 +102,10 @@ impl Stack {
             };
             if lacks_program {
                 let built_in = Cli::names().join(" and ");
-                let cure = format!(
+                let hint = format!(
                     r#"add command = ["program", "argument"]; only {built_in} are built in"#
                 );
-                let problem = Problem::new("it needs a `command` that names a program").cure(cure);
+                let problem = Problem::new("it needs a `command` that names a program").hint(hint);
                 return Err(self.refuse(&["agents", name], problem));
             }
         }
@@ -120,12 +120,12 @@ impl Stack {
         {
             if let Some(name) = names.iter().find(|name| !known.clone().any(|known| known == *name))
             {
-                let cure = format!(
+                let hint = format!(
                     "use `{}`, or give [{}] a `command` in your own config",
                     suggest::nearest(name, known),
                     dotted(&path(&["agents", name])),
                 );
-                let problem = Problem::new(format!("no agent is named {name:?}")).cure(cure);
+                let problem = Problem::new(format!("no agent is named {name:?}")).hint(hint);
                 return Err(self.refuse(&key, problem));
             }
         }
@@ -138,7 +138,7 @@ impl Stack {
             for name in ["input", "output"] {
                 if !self.origins.contains_key(&path(&["prices", model, name])) {
                     let problem = Problem::new(format!("`{name}` is missing"))
-                        .cure("give `input` and `output`, in dollars per million tokens");
+                        .hint("give `input` and `output`, in dollars per million tokens");
                     return Err(self.refuse(&["prices", model], problem));
                 }
             }

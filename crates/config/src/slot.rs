@@ -42,8 +42,8 @@ impl Slot<'_> {
             Self::Optional(field, text) => *field = Some(text.read(value)?),
             Self::Command(field) if *value == false => *field = None,
             Self::Command(field) => {
-                let cure = |problem: Problem| problem.cure("retype it, or write `false` for none");
-                *field = Some(Text::Command.read(value).map_err(cure)?);
+                let hint = |problem: Problem| problem.hint("retype it, or write `false` for none");
+                *field = Some(Text::Command.read(value).map_err(hint)?);
             }
             Self::List(field, text) => *field = list(value, text)?,
             Self::Argv(field) => *field = argv(value)?,
@@ -152,7 +152,7 @@ impl Text {
             // In double quotes TOML reads `src\tests` as holding a tab.
             _ if text.contains(char::is_control) => {
                 Err(Problem::new("it holds a control character")
-                    .cure("separate folders with `/`, since a backslash starts an escape"))
+                    .hint("separate folders with `/`, since a backslash starts an escape"))
             }
             Self::Name | Self::Level | Self::Agent if text.starts_with('-') => {
                 refuse("a name cannot start with `-`")
@@ -231,11 +231,11 @@ fn list(value: &Json, text: Text) -> Result<Vec<String>, Problem> {
         Json::String(one) if text != Text::Command && is_joined(one) => {
             let items: Vec<_> = one.split(',').map(str::trim).collect();
             Err(Problem::new("it is several items in one string")
-                .cure(format!("write {}", json!(items))))
+                .hint(format!("write {}", json!(items))))
         }
         Json::String(_) => Ok(vec![text.read(value)?]),
         _ => {
-            Err(Problem::new("expected a list").cure(r#"write it like ["a", "b"], or [] for none"#))
+            Err(Problem::new("expected a list").hint(r#"write it like ["a", "b"], or [] for none"#))
         }
     }
 }
@@ -253,14 +253,14 @@ fn argv(value: &Json) -> Result<Vec<String>, Problem> {
     }
     shlex::split(&Text::Command.read(value)?).ok_or_else(|| {
         Problem::new("a quote is never closed")
-            .cure(r#"write a list, like ["program", "argument"]"#)
+            .hint(r#"write a list, like ["program", "argument"]"#)
     })
 }
 
 fn repository_path(text: &str) -> Result<String, Problem> {
     let outside = || {
         Problem::new(format!("{text:?} is not a path inside the repository"))
-            .cure("give a path from the repository's root, without `..`")
+            .hint("give a path from the repository's root, without `..`")
     };
     let mut parts = Vec::new();
     for component in Path::new(text).components() {

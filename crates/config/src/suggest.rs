@@ -12,7 +12,7 @@ pub(crate) fn unknown_key(path: &[String], node: &Node) -> Error {
         .max_by(|a, b| likeness(path, a).total_cmp(&likeness(path, b)))
         .unwrap_or_default();
     let is_table = matches!(node.content, Content::Table(_));
-    let cure = match nearest.len() {
+    let hint = match nearest.len() {
         _ if is_table && path.len() == 3 && path[0] == "prices" => {
             r#"quote a name that holds a dot, like [prices."model-1.5"]"#
         }
@@ -21,7 +21,7 @@ pub(crate) fn unknown_key(path: &[String], node: &Node) -> Error {
         _ => "move it into that table",
     };
     let origin = node.origin.clone();
-    Error::UnknownKey { origin, key: dotted(path), nearest: dotted(&nearest), cure }
+    Error::UnknownKey { origin, key: dotted(path), nearest: dotted(&nearest), hint }
 }
 
 /// The one of `names` that is most like `name`.

@@ -16,7 +16,7 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Error> {
         return Ok(text);
     };
     let line = LineIndex::new(&text).line(text.find(bad_character).unwrap_or_default());
-    Err(Problem::new(cause).cure("save the file as UTF-8").at(Origin::file(name, line)))
+    Err(Problem::new(cause).hint("save the file as UTF-8").at(Origin::file(name, line)))
 }
 
 /// Finds the line, counted from 1, of a byte offset.
@@ -37,14 +37,14 @@ pub(crate) fn typography(line: &str) -> Option<Problem> {
     line.chars().find_map(|character| match character {
         '“' | '”' | '„' | '‘' | '’' | '«' | '»' => Some(
             Problem::new(format!("{character} is a smart quote"))
-                .cure(r#"replace each with a straight quote: ""#),
+                .hint(r#"replace each with a straight quote: ""#),
         ),
         '\u{A0}' | '\u{2000}'..='\u{200D}' | '\u{202F}' | '\u{3000}' | '\u{FEFF}' => Some(
             Problem::new(format!(
                 "there is a no-break or invisible space, U+{:04X}",
                 character as u32
             ))
-            .cure("retype the line with plain spaces"),
+            .hint("retype the line with plain spaces"),
         ),
         _ => None,
     })

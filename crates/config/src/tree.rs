@@ -78,30 +78,30 @@ fn explain(error: &TomlError, line: &str) -> Problem {
         return problem;
     }
     if code.starts_with("```") {
-        return Problem::new("this is a Markdown fence, not TOML").cure("remove the ``` lines");
+        return Problem::new("this is a Markdown fence, not TOML").hint("remove the ``` lines");
     }
     let invalid = Problem::new(format!("invalid TOML: {}", error.message()));
     let Some((key, value)) = code.split_once('=').map(|(key, value)| (key.trim(), value.trim()))
     else {
-        return invalid.cure("a line is `key = value`, a `[table]` or a `# comment`");
+        return invalid.hint("a line is `key = value`, a `[table]` or a `# comment`");
     };
     if value.parse::<toml_edit::Value>().is_ok() {
         return invalid;
     }
     if value.starts_with('"') && value.contains('\\') {
-        return invalid.cure("put text that holds a backslash in 'single quotes'");
+        return invalid.hint("put text that holds a backslash in 'single quotes'");
     }
     if value.is_empty() || value.starts_with(['"', '\'', '[', '{']) {
         return invalid;
     }
     let leaf = key.rsplit('.').next();
     if !KEYS.iter().any(|known| known.parts().last() == leaf) {
-        return invalid.cure("put text in double quotes");
+        return invalid.hint("put text in double quotes");
     }
     let spelled = match value.to_lowercase() {
         switch if switch == "true" || switch == "false" => switch,
         _ => Json::from(value).to_string(),
     };
     Problem::new(format!("`{key} = {}` is not valid TOML", value.escape_debug()))
-        .cure(format!("write {key} = {spelled}"))
+        .hint(format!("write {key} = {spelled}"))
 }

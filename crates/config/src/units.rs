@@ -9,7 +9,7 @@ use crate::Problem;
 
 const MOST_DOLLARS: f64 = 100_000.0;
 
-/// Reads `90s`, `1h30m`, `5 min` or `1.5 hours`. Zero is refused. The error includes the cure.
+/// Reads `90s`, `1h30m`, `5 min` or `1.5 hours`. Zero is refused. The error includes the hint.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration(text, days(3650)).map_err(Problem::into_sentence)
 }
@@ -30,7 +30,7 @@ pub fn format_duration(d: Duration) -> String {
     text
 }
 
-/// Reads `5`, `$2.50` or `5 USD`. Zero is refused. The error includes the cure.
+/// Reads `5`, `$2.50` or `5 USD`. Zero is refused. The error includes the hint.
 pub fn parse_dollars(text: &str) -> Result<Usd, String> {
     cap(text).map_err(Problem::into_sentence)
 }
@@ -46,7 +46,7 @@ pub(crate) fn duration(text: &str, most: Duration) -> Result<Duration, Problem> 
     match text.parse::<f64>() {
         Ok(number) if number.is_finite() && number > 0.0 => {
             return Err(Problem::new("a duration needs a unit")
-                .cure(format!(r#"write "{number}s", "{number}m" or "{number}h""#)));
+                .hint(format!(r#"write "{number}s", "{number}m" or "{number}h""#)));
         }
         Ok(_) => return Err(out_of_range()),
         Err(_) => {}
@@ -57,7 +57,7 @@ pub(crate) fn duration(text: &str, most: Duration) -> Result<Duration, Problem> 
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .map_err(|_| {
             Problem::new("expected a duration")
-                .cure(r#"write it like "90s", "10m", "1h30m" or "7d""#)
+                .hint(r#"write it like "90s", "10m", "1h30m" or "7d""#)
         })?;
     Duration::try_from(signed)
         .ok()
@@ -81,7 +81,7 @@ pub(crate) fn dollars(text: &str) -> Result<f64, Problem> {
         Ok(amount) if (0.0..=MOST_DOLLARS).contains(&amount) => Ok(amount),
         Ok(amount) if amount < 0.0 => Err(Problem::new("it cannot be negative")),
         Ok(_) => Err(Problem::new(format!("it must be a number, at most {MOST_DOLLARS}"))),
-        Err(_) => Err(Problem::new("expected US dollars").cure(r#"write it like 5 or "$2.50""#)),
+        Err(_) => Err(Problem::new("expected US dollars").hint(r#"write it like 5 or "$2.50""#)),
     }
 }
 
@@ -90,7 +90,7 @@ fn refuse_comma(text: &str) -> Result<(), Problem> {
     let splits_digits = |w: &[u8]| w[0].is_ascii_digit() && w[1] == b',' && w[2].is_ascii_digit();
     if text.as_bytes().windows(3).any(splits_digits) {
         return Err(Problem::new("a comma in a number is ambiguous")
-            .cure("use a point for decimals, and nothing between thousands"));
+            .hint("use a point for decimals, and nothing between thousands"));
     }
     Ok(())
 }

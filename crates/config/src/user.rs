@@ -39,14 +39,14 @@ impl Layer {
                 return Ok(entry.clone());
             };
             if self.sets(&prompt) {
-                let problem = Problem::new("`prompt` is set too").cure("keep one of the two");
+                let problem = Problem::new("`prompt` is set too").hint("keep one of the two");
                 return Err(entry.refuse(problem));
             }
             let file = folder.join(expand_home(entry.value.as_str().unwrap_or_default().trim()));
             let name = file.display().to_string();
             let bytes = fs::read(&file).map_err(|error| {
                 let problem = Problem::new(format!("cannot read {name}: {error}"));
-                entry.refuse(problem.cure("a relative path starts at the config file's folder"))
+                entry.refuse(problem.hint("a relative path starts at the config file's folder"))
             })?;
             Ok(Entry { key, path: prompt, value: decode(&name, &bytes)?.into(), ..entry.clone() })
         };
@@ -108,6 +108,6 @@ fn table(node: &Node) -> Result<&[Node], Error> {
 
 fn not_a_project(node: &Node) -> Error {
     Problem::new(format!("{:?} is not a table named by a repository's full path", node.name))
-        .cure(r#"write it like [projects."~/src/shop"]"#)
+        .hint(r#"write it like [projects."~/src/shop"]"#)
         .at(node.origin.clone())
 }

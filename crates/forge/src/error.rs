@@ -1,4 +1,4 @@
-//! What can go wrong, and the cure for it. No variant holds a token.
+//! What can go wrong, and how to fix it. No variant holds a token.
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -6,11 +6,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     #[error("there is no token for {host}")]
-    NoToken { host: String, cure: String },
+    NoToken { host: String, hint: String },
     #[error("{host} refused the request ({status}): {message}")]
-    Denied { host: String, status: u16, message: String, cure: String },
+    Denied { host: String, status: u16, message: String, hint: String },
     #[error("{host} has no such project or pull request, or does not show it")]
-    NotFound { host: String, cure: String },
+    NotFound { host: String, hint: String },
     #[error("the rate limit of {host} is used up")]
     RateLimited { host: String, seconds: u64 },
     #[error("cannot reach {host}: {cause}")]
@@ -29,9 +29,9 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> String {
         match self {
-            Self::NoToken { cure, .. }
-            | Self::Denied { cure, .. }
-            | Self::NotFound { cure, .. } => cure.clone(),
+            Self::NoToken { hint, .. }
+            | Self::Denied { hint, .. }
+            | Self::NotFound { hint, .. } => hint.clone(),
             Self::RateLimited { seconds, .. } => {
                 format!("try again in {}", rlctl_engine::count(minutes(*seconds), "minute"))
             }

@@ -41,7 +41,7 @@ pub(crate) struct Http {
     host: String,
     base: Url,
     token: Option<String>,
-    cure: String,
+    hint: String,
     redactor: Redactor,
     patience: Patience,
 }
@@ -60,7 +60,7 @@ impl Http {
             kind: site.kind,
             host: site.host.clone(),
             base,
-            cure: token::cure(site, env),
+            hint: token::hint(site, env),
             redactor: Redactor::knowing(
                 Secrets::default().variables(env).values(token.clone()),
                 env,
@@ -81,7 +81,7 @@ impl Http {
     }
 
     pub fn require_token(&self) -> Result<()> {
-        let missing = || Error::NoToken { host: self.host.clone(), cure: self.cure.clone() };
+        let missing = || Error::NoToken { host: self.host.clone(), hint: self.hint.clone() };
         self.token.as_ref().map(drop).ok_or_else(missing)
     }
 
@@ -196,13 +196,13 @@ impl Http {
     }
 
     fn judge(&self, reply: Reply) -> Result<Reply> {
-        let (host, status, cure) = (self.host.clone(), reply.status, self.cure.clone());
+        let (host, status, hint) = (self.host.clone(), reply.status, self.hint.clone());
         let message = || self.quote(&reply.message());
         Err(match status {
             200..300 => return Ok(reply),
-            401 | 404 if self.token.is_none() => Error::NoToken { host, cure },
-            404 => Error::NotFound { host, cure: format!("check the remote's URL; or {cure}") },
-            401 | 403 => Error::Denied { host, status, message: message(), cure },
+            401 | 404 if self.token.is_none() => Error::NoToken { host, hint },
+            404 => Error::NotFound { host, hint: format!("check the remote's URL; or {hint}") },
+            401 | 403 => Error::Denied { host, status, message: message(), hint },
             _ => Error::Status { host, status, message: message() },
         })
     }

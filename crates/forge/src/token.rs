@@ -22,7 +22,7 @@ pub(crate) fn find(site: &Site, env: &Env, deadline: Instant) -> Option<String> 
 }
 
 /// How to give rlctl a token for `site`.
-pub(crate) fn cure(site: &Site, env: &Env) -> String {
+pub(crate) fn hint(site: &Site, env: &Env) -> String {
     let (host, cli) = (login_host(site), if site.kind == Kind::GitHub { "gh" } else { "glab" });
     let login = format!("run `{cli} auth login --hostname {host}`");
     match variables(site, env).first() {

@@ -1,4 +1,4 @@
-//! What can go wrong, and the cure for it.
+//! What can go wrong, and how to fix it.
 
 use std::io;
 use std::path::{Path, PathBuf};

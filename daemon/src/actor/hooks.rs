@@ -1,7 +1,7 @@
 //! Runs the user's `on_done` and `on_pause` commands, each under a shim like any other run.
 //!
-//! A hook is owed in the commit that ends or pauses the loop, and a run's folder starts its program
-//! at most once, so a crash neither loses a hook nor repeats it.
+//! The transaction that ends or pauses the loop also records that the hook is due, and a run's
+//! folder starts its program at most once. So a crash neither loses a hook nor repeats it.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::{Result, SHIM_ARGUMENT, blocking};
 const OUTPUT_LIMIT: u64 = 1 << 20;
 
 impl Actor {
-    /// Called before each try to save the loop as `state`.
+    /// Records that a hook is due if `state` ends or pauses the loop. Called before each save.
     pub(super) fn add_due_hook(&mut self, state: State) {
         if let Some(hook) = Hook::between(self.saved.status.state, state)
             && self.context.spec.settings.hooks.command(hook).is_some()
@@ -28,31 +28,34 @@ impl Actor {
         }
     }
 
-    /// Launches before the next request is heard, so that a hook reads the state that it is for.
+    /// Launches the due hooks before the next request is handled, so that a hook which asks for the
+    /// loop's status sees the state that triggered it.
     pub(super) async fn start_hooks(&mut self) {
         for (key, hook) in self.engine.due_hooks().to_vec() {
-            if self.leaving || !self.hooks.insert(key) {
+            if self.is_stopping || !self.hooks.insert(key) {
                 continue;
             }
             let launched = self.launch(key, hook).await;
-            let (dir, notices) = (self.context.folders.run(key), self.notices.clone());
+            let (dir, events) = (self.context.folders.run(key), self.events.clone());
             let (id, timeout) = (self.id, self.context.spec.settings.hooks.timeout);
             tokio::spawn(async move {
                 let failure = blocking(move || failure(&dir, launched?, timeout)).await;
                 let failure = failure.unwrap_or_else(|error| Some(error.to_string()));
                 tracing::info!(id, %hook, failed = failure.is_some(), "a hook has ended");
-                notices.send(StepEvent::Hooked(key, failure)).ok();
+                events.send(StepEvent::HookEnded(key, failure)).ok();
             });
         }
     }
 
-    /// `None` if an earlier daemon has launched it.
+    /// Returns `None` if an earlier daemon has launched the hook.
     async fn launch(&self, key: StepKey, hook: Hook) -> Result<Option<Launched>> {
         let stdin = serde_json::to_string(&self.daemon.status(self.id).await?)? + "\n";
         let (context, home) = (self.context.clone(), self.daemon.home.clone());
         blocking(move || {
-            // Not the repository, where a branch could supply the script that a hook names.
-            let cwd = home.config().parent().filter(|it| it.is_dir()).unwrap_or(home.state());
+            // Hooks do not run in the repository, where a branch could supply the script that a
+            // hook names.
+            let cwd =
+                home.config().parent().filter(|folder| folder.is_dir()).unwrap_or(home.state());
             let (hooks, base) = (&context.spec.settings.hooks, &context.spec.target.base.commit);
             let mut spec =
                 shell(hooks.command(hook).unwrap_or_default(), cwd.into(), hooks.timeout);
@@ -70,7 +73,7 @@ impl Actor {
     }
 }
 
-/// Waits for the hook's end, and says what went wrong.
+/// Waits for the hook to end, and returns a message if it failed.
 fn failure(dir: &RunDir, launched: Option<Launched>, timeout: Duration) -> Result<Option<String>> {
     let cause = match launched.map_or_else(|| dir.wait(), Launched::wait)? {
         process::State::Finished(Exit { end, code, signal, .. }) => match (end, code, signal) {

@@ -1,4 +1,4 @@
-//! Brings a loop back from the store.
+//! Loads a loop from the store.
 
 use std::sync::Arc;
 
@@ -19,9 +19,9 @@ impl Actor {
     pub(super) async fn load(
         daemon: Arc<Daemon>,
         id: LoopId,
-        notices: mpsc::UnboundedSender<StepEvent>,
+        events: mpsc::UnboundedSender<StepEvent>,
     ) -> Result<Self> {
-        daemon.sweeper.done_with(id).await;
+        daemon.sweeper.wait_until_unclaimed(id).await;
         let saved = daemon.db.read(move |store| store.load(id)).await?;
         let spec: Spec = serde_json::from_str(&saved.spec)?;
         let shared = daemon.clone();
@@ -57,15 +57,15 @@ impl Actor {
             tasks: Default::default(),
             queued: Default::default(),
             hooks: Default::default(),
-            notices,
+            events,
             waiters: Vec::new(),
-            leaving: false,
+            is_stopping: false,
         })
     }
 }
 
-/// With no checkpoint that this version can read, the runs in flight are ended and billed, and the
-/// round begins again at the last accepted commit.
+/// Restarts a loop whose checkpoint this version cannot read. The runs in flight are ended and
+/// billed, and the round begins again at the last accepted commit.
 async fn restart(
     daemon: &Daemon,
     context: &Arc<Context>,

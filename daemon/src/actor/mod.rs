@@ -1,7 +1,7 @@
 //! One actor per loop: it tells the engine what happened, saves, and only then starts the steps.
 //!
-//! It starts whatever the saved state has pending and no task is performing, so carrying on after
-//! a crash takes no code of its own.
+//! It starts every pending step of the saved state that has no task yet, so recovery after a crash
+//! needs no separate code.
 
 mod hooks;
 mod load;
@@ -22,7 +22,7 @@ use crate::admission::Wait;
 use crate::step::{self, Context, RunResources, StepEvent};
 use crate::{Daemon, Result, Shutdown, clock};
 
-/// Between tries to save, while the disk is full or the database is locked.
+/// The wait between attempts to save, while the disk is full or the database is locked.
 const SAVE_RETRY: Duration = Duration::from_secs(2);
 
 struct Actor {
@@ -31,7 +31,7 @@ struct Actor {
     context: Arc<Context>,
     plan: Plan,
     engine: Loop,
-    /// What the tables hold.
+    /// The loop as it was last saved to the database.
     saved: LoopRecord,
     checkpoint: String,
     unsaved: Unsaved,
@@ -40,16 +40,16 @@ struct Actor {
     queued: BTreeMap<StepKey, Wait>,
     /// The hooks that a task is waiting for.
     hooks: BTreeSet<StepKey>,
-    notices: mpsc::UnboundedSender<StepEvent>,
+    events: mpsc::UnboundedSender<StepEvent>,
     waiters: Vec<Waiter>,
     /// The daemon is stopping.
-    leaving: bool,
+    is_stopping: bool,
 }
 
 #[derive(Default)]
 struct Unsaved {
     runs: Vec<RunChange>,
-    /// A finished run keeps the worktree until its result is safe. If the worktree were reset
+    /// A finished run keeps the worktree until its result is saved. If the worktree were reset
     /// before that, a daemon that repeats the step would find the run's work gone.
     resources: Vec<RunResources>,
     settings: bool,
@@ -58,7 +58,7 @@ struct Unsaved {
 
 pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiver<Call>) {
     // Unbounded, since each pending step sends a few notices at most.
-    let (sender, mut notices) = mpsc::unbounded_channel();
+    let (sender, mut events) = mpsc::unbounded_channel();
     let mut actor = match Actor::load(daemon.clone(), id, sender).await {
         Ok(actor) => actor,
         Err(error) => {
@@ -72,19 +72,19 @@ pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiv
     };
     let mut shutdown = daemon.shutdown.subscribe();
     loop {
-        actor.leaving = *shutdown.borrow_and_update() == Some(Shutdown::EndRuns);
+        actor.is_stopping = *shutdown.borrow_and_update() == Some(Shutdown::EndRuns);
         let saved = actor.advance().await;
-        let idle = actor.tasks.is_empty() && actor.hooks.is_empty() && (saved || actor.leaving);
-        if idle && daemon.supervisor.retire(id, || actor.leaving || calls.is_empty()) {
+        let idle = actor.tasks.is_empty() && actor.hooks.is_empty() && (saved || actor.is_stopping);
+        if idle && daemon.supervisor.retire(id, || actor.is_stopping || calls.is_empty()) {
             return daemon.sweep_if_due();
         }
         tokio::select! {
             biased;
             Some(call) = calls.recv() => actor.handle(call).await,
-            Some(notice) = notices.recv() => {
-                actor.hear(notice);
-                while let Ok(notice) = notices.try_recv() {
-                    actor.hear(notice);
+            Some(event) = events.recv() => {
+                actor.record_event(event);
+                while let Ok(event) = events.try_recv() {
+                    actor.record_event(event);
                 }
             }
             _ = shutdown.changed() => {}
@@ -96,19 +96,20 @@ pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiv
 impl Actor {
     /// Returns false if the state could not be saved, in which case nothing was started.
     async fn advance(&mut self) -> bool {
-        if !self.leaving {
+        if !self.is_stopping {
             self.engine.next(clock::now());
         }
         let operation = self.engine.take_operation_result();
         self.note_operation_result(operation);
-        // Stopping needs no record, so it does not wait for a database that is locked or full.
+        // A stop is passed on before the save, so that it does not wait for a locked or full
+        // database.
         self.pass_on_urgency();
         let result = self.save().await;
-        let trouble = result.as_ref().err().map(|error| {
+        let save_failure = result.as_ref().err().map(|error| {
             tracing::warn!(self.id, %error, "cannot save a loop");
             Reason::CannotSave { failure: error.clone().into() }
         });
-        self.daemon.supervisor.set_trouble(self.id, trouble);
+        self.daemon.supervisor.set_save_failure(self.id, save_failure);
 
         self.tasks.retain(|key, _| self.engine.pending().any(|step| step.key == *key));
         if result.is_ok() {
@@ -123,20 +124,20 @@ impl Actor {
     }
 
     fn pass_on_urgency(&self) {
-        let urgency = if self.leaving { Some(Urgency::Now) } else { self.engine.urgency() };
+        let urgency = if self.is_stopping { Some(Urgency::Now) } else { self.engine.urgency() };
         for stop in self.tasks.values() {
             stop.send_if_modified(|current| std::mem::replace(current, urgency) != urgency);
         }
     }
 
-    fn hear(&mut self, notice: StepEvent) {
-        match notice {
+    fn record_event(&mut self, event: StepEvent) {
+        match event {
             StepEvent::Queued(key, wait) => drop(self.queued.insert(key, wait)),
             StepEvent::Started(key, run) => {
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Started(key, run));
             }
-            StepEvent::Hooked(key, failure) => {
+            StepEvent::HookEnded(key, failure) => {
                 self.hooks.remove(&key);
                 self.engine.finish_hook(key, failure);
             }
@@ -168,14 +169,16 @@ impl Actor {
         let after = LoopRecord { status, history: self.engine.history().clone() };
         let checkpoint = serde_json::to_string(&self.engine)?;
         let change = Change {
-            // What is left is that a run has started or queued, which adoption would find out again.
+            // Other saves only record that a run has started or queued, which a restarted daemon
+            // would find out again. They need not wait for the disk.
             durable: checkpoint != self.checkpoint || self.unsaved.settings,
             now: clock::now(),
             before: Some(self.saved.clone()),
             after: after.clone(),
             checkpoint: checkpoint.clone(),
-            // An errand that the daemon's stop interrupts has no step pending, yet must go on.
-            busy: in_flight || !at_rest || self.leaving || !self.engine.due_hooks().is_empty(),
+            // An operation that the daemon's stop interrupts has no step pending, but the next
+            // daemon must continue it.
+            busy: in_flight || !at_rest || self.is_stopping || !self.engine.due_hooks().is_empty(),
             last_key: self.engine.last_key(),
             runs: self.unsaved.runs.clone(),
             settings: if self.unsaved.settings {
@@ -206,21 +209,21 @@ impl Actor {
             return;
         }
         let history = Arc::new(self.engine.history().clone());
-        // Every run that is under way must hold the worktree before any other step can reset it.
+        // Every run that is under way must lock the worktree before any other step can reset it.
         let mut runners = Vec::new();
         for step in due {
             let (stop, stopping) = watch::channel(None);
             self.tasks.insert(step.key, stop);
-            let (context, notices) = (self.context.clone(), self.notices.clone());
+            let (context, events) = (self.context.clone(), self.events.clone());
             runners.push(
-                step::StepRunner::new(context, history.clone(), step, stopping, notices).await,
+                step::StepRunner::new(context, history.clone(), step, stopping, events).await,
             );
         }
         runners.into_iter().for_each(step::StepRunner::spawn);
     }
 
     fn forget_environment_if_done(&self) {
-        if self.saved.status.state == State::Done && self.tasks.is_empty() && !self.leaving {
+        if self.saved.status.state == State::Done && self.tasks.is_empty() && !self.is_stopping {
             std::fs::remove_file(self.context.folders.environment()).ok();
         }
     }

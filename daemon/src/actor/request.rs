@@ -30,7 +30,7 @@ pub(crate) enum Request {
     Edit(Box<Changes>, PromptEdit),
     Steer(String),
     Attach(Env, oneshot::Sender<method::Attachment>),
-    /// With no resource limits, the loop keeps its own.
+    /// If the request has no resource limits, the loop keeps its own.
     Operation(Operation, Env, Option<Ulimits>),
     Dismiss(FindingId, String),
 }
@@ -49,7 +49,7 @@ enum Until {
 
 impl Actor {
     pub(super) async fn handle(&mut self, Call { request, reply }: Call) {
-        if self.leaving {
+        if self.is_stopping {
             return;
         }
         match self.act_on(request).await {
@@ -66,7 +66,8 @@ impl Actor {
                 is_awaited = true;
             }
         }
-        // The request was made to a daemon that has since died.
+        // No client waits for the answer, because the request was made to a daemon that has since
+        // died.
         if !is_awaited && let Some(Err(failure)) = result {
             self.engine.note(Note::RequestFailed { failure });
         }
@@ -74,7 +75,7 @@ impl Actor {
 
     pub(super) fn answer_waiters(&mut self, saved: &Result<()>) {
         let is_at_rest = matches!(self.saved.status.state, State::Paused | State::Done);
-        let quiet = self.tasks.is_empty() && (is_at_rest || !self.leaving);
+        let quiet = self.tasks.is_empty() && (is_at_rest || !self.is_stopping);
         for Waiter { until, reply } in std::mem::take(&mut self.waiters) {
             let answer = match until {
                 _ if saved.is_err() => saved.clone(),
@@ -94,7 +95,7 @@ impl Actor {
         let id = self.id;
         let leaves_files =
             matches!(request, Request::Pause(_) | Request::Edit(..) | Request::Steer(_));
-        if !leaves_files && self.engine.is_attached() && self.context.has_visitor() {
+        if !leaves_files && self.engine.is_attached() && self.context.is_user_attached() {
             let hint = "leave the conversation first";
             return Err(Error::new(
                 ErrorKind::InvalidState,
@@ -110,20 +111,21 @@ impl Actor {
             Request::Pause(urgency) => {
                 let was_waiting = self.engine.status().state == State::Waiting;
                 self.engine.pause(urgency).map_err(|refusal| refused("pause", id, refusal))?;
-                // A wait that the pause has cut short has no run to finish.
+                // If the pause interrupted a wait, there is no run to finish first.
                 let is_cut_short = was_waiting && self.engine.status().state != State::Waiting;
                 if urgency == Urgency::Now || is_cut_short {
                     return Ok(Until::Quiet);
                 }
             }
             Request::Steer(text) => {
-                self.engine.steer(text).map_err(|it| refused("steer", id, it))?
+                self.engine.steer(text).map_err(|refusal| refused("steer", id, refusal))?
             }
             Request::Dismiss(finding, why) => {
                 let result = self.engine.dismiss(finding, &why);
                 result.map_err(|refusal| refused("dismiss a finding of", id, refusal))?;
             }
-            // As when a client repeats its request to the daemon that took over after a crash.
+            // The same operation is already queued, as when a client repeats its request after a
+            // daemon crash.
             Request::Operation(operation, ..) if self.engine.is_doing(operation) => {
                 return Ok(Until::Operation(None));
             }
@@ -155,15 +157,21 @@ impl Actor {
                 return Ok(Until::Operation(None));
             }
             Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
-            Request::Resume(changes, word) => {
+            Request::Resume(changes, resolution) => {
                 self.require_latest("resume").await?;
                 self.correct_deliveries(&changes.env).await?;
-                self.amend(*changes, "resume", true, |engine, it| engine.resume(it, word)).await?;
+                self.amend(*changes, "resume", true, |engine, amendment| {
+                    engine.resume(amendment, resolution)
+                })
+                .await?;
                 let agents = self.context.spec.agents.keys();
                 agents.for_each(|agent| self.daemon.admission.forget_limits(agent));
             }
             Request::Edit(changes, rewrite) => {
-                self.amend(*changes, "edit", false, |engine, it| engine.edit(it, rewrite)).await?;
+                self.amend(*changes, "edit", false, |engine, amendment| {
+                    engine.edit(amendment, rewrite)
+                })
+                .await?;
             }
         }
         Ok(Until::Saved)
@@ -173,9 +181,9 @@ impl Actor {
         let (mut engine, was_attached) = (self.engine.clone(), self.engine.is_attached());
         engine.attach().map_err(|refusal| refused("attach to", self.id, refusal))?;
         self.take_environment(self.engine.clone(), env, None).await?;
-        // After a client that was killed, the worktree still holds the user's changes.
+        // If the last attached client was killed, the worktree still holds the user's changes.
         if !was_attached {
-            self.context.tidy(engine.history()).await?;
+            self.context.reset_worktree(engine.history()).await?;
         }
         let session = engine
             .history()
@@ -196,7 +204,7 @@ impl Actor {
         let summary = self.daemon.db.read(move |store| store.summary(id)).await?;
         let git_dir = self.context.spec.target.git_dir.clone();
         let found = blocking(move || {
-            // Half-written files would give the wrong answer.
+            // While files are half written, git would give the wrong answer.
             view::git(Some(env.clone()))?.open(&git_dir).recover_writes()?;
             Ok(view::find_deliveries(&summary, &history, env))
         });
@@ -206,7 +214,7 @@ impl Actor {
         Ok(())
     }
 
-    /// Two fix loops must not both add to a branch's ledger.
+    /// Fails if a later fix loop has started on the branch, since only one may add to its ledger.
     async fn require_latest(&self, verb: &str) -> Result<()> {
         let id = self.id;
         let latest = self.daemon.db.read(move |store| store.summary(id)).await?.latest;
@@ -218,7 +226,7 @@ impl Actor {
         Err(Error::new(ErrorKind::InvalidState, message).hint(hint))
     }
 
-    /// The loop keeps its environment unless it is to take the caller's `fresh` one.
+    /// Applies changed settings. The loop takes the caller's environment only if `fresh` is set.
     async fn amend(
         &mut self,
         mut changes: Changes,
@@ -265,7 +273,8 @@ impl Actor {
         self.plan = plan;
         self.unsaved.settings = true;
 
-        // Saved here and now, since a new loop may have taken the branch in the meantime.
+        // Saved before replying, since the save fails if a new loop has started on the branch
+        // meanwhile.
         let saved = self.save().await;
         if saved.is_err() {
             (self.plan, self.engine, self.context) = before;
@@ -284,7 +293,8 @@ impl Actor {
         self.switch_to(engine, spec, environment).await
     }
 
-    /// The environment reaches the disk before any step that needs it does.
+    /// Replaces the loop's spec and environment, and writes the environment before any step needs
+    /// it.
     async fn switch_to(
         &mut self,
         engine: Loop,
@@ -296,7 +306,7 @@ impl Actor {
             (self.context.clone(), self.engine.pending().any(|step| step.action.is_run()));
         let (daemon, head) = (self.daemon.clone(), engine.history().head.commit.clone());
         let context = blocking(move || {
-            gc::hold_again(&old.folders, &spec.target.git_dir, &environment.caller, &head);
+            gc::restore_head_ref(&old.folders, &spec.target.git_dir, &environment.caller, &head);
             environment.project = crate::agent_settings::of_loop(
                 &environment.caller,
                 &spec.target,

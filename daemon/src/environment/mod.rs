@@ -1,4 +1,4 @@
-//! The environment belongs to the loop: how it is kept, and what of it a run gets.
+//! A loop's environment variables: how they are stored, and which of them a run gets.
 
 mod toolchains;
 
@@ -13,7 +13,7 @@ use rlctl_config::Settings;
 use rlctl_protocol::{Env, NESTED_VARIABLE, Ulimits};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::toolchains::virtualenv_cure;
+pub(crate) use self::toolchains::virtualenv_hint;
 use self::toolchains::{python_roots, shares_cargo_output};
 use crate::error::At;
 use crate::{Error, Result};
@@ -51,8 +51,8 @@ impl std::fmt::Debug for Environment {
 }
 
 impl Environment {
-    /// `agent` with the variables and settings that the database does not hold.
-    pub fn equip(&self, agent: &Agent) -> Agent {
+    /// Returns `agent` with the variables and settings that are kept out of the database.
+    pub fn with_private_settings(&self, agent: &Agent) -> Agent {
         let env = self.agents.get(&agent.name).cloned().unwrap_or_default();
         Agent { env, project: self.project.clone(), ..agent.clone() }
     }
@@ -85,7 +85,7 @@ impl Environment {
         write().at(path)
     }
 
-    /// Empty for a loop that has ended.
+    /// Returns an empty environment for a loop that has ended.
     pub fn load(path: &Path) -> Result<Self> {
         match fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
@@ -110,23 +110,26 @@ pub(crate) enum Trust {
 }
 
 impl RunLocation<'_> {
-    /// The caller's environment, with all that leads to the user's checkout turned to the worktree.
+    /// Returns the caller's environment, with paths into the user's checkout changed to the
+    /// worktree.
     pub fn isolate(&self, caller: &Env, trust: Trust) -> Env {
         let worktree = self.worktree.to_string_lossy();
-        // A shell that came in through a link spells its paths that way.
+        // A shell that entered the checkout through a symbolic link has the link's path in its
+        // variables.
         let linked = caller.get("PWD").and_then(|cwd| {
             let is_checkout =
                 |dir: &&Path| dir.canonicalize().is_ok_and(|dir| dir == self.checkout);
             Path::new(cwd).ancestors().filter(|dir| dir.is_absolute()).find(is_checkout)
         });
         let spellings = [Some(self.checkout), linked.filter(|dir| *dir != self.checkout)];
-        // In a repository of dotfiles, every tool lives inside the checkout.
+        // If the checkout contains the home folder, as with dotfiles, its paths are not the
+        // project's.
         let holds_home =
             caller.get("HOME").is_some_and(|home| Path::new(home).starts_with(self.checkout));
         let mut env = confine(caller, self.base, self.worktree);
         self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
-            // The branch's copy of a config folder must not stand in for the user's own.
+            // The branch's copy of a config folder must not replace the user's own.
             let is_config = name == "RLCTL_HOME" || Cli::all().any(|cli| cli.home_variable == name);
             if !holds_home && !is_config {
                 for checkout in spellings.iter().flatten() {
@@ -143,12 +146,14 @@ impl RunLocation<'_> {
 
         let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
         set("PWD", &worktree);
-        // Python trusts a cached file whose source has the same size and second as before.
+        // Python would reuse a cached file if an edit kept the source's size and fell in the same
+        // second.
         set("PYTHONDONTWRITEBYTECODE", "1");
-        // Or a `pip install -e .` would repoint the user's own installation at the worktree.
+        // Otherwise `pip install -e .` would point the user's own installation at the worktree.
         set("PIP_REQUIRE_VIRTUALENV", "1");
         if shares_cargo_output(caller, self.worktree) {
-            // Cargo goes by timestamps, and could take the other checkout's build as fresh.
+            // Cargo compares timestamps, so with a shared folder it could reuse another checkout's
+            // build.
             for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
                 set(name, &format!("{worktree}/target"));
             }
@@ -179,7 +184,7 @@ impl RunLocation<'_> {
     }
 }
 
-/// What every run gets, even one in the user's own folder.
+/// The changes to the environment that every run gets, even one in the user's own folder.
 pub(crate) fn confine(caller: &Env, base: &str, cwd: &Path) -> Env {
     let mut env = caller.clone();
     env.retain(|name, _| !rlctl_git::is_local_env_var(name) && !FORGE_TOKENS.contains(&&**name));

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rlctl_protocol::Env;
 use walkdir::{DirEntry, WalkDir};
 
-/// As in `services/billing/api`.
+/// How many folders deep a Python project is looked for, as in `services/billing/api`.
 const DEEPEST_PROJECT: usize = 3;
-/// The projects in these are not the repository's own code.
+/// Folders whose projects are not the repository's own code.
 const FOREIGN: &str = "__pycache__ build dist docs examples fixtures node_modules target test \
     testdata tests third_party vendor venv";
 
@@ -16,11 +16,12 @@ const FOREIGN: &str = "__pycache__ build dist docs examples fixtures node_module
 pub(super) fn python_roots(worktree: &Path) -> Vec<PathBuf> {
     let is_own_folder = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_foreign = name.starts_with('.') || FOREIGN.split(' ').any(|it| it == name);
+        let is_foreign = name.starts_with('.') || FOREIGN.split(' ').any(|foreign| foreign == name);
         entry.depth() == 0 || (entry.file_type().is_dir() && !is_foreign)
     };
-    let is_project =
-        |dir: &PathBuf| ["pyproject.toml", "setup.py"].iter().any(|it| dir.join(it).is_file());
+    let is_project = |dir: &PathBuf| {
+        ["pyproject.toml", "setup.py"].iter().any(|manifest| dir.join(manifest).is_file())
+    };
     let root = |project: PathBuf| {
         let holds_modules = |dir: &PathBuf| {
             let mut files = WalkDir::new(dir).max_depth(4).into_iter().flatten();
@@ -35,8 +36,8 @@ pub(super) fn python_roots(worktree: &Path) -> Vec<PathBuf> {
     folders.map(DirEntry::into_path).filter(is_project).map(root).collect()
 }
 
-/// What to add to the `output` of a command that failed, if it missed a virtualenv.
-pub(crate) fn virtualenv_cure(caller: &Env, has_setup: bool, output: &str) -> Option<String> {
+/// A hint to add to the `output` of a failed command, if it seems to have lacked a virtualenv.
+pub(crate) fn virtualenv_hint(caller: &Env, has_setup: bool, output: &str) -> Option<String> {
     let is_missing = ["not found", "No module named"].iter().any(|sign| output.contains(sign));
     let cause = if output.contains("Could not find an activated virtualenv") {
         "pip may install only into a virtualenv here"
@@ -63,7 +64,7 @@ pub(super) fn shares_cargo_output(env: &Env, worktree: &Path) -> bool {
     let above = worktree.ancestors().skip(1).map(|dir| dir.join(".cargo"));
     // The repository's own relative path stays in the worktree, and its scripts may rely on it.
     let leads_out =
-        |line: &String| ["\"/", "'/", "..", "-home}"].iter().any(|it| line.contains(it));
+        |line: &String| ["\"/", "'/", "..", "-home}"].iter().any(|marker| line.contains(marker));
     env.keys().any(|name| {
         name.starts_with("CARGO_")
             && name.ends_with("_DIR")

@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use super::dispatch::{Dispatcher, refusal};
 use crate::Error;
 
-/// Past these, a client that does not read is no longer read from. Nobody else waits.
+/// Beyond these limits, the daemon stops reading from a client that does not read its replies.
 const CALLS_IN_FLIGHT: usize = 32;
 const QUEUED_REPLIES: usize = 32;
 

@@ -1,5 +1,5 @@
-//! Takes a message apart and calls jsonrpsee's callbacks directly. Its own `raw_json_request` knows
-//! no batches or notifications, and gives every connection the same id.
+//! Parses a message and calls jsonrpsee's callbacks directly. jsonrpsee's `raw_json_request`
+//! supports no batches or notifications, and gives every connection the same id.
 
 use jsonrpsee::Methods;
 use jsonrpsee::core::id_providers::RandomIntegerIdProvider;
@@ -103,7 +103,7 @@ impl Dispatcher {
             Some(MethodCallback::Unsubscription(callback)) => {
                 callback(id, params, self.connection, MAX_REPLY, none)
             }
-            // A subscription writes its own reply, which no batch could hold.
+            // A subscription writes its own reply, so it cannot be part of a batch.
             Some(MethodCallback::Subscription(callback)) => {
                 given?;
                 if arrival == Arrival::InBatch {

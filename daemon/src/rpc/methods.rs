@@ -105,8 +105,8 @@ impl Methods {
         let callback = move |params: jsonrpsee::types::Params<'static>, daemon, _| {
             let handle = handle.clone();
             async move {
-                // On a task of its own, a call is carried through even if its client leaves, and a
-                // panic becomes an error reply.
+                // Each call has its own task, so it finishes even if its client leaves, and a panic
+                // becomes an error reply.
                 let task = tokio::spawn(handle(daemon, parse(params.as_str())?));
                 Ok::<_, ErrorObjectOwned>(task.await.map_err(Error::from)??)
             }
@@ -144,7 +144,7 @@ async fn act(daemon: Arc<Daemon>, id: LoopId, request: Request) -> Result<Loop> 
 
 async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
     let method::Resume { id, env, check, setup, allow, limits, accept, revert, ulimits, .. } = call;
-    let word = match (accept == Some(true), revert == Some(true)) {
+    let resolution = match (accept == Some(true), revert == Some(true)) {
         (true, true) => return Err(Error::invalid("an edit is either accepted or reverted")),
         (true, _) => Some(Resolution::Accept),
         (_, reverts) => reverts.then_some(Resolution::Revert),
@@ -152,7 +152,10 @@ async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
     act(
         daemon,
         id,
-        Request::Resume(Box::new(Changes { env, ulimits, check, setup, allow, limits }), word),
+        Request::Resume(
+            Box::new(Changes { env, ulimits, check, setup, allow, limits }),
+            resolution,
+        ),
     )
     .await
 }
@@ -192,7 +195,7 @@ async fn push(
     daemon: Arc<Daemon>,
     method::Push { id, env, ulimits, .. }: method::Push,
 ) -> Result<Loop> {
-    // Before the apply, so that work with nowhere to go leaves the branch as it is.
+    // Checked before the apply, so that a push with no remote leaves the branch unchanged.
     daemon.require_destination(id, env.clone()).await?;
     act(daemon, id, Request::Operation(Operation::Push, env, ulimits)).await
 }
@@ -217,7 +220,8 @@ async fn dismiss(
         return Err(Error::invalid("a dismissal needs a reason").hint("say why with `--why`"));
     }
     daemon.ask(id, Request::Dismiss(finding, why.clone())).await?;
-    // A later loop on the branch has its own copy of the ledger. It refuses if it has fixed this.
+    // A later loop on the branch has its own copy of the ledger, so it is told too. It refuses if
+    // it has fixed the finding.
     let latest = daemon.db.read(move |store| store.summary(id)).await?.latest;
     if latest != id {
         daemon.ask(latest, Request::Dismiss(finding, why)).await.ok();

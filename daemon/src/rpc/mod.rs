@@ -47,7 +47,7 @@ pub(crate) async fn serve(
                 }
             }
             Ok(_) => tracing::warn!("refused a connection from another user"),
-            // Out of descriptors, most likely, until some client leaves.
+            // Most likely the daemon is out of file descriptors, until some client disconnects.
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(100)).await;

@@ -35,7 +35,7 @@ async fn starting_point(daemon: &Daemon, params: method::Subscribe) -> Result<u6
     });
     Ok(match (id, last.await?) {
         (None, last) => after_seq.unwrap_or(last.map_or(0, |last| last.seq)),
-        // Whoever comes late to a loop that is done still hears that it is.
+        // A client that subscribes after the loop has ended still gets its last event.
         (Some(_), Some(last)) if last.is_last() => after_seq.unwrap_or(0).min(last.seq - 1),
         (Some(_), _) => after_seq.unwrap_or(0),
     })

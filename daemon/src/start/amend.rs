@@ -14,7 +14,7 @@ use crate::environment::Environment;
 use crate::spec::{Purpose, Spec};
 use crate::{Error, Result};
 
-/// The limits that a loop takes again from the user's config.
+/// The limits that a resumed loop reads again from the user's config.
 const CONFIG_KEYS: [&str; 5] = [
     "limits.concurrent_runs",
     "limits.daily_cost",
@@ -23,7 +23,7 @@ const CONFIG_KEYS: [&str; 5] = [
     "limits.unknown_run_cost",
 ];
 
-/// What both calls may give.
+/// The settings that both `resume` and `edit` can change.
 #[derive(Debug)]
 pub(crate) struct Changes {
     pub env: Env,
@@ -34,8 +34,8 @@ pub(crate) struct Changes {
     pub limits: Option<LimitOptions>,
 }
 
-/// Takes the request's caps and commands, and from the user's config what concerns their machine and
-/// account, since that is where the cure for a pause or a daily limit lies.
+/// Takes the caps and commands from the request. Also rereads the config's settings about the
+/// user's machine and account, which they may have edited to end a pause or a daily limit.
 pub(crate) fn amend(
     home: &Home,
     spec: &mut Spec,

@@ -53,7 +53,7 @@ impl<'a> StartContext<'a> {
         Ok(context)
     }
 
-    /// For a folder with no repository. rlctl makes a private one, which for work in place starts
+    /// For a folder with no repository. rlctl creates a private one, which for `--in-place` starts
     /// with the folder's files.
     pub fn outside_repo(request: &'a StartRequest, git: &Git) -> Result<Self> {
         let StartRequest { home, cwd, .. } = request;

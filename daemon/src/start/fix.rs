@@ -70,8 +70,8 @@ pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]
     Ok(())
 }
 
-/// Takes over what the branch's earlier loops know. A finding whose fix never reached the branch,
-/// or was taken off it again, is not fixed there.
+/// Copies the ledger of the branch's earlier loops. A fixed finding is reopened if its fix never
+/// reached the branch, or was removed from it.
 pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledger {
     let LedgerHistory { mut findings, unapplied, reviewed } = history;
     if let Purpose::Fix { reviewed_before, unseen, .. } = &mut pending.spec.purpose {

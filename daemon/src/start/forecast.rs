@@ -46,15 +46,18 @@ impl PendingLoop {
         Ok(())
     }
 
-    /// Returns the names of the models whose price is a guess that no earlier run corrects.
+    /// Returns the names of the models whose price is a guess, with no earlier run to correct it.
     fn set_rates(&mut self, store: &Store) -> rlctl_store::Result<BTreeSet<String>> {
         let spec = &mut self.spec;
         let mut guessed_prices = BTreeSet::new();
         for (role, seats) in spec.seats.clone() {
             for seat in seats {
                 let Some(agent) = spec.agents.get(&seat.agent) else { continue };
-                let default =
-                    || self.environment.equip(agent).default_model(&self.environment.caller);
+                let default = || {
+                    self.environment
+                        .with_private_settings(agent)
+                        .default_model(&self.environment.caller)
+                };
                 let model = seat.model.clone().or_else(default);
                 let (price, source) = spec.price(agent, model.as_deref());
                 let listed = list_rate(agent.kind, role, price, source);
@@ -73,7 +76,7 @@ impl PendingLoop {
 fn corrected(listed: Rate, recent: RecentRuns) -> Rate {
     let scale = |amount: Usd| amount.scaled(recent.cost, recent.list_cost);
     match (scale(listed.base), scale(listed.per_kib)) {
-        // Never zero, which the loop's own runs could not correct.
+        // A rate is never zero, since the loop's own runs correct it by multiplication.
         (Some(base), Some(per_kib)) => {
             Rate { base: base.max(Usd::from_micros(1)), per_kib, basis: Basis::EarlierRuns }
         }
@@ -96,7 +99,7 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
         Purpose::Prompt(_) => return None,
         Purpose::Review(review_request) => {
             let rate =
-                rates(if review_request.brief.ask { Role::Ask } else { Role::Review }).first()?;
+                rates(if review_request.config.ask { Role::Ask } else { Role::Review }).first()?;
             let documents = review_request.artifacts.iter().chain(&review_request.context);
             let document_bytes = documents.map(|document| document.text.len() as u64).sum();
             let cost = review(rate).max(rate.base) + rate.cost(document_bytes) - rate.base;
@@ -117,7 +120,7 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
     Some(Totals { clean, with_findings, findings: FEW_FIXES })
 }
 
-/// That of the first reviewer, whose runs are most of the cost.
+/// What the first reviewer's rate is based on. Its runs are most of the cost.
 fn basis(spec: &Spec) -> rlctl_protocol::Basis {
     let rates = spec.rates.get(&Role::Review).or(spec.rates.get(&Role::Ask));
     match rates.and_then(|rates| rates.first()).map(|rate| rate.basis) {

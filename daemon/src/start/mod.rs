@@ -32,7 +32,7 @@ pub use self::roles::{RoleAssignments, agent};
 use crate::folders::Folders;
 use crate::{Daemon, Error, Result, VERSION, blocking, clock};
 
-/// How far back a new loop looks for fixes that wait to be applied.
+/// How many earlier loops a new loop checks for unapplied fixes.
 const RECENT_LOOPS: u32 = 20;
 
 pub(crate) enum Started {
@@ -51,14 +51,14 @@ impl Daemon {
             return Ok(Started::New(id));
         }
         match self.start_new(request).await {
-            // Twin requests can race, and the loser then finds the branch taken.
+            // Two identical requests can race, and the later one then finds a loop on the branch.
             Err(error) => self.repeated(&request_id).await?.map(Started::New).ok_or(error),
             started => started,
         }
     }
 
-    /// Starts a review of the change from `base`, unless the same one has been had or is under way,
-    /// or no reviewer could be shown any of it. Also returns the files that are left out.
+    /// Starts a review of the change from `base`, unless the same review is stored or under way, or
+    /// no part of the change can be shown to a reviewer. Also returns the files that are left out.
     pub async fn review_once(
         self: &Arc<Self>,
         request: StartRequest,
@@ -171,7 +171,8 @@ impl Daemon {
         self.launch(blocking(inherit).await?).await.map(Started::New)
     }
 
-    /// Two loops in one folder would each take the other's edits for their own.
+    /// Fails if a loop is working in the folder, since each would take the other's edits for its
+    /// own.
     async fn require_free_folder(&self, folder: String) -> Result<()> {
         let Some(other) = self.db.read(move |store| store.loop_in_place(&folder)).await? else {
             return Ok(());

@@ -19,7 +19,7 @@ pub(super) struct PendingLoop {
     pub digest: Option<String>,
     /// The findings of the branch's earlier loops.
     pub ledger: Ledger,
-    /// Of the branch's daily limit.
+    /// The rounds that remain of the branch's daily limit.
     pub rounds_left: u32,
     pub spec: Spec,
     pub plan: Plan,
@@ -29,14 +29,14 @@ pub(super) struct PendingLoop {
 }
 
 impl PendingLoop {
-    /// All that a verdict depends on. Caps and the comment are no part of it.
+    /// A hash of everything that a verdict depends on. Caps and the comment are not included.
     pub fn digest(&self) -> Result<String> {
         let Spec { target, seats, agents, guidelines, conventions, focus, settings, .. } =
             &self.spec;
         let limits = Limits { clean_reviews: settings.limits.clean_reviews, ..Limits::default() };
         let settings =
             Settings { limits, comment: false, hooks: Default::default(), ..settings.clone() };
-        // To commit what was reviewed as uncommitted work changes nothing.
+        // The hash is the same after the user commits files that were reviewed as uncommitted work.
         let name = |at: &rlctl_engine::Revision| {
             if target.uncommitted { at.tree.clone() } else { at.commit.clone() }
         };

@@ -1,4 +1,5 @@
-//! The settings for one change: every layer, under the rule that a change cannot rewrite its own.
+//! Resolves the settings for one change. The project's layer is read from the base, so that a
+//! change cannot edit the rules for its own review.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -60,7 +61,7 @@ impl Project {
         let renamed = configured(&[&user, &project, &for_repo, flags])?;
         if renamed != named {
             base = subject.base(checkout, options.base.as_deref(), renamed.as_deref());
-            // The rules are those of the base in use, not of the one that led to it.
+            // If the config names another base, the rules are read again from that base.
             if let Ok(base) = &base {
                 files.base = Some(base.commit.clone());
                 files.warnings.clear();
@@ -76,7 +77,8 @@ impl Project {
         if !(resolved.is_set("check") && resolved.is_set("setup")) {
             let mut detected = Self::detect(checkout, &subject.start)?;
             if request.is_prompt_loop() {
-                // A guess must not decide when the work is done.
+                // A detected check is only a guess, which must not decide when a prompt loop's work
+                // is done.
                 detected.check = None;
             }
             resolved = request.resolve([detected.layer()].into_iter().chain(layers))?;
@@ -116,7 +118,7 @@ impl Project {
     }
 }
 
-/// Those that the caller names, or else the project's `own`.
+/// The guidelines that the caller names, or else the project's `own`.
 fn guidelines(
     request: &StartRequest,
     own: impl FnOnce() -> Result<Option<Vec<u8>>>,
@@ -156,7 +158,8 @@ impl Files<'_> {
 
         if let Some(base) = self.base.as_ref().filter(|_| !self.trusted) {
             let original = self.at(base, path)?;
-            // At the Stop gate, whatever has appeared since its baseline may be the agent's.
+            // At the Stop gate, a file that has appeared since the baseline may have been written
+            // by the agent.
             if subject.base.as_ref().is_some_and(|base| base.commit != subject.start) {
                 return Ok(original);
             }
@@ -182,7 +185,8 @@ impl Files<'_> {
         }
     }
 
-    /// A file that is there and cannot be read is an error, never a weaker policy.
+    /// A file that exists but cannot be read is an error, since skipping it would weaken the
+    /// policy.
     fn at(&self, commit: &Sha, path: &str) -> Result<Option<Vec<u8>>> {
         let repo = &self.checkout.repo;
         if repo.list_files(commit, path)?.is_empty() {
@@ -220,7 +224,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The base's notes for agents. The agents are kept from loading the branch's.
+/// The base's CLAUDE.md or AGENTS.md. Agents are prevented from loading the branch's.
 pub(super) fn conventions(repo: &Repo, base: &Sha) -> Result<String> {
     let mut texts = Vec::new();
     for name in Cli::all().map(|cli| cli.conventions_file) {

@@ -139,7 +139,7 @@ fn read_prompts(kind: &Kind, options: &PromptOptions) -> Result<(PromptKind, Vec
     }
 }
 
-/// A checkpoint in place commits every change, and must not take the user's own with it.
+/// Fails on uncommitted changes, since `--in-place --checkpoint` would commit them.
 fn require_clean(checkout: &Checkout) -> Result<()> {
     checkout.can_commit()?;
     match checkout.uncommitted()?.first() {

@@ -15,9 +15,9 @@ use crate::forge::{Forges, no_forge};
 use crate::spec::PullRequest;
 use crate::{Error, Result};
 
-/// A local loop waits no longer for a forge.
+/// The longest that a loop on a local branch waits for the forge.
 const LOOKUP_TIME: Duration = Duration::from_secs(3);
-/// With `--pr` there is no loop without its answer.
+/// The same for `--pr`, where the loop cannot start without the forge's answer.
 const REQUIRED_TIME: Duration = Duration::from_secs(20);
 const FETCH_TIME: Duration = Duration::from_secs(5 * 60);
 const MAX_DESCRIPTION: usize = 10_000;
@@ -65,19 +65,20 @@ pub(super) fn subject(
     Ok(subject)
 }
 
-/// On a thread that may be left behind, because nothing can interrupt a name lookup.
+/// Runs on a thread that is abandoned at the timeout, because a DNS lookup cannot be interrupted.
 fn look_up(forges: &Forges, env: &Env, head: &Project, branch: String) -> Result<Option<Pull>> {
-    let patience = Patience { deadline: Instant::now() + LOOKUP_TIME, pause: None };
+    let max_wait = Patience { deadline: Instant::now() + LOOKUP_TIME, pause: None };
     let late = Error::failed(format!("{} did not answer in time", head.site.host));
     let (forges, env, head) = (forges.clone(), env.clone(), head.clone());
     let (sender, answer) = mpsc::channel();
     let scope = rlctl_process::Scope::current();
     std::thread::spawn(move || {
-        let forge = scope.enter(|| head.site.connect(&env, patience));
+        let forge = scope.enter(|| head.site.connect(&env, max_wait));
         sender.send(forge.and_then(|forge| forges.find(&*forge, &head, &branch))).ok();
     });
     match answer.recv_timeout(LOOKUP_TIME).map_err(|_| late)? {
-        // Someone who has a private repository and no token has not asked for any of this.
+        // A user with a private repository and no token has not set up the forge, so there is no
+        // warning.
         Err(rlctl_forge::Error::NoToken { .. }) => Ok(None),
         found => Ok(found?),
     }
@@ -133,7 +134,7 @@ fn fetch(
         base.why = why_base(&pull);
     }
 
-    // A stranger's `fix` must not share a ledger with the user's own.
+    // A fork's branch must not share a ledger with the user's own branch of the same name.
     let own = forges.head(&pull.head_branch).map(|(own, _)| own.path);
     let is_own = !pull.is_from_fork() || (own.is_some() && own == pull.head_project);
     let branch = if is_own { pull.head_branch.clone() } else { format!("pr/{number}") };

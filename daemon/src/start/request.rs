@@ -26,8 +26,7 @@ pub struct StartRequest {
     pub(super) flags: Layer,
 }
 
-/// The options that are read before the kinds of loop part ways. A kind that lacks one has its
-/// default.
+/// The options that all kinds of loop share. A kind that lacks one gets its default.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct CommonOptions {
@@ -69,7 +68,7 @@ impl StartRequest {
             _ => {
                 use_prompt_round_cap(&mut keys);
                 keys["comment"] = json!(false);
-                // The user's own folder is set up already.
+                // The user's own folder needs no `setup`.
                 if options.in_place && keys["setup"].is_null() {
                     keys["setup"] = json!(false);
                 }
@@ -117,7 +116,7 @@ impl StartRequest {
         }
     }
 
-    /// Stacks `layers` on the defaults for this kind of loop.
+    /// Merges `layers` over the defaults for this kind of loop.
     pub(super) fn resolve(&self, layers: impl IntoIterator<Item = Layer>) -> Result<Resolved> {
         let mut defaults = Settings::default();
         if self.kind == Kind::Review {

@@ -19,7 +19,7 @@ use crate::{Error, Result, caller};
 /// For the artifacts and the context together, so that a prompt has room for a part of the diff.
 const MAX_DOCUMENTS_BYTES: u64 = 512 << 10;
 
-/// `gate_base` is for the Stop gate, whose base is a snapshot and no ancestor of HEAD.
+/// `gate_base` is set by the Stop gate, whose base is a snapshot and not an ancestor of HEAD.
 pub(super) fn prepare(
     request: &StartRequest,
     options: &ReviewOptions,
@@ -65,7 +65,7 @@ pub(super) fn prepare(
     }
     let subject = diff.paths().into_iter().chain(artifacts.iter().map(|document| &document.path));
     let part_bytes = diff.part_bytes(None);
-    let brief = ReviewConfig {
+    let config = ReviewConfig {
         policy: start.settings().policy.clone(),
         routes: routes(&roles)?,
         parts: u32::try_from(part_bytes.len()).unwrap_or(u32::MAX),
@@ -74,7 +74,7 @@ pub(super) fn prepare(
         ask,
     };
     let review_request = ReviewRequest {
-        brief,
+        config,
         artifacts,
         context,
         inputs,
@@ -88,7 +88,8 @@ pub(super) fn prepare(
 fn routes(roles: &RoleAssignments) -> Result<Vec<Route>> {
     let mut routes = Vec::new();
     for seat in roles.seats.values().flatten() {
-        // A review names the model that gave it, which an alias does not.
+        // A review's result names its model, so warn about an alias whose meaning changes over
+        // time.
         if let Some(model) = seat.model.as_deref().filter(|model| Cli::is_model_alias(model)) {
             let hint = "name an exact model with `--model`, or none for the agent's default";
             return Err(
@@ -106,7 +107,7 @@ fn routes(roles: &RoleAssignments) -> Result<Vec<Route>> {
     Ok(routes)
 }
 
-/// What `auto` comes to, and the checkout unless the review does without one.
+/// Resolves the scope `auto`, and returns the checkout if the review needs one.
 fn scope(
     git: &Git,
     cwd: &Path,
@@ -126,7 +127,7 @@ fn scope(
             Err(Error::new(ErrorKind::NothingToReview, "nothing to review: the scope is `none`")
                 .hint("name a file with `--artifact`"))
         }
-        // The code is only background here, so a repository in any odd state is done without.
+        // The code is only background here, so a missing or broken repository is not an error.
         Scope::None => {
             let is_plain = |checkout: &Checkout| {
                 checkout.head.is_some() && !checkout.is_bare() && checkout.in_progress.is_none()
@@ -144,7 +145,7 @@ fn scope(
     }
 }
 
-/// Reads the user's files now, so that the review is of this moment.
+/// Reads the user's files when the review starts, so that later edits do not affect it.
 struct Documents<'a> {
     cwd: &'a Path,
     room: u64,
@@ -158,8 +159,8 @@ impl Documents<'_> {
 
     fn read_one(&mut self, kind: &str, path: &Path) -> Result<Document> {
         let (name, path) = (path.to_string_lossy().into_owned(), self.cwd.join(path));
-        let refuse = |cause: &dyn std::fmt::Display, cure: &str| {
-            Error::invalid(format!("cannot use the {kind} {name}: {cause}")).hint(cure)
+        let refuse = |cause: &dyn std::fmt::Display, hint: &str| {
+            Error::invalid(format!("cannot use the {kind} {name}: {cause}")).hint(hint)
         };
         let unreadable = |error| refuse(&error, "give its path from the folder that you are in");
         let metadata = fs::metadata(&path).map_err(unreadable)?;

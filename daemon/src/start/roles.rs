@@ -15,9 +15,9 @@ pub struct RoleAssignments {
     pub seats: BTreeMap<Role, Vec<Seat>>,
     /// With absolute programs, and without their `env`.
     pub agents: BTreeMap<String, Agent>,
-    /// For a one-shot review: why an agent cannot run, by its name.
+    /// For a one-shot review: the reason why each unusable agent cannot run, by its name.
     pub problems: BTreeMap<String, String>,
-    /// The project's settings files, with which the agents were found to be ready.
+    /// The project's settings files, as they were when the agents were checked.
     pub project: ProjectSettings,
     pub subscription: bool,
     pub warnings: Vec<String>,
@@ -57,7 +57,8 @@ impl RoleAssignments {
         }
         let probes = probe_all(settings, &candidates, &request.env, &project);
 
-        // The reviewer and the author differ if they can, since a model goes easy on its own work.
+        // The reviewer differs from the author where possible, since a model is lenient with its
+        // own work.
         let mut ready = Cli::names();
         ready.retain(|name| probes.get(name).is_some_and(|probe| probe.problem.is_none()));
         let ready_other_than = |taken: &[&str]| {
@@ -96,7 +97,7 @@ impl RoleAssignments {
         Ok(chosen)
     }
 
-    /// The seats by their role's name.
+    /// The chosen agents, by role name.
     pub fn by_name(&self) -> BTreeMap<String, Vec<Seat>> {
         self.seats.iter().map(|(role, seats)| (role.to_string(), seats.clone())).collect()
     }
@@ -108,7 +109,7 @@ impl RoleAssignments {
         if let Some(problem) = probe.problem {
             if !is_one_shot {
                 let message = format!("the agent {} is not ready: {}", agent.name, problem.message);
-                return Err(Error::new(ErrorKind::AgentUnavailable, message).hint(problem.cure));
+                return Err(Error::new(ErrorKind::AgentUnavailable, message).hint(problem.hint));
             }
             self.problems.insert(agent.name.clone(), problem.to_string());
         }
@@ -135,7 +136,8 @@ fn with_models(
     let is_vendor = |name: &str| agent(settings, name).kind.cli().is_some();
     let first_vendor = names.iter().copied().find(|name| is_vendor(name));
     let seat = |&name: &&str| {
-        // The flags are meant for the default agent, and a model's name is known to one vendor.
+        // `--model` and `--effort` apply to the default agent only, since a model belongs to one
+        // vendor.
         let takes_flags = for_role.agents.is_empty() && name == default_agent;
         let flag = |value: &Option<String>| if takes_flags { value.clone() } else { None };
         let is_other_vendor = is_vendor(name) && first_vendor != Some(name);
@@ -163,7 +165,8 @@ pub fn agent(settings: &Settings, name: &str) -> Agent {
     Agent { args, env: config.env, unset_env: config.unset_env, ..Agent::new(name, kind, program) }
 }
 
-/// The program is pinned because a run's PATH lacks the user's virtualenv and checkout.
+/// Stores the program's absolute path, because a run's PATH lacks the user's virtualenv and
+/// checkout.
 pub(super) fn for_storage(agent: Agent, found: Option<std::path::PathBuf>) -> Agent {
     let program = found.and_then(|path| path.to_str().map(String::from)).unwrap_or(agent.program);
     Agent { program, env: Env::new(), ..agent }
@@ -205,7 +208,7 @@ fn no_agent_is_ready(probes: &BTreeMap<&str, Probe>) -> Error {
     let mut problems = Cli::all().filter_map(|cli| probes.get(cli.name)?.problem.as_ref());
     if let Some(problem) = problems.find(|problem| problem.kind != ProblemKind::NotInstalled) {
         let message = format!("no agent is ready: {}", problem.message);
-        return Error::new(ErrorKind::AgentUnavailable, message).hint(&problem.cure);
+        return Error::new(ErrorKind::AgentUnavailable, message).hint(&problem.hint);
     }
     let message =
         format!("no agent is installed: neither {} is on PATH", Cli::names().join(" nor "));

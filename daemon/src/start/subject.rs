@@ -1,4 +1,4 @@
-//! Which change a request means.
+//! Finds the code that a request refers to: its branch, commit and base.
 
 use rlctl_engine::{Sha, count};
 use rlctl_forge::Pull;
@@ -16,9 +16,9 @@ pub(super) struct Subject {
     /// `head`, or a snapshot of the uncommitted work on top of it.
     pub start: Sha,
     pub uncommitted: bool,
-    /// It is what the caller has checked out.
+    /// Whether it is what the caller has checked out.
     pub is_here: bool,
-    /// A base that the caller has settled.
+    /// The base, if the caller has already chosen it.
     pub base: Option<Base>,
     pub pull: Option<FoundPull>,
     pub warnings: Vec<String>,
@@ -28,7 +28,7 @@ pub(super) struct Subject {
 pub(super) struct FoundPull {
     pub pull: Pull,
     pub fetched_from: Option<String>,
-    /// It was fetched, and is from a fork that is not the user's.
+    /// Whether it was fetched from a fork that is not the user's.
     pub is_foreign: bool,
 }
 
@@ -75,7 +75,8 @@ impl Subject {
             Some(name) => named_tip(checkout, name)?,
             None => checkout.require_head()?.clone(),
         };
-        // In a rebase HEAD is half the branch. A merge only leaves the files in no state to judge.
+        // During a rebase, HEAD has only part of the branch. A merge affects only the uncommitted
+        // files.
         let operation = checkout.in_progress.clone().filter(|_| is_here);
         if let Some(operation) =
             operation.filter(|operation| uncommitted || operation.branch().is_some())
@@ -103,7 +104,7 @@ impl Subject {
         Ok(subject)
     }
 
-    /// A warning, if the caller has work that is no part of this.
+    /// A warning, if the caller has uncommitted work that the loop will not see.
     pub fn uncommitted_warning(
         &self,
         request: &StartRequest,
@@ -118,7 +119,8 @@ impl Subject {
         }))
     }
 
-    /// A `configured` base is the branch that work merges into, which uncommitted work does not.
+    /// Finds the base. A `configured` base is a merge target, so it does not apply to uncommitted
+    /// work.
     pub fn base(
         &self,
         checkout: &Checkout,

@@ -1,4 +1,4 @@
-//! An agent's run: what it is given, and what is believed of its answer.
+//! Runs an agent: builds its input, and validates its answer.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use rlctl_engine::{
 use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, StepRunner, Task, cache, ignored, inspect, meter, prompt, sight};
+use super::{OUTPUT_LIMIT, StepRunner, Task, cache, inspect, meter, prompt, sight};
 use crate::environment::Trust;
 use crate::error::At;
 use crate::workspace::Access;
@@ -24,8 +24,6 @@ const MAX_TEXT: usize = 64_000;
 const SECRETS: &str = "secrets.json";
 /// In the run's folder: the files and folders to delete once it is over, if they are empty.
 const PLACEHOLDERS: &str = "placeholders.json";
-/// In the folder of a read-only run in place: the tree of the files when it started.
-const BEFORE: &str = "tree";
 
 impl StepRunner {
     pub(super) async fn agent(&mut self, at: Sha, job: Job) -> Result<Output> {
@@ -53,7 +51,8 @@ impl StepRunner {
         })
         .await?;
         self.run = run;
-        // An answer that is complete is paid for, however its run was ended afterwards.
+        // A complete answer is used even if the run was stopped afterwards, since it has been paid
+        // for.
         let is_whole = ending.exit().is_some_and(|exit| exit.end != End::OutputLimit);
         let mut answer = match (report.answer.clone(), ending.interruption(&self.task)) {
             (Ok(answer), _) if is_whole => Ok(answer),
@@ -64,7 +63,7 @@ impl StepRunner {
             ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
         }
         if is_work {
-            return self.worked(answer, report).await;
+            return self.finish_work(answer, report).await;
         }
         if let Some(denied) = report.denied.first().filter(|_| role.may_edit()) {
             let denied = clip(denied, 200);
@@ -89,10 +88,12 @@ impl StepRunner {
             answer = Err(Failure::new(FailureKind::Wrote, message));
         }
         if let Job::OneShotReview { .. } = job {
-            return self.hear(answer, report).await;
+            return self.finish_review(answer, report).await;
         }
         Ok(match answer? {
-            Answer::Review(review) => Output::Review(tidy(review, &self.task.worktree_path())?),
+            Answer::Review(review) => {
+                Output::Review(normalize_review(review, &self.task.worktree_path())?)
+            }
             Answer::Triage(mut triage) => {
                 triage.reason = clip(&triage.reason, 4000);
                 Output::Triage(triage)
@@ -112,7 +113,7 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
     let (dir, worktree) = (task.dir(), task.worktree_path());
     let finding = job.finding().and_then(|id| task.history.ledger.get(id)).map(prompt::finding);
     let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
-    let prompt = prompt::gather(task, job)?;
+    let prompt = prompt::build(task, job)?;
     let shared_prefix = cache::mark(task, prompt.shared_prefix(role)?)?;
     let request = Request {
         role,
@@ -131,16 +132,12 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
         allow: &allow,
         timeout: step.timeout,
     };
-    if context.spec.target.in_place.is_some() && !role.may_edit() {
-        let file = dir.path().join(BEFORE);
-        fs::write(&file, context.files()?.0.as_str()).at(&file)?;
-    }
-    if context.spec.target.in_place.is_some() && matches!(job, Job::Work { .. }) {
-        ignored::record(task)?;
+    if let Some(in_place) = task.in_place() {
+        in_place.before_agent(job)?;
     }
     let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
     let Invocation { program, args, env, stdin, stop, secrets, placeholders } =
-        context.equip(agent).invocation(&request, &env)?;
+        context.with_private_settings(agent).invocation(&request, &env)?;
     for (name, paths) in [(SECRETS, secrets), (PLACEHOLDERS, placeholders)] {
         if !paths.is_empty() {
             let list = dir.path().join(name);
@@ -160,7 +157,8 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
     Ok(Launch { spec, stdin, env })
 }
 
-/// With no summary, the finding's title stands in, and that is an agent's text too.
+/// Without a summary, the finding's title is used. An agent wrote that too, so it is also
+/// sanitized.
 fn commit_message(task: &Task, summary: &str) -> String {
     let redactor = task.context.redactor();
     let message = rlctl_forge::commit_message(summary, &redactor);
@@ -190,24 +188,22 @@ fn clean_up(dir: &Path) {
 }
 
 fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
-    if task.context.spec.target.in_place.is_some() {
-        // The check has run since `at`, and may have left files.
-        let before = fs::read_to_string(task.dir().path().join(BEFORE)).unwrap_or_default();
-        return Ok(task.context.files()?.0.as_str() == before);
+    if let Some(in_place) = task.in_place() {
+        return in_place.is_untouched();
     }
     let workspace = task.context.workspace()?;
     let result = workspace.worktree().is_clean_at(at);
     if !matches!(result, Ok(true)) {
-        workspace.spoil();
+        workspace.mark_dirty();
     }
     match result {
-        // The run has cut the worktree off from its repository.
+        // The run broke the worktree's link to its repository.
         Err(rlctl_git::Error::NotOurWorktree { .. }) => Ok(false),
         result => Ok(result?),
     }
 }
 
-/// What an editing run changed, by git's account.
+/// Asks git what an editing run changed.
 fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
     let context = &task.context;
     let (repo, workspace) = (context.repo()?, context.workspace()?);
@@ -238,8 +234,8 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
     Ok(Some(Work { revision, changes, objection }))
 }
 
-/// Bounds a review's text, and makes its paths relative.
-pub(super) fn tidy(mut review: Review, worktree: &Path) -> Result<Review> {
+/// Limits the length of a review's text, and makes its paths relative.
+pub(super) fn normalize_review(mut review: Review, worktree: &Path) -> Result<Review> {
     if review.findings.len() > MAX_FINDINGS {
         let message = format!(
             "it lists {} findings, over the limit of {MAX_FINDINGS}",

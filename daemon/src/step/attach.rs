@@ -12,12 +12,12 @@ use crate::workspace::Access;
 use crate::{Result, blocking};
 
 impl Context {
-    /// Puts the worktree at the head, which discards whatever else is in it.
-    pub async fn tidy(&self, history: &History) -> Result<()> {
+    /// Resets the worktree to the loop's head, which discards any other changes in it.
+    pub async fn reset_worktree(&self, history: &History) -> Result<()> {
         self.workspace()?.lease(&history.head.commit, Access::Write).await.map(drop)
     }
 
-    /// The program that opens the agent's conversation, or a shell if it has no such thing.
+    /// The command that reopens the agent's conversation, or a shell if the agent has none.
     pub async fn conversation(
         self: Arc<Self>,
         session: Option<String>,
@@ -25,7 +25,8 @@ impl Context {
         blocking(move || {
             let (_, agent) = self.spec.seat(&Job::Work { resume: None })?;
             let mut env = self.env(Trust::RunsBranch)?;
-            let command = self.equip(agent).interactive(session.as_deref(), &mut env);
+            let command =
+                self.with_private_settings(agent).interactive(session.as_deref(), &mut env);
             let shell = || vec![env.get("SHELL").cloned().unwrap_or("/bin/sh".into())];
             let (command, cwd, lock) =
                 (command.unwrap_or_else(shell), self.cwd(), self.folders.attach_lock());
@@ -34,8 +35,8 @@ impl Context {
         .await
     }
 
-    /// Whether a client holds the lock that says that the user is still there.
-    pub fn has_visitor(&self) -> bool {
+    /// Whether a user is attached, judged by the lock that their client holds.
+    pub fn is_user_attached(&self) -> bool {
         let lock = File::open(self.folders.attach_lock());
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }

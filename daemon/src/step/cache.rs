@@ -13,10 +13,10 @@ use crate::error::At;
 use crate::{Result, lock};
 
 /// How long a run waits for another to fill the cache.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// In a run's folder: its prompt has a prefix that is marked for the cache.
+const MAX_WAIT: Duration = Duration::from_secs(20);
+/// A file in a run's folder, present if its prompt has a prefix that is marked for the cache.
 const MARKED: &str = "shared-prefix";
-/// In a loop's folder: such a run has failed, so no later prompt is marked.
+/// A file in a loop's folder, present once such a run has failed. No later prompt is marked.
 const MARKING_FAILED: &str = "no-shared-prefix";
 
 /// A cache entry can be read only once the response that wrote it has begun. So of the runs whose
@@ -48,7 +48,7 @@ impl CacheWriters {
             };
             writer.clone()
         };
-        tokio::time::timeout(PATIENCE, writer.changed()).await.ok();
+        tokio::time::timeout(MAX_WAIT, writer.changed()).await.ok();
         None
     }
 }

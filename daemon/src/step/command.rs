@@ -1,4 +1,4 @@
-//! The runs that are no agent: `setup`, the check, and `git commit` with its hooks.
+//! Runs the commands that are not agents: `setup`, the check, and `git commit` with its hooks.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
@@ -10,8 +10,8 @@ use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{StepRunner, Task, checkpoint, fresh, leftovers, test_edits, work};
-use crate::environment::{Trust, virtualenv_cure};
+use super::{StepRunner, Task, fresh, leftovers, test_edits, work};
+use crate::environment::{Trust, virtualenv_hint};
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking, spec};
@@ -19,7 +19,7 @@ use crate::{Error, Result, blocking, spec};
 /// The most that one run may print.
 pub(crate) const OUTPUT_LIMIT: u64 = 256 << 20;
 const TAIL: u64 = 6000;
-/// In a commit's run folder: what the user should know of its hooks.
+/// A file in a commit's run folder, with warnings for the user about the git hooks.
 const WARNINGS: &str = "warnings";
 
 impl StepRunner {
@@ -35,20 +35,22 @@ impl StepRunner {
         });
         let ending = ending.await?.unwrap_or(Ending::Lost);
         let task = self.task.clone();
-        let in_place = task.context.spec.target.in_place.is_some();
         let is_cut_off = ending.exit().is_none_or(|exit| exit.end == End::Stopped);
-        blocking(move || match in_place {
-            true => checkpoint::note_litter(&task),
-            false if is_cut_off => Ok(()),
-            false => note_files(&task, &at),
+        blocking(move || match task.in_place() {
+            Some(in_place) => in_place.record_command_files(),
+            None if is_cut_off => Ok(()),
+            None => note_files(&task, &at),
         })
         .await?;
 
-        let (passed, mut output) = self.verdict(&ending)?;
+        let (passed, mut output) = self.command_result(&ending)?;
         let context = &self.task.context;
-        if let Some(caller) = context.caller().filter(|_| !passed && !in_place) {
+        if !passed
+            && self.task.in_place().is_none()
+            && let Some(caller) = context.caller()
+        {
             let has_setup = context.spec.settings.setup.is_some();
-            output.extend(virtualenv_cure(caller, has_setup, &output));
+            output.extend(virtualenv_hint(caller, has_setup, &output));
         }
         Ok(Output::Ran { passed, output })
     }
@@ -59,7 +61,7 @@ impl StepRunner {
         onto: Sha,
         message: String,
     ) -> Result<Output> {
-        if self.task.context.spec.target.in_place.is_some() {
+        if self.task.in_place().is_some() {
             return self.commit_in_place(onto, message).await;
         }
         if self.task.context.spec.target.uncommitted {
@@ -67,7 +69,7 @@ impl StepRunner {
             let task = self.task.clone();
             return blocking(move || {
                 match task.context.repo()?.pick(&candidate, &onto, &message)? {
-                    Some(commit) => made(&task, &onto, commit),
+                    Some(commit) => record_commit(&task, &onto, commit),
                     None => Ok(Output::Committed(Committed::Conflict)),
                 }
             })
@@ -81,16 +83,16 @@ impl StepRunner {
         let warnings =
             fs::read_to_string(self.task.dir().path().join(WARNINGS)).unwrap_or_default();
         self.notes.extend(warnings.lines().map(Into::into));
-        let (_, output) = self.verdict(&ending)?;
+        let (_, output) = self.command_result(&ending)?;
 
         let task = self.task.clone();
         blocking(move || {
             let (repo, worktree) = (task.context.repo()?, &task.context.workspace()?.worktree());
             let head = worktree.head()?;
             if head != onto {
-                return made(&task, &onto, head);
+                return record_commit(&task, &onto, head);
             }
-            // What a hook leaves lying about is not the fix's.
+            // Untracked files that a hook created are not part of the fix.
             worktree.ignore_untracked()?;
             let tree = worktree.snapshot()?.tree;
             let mut rewritten = None;
@@ -109,12 +111,13 @@ impl StepRunner {
         let ending = self.run(&at, Access::Write, move |task, _| {
             let file = task.dir().path().join("message");
             fs::write(&file, message).at(&file)?;
-            Ok(checkpoint::checkout(task)?
-                .commit_all(&file)?
-                .map(|command| committing(task, command)))
+            let in_place =
+                task.in_place().ok_or_else(|| Error::failed("the loop is not in place"))?;
+            let command = in_place.checkout_for_commit()?.commit_all(&file)?;
+            Ok(command.map(|command| commit_launch(task, command)))
         });
         if let Some(ending) = ending.await?
-            && let (false, output) = self.verdict(&ending)?
+            && let (false, output) = self.command_result(&ending)?
         {
             return Ok(Output::Committed(Committed::Refused { output, rewritten: None }));
         }
@@ -124,7 +127,7 @@ impl StepRunner {
     }
 
     /// Whether the command passed, and the end of its output.
-    pub(super) fn verdict(&mut self, ending: &Ending) -> Result<(bool, String)> {
+    pub(super) fn command_result(&mut self, ending: &Ending) -> Result<(bool, String)> {
         let output = self.task.context.secrets().conceal(&tail(&self.task.dir().stdout_path()));
         if let Some(mut failure) = ending.interruption(&self.task) {
             if failure.kind == FailureKind::TimedOut {
@@ -159,7 +162,7 @@ fn note_files(task: &Task, at: &Sha) -> Result<()> {
     }
 }
 
-fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
+fn record_commit(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     let repo = task.context.repo()?;
     task.keep(&commit)?;
     let mut test_edits = None;
@@ -171,7 +174,7 @@ fn made(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     }
     let changes = repo.changes(onto, &commit, &[])?;
     let revision = spec::revision(repo, commit, &task.context.spec.settings)?;
-    // A hook can take the whole change back out.
+    // A hook can revert the whole change.
     Ok(Output::Committed(if changes.is_empty() {
         Committed::Conflict
     } else {
@@ -193,11 +196,12 @@ fn launch_commit(
     fs::write(&message_file, message).at(&message_file)?;
     let command = worktree.commit_command(&message_file)?;
     fs::write(&warnings, command.warnings.join("\n")).at(&warnings)?;
-    Ok(Some(committing(task, command)))
+    Ok(Some(commit_launch(task, command)))
 }
 
-fn committing(task: &Task, command: CommitCommand) -> Launch {
-    // Hooks are the branch's code, as the check is. Git's own settings must stay the user's.
+fn commit_launch(task: &Task, command: CommitCommand) -> Launch {
+    // Hooks are the branch's code, so they are isolated like the check. The user's `GIT_*`
+    // variables stay.
     let mut env = task.context.isolate(&command.env, Trust::RunsBranch);
     env.extend(command.env.into_iter().filter(|(name, _)| name.starts_with("GIT_")));
     let spec = Spec {

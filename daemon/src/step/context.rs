@@ -23,7 +23,7 @@ use crate::spec::Spec;
 use crate::workspace::Workspace;
 use crate::{Daemon, Result, lock, resources, secrets, threads};
 
-const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
+const MAX_ORPHAN_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct Context {
@@ -36,7 +36,7 @@ pub(crate) struct Context {
     pub(super) limits: SharedLimits,
     pub(super) db: Arc<Db>,
     environment: Environment,
-    /// An error if the loop's environment has no git, which only a step that needs it reports.
+    /// An error if the loop's environment has no git. It is reported only when a step needs git.
     tools: Result<Tools>,
     diff: Mutex<Option<(Sha, Arc<Diff>)>>,
     pub(super) cache_writers: CacheWriters,
@@ -93,7 +93,7 @@ impl Context {
         })
     }
 
-    /// Runs that are in flight hold their leases on the old context's workspace.
+    /// Keeps the old context's workspace, because runs in flight hold leases on it.
     pub fn sharing_worktree_with(mut self, old: &Self) -> Self {
         if let (Ok(new), Ok(old)) = (&mut self.tools, &old.tools) {
             new.workspace = old.workspace.clone();
@@ -180,12 +180,12 @@ impl Context {
         site.isolate(env, trust)
     }
 
-    pub(super) fn equip(&self, agent: &Agent) -> Agent {
-        self.environment.equip(agent)
+    pub(super) fn with_private_settings(&self, agent: &Agent) -> Agent {
+        self.environment.with_private_settings(agent)
     }
 
     pub(super) fn reader(&self, agent: &Agent, dir: &RunDir) -> rlctl_agents::Reader {
-        self.equip(agent).reader(&self.environment.caller).of_run(dir.path())
+        self.with_private_settings(agent).reader(&self.environment.caller).of_run(dir.path())
     }
 
     /// The whole change up to `commit`, which every run of a round needs.
@@ -209,7 +209,8 @@ impl Context {
         // `exclude` is for the author's changes, so it hides no fix.
         let fixes = Diff::new(self.repo()?, &self.spec.target.base.commit, since, commit, &[])?;
         if fixes.is_empty() {
-            // Such as an edit to a binary file. The reviewer can still say if the finding is gone.
+            // The fixes have no text diff, as with a binary file. The reviewer can still check the
+            // finding.
             return Ok(vec![Part::default()]);
         }
         Ok(fixes.parts(range.max_part_bytes))
@@ -235,7 +236,7 @@ pub(crate) fn await_orphans(home: &Home, folders: &Folders) -> Option<Arc<File>>
     let (file, began) = (open()?, Instant::now());
     while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
         // A filter's background process can hold the lock for ever.
-        if began.elapsed() > ORPHAN_PATIENCE {
+        if began.elapsed() > MAX_ORPHAN_WAIT {
             fs::remove_file(&path).ok()?;
             return open().filter(|fresh| fresh.try_lock().is_ok()).map(Arc::new);
         }

@@ -9,7 +9,8 @@ use crate::{Error, Result};
 pub(super) fn accept(task: &Task, from: &Sha, to: &Sha) -> Result<Output> {
     let (repo, name) = (task.context.repo()?, task.context.folders.head_ref());
     match repo.move_ref(&name, Some(from), to) {
-        // The book is the record, so a ref that was deleted is only made again.
+        // The database has the accepted commit, so a ref that the user deleted can simply be
+        // created again.
         Err(rlctl_git::Error::Moved { found: None, .. }) => repo.move_ref(&name, None, to)?,
         moved => moved?,
     }
@@ -24,7 +25,7 @@ pub(super) fn plan_apply(task: &Task, from: Sha, to: Sha) -> Result<Output> {
     let tip = tip_or_hint(task, &format!("; or {pick} takes the fixes to another branch"))?;
     let repo = task.context.repo()?;
     let plan = match repo.plan_apply_at(&tip, &from, &to) {
-        // Having the commits is not having their changes.
+        // The branch contains the commits, but a later commit may have reverted them.
         Ok(plan) if plan.from == plan.to => repo.plan_restore_at(&tip, &from, &to),
         plan => plan,
     };
@@ -45,7 +46,8 @@ pub(super) fn plan_undo(task: &Task, applied: Move) -> Result<Output> {
 
 pub(super) fn carry_out(task: &Task, plan: Move) -> Result<Output> {
     let (context, target) = (&task.context, &task.context.spec.target);
-    // First, since the user may have switched branch after a crash, which fails all that follows.
+    // Interrupted writes are rolled back first, since the steps below fail if the user has switched
+    // branch after a crash.
     context.repo()?.recover_writes()?;
     match &target.branch {
         _ if target.uncommitted => checkout(task)?.patch_files(&plan.from, &plan.to)?,

@@ -5,12 +5,13 @@ use rlctl_engine::{Action, Failure, FailureKind, Sha};
 use super::Task;
 use crate::Result;
 
-/// Returns what the user should know. Fails with [`FailureKind::NeedsSetup`] if only `setup` can
-/// bring back what an earlier run has changed.
+/// Returns notes for the user. Fails with [`FailureKind::NeedsSetup`] if an earlier run has changed
+/// files that only `setup` can restore.
 pub(super) fn prepare(task: &Task, at: &Sha) -> Result<Vec<String>> {
     let workspace = task.context.workspace()?;
     if matches!(task.step.action, Action::Setup { .. }) {
-        // An installer seldom removes what a manifest no longer names.
+        // Start from an empty worktree, since installers seldom remove packages that a manifest has
+        // dropped.
         return workspace.start_afresh(at);
     }
     if workspace.return_to_inventory(at)? {

@@ -11,10 +11,10 @@ use super::Context;
 use crate::Result;
 use crate::diff::MAX_FILE_BYTES;
 
-/// The text that one `Read` step holds.
+/// The most file content that one `Read` step returns.
 const MAX_SOURCES_BYTES: usize = 32 << 20;
 
-pub(super) fn survey(context: &Context, at: &Sha, ranges: &[DiffRange]) -> Result<Output> {
+pub(super) fn measure_diffs(context: &Context, at: &Sha, ranges: &[DiffRange]) -> Result<Output> {
     let sizes = |range: &DiffRange| -> Result<Vec<u64>> {
         let parts = context.parts(at, range)?;
         Ok(parts.iter().map(|part| part.text.len() as u64).collect())
@@ -48,17 +48,18 @@ pub(super) fn read(
         Ok(changes.into_iter().map(|file| (file.path.clone(), file)).collect())
     };
     let own = changed_since(&context.spec.target.start.commit)?;
-    // A commit that git has since discarded vouches for no line.
+    // If git has discarded that commit, every line counts as new.
     let new = since.and_then(|commit| changed_since(commit).ok());
     for (path, source) in &mut sources {
-        source.own = own.get(path).iter().flat_map(|it| &it.hunks).map(|hunk| hunk.new).collect();
+        source.own =
+            own.get(path).iter().flat_map(|change| &change.hunks).map(|hunk| hunk.new).collect();
         source.new = new.as_ref().and_then(|new| new.get(path).map_or(Some(Vec::new()), new_lines));
     }
     Ok(Output::Sources(sources))
 }
 
-/// `None` where any line may be new: git gives no hunks for a file with a NUL, and under its old
-/// name a file may have been left out.
+/// Returns `None` if any line may be new: git gives no hunks for a file with a NUL, and a renamed
+/// file may have been excluded from review under its old name.
 fn new_lines(change: &FileChange) -> Option<Vec<Lines>> {
     // A hunk that shrinks is a deletion too, so the lines beside it are new.
     let widened = |&Hunk { old, new }: &Hunk| match new.count {

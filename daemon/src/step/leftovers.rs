@@ -1,7 +1,7 @@
-//! The single files that `setup` or the check has left in a prompt loop's worktree.
+//! Tracks the untracked files that `setup` or the check has left in a prompt loop's worktree.
 //!
-//! They count as ignored, since an agent that runs the check makes them too. But one to which the
-//! agent gives other content is part of its work.
+//! They are treated as ignored, since an agent that runs the check creates them too. But if the
+//! agent gives one different content, it is part of the agent's work.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,14 +12,14 @@ use super::ignored::digest;
 use crate::Result;
 use crate::error::At;
 
-/// Called after a command. It notes what each file holds.
+/// Records each file's digest. Called after a command.
 pub(super) fn record(task: &Task) -> Result<()> {
     if task.history.prompt_state.is_none() {
         return Ok(());
     }
-    // What was copied from the user's checkout must reach no commit.
+    // Files copied from the user's checkout must never be committed.
     let copy = &task.context.spec.settings.copy;
-    let is_copied = |path: &str| copy.iter().any(|it| Path::new(path).starts_with(it));
+    let is_copied = |path: &str| copy.iter().any(|copied| Path::new(path).starts_with(copied));
     let mut digests = load(task);
     for path in task.context.workspace()?.worktree().ignored()? {
         if let Some(digest) = digest(task, &path).filter(|_| !is_copied(&path)) {
@@ -30,7 +30,8 @@ pub(super) fn record(task: &Task) -> Result<()> {
     fs::write(&file, serde_json::to_vec(&digests)?).at(&file)
 }
 
-/// Called after a `work` run, so that the next snapshot holds those that it has rewritten.
+/// Stops ignoring the files that a `work` run has rewritten, so that the next snapshot includes
+/// them.
 pub(super) fn keep_rewritten(task: &Task) -> Result<()> {
     let mut digests = load(task);
     digests.retain(|path, before| digest(task, path).is_some_and(|now| now != *before));

@@ -1,4 +1,4 @@
-//! What an agent's run costs: live, and in the end.
+//! Measures what an agent's run costs, while it runs and when it has ended.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -14,7 +14,7 @@ use super::{Context, Task, tail};
 use crate::error::At;
 use crate::{Result, blocking};
 
-/// How long an agent may stay after its answer.
+/// How long an agent's process may keep running after its answer.
 const LINGER: Duration = Duration::from_secs(3);
 
 /// Follows a run's output as it grows.
@@ -32,7 +32,7 @@ pub(super) struct Reading {
     /// `None` until a response has begun, and for an agent that reports no tokens while it runs.
     pub spent: Option<Usd>,
     pub has_answered: bool,
-    /// It has answered, and stays on in silence.
+    /// Whether the agent has answered, but its process has not exited.
     pub is_lingering: bool,
 }
 
@@ -79,7 +79,7 @@ impl Meter {
     }
 }
 
-/// Reads a finished run's whole output, and enters its figures in `run`.
+/// Reads a finished run's whole output, and records its cost and tokens in `run`.
 pub(super) fn bill(
     context: &Context,
     agent: &Agent,
@@ -92,7 +92,7 @@ pub(super) fn bill(
     let path = dir.stdout_path();
     match File::open(&path).and_then(|mut stdout| feed(&mut reader, &mut stdout)).at(&path) {
         Err(error) if error.is_temporary() => return Err(error),
-        // Output that is lost has no final event, which fails the run.
+        // If the output cannot be read, no final event is seen, which fails the run.
         Err(_) | Ok(_) => {}
     }
     let code = exit.filter(|exit| exit.end == End::Exited).and_then(|exit| exit.code);
@@ -112,7 +112,7 @@ pub(super) fn bill(
     Ok(report)
 }
 
-/// Ends a run whose step is no longer known, and says what it cost.
+/// Ends a run whose step is no longer known, and returns what it cost.
 pub(crate) fn abandon(context: &Context, key: StepKey, agent: Option<&str>) -> Result<RunEnd> {
     let dir = context.folders.run(key);
     dir.stop(StopReason::Requested)?;

@@ -1,14 +1,13 @@
-//! Performs steps. Each can be performed again after a crash, with the same effect.
+//! Performs steps. Each step is idempotent, so it can be repeated after a crash.
 
 mod agent;
 mod attach;
 mod cache;
-mod checkpoint;
 mod command;
 mod context;
 mod deliver;
 mod fresh;
-mod ignored;
+mod in_place;
 mod inspect;
 mod leftovers;
 mod meter;
@@ -17,8 +16,7 @@ mod prompt;
 mod review_record;
 mod run;
 mod share;
-mod sight;
-mod stash;
+mod snapshot;
 mod test_edits;
 mod work;
 
@@ -38,7 +36,7 @@ use crate::threads::{daemon_scope, in_scope};
 use crate::workspace::Lease;
 use crate::{Error, Result, blocking, clock};
 
-/// The pause before a step is repeated because the system was short of something.
+/// The pause before a step is repeated because the system ran out of a resource.
 const REPEAT_PAUSE: Duration = Duration::from_millis(250);
 
 /// What a step's task tells its actor.
@@ -47,8 +45,8 @@ pub(crate) enum StepEvent {
     Queued(StepKey, Wait),
     Started(StepKey, RunStart),
     Ended(Box<Report>),
-    /// One of the user's hooks has ended, and with what failure.
-    Hooked(StepKey, Option<String>),
+    /// One of the user's hooks has ended, with a message if it failed.
+    HookEnded(StepKey, Option<String>),
 }
 
 #[derive(Debug)]
@@ -70,7 +68,7 @@ pub(crate) struct RunResources {
 pub(crate) struct StepRunner {
     task: Task,
     stopping: watch::Receiver<Option<Urgency>>,
-    notices: mpsc::UnboundedSender<StepEvent>,
+    events: mpsc::UnboundedSender<StepEvent>,
     /// The step's git commands belong to it.
     scope: Scope,
     resources: RunResources,
@@ -88,24 +86,24 @@ struct Task {
 }
 
 impl StepRunner {
-    /// If the step's run is already under way, this takes up its slot and its worktree again.
+    /// If the step's run is already under way, this claims its slot and its worktree again.
     pub async fn new(
         context: Arc<Context>,
         history: Arc<History>,
         step: Step,
         stopping: watch::Receiver<Option<Urgency>>,
-        notices: mpsc::UnboundedSender<StepEvent>,
+        events: mpsc::UnboundedSender<StepEvent>,
     ) -> Self {
         let task = Task { context, history, step: Arc::new(step) };
         let resources = run::adopt(&task).await;
         let (run, notes) = Default::default();
         let scope = daemon_scope().child();
         scope.set_time_limit(task.step.timeout);
-        Self { task, stopping, notices, scope, resources, cache_writer: None, run, notes }
+        Self { task, stopping, events, scope, resources, cache_writer: None, run, notes }
     }
 
     pub fn spawn(mut self) {
-        let (key, notices) = (self.task.step.key, self.notices.clone());
+        let (key, events) = (self.task.step.key, self.events.clone());
         let work = tokio::spawn(async move {
             let output = self.perform_until_stopped().await;
             self.bill_unread_run();
@@ -113,7 +111,7 @@ impl StepRunner {
         });
         tokio::spawn(async move {
             let report = work.await.unwrap_or_else(|panic| Report::failed(key, panic.into()));
-            notices.send(StepEvent::Ended(Box::new(report))).ok();
+            events.send(StepEvent::Ended(Box::new(report))).ok();
         });
     }
 
@@ -130,7 +128,7 @@ impl StepRunner {
             output = in_scope(scope.clone(), self.perform_despite_shortages()) => output,
             never = stop_git => never,
         };
-        // These two recover from a git command that was ended. Any other step may have taken that
+        // These two steps recover from a killed git command. Any other step may have mistaken that
         // command's failure for an answer, such as that a file does not exist.
         let recovers = matches!(self.task.step.action, Action::Deliver(_) | Action::Release);
         match scope.interruption() {
@@ -147,11 +145,11 @@ impl StepRunner {
         loop {
             let output = self.perform().await;
             let is_temporary = output.as_ref().is_err_and(Error::is_temporary);
-            let patience = match self.scope.is_stopped() {
+            let max_wait = match self.scope.is_stopped() {
                 true => rlctl_process::HELPER_GRACE,
                 false => self.task.context.spec.settings.limits.run_timeout,
             };
-            if !is_temporary || first_failure.get_or_insert_with(Instant::now).elapsed() > patience
+            if !is_temporary || first_failure.get_or_insert_with(Instant::now).elapsed() > max_wait
             {
                 return output;
             }
@@ -169,13 +167,13 @@ impl StepRunner {
                 self.commit(candidate, onto, message).await
             }
             Action::MeasureDiffs { at, diffs } => {
-                blocking(move || inspect::survey(&task.context, &at, &diffs)).await
+                blocking(move || inspect::measure_diffs(&task.context, &at, &diffs)).await
             }
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
             }
             Action::Refresh { how, by_user, .. } => {
-                blocking(move || work::gather(&task, how, by_user)).await
+                blocking(move || work::refresh(&task, how, by_user)).await
             }
             Action::Accept { from, to } => {
                 blocking(move || deliver::accept(&task, &from, &to)).await

@@ -1,7 +1,7 @@
-//! The file that an agent keeps between rounds.
+//! The notes file that an agent keeps between rounds.
 //!
-//! Agents may write only where they work, so it is lent to that folder for each run, in a folder
-//! that ignores itself. Between runs it is with the loop's transcripts.
+//! Agents may write only where they work, so for each run the file is copied there, into a folder
+//! that git ignores. Between runs it is stored with the loop's transcripts.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -15,16 +15,16 @@ const FOLDER: &str = ".rlctl-notes";
 const NAME: &str = "notes.md";
 const MAX_BYTES: u64 = 32 << 10;
 
-/// From where the agent works.
+/// The file's path, relative to where the agent works.
 pub(super) fn path() -> String {
     format!("{FOLDER}/{NAME}")
 }
 
 /// Puts the notes where the agent works, and returns them.
-pub(super) fn lend(context: &Context) -> Result<String> {
+pub(super) fn copy_to_worktree(context: &Context) -> Result<String> {
     let notes = fs::read(kept(context)).unwrap_or_default();
     let folder = context.cwd().join(FOLDER);
-    // The branch could have made it a link to anywhere.
+    // Removed first, because the branch could have made the folder a link to anywhere.
     fs::remove_dir_all(&folder).or_else(|_| fs::remove_file(&folder)).ok();
     fs::create_dir(&folder)
         .and_then(|()| fs::write(folder.join(".gitignore"), "*\n"))
@@ -33,13 +33,15 @@ pub(super) fn lend(context: &Context) -> Result<String> {
     Ok(String::from_utf8_lossy(&notes).into())
 }
 
-/// Does nothing if the notes are not out.
-pub(super) fn take_back(context: &Context) -> Result<()> {
+/// Moves the notes back to the loop's folder, if they are where the agent works.
+pub(super) fn move_to_state(context: &Context) -> Result<()> {
     let (folder, kept) = (context.cwd().join(FOLDER), kept(context));
     let file = folder.join(NAME);
-    if !folder.is_symlink() && file.symlink_metadata().is_ok_and(|it| it.is_file()) {
+    if !folder.is_symlink() && file.symlink_metadata().is_ok_and(|opened| opened.is_file()) {
         let mut notes = Vec::new();
-        File::open(&file).and_then(|it| it.take(MAX_BYTES).read_to_end(&mut notes)).at(&file)?;
+        File::open(&file)
+            .and_then(|opened| opened.take(MAX_BYTES).read_to_end(&mut notes))
+            .at(&file)?;
         fs::write(&kept, notes).at(&kept)?;
     }
     fs::remove_dir_all(folder).ok();

@@ -13,12 +13,12 @@ use super::{Context, Task, notes};
 use crate::Result;
 use crate::spec::{Purpose, ReviewRequest};
 
-/// For each diff other than the change itself.
+/// The size limit for each diff in a prompt other than the change itself.
 const SIDE_DIFF_BYTES: usize = 96 << 10;
 const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
-pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
+pub(super) fn build(task: &Task, job: &Job) -> Result<Prompt> {
     let Task { context, history, step } = task;
     if let Some(prompt_state) = &history.prompt_state {
         return of_round(task, job, prompt_state);
@@ -30,7 +30,7 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
         conventions: spec.conventions.clone(),
         prototype: spec.settings.policy.maturity == Maturity::Prototype,
         commits: spec.commits.clone(),
-        pull_request: spec.pull.as_ref().map(|it| it.description.clone()).unwrap_or_default(),
+        pull_request: spec.pull.as_ref().map(|pull| pull.description.clone()).unwrap_or_default(),
         other_files: change.paths().into_iter().cloned().collect(),
         round: step.round,
         focus: spec.focus.clone(),
@@ -61,7 +61,7 @@ pub(super) fn gather(task: &Task, job: &Job) -> Result<Prompt> {
     Ok(prompt)
 }
 
-/// For a run that reads one part of the change, or of the loop's latest fixes.
+/// Adds what a run needs to review one part of the change, or of the loop's latest fixes.
 fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -> Result<()> {
     let parts = task.context.parts(&task.history.head.commit, range)?;
     prompt.part = index + 1;
@@ -73,9 +73,9 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
         prompt.fixes = Some(Fixes {
             findings: fixed_since(&task.history, since),
             diff: part.text,
-            edited_tests: edited.map(|it| it.files.clone()).unwrap_or_default(),
+            edited_tests: edited.map(|edits| edits.files.clone()).unwrap_or_default(),
             needs_test_edits: edited
-                .is_some_and(|it| it.check_without_edits == CheckStatus::Failed),
+                .is_some_and(|edits| edits.check_without_edits == CheckStatus::Failed),
         });
         return Ok(());
     }
@@ -88,7 +88,7 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
     Ok(())
 }
 
-/// For a run that is about one finding.
+/// Adds what a run needs that is about one finding.
 fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
     let Task { context, history, step } = task;
     let subject = job.finding().and_then(|id| history.ledger.get(id));
@@ -119,7 +119,7 @@ fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// For a prompt loop's agent, or for its evaluator.
+/// Builds the prompt for a prompt loop's agent, or for its evaluator.
 fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt> {
     let Task { context, history, step } = task;
     let settings = &context.spec.settings;
@@ -146,20 +146,22 @@ fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt
     let (rounds, time) = (count(rounds, "round"), format_duration(step.time_left));
     work.left = format!("at most {rounds}, and with this one, {} and {time}", step.budget);
     if let Some(last) = history.rounds.iter().rev().nth(1).and_then(|round| round.turn.clone()) {
-        let verdict = last.verdict.map(|it| it.to_string().replace('_', " ")).unwrap_or_default();
+        let verdict =
+            last.verdict.map(|verdict| verdict.to_string().replace('_', " ")).unwrap_or_default();
         work.verdict = format!("{verdict}: {}", last.reason);
-        work.output = last.check.filter(|it| !it.passed).map(|it| it.output).unwrap_or_default();
+        work.output =
+            last.check.filter(|check| !check.passed).map(|check| check.output).unwrap_or_default();
         work.denied = last.denied;
         work.users_files = last.users_files;
         work.discarded = last.discarded;
     }
-    // From this round's earlier tries.
+    // Add the files from this round's earlier attempts.
     if let Some(turn) = history.rounds.last().and_then(|round| round.turn.clone()) {
         work.users_files.extend(turn.users_files);
         work.discarded.extend(turn.discarded);
     }
     work.notes_file = notes::path();
-    work.notes = notes::lend(context)?;
+    work.notes = notes::copy_to_worktree(context)?;
     Ok(Prompt { work: Some(work), steering: history.steering_due(), ..prompt })
 }
 
@@ -167,12 +169,12 @@ fn steering(task: &Task) -> Vec<String> {
     task.history
         .steering
         .iter()
-        .filter(|it| it.round <= task.step.round)
-        .map(|it| it.text.clone())
+        .filter(|message| message.round <= task.step.round)
+        .map(|message| message.text.clone())
         .collect()
 }
 
-/// As the reviewer gave it, with its id.
+/// The finding as the reviewer gave it, with its id.
 pub(super) fn finding(finding: &Finding) -> Value {
     let mut value = json!({ "id": finding.id.to_string() });
     if let (Some(fields), Value::Object(claim)) = (value.as_object_mut(), json!(finding.claim)) {

@@ -1,23 +1,24 @@
-//! What is made of a one-shot reviewer's answer, whole or broken.
+//! Turns a one-shot reviewer's answer, complete or broken, into the step's output.
 
 use rlctl_agents::{Cli, Report};
 use rlctl_engine::{Answer, Failure, Output, PartialReview, ReviewerResult};
 use rlctl_protocol::review::sha256;
 
 use super::StepRunner;
-use super::agent::{relative, tidy};
+use super::agent::{normalize_review, relative};
 use crate::{Error, Result};
 
 impl StepRunner {
-    /// A failure goes to the engine with whatever the reviewer did say, which may hold a blocker.
-    pub(super) async fn hear(
+    /// A failure is returned with whatever the reviewer did say, which may include a blocking
+    /// finding.
+    pub(super) async fn finish_review(
         &mut self,
         answer: Result<Answer, Failure>,
         report: Report,
     ) -> Result<Output> {
         let (context, worktree) = (self.task.context.clone(), self.task.worktree_path());
         let answer = answer.and_then(|answer| match answer {
-            Answer::Review(review) => Ok(tidy(review, &worktree)?),
+            Answer::Review(review) => Ok(normalize_review(review, &worktree)?),
             _ => Err(Error::failed("it gave another role's answer").into()),
         });
         let mut partial_review = PartialReview::default();

@@ -1,4 +1,5 @@
-//! The life of a run: worktree, turn, launch, and the wait for its end. Or its adoption.
+//! Takes a run through its stages: get the worktree, wait for a slot, launch, and wait for the end.
+//! A run that an earlier daemon launched is adopted.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,8 +11,9 @@ use rlctl_process::{End, Exit, Launched, RunDir, Shim, Spec, State, StopReason};
 use rlctl_protocol::{Env, Role};
 use rlctl_store::RunStart;
 
+use super::in_place::InPlace;
 use super::meter::Meter;
-use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, Task, fresh, stash};
+use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, Task, fresh};
 use crate::admission::{Demand, Wait};
 use crate::error::At;
 use crate::workspace::Access;
@@ -19,7 +21,7 @@ use crate::{Error, Result, SHIM_ARGUMENT, blocking};
 
 /// How often an agent's output is read while it runs.
 const METER_INTERVAL: Duration = Duration::from_millis(200);
-/// In a run's folder: the micro-dollars that it was granted, which may be less than its step has.
+/// A file in a run's folder, with its budget in micro-dollars. That may be less than its step's.
 const GRANT: &str = "budget";
 
 /// A process to run under the shim.
@@ -62,14 +64,16 @@ impl StepRunner {
         access: Access,
         prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
     ) -> Result<Option<Ending>> {
-        if self.task.context.spec.target.in_place.is_none() {
-            return self.launch_or_adopt(at, access, prepare).await;
-        }
-        let prepare =
-            |task: &Task, budget| stash::record(task).and_then(|()| prepare(task, budget));
+        let prepare = |task: &Task, budget| {
+            if let Some(in_place) = task.in_place() {
+                in_place.record_stash()?;
+            }
+            prepare(task, budget)
+        };
         let ending = self.launch_or_adopt(at, access, prepare).await;
         let task = self.task.clone();
-        match blocking(move || stash::report_changes(&task)).await {
+        match blocking(move || task.in_place().map_or(Ok(Vec::new()), InPlace::stash_changes)).await
+        {
             Ok(notes) => self.notes.extend(notes),
             Err(error) => self.notes.push(format!("Your stash could not be checked: {error}")),
         }
@@ -83,13 +87,13 @@ impl StepRunner {
         prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
     ) -> Result<Option<Ending>> {
         if self.resources.ticket.is_some() {
-            // A daemon that died in mid-launch leaves a run that looks alive and never starts.
+            // A daemon that died during a launch leaves a run that looks alive but never starts.
             if let Some(ending) = self.follow(None).await? {
                 return Ok(Some(ending));
             }
         }
         self.resources = RunResources::default();
-        let budget = self.take_turn(at, access).await?;
+        let budget = self.wait_for_slot(at, access).await?;
         let task = self.task.clone();
         let launched = blocking(move || {
             let dir = task.dir();
@@ -110,17 +114,18 @@ impl StepRunner {
         }
     }
 
-    async fn take_turn(&mut self, at: &Sha, access: Access) -> Result<Usd> {
+    async fn wait_for_slot(&mut self, at: &Sha, access: Access) -> Result<Usd> {
         let Task { context, step, .. } = &self.task;
         if self.stopping.borrow().is_some() {
             return Err(Error::stopped());
         }
-        // Not raced against a stop: the reset would go on behind the back of the next step.
+        // A stop does not interrupt this, or the reset would continue while the next step uses the
+        // worktree.
         if !self.task.is_push() {
             let (lease, warnings) = context.workspace()?.lease(at, access).await?;
             self.resources.lease = Some(lease);
             self.notes.extend(warnings);
-            if access == Access::Write && context.spec.target.in_place.is_none() {
+            if access == Access::Write && self.task.in_place().is_none() {
                 let (task, at) = (self.task.clone(), at.clone());
                 self.notes.extend(blocking(move || fresh::prepare(&task, &at)).await?);
             }
@@ -129,7 +134,7 @@ impl StepRunner {
         let mut last_wait = None;
         let queued = |wait: Wait| {
             if last_wait.replace(wait) != Some(wait) {
-                self.notices.send(StepEvent::Queued(step.key, wait)).ok();
+                self.events.send(StepEvent::Queued(step.key, wait)).ok();
             }
         };
         let (demand, limits) = (self.task.demand()?, &context.limits);
@@ -150,7 +155,7 @@ impl StepRunner {
     async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<Ending>> {
         let dir = self.task.dir();
         let mut meter = self.task.agent()?.map(|(_, agent)| Meter::new(&self.task, agent));
-        self.notices.send(StepEvent::Started(self.task.step.key, self.task.start()?)).ok();
+        self.events.send(StepEvent::Started(self.task.step.key, self.task.start()?)).ok();
 
         let waited = dir.clone();
         let mut ended = std::pin::pin!(blocking(move || {
@@ -222,7 +227,7 @@ impl StepRunner {
 }
 
 impl Ending {
-    /// The failure, unless the program came to an end of its own.
+    /// Returns the failure if the program was stopped or lost, and `None` if it exited by itself.
     pub fn interruption(&self, task: &Task) -> Option<Failure> {
         let exit = match self {
             Self::Exit(exit) => exit,
@@ -270,7 +275,7 @@ impl Task {
         self.context.folders.run(self.step.key)
     }
 
-    /// The one run that needs no worktree.
+    /// A push is the only run that needs no worktree.
     fn is_push(&self) -> bool {
         matches!(self.step.action, Action::Push { .. })
     }

@@ -23,7 +23,7 @@ const COMMENT_TIME: Duration = Duration::from_secs(150);
 static POSTING: Mutex<()> = Mutex::new(());
 
 impl StepRunner {
-    /// A run, because the user's hooks may take long and must not outlive it.
+    /// Pushes under a shim, because the user's git hooks may take long and must end with the push.
     pub(super) async fn push(&mut self, commit: Sha) -> Result<Output> {
         let task = self.task.clone();
         let to = blocking(move || task.forges()?.destination(&task.context.spec)).await?;
@@ -34,7 +34,7 @@ impl StepRunner {
         // A hook can print anything.
         let redactor = Redactor::new(self.task.env());
         let name = name_of(&to, self.task.env());
-        let (passed, output) = self.verdict(&ending).map_err(|error| {
+        let (passed, output) = self.command_result(&ending).map_err(|error| {
             let mut failure = Failure::from(error);
             failure.message = redactor.redact(&failure.message);
             failure
@@ -75,7 +75,7 @@ impl Task {
     }
 }
 
-/// In the user's worktree, as their own `git push` would be: those are the hooks that they trust.
+/// Runs in the user's checkout, like their own `git push`, so that only hooks that they trust run.
 fn launch(task: &Task, commit: &Sha, to: &Destination) -> Result<Option<Launch>> {
     let (spec, repo) = (&task.context.spec, task.context.repo()?);
     if spec.fetched().is_none() && !repo.is_ancestor(commit, &deliver::tip(task)?)? {
@@ -111,12 +111,12 @@ fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> 
 
     let _turn = lock(&POSTING);
     let deadline = Instant::now() + COMMENT_TIME;
-    let patience = Patience { deadline, pause: Some(Duration::from_secs(1)) };
+    let max_wait = Patience { deadline, pause: Some(Duration::from_secs(1)) };
     let retry = |error: rlctl_forge::Error| {
         let hint = format!("{}; `rlctl comment {id}` posts it with no new review", error.hint());
         Error::from(error).hint(hint)
     };
-    let forge = project.site.connect(task.env(), patience).map_err(retry)?;
+    let forge = project.site.connect(task.env(), max_wait).map_err(retry)?;
     let pull = match spec.fetched() {
         Some((pull, _)) => forge.pull(&pull.project, pull.number).map(Some),
         None => forges.find(&*forge, &project, &branch),
@@ -129,7 +129,7 @@ fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> 
     })?;
 
     let mut sources = Handle::current().block_on(Sources::read(&context.db, id, Some(&pull)))?;
-    // The loop counts as ended only once this step has.
+    // The stored loop has no outcome until this step has finished, so it is filled in here.
     let summary = &mut sources.result.summary;
     summary.outcome = Some(rlctl_store::wire::outcome(outcome));
     summary.reason = Some(reason);

@@ -5,7 +5,7 @@ use rlctl_engine::{Content, EditedFile, FileChange, Revision, Rule, Sha, TamperG
 use super::{Task, inspect, sight};
 use crate::{Result, spec};
 
-/// What the work from `start` to `work` has done to tests, if anything.
+/// Finds the edits to tests between `start` and `work`.
 pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEdits>> {
     let (repo, target) = (task.context.repo()?, &task.context.spec.target);
     let changes = repo.changes(start, work, &[])?;

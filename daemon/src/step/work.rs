@@ -6,41 +6,43 @@ use rlctl_engine::{
     Sha, WorkResult, WorkSnapshot,
 };
 
-use super::sight::{Suspects, View};
-use super::{StepRunner, Task, checkpoint, deliver, ignored, leftovers, notes};
+use super::snapshot::{GuardedEdits, SnapshotBuilder};
+use super::{StepRunner, Task, deliver, leftovers, notes};
 use crate::{Error, Result, blocking, spec};
 
 impl StepRunner {
-    /// The run's files count however it ended, and the engine decides whether it is tried again.
-    pub(super) async fn worked(
+    /// Snapshots a `work` run's files, however the run ended. The engine decides whether to retry
+    /// it.
+    pub(super) async fn finish_work(
         &mut self,
         answer: Result<Answer, Failure>,
         report: Report,
     ) -> Result<Output> {
         let task = self.task.clone();
-        let in_place = task.context.spec.target.in_place.is_some();
-        notes::take_back(&task.context)?;
-        // After a reboot a worktree's files may be torn, and it can be reset. The user's cannot.
-        if let (Err(lost @ Failure { kind: FailureKind::Lost, .. }), false) = (&answer, in_place) {
+        let is_worktree = task.in_place().is_none();
+        notes::move_to_state(&task.context)?;
+        // After a reboot, files may be half written. A worktree can be reset, but the user's folder
+        // cannot.
+        if is_worktree && let Err(lost @ Failure { kind: FailureKind::Lost, .. }) = &answer {
             return Err(lost.clone().into());
         }
         let (snapshot, left_out, discarded) = blocking(move || {
             let mut discarded = Vec::new();
-            if !in_place {
+            if is_worktree {
                 leftovers::keep_rewritten(&task)?;
                 discarded = task.context.workspace()?.ignored_writes()?;
             }
             let (tree, left_out) = task.context.files()?;
-            let mut view = View::new(&task, &tree, None)?;
-            if in_place {
-                for (path, digest) in ignored::rewritten(&task)? {
-                    view.in_place_watch.ignored.entry(path).or_insert(digest);
+            let mut builder = SnapshotBuilder::new(&task, &tree, None)?;
+            if let Some(in_place) = task.in_place() {
+                for (path, digest) in in_place.rewritten_ignored()? {
+                    builder.in_place_watch.ignored.entry(path).or_insert(digest);
                 }
             }
-            Ok((view.into_sight()?, left_out, discarded))
+            Ok((builder.build()?, left_out, discarded))
         })
         .await?;
-        if !left_out.is_empty() && !in_place {
+        if !left_out.is_empty() && is_worktree {
             let places = left_out.join(", ");
             self.notes.push(format!(
                 "Edits inside {places} were not kept: it is a repository of its own."
@@ -63,26 +65,32 @@ impl StepRunner {
     }
 }
 
-pub(super) fn gather(task: &Task, how: Refresh, by_user: bool) -> Result<Output> {
-    let (context, head) = (&task.context, &task.history.head);
-    let (repo, prompt_state) = (context.repo()?, prompt_state(task)?);
-    let suspects =
-        Suspects::find(task, &prompt_state.trusted, &head.commit, &prompt_state.in_place_watch)?;
-    let mut view = match how {
+pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output> {
+    let context = &task.context;
+    let head = &task.history.head;
+    let repo = context.repo()?;
+    let prompt_state = prompt_state(task)?;
+    let guarded = GuardedEdits::find(
+        task,
+        &prompt_state.trusted,
+        &head.commit,
+        &prompt_state.in_place_watch,
+    )?;
+    let mut builder = match how {
         Refresh::Files | Refresh::Attached => {
-            notes::take_back(context)?;
-            View::new(task, &context.files()?.0, None)?
+            notes::move_to_state(context)?;
+            SnapshotBuilder::new(task, &context.files()?.0, None)?
         }
-        Refresh::Scripts => View::new(task, &head.tree, None)?,
-        Refresh::Resolve(word, suspect) => {
+        Refresh::Scripts => SnapshotBuilder::new(task, &head.tree, None)?,
+        Refresh::Resolve(resolution, kind) => {
             let mut tree = head.tree.clone();
-            if word == Resolution::Revert {
-                tree = revert(task, &suspects, suspect)?;
+            if resolution == Resolution::Revert {
+                tree = revert(task, &guarded, kind)?;
             }
-            if context.spec.target.in_place.is_some() {
+            if task.in_place().is_some() {
                 tree = context.files()?.0;
             }
-            View::new(task, &tree, None)?
+            SnapshotBuilder::new(task, &tree, None)?
         }
         Refresh::Tip | Refresh::Discard => {
             let tip = spec::revision(repo, deliver::tip(task)?, &context.spec.settings)?;
@@ -92,58 +100,67 @@ pub(super) fn gather(task: &Task, how: Refresh, by_user: bool) -> Result<Output>
                 Some((tip.commit.clone(), tip.tree.clone()))
             };
             let Some((committed, tree)) = moved else { return Ok(Output::Done) };
-            View::new(task, &tree, Some((tip, committed)))?
+            SnapshotBuilder::new(task, &tree, Some((tip, committed)))?
         }
     };
 
-    // The user's own changes need no leave, but they do not excuse the agent's in the same file.
-    let changed = if by_user { view.changed_paths() } else { Vec::new() };
-    let (shared, own): (Vec<_>, Vec<_>) = changed.into_iter().partition(|it| suspects.covers(it));
-    let (commit, origin) = (view.commit.clone(), view.origin.commit.clone());
-    view.trust(&commit, &own)?;
+    // The user's own changes are trusted, except in a file where an agent's edit awaits approval.
+    let changed = if by_user { builder.changed_paths() } else { Vec::new() };
+    let (shared, own): (Vec<_>, Vec<_>) =
+        changed.into_iter().partition(|path| guarded.covers(path));
+    let (commit, origin) = (builder.commit.clone(), builder.origin.commit.clone());
+    builder.trust(&commit, &own)?;
     match how {
-        Refresh::Tip => view.trust(&origin, &shared)?,
+        Refresh::Tip => builder.trust(&origin, &shared)?,
         Refresh::Resolve(Resolution::Accept, GuardedKind::Protected) => {
-            view.trust(&commit, &suspects.protected)?;
-            view.in_place_watch.ignored.retain(|path, _| !suspects.protected.contains(path));
+            builder.trust(&commit, &guarded.protected)?;
+            builder.in_place_watch.ignored.retain(|path, _| !guarded.protected.contains(path));
         }
-        // No protected path is in question then, and a script can hang on a file that holds none.
+        // Trust the whole commit: no protected file is pending here, and the set of check scripts
+        // can depend on files that are not scripts.
         Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts | GuardedKind::Tests)
         | Refresh::Discard => {
-            view.trusted = commit.clone();
-            view.in_place_watch.ignored.clear();
+            builder.trusted = commit.clone();
+            builder.in_place_watch.ignored.clear();
         }
         _ => {}
     }
-    let commit_blocker =
-        checkpoint::commit_blocker(task, &commit, own, &mut view.in_place_watch.uncommitted)?;
-    Ok(Output::WorkSnapshot(Box::new(WorkSnapshot { commit_blocker, ..view.into_sight()? })))
+    let commit_blocker = match task.in_place() {
+        Some(in_place) => {
+            in_place.commit_blocker(&commit, own, &mut builder.in_place_watch.uncommitted)?
+        }
+        None => None,
+    };
+    Ok(Output::WorkSnapshot(Box::new(WorkSnapshot { commit_blocker, ..builder.build()? })))
 }
 
-/// The head's tree without the `suspect` edits. In place, the user's files follow.
-fn revert(task: &Task, suspects: &Suspects, suspect: GuardedKind) -> Result<Sha> {
-    let paths = suspects.paths(suspect);
-    let (context, head, prompt_state) = (&task.context, &task.history.head, prompt_state(task)?);
-    let cure = "put that back yourself and `--revert` again, or `--accept` it as it is";
+/// Returns the head's tree without the edits of this `kind`. In place, it also reverts the user's
+/// files.
+fn revert(task: &Task, guarded: &GuardedEdits, kind: GuardedKind) -> Result<Sha> {
+    let paths = guarded.paths(kind);
+    let context = &task.context;
+    let head = &task.history.head;
+    let prompt_state = prompt_state(task)?;
+    let hint = "put that back yourself and `--revert` again, or `--accept` it as it is";
     if let Some(path) =
         paths.iter().find(|path| prompt_state.in_place_watch.ignored.contains_key(*path))
     {
         let message = format!("git ignores {path}, so rlctl has no copy of it");
-        return Err(Error::failed(message).hint(cure));
+        return Err(Error::failed(message).hint(hint));
     }
-    let tree = match (suspect, &suspects.test_edits) {
-        // A file may hold the product as well as its tests.
+    let tree = match (kind, &guarded.test_edits) {
+        // Only the tests are reverted, since a file may also hold product code.
         (GuardedKind::Tests, Some(edits)) => edits.unedited.tree.clone(),
         _ => context.repo()?.restore(&head.commit, &prompt_state.trusted, &paths)?,
     };
-    if context.spec.target.in_place.is_some() {
+    if task.in_place().is_some() {
         let patched = context.folder()?.patch_files(&head.tree, &tree);
-        patched.map_err(|error| Error::from(error).hint(cure))?;
+        patched.map_err(|error| Error::from(error).hint(hint))?;
     }
     Ok(tree)
 }
 
-/// The last real commit and the files, once the work is on `tip`. `None` if it conflicts.
+/// Rebases the work onto `tip`. Returns the last real commit and the tree, or `None` on a conflict.
 fn rebase(task: &Task, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
     let (repo, prompt_state, head) =
         (task.context.repo()?, prompt_state(task)?, &task.history.head);
@@ -164,7 +181,7 @@ pub(super) fn prompt_state(task: &Task) -> Result<&PromptState> {
     task.history.prompt_state.as_ref().ok_or_else(|| Error::failed("the loop has no prompt"))
 }
 
-/// A checkpoint in place has committed whatever is in the folder.
+/// Returns the loop's new head after a checkpoint has committed the user's folder.
 pub(super) fn checkpointed(task: &Task) -> Result<Revision> {
-    Ok(View::new(task, &task.context.files()?.0, None)?.into_sight()?.head)
+    Ok(SnapshotBuilder::new(task, &task.context.files()?.0, None)?.build()?.head)
 }

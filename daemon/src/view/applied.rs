@@ -1,5 +1,5 @@
-//! Whether a loop's work is in the user's code. Git says so: since rlctl recorded an `apply`, the
-//! user may have reset, reverted or rebased the branch, and they can also merge the work by hand.
+//! Asks git whether a loop's work is in the user's code. After an `apply` the user may have reset,
+//! reverted or rebased the branch, and they can also merge the work by hand.
 
 use rlctl_engine::{Delivery, History, Move, Sha, State};
 use rlctl_git::{Presence, Repo};
@@ -10,9 +10,9 @@ use super::stale::CurrentCode;
 
 /// The loop's deliveries as git finds them.
 pub(crate) struct Deliveries {
-    /// Without those that the user has taken back, and with one for work that they merged by hand.
+    /// The deliveries that the user has not taken back, plus one for work that they merged by hand.
     pub remaining: Vec<Delivery>,
-    /// False if a part of them is missing, or may be.
+    /// False if some of that work is missing, or may be.
     pub are_complete: bool,
 }
 
@@ -28,7 +28,7 @@ pub(crate) fn find_deliveries(
         return Some(Deliveries { remaining, are_complete: false });
     };
     let presence = |Delivery { fixes, moved }: &Delivery| {
-        // An `apply` that found the work there already made no move.
+        // An `apply` that found the work already there did not move the branch.
         let (from, to) =
             if moved.from == moved.to { (&start, fixes) } else { (&moved.from, &moved.to) };
         code.presence(from, to).unwrap_or(Presence::Unclear)
@@ -87,7 +87,8 @@ impl Destination {
         }
     }
 
-    /// What `undo` may take back of work that rlctl did not apply: never the user's own commits.
+    /// What `undo` may revert of work that the user merged by hand. It never includes their own
+    /// commits.
     fn move_by_hand(&self, start: Sha, head: Sha) -> Move {
         if self.is_uncommitted || self.repo.is_ancestor(&head, &self.object).unwrap_or(false) {
             Move { from: start, to: head, replayed: false }

@@ -52,7 +52,7 @@ impl Daemon {
             let spec: Spec = serde_json::from_str(&saved.spec)?;
             let history = saved.record.history;
             match &spec.purpose {
-                Purpose::Review(request) if !request.brief.ask => {
+                Purpose::Review(request) if !request.config.ask => {
                     let seats = spec.seats(Role::Review);
                     result.review = Some(envelope(&result, request, seats, history));
                 }
@@ -140,9 +140,9 @@ impl Daemon {
                     shown.start = None;
                     shown.head = None;
                 }
-                if let Some(trouble) = daemon.supervisor.trouble(summary.id) {
-                    shown.reason = Some(trouble.to_string());
-                    shown.reason_code = Some(<&str>::from(trouble).into());
+                if let Some(save_failure) = daemon.supervisor.save_failure(summary.id) {
+                    shown.reason = Some(save_failure.to_string());
+                    shown.reason_code = Some(<&str>::from(save_failure).into());
                 }
                 shown
             });
@@ -184,7 +184,7 @@ pub(crate) fn finding_id(text: &str) -> Result<FindingId> {
     })
 }
 
-/// For reading only. No run ever gets the daemon's own environment.
+/// The git for read-only queries. It may use the daemon's own environment, which no run ever gets.
 pub(crate) fn git(env: Option<Env>) -> Result<Git> {
     let env = env.unwrap_or_else(|| {
         let mut own = rlctl_protocol::current_env();

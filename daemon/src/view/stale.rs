@@ -1,4 +1,4 @@
-//! Whether the user's code is still what a verdict was about.
+//! Checks whether the user's code has changed since a loop's verdict.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -46,7 +46,7 @@ impl CurrentCode {
             return false;
         }
         let Some(tree) = self.tree(summary) else { return true };
-        // The work that is yet to be applied builds on that which has been.
+        // After a partial apply, the user's code should match the commit that was last applied.
         let applied_so_far = || self.repo(summary)?.tree_of(summary.last_applied.as_ref()?).ok();
         let is_behind = || tree == summary.start_tree || Some(&tree) == applied_so_far().as_ref();
         tree != summary.head_tree && (!is_behind() || self.is_applied(summary))
@@ -86,7 +86,8 @@ impl CurrentCode {
     }
 }
 
-/// The tree of the files. It is unknown if a filter hangs, which must not hang `status` or `cancel`.
+/// The tree of the files, or `None` if a git filter hangs, which must not hang `status` or
+/// `cancel`.
 fn files(checkout: &Checkout) -> Option<Sha> {
     let scope = rlctl_process::Scope::current().child();
     scope.set_time_limit(SNAPSHOT_TIME);

@@ -34,7 +34,7 @@ fn copy_one(checkout: &Path, worktree: &Path, path: &Path) -> io::Result<()> {
     if is_behind_link(worktree, path) {
         return Err(io::Error::other("a folder on its way is a symbolic link"));
     }
-    // Links are followed, or a run could write through one to the user's files.
+    // Links are copied as files, or a run could write through one to the user's files.
     for entry in WalkDir::new(checkout.join(path)).follow_links(true) {
         let entry = entry?;
         let to = worktree.join(entry.path().strip_prefix(checkout).map_err(io::Error::other)?);
@@ -67,7 +67,8 @@ pub(super) fn hide(
     Ok(())
 }
 
-/// Undoes [`hide`]. One that cannot go back is dropped, which the inventory then notices.
+/// Undoes [`hide`]. A file that cannot be moved back is deleted, so the inventory check copies it
+/// again.
 pub(super) fn show(worktree: &Path, aside: &Path, paths: &[String]) {
     for (number, path) in paths.iter().map(Path::new).enumerate().rev() {
         let to = worktree.join(path);
@@ -78,7 +79,7 @@ pub(super) fn show(worktree: &Path, aside: &Path, paths: &[String]) {
     fs::remove_dir_all(aside).ok();
 }
 
-/// The branch decides what the folders on the way are, and could lead a secret anywhere.
+/// Whether a parent folder is a link. The branch controls those, and could send a secret anywhere.
 fn is_behind_link(worktree: &Path, path: &Path) -> bool {
     let on_the_way = path.ancestors().filter(|folder| !folder.as_os_str().is_empty());
     on_the_way.map(|folder| worktree.join(folder)).any(|folder| folder.is_symlink())

@@ -1,7 +1,7 @@
 //! The file from which an agent can read the whole diff.
 //!
-//! Agents may read only where they work, so it is in the worktree, in a folder that ignores itself.
-//! It is there only while agents run, and never during `setup` or the check.
+//! Agents may read only where they work, so it is in the worktree, in a folder that git ignores. It
+//! exists only while agents run, and never during `setup` or the check.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +16,7 @@ const NAME: &str = "change.diff";
 pub(crate) struct DiffFile {
     /// Named after the loop, so that a branch cannot bring a file or a link of the same name.
     folder: String,
-    /// Runs start side by side, and none may see the folder half made.
+    /// Runs start in parallel, and none may see the folder half written.
     writing: Mutex<()>,
 }
 

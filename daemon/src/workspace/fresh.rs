@@ -10,10 +10,10 @@ use super::inventory::Inventory;
 use super::{Workspace, copies, is_tool_cache};
 use crate::Result;
 
-/// Each of these but the last needs a worktree that has just been reset to `commit`.
+/// Each of these methods, except the last, needs a worktree that has just been reset to `commit`.
 impl Workspace {
-    /// Deletes all that `commit` lacks, caches apart, and brings in the files of `copy`. Returns
-    /// what the user should know.
+    /// Deletes every file that `commit` lacks, except caches, and brings in the files of `copy`.
+    /// Returns notes for the user.
     pub fn start_afresh(&self, commit: &Sha) -> Result<Vec<String>> {
         let worktree = self.worktree();
         fs::remove_file(self.folders.inventory()).ok();
@@ -21,7 +21,7 @@ impl Workspace {
             worktree.delete(&path)?;
         }
         let mut warnings = Vec::new();
-        // A linked worktree often goes without the ignored files that the main one has.
+        // A linked worktree often lacks the ignored files that the main one has.
         let sources = [&*self.checkout, self.repo.home()];
         if copies::bring(sources, worktree.path(), &self.copy, &mut warnings) {
             worktree.ignore_untracked()?;

@@ -1,4 +1,5 @@
-//! The files that `setup` and `copy` put in a worktree, so that any other can be told from them.
+//! Lists the files that `setup` and `copy` put in a worktree, to tell them from files that runs
+//! add.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -21,10 +22,10 @@ pub(super) struct Inventory(BTreeMap<String, Stamp>);
 /// How the files on disk differ from an inventory.
 #[derive(Debug, Default)]
 pub(super) struct Differences {
-    /// A folder stands for all that is in it.
+    /// For an added folder, only the folder is listed.
     pub added: Vec<PathBuf>,
     pub changed: Vec<PathBuf>,
-    /// Every file of the inventory was found, as it was.
+    /// Whether every file of the inventory is present and unchanged.
     pub is_intact: bool,
 }
 
@@ -42,13 +43,13 @@ enum Stamp {
         /// The ctime, which no program can set back. It is left out where it also changes with no
         /// edit: for a file of `copy`, which rlctl moves, and for a hard link into a package store.
         changed: Option<(i64, i64)>,
-        /// Of the content of a file of `copy`, in place of the ctime.
+        /// The hash of a `copy` file's content, used instead of the ctime.
         digest: Option<String>,
     },
 }
 
 impl Inventory {
-    /// Of all that is at or below `entries`.
+    /// Takes the inventory of everything at or below `entries`.
     pub fn take(root: &Path, entries: &[PathBuf], copy: &[String]) -> Self {
         let mut stamps = BTreeMap::new();
         walk(root, entries, |path, metadata| {
@@ -59,7 +60,7 @@ impl Inventory {
         Self(stamps)
     }
 
-    /// `None` if there is none, or it cannot be read. Running `setup` again mends both.
+    /// Returns `None` if the file is missing or unreadable. Running `setup` again recreates it.
     pub fn load(file: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(file).ok()?).ok()
     }
@@ -70,7 +71,7 @@ impl Inventory {
         fs::File::create(file).and_then(|mut file| file.write_all(&bytes)).at(file)
     }
 
-    /// Looks at all that is at or below `entries`.
+    /// Compares the inventory with everything at or below `entries`.
     pub fn compare(&self, root: &Path, entries: &[PathBuf]) -> Differences {
         let mut differences = Differences::default();
         let mut unchanged = 0;

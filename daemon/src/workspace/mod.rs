@@ -31,13 +31,13 @@ pub(crate) struct Workspace {
     caches: Vec<String>,
     worktree_kind: WorktreeKind,
     pub diff_file: DiffFile,
-    /// What the loop holds of the pool.
+    /// The worktree that the loop has taken from the pool.
     slot: Mutex<Option<Slot>>,
-    /// Every run holds this to read. A reset takes it to write.
+    /// Every run holds a read lock on this. A reset takes the write lock.
     users: Arc<RwLock<()>>,
-    /// Or the second of two readers could queue for a reset that the first has just made needless.
-    door: tokio::sync::Mutex<()>,
-    /// The commit that the files are known to be.
+    /// Lets one run at a time decide whether a reset is needed, so that two runs do not both reset.
+    reset_decision: tokio::sync::Mutex<()>,
+    /// The commit that the files are known to match.
     clean_at: Mutex<Option<Sha>>,
 }
 
@@ -52,7 +52,7 @@ pub(crate) enum WorktreeKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
-    /// Beside other readers of the same commit, and without the files of `copy`.
+    /// Shared with other read-only runs of the same commit, and without the files of `copy`.
     Read,
     Write,
 }
@@ -78,7 +78,7 @@ impl Workspace {
         };
         let slot = pools.iter().find_map(|pool| pool.held_by(folders.uuid())).into();
         let (copy, caches) = (settings.copy.clone(), settings.caches.clone());
-        let (users, door, clean_at) = Default::default();
+        let (users, reset_decision, clean_at) = Default::default();
         Arc::new(Self {
             repo,
             diff_file: DiffFile::new(folders.uuid()),
@@ -89,24 +89,24 @@ impl Workspace {
             worktree_kind,
             slot,
             users,
-            door,
+            reset_decision,
             clean_at,
         })
     }
 
-    /// Before the first lease and after the release, nothing is there.
+    /// The worktree's folder exists only between the first lease and the release.
     pub fn worktree(&self) -> Worktree {
         let pooled = lock(&self.slot).as_ref().map(|slot| slot.path.clone());
         self.repo.worktree(&pooled.unwrap_or_else(|| self.folders.worktree()))
     }
 
-    /// Puts the worktree at `commit`, making it if need be. Also returns what the user should know.
+    /// Resets the worktree to `commit`, creating it if necessary. Also returns notes for the user.
     pub async fn lease(
         self: &Arc<Self>,
         commit: &Sha,
         access: Access,
     ) -> Result<(Lease, Vec<String>)> {
-        let _door = self.door.lock().await;
+        let _deciding = self.reset_decision.lock().await;
         let is_there = || lock(&self.clean_at).as_ref() == Some(commit);
         if self.worktree_kind == WorktreeKind::InPlace || (access == Access::Read && is_there()) {
             return Ok((self.adopt().await, Vec::new()));
@@ -114,7 +114,7 @@ impl Workspace {
         let alone = self.users.clone().write_owned().await;
         self.diff_file.remove(self.worktree().path());
         let needs_reset = !is_there();
-        self.spoil();
+        self.mark_dirty();
         let (this, at) = (self.clone(), commit.clone());
         let warnings = blocking(move || {
             let warnings = if needs_reset { this.reset(&at)? } else { Vec::new() };
@@ -131,8 +131,8 @@ impl Workspace {
         Lease(self.users.clone().read_owned().await)
     }
 
-    /// The files may no longer be those of the commit.
-    pub fn spoil(&self) {
+    /// Records that the files may no longer match the commit.
+    pub fn mark_dirty(&self) {
         *lock(&self.clean_at) = None;
     }
 
@@ -142,7 +142,7 @@ impl Workspace {
             return Ok(());
         }
         let _alone = self.users.write().await;
-        self.spoil();
+        self.mark_dirty();
         let this = self.clone();
         blocking(move || {
             fs::remove_dir_all(this.folders.hidden_copies()).ok();

@@ -1,7 +1,7 @@
 //! The worktrees of one repository, which its loops take in turn.
 //!
-//! A worktree never moves, since build caches hold absolute paths. Beside one that is taken lies a
-//! symbolic link that names the loop: making it is atomic, and it outlives the daemon.
+//! A worktree never moves, since build caches hold absolute paths. A loop claims one by creating a
+//! symbolic link beside it that names the loop. That is atomic, and outlives the daemon.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -37,7 +37,8 @@ pub(crate) struct Slot {
 }
 
 impl Pool {
-    /// Loops that keep other `caches` have another pool, so that none finds what it would not keep.
+    /// Each `caches` setting has its own pool, so that a loop never finds folders that it would
+    /// delete.
     pub fn of(state: &Path, git_dir: &Path, caches: &[String]) -> Self {
         let caches: BTreeSet<_> = caches.iter().collect();
         let name = sha256(format!("{git_dir:?} {caches:?}"));
@@ -53,7 +54,7 @@ impl Pool {
         folders.map(pool).collect()
     }
 
-    /// Those that have a worktree or a holder.
+    /// The slots that have a worktree or a holder.
     pub fn slots(&self) -> Vec<Slot> {
         let number = |path: PathBuf| path.file_stem()?.to_str()?.strip_prefix(PREFIX)?.parse().ok();
         let mut numbers: Vec<u32> = children(&self.folder).filter_map(number).collect();
@@ -66,7 +67,7 @@ impl Pool {
         self.slots().into_iter().find(|slot| slot.holder().as_deref() == Some(holder))
     }
 
-    /// Takes a worktree that is ready, or else the first free place.
+    /// Takes a free worktree that exists, or else the first free slot.
     pub fn take(&self, holder: &str) -> Result<Slot> {
         fs::create_dir_all(&self.folder).at(&self.folder)?;
         link(&self.git_dir, &self.folder.join(REPOSITORY))?;
@@ -96,13 +97,13 @@ impl Slot {
         Some(fs::read_link(self.claim()).ok()?.to_string_lossy().into())
     }
 
-    /// False if it is taken.
+    /// Returns false if the slot is already taken.
     pub fn take(&self, holder: &str) -> Result<bool> {
         link(holder.as_ref(), &self.claim())
     }
 
     pub fn give_back(&self) -> Result<()> {
-        // The folder's time says since when it has been idle.
+        // The folder's modification time records when it became idle.
         File::open(&self.path).and_then(|folder| folder.set_modified(SystemTime::now())).ok();
         fs::remove_file(self.claim()).at(&self.claim())
     }
@@ -112,7 +113,7 @@ impl Slot {
     }
 }
 
-/// False if something is at `path` already.
+/// Returns false if something is already at `path`.
 fn link(target: &Path, path: &Path) -> Result<bool> {
     match symlink(target, path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),

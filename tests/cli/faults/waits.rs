@@ -99,15 +99,15 @@ fn no_run_starts_above_the_window_share() {
 }
 
 #[test]
-fn an_expired_login_or_no_credit_pauses_with_the_cure() {
-    for (status, cure) in [(401, "claude auth login"), (402, "add credit")] {
+fn an_expired_login_or_no_credit_pauses_with_the_hint() {
+    for (status, hint) in [(401, "claude auth login"), (402, "add credit")] {
         let world = flawless();
         world.config("agent = 'claude'").claude(&format!(
             r#"echo '{{"type":"result","subtype":"success","is_error":true,"api_error_status":{status}}}'"#
         ));
         let result = world.run_short(&[]);
         assert_eq!(result["pause"], "needs_login");
-        assert!(result["reason"].as_str().unwrap().contains(cure), "{result:#}");
+        assert!(result["reason"].as_str().unwrap().contains(hint), "{result:#}");
         world.rlctl(&["wait"]).exits(exit::PAUSED).says("rlctl resume 1");
         assert_eq!(world.noted("budgets").len(), 1);
     }

@@ -43,8 +43,8 @@ fn a_conflict_changes_nothing_and_says_how_to_merge_by_hand() {
     has(&error["message"], "conflict in app.txt");
     assert_eq!(world.json(&["status", "1"])["applied"], false);
 
-    let cure = text(&error["hint"]).split('`').nth(1).unwrap_or_else(|| panic!("{error}"));
-    world.sh(&format!("! {cure}"));
+    let hint = text(&error["hint"]).split('`').nth(1).unwrap_or_else(|| panic!("{error}"));
+    world.sh(&format!("! {hint}"));
     assert_eq!(world.git(&["rev-parse", "CHERRY_PICK_HEAD"]), result["head"]);
     world.rlctl(&["apply"]).exits(exit::FAILED);
 }

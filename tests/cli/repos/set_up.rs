@@ -117,7 +117,7 @@ fn doctor_gives_each_fault_its_cure_and_starts_no_daemon() {
     world
         .configure("agent = 'claude'")
         .write_program("../bin/claude", "echo '0.1.0 (Claude Code)'");
-    world.rlctl(&["doctor"]).exits(exit::FAILED).says("0.1.0").says("cure:");
+    world.rlctl(&["doctor"]).exits(exit::FAILED).says("0.1.0").says("hint:");
     world.configure("").sh("git branch -m main other");
     has(check("base"), "--base");
     world.sh("rm ../bin/git");

@@ -16,7 +16,7 @@ pub(super) fn add(agent: &Agent, helper: &str, env: &mut Env) -> Result<(), Prob
     let problem = |what: &str| Problem {
         kind: ProblemKind::NotLoggedIn,
         message: format!("the `customHeadersHelper` in claude's settings {what}"),
-        cure: "run that command yourself to see what is wrong".into(),
+        hint: "run that command yourself to see what is wrong".into(),
     };
     let shell = Prober::new(agent, env.clone(), Path::new("/bin/sh"), TIME_LIMIT);
     let output = shell.start(&["-c", helper]).wait();

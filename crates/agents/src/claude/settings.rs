@@ -81,9 +81,9 @@ impl<'a> Settings<'a> {
             });
             is_login(key) && !is_set_by_user
         };
-        let cure = "set that key in an untracked .claude/settings.local.json: to the same value if \
+        let hint = "set that key in an untracked .claude/settings.local.json: to the same value if \
                     you trust it, or else to your own";
-        layers.require_own_login(is_open_login, cure)?;
+        layers.require_own_login(is_open_login, hint)?;
         Ok(Self { agent, layers })
     }
 

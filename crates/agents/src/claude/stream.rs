@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::CLI;
 use crate::answer::validate;
 use crate::reader::{Exit, MAX_DENIED, Stream, count, counted, label};
-use crate::text::{excerpt, tool_output, with_cure};
+use crate::text::{excerpt, tool_output, with_hint};
 use crate::{Progress, Report, Window};
 
 #[derive(Debug, Default)]
@@ -165,12 +165,12 @@ impl Events {
             },
         };
         let message = error_message(result);
-        let cure = match kind {
-            FailureKind::Auth => format!("{}, or correct the API key", CLI.login_cure()),
+        let hint = match kind {
+            FailureKind::Auth => format!("{}, or correct the API key", CLI.login_hint()),
             FailureKind::Credit => "add credit to the account that claude uses".into(),
             _ => return Failure::new(kind, message),
         };
-        Failure::new(kind, with_cure(&message, &cure))
+        Failure::new(kind, with_hint(&message, &hint))
     }
 }
 

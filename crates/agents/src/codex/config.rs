@@ -104,8 +104,8 @@ impl Config {
             );
         }
         let layers = Layers::parse(files.into_iter().chain(agent.project_files()), parse)?;
-        let cure = "if you trust that value, copy it to codex's own config.toml";
-        layers.require_own_login(|key, _| LOGIN_KEYS.contains(&key), cure)?;
+        let hint = "if you trust that value, copy it to codex's own config.toml";
+        layers.require_own_login(|key, _| LOGIN_KEYS.contains(&key), hint)?;
         Ok(Self {
             loaded: layers.merged(&[Source::User]),
             own: layers.own(),

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::session::Facts;
 use super::{CLI, KEY};
-use crate::text::{excerpt, with_cure};
+use crate::text::{excerpt, with_hint};
 
 const USAGE_LIMIT: FailureKind = FailureKind::UsageLimit { resets_at: None };
 
@@ -51,8 +51,8 @@ pub(super) fn classify(
             Failure::new(FailureKind::UsageLimit { resets_at }, text)
         }
         kind @ FailureKind::Auth => {
-            let cure = format!("{}, or correct {KEY} or your provider's key", CLI.login_cure());
-            Failure::new(kind, with_cure(&text, &cure))
+            let hint = format!("{}, or correct {KEY} or your provider's key", CLI.login_hint());
+            Failure::new(kind, with_hint(&text, &hint))
         }
         kind => Failure::new(kind, text),
     }

@@ -312,6 +312,6 @@ fn grants_write(filesystem: &Value) -> bool {
 }
 
 fn broken(fault: String) -> Problem {
-    let cure = "correct it in codex's config.toml, or in the project's .codex/config.toml";
-    settings::broken(format!("codex's permission profile {fault}"), cure)
+    let hint = "correct it in codex's config.toml, or in the project's .codex/config.toml";
+    settings::broken(format!("codex's permission profile {fault}"), hint)
 }

@@ -39,7 +39,7 @@ fn value<'a>(resolved: &'a Resolved, key: &str) -> &'a Json {
     &resolved.values.iter().find(|value| value.key == key).unwrap().value
 }
 
-/// The cause and the cure.
+/// The cause and the hint.
 #[track_caller]
 fn refusal(result: Result<impl Debug, Error>) -> String {
     let error = result.unwrap_err();

@@ -64,7 +64,7 @@ fn no_cap_takes_a_senseless_figure() {
 }
 
 #[test]
-fn a_bad_value_is_named_with_its_cure() {
+fn a_bad_value_is_named_with_its_hint() {
     for (text, expected) in [
         ("limits.max_rounds = 2.5", "`limits.max_rounds = 2.5`: expected a whole number"),
         ("limits.max_window_percent = 101", "from 1 to 100"),

@@ -237,9 +237,9 @@ fn a_verified_fix_that_an_end_cuts_off_is_named() {
     let cancelled = cancelled.run();
     for rig in [&cancelled, &failed] {
         let Action::Agent { at, .. } = &rig.steps(On::Fix)[1].action else { panic!("no run") };
-        let cure = format!("`git cherry-pick {}`", at.short());
-        assert_has(&rig.found(F1).reason, &cure);
-        assert_has(&rig.notes(), &cure);
+        let hint = format!("`git cherry-pick {}`", at.short());
+        assert_has(&rig.found(F1).reason, &hint);
+        assert_has(&rig.notes(), &hint);
     }
     assert_has(&failed.found(F2).reason, "git cherry-pick");
     failed.engine.note(Note::Warning { text: "Another note.".into() });

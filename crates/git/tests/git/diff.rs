@@ -120,7 +120,7 @@ fn changes_have_exact_hunks_and_follow_renames() {
 }
 
 #[test]
-fn a_partial_clone_fetches_nothing_and_names_the_cure() {
+fn a_partial_clone_fetches_nothing_and_names_the_hint() {
     let s = Sandbox::new(
         "save a; git config uploadpack.allowFilter true
          git clone -q --filter=blob:none file://$PWD ../partial",

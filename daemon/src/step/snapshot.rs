@@ -1,39 +1,41 @@
-//! Makes a tree a prompt loop's new head, and holds it against what the user has trusted.
-
-use std::path::Path;
+//! Makes a tree a prompt loop's new head, and finds its edits to protected files, check scripts and
+//! tests.
 
 use rlctl_engine::{
     FileChange, GuardedKind, InPlaceWatch, Revision, Script, Sha, TamperGuard, TestEdits,
     WorkSnapshot,
 };
 
+use super::in_place::InPlace;
 use super::work::prompt_state;
-use super::{Task, ignored, inspect, test_edits};
+use super::{Task, inspect, test_edits};
 use crate::{Result, spec};
 
-/// A [`WorkSnapshot`] in the making.
-pub(super) struct View<'a> {
+/// Builds a [`WorkSnapshot`].
+pub(super) struct SnapshotBuilder<'a> {
     task: &'a Task,
     pub commit: Sha,
     pub origin: Revision,
     committed: Sha,
     pub trusted: Sha,
     pub in_place_watch: InPlaceWatch,
-    /// Against the head before.
+    /// The changes since the previous head.
     changes: Vec<FileChange>,
 }
 
-/// What differs from the trusted commit, and may not without the user's word.
-pub(super) struct Suspects {
+/// The edits since the trusted commit that need the user's approval.
+pub(super) struct GuardedEdits {
     pub protected: Vec<String>,
     scripts: Vec<Script>,
     pub test_edits: Option<TestEdits>,
 }
 
-impl<'a> View<'a> {
-    /// `tree` on the commits that the loop has, unless it `moved` to others.
+impl<'a> SnapshotBuilder<'a> {
+    /// Commits `tree` on top of the loop's last real commit, or of the one that `moved` gives with
+    /// its origin.
     pub fn new(task: &'a Task, tree: &Sha, moved: Option<(Revision, Sha)>) -> Result<Self> {
-        let (repo, prompt_state) = (task.context.repo()?, prompt_state(task)?);
+        let repo = task.context.repo()?;
+        let prompt_state = prompt_state(task)?;
         let (origin, committed) =
             moved.unwrap_or((prompt_state.origin.clone(), prompt_state.committed.clone()));
         let commit = if *tree == repo.tree_of(&committed)? {
@@ -42,8 +44,8 @@ impl<'a> View<'a> {
             repo.commit_tree(tree, &committed, "Work of a prompt loop")?
         };
         let changes = repo.changes(&task.history.head.commit, &commit, &[])?;
-        let (trusted, in_place_watch) =
-            (prompt_state.trusted.clone(), prompt_state.in_place_watch.clone());
+        let trusted = prompt_state.trusted.clone();
+        let in_place_watch = prompt_state.in_place_watch.clone();
         Ok(Self { task, commit, origin, committed, trusted, in_place_watch, changes })
     }
 
@@ -61,8 +63,8 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    /// Also keeps its commits from git's garbage collection.
-    pub fn into_sight(self) -> Result<WorkSnapshot> {
+    /// Builds the snapshot, and adds refs that keep its commits from git's garbage collection.
+    pub fn build(self) -> Result<WorkSnapshot> {
         let Self { task, commit, origin, committed, trusted, mut in_place_watch, changes } = self;
         let (context, repo) = (&task.context, task.context.repo()?);
         task.keep(&commit)?;
@@ -71,9 +73,11 @@ impl<'a> View<'a> {
             let name = format!("{}/{}-trusted", context.folders.work_refs(), task.step.key);
             repo.set_ref(&name, &trusted)?;
         }
-        in_place_watch.ignored.retain(|path, before| ignored::digest(task, path) != *before);
-        let Suspects { protected, scripts, test_edits } =
-            Suspects::find(task, &trusted, &commit, &in_place_watch)?;
+        if let Some(in_place) = task.in_place() {
+            in_place_watch.ignored.retain(|path, before| in_place.digest(path) != *before);
+        }
+        let GuardedEdits { protected, scripts, test_edits } =
+            GuardedEdits::find(task, &trusted, &commit, &in_place_watch)?;
         Ok(WorkSnapshot {
             head: spec::revision(repo, commit, &context.spec.settings)?,
             files: changes.into_iter().map(|file| file.path).collect(),
@@ -89,7 +93,7 @@ impl<'a> View<'a> {
     }
 }
 
-impl Suspects {
+impl GuardedEdits {
     pub fn find(
         task: &Task,
         trusted: &Sha,
@@ -100,23 +104,29 @@ impl Suspects {
         let changes = repo.changes(trusted, commit, &[])?;
         let test_edits = test_edits::find(task, trusted, commit)?;
         // A script that git ignores may call one that it tracks.
-        let unseen = &ignored::Unseen::list(task)?;
+        let ignored = &task.in_place().map(InPlace::ignored_paths).transpose()?;
         let [before, after] = [trusted, commit].map(|at| {
             move |path: &str| {
-                inspect::text(repo, at, path).ok().flatten().or_else(|| unseen.text(path))
+                inspect::text(repo, at, path)
+                    .ok()
+                    .flatten()
+                    .or_else(|| ignored.as_ref()?.text(path))
             }
         });
-        // A check could pass on what such a link leads to, which is in no commit.
+        // A link that leads outside the worktree could make the check pass on files that no commit
+        // holds.
         let mut links = Vec::new();
-        if task.context.spec.target.in_place.is_none() && !changes.is_empty() {
+        if task.in_place().is_none() && !changes.is_empty() {
             links = repo.new_links_to_outside(trusted, commit)?;
         }
         with_guard(task, |guard| {
             let mut protected = guard.protected(&changes);
             protected.extend(links.into_iter().filter(|link| !guard.is_protected(link)));
             let mut scripts = guard.scripts(&changes, &before, &after);
-            let rewritten = in_place_watch.ignored.iter();
-            for (path, _) in rewritten.filter(|(path, was)| ignored::digest(task, path) != **was) {
+            for (path, before) in &in_place_watch.ignored {
+                if task.in_place().is_none_or(|in_place| in_place.digest(path) == *before) {
+                    continue;
+                }
                 if !guard.is_protected(path) {
                     scripts.push(Script { name: path.clone(), path: path.clone() });
                 } else if !protected.contains(path) {
@@ -127,11 +137,13 @@ impl Suspects {
         })
     }
 
-    pub fn paths(&self, suspect: GuardedKind) -> Vec<String> {
-        match suspect {
+    pub fn paths(&self, kind: GuardedKind) -> Vec<String> {
+        match kind {
             GuardedKind::Protected => self.protected.clone(),
             GuardedKind::Scripts => self.scripts.iter().map(|script| script.path.clone()).collect(),
-            GuardedKind::Tests => self.test_edits.iter().flat_map(|it| it.files.clone()).collect(),
+            GuardedKind::Tests => {
+                self.test_edits.iter().flat_map(|edits| edits.files.clone()).collect()
+            }
         }
     }
 
@@ -144,22 +156,26 @@ impl Suspects {
 
 pub(super) fn with_guard<T>(task: &Task, judge: impl FnOnce(TamperGuard<'_>) -> T) -> Result<T> {
     let spec = &task.context.spec;
-    // The check runs where the loop was started, which in place may be below the root.
-    let below =
-        spec.target.in_place.as_ref().and_then(|it| it.strip_prefix(&spec.target.checkout).ok());
-    let below = below.filter(|below| *below != Path::new("")).map(Path::to_string_lossy);
-    let check = spec.settings.check.as_ref().map(|check| match &below {
-        Some(folder) => format!("cd {} && {check}", rlctl_git::shell_word(folder)),
+    // With `--in-place`, the check runs in the start folder, which may be below the repository's
+    // root.
+    let subfolder = task.in_place().and_then(InPlace::subfolder);
+    let check = spec.settings.check.as_ref().map(|check| match subfolder {
+        Some(folder) => {
+            format!("cd {} && {check}", rlctl_git::shell_word(&folder.to_string_lossy()))
+        }
         None => check.clone(),
     });
     let protect = &rlctl_config::globs(&spec.settings.protect)?;
     Ok(judge(TamperGuard { protect, check: check.as_deref() }))
 }
 
-/// Both names of a file that was renamed.
+/// The changed paths, with both names of a renamed file.
 pub(super) fn paths(changes: &[FileChange]) -> Vec<String> {
-    let mut paths: Vec<String> =
-        changes.iter().flat_map(|it| [it.old_path(), &it.path]).map(Into::into).collect();
+    let mut paths: Vec<String> = changes
+        .iter()
+        .flat_map(|change| [change.old_path(), &change.path])
+        .map(Into::into)
+        .collect();
     paths.dedup();
     paths
 }
