@@ -81,7 +81,7 @@ impl InPlace<'_> {
 
     fn command_files_ref(self) -> String {
         format!(
-            "{}/command-files-on-{}",
+            "{}/litter-on-{}",
             self.task.context.folders.work_refs(),
             self.task.history.head.commit
         )
