@@ -37,14 +37,14 @@ struct State {
     /// The sum, over the runs in flight, of each one's forecast or its spend, whichever is more.
     reserved: Usd,
     /// The sum of the budgets of the runs in flight.
-    granted: Usd,
+    total_budgets: Usd,
     /// For each agent at its usage limit: when the limit ends, and the agent's message.
     limited: HashMap<String, (Time, String)>,
     windows: HashMap<String, Window>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Demand {
+pub(crate) enum RunRequirements {
     Agent {
         name: String,
         budget: Usd,
@@ -66,7 +66,7 @@ pub(crate) enum Wait {
     Recovery,
     Check,
     Money { daily_cost: Usd },
-    Slot { concurrent_runs: u32 },
+    PoolEntry { concurrent_runs: u32 },
 }
 
 impl From<Wait> for Reason {
@@ -75,7 +75,7 @@ impl From<Wait> for Reason {
             Wait::Recovery => Self::WaitingForRecovery,
             Wait::Check => Self::WaitingForCheck,
             Wait::Money { daily_cost } => Self::WaitingForMoney { daily_cost },
-            Wait::Slot { concurrent_runs } => Self::WaitingForSlot { concurrent_runs },
+            Wait::PoolEntry { concurrent_runs } => Self::WaitingForSlot { concurrent_runs },
         }
     }
 }
@@ -84,13 +84,13 @@ impl From<Wait> for Reason {
 #[derive(Debug)]
 pub(crate) struct Ticket {
     admission: Arc<Admission>,
-    demand: Demand,
+    requirements: RunRequirements,
     /// The most that the run may spend, which the day's limit may have cut.
     pub budget: Usd,
     /// This run's shares of the totals in [`State`].
     reserved: Usd,
     spent: Usd,
-    is_settled: bool,
+    is_charged: bool,
 }
 
 impl Admission {
@@ -105,27 +105,35 @@ impl Admission {
     /// waiting would not help.
     pub async fn admit(
         self: &Arc<Self>,
-        demand: Demand,
+        requirements: RunRequirements,
         limits: &SharedLimits,
         mut queued: impl FnMut(Wait),
     ) -> Result<Ticket, Failure> {
         loop {
             let freed = self.freed.notified();
             let limits = limits.current();
-            let offer =
-                lock(&self.state).offer(&demand, &limits, clock::now(), clock::start_of_today())?;
-            match offer {
-                Offer::Start { budget } => return Ok(self.issue(demand, budget)),
-                Offer::Wait(wait) => queued(wait),
+            let decide = lock(&self.state).decide(
+                &requirements,
+                &limits,
+                clock::now(),
+                clock::start_of_today(),
+            )?;
+            match decide {
+                Decision::Start { budget } => return Ok(self.issue(requirements, budget)),
+                Decision::Wait(wait) => queued(wait),
             }
             freed.await;
         }
     }
 
     /// Issues a ticket without waiting, for a run that is already under way.
-    pub fn adopt(self: &Arc<Self>, demand: Demand) -> Ticket {
-        let budget = if let Demand::Agent { budget, .. } = demand { budget } else { Usd::ZERO };
-        self.issue(demand, budget)
+    pub fn adopt(self: &Arc<Self>, requirements: RunRequirements) -> Ticket {
+        let budget = if let RunRequirements::Agent { budget, .. } = requirements {
+            budget
+        } else {
+            Usd::ZERO
+        };
+        self.issue(requirements, budget)
     }
 
     /// Records that all of the loop's runs from an earlier daemon now have tickets.
@@ -151,50 +159,50 @@ impl Admission {
         state.windows.remove(agent);
     }
 
-    fn issue(self: &Arc<Self>, demand: Demand, budget: Usd) -> Ticket {
+    fn issue(self: &Arc<Self>, requirements: RunRequirements, budget: Usd) -> Ticket {
         let mut state = lock(&self.state);
         state.running += 1;
-        let reserved = match demand {
-            Demand::Agent { forecast, .. } => forecast.min(budget),
+        let reserved = match requirements {
+            RunRequirements::Agent { forecast, .. } => forecast.min(budget),
             _ => Usd::ZERO,
         };
         state.reserved += reserved;
-        state.granted += budget;
-        if let Demand::Check { repo } = &demand {
+        state.total_budgets += budget;
+        if let RunRequirements::Check { repo } = &requirements {
             state.checking.push(repo.clone());
         }
         Ticket {
             admission: self.clone(),
-            demand,
+            requirements,
             budget,
             reserved,
             spent: Usd::ZERO,
-            is_settled: false,
+            is_charged: false,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Offer {
+enum Decision {
     Start { budget: Usd },
     Wait(Wait),
 }
 
 impl State {
-    fn offer(
+    fn decide(
         &mut self,
-        demand: &Demand,
+        requirements: &RunRequirements,
         limits: &Limits,
         now: Time,
         today: Time,
-    ) -> Result<Offer, Failure> {
+    ) -> Result<Decision, Failure> {
         self.start_day(today);
-        let budget = match demand {
-            Demand::Check { repo } if self.checking.contains(repo) => {
-                return Ok(Offer::Wait(Wait::Check));
+        let budget = match requirements {
+            RunRequirements::Check { repo } if self.checking.contains(repo) => {
+                return Ok(Decision::Wait(Wait::Check));
             }
-            Demand::Check { .. } | Demand::Command => Usd::ZERO,
-            Demand::Agent { name, budget, floor, forecast, is_metered } => {
+            RunRequirements::Check { .. } | RunRequirements::Command => Usd::ZERO,
+            RunRequirements::Agent { name, budget, floor, forecast, is_metered } => {
                 self.respect_usage_limit(name, limits, now)?;
                 let left = limits.daily_cost - self.spent;
                 if left < *floor {
@@ -206,29 +214,32 @@ impl State {
                 }
                 let free = left - self.reserved;
                 if free < (*forecast).max(*floor) && self.reserved > Usd::ZERO {
-                    return Ok(Offer::Wait(Wait::Money { daily_cost: limits.daily_cost }));
+                    return Ok(Decision::Wait(Wait::Money { daily_cost: limits.daily_cost }));
                 }
-                // rlctl cannot stop an unmetered run before its budget is spent. So where other
-                // runs have been granted the same money, it gets little more than its forecast.
-                let unmetered = (left - self.granted).max(*forecast * 2).max(*floor);
+                // rlctl cannot stop a run that does not report its spend live. So limit its budget
+                // to the part of today's money that is in no other run's budget, or to twice its
+                // forecast or its minimum if either is larger.
+                let unmetered = (left - self.total_budgets).max(*forecast * 2).max(*floor);
                 free.min(*budget).min(if *is_metered { free } else { unmetered })
             }
         };
         Ok(if !self.unadopted.is_empty() {
-            Offer::Wait(Wait::Recovery)
+            Decision::Wait(Wait::Recovery)
         } else if self.running >= limits.concurrent_runs {
-            Offer::Wait(Wait::Slot { concurrent_runs: limits.concurrent_runs })
+            Decision::Wait(Wait::PoolEntry { concurrent_runs: limits.concurrent_runs })
         } else {
-            Offer::Start { budget }
+            Decision::Start { budget }
         })
     }
 
     fn respect_usage_limit(&self, agent: &str, limits: &Limits, now: Time) -> Result<(), Failure> {
-        let share = limits.max_window_percent;
-        let window = self.windows.get(agent).filter(|window| window.percent > f64::from(share));
+        let max_percent = limits.max_window_percent;
+        let window =
+            self.windows.get(agent).filter(|window| window.percent > f64::from(max_percent));
         let window = window.map(|Window { percent, resets_at }| {
-            let full = format!("{agent}'s subscription window is {percent:.0}% full");
-            (*resets_at, format!("{full}, and max_window_percent is {share}"))
+            let full =
+                format!("{agent} has used {percent:.0}% of its subscription's current usage limit");
+            (*resets_at, format!("{full}, and max_window_percent is {max_percent}"))
         });
         let waits = self.limited.get(agent).cloned().into_iter().chain(window);
         match waits.filter(|(until, _)| *until > now).max() {
@@ -261,14 +272,19 @@ impl Ticket {
         self.budget.min(limits.daily_cost - state.spent - by_others)
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.is_settled
+    pub fn is_charged(&self) -> bool {
+        self.is_charged
     }
 
     /// Adds the run's cost to today's spend, once, and records any usage limit that the run met.
-    pub fn settle(&mut self, cost: Usd, failure: Option<&Failure>, window: Option<Window>) {
-        let Demand::Agent { name, .. } = &self.demand else { return };
-        if std::mem::replace(&mut self.is_settled, true) {
+    pub fn record_final_cost(
+        &mut self,
+        cost: Usd,
+        failure: Option<&Failure>,
+        window: Option<Window>,
+    ) {
+        let RunRequirements::Agent { name, .. } = &self.requirements else { return };
+        if std::mem::replace(&mut self.is_charged, true) {
             return;
         }
         self.admission.charge(cost);
@@ -288,9 +304,9 @@ impl Drop for Ticket {
         let mut state = lock(&self.admission.state);
         state.running -= 1;
         state.reserved = state.reserved - self.reserved;
-        state.granted = state.granted - self.budget;
+        state.total_budgets = state.total_budgets - self.budget;
         state.spent_in_flight = state.spent_in_flight - self.spent;
-        if let Demand::Check { repo } = &self.demand
+        if let RunRequirements::Check { repo } = &self.requirements
             && let Some(position) = state.checking.iter().position(|other| other == repo)
         {
             state.checking.swap_remove(position);
@@ -304,17 +320,19 @@ mod tests {
     use super::*;
 
     /// A run with a budget of $5, which is likely to cost $1 and needs at least $0.50.
-    fn demand() -> Demand {
+    fn requirements() -> RunRequirements {
         let [budget, forecast, floor] = [500, 100, 50].map(Usd::from_cents);
-        Demand::Agent { name: "a".into(), budget, floor, forecast, is_metered: true }
+        RunRequirements::Agent { name: "a".into(), budget, floor, forecast, is_metered: true }
     }
 
-    fn offer(mut state: State, today: Time) -> Result<Offer, FailureKind> {
-        state.offer(&demand(), &Limits::default(), 100, today).map_err(|failure| failure.kind)
+    fn decide(mut state: State, today: Time) -> Result<Decision, FailureKind> {
+        state
+            .decide(&requirements(), &Limits::default(), 100, today)
+            .map_err(|failure| failure.kind)
     }
 
-    fn start(cents: u64) -> Result<Offer, FailureKind> {
-        Ok(Offer::Start { budget: Usd::from_cents(cents) })
+    fn start(cents: u64) -> Result<Decision, FailureKind> {
+        Ok(Decision::Start { budget: Usd::from_cents(cents) })
     }
 
     #[test]
@@ -322,14 +340,15 @@ mod tests {
         let limits = Limits::default();
         let admission = Admission::new(clock::start_of_today(), Usd::from_cents(4400), Vec::new());
         let reserved = || lock(&admission.state).reserved.dollars();
-        let (mut first, mut second) = (admission.adopt(demand()), admission.adopt(demand()));
+        let (mut first, mut second) =
+            (admission.adopt(requirements()), admission.adopt(requirements()));
         assert_eq!(reserved(), 2.0);
 
         assert_eq!(first.note_spend(Usd::from_cents(400), &limits).dollars(), 5.0);
         assert_eq!(reserved(), 5.0);
         // Of the day's $50, $44 were spent before, and the first run has spent $4.
         assert_eq!(second.note_spend(Usd::from_cents(10), &limits).dollars(), 2.0);
-        first.settle(Usd::from_cents(400), None, None);
+        first.record_final_cost(Usd::from_cents(400), None, None);
         assert_eq!(second.note_spend(Usd::from_cents(20), &limits).dollars(), 2.0);
         drop((first, second));
         assert_eq!(reserved(), 0.0);
@@ -342,7 +361,7 @@ mod tests {
             (0, 0, 0, start(500)),
             (0, 4500, 0, start(500)),
             (100, 4800, 0, start(100)),
-            (101, 4800, 0, Ok(Offer::Wait(Wait::Money { daily_cost }))),
+            (101, 4800, 0, Ok(Decision::Wait(Wait::Money { daily_cost }))),
             (4940, 0, 0, start(60)),
             (4960, 0, 0, Err(FailureKind::DailyCost)),
             (4960, 0, 1, start(500)),
@@ -350,34 +369,34 @@ mod tests {
         for (spent, reserved, today, expected) in cases {
             let (spent, reserved) = (Usd::from_cents(spent), Usd::from_cents(reserved));
             assert_eq!(
-                offer(State { spent, reserved, ..State::default() }, today),
+                decide(State { spent, reserved, ..State::default() }, today),
                 expected,
                 "{spent}"
             );
         }
         assert_eq!(
-            offer(State { unadopted: vec![1], ..State::default() }, 0),
-            Ok(Offer::Wait(Wait::Recovery))
+            decide(State { unadopted: vec![1], ..State::default() }, 0),
+            Ok(Decision::Wait(Wait::Recovery))
         );
         assert_eq!(
-            offer(State { running: 8, ..State::default() }, 0),
-            Ok(Offer::Wait(Wait::Slot { concurrent_runs: 8 }))
+            decide(State { running: 8, ..State::default() }, 0),
+            Ok(Decision::Wait(Wait::PoolEntry { concurrent_runs: 8 }))
         );
     }
 
     #[test]
     fn a_full_window_defers_runs_until_it_resets() {
         let deferred = Err(FailureKind::UsageLimit { resets_at: Some(200) });
-        let granted = start(500);
+        let total_budgets = start(500);
         let cases = [
             ("a", 91.0, 200, deferred),
-            ("a", 90.0, 200, granted),
-            ("a", 99.0, 100, granted),
-            ("b", 99.0, 200, granted),
+            ("a", 90.0, 200, total_budgets),
+            ("a", 99.0, 100, total_budgets),
+            ("b", 99.0, 200, total_budgets),
         ];
         for (agent, percent, resets_at, expected) in cases {
             let windows = [(agent.into(), Window { percent, resets_at })].into();
-            assert_eq!(offer(State { windows, ..State::default() }, 0), expected, "{percent}");
+            assert_eq!(decide(State { windows, ..State::default() }, 0), expected, "{percent}");
         }
     }
 }

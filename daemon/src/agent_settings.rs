@@ -93,10 +93,11 @@ fn add_folder(
     Ok(())
 }
 
-/// Whether the branch supplies the file, by tracking it, or its folder as a link or a submodule.
+/// Whether git tracks the file. If its parent folder is a symbolic link or a submodule, checks
+/// whether git tracks that folder instead.
 fn is_from_git(checkout: &Checkout, path: &str) -> Result<bool> {
     let folder = path.rsplit_once('/').map_or(path, |(folder, _)| folder);
     let on_disk = checkout.root.join(folder);
-    let is_one_entry = on_disk.is_symlink() || on_disk.join(".git").exists();
-    Ok(checkout.tracks(if is_one_entry { folder } else { path })?)
+    let is_link_or_submodule = on_disk.is_symlink() || on_disk.join(".git").exists();
+    Ok(checkout.tracks(if is_link_or_submodule { folder } else { path })?)
 }

@@ -27,7 +27,8 @@ pub(crate) struct Part {
 }
 
 impl Diff {
-    /// Only `base` says which files are generated or vendored, so a change cannot mark its own.
+    /// Which files count as generated or vendored is read from `base`, so that a change cannot hide
+    /// its files from review by marking them as such.
     pub fn new(repo: &Repo, base: &Sha, from: &Sha, to: &Sha, exclude: &[String]) -> Result<Self> {
         let options = DiffOptions {
             exclude: exclude.to_vec(),
@@ -90,8 +91,8 @@ impl Diff {
         if self.files.iter().map(|file| file.text.len()).sum::<usize>() <= EXCERPT_BYTES {
             return self.text();
         }
-        let is_own = |file: &&FilePatch| claim.file.as_ref() == Some(&file.path);
-        let mut excerpt = match self.files.iter().find(is_own) {
+        let is_finding_file = |file: &&FilePatch| claim.file.as_ref() == Some(&file.path);
+        let mut excerpt = match self.files.iter().find(is_finding_file) {
             Some(file) => around(&file.text, claim.line.unwrap_or(1), EXCERPT_BYTES),
             None => String::new(),
         };
@@ -101,7 +102,7 @@ impl Diff {
             .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)))
             .map(|word| word.trim_end_matches('.'))
             .collect();
-        for file in self.files.iter().filter(|file| !is_own(file)) {
+        for file in self.files.iter().filter(|file| !is_finding_file(file)) {
             let name = file.path.rsplit('/').next().unwrap_or(&file.path);
             if words.contains(&name) && excerpt.len() + file.text.len() <= EXCERPT_BYTES {
                 excerpt += &file.text;

@@ -32,7 +32,7 @@ pub(crate) fn envelope(
     envelope.cost = review.cost;
 
     let verdict = &mut envelope.result;
-    let saw_all = history.left_out.iter().all(|file| file.why.is_deliberate());
+    let saw_all = history.left_out.iter().all(|file| file.why.allows_complete_review());
     verdict.review_status = match outcome {
         ExecutionOutcome::Decision if saw_all => ReviewStatus::Performed,
         ExecutionOutcome::Unavailable => ReviewStatus::NotPerformed,

@@ -39,10 +39,10 @@ impl Forges {
         self.remotes.names().into_iter().filter_map(|name| Some((name, self.project(name)?)))
     }
 
-    /// The remote of the project at `path`, on the forge that `beside` is on.
-    pub fn remote_of(&self, beside: &Project, path: &str) -> Option<&str> {
+    /// The remote of the project at `path`, on the forge that `same_forge_as` is on.
+    pub fn remote_of(&self, same_forge_as: &Project, path: &str) -> Option<&str> {
         let is_match = |project: &Project| {
-            project.site == beside.site && project.path.eq_ignore_ascii_case(path)
+            project.site == same_forge_as.site && project.path.eq_ignore_ascii_case(path)
         };
         self.projects().find(|(_, project)| is_match(project)).map(|(name, _)| name)
     }
@@ -67,10 +67,11 @@ impl Forges {
     /// Where a loop's work is pushed.
     pub fn destination(&self, spec: &Spec) -> Result<Destination> {
         let to = self.remote_branch(spec)?;
-        let branch = if spec.fetched().is_some() { &to.branch } else { spec.own_branch()? };
+        let branch =
+            if spec.fetched().is_some() { &to.branch } else { spec.require_local_branch()? };
         match self.remotes.diversion(branch, &to) {
             Some(refspec) => Err(Error::invalid(format!(
-                "`remote.{}.push` is `{refspec}`, and rlctl pushes by no such rule",
+                "`remote.{}.push` is set to `{refspec}`, a push refspec that rlctl does not support",
                 to.remote
             ))
             .hint("apply the work, then run `git push` yourself")),
@@ -90,25 +91,25 @@ impl Forges {
             };
             let remote = remote.ok_or_else(|| {
                 Error::invalid(format!(
-                    "pull request {number} is from {fork}, which is no remote here"
+                    "pull request {number} is from {fork}, which is not a remote of this repository"
                 ))
                 .hint("if you may push to that fork, add it with `git remote add`")
             })?;
             return Ok(Destination { remote: remote.into(), branch });
         }
-        self.remotes.destination(spec.own_branch()?).ok_or_else(|| {
+        self.remotes.destination(spec.require_local_branch()?).ok_or_else(|| {
             Error::invalid("the branch has no remote to be pushed to")
                 .hint("add one as `origin`, or name one with `git push -u`")
         })
     }
 
     /// The project through which a loop's pull request is found, and the branch's name there.
-    pub fn home_of(&self, spec: &Spec) -> Result<(Project, String)> {
+    pub fn pull_request_lookup(&self, spec: &Spec) -> Result<(Project, String)> {
         let found = match spec.fetched() {
             Some((pull, from)) => {
                 self.project(from).map(|project| (project, pull.head_branch.clone()))
             }
-            None => self.head(spec.own_branch()?),
+            None => self.head(spec.require_local_branch()?),
         };
         found.ok_or_else(no_forge)
     }
@@ -127,7 +128,8 @@ impl Daemon {
     }
 }
 
-/// Such as `origin/feat`. A remote may be a URL with a password in it.
+/// Formats the destination for display, such as `origin/feat`. It is redacted, because the remote
+/// may be a URL with a password.
 pub(crate) fn name_of(to: &Destination, env: &Env) -> String {
     Redactor::new(env).redact(&format!("{}/{}", to.remote, to.branch))
 }

@@ -1,4 +1,5 @@
-//! The Stop gate: finds what an agent has changed, has it reviewed, and asks the engine.
+//! The Stop gate: finds what an agent has changed, has it reviewed, and decides whether the agent
+//! may end its turn.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,7 +29,7 @@ struct CheckoutState {
 struct GateReview {
     review: Option<LoopId>,
     /// The blocking findings, or `None` for an approval.
-    objection: Option<Vec<Claim>>,
+    blocking_findings: Option<Vec<Claim>>,
     unseen: Vec<String>,
 }
 
@@ -82,7 +83,8 @@ impl Daemon {
         let (home, seen, own) = (self.home.clone(), state.clone(), conversation.baseline.clone());
         let review_result = async {
             if conversation.gate.has_given_up(&state.tree) {
-                let hint = "`rlctl result` has the cause, and the next change is tried again";
+                let hint =
+                    "`rlctl result` shows why; the gate will try again when the files next change";
                 return Err(Error::failed("its reviews keep failing").hint(hint));
             }
             match blocking(move || seen.base(&home, own, last)).await? {
@@ -91,10 +93,10 @@ impl Daemon {
             }
         };
         let case = match review_result.await {
-            Ok(GateReview { review, objection, unseen }) => {
+            Ok(GateReview { review, blocking_findings, unseen }) => {
                 ruling.review = review;
                 ruling.unseen.extend(unseen);
-                objection.map_or(GateVerdict::Approved, GateVerdict::Objected)
+                blocking_findings.map_or(GateVerdict::Approved, GateVerdict::Objected)
             }
             Err(error) => {
                 ruling.unreviewed = Some(Failure::from(error).message_and_hint());
@@ -111,7 +113,8 @@ impl Daemon {
         Ok(ruling.into())
     }
 
-    /// A ref keeps the baseline from `git gc` for as long as the conversation is remembered.
+    /// Saves the conversation, and a ref that protects its baseline from `git gc`. Deletes the refs
+    /// of conversations that the store has dropped.
     async fn save_conversation(
         &self,
         state: Arc<CheckoutState>,
@@ -154,10 +157,13 @@ impl Daemon {
         options.host.clone_from(&call.host);
         let mut request = StartRequest::new(&self.home, &call.cwd, &call.env, &options)?;
         request.ulimits.clone_from(&call.ulimits);
-        let (review, left_out) = self.review_once(request, options, base).await?;
-        let unseen = left_out.into_iter().filter(|file| !file.why.is_deliberate());
-        let mut review_result =
-            GateReview { review, objection: None, unseen: unseen.map(|file| file.path).collect() };
+        let (review, left_out) = self.find_or_start_review(request, options, base).await?;
+        let unseen = left_out.into_iter().filter(|file| !file.why.allows_complete_review());
+        let mut review_result = GateReview {
+            review,
+            blocking_findings: None,
+            unseen: unseen.map(|file| file.path).collect(),
+        };
         let Some(id) = review else { return Ok(review_result) };
         let mut writes = self.db.saves(Some(id));
         while self.db.read(move |store| store.summary(id)).await?.status.state != State::Done {
@@ -176,7 +182,7 @@ impl Daemon {
             Some(
                 Outcome::ChangesRequested | Outcome::Unresolved | Outcome::InvalidReviewEvidence,
             ) => {
-                review_result.objection =
+                review_result.blocking_findings =
                     Some(cited.map(|finding| finding.claim.clone()).collect());
             }
             _ => {
@@ -189,7 +195,7 @@ impl Daemon {
 }
 
 fn baseline_ref(root: &str, conversation: &str) -> String {
-    format!("refs/rlctl/gate/{}", sha256(&format!("{root}\0{conversation}")))
+    format!("refs/rlctl/gate/{}", sha256(format!("{root}\0{conversation}")))
 }
 
 impl CheckoutState {
@@ -217,16 +223,17 @@ impl CheckoutState {
         let request = StartRequest::new(home, &checkout.root, &Env::new(), &FixOptions::default())?;
         let project = Project::load(&request, checkout);
         let branch = project.and_then(|project| project.base).ok();
-        // After a pull, a rebase or a switch, the baseline would bring in other people's work.
-        // But if the user's own commits have reached the base, only the baseline still covers them.
-        let is_left_behind = |own: &Baseline| {
+        // After a pull, rebase or branch switch, a diff from the baseline would include other
+        // people's commits, so drop the baseline. Keep it if the user's own commits since then are
+        // in the base, since a diff from the base would miss them.
+        let is_outdated = |own: &Baseline| {
             branch.as_ref().is_some_and(|base| {
                 let is_on_branch = precedes(&base.commit, &own.head) && precedes(&own.head, head);
                 !is_on_branch && !checkout.has_committed(&own.head, &base.commit).unwrap_or(true)
             })
         };
         let exists = |commit: &Sha| checkout.repo.has_commit(commit).unwrap_or(false);
-        let own = own.filter(|own| exists(&own.snapshot) && !is_left_behind(own));
+        let own = own.filter(|own| exists(&own.snapshot) && !is_outdated(own));
         let since = |commit, why: &str| Base {
             name: "the gate's baseline".into(),
             commit,

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use walkdir::WalkDir;
 
 use crate::folders::{self, Folders};
-use crate::workspace::{Pool, Slot};
+use crate::workspace::{Pool, PoolEntry};
 use crate::{Daemon, Error, Result, blocking, clock, lock, view};
 
 const INTERVAL: Time = 3600;
@@ -122,7 +122,7 @@ impl Daemon {
     async fn remove_pooled(
         &self,
         git_dir: PathBuf,
-        slot: Slot,
+        slot: PoolEntry,
         age: Duration,
     ) -> Result<Option<u64>> {
         let is_unneeded = !git_dir.exists() || is_older(&slot.path, age);
@@ -190,8 +190,9 @@ pub(crate) fn restore_head_ref(folders: &Folders, git_dir: &Path, env: &Env, hea
     }
 }
 
-/// Deletes an old loop's refs, except that of its unapplied fixes. Returns false if all must stay
-/// for now: a branch's latest loop may be resumed, or hold the only copy of a rejected fix.
+/// Deletes an old loop's refs, but keeps its head ref if it has unapplied fixes, and its work refs
+/// if it stopped early with blocking findings. Returns false if a deletion fails, or if nothing may
+/// be deleted yet: the loop is its branch's latest, and can be resumed or has blocking findings.
 fn release_refs(summary: &Summary, folders: &Folders) -> bool {
     if !summary.git_dir.exists() {
         return true;

@@ -68,22 +68,22 @@ pub fn end_unattended_runs(home: &Home) -> Result<u32> {
     end_child_processes(home)?;
 
     let runs = folders(&root).flat_map(|owner| folders(&owner.path()));
-    let mut going = Vec::new();
+    let mut running = Vec::new();
     for run in runs.map(|entry| RunDir::new(entry.path())) {
         match run.state() {
             Ok(State::Running) => {
                 run.stop(StopReason::Requested)?;
-                going.push(run);
+                running.push(run);
             }
             Ok(State::Lost) => run.end_leftovers()?,
             _ => {}
         }
     }
-    for run in &going {
+    for run in &running {
         run.wait()?;
         run.end_leftovers()?;
     }
-    Ok(going.len().try_into().unwrap_or(u32::MAX))
+    Ok(running.len().try_into().unwrap_or(u32::MAX))
 }
 
 /// Ends the git commands of this home's daemons, living or dead.

@@ -1,6 +1,6 @@
 //! The rlctl daemon: RPC server, supervisor and one actor per loop.
 //!
-//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`rehearse`] are its checks before a
+//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`try_setup_and_check`] are its checks before a
 //! loop starts. They are public so that `init` and `doctor` reach the same conclusions with no
 //! daemon running.
 
@@ -40,7 +40,7 @@ use std::sync::Arc;
 pub use agent_settings::read as agent_settings;
 pub use error::Error;
 pub use instance::{Attachment, Exit, end_unattended_runs, run};
-pub use rehearsal::{Rehearsal, Rehearsed, rehearse};
+pub use rehearsal::{Trial, TrialRun, try_setup_and_check};
 pub use start::{Project, RoleAssignments, StartRequest, agent};
 use threads::{blocking, in_parallel};
 use tokio::sync::watch;

@@ -10,7 +10,7 @@ use rlctl_git::Checkout;
 use rlctl_process::{End, Exit, RunDir, Shim, State, StopReason};
 use rlctl_protocol::{Env, Home};
 
-use crate::environment::{RunLocation, Trust, virtualenv_hint};
+use crate::environment::{RunLocation, RunPermission, virtualenv_hint};
 use crate::error::At;
 use crate::folders::Folders;
 use crate::step::{shell, tail};
@@ -21,16 +21,16 @@ const SETUP: &str = "setup";
 const CHECK: &str = "check";
 
 #[derive(Clone, Debug, Default)]
-pub struct Rehearsal {
+pub struct Trial {
     /// In the order in which they ran.
-    pub runs: Vec<Rehearsed>,
+    pub runs: Vec<TrialRun>,
     /// The failed run on the branch that would make a loop pause.
-    pub failure: Option<Rehearsed>,
+    pub failure: Option<TrialRun>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Rehearsed {
+pub struct TrialRun {
     /// `setup` or `check`.
     pub key: &'static str,
     pub on_base: bool,
@@ -43,7 +43,7 @@ pub struct Rehearsed {
 
 /// Stops when `interrupted` resolves, and cleans up after itself. `starting` is called before each
 /// run, with its config key and whether it is on the base.
-pub async fn rehearse(
+pub async fn try_setup_and_check(
     home: &Home,
     checkout: &Checkout,
     base: &Sha,
@@ -51,13 +51,13 @@ pub async fn rehearse(
     env: &Env,
     interrupted: impl Future<Output = ()>,
     mut starting: impl FnMut(&str, bool),
-) -> Result<Rehearsal> {
+) -> Result<Trial> {
     home.create().at(home.state())?;
     let folders = Folders::new(home, &format!("trial-{}", uuid::Uuid::new_v4()));
     let (head, path) = (checkout.require_head()?, folders.worktree());
     let (repo, root) = (checkout.repo.clone(), checkout.root.clone());
     let workspace = Workspace::new(repo, folders.clone(), root, settings, WorktreeKind::Own);
-    let site = RunLocation { checkout: &checkout.root, worktree: &path, base: base.as_str() };
+    let location = RunLocation { checkout: &checkout.root, worktree: &path, base: base.as_str() };
     let mut interrupted = std::pin::pin!(interrupted);
 
     let (mut runs, mut warnings, mut number) = (Vec::new(), Vec::new(), 0);
@@ -73,7 +73,7 @@ pub async fn rehearse(
         }
         let Some(line) = line else { return Ok(None) };
         starting(key, on_base);
-        let mut own = site.isolate(env, Trust::RunsBranch);
+        let mut own = location.isolate(env, RunPermission::MayRunBranchCode);
         own.extend(workspace.worktree().isolating_env()?);
         number += 1;
         let dir = folders.run(StepKey(number));
@@ -87,11 +87,11 @@ pub async fn rehearse(
             exit.as_ref().is_some_and(|exit| exit.end == End::Exited && exit.code == Some(0));
         let timed_out = exit.as_ref().is_some_and(|exit| exit.end == End::TimedOut);
         let took = exit.map_or(Duration::ZERO, |exit| exit.took);
-        let run = Rehearsed { key, on_base, passed, timed_out, took, output };
+        let run = TrialRun { key, on_base, passed, timed_out, took, output };
         runs.push(run.clone());
         Ok((!passed).then_some(run))
     };
-    let verdict = judge(attempt, base != head).await;
+    let verdict = run_and_classify(attempt, base != head).await;
     fs::remove_dir_all(folders.runs()).ok();
     workspace.release().await?;
 
@@ -99,14 +99,15 @@ pub async fn rehearse(
     warnings.extend(warning.map(Into::into));
     let mut seen = HashSet::new();
     warnings.retain(|warning| seen.insert(warning.clone()));
-    Ok(Rehearsal { runs, failure, warnings })
+    Ok(Trial { runs, failure, warnings })
 }
 
-/// Returns the failure if a loop would pause for it. Otherwise adds a warning about it.
-async fn judge(
-    mut attempt: impl AsyncFnMut(&'static str, bool) -> Result<Option<Rehearsed>>,
+/// Runs `setup` and the check. Returns a failure that would pause a loop, or a warning if the check
+/// is flaky or passes on the base.
+async fn run_and_classify(
+    mut attempt: impl AsyncFnMut(&'static str, bool) -> Result<Option<TrialRun>>,
     has_base: bool,
-) -> Result<(Option<Rehearsed>, Option<&'static str>)> {
+) -> Result<(Option<TrialRun>, Option<&'static str>)> {
     if let Some(failure) = attempt(SETUP, false).await? {
         return Ok((Some(failure), None));
     }

@@ -15,7 +15,7 @@ use crate::{Daemon, Result, blocking, secrets, view};
 
 const MAX_COMMITS: usize = 2000;
 
-pub(crate) struct Sources {
+pub(crate) struct ReportData {
     pub result: LoopResult,
     branch: BranchHistory,
     summary: Summary,
@@ -25,7 +25,7 @@ pub(crate) struct Sources {
 impl Daemon {
     /// Renders the report without contacting a forge.
     pub async fn markdown(self: &Arc<Self>, id: LoopId, env: Env) -> Result<String> {
-        let (sources, home) = (Sources::read(&self.db, id, None).await?, self.home.clone());
+        let (sources, home) = (ReportData::read(&self.db, id, None).await?, self.home.clone());
         let spec: Spec = serde_json::from_str(&self.db.read(move |store| store.spec(id)).await?)?;
         blocking(move || {
             let repo = view::git(Some(env.clone()))?.open(&spec.target.git_dir);
@@ -37,7 +37,7 @@ impl Daemon {
     }
 }
 
-impl Sources {
+impl ReportData {
     pub async fn read(db: &Arc<Db>, id: LoopId, pull: Option<&Pull>) -> Result<Self> {
         let number = pull.map(|pull| pull.number);
         let pull_head = pull.and_then(|pull| Sha::parse(pull.head_commit.as_ref()?));
@@ -61,21 +61,33 @@ impl Sources {
         env: &Env,
         forges: Option<&Forges>,
     ) -> Body {
-        let seen =
+        let remote_tracking_tip =
             forges.and_then(|forges| repo.last_seen(&forges.remote_branch(spec).ok()?).ok()?);
         let mut report = Report::new(self.result.clone());
         let reviewed = report.reviewed.as_deref().filter(|_| spec.kind() == Kind::Fix);
         report.other_head = reviewed
-            .and_then(|commit| self.other_head(spec, repo, seen.as_ref(), &Sha::parse(commit)?))
+            .and_then(|commit| {
+                self.unreviewed_pull_head(
+                    spec,
+                    repo,
+                    remote_tracking_tip.as_ref(),
+                    &Sha::parse(commit)?,
+                )
+            })
             .map(|head| head.to_string());
         let Self { branch, summary, pull_head, .. } = self;
         let mut code = view::CurrentCode::new(Some(env.clone()));
         let shown = &mut report.result.summary;
-        shown.stale |= shown.outcome.is_some() && code.has_moved_on(&summary);
+        shown.stale |= shown.outcome.is_some() && code.has_changed_since_verdict(&summary);
 
         // The commits that the remote branch is known to have.
         let fetched = spec.fetched().map(|_| spec.target.start.commit.clone());
-        let tips = [pull_head, seen, summary.published.push.map(|push| push.commit), fetched];
+        let tips = [
+            pull_head,
+            remote_tracking_tip,
+            summary.published.push.map(|push| push.commit),
+            fetched,
+        ];
         let log = |tip| repo.log(&spec.target.base.commit, tip, MAX_COMMITS).unwrap_or_default();
         let published: Vec<Commit> = tips.iter().flatten().flat_map(log).collect();
 
@@ -113,11 +125,11 @@ impl Sources {
 
     /// Returns the pull request's head if it differs from the code that was `reviewed`. If the
     /// forge was not asked, the remote-tracking branch is used.
-    fn other_head(
+    fn unreviewed_pull_head(
         &self,
         spec: &Spec,
         repo: &Repo,
-        seen: Option<&Sha>,
+        remote_tracking_tip: Option<&Sha>,
         reviewed: &Sha,
     ) -> Option<Sha> {
         let pushed = self.summary.published.push.as_ref().map(|push| &push.commit);
@@ -127,7 +139,7 @@ impl Sources {
             (Some(head), Some(pushed)) if repo.is_ancestor(head, pushed).unwrap_or(false) => pushed,
             (Some(head), _) => head,
             (None, _) if spec.fetched().is_some() => pushed.unwrap_or(&spec.target.start.commit),
-            (None, _) => seen?,
+            (None, _) => remote_tracking_tip?,
         };
         let tree = |commit| repo.tree_of(commit).ok();
         let is_same = head == reviewed

@@ -32,8 +32,8 @@ pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) ->
     spec.roots().into_iter().fold(redactor, Redactor::checkout)
 }
 
-/// Replaces the secrets in an agent's report. The answer's patterns name every field, so that a new
-/// field does not compile until it is handled here.
+/// Replaces the secrets in an agent's report. Each answer is destructured without `..`, so that
+/// adding a field is a compile error until it is handled here.
 pub(crate) fn conceal(secrets: &Secrets, report: &mut Report, worktree: &Path) {
     let Report { answer, said, denied, .. } = report;
     let mut texts: Vec<_> = denied.iter_mut().collect();

@@ -72,6 +72,7 @@ pub(crate) struct PromptRequest {
     pub prompts: Vec<String>,
     pub converse: bool,
     pub checkpoint: bool,
+    /// Pause after each round.
     pub ask: bool,
 }
 
@@ -83,6 +84,7 @@ pub(crate) struct ReviewRequest {
     pub artifacts: Vec<Document>,
     pub context: Vec<Document>,
     pub inputs: Vec<Input>,
+    /// Argue against the work's main assumption.
     pub counter: bool,
     pub question: String,
 }
@@ -195,7 +197,7 @@ impl Spec {
         self.pull.as_ref().and_then(|pull| Some((pull, pull.fetched_from.as_deref()?)))
     }
 
-    pub fn own_branch(&self) -> Result<&str> {
+    pub fn require_local_branch(&self) -> Result<&str> {
         match &self.target.branch {
             _ if self.target.uncommitted || self.target.private => {
                 Err(Error::invalid("the loop is on uncommitted work, which no remote has")

@@ -188,7 +188,10 @@ fn a_push_to_a_remote_that_has_moved_keeps_both_sides() {
         .says("git pull --rebase origin feat");
     world.rlctl(&["result"]).exits(0).says("converged");
     assert_eq!(world.json(&["status", "1"])["next"], json!(null));
-    world.rlctl(&["push"]).exits(exit::FAILED).says("both sides are kept");
+    world
+        .rlctl(&["push"])
+        .exits(exit::FAILED)
+        .says("neither the remote's commits nor the loop's were changed");
     assert_eq!(on_remote(&world, &["rev-parse", "feat"]), theirs);
     world.rlctl(&["comment", "--dry-run"]).says("(not pushed)");
 

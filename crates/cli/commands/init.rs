@@ -10,7 +10,7 @@ use rlctl_config::{
     Detected, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, resolve, save_project,
     save_shared,
 };
-use rlctl_daemon::{Project, Rehearsed, RoleAssignments};
+use rlctl_daemon::{Project, RoleAssignments, TrialRun};
 use rlctl_engine::Mode;
 use rlctl_git::Checkout;
 use rlctl_protocol::FixOptions;
@@ -115,7 +115,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         file.to_owned()
     };
 
-    let trial = |Rehearsed { key, passed, on_base, took, .. }: &Rehearsed| {
+    let trial = |TrialRun { key, passed, on_base, took, .. }: &TrialRun| {
         let seconds = took.as_secs_f64();
         json!({"key": key, "passed": passed, "on_base": on_base, "seconds": seconds})
     };

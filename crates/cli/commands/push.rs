@@ -6,7 +6,7 @@ use crate::{Result, Session, show};
 /// Apply a loop's changes to your branch, and push it
 ///
 /// Your git hooks and credentials are used. The push is never forced: if the remote has new
-/// commits, both sides are kept.
+/// commits, nothing is changed on either side.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

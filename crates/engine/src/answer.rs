@@ -5,9 +5,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text::words;
+use crate::text::string_enum;
 
-words! {
+string_enum! {
     pub enum Role { Review, Triage, Verify, Ask, Fix, Reproduce, Work }
 }
 
@@ -22,12 +22,12 @@ impl Role {
     }
 }
 
-words! {
+string_enum! {
     #[derive(JsonSchema)]
     pub enum Severity { Info, Low, Medium, High, Critical }
 }
 
-words! {
+string_enum! {
     #[derive(JsonSchema)]
     pub enum Category { Correctness, Security, Performance, Hardening, Tests, Docs, Style }
 }
@@ -79,7 +79,7 @@ pub struct Review {
     pub limitations: Vec<String>,
 }
 
-words! {
+string_enum! {
     #[derive(JsonSchema)]
     pub enum ReviewDecision { Approved, ChangesRequested }
 }
@@ -121,7 +121,7 @@ pub struct Triage {
     pub duplicate_of: Option<String>,
 }
 
-words! {
+string_enum! {
     #[derive(JsonSchema)]
     pub enum TriageDecision { Fix, Skip, Defer, Reject, AlreadyFixed }
 }
@@ -133,7 +133,7 @@ pub struct Edit {
     pub summary: String,
 }
 
-words! {
+string_enum! {
     #[derive(JsonSchema)]
     pub enum EditStatus { Done, Cannot }
 }

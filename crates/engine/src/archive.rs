@@ -1,7 +1,7 @@
 //! Keeps a prompt loop's [`History`] small, however many rounds the loop has had.
 //!
-//! The book is copied and saved at every step. So once its old rounds, notes and steering are in
-//! the store's tables, the book drops them and remembers only how many there were.
+//! The history is copied and saved at every step. So once its old rounds, notes and steering
+//! messages are in the database, it drops them and keeps only their counts.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,10 +9,10 @@ use crate::{History, Round, Turn, clip};
 
 /// The current round, and the one before it, which the agent's prompt describes.
 const KEPT_ROUNDS: usize = 2;
-/// A note that is among these is not added a second time.
+/// How many recent notes are kept, so that `History::note` can skip duplicates.
 const KEPT_NOTES: usize = 20;
 
-/// What has been dropped from the start of the book's lists.
+/// How many entries have been dropped from the start of each list in [`History`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Archived {
@@ -27,13 +27,13 @@ impl History {
     /// Drops what no later step reads, and returns whether there was any. The first
     /// `committed_rounds` have their changes in a commit already.
     pub(crate) fn archive(&mut self, committed_rounds: usize) -> bool {
-        let last_acted = self.last_round_that_acted();
+        let last_acted = self.last_finished_round();
         let steering = self.steering.iter().take_while(|steer| steer.round <= last_acted).count();
         let notes = self.notes.len().saturating_sub(KEPT_NOTES);
         let rounds = self.rounds.len().saturating_sub(KEPT_ROUNDS);
 
         let dropped = &self.rounds[..rounds];
-        self.archived.uncommitted_subjects = self.subjects_after(committed_rounds, dropped);
+        self.archived.uncommitted_subjects = self.uncommitted_subjects(committed_rounds, dropped);
         self.rounds.drain(..rounds);
         self.notes.drain(..notes);
         self.steering.drain(..steering);
@@ -45,7 +45,11 @@ impl History {
 
     /// The first line of each distinct prompt that has changed files since `committed_rounds`, in
     /// the archive and then in `rounds`.
-    pub(crate) fn subjects_after(&self, committed_rounds: usize, rounds: &[Round]) -> Vec<String> {
+    pub(crate) fn uncommitted_subjects(
+        &self,
+        committed_rounds: usize,
+        rounds: &[Round],
+    ) -> Vec<String> {
         let mut subjects = self.archived.uncommitted_subjects.clone();
         let uncommitted = rounds.iter().filter(|round| round.number as usize > committed_rounds);
         let turns = uncommitted.filter_map(|round| round.turn.as_ref());

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 pub struct Sha(String);
 
 impl Sha {
-    /// `None` unless `hex` is a full SHA-1 or SHA-256 name, so a `Sha` is never read as an option.
+    /// `None` unless `hex` is a full SHA-1 or SHA-256 hash. So git can never mistake a `Sha` for a
+    /// command-line flag.
     pub fn parse(hex: &str) -> Option<Self> {
         let valid = matches!(hex.len(), 40 | 64) && hex.bytes().all(|b| b.is_ascii_hexdigit());
         valid.then(|| Self(hex.to_ascii_lowercase()))
@@ -44,7 +45,7 @@ pub struct Revision {
 /// One file's part of a diff.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileChange {
-    /// The path after the change, or before it for a deleted file. Bad bytes are replaced.
+    /// The path after the change, or before it for a deleted file. Invalid UTF-8 is replaced.
     pub path: String,
     pub kind: ChangeKind,
     /// In file order, with no context lines. Empty for a binary file or a submodule.

@@ -87,7 +87,7 @@ impl FailureKind {
         matches!(self, Self::TimedOut | Self::Idle | Self::BadAnswer | Self::TooLong | Self::Other)
     }
 
-    /// Whether the cause lies with rlctl or the machine, and says nothing of the agent.
+    /// Whether rlctl or the computer caused the failure, and not the agent.
     pub fn is_interruption(self) -> bool {
         matches!(self, Self::Stopped | Self::Lost | Self::DailyCost | Self::Storage)
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Role, Usd};
 
-/// A loop should have room for this many fixes besides its reviews.
-pub const FEW_FIXES: u32 = 3;
+/// A loop's budget should cover this many fixes in addition to its reviews.
+pub const RESERVED_FIXES: u32 = 3;
 
 /// The rate of each agent that fills a role, in the order in which the role lists them.
 pub type Rates = BTreeMap<Role, Vec<Rate>>;
@@ -27,8 +27,8 @@ pub struct Rate {
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     EarlierRuns,
-    /// The model's published price. A run must read the diff, but the rest of its cost may be half
-    /// the usual.
+    /// The model's published price. The lowest estimate is the full cost of the diff plus half of
+    /// `base`.
     ListPrice,
     /// Nothing is known of the real cost, so this is never a reason not to start a run.
     Guess,

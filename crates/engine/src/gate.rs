@@ -1,4 +1,5 @@
-//! The Stop gate's decision: whether an agent may end its turn.
+//! Decides whether an agent may end its turn. The agent's `Stop` hook asks, and each attempt to end
+//! the turn is called a stop.
 
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +50,7 @@ pub enum GateDecision {
 
 impl Gate {
     pub const MAX_REPEATS: u32 = 3;
-    pub const MAX_STREAK: u32 = 5;
+    pub const MAX_BLOCKS_IN_A_ROW: u32 = 5;
 
     pub fn is_settled(&self, tree: &Sha) -> bool {
         self.allowed_tree.as_ref() == Some(tree)
@@ -72,11 +73,14 @@ impl Gate {
         self.unreviewed = 0;
         let known =
             |claim| self.blocking_findings.iter().position(|(known, _)| is_repeat(known, claim));
-        let mut places: Vec<_> = claims.iter().map(known).collect();
+        let mut known_indexes: Vec<_> = claims.iter().map(known).collect();
         let times =
-            |place: &Option<usize>| place.map_or(0, |place| self.blocking_findings[place].1);
-        let fewest = places.iter().map(times).min().unwrap_or(self.blocks_without_findings);
-        if fewest >= Self::MAX_REPEATS || self.blocks_in_a_row >= Self::MAX_STREAK {
+            |index: &Option<usize>| index.map_or(0, |index| self.blocking_findings[index].1);
+        let lowest_block_count =
+            known_indexes.iter().map(times).min().unwrap_or(self.blocks_without_findings);
+        if lowest_block_count >= Self::MAX_REPEATS
+            || self.blocks_in_a_row >= Self::MAX_BLOCKS_IN_A_ROW
+        {
             self.blocks_in_a_row = 0;
             self.allowed_tree = Some(tree.clone());
             return GateDecision::GiveUp;
@@ -84,19 +88,22 @@ impl Gate {
 
         self.blocks_in_a_row += 1;
         self.blocks_without_findings += u32::from(claims.is_empty());
-        let new = claims.into_iter().zip(&places).filter(|(_, place)| place.is_none());
+        let new = claims.into_iter().zip(&known_indexes).filter(|(_, index)| index.is_none());
         self.blocking_findings.extend(new.map(|(claim, _)| (claim, 1)));
-        places.sort_unstable();
-        places.dedup();
-        places.into_iter().flatten().for_each(|place| self.blocking_findings[place].1 += 1);
+        known_indexes.sort_unstable();
+        known_indexes.dedup();
+        known_indexes.into_iter().flatten().for_each(|index| self.blocking_findings[index].1 += 1);
         GateDecision::Block
     }
 
     fn decide_unreviewed(&mut self, tree: &Sha, block: bool) -> GateDecision {
         self.failed = Some((tree.clone(), self.failures(tree).saturating_add(1)));
-        if block && self.unreviewed < Self::MAX_REPEATS && self.blocks_in_a_row < Self::MAX_STREAK {
-            self.unreviewed = self.unreviewed + 1;
-            self.blocks_in_a_row = self.blocks_in_a_row + 1;
+        if block
+            && self.unreviewed < Self::MAX_REPEATS
+            && self.blocks_in_a_row < Self::MAX_BLOCKS_IN_A_ROW
+        {
+            self.unreviewed += 1;
+            self.blocks_in_a_row += 1;
             return GateDecision::Block;
         }
         self.blocks_in_a_row = 0;

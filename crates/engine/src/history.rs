@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::words;
+use crate::text::string_enum;
 use crate::{
     Archived, Changes, Cost, FindingId, Ledger, Move, Note, PromptState, Published, Reason,
     ReviewRecord, Revision, Sha, Time, Turn, Verdict,
@@ -23,15 +23,15 @@ pub struct Status {
     pub running_time: Duration,
 }
 
-words! {
+string_enum! {
     pub enum State { Queued, Running, Waiting, Paused, Done }
 }
 
-words! {
+string_enum! {
     pub enum Phase { Setup, Check, Review, Triage, Reproduce, Fix, Work, Verify, Commit, Deliver, Cleanup }
 }
 
-words! {
+string_enum! {
     pub enum Outcome {
         Converged, Approved, Completed, ChangesRequested, Unresolved, Stalled, RoundCap, CostCap,
         TimeCap, Failed, Unavailable, InvalidReviewEvidence, Cancelled,
@@ -44,7 +44,7 @@ impl Outcome {
     }
 }
 
-words! {
+string_enum! {
     pub enum Pause { User, NeedsLogin, CheckBroken, NoProgress, ProtectedPath, AgentBlocked, Ask, Conflict }
 }
 
@@ -53,7 +53,7 @@ words! {
 pub struct History {
     /// The last accepted commit.
     pub head: Revision,
-    /// What the check said of `head`.
+    /// The check's result on `head`.
     pub check: CheckStatus,
     pub ledger: Ledger,
     pub rounds: Vec<Round>,
@@ -64,8 +64,8 @@ pub struct History {
     /// Whatever else the user should know.
     pub notes: Vec<Note>,
     pub deliveries: Vec<Delivery>,
-    /// Git has found that the user's code lacks a part of `deliveries`. This is in no table, since
-    /// git is asked again before each operation.
+    /// Some of the applied changes are no longer in the user's code. This is not stored in a table,
+    /// because it is checked with git before each operation.
     #[serde(default)]
     pub deliveries_are_incomplete: bool,
     /// A fix was dropped after the verdict was reached.
@@ -129,7 +129,7 @@ impl History {
     /// The user's messages for the current round of a prompt loop, including any that a failed
     /// round was given.
     pub fn steering_due(&self) -> Vec<String> {
-        let last_acted = self.last_round_that_acted();
+        let last_acted = self.last_finished_round();
         let due = self
             .steering
             .iter()
@@ -138,7 +138,7 @@ impl History {
     }
 
     /// The number of a prompt loop's last round that neither failed nor was blocked, or 0.
-    pub(crate) fn last_round_that_acted(&self) -> u32 {
+    pub(crate) fn last_finished_round(&self) -> u32 {
         let has_acted = |round: &&Round| {
             let verdict = round.turn.as_ref().and_then(|turn| turn.verdict);
             !matches!(verdict, None | Some(Verdict::Failed | Verdict::Blocked))
@@ -179,7 +179,7 @@ impl History {
     }
 }
 
-words! {
+string_enum! {
     pub enum CheckStatus { Pending, Unchecked, Passed, Flaky, Failed }
 }
 
@@ -187,7 +187,7 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EditedTests {
     pub files: Vec<String>,
-    /// What the check says of the head once those edits are taken back.
+    /// The check's result on the head with those edits reverted.
     pub check_without_edits: CheckStatus,
 }
 
@@ -247,7 +247,7 @@ pub struct LeftOut {
     pub why: LeftOutReason,
 }
 
-words! {
+string_enum! {
     /// Why a file was not reviewed.
     pub enum LeftOutReason {
         Excluded, Binary, Submodule, TooLarge,
@@ -259,7 +259,7 @@ words! {
 impl LeftOutReason {
     /// Whether a review counts as complete without the file's content. A minified file does not
     /// qualify, because a change could hide code by giving it such a name.
-    pub fn is_deliberate(self) -> bool {
+    pub fn allows_complete_review(self) -> bool {
         !matches!(self, Self::Binary | Self::Submodule | Self::TooLarge | Self::Minified)
     }
 }

@@ -44,7 +44,7 @@ pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
 pub use control::{CHECKPOINT_VERSION, Commands, Hook, Loop, Refusal, SettingsChange, Urgency};
 pub use failure::{Failure, FailureKind};
 pub use fix::{FixConfig, LeftOutByCommit, Mode};
-pub use forecast::{Basis, FEW_FIXES, Rate, Rates};
+pub use forecast::{Basis, RESERVED_FIXES, Rate, Rates};
 pub use gate::{Gate, GateDecision, GateVerdict};
 pub use history::{
     CheckStatus, Delivery, EditedTests, Fix, History, LeftOut, LeftOutReason, Outcome, Pause,

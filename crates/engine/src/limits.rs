@@ -27,12 +27,13 @@ pub struct Limits {
     pub daily_cost: Usd,
     pub daily_rounds_per_branch: u32,
     pub concurrent_runs: u32,
-    /// No run starts while the agent's subscription window is fuller than this.
+    /// No run starts once the agent has used more than this percentage of its subscription's
+    /// current usage limit.
     pub max_window_percent: u32,
 }
 
 impl Limits {
-    /// `clean_reviews`, except that nothing converges unreviewed.
+    /// `clean_reviews`, but at least 1.
     pub fn reviews_needed(&self) -> u32 {
         self.clean_reviews.max(1)
     }

@@ -28,7 +28,8 @@ pub(crate) trait Machine {
         output: Result<Output, Failure>,
     ) -> Result<(), Halt>;
 
-    /// Sees the result of each try, and returns the result by which a retry is decided.
+    /// Called for every try, including those that will be retried. The control layer uses the
+    /// returned result to decide whether to retry.
     fn record_try(
         &mut self,
         _: &mut History,
@@ -43,7 +44,8 @@ pub(crate) trait Machine {
         true
     }
 
-    /// The money that the runs which are wanted now must leave for later ones.
+    /// Money to keep for later runs. It is left out when spare budget is shared among the runs that
+    /// start now.
     fn reserved_for_later(&self, _: &History, _: &Caps<'_>) -> Usd {
         Usd::ZERO
     }
@@ -51,7 +53,8 @@ pub(crate) trait Machine {
     /// The worktree may have been replaced, so `setup` is due again.
     fn forget_worktree(&mut self) {}
 
-    /// The machine is new, and repeats a round that a lost checkpoint had begun.
+    /// Called when the checkpoint could not be read, so that an unfinished round starts again with
+    /// a new machine.
     fn restart_round(&mut self) {}
 
     /// Drops old entries from a history that has just been saved. Returns whether there were any.
@@ -115,14 +118,16 @@ pub(crate) trait Machine {
         Err(Refusal::WrongKind)
     }
 
-    /// While the user is attached, the step that reads their edits. It comes before any other.
+    /// After `rlctl attach`, the step that records the user's edits to the loop's files. It runs
+    /// before any other step.
     fn detach_action(&self, _: &History) -> Option<Action> {
         None
     }
 
     // Operations.
 
-    /// Whether this kind of loop has the operation, given that it is paused or has ended.
+    /// Refuses an operation that this kind of loop does not support. The loop is paused if
+    /// `is_paused`, and has ended otherwise.
     fn allows(&self, _: Operation, is_paused: bool) -> Result<(), Refusal> {
         Err(if is_paused { Refusal::NotDone } else { Refusal::WrongKind })
     }
@@ -142,7 +147,8 @@ pub(crate) trait Machine {
         None
     }
 
-    /// The next step in making the head a real commit, unless it is one.
+    /// The next step in committing the head with the user's identity and hooks. `None` unless the
+    /// head is one of rlctl's internal snapshot commits.
     fn commit_action(&self, _: &History) -> Option<Action> {
         None
     }

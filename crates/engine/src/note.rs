@@ -39,7 +39,7 @@ pub enum Note {
     MessageNotDelivered,
     #[display("The {hook} hook failed: {cause}")]
     HookFailed { hook: Hook, cause: String },
-    /// From git, an agent's CLI or the worktree, about which the engine decides nothing.
+    /// A warning from git, an agent's CLI or the worktree. The engine only passes it on.
     #[display("{text}")]
     Warning { text: String },
 
@@ -56,11 +56,11 @@ pub enum Note {
     FixNotAccepted { finding: FindingId, commit: Sha },
 
     // A prompt loop.
-    #[display("The work up to then was set aside as {}.", commit.short())]
+    #[display("The earlier work was set aside as commit {}.", commit.short())]
     WorkSetAside { commit: Sha },
     #[display("What you changed while attached could not be read: {failure}")]
     AttachedEditsUnreadable { failure: Failure },
-    #[display("Round {round} has no checkpoint, because {failure}")]
+    #[display("Round {round} was not committed, because {failure}")]
     RoundNotCommitted { round: u32, failure: Failure },
 
     /// Version 0.1 stored only the text.
@@ -111,7 +111,7 @@ pub enum Withheld {
 pub(crate) fn describe_unaccepted_fix(commit: &Sha) -> String {
     format!(
         "was made, but the loop ended before the check had accepted it; \
-         `git cherry-pick {}` takes it",
+         to use it, run `git cherry-pick {}`",
         commit.short()
     )
 }

@@ -84,12 +84,14 @@ pub struct Work {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestEdits {
     pub files: Vec<String>,
-    /// New test files that are left out too, since one could switch the others off. Only for work
-    /// that began with a passing check: otherwise adding a test may be just what it takes.
+    /// New test files, which the second check also omits, because a new file could disable other
+    /// tests. Empty unless the check passed before the work, since making it pass may require a new
+    /// test.
     pub added: Vec<String>,
     /// The work without those edits.
     pub unedited: Revision,
-    /// The work with only those that correct what the branch itself wrote.
+    /// The work with its test edits reverted, except for edits to test lines that the user's branch
+    /// added or changed.
     pub corrected: Revision,
 }
 
@@ -132,6 +134,6 @@ pub struct SourceFile {
     pub text: String,
     /// The lines that the loop's fixes wrote.
     pub own: Vec<Lines>,
-    /// The lines that are new since the commit asked about. `None`: all of them.
+    /// The lines that are new since `Action::Read::since`. `None` means all lines.
     pub new: Option<Vec<Lines>>,
 }

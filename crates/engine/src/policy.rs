@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::words;
+use crate::text::string_enum;
 use crate::{Category, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Policy {
     }
 }
 
-words! {
+string_enum! {
     /// The lowest severity that blocks.
     pub enum Threshold { Info, Low, Medium, High, Critical, Never }
 }
@@ -71,6 +71,6 @@ impl Threshold {
     }
 }
 
-words! {
+string_enum! {
     pub enum Maturity { Prototype, Production }
 }

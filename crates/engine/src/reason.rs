@@ -34,7 +34,7 @@ pub enum Reason {
     DailyLimit { failure: Failure },
     #[display("the loop has used up its running time (max_time)")]
     OutOfTime,
-    #[display("{spend}, which leaves no room for a {role} run")]
+    #[display("{spend}, and the rest is not enough for a {role} run")]
     NoMoneyForRun { spend: Spend, role: Role },
     #[display("{spend}, and a review would take about {cost}")]
     NoMoneyForReview { spend: Spend, cost: Usd },
@@ -65,20 +65,20 @@ pub enum Reason {
     #[display("the check fails on the branch, and setup fails on its base:\n{output}")]
     SetupFailsOnBase { output: String },
     #[display(
-        "{cap} allows no further round, and {} has had {reviews} of the {} that it needs",
+        "the loop reached {cap}, and commit {} has had only {reviews} of the {} that it needs",
         commit.short(),
         count(*needed as usize, "complete review")
     )]
     NoRoundForReview { cap: RoundLimit, commit: Sha, reviews: u32, needed: u32 },
     #[display("a fix needs one more round to review it, and {cap} allows none")]
     NoRoundForFix { cap: RoundLimit },
-    #[display("{spend}, which leaves no room to fix {finding}")]
+    #[display("{spend}, and the rest is not enough to fix {finding}")]
     NoMoneyForFix { spend: Spend, finding: FindingId },
     #[display("round {round} got no review from {reviewer}: {cause}")]
     ReviewFailed { round: u32, reviewer: String, cause: String },
     #[display("the change has no file that can be reviewed")]
     NothingToReview,
-    #[display("the fixes leave nothing of the change to review")]
+    #[display("after the fixes, the branch has no reviewable changes left")]
     FixesRemoveChange,
     #[display("fixes reworked {place} in three rounds")]
     FixesKeepReworking { place: String },
@@ -114,7 +114,7 @@ pub enum Reason {
     #[display("{agent} reports {}", count(*findings, "blocking finding"))]
     BlockingFindings { agent: String, findings: usize },
     #[display(
-        "the answer of {agent} cannot be trusted ({failure}), yet it reports {}",
+        "the review by {agent} is not valid ({failure}), but it reports {}",
         count(*findings, "blocking finding")
     )]
     UntrustedAnswer { agent: String, failure: Failure, findings: usize },
@@ -127,7 +127,7 @@ pub enum Reason {
     WaitingForNextRound { round: u32 },
     #[display("round {round} is over, and `--ask` pauses after each round")]
     PausedAfterRound { round: u32 },
-    #[display("it has had {}, and its cap allows no more", count(*rounds as usize, "round"))]
+    #[display("the loop reached its round limit after {}", count(*rounds as usize, "round"))]
     NoRoundsLeft { rounds: u32 },
     #[display("in round {round}, {evidence}")]
     Completed { round: u32, evidence: String },
@@ -144,7 +144,8 @@ pub enum Reason {
     /// `cause` is why the last round did not count as done.
     #[display("{rounds} rounds in a row changed nothing{}", with_prefix("; ", cause.as_ref()))]
     NoProgress { rounds: u32, cause: Option<String> },
-    /// The agent has edited the check's scripts or tests, and does not take that back.
+    /// The agent edited the check's scripts or tests, and those edits have been neither reverted
+    /// nor accepted.
     #[display("{cause}")]
     CheckEdited { cause: String },
     #[display("the agent changed protected paths: {}", clip(&paths.join(", "), 1000))]
@@ -223,7 +224,7 @@ fn caveats(files_left_out: usize, is_checked: bool) -> String {
         text += &format!("; {} not reviewed", count(files_left_out, "file"));
     }
     if !is_checked {
-        text += " (unchecked)";
+        text += " (no check was run)";
     }
     text
 }

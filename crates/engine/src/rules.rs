@@ -1,10 +1,10 @@
 //! The rules that decide, without a model, whether a reported finding goes to triage. The first
 //! rule that matches applies.
 
-use crate::text::words;
+use crate::text::string_enum;
 use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
 
-words! {
+string_enum! {
     pub enum Rule {
         AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, MinorDefect,
         BelowThreshold, OwnLines, WellReviewed, NeedsTriage,
@@ -13,9 +13,9 @@ words! {
     }
 }
 
-type Test = fn(&RuleInput<'_>) -> Option<Sorted>;
+type RuleFn = fn(&RuleInput<'_>) -> Option<Sorted>;
 
-const RULES: [(Rule, Test); 9] = [
+const RULES: [(Rule, RuleFn); 9] = [
     (Rule::AlreadyDecided, already_decided),
     (Rule::ReportedAgain, reported_again),
     (Rule::NoScenario, no_scenario),
@@ -42,7 +42,7 @@ pub(crate) struct RuleInput<'a> {
     /// The code of that entry has not changed since it was last reported.
     pub unchanged: bool,
     /// The loop's own fixes wrote the line.
-    pub own_line: bool,
+    pub is_on_fixed_line: bool,
     /// `strict_after` rounds have reviewed the line.
     pub old_line: bool,
     /// The report is from the loop's first round.
@@ -80,7 +80,7 @@ impl<'a> RuleInput<'a> {
             policy,
             known: None,
             unchanged: false,
-            own_line: false,
+            is_on_fixed_line: false,
             old_line: false,
             first_round: false,
         }
@@ -94,7 +94,8 @@ fn already_decided(case: &RuleInput<'_>) -> Option<Sorted> {
     stands.then_some(Sorted::Keep)
 }
 
-/// However it is rated now, the defect that was confirmed is still there.
+/// A finding that is open, unresolved or thought to be fixed goes to triage when it is reported
+/// again, whatever its new severity.
 fn reported_again(case: &RuleInput<'_>) -> Option<Sorted> {
     let status = case.known?.status;
     (status.blocks() || status.is_fixed()).then_some(Sorted::Triage)
@@ -117,14 +118,14 @@ fn not_a_defect(case: &RuleInput<'_>) -> Option<Sorted> {
 }
 
 fn prototype_hardening(case: &RuleInput<'_>) -> Option<Sorted> {
-    let spared =
+    let is_exempt =
         case.claim.category == Category::Hardening && case.policy.maturity == Maturity::Prototype;
-    spared.then_some(Sorted::Suggest("a prototype needs no hardening"))
+    is_exempt.then_some(Sorted::Suggest("a prototype needs no hardening"))
 }
 
 /// Applies only to a line's first review. Otherwise each review could ask for one more small fix.
 fn minor_defect(case: &RuleInput<'_>) -> Option<Sorted> {
-    let is_first_review = case.own_line || (case.first_round && !case.old_line);
+    let is_first_review = case.is_on_fixed_line || (case.first_round && !case.old_line);
     let is_minor = !meets_threshold(case)
         && case.policy.is_minor_defect(case.claim.category, case.claim.severity);
     (is_first_review && is_minor).then_some(Sorted::TriageIfSpare)
@@ -139,10 +140,10 @@ fn meets_threshold(case: &RuleInput<'_>) -> bool {
     case.policy.threshold(case.claim.category).is_met_by(case.claim.severity)
 }
 
-/// A finding on lines that the loop's fixes wrote. Triage lets it block only if it is a regression,
-/// or each fix would lead to another round.
+/// A finding on lines that the loop's fixes wrote. It blocks only if triage calls it a regression.
+/// Otherwise every fix could cause another round.
 fn own_lines(case: &RuleInput<'_>) -> Option<Sorted> {
-    case.own_line.then_some(Sorted::Triage)
+    case.is_on_fixed_line.then_some(Sorted::Triage)
 }
 
 /// A finding on lines that several reviews have passed is more often noise than a defect.

@@ -51,8 +51,8 @@ pub enum Action {
     Check {
         at: Revision,
     },
-    /// Makes a real commit on `onto`, with the change that `candidate` makes to its parent. It uses
-    /// the user's identity, hooks and signing.
+    /// Commits the changes in the internal snapshot commit `candidate` on top of `onto`, with the
+    /// user's identity, hooks and signing.
     Commit {
         candidate: Sha,
         onto: Sha,
@@ -71,7 +71,8 @@ pub enum Action {
         paths: Vec<String>,
         since: Option<Sha>,
     },
-    /// Makes a new head from the files as they are, with no agent.
+    /// Updates the head without running an agent. `how` says from what: the files on disk, the
+    /// branch's tip or the user's decision.
     #[serde(rename = "Gather")]
     Refresh {
         at: Sha,
@@ -79,7 +80,7 @@ pub enum Action {
         /// The user made whatever changes there are since `at`, so they are trusted.
         by_user: bool,
     },
-    /// Moves the ref of accepted fixes.
+    /// Accepts fixes: moves the git ref that holds the loop's head from `from` to `to`.
     Accept {
         from: Sha,
         to: Sha,
@@ -94,7 +95,8 @@ pub enum Action {
     },
     /// Moves the user's branch, or patches their files.
     Deliver(Move),
-    /// Pushes to the branch's remote. It answers with the name of where it went.
+    /// Pushes to the branch's remote. The result is the remote branch's name, such as
+    /// `origin/feat`.
     Push {
         commit: Sha,
     },
@@ -302,6 +304,6 @@ pub struct FailedTry {
 pub struct Move {
     pub from: Sha,
     pub to: Sha,
-    /// The commits were made anew on top of newer work, so no check has seen `to`.
+    /// The commits were rebased onto newer commits, so the check has not run on `to`.
     pub replayed: bool,
 }

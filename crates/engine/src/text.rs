@@ -1,7 +1,7 @@
 //! Macros for string enums and regular expressions, and helpers for wording messages.
 
 /// Declares an enum whose variants are written in snake case in JSON, SQLite and messages.
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
@@ -12,7 +12,7 @@ macro_rules! words {
         pub enum $name { $($body)* }
     };
 }
-pub(crate) use words;
+pub(crate) use string_enum;
 
 /// Declares a regular expression that is compiled on first use.
 macro_rules! pattern {

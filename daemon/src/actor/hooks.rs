@@ -10,7 +10,7 @@ use rlctl_engine::{Hook, State, StepKey, clip};
 use rlctl_process::{self as process, End, Exit, Launched, RunDir, Shim};
 
 use super::Actor;
-use crate::environment::confine;
+use crate::environment::base_run_env;
 use crate::error::At;
 use crate::step::{StepEvent, shell, tail};
 use crate::{Result, SHIM_ARGUMENT, blocking};
@@ -60,7 +60,8 @@ impl Actor {
             let mut spec =
                 shell(hooks.command(hook).unwrap_or_default(), cwd.into(), hooks.timeout);
             spec.output_limit = OUTPUT_LIMIT;
-            let env = confine(&context.caller().cloned().unwrap_or_default(), base.as_str(), cwd);
+            let env =
+                base_run_env(&context.caller().cloned().unwrap_or_default(), base.as_str(), cwd);
             let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
             let dir = context.folders.run(key);
             dir.set_ulimits(context.ulimits())?;

@@ -87,10 +87,10 @@ async fn restart(
     // A run that was launched just before a crash has no row yet.
     let (shared, last_key) = (context.clone(), saved.last_key);
     blocking(move || {
-        let is_going =
+        let is_running =
             |key: &StepKey| matches!(shared.folders.run(*key).state(), Ok(State::Running));
-        let mut going = (1..=last_key.0).map(StepKey).filter(is_going);
-        going.try_for_each(|key| step::abandon(&shared, key, None).map(drop))
+        let mut running = (1..=last_key.0).map(StepKey).filter(is_running);
+        running.try_for_each(|key| step::abandon(&shared, key, None).map(drop))
     })
     .await?;
     let rounds_left =

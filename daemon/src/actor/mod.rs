@@ -101,9 +101,9 @@ impl Actor {
         }
         let operation = self.engine.take_operation_result();
         self.note_operation_result(operation);
-        // A stop is passed on before the save, so that it does not wait for a locked or full
-        // database.
-        self.pass_on_urgency();
+        // Tell the running steps to stop before saving, so that a locked database or a full disk
+        // cannot delay a cancel or a pause.
+        self.forward_stop_request();
         let result = self.save().await;
         let save_failure = result.as_ref().err().map(|error| {
             tracing::warn!(self.id, %error, "cannot save a loop");
@@ -118,12 +118,12 @@ impl Actor {
             self.start_hooks().await;
             self.forget_environment_if_done();
         }
-        self.pass_on_urgency();
+        self.forward_stop_request();
         self.answer_waiters(&result);
         result.is_ok()
     }
 
-    fn pass_on_urgency(&self) {
+    fn forward_stop_request(&self) {
         let urgency = if self.is_stopping { Some(Urgency::Now) } else { self.engine.urgency() };
         for stop in self.tasks.values() {
             stop.send_if_modified(|current| std::mem::replace(current, urgency) != urgency);
@@ -165,20 +165,24 @@ impl Actor {
             status.state = State::Queued;
             status.reason = self.queued.values().next().copied().map(Reason::from);
         }
-        let at_rest = matches!(status.state, State::Paused | State::Done);
+        let is_paused_or_done = matches!(status.state, State::Paused | State::Done);
         let after = LoopRecord { status, history: self.engine.history().clone() };
         let checkpoint = serde_json::to_string(&self.engine)?;
         let change = Change {
-            // Other saves only record that a run has started or queued, which a restarted daemon
-            // would find out again. They need not wait for the disk.
+            // Sync to disk only if the engine's state or the settings changed. Otherwise the save
+            // only records that a run started or queued, which a restarted daemon can work out
+            // again.
             durable: checkpoint != self.checkpoint || self.unsaved.settings,
             now: clock::now(),
             before: Some(self.saved.clone()),
             after: after.clone(),
             checkpoint: checkpoint.clone(),
-            // An operation that the daemon's stop interrupts has no step pending, but the next
-            // daemon must continue it.
-            busy: in_flight || !at_rest || self.is_stopping || !self.engine.due_hooks().is_empty(),
+            // `busy` makes the next daemon start this loop's actor. It is also set during shutdown,
+            // because an interrupted operation has no pending step but must still be continued.
+            busy: in_flight
+                || !is_paused_or_done
+                || self.is_stopping
+                || !self.engine.due_hooks().is_empty(),
             last_key: self.engine.last_key(),
             runs: self.unsaved.runs.clone(),
             settings: if self.unsaved.settings {

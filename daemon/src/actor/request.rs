@@ -43,7 +43,7 @@ pub(super) struct Waiter {
 enum Until {
     Saved,
     /// The loop has nothing in flight.
-    Quiet,
+    NoStepsRunning,
     Operation(Option<Result<(), Failure>>),
 }
 
@@ -74,13 +74,13 @@ impl Actor {
     }
 
     pub(super) fn answer_waiters(&mut self, saved: &Result<()>) {
-        let is_at_rest = matches!(self.saved.status.state, State::Paused | State::Done);
-        let quiet = self.tasks.is_empty() && (is_at_rest || !self.is_stopping);
+        let is_paused_or_done = matches!(self.saved.status.state, State::Paused | State::Done);
+        let quiet = self.tasks.is_empty() && (is_paused_or_done || !self.is_stopping);
         for Waiter { until, reply } in std::mem::take(&mut self.waiters) {
             let answer = match until {
                 _ if saved.is_err() => saved.clone(),
                 Until::Saved => Ok(()),
-                Until::Quiet if quiet => Ok(()),
+                Until::NoStepsRunning if quiet => Ok(()),
                 Until::Operation(Some(result)) => result.map_err(Error::from),
                 until => {
                     self.waiters.push(Waiter { until, reply });
@@ -93,9 +93,12 @@ impl Actor {
 
     async fn act_on(&mut self, request: Request) -> Result<Until> {
         let id = self.id;
-        let leaves_files =
+        let is_allowed_while_attached =
             matches!(request, Request::Pause(_) | Request::Edit(..) | Request::Steer(_));
-        if !leaves_files && self.engine.is_attached() && self.context.is_user_attached() {
+        if !is_allowed_while_attached
+            && self.engine.is_attached()
+            && self.context.is_user_attached()
+        {
             let hint = "leave the conversation first";
             return Err(Error::new(
                 ErrorKind::InvalidState,
@@ -106,7 +109,7 @@ impl Actor {
         match request {
             Request::Cancel => {
                 self.engine.cancel();
-                return Ok(Until::Quiet);
+                return Ok(Until::NoStepsRunning);
             }
             Request::Pause(urgency) => {
                 let was_waiting = self.engine.status().state == State::Waiting;
@@ -114,7 +117,7 @@ impl Actor {
                 // If the pause interrupted a wait, there is no run to finish first.
                 let is_cut_short = was_waiting && self.engine.status().state != State::Waiting;
                 if urgency == Urgency::Now || is_cut_short {
-                    return Ok(Until::Quiet);
+                    return Ok(Until::NoStepsRunning);
                 }
             }
             Request::Steer(text) => {
@@ -148,12 +151,12 @@ impl Actor {
                 engine.request(operation).map_err(|refusal| match refusal {
                     Refusal::NotDone if self.saved.status.state == State::Paused => {
                         refused(verb, id, refusal).hint(format!(
-                            "run `rlctl resume {id}`, or `rlctl cancel {id}` to keep what it has"
+                            "run `rlctl resume {id}`, or `rlctl cancel {id}` to end it and keep its work so far"
                         ))
                     }
                     _ => refused(verb, id, refusal),
                 })?;
-                self.take_environment(engine, env, ulimits).await?;
+                self.replace_engine_and_env(engine, env, ulimits).await?;
                 return Ok(Until::Operation(None));
             }
             Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
@@ -180,7 +183,7 @@ impl Actor {
     async fn attach(&mut self, env: Env) -> Result<method::Attachment> {
         let (mut engine, was_attached) = (self.engine.clone(), self.engine.is_attached());
         engine.attach().map_err(|refusal| refused("attach to", self.id, refusal))?;
-        self.take_environment(self.engine.clone(), env, None).await?;
+        self.replace_engine_and_env(self.engine.clone(), env, None).await?;
         // If the last attached client was killed, the worktree still holds the user's changes.
         if !was_attached {
             self.context.reset_worktree(engine.history()).await?;
@@ -195,7 +198,8 @@ impl Actor {
         Ok(attachment)
     }
 
-    /// Tells the engine where git finds the loop's work, before a request that depends on that.
+    /// Asks git which of the loop's applied work is still in the user's code, and updates the
+    /// engine. The user may have reverted it or merged it by hand.
     async fn correct_deliveries(&mut self, env: &Env) -> Result<()> {
         if self.engine.is_busy() {
             return Ok(());
@@ -204,7 +208,8 @@ impl Actor {
         let summary = self.daemon.db.read(move |store| store.summary(id)).await?;
         let git_dir = self.context.spec.target.git_dir.clone();
         let found = blocking(move || {
-            // While files are half written, git would give the wrong answer.
+            // First recover from any interrupted apply or undo, or git would compare half-written
+            // files.
             view::git(Some(env.clone()))?.open(&git_dir).recover_writes()?;
             Ok(view::find_deliveries(&summary, &history, env))
         });
@@ -282,7 +287,7 @@ impl Actor {
         saved
     }
 
-    async fn take_environment(
+    async fn replace_engine_and_env(
         &mut self,
         engine: Loop,
         env: Env,
@@ -326,14 +331,18 @@ fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
     let hint = match &refusal {
         Refusal::NoSuchFinding(_) => format!("`rlctl result {id}` lists its findings"),
         Refusal::NotDone => {
-            format!("run `rlctl wait {id}`, or `rlctl cancel {id}` to keep what it has")
+            format!(
+                "run `rlctl wait {id}`, or `rlctl cancel {id}` to end it and keep its work so far"
+            )
         }
         Refusal::MustPause => format!("run `rlctl pause {id}` first"),
         Refusal::Undecided => format!("run `rlctl resume {id} --accept`, or `--revert`"),
         Refusal::Ended(_) => "start a new loop".into(),
         Refusal::Busy => "try again in a moment".into(),
         Refusal::Applied => {
-            format!("run `rlctl undo {id}` first, or revert your own copies with git")
+            format!(
+                "run `rlctl undo {id}` first, or use `git revert` on the commits that reached your branch"
+            )
         }
         Refusal::Pushed => "revert the commit with git".into(),
         Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),

@@ -62,7 +62,9 @@ impl Environment {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
         };
         if let Some((name, _)) = caller.iter().find(unfit) {
-            return Err(Error::invalid(format!("`env` has an impossible variable, {name:?}")));
+            return Err(Error::invalid(format!(
+                "invalid variable {name:?} in `env`: a name must not be empty or contain `=`, and neither name nor value may contain NUL"
+            )));
         }
         let agents = settings.agents.iter().map(|(name, agent)| (name.clone(), agent.env.clone()));
         Ok(Self { caller, agents: agents.collect(), ..Self::default() })
@@ -104,15 +106,15 @@ pub(crate) struct RunLocation<'a> {
 
 /// Whether a run may start the branch's own programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Trust {
+pub(crate) enum RunPermission {
     ReadOnly,
-    RunsBranch,
+    MayRunBranchCode,
 }
 
 impl RunLocation<'_> {
     /// Returns the caller's environment, with paths into the user's checkout changed to the
     /// worktree.
-    pub fn isolate(&self, caller: &Env, trust: Trust) -> Env {
+    pub fn isolate(&self, caller: &Env, trust: RunPermission) -> Env {
         let worktree = self.worktree.to_string_lossy();
         // A shell that entered the checkout through a symbolic link has the link's path in its
         // variables.
@@ -121,23 +123,23 @@ impl RunLocation<'_> {
                 |dir: &&Path| dir.canonicalize().is_ok_and(|dir| dir == self.checkout);
             Path::new(cwd).ancestors().filter(|dir| dir.is_absolute()).find(is_checkout)
         });
-        let spellings = [Some(self.checkout), linked.filter(|dir| *dir != self.checkout)];
+        let checkout_paths = [Some(self.checkout), linked.filter(|dir| *dir != self.checkout)];
         // If the checkout contains the home folder, as with dotfiles, its paths are not the
         // project's.
         let holds_home =
             caller.get("HOME").is_some_and(|home| Path::new(home).starts_with(self.checkout));
-        let mut env = confine(caller, self.base, self.worktree);
+        let mut env = base_run_env(caller, self.base, self.worktree);
         self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
             // The branch's copy of a config folder must not replace the user's own.
             let is_config = name == "RLCTL_HOME" || Cli::all().any(|cli| cli.home_variable == name);
             if !holds_home && !is_config {
-                for checkout in spellings.iter().flatten() {
+                for checkout in checkout_paths.iter().flatten() {
                     *value = replace_folder(value, &checkout.to_string_lossy(), &worktree);
                 }
             }
         }
-        if trust == Trust::ReadOnly
+        if trust == RunPermission::ReadOnly
             && let Some(path) = env.get_mut("PATH")
         {
             let outside = path.split(':').filter(|dir| !Path::new(dir).starts_with(self.worktree));
@@ -158,10 +160,11 @@ impl RunLocation<'_> {
                 set(name, &format!("{worktree}/target"));
             }
         }
-        if trust == Trust::RunsBranch
+        if trust == RunPermission::MayRunBranchCode
             && let roots @ [_, ..] = &python_roots(self.worktree)[..]
         {
-            // These come before any editable install, which leads to the user's checkout.
+            // Put the worktree's source folders first on PYTHONPATH, so that they override a `pip
+            // install -e` that points at the user's checkout.
             let roots = roots.iter().map(|root| root.to_string_lossy().into_owned());
             let path: Vec<_> = roots.chain(env.remove("PYTHONPATH")).collect();
             env.insert("PYTHONPATH".into(), path.join(":"));
@@ -185,7 +188,7 @@ impl RunLocation<'_> {
 }
 
 /// The changes to the environment that every run gets, even one in the user's own folder.
-pub(crate) fn confine(caller: &Env, base: &str, cwd: &Path) -> Env {
+pub(crate) fn base_run_env(caller: &Env, base: &str, cwd: &Path) -> Env {
     let mut env = caller.clone();
     env.retain(|name, _| !rlctl_git::is_local_env_var(name) && !FORGE_TOKENS.contains(&&**name));
     let own = [(NESTED_VARIABLE, "1"), ("RLCTL_BASE", base), ("PWD", &cwd.to_string_lossy())];
@@ -216,7 +219,7 @@ fn replace_folder(value: &str, from: &str, to: &str) -> String {
 mod tests {
     use super::*;
 
-    fn isolated(variables: &[(&str, &str)], trust: Trust) -> Env {
+    fn isolated(variables: &[(&str, &str)], trust: RunPermission) -> Env {
         let (checkout, worktree) = (Path::new("/u/shop"), Path::new("/state/w"));
         let caller = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         RunLocation { checkout, worktree, base: "b" }.isolate(&caller, trust)
@@ -236,7 +239,7 @@ mod tests {
             ("ANTHROPIC_API_KEY", "made-up", Some("made-up")),
         ];
         for (name, value, expected) in cases {
-            let env = isolated(&[(name, value)], Trust::RunsBranch);
+            let env = isolated(&[(name, value)], RunPermission::MayRunBranchCode);
             assert_eq!(env.get(name).map(String::as_str), expected, "{name}");
         }
     }
@@ -244,15 +247,18 @@ mod tests {
     #[test]
     fn a_virtualenv_gives_way_to_the_worktrees_own() {
         let active = [("VIRTUAL_ENV", "/venvs/a"), ("PATH", "/venvs/a/bin:/u/shop/bin:/bin")];
-        let env = isolated(&active, Trust::RunsBranch);
+        let env = isolated(&active, RunPermission::MayRunBranchCode);
         assert_eq!(env["PATH"], "/state/w/.venv/bin:/state/w/bin:/bin");
         assert!(!env.contains_key("VIRTUAL_ENV"));
-        assert_eq!(isolated(&active, Trust::ReadOnly)["PATH"], "/bin");
+        assert_eq!(isolated(&active, RunPermission::ReadOnly)["PATH"], "/bin");
     }
 
     #[test]
     fn a_home_that_is_the_checkout_keeps_its_tools() {
-        let env = isolated(&[("HOME", "/u/shop"), ("PATH", "/u/shop/bin")], Trust::RunsBranch);
+        let env = isolated(
+            &[("HOME", "/u/shop"), ("PATH", "/u/shop/bin")],
+            RunPermission::MayRunBranchCode,
+        );
         assert_eq!((&*env["HOME"], &*env["PATH"]), ("/u/shop", "/u/shop/bin"));
     }
 }

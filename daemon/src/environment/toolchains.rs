@@ -9,14 +9,15 @@ use walkdir::{DirEntry, WalkDir};
 /// How many folders deep a Python project is looked for, as in `services/billing/api`.
 const DEEPEST_PROJECT: usize = 3;
 /// Folders whose projects are not the repository's own code.
-const FOREIGN: &str = "__pycache__ build dist docs examples fixtures node_modules target test \
+const SKIPPED_FOLDERS: &str = "__pycache__ build dist docs examples fixtures node_modules target test \
     testdata tests third_party vendor venv";
 
 /// The folders from which the worktree's Python projects are imported.
 pub(super) fn python_roots(worktree: &Path) -> Vec<PathBuf> {
     let is_own_folder = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_foreign = name.starts_with('.') || FOREIGN.split(' ').any(|foreign| foreign == name);
+        let is_foreign =
+            name.starts_with('.') || SKIPPED_FOLDERS.split(' ').any(|foreign| foreign == name);
         entry.depth() == 0 || (entry.file_type().is_dir() && !is_foreign)
     };
     let is_project = |dir: &PathBuf| {
@@ -42,12 +43,12 @@ pub(crate) fn virtualenv_hint(caller: &Env, has_setup: bool, output: &str) -> Op
     let cause = if output.contains("Could not find an activated virtualenv") {
         "pip may install only into a virtualenv here"
     } else if is_missing && !has_setup && caller.contains_key("VIRTUAL_ENV") {
-        "your virtualenv is off PATH here, since it leads to your checkout"
+        "rlctl removed your virtualenv from PATH, because it could import code from your checkout instead of the worktree"
     } else {
         return None;
     };
     Some(format!(
-        "\nrlctl: {cause}; make the worktree its own, as with \
+        "\nrlctl: {cause}; create one in the worktree, for example with \
          `--setup 'python3 -m venv .venv && .venv/bin/pip install -e .'`"
     ))
 }
@@ -62,7 +63,8 @@ pub(super) fn shares_cargo_output(env: &Env, worktree: &Path) -> bool {
     let home = || Some(Path::new(env.get("HOME")?).join(".cargo"));
     let home = env.get("CARGO_HOME").map(Into::into).or_else(home);
     let above = worktree.ancestors().skip(1).map(|dir| dir.join(".cargo"));
-    // The repository's own relative path stays in the worktree, and its scripts may rely on it.
+    // A relative `target-dir` in the repository's own cargo config is inside the worktree, and
+    // scripts may rely on it. Override it only if it points outside.
     let leads_out =
         |line: &String| ["\"/", "'/", "..", "-home}"].iter().any(|marker| line.contains(marker));
     env.keys().any(|name| {

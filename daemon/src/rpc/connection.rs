@@ -40,12 +40,12 @@ pub(super) async fn refuse(mut socket: UnixStream, max_clients: usize) {
     tokio::time::timeout(REFUSAL_TIME, answer).await.ok();
 }
 
-/// `place` counts the client towards the limit, for as long as its socket is open.
+/// `client_permit` counts the client towards the limit, for as long as its socket is open.
 pub(super) async fn serve(
     socket: UnixStream,
     id: usize,
     methods: Methods,
-    place: OwnedSemaphorePermit,
+    client_permit: OwnedSemaphorePermit,
 ) {
     let (reader, writer) = socket.into_split();
     let mut reader = BufReader::new(reader);
@@ -53,7 +53,7 @@ pub(super) async fn serve(
     let (replies, queue) = mpsc::channel(QUEUED_REPLIES);
     let writer = tokio::spawn(async move {
         write(writer, framing, queue).await;
-        drop(place);
+        drop(client_permit);
     });
     let dispatcher = Arc::new(Dispatcher::new(methods, id, replies.clone()));
     let in_flight = Arc::new(Semaphore::new(CALLS_IN_FLIGHT));

@@ -67,10 +67,11 @@ impl Dispatcher {
     }
 
     async fn call(&self, call: &Value, arrival: Arrival) -> Option<Reply> {
-        let given = call.get("id");
-        let shown = given.filter(|id| id.is_number() || id.is_string()).unwrap_or(&Value::Null);
-        let invalid = |message: &str| Some(refusal(shown, INVALID_REQUEST_CODE, message.into()));
-        let id = match given {
+        let request_id = call.get("id");
+        let reply_id =
+            request_id.filter(|id| id.is_number() || id.is_string()).unwrap_or(&Value::Null);
+        let invalid = |message: &str| Some(refusal(reply_id, INVALID_REQUEST_CODE, message.into()));
+        let id = match request_id {
             None | Some(Value::Null) => Id::Null,
             Some(Value::String(id)) => Id::Str(id.clone().into()),
             Some(id) => match id.as_u64() {
@@ -94,7 +95,7 @@ impl Dispatcher {
                     "this daemon, version {VERSION}, has no method {:?}",
                     rlctl_engine::clip(name, 100)
                 );
-                return given.map(|_| refusal(shown, METHOD_NOT_FOUND_CODE, message));
+                return request_id.map(|_| refusal(reply_id, METHOD_NOT_FOUND_CODE, message));
             }
             Some(MethodCallback::Sync(callback)) => callback(id, params, MAX_REPLY, none),
             Some(MethodCallback::Async(callback)) => {
@@ -105,7 +106,7 @@ impl Dispatcher {
             }
             // A subscription writes its own reply, so it cannot be part of a batch.
             Some(MethodCallback::Subscription(callback)) => {
-                given?;
+                request_id?;
                 if arrival == Arrival::InBatch {
                     return invalid("a batch cannot subscribe");
                 }
@@ -121,7 +122,7 @@ impl Dispatcher {
                 return None;
             }
         };
-        given.map(|_| response.into_json())
+        request_id.map(|_| response.into_json())
     }
 }
 

@@ -37,8 +37,8 @@ pub(crate) async fn serve(
         let refusal = refusals.clone().acquire_owned().await;
         match listener.accept().await {
             Ok((socket, _)) if Home::trusts(&socket) => {
-                if let Ok(place) = clients.clone().try_acquire_owned() {
-                    tokio::spawn(connection::serve(socket, id, methods.clone(), place));
+                if let Ok(client_permit) = clients.clone().try_acquire_owned() {
+                    tokio::spawn(connection::serve(socket, id, methods.clone(), client_permit));
                 } else {
                     tokio::spawn(async move {
                         connection::refuse(socket, max_clients).await;

@@ -59,7 +59,9 @@ pub(crate) fn amend(
     settings.allow.splice(..0, already_allowed);
     match &spec.purpose {
         Purpose::Fix { mode: Mode::Prove, .. } if settings.check.is_none() => {
-            return Err(Error::invalid("this loop proves its fixes, which needs a check"));
+            return Err(Error::invalid(
+                "this loop was started with `--prove`, which needs a check",
+            ));
         }
         Purpose::Prompt(prompt_loop) => {
             prompt::require_done_signal(&prompt_loop.prompt_kind, settings.check.as_deref())?

@@ -9,7 +9,7 @@ use rlctl_protocol::{ErrorKind, Plan, Scope};
 
 use super::pending::{PendingLoop, describe_prompts, describe_settings};
 use super::project::{self, Project};
-use super::subject::{Subject, no_base};
+use super::subject::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
 use crate::diff::Diff;
 use crate::environment::Environment;
@@ -37,7 +37,7 @@ impl<'a> StartContext<'a> {
     pub fn in_repo(
         request: &'a StartRequest,
         checkout: &Checkout,
-        subject: &Subject,
+        subject: &RequestedCode,
     ) -> Result<Self> {
         let load = || {
             let project = Project::for_subject(request, checkout, subject)?;
@@ -66,7 +66,7 @@ impl<'a> StartContext<'a> {
             start = repo.commit_tree(&files, &start, "The folder")?;
         }
         project.base = Ok(no_base(&start));
-        let mut context = Self::new(request, uuid, repo, cwd, &Subject::at(start), project)?;
+        let mut context = Self::new(request, uuid, repo, cwd, &RequestedCode::at(start), project)?;
         context.target.repo = cwd.to_string_lossy().into();
         context.target.private = true;
         Ok(context)
@@ -77,12 +77,12 @@ impl<'a> StartContext<'a> {
         uuid: String,
         repo: Repo,
         root: &Path,
-        subject: &Subject,
+        subject: &RequestedCode,
         mut project: Project,
     ) -> Result<Self> {
         let base = project.base.clone()?;
         if repo.common_dir().to_str().and(root.to_str()).is_none() {
-            let hint = "rename the folder whose name is not";
+            let hint = "rename the folder whose name is not valid UTF-8";
             return Err(Error::invalid("the repository's path must be UTF-8").hint(hint));
         }
         let exclude = &project.resolved.settings.exclude;

@@ -35,9 +35,9 @@ pub(super) fn prepare(request: &StartRequest, options: &FixOptions) -> Result<Pe
 
 fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
     match (options.no_fix == Some(true), options.prove == Some(true)) {
-        (true, true) => Err(Error::invalid("`prove` is about fixes, and `no_fix` makes none")),
+        (true, true) => Err(Error::invalid("`prove` cannot be combined with `no_fix`")),
         (_, true) if settings.check.is_none() => {
-            Err(Error::invalid("`prove` needs a check that can fail")
+            Err(Error::invalid("`prove` needs a check, and none is set")
                 .hint("name one with `--check`"))
         }
         (_, true) => Ok(Mode::Prove),
@@ -63,8 +63,8 @@ pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]
         |summary: &&Summary| summary.start_tree == *start && summary.head_tree != *start;
     if let Some(id) = earlier.iter().find(is_unapplied).map(|summary| summary.id) {
         pending.plan.warnings.push(format!(
-            "loop {id} has fixes for this very code that are not applied, and this loop starts \
-             without them; `rlctl apply {id}` takes them"
+            "loop {id} has unapplied fixes for the same code, and this loop starts \
+             without them; `rlctl apply {id}` applies them"
         ));
     }
     Ok(())
@@ -75,7 +75,8 @@ pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]
 pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledger {
     let LedgerHistory { mut findings, unapplied, reviewed } = history;
     if let Purpose::Fix { reviewed_before, unseen, .. } = &mut pending.spec.purpose {
-        // A round that began at a later base saw only a part of this change.
+        // Count only the earlier rounds whose base is this loop's base or an ancestor of it. The
+        // others reviewed only part of this change.
         let (base, mut covers) = (&pending.spec.target.base.commit, BTreeMap::new());
         let whole = reviewed.into_iter().rev().filter(|round| {
             let is_older = || pending.repo.is_ancestor(&round.base, base).unwrap_or(false);
@@ -88,14 +89,14 @@ pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledg
     }
     let start = &pending.spec.target.start.commit;
     let is_ancestor = |commit: &Sha| pending.repo.is_ancestor(commit, start).unwrap_or(false);
-    let is_taken_back = |commit: &Sha| {
+    let is_reverted = |commit: &Sha| {
         let parent = pending.repo.parent_of(commit);
         parent.and_then(|parent| pending.repo.lacks_all_of(&parent, commit, start)).unwrap_or(false)
     };
     for finding in &mut findings {
         let commit = finding.commit.as_ref();
         let was_applied = !unapplied.contains(&finding.id) || commit.is_some_and(is_ancestor);
-        if was_applied && !commit.is_some_and(is_taken_back) {
+        if was_applied && !commit.is_some_and(is_reverted) {
             continue;
         }
         finding.remainder = None;

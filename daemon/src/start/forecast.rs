@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rlctl_agents::{PriceSource, list_rate};
-use rlctl_engine::{Basis, FEW_FIXES, Mode, Rate, Role, Usd, count};
+use rlctl_engine::{Basis, Mode, RESERVED_FIXES, Rate, Role, Usd, count};
 use rlctl_protocol::parts;
 use rlctl_store::{RecentRuns, Store};
 
@@ -108,16 +108,16 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
         Purpose::Fix { mode, .. } => *mode,
     };
 
-    let panel = rates(Role::Review);
-    let reviews = panel.len().max(spec.settings.limits.reviews_needed() as usize);
-    let reviewers = panel.iter().cycle().take(reviews);
+    let reviewer_rates = rates(Role::Review);
+    let reviews = reviewer_rates.len().max(spec.settings.limits.reviews_needed() as usize);
+    let reviewers = reviewer_rates.iter().cycle().take(reviews);
     let clean = reviewers.clone().map(review).sum();
     let fix: Usd = mode.fix_roles(spec.verifies()).into_iter().map(one_run).sum();
-    let mut with_findings = clean + (one_run(Role::Triage) + fix) * FEW_FIXES;
+    let mut with_findings = clean + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
     if mode != Mode::NoFix {
         with_findings += reviewers.map(|rate| rate.base).sum();
     }
-    Some(Totals { clean, with_findings, findings: FEW_FIXES })
+    Some(Totals { clean, with_findings, findings: RESERVED_FIXES })
 }
 
 /// What the first reviewer's rate is based on. Its runs are most of the cost.

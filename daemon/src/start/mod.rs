@@ -37,7 +37,8 @@ const RECENT_LOOPS: u32 = 20;
 
 pub(crate) enum Started {
     New(LoopId),
-    /// The same commit was reviewed with the same settings. `comment` says that it is to be posted.
+    /// No loop was started: loop `id` already reviewed this code with these settings. If `comment`
+    /// is set, its result is to be posted on the pull request.
     Stored {
         id: LoopId,
         comment: bool,
@@ -47,19 +48,21 @@ pub(crate) enum Started {
 impl Daemon {
     pub async fn start(self: &Arc<Self>, request: method::Start<Value>) -> Result<Started> {
         let request_id = request.request_id.clone();
-        if let Some(id) = self.repeated(&request_id).await? {
+        if let Some(id) = self.loop_for_request_id(&request_id).await? {
             return Ok(Started::New(id));
         }
         match self.start_new(request).await {
             // Two identical requests can race, and the later one then finds a loop on the branch.
-            Err(error) => self.repeated(&request_id).await?.map(Started::New).ok_or(error),
+            Err(error) => {
+                self.loop_for_request_id(&request_id).await?.map(Started::New).ok_or(error)
+            }
             started => started,
         }
     }
 
     /// Starts a review of the change from `base`, unless the same review is stored or under way, or
     /// no part of the change can be shown to a reviewer. Also returns the files that are left out.
-    pub async fn review_once(
+    pub async fn find_or_start_review(
         self: &Arc<Self>,
         request: StartRequest,
         options: ReviewOptions,
@@ -87,7 +90,7 @@ impl Daemon {
         Ok(limits.daily_rounds_per_branch.saturating_sub(used))
     }
 
-    async fn repeated(&self, request_id: &Option<String>) -> Result<Option<LoopId>> {
+    async fn loop_for_request_id(&self, request_id: &Option<String>) -> Result<Option<LoopId>> {
         let Some(request_id) = request_id.clone() else { return Ok(None) };
         self.db.read(move |store| store.loop_of_request(&request_id)).await
     }
@@ -209,5 +212,6 @@ impl Daemon {
 
 fn used_up(what: &str, key: &str) -> Error {
     let hint = format!("raise `limits.{key}` in your config, or wait until tomorrow");
-    Error::new(ErrorKind::DailyLimit, format!("{what}, which uses up {key}")).hint(hint)
+    Error::new(ErrorKind::DailyLimit, format!("{what}, so `limits.{key}` has been reached"))
+        .hint(hint)
 }

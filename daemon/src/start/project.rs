@@ -13,7 +13,7 @@ use rlctl_engine::Sha;
 use rlctl_git::{Base, Checkout, Repo};
 
 use super::StartRequest;
-use super::subject::Subject;
+use super::subject::RequestedCode;
 use crate::{Error, Result};
 
 /// For the config, the guidelines, and each file of conventions.
@@ -33,14 +33,14 @@ pub struct Project {
 impl Project {
     /// What a loop that is started by `request` would work with.
     pub fn load(request: &StartRequest, checkout: &Checkout) -> Result<Self> {
-        let subject = Subject::find(request, checkout, request.options.scope.as_ref())?;
+        let subject = RequestedCode::find(request, checkout, request.options.scope.as_ref())?;
         Self::for_subject(request, checkout, &subject)
     }
 
     pub(super) fn for_subject(
         request: &StartRequest,
         checkout: &Checkout,
-        subject: &Subject,
+        subject: &RequestedCode,
     ) -> Result<Self> {
         let StartRequest { home, options, flags, .. } = request;
         let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
@@ -58,9 +58,13 @@ impl Project {
             warnings: Vec::new(),
         };
         let mut project = project_layer(files.read(PROJECT_CONFIG)?)?;
-        let renamed = configured(&[&user, &project, &for_repo, flags])?;
-        if renamed != named {
-            base = subject.base(checkout, options.base.as_deref(), renamed.as_deref());
+        let base_with_project_config = configured(&[&user, &project, &for_repo, flags])?;
+        if base_with_project_config != named {
+            base = subject.base(
+                checkout,
+                options.base.as_deref(),
+                base_with_project_config.as_deref(),
+            );
             // If the config names another base, the rules are read again from that base.
             if let Ok(base) = &base {
                 files.base = Some(base.commit.clone());
@@ -142,7 +146,7 @@ fn project_layer(file: Option<Vec<u8>>) -> Result<Layer> {
 /// Reads the files of `.review-loop/`.
 struct Files<'a> {
     checkout: &'a Checkout,
-    subject: &'a Subject,
+    subject: &'a RequestedCode,
     base: Option<Sha>,
     trusted: bool,
     warnings: Vec<String>,
@@ -168,16 +172,16 @@ impl Files<'_> {
                 let instead =
                     if original.is_some() { "the base's version applies" } else { "it is ignored" };
                 self.warnings.push(format!(
-                    "the change touches {path}, so {instead}; `--trust-config` takes the change's"
+                    "the change edits {path}, so {instead}; pass `--trust-config` to use the edited version"
                 ));
                 return Ok(original);
             }
         }
         match changed {
-            Some(bytes) if !subject.is_here => Ok(Some(bytes)),
+            Some(bytes) if !subject.is_checked_out => Ok(Some(bytes)),
             Some(bytes) => Ok(on_disk()?.or(Some(bytes))),
             None => match on_disk()? {
-                Some(bytes) if self.trusted || subject.is_here || is_untracked()? => {
+                Some(bytes) if self.trusted || subject.is_checked_out || is_untracked()? => {
                     Ok(Some(bytes))
                 }
                 _ => Ok(None),

@@ -10,7 +10,7 @@ use rlctl_protocol::{Kind, Kinded, PromptOptions, Scope};
 use super::StartRequest;
 use super::context::StartContext;
 use super::pending::PendingLoop;
-use super::subject::{Subject, no_base};
+use super::subject::{RequestedCode, no_base};
 use crate::spec::{PromptRequest, Purpose};
 use crate::{Error, Result, caller};
 
@@ -70,7 +70,7 @@ fn start_context(request: &StartRequest, checkpoint: bool) -> Result<StartContex
         require_clean(&checkout)?;
     }
     let scope = if in_place { Scope::WorkingTree } else { Scope::Branch };
-    let mut subject = Subject::find(request, &checkout, Some(&scope))?;
+    let mut subject = RequestedCode::find(request, &checkout, Some(&scope))?;
     subject.base = Some(no_base(&subject.start));
     let context = StartContext::in_repo(request, &checkout, &subject)?;
     if !in_place {
@@ -103,7 +103,8 @@ pub(super) fn interval(text: &str) -> Result<Duration> {
     let interval = parse_duration(text)
         .map_err(|why| Error::invalid(format!("bad interval {text:?}: {why}")))?;
     if interval < Duration::from_secs(1) {
-        let message = format!("the interval {} is below the least, 1s", format_duration(interval));
+        let message =
+            format!("the interval {} is below the minimum of 1s", format_duration(interval));
         return Err(Error::invalid(message));
     }
     Ok(interval)
@@ -111,12 +112,12 @@ pub(super) fn interval(text: &str) -> Result<Duration> {
 
 fn read_prompts(kind: &Kind, options: &PromptOptions) -> Result<(PromptKind, Vec<String>)> {
     let PromptOptions { prompt, prompts, evaluate, fixed, repeat, .. } = options;
-    let foreign = match kind {
+    let has_options_of_other_kind = match kind {
         Kind::Until => fixed.or(*repeat).is_some(),
         Kind::Every => evaluate.is_some() || repeat.is_some() || prompts.is_some(),
         _ => evaluate.is_some() || fixed.is_some() || prompt.is_some(),
     };
-    if foreign || options.kind() != *kind {
+    if has_options_of_other_kind || options.kind() != *kind {
         let hint = "until takes `prompt` and `evaluate`; every takes `prompt`, `interval` and \
                     `fixed`; queue takes `prompts` and `repeat`";
         return Err(Error::invalid(format!("these are not the options of `{kind}`")).hint(hint));

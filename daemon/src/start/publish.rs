@@ -31,14 +31,14 @@ impl PendingLoop {
                 _ => {}
             }
             if spec.settings.comment
-                && let Err(error) = forges.home_of(spec)
+                && let Err(error) = forges.pull_request_lookup(spec)
             {
                 refuse_or_warn(asks_comment, "no comment will be posted", error)?;
                 spec.settings.comment = false;
             }
         }
         if spec.settings.deliver == Deliver::Apply && spec.fetched().is_some() {
-            let error = Error::invalid("`--pr` works on no local branch");
+            let error = Error::invalid("a `--pr` loop has no local branch to apply its work to");
             refuse_or_warn(asks_delivery, "nothing will be applied", error.hint("use `--push`"))?;
             spec.settings.deliver = Deliver::Keep;
         }

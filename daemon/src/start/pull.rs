@@ -10,7 +10,7 @@ use rlctl_git::{Base, Checkout};
 use rlctl_protocol::{Env, Plan, Scope, parts};
 
 use super::StartRequest;
-use super::subject::{FoundPull, Subject};
+use super::subject::{FoundPull, RequestedCode};
 use crate::forge::{Forges, no_forge};
 use crate::spec::PullRequest;
 use crate::{Error, Result};
@@ -27,12 +27,12 @@ pub(super) fn subject(
     request: &StartRequest,
     checkout: &Checkout,
     number: Option<u64>,
-) -> Result<Subject> {
+) -> Result<RequestedCode> {
     let StartRequest { home, env, options, .. } = request;
     if let Some(number) = number {
         return fetch(&Forges::load(home, &checkout.repo, env)?, request, checkout, number);
     }
-    let mut subject = Subject::find(request, checkout, options.scope.as_ref())?;
+    let mut subject = RequestedCode::find(request, checkout, options.scope.as_ref())?;
     let Some(branch) = subject.branch.clone().filter(|_| !subject.uncommitted) else {
         return Ok(subject);
     };
@@ -47,7 +47,8 @@ pub(super) fn subject(
     if let Some(pull) = pull.as_ref().filter(|_| options.base.is_none()) {
         let name = &pull.base_branch;
         let remote = forges.remote_of(&head, &pull.project);
-        // The local copy comes last, as it may have commits that the pull request adds.
+        // Prefer the remote-tracking base branch. The local one may hold unpushed commits that are
+        // part of the pull request.
         let copies = [
             remote.map(|remote| format!("refs/remotes/{remote}/{name}")),
             (*name != branch).then(|| format!("refs/heads/{name}")),
@@ -89,12 +90,14 @@ fn fetch(
     request: &StartRequest,
     checkout: &Checkout,
     number: u64,
-) -> Result<Subject> {
+) -> Result<RequestedCode> {
     let StartRequest { env, options, .. } = request;
     if options.branch.is_some()
         || options.scope.as_ref().is_some_and(|scope| *scope != Scope::Branch)
     {
-        return Err(Error::invalid("`pr` names the change, so it takes no branch or scope"));
+        return Err(Error::invalid(
+            "`pr` cannot be combined with `branch`, or with a `scope` other than `branch`",
+        ));
     }
     let (remote, project) = forges.projects().next().ok_or_else(no_forge)?;
     let deadline = Instant::now() + REQUIRED_TIME;
@@ -139,12 +142,12 @@ fn fetch(
     let is_own = !pull.is_from_fork() || (own.is_some() && own == pull.head_project);
     let branch = if is_own { pull.head_branch.clone() } else { format!("pr/{number}") };
     let pull = Some(FoundPull { pull, fetched_from: Some(remote.into()), is_foreign: !is_own });
-    Ok(Subject {
+    Ok(RequestedCode {
         branch: Some(branch),
-        is_here: false,
+        is_checked_out: false,
         base: Some(base),
         pull,
-        ..Subject::at(head)
+        ..RequestedCode::at(head)
     })
 }
 
@@ -163,7 +166,7 @@ impl FoundPull {
         if self.is_foreign
             && let Some(runners) = runners
         {
-            plan.warnings.push(format!("this is a fork's code, and {runners} it with your rights"));
+            plan.warnings.push(format!("this code is from someone else's fork, and {runners} it with your user's permissions"));
         }
         let Pull { number, url, title, description, project, head_project, head_branch, .. } =
             self.pull.clone();

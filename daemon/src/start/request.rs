@@ -110,7 +110,7 @@ impl StartRequest {
             None if self.kind == Kind::Review => Ok(Cli::host(&self.env).map(|cli| cli.name)),
             Some(host) if !Cli::names().contains(&host) => {
                 let hint = format!("use `{}`", Cli::names().join("` or `"));
-                Err(Error::invalid(format!("there is no host {host:?}")).hint(hint))
+                Err(Error::invalid(format!("unknown host agent {host:?}")).hint(hint))
             }
             host => Ok(host),
         }

@@ -11,7 +11,7 @@ use rlctl_protocol::{ErrorKind, ReviewOptions, Scope, parts};
 
 use super::context::StartContext;
 use super::pending::PendingLoop;
-use super::subject::{Subject, no_base};
+use super::subject::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
 use crate::spec::{Purpose, ReviewRequest};
 use crate::{Error, Result, caller};
@@ -27,7 +27,7 @@ pub(super) fn prepare(
 ) -> Result<PendingLoop> {
     let cwd = &request.cwd;
     let git = caller::git(cwd, &request.env)?;
-    let mut documents = Documents { cwd, room: MAX_DOCUMENTS_BYTES, inputs: Vec::new() };
+    let mut documents = Documents { cwd, bytes_left: MAX_DOCUMENTS_BYTES, inputs: Vec::new() };
     let artifacts = documents.read("artifact", &options.artifacts)?;
     let context = documents.read("context", &options.context)?;
     let mut inputs = documents.inputs;
@@ -38,7 +38,7 @@ pub(super) fn prepare(
         Some(checkout) => {
             let is_gate = gate_base.is_some();
             let code = if scope == Scope::Branch { Scope::Branch } else { Scope::WorkingTree };
-            let mut subject = Subject::find(request, checkout, Some(&code))?;
+            let mut subject = RequestedCode::find(request, checkout, Some(&code))?;
             subject.base =
                 if scope == Scope::None { Some(no_base(&subject.start)) } else { gate_base };
             let start = StartContext::in_repo(request, checkout, &subject)?;
@@ -88,13 +88,14 @@ pub(super) fn prepare(
 fn routes(roles: &RoleAssignments) -> Result<Vec<Route>> {
     let mut routes = Vec::new();
     for seat in roles.seats.values().flatten() {
-        // A review's result names its model, so warn about an alias whose meaning changes over
-        // time.
+        // Refuse a model alias: the result must name the exact model, and an alias can point to
+        // another one later.
         if let Some(model) = seat.model.as_deref().filter(|model| Cli::is_model_alias(model)) {
             let hint = "name an exact model with `--model`, or none for the agent's default";
-            return Err(
-                Error::invalid(format!("the model {model:?} is an alias that moves")).hint(hint)
-            );
+            return Err(Error::invalid(format!(
+                "{model:?} is an alias, which can point to different models over time"
+            ))
+            .hint(hint));
         }
         let efforts = roles.agents[&seat.agent].kind.efforts();
         if let Some(effort) = seat.effort.as_deref().filter(|effort| !efforts.contains(effort)) {
@@ -148,7 +149,7 @@ fn scope(
 /// Reads the user's files when the review starts, so that later edits do not affect it.
 struct Documents<'a> {
     cwd: &'a Path,
-    room: u64,
+    bytes_left: u64,
     inputs: Vec<Input>,
 }
 
@@ -167,8 +168,9 @@ impl Documents<'_> {
         if !metadata.is_file() {
             return Err(refuse(&"it is not a plain file", "name each file by itself"));
         }
-        self.room = self.room.checked_sub(metadata.len()).ok_or_else(|| {
-            let limit = format!("the files pass the limit of {} KiB", MAX_DOCUMENTS_BYTES >> 10);
+        self.bytes_left = self.bytes_left.checked_sub(metadata.len()).ok_or_else(|| {
+            let limit =
+                format!("together the files exceed the limit of {} KiB", MAX_DOCUMENTS_BYTES >> 10);
             refuse(&limit, "review fewer or shorter files at a time")
         })?;
         let bytes = fs::read(&path).map_err(unreadable)?;

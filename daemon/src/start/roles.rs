@@ -45,13 +45,13 @@ impl RoleAssignments {
         let named = |role| -> Vec<&str> {
             settings.agents_for(role).iter().take(max_per_role).map(String::as_str).collect()
         };
-        let has_open_role = roles.iter().any(|&role| named(role).is_empty());
+        let has_unassigned_role = roles.iter().any(|&role| named(role).is_empty());
 
         let mut candidates: Vec<&str> = roles.iter().flat_map(|&role| named(role)).collect();
         if is_one_shot {
             candidates.extend(preset);
         }
-        if has_open_role || (is_one_shot && preset.is_none()) {
+        if has_unassigned_role || (is_one_shot && preset.is_none()) {
             candidates.extend(Cli::names());
             candidates.extend(only_custom_agent(settings));
         }
@@ -68,7 +68,7 @@ impl RoleAssignments {
         let default = match preset.or(ready_other_than(&reviewers)).or(only_custom_agent(settings))
         {
             Some(default) => default,
-            None if has_open_role && !is_one_shot => return Err(no_agent_is_ready(&probes)),
+            None if has_unassigned_role && !is_one_shot => return Err(no_agent_is_ready(&probes)),
             None => candidates.first().copied().unwrap_or_default(),
         };
         let author = host.or(settings.fix.agents.first().map(String::as_str)).unwrap_or(default);
@@ -133,14 +133,14 @@ fn with_models(
     options: &CommonOptions,
 ) -> Vec<Seat> {
     let for_role = settings.role(role);
-    let is_vendor = |name: &str| agent(settings, name).kind.cli().is_some();
-    let first_vendor = names.iter().copied().find(|name| is_vendor(name));
+    let is_builtin_agent = |name: &str| agent(settings, name).kind.cli().is_some();
+    let first_builtin_agent = names.iter().copied().find(|name| is_builtin_agent(name));
     let seat = |&name: &&str| {
         // `--model` and `--effort` apply to the default agent only, since a model belongs to one
         // vendor.
         let takes_flags = for_role.agents.is_empty() && name == default_agent;
         let flag = |value: &Option<String>| if takes_flags { value.clone() } else { None };
-        let is_other_vendor = is_vendor(name) && first_vendor != Some(name);
+        let is_other_vendor = is_builtin_agent(name) && first_builtin_agent != Some(name);
         let role_model = if is_other_vendor { None } else { for_role.model.clone() };
         let own = settings.agents.get(name).cloned().unwrap_or_default();
         let model = flag(&options.model).or(role_model).or(own.model);

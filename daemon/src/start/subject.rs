@@ -9,7 +9,7 @@ use super::StartRequest;
 use crate::diff::Diff;
 use crate::{Error, Result};
 
-pub(super) struct Subject {
+pub(super) struct RequestedCode {
     pub branch: Option<String>,
     /// The last real commit.
     pub head: Sha,
@@ -17,7 +17,7 @@ pub(super) struct Subject {
     pub start: Sha,
     pub uncommitted: bool,
     /// Whether it is what the caller has checked out.
-    pub is_here: bool,
+    pub is_checked_out: bool,
     /// The base, if the caller has already chosen it.
     pub base: Option<Base>,
     pub pull: Option<FoundPull>,
@@ -32,7 +32,7 @@ pub(super) struct FoundPull {
     pub is_foreign: bool,
 }
 
-impl Subject {
+impl RequestedCode {
     /// A checked-out commit that is on no branch.
     pub fn at(head: Sha) -> Self {
         Self {
@@ -40,7 +40,7 @@ impl Subject {
             start: head.clone(),
             head,
             uncommitted: false,
-            is_here: true,
+            is_checked_out: true,
             base: None,
             pull: None,
             warnings: Vec::new(),
@@ -70,26 +70,26 @@ impl Subject {
             let hint = "rename it with `git branch -m`";
             return Err(Error::invalid(format!("the branch name {name:?} is not UTF-8")).hint(hint));
         }
-        let is_here = branch == checkout.branch && !checkout.is_bare();
+        let is_checked_out = branch == checkout.branch && !checkout.is_bare();
         let head = match &options.branch {
             Some(name) => named_tip(checkout, name)?,
             None => checkout.require_head()?.clone(),
         };
         // During a rebase, HEAD has only part of the branch. A merge affects only the uncommitted
         // files.
-        let operation = checkout.in_progress.clone().filter(|_| is_here);
+        let operation = checkout.in_progress.clone().filter(|_| is_checked_out);
         if let Some(operation) =
             operation.filter(|operation| uncommitted || operation.branch().is_some())
         {
             return Err(rlctl_git::Error::Busy { operation, path: checkout.root.clone() }.into());
         }
 
-        let mut subject = Self { branch, uncommitted, is_here, ..Self::at(head) };
+        let mut subject = Self { branch, uncommitted, is_checked_out, ..Self::at(head) };
         if uncommitted {
-            if !is_here && !checkout.is_bare() {
+            if !is_checked_out && !checkout.is_bare() {
                 let hint = "run it in the worktree that has that branch";
                 return Err(Error::invalid(
-                    "the working-tree scope is for what is checked out here",
+                    "`--scope working-tree` needs the branch to be checked out in this folder",
                 )
                 .hint(hint));
             }
@@ -110,8 +110,11 @@ impl Subject {
         request: &StartRequest,
         checkout: &Checkout,
     ) -> Result<Option<String>> {
-        let files =
-            if self.is_here && !self.uncommitted { checkout.uncommitted()?.len() } else { 0 };
+        let files = if self.is_checked_out && !self.uncommitted {
+            checkout.uncommitted()?.len()
+        } else {
+            0
+        };
         let flag = if request.is_prompt_loop() { "--in-place" } else { "--scope working-tree" };
         Ok((files > 0).then(|| {
             let files = count(files, "file");
@@ -142,7 +145,7 @@ impl Subject {
         };
         match base {
             Err(error @ rlctl_git::Error::NoBase { .. })
-                if self.is_here && !checkout.uncommitted()?.is_empty() =>
+                if self.is_checked_out && !checkout.uncommitted()?.is_empty() =>
             {
                 let hint = "use `--scope working-tree` for your uncommitted work, or name a base with `--base`";
                 Err(Error::from(error).hint(hint))
@@ -160,12 +163,15 @@ impl Subject {
             let files = count(diff.left_out.len(), "changed file");
             let why = file.why.to_string().replace('_', " ");
             (
-                format!("no reviewer can be shown the {files}, such as {} ({why})", file.path),
+                format!(
+                    "every changed file is left out of review ({files}), such as {} ({why})",
+                    file.path
+                ),
                 "look at `exclude`, or split the change",
             )
         } else if self.uncommitted {
             ("there is no uncommitted work".into(), "use `--scope branch` for committed work")
-        } else if self.is_here && !checkout.uncommitted()?.is_empty() {
+        } else if self.is_checked_out && !checkout.uncommitted()?.is_empty() {
             (
                 format!("{what} has no committed changes against {}", base.name),
                 "commit your work, or use `--scope working-tree`",

@@ -11,8 +11,8 @@ use rlctl_engine::{
 use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, StepRunner, Task, cache, inspect, meter, prompt, sight};
-use crate::environment::Trust;
+use super::{OUTPUT_LIMIT, StepRunner, Task, cache, inspect, meter, prompt, snapshot};
+use crate::environment::RunPermission;
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking, secrets, spec};
@@ -53,14 +53,14 @@ impl StepRunner {
         self.run = run;
         // A complete answer is used even if the run was stopped afterwards, since it has been paid
         // for.
-        let is_whole = ending.exit().is_some_and(|exit| exit.end != End::OutputLimit);
+        let is_output_complete = ending.exit().is_some_and(|exit| exit.end != End::OutputLimit);
         let mut answer = match (report.answer.clone(), ending.interruption(&self.task)) {
-            (Ok(answer), _) if is_whole => Ok(answer),
+            (Ok(answer), _) if is_output_complete => Ok(answer),
             (_, Some(interruption)) => Err(interruption),
-            (answer, None) => answer.map_err(|failure| self.retry_if_marked(failure)),
+            (answer, None) => answer.map_err(|failure| self.retry_without_prefix_cache(failure)),
         };
         if let Some(ticket) = &mut self.resources.ticket {
-            ticket.settle(self.run.cost.amount, answer.as_ref().err(), report.window);
+            ticket.record_final_cost(self.run.cost.amount, answer.as_ref().err(), report.window);
         }
         if is_work {
             return self.finish_work(answer, report).await;
@@ -68,7 +68,7 @@ impl StepRunner {
         if let Some(denied) = report.denied.first().filter(|_| role.may_edit()) {
             let denied = clip(denied, 200);
             self.notes.push(format!(
-                "The {role} agent was refused `{denied}`; `--allow` permits a command."
+                "The {role} agent was denied permission for `{denied}`. Use `--allow` to permit a command."
             ));
         }
 
@@ -83,7 +83,7 @@ impl StepRunner {
         }
         if !blocking(move || is_untouched(&task, &at)).await? {
             let message =
-                format!("a read-only {role} run changed the worktree, so its answer is void");
+                format!("a read-only {role} run changed the worktree, so its answer was discarded");
             self.notes.push(format!("In round {}, {message}.", self.task.step.round));
             answer = Err(Failure::new(FailureKind::Wrote, message));
         }
@@ -135,7 +135,11 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
     if let Some(in_place) = task.in_place() {
         in_place.before_agent(job)?;
     }
-    let env = context.env(if role.may_edit() { Trust::RunsBranch } else { Trust::ReadOnly })?;
+    let env = context.env(if role.may_edit() {
+        RunPermission::MayRunBranchCode
+    } else {
+        RunPermission::ReadOnly
+    })?;
     let Invocation { program, args, env, stdin, stop, secrets, placeholders } =
         context.with_private_settings(agent).invocation(&request, &env)?;
     for (name, paths) in [(SECRETS, secrets), (PLACEHOLDERS, placeholders)] {
@@ -157,8 +161,8 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
     Ok(Launch { spec, stdin, env })
 }
 
-/// Without a summary, the finding's title is used. An agent wrote that too, so it is also
-/// sanitized.
+/// Builds a sanitized commit message from the agent's summary, or from the finding's title if the
+/// summary is empty.
 fn commit_message(task: &Task, summary: &str) -> String {
     let redactor = task.context.redactor();
     let message = rlctl_forge::commit_message(summary, &redactor);
@@ -223,7 +227,7 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
     } else if snapshot.left_out.is_empty() {
         let [base, before, after] = [&context.spec.target.base.commit, at, &commit]
             .map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
-        sight::with_guard(task, |guard| guard.objection(&changes, [&base, &before, &after]))?
+        snapshot::with_guard(task, |guard| guard.objection(&changes, [&base, &before, &after]))?
     } else {
         let places = snapshot.left_out.join(", ");
         Some(format!(

@@ -7,7 +7,7 @@ use rlctl_engine::{History, Job};
 use rlctl_protocol::{method, parts};
 
 use super::Context;
-use crate::environment::Trust;
+use crate::environment::RunPermission;
 use crate::workspace::Access;
 use crate::{Result, blocking};
 
@@ -24,7 +24,7 @@ impl Context {
     ) -> Result<method::Attachment> {
         blocking(move || {
             let (_, agent) = self.spec.seat(&Job::Work { resume: None })?;
-            let mut env = self.env(Trust::RunsBranch)?;
+            let mut env = self.env(RunPermission::MayRunBranchCode)?;
             let command =
                 self.with_private_settings(agent).interactive(session.as_deref(), &mut env);
             let shell = || vec![env.get("SHELL").cloned().unwrap_or("/bin/sh".into())];

@@ -15,9 +15,9 @@ use crate::{Result, lock};
 /// How long a run waits for another to fill the cache.
 const MAX_WAIT: Duration = Duration::from_secs(20);
 /// A file in a run's folder, present if its prompt has a prefix that is marked for the cache.
-const MARKED: &str = "shared-prefix";
+const USES_PREFIX_CACHE: &str = "shared-prefix";
 /// A file in a loop's folder, present once such a run has failed. No later prompt is marked.
-const MARKING_FAILED: &str = "no-shared-prefix";
+const PREFIX_CACHE_DISABLED: &str = "no-shared-prefix";
 
 /// A cache entry can be read only once the response that wrote it has begun. So of the runs whose
 /// prompts start alike, one goes first.
@@ -66,11 +66,11 @@ fn prefix_of(task: &Task) -> Option<Prefix> {
 
 /// Returns `prefix` if the run is to mark it for the cache, and records that.
 pub(super) fn mark(task: &Task, prefix: Option<String>) -> Result<Option<String>> {
-    let has_failed = task.context.folders.runs().join(MARKING_FAILED).exists();
+    let has_failed = task.context.folders.runs().join(PREFIX_CACHE_DISABLED).exists();
     if prefix.is_none() || prefix_of(task).is_none() || has_failed {
         return Ok(None);
     }
-    let file = task.dir().path().join(MARKED);
+    let file = task.dir().path().join(USES_PREFIX_CACHE);
     fs::write(&file, "").at(&file)?;
     Ok(prefix)
 }
@@ -78,9 +78,9 @@ pub(super) fn mark(task: &Task, prefix: Option<String>) -> Result<Option<String>
 impl StepRunner {
     /// A later version of the CLI may refuse the marker. So a marked run that fails for no known
     /// reason is tried again, and the loop goes on without markers.
-    pub(super) fn retry_if_marked(&mut self, failure: Failure) -> Failure {
-        let is_marked = self.task.dir().path().join(MARKED).exists();
-        let flag = self.task.context.folders.runs().join(MARKING_FAILED);
+    pub(super) fn retry_without_prefix_cache(&mut self, failure: Failure) -> Failure {
+        let is_marked = self.task.dir().path().join(USES_PREFIX_CACHE).exists();
+        let flag = self.task.context.folders.runs().join(PREFIX_CACHE_DISABLED);
         if failure.kind != FailureKind::Other || !is_marked || fs::write(flag, "").is_err() {
             return failure;
         }

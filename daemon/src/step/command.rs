@@ -11,7 +11,7 @@ use rlctl_process::{End, Spec};
 
 use super::run::{Ending, Launch};
 use super::{StepRunner, Task, fresh, leftovers, test_edits, work};
-use crate::environment::{Trust, virtualenv_hint};
+use crate::environment::{RunPermission, virtualenv_hint};
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking, spec};
@@ -31,7 +31,11 @@ impl StepRunner {
             let line =
                 line.as_deref().ok_or_else(|| Error::failed("the loop has no such command"))?;
             let spec = shell(line, task.worktree_path(), task.step.timeout);
-            Ok(Some(Launch { spec, stdin: Vec::new(), env: task.context.env(Trust::RunsBranch)? }))
+            Ok(Some(Launch {
+                spec,
+                stdin: Vec::new(),
+                env: task.context.env(RunPermission::MayRunBranchCode)?,
+            }))
         });
         let ending = ending.await?.unwrap_or(Ending::Lost);
         let task = self.task.clone();
@@ -39,7 +43,7 @@ impl StepRunner {
         blocking(move || match task.in_place() {
             Some(in_place) => in_place.record_command_files(),
             None if is_cut_off => Ok(()),
-            None => note_files(&task, &at),
+            None => record_command_files(&task, &at),
         })
         .await?;
 
@@ -77,7 +81,7 @@ impl StepRunner {
         }
         let (staged, parent) = (candidate.clone(), onto.clone());
         let ending = self.run(&onto, Access::Write, move |task, _| {
-            launch_commit(task, &staged, &parent, &message)
+            stage_and_prepare_commit(task, &staged, &parent, &message)
         });
         let Some(ending) = ending.await? else { return Ok(Output::Committed(Committed::Conflict)) };
         let warnings =
@@ -114,7 +118,7 @@ impl StepRunner {
             let in_place =
                 task.in_place().ok_or_else(|| Error::failed("the loop is not in place"))?;
             let command = in_place.checkout_for_commit()?.commit_all(&file)?;
-            Ok(command.map(|command| commit_launch(task, command)))
+            Ok(command.map(|command| launch_for_git_command(task, command)))
         });
         if let Some(ending) = ending.await?
             && let (false, output) = self.command_result(&ending)?
@@ -152,7 +156,7 @@ impl StepRunner {
 }
 
 /// Notes what a command has left in the worktree.
-fn note_files(task: &Task, at: &Sha) -> Result<()> {
+fn record_command_files(task: &Task, at: &Sha) -> Result<()> {
     // An agent that runs the check leaves the same files behind, and they are no part of a fix.
     task.context.workspace()?.worktree().ignore_untracked()?;
     leftovers::record(task)?;
@@ -182,7 +186,7 @@ fn record_commit(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
     }))
 }
 
-fn launch_commit(
+fn stage_and_prepare_commit(
     task: &Task,
     candidate: &Sha,
     onto: &Sha,
@@ -196,13 +200,13 @@ fn launch_commit(
     fs::write(&message_file, message).at(&message_file)?;
     let command = worktree.commit_command(&message_file)?;
     fs::write(&warnings, command.warnings.join("\n")).at(&warnings)?;
-    Ok(Some(commit_launch(task, command)))
+    Ok(Some(launch_for_git_command(task, command)))
 }
 
-fn commit_launch(task: &Task, command: CommitCommand) -> Launch {
+fn launch_for_git_command(task: &Task, command: CommitCommand) -> Launch {
     // Hooks are the branch's code, so they are isolated like the check. The user's `GIT_*`
     // variables stay.
-    let mut env = task.context.isolate(&command.env, Trust::RunsBranch);
+    let mut env = task.context.isolate(&command.env, RunPermission::MayRunBranchCode);
     env.extend(command.env.into_iter().filter(|(name, _)| name.starts_with("GIT_")));
     let spec = Spec {
         program: command.program,

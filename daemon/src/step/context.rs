@@ -16,7 +16,7 @@ use super::cache::CacheWriters;
 use crate::admission::Admission;
 use crate::db::Db;
 use crate::diff::{Diff, Part};
-use crate::environment::{Environment, RunLocation, Trust, confine};
+use crate::environment::{Environment, RunLocation, RunPermission, base_run_env};
 use crate::folders::Folders;
 use crate::shared_limits::SharedLimits;
 use crate::spec::Spec;
@@ -139,7 +139,8 @@ impl Context {
         Ok((snapshot.tree, snapshot.left_out))
     }
 
-    /// `None` once the loop has ended.
+    /// The environment variables of the client that started or resumed the loop. `None` once the
+    /// loop has ended.
     pub fn caller(&self) -> Option<&Env> {
         Some(&self.environment.caller).filter(|env| !env.is_empty())
     }
@@ -159,7 +160,7 @@ impl Context {
     }
 
     /// The environment of a run.
-    pub(super) fn env(&self, trust: Trust) -> Result<Env> {
+    pub(super) fn env(&self, trust: RunPermission) -> Result<Env> {
         if self.spec.target.in_place.is_some() {
             return Ok(self.isolate(&self.environment.caller, trust));
         }
@@ -168,16 +169,16 @@ impl Context {
         Ok(env)
     }
 
-    pub(super) fn isolate(&self, env: &Env, trust: Trust) -> Env {
+    pub(super) fn isolate(&self, env: &Env, trust: RunPermission) -> Env {
         if let Some(folder) = &self.spec.target.in_place {
-            return confine(env, self.spec.target.base.commit.as_str(), folder);
+            return base_run_env(env, self.spec.target.base.commit.as_str(), folder);
         }
-        let site = RunLocation {
+        let location = RunLocation {
             checkout: &self.spec.target.checkout,
             worktree: &self.cwd(),
             base: self.spec.target.base.commit.as_str(),
         };
-        site.isolate(env, trust)
+        location.isolate(env, trust)
     }
 
     pub(super) fn with_private_settings(&self, agent: &Agent) -> Agent {
@@ -200,13 +201,14 @@ impl Context {
         Ok(diff)
     }
 
-    /// What a review of `range` is to read, up to `commit`. Empty if the whole change is.
+    /// The diff of `range` up to `commit`, split into parts that each fit a prompt. Returns no
+    /// parts if the diff from the base to `commit` is empty.
     pub(super) fn parts(&self, commit: &Sha, range: &DiffRange) -> Result<Vec<Part>> {
         let whole = self.diff(commit)?;
         let Some(since) = range.since.as_ref().filter(|_| !whole.is_empty()) else {
             return Ok(whole.parts(range.max_part_bytes));
         };
-        // `exclude` is for the author's changes, so it hides no fix.
+        // Do not apply `exclude` here: the loop's own fixes are reviewed even in excluded files.
         let fixes = Diff::new(self.repo()?, &self.spec.target.base.commit, since, commit, &[])?;
         if fixes.is_empty() {
             // The fixes have no text diff, as with a binary file. The reviewer can still check the
@@ -221,8 +223,8 @@ impl Context {
     }
 }
 
-/// Waits for the git commands that a killed daemon left running, and returns the lock for this
-/// daemon's to hold. Those that hang are ended.
+/// Waits for the git commands that a killed daemon left running, and ends any that hang. Returns
+/// the lock file that this daemon's git commands will hold.
 pub(crate) fn await_orphans(home: &Home, folders: &Folders) -> Option<Arc<File>> {
     static ENDED: Once = Once::new();
     ENDED.call_once(|| {

@@ -62,14 +62,15 @@ pub(super) fn tip(task: &Task) -> Result<Sha> {
     tip_or_hint(task, "")
 }
 
-/// `more` ends the hint for a branch that is gone.
+/// Like [`tip`]. If the branch has been deleted, `more` is appended to the error's hint.
 fn tip_or_hint(task: &Task, more: &str) -> Result<Sha> {
     let target = &task.context.spec.target;
     let Some(name) = &target.branch else { return Ok(checkout(task)?.require_head()?.clone()) };
     task.context.repo()?.branch_tip(name)?.ok_or_else(|| {
         let (word, start) = (shell_word(name), target.start.commit.short());
-        Error::from(rlctl_git::Error::UnknownBranch { name: name.clone() })
-            .hint(format!("`git branch {word} {start}` makes it again, as the loop found it{more}"))
+        Error::from(rlctl_git::Error::UnknownBranch { name: name.clone() }).hint(format!(
+            "`git branch {word} {start}` recreates it at the commit where the loop started{more}"
+        ))
     })
 }
 

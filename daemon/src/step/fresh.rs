@@ -14,7 +14,7 @@ pub(super) fn prepare(task: &Task, at: &Sha) -> Result<Vec<String>> {
         // dropped.
         return workspace.start_afresh(at);
     }
-    if workspace.return_to_inventory(at)? {
+    if workspace.delete_added_files(at)? {
         return Ok(Vec::new());
     }
     if task.context.spec.settings.setup.is_some() {
@@ -26,8 +26,8 @@ pub(super) fn prepare(task: &Task, at: &Sha) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-/// Called once `setup` has ended, passed or not. The reset comes first, or the inventory would hold
-/// files that the next one removes.
+/// Records the files that `setup` made, whether or not it passed. Resets the worktree first, so
+/// that the inventory lists no file that a later reset would delete.
 pub(super) fn note_setup(task: &Task, at: &Sha) -> Result<()> {
     let workspace = task.context.workspace()?;
     workspace.reset(at)?;

@@ -31,10 +31,10 @@ pub(super) fn read(
 ) -> Result<Output> {
     let repo = context.repo()?;
     let mut sources = BTreeMap::new();
-    let mut room = MAX_SOURCES_BYTES;
+    let mut bytes_left = MAX_SOURCES_BYTES;
     for path in paths {
-        if let Some(text) = text(repo, at, path)?.filter(|text| text.len() <= room) {
-            room -= text.len();
+        if let Some(text) = text(repo, at, path)?.filter(|text| text.len() <= bytes_left) {
+            bytes_left -= text.len();
             sources.insert(path.clone(), SourceFile { text, ..SourceFile::default() });
         }
     }
@@ -61,7 +61,8 @@ pub(super) fn read(
 /// Returns `None` if any line may be new: git gives no hunks for a file with a NUL, and a renamed
 /// file may have been excluded from review under its old name.
 fn new_lines(change: &FileChange) -> Option<Vec<Lines>> {
-    // A hunk that shrinks is a deletion too, so the lines beside it are new.
+    // A hunk that replaces lines with fewer lines also deletes code, so count one line on each side
+    // of it as changed.
     let widened = |&Hunk { old, new }: &Hunk| match new.count {
         count if count > 0 && count < old.count => {
             Lines { start: new.start.saturating_sub(1), count: count.saturating_add(2) }

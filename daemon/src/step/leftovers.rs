@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use super::Task;
-use super::ignored::digest;
+use super::digest::digest;
 use crate::Result;
 use crate::error::At;
 
@@ -22,7 +22,9 @@ pub(super) fn record(task: &Task) -> Result<()> {
     let is_copied = |path: &str| copy.iter().any(|copied| Path::new(path).starts_with(copied));
     let mut digests = load(task);
     for path in task.context.workspace()?.worktree().ignored()? {
-        if let Some(digest) = digest(task, &path).filter(|_| !is_copied(&path)) {
+        if let Some(digest) =
+            digest(&task.worktree_path().join(&path)).filter(|_| !is_copied(&path))
+        {
             digests.insert(path, digest);
         }
     }
@@ -34,7 +36,9 @@ pub(super) fn record(task: &Task) -> Result<()> {
 /// them.
 pub(super) fn keep_rewritten(task: &Task) -> Result<()> {
     let mut digests = load(task);
-    digests.retain(|path, before| digest(task, path).is_some_and(|now| now != *before));
+    digests.retain(|path, before| {
+        digest(&task.worktree_path().join(path)).is_some_and(|now| now != *before)
+    });
     Ok(task.context.workspace()?.worktree().unignore(digests.keys())?)
 }
 

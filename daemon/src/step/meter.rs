@@ -112,7 +112,7 @@ pub(super) fn bill(
     Ok(report)
 }
 
-/// Ends a run whose step is no longer known, and returns what it cost.
+/// Stops a run whose step was lost with an unreadable checkpoint, and returns what it cost.
 pub(crate) fn abandon(context: &Context, key: StepKey, agent: Option<&str>) -> Result<RunEnd> {
     let dir = context.folders.run(key);
     dir.stop(StopReason::Requested)?;

@@ -6,6 +6,7 @@ mod cache;
 mod command;
 mod context;
 mod deliver;
+mod digest;
 mod fresh;
 mod in_place;
 mod inspect;
@@ -13,9 +14,9 @@ mod leftovers;
 mod meter;
 mod notes;
 mod prompt;
+mod publish;
 mod review_record;
 mod run;
-mod share;
 mod snapshot;
 mod test_edits;
 mod work;
@@ -69,7 +70,7 @@ pub(crate) struct StepRunner {
     task: Task,
     stopping: watch::Receiver<Option<Urgency>>,
     events: mpsc::UnboundedSender<StepEvent>,
-    /// The step's git commands belong to it.
+    /// The process scope of the step's git commands. Stopping it ends them.
     scope: Scope,
     resources: RunResources,
     cache_writer: Option<cache::CacheWriter>,
@@ -125,7 +126,7 @@ impl StepRunner {
             std::future::pending().await
         };
         let output = tokio::select! {
-            output = in_scope(scope.clone(), self.perform_despite_shortages()) => output,
+            output = in_scope(scope.clone(), self.perform_with_retries()) => output,
             never = stop_git => never,
         };
         // These two steps recover from a killed git command. Any other step may have mistaken that
@@ -140,7 +141,7 @@ impl StepRunner {
 
     /// Repeats the step while it fails for lack of file descriptors, memory or processes. As after
     /// a crash, a repeat finds a run that has been launched, and does not launch another.
-    async fn perform_despite_shortages(&mut self) -> Result<Output> {
+    async fn perform_with_retries(&mut self) -> Result<Output> {
         let mut first_failure = None;
         loop {
             let output = self.perform().await;

@@ -22,7 +22,7 @@ pub(super) fn path() -> String {
 
 /// Puts the notes where the agent works, and returns them.
 pub(super) fn copy_to_worktree(context: &Context) -> Result<String> {
-    let notes = fs::read(kept(context)).unwrap_or_default();
+    let notes = fs::read(stored_notes_path(context)).unwrap_or_default();
     let folder = context.cwd().join(FOLDER);
     // Removed first, because the branch could have made the folder a link to anywhere.
     fs::remove_dir_all(&folder).or_else(|_| fs::remove_file(&folder)).ok();
@@ -35,19 +35,19 @@ pub(super) fn copy_to_worktree(context: &Context) -> Result<String> {
 
 /// Moves the notes back to the loop's folder, if they are where the agent works.
 pub(super) fn move_to_state(context: &Context) -> Result<()> {
-    let (folder, kept) = (context.cwd().join(FOLDER), kept(context));
+    let (folder, stored_notes_path) = (context.cwd().join(FOLDER), stored_notes_path(context));
     let file = folder.join(NAME);
     if !folder.is_symlink() && file.symlink_metadata().is_ok_and(|opened| opened.is_file()) {
         let mut notes = Vec::new();
         File::open(&file)
             .and_then(|opened| opened.take(MAX_BYTES).read_to_end(&mut notes))
             .at(&file)?;
-        fs::write(&kept, notes).at(&kept)?;
+        fs::write(&stored_notes_path, notes).at(&stored_notes_path)?;
     }
     fs::remove_dir_all(folder).ok();
     Ok(())
 }
 
-fn kept(context: &Context) -> PathBuf {
+fn stored_notes_path(context: &Context) -> PathBuf {
     context.folders.runs().join(NAME)
 }

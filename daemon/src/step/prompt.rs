@@ -14,14 +14,14 @@ use crate::Result;
 use crate::spec::{Purpose, ReviewRequest};
 
 /// The size limit for each diff in a prompt other than the change itself.
-const SIDE_DIFF_BYTES: usize = 96 << 10;
+const MAX_EXTRA_DIFF_BYTES: usize = 96 << 10;
 const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
 pub(super) fn build(task: &Task, job: &Job) -> Result<Prompt> {
     let Task { context, history, step } = task;
     if let Some(prompt_state) = &history.prompt_state {
-        return of_round(task, job, prompt_state);
+        return build_for_prompt_loop(task, job, prompt_state);
     }
     let (spec, head) = (&context.spec, &history.head.commit);
     let change = context.diff(head)?;
@@ -102,25 +102,25 @@ fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
     match job {
         Job::Triage { .. } => prompt.ledger = possible_duplicates(history),
         Job::Reproduce { failed_try: setback, .. } => {
-            prompt.setback = explain(context, setback.as_ref())?
+            prompt.setback = describe_failed_try(context, setback.as_ref())?
         }
         Job::Fix { onto, failed_try: setback, evidence, resume, .. } => {
             let (_, agent) = context.spec.seat(job)?;
             prompt.is_continued = resume.is_some() && agent.kind.keeps_conversations();
             prompt.evidence.clone_from(evidence);
-            prompt.setback = explain(context, setback.as_ref())?;
-            prompt.test_diff = side_diff(context, onto, at)?;
+            prompt.setback = describe_failed_try(context, setback.as_ref())?;
+            prompt.test_diff = size_limited_diff(context, onto, at)?;
             prompt.subjects =
                 context.repo()?.recent_subjects(&context.spec.target.base.commit, 8)?;
         }
-        Job::Verify { before, .. } => prompt.fix_diff = side_diff(context, before, at)?,
+        Job::Verify { before, .. } => prompt.fix_diff = size_limited_diff(context, before, at)?,
         _ => {}
     }
     Ok(())
 }
 
 /// Builds the prompt for a prompt loop's agent, or for its evaluator.
-fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt> {
+fn build_for_prompt_loop(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt> {
     let Task { context, history, step } = task;
     let settings = &context.spec.settings;
     let mut work = Assignment {
@@ -138,7 +138,8 @@ fn of_round(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt
         ..Prompt::default()
     };
     if *job == Job::Evaluate {
-        prompt.own_diff = side_diff(context, &prompt_state.origin.commit, &history.head.commit)?;
+        prompt.own_diff =
+            size_limited_diff(context, &prompt_state.origin.commit, &history.head.commit)?;
         return Ok(Prompt { work: Some(work), ..prompt });
     }
 
@@ -192,12 +193,13 @@ fn fixed_since(history: &History, commit: &Sha) -> String {
     let first_round = first_round.map_or(0, |round| round.number);
     let has_new_fix =
         |id| history.fixes.iter().any(|fix| fix.finding == id && fix.round >= first_round);
-    let is_meant = |found: &&Finding| match (found.status, &found.claim.same_as) {
+    let is_addressed_by_fixes = |found: &&Finding| match (found.status, &found.claim.same_as) {
         (FindingStatus::Duplicate, Some(original)) => original.parse().is_ok_and(has_new_fix),
         (FindingStatus::FixedIndirectly, _) => true,
         _ => has_new_fix(found.id),
     };
-    let findings: Value = history.ledger.current().filter(is_meant).map(finding).collect();
+    let findings: Value =
+        history.ledger.current().filter(is_addressed_by_fixes).map(finding).collect();
     format!("{findings:#}")
 }
 
@@ -228,31 +230,31 @@ fn latest(lines: Vec<String>) -> String {
     lines[lines.len().saturating_sub(MAX_LEDGER)..].join("\n")
 }
 
-fn explain(
+fn describe_failed_try(
     context: &Context,
     setback: Option<&rlctl_engine::FailedTry>,
 ) -> Result<Option<Setback>> {
     let Some(rlctl_engine::FailedTry { why, output, work }) = setback else { return Ok(None) };
     let mut diff = String::new();
     if let Some(work) = work {
-        diff = side_diff(context, &context.repo()?.parent_of(work)?, work)?;
+        diff = size_limited_diff(context, &context.repo()?.parent_of(work)?, work)?;
     }
     Ok(Some(Setback { why: why.clone(), output: output.clone().unwrap_or_default(), diff }))
 }
 
 /// All that the loop itself has changed, up to `commit`.
 fn own_diff(context: &Context, commit: &Sha) -> Result<String> {
-    side_diff(context, &context.spec.target.start.commit, commit)
+    size_limited_diff(context, &context.spec.target.start.commit, commit)
 }
 
-fn side_diff(context: &Context, from: &Sha, to: &Sha) -> Result<String> {
+fn size_limited_diff(context: &Context, from: &Sha, to: &Sha) -> Result<String> {
     if from == to {
         return Ok(String::new());
     }
     let options = DiffOptions {
         exclude: Vec::new(),
-        max_file_bytes: SIDE_DIFF_BYTES,
-        max_total_bytes: SIDE_DIFF_BYTES,
+        max_file_bytes: MAX_EXTRA_DIFF_BYTES,
+        max_total_bytes: MAX_EXTRA_DIFF_BYTES,
         summarize_bulk: Some(context.spec.target.base.commit.clone()),
     };
     let diff = context.repo()?.diff(from, to, &options)?;

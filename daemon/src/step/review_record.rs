@@ -33,8 +33,9 @@ impl StepRunner {
             }
         }
 
-        let is_hosts = |id: &str| context.caller().is_some_and(|env| Cli::is_host_session(env, id));
-        let session = report.session.filter(|id| !id.trim().is_empty() && !is_hosts(id));
+        let is_callers_session =
+            |id: &str| context.caller().is_some_and(|env| Cli::is_host_session(env, id));
+        let session = report.session.filter(|id| !id.trim().is_empty() && !is_callers_session(id));
         self.run.session = session.map(sha256);
         let (id, key, mut session) = (context.id, self.task.step.key, self.run.session.clone());
         if let Some(hash) = session.clone()

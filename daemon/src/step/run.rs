@@ -14,7 +14,7 @@ use rlctl_store::RunStart;
 use super::in_place::InPlace;
 use super::meter::Meter;
 use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, Task, fresh};
-use crate::admission::{Demand, Wait};
+use crate::admission::{RunRequirements, Wait};
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, SHIM_ARGUMENT, blocking};
@@ -22,7 +22,7 @@ use crate::{Error, Result, SHIM_ARGUMENT, blocking};
 /// How often an agent's output is read while it runs.
 const METER_INTERVAL: Duration = Duration::from_millis(200);
 /// A file in a run's folder, with its budget in micro-dollars. That may be less than its step's.
-const GRANT: &str = "budget";
+const BUDGET_FILE: &str = "budget";
 
 /// A process to run under the shim.
 pub(super) struct Launch {
@@ -40,10 +40,12 @@ pub(super) enum Ending {
 
 pub(super) async fn adopt(task: &Task) -> RunResources {
     let under_way = (task.step.action.is_run() || task.is_push()) && task.is_launched();
-    let (true, Ok(mut demand)) = (under_way, task.demand()) else { return RunResources::default() };
-    if let Demand::Agent { budget, .. } = &mut demand
+    let (true, Ok(mut requirements)) = (under_way, task.requirements()) else {
+        return RunResources::default();
+    };
+    if let RunRequirements::Agent { budget, .. } = &mut requirements
         && let Ok(Ok(micros)) =
-            fs::read_to_string(task.dir().path().join(GRANT)).map(|text| text.parse())
+            fs::read_to_string(task.dir().path().join(BUDGET_FILE)).map(|text| text.parse())
     {
         *budget = Usd::from_micros(micros);
     }
@@ -52,12 +54,13 @@ pub(super) async fn adopt(task: &Task) -> RunResources {
         Ok(workspace) => Some(workspace.adopt().await),
         Err(_) => None,
     };
-    RunResources { lease, ticket: Some(task.context.admission.adopt(demand)) }
+    RunResources { lease, ticket: Some(task.context.admission.adopt(requirements)) }
 }
 
 impl StepRunner {
-    /// Runs what `prepare` gives, at the commit `at`, unless that run exists already. `prepare`
-    /// gets the budget, and may find that there is nothing to run.
+    /// Launches the process that `prepare` builds, with the worktree at commit `at`, and waits for
+    /// it. Adopts the run instead if it is already launched. `prepare` receives the budget; if it
+    /// returns `None`, so does this.
     pub(super) async fn run(
         &mut self,
         at: &Sha,
@@ -102,7 +105,7 @@ impl StepRunner {
                 return Ok(None);
             };
             if budget < task.step.budget {
-                let grant = dir.path().join(GRANT);
+                let grant = dir.path().join(BUDGET_FILE);
                 fs::write(&grant, budget.micros().to_string()).at(&grant)?;
             }
             let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
@@ -137,9 +140,9 @@ impl StepRunner {
                 self.events.send(StepEvent::Queued(step.key, wait)).ok();
             }
         };
-        let (demand, limits) = (self.task.demand()?, &context.limits);
+        let (requirements, limits) = (self.task.requirements()?, &context.limits);
         let turn = async {
-            let ticket = context.admission.admit(demand, limits, queued).await?;
+            let ticket = context.admission.admit(requirements, limits, queued).await?;
             Ok::<_, Failure>((ticket, context.cache_writers.write_or_wait(&self.task).await))
         };
         let (ticket, cache_writer) = tokio::select! {
@@ -216,12 +219,12 @@ impl StepRunner {
     /// Charges an estimate for an agent's run whose output could not be read, as it was not free.
     pub(super) fn bill_unread_run(&mut self) {
         let Task { context, step, .. } = &self.task;
-        if let Some(ticket) = self.resources.ticket.as_mut().filter(|ticket| !ticket.is_settled())
+        if let Some(ticket) = self.resources.ticket.as_mut().filter(|ticket| !ticket.is_charged())
             && step.action.role().is_some()
             && self.task.is_launched()
         {
             self.run.cost = Cost::estimate(context.spec.settings.limits.unknown_run_cost);
-            ticket.settle(self.run.cost.amount, None, None);
+            ticket.record_final_cost(self.run.cost.amount, None, None);
         }
     }
 }
@@ -232,11 +235,11 @@ impl Ending {
         let exit = match self {
             Self::Exit(exit) => exit,
             Self::Overspent(_, budget) => {
-                let message = format!("it was stopped for passing its budget of {budget}");
+                let message = format!("it was stopped for exceeding its budget of {budget}");
                 return Some(Failure::new(FailureKind::Budget, message));
             }
             Self::Lost => {
-                let message = "its supervisor was killed, or the machine restarted";
+                let message = "the rlctl process that watched it was killed, or the machine restarted, or the machine restarted";
                 return Some(Failure::new(FailureKind::Lost, message));
             }
         };
@@ -253,7 +256,7 @@ impl Ending {
             }
             End::OutputLimit => (
                 FailureKind::Other,
-                format!("its output passed the limit of {} MiB", OUTPUT_LIMIT >> 20),
+                format!("its output exceeded the limit of {} MiB", OUTPUT_LIMIT >> 20),
             ),
             End::NotStarted { error } => {
                 (FailureKind::Other, format!("it could not start: {error}"))
@@ -293,9 +296,9 @@ impl Task {
         self.context.spec.seat(job).map(Some)
     }
 
-    fn demand(&self) -> Result<Demand> {
+    fn requirements(&self) -> Result<RunRequirements> {
         Ok(match (&self.step.action, self.agent()?) {
-            (_, Some((seat, agent))) => Demand::Agent {
+            (_, Some((seat, agent))) => RunRequirements::Agent {
                 is_metered: agent.kind.reports_tokens_live(),
                 name: seat.agent.clone(),
                 budget: self.step.budget,
@@ -303,9 +306,9 @@ impl Task {
                 forecast: self.step.forecast,
             },
             (Action::Check { .. }, _) => {
-                Demand::Check { repo: self.context.spec.target.git_dir.clone() }
+                RunRequirements::Check { repo: self.context.spec.target.git_dir.clone() }
             }
-            _ => Demand::Command,
+            _ => RunRequirements::Command,
         })
     }
 

@@ -31,8 +31,8 @@ pub(super) struct GuardedEdits {
 }
 
 impl<'a> SnapshotBuilder<'a> {
-    /// Commits `tree` on top of the loop's last real commit, or of the one that `moved` gives with
-    /// its origin.
+    /// Makes a snapshot commit of `tree` on top of the loop's last non-snapshot commit. If the work
+    /// was rebased or discarded, `moved` is the new branch point and the commit to use as parent.
     pub fn new(task: &'a Task, tree: &Sha, moved: Option<(Revision, Sha)>) -> Result<Self> {
         let repo = task.context.repo()?;
         let prompt_state = prompt_state(task)?;
@@ -154,7 +154,10 @@ impl GuardedEdits {
     }
 }
 
-pub(super) fn with_guard<T>(task: &Task, judge: impl FnOnce(TamperGuard<'_>) -> T) -> Result<T> {
+pub(super) fn with_guard<T>(
+    task: &Task,
+    use_guard: impl FnOnce(TamperGuard<'_>) -> T,
+) -> Result<T> {
     let spec = &task.context.spec;
     // With `--in-place`, the check runs in the start folder, which may be below the repository's
     // root.
@@ -166,7 +169,7 @@ pub(super) fn with_guard<T>(task: &Task, judge: impl FnOnce(TamperGuard<'_>) -> 
         None => check.clone(),
     });
     let protect = &rlctl_config::globs(&spec.settings.protect)?;
-    Ok(judge(TamperGuard { protect, check: check.as_deref() }))
+    Ok(use_guard(TamperGuard { protect, check: check.as_deref() }))
 }
 
 /// The changed paths, with both names of a renamed file.

@@ -2,7 +2,7 @@
 
 use rlctl_engine::{Content, EditedFile, FileChange, Revision, Rule, Sha, TamperGuard, TestEdits};
 
-use super::{Task, inspect, sight};
+use super::{Task, inspect, snapshot};
 use crate::{Result, spec};
 
 /// Finds the edits to tests between `start` and `work`.
@@ -12,7 +12,8 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
     if changes.is_empty() {
         return Ok(None);
     }
-    // A prompt loop has no branch under review.
+    // What the branch changed before the loop started. Empty for a prompt loop, which starts with
+    // no diff.
     let branch = match task.history.prompt_state {
         Some(_) => Vec::new(),
         None => repo.changes(&target.base.commit, start, &[])?,
@@ -20,7 +21,7 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
     let [before, after] =
         [start, work].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
     let files =
-        sight::with_guard(task, |guard| guard.edited_tests(&changes, &branch, &before, &after))?;
+        snapshot::with_guard(task, |guard| guard.edited_tests(&changes, &branch, &before, &after))?;
     let began_with_passing_check = task.history.prompt_state.is_none()
         && task.history.ledger.current().all(|finding| finding.rule != Some(Rule::CheckFails));
     let mut added =
@@ -39,7 +40,8 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
                 Content::After => {}
             }
         }
-        let tree = repo.restore(work, start, &[sight::paths(&restored), added.clone()].concat())?;
+        let tree =
+            repo.restore(work, start, &[snapshot::paths(&restored), added.clone()].concat())?;
         let tree = repo.replace_text(&tree, &texts)?;
         let commit = repo.commit_tree(&tree, work, "The work with tests as they were")?;
         let folder = task.context.folders.work_refs();
@@ -48,7 +50,7 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
     };
     let edited: Vec<_> = files.iter().map(|file| file.change.clone()).collect();
     Ok(Some(TestEdits {
-        files: sight::paths(&edited),
+        files: snapshot::paths(&edited),
         unedited: commit("unedited", |file| &file.unedited)?,
         corrected: commit("corrected", |file| &file.corrected)?,
         added,

@@ -65,6 +65,8 @@ impl StepRunner {
     }
 }
 
+/// Makes a new head with no agent: from the files on disk, from the branch's tip, or by accepting
+/// or reverting the edits that need approval.
 pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output> {
     let context = &task.context;
     let head = &task.history.head;
@@ -106,12 +108,12 @@ pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output
 
     // The user's own changes are trusted, except in a file where an agent's edit awaits approval.
     let changed = if by_user { builder.changed_paths() } else { Vec::new() };
-    let (shared, own): (Vec<_>, Vec<_>) =
+    let (awaiting_approval, user_only): (Vec<_>, Vec<_>) =
         changed.into_iter().partition(|path| guarded.covers(path));
     let (commit, origin) = (builder.commit.clone(), builder.origin.commit.clone());
-    builder.trust(&commit, &own)?;
+    builder.trust(&commit, &user_only)?;
     match how {
-        Refresh::Tip => builder.trust(&origin, &shared)?,
+        Refresh::Tip => builder.trust(&origin, &awaiting_approval)?,
         Refresh::Resolve(Resolution::Accept, GuardedKind::Protected) => {
             builder.trust(&commit, &guarded.protected)?;
             builder.in_place_watch.ignored.retain(|path, _| !guarded.protected.contains(path));
@@ -127,7 +129,7 @@ pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output
     }
     let commit_blocker = match task.in_place() {
         Some(in_place) => {
-            in_place.commit_blocker(&commit, own, &mut builder.in_place_watch.uncommitted)?
+            in_place.commit_blocker(&commit, user_only, &mut builder.in_place_watch.uncommitted)?
         }
         None => None,
     };
@@ -141,7 +143,7 @@ fn revert(task: &Task, guarded: &GuardedEdits, kind: GuardedKind) -> Result<Sha>
     let context = &task.context;
     let head = &task.history.head;
     let prompt_state = prompt_state(task)?;
-    let hint = "put that back yourself and `--revert` again, or `--accept` it as it is";
+    let hint = "restore the file yourself and resume with `--revert` again, or resume with `--accept` to keep the edit";
     if let Some(path) =
         paths.iter().find(|path| prompt_state.in_place_watch.ignored.contains_key(*path))
     {

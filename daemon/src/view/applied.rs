@@ -8,7 +8,7 @@ use rlctl_store::Summary;
 
 use super::stale::CurrentCode;
 
-/// The loop's deliveries as git finds them.
+/// Which of the loop's past `apply` operations are still in the user's code, according to git.
 pub(crate) struct Deliveries {
     /// The deliveries that the user has not taken back, plus one for work that they merged by hand.
     pub remaining: Vec<Delivery>,
@@ -22,7 +22,7 @@ pub(crate) fn find_deliveries(
     history: &History,
     env: Env,
 ) -> Option<Deliveries> {
-    let (start, head) = work(summary)?;
+    let (start, head) = applicable_range(summary)?;
     let mut remaining = history.deliveries.clone();
     let Some(code) = CurrentCode::new(Some(env)).destination(summary) else {
         return Some(Deliveries { remaining, are_complete: false });
@@ -41,7 +41,10 @@ pub(crate) fn find_deliveries(
     let are_complete = has_all
         || (!is_recorded && remaining.iter().all(|delivery| presence(delivery) == Presence::All));
     if has_all && !is_recorded {
-        remaining.push(Delivery { moved: code.move_by_hand(start, head.clone()), fixes: head });
+        remaining.push(Delivery {
+            moved: code.undo_range_for_manual_merge(start, head.clone()),
+            fixes: head,
+        });
     }
     Some(Deliveries { remaining, are_complete })
 }
@@ -53,7 +56,7 @@ impl CurrentCode {
     }
 
     fn ask_git(&mut self, summary: &Summary) -> Option<bool> {
-        let (start, head) = work(summary)?;
+        let (start, head) = applicable_range(summary)?;
         let code = self.destination(summary)?;
         match code.presence(&start, &head).ok()? {
             // Uncommitted files have no history that would tell a later edit from a lost fix.
@@ -87,9 +90,9 @@ impl Destination {
         }
     }
 
-    /// What `undo` may revert of work that the user merged by hand. It never includes their own
-    /// commits.
-    fn move_by_hand(&self, start: Sha, head: Sha) -> Move {
+    /// The range that `undo` reverts when the user merged the work by hand: the loop's own commits,
+    /// or an empty range if the branch has only copies of them.
+    fn undo_range_for_manual_merge(&self, start: Sha, head: Sha) -> Move {
         if self.is_uncommitted || self.repo.is_ancestor(&head, &self.object).unwrap_or(false) {
             Move { from: start, to: head, replayed: false }
         } else {
@@ -99,7 +102,7 @@ impl Destination {
 }
 
 /// The start and the head of a loop that is paused or done, and has work that can be applied.
-fn work(summary: &Summary) -> Option<(Sha, Sha)> {
+fn applicable_range(summary: &Summary) -> Option<(Sha, Sha)> {
     let can_apply = matches!(summary.status.state, State::Paused | State::Done)
         && summary.start_tree != summary.head_tree
         && summary.plan.in_place.is_none()

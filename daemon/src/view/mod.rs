@@ -112,11 +112,11 @@ impl Daemon {
         blocking(move || {
             let mut code = CurrentCode::new(env);
             let loops = loops.into_iter().map(|(in_flight, broken_run, summary)| {
-                let has_moved_on =
-                    summary.status.state == State::Done && code.has_moved_on(&summary);
+                let has_changed_since_verdict =
+                    summary.status.state == State::Done && code.has_changed_since_verdict(&summary);
                 let facts = Facts {
                     is_applied: code.is_applied(&summary),
-                    is_stale: summary.has_dropped_fix || has_moved_on,
+                    is_stale: summary.has_dropped_fix || has_changed_since_verdict,
                     is_at_start: summary.latest != summary.id
                         && code.tree(&summary).as_ref() == Some(&summary.start_tree),
                     broken_run,
@@ -180,7 +180,8 @@ fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Fi
 
 pub(crate) fn finding_id(text: &str) -> Result<FindingId> {
     text.parse().map_err(|_| {
-        Error::invalid(format!("{text:?} is no finding's id")).hint("ids read F1, F2, ...")
+        Error::invalid(format!("{text:?} is not a valid finding id"))
+            .hint("finding ids look like F1 or F2")
     })
 }
 

@@ -18,14 +18,15 @@ const SNAPSHOT_TIME: Duration = Duration::from_secs(5);
 pub(crate) struct CurrentCode {
     git: Option<Git>,
     /// By checkout, branch, and whether uncommitted files count.
-    seen: HashMap<(String, Option<String>, bool), Option<Code>>,
+    seen: HashMap<(String, Option<String>, bool), Option<CodeVersion>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Code {
+pub(super) struct CodeVersion {
     /// The tree of the uncommitted files, or else the tip of the branch.
     pub object: Sha,
-    /// False if the loop follows a checkout, and that has switched branch.
+    /// False if the loop is on uncommitted work or a detached HEAD, and its checkout has since
+    /// switched branch.
     pub is_on_loops_branch: bool,
 }
 
@@ -36,7 +37,7 @@ impl CurrentCode {
 
     /// Whether the user's code is no longer what the loop's verdict is about.
     /// Compares trees, so an amended message or a rebase that changes no file does not count.
-    pub fn has_moved_on(&mut self, summary: &Summary) -> bool {
+    pub fn has_changed_since_verdict(&mut self, summary: &Summary) -> bool {
         if self.git.is_none()
             || summary.repo.is_none()
             || summary.plan.scope == Some(Scope::None)
@@ -63,7 +64,7 @@ impl CurrentCode {
         }
     }
 
-    pub(super) fn code(&mut self, summary: &Summary) -> Option<Code> {
+    pub(super) fn code(&mut self, summary: &Summary) -> Option<CodeVersion> {
         let repo = self.repo(summary)?;
         let git = self.git.as_ref()?;
         let uncommitted = summary.plan.scope == Some(Scope::WorkingTree);
@@ -71,12 +72,12 @@ impl CurrentCode {
         let code = self.seen.entry(key).or_insert_with(|| {
             if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
                 let object = repo.branch_tip(branch).ok()??;
-                return Some(Code { object, is_on_loops_branch: true });
+                return Some(CodeVersion { object, is_on_loops_branch: true });
             }
             let checkout = git.discover(Path::new(&summary.checkout)).ok()?;
             let is_on_loops_branch = checkout.branch == summary.branch;
             let object = if uncommitted { files(&checkout)? } else { checkout.head? };
-            Some(Code { object, is_on_loops_branch })
+            Some(CodeVersion { object, is_on_loops_branch })
         });
         code.clone()
     }

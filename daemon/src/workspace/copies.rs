@@ -32,7 +32,7 @@ pub(super) fn bring(
 
 fn copy_one(checkout: &Path, worktree: &Path, path: &Path) -> io::Result<()> {
     if is_behind_link(worktree, path) {
-        return Err(io::Error::other("a folder on its way is a symbolic link"));
+        return Err(io::Error::other("its path in the worktree goes through a symbolic link"));
     }
     // Links are copied as files, or a run could write through one to the user's files.
     for entry in WalkDir::new(checkout.join(path)).follow_links(true) {
@@ -48,18 +48,18 @@ fn copy_one(checkout: &Path, worktree: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Moves those of `paths` that are among the worktree's `untracked` entries to the folder `aside`.
+/// Moves those of `paths` that are among the worktree's `untracked` entries to the folder `hidden_dir`.
 pub(super) fn hide(
     worktree: &Path,
-    aside: &Path,
+    hidden_dir: &Path,
     paths: &[String],
     untracked: &[PathBuf],
 ) -> Result<()> {
     for (number, path) in paths.iter().map(Path::new).enumerate() {
         let is_untracked = untracked.iter().any(|entry| path.starts_with(entry));
         if is_untracked && !is_behind_link(worktree, path) && worktree.join(path).exists() {
-            let to = aside.join(number.to_string());
-            fs::create_dir_all(aside).at(aside)?;
+            let to = hidden_dir.join(number.to_string());
+            fs::create_dir_all(hidden_dir).at(hidden_dir)?;
             fs::remove_dir_all(&to).or_else(|_| fs::remove_file(&to)).ok();
             fs::rename(worktree.join(path), &to).at(&to)?;
         }
@@ -69,14 +69,14 @@ pub(super) fn hide(
 
 /// Undoes [`hide`]. A file that cannot be moved back is deleted, so the inventory check copies it
 /// again.
-pub(super) fn show(worktree: &Path, aside: &Path, paths: &[String]) {
+pub(super) fn show(worktree: &Path, hidden_dir: &Path, paths: &[String]) {
     for (number, path) in paths.iter().map(Path::new).enumerate().rev() {
         let to = worktree.join(path);
         if !is_behind_link(worktree, path) && !to.exists() {
-            fs::rename(aside.join(number.to_string()), to).ok();
+            fs::rename(hidden_dir.join(number.to_string()), to).ok();
         }
     }
-    fs::remove_dir_all(aside).ok();
+    fs::remove_dir_all(hidden_dir).ok();
 }
 
 /// Whether a parent folder is a link. The branch controls those, and could send a secret anywhere.

@@ -10,7 +10,7 @@ use super::inventory::Inventory;
 use super::{Workspace, copies, is_tool_cache};
 use crate::Result;
 
-/// Each of these methods, except the last, needs a worktree that has just been reset to `commit`.
+/// The methods that take a `commit` need a worktree that has just been reset to it.
 impl Workspace {
     /// Deletes every file that `commit` lacks, except caches, and brings in the files of `copy`.
     /// Returns notes for the user.
@@ -38,7 +38,7 @@ impl Workspace {
 
     /// Deletes what runs have added since the inventory was taken. Returns `false` if that is not
     /// enough, because there is no inventory, or one of its files is changed or gone.
-    pub fn return_to_inventory(&self, commit: &Sha) -> Result<bool> {
+    pub fn delete_added_files(&self, commit: &Sha) -> Result<bool> {
         let Some(inventory) = Inventory::load(&self.folders.inventory()) else { return Ok(false) };
         let worktree = self.worktree();
         let untracked = worktree.untracked(commit, &self.caches)?;
@@ -47,8 +47,8 @@ impl Workspace {
         Ok(differences.is_intact)
     }
 
-    /// The ignored paths that the last run wrote to, caches apart. No commit holds what it put
-    /// there, and no later run will find it.
+    /// The git-ignored paths, other than caches, that the last run wrote to. Those writes are not
+    /// committed, and are discarded before the next run that may write.
     pub fn ignored_writes(&self) -> Result<Vec<String>> {
         let worktree = self.worktree();
         let inventory = Inventory::load(&self.folders.inventory()).unwrap_or_default();

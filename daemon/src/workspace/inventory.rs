@@ -79,7 +79,7 @@ impl Inventory {
             let stamp = self.0.get(&key(path));
             match stamp {
                 None => differences.added.push(path.into()),
-                Some(stamp) if stamp.fits(&root.join(path), metadata) => unchanged += 1,
+                Some(stamp) if stamp.is_unchanged(&root.join(path), metadata) => unchanged += 1,
                 Some(_) => differences.changed.push(path.into()),
             }
             stamp.is_some()
@@ -104,7 +104,7 @@ impl Stamp {
         }
     }
 
-    fn fits(&self, path: &Path, file: &Metadata) -> bool {
+    fn is_unchanged(&self, path: &Path, file: &Metadata) -> bool {
         match *self {
             Self::Folder { mode } => mode == file.mode(),
             Self::File { mode, inode, size, modified, changed, ref digest } => {

@@ -17,7 +17,7 @@ use rlctl_git::{Repo, Worktree};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use self::diff_file::DiffFile;
-pub(crate) use self::pool::{Pool, Slot};
+pub(crate) use self::pool::{Pool, PoolEntry};
 pub(crate) use self::tool_caches::is_tool_cache;
 use crate::folders::Folders;
 use crate::{Result, blocking, lock};
@@ -32,9 +32,9 @@ pub(crate) struct Workspace {
     worktree_kind: WorktreeKind,
     pub diff_file: DiffFile,
     /// The worktree that the loop has taken from the pool.
-    slot: Mutex<Option<Slot>>,
+    slot: Mutex<Option<PoolEntry>>,
     /// Every run holds a read lock on this. A reset takes the write lock.
-    users: Arc<RwLock<()>>,
+    run_lock: Arc<RwLock<()>>,
     /// Lets one run at a time decide whether a reset is needed, so that two runs do not both reset.
     reset_decision: tokio::sync::Mutex<()>,
     /// The commit that the files are known to match.
@@ -78,7 +78,7 @@ impl Workspace {
         };
         let slot = pools.iter().find_map(|pool| pool.held_by(folders.uuid())).into();
         let (copy, caches) = (settings.copy.clone(), settings.caches.clone());
-        let (users, reset_decision, clean_at) = Default::default();
+        let (run_lock, reset_decision, clean_at) = Default::default();
         Arc::new(Self {
             repo,
             diff_file: DiffFile::new(folders.uuid()),
@@ -88,7 +88,7 @@ impl Workspace {
             caches,
             worktree_kind,
             slot,
-            users,
+            run_lock,
             reset_decision,
             clean_at,
         })
@@ -111,7 +111,7 @@ impl Workspace {
         if self.worktree_kind == WorktreeKind::InPlace || (access == Access::Read && is_there()) {
             return Ok((self.adopt().await, Vec::new()));
         }
-        let alone = self.users.clone().write_owned().await;
+        let alone = self.run_lock.clone().write_owned().await;
         self.diff_file.remove(self.worktree().path());
         let needs_reset = !is_there();
         self.mark_dirty();
@@ -128,7 +128,7 @@ impl Workspace {
 
     /// A lease on the worktree as it is, for a run that is already in it.
     pub async fn adopt(&self) -> Lease {
-        Lease(self.users.clone().read_owned().await)
+        Lease(self.run_lock.clone().read_owned().await)
     }
 
     /// Records that the files may no longer match the commit.
@@ -141,18 +141,18 @@ impl Workspace {
         if self.worktree_kind == WorktreeKind::InPlace {
             return Ok(());
         }
-        let _alone = self.users.write().await;
+        let _alone = self.run_lock.write().await;
         self.mark_dirty();
         let this = self.clone();
         blocking(move || {
             fs::remove_dir_all(this.folders.hidden_copies()).ok();
             fs::remove_file(this.folders.inventory()).ok();
             let (worktree, slot) = (this.worktree(), lock(&this.slot).clone());
-            let is_kept = slot.as_ref().is_some_and(Slot::is_kept);
+            let is_kept = slot.as_ref().is_some_and(PoolEntry::is_kept);
             if !is_kept || worktree.scrub(&this.caches, &this.copy).is_err() {
                 worktree.remove()?;
             }
-            lock(&this.slot).take().as_ref().map_or(Ok(()), Slot::give_back)
+            lock(&this.slot).take().as_ref().map_or(Ok(()), PoolEntry::give_back)
         })
         .await
     }

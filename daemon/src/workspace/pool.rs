@@ -31,14 +31,14 @@ pub(crate) struct Pool {
 
 /// The place for one worktree, which need not exist yet.
 #[derive(Clone, Debug)]
-pub(crate) struct Slot {
+pub(crate) struct PoolEntry {
     pub path: PathBuf,
     number: u32,
 }
 
 impl Pool {
-    /// Each `caches` setting has its own pool, so that a loop never finds folders that it would
-    /// delete.
+    /// There is one pool per repository and value of `caches`, so that a loop never deletes cache
+    /// folders that loops with another value keep.
     pub fn of(state: &Path, git_dir: &Path, caches: &[String]) -> Self {
         let caches: BTreeSet<_> = caches.iter().collect();
         let name = sha256(format!("{git_dir:?} {caches:?}"));
@@ -55,7 +55,7 @@ impl Pool {
     }
 
     /// The slots that have a worktree or a holder.
-    pub fn slots(&self) -> Vec<Slot> {
+    pub fn slots(&self) -> Vec<PoolEntry> {
         let number = |path: PathBuf| path.file_stem()?.to_str()?.strip_prefix(PREFIX)?.parse().ok();
         let mut numbers: Vec<u32> = children(&self.folder).filter_map(number).collect();
         numbers.sort_unstable();
@@ -63,12 +63,12 @@ impl Pool {
         numbers.into_iter().map(|number| self.slot(number)).collect()
     }
 
-    pub fn held_by(&self, holder: &str) -> Option<Slot> {
+    pub fn held_by(&self, holder: &str) -> Option<PoolEntry> {
         self.slots().into_iter().find(|slot| slot.holder().as_deref() == Some(holder))
     }
 
     /// Takes a free worktree that exists, or else the first free slot.
-    pub fn take(&self, holder: &str) -> Result<Slot> {
+    pub fn take(&self, holder: &str) -> Result<PoolEntry> {
         fs::create_dir_all(&self.folder).at(&self.folder)?;
         link(&self.git_dir, &self.folder.join(REPOSITORY))?;
         for slot in (1..=KEPT).map(|number| self.slot(number)) {
@@ -83,12 +83,12 @@ impl Pool {
         Ok(slot)
     }
 
-    fn slot(&self, number: u32) -> Slot {
-        Slot { path: self.folder.join(format!("{PREFIX}{number}")), number }
+    fn slot(&self, number: u32) -> PoolEntry {
+        PoolEntry { path: self.folder.join(format!("{PREFIX}{number}")), number }
     }
 }
 
-impl Slot {
+impl PoolEntry {
     pub fn is_kept(&self) -> bool {
         self.number <= KEPT
     }

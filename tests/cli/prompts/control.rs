@@ -12,7 +12,7 @@ fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
     let id = begin(&world, &[&["until", "Go", "--max-rounds", "3"], &CHECK]);
     world.held("work", 1);
     world.rlctl(&["pause"]).exits(0).says("after this round");
-    world.rlctl(&["steer", &id, "Try the cache"]).exits(0).says("Round 2");
+    world.rlctl(&["steer", &id, "Try the cache"]).exits(0).says("sent in round 2");
     world.release("work");
     let result = world.finish(&id);
     assert_eq!(
@@ -48,7 +48,10 @@ fn a_fix_loop_can_be_steered_and_its_caps_edited() {
     world.rlctl(&["steer", &id, "Mind the locks"]).exits(0);
     world.rlctl(&["edit", "--max-rounds", "2"]).exits(0).says("2 rounds");
     world.rlctl(&["edit", "--no-check"]).exits(exit::BAD_INPUT).says("rlctl pause");
-    world.rlctl(&["edit", "--add", "More"]).exits(exit::BAD_INPUT).says("another kind");
+    world
+        .rlctl(&["edit", "--add", "More"])
+        .exits(exit::BAD_INPUT)
+        .says("this kind of loop does not support that");
     world.release("triage");
     assert_eq!(world.finish(&id)["outcome"], "converged");
     assert!(column(&world.calls("review").into(), "prompt")[1].contains("Mind the locks"));

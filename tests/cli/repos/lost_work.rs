@@ -18,7 +18,7 @@ fn a_reviewer_that_writes_or_resets_is_void_and_harms_nothing() {
         let before = world.belongings();
         let result = world.run(&[]);
         assert_eq!(result["outcome"], "failed", "{result:#}");
-        has(&result["notes"], "changed the worktree, so its answer is void");
+        has(&result["notes"], "changed the worktree, so its answer was discarded");
         assert_eq!(world.belongings(), before);
     }
 }

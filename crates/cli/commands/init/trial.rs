@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rlctl_config::{Settings, format_duration};
-use rlctl_daemon::{Rehearsal, Rehearsed};
+use rlctl_daemon::{Trial, TrialRun};
 use rlctl_engine::Sha;
 use rlctl_git::Checkout;
 
@@ -15,7 +15,7 @@ pub async fn attempt(
     checkout: &Checkout,
     base: &Sha,
     settings: &Settings,
-) -> Result<Vec<Rehearsed>> {
+) -> Result<Vec<TrialRun>> {
     // No daemon watches over these runs, so a closed terminal has to end them as Ctrl-C does.
     let interrupted = terminal::interruption()?;
     let bar = follow::spinner(session, Duration::ZERO);
@@ -26,12 +26,20 @@ pub async fn attempt(
     };
     let home = session.home();
     let env = &session.env;
-    let rehearsal =
-        rlctl_daemon::rehearse(home, checkout, base, settings, env, interrupted, starting).await;
+    let rehearsal = rlctl_daemon::try_setup_and_check(
+        home,
+        checkout,
+        base,
+        settings,
+        env,
+        interrupted,
+        starting,
+    )
+    .await;
     bar.finish_and_clear();
-    let Rehearsal { runs, failure, warnings } = rehearsal?;
+    let Trial { runs, failure, warnings } = rehearsal?;
     warnings.iter().for_each(|warning| terminal::warn(warning));
-    if let Some(Rehearsed { key, output, timed_out, .. }) = failure {
+    if let Some(TrialRun { key, output, timed_out, .. }) = failure {
         let lines: Vec<_> = output.lines().collect();
         let end = lines[lines.len().saturating_sub(15)..].join("\n");
         let (what, hint) = if timed_out {
@@ -46,7 +54,7 @@ pub async fn attempt(
         )));
     }
     session.say(|page| {
-        for Rehearsed { key, on_base, took, .. } in runs.iter().filter(|run| run.passed) {
+        for TrialRun { key, on_base, took, .. } in runs.iter().filter(|run| run.passed) {
             let place = if *on_base { " on the base" } else { "" };
             let took = show::duration(took.as_secs_f64());
             page.line(format!("The {key} passed{place} in {took}."));

@@ -39,7 +39,7 @@ impl Loop {
     }
 
     pub fn finish_hook(&mut self, key: StepKey, failure: Option<String>) {
-        let Some(at) = self.hooks.iter().position(|(owed, _)| *owed == key) else { return };
+        let Some(at) = self.hooks.iter().position(|(hook_key, _)| *hook_key == key) else { return };
         let (_, hook) = self.hooks.remove(at);
         if let Some(failure) = failure {
             self.history.note(Note::HookFailed { hook, cause: failure });

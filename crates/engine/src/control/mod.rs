@@ -82,7 +82,8 @@ impl Halt {
         Self::End(Outcome::Failed, Reason::InternalError { what: what.into() })
     }
 
-    /// The end of a loop whose last review left out a file for its size, if it did.
+    /// Ends the loop as unresolved if the last review skipped any file as too large. Otherwise
+    /// `None`.
     pub fn too_large(history: &History) -> Option<Self> {
         let files =
             history.left_out.iter().filter(|file| file.why == LeftOutReason::TooLarge).count();
@@ -469,11 +470,11 @@ impl Loop {
     fn halt(&mut self, halt: Halt, urgency: Urgency) {
         match &mut self.run_state {
             RunState::Active => self.run_state = RunState::Halting(halt, urgency),
-            RunState::Halting(first, sooner) => {
+            RunState::Halting(first, current_urgency) => {
                 if matches!((&*first, &halt), (Halt::Pause(..), Halt::End(..))) {
                     *first = halt;
                 }
-                *sooner = urgency.max(*sooner);
+                *current_urgency = urgency.max(*current_urgency);
             }
             RunState::Halted(_) => {}
         }

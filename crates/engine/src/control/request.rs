@@ -110,7 +110,7 @@ impl Loop {
             RunState::Active | RunState::Halting(..) => return Err(Refusal::NotPaused),
         }
         let was_halted = matches!(self.run_state, RunState::Halted(_));
-        let resume = Resume { resolution: resolution, pause: self.status().pause, was_halted };
+        let resume = Resume { resolution, pause: self.status().pause, was_halted };
         self.machine.resume(&mut self.history, resume)?;
         if was_halted {
             self.machine.forget_worktree();
@@ -191,8 +191,8 @@ impl Loop {
         self.is_busy() && self.operations.requested == Some(operation)
     }
 
-    /// Replaces the record of what was applied with what git has found. Unless the deliveries
-    /// `are_complete`, the next `apply` looks at all of the work again.
+    /// Replaces the record of applied changes with what git shows. If `are_complete` is false, some
+    /// are missing from the user's code, so the next `apply` starts from the loop's first commit.
     pub fn correct_deliveries(&mut self, deliveries: Vec<Delivery>, are_complete: bool) {
         self.history.deliveries = deliveries;
         self.history.deliveries_are_incomplete = !are_complete;

@@ -10,7 +10,7 @@ use crate::{Action, Cost, Failure, FailureKind, Limits, Outcome, Pause, Reason, 
 const BACKOFF: [Time; 3] = [1, 4, 16];
 /// Seconds to wait on a usage limit that names no reset time.
 const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
-const MAX_LOSSES: u32 = 3;
+const MAX_LOST_RUN_RETRIES: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Retries {
@@ -59,7 +59,7 @@ impl Retries {
         let failure = failure.clone();
         let decision = match failure.kind {
             FailureKind::Stopped | FailureKind::NeedsSetup => RetryDecision::Again,
-            FailureKind::Lost if tries.losses < MAX_LOSSES => {
+            FailureKind::Lost if tries.losses < MAX_LOST_RUN_RETRIES => {
                 tries.losses += 1;
                 RetryDecision::Again
             }
@@ -74,7 +74,7 @@ impl Retries {
                 RetryDecision::Again
             }
             FailureKind::UsageLimit { resets_at } => {
-                // A reset time that keeps proving wrong must not make a busy loop.
+                // Back off exponentially, so that a wrong reset time does not cause rapid retries.
                 let soonest = now.saturating_add(4_i64.pow(tries.limits.min(5)));
                 let until =
                     resets_at.unwrap_or(now.saturating_add(DEFAULT_LIMIT_WAIT)).max(soonest);

@@ -17,8 +17,7 @@ impl FixMachine {
             CheckState::Ask(action) => return Ok(Some(action)),
             CheckState::Pass(status) => {
                 // The head has fixes if the check was replaced in mid-loop.
-                if let TestEditDecision::Ask(action) =
-                    self.checker.rule_on_test_edits(&history.head)
+                if let TestEditDecision::Ask(action) = self.checker.decide_test_edits(&history.head)
                 {
                     return Ok(Some(action));
                 }

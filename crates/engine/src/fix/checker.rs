@@ -53,7 +53,8 @@ pub(super) enum ProjectCommand {
 /// Whether a commit that passes the check may keep its edits to tests.
 pub(super) enum TestEditDecision {
     Ask(Action),
-    /// It has none, passes without them, or needs only its corrections of the branch's own tests.
+    /// The commit edits no tests, passes with its test edits reverted, or needs only its edits to
+    /// tests that the user's branch wrote.
     Allowed,
     Refused {
         files: String,
@@ -94,15 +95,15 @@ impl Checker {
         self.test_edits.extend(edits.map(|edits| (commit.tree.clone(), *edits)));
     }
 
-    pub fn rule_on_test_edits(&self, at: &Revision) -> TestEditDecision {
+    pub fn decide_test_edits(&self, at: &Revision) -> TestEditDecision {
         let Some(edits) = self.test_edits.get(&at.tree).filter(|_| self.has_check) else {
             return TestEditDecision::Allowed;
         };
-        let standing = match self.verdict(&edits.unedited) {
+        let check_state = match self.verdict(&edits.unedited) {
             CheckState::Fail { .. } => self.verdict(&edits.corrected),
-            standing => standing,
+            check_state => check_state,
         };
-        match standing {
+        match check_state {
             CheckState::Ask(action) => TestEditDecision::Ask(action),
             CheckState::Pass(_) => TestEditDecision::Allowed,
             CheckState::Fail { output, .. } => {

@@ -52,7 +52,7 @@ impl DropFix {
     fn refuse(&self, why: &str) -> Failure {
         Failure::new(
             FailureKind::Other,
-            format!("the fix of {} stays, because {why}", self.finding),
+            format!("the fix of {} was not dropped, because {why}", self.finding),
         )
     }
 }
@@ -82,7 +82,7 @@ impl Task for DropFix {
                 );
             }
         };
-        if let TestEditDecision::Ask(action) = machine.checker.rule_on_test_edits(&self.tip) {
+        if let TestEditDecision::Ask(action) = machine.checker.decide_test_edits(&self.tip) {
             return Ok(Some(action));
         }
         if !self.accepted {
@@ -102,7 +102,10 @@ impl Task for DropFix {
         }
         for finding in history.ledger.iter_mut().filter(|finding| finding.round.is_some()) {
             if finding.status == FindingStatus::FixedIndirectly {
-                let reason = format!("the dropped fix of {} may have been its fix", self.finding);
+                let reason = format!(
+                    "it may have been fixed only by the fix of {}, which was dropped",
+                    self.finding
+                );
                 finding.decide(FindingStatus::Unresolved, &reason);
             }
         }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use self::checker::Checker;
 pub(crate) use self::drop::DropFix;
-use self::repair::Repairs;
+use self::repair::FixQueue;
 use self::review::{Reviews, RoundReports};
 use self::stall::ReworkedLines;
 use self::triage::Triages;
@@ -50,8 +50,8 @@ pub struct FixConfig {
     pub has_check: bool,
     /// Apply the fixes at the end.
     pub apply: bool,
-    /// The commit that each round of the branch's earlier loops reviewed, oldest first. A round
-    /// whose base was narrower than this loop's is not among them.
+    /// The commit that each round of the branch's earlier loops reviewed, oldest first. Rounds
+    /// whose diff covered less of the branch than this loop's are omitted.
     pub reviewed_before: Vec<Sha>,
     #[serde(default)]
     pub unseen: LeftOutByCommit,
@@ -94,7 +94,7 @@ pub(crate) struct FixMachine {
     has_baseline: bool,
     checker: Checker,
     triages: Triages,
-    repairs: Repairs,
+    repairs: FixQueue,
     #[serde(rename = "churn")]
     reworked_lines: ReworkedLines,
     /// The `clean_reviews` setting at the start of the latest round.
@@ -128,7 +128,7 @@ impl FixMachine {
             has_baseline: false,
             checker: Checker::new(config.has_setup, config.has_check),
             triages: Triages::default(),
-            repairs: Repairs::default(),
+            repairs: FixQueue::default(),
             reworked_lines: ReworkedLines::default(),
             reviews_due: 0,
             max_part_bytes: None,
@@ -298,7 +298,8 @@ impl Machine for FixMachine {
         }
     }
 
-    /// Gives whatever failed another chance.
+    /// Retries failed triage runs, and runs the check again if the first check had stopped the
+    /// loop.
     fn resume(&mut self, history: &mut History, resume: Resume) -> Result<(), Refusal> {
         if resume.resolution.is_some() {
             return Err(Refusal::NothingToResolve);

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{FixMachine, Stage};
 use crate::control::{Caps, Halt};
 use crate::{
-    Action, Claim, DiffRange, DiffSizes, FEW_FIXES, Failure, FailureKind, History, Job, Limits,
-    Note, Outcome, Output, Reason, Review, ReviewDecision, Role, Round, Sha, Usd, clip,
+    Action, Claim, DiffRange, DiffSizes, Failure, FailureKind, History, Job, Limits, Note, Outcome,
+    Output, RESERVED_FIXES, Reason, Review, ReviewDecision, Role, Round, Sha, Usd, clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl FixMachine {
     /// the fixes since that commit.
     pub(super) fn measure_diffs(&self, history: &History) -> Action {
         let had = history.reviews_of_head();
-        let seats = self.reviews_due.saturating_sub(had).max(self.panel_size());
+        let seats = self.reviews_due.saturating_sub(had).max(self.reviewer_count());
         let range = |seat: u32| DiffRange {
             since: self.last_commit_with(history, (had + seat + 1).min(self.reviews_due)),
             max_part_bytes: self.max_part_bytes,
@@ -51,8 +51,8 @@ impl FixMachine {
         }
     }
 
-    /// The latest commit with at least this many reviews. One does not count if those reviews left
-    /// out a file that can be reviewed now.
+    /// The latest commit that has had at least `reviews` reviews. Skips a commit whose reviews left
+    /// out a file that is no longer left out.
     fn last_commit_with(&self, history: &History, reviews: u32) -> Option<Sha> {
         let is_still_left_out =
             |path: &String| history.left_out.iter().any(|file| file.path == *path);
@@ -66,10 +66,10 @@ impl FixMachine {
 
     /// How many reviews a new commit gets.
     pub(super) fn seats(&self, limits: &Limits) -> u32 {
-        limits.reviews_needed().max(self.panel_size())
+        limits.reviews_needed().max(self.reviewer_count())
     }
 
-    fn panel_size(&self) -> u32 {
+    fn reviewer_count(&self) -> u32 {
         u32::try_from(self.config.reviewers.len()).unwrap_or(u32::MAX)
     }
 
@@ -132,7 +132,8 @@ impl FixMachine {
         history: &mut History,
         caps: &Caps<'_>,
     ) -> Result<Vec<Action>, Halt> {
-        let kept_for_fixes = (caps.cost_of(&[Role::Triage]) + self.cost_of_fix(caps)) * FEW_FIXES;
+        let kept_for_fixes =
+            (caps.cost_of(&[Role::Triage]) + self.cost_of_fix(caps)) * RESERVED_FIXES;
         let Stage::Review(reviews) = &mut self.stage else { return Ok(Vec::new()) };
         let wanted = reviews.affordable(&history.head.commit, caps, kept_for_fixes);
         if !wanted.is_empty() {
@@ -160,17 +161,17 @@ impl Reviews {
     /// finish within the cap. Each further one starts only if it leaves `kept_for_fixes` unspent.
     fn affordable(&self, at: &Sha, caps: &Caps<'_>, kept_for_fixes: Usd) -> Vec<Action> {
         let mut wanted = Vec::new();
-        let mut has_one = self.seats.iter().any(RoundReview::is_complete);
+        let mut has_first_review = self.seats.iter().any(RoundReview::is_complete);
         for (number, seat) in (0..).zip(&self.seats) {
             let mut missing = seat.missing(number, at);
-            let needed = if has_one {
+            let needed = if has_first_review {
                 let kept = if seat.diff.since.is_some() { Usd::ZERO } else { kept_for_fixes };
                 caps.estimate(&wanted).likely + caps.estimate(&missing).likely + kept
             } else {
                 caps.estimate(&missing).least
             };
             if needed <= caps.left() && seat.failure().is_none() {
-                has_one = true;
+                has_first_review = true;
             } else {
                 missing.retain(|action| caps.running.contains(&action));
             }

@@ -30,13 +30,16 @@ pub(super) fn read(
     let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
 
     let oldest = config.policy.strict_after.saturating_sub(1) as usize;
-    let since = strict_rounds(config, history).nth(oldest).cloned();
+    let since = fully_reviewed_commits(config, history).nth(oldest).cloned();
     Action::Read { at: history.head.commit.clone(), paths, since }
 }
 
 /// The commits that the last `strict_after` rounds reviewed whole, newest first. A line that is older
 /// than them all has been through each of those rounds, unless its file was left out.
-fn strict_rounds<'a>(config: &'a FixConfig, history: &'a History) -> impl Iterator<Item = &'a Sha> {
+fn fully_reviewed_commits<'a>(
+    config: &'a FixConfig,
+    history: &'a History,
+) -> impl Iterator<Item = &'a Sha> {
     let rounds = history.rounds.iter().filter(|round| round.reviews > 0 && !round.only_fixes);
     let rounds = rounds.map(|round| &round.commit);
     config
@@ -48,7 +51,8 @@ fn strict_rounds<'a>(config: &'a FixConfig, history: &'a History) -> impl Iterat
 }
 
 fn was_left_out(config: &FixConfig, history: &History, file: &String) -> bool {
-    let mut unseen = strict_rounds(config, history).filter_map(|commit| config.unseen.get(commit));
+    let mut unseen =
+        fully_reviewed_commits(config, history).filter_map(|commit| config.unseen.get(commit));
     unseen.any(|files| files.contains(file))
         || history.left_out.iter().any(|left_out| left_out.path == *file)
 }
@@ -89,7 +93,7 @@ impl FixMachine {
     ) -> (Rule, Sorted) {
         let source = claim.file.as_ref().and_then(|file| sources.get(file));
         let within =
-            |runs: &[Lines]| claim.line.map(|line| runs.iter().any(|run| run.affects(line)));
+            |ranges: &[Lines]| claim.line.map(|line| ranges.iter().any(|run| run.affects(line)));
         let is_seen =
             claim.file.as_ref().is_some_and(|file| !was_left_out(&self.config, history, file));
         rules::sort(&RuleInput {
@@ -97,7 +101,7 @@ impl FixMachine {
             policy: &self.config.policy,
             known,
             unchanged,
-            own_line: source.and_then(|source| within(&source.own)) == Some(true),
+            is_on_fixed_line: source.and_then(|source| within(&source.own)) == Some(true),
             old_line: is_seen
                 && source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
             first_round: history.round() == 1,
@@ -145,7 +149,8 @@ impl FixMachine {
                 self.triages.enqueue_report(id, is_known || reviews > 1, commit);
             }
             Sorted::TriageIfSpare => {
-                let why = "a minor defect, which is fixed only with a round and budget to spare";
+                let why =
+                    "a minor defect; it is fixed only if the loop has a round and money left over";
                 finding.decide(FindingStatus::Suggestion, why);
                 self.triages.enqueue_report(id, is_known || reviews > 1, commit);
             }
@@ -187,8 +192,8 @@ fn match_to_findings(
         for mut claim in claims {
             claim.file = file_of(&claim);
             let known = history.ledger.find(&claim, &taken, &matched.keys().copied().collect());
-            // Two reviews can each find a different defect that one fix left. The second becomes a
-            // new finding.
+            // Two reviews may report different remaining problems with the same fixed finding. The
+            // second one becomes a new finding.
             let is_other_remainder = |id: &FindingId| {
                 history.ledger.get(*id).is_some_and(|found| found.status == FindingStatus::Fixed)
                     && matched.get(id).is_some_and(|first| !may_be_same(&first.claim, &claim))

@@ -66,8 +66,8 @@ impl Triages {
         self.cases.contains_key(&id)
     }
 
-    /// Whether the loop's fixes caused the finding. One on lines that they wrote counts until
-    /// triage says otherwise.
+    /// Whether the loop's fixes caused the finding: triage said so, or the finding is on lines that
+    /// the fixes wrote.
     pub fn is_regression(&self, finding: &Finding) -> bool {
         self.regressions.contains(&finding.id) || finding.rule == Some(Rule::OwnLines)
     }
@@ -90,7 +90,10 @@ impl Triages {
     }
 
     /// The findings that no triage has answered yet and those that one has, the most severe first.
-    fn by_progress<'a>(&self, history: &'a History) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
+    fn unanswered_and_answered<'a>(
+        &self,
+        history: &'a History,
+    ) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
         let live = self.cases.iter().filter(|(_, case)| !case.failed);
         let mut findings: Vec<_> = live.filter_map(|(id, _)| history.ledger.get(*id)).collect();
         findings.sort_by_key(|finding| Reverse(finding.claim.severity));
@@ -102,7 +105,7 @@ impl FixMachine {
     /// The triage runs to wait for. Each starts only if enough money remains to fix its finding. An
     /// empty list means that triage is over.
     pub(super) fn triage(&mut self, history: &mut History, caps: &Caps<'_>) -> Vec<Action> {
-        let (unanswered, answered) = self.triages.by_progress(history);
+        let (unanswered, answered) = self.triages.unanswered_and_answered(history);
         let (blocking, optional): (Vec<_>, Vec<_>) =
             unanswered.into_iter().partition(|finding| finding.status.blocks());
         let run = |finding: &Finding| Action::Agent {
@@ -112,36 +115,39 @@ impl FixMachine {
         let mut wanted = Vec::new();
         let confirmed = self.repairs.blocking(history);
         let mut planned = self.cost_of_fix(caps) * confirmed;
-        let mut want = |wanted: &mut Vec<Action>, finding: &Finding, kept: Usd| {
+        let mut add_if_affordable = |wanted: &mut Vec<Action>, finding: &Finding, reserved: Usd| {
             let action = run(finding);
             let cost = caps.estimate(std::slice::from_ref(&action)).likely;
             let total = planned + cost + self.cost_of_fix(caps);
-            let is_only_way_on = finding.status.blocks() && planned == Usd::ZERO;
-            if total + kept <= caps.left() || is_only_way_on || caps.running.contains(&&action) {
+            let is_needed_for_progress = finding.status.blocks() && planned == Usd::ZERO;
+            if total + reserved <= caps.left()
+                || is_needed_for_progress
+                || caps.running.contains(&&action)
+            {
                 planned = total;
                 wanted.push(action);
             }
         };
 
-        blocking.iter().for_each(|finding| want(&mut wanted, finding, Usd::ZERO));
-        let kept = self.cost_of_reviewing_fixes(caps);
+        blocking.iter().for_each(|finding| add_if_affordable(&mut wanted, finding, Usd::ZERO));
+        let reserved = self.cost_of_reviewing_fixes(caps);
         if blocking.is_empty() && confirmed == 0 {
             for finding in optional.iter().filter(|finding| may_start(finding, history, caps)) {
-                want(&mut wanted, finding, kept);
+                add_if_affordable(&mut wanted, finding, reserved);
             }
         }
         for finding in answered.iter().filter(|finding| self.needs_second_opinion(finding.id)) {
-            want(&mut wanted, finding, kept);
+            add_if_affordable(&mut wanted, finding, reserved);
         }
         if wanted.is_empty() {
             let answered: Vec<_> = answered.iter().map(|finding| finding.id).collect();
-            answered.into_iter().for_each(|id| self.close_case(history, id));
+            answered.into_iter().for_each(|id| self.finish_triage(history, id));
         }
         wanted
     }
 
     /// Ends a finding's triage. Its last vote is the decision.
-    fn close_case(&mut self, history: &mut History, id: FindingId) {
+    fn finish_triage(&mut self, history: &mut History, id: FindingId) {
         let vote = self.triages.cases.remove(&id).and_then(|mut case| case.votes.pop());
         if let (Some(Vote::Disagree), Some(finding)) = (vote, history.ledger.get_mut(id)) {
             finding.remainder = None;
@@ -173,7 +179,7 @@ impl FixMachine {
         };
         let triage = match output {
             Ok(Output::Triage(triage)) => triage,
-            _ if !case.votes.is_empty() => return self.close_case(history, id),
+            _ if !case.votes.is_empty() => return self.finish_triage(history, id),
             other => {
                 finding.reason = format!("triage failed: {}", describe_missing_answer(other));
                 case.failed = true;
@@ -236,7 +242,9 @@ fn apply(
         TriageDecision::Skip => (Vote::Leave, Skipped, reason.clone()),
         TriageDecision::Defer => (Vote::Leave, Deferred, reason.clone()),
         TriageDecision::Fix if finding.rule == Some(Rule::OwnLines) && !triage.regression => {
-            let why = format!("it is on the loop's own lines and is no regression: {reason}");
+            let why = format!(
+                "it is on lines that an earlier fix wrote, but that fix did not cause it: {reason}"
+            );
             (Vote::Leave, Suggestion, why)
         }
         TriageDecision::Fix

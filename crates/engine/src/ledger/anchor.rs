@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Sha;
 
 /// How many lines before and after a finding's line count as its code.
-const REACH: usize = 3;
+const CONTEXT_LINES: usize = 3;
 
 /// Anchors are stored with the ledger, so this form and [`digest`] must stay as they are.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,8 +35,8 @@ impl Anchor {
         let lines = digests(text);
         match line.and_then(|line| (line as usize).checked_sub(1)).filter(|&at| at < lines.len()) {
             Some(at) => {
-                let first = at.saturating_sub(REACH);
-                let last = (at + REACH).min(lines.len() - 1);
+                let first = at.saturating_sub(CONTEXT_LINES);
+                let last = (at + CONTEXT_LINES).min(lines.len() - 1);
                 Self::Lines { digests: lines[first..=last].to_vec(), centre: at - first }
             }
             None => Self::File(digest(text)),
@@ -44,13 +44,13 @@ impl Anchor {
     }
 
     /// Finds the anchored code in `text`. Of several equally good matches, it takes the one nearest
-    /// to the line `was`.
-    pub(crate) fn find(&self, tree: &Sha, text: Option<&str>, was: Option<u32>) -> Found {
-        let in_place = |unchanged| Found { line: was, unchanged };
+    /// to the line `old_line`.
+    pub(crate) fn find(&self, tree: &Sha, text: Option<&str>, old_line: Option<u32>) -> Found {
+        let at_old_line = |unchanged| Found { line: old_line, unchanged };
         match (self, text) {
-            (Self::Tree(anchor), _) => in_place(anchor == tree),
-            (_, None) => in_place(false),
-            (Self::File(anchor), Some(text)) => in_place(*anchor == digest(text)),
+            (Self::Tree(anchor), _) => at_old_line(anchor == tree),
+            (_, None) => at_old_line(false),
+            (Self::File(anchor), Some(text)) => at_old_line(*anchor == digest(text)),
             (Self::Lines { digests: window, centre }, Some(text)) => {
                 let lines = digests(text);
                 let matches = |at: usize| {
@@ -63,13 +63,15 @@ impl Anchor {
                 };
                 let number = |at: usize| u32::try_from(at + 1).unwrap_or(u32::MAX);
                 let best = (0..lines.len()).map(|at| (matches(at), number(at))).max_by_key(
-                    |&(score, line)| (score, std::cmp::Reverse(line.abs_diff(was.unwrap_or(0)))),
+                    |&(score, line)| {
+                        (score, std::cmp::Reverse(line.abs_diff(old_line.unwrap_or(0))))
+                    },
                 );
                 match best {
                     Some((score, line)) if score * 2 >= window.len() => {
                         Found { line: Some(line), unchanged: score == window.len() }
                     }
-                    _ => in_place(false),
+                    _ => at_old_line(false),
                 }
             }
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::anchor::Anchor;
 use self::similar::similarity;
-use crate::text::words;
+use crate::text::string_enum;
 use crate::{Category, Claim, Rule, Sha};
 
 /// Two reviewers can point at different lines of one function for the same defect.
@@ -85,22 +85,22 @@ impl Ledger {
     /// The finding that `claim` repeats, if any. The ledger's line numbers must be those of the
     /// reviewed commit.
     ///
-    /// A review that lists two findings means two. So a finding that is `already_matched` by the
-    /// same review matches only an exact repeat. For a finding that was `reported_this_round`, the
-    /// result must not depend on the order of the reviews.
+    /// Two claims in one review are separate findings, so a finding in `already_matched` matches
+    /// only an identical claim. For findings in `reported_this_round`, `outranks` is tested in both
+    /// directions, so that the order of the reviews does not matter.
     pub(crate) fn find(
         &self,
         claim: &Claim,
         already_matched: &[FindingId],
         reported_this_round: &BTreeSet<FindingId>,
     ) -> Option<FindingId> {
-        let free = |finding: &&Finding| {
-            let is_apart = outranks(claim, &finding.claim)
+        let can_match = |finding: &&Finding| {
+            let must_stay_separate = outranks(claim, &finding.claim)
                 || (reported_this_round.contains(&finding.id) && outranks(&finding.claim, claim));
-            !is_apart && !already_matched.contains(&finding.id)
+            !must_stay_separate && !already_matched.contains(&finding.id)
         };
         let named = || {
-            let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(free)?;
+            let finding = self.get(claim.same_as.as_deref()?.parse().ok()?).filter(can_match)?;
             // Trust the reviewer's id only if the two look alike, or a wrong id could hide a new
             // defect behind an old decision. A fixed finding is exempt, since the new report goes
             // to triage anyway.
@@ -115,7 +115,8 @@ impl Ledger {
             })
         };
         let alike = || {
-            let near = self.iter().filter(free).filter(|finding| same_place(&finding.claim, claim));
+            let near =
+                self.iter().filter(can_match).filter(|finding| same_place(&finding.claim, claim));
             let scored = near.map(|finding| (likeness(&finding.claim, claim), finding));
             let best = scored.max_by(|a, b| a.0.total_cmp(&b.0));
             best.filter(|(score, _)| *score >= SAME_TEXT).map(|(_, finding)| finding)
@@ -191,7 +192,7 @@ impl Finding {
     }
 }
 
-words! {
+string_enum! {
     pub enum FindingStatus {
         Open, Fixed, Unresolved, Deferred, Skipped, Rejected, Suggestion, Dismissed,
         /// The same defect as the finding that its `same_as` names, so it needs no fix of its own.

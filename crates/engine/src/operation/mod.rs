@@ -73,7 +73,7 @@ pub(crate) struct Operations {
     apply_at_end: bool,
     #[serde(default, rename = "sharing")]
     pub publish_options: PublishOptions,
-    /// The tasks for the end that is under way have been queued.
+    /// The loop is ending, and its automatic apply, push and comment have been queued.
     end_is_handled: bool,
     /// What the user asked for, until its result is taken.
     #[serde(default)]

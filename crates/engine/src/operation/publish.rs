@@ -56,7 +56,7 @@ pub(super) struct Push {
     /// By `rlctl push`, and not by `--push` at the end of the loop.
     #[serde(rename = "is_asked")]
     pub is_requested: bool,
-    /// Pushes the loop's head, and not what an `apply` has made of it.
+    /// Push the loop's head directly, without applying it to the local branch first.
     #[serde(default)]
     pub skips_local_branch: bool,
 }

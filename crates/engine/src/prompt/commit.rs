@@ -58,7 +58,7 @@ impl PromptMachine {
 
     /// Takes the result of the commit after a round. If git refuses, the work stays for the next
     /// commit.
-    pub(super) fn record_checkpoint(
+    pub(super) fn record_round_commit(
         &mut self,
         history: &mut History,
         action: &Action,
@@ -73,7 +73,7 @@ impl PromptMachine {
     /// The commit message: the first line of each prompt that has changed files since the last
     /// commit.
     fn message(&self, history: &History) -> String {
-        let mut lines = history.subjects_after(self.committed_rounds, &history.rounds);
+        let mut lines = history.uncommitted_subjects(self.committed_rounds, &history.rounds);
         if lines.is_empty() {
             lines.extend(
                 history.rounds.last().and_then(|round| round.turn.as_ref()).map(Turn::subject),

@@ -42,14 +42,15 @@ impl PromptMachine {
 
     /// Why the round is rejected for those edits, if it is.
     ///
-    /// Where `until` starts from a failing check, the tests as they were say what is to be done.
-    /// Any other task may well call for changing them.
+    /// Why the round is rejected for its test edits, if it is. This applies only when `until` began
+    /// with a failing check, because the goal is then to pass the original tests. Other tasks may
+    /// need to change tests.
     pub(super) fn objection_to_test_edits(&self) -> Option<String> {
         let edits = self.test_edits.as_ref().filter(|_| self.passed_before == Some(false))?;
         let cause = if self.fails_without_test_edits {
-            "the work fails with the tests as they were"
+            "the check fails with the original tests"
         } else if self.config.in_place {
-            "in place, the work cannot be checked with the tests as they were"
+            "with --in-place, rlctl cannot run the check with the original tests"
         } else {
             return None;
         };

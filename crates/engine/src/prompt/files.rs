@@ -18,8 +18,8 @@ pub struct WorkSnapshot {
     pub head: Revision,
     pub committed: Sha,
     pub origin: Revision,
-    /// The commit that guarded files are compared with. It includes what the user has changed or
-    /// accepted.
+    /// The commit that protected paths, the check's scripts and tests are compared with. It
+    /// includes what the user has changed or accepted.
     pub trusted: Sha,
     pub in_place_watch: InPlaceWatch,
     /// The paths that differ from the previous head.
@@ -116,8 +116,8 @@ impl PromptMachine {
         }
     }
 
-    /// In place, records that a run may have made edits that no snapshot has yet. The next refresh
-    /// then does not take them for the user's.
+    /// With `--in-place`, records that the folder may hold agent edits that are in no snapshot, so
+    /// that the next refresh does not trust them as the user's.
     pub fn mark_folder_unread(&mut self) {
         self.has_unread_agent_edits = self.config.in_place;
     }
@@ -179,8 +179,8 @@ impl PromptMachine {
         if how == Refresh::Discard {
             history.note(Note::WorkSetAside { commit: history.head.commit.clone() });
         }
-        // Files that changed between two runs, such as the check's own output, are not work on the
-        // task.
+        // Changes made between runs, such as files that the check wrote, are not the agent's. So
+        // the new tree still counts as the one on which the check failed.
         if how == Refresh::Files && self.failed_on.as_ref() == Some(&history.head.tree) {
             self.failed_on = Some(snapshot.head.tree.clone());
         }
@@ -227,7 +227,7 @@ impl PromptMachine {
         };
         Halt::Pause(
             pause,
-            Reason::ResolutionFailed { original: original.into(), resolution: resolution, failure },
+            Reason::ResolutionFailed { original: original.into(), resolution, failure },
         )
     }
 

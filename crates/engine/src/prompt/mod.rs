@@ -36,7 +36,7 @@ pub struct PromptConfig {
     pub ask: bool,
     /// Continue one conversation.
     pub converse: bool,
-    /// The files are the user's own.
+    /// Work in the user's folder, and not in a worktree.
     pub in_place: bool,
     /// Apply the work at the end.
     pub apply: bool,
@@ -315,7 +315,7 @@ impl Machine for PromptMachine {
             }
             (Action::Agent { .. }, output) => self.record_work(history, output),
             (Action::Refresh { how, .. }, output) => self.record_refresh(history, *how, output)?,
-            (Action::Commit { .. }, output) => self.record_checkpoint(history, action, output),
+            (Action::Commit { .. }, output) => self.record_round_commit(history, action, output),
             (Action::Setup { at }, output) => match command_result(output).map_err(Halt::failed)? {
                 CommandResult { passed: true, .. } => self.setup.mark_done(at),
                 // The agent may have broken a manifest. It counts as a failed check, so that the
@@ -435,7 +435,9 @@ impl Machine for PromptMachine {
         }
     }
 
-    /// The loop must have completed. One that only a cap can end needs a last round that is done.
+    /// Changes are delivered only if the loop completed. `every` and a repeating queue never
+    /// complete by themselves, so they also qualify if they reached a cap and their last round's
+    /// verdict is `Done`.
     fn reason_to_withhold(
         &self,
         outcome: Outcome,

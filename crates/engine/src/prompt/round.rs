@@ -175,15 +175,15 @@ impl PromptMachine {
             Some((Verdict::Rejected, why))
         } else if is_until && self.passed_before != Some(false) && !self.has_claimed_done {
             not_done(format!(
-                "the check passed before the work too, and the agent has not said {DONE_MARKER}"
+                "the check was already passing at the start, so the agent must confirm with {DONE_MARKER}, and it has not"
             ))
         } else if is_until
             && self.failed_on.as_ref() == Some(&history.head.tree)
             && !self.has_claimed_done
         {
             not_done(format!(
-                "the check passed on the very files on which it failed, and the agent has not \
-                 said {DONE_MARKER}"
+                "the check failed at the start and now passes with no files changed, and the \
+                 agent has not confirmed with {DONE_MARKER}"
             ))
         } else {
             None

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::words;
+use crate::text::string_enum;
 use crate::{Refusal, Revision, Sha, Verification};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,8 @@ pub struct PromptState {
     pub is_last_time: bool,
     /// The user's commit that the work is based on.
     pub origin: Revision,
-    /// The last real commit. A head that differs is a snapshot on top of it.
+    /// The last commit made with the user's identity and hooks. If the head differs, it is an
+    /// internal snapshot commit on top of this one.
     pub committed: Sha,
     /// The commit that protected paths and the check's scripts are compared with.
     pub trusted: Sha,
@@ -37,8 +38,8 @@ pub struct PromptState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InPlaceWatch {
-    /// The guarded files that git ignores and the agent has changed, each with its digest from
-    /// before, if it existed.
+    /// Git-ignored files that the agent changed and that need the user's approval. The value is the
+    /// file's earlier digest, or `None` if the agent created it.
     pub ignored: BTreeMap<String, Option<String>>,
     /// The user's own changes, which a checkpoint would commit.
     pub uncommitted: Vec<String>,
@@ -98,7 +99,7 @@ pub struct CommandResult {
     pub output: String,
 }
 
-words! {
+string_enum! {
     pub enum Verdict {
         /// The prompt was carried out. For `until`, the check and the evaluator confirm that the
         /// work is done.

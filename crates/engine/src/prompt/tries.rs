@@ -26,7 +26,7 @@ impl PromptMachine {
     ) -> Result<Output, Failure> {
         let failure = match output {
             Ok(Output::WorkResult(result)) => {
-                self.adopt_try(history, &result);
+                self.record_try_files(history, &result);
                 match &result.message {
                     Err(failure) if !failure.kind.is_final() => failure.clone(),
                     _ => return Ok(Output::WorkResult(result)),
@@ -53,7 +53,7 @@ impl PromptMachine {
         Err(failure)
     }
 
-    fn adopt_try(&mut self, history: &mut History, result: &WorkResult) {
+    fn record_try_files(&mut self, history: &mut History, result: &WorkResult) {
         let WorkResult { snapshot, denied, discarded, .. } = result.clone();
         self.has_progressed |= snapshot.head.tree != history.head.tree;
         self.has_unread_agent_edits = false;

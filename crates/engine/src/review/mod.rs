@@ -185,7 +185,7 @@ impl ReviewMachine {
             }
             _ if results.session.is_none() => failure_of(
                 FailureKind::Unidentified,
-                "it has no fresh session id of its own".into(),
+                "its session id is missing or was used before, so the review may not be independent".into(),
             ),
             (_, Some(asked), Some(answered)) if !is_same_model(asked, answered) => failure_of(
                 FailureKind::WrongModel,
@@ -201,7 +201,7 @@ impl ReviewMachine {
 
     /// Whether a claim blocks and is about a file under review. One that names no file counts too.
     fn is_actionable_blocker(&self, claim: &Claim) -> bool {
-        let on_subject = claim.file.as_deref().is_none_or(|file| {
+        let is_in_reviewed_file = claim.file.as_deref().is_none_or(|file| {
             // A broken answer may spell a path as a diff does, or add a line number.
             let file = file.split(':').next().unwrap_or(file);
             let ends_with = |long: &str, short: &str| long.ends_with(&format!("/{short}"));
@@ -209,7 +209,7 @@ impl ReviewMachine {
                 |path: &String| path == file || ends_with(path, file) || ends_with(file, path);
             self.config.subject.iter().any(names)
         });
-        self.blocks(claim) && on_subject && !claim.title.trim().is_empty()
+        self.blocks(claim) && is_in_reviewed_file && !claim.title.trim().is_empty()
     }
 
     /// The outcome of a complete review. A finding that blocks overrides the reviewer's approval,
@@ -320,8 +320,8 @@ impl Machine for ReviewMachine {
         let Action::Agent { job: Job::OneShotReview { part, .. } | Job::Ask { part, .. }, .. } =
             action
         else {
-            if let Output::DiffSizes(survey) = output.map_err(Halt::failed)? {
-                self.config.part_bytes = survey.part_bytes.concat();
+            if let Output::DiffSizes(diff_sizes) = output.map_err(Halt::failed)? {
+                self.config.part_bytes = diff_sizes.part_bytes.concat();
                 self.config.parts = u32::try_from(self.config.part_bytes.len()).unwrap_or(u32::MAX);
                 self.needs_survey = false;
             }
@@ -366,7 +366,8 @@ impl Machine for ReviewMachine {
         self.finish_attempt(history, results)
     }
 
-    /// The caller is waiting, and a review has its own fallback.
+    /// No retries: the caller is waiting for the answer, and a failed review moves on to the
+    /// fallback agent.
     fn retries_agents(&self) -> bool {
         false
     }

@@ -45,7 +45,8 @@ pub struct EditedFile {
     pub change: FileChange,
     /// With none of those edits. Any other edit to the file stays.
     pub unedited: Content,
-    /// With only those that correct lines which the branch wrote.
+    /// The file with its test edits reverted, except for edits to lines that the user's branch
+    /// wrote.
     pub corrected: Content,
 }
 
@@ -69,8 +70,8 @@ pub(super) fn edited_file(
     let (from, path) = (change.old_path(), change.path.as_str());
     let is_new = change.kind == ChangeKind::Added;
     let is_test = !is_new && (is_run || is_test_path(from) || TEST_OR_ITS_DATA.is_match(from));
-    let is_whole = is_test || RUNNER_FILE.is_match(from) || RUNNER_FILE.is_match(path);
-    if !is_whole && !MANIFEST.is_match(path) && !from.ends_with(".rs") {
+    let every_edit_counts = is_test || RUNNER_FILE.is_match(from) || RUNNER_FILE.is_match(path);
+    if !every_edit_counts && !MANIFEST.is_match(path) && !from.ends_with(".rs") {
         return None;
     }
     let edited = |unedited, corrected| EditedFile { change: change.clone(), unedited, corrected };
@@ -79,7 +80,8 @@ pub(super) fn edited_file(
     if change.kind != ChangeKind::Modified || change.hunks.is_empty() {
         // A new package has test settings of its own, which say nothing of the existing tests.
         let is_root_manifest = MANIFEST.is_match(path) && !path.contains('/');
-        if !is_whole && !(is_root_manifest && ABOUT_TESTS.is_match(&new)) {
+        let has_test_settings = is_root_manifest && ABOUT_TESTS.is_match(&new);
+        if !every_edit_counts && !has_test_settings {
             return None;
         }
         let is_from_branch =
@@ -93,7 +95,7 @@ pub(super) fn edited_file(
     let texts = Texts::new(&old, &new, &change.hunks);
     let inline_tests = if from.ends_with(".rs") { rust_tests(&old) } else { Vec::new() };
     let counts = |hunk: &&Hunk| {
-        is_whole
+        every_edit_counts
             || inline_tests.iter().any(|tests| hunk.old.touches(tests))
             || (MANIFEST.is_match(path) && texts.is_about_tests(hunk))
     };
@@ -104,7 +106,7 @@ pub(super) fn edited_file(
     let (corrections, mut others): (Vec<&Hunk>, Vec<&Hunk>) =
         hunks.iter().partition(|hunk| branch.is_some_and(|branch| wrote(branch, hunk.old)));
     if !corrections.is_empty() {
-        // A corrected test may need them.
+        // Keep the changes to imports, since the test edits that are kept may need them.
         others.retain(|hunk| !texts.only_imports(hunk));
     }
     Some(edited(texts.without(&hunks), texts.without(&others)))
@@ -116,7 +118,8 @@ pub(super) fn adds_test(change: &FileChange) -> bool {
         && (is_test_path(&change.path) || TEST_OR_ITS_DATA.is_match(&change.path))
 }
 
-/// Whether the branch wrote all these lines, or if they are none, one next to that place.
+/// Whether the branch wrote all of `lines`. For an insertion, whether it wrote the line before or
+/// after.
 fn wrote(branch: &FileChange, lines: Lines) -> bool {
     let is_from_branch = |line| branch.hunks.iter().any(|hunk| hunk.new.contains(line));
     match lines.count {

@@ -1,4 +1,5 @@
-//! Enough of make's syntax, and of just's, to tell which parts of the file a target depends on.
+//! A minimal parser for Makefiles and justfiles, to find the rules and variables that a target
+//! depends on.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use crate::text::pattern;
 
 // Variables that list source files, which an ordinary fix may have to change.
 pattern!(
-    INGREDIENTS,
+    SOURCE_LIST_VARIABLE,
     r"^([A-Z]+_)*(SRCS?|SOURCES|OBJS?|OBJECTS|HDRS|HEADERS|(LD)?LIBS|LDFLAGS|DEPS|VERSION)$"
 );
 
@@ -51,7 +52,8 @@ impl Makefile {
         names.extend([".IGNORE", ".DEFAULT_GOAL", "SHELL", "MAKEFLAGS"]);
         let mut needed = BTreeMap::new();
         while let Some(name) = names.pop() {
-            if let Some(rule) = self.rules.get(name).filter(|_| !INGREDIENTS.is_match(name))
+            if let Some(rule) =
+                self.rules.get(name).filter(|_| !SOURCE_LIST_VARIABLE.is_match(name))
                 && needed.insert(name, rule.as_str()).is_none()
             {
                 // Follows its prerequisites and variables. Any other word that matches a name does

@@ -1,8 +1,8 @@
 //! Keeps an agent from passing the check by weakening it.
 //!
-//! [`TamperGuard::objection`] refuses the usual shortcuts by their text. No list of them is
-//! complete, so [`TamperGuard::edited_tests`] also finds every edit to a test, and the check is run
-//! again without those.
+//! [`TamperGuard::objection`] rejects common ways of weakening tests, such as skipping or deleting
+//! them, by matching patterns. Patterns miss some, so [`TamperGuard::edited_tests`] also finds
+//! every edit to a test, and the check runs again with those edits reverted.
 
 mod edits;
 mod makefile;
@@ -26,8 +26,8 @@ pub struct TamperGuard<'a> {
 }
 
 impl TamperGuard<'_> {
-    /// Why the change from `before` to `after` may not stand, worded to follow "because".
-    /// `base` tells the tests that the branch wrote, which may be corrected, from the others.
+    /// Why the change from `before` to `after` must be rejected, worded to follow "because". Tests
+    /// that are not in `base` were added by the branch, and the agent may change those.
     pub fn objection(
         &self,
         changes: &[FileChange],
@@ -57,7 +57,7 @@ impl TamperGuard<'_> {
         before: Read,
         after: Read,
     ) -> Vec<EditedFile> {
-        let run = self.check.map_or(Vec::new(), |check| scripts::whole_files(check, before));
+        let run = self.check.map_or(Vec::new(), |check| scripts::standalone_scripts(check, before));
         let edited = |change: &FileChange| {
             let path = change.old_path();
             let by_branch = branch.iter().find(|other| other.path == path);

@@ -19,7 +19,7 @@ const PACKAGE_MANAGERS: [&str; 7] = ["bun", "lerna", "npm", "nx", "pnpm", "turbo
 const SEPARATORS: [char; 6] = ['\n', ';', '&', '|', '(', ')'];
 /// Pairs of shell syntax and the simpler text that replaces it before a command is split into
 /// words.
-const SPELLINGS: [(&str, &str); 5] =
+const SHELL_REPLACEMENTS: [(&str, &str); 5] =
     [("\\\n", " "), ("$PWD/", "./"), ("${PWD}/", "./"), ("<", " "), (">", " >")];
 /// How deep calls from script to script are followed, which bounds the work on a hostile
 /// repository.
@@ -60,7 +60,8 @@ pub(super) fn changed(
         _ => true,
     };
     let all = old.keys().chain(new.keys().filter(|script| !old.contains_key(*script)));
-    // A script that is only no longer called is reported if no script was edited.
+    // Report the scripts whose files were edited. If there are none, report those that the check
+    // has started or stopped calling.
     let (edited, others): (Vec<_>, Vec<_>) = all.filter(differs).cloned().partition(|script| {
         changes
             .iter()
@@ -73,8 +74,8 @@ pub(super) fn files(check: &str, read: Read) -> Vec<String> {
     walk(check, read, &[]).into_keys().map(|script| script.path).collect()
 }
 
-/// The files that are a script, and do not just hold one.
-pub(super) fn whole_files(check: &str, read: Read) -> Vec<String> {
+/// The script files that the check runs, excluding Makefile targets and package.json entries.
+pub(super) fn standalone_scripts(check: &str, read: Read) -> Vec<String> {
     let scripts = walk(check, read, &[]).into_keys();
     scripts.filter(|script| script.name == script.path).map(|script| script.path).collect()
 }
@@ -103,7 +104,8 @@ impl Walk<'_> {
         let mut dir = dir.to_owned();
         // The folders to return to as each subshell ends.
         let mut outer = Vec::new();
-        let script = SPELLINGS.iter().fold(script.to_owned(), |text, (a, b)| text.replace(a, b));
+        let script =
+            SHELL_REPLACEMENTS.iter().fold(script.to_owned(), |text, (a, b)| text.replace(a, b));
         for piece in script.split_inclusive(SEPARATORS) {
             let command = piece.trim_end_matches(SEPARATORS);
             let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));

@@ -43,7 +43,7 @@ pattern!(
       | \b[tb]\.Skip(f|Now)?\( | //go:build\ ignore | @Disabled | @Ignore\b"
 );
 pattern!(
-    DISABLING_OTHERS,
+    DISABLES_OTHER_TESTS,
     r"collect_ignore|pytest_(ignore_collect|collection_modifyitems)|\b(it|test|describe)\.only\b"
 );
 pattern!(MANIFEST, r"/(Cargo\.toml|package\.json|pyproject\.toml|setup\.cfg)$");
@@ -55,7 +55,7 @@ pattern!(
 );
 // A setting with its value, which may be a list over several lines.
 pattern!(
-    SELECTING,
+    TEST_SELECTION_SETTING,
     r#"(?mx) (^|[\s"'{,]) ( addopts | testpaths | norecursedirs | python_(files|classes|functions)
       | testPathIgnorePatterns | testMatch | testRegex | passWithNoTests | default-members
       | default-filter | autotests | (doc)?test\ *=\ *false | harness\ *=\ *false | runner\ *=\ *["'\[] )
@@ -67,7 +67,7 @@ pattern!(
     r"(?mx) ^[\ \t]* ( (await\ )? (self\.|t\.)? (assert|expect\(|require\.) | t\.(Error|Fatal) )
           | \|\|.*\bexit\ [1-9]"
 );
-pattern!(GOOD_EXIT, r"(?m)(\b_?exit|SystemExit|\bquit)( 0|\(0?\)|;?[ \t]*$)");
+pattern!(SUCCESS_EXIT, r"(?m)(\b_?exit|SystemExit|\bquit)( 0|\(0?\)|;?[ \t]*$)");
 pattern!(pub(super) IMPORT, r"^(import|from|use) |\brequire\(");
 
 /// A changed file, where one that is absent is empty.
@@ -101,7 +101,7 @@ pub(super) fn only_adds_tests(old: &str, new: &str) -> bool {
     let mut lines = new.lines();
     old.lines().filter(|line| !IMPORT.is_match(line)).all(|line| lines.any(|kept| kept == line))
         && (grew(&TEST) || grew(&ASSERTION))
-        && !grew(&GOOD_EXIT)
+        && !grew(&SUCCESS_EXIT)
 }
 
 pub(crate) fn is_test_path(path: &str) -> bool {
@@ -118,18 +118,19 @@ fn hides(from: &str, to: &str) -> bool {
 /// A test may move to another file, and may change its name or its body but not both.
 /// One that the branch wrote may be replaced by any other.
 fn deleted_test(files: &[File<'_>]) -> Option<String> {
-    // Product code may have a `test_connection` too, but only Rust keeps its tests there.
+    // Look only in test files and in Rust files, which have inline tests. Elsewhere a function such
+    // as `test_connection` is not a test.
     let files = files.iter().filter(|file| is_test_path(file.path) || file.path.ends_with(".rs"));
     let mut new: Vec<_> = files.clone().flat_map(|file| tests(&file.new)).collect();
-    let mut claim = |fits: &dyn Fn(&Test<'_>) -> bool| {
-        new.iter().position(fits).map(|found| new.swap_remove(found)).is_some()
+    let mut take_matching = |is_match: &dyn Fn(&Test<'_>) -> bool| {
+        new.iter().position(is_match).map(|found| new.swap_remove(found)).is_some()
     };
     let mut old: Vec<_> =
         files.flat_map(|file| tests(&file.old).map(move |test| (file, test))).collect();
-    old.retain(|(_, test)| !claim(&|kept| kept.name == test.name));
-    old.retain(|(_, test)| !claim(&|kept| kept.body == test.body));
+    old.retain(|(_, test)| !take_matching(&|kept| kept.name == test.name));
+    old.retain(|(_, test)| !take_matching(&|kept| kept.body == test.body));
     old.retain(|(file, test)| {
-        tests(&file.base).any(|older| older.name == test.name) || !claim(&|_| true)
+        tests(&file.base).any(|older| older.name == test.name) || !take_matching(&|_| true)
     });
     let (file, test) = old.first()?;
     Some(format!("it deletes or disables the test `{}` in {}", test.name, file.path))
@@ -142,7 +143,7 @@ fn disabled_test(File { path, old, new, .. }: &File<'_>) -> Option<String> {
     let disables = if path.ends_with(".rs") {
         skips && grew(&DISABLING_IN_RUST)
     } else {
-        is_test_path(path) && (grew(&DISABLING_OTHERS) || (skips && grew(&DISABLING)))
+        is_test_path(path) && (grew(&DISABLES_OTHER_TESTS) || (skips && grew(&DISABLING)))
     };
     disables.then(|| format!("it disables a test in {path}"))
 }
@@ -150,7 +151,7 @@ fn disabled_test(File { path, old, new, .. }: &File<'_>) -> Option<String> {
 fn changed_selection(File { path, old, new, .. }: &File<'_>) -> Option<String> {
     let settings = |text: &str| -> Vec<String> {
         let text = CARGO_BENCH.replace_all(text, "");
-        let found = SELECTING.find_iter(&text);
+        let found = TEST_SELECTION_SETTING.find_iter(&text);
         found.map(|setting| setting.as_str().trim().trim_end_matches(',').into()).collect()
     };
     let new_package = old.is_empty() && MANIFEST.is_match(path);
@@ -158,7 +159,8 @@ fn changed_selection(File { path, old, new, .. }: &File<'_>) -> Option<String> {
         .then(|| format!("it changes which tests run, in {path}"))
 }
 
-/// Assertions may move from one file to another, and as many may go as the branch has added.
+/// Objects if the changed files end up with fewer assertions in total. Assertions that the branch
+/// added are not counted in the old total.
 fn removed_assertion(files: &[File<'_>]) -> Option<String> {
     let assertions = |path: &str, text: &str| {
         let inline = || text.split_once("#[cfg(test)]\nmod ").map_or("", |(_, tests)| tests);
@@ -167,9 +169,9 @@ fn removed_assertion(files: &[File<'_>]) -> Option<String> {
     let old =
         |file: &File<'_>| assertions(file.path, &file.old).min(assertions(file.path, &file.base));
     let new = |file: &File<'_>| assertions(file.path, &file.new);
-    let thinned = files.iter().find(|file| new(file) < old(file))?;
+    let file_with_fewer = files.iter().find(|file| new(file) < old(file))?;
     (files.iter().map(new).sum::<usize>() < files.iter().map(old).sum())
-        .then(|| format!("it removes an assertion in {}", thinned.path))
+        .then(|| format!("it removes an assertion in {}", file_with_fewer.path))
 }
 
 struct Test<'a> {

@@ -187,11 +187,14 @@ fn setup_runs_again_in_a_worktree_that_was_given_up_or_changed() {
 }
 
 #[test]
-fn steering_that_no_round_has_heard_is_noted() {
+fn a_message_that_no_round_received_is_noted() {
     for (kind, is_lost) in [(On::Check, false), (On::Review, true)] {
         let mut rig = Rig::new().run_to(kind);
         rig.engine.steer("Gently".into()).unwrap();
-        assert_eq!(rig.run().converged().notes().contains("told what you said"), is_lost);
+        assert_eq!(
+            rig.run().converged().notes().contains("before your message could be sent"),
+            is_lost
+        );
     }
 }
 

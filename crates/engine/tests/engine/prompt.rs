@@ -328,7 +328,7 @@ fn a_cleared_queue_has_not_completed_on_a_check_that_never_ran() {
     let clear = PromptEdit { queue: Some(Vec::new()), ..PromptEdit::default() };
     play.engine.edit(SettingsChange { commands, ..amendment() }, clear).unwrap();
     play.resume(None).unwrap();
-    play.run(good).ended(Outcome::Unresolved, "the check has not seen");
+    play.run(good).ended(Outcome::Unresolved, "the check has not run");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Whatever the agents and the user do, in whatever order, a loop keeps its promises.
 //!
-//! The oracle keeps its own record of what the steps answered, and holds the book to it.
+//! The oracle keeps its own record of what the steps answered, and holds the history to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

@@ -130,7 +130,7 @@ fn fixes_are_not_pushed_at_a_cap_while_a_regression_of_theirs_is_open() {
         let rig = rig.on(On::Review, [clean(), finds([Claim { line: Some(line), ..bug(3) }])]);
         let rig = rig.always(On::Triage, triage).run().ended(Outcome::RoundCap, "one more round");
         assert_eq!(rig.history().is_pushed(), is_pushed, "line {line}");
-        assert_eq!(rig.notes().contains("F3, which the fixes brought in"), !is_pushed);
+        assert_eq!(rig.notes().contains("F3, which the fixes caused"), !is_pushed);
     }
 }
 

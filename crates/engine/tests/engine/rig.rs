@@ -358,7 +358,7 @@ impl Rig {
         self
     }
 
-    /// Goes on from the book alone, as a release does that cannot read the checkpoint.
+    /// Goes on from the history alone, as a release does that cannot read the checkpoint.
     pub fn lose_checkpoint(mut self) -> Self {
         let Plan { brief, limits, .. } = self.plan.clone();
         self.engine = Loop::new(LoopConfig::Fix(brief), limits, 20, self.history().clone())

@@ -56,9 +56,9 @@ impl InPlace<'_> {
                 HashSet::from_iter(snapshot::paths(&repo.changes(&after_command, commit, &[])?));
             changed.retain(|path| since.contains(path));
         }
-        let users: HashSet<_> = uncommitted.drain(..).chain(changed).collect();
+        let user_changed_paths: HashSet<_> = uncommitted.drain(..).chain(changed).collect();
         *uncommitted = self.task.context.checkout()?.uncommitted()?;
-        uncommitted.retain(|path| users.contains(path));
+        uncommitted.retain(|path| user_changed_paths.contains(path));
 
         if let Err(error) = self.checkout_for_commit() {
             return Ok(Some(format!(

@@ -7,18 +7,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlctl_protocol::review::sha256;
 use walkdir::WalkDir;
 
 use super::InPlace;
 use crate::Result;
 use crate::error::At;
+use crate::step::digest::digest;
 use crate::step::snapshot::with_guard;
 use crate::workspace::is_tool_cache;
 
 /// A file in the run's folder, with the digests from before the run started.
 const DIGESTS: &str = "ignored.json";
-/// A larger file is compared by its size and modification time.
+/// A larger file is not read as a script.
 const MAX_BYTES: u64 = 1 << 20;
 /// An ignored script in such a folder is build output, which changes when the agent edits the
 /// sources.
@@ -34,10 +34,10 @@ pub(in crate::step) struct IgnoredPaths {
 impl IgnoredPaths {
     /// The text of an ignored file that could be a script.
     pub fn text(&self, path: &str) -> Option<String> {
-        self.holds_script(path).then(|| text(&self.root.join(path)))?
+        self.is_ignored_source(path).then(|| text(&self.root.join(path)))?
     }
 
-    fn holds_script(&self, path: &str) -> bool {
+    fn is_ignored_source(&self, path: &str) -> bool {
         let is_built = path.split('/').any(|name| BUILD_FOLDERS.contains(&name));
         !is_built && self.entries.iter().any(|entry| Path::new(path).starts_with(entry))
     }
@@ -71,15 +71,7 @@ impl InPlace<'_> {
     }
 
     pub fn digest(self, path: &str) -> Option<String> {
-        let file = self.root().join(path);
-        let metadata = fs::metadata(&file).ok().filter(fs::Metadata::is_file)?;
-        let bytes = (metadata.len() <= MAX_BYTES).then(|| fs::read(&file).ok()).flatten();
-        Some(
-            bytes.map_or_else(
-                || format!("{} {:?}", metadata.len(), metadata.modified().ok()),
-                sha256,
-            ),
-        )
+        digest(&self.root().join(path))
     }
 
     fn watched(self) -> Result<Vec<String>> {
@@ -99,7 +91,7 @@ impl InPlace<'_> {
                 false => vec![entry.clone()],
             });
             let scripts = guard.script_files(&|path| text(&ignored.root.join(path)));
-            let scripts = scripts.into_iter().filter(|path| ignored.holds_script(path));
+            let scripts = scripts.into_iter().filter(|path| ignored.is_ignored_source(path));
             files.filter(|path| guard.is_protected(path)).chain(scripts).collect()
         })
     }

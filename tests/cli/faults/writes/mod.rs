@@ -59,7 +59,7 @@ impl Scene {
         await_idle();
         if self.daemon.borrow_mut().try_wait().unwrap().is_some() {
             self.world.rlctl(&["daemon", "stop"]).exits(0);
-            self.daemon.replace(start_daemon(&self.world));
+            self.daemon.replace(start_daemon(&self.world)).wait().unwrap();
             await_idle();
         }
     }

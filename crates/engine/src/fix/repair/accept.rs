@@ -1,7 +1,7 @@
 //! Checks a round's commits: all at once, and one by one only if that fails.
 
 use super::attempt::Progress;
-use super::{PendingCommit, is_check};
+use super::{PendingCommit, is_failing_check_finding};
 use crate::control::Halt;
 use crate::fix::FixMachine;
 use crate::fix::baseline::close_check_finding;
@@ -17,7 +17,7 @@ impl FixMachine {
         for PendingCommit { revision, .. } in [made.last()?, made.first()?] {
             match self.checker.verdict(revision) {
                 CheckState::Ask(action) => return Some(action),
-                CheckState::Pass(_) => match self.checker.rule_on_test_edits(revision) {
+                CheckState::Pass(_) => match self.checker.decide_test_edits(revision) {
                     TestEditDecision::Ask(action) => return Some(action),
                     TestEditDecision::Allowed => {
                         let (from, to) = (history.head.commit.clone(), revision.commit.clone());
@@ -56,8 +56,8 @@ impl FixMachine {
         None
     }
 
-    /// Records the commits up to `to` as accepted fixes. Ends the loop if the fixes are going in
-    /// circles.
+    /// Records the commits up to `to` as accepted fixes. Ends the loop if the fixes undo each other
+    /// or keep rewriting the same lines.
     pub(in crate::fix) fn accept(&mut self, history: &mut History, to: &Sha) -> Result<(), Halt> {
         let last = self.repairs.made.iter().position(|made| made.revision.commit == *to);
         let Some(last) = last else { return Ok(()) };
@@ -68,7 +68,7 @@ impl FixMachine {
         {
             let finding = history.ledger.get_mut(attempt.finding);
             let proven = attempt.is_proven()
-                || (check_was_failing && finding.as_deref().is_some_and(is_check));
+                || (check_was_failing && finding.as_deref().is_some_and(is_failing_check_finding));
             let fix = Fix { finding: attempt.finding, round, revision, message, proven };
             if let Some(finding) = finding {
                 finding.decide(FindingStatus::Fixed, fix.subject());
@@ -80,7 +80,9 @@ impl FixMachine {
 
             let reworked = self.reworked_lines.record(round, &changes);
             let reworked = reworked.map(|place| Reason::FixesKeepReworking { place });
-            stall = undone(history, &self.config.start.tree, &changes).or(stall).or(reworked);
+            stall = handle_undone_fixes(history, &self.config.start.tree, &changes)
+                .or(stall)
+                .or(reworked);
         }
         history.edited_tests = self.checker.edited_tests(&history.head);
         if let CheckState::Pass(status) = self.checker.verdict(&history.head) {
@@ -93,7 +95,11 @@ impl FixMachine {
 
 /// Detects that the last fix has restored an earlier tree. The findings that were fixed since that
 /// tree then count as unresolved.
-fn undone(history: &mut History, start: &Sha, changes: &[FileChange]) -> Option<Reason> {
+fn handle_undone_fixes(
+    history: &mut History,
+    start: &Sha,
+    changes: &[FileChange],
+) -> Option<Reason> {
     let (last, earlier) = history.fixes.split_last()?;
     let mut trees = std::iter::once(start).chain(earlier.iter().map(|fix| &fix.revision.tree));
     let first_undone = trees.position(|tree| *tree == last.revision.tree)?;

@@ -45,7 +45,8 @@ pub(super) enum Progress {
     },
 }
 
-/// The check passes `on` this commit, and fails once `test` is added to it.
+/// Evidence that `test` reproduces the finding: the check passes at commit `on`, and fails with
+/// `test` added.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Proof {
     pub on: Sha,

@@ -22,7 +22,7 @@ use crate::{
 const MAX_FIXES_PER_FINDING: usize = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Repairs {
+pub(super) struct FixQueue {
     /// The front one is being worked on.
     queue: VecDeque<FixAttempt>,
     /// Commits on top of the head that await the check, oldest first.
@@ -39,14 +39,15 @@ struct PendingCommit {
     message: String,
 }
 
-impl Repairs {
+impl FixQueue {
     /// Queues a confirmed finding: a failing check first, then those that block, then by severity.
     pub fn enqueue(&mut self, history: &History, id: FindingId, triage: Option<Triage>) {
         if self.has(id) {
             return;
         }
-        let weight =
-            |found: &Finding| (is_check(found), found.status.blocks(), found.claim.severity);
+        let weight = |found: &Finding| {
+            (is_failing_check_finding(found), found.status.blocks(), found.claim.severity)
+        };
         let rank = |id| (std::cmp::Reverse(history.ledger.get(id).map(weight)), id);
         let later = |queued: &FixAttempt| queued.is_fresh() && rank(queued.finding) > rank(id);
         let position = self.queue.iter().position(later).unwrap_or(self.queue.len());
@@ -58,9 +59,9 @@ impl Repairs {
         self.queue.insert(position, attempt);
     }
 
-    /// Marks as duplicates the queued findings that, by triage, have the same cause as the first in
-    /// the queue. A finding that is reported after this fix is not in the queue, and so is never
-    /// hidden by this.
+    /// Marks as duplicates the queued findings that triage says have the same cause as the first
+    /// one. Only queued findings are merged, so one that is reported after the fix is handled
+    /// separately.
     fn merge_duplicates(&mut self, history: &mut History) {
         let Some(front) = self.queue.pop_front() else { return };
         self.queue.retain(|other| {
@@ -124,7 +125,7 @@ impl Repairs {
     }
 }
 
-fn is_check(finding: &Finding) -> bool {
+fn is_failing_check_finding(finding: &Finding) -> bool {
     finding.rule == Some(Rule::CheckFails)
 }
 
@@ -136,7 +137,8 @@ impl FixMachine {
         caps: &Caps<'_>,
     ) -> Result<Option<Action>, Halt> {
         // The finding about the failing check needs no fix once the check passes.
-        let is_settled = |finding: &Finding| is_check(finding) && !finding.status.blocks();
+        let is_settled =
+            |finding: &Finding| is_failing_check_finding(finding) && !finding.status.blocks();
         self.repairs
             .queue
             .retain(|attempt| !history.ledger.get(attempt.finding).is_some_and(is_settled));
@@ -179,8 +181,8 @@ impl FixMachine {
         self.repairs.merge_duplicates(history);
         let fixes = history.fixes.iter().filter(|fix| fix.finding == finding.id).count();
         let obstacle = match self.config.mode {
-            Mode::NoFix => Some("this loop does not fix"),
-            _ if is_check(finding) => None,
+            Mode::NoFix => Some("fixing is turned off for this loop"),
+            _ if is_failing_check_finding(finding) => None,
             _ if history.check == CheckStatus::Failed => {
                 Some("no fix can be accepted while the check fails")
             }
@@ -191,14 +193,18 @@ impl FixMachine {
         let tip = self.repairs.tip(history).commit.clone();
         let Some(front) = self.repairs.queue.front_mut() else { return };
         let (Some(obstacle), Some(found)) = (obstacle, history.ledger.get_mut(finding.id)) else {
-            return front.begin(self.config.mode == Mode::Prove && !is_check(finding), &tip);
+            return front.begin(
+                self.config.mode == Mode::Prove && !is_failing_check_finding(finding),
+                &tip,
+            );
         };
         found.leave_unfixed(&format!("confirmed, but {obstacle}: {}", front.evidence));
         self.repairs.withdraw(finding.id);
     }
 
-    /// The cap that keeps this run from starting, if one does. A finding that blocks is fixed even
-    /// if no money is left to review the fix. Any other must leave that money.
+    /// The cap that keeps this run from starting, if any. A blocking finding is fixed even if no
+    /// money would be left to review the fix. A non-blocking one is fixed only if the review is
+    /// affordable too.
     fn cap_reached(
         &self,
         history: &History,

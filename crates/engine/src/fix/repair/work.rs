@@ -55,7 +55,9 @@ impl FixMachine {
                         attempt.progress = Progress::Edit;
                         return None;
                     }
-                    CheckState::Pass(CheckStatus::Flaky) => "the new test failed only once",
+                    CheckState::Pass(CheckStatus::Flaky) => {
+                        "the check is flaky with the new test: it failed, then passed"
+                    }
                     CheckState::Pass(_) => "the check passes with the new test",
                 };
                 self.take(history, NextStep::RollBack(failed_try(why, Some(test.revision.commit))));
@@ -216,7 +218,7 @@ fn after_no_work(role: Role, answer: &Edit) -> NextStep {
         EditStatus::Cannot => {
             let obstacle = clip(answer.summary.trim(), 4000);
             NextStep::GiveUp(failed_try(
-                format!("the {role} run says that it cannot: {obstacle}"),
+                format!("the {role} agent could not make the change: {obstacle}"),
                 None,
             ))
         }
@@ -248,10 +250,10 @@ fn objection_to_proof(test: &Work, fix: &Work, file: Option<&str>) -> Option<Str
 /// that also holds product code, only an edit on or next to the test's lines does.
 fn edits_test(test: &FileChange, fix: &FileChange) -> bool {
     let holds_code = test.kind != ChangeKind::Added && !is_test_path(&test.path);
-    let keeps_away = fix.kind == ChangeKind::Modified
+    let avoids_test_lines = fix.kind == ChangeKind::Modified
         && !fix.hunks.is_empty()
         && !fix.hunks.iter().any(|edit| test.hunks.iter().any(|test| edit.old.adjoins(test.new)));
-    [fix.old_path(), &fix.path].contains(&&*test.path) && !(holds_code && keeps_away)
+    [fix.old_path(), &fix.path].contains(&&*test.path) && !(holds_code && avoids_test_lines)
 }
 
 /// Removes control characters, which would reach the user's terminal through `git log`.

@@ -13,11 +13,11 @@ use tokio::runtime::Handle;
 use super::run::{Ending, Launch};
 use super::{StepRunner, Task, deliver, shell};
 use crate::forge::{Forges, name_of};
-use crate::report::Sources;
+use crate::report::ReportData;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking, lock};
 
-/// Enough to wait out a secondary rate limit twice.
+/// long enough for two waits on GitHub's secondary rate limit.
 const COMMENT_TIME: Duration = Duration::from_secs(150);
 /// Two loops can be on one pull request, and forges ask for one write at a time.
 static POSTING: Mutex<()> = Mutex::new(());
@@ -44,14 +44,14 @@ impl StepRunner {
             let repo = task.context.repo()?;
             let is_there = |tip: Sha| repo.is_ancestor(&commit, &tip).unwrap_or(false);
             if !passed && !PushCommand::was_behind(&output) {
-                let hint = format!("mend that, then run `rlctl push {}`", task.context.id);
+                let hint = format!("fix that, then run `rlctl push {}`", task.context.id);
                 let output = redactor.redact(&output);
                 Err(Error::failed(format!("`git push` failed:\n{output}")).hint(hint))
             } else if passed || repo.last_seen(&to)?.is_some_and(is_there) {
                 Ok(Output::Text(name))
             } else {
                 let message = format!("{name} has commits that the loop has not seen");
-                let hint = redactor.redact(&how_to_join(&task, &to, &commit));
+                let hint = redactor.redact(&diverged_branch_hint(&task, &to, &commit));
                 Err(Failure::new(FailureKind::Behind, message).with_hint(hint).into())
             }
         })
@@ -92,8 +92,9 @@ fn launch(task: &Task, commit: &Sha, to: &Destination) -> Result<Option<Launch>>
     Ok(Some(Launch { spec, stdin: Vec::new(), env }))
 }
 
-fn how_to_join(task: &Task, to: &Destination, commit: &Sha) -> String {
-    let (spec, kept) = (&task.context.spec, "both sides are kept");
+fn diverged_branch_hint(task: &Task, to: &Destination, commit: &Sha) -> String {
+    let (spec, kept) =
+        (&task.context.spec, "neither the remote's commits nor the loop's were changed");
     if let Some((pull, _)) = spec.fetched() {
         let (number, start, end) = (pull.number, spec.target.start.commit.short(), commit.short());
         return format!(
@@ -107,7 +108,7 @@ fn how_to_join(task: &Task, to: &Destination, commit: &Sha) -> String {
 fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> {
     let (context, forges) = (&task.context, task.forges()?);
     let (spec, id) = (&context.spec, context.id);
-    let (project, branch) = forges.home_of(spec)?;
+    let (project, branch) = forges.pull_request_lookup(spec)?;
 
     let _turn = lock(&POSTING);
     let deadline = Instant::now() + COMMENT_TIME;
@@ -128,7 +129,7 @@ fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> 
         Error::new(ErrorKind::NotFound, format!("{branch} has no open pull request")).hint(hint)
     })?;
 
-    let mut sources = Handle::current().block_on(Sources::read(&context.db, id, Some(&pull)))?;
+    let mut sources = Handle::current().block_on(ReportData::read(&context.db, id, Some(&pull)))?;
     // The stored loop has no outcome until this step has finished, so it is filled in here.
     let summary = &mut sources.result.summary;
     summary.outcome = Some(rlctl_store::wire::outcome(outcome));
