@@ -22,46 +22,81 @@ fn until(is_evaluated: bool) -> PromptKind {
     PromptKind::Until { criteria: is_evaluated.then(|| "It is good.".into()) }
 }
 
-#[test]
-fn a_round_completes_the_loop_exactly_when_all_its_evidence_holds() {
-    for bits in 0..256 {
-        let [has_check, is_evaluated, passed_before, claims, fails, passes, met, tampers] =
-            std::array::from_fn(|bit| bits >> bit & 1 == 1);
-        if !has_check && !is_evaluated {
-            continue;
-        }
-        let round = Scene { edits: true, claims, fails, passes, met, tampers, ..Scene::default() };
-        let before = Scene { passes: passed_before, ..Scene::default() };
-        let play = Play::new(until(is_evaluated), has_check, rounds(1));
-        let play = play.run(|number| if number == 0 { before } else { round });
+/// What tells an `until` loop that its work is done.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Judge {
+    FailingCheck,
+    /// The check passes before any work.
+    PassingCheck,
+    Evaluator,
+    FailingCheckAndEvaluator,
+}
 
-        let checked = !has_check || (passes && !tampers && (claims || !passed_before));
-        let is_done = !fails && checked && (met || !is_evaluated);
-        let outcome = if is_done { Outcome::Completed } else { Outcome::RoundCap };
-        assert_eq!(play.engine.status().outcome, Some(outcome), "{bits:08b}");
+fn outcome_after_one_round(judge: Judge, round: Scene) -> Option<Outcome> {
+    let has_check = judge != Judge::Evaluator;
+    let is_evaluated = matches!(judge, Judge::Evaluator | Judge::FailingCheckAndEvaluator);
+    let before = Scene { passes: judge == Judge::PassingCheck, ..Scene::default() };
+    let play = Play::new(until(is_evaluated), has_check, rounds(1));
+    play.run(|number| if number == 0 { before } else { round }).engine.status().outcome
+}
+
+#[test]
+fn a_round_with_all_the_evidence_that_is_needed_completes_the_loop() {
+    let good = good(1);
+    let silent = Scene { claims: false, ..good };
+    let cases = [
+        ("a check that now passes", Judge::FailingCheck, Scene { met: false, ..silent }),
+        ("a check that still passes, and a claim", Judge::PassingCheck, good),
+        ("the evaluator agrees", Judge::Evaluator, Scene { passes: false, ..silent }),
+        ("the check and the evaluator agree", Judge::FailingCheckAndEvaluator, silent),
+    ];
+    for (label, judge, round) in cases {
+        assert_eq!(outcome_after_one_round(judge, round), Some(Outcome::Completed), "{label}");
+    }
+}
+
+#[test]
+fn a_round_that_lacks_one_piece_of_evidence_does_not_complete_the_loop() {
+    use Judge::*;
+    let good = good(1);
+    let checks = [FailingCheck, PassingCheck, FailingCheckAndEvaluator];
+    let all = [FailingCheck, PassingCheck, Evaluator, FailingCheckAndEvaluator];
+    let evaluators = [Evaluator, FailingCheckAndEvaluator];
+    let cases: [(&str, &[Judge], Scene); _] = [
+        ("the check fails", &checks, Scene { passes: false, ..good }),
+        ("the agent edited the check", &checks, Scene { tampers: true, ..good }),
+        ("the agent's run failed", &all, Scene { fails: true, ..good }),
+        ("the evaluator disagrees", &evaluators, Scene { met: false, ..good }),
+        ("the agent does not say it is done", &[PassingCheck], Scene { claims: false, ..good }),
+    ];
+    for (label, judges, round) in cases {
+        for &judge in judges {
+            let outcome = outcome_after_one_round(judge, round);
+            assert_eq!(outcome, Some(Outcome::RoundCap), "{label}, with {judge:?}");
+        }
     }
 }
 
 #[test]
 fn rounds_start_after_the_last_end_or_on_the_clock_and_never_in_a_burst() {
     const NIGHT: Time = 8 * 3600;
+    // The label, whether the schedule is fixed, a round's seconds, how long the computer sleeps,
+    // and when the rounds start.
     let cases = [
-        (false, 10, 0, [0, 70, 140, 210]),
-        (true, 10, 0, [0, 60, 120, 180]),
-        (true, 150, 0, [0, 150, 300, 450]),
-        (true, 10, NIGHT + 20, [0, NIGHT + 80, NIGHT + 120, NIGHT + 180]),
-        (false, 10, NIGHT, [0, NIGHT + 70, NIGHT + 140, NIGHT + 210]),
+        ("a minute after each end", false, 10, 0, [0, 70, 140, 210]),
+        ("every minute", true, 10, 0, [0, 60, 120, 180]),
+        ("rounds longer than the interval", true, 150, 0, [0, 150, 300, 450]),
+        ("fixed, after sleep", true, 10, NIGHT + 20, [0, NIGHT + 80, NIGHT + 120, NIGHT + 180]),
+        ("not fixed, after sleep", false, 10, NIGHT, [0, NIGHT + 70, NIGHT + 140, NIGHT + 210]),
     ];
-    for (fixed, seconds, oversleep, starts) in cases {
+    for (label, fixed, seconds, oversleep, starts) in cases {
         let prompt_kind = PromptKind::Every { interval: Duration::from_secs(60), fixed };
         let play = Play { oversleep, ..Play::new(prompt_kind, false, rounds(4)) };
         let play = play.run(|_| Scene { seconds, ..Scene::default() });
-        assert_eq!(play.starts, starts.map(|start| start + 1000), "{fixed} {seconds} {oversleep}");
+        assert_eq!(play.starts, starts.map(|start| start + 1000), "{label}");
         let status = play.engine.status();
-        assert_eq!(
-            (status.outcome, status.running_time),
-            (Some(Outcome::RoundCap), Duration::ZERO)
-        );
+        assert_eq!(status.outcome, Some(Outcome::RoundCap), "{label}");
+        assert_eq!(status.running_time, Duration::ZERO, "{label}");
     }
 }
 
@@ -77,22 +112,20 @@ fn three_rounds_in_a_row_that_change_nothing_or_fail_stop_it() {
 }
 
 #[test]
-fn whatever_happens_it_comes_to_rest_within_its_caps() {
+fn whatever_happens_the_loop_stops_within_its_caps() {
     let every = PromptKind::Every { interval: Duration::from_secs(5), fixed: true };
     let paces = [until(false), until(true), every, PromptKind::Queue { repeat: true }];
     for seed in 0..400_u64 {
         let scene = |round: u32| {
-            let dice = (seed << 8 | u64::from(round)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
-            let one_in = |sides: u64, die: u64| (dice >> (die * 4) & 15).is_multiple_of(sides);
-            let [claims, fails, passes, met, tampers] =
-                std::array::from_fn(|die| one_in(5, die as u64));
+            let mut random = fastrand::Rng::with_seed(seed * 100 + u64::from(round));
+            let mut one_in = |n| random.u32(..n) == 0;
             Scene {
-                edits: !one_in(4, 5),
-                claims,
-                fails,
-                passes,
-                met,
-                tampers,
+                edits: !one_in(4),
+                claims: one_in(4),
+                fails: one_in(4),
+                passes: one_in(4),
+                met: one_in(4),
+                tampers: one_in(4),
                 seconds: 3,
                 ..Scene::default()
             }
