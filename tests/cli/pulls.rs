@@ -281,7 +281,7 @@ fn pr_works_on_a_pull_request_that_is_not_checked_out() {
     world
         .rlctl(&["start", "--pr", "2", "--push"])
         .exits(exit::BAD_INPUT)
-        .says("one/shop, which is no remote here");
+        .says("one/shop, which is not a remote");
     let result = world.run(&["--pr", "2", "--no-fix"]);
     assert_eq!(
         (&result["branch"], column(&result["findings"], "id")),

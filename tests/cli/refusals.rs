@@ -95,6 +95,6 @@ fn a_loop_or_a_finding_that_does_not_exist() {
     }
     world.run(&[]);
     world.rlctl(&["drop", "1", "F9"]).exits(exit::BAD_INPUT).says("F9").says("rlctl result 1");
-    world.rlctl(&["drop", "1", "first"]).exits(exit::BAD_INPUT).says("F1, F2");
+    world.rlctl(&["drop", "1", "first"]).exits(exit::BAD_INPUT).says("F1 or F2");
     world.rlctl(&["dismiss", "1", "F1", "--why", " "]).exits(exit::BAD_INPUT).says("--why");
 }

@@ -43,7 +43,7 @@ pub(crate) fn virtualenv_hint(caller: &Env, has_setup: bool, output: &str) -> Op
     let cause = if output.contains("Could not find an activated virtualenv") {
         "pip may install only into a virtualenv here"
     } else if is_missing && !has_setup && caller.contains_key("VIRTUAL_ENV") {
-        "rlctl removed your virtualenv from PATH, because it could import code from your checkout instead of the worktree"
+        "your virtualenv was removed from PATH, because it could import code from your checkout instead of the worktree"
     } else {
         return None;
     };

@@ -91,7 +91,7 @@ fn the_daily_cost_holds_across_loops_and_restarts() {
     let budgets = column(&world.calls("review").into(), "budget_usd");
     assert_eq!(budgets, ["1.0", "0.5"]);
     world.kill_daemon();
-    world.rlctl(&["start"]).says("uses up daily_cost");
+    world.rlctl(&["start"]).says("`limits.daily_cost` has been reached");
 
     world.config("[limits]\ndaily_cost = 5");
     world.rlctl(&["resume"]).exits(0);

@@ -42,7 +42,7 @@ fn unapplied_fixes_the_ledger_and_the_spend_outlast_gc() {
     assert_converged(&world.run(&[]));
     assert_eq!(world.calls("triage").len(), triages);
     world.config(&format!("[limits]\ndaily_cost = {}", before["cost"]["usd"]));
-    world.rlctl(&["start"]).says("uses up daily_cost");
+    world.rlctl(&["start"]).says("`limits.daily_cost` has been reached");
 }
 
 #[test]

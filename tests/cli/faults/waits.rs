@@ -90,7 +90,7 @@ fn no_run_starts_above_the_window_share() {
 
     let id = world.start_short(&[]);
     assert_eq!(world.reaches(&id, "waiting")["waiting_until"], resets_at);
-    world.rlctl(&["status", &id]).says("95% full");
+    world.rlctl(&["status", &id]).says("has used 95%");
     world.rlctl(&["cancel"]).exits(0);
     assert_eq!(world.noted("budgets").len(), 1);
 

@@ -90,7 +90,7 @@ fn work_that_a_hook_refuses_is_kept_and_never_reaches_the_branch() {
     world.write_program(".git/hooks/pre-commit", "echo lint says no; exit 1");
     world.script("work", "echo 1 >result.txt");
     let result = run(&world, &[&["queue", "Go", "--checkpoint"]]);
-    world.rlctl(&["result"]).exits(0).says("has no checkpoint").says("lint says no");
+    world.rlctl(&["result"]).exits(0).says("was not committed").says("lint says no");
     world.rlctl(&["apply"]).exits(exit::FAILED).says("lint says no").says("git apply");
     assert_eq!(world.git(&["rev-parse", "HEAD"]), result["start"]);
     world.rlctl(&["diff"]).says("result.txt");

@@ -40,7 +40,7 @@ fn every_note_is_kept() {
     let notes = result["notes"].as_array().unwrap();
     assert_eq!(notes.len(), 23, "{notes:#?}");
     for (round, note) in (1..).zip(notes) {
-        assert!(note.as_str().unwrap().starts_with(&format!("Round {round} has no checkpoint")));
+        assert!(note.as_str().unwrap().starts_with(&format!("Round {round} was not committed")));
     }
 }
 

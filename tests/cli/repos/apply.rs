@@ -111,7 +111,7 @@ fn a_wait_fails_if_the_apply_does_and_no_move_is_claimed_that_was_not_made() {
     world.rlctl(&["start", "--wait", "--apply"]).exits(exit::FAILED).says("could not be applied");
     world.sh("git checkout -q app.txt");
     let again = world.rlctl(&["start", "--wait", "--no-fix"]);
-    has(&again.stderr, "loop 1 has fixes for this very code");
+    has(&again.stderr, "loop 1 has unapplied fixes for the same code");
     assert_eq!(world.json(&["status", "1"])["next"], "rlctl apply 1");
 
     world.sh("printf 'start\\nok alpha\\n' >app.txt; save Mine");
@@ -191,7 +191,7 @@ fn a_fix_that_was_reset_away_is_kept_by_gc_pushed_by_push_and_open_in_the_next_l
     world.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
 
     let next = world.script("review", "report ''").run(&["--no-fix"]);
-    has(&next["plan"]["warnings"], "loop 1 has fixes for this very code");
+    has(&next["plan"]["warnings"], "loop 1 has unapplied fixes for the same code");
     assert_eq!(next["tally"]["blocking"], 1, "{next:#}");
     world.rlctl(&["push", "1"]).exits(0);
     assert_eq!(world.git(&["-C", "../remote", "rev-parse", "feat"]), result["head"]);

@@ -21,7 +21,7 @@ fn an_active_virtualenv_is_neither_used_nor_repointed() {
     world
         .rlctl(&["init", "--check", "python-of-mine"])
         .exits(exit::FAILED)
-        .says("virtualenv is off PATH");
+        .says("virtualenv was removed from PATH");
     let setup = "mkdir -p .venv; cp -R tools .venv/bin; pip";
     world.fix(&["--setup", setup, "--check", "echo $(python) $VIRTUAL_ENV >>~/seen"]);
     assert_eq!(world.sh("cat ~/seen"), "BUG alpha\nok alpha");

@@ -22,7 +22,7 @@ fn a_clean_branch_takes_one_check_and_one_round() {
 #[test]
 fn a_loop_with_no_check_says_so() {
     let rig = Rig::with(|plan| plan.brief.has_check = false).finding([bug(1)]).run();
-    let rig = rig.ended(Outcome::Converged, "(unchecked)");
+    let rig = rig.ended(Outcome::Converged, "(no check was run)");
     assert_eq!((rig.count(On::Check), rig.history().check), (0, CheckStatus::Unchecked));
 }
 
@@ -40,7 +40,7 @@ fn a_failure_on_the_head_alone_is_the_first_finding_and_the_first_fix() {
 #[test]
 fn nothing_is_fixed_on_top_of_a_check_that_stays_red() {
     let rig = Rig::with(red).finding([bug(1)]).always(On::Fix, writes(2, "no cure")).run();
-    let rig = rig.ended(Outcome::Unresolved, "F1, F2");
+    let rig = rig.ended(Outcome::Unresolved, "F1 or F2");
     assert_has(&rig.found(F2).reason, "while the check fails");
     assert_eq!((rig.count(On::Fix), rig.history().fixes.len()), (2, 0));
 }
@@ -60,7 +60,7 @@ fn a_broken_check_can_be_turned_off() {
     let rig = Rig::new().always(On::Check, ran(false)).run();
     rig.resume(|change| change.commands = new_check(false))
         .run()
-        .ended(Outcome::Converged, "unchecked");
+        .ended(Outcome::Converged, "no check was run");
 }
 
 #[test]

@@ -136,7 +136,7 @@ fn confirmed_findings_are_fixed_even_if_no_money_is_left_to_review_the_fixes() {
 #[test]
 fn triage_does_not_spend_what_the_confirmed_findings_need() {
     let rig = forecast(92).finding((1..=5).map(bug)).run();
-    let rig = rig.ended(Outcome::CostCap, "no room for a triage");
+    let rig = rig.ended(Outcome::CostCap, "not enough for a triage");
     assert_eq!((rig.count(On::Triage), rig.count(On::Fix)), (2, 2));
 }
 
@@ -189,7 +189,8 @@ fn a_minor_fix_that_passes_its_budget_does_not_cost_the_loop_its_verdict() {
 
 #[test]
 fn a_triage_that_finds_no_budget_leaves_its_finding_open() {
-    let rig = forecast(42).finding([bug(1)]).run().ended(Outcome::CostCap, "no room for a triage");
+    let rig =
+        forecast(42).finding([bug(1)]).run().ended(Outcome::CostCap, "not enough for a triage");
     assert_eq!(rig.statuses(), [FindingStatus::Open]);
 }
 

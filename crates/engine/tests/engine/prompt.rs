@@ -305,7 +305,7 @@ fn files_that_change_after_the_check_are_checked_again() {
 fn what_the_check_leaves_in_the_users_folder_is_no_work() {
     let play = Play::with(until(false), rounds(1), |brief| brief.in_place = true);
     let play = play.run(|round| Scene { user_edits: true, passes: round > 0, ..Scene::default() });
-    assert_has(&play.ended(Outcome::RoundCap, "").turn().reason, "the very files");
+    assert_has(&play.ended(Outcome::RoundCap, "").turn().reason, "with no files changed");
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn what_cannot_be_reproduced_stays_unresolved_and_is_not_edited() {
 #[test]
 fn a_test_that_fails_only_once_proves_nothing() {
     let rig = proving().on(On::Check, [ran(true), ran(false), ran(true)]).run();
-    assert_has(&rig.ended(Outcome::Unresolved, "F1").found(F1).reason, "failed only once");
+    assert_has(&rig.ended(Outcome::Unresolved, "F1").found(F1).reason, "it failed, then passed");
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn tampering_is_reported_and_never_reaches_the_check() {
 fn a_fixer_that_cannot_is_not_asked_again() {
     let rig = Rig::new().finding([bug(1)]).on(On::Fix, [no_edit(EditStatus::Cannot)]).run();
     let rig = rig.ended(Outcome::Unresolved, "F1");
-    assert_has(&rig.found(F1).reason, "it cannot: No way.");
+    assert_has(&rig.found(F1).reason, "could not make the change: No way.");
     assert_eq!(rig.count(On::Fix), 1);
 }
 

@@ -44,5 +44,5 @@ fn a_third_round_on_one_line_stalls_and_a_third_round_elsewhere_does_not() {
 #[test]
 fn fixes_that_leave_nothing_of_the_change_stall() {
     let rig = Rig::new().finding([bug(1)]).on(On::DiffSizes, [Reply::Usual, surveyed(0, &[])]);
-    rig.run().ended(Outcome::Stalled, "nothing of the change");
+    rig.run().ended(Outcome::Stalled, "no reviewable changes");
 }
