@@ -40,7 +40,7 @@ fn a_failure_on_the_head_alone_is_the_first_finding_and_the_first_fix() {
 #[test]
 fn nothing_is_fixed_on_top_of_a_check_that_stays_red() {
     let rig = Rig::with(red).finding([bug(1)]).always(On::Fix, writes(2, "no cure")).run();
-    let rig = rig.ended(Outcome::Unresolved, "F1 or F2");
+    let rig = rig.ended(Outcome::Unresolved, "F1, F2");
     assert_has(&rig.found(F2).reason, "while the check fails");
     assert_eq!((rig.count(On::Fix), rig.history().fixes.len()), (2, 0));
 }

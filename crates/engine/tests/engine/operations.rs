@@ -206,7 +206,7 @@ fn a_dismissal_restates_the_verdict() {
         (On::Triage, fails(FailureKind::Idle), Outcome::Failed, "no decision on F2"),
     ];
     for (kind, reply, outcome, reason) in cases {
-        let mut rig = two_fixes().always(kind, reply).run().ended(outcome, "F1 or F2");
+        let mut rig = two_fixes().always(kind, reply).run().ended(outcome, "F1, F2");
         rig.engine.dismiss(F1, "by design").unwrap();
         let mut rig = rig.ended(outcome, reason);
         rig.engine.dismiss(F2, "by design").unwrap();
