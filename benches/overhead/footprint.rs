@@ -46,7 +46,7 @@ pub fn floods() -> Vec<Row> {
         Row { measure, ours, beside: result, target: "100 MB", met }
     };
     let loud = Scene::new(Shape::SMALL).with_manner("flood");
-    loud.rlctl(&["start", "--wait"]).exits(exit::FAILED).says("its output passed the limit");
+    loud.rlctl(&["start", "--wait"]).exits(exit::FAILED).says("its output exceeded the limit");
 
     let wide = Scene::new(Shape::SMALL);
     for number in 0..500 {
