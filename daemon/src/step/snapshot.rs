@@ -66,7 +66,8 @@ impl<'a> SnapshotBuilder<'a> {
     /// Builds the snapshot, and adds refs that keep its commits from git's garbage collection.
     pub fn build(self) -> Result<WorkSnapshot> {
         let Self { task, commit, origin, committed, trusted, mut in_place_watch, changes } = self;
-        let (context, repo) = (&task.context, task.context.repo()?);
+        let context = &task.context;
+        let repo = context.repo()?;
         task.keep(&commit)?;
         repo.set_ref(&context.folders.head_ref(), &commit)?;
         if trusted != prompt_state(task)?.trusted {

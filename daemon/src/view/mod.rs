@@ -103,7 +103,11 @@ impl Daemon {
     ) -> Result<Vec<Loop>> {
         let with_runs = move |store: &Store| {
             let read = |summary: Summary| {
-                Ok((store.runs_in_flight(summary.id)?, broken_run(store, &summary)?, summary))
+                let in_flight = match summary.status.state {
+                    State::Running => store.runs_in_flight(summary.id)?,
+                    _ => Vec::new(),
+                };
+                Ok((in_flight, broken_run(store, &summary)?, summary))
             };
             summaries.into_iter().map(read).collect::<rlctl_store::Result<Vec<_>>>()
         };
@@ -126,14 +130,11 @@ impl Daemon {
                 shown.stale = facts.is_stale;
                 shown.next_action = next(&summary, facts);
                 shown.next = shown.next_action.as_ref().map(ToString::to_string);
-                if summary.status.state == State::Running {
-                    let folders = Folders::new(&daemon.home, &summary.uuid);
-                    let times =
-                        in_flight.into_iter().filter_map(|key| folders.run(key).last_output());
-                    shown.last_output_at = times.max().and_then(|time| {
-                        time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
-                    });
-                }
+                let folders = Folders::new(&daemon.home, &summary.uuid);
+                let times = in_flight.into_iter().filter_map(|key| folders.run(key).last_output());
+                shown.last_output_at = times.max().and_then(|time| {
+                    time.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
+                });
                 if summary.repo.is_none() {
                     // These commits are in rlctl's own repository, so the user cannot look them up.
                     shown.base = None;

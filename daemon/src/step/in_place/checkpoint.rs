@@ -39,8 +39,8 @@ impl InPlace<'_> {
     }
 
     /// Returns the reason, if any, why the files of `commit` may not be committed. Also updates
-    /// `uncommitted`: adds the paths that the user has just `changed`, and removes those that they have
-    /// since committed or reverted.
+    /// `uncommitted`: adds the paths that the user has just `changed`, and removes those that they
+    /// have since committed or reverted.
     pub fn commit_blocker(
         self,
         commit: &Sha,
@@ -79,6 +79,7 @@ impl InPlace<'_> {
         matches!(purpose, Purpose::Prompt(PromptRequest { checkpoint: true, .. }))
     }
 
+    /// The ref for [`Self::record_command_files`]. Its name is that of 0.1, whose loops may resume.
     fn command_files_ref(self) -> String {
         format!(
             "{}/litter-on-{}",

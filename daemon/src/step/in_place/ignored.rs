@@ -70,6 +70,7 @@ impl InPlace<'_> {
         Ok(digests)
     }
 
+    /// The digest of the file at `path`, from the root of the checkout.
     pub fn digest(self, path: &str) -> Option<String> {
         digest(&self.root().join(path))
     }
@@ -78,7 +79,8 @@ impl InPlace<'_> {
         let settings = &self.task.context.spec.settings;
         let ignored = self.ignored_paths()?;
         with_guard(self.task, |guard| {
-            // An ignored folder is searched only if a pattern names it, so `*.md` skips `node_modules`.
+            // An ignored folder is searched only if a pattern names it, so `*.md` skips
+            // `node_modules`. "any" is a made-up file name, to test for a pattern like `folder/**`.
             let is_named = |folder: &str| {
                 let mut patterns =
                     settings.protect.iter().map(|pattern| pattern.trim_start_matches("./"));

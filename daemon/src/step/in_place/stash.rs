@@ -21,7 +21,8 @@ impl InPlace<'_> {
 
     /// Returns a note for each entry that was removed or added since [`Self::record_stash`].
     ///
-    /// The user may have done that themselves, so nothing is undone. A ref keeps each removed entry.
+    /// The user may have done that themselves, so nothing is undone. A ref keeps each removed
+    /// entry.
     pub fn stash_changes(self) -> Result<Vec<String>> {
         let Ok(recorded) = fs::read(self.stash_file()) else { return Ok(Vec::new()) };
         let before: Vec<StashEntry> = serde_json::from_slice(&recorded)?;
@@ -36,7 +37,7 @@ impl InPlace<'_> {
             )?;
             notes.push(format!(
                 "Your stash entry {message:?} was removed during a run. If that was not you, \
-             `git stash store {}` puts it back.",
+                 `git stash store {}` puts it back.",
                 commit.short()
             ));
         }
