@@ -74,7 +74,8 @@ impl Host {
         let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err(cannot_run(io::ErrorKind::BrokenPipe.into()));
         };
-        let (mut stdout, said) = (BufReader::new(stdout), listen(stderr));
+        let mut stdout = BufReader::new(stdout);
+        let said = listen(stderr);
         // If ssh has already gone, its exit tells why.
         stdin.write_all(HELLO).await.ok();
         match timeout(HANDSHAKE_TIMEOUT, greeting(&mut stdout)).await {
@@ -149,7 +150,8 @@ impl Host {
     }
 
     fn unreachable(&self, said: &str) -> Error {
-        let (host, cause) = (&self.0, if said.is_empty() { "the connection broke" } else { said });
+        let host = &self.0;
+        let cause = if said.is_empty() { "the connection broke" } else { said };
         let message = format!("cannot reach {host}, so its loops are unverifiable: {cause}");
         Error::new(ErrorKind::Unverifiable, message)
             .hint(format!("they go on without you; try again once `ssh {host} true` works"))

@@ -6,15 +6,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rlctl_agents::Window;
-use rlctl_engine::{Failure, FailureKind, Limits, Reason, Time, Usd};
+use rlctl_engine::{DEFAULT_LIMIT_WAIT, Failure, FailureKind, Limits, Reason, Time, Usd};
 use rlctl_protocol::LoopId;
 use tokio::sync::Notify;
 
 use crate::shared_limits::SharedLimits;
 use crate::{clock, lock};
-
-/// Seconds that other loops wait after a usage limit that names no reset time.
-const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
 
 #[derive(Debug)]
 pub(crate) struct Admission {
@@ -48,7 +45,7 @@ pub(crate) enum RunRequirements {
     Agent {
         name: String,
         budget: Usd,
-        floor: Usd,
+        min_budget: Usd,
         forecast: Usd,
         /// Whether the agent reports its spend while it runs, so that rlctl can stop it at the
         /// daily cap.
@@ -66,7 +63,7 @@ pub(crate) enum Wait {
     Recovery,
     Check,
     Money { daily_cost: Usd },
-    PoolEntry { concurrent_runs: u32 },
+    Slot { concurrent_runs: u32 },
 }
 
 impl From<Wait> for Reason {
@@ -75,14 +72,14 @@ impl From<Wait> for Reason {
             Wait::Recovery => Self::WaitingForRecovery,
             Wait::Check => Self::WaitingForCheck,
             Wait::Money { daily_cost } => Self::WaitingForMoney { daily_cost },
-            Wait::PoolEntry { concurrent_runs } => Self::WaitingForSlot { concurrent_runs },
+            Wait::Slot { concurrent_runs } => Self::WaitingForSlot { concurrent_runs },
         }
     }
 }
 
 /// Permission for one run. Dropping it frees the run's slot.
 #[derive(Debug)]
-pub(crate) struct Ticket {
+pub(crate) struct Permit {
     admission: Arc<Admission>,
     requirements: RunRequirements,
     /// The most that the run may spend, which the day's limit may have cut.
@@ -108,7 +105,7 @@ impl Admission {
         requirements: RunRequirements,
         limits: &SharedLimits,
         mut queued: impl FnMut(Wait),
-    ) -> Result<Ticket, Failure> {
+    ) -> Result<Permit, Failure> {
         loop {
             let freed = self.freed.notified();
             let limits = limits.current();
@@ -127,7 +124,7 @@ impl Admission {
     }
 
     /// Issues a ticket without waiting, for a run that is already under way.
-    pub fn adopt(self: &Arc<Self>, requirements: RunRequirements) -> Ticket {
+    pub fn adopt(self: &Arc<Self>, requirements: RunRequirements) -> Permit {
         let budget = if let RunRequirements::Agent { budget, .. } = requirements {
             budget
         } else {
@@ -159,7 +156,7 @@ impl Admission {
         state.windows.remove(agent);
     }
 
-    fn issue(self: &Arc<Self>, requirements: RunRequirements, budget: Usd) -> Ticket {
+    fn issue(self: &Arc<Self>, requirements: RunRequirements, budget: Usd) -> Permit {
         let mut state = lock(&self.state);
         state.running += 1;
         let reserved = match requirements {
@@ -171,7 +168,7 @@ impl Admission {
         if let RunRequirements::Check { repo } = &requirements {
             state.checking.push(repo.clone());
         }
-        Ticket {
+        Permit {
             admission: self.clone(),
             requirements,
             budget,
@@ -202,31 +199,32 @@ impl State {
                 return Ok(Decision::Wait(Wait::Check));
             }
             RunRequirements::Check { .. } | RunRequirements::Command => Usd::ZERO,
-            RunRequirements::Agent { name, budget, floor, forecast, is_metered } => {
+            RunRequirements::Agent { name, budget, min_budget, forecast, is_metered } => {
                 self.respect_usage_limit(name, limits, now)?;
                 let left = limits.daily_cost - self.spent;
-                if left < *floor {
-                    let (spent, cap) = (self.spent, limits.daily_cost);
+                if left < *min_budget {
+                    let spent = self.spent;
+                    let cap = limits.daily_cost;
                     let message =
                         format!("today's loops have spent {spent} of the {cap} daily_cost");
                     let hint = "raise `limits.daily_cost` in your config, or resume tomorrow";
                     return Err(Failure::new(FailureKind::DailyCost, message).with_hint(hint));
                 }
                 let free = left - self.reserved;
-                if free < (*forecast).max(*floor) && self.reserved > Usd::ZERO {
+                if free < (*forecast).max(*min_budget) && self.reserved > Usd::ZERO {
                     return Ok(Decision::Wait(Wait::Money { daily_cost: limits.daily_cost }));
                 }
                 // rlctl cannot stop a run that does not report its spend live. So limit its budget
                 // to the part of today's money that is in no other run's budget, or to twice its
                 // forecast or its minimum if either is larger.
-                let unmetered = (left - self.total_budgets).max(*forecast * 2).max(*floor);
+                let unmetered = (left - self.total_budgets).max(*forecast * 2).max(*min_budget);
                 free.min(*budget).min(if *is_metered { free } else { unmetered })
             }
         };
         Ok(if !self.unadopted.is_empty() {
             Decision::Wait(Wait::Recovery)
         } else if self.running >= limits.concurrent_runs {
-            Decision::Wait(Wait::PoolEntry { concurrent_runs: limits.concurrent_runs })
+            Decision::Wait(Wait::Slot { concurrent_runs: limits.concurrent_runs })
         } else {
             Decision::Start { budget }
         })
@@ -258,7 +256,7 @@ impl State {
     }
 }
 
-impl Ticket {
+impl Permit {
     /// Records what the run has spent so far, and returns the most that it may spend now. That is
     /// less than its budget if other runs have used up the daily limit since it started.
     pub fn note_spend(&mut self, spent: Usd, limits: &Limits) -> Usd {
@@ -299,7 +297,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Permit {
     fn drop(&mut self) {
         let mut state = lock(&self.admission.state);
         state.running -= 1;
@@ -321,8 +319,8 @@ mod tests {
 
     /// A run with a budget of $5, which is likely to cost $1 and needs at least $0.50.
     fn requirements() -> RunRequirements {
-        let [budget, forecast, floor] = [500, 100, 50].map(Usd::from_cents);
-        RunRequirements::Agent { name: "a".into(), budget, floor, forecast, is_metered: true }
+        let [budget, forecast, min_budget] = [500, 100, 50].map(Usd::from_cents);
+        RunRequirements::Agent { name: "a".into(), budget, min_budget, forecast, is_metered: true }
     }
 
     fn decide(mut state: State, today: Time) -> Result<Decision, FailureKind> {
@@ -340,8 +338,8 @@ mod tests {
         let limits = Limits::default();
         let admission = Admission::new(clock::start_of_today(), Usd::from_cents(4400), Vec::new());
         let reserved = || lock(&admission.state).reserved.dollars();
-        let (mut first, mut second) =
-            (admission.adopt(requirements()), admission.adopt(requirements()));
+        let mut first = admission.adopt(requirements());
+        let mut second = admission.adopt(requirements());
         assert_eq!(reserved(), 2.0);
 
         assert_eq!(first.note_spend(Usd::from_cents(400), &limits).dollars(), 5.0);
@@ -367,7 +365,8 @@ mod tests {
             (4960, 0, 1, start(500)),
         ];
         for (spent, reserved, today, expected) in cases {
-            let (spent, reserved) = (Usd::from_cents(spent), Usd::from_cents(reserved));
+            let spent = Usd::from_cents(spent);
+            let reserved = Usd::from_cents(reserved);
             assert_eq!(
                 decide(State { spent, reserved, ..State::default() }, today),
                 expected,
@@ -380,7 +379,7 @@ mod tests {
         );
         assert_eq!(
             decide(State { running: 8, ..State::default() }, 0),
-            Ok(Decision::Wait(Wait::PoolEntry { concurrent_runs: 8 }))
+            Ok(Decision::Wait(Wait::Slot { concurrent_runs: 8 }))
         );
     }
 

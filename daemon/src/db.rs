@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use rlctl_protocol::LoopId;
+use rlctl_protocol::{Event, LoopId};
 use rlctl_store::{Change, NewLoop, Store};
 use tokio::sync::watch;
 
@@ -13,11 +13,13 @@ use crate::{Result, blocking, lock};
 /// Callers wait on an async mutex, so that only the one whose turn it is occupies a thread.
 type Connection = Arc<tokio::sync::Mutex<Store>>;
 
-/// There are two connections, so that reads go on while a write waits for SQLite's lock.
+/// Reads have their own connection, so that they go on while a write waits for SQLite's lock.
 #[derive(Debug)]
 pub(crate) struct Db {
     writer: Connection,
     reader: Connection,
+    /// For subscribers. They all read after each save, and other calls must not queue behind them.
+    event_reader: Connection,
     /// Wakes a loop's subscribers after each save. The key `None` is for subscribers to all loops.
     followers: Mutex<HashMap<Option<LoopId>, watch::Sender<()>>>,
 }
@@ -25,7 +27,12 @@ pub(crate) struct Db {
 impl Db {
     pub fn open(path: &Path) -> Result<Self> {
         let connect = || Store::open(path).map(|store| Arc::new(store.into()));
-        Ok(Self { writer: connect()?, reader: connect()?, followers: Mutex::default() })
+        Ok(Self {
+            writer: connect()?,
+            reader: connect()?,
+            event_reader: connect()?,
+            followers: Mutex::default(),
+        })
     }
 
     pub async fn read<T: Send + 'static>(
@@ -34,6 +41,11 @@ impl Db {
     ) -> Result<T> {
         let store = self.reader.clone().lock_owned().await;
         blocking(move || Ok(read(&store)?)).await
+    }
+
+    pub async fn events_after(&self, id: Option<LoopId>, seq: u64) -> Result<Vec<Event>> {
+        let store = self.event_reader.clone().lock_owned().await;
+        blocking(move || Ok(store.events_after(id, seq)?)).await
     }
 
     pub async fn write<T: Send + 'static>(

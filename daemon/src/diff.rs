@@ -1,7 +1,7 @@
 //! A change as agents get it: whole, in parts that fit a prompt, or only around one finding.
 
 use rlctl_engine::{Claim, LeftOut, LeftOutReason, Sha};
-use rlctl_git::{Bulk, DiffOptions, FilePatch, Omission, Repo};
+use rlctl_git::{Bulk, DiffOptions, FilePatch, Repo};
 
 use crate::Result;
 
@@ -37,16 +37,7 @@ impl Diff {
             summarize_bulk: Some(base.clone()),
         };
         let diff = repo.diff(from, to, &options)?;
-        let mut left_out = Vec::new();
-        for file in diff.left_out {
-            let why = match file.why {
-                Omission::Excluded => LeftOutReason::Excluded,
-                Omission::Binary => LeftOutReason::Binary,
-                Omission::Submodule => LeftOutReason::Submodule,
-                Omission::TooLarge => LeftOutReason::TooLarge,
-            };
-            left_out.push(LeftOut { path: file.path, why });
-        }
+        let mut left_out = diff.left_out;
         for file in &diff.files {
             let why = match file.bulk {
                 None => continue,

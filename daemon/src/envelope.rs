@@ -80,7 +80,8 @@ pub(crate) fn envelope(
         let mut route = seat.clone();
         route.model = attempt.model.clone().or(route.model);
         execution.reviewer_identity = attempt.session.clone().map(|session_sha256| {
-            let (agent, model) = (route.agent.clone(), route.model.clone());
+            let agent = route.agent.clone();
+            let model = route.model.clone();
             parts::Identity { agent, model, session_sha256 }.into()
         });
         execution.effective_route = Some(route);

@@ -81,7 +81,8 @@ impl Forges {
 
     pub fn remote_branch(&self, spec: &Spec) -> Result<Destination> {
         if let Some((pull, from)) = spec.fetched() {
-            let (number, branch) = (pull.number, pull.head_branch.clone());
+            let number = pull.number;
+            let branch = pull.head_branch.clone();
             let fork = pull.head_project.as_deref().ok_or_else(|| {
                 Error::invalid(format!("the fork of pull request {number} is gone or hidden"))
             })?;

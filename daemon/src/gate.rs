@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rlctl_engine::{Claim, Failure, GateDecision, GateVerdict, Outcome, Sha, State};
+use rlctl_engine::{Failure, GateDecision, GateVerdict, Sha, State};
 use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
@@ -28,8 +28,8 @@ struct CheckoutState {
 #[derive(Default)]
 struct GateReview {
     review: Option<LoopId>,
-    /// The blocking findings, or `None` for an approval.
-    blocking_findings: Option<Vec<Claim>>,
+    verdict: GateVerdict,
+    /// The changed files that the reviewer did not see.
     unseen: Vec<String>,
 }
 
@@ -38,7 +38,8 @@ impl Daemon {
     /// already.
     pub async fn gate_begin(&self, call: method::GateBegin) -> Result<()> {
         let name = sha256(&call.conversation);
-        let (cwd, env) = (call.cwd.clone(), call.env.clone());
+        let cwd = call.cwd.clone();
+        let env = call.env.clone();
         let state = Arc::new(blocking(move || CheckoutState::take(&cwd, &env)).await?);
         let key = (state.root.clone(), name.clone());
         let mut conversation =
@@ -54,7 +55,9 @@ impl Daemon {
     pub async fn gate_stop(self: &Arc<Self>, call: method::GateStop) -> Result<Ruling> {
         let timeout = rlctl_config::parse_duration(call.timeout.as_deref().unwrap_or("9m"));
         let deadline = tokio::time::Instant::now() + timeout.map_err(Error::invalid)?;
-        let (cwd, env, name) = (call.cwd.clone(), call.env.clone(), sha256(&call.conversation));
+        let cwd = call.cwd.clone();
+        let env = call.env.clone();
+        let name = sha256(&call.conversation);
         let state = Arc::new(blocking(move || CheckoutState::take(&cwd, &env)).await?);
         let key = (state.root.clone(), name.clone());
         let (mut conversation, last) = self
@@ -70,7 +73,7 @@ impl Daemon {
             unreviewed: None,
             unseen: state.nested.clone(),
         };
-        if conversation.gate.is_settled(&state.tree) {
+        if conversation.gate.has_allowed(&state.tree) {
             return Ok(ruling.into());
         }
         if state.checkout.head.is_none() {
@@ -80,7 +83,9 @@ impl Daemon {
             conversation.baseline.get_or_insert(Baseline { head: start.clone(), snapshot: start });
         }
 
-        let (home, seen, own) = (self.home.clone(), state.clone(), conversation.baseline.clone());
+        let home = self.home.clone();
+        let seen = state.clone();
+        let own = conversation.baseline.clone();
         let review_result = async {
             if conversation.gate.has_given_up(&state.tree) {
                 let hint =
@@ -92,21 +97,21 @@ impl Daemon {
                 None => Ok(GateReview::default()),
             }
         };
-        let case = match review_result.await {
-            Ok(GateReview { review, blocking_findings, unseen }) => {
+        let verdict = match review_result.await {
+            Ok(GateReview { review, verdict, unseen }) => {
                 ruling.review = review;
                 ruling.unseen.extend(unseen);
-                blocking_findings.map_or(GateVerdict::Approved, GateVerdict::Objected)
+                verdict
             }
             Err(error) => {
                 ruling.unreviewed = Some(Failure::from(error).message_and_hint());
                 GateVerdict::Unreviewed { block: call.block_unreviewed == Some(true) }
             }
         };
-        if case == GateVerdict::Approved {
+        if verdict == GateVerdict::Approved {
             conversation.baseline = Some(state.now.clone());
         }
-        let decision = conversation.gate.rule(&state.tree, case);
+        let decision = conversation.gate.decide(&state.tree, verdict);
         ruling.block = decision == GateDecision::Block;
         ruling.let_go = decision == GateDecision::GiveUp;
         self.save_conversation(state, name, conversation, call.env).await?;
@@ -122,7 +127,8 @@ impl Daemon {
         conversation: Conversation,
         env: Env,
     ) -> Result<()> {
-        let (root, own_ref) = (state.root.clone(), baseline_ref(&state.root, &name));
+        let root = state.root.clone();
+        let own_ref = baseline_ref(&state.root, &name);
         let baseline = conversation.baseline.clone();
         let remember =
             move |store: &mut Store| store.remember(&root, &name, &conversation, clock::now());
@@ -161,7 +167,7 @@ impl Daemon {
         let unseen = left_out.into_iter().filter(|file| !file.why.allows_complete_review());
         let mut review_result = GateReview {
             review,
-            blocking_findings: None,
+            verdict: GateVerdict::Approved,
             unseen: unseen.map(|file| file.path).collect(),
         };
         let Some(id) = review else { return Ok(review_result) };
@@ -174,22 +180,11 @@ impl Daemon {
             }
         }
         let record = self.db.read(move |store| store.load(id)).await?.record;
-        let findings = record.history.ledger;
-        let blocking = findings.iter().any(|finding| finding.status.blocks());
-        let cited = findings.iter().filter(|finding| finding.status.blocks() == blocking);
-        match record.status.outcome {
-            Some(Outcome::Approved) => {}
-            Some(
-                Outcome::ChangesRequested | Outcome::Unresolved | Outcome::InvalidReviewEvidence,
-            ) => {
-                review_result.blocking_findings =
-                    Some(cited.map(|finding| finding.claim.clone()).collect());
-            }
-            _ => {
-                let reason = record.status.reason.map(|reason| reason.to_string());
-                return Err(Error::failed(reason.unwrap_or_default()));
-            }
-        }
+        let ledger = &record.history.ledger;
+        let verdict =
+            record.status.outcome.and_then(|outcome| GateVerdict::of_review(outcome, ledger));
+        let reason = record.status.reason.map(|reason| reason.to_string());
+        review_result.verdict = verdict.ok_or_else(|| Error::failed(reason.unwrap_or_default()))?;
         Ok(review_result)
     }
 }
@@ -218,7 +213,8 @@ impl CheckoutState {
         own: Option<Baseline>,
         last: Option<Baseline>,
     ) -> Result<Option<Base>> {
-        let (checkout, head) = (&self.checkout, &self.now.head);
+        let checkout = &self.checkout;
+        let head = &self.now.head;
         let precedes = |a: &Sha, b: &Sha| checkout.repo.is_ancestor(a, b).unwrap_or(false);
         let request = StartRequest::new(home, &checkout.root, &Env::new(), &FixOptions::default())?;
         let project = Project::load(&request, checkout);

@@ -43,7 +43,8 @@ impl Daemon {
     /// Starts a sweep if the last one was long ago. Called on other activity, so that an idle
     /// daemon needs no timer.
     pub fn sweep_if_due(self: &Arc<Self>) {
-        let (mut last, now) = (lock(&self.sweeper.last), clock::now());
+        let mut last = lock(&self.sweeper.last);
+        let now = clock::now();
         if (now - *last).abs() >= INTERVAL && self.shutdown.borrow().is_none() {
             *last = now;
             let daemon = self.clone();
@@ -131,7 +132,8 @@ impl Daemon {
             None => return Ok(None),
             Some(holder) => holder,
         };
-        let (uuid, name) = (holder.clone(), PathBuf::from(&holder));
+        let uuid = holder.clone();
+        let name = PathBuf::from(&holder);
         let is_loop = self.db.read(move |store| store.summary_of_uuid(&uuid)).await?.is_some();
         let clear = move || {
             // Since the first check, that loop may have ended and another may have taken the

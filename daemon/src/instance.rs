@@ -24,7 +24,7 @@ const REPLY_GRACE: Duration = Duration::from_millis(20);
 const KEPT_LOGS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attachment {
+pub enum ProcessMode {
     Foreground,
     /// Started by a client. The daemon closes the client's terminal and open files.
     Detached,
@@ -38,8 +38,8 @@ pub enum Exit {
 
 /// Serves until told to stop. Call it before the process opens any file or starts any thread, and
 /// exit when it returns.
-pub fn run(home: Home, attachment: Attachment) -> Result<Exit> {
-    if attachment == Attachment::Detached {
+pub fn run(home: Home, mode: ProcessMode) -> Result<Exit> {
+    if mode == ProcessMode::Detached {
         detach();
     }
     home.create().at(home.state())?;
@@ -108,8 +108,8 @@ async fn serve(home: Home, max_clients: usize) -> Result<()> {
         db.read(move |store| Ok((store.spent_since(today)?, store.busy_loops()?))).await?;
     let socket = home.socket();
     let listen = |kind| signal(kind).at(&socket);
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
     let _ignored = listen(SignalKind::hangup())?;
 
     // The lock is ours, so a socket that is there is stale.

@@ -1,8 +1,8 @@
 //! The rlctl daemon: RPC server, supervisor and one actor per loop.
 //!
-//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`try_setup_and_check`] are its checks before a
-//! loop starts. They are public so that `init` and `doctor` reach the same conclusions with no
-//! daemon running.
+//! [`run`] is the daemon. [`Project`], [`RoleAssignments`] and [`try_setup_and_check`] are its
+//! checks before a loop starts. They are public so that `init` and `doctor` reach the same
+//! conclusions with no daemon running.
 
 mod actor;
 mod admission;
@@ -20,7 +20,6 @@ mod gate;
 mod gc;
 mod instance;
 mod logs;
-mod rehearsal;
 mod report;
 mod resources;
 mod rpc;
@@ -32,6 +31,7 @@ mod stats;
 mod step;
 mod supervisor;
 mod threads;
+mod trial;
 mod view;
 mod workspace;
 
@@ -39,11 +39,11 @@ use std::sync::Arc;
 
 pub use agent_settings::read as agent_settings;
 pub use error::Error;
-pub use instance::{Attachment, Exit, end_unattended_runs, run};
-pub use rehearsal::{Trial, TrialRun, try_setup_and_check};
+pub use instance::{Exit, ProcessMode, end_unattended_runs, run};
 pub use start::{Project, RoleAssignments, StartRequest, agent};
 use threads::{blocking, in_parallel};
 use tokio::sync::watch;
+pub use trial::{Trial, TrialRun, try_setup_and_check};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

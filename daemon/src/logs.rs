@@ -44,7 +44,8 @@ impl Daemon {
 
     /// Returns a page, the path of its file, and the file's size before it was read.
     async fn read_log(&self, params: &method::Logs) -> Result<(LogPage, PathBuf, u64)> {
-        let (id, key) = (params.id, StepKey(params.run));
+        let id = params.id;
+        let key = StepKey(params.run);
         let (spec, run) =
             self.db.read(move |store| Ok((store.spec(id)?, store.run(id, key)?))).await?;
         let run = run.ok_or_else(|| {
@@ -67,7 +68,8 @@ impl Daemon {
         }
         let kind = run.agent.and_then(|name| spec.agents.get(&name)).map(|agent| agent.kind);
         let grows = run.status == RunStatus::Running && stream != LogStream::Stdin;
-        let (mut offset, tail) = (params.offset.unwrap_or(0), params.tail);
+        let mut offset = params.offset.unwrap_or(0);
+        let tail = params.tail;
 
         blocking(move || {
             let size = path.metadata().at(&path)?.len();

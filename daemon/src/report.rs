@@ -25,7 +25,8 @@ pub(crate) struct ReportData {
 impl Daemon {
     /// Renders the report without contacting a forge.
     pub async fn markdown(self: &Arc<Self>, id: LoopId, env: Env) -> Result<String> {
-        let (sources, home) = (ReportData::read(&self.db, id, None).await?, self.home.clone());
+        let sources = ReportData::read(&self.db, id, None).await?;
+        let home = self.home.clone();
         let spec: Spec = serde_json::from_str(&self.db.read(move |store| store.spec(id)).await?)?;
         blocking(move || {
             let repo = view::git(Some(env.clone()))?.open(&spec.target.git_dir);

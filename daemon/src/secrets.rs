@@ -34,8 +34,8 @@ pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) ->
 
 /// Replaces the secrets in an agent's report. Each answer is destructured without `..`, so that
 /// adding a field is a compile error until it is handled here.
-pub(crate) fn conceal(secrets: &Secrets, report: &mut Report, worktree: &Path) {
-    let Report { answer, said, denied, .. } = report;
+pub(crate) fn redact_report(secrets: &Secrets, report: &mut Report, worktree: &Path) {
+    let Report { answer, raw_answer, denied, .. } = report;
     let mut texts: Vec<_> = denied.iter_mut().collect();
     match answer {
         Ok(Answer::Review(Review { reviewed: _, decision: _, summary, findings, limitations })) => {
@@ -52,9 +52,9 @@ pub(crate) fn conceal(secrets: &Secrets, report: &mut Report, worktree: &Path) {
         Ok(Answer::Text(text)) => texts.push(text),
         Err(Failure { kind: _, message, hint }) => texts.extend(hint.iter_mut().chain([message])),
     }
-    texts.extend(said.iter_mut().flat_map(strings));
+    texts.extend(raw_answer.iter_mut().flat_map(strings));
     for text in texts {
-        *text = secrets.conceal(text);
+        *text = secrets.replace_in(text);
     }
 }
 

@@ -26,7 +26,8 @@ pub(crate) struct Spec {
     pub uuid: String,
     pub target: Target,
     pub settings: Settings,
-    pub purpose: Purpose,
+    #[serde(rename = "purpose")]
+    pub kind_settings: KindSettings,
     pub seats: BTreeMap<Role, Vec<Seat>>,
     /// The agents without their `env`, which is stored with the loop's environment.
     pub agents: BTreeMap<String, Agent>,
@@ -53,12 +54,13 @@ pub(crate) struct Spec {
 /// What only one kind of loop has.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Purpose {
+pub(crate) enum KindSettings {
     Fix {
         mode: Mode,
         reviewed_before: Vec<Sha>,
         #[serde(default)]
-        unseen: LeftOutByCommit,
+        #[serde(rename = "unseen")]
+        left_out_by_commit: LeftOutByCommit,
     },
     Review(Box<ReviewRequest>),
     Prompt(PromptRequest),
@@ -70,7 +72,8 @@ pub(crate) struct PromptRequest {
     #[serde(rename = "pace")]
     pub prompt_kind: PromptKind,
     pub prompts: Vec<String>,
-    pub converse: bool,
+    #[serde(rename = "converse")]
+    pub keeps_conversation: bool,
     pub checkpoint: bool,
     /// Pause after each round.
     pub ask: bool,
@@ -126,10 +129,10 @@ pub(crate) struct Target {
 
 impl Spec {
     pub fn kind(&self) -> Kind {
-        match &self.purpose {
-            Purpose::Fix { .. } => Kind::Fix,
-            Purpose::Review(_) => Kind::Review,
-            Purpose::Prompt(request) => match request.prompt_kind {
+        match &self.kind_settings {
+            KindSettings::Fix { .. } => Kind::Fix,
+            KindSettings::Review(_) => Kind::Review,
+            KindSettings::Prompt(request) => match request.prompt_kind {
                 PromptKind::Until { .. } => Kind::Until,
                 PromptKind::Every { .. } => Kind::Every,
                 PromptKind::Queue { .. } => Kind::Queue,
@@ -146,27 +149,35 @@ impl Spec {
     }
 
     fn config(&self) -> LoopConfig {
-        match &self.purpose {
-            Purpose::Fix { mode, reviewed_before, unseen } => LoopConfig::Fix(FixConfig {
-                base: self.target.base.clone(),
-                start: self.target.start.clone(),
-                policy: self.settings.policy.clone(),
-                reviewers: self.seats(Role::Review).iter().map(|seat| seat.agent.clone()).collect(),
-                mode: *mode,
-                verify: self.verifies(),
-                has_setup: self.settings.setup.is_some(),
-                has_check: self.settings.check.is_some(),
-                apply: self.settings.deliver != Deliver::Keep,
-                reviewed_before: reviewed_before.clone(),
-                unseen: unseen.clone(),
-            }),
-            Purpose::Review(review_request) => LoopConfig::Review(review_request.config.clone()),
-            Purpose::Prompt(request) => LoopConfig::Prompt(PromptConfig {
+        match &self.kind_settings {
+            KindSettings::Fix { mode, reviewed_before, left_out_by_commit } => {
+                LoopConfig::Fix(FixConfig {
+                    base: self.target.base.clone(),
+                    start: self.target.start.clone(),
+                    policy: self.settings.policy.clone(),
+                    reviewers: self
+                        .seats(Role::Review)
+                        .iter()
+                        .map(|seat| seat.agent.clone())
+                        .collect(),
+                    mode: *mode,
+                    verify: self.verifies(),
+                    has_setup: self.settings.setup.is_some(),
+                    has_check: self.settings.check.is_some(),
+                    apply: self.settings.deliver != Deliver::Keep,
+                    reviewed_before: reviewed_before.clone(),
+                    left_out_by_commit: left_out_by_commit.clone(),
+                })
+            }
+            KindSettings::Review(review_request) => {
+                LoopConfig::Review(review_request.config.clone())
+            }
+            KindSettings::Prompt(request) => LoopConfig::Prompt(PromptConfig {
                 has_setup: self.settings.setup.is_some(),
                 has_check: self.settings.check.is_some(),
                 checkpoint: request.checkpoint,
                 ask: request.ask,
-                converse: request.converse,
+                keeps_conversation: request.keeps_conversation,
                 in_place: self.target.in_place.is_some(),
                 apply: self.settings.deliver != Deliver::Keep && self.target.in_place.is_none(),
             }),
@@ -184,11 +195,11 @@ impl Spec {
     }
 
     pub fn worktree_kind(&self) -> WorktreeKind {
-        match &self.purpose {
+        match &self.kind_settings {
             _ if self.target.in_place.is_some() => WorktreeKind::InPlace,
             _ if self.target.private => WorktreeKind::Own,
             // An agent finds a conversation by its folder, which must be the same after a `resume`.
-            Purpose::Prompt(request) if request.converse => WorktreeKind::Own,
+            KindSettings::Prompt(request) if request.keeps_conversation => WorktreeKind::Own,
             _ => WorktreeKind::Pooled,
         }
     }

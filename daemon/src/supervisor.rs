@@ -55,7 +55,8 @@ impl Daemon {
         let mut actors = lock(&self.supervisor.actors);
         let handle = actors.entry(id).or_insert_with(|| {
             let (inbox, calls) = mpsc::channel(INBOX);
-            let (daemon, scope) = (self.clone(), daemon_scope().child());
+            let daemon = self.clone();
+            let scope = daemon_scope().child();
             let actor = in_scope(scope.clone(), actor::run(daemon.clone(), id, calls));
             tokio::spawn(async move {
                 if let Err(error) = tokio::spawn(actor).await {

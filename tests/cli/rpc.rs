@@ -1,13 +1,15 @@
 //! JSON-RPC on the socket, and the client crate.
 
-use std::io::{BufRead, Read};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
 
 use rlctl_client::Connector;
 use rlctl_protocol::{FixOptions, Home, Outcome, method};
 use serde_json::{Value, json};
 
 use crate::world::rpc::{Rpc, request};
-use crate::world::{RLCTL, World, column, exit};
+use crate::world::{RLCTL, World, column, exit, until};
 
 #[test]
 fn content_length_framing_is_answered_in_kind() {
@@ -128,6 +130,27 @@ async fn the_client_starts_a_daemon_and_follows_events_through_its_crash() {
     let ended = client.wait(id).await.unwrap();
     assert_eq!(ended.outcome, Some(Outcome::Converged));
     assert_eq!(seen, (1..=ended.seq).collect::<Vec<_>>());
+}
+
+#[test]
+fn daemon_run_waits_for_a_daemon_that_is_still_exiting() {
+    let world = World::new();
+    world.rlctl(&["daemon", "start"]).exits(0);
+    world.rlctl(&["daemon", "stop"]).exits(0);
+    let lock = File::open(world.state().join("daemon.lock")).unwrap();
+    lock.lock().unwrap();
+
+    let mut command = world.command(RLCTL);
+    let mut daemon = command.args(["daemon", "run"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stderr = BufReader::new(daemon.stderr.take().unwrap()).lines();
+    let first_line = stderr.next().unwrap().unwrap();
+    assert!(first_line.contains("waiting for another daemon"), "{first_line}");
+
+    lock.unlock().unwrap();
+    let pid = until("the daemon", || world.daemon());
+    assert_eq!(pid.to_string(), daemon.id().to_string());
+    world.rlctl(&["daemon", "stop"]).exits(0);
+    assert!(daemon.wait().unwrap().success());
 }
 
 #[test]

@@ -251,7 +251,7 @@ impl Adapter for Claude {
             }
             Login::Unknown => probe.warnings.push(with_detail(
                 "`claude auth status` did not tell whether you are logged in",
-                &status.complaint(),
+                &status.schema_error(),
             )),
             _ => {}
         }

@@ -284,7 +284,7 @@ fn check_login(probe: &mut Probe, prober: &Prober, config: &serde_json::Value, s
         probe.logged_out("codex is not logged in".into(), hint);
     } else {
         let warning = "`codex login status` did not tell whether you are logged in";
-        probe.warnings.push(with_detail(warning, &status.complaint()));
+        probe.warnings.push(with_detail(warning, &status.schema_error()));
     }
 }
 
@@ -300,16 +300,16 @@ fn check_sandbox(probe: &mut Probe, agent: &Agent, trial: &Output) {
         Some(0) => {}
         // No answer, or the usage error of a version whose `sandbox` takes other arguments.
         None | Some(2) => {
-            probe.warnings.push(with_detail("cannot test codex's sandbox", &trial.complaint()));
+            probe.warnings.push(with_detail("cannot test codex's sandbox", &trial.schema_error()));
         }
-        Some(_) => probe.fail(sandbox_problem(&trial.complaint())),
+        Some(_) => probe.fail(sandbox_problem(&trial.schema_error())),
     }
 }
 
-fn sandbox_problem(complaint: &str) -> Problem {
+fn sandbox_problem(schema_error: &str) -> Problem {
     Problem {
         kind: ProblemKind::Sandbox,
-        message: with_detail("codex's sandbox cannot start", complaint),
+        message: with_detail("codex's sandbox cannot start", schema_error),
         hint: SANDBOX_HINT.into(),
     }
 }

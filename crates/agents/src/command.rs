@@ -93,13 +93,16 @@ impl Stream for LastLine {
             Self::Nothing => Report::new(Err(no_result("nothing was printed", exit))),
             Self::Text(line) => {
                 let problem = format!("the last line is not JSON: {}", excerpt(&line));
-                Report { said: Some(line.into()), ..Report::new(Err(no_result(&problem, exit))) }
+                Report {
+                    raw_answer: Some(line.into()),
+                    ..Report::new(Err(no_result(&problem, exit)))
+                }
             }
             Self::Object(result) => Report {
                 usd: result["cost_usd"].as_f64().and_then(Usd::from_dollars),
                 model: label(&result["model"]),
                 session: label(&result["session_id"]),
-                said: Some(result.get("output").unwrap_or(&result).clone()),
+                raw_answer: Some(result.get("output").unwrap_or(&result).clone()),
                 ..Report::new(answer(&result, role, exit))
             },
         }

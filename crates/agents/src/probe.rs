@@ -95,7 +95,10 @@ impl Probe {
         if version.code != Some(0) {
             return self.fail(Problem {
                 kind: ProblemKind::Broken,
-                message: with_detail(&format!("`{name} --version` failed"), &version.complaint()),
+                message: with_detail(
+                    &format!("`{name} --version` failed"),
+                    &version.schema_error(),
+                ),
                 hint: format!("reinstall it with `{}`", cli.install),
             });
         }

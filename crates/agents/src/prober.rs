@@ -38,7 +38,8 @@ impl<'a> Prober<'a> {
 
     fn spawn(&self, env: &Env, args: &[&str]) -> io::Result<Process> {
         // Files, because a descendant that held a pipe open would block its reader.
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
         let mut command = Command::new(self.program);
         command
             .args(args)
@@ -87,7 +88,7 @@ impl Started {
 }
 
 impl Output {
-    pub fn complaint(&self) -> String {
+    pub fn schema_error(&self) -> String {
         last_words(&self.stderr)
     }
 }

@@ -105,7 +105,8 @@ pub struct Prompt {
     pub subjects: Vec<String>,
     pub test_diff: String,
     pub fix_diff: String,
-    pub setback: Option<Setback>,
+    #[serde(rename = "setback")]
+    pub failed_try: Option<FailedTry>,
 
     /// Of a prompt loop.
     pub work: Option<Assignment>,
@@ -114,7 +115,8 @@ pub struct Prompt {
     /// The user's own addition to this role's prompt.
     pub extra: String,
     /// What was wrong with the previous answer.
-    pub complaint: String,
+    #[serde(rename = "complaint")]
+    pub schema_error: String,
 }
 
 /// The fixes that a review is about.
@@ -157,7 +159,7 @@ pub struct Document {
 
 /// Why an earlier try was rolled back.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Setback {
+pub struct FailedTry {
     pub why: String,
     pub output: String,
     pub diff: String,
@@ -225,9 +227,9 @@ mod tests {
             subjects: vec!["<subject>".into()],
             test_diff: "<test>".into(),
             fix_diff: "<fix>".into(),
-            setback: Some(Setback { why, output, diff }),
+            failed_try: Some(FailedTry { why, output, diff }),
             extra: "<extra>".into(),
-            complaint: "<complaint>".into(),
+            schema_error: "<complaint>".into(),
             ..Prompt::default()
         }
     }

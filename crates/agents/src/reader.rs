@@ -33,7 +33,7 @@ pub struct Progress {
 pub struct Report {
     pub answer: Result<Answer, Failure>,
     /// The last thing that the agent offered as its answer, before any validation.
-    pub said: Option<Value>,
+    pub raw_answer: Option<Value>,
     /// The provider's own figure, for the whole run.
     pub usd: Option<Usd>,
     pub tokens: Option<Tokens>,
@@ -94,7 +94,7 @@ impl Report {
     pub(crate) fn new(answer: Result<Answer, Failure>) -> Self {
         Self {
             answer,
-            said: None,
+            raw_answer: None,
             usd: None,
             tokens: None,
             model: None,

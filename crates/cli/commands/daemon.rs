@@ -1,12 +1,12 @@
+mod foreground;
 mod install;
-mod takeover;
 
 use std::path::PathBuf;
 
 use rlctl_client::Client;
-use rlctl_daemon::Attachment;
+use rlctl_daemon::ProcessMode;
 use rlctl_protocol::method::{self, DaemonInfo};
-use rlctl_protocol::{Error, ErrorKind, Home, State, current_env};
+use rlctl_protocol::{Home, State, current_env};
 use serde_json::{Value, json};
 
 use crate::terminal::Format;
@@ -60,14 +60,11 @@ pub fn serve(args: RunArgs) -> Result<Exit> {
         Some((state, config)) => Home::new(state, config),
         None => Home::from_env(&current_env())?,
     };
-    if args.take_over {
-        return takeover::serve(&home);
-    }
-    let attachment = if args.detached { Attachment::Detached } else { Attachment::Foreground };
-    if rlctl_daemon::run(home, attachment)? == rlctl_daemon::Exit::AlreadyRunning && !args.detached
-    {
-        return Err(Error::new(ErrorKind::InvalidState, "a daemon is already running")
-            .hint("`rlctl daemon stop` stops it"));
+    if args.detached {
+        // If another daemon holds the lock, the client that started this one connects to that one.
+        rlctl_daemon::run(home, ProcessMode::Detached)?;
+    } else {
+        foreground::serve(&home, args.take_over)?;
     }
     Ok(Exit::Success)
 }

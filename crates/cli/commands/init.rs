@@ -151,7 +151,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
 fn guidelines_only(session: &Session) -> Result<Exit> {
     let root = session.checkout().map_or(session.cwd.clone(), |checkout| checkout.root);
     let (file, is_new) = write_guidelines(&root)?;
-    let (name, fate) = (file.to_string_lossy(), if is_new { "Wrote" } else { "Kept the existing" });
+    let name = file.to_string_lossy();
+    let fate = if is_new { "Wrote" } else { "Kept the existing" };
     let report = json!({"file": name, "written": is_new});
     session.print(&report, |page| page.line(format!("{fate} {}.", plain(&name))))?;
     Ok(Exit::Success)

@@ -79,19 +79,27 @@ pub async fn fetch(session: &Session, list: method::List) -> Result<method::List
 
 async fn fetch_by(
     ask: impl AsyncFn(method::List) -> Result<method::Listing>,
-    mut list: method::List,
+    list: method::List,
 ) -> Result<method::Listing> {
-    list.current = Some(true);
-    let mut listing = ask(list.clone()).await?;
-    list.cursor = listing.cursor.clone();
-    list.done = Some(false);
-    list.limit = Some(1000);
-    list.current = None;
-    while list.cursor.is_some() {
-        let page = ask(list.clone()).await?;
-        listing.loops.extend(page.loops);
-        list.cursor = page.cursor;
-    }
+    let mut latest = list.clone();
+    latest.current = Some(true);
+    let mut unfinished = list;
+    unfinished.done = Some(false);
+    unfinished.limit = Some(1000);
+    let all_unfinished = async {
+        let mut listing = ask(unfinished.clone()).await?;
+        while listing.cursor.is_some() {
+            unfinished.cursor = listing.cursor;
+            let page = ask(unfinished.clone()).await?;
+            listing.loops.extend(page.loops);
+            listing.cursor = page.cursor;
+        }
+        Ok(listing)
+    };
+    let (mut listing, mut others) = tokio::try_join!(ask(latest), all_unfinished)?;
+    others.loops.retain(|other| listing.loops.iter().all(|listed| listed.id != other.id));
+    listing.loops.extend(others.loops);
+    listing.seq = listing.seq.min(others.seq);
     Ok(listing)
 }
 

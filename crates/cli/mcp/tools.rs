@@ -101,7 +101,8 @@ impl Tools {
 
     async fn list_analyses(&self) -> Result<Value> {
         self.analyses.refresh().await?;
-        let (latest, total) = (self.analyses.latest().await, self.analyses.total().await);
+        let latest = self.analyses.latest().await;
+        let total = self.analyses.total().await;
         Ok(json!({"analyses": latest, "total_cost": total}))
     }
 

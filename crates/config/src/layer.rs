@@ -192,7 +192,8 @@ impl Entry {
     }
 
     fn setting(&self) -> String {
-        let (key, value) = (dotted(&self.path), self.value.to_string());
+        let key = dotted(&self.path);
+        let value = self.value.to_string();
         match value.char_indices().nth(80) {
             _ if self.key.is_secret() => key,
             Some((end, _)) => format!("{key} = {}...", &value[..end]),

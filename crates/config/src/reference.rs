@@ -49,6 +49,7 @@ fn row(key: &Key) -> String {
         Scope::User | Scope::UserFile => "you",
         Scope::Daemon => "you, once",
     };
-    let (takes, help) = (slot.describe(), key.help);
+    let takes = slot.describe();
+    let help = key.help;
     format!("| `{name}` | {takes} | {default} | {scope} | {help} |\n")
 }

@@ -111,7 +111,8 @@ impl Lines {
 
     /// Whether these lines overlap `other` or lie right next to it.
     pub(crate) fn adjoins(self, other: Self) -> bool {
-        let (one, other) = (self.range(), other.range());
+        let one = self.range();
+        let other = other.range();
         one.start <= other.end && other.start <= one.end
     }
 }

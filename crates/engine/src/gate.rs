@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::is_repeat;
-use crate::{Claim, Sha};
+use crate::{Claim, Ledger, Outcome, Sha};
 
 /// What the gate remembers of one conversation. It is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,8 @@ pub struct Gate {
     #[serde(rename = "bare")]
     blocks_without_findings: u32,
     /// How many stops were blocked because the review failed.
-    unreviewed: u32,
+    #[serde(rename = "unreviewed")]
+    blocks_for_failed_review: u32,
     /// The last tree whose review failed, and how many times it has.
     failed: Option<(Sha, u32)>,
     /// The last tree that was approved, or on which the gate gave up.
@@ -29,14 +30,30 @@ pub struct Gate {
 }
 
 /// The result of reviewing the agent's work.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum GateVerdict {
+    #[default]
     Approved,
     /// Not approved, with whatever findings were given.
     Objected(Vec<Claim>),
-    Unreviewed {
-        block: bool,
-    },
+    /// The review failed. `block` says whether that should keep the agent from stopping.
+    Unreviewed { block: bool },
+}
+
+impl GateVerdict {
+    /// `None` if the review that ended with this outcome failed.
+    pub fn of_review(outcome: Outcome, ledger: &Ledger) -> Option<Self> {
+        // A reviewer who asks for changes and has no blocking finding means its other findings.
+        let has_blocking = ledger.iter().any(|finding| finding.status.blocks());
+        let cited = ledger.iter().filter(|finding| finding.status.blocks() == has_blocking);
+        match outcome {
+            Outcome::Approved => Some(Self::Approved),
+            Outcome::ChangesRequested | Outcome::Unresolved | Outcome::InvalidReviewEvidence => {
+                Some(Self::Objected(cited.map(|finding| finding.claim.clone()).collect()))
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +69,7 @@ impl Gate {
     pub const MAX_REPEATS: u32 = 3;
     pub const MAX_BLOCKS_IN_A_ROW: u32 = 5;
 
-    pub fn is_settled(&self, tree: &Sha) -> bool {
+    pub fn has_allowed(&self, tree: &Sha) -> bool {
         self.allowed_tree.as_ref() == Some(tree)
     }
 
@@ -61,7 +78,7 @@ impl Gate {
         self.failures(tree) >= Self::MAX_REPEATS
     }
 
-    pub fn rule(&mut self, tree: &Sha, verdict: GateVerdict) -> GateDecision {
+    pub fn decide(&mut self, tree: &Sha, verdict: GateVerdict) -> GateDecision {
         let claims = match verdict {
             GateVerdict::Approved => {
                 *self = Self { allowed_tree: Some(tree.clone()), ..Self::default() };
@@ -70,14 +87,14 @@ impl Gate {
             GateVerdict::Unreviewed { block } => return self.decide_unreviewed(tree, block),
             GateVerdict::Objected(claims) => claims,
         };
-        self.unreviewed = 0;
+        self.blocks_for_failed_review = 0;
         let known =
             |claim| self.blocking_findings.iter().position(|(known, _)| is_repeat(known, claim));
         let mut known_indexes: Vec<_> = claims.iter().map(known).collect();
-        let times =
+        let count =
             |index: &Option<usize>| index.map_or(0, |index| self.blocking_findings[index].1);
         let lowest_block_count =
-            known_indexes.iter().map(times).min().unwrap_or(self.blocks_without_findings);
+            known_indexes.iter().map(count).min().unwrap_or(self.blocks_without_findings);
         if lowest_block_count >= Self::MAX_REPEATS
             || self.blocks_in_a_row >= Self::MAX_BLOCKS_IN_A_ROW
         {
@@ -99,10 +116,10 @@ impl Gate {
     fn decide_unreviewed(&mut self, tree: &Sha, block: bool) -> GateDecision {
         self.failed = Some((tree.clone(), self.failures(tree).saturating_add(1)));
         if block
-            && self.unreviewed < Self::MAX_REPEATS
+            && self.blocks_for_failed_review < Self::MAX_REPEATS
             && self.blocks_in_a_row < Self::MAX_BLOCKS_IN_A_ROW
         {
-            self.unreviewed += 1;
+            self.blocks_for_failed_review += 1;
             self.blocks_in_a_row += 1;
             return GateDecision::Block;
         }
@@ -111,6 +128,6 @@ impl Gate {
     }
 
     fn failures(&self, tree: &Sha) -> u32 {
-        self.failed.as_ref().filter(|(failed, _)| failed == tree).map_or(0, |(_, times)| *times)
+        self.failed.as_ref().filter(|(failed, _)| failed == tree).map_or(0, |(_, count)| *count)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::string_enum;
 use crate::{
-    Archived, Changes, Cost, FindingId, Ledger, Move, Note, PromptState, Published, Reason,
+    Archived, BranchMove, Changes, Cost, FindingId, Ledger, Note, PromptState, Published, Reason,
     ReviewRecord, Revision, Sha, Time, Turn, Verdict,
 };
 
@@ -155,7 +155,7 @@ impl History {
     /// Whether there is anything to apply.
     pub fn has_changes(&self) -> bool {
         match &self.prompt_state {
-            Some(prompt_state) => prompt_state.origin.tree != self.head.tree,
+            Some(prompt_state) => prompt_state.branch_point.tree != self.head.tree,
             None => !self.fixes.is_empty(),
         }
     }
@@ -170,12 +170,12 @@ impl History {
     }
 
     pub fn is_pushed(&self) -> bool {
-        self.published.push.as_ref().is_some_and(|push| push.fixes == self.head.commit)
+        self.published.push.as_ref().is_some_and(|push| push.head == self.head.commit)
     }
 
     /// Whether every accepted fix has reached the user's branch.
     pub fn is_applied(&self) -> bool {
-        self.deliveries.last().is_some_and(|delivery| delivery.fixes == self.head.commit)
+        self.deliveries.last().is_some_and(|delivery| delivery.head == self.head.commit)
     }
 }
 
@@ -241,7 +241,8 @@ impl Fix {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A changed file that reviewers do not see.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftOut {
     pub path: String,
     pub why: LeftOutReason,
@@ -264,9 +265,12 @@ impl LeftOutReason {
     }
 }
 
-/// One `apply`: the loop's commits up to `fixes` reached the user's branch by the move `moved`.
+/// One `apply`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
-    pub fixes: Sha,
-    pub moved: Move,
+    /// The loop's head at the time.
+    #[serde(rename = "fixes")]
+    pub head: Sha,
+    /// How the user's branch moved.
+    pub moved: BranchMove,
 }

@@ -41,9 +41,11 @@ pub use answer::{
 };
 pub use archive::Archived;
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
-pub use control::{CHECKPOINT_VERSION, Commands, Hook, Loop, Refusal, SettingsChange, Urgency};
+pub use control::{
+    CHECKPOINT_VERSION, Commands, DEFAULT_LIMIT_WAIT, Hook, Loop, Refusal, SettingsChange, Urgency,
+};
 pub use failure::{Failure, FailureKind};
-pub use fix::{FixConfig, LeftOutByCommit, Mode};
+pub use fix::{Baseline, Checker, FixConfig, LeftOutByCommit, Mode};
 pub use forecast::{Basis, RESERVED_FIXES, Rate, Rates};
 pub use gate::{Gate, GateDecision, GateVerdict};
 pub use history::{
@@ -56,19 +58,19 @@ pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};
 pub use note::{Changes, Note, Withheld};
 pub use operation::{Operation, PostedComment, PublishOptions, Published, Pushed};
-pub use output::{Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits, Work};
+pub use output::{AgentEdit, Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
-    BLOCKED_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceWatch, PromptConfig,
-    PromptEdit, PromptKind, PromptState, Refresh, Resolution, Turn, Verdict, WorkResult,
-    WorkSnapshot,
+    BLOCKED_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceWatch, NewlyTrusted,
+    PromptConfig, PromptEdit, PromptKind, PromptState, Refresh, Resolution, Turn, Verdict,
+    WorkResult, WorkSnapshot,
 };
 pub use reason::{QueueProblem, Reason, RoundLimit, Spend};
 pub use review::{
     Observation, PartialReview, ReviewAttempt, ReviewConfig, ReviewRecord, ReviewerResult, Route,
 };
 pub use rules::Rule;
-pub use step::{Action, DiffRange, FailedTry, Job, Move, Step, StepKey};
+pub use step::{Action, BranchMove, DiffRange, FailedTry, Job, Step, StepKey};
 pub use tamper::{Content, EditedFile, Script, TamperGuard};
 pub use text::{clip, count};
 

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::control::{Caps, Commands, Halt};
+use crate::control::{Commands, ControlState, Halt};
 use crate::fix::FixMachine;
 use crate::prompt::PromptMachine;
 use crate::review::ReviewMachine;
@@ -18,7 +18,11 @@ pub(crate) trait Machine {
     // Steps.
 
     /// The actions whose results the machine is waiting for, whether they have started or not.
-    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt>;
+    fn next(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Vec<Action>, Halt>;
 
     /// Takes the final result of one of those actions, after any retries.
     fn record(
@@ -46,7 +50,7 @@ pub(crate) trait Machine {
 
     /// Money to keep for later runs. It is left out when spare budget is shared among the runs that
     /// start now.
-    fn reserved_for_later(&self, _: &History, _: &Caps<'_>) -> Usd {
+    fn reserved_for_later(&self, _: &History, _: &ControlState<'_>) -> Usd {
         Usd::ZERO
     }
 

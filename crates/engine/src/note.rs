@@ -50,8 +50,13 @@ pub enum Note {
     ReviewFailed { round: u32, reviewer: String, cause: String },
     #[display("{reviewer} could not check: {limitation}")]
     ReviewLimitation { reviewer: String, limitation: String },
-    #[display("A {role} run for {finding} was rolled back, because {objection}.")]
-    RolledBack { role: Role, finding: FindingId, objection: String },
+    #[display("A {role} run for {finding} was rolled back, because {reason_to_reject}.")]
+    RolledBack {
+        role: Role,
+        finding: FindingId,
+        #[serde(rename = "objection")]
+        reason_to_reject: String,
+    },
     #[display("The fix of {finding} {}.", describe_unaccepted_fix(commit))]
     FixNotAccepted { finding: FindingId, commit: Sha },
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CheckStatus, CommandResult, Cost, Edit, EditedTests, Failure, FailureKind, FileChange, LeftOut,
-    Lines, Move, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey, Triage,
-    Verification, WorkResult, WorkSnapshot, clip,
+    BranchMove, CheckStatus, CommandResult, Cost, Edit, EditedTests, Failure, FailureKind,
+    FileChange, LeftOut, Lines, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey,
+    Triage, Verification, WorkResult, WorkSnapshot, clip,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ pub enum Output {
     /// none.
     Edit {
         answer: Edit,
-        work: Option<Work>,
+        work: Option<AgentEdit>,
         /// The conversation, if a later run can continue it.
         session: Option<String>,
     },
@@ -47,7 +47,7 @@ pub enum Output {
     DiffSizes(DiffSizes),
     /// By path. A path that names no readable text file is absent.
     Sources(BTreeMap<String, SourceFile>),
-    Plan(Move),
+    Plan(BranchMove),
     PostedComment(PostedComment),
     Done,
 }
@@ -72,12 +72,13 @@ pub(crate) fn describe_missing_answer(output: Result<Output, Failure>) -> String
 
 /// What an editing agent left in the worktree, saved as a private commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Work {
+pub struct AgentEdit {
     pub revision: Revision,
     /// Against the commit that the agent started at.
     pub changes: Vec<FileChange>,
     /// Why the work may not be accepted, whatever the check says.
-    pub objection: Option<String>,
+    #[serde(rename = "objection")]
+    pub reason_to_reject: Option<String>,
 }
 
 /// What a loop's work has done to existing tests and to the test runner's configuration.
@@ -133,7 +134,7 @@ pub struct DiffSizes {
 pub struct SourceFile {
     pub text: String,
     /// The lines that the loop's fixes wrote.
-    pub own: Vec<Lines>,
+    pub written_by_fixes: Vec<Lines>,
     /// The lines that are new since `Action::Read::since`. `None` means all lines.
-    pub new: Option<Vec<Lines>>,
+    pub new_lines: Option<Vec<Lines>>,
 }

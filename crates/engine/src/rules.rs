@@ -5,6 +5,7 @@ use crate::text::string_enum;
 use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
 
 string_enum! {
+    /// Each is described at the function of the same name in this file.
     pub enum Rule {
         AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, MinorDefect,
         BelowThreshold, OwnLines, WellReviewed, NeedsTriage,
@@ -13,7 +14,7 @@ string_enum! {
     }
 }
 
-type RuleFn = fn(&RuleInput<'_>) -> Option<Sorted>;
+type RuleFn = fn(&RuleInput<'_>) -> Option<RuleDecision>;
 
 const RULES: [(Rule, RuleFn); 9] = [
     (Rule::AlreadyDecided, already_decided),
@@ -27,9 +28,9 @@ const RULES: [(Rule, RuleFn); 9] = [
     (Rule::WellReviewed, well_reviewed),
 ];
 
-pub(crate) fn sort(case: &RuleInput<'_>) -> (Rule, Sorted) {
-    let fitting = RULES.iter().find_map(|(rule, test)| Some((*rule, test(case)?)));
-    fitting.unwrap_or((Rule::NeedsTriage, Sorted::Triage))
+pub(crate) fn classify(input: &RuleInput<'_>) -> (Rule, RuleDecision) {
+    let first_match = RULES.iter().find_map(|(rule, rule_fn)| Some((*rule, rule_fn(input)?)));
+    first_match.unwrap_or((Rule::NeedsTriage, RuleDecision::Triage))
 }
 
 /// One report of a finding, with the facts that the rules ask about.
@@ -44,16 +45,17 @@ pub(crate) struct RuleInput<'a> {
     /// The loop's own fixes wrote the line.
     pub is_on_fixed_line: bool,
     /// `strict_after` rounds have reviewed the line.
-    pub old_line: bool,
+    pub is_well_reviewed: bool,
     /// The report is from the loop's first round.
     pub first_round: bool,
 }
 
 /// What a rule decides for a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sorted {
+pub(crate) enum RuleDecision {
     /// The old decision stands.
     Keep,
+    /// Record it as a suggestion, for this reason. It does not block and gets no triage.
     Suggest(&'static str),
     Triage,
     /// Triage and fix it if there is budget to spare. It does not block.
@@ -62,7 +64,7 @@ pub(crate) enum Sorted {
 
 /// Whether a report could block, judged only by its own content and the policy.
 pub(crate) fn may_block(claim: &Claim, policy: &Policy) -> bool {
-    sort(&RuleInput::of_new_report(claim, policy)).1 == Sorted::Triage
+    classify(&RuleInput::of_new_report(claim, policy)).1 == RuleDecision::Triage
 }
 
 /// The rule by which the policy keeps a report of this category and severity from blocking, if any.
@@ -70,7 +72,7 @@ pub(crate) fn exemption(claim: &Claim, policy: &Policy) -> Option<Rule> {
     let input = RuleInput::of_new_report(claim, policy);
     let of_policy = [Rule::NotADefect, Rule::PrototypeHardening, Rule::BelowThreshold];
     let mut rules = RULES.iter().filter(|(rule, _)| of_policy.contains(rule));
-    rules.find(|(_, test)| test(&input).is_some()).map(|(rule, _)| *rule)
+    rules.find(|(_, rule_fn)| rule_fn(&input).is_some()).map(|(rule, _)| *rule)
 }
 
 impl<'a> RuleInput<'a> {
@@ -81,28 +83,29 @@ impl<'a> RuleInput<'a> {
             known: None,
             unchanged: false,
             is_on_fixed_line: false,
-            old_line: false,
+            is_well_reviewed: false,
             first_round: false,
         }
     }
 }
 
-fn already_decided(case: &RuleInput<'_>) -> Option<Sorted> {
-    let known = case.known?;
+fn already_decided(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    let known = input.known?;
     let stands =
-        known.status.is_left() && case.unchanged && case.claim.severity <= known.claim.severity;
-    stands.then_some(Sorted::Keep)
+        known.status.is_left() && input.unchanged && input.claim.severity <= known.claim.severity;
+    stands.then_some(RuleDecision::Keep)
 }
 
 /// A finding that is open, unresolved or thought to be fixed goes to triage when it is reported
 /// again, whatever its new severity.
-fn reported_again(case: &RuleInput<'_>) -> Option<Sorted> {
-    let status = case.known?.status;
-    (status.blocks() || status.is_fixed()).then_some(Sorted::Triage)
+fn reported_again(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    let status = input.known?.status;
+    (status.blocks() || status.is_fixed()).then_some(RuleDecision::Triage)
 }
 
-fn no_scenario(case: &RuleInput<'_>) -> Option<Sorted> {
-    lacks_scenario(case.claim).then_some(Sorted::Suggest("it gives no concrete failure scenario"))
+fn no_scenario(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    lacks_scenario(input.claim)
+        .then_some(RuleDecision::Suggest("it gives no concrete failure scenario"))
 }
 
 pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
@@ -111,46 +114,48 @@ pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
     matches!(scenario.as_str(), "" | "none" | "null" | "n/a" | "not applicable")
 }
 
-fn not_a_defect(case: &RuleInput<'_>) -> Option<Sorted> {
-    let category = case.claim.category;
-    let advisory = !category.is_defect() && !case.policy.category_block_on.contains_key(&category);
-    advisory.then_some(Sorted::Suggest("style, docs and tests block only where the policy says so"))
+fn not_a_defect(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    let category = input.claim.category;
+    let advisory = !category.is_defect() && !input.policy.category_block_on.contains_key(&category);
+    advisory.then_some(RuleDecision::Suggest(
+        "style, docs and tests block only where the policy says so",
+    ))
 }
 
-fn prototype_hardening(case: &RuleInput<'_>) -> Option<Sorted> {
+fn prototype_hardening(input: &RuleInput<'_>) -> Option<RuleDecision> {
     let is_exempt =
-        case.claim.category == Category::Hardening && case.policy.maturity == Maturity::Prototype;
-    is_exempt.then_some(Sorted::Suggest("a prototype needs no hardening"))
+        input.claim.category == Category::Hardening && input.policy.maturity == Maturity::Prototype;
+    is_exempt.then_some(RuleDecision::Suggest("a prototype needs no hardening"))
 }
 
 /// Applies only to a line's first review. Otherwise each review could ask for one more small fix.
-fn minor_defect(case: &RuleInput<'_>) -> Option<Sorted> {
-    let is_first_review = case.is_on_fixed_line || (case.first_round && !case.old_line);
-    let is_minor = !meets_threshold(case)
-        && case.policy.is_minor_defect(case.claim.category, case.claim.severity);
-    (is_first_review && is_minor).then_some(Sorted::TriageIfSpare)
+fn minor_defect(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    let is_first_review = input.is_on_fixed_line || (input.first_round && !input.is_well_reviewed);
+    let is_minor = !meets_threshold(input)
+        && input.policy.is_minor_defect(input.claim.category, input.claim.severity);
+    (is_first_review && is_minor).then_some(RuleDecision::TriageIfSpare)
 }
 
-fn below_threshold(case: &RuleInput<'_>) -> Option<Sorted> {
+fn below_threshold(input: &RuleInput<'_>) -> Option<RuleDecision> {
     let why = "its severity is below the policy's threshold";
-    (!meets_threshold(case)).then_some(Sorted::Suggest(why))
+    (!meets_threshold(input)).then_some(RuleDecision::Suggest(why))
 }
 
-fn meets_threshold(case: &RuleInput<'_>) -> bool {
-    case.policy.threshold(case.claim.category).is_met_by(case.claim.severity)
+fn meets_threshold(input: &RuleInput<'_>) -> bool {
+    input.policy.threshold(input.claim.category).is_met_by(input.claim.severity)
 }
 
 /// A finding on lines that the loop's fixes wrote. It blocks only if triage calls it a regression.
 /// Otherwise every fix could cause another round.
-fn own_lines(case: &RuleInput<'_>) -> Option<Sorted> {
-    case.is_on_fixed_line.then_some(Sorted::Triage)
+fn own_lines(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    input.is_on_fixed_line.then_some(RuleDecision::Triage)
 }
 
 /// A finding on lines that several reviews have passed is more often noise than a defect.
-fn well_reviewed(case: &RuleInput<'_>) -> Option<Sorted> {
-    case.old_line.then_some(if case.claim.severity < Severity::High {
-        Sorted::Suggest("earlier rounds reviewed these lines, and it is below high severity")
+fn well_reviewed(input: &RuleInput<'_>) -> Option<RuleDecision> {
+    input.is_well_reviewed.then_some(if input.claim.severity < Severity::High {
+        RuleDecision::Suggest("earlier rounds reviewed these lines, and it is below high severity")
     } else {
-        Sorted::Triage
+        RuleDecision::Triage
     })
 }

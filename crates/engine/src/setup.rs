@@ -12,10 +12,10 @@ pub(crate) struct SetupState(Option<String>);
 impl SetupState {
     /// The step that runs `setup`, unless the worktree has the dependencies of `at` already.
     pub fn action_for(&self, at: &Revision, has_setup: bool) -> Option<Action> {
-        (has_setup && !self.fits(at)).then(|| Action::Setup { at: at.clone() })
+        (has_setup && !self.is_current_for(at)).then(|| Action::Setup { at: at.clone() })
     }
 
-    pub fn fits(&self, at: &Revision) -> bool {
+    pub fn is_current_for(&self, at: &Revision) -> bool {
         self.0.as_ref() == Some(&at.dependencies)
     }
 

@@ -26,7 +26,8 @@ pub struct Step {
     /// The most that an agent run may spend.
     pub budget: Usd,
     /// The least budget with which that run is worth starting.
-    pub floor: Usd,
+    #[serde(rename = "floor")]
+    pub min_budget: Usd,
     /// What that run is likely to cost.
     #[serde(default)]
     pub forecast: Usd,
@@ -91,12 +92,12 @@ pub enum Action {
         to: Sha,
     },
     PlanUndo {
-        applied: Move,
+        applied: BranchMove,
     },
     /// Moves the user's branch, or patches their files.
-    Deliver(Move),
+    Deliver(BranchMove),
     /// Pushes to the branch's remote. The result is the remote branch's name, such as
-    /// `origin/feat`.
+    /// `branch_point/feat`.
     Push {
         commit: Sha,
     },
@@ -160,9 +161,10 @@ impl Action {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Job {
-    /// `seat` is the review's index in its round, and `part` the index of the part of the diff.
+    /// `review_index` counts the reviews of its round, and `part` the parts of the diff, from 0.
     Review {
-        seat: u32,
+        #[serde(rename = "seat")]
+        review_index: u32,
         reviewer: String,
         part: u32,
         #[serde(default)]
@@ -299,11 +301,23 @@ pub struct FailedTry {
     pub work: Option<Sha>,
 }
 
-/// A move of the user's branch.
+/// A move of the user's branch or detached HEAD. `from == to` means that there is nothing to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Move {
+pub struct BranchMove {
     pub from: Sha,
     pub to: Sha,
     /// The commits were rebased onto newer commits, so the check has not run on `to`.
     pub replayed: bool,
+}
+
+impl BranchMove {
+    /// A move to a commit that already existed.
+    pub fn plain(from: &Sha, to: &Sha) -> Self {
+        Self { from: from.clone(), to: to.clone(), replayed: false }
+    }
+
+    /// A move to commits that were made anew on top of `from`.
+    pub fn replay(from: &Sha, to: Sha) -> Self {
+        Self { replayed: to != *from, from: from.clone(), to }
+    }
 }

@@ -29,7 +29,8 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(crate) fn remove(text: &str) -> String {
     let replace = |found: &Captures<'_>| {
-        let (name, sign) = (&found["name"], &found["sign"]);
+        let name = &found["name"];
+        let sign = &found["sign"];
         let Some(bare) = found.name("bare").map(|it| it.as_str()) else {
             return format!("{name}{sign}{GONE}");
         };
@@ -43,7 +44,9 @@ pub(crate) fn remove(text: &str) -> String {
         }
     };
     // Again from inside each value that was kept, which may be a call with a secret as its argument.
-    let (mut result, mut copied, mut from) = (String::new(), 0, 0);
+    let mut result = String::new();
+    let mut copied = 0;
+    let mut from = 0;
     while let Some(found) = ASSIGNMENT.captures_at(text, from) {
         let (Some(all), Some(sign)) = (found.get(0), found.name("sign")) else { break };
         let replaced = replace(&found);

@@ -28,7 +28,7 @@ const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove
 
 /// How long a forge is given.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct RetryPolicy {
     /// For all calls together, waits included.
     pub deadline: Instant,
     /// Before a second try. Each further one waits longer. With `None`, nothing is tried twice.
@@ -43,7 +43,7 @@ pub(crate) struct Http {
     token: Option<String>,
     hint: String,
     redactor: Redactor,
-    patience: Patience,
+    retry_policy: RetryPolicy,
 }
 
 struct Reply {
@@ -53,7 +53,12 @@ struct Reply {
 }
 
 impl Http {
-    pub fn new(site: &Site, token: Option<String>, env: &Env, patience: Patience) -> Result<Self> {
+    pub fn new(
+        site: &Site,
+        token: Option<String>,
+        env: &Env,
+        retry_policy: RetryPolicy,
+    ) -> Result<Self> {
         let base = site.api()?;
         Ok(Self {
             client: client(&base, env)?,
@@ -66,7 +71,7 @@ impl Http {
                 env,
             ),
             token,
-            patience,
+            retry_policy,
         })
     }
 
@@ -96,7 +101,8 @@ impl Http {
         wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {
         url.query_pairs_mut().append_pair("per_page", "100");
-        let (first, mut items) = (url.clone(), Vec::new());
+        let first = url.clone();
+        let mut items = Vec::new();
         for _ in 0..MAX_PAGES {
             let reply = self.read(&url)?;
             items.extend(self.parse::<Vec<T>>(&reply)?.into_iter().filter(&wanted));
@@ -123,16 +129,16 @@ impl Http {
     }
 
     pub fn back_off(&self, tries: u32) -> bool {
-        self.patience.pause.is_some_and(|pause| self.wait(tries, pause * tries))
+        self.retry_policy.pause.is_some_and(|pause| self.wait(tries, pause * tries))
     }
 
     fn wait(&self, tries: u32, time: Duration) -> bool {
-        let may = self.patience.pause.is_some() && tries < MAX_TRIES && time < self.time_left();
+        let may = self.retry_policy.pause.is_some() && tries < MAX_TRIES && time < self.time_left();
         may && Scope::current().sleep(&format!("the wait for {}", self.host), time).is_ok()
     }
 
     fn time_left(&self) -> Duration {
-        self.patience.deadline.saturating_duration_since(Instant::now())
+        self.retry_policy.deadline.saturating_duration_since(Instant::now())
     }
 
     fn read(&self, url: &Url) -> Result<Reply> {
@@ -147,7 +153,8 @@ impl Http {
     }
 
     fn call(&self, method: &Method, mut url: Url, body: Option<&Value>) -> Result<Reply> {
-        let (mut redirects, mut tries) = (0, 0);
+        let mut redirects = 0;
+        let mut tries = 0;
         loop {
             let reply = self.exchange(method, &url, body)?;
             let host = self.host.clone();
@@ -186,7 +193,8 @@ impl Http {
             request = request.header("content-type", "application/json").body(body.to_string());
         }
         let response = request.send().map_err(|error| self.unreachable(&error.without_url()))?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let mut body = Vec::new();
         let read = response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut body);
         if read.map_err(|error| self.unreachable(&error))? as u64 > MAX_REPLY_BYTES {
@@ -196,7 +204,9 @@ impl Http {
     }
 
     fn judge(&self, reply: Reply) -> Result<Reply> {
-        let (host, status, hint) = (self.host.clone(), reply.status, self.hint.clone());
+        let host = self.host.clone();
+        let status = reply.status;
+        let hint = self.hint.clone();
         let message = || self.quote(&reply.message());
         Err(match status {
             200..300 => return Ok(reply),

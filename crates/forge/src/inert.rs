@@ -72,7 +72,8 @@ pub(crate) fn break_mentions(text: &str) -> String {
 
 fn span(code: &str) -> String {
     let run = longest_run(code);
-    let (fence, pad) = ("`".repeat(run + 1), if run > 0 || code.is_empty() { " " } else { "" });
+    let fence = "`".repeat(run + 1);
+    let pad = if run > 0 || code.is_empty() { " " } else { "" };
     format!("{fence}{pad}{code}{pad}{fence}")
 }
 

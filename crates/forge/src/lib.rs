@@ -21,7 +21,7 @@ mod sticky;
 mod token;
 
 pub use error::{Error, Result};
-pub use http::Patience;
+pub use http::RetryPolicy;
 pub use message::commit_message;
 pub use pull::Pull;
 pub use redact::Redactor;

@@ -84,7 +84,8 @@ impl Report {
 
     pub fn markdown(&self, redactor: &Redactor) -> Body {
         let inert = Inert(redactor);
-        let (mut text, tail) = (self.head(inert), self.tail(inert));
+        let mut text = self.head(inert);
+        let tail = self.tail(inert);
         let mut room = MAX_BYTES.saturating_sub(text.len() + tail.len() + RESERVE_BYTES);
 
         // What still blocks is the last to be left out.
@@ -170,8 +171,8 @@ impl Report {
         }
         // A dollar sign would start a formula, or on GitLab a reference to a snippet.
         let about = if self.cost.estimated { "about " } else { "" };
-        let (rounds, loops) =
-            (count(self.rounds as usize, "round"), count(self.loops as usize, "loop"));
+        let rounds = count(self.rounds as usize, "round");
+        let loops = count(self.loops as usize, "loop");
         fact("Effort", format!("{rounds} in {loops}, {about}{:.2} USD", self.cost.usd));
         let listed = self.result.findings.iter().filter_map(|finding| self.fixes_of(finding));
         let unpushed = listed.flatten().filter(|fix| !fix.is_pushed).count();

@@ -29,7 +29,8 @@ impl Secrets {
         all: impl IntoIterator<Item = (N, V)>,
     ) -> Self {
         let secret = |(name, value): (N, V)| {
-            let (name, value) = (name.as_ref().to_uppercase(), value.as_ref());
+            let name = name.as_ref().to_uppercase();
+            let value = value.as_ref();
             let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
             let is_setting = name.rsplit('_').next().is_some_and(|last| SETTINGS.contains(&last));
             let is_plain = has(&PLAIN_NAMES) || is_setting || PLACEHOLDERS.contains(&value);
@@ -61,7 +62,7 @@ impl Secrets {
 
     /// For text that agents go on to work from. A secret that is one plain word is kept where it is
     /// only a part of a path or an identifier.
-    pub fn conceal(&self, text: &str) -> String {
+    pub fn replace_in(&self, text: &str) -> String {
         let without = |text: &str| {
             self.0.iter().fold(text.to_owned(), |text, secret| match is_word(secret) {
                 true => replace_word(&text, secret),
@@ -92,7 +93,8 @@ fn is_word(secret: &str) -> bool {
 
 fn replace_word(text: &str, word: &str) -> String {
     let joins = |c: char| c.is_alphanumeric() || "_/".contains(c);
-    let (mut replaced, mut copied) = (String::new(), 0);
+    let mut replaced = String::new();
+    let mut copied = 0;
     for (at, _) in text.match_indices(word) {
         let after = &text[at + word.len()..];
         let after = after.strip_prefix('.').unwrap_or(after);

@@ -8,7 +8,7 @@ use rlctl_protocol::Env;
 use crate::github::GitHub;
 use crate::gitlab::GitLab;
 use crate::http::Http;
-use crate::{Error, Forge, Patience, Result, token};
+use crate::{Error, Forge, Result, RetryPolicy, token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -108,8 +108,9 @@ impl Hosts {
 
 impl Site {
     /// Finds the token and builds the HTTP client. Sends nothing yet.
-    pub fn connect(&self, env: &Env, patience: Patience) -> Result<Box<dyn Forge>> {
-        let http = Http::new(self, token::find(self, env, patience.deadline), env, patience)?;
+    pub fn connect(&self, env: &Env, retry_policy: RetryPolicy) -> Result<Box<dyn Forge>> {
+        let http =
+            Http::new(self, token::find(self, env, retry_policy.deadline), env, retry_policy)?;
         Ok(match self.kind {
             Kind::GitHub => Box::new(GitHub(http)),
             Kind::GitLab => Box::new(GitLab(http)),

@@ -16,7 +16,8 @@ pub fn post(forge: &dyn Forge, pull: &Pull, body: &Body, known: Option<u64>) -> 
     let viewer = forge.viewer()?;
     // Forges trim a body, and their editors turn its line ends into CRLF.
     let is_current = |it: &Comment| it.body.replace("\r\n", "\n").trim() == body.as_str().trim();
-    let (mut tries, mut newest_before) = (0, None);
+    let mut tries = 0;
+    let mut newest_before = None;
     loop {
         tries += 1;
         let marked = forge.marked(pull)?;

@@ -23,7 +23,8 @@ pub(crate) fn find(site: &Site, env: &Env, deadline: Instant) -> Option<String> 
 
 /// How to give rlctl a token for `site`.
 pub(crate) fn hint(site: &Site, env: &Env) -> String {
-    let (host, cli) = (login_host(site), if site.kind == Kind::GitHub { "gh" } else { "glab" });
+    let host = login_host(site);
+    let cli = if site.kind == Kind::GitHub { "gh" } else { "glab" };
     let login = format!("run `{cli} auth login --hostname {host}`");
     match variables(site, env).first() {
         Some(name) => format!("set {name} to a token that may write pull requests, or {login}"),

@@ -113,7 +113,8 @@ impl Checkout {
     pub fn has_committed(&self, from: &Sha, to: &Sha) -> Result<bool> {
         let identity = text(&self.command("var").arg("GIT_COMMITTER_IDENT").run()?);
         let email = identity.split(['<', '>']).nth(1).unwrap_or_default();
-        let (by, range) = (format!("--committer=<{email}>"), format!("{from}..{to}"));
+        let by = format!("--committer=<{email}>");
+        let range = format!("{from}..{to}");
         Ok(!self.repo.shas(&["--max-count=1", "--fixed-strings", &by, &range])?.is_empty())
     }
 
@@ -138,7 +139,7 @@ impl Checkout {
     }
 }
 
-fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
+pub(crate) fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
     let outside = || Error::NotARepository { path: cwd.to_owned() };
     let cwd = cwd.canonicalize().map_err(|_| outside())?;
     let ask = |args: &[&str]| match Command::new(git, &cwd, "rev-parse").args(args).run() {

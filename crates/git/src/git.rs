@@ -76,6 +76,11 @@ impl Git {
         Checkout::discover(self, cwd)
     }
 
+    /// The repository that `cwd` is in. Unlike [`Self::discover`], this runs only one command.
+    pub fn find_repo(&self, cwd: &Path) -> Result<Repo> {
+        Ok(crate::checkout::locate(self, cwd)?.0)
+    }
+
     /// A repository found earlier, by its [`Repo::common_dir`]. Touches nothing.
     pub fn open(&self, common_dir: &Path) -> Repo {
         Repo::new(self.clone(), common_dir.to_owned())

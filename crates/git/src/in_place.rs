@@ -78,11 +78,13 @@ impl Checkout {
             return Ok(None);
         }
         site.command("add").arg("--all").run()?;
-        let (root, file) = (self.root.to_string_lossy(), message_file.to_string_lossy());
+        let root = self.root.to_string_lossy();
+        let file = message_file.to_string_lossy();
         let args = ["-C", &root, "commit", "--quiet", "--cleanup=whitespace", "--file", &file];
         let mut env = Env::clone(&site.git.env);
         env.remove("GPG_TTY");
-        let (program, args) = (site.git.program.clone(), args.map(Into::into).into());
+        let program = site.git.program.clone();
+        let args = args.map(Into::into).into();
         Ok(Some(CommitCommand { program, args, env, warnings: Vec::new() }))
     }
 }

@@ -37,8 +37,8 @@ mod worktree;
 
 pub use base::Base;
 pub use checkout::Checkout;
-pub use delivery::{Move, Presence};
-pub use diff::{Diff, DiffOptions, FilePatch, LeftOut, Omission};
+pub use delivery::Presence;
+pub use diff::{Diff, DiffOptions, FilePatch};
 pub use env::{Env, is_local_env_var};
 pub use error::{Error, Result, shell_word};
 pub use git::{Git, MIN_VERSION};

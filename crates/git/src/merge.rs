@@ -32,7 +32,8 @@ impl Repo {
         // `merge-tree --merge-base` came with git 2.40, so the base is given as a common parent.
         let commit = |tree, parent| self.private_commit(tree, parent).args(["-m", "merge"]).sha();
         let base = commit(from, None)?;
-        let (ours, theirs) = (commit(onto, Some(&base))?, commit(to, Some(&base))?);
+        let ours = commit(onto, Some(&base))?;
+        let theirs = commit(to, Some(&base))?;
         // Away from the user's merge drivers: one such as `ours` would drop a fix in silence.
         let view = View::new(self, from)?;
         let shared = self.command("config").args(["-z", "core.sharedRepository"]).ask()?;

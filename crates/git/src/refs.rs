@@ -1,5 +1,7 @@
 //! Refs, always by their full and exact name.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
@@ -25,9 +27,10 @@ impl Repo {
         self.read_ref(&format!("{HEADS}{name}"))
     }
 
-    pub fn branches(&self) -> Result<Vec<String>> {
-        let refs = self.refs(&[HEADS])?;
-        Ok(refs.iter().filter_map(|r| r.name.strip_prefix(HEADS)).map(Into::into).collect())
+    /// The tip of each local branch, by name.
+    pub fn branches(&self) -> Result<BTreeMap<String, Sha>> {
+        let branch = |found: Ref| Some((found.name.strip_prefix(HEADS)?.into(), found.sha));
+        Ok(self.refs(&[HEADS])?.into_iter().filter_map(branch).collect())
     }
 
     /// `name` is a full name such as `refs/heads/main`, and is never read as an expression.
@@ -75,7 +78,8 @@ impl Repo {
             .lines()
             .map(|record| {
                 let [object, name, target, upstream] = fields(record)?;
-                let (target, upstream) = (optional(target), optional(upstream));
+                let target = optional(target);
+                let upstream = optional(upstream);
                 Ok(Ref { name: text(name), sha: sha(object)?, target, upstream })
             })
             .collect()

@@ -62,7 +62,8 @@ impl Remotes {
     /// Where `git push` would send `branch`. `None` if there is no remote, or none stands out.
     pub fn destination(&self, branch: &str) -> Option<Destination> {
         let of_branch = |key| self.get(&format!("branch.{branch}.{key}"));
-        let (names, upstream) = (self.names(), of_branch("remote").filter(|name| *name != "."));
+        let names = self.names();
+        let upstream = of_branch("remote").filter(|name| *name != ".");
         let obvious = names.iter().copied().find(|name| *name == "origin" || names.len() == 1);
         let chosen = of_branch("pushremote").or(self.get("remote.pushdefault"));
         let remote = chosen.or(upstream).or(obvious)?;
@@ -76,7 +77,8 @@ impl Remotes {
 
     /// The refspec in `remote.*.push` by which git would send `branch` anywhere but `to`.
     pub fn diversion(&self, branch: &str, to: &Destination) -> Option<&str> {
-        let (key, full) = (format!("remote.{}.push", to.remote), format!("{HEADS}{branch}"));
+        let key = format!("remote.{}.push", to.remote);
+        let full = format!("{HEADS}{branch}");
         let target = |refspec: &str| {
             let refspec = refspec.trim_start_matches('+');
             let (source, target) = refspec.split_once(':').unwrap_or((refspec, refspec));

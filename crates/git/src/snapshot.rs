@@ -89,7 +89,8 @@ impl Survey {
 
     fn note_tracked(&mut self, record: &[u8], submodules: Submodules) -> Result<()> {
         let [_, state, submodule, _, in_index, on_disk, _, blob, name] = fields(record)?;
-        let (in_index, on_disk) = (Mode::parse(in_index)?, Mode::parse(on_disk)?);
+        let in_index = Mode::parse(in_index)?;
+        let on_disk = Mode::parse(on_disk)?;
         let name = BString::from(name);
         if state == b".M" && in_index == on_disk && on_disk.is_file() {
             self.suspects.push((name, sha(blob)?));

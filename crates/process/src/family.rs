@@ -58,7 +58,8 @@ pub(crate) fn end_leftovers(origin: &Origin) -> Result<(), Survivors> {
 
 /// Ends one process and those that descend from it, as far as that can be done.
 pub(crate) fn end_with_descendants(process: Identity) {
-    let (shim_session, members) = (process.pid(), HashSet::from([process]));
+    let shim_session = process.pid();
+    let members = HashSet::from([process]);
     let family = Family { marker: None, shim_session, members, sessions: HashSet::new() };
     let _ = end_by_polling(family);
 }

@@ -44,7 +44,8 @@ impl Helper {
         }
         // Outside the foreground group, a prompt on the terminal cannot take the user's input.
         let child = command.process_group(0).spawn()?;
-        let (name, started) = (format!("`{name}`"), Instant::now());
+        let name = format!("`{name}`");
+        let started = Instant::now();
         Ok(Self { child, name, scope, started, timeout, is_overdue: false })
     }
 

@@ -55,7 +55,8 @@ impl Lock {
     /// The shim's side of [`Self::hand_over`].
     pub(crate) fn inherit(path: &Path) -> io::Result<Self> {
         let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let (given, expected) = (file.metadata()?, fs::metadata(path)?);
+        let given = file.metadata()?;
+        let expected = fs::metadata(path)?;
         if (given.dev(), given.ino()) != (expected.dev(), expected.ino()) {
             return Err(io::Error::other("the shim was not started by a launcher"));
         }

@@ -36,7 +36,8 @@ pub fn current_ulimits() -> Ulimits {
 /// Lets this process open many files, as far as its hard limit allows. Returns how many it may open.
 pub fn raise_open_file_limit() -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let (before, wanted) = (current.unwrap_or(u64::MAX), lower(Some(ENOUGH_OPEN_FILES), maximum));
+    let before = current.unwrap_or(u64::MAX);
+    let wanted = lower(Some(ENOUGH_OPEN_FILES), maximum);
     let raised = wanted.filter(|&wanted| {
         wanted > before
             && setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok()

@@ -65,7 +65,8 @@ impl Scope {
 
     /// A scope that is stopped whenever this one is, and has its own time limit.
     pub fn child(&self) -> Self {
-        let (parent, marker) = (Some(self.clone()), self.0.marker.clone());
+        let parent = Some(self.clone());
+        let marker = self.0.marker.clone();
         Self(Arc::new(Shared { parent, marker, ..Shared::default() }))
     }
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Archived, Claim, Delivery, Finding, FindingId, Fix, History, Ledger, LeftOut, Move, Revision,
-    Round, Status, Steer,
+    Archived, BranchMove, Claim, Delivery, Finding, FindingId, Fix, History, Ledger, LeftOut,
+    Revision, Round, Status, Steer,
 };
 use rlctl_protocol::LoopId;
 use rusqlite::{Connection, Row, params};
@@ -117,8 +117,8 @@ fn round(row: &Row<'_>) -> SqlResult<Round> {
 
 fn delivery(row: &Row<'_>) -> SqlResult<Delivery> {
     let from = row.parse("moved_from")?;
-    let moved = Move { from, to: row.parse("moved_to")?, replayed: row.get("replayed")? };
-    Ok(Delivery { fixes: row.parse("fixes")?, moved })
+    let moved = BranchMove { from, to: row.parse("moved_to")?, replayed: row.get("replayed")? };
+    Ok(Delivery { head: row.parse("fixes")?, moved })
 }
 
 fn revision(row: &Row<'_>, [commit, tree, dependencies]: [&str; 3]) -> SqlResult<Revision> {

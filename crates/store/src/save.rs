@@ -1,8 +1,8 @@
 //! Writes one change to a loop, with its events, in one transaction.
 
 use rlctl_engine::{
-    CHECKPOINT_VERSION, Claim, Delivery, Failure, FailureKind, Finding, Fix, History, LeftOut,
-    Move, Revision, Round, Sha, State, Status, Steer, Tokens, Usd,
+    BranchMove, CHECKPOINT_VERSION, Claim, Delivery, Failure, FailureKind, Finding, Fix, History,
+    LeftOut, Revision, Round, Sha, State, Status, Steer, Tokens, Usd,
 };
 use rlctl_protocol::{Kind, LoopId, Progress, RunStatus};
 use rusqlite::{Transaction, TransactionBehavior::Immediate, named_params, params};
@@ -104,8 +104,9 @@ impl Writer<'_> {
             && self.stored().and_then(|stored| stored.prompt_state.as_ref()) != Some(state)
         {
             execute(db, "REPLACE INTO agendas VALUES (?, ?)", params![id, to_string(state)?])?;
-            let origin = params![state.origin.commit.as_str(), state.origin.tree.as_str(), id];
-            execute(db, "UPDATE loops SET start = ?, start_tree = ? WHERE id = ?", origin)?;
+            let branch_point =
+                params![state.branch_point.commit.as_str(), state.branch_point.tree.as_str(), id];
+            execute(db, "UPDATE loops SET start = ?, start_tree = ? WHERE id = ?", branch_point)?;
         }
         for finding in history.ledger.current() {
             if self.stored().and_then(|stored| stored.ledger.get(finding.id)) != Some(finding) {
@@ -230,9 +231,9 @@ impl Writer<'_> {
             };
             execute(db, "REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
         }
-        for (position, Delivery { fixes, moved }) in self.changed(|history| &history.deliveries) {
-            let Move { from, to, replayed } = moved;
-            let row = params![id, position, fixes.as_str(), from.as_str(), to.as_str(), replayed];
+        for (position, Delivery { head, moved }) in self.changed(|history| &history.deliveries) {
+            let BranchMove { from, to, replayed } = moved;
+            let row = params![id, position, head.as_str(), from.as_str(), to.as_str(), replayed];
             execute(db, "REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)", row)?;
         }
         for (position, LeftOut { path, why }) in self.changed(|history| &history.left_out) {

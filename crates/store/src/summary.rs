@@ -62,7 +62,7 @@ impl Summary {
     /// The remote branch to which the current head was pushed.
     pub fn pushed_to(&self) -> Option<&str> {
         let push = self.published.push.as_ref()?;
-        (push.fixes == self.head).then_some(&push.to)
+        (push.head == self.head).then_some(&push.to)
     }
 
     /// Whether the loop works on a fetched pull request, and so has no local branch.

@@ -36,8 +36,10 @@ impl Actor {
                 continue;
             }
             let launched = self.launch(key, hook).await;
-            let (dir, events) = (self.context.folders.run(key), self.events.clone());
-            let (id, timeout) = (self.id, self.context.spec.settings.hooks.timeout);
+            let dir = self.context.folders.run(key);
+            let events = self.events.clone();
+            let id = self.id;
+            let timeout = self.context.spec.settings.hooks.timeout;
             tokio::spawn(async move {
                 let failure = blocking(move || failure(&dir, launched?, timeout)).await;
                 let failure = failure.unwrap_or_else(|error| Some(error.to_string()));
@@ -50,13 +52,15 @@ impl Actor {
     /// Returns `None` if an earlier daemon has launched the hook.
     async fn launch(&self, key: StepKey, hook: Hook) -> Result<Option<Launched>> {
         let stdin = serde_json::to_string(&self.daemon.status(self.id).await?)? + "\n";
-        let (context, home) = (self.context.clone(), self.daemon.home.clone());
+        let context = self.context.clone();
+        let home = self.daemon.home.clone();
         blocking(move || {
             // Hooks do not run in the repository, where a branch could supply the script that a
             // hook names.
             let cwd =
                 home.config().parent().filter(|folder| folder.is_dir()).unwrap_or(home.state());
-            let (hooks, base) = (&context.spec.settings.hooks, &context.spec.target.base.commit);
+            let hooks = &context.spec.settings.hooks;
+            let base = &context.spec.target.base.commit;
             let mut spec =
                 shell(hooks.command(hook).unwrap_or_default(), cwd.into(), hooks.timeout);
             spec.output_limit = OUTPUT_LIMIT;

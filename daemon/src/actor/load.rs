@@ -72,7 +72,8 @@ async fn restart(
     saved: &Saved,
     runs: &mut Vec<RunChange>,
 ) -> Result<Loop> {
-    let (id, spec) = (context.id, &context.spec);
+    let id = context.id;
+    let spec = &context.spec;
     let mut status = saved.record.status.clone();
     for key in daemon.db.read(move |store| store.runs_in_flight(id)).await? {
         let agent =
@@ -85,7 +86,8 @@ async fn restart(
         runs.push(RunChange::Ended(key, end));
     }
     // A run that was launched just before a crash has no row yet.
-    let (shared, last_key) = (context.clone(), saved.last_key);
+    let shared = context.clone();
+    let last_key = saved.last_key;
     blocking(move || {
         let is_running =
             |key: &StepKey| matches!(shared.folders.run(*key).state(), Ok(State::Running));

@@ -57,7 +57,7 @@ struct Unsaved {
 }
 
 pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiver<Call>) {
-    // Unbounded, since each pending step sends a few notices at most.
+    // Unbounded, since each pending step sends a few events at most.
     let (sender, mut events) = mpsc::unbounded_channel();
     let mut actor = match Actor::load(daemon.clone(), id, sender).await {
         Ok(actor) => actor,
@@ -218,7 +218,8 @@ impl Actor {
         for step in due {
             let (stop, stopping) = watch::channel(None);
             self.tasks.insert(step.key, stop);
-            let (context, events) = (self.context.clone(), self.events.clone());
+            let context = self.context.clone();
+            let events = self.events.clone();
             runners.push(
                 step::StepRunner::new(context, history.clone(), step, stopping, events).await,
             );

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::Actor;
 use crate::environment::Environment;
 use crate::spec::Spec;
-use crate::start::Changes;
+use crate::start::RequestedChanges;
 use crate::step::Context;
 use crate::{Error, Result, blocking, caller, gc, start, view};
 
@@ -26,8 +26,8 @@ pub(crate) struct Call {
 pub(crate) enum Request {
     Cancel,
     Pause(Urgency),
-    Resume(Box<Changes>, Option<Resolution>),
-    Edit(Box<Changes>, PromptEdit),
+    Resume(Box<RequestedChanges>, Option<Resolution>),
+    Edit(Box<RequestedChanges>, PromptEdit),
     Steer(String),
     Attach(Env, oneshot::Sender<method::Attachment>),
     /// If the request has no resource limits, the loop keeps its own.
@@ -75,12 +75,12 @@ impl Actor {
 
     pub(super) fn answer_waiters(&mut self, saved: &Result<()>) {
         let is_paused_or_done = matches!(self.saved.status.state, State::Paused | State::Done);
-        let quiet = self.tasks.is_empty() && (is_paused_or_done || !self.is_stopping);
+        let is_idle = self.tasks.is_empty() && (is_paused_or_done || !self.is_stopping);
         for Waiter { until, reply } in std::mem::take(&mut self.waiters) {
             let answer = match until {
                 _ if saved.is_err() => saved.clone(),
                 Until::Saved => Ok(()),
-                Until::NoStepsRunning if quiet => Ok(()),
+                Until::NoStepsRunning if is_idle => Ok(()),
                 Until::Operation(Some(result)) => result.map_err(Error::from),
                 until => {
                     self.waiters.push(Waiter { until, reply });
@@ -163,25 +163,24 @@ impl Actor {
             Request::Resume(changes, resolution) => {
                 self.require_latest("resume").await?;
                 self.correct_deliveries(&changes.env).await?;
-                self.amend(*changes, "resume", true, |engine, amendment| {
-                    engine.resume(amendment, resolution)
+                self.amend(*changes, "resume", true, |engine, change| {
+                    engine.resume(change, resolution)
                 })
                 .await?;
                 let agents = self.context.spec.agents.keys();
                 agents.for_each(|agent| self.daemon.admission.forget_limits(agent));
             }
-            Request::Edit(changes, rewrite) => {
-                self.amend(*changes, "edit", false, |engine, amendment| {
-                    engine.edit(amendment, rewrite)
-                })
-                .await?;
+            Request::Edit(changes, edit) => {
+                self.amend(*changes, "edit", false, |engine, change| engine.edit(change, edit))
+                    .await?;
             }
         }
         Ok(Until::Saved)
     }
 
     async fn attach(&mut self, env: Env) -> Result<method::Attachment> {
-        let (mut engine, was_attached) = (self.engine.clone(), self.engine.is_attached());
+        let mut engine = self.engine.clone();
+        let was_attached = self.engine.is_attached();
         engine.attach().map_err(|refusal| refused("attach to", self.id, refusal))?;
         self.replace_engine_and_env(self.engine.clone(), env, None).await?;
         // If the last attached client was killed, the worktree still holds the user's changes.
@@ -204,7 +203,9 @@ impl Actor {
         if self.engine.is_busy() {
             return Ok(());
         }
-        let (id, env, history) = (self.id, env.clone(), self.engine.history().clone());
+        let id = self.id;
+        let env = env.clone();
+        let history = self.engine.history().clone();
         let summary = self.daemon.db.read(move |store| store.summary(id)).await?;
         let git_dir = self.context.spec.target.git_dir.clone();
         let found = blocking(move || {
@@ -231,19 +232,20 @@ impl Actor {
         Err(Error::new(ErrorKind::InvalidState, message).hint(hint))
     }
 
-    /// Applies changed settings. The loop takes the caller's environment only if `fresh` is set.
+    /// Applies changed settings. The loop takes the caller's environment only if `takes_callers_env` is set.
     async fn amend(
         &mut self,
-        mut changes: Changes,
+        mut changes: RequestedChanges,
         verb: &str,
-        fresh: bool,
+        takes_callers_env: bool,
         request: impl FnOnce(&mut Loop, SettingsChange) -> Result<(), Refusal>,
     ) -> Result<()> {
         caller::refuse_nested(&changes.env)?;
-        if let Some(own) = self.context.caller().filter(|_| !fresh) {
+        if let Some(own) = self.context.caller().filter(|_| !takes_callers_env) {
             changes.env.clone_from(own);
         }
-        let (mut spec, mut plan) = (self.context.spec.clone(), self.plan.clone());
+        let mut spec = self.context.spec.clone();
+        let mut plan = self.plan.clone();
         let home = self.daemon.home.clone();
         let (spec, mut plan, environment) = blocking(move || {
             let environment = start::amend(&home, &mut spec, &mut plan, changes)?;
@@ -252,9 +254,10 @@ impl Actor {
         .await?;
 
         let limits = spec.settings.limits.clone();
-        let (old, new) = (&self.context.spec.settings, &spec.settings);
+        let old = &self.context.spec.settings;
+        let new = &spec.settings;
         let commands = Commands { has_setup: new.setup.is_some(), has_check: new.check.is_some() };
-        let amendment = SettingsChange {
+        let change = SettingsChange {
             rounds_left_today: self
                 .daemon
                 .rounds_left_today(&spec.target.ledger(), &limits)
@@ -263,7 +266,7 @@ impl Actor {
             limits,
         };
         let mut engine = self.engine.clone();
-        request(&mut engine, amendment).map_err(|refusal| refused(verb, self.id, refusal))?;
+        request(&mut engine, change).map_err(|refusal| refused(verb, self.id, refusal))?;
         if let Some(prompt_state) =
             engine.history().prompt_state.as_ref().filter(|_| spec.kind() != Kind::Queue)
         {
@@ -307,9 +310,10 @@ impl Actor {
         mut environment: Environment,
     ) -> Result<()> {
         environment.ulimits.get_or_insert_with(|| self.context.ulimits());
-        let (old, in_use) =
-            (self.context.clone(), self.engine.pending().any(|step| step.action.is_run()));
-        let (daemon, head) = (self.daemon.clone(), engine.history().head.commit.clone());
+        let old = self.context.clone();
+        let in_use = self.engine.pending().any(|step| step.action.is_run());
+        let daemon = self.daemon.clone();
+        let head = engine.history().head.commit.clone();
         let context = blocking(move || {
             gc::restore_head_ref(&old.folders, &spec.target.git_dir, &environment.caller, &head);
             environment.project = crate::agent_settings::of_loop(

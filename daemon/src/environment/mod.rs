@@ -114,7 +114,7 @@ pub(crate) enum RunPermission {
 impl RunLocation<'_> {
     /// Returns the caller's environment, with paths into the user's checkout changed to the
     /// worktree.
-    pub fn isolate(&self, caller: &Env, trust: RunPermission) -> Env {
+    pub fn isolate(&self, caller: &Env, permission: RunPermission) -> Env {
         let worktree = self.worktree.to_string_lossy();
         // A shell that entered the checkout through a symbolic link has the link's path in its
         // variables.
@@ -139,7 +139,7 @@ impl RunLocation<'_> {
                 }
             }
         }
-        if trust == RunPermission::ReadOnly
+        if permission == RunPermission::ReadOnly
             && let Some(path) = env.get_mut("PATH")
         {
             let outside = path.split(':').filter(|dir| !Path::new(dir).starts_with(self.worktree));
@@ -160,7 +160,7 @@ impl RunLocation<'_> {
                 set(name, &format!("{worktree}/target"));
             }
         }
-        if trust == RunPermission::MayRunBranchCode
+        if permission == RunPermission::MayRunBranchCode
             && let roots @ [_, ..] = &python_roots(self.worktree)[..]
         {
             // Put the worktree's source folders first on PYTHONPATH, so that they override a `pip
@@ -202,7 +202,8 @@ fn replace_folder(value: &str, from: &str, to: &str) -> String {
     let mut replaced = String::new();
     let mut copied = 0;
     for (at, _) in value.match_indices(from) {
-        let (before, after) = (&value[..at], &value[at + from.len()..]);
+        let before = &value[..at];
+        let after = &value[at + from.len()..];
         let is_flag = before.ends_with("-I") || before.ends_with("-L");
         if (is_flag || !before.ends_with(in_name))
             && !after.starts_with(in_name)
@@ -219,10 +220,11 @@ fn replace_folder(value: &str, from: &str, to: &str) -> String {
 mod tests {
     use super::*;
 
-    fn isolated(variables: &[(&str, &str)], trust: RunPermission) -> Env {
-        let (checkout, worktree) = (Path::new("/u/shop"), Path::new("/state/w"));
+    fn isolated(variables: &[(&str, &str)], permission: RunPermission) -> Env {
+        let checkout = Path::new("/u/shop");
+        let worktree = Path::new("/state/w");
         let caller = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        RunLocation { checkout, worktree, base: "b" }.isolate(&caller, trust)
+        RunLocation { checkout, worktree, base: "b" }.isolate(&caller, permission)
     }
 
     #[test]

@@ -87,7 +87,8 @@ impl Dispatcher {
             params @ (Value::Object(_) | Value::Array(_)) => Some(params.to_string()),
             _ => return invalid("`params` must be an object"),
         };
-        let (params, none) = (Params::new(params.as_deref()).into_owned(), Extensions::new());
+        let params = Params::new(params.as_deref()).into_owned();
+        let none = Extensions::new();
 
         let response = match self.methods.method(name) {
             None => {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{parse, subscribe};
 use crate::actor::Request;
-use crate::start::{self, Changes, Started};
+use crate::start::{self, RequestedChanges, Started};
 use crate::view::finding_id;
 use crate::{Daemon, Error, Result, Shutdown, VERSION, caller};
 
@@ -71,9 +71,9 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     module.add(async |daemon: Arc<Daemon>, call: method::Stop| {
         let how = if call.keep_runs == Some(true) { Shutdown::KeepRuns } else { Shutdown::EndRuns };
         let info = info(&daemon);
-        daemon
-            .shutdown
-            .send_if_modified(|shutdown| shutdown.is_none() && shutdown.replace(how).is_none());
+        if daemon.shutdown.borrow().is_none() {
+            daemon.shutdown.send_replace(Some(how));
+        }
         Ok(info)
     })?;
     module.add(async |daemon: Arc<Daemon>, call: method::Gc| {
@@ -81,7 +81,8 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     })?;
     module.add(async |_, _: method::Discover| Ok(rlctl_protocol::openrpc()))?;
 
-    let (subscribe, unsubscribe) = (method::Subscribe::NAME, method::UNSUBSCRIBE);
+    let subscribe = method::Subscribe::NAME;
+    let unsubscribe = method::UNSUBSCRIBE;
     module.0.register_subscription(
         subscribe,
         method::EVENT,
@@ -153,7 +154,7 @@ async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
         daemon,
         id,
         Request::Resume(
-            Box::new(Changes { env, ulimits, check, setup, allow, limits }),
+            Box::new(RequestedChanges { env, ulimits, check, setup, allow, limits }),
             resolution,
         ),
     )
@@ -161,14 +162,14 @@ async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
 }
 
 async fn edit(daemon: Arc<Daemon>, call: method::Edit) -> Result<Loop> {
-    let rewrite = start::prompt_edit(&call)?;
+    let prompts = start::prompt_edit(&call)?;
     let method::Edit { id, env, check, setup, allow, limits, .. } = call;
     act(
         daemon,
         id,
         Request::Edit(
-            Box::new(Changes { env, ulimits: None, check, setup, allow, limits }),
-            rewrite,
+            Box::new(RequestedChanges { env, ulimits: None, check, setup, allow, limits }),
+            prompts,
         ),
     )
     .await
@@ -215,7 +216,8 @@ async fn dismiss(
     daemon: Arc<Daemon>,
     method::Dismiss { id, finding, why, .. }: method::Dismiss,
 ) -> Result<Loop> {
-    let (finding, why) = (finding_id(&finding)?, clip(why.trim(), 4000));
+    let finding = finding_id(&finding)?;
+    let why = clip(why.trim(), 4000);
     if why.is_empty() {
         return Err(Error::invalid("a dismissal needs a reason").hint("say why with `--why`"));
     }

@@ -50,7 +50,7 @@ async fn send(
     let mut saves = daemon.db.saves(id);
     loop {
         saves.mark_unchanged();
-        let events = daemon.db.read(move |store| store.events_after(id, after)).await?;
+        let events = daemon.db.events_after(id, after).await?;
         for event in &events {
             after = event.seq;
             let gone = sink.send(serde_json::value::to_raw_value(event)?).await.is_err();

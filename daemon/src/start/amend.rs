@@ -11,7 +11,7 @@ use super::pending::describe_settings;
 use super::request::use_prompt_round_cap;
 use super::{prompt, roles};
 use crate::environment::Environment;
-use crate::spec::{Purpose, Spec};
+use crate::spec::{KindSettings, Spec};
 use crate::{Error, Result};
 
 /// The limits that a resumed loop reads again from the user's config.
@@ -25,7 +25,7 @@ const CONFIG_KEYS: [&str; 5] = [
 
 /// The settings that both `resume` and `edit` can change.
 #[derive(Debug)]
-pub(crate) struct Changes {
+pub(crate) struct RequestedChanges {
     pub env: Env,
     pub ulimits: Option<Ulimits>,
     pub check: Option<Command>,
@@ -40,11 +40,11 @@ pub(crate) fn amend(
     home: &Home,
     spec: &mut Spec,
     plan: &mut Plan,
-    changes: Changes,
+    changes: RequestedChanges,
 ) -> Result<Environment> {
-    let Changes { env, ulimits, check, setup, allow, limits } = changes;
+    let RequestedChanges { env, ulimits, check, setup, allow, limits } = changes;
     let mut keys = json!({"check": check, "setup": setup, "allow": allow, "limits": limits});
-    if let Purpose::Prompt(_) = spec.purpose {
+    if let KindSettings::Prompt(_) = spec.kind_settings {
         use_prompt_round_cap(&mut keys);
     }
     let (user, for_repo) = Layer::user(home.config(), Some(Path::new(&spec.target.repo)))?;
@@ -57,13 +57,13 @@ pub(crate) fn amend(
         layer.apply(settings)?;
     }
     settings.allow.splice(..0, already_allowed);
-    match &spec.purpose {
-        Purpose::Fix { mode: Mode::Prove, .. } if settings.check.is_none() => {
+    match &spec.kind_settings {
+        KindSettings::Fix { mode: Mode::Prove, .. } if settings.check.is_none() => {
             return Err(Error::invalid(
                 "this loop was started with `--prove`, which needs a check",
             ));
         }
-        Purpose::Prompt(prompt_loop) => {
+        KindSettings::Prompt(prompt_loop) => {
             prompt::require_done_signal(&prompt_loop.prompt_kind, settings.check.as_deref())?
         }
         _ => {}

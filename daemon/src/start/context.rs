@@ -9,12 +9,12 @@ use rlctl_protocol::{ErrorKind, Plan, Scope};
 
 use super::pending::{PendingLoop, describe_prompts, describe_settings};
 use super::project::{self, Project};
-use super::subject::{RequestedCode, no_base};
+use super::requested_code::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
 use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
-use crate::spec::{PullRequest, Purpose, Spec, Target, revision};
+use crate::spec::{KindSettings, PullRequest, Spec, Target, revision};
 use crate::{Error, Result, agent_settings, in_parallel};
 
 const MAX_COMMITS: usize = 1000;
@@ -37,16 +37,15 @@ impl<'a> StartContext<'a> {
     pub fn in_repo(
         request: &'a StartRequest,
         checkout: &Checkout,
-        subject: &RequestedCode,
+        code: &RequestedCode,
     ) -> Result<Self> {
         let load = || {
-            let project = Project::for_subject(request, checkout, subject)?;
+            let project = Project::for_code(request, checkout, code)?;
             require_enabled(&project)?;
             let uuid = uuid::Uuid::new_v4().to_string();
-            Self::new(request, uuid, checkout.repo.clone(), &checkout.root, subject, project)
+            Self::new(request, uuid, checkout.repo.clone(), &checkout.root, code, project)
         };
-        let (context, warning) =
-            in_parallel(load, || subject.uncommitted_warning(request, checkout));
+        let (context, warning) = in_parallel(load, || code.uncommitted_warning(request, checkout));
         let mut context = context?;
         context.target.start_folder = request.cwd.to_str().map(Into::into);
         context.plan.warnings.splice(..0, warning?);
@@ -77,7 +76,7 @@ impl<'a> StartContext<'a> {
         uuid: String,
         repo: Repo,
         root: &Path,
-        subject: &RequestedCode,
+        code: &RequestedCode,
         mut project: Project,
     ) -> Result<Self> {
         let base = project.base.clone()?;
@@ -87,8 +86,8 @@ impl<'a> StartContext<'a> {
         }
         let exclude = &project.resolved.settings.exclude;
         let (diff, commits) = in_parallel(
-            || Diff::new(&repo, &base.commit, &base.commit, &subject.start, exclude),
-            || repo.log(&base.commit, &subject.head, MAX_COMMITS),
+            || Diff::new(&repo, &base.commit, &base.commit, &code.start, exclude),
+            || repo.log(&base.commit, &code.head, MAX_COMMITS),
         );
         let diff = diff?;
         let commits = commits?;
@@ -98,7 +97,7 @@ impl<'a> StartContext<'a> {
         if !project.resolved.is_set("policy.maturity") {
             let maturity = &mut project.resolved.settings.policy.maturity;
             if let Some((declared, place)) =
-                subject.pull.as_ref().and_then(|found| found.pull.maturity())
+                code.pull.as_ref().and_then(|found| found.pull.maturity())
             {
                 *maturity = declared;
                 plan.maturity_reason = Some(format!("the pull request's {place}"));
@@ -109,32 +108,32 @@ impl<'a> StartContext<'a> {
             }
         }
         let settings = &project.resolved.settings;
-        plan.scope = Some(if subject.uncommitted { Scope::WorkingTree } else { Scope::Branch });
+        plan.scope = Some(if code.uncommitted { Scope::WorkingTree } else { Scope::Branch });
         if !base.name.is_empty() {
             plan.base = Some(base.name.clone());
             plan.base_reason = Some(base.why.clone());
         }
         plan.commits = match commits.len() {
-            MAX_COMMITS => repo.count(&base.commit, &subject.head)?,
+            MAX_COMMITS => repo.count(&base.commit, &code.head)?,
             fewer => u32::try_from(fewer).unwrap_or(u32::MAX),
         };
         plan.files = u32::try_from(diff.paths().len()).unwrap_or(u32::MAX);
         plan.detected_from.clone_from(&project.detected_from);
-        plan.warnings = [&subject.warnings[..], &project.warnings].concat();
+        plan.warnings = [&code.warnings[..], &project.warnings].concat();
         plan.in_place = request.options.in_place.then(|| request.cwd.to_string_lossy().into());
-        let pull = subject.pull.as_ref().map(|found| found.add_to_plan(&mut plan, settings));
+        let pull = code.pull.as_ref().map(|found| found.add_to_plan(&mut plan, settings));
 
         let target = Target {
             repo: repo.home().to_string_lossy().into(),
             git_dir: repo.common_dir().into(),
             checkout: root.into(),
             start_folder: None,
-            branch: subject.branch.clone(),
-            uncommitted: subject.uncommitted,
+            branch: code.branch.clone(),
+            uncommitted: code.uncommitted,
             private: false,
             in_place: request.options.in_place.then(|| request.cwd.clone()),
             base: revision(&repo, base.commit.clone(), settings)?,
-            start: revision(&repo, subject.start.clone(), settings)?,
+            start: revision(&repo, code.start.clone(), settings)?,
         };
         let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
         let commit_messages = clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
@@ -151,7 +150,11 @@ impl<'a> StartContext<'a> {
         RoleAssignments::choose(self.request, self.settings(), roles, project)
     }
 
-    pub fn into_pending(self, purpose: Purpose, roles: RoleAssignments) -> Result<PendingLoop> {
+    pub fn into_pending(
+        self,
+        kind_settings: KindSettings,
+        roles: RoleAssignments,
+    ) -> Result<PendingLoop> {
         let Self { request, target, project, diff, mut plan, repo, .. } = self;
         plan.agents = roles.by_name();
         plan.subscription = roles.subscription;
@@ -159,7 +162,7 @@ impl<'a> StartContext<'a> {
         let resolved = project.resolved;
         let spec = Spec {
             uuid: self.uuid,
-            purpose,
+            kind_settings,
             seats: roles.seats,
             agents: roles.agents,
             guidelines: project.guidelines,
@@ -175,7 +178,7 @@ impl<'a> StartContext<'a> {
             target,
         };
         describe_settings(&mut plan, &spec);
-        if let Purpose::Prompt(prompt_loop) = &spec.purpose {
+        if let KindSettings::Prompt(prompt_loop) = &spec.kind_settings {
             describe_prompts(&mut plan, &prompt_loop.prompt_kind, prompt_loop.prompts.first());
             plan.prompts = u32::try_from(prompt_loop.prompts.len()).unwrap_or(u32::MAX);
         }

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 
 use rlctl_config::Settings;
-use rlctl_engine::{FindingStatus, Ledger, LeftOutByCommit, Mode, Sha, State};
+use rlctl_engine::{Ledger, LeftOutByCommit, Mode, Sha, State};
 use rlctl_protocol::FixOptions;
 use rlctl_store::{LedgerHistory, Summary};
 
 use super::context::StartContext;
 use super::pending::PendingLoop;
 use super::{RoleAssignments, StartRequest, pull};
-use crate::spec::Purpose;
+use crate::spec::KindSettings;
 use crate::{Error, Result, caller, in_parallel};
 
 pub(super) fn prepare(request: &StartRequest, options: &FixOptions) -> Result<PendingLoop> {
     let checkout = caller::git(&request.cwd, &request.env)?.discover(&request.cwd)?;
     let load = || -> Result<_> {
-        let subject = pull::subject(request, &checkout, options.pr)?;
-        let context = StartContext::in_repo(request, &checkout, &subject)?;
-        subject.require_change(&checkout, &context.base, &context.diff)?;
+        let code = pull::find_code(request, &checkout, options.pr)?;
+        let context = StartContext::in_repo(request, &checkout, &code)?;
+        code.require_change(&checkout, &context.base, &context.diff)?;
         Ok(context)
     };
     let (context, can_commit) = in_parallel(load, || checkout.can_commit());
@@ -28,9 +28,12 @@ pub(super) fn prepare(request: &StartRequest, options: &FixOptions) -> Result<Pe
         can_commit?;
     }
     let roles = context.choose_agents(&RoleAssignments::fix_roles(context.settings(), mode))?;
-    let purpose =
-        Purpose::Fix { mode, reviewed_before: Vec::new(), unseen: LeftOutByCommit::new() };
-    context.into_pending(purpose, roles)?.check_publishing(request)
+    let kind_settings = KindSettings::Fix {
+        mode,
+        reviewed_before: Vec::new(),
+        left_out_by_commit: LeftOutByCommit::new(),
+    };
+    context.into_pending(kind_settings, roles)?.check_publishing(request)
 }
 
 fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
@@ -70,21 +73,23 @@ pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]
     Ok(())
 }
 
-/// Copies the ledger of the branch's earlier loops. A fixed finding is reopened if its fix never
-/// reached the branch, or was removed from it.
+/// Takes over the findings of the branch's earlier loops, and the commits that they reviewed.
 pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledger {
-    let LedgerHistory { mut findings, unapplied, reviewed } = history;
-    if let Purpose::Fix { reviewed_before, unseen, .. } = &mut pending.spec.purpose {
+    let LedgerHistory { findings, unapplied, reviewed } = history;
+    if let KindSettings::Fix { reviewed_before, left_out_by_commit, .. } =
+        &mut pending.spec.kind_settings
+    {
         // Count only the earlier rounds whose base is this loop's base or an ancestor of it. The
         // others reviewed only part of this change.
-        let (base, mut covers) = (&pending.spec.target.base.commit, BTreeMap::new());
+        let base = &pending.spec.target.base.commit;
+        let mut covers = BTreeMap::new();
         let whole = reviewed.into_iter().rev().filter(|round| {
             let is_older = || pending.repo.is_ancestor(&round.base, base).unwrap_or(false);
             *covers.entry(round.base.clone()).or_insert_with(is_older)
         });
         for round in whole.take(pending.spec.settings.policy.strict_after.max(1) as usize) {
             reviewed_before.insert(0, round.commit.clone());
-            unseen.entry(round.commit).or_default().extend(round.left_out);
+            left_out_by_commit.entry(round.commit).or_default().extend(round.left_out);
         }
     }
     let start = &pending.spec.target.start.commit;
@@ -93,18 +98,9 @@ pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledg
         let parent = pending.repo.parent_of(commit);
         parent.and_then(|parent| pending.repo.lacks_all_of(&parent, commit, start)).unwrap_or(false)
     };
-    for finding in &mut findings {
+    Ledger::inherit(findings, |finding| {
         let commit = finding.commit.as_ref();
         let was_applied = !unapplied.contains(&finding.id) || commit.is_some_and(is_ancestor);
-        if was_applied && !commit.is_some_and(is_reverted) {
-            continue;
-        }
-        finding.remainder = None;
-        if matches!(finding.status, FindingStatus::Fixed | FindingStatus::FixedIndirectly) {
-            finding.status = FindingStatus::Open;
-            finding.commit = None;
-            finding.reason = "an earlier loop's fix for it is not on the branch".into();
-        }
-    }
-    Ledger::new(findings)
+        was_applied && !commit.is_some_and(is_reverted)
+    })
 }

@@ -8,7 +8,7 @@ use rlctl_protocol::parts;
 use rlctl_store::{RecentRuns, Store};
 
 use super::pending::PendingLoop;
-use crate::spec::{Purpose, Spec};
+use crate::spec::{KindSettings, Spec};
 
 impl PendingLoop {
     /// Gives the loop a rate for each of its agents, and the plan its forecast.
@@ -22,9 +22,9 @@ impl PendingLoop {
 
         let cap = self.spec.settings.limits.max_cost;
         if with_findings > cap {
-            let work = match (&self.spec.purpose, findings) {
+            let work = match (&self.spec.kind_settings, findings) {
                 (_, 0) => "the review".into(),
-                (Purpose::Fix { mode: Mode::NoFix, .. }, _) => {
+                (KindSettings::Fix { mode: Mode::NoFix, .. }, _) => {
                     "the reviews and their triage".into()
                 }
                 _ => format!("the reviews and {}", count(findings as usize, "fix")),
@@ -95,9 +95,9 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
     let rates = |role| spec.rates.get(&role).map_or(&[][..], Vec::as_slice);
     let one_run = |role| rates(role).first().map_or(Usd::ZERO, |rate| rate.base);
     let review = |rate: &Rate| part_bytes.iter().map(|bytes| rate.cost(*bytes)).sum::<Usd>();
-    let mode = match &spec.purpose {
-        Purpose::Prompt(_) => return None,
-        Purpose::Review(review_request) => {
+    let mode = match &spec.kind_settings {
+        KindSettings::Prompt(_) => return None,
+        KindSettings::Review(review_request) => {
             let rate =
                 rates(if review_request.config.ask { Role::Ask } else { Role::Review }).first()?;
             let documents = review_request.artifacts.iter().chain(&review_request.context);
@@ -105,7 +105,7 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
             let cost = review(rate).max(rate.base) + rate.cost(document_bytes) - rate.base;
             return Some(Totals { clean: cost, with_findings: cost, findings: 0 });
         }
-        Purpose::Fix { mode, .. } => *mode,
+        KindSettings::Fix { mode, .. } => *mode,
     };
 
     let reviewer_rates = rates(Role::Review);

@@ -10,9 +10,9 @@ mod prompt;
 mod publish;
 mod pull;
 mod request;
+mod requested_code;
 mod review;
 mod roles;
-mod subject;
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use rlctl_protocol::{ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method}
 use rlctl_store::{Filter, LedgerName};
 use serde_json::Value;
 
-pub(crate) use self::amend::{Changes, amend, prompt_edit};
+pub(crate) use self::amend::{RequestedChanges, amend, prompt_edit};
 use self::pending::PendingLoop;
 pub(crate) use self::pending::describe_prompts;
 pub use self::project::Project;

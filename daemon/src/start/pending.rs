@@ -10,7 +10,7 @@ use rlctl_store::{Change, LoopRecord, NewLoop};
 use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
-use crate::spec::{Purpose, Spec};
+use crate::spec::{KindSettings, Spec};
 use crate::{Result, clock};
 
 pub(super) struct PendingLoop {
@@ -56,7 +56,7 @@ impl PendingLoop {
 
         let mut history =
             History { left_out: diff.left_out, ..History::new(target.start.clone(), ledger) };
-        if let Purpose::Prompt(prompt_loop) = &spec.purpose {
+        if let KindSettings::Prompt(prompt_loop) = &spec.kind_settings {
             history.prompt_state = Some(PromptState::new(
                 prompt_loop.prompt_kind.clone(),
                 prompt_loop.prompts.clone(),
@@ -103,10 +103,10 @@ pub(super) fn describe_settings(plan: &mut Plan, spec: &Spec) {
     plan.push = spec.publish_options().push;
     plan.comment = spec.publish_options().comment;
     plan.maturity = settings.policy.maturity.to_string();
-    plan.max_rounds = match spec.purpose {
-        Purpose::Fix { .. } => settings.limits.max_rounds,
-        Purpose::Review(_) => 1,
-        Purpose::Prompt(_) => settings.limits.max_prompt_rounds,
+    plan.max_rounds = match spec.kind_settings {
+        KindSettings::Fix { .. } => settings.limits.max_rounds,
+        KindSettings::Review(_) => 1,
+        KindSettings::Prompt(_) => settings.limits.max_prompt_rounds,
     };
     plan.max_cost = settings.limits.max_cost.dollars();
     plan.max_time = format_duration(settings.limits.max_time);

@@ -13,7 +13,7 @@ use rlctl_engine::Sha;
 use rlctl_git::{Base, Checkout, Repo};
 
 use super::StartRequest;
-use super::subject::RequestedCode;
+use super::requested_code::RequestedCode;
 use crate::{Error, Result};
 
 /// For the config, the guidelines, and each file of conventions.
@@ -33,14 +33,14 @@ pub struct Project {
 impl Project {
     /// What a loop that is started by `request` would work with.
     pub fn load(request: &StartRequest, checkout: &Checkout) -> Result<Self> {
-        let subject = RequestedCode::find(request, checkout, request.options.scope.as_ref())?;
-        Self::for_subject(request, checkout, &subject)
+        let code = RequestedCode::find(request, checkout, request.options.scope.as_ref())?;
+        Self::for_code(request, checkout, &code)
     }
 
-    pub(super) fn for_subject(
+    pub(super) fn for_code(
         request: &StartRequest,
         checkout: &Checkout,
-        subject: &RequestedCode,
+        code: &RequestedCode,
     ) -> Result<Self> {
         let StartRequest { home, options, flags, .. } = request;
         let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
@@ -48,11 +48,11 @@ impl Project {
             Ok(resolve(layers.iter().copied().cloned())?.settings.base)
         };
         let named = configured(&[&user, &for_repo, flags])?;
-        let mut base = subject.base(checkout, options.base.as_deref(), named.as_deref());
+        let mut base = code.base(checkout, options.base.as_deref(), named.as_deref());
 
         let mut files = Files {
             checkout,
-            subject,
+            code,
             base: base.as_ref().ok().map(|base| base.commit.clone()),
             trusted: options.trust_config,
             warnings: Vec::new(),
@@ -60,11 +60,8 @@ impl Project {
         let mut project = project_layer(files.read(PROJECT_CONFIG)?)?;
         let base_with_project_config = configured(&[&user, &project, &for_repo, flags])?;
         if base_with_project_config != named {
-            base = subject.base(
-                checkout,
-                options.base.as_deref(),
-                base_with_project_config.as_deref(),
-            );
+            base =
+                code.base(checkout, options.base.as_deref(), base_with_project_config.as_deref());
             // If the config names another base, the rules are read again from that base.
             if let Ok(base) = &base {
                 files.base = Some(base.commit.clone());
@@ -79,7 +76,7 @@ impl Project {
         let mut resolved = request.resolve(layers.clone())?;
         let mut detected_from = None;
         if !(resolved.is_set("check") && resolved.is_set("setup")) {
-            let mut detected = Self::detect(checkout, &subject.start)?;
+            let mut detected = Self::detect(checkout, &code.start)?;
             if request.is_prompt_loop() {
                 // A detected check is only a guess, which must not decide when a prompt loop's work
                 // is done.
@@ -146,7 +143,7 @@ fn project_layer(file: Option<Vec<u8>>) -> Result<Layer> {
 /// Reads the files of `.review-loop/`.
 struct Files<'a> {
     checkout: &'a Checkout,
-    subject: &'a RequestedCode,
+    code: &'a RequestedCode,
     base: Option<Sha>,
     trusted: bool,
     warnings: Vec<String>,
@@ -154,8 +151,8 @@ struct Files<'a> {
 
 impl Files<'_> {
     fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Self { checkout, subject, .. } = *self;
-        let changed = self.at(&subject.start, path)?;
+        let Self { checkout, code, .. } = *self;
+        let changed = self.at(&code.start, path)?;
         let on_disk = || on_disk(&checkout.root, path);
         // An untracked file is the user's own, and no part of any change.
         let is_untracked = || -> Result<_> { Ok(!checkout.is_bare() && !checkout.tracks(path)?) };
@@ -164,10 +161,10 @@ impl Files<'_> {
             let original = self.at(base, path)?;
             // At the Stop gate, a file that has appeared since the baseline may have been written
             // by the agent.
-            if subject.base.as_ref().is_some_and(|base| base.commit != subject.start) {
+            if code.base.as_ref().is_some_and(|base| base.commit != code.start) {
                 return Ok(original);
             }
-            let is_users = subject.uncommitted && original.is_none() && is_untracked()?;
+            let is_users = code.uncommitted && original.is_none() && is_untracked()?;
             if original != changed && !is_users {
                 let instead =
                     if original.is_some() { "the base's version applies" } else { "it is ignored" };
@@ -178,10 +175,10 @@ impl Files<'_> {
             }
         }
         match changed {
-            Some(bytes) if !subject.is_checked_out => Ok(Some(bytes)),
+            Some(bytes) if !code.is_checked_out => Ok(Some(bytes)),
             Some(bytes) => Ok(on_disk()?.or(Some(bytes))),
             None => match on_disk()? {
-                Some(bytes) if self.trusted || subject.is_checked_out || is_untracked()? => {
+                Some(bytes) if self.trusted || code.is_checked_out || is_untracked()? => {
                     Ok(Some(bytes))
                 }
                 _ => Ok(None),

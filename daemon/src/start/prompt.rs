@@ -10,8 +10,8 @@ use rlctl_protocol::{Kind, Kinded, PromptOptions, Scope};
 use super::StartRequest;
 use super::context::StartContext;
 use super::pending::PendingLoop;
-use super::subject::{RequestedCode, no_base};
-use crate::spec::{PromptRequest, Purpose};
+use super::requested_code::{RequestedCode, no_base};
+use crate::spec::{KindSettings, PromptRequest};
 use crate::{Error, Result, caller};
 
 /// So that a prompt fits any agent, with the loop's own text around it.
@@ -37,14 +37,14 @@ pub(super) fn prepare(
     let is_evaluated = matches!(&prompt_kind, PromptKind::Until { criteria: Some(_) });
     let roles: &[Role] = if is_evaluated { &[Role::Work, Role::Verify] } else { &[Role::Work] };
     let roles = context.choose_agents(roles)?;
-    let purpose = Purpose::Prompt(PromptRequest {
-        converse: options.converse.unwrap_or(*kind != Kind::Until),
+    let kind_settings = KindSettings::Prompt(PromptRequest {
+        keeps_conversation: options.converse.unwrap_or(*kind != Kind::Until),
         ask: options.ask == Some(true),
         checkpoint,
         prompt_kind,
         prompts,
     });
-    context.into_pending(purpose, roles)?.check_publishing(request)
+    context.into_pending(kind_settings, roles)?.check_publishing(request)
 }
 
 /// A loop in a worktree starts from the branch. One in place starts from the files as they are.
@@ -70,9 +70,9 @@ fn start_context(request: &StartRequest, checkpoint: bool) -> Result<StartContex
         require_clean(&checkout)?;
     }
     let scope = if in_place { Scope::WorkingTree } else { Scope::Branch };
-    let mut subject = RequestedCode::find(request, &checkout, Some(&scope))?;
-    subject.base = Some(no_base(&subject.start));
-    let context = StartContext::in_repo(request, &checkout, &subject)?;
+    let mut code = RequestedCode::find(request, &checkout, Some(&scope))?;
+    code.base = Some(no_base(&code.start));
+    let context = StartContext::in_repo(request, &checkout, &code)?;
     if !in_place {
         checkout.can_commit()?;
     }

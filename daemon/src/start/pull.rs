@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use rlctl_config::Settings;
 use rlctl_engine::clip;
-use rlctl_forge::{Patience, Project, Pull};
+use rlctl_forge::{Project, Pull, RetryPolicy};
 use rlctl_git::{Base, Checkout};
 use rlctl_protocol::{Env, Plan, Scope, parts};
 
 use super::StartRequest;
-use super::subject::{FoundPull, RequestedCode};
+use super::requested_code::{FoundPull, RequestedCode};
 use crate::forge::{Forges, no_forge};
 use crate::spec::PullRequest;
 use crate::{Error, Result};
@@ -23,7 +23,7 @@ const FETCH_TIME: Duration = Duration::from_secs(5 * 60);
 const MAX_DESCRIPTION: usize = 10_000;
 
 /// The change that a fix loop is to work on: the pull request `number`, or else the local code.
-pub(super) fn subject(
+pub(super) fn find_code(
     request: &StartRequest,
     checkout: &Checkout,
     number: Option<u64>,
@@ -32,16 +32,16 @@ pub(super) fn subject(
     if let Some(number) = number {
         return fetch(&Forges::load(home, &checkout.repo, env)?, request, checkout, number);
     }
-    let mut subject = RequestedCode::find(request, checkout, options.scope.as_ref())?;
-    let Some(branch) = subject.branch.clone().filter(|_| !subject.uncommitted) else {
-        return Ok(subject);
+    let mut code = RequestedCode::find(request, checkout, options.scope.as_ref())?;
+    let Some(branch) = code.branch.clone().filter(|_| !code.uncommitted) else {
+        return Ok(code);
     };
     let forges = Forges::load(home, &checkout.repo, env)?;
     let Some((head, name)) = forges.head(&branch).filter(|_| forges.settings.enabled) else {
-        return Ok(subject);
+        return Ok(code);
     };
     let pull = look_up(&forges, env, &head, name).unwrap_or_else(|why| {
-        subject.warnings.push(format!("the loop goes on without its pull request: {why}"));
+        code.warnings.push(format!("the loop goes on without its pull request: {why}"));
         None
     });
     if let Some(pull) = pull.as_ref().filter(|_| options.base.is_none()) {
@@ -53,28 +53,30 @@ pub(super) fn subject(
             remote.map(|remote| format!("refs/remotes/{remote}/{name}")),
             (*name != branch).then(|| format!("refs/heads/{name}")),
         ];
-        let base = |copy: String| checkout.base(None, &subject.head, Some(&copy)).ok();
-        subject.base = copies.into_iter().flatten().find_map(base).map(|base| {
+        let base = |copy: String| checkout.base(None, &code.head, Some(&copy)).ok();
+        code.base = copies.into_iter().flatten().find_map(base).map(|base| {
             let name = base.name.splitn(3, '/').last().unwrap_or_default().into();
             Base { name, why: why_base(pull), ..base }
         });
-        if subject.base.is_none() {
-            subject.warnings.push(format!("the pull request's base, {name}, has not been fetched"));
+        if code.base.is_none() {
+            code.warnings.push(format!("the pull request's base, {name}, has not been fetched"));
         }
     }
-    subject.pull = pull.map(|pull| FoundPull { pull, fetched_from: None, is_foreign: false });
-    Ok(subject)
+    code.pull = pull.map(|pull| FoundPull { pull, fetched_from: None, is_foreign: false });
+    Ok(code)
 }
 
 /// Runs on a thread that is abandoned at the timeout, because a DNS lookup cannot be interrupted.
 fn look_up(forges: &Forges, env: &Env, head: &Project, branch: String) -> Result<Option<Pull>> {
-    let max_wait = Patience { deadline: Instant::now() + LOOKUP_TIME, pause: None };
+    let retry_policy = RetryPolicy { deadline: Instant::now() + LOOKUP_TIME, pause: None };
     let late = Error::failed(format!("{} did not answer in time", head.site.host));
-    let (forges, env, head) = (forges.clone(), env.clone(), head.clone());
+    let forges = forges.clone();
+    let env = env.clone();
+    let head = head.clone();
     let (sender, answer) = mpsc::channel();
     let scope = rlctl_process::Scope::current();
     std::thread::spawn(move || {
-        let forge = scope.enter(|| head.site.connect(&env, max_wait));
+        let forge = scope.enter(|| head.site.connect(&env, retry_policy));
         sender.send(forge.and_then(|forge| forges.find(&*forge, &head, &branch))).ok();
     });
     match answer.recv_timeout(LOOKUP_TIME).map_err(|_| late)? {
@@ -102,7 +104,7 @@ fn fetch(
     let (remote, project) = forges.projects().next().ok_or_else(no_forge)?;
     let deadline = Instant::now() + REQUIRED_TIME;
     let forge =
-        project.site.connect(env, Patience { deadline, pause: Some(Duration::from_secs(1)) });
+        project.site.connect(env, RetryPolicy { deadline, pause: Some(Duration::from_secs(1)) });
     let pull = forge?.pull(&project.path, number).map_err(|error| match error {
         rlctl_forge::Error::NotFound { .. } => {
             Error::invalid(format!("{} has no pull request {number}", project.path))
@@ -115,8 +117,10 @@ fn fetch(
         return Err(Error::invalid(format!("pull request {number} is not open")).hint(hint));
     }
 
-    let (repo, scratch) = (&checkout.repo, format!("refs/rlctl/{}", uuid::Uuid::new_v4()));
-    let (head_ref, base_ref) = (format!("{scratch}/head"), format!("{scratch}/base"));
+    let repo = &checkout.repo;
+    let scratch = format!("refs/rlctl/{}", uuid::Uuid::new_v4());
+    let head_ref = format!("{scratch}/head");
+    let base_ref = format!("{scratch}/base");
     let theirs = format!("refs/heads/{}", pull.base_branch);
     let fetched =
         repo.fetch(remote, &[(&pull.head_ref, &head_ref), (&theirs, &base_ref)], FETCH_TIME);

@@ -11,9 +11,9 @@ use rlctl_protocol::{ErrorKind, ReviewOptions, Scope, parts};
 
 use super::context::StartContext;
 use super::pending::PendingLoop;
-use super::subject::{RequestedCode, no_base};
+use super::requested_code::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
-use crate::spec::{Purpose, ReviewRequest};
+use crate::spec::{KindSettings, ReviewRequest};
 use crate::{Error, Result, caller};
 
 /// For the artifacts and the context together, so that a prompt has room for a part of the diff.
@@ -37,15 +37,15 @@ pub(super) fn prepare(
         None => StartContext::outside_repo(request, &git)?,
         Some(checkout) => {
             let is_gate = gate_base.is_some();
-            let code = if scope == Scope::Branch { Scope::Branch } else { Scope::WorkingTree };
-            let mut subject = RequestedCode::find(request, checkout, Some(&code))?;
-            subject.base =
-                if scope == Scope::None { Some(no_base(&subject.start)) } else { gate_base };
-            let start = StartContext::in_repo(request, checkout, &subject)?;
+            let code_scope =
+                if scope == Scope::Branch { Scope::Branch } else { Scope::WorkingTree };
+            let mut code = RequestedCode::find(request, checkout, Some(&code_scope))?;
+            code.base = if scope == Scope::None { Some(no_base(&code.start)) } else { gate_base };
+            let start = StartContext::in_repo(request, checkout, &code)?;
             let is_too_large =
                 start.diff.left_out.iter().any(|file| file.why == LeftOutReason::TooLarge);
             if artifacts.is_empty() && (!is_gate || is_too_large) {
-                subject.require_change(checkout, &start.base, &start.diff)?;
+                code.require_change(checkout, &start.base, &start.diff)?;
             }
             start
         }
@@ -63,14 +63,14 @@ pub(super) fn prepare(
         let path = options.guidelines.clone().unwrap_or(rlctl_config::PROJECT_GUIDELINES.into());
         inputs.push(input("guidelines", path.to_string_lossy().into(), &project.guidelines));
     }
-    let subject = diff.paths().into_iter().chain(artifacts.iter().map(|document| &document.path));
+    let paths = diff.paths().into_iter().chain(artifacts.iter().map(|document| &document.path));
     let part_bytes = diff.part_bytes(None);
     let config = ReviewConfig {
         policy: start.settings().policy.clone(),
         routes: routes(&roles)?,
         parts: u32::try_from(part_bytes.len()).unwrap_or(u32::MAX),
         part_bytes,
-        subject: subject.cloned().collect(),
+        paths: paths.cloned().collect(),
         ask,
     };
     let review_request = ReviewRequest {
@@ -81,7 +81,7 @@ pub(super) fn prepare(
         counter: options.counter == Some(true),
         question: options.question.clone().unwrap_or_default(),
     };
-    start.into_pending(Purpose::Review(Box::new(review_request)), roles)
+    start.into_pending(KindSettings::Review(Box::new(review_request)), roles)
 }
 
 /// The reviewer, and then its fallback.
@@ -159,7 +159,8 @@ impl Documents<'_> {
     }
 
     fn read_one(&mut self, kind: &str, path: &Path) -> Result<Document> {
-        let (name, path) = (path.to_string_lossy().into_owned(), self.cwd.join(path));
+        let name = path.to_string_lossy().into_owned();
+        let path = self.cwd.join(path);
         let refuse = |cause: &dyn std::fmt::Display, hint: &str| {
             Error::invalid(format!("cannot use the {kind} {name}: {cause}")).hint(hint)
         };

@@ -192,7 +192,8 @@ fn probe_all<'a>(
     std::thread::scope(|threads| {
         let mut running = BTreeMap::new();
         for &name in names {
-            let (scope, probe) = (&scope, &probe);
+            let scope = &scope;
+            let probe = &probe;
             running
                 .entry(name)
                 .or_insert_with(|| threads.spawn(move || scope.enter(|| probe(name))));

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use rlctl_agents::{Invocation, Request};
 use rlctl_engine::{
-    Action, Answer, Edit, EditStatus, Failure, FailureKind, Job, Output, Review, Sha, Usd, Work,
-    clip,
+    Action, AgentEdit, Answer, Edit, EditStatus, Failure, FailureKind, Job, Output, Review, Sha,
+    Usd, clip,
 };
 use rlctl_process::{End, Spec};
 
-use super::run::{Ending, Launch};
-use super::{OUTPUT_LIMIT, StepRunner, Task, cache, inspect, meter, prompt, snapshot};
+use super::run::{Launch, RunEnding};
+use super::{OUTPUT_LIMIT, StepRunner, StepTask, cache, inspect, meter, prompt, snapshot};
 use crate::environment::RunPermission;
 use crate::error::At;
 use crate::workspace::Access;
@@ -34,14 +34,15 @@ impl StepRunner {
         let ending =
             self.run(&at, access, move |task, budget| launch(task, &asked, budget).map(Some)).await;
         clean_up(self.task.dir().path());
-        let ending = ending?.unwrap_or(Ending::Lost);
+        let ending = ending?.unwrap_or(RunEnding::Lost);
 
-        let (task, mut run) = (self.task.clone(), self.run.clone());
+        let task = self.task.clone();
+        let mut run = self.run.clone();
         let (report, run, ending) = blocking(move || {
             let (_, agent) = task.agent()?.ok_or_else(Error::stopped)?;
             let mut report =
                 meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run)?;
-            secrets::conceal(task.context.secrets(), &mut report, &task.worktree_path());
+            secrets::redact_report(task.context.secrets(), &mut report, &task.worktree_path());
             if let Ok(Answer::Edit(edit @ Edit { status: EditStatus::Done, .. })) =
                 &mut report.answer
             {
@@ -59,8 +60,8 @@ impl StepRunner {
             (_, Some(interruption)) => Err(interruption),
             (answer, None) => answer.map_err(|failure| self.retry_without_prefix_cache(failure)),
         };
-        if let Some(ticket) = &mut self.resources.ticket {
-            ticket.record_final_cost(self.run.cost.amount, answer.as_ref().err(), report.window);
+        if let Some(permit) = &mut self.resources.permit {
+            permit.record_final_cost(self.run.cost.amount, answer.as_ref().err(), report.window);
         }
         if is_work {
             return self.finish_work(answer, report).await;
@@ -105,12 +106,13 @@ impl StepRunner {
     }
 }
 
-fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
-    let Task { context, step, .. } = task;
+fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
+    let StepTask { context, step, .. } = task;
     let settings = &context.spec.settings;
     let role = job.role();
     let (seat, agent) = task.agent()?.ok_or_else(Error::stopped)?;
-    let (dir, worktree) = (task.dir(), task.worktree_path());
+    let dir = task.dir();
+    let worktree = task.worktree_path();
     let finding = job.finding().and_then(|id| task.history.ledger.get(id)).map(prompt::finding);
     let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
     let prompt = prompt::build(task, job)?;
@@ -163,7 +165,7 @@ fn launch(task: &Task, job: &Job, budget: Usd) -> Result<Launch> {
 
 /// Builds a sanitized commit message from the agent's summary, or from the finding's title if the
 /// summary is empty.
-fn commit_message(task: &Task, summary: &str) -> String {
+fn commit_message(task: &StepTask, summary: &str) -> String {
     let redactor = task.context.redactor();
     let message = rlctl_forge::commit_message(summary, &redactor);
     let Action::Agent { job, .. } = &task.step.action else { return message };
@@ -191,7 +193,7 @@ fn clean_up(dir: &Path) {
     }
 }
 
-fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
+fn is_untouched(task: &StepTask, at: &Sha) -> Result<bool> {
     if let Some(in_place) = task.in_place() {
         return in_place.is_untouched();
     }
@@ -208,9 +210,10 @@ fn is_untouched(task: &Task, at: &Sha) -> Result<bool> {
 }
 
 /// Asks git what an editing run changed.
-fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
+fn collect(task: &StepTask, at: &Sha, job: &Job) -> Result<Option<AgentEdit>> {
     let context = &task.context;
-    let (repo, workspace) = (context.repo()?, context.workspace()?);
+    let repo = context.repo()?;
+    let workspace = context.workspace()?;
     workspace.diff_file.remove(workspace.worktree().path());
     let snapshot = workspace.worktree().snapshot()?;
     let changes = repo.changes(at, &snapshot.tree, &[])?;
@@ -222,12 +225,14 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
     let commit =
         repo.commit_tree(&snapshot.tree, parent, &format!("Work of a {} run", job.role()))?;
     task.keep(&commit)?;
-    let objection = if let Some(link) = repo.new_links_to_outside(at, &commit)?.first() {
+    let reason_to_reject = if let Some(link) = repo.new_links_to_outside(at, &commit)?.first() {
         Some(format!("its link {link} leads out of the repository"))
     } else if snapshot.left_out.is_empty() {
         let [base, before, after] = [&context.spec.target.base.commit, at, &commit]
             .map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
-        snapshot::with_guard(task, |guard| guard.objection(&changes, [&base, &before, &after]))?
+        snapshot::with_guard(task, |guard| {
+            guard.reason_to_reject(&changes, [&base, &before, &after])
+        })?
     } else {
         let places = snapshot.left_out.join(", ");
         Some(format!(
@@ -235,7 +240,7 @@ fn collect(task: &Task, at: &Sha, job: &Job) -> Result<Option<Work>> {
         ))
     };
     let revision = spec::revision(repo, commit, &context.spec.settings)?;
-    Ok(Some(Work { revision, changes, objection }))
+    Ok(Some(AgentEdit { revision, changes, reason_to_reject }))
 }
 
 /// Limits the length of a review's text, and makes its paths relative.

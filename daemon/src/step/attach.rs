@@ -28,8 +28,9 @@ impl Context {
             let command =
                 self.with_private_settings(agent).interactive(session.as_deref(), &mut env);
             let shell = || vec![env.get("SHELL").cloned().unwrap_or("/bin/sh".into())];
-            let (command, cwd, lock) =
-                (command.unwrap_or_else(shell), self.cwd(), self.folders.attach_lock());
+            let command = command.unwrap_or_else(shell);
+            let cwd = self.cwd();
+            let lock = self.folders.attach_lock();
             Ok(parts::Attachment { command, cwd, env, lock }.into())
         })
         .await

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rlctl_engine::{Action, DiffRange, Failure, FailureKind, Job};
 use tokio::sync::watch;
 
-use super::{StepRunner, Task};
+use super::{StepRunner, StepTask};
 use crate::error::At;
 use crate::{Result, lock};
 
@@ -36,7 +36,7 @@ enum Prefix {
 
 impl CacheWriters {
     /// Makes the run the writer of its prefix, or else waits for the run that is.
-    pub async fn write_or_wait(&self, task: &Task) -> Option<CacheWriter> {
+    pub async fn write_or_wait(&self, task: &StepTask) -> Option<CacheWriter> {
         let prefix = prefix_of(task)?;
         let mut writer = {
             let mut writers = lock(&self.0);
@@ -53,7 +53,7 @@ impl CacheWriters {
     }
 }
 
-fn prefix_of(task: &Task) -> Option<Prefix> {
+fn prefix_of(task: &StepTask) -> Option<Prefix> {
     let Action::Agent { job, .. } = &task.step.action else { return None };
     let (_, agent) = task.context.spec.seat(job).ok()?;
     match job.clone() {
@@ -65,7 +65,7 @@ fn prefix_of(task: &Task) -> Option<Prefix> {
 }
 
 /// Returns `prefix` if the run is to mark it for the cache, and records that.
-pub(super) fn mark(task: &Task, prefix: Option<String>) -> Result<Option<String>> {
+pub(super) fn mark(task: &StepTask, prefix: Option<String>) -> Result<Option<String>> {
     let has_failed = task.context.folders.runs().join(PREFIX_CACHE_DISABLED).exists();
     if prefix.is_none() || prefix_of(task).is_none() || has_failed {
         return Ok(None);

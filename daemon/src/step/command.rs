@@ -9,8 +9,8 @@ use rlctl_engine::{Action, Committed, Failure, FailureKind, Output, Sha};
 use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::{End, Spec};
 
-use super::run::{Ending, Launch};
-use super::{StepRunner, Task, fresh, leftovers, test_edits, work};
+use super::run::{Launch, RunEnding};
+use super::{StepRunner, StepTask, command_files, fresh, test_edits, work};
 use crate::environment::{RunPermission, virtualenv_hint};
 use crate::error::At;
 use crate::workspace::Access;
@@ -37,7 +37,7 @@ impl StepRunner {
                 env: task.context.env(RunPermission::MayRunBranchCode)?,
             }))
         });
-        let ending = ending.await?.unwrap_or(Ending::Lost);
+        let ending = ending.await?.unwrap_or(RunEnding::Lost);
         let task = self.task.clone();
         let is_cut_off = ending.exit().is_none_or(|exit| exit.end == End::Stopped);
         blocking(move || match task.in_place() {
@@ -79,7 +79,8 @@ impl StepRunner {
             })
             .await;
         }
-        let (staged, parent) = (candidate.clone(), onto.clone());
+        let staged = candidate.clone();
+        let parent = onto.clone();
         let ending = self.run(&onto, Access::Write, move |task, _| {
             stage_and_prepare_commit(task, &staged, &parent, &message)
         });
@@ -91,7 +92,8 @@ impl StepRunner {
 
         let task = self.task.clone();
         blocking(move || {
-            let (repo, worktree) = (task.context.repo()?, &task.context.workspace()?.worktree());
+            let repo = task.context.repo()?;
+            let worktree = &task.context.workspace()?.worktree();
             let head = worktree.head()?;
             if head != onto {
                 return record_commit(&task, &onto, head);
@@ -131,8 +133,8 @@ impl StepRunner {
     }
 
     /// Whether the command passed, and the end of its output.
-    pub(super) fn command_result(&mut self, ending: &Ending) -> Result<(bool, String)> {
-        let output = self.task.context.secrets().conceal(&tail(&self.task.dir().stdout_path()));
+    pub(super) fn command_result(&mut self, ending: &RunEnding) -> Result<(bool, String)> {
+        let output = self.task.context.secrets().replace_in(&tail(&self.task.dir().stdout_path()));
         if let Some(mut failure) = ending.interruption(&self.task) {
             if failure.kind == FailureKind::TimedOut {
                 failure.message = format!("{output}\n{}", failure.message).trim_start().into();
@@ -156,17 +158,17 @@ impl StepRunner {
 }
 
 /// Notes what a command has left in the worktree.
-fn record_command_files(task: &Task, at: &Sha) -> Result<()> {
+fn record_command_files(task: &StepTask, at: &Sha) -> Result<()> {
     // An agent that runs the check leaves the same files behind, and they are no part of a fix.
     task.context.workspace()?.worktree().ignore_untracked()?;
-    leftovers::record(task)?;
+    command_files::record(task)?;
     match task.step.action {
         Action::Setup { .. } => fresh::note_setup(task, at),
         _ => Ok(()),
     }
 }
 
-fn record_commit(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
+fn record_commit(task: &StepTask, onto: &Sha, commit: Sha) -> Result<Output> {
     let repo = task.context.repo()?;
     task.keep(&commit)?;
     let mut test_edits = None;
@@ -187,7 +189,7 @@ fn record_commit(task: &Task, onto: &Sha, commit: Sha) -> Result<Output> {
 }
 
 fn stage_and_prepare_commit(
-    task: &Task,
+    task: &StepTask,
     candidate: &Sha,
     onto: &Sha,
     message: &str,
@@ -203,7 +205,7 @@ fn stage_and_prepare_commit(
     Ok(Some(launch_for_git_command(task, command)))
 }
 
-fn launch_for_git_command(task: &Task, command: CommitCommand) -> Launch {
+fn launch_for_git_command(task: &StepTask, command: CommitCommand) -> Launch {
     // Hooks are the branch's code, so they are isolated like the check. The user's `GIT_*`
     // variables stay.
     let mut env = task.context.isolate(&command.env, RunPermission::MayRunBranchCode);

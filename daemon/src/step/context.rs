@@ -64,7 +64,8 @@ impl Context {
             let repo = git
                 .open(&spec.target.git_dir)
                 .acting_for(&spec.target.checkout, spec.target.branch.as_deref());
-            let (folders, checkout) = (folders.clone(), spec.target.checkout.clone());
+            let folders = folders.clone();
+            let checkout = spec.target.checkout.clone();
             let workspace = Workspace::new(
                 repo.clone(),
                 folders,
@@ -74,7 +75,8 @@ impl Context {
             );
             Tools { git, repo, workspace }
         });
-        let (admission, db) = (daemon.admission.clone(), daemon.db.clone());
+        let admission = daemon.admission.clone();
+        let db = daemon.db.clone();
         let limits = spec.settings.limits.clone();
         Ok(Self {
             id,
@@ -160,16 +162,16 @@ impl Context {
     }
 
     /// The environment of a run.
-    pub(super) fn env(&self, trust: RunPermission) -> Result<Env> {
+    pub(super) fn env(&self, permission: RunPermission) -> Result<Env> {
         if self.spec.target.in_place.is_some() {
-            return Ok(self.isolate(&self.environment.caller, trust));
+            return Ok(self.isolate(&self.environment.caller, permission));
         }
-        let mut env = self.isolate(&self.environment.caller, trust);
+        let mut env = self.isolate(&self.environment.caller, permission);
         env.extend(self.workspace()?.worktree().isolating_env()?);
         Ok(env)
     }
 
-    pub(super) fn isolate(&self, env: &Env, trust: RunPermission) -> Env {
+    pub(super) fn isolate(&self, env: &Env, permission: RunPermission) -> Env {
         if let Some(folder) = &self.spec.target.in_place {
             return base_run_env(env, self.spec.target.base.commit.as_str(), folder);
         }
@@ -178,7 +180,7 @@ impl Context {
             worktree: &self.cwd(),
             base: self.spec.target.base.commit.as_str(),
         };
-        location.isolate(env, trust)
+        location.isolate(env, permission)
     }
 
     pub(super) fn with_private_settings(&self, agent: &Agent) -> Agent {
@@ -195,7 +197,8 @@ impl Context {
         if let Some((_, diff)) = cached.as_ref().filter(|(at, _)| at == commit) {
             return Ok(diff.clone());
         }
-        let (base, exclude) = (&self.spec.target.base.commit, &self.spec.settings.exclude);
+        let base = &self.spec.target.base.commit;
+        let exclude = &self.spec.settings.exclude;
         let diff = Arc::new(Diff::new(self.repo()?, base, base, commit, exclude)?);
         *cached = Some((commit.clone(), diff.clone()));
         Ok(diff)
@@ -235,7 +238,8 @@ pub(crate) fn await_orphans(home: &Home, folders: &Folders) -> Option<Arc<File>>
     let path = folders.git_lock();
     let open = || File::options().read(true).append(true).create(true).open(&path).ok();
     fs::create_dir_all(folders.runs()).ok()?;
-    let (file, began) = (open()?, Instant::now());
+    let file = open()?;
+    let began = Instant::now();
     while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
         // A filter's background process can hold the lock for ever.
         if began.elapsed() > MAX_ORPHAN_WAIT {

@@ -1,13 +1,14 @@
 //! The steps that move refs: the loop's own, and on request the user's.
 
-use rlctl_engine::{Move, Output, Sha};
+use rlctl_engine::{BranchMove, Output, Sha};
 use rlctl_git::{Checkout, shell_word};
 
-use super::Task;
+use super::StepTask;
 use crate::{Error, Result};
 
-pub(super) fn accept(task: &Task, from: &Sha, to: &Sha) -> Result<Output> {
-    let (repo, name) = (task.context.repo()?, task.context.folders.head_ref());
+pub(super) fn accept(task: &StepTask, from: &Sha, to: &Sha) -> Result<Output> {
+    let repo = task.context.repo()?;
+    let name = task.context.folders.head_ref();
     match repo.move_ref(&name, Some(from), to) {
         // The database has the accepted commit, so a ref that the user deleted can simply be
         // created again.
@@ -17,9 +18,9 @@ pub(super) fn accept(task: &Task, from: &Sha, to: &Sha) -> Result<Output> {
     Ok(Output::Done)
 }
 
-pub(super) fn plan_apply(task: &Task, from: Sha, to: Sha) -> Result<Output> {
+pub(super) fn plan_apply(task: &StepTask, from: Sha, to: Sha) -> Result<Output> {
     if task.context.spec.target.uncommitted {
-        return Ok(Output::Plan(Move { from, to, replayed: false }));
+        return Ok(Output::Plan(BranchMove::plain(&from, &to)));
     }
     let pick = format!("`git cherry-pick {}..{}`", from.short(), to.short());
     let tip = tip_or_hint(task, &format!("; or {pick} takes the fixes to another branch"))?;
@@ -37,37 +38,39 @@ pub(super) fn plan_apply(task: &Task, from: Sha, to: Sha) -> Result<Output> {
     }
 }
 
-pub(super) fn plan_undo(task: &Task, applied: Move) -> Result<Output> {
+pub(super) fn plan_undo(task: &StepTask, applied: BranchMove) -> Result<Output> {
     if task.context.spec.target.uncommitted {
-        return Ok(Output::Plan(Move { from: applied.to, to: applied.from, replayed: false }));
+        return Ok(Output::Plan(BranchMove::plain(&applied.to, &applied.from)));
     }
-    planned(task, task.context.repo()?.plan_undo_at(&tip(task)?, &for_git(applied))?)
+    planned(task, task.context.repo()?.plan_undo_at(&tip(task)?, &applied)?)
 }
 
-pub(super) fn carry_out(task: &Task, plan: Move) -> Result<Output> {
-    let (context, target) = (&task.context, &task.context.spec.target);
+pub(super) fn carry_out(task: &StepTask, plan: BranchMove) -> Result<Output> {
+    let context = &task.context;
+    let target = &task.context.spec.target;
     // Interrupted writes are rolled back first, since the steps below fail if the user has switched
     // branch after a crash.
     context.repo()?.recover_writes()?;
     match &target.branch {
         _ if target.uncommitted => checkout(task)?.patch_files(&plan.from, &plan.to)?,
-        Some(branch) => context.repo()?.move_branch(branch, &for_git(plan))?,
-        None => checkout(task)?.move_detached(&for_git(plan))?,
+        Some(branch) => context.repo()?.move_branch(branch, &plan)?,
+        None => checkout(task)?.move_detached(&plan)?,
     }
     Ok(Output::Done)
 }
 
 /// Where the user's branch, or detached HEAD, is now.
-pub(super) fn tip(task: &Task) -> Result<Sha> {
+pub(super) fn tip(task: &StepTask) -> Result<Sha> {
     tip_or_hint(task, "")
 }
 
 /// Like [`tip`]. If the branch has been deleted, `more` is appended to the error's hint.
-fn tip_or_hint(task: &Task, more: &str) -> Result<Sha> {
+fn tip_or_hint(task: &StepTask, more: &str) -> Result<Sha> {
     let target = &task.context.spec.target;
     let Some(name) = &target.branch else { return Ok(checkout(task)?.require_head()?.clone()) };
     task.context.repo()?.branch_tip(name)?.ok_or_else(|| {
-        let (word, start) = (shell_word(name), target.start.commit.short());
+        let word = shell_word(name);
+        let start = target.start.commit.short();
         Error::from(rlctl_git::Error::UnknownBranch { name: name.clone() }).hint(format!(
             "`git branch {word} {start}` recreates it at the commit where the loop started{more}"
         ))
@@ -75,8 +78,9 @@ fn tip_or_hint(task: &Task, more: &str) -> Result<Sha> {
 }
 
 /// The checkout in which the loop started, provided that it has not switched branch.
-pub(super) fn checkout(task: &Task) -> Result<Checkout> {
-    let (checkout, branch) = (task.context.checkout()?, &task.context.spec.target.branch);
+pub(super) fn checkout(task: &StepTask) -> Result<Checkout> {
+    let checkout = task.context.checkout()?;
+    let branch = &task.context.spec.target.branch;
     if checkout.branch == *branch {
         return Ok(checkout);
     }
@@ -85,11 +89,7 @@ pub(super) fn checkout(task: &Task) -> Result<Checkout> {
     Err(Error::failed(message).hint(format!("run `git switch {back}` there, then retry")))
 }
 
-fn planned(task: &Task, rlctl_git::Move { from, to, replayed }: rlctl_git::Move) -> Result<Output> {
-    task.keep(&to)?;
-    Ok(Output::Plan(Move { from, to, replayed }))
-}
-
-fn for_git(Move { from, to, replayed }: Move) -> rlctl_git::Move {
-    rlctl_git::Move { from, to, replayed }
+fn planned(task: &StepTask, plan: BranchMove) -> Result<Output> {
+    task.keep(&plan.to)?;
+    Ok(Output::Plan(plan))
 }

@@ -2,17 +2,17 @@
 
 use rlctl_engine::{Action, Failure, FailureKind, Sha};
 
-use super::Task;
+use super::StepTask;
 use crate::Result;
 
 /// Returns notes for the user. Fails with [`FailureKind::NeedsSetup`] if an earlier run has changed
 /// files that only `setup` can restore.
-pub(super) fn prepare(task: &Task, at: &Sha) -> Result<Vec<String>> {
+pub(super) fn prepare(task: &StepTask, at: &Sha) -> Result<Vec<String>> {
     let workspace = task.context.workspace()?;
     if matches!(task.step.action, Action::Setup { .. }) {
         // Start from an empty worktree, since installers seldom remove packages that a manifest has
         // dropped.
-        return workspace.start_afresh(at);
+        return workspace.delete_untracked_files(at);
     }
     if workspace.delete_added_files(at)? {
         return Ok(Vec::new());
@@ -21,14 +21,14 @@ pub(super) fn prepare(task: &Task, at: &Sha) -> Result<Vec<String>> {
         let message = "the files that setup made have changed";
         return Err(Failure::new(FailureKind::NeedsSetup, message).into());
     }
-    let warnings = workspace.start_afresh(at)?;
+    let warnings = workspace.delete_untracked_files(at)?;
     workspace.take_inventory(at)?;
     Ok(warnings)
 }
 
 /// Records the files that `setup` made, whether or not it passed. Resets the worktree first, so
 /// that the inventory lists no file that a later reset would delete.
-pub(super) fn note_setup(task: &Task, at: &Sha) -> Result<()> {
+pub(super) fn note_setup(task: &StepTask, at: &Sha) -> Result<()> {
     let workspace = task.context.workspace()?;
     workspace.reset(at)?;
     workspace.take_inventory(at)

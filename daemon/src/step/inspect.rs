@@ -51,9 +51,10 @@ pub(super) fn read(
     // If git has discarded that commit, every line counts as new.
     let new = since.and_then(|commit| changed_since(commit).ok());
     for (path, source) in &mut sources {
-        source.own =
+        source.written_by_fixes =
             own.get(path).iter().flat_map(|change| &change.hunks).map(|hunk| hunk.new).collect();
-        source.new = new.as_ref().and_then(|new| new.get(path).map_or(Some(Vec::new()), new_lines));
+        source.new_lines =
+            new.as_ref().and_then(|new| new.get(path).map_or(Some(Vec::new()), new_lines));
     }
     Ok(Output::Sources(sources))
 }

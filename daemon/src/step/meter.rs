@@ -10,7 +10,7 @@ use rlctl_engine::{Cost, Role, StepKey, Tokens, Usd};
 use rlctl_process::{End, Exit, RunDir, State, StopReason};
 use rlctl_store::RunEnd;
 
-use super::{Context, Task, tail};
+use super::{Context, StepTask, tail};
 use crate::error::At;
 use crate::{Result, blocking};
 
@@ -37,7 +37,7 @@ pub(super) struct Reading {
 }
 
 impl Meter {
-    pub fn new(task: &Task, agent: &Agent) -> Self {
+    pub fn new(task: &StepTask, agent: &Agent) -> Self {
         Self {
             context: task.context.clone(),
             agent: agent.clone(),

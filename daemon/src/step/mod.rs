@@ -4,13 +4,13 @@ mod agent;
 mod attach;
 mod cache;
 mod command;
+mod command_files;
 mod context;
 mod deliver;
 mod digest;
 mod fresh;
 mod in_place;
 mod inspect;
-mod leftovers;
 mod meter;
 mod notes;
 mod prompt;
@@ -32,7 +32,7 @@ use tokio::sync::{mpsc, watch};
 pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
 pub(crate) use self::context::{Context, await_orphans};
 pub(crate) use self::meter::abandon;
-use crate::admission::{Ticket, Wait};
+use crate::admission::{Permit, Wait};
 use crate::threads::{daemon_scope, in_scope};
 use crate::workspace::Lease;
 use crate::{Error, Result, blocking, clock};
@@ -62,12 +62,12 @@ pub(crate) struct Report {
 #[derive(Debug, Default)]
 pub(crate) struct RunResources {
     lease: Option<Lease>,
-    ticket: Option<Ticket>,
+    permit: Option<Permit>,
 }
 
 /// One step being performed.
 pub(crate) struct StepRunner {
-    task: Task,
+    task: StepTask,
     stopping: watch::Receiver<Option<Urgency>>,
     events: mpsc::UnboundedSender<StepEvent>,
     /// The process scope of the step's git commands. Stopping it ends them.
@@ -80,7 +80,7 @@ pub(crate) struct StepRunner {
 
 /// The part of a step that blocking work needs.
 #[derive(Clone)]
-struct Task {
+struct StepTask {
     context: Arc<Context>,
     history: Arc<History>,
     step: Arc<Step>,
@@ -95,7 +95,7 @@ impl StepRunner {
         stopping: watch::Receiver<Option<Urgency>>,
         events: mpsc::UnboundedSender<StepEvent>,
     ) -> Self {
-        let task = Task { context, history, step: Arc::new(step) };
+        let task = StepTask { context, history, step: Arc::new(step) };
         let resources = run::adopt(&task).await;
         let (run, notes) = Default::default();
         let scope = daemon_scope().child();
@@ -104,7 +104,8 @@ impl StepRunner {
     }
 
     pub fn spawn(mut self) {
-        let (key, events) = (self.task.step.key, self.events.clone());
+        let key = self.task.step.key;
+        let events = self.events.clone();
         let work = tokio::spawn(async move {
             let output = self.perform_until_stopped().await;
             self.bill_unread_run();
@@ -118,7 +119,8 @@ impl StepRunner {
 
     /// Ends the step's git commands when it has to stop at once, or when its time is up.
     async fn perform_until_stopped(&mut self) -> Result<Output> {
-        let (scope, mut stopping) = (self.scope.clone(), self.stopping.clone());
+        let scope = self.scope.clone();
+        let mut stopping = self.stopping.clone();
         let stop_git = async {
             let is_urgent =
                 stopping.wait_for(|urgency| *urgency == Some(Urgency::Now)).await.is_ok();
@@ -217,7 +219,7 @@ impl Report {
     }
 }
 
-impl Task {
+impl StepTask {
     /// Keeps `commit` from git's garbage collection, whatever becomes of it.
     fn keep(&self, commit: &rlctl_engine::Sha) -> Result<()> {
         let name = format!("{}/{}", self.context.folders.work_refs(), self.step.key);

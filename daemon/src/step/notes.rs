@@ -35,7 +35,8 @@ pub(super) fn copy_to_worktree(context: &Context) -> Result<String> {
 
 /// Moves the notes back to the loop's folder, if they are where the agent works.
 pub(super) fn move_to_state(context: &Context) -> Result<()> {
-    let (folder, stored_notes_path) = (context.cwd().join(FOLDER), stored_notes_path(context));
+    let folder = context.cwd().join(FOLDER);
+    let stored_notes_path = stored_notes_path(context);
     let file = folder.join(NAME);
     if !folder.is_symlink() && file.symlink_metadata().is_ok_and(|opened| opened.is_file()) {
         let mut notes = Vec::new();

@@ -1,6 +1,6 @@
 //! Gathers what goes into a run's prompt.
 
-use rlctl_agents::{Assignment, Fixes, Prompt, Setback};
+use rlctl_agents::{Assignment, FailedTry, Fixes, Prompt};
 use rlctl_config::format_duration;
 use rlctl_engine::{
     Action, CheckStatus, DiffRange, Finding, FindingStatus, History, Job, Maturity, PromptKind,
@@ -9,21 +9,22 @@ use rlctl_engine::{
 use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
 
-use super::{Context, Task, notes};
+use super::{Context, StepTask, notes};
 use crate::Result;
-use crate::spec::{Purpose, ReviewRequest};
+use crate::spec::{KindSettings, ReviewRequest};
 
 /// The size limit for each diff in a prompt other than the change itself.
 const MAX_EXTRA_DIFF_BYTES: usize = 96 << 10;
 const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
-pub(super) fn build(task: &Task, job: &Job) -> Result<Prompt> {
-    let Task { context, history, step } = task;
+pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
+    let StepTask { context, history, step } = task;
     if let Some(prompt_state) = &history.prompt_state {
         return build_for_prompt_loop(task, job, prompt_state);
     }
-    let (spec, head) = (&context.spec, &history.head.commit);
+    let spec = &context.spec;
+    let head = &history.head.commit;
     let change = context.diff(head)?;
     let mut prompt = Prompt {
         guidelines: spec.guidelines.clone(),
@@ -38,10 +39,10 @@ pub(super) fn build(task: &Task, job: &Job) -> Result<Prompt> {
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
         steering: steering(task),
-        complaint: step.schema_error.clone().unwrap_or_default(),
+        schema_error: step.schema_error.clone().unwrap_or_default(),
         ..Prompt::default()
     };
-    if let Purpose::Review(review_request) = &spec.purpose {
+    if let KindSettings::Review(review_request) = &spec.kind_settings {
         let ReviewRequest { artifacts, context, counter, question, .. } =
             (**review_request).clone();
         prompt = Prompt { one_shot: true, artifacts, context, counter, question, ..prompt };
@@ -62,7 +63,7 @@ pub(super) fn build(task: &Task, job: &Job) -> Result<Prompt> {
 }
 
 /// Adds what a run needs to review one part of the change, or of the loop's latest fixes.
-fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -> Result<()> {
+fn add_review(prompt: &mut Prompt, task: &StepTask, index: u32, range: &DiffRange) -> Result<()> {
     let parts = task.context.parts(&task.history.head.commit, range)?;
     prompt.part = index + 1;
     prompt.parts = u32::try_from(parts.len()).unwrap_or(u32::MAX);
@@ -89,26 +90,26 @@ fn add_review(prompt: &mut Prompt, task: &Task, index: u32, range: &DiffRange) -
 }
 
 /// Adds what a run needs that is about one finding.
-fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
-    let Task { context, history, step } = task;
-    let subject = job.finding().and_then(|id| history.ledger.get(id));
-    let (Some(subject), Action::Agent { at, .. }) = (subject, &step.action) else { return Ok(()) };
-    let claim = subject.remainder.as_ref().unwrap_or(&subject.claim);
-    prompt.finding = format!("{:#}", finding(subject));
-    prompt.has_remainder = subject.remainder.is_some();
+fn add_finding(prompt: &mut Prompt, task: &StepTask, job: &Job) -> Result<()> {
+    let StepTask { context, history, step } = task;
+    let found = job.finding().and_then(|id| history.ledger.get(id));
+    let (Some(found), Action::Agent { at, .. }) = (found, &step.action) else { return Ok(()) };
+    let claim = found.remainder.as_ref().unwrap_or(&found.claim);
+    prompt.finding = format!("{:#}", finding(found));
+    prompt.has_remainder = found.remainder.is_some();
     prompt.hunks = context.diff(&history.head.commit)?.excerpt(claim);
     let latest = if let Job::Fix { onto, .. } = job { onto } else { &history.head.commit };
     prompt.own_diff = own_diff(context, latest)?;
     match job {
         Job::Triage { .. } => prompt.ledger = possible_duplicates(history),
-        Job::Reproduce { failed_try: setback, .. } => {
-            prompt.setback = describe_failed_try(context, setback.as_ref())?
+        Job::Reproduce { failed_try, .. } => {
+            prompt.failed_try = describe_failed_try(context, failed_try.as_ref())?
         }
-        Job::Fix { onto, failed_try: setback, evidence, resume, .. } => {
+        Job::Fix { onto, failed_try, evidence, resume, .. } => {
             let (_, agent) = context.spec.seat(job)?;
             prompt.is_continued = resume.is_some() && agent.kind.keeps_conversations();
             prompt.evidence.clone_from(evidence);
-            prompt.setback = describe_failed_try(context, setback.as_ref())?;
+            prompt.failed_try = describe_failed_try(context, failed_try.as_ref())?;
             prompt.test_diff = size_limited_diff(context, onto, at)?;
             prompt.subjects =
                 context.repo()?.recent_subjects(&context.spec.target.base.commit, 8)?;
@@ -120,8 +121,8 @@ fn add_finding(prompt: &mut Prompt, task: &Task, job: &Job) -> Result<()> {
 }
 
 /// Builds the prompt for a prompt loop's agent, or for its evaluator.
-fn build_for_prompt_loop(task: &Task, job: &Job, prompt_state: &PromptState) -> Result<Prompt> {
-    let Task { context, history, step } = task;
+fn build_for_prompt_loop(task: &StepTask, job: &Job, prompt_state: &PromptState) -> Result<Prompt> {
+    let StepTask { context, history, step } = task;
     let settings = &context.spec.settings;
     let mut work = Assignment {
         task: prompt_state.current.clone().unwrap_or_default(),
@@ -134,17 +135,18 @@ fn build_for_prompt_loop(task: &Task, job: &Job, prompt_state: &PromptState) -> 
         check: settings.check.clone().unwrap_or_default(),
         protect: settings.protect.clone(),
         extra: settings.role(job.role()).prompt.clone().unwrap_or_default(),
-        complaint: step.schema_error.clone().unwrap_or_default(),
+        schema_error: step.schema_error.clone().unwrap_or_default(),
         ..Prompt::default()
     };
     if *job == Job::Evaluate {
         prompt.own_diff =
-            size_limited_diff(context, &prompt_state.origin.commit, &history.head.commit)?;
+            size_limited_diff(context, &prompt_state.branch_point.commit, &history.head.commit)?;
         return Ok(Prompt { work: Some(work), ..prompt });
     }
 
     let rounds = settings.limits.max_prompt_rounds.saturating_sub(step.round) as usize;
-    let (rounds, time) = (count(rounds, "round"), format_duration(step.time_left));
+    let rounds = count(rounds, "round");
+    let time = format_duration(step.time_left);
     work.left = format!("at most {rounds}, and with this one, {} and {time}", step.budget);
     if let Some(last) = history.rounds.iter().rev().nth(1).and_then(|round| round.turn.clone()) {
         let verdict =
@@ -166,7 +168,7 @@ fn build_for_prompt_loop(task: &Task, job: &Job, prompt_state: &PromptState) -> 
     Ok(Prompt { work: Some(work), steering: history.steering_due(), ..prompt })
 }
 
-fn steering(task: &Task) -> Vec<String> {
+fn steering(task: &StepTask) -> Vec<String> {
     task.history
         .steering
         .iter()
@@ -213,13 +215,14 @@ fn possible_duplicates(history: &History) -> String {
 }
 
 /// The latest findings, without the old ones that have nothing to do with this change.
-fn ledger(task: &Task, changed: &[String]) -> String {
+fn ledger(task: &StepTask, changed: &[String]) -> String {
     let matters = |finding: &&Finding| {
         finding.round.is_some()
             || finding.claim.file.as_ref().is_none_or(|file| changed.contains(file))
     };
     let line = |Finding { id, claim, status, reason, .. }: &Finding| {
-        let (id, reason) = (id.to_string(), clip(reason, 300));
+        let id = id.to_string();
+        let reason = clip(reason, 300);
         json!({"id": id, "status": status, "file": claim.file, "line": claim.line, "title": claim.title, "reason": reason})
             .to_string()
     };
@@ -232,14 +235,14 @@ fn latest(lines: Vec<String>) -> String {
 
 fn describe_failed_try(
     context: &Context,
-    setback: Option<&rlctl_engine::FailedTry>,
-) -> Result<Option<Setback>> {
-    let Some(rlctl_engine::FailedTry { why, output, work }) = setback else { return Ok(None) };
+    failed_try: Option<&rlctl_engine::FailedTry>,
+) -> Result<Option<FailedTry>> {
+    let Some(rlctl_engine::FailedTry { why, output, work }) = failed_try else { return Ok(None) };
     let mut diff = String::new();
     if let Some(work) = work {
         diff = size_limited_diff(context, &context.repo()?.parent_of(work)?, work)?;
     }
-    Ok(Some(Setback { why: why.clone(), output: output.clone().unwrap_or_default(), diff }))
+    Ok(Some(FailedTry { why: why.clone(), output: output.clone().unwrap_or_default(), diff }))
 }
 
 /// All that the loop itself has changed, up to `commit`.

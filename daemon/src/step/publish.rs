@@ -4,20 +4,20 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rlctl_engine::{Failure, FailureKind, Outcome, Output, PostedComment, Sha};
-use rlctl_forge::{Patience, Redactor};
+use rlctl_forge::{Redactor, RetryPolicy};
 use rlctl_git::{Destination, PushCommand, shell_word};
 use rlctl_process::Spec;
 use rlctl_protocol::{Env, ErrorKind};
 use tokio::runtime::Handle;
 
-use super::run::{Ending, Launch};
-use super::{StepRunner, Task, deliver, shell};
+use super::run::{Launch, RunEnding};
+use super::{StepRunner, StepTask, deliver, shell};
 use crate::forge::{Forges, name_of};
 use crate::report::ReportData;
 use crate::workspace::Access;
 use crate::{Error, Result, blocking, lock};
 
-/// long enough for two waits on GitHub's secondary rate limit.
+/// Long enough for two waits on GitHub's secondary rate limit.
 const COMMENT_TIME: Duration = Duration::from_secs(150);
 /// Two loops can be on one pull request, and forges ask for one write at a time.
 static POSTING: Mutex<()> = Mutex::new(());
@@ -27,9 +27,10 @@ impl StepRunner {
     pub(super) async fn push(&mut self, commit: Sha) -> Result<Output> {
         let task = self.task.clone();
         let to = blocking(move || task.forges()?.destination(&task.context.spec)).await?;
-        let (what, place) = (commit.clone(), to.clone());
+        let what = commit.clone();
+        let place = to.clone();
         let ending = self.run(&commit, Access::Read, move |task, _| launch(task, &what, &place));
-        let ending = ending.await?.unwrap_or(Ending::Lost);
+        let ending = ending.await?.unwrap_or(RunEnding::Lost);
 
         // A hook can print anything.
         let redactor = Redactor::new(self.task.env());
@@ -64,7 +65,7 @@ impl StepRunner {
     }
 }
 
-impl Task {
+impl StepTask {
     fn env(&self) -> &Env {
         static NONE: Env = Env::new();
         self.context.caller().unwrap_or(&NONE)
@@ -76,8 +77,9 @@ impl Task {
 }
 
 /// Runs in the user's checkout, like their own `git push`, so that only hooks that they trust run.
-fn launch(task: &Task, commit: &Sha, to: &Destination) -> Result<Option<Launch>> {
-    let (spec, repo) = (&task.context.spec, task.context.repo()?);
+fn launch(task: &StepTask, commit: &Sha, to: &Destination) -> Result<Option<Launch>> {
+    let spec = &task.context.spec;
+    let repo = task.context.repo()?;
     if spec.fetched().is_none() && !repo.is_ancestor(commit, &deliver::tip(task)?)? {
         return Err(Error::failed(
             "the branch has been rewritten since the loop's work reached it",
@@ -92,32 +94,37 @@ fn launch(task: &Task, commit: &Sha, to: &Destination) -> Result<Option<Launch>>
     Ok(Some(Launch { spec, stdin: Vec::new(), env }))
 }
 
-fn diverged_branch_hint(task: &Task, to: &Destination, commit: &Sha) -> String {
-    let (spec, kept) =
-        (&task.context.spec, "neither the remote's commits nor the loop's were changed");
+fn diverged_branch_hint(task: &StepTask, to: &Destination, commit: &Sha) -> String {
+    let spec = &task.context.spec;
+    let kept = "neither the remote's commits nor the loop's were changed";
     if let Some((pull, _)) = spec.fetched() {
-        let (number, start, end) = (pull.number, spec.target.start.commit.short(), commit.short());
+        let number = pull.number;
+        let start = spec.target.start.commit.short();
+        let end = commit.short();
         return format!(
             "{kept}; run `rlctl start --pr {number}` again, or `git cherry-pick {start}..{end}` on its branch"
         );
     }
-    let (remote, branch) = (shell_word(&to.remote), shell_word(&to.branch));
+    let remote = shell_word(&to.remote);
+    let branch = shell_word(&to.branch);
     format!("{kept}; on the branch, run `git pull --rebase {remote} {branch}`, then `git push`")
 }
 
-fn post(task: &Task, outcome: Outcome, reason: String) -> Result<PostedComment> {
-    let (context, forges) = (&task.context, task.forges()?);
-    let (spec, id) = (&context.spec, context.id);
+fn post(task: &StepTask, outcome: Outcome, reason: String) -> Result<PostedComment> {
+    let context = &task.context;
+    let forges = task.forges()?;
+    let spec = &context.spec;
+    let id = context.id;
     let (project, branch) = forges.pull_request_lookup(spec)?;
 
     let _turn = lock(&POSTING);
     let deadline = Instant::now() + COMMENT_TIME;
-    let max_wait = Patience { deadline, pause: Some(Duration::from_secs(1)) };
+    let retry_policy = RetryPolicy { deadline, pause: Some(Duration::from_secs(1)) };
     let retry = |error: rlctl_forge::Error| {
         let hint = format!("{}; `rlctl comment {id}` posts it with no new review", error.hint());
         Error::from(error).hint(hint)
     };
-    let forge = project.site.connect(task.env(), max_wait).map_err(retry)?;
+    let forge = project.site.connect(task.env(), retry_policy).map_err(retry)?;
     let pull = match spec.fetched() {
         Some((pull, _)) => forge.pull(&pull.project, pull.number).map(Some),
         None => forges.find(&*forge, &project, &branch),

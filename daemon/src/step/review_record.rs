@@ -16,7 +16,8 @@ impl StepRunner {
         answer: Result<Answer, Failure>,
         report: Report,
     ) -> Result<Output> {
-        let (context, worktree) = (self.task.context.clone(), self.task.worktree_path());
+        let context = self.task.context.clone();
+        let worktree = self.task.worktree_path();
         let answer = answer.and_then(|answer| match answer {
             Answer::Review(review) => Ok(normalize_review(review, &worktree)?),
             _ => Err(Error::failed("it gave another role's answer").into()),
@@ -27,7 +28,7 @@ impl StepRunner {
                 return Err(failure.clone().into());
             }
             self.run.failure = Some(failure.clone());
-            partial_review = report.said.as_ref().map(PartialReview::of).unwrap_or_default();
+            partial_review = report.raw_answer.as_ref().map(PartialReview::of).unwrap_or_default();
             for claim in &mut partial_review.claims {
                 claim.file = claim.file.as_deref().map(|file| relative(file, &worktree));
             }
@@ -37,7 +38,9 @@ impl StepRunner {
             |id: &str| context.caller().is_some_and(|env| Cli::is_host_session(env, id));
         let session = report.session.filter(|id| !id.trim().is_empty() && !is_callers_session(id));
         self.run.session = session.map(sha256);
-        let (id, key, mut session) = (context.id, self.task.step.key, self.run.session.clone());
+        let id = context.id;
+        let key = self.task.step.key;
+        let mut session = self.run.session.clone();
         if let Some(hash) = session.clone()
             && !context.db.read(move |store| store.is_fresh(&hash, id, key)).await?
         {

@@ -13,7 +13,7 @@ use rlctl_store::RunStart;
 
 use super::in_place::InPlace;
 use super::meter::Meter;
-use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, Task, fresh};
+use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, StepTask, fresh};
 use crate::admission::{RunRequirements, Wait};
 use crate::error::At;
 use crate::workspace::Access;
@@ -31,14 +31,14 @@ pub(super) struct Launch {
     pub env: Env,
 }
 
-pub(super) enum Ending {
+pub(super) enum RunEnding {
     Exit(Exit),
     /// rlctl stopped it for passing this budget.
     Overspent(Exit, Usd),
     Lost,
 }
 
-pub(super) async fn adopt(task: &Task) -> RunResources {
+pub(super) async fn adopt(task: &StepTask) -> RunResources {
     let under_way = (task.step.action.is_run() || task.is_push()) && task.is_launched();
     let (true, Ok(mut requirements)) = (under_way, task.requirements()) else {
         return RunResources::default();
@@ -54,7 +54,7 @@ pub(super) async fn adopt(task: &Task) -> RunResources {
         Ok(workspace) => Some(workspace.adopt().await),
         Err(_) => None,
     };
-    RunResources { lease, ticket: Some(task.context.admission.adopt(requirements)) }
+    RunResources { lease, permit: Some(task.context.admission.adopt(requirements)) }
 }
 
 impl StepRunner {
@@ -65,9 +65,9 @@ impl StepRunner {
         &mut self,
         at: &Sha,
         access: Access,
-        prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
-    ) -> Result<Option<Ending>> {
-        let prepare = |task: &Task, budget| {
+        prepare: impl FnOnce(&StepTask, Usd) -> Result<Option<Launch>> + Send + 'static,
+    ) -> Result<Option<RunEnding>> {
+        let prepare = |task: &StepTask, budget| {
             if let Some(in_place) = task.in_place() {
                 in_place.record_stash()?;
             }
@@ -87,9 +87,9 @@ impl StepRunner {
         &mut self,
         at: &Sha,
         access: Access,
-        prepare: impl FnOnce(&Task, Usd) -> Result<Option<Launch>> + Send + 'static,
-    ) -> Result<Option<Ending>> {
-        if self.resources.ticket.is_some() {
+        prepare: impl FnOnce(&StepTask, Usd) -> Result<Option<Launch>> + Send + 'static,
+    ) -> Result<Option<RunEnding>> {
+        if self.resources.permit.is_some() {
             // A daemon that died during a launch leaves a run that looks alive but never starts.
             if let Some(ending) = self.follow(None).await? {
                 return Ok(Some(ending));
@@ -112,13 +112,13 @@ impl StepRunner {
             Ok(Some(dir.launch(&shim, &spec, &stdin, &env)?))
         });
         match launched.await? {
-            Some(launched) => Ok(self.follow(Some(launched)).await?.or(Some(Ending::Lost))),
+            Some(launched) => Ok(self.follow(Some(launched)).await?.or(Some(RunEnding::Lost))),
             None => Ok(None),
         }
     }
 
     async fn wait_for_slot(&mut self, at: &Sha, access: Access) -> Result<Usd> {
-        let Task { context, step, .. } = &self.task;
+        let StepTask { context, step, .. } = &self.task;
         if self.stopping.borrow().is_some() {
             return Err(Error::stopped());
         }
@@ -129,7 +129,8 @@ impl StepRunner {
             self.resources.lease = Some(lease);
             self.notes.extend(warnings);
             if access == Access::Write && self.task.in_place().is_none() {
-                let (task, at) = (self.task.clone(), at.clone());
+                let task = self.task.clone();
+                let at = at.clone();
                 self.notes.extend(blocking(move || fresh::prepare(&task, &at)).await?);
             }
         }
@@ -140,22 +141,23 @@ impl StepRunner {
                 self.events.send(StepEvent::Queued(step.key, wait)).ok();
             }
         };
-        let (requirements, limits) = (self.task.requirements()?, &context.limits);
+        let requirements = self.task.requirements()?;
+        let limits = &context.limits;
         let turn = async {
-            let ticket = context.admission.admit(requirements, limits, queued).await?;
-            Ok::<_, Failure>((ticket, context.cache_writers.write_or_wait(&self.task).await))
+            let permit = context.admission.admit(requirements, limits, queued).await?;
+            Ok::<_, Failure>((permit, context.cache_writers.write_or_wait(&self.task).await))
         };
-        let (ticket, cache_writer) = tokio::select! {
+        let (permit, cache_writer) = tokio::select! {
             biased;
             _ = self.stopping.wait_for(Option::is_some) => return Err(Error::stopped()),
             turn = turn => turn?,
         };
         self.cache_writer = cache_writer;
-        Ok(self.resources.ticket.insert(ticket).budget)
+        Ok(self.resources.permit.insert(permit).budget)
     }
 
     /// `None` if the run turns out never to have started.
-    async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<Ending>> {
+    async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<RunEnding>> {
         let dir = self.task.dir();
         let mut meter = self.task.agent()?.map(|(_, agent)| Meter::new(&self.task, agent));
         self.events.send(StepEvent::Started(self.task.step.key, self.task.start()?)).ok();
@@ -168,7 +170,8 @@ impl StepRunner {
             }
             Ok(state)
         }));
-        let (mut stopped, mut overspent) = (false, None);
+        let mut stopped = false;
+        let mut overspent = None;
         let state = loop {
             let reason = tokio::select! {
                 state = &mut ended => break state?,
@@ -200,38 +203,38 @@ impl StepRunner {
                 self.run.took = exit.took;
                 self.scope.set_time_limit(self.task.step.timeout.saturating_sub(exit.took));
                 Some(match overspent {
-                    Some(budget) => Ending::Overspent(exit, budget),
-                    None => Ending::Exit(exit),
+                    Some(budget) => RunEnding::Overspent(exit, budget),
+                    None => RunEnding::Exit(exit),
                 })
             }
             State::NotStarted => None,
-            State::Running | State::Lost => Some(Ending::Lost),
+            State::Running | State::Lost => Some(RunEnding::Lost),
         })
     }
 
     /// Tells admission what the run has spent so far. Returns its budget if it has passed that.
     fn note_spend(&mut self, spent: Usd) -> Option<Usd> {
         let limits = &self.task.context.limits.current();
-        let budget = self.resources.ticket.as_mut()?.note_spend(spent, limits);
+        let budget = self.resources.permit.as_mut()?.note_spend(spent, limits);
         (spent > budget).then_some(budget)
     }
 
     /// Charges an estimate for an agent's run whose output could not be read, as it was not free.
     pub(super) fn bill_unread_run(&mut self) {
-        let Task { context, step, .. } = &self.task;
-        if let Some(ticket) = self.resources.ticket.as_mut().filter(|ticket| !ticket.is_charged())
+        let StepTask { context, step, .. } = &self.task;
+        if let Some(permit) = self.resources.permit.as_mut().filter(|permit| !permit.is_charged())
             && step.action.role().is_some()
             && self.task.is_launched()
         {
             self.run.cost = Cost::estimate(context.spec.settings.limits.unknown_run_cost);
-            ticket.record_final_cost(self.run.cost.amount, None, None);
+            permit.record_final_cost(self.run.cost.amount, None, None);
         }
     }
 }
 
-impl Ending {
+impl RunEnding {
     /// Returns the failure if the program was stopped or lost, and `None` if it exited by itself.
-    pub fn interruption(&self, task: &Task) -> Option<Failure> {
+    pub fn interruption(&self, task: &StepTask) -> Option<Failure> {
         let exit = match self {
             Self::Exit(exit) => exit,
             Self::Overspent(_, budget) => {
@@ -239,7 +242,8 @@ impl Ending {
                 return Some(Failure::new(FailureKind::Budget, message));
             }
             Self::Lost => {
-                let message = "the rlctl process that watched it was killed, or the machine restarted, or the machine restarted";
+                let message =
+                    "the rlctl process that watched it was killed, or the computer restarted";
                 return Some(Failure::new(FailureKind::Lost, message));
             }
         };
@@ -273,7 +277,7 @@ impl Ending {
     }
 }
 
-impl Task {
+impl StepTask {
     pub(super) fn dir(&self) -> RunDir {
         self.context.folders.run(self.step.key)
     }
@@ -302,7 +306,7 @@ impl Task {
                 is_metered: agent.kind.reports_tokens_live(),
                 name: seat.agent.clone(),
                 budget: self.step.budget,
-                floor: self.step.floor,
+                min_budget: self.step.min_budget,
                 forecast: self.step.forecast,
             },
             (Action::Check { .. }, _) => {
@@ -321,8 +325,8 @@ impl Task {
             _ => (Role::Commit, None),
         };
         let seat = self.agent()?.map(|(seat, _)| seat);
-        let (agent, model) =
-            (seat.map(|seat| seat.agent.clone()), seat.and_then(|seat| seat.model.clone()));
+        let agent = seat.map(|seat| seat.agent.clone());
+        let model = seat.and_then(|seat| seat.model.clone());
         let list_cost = match &self.step.action {
             Action::Agent { job, .. } => self.context.spec.list_cost(job),
             _ => None,

@@ -8,14 +8,14 @@ use rlctl_engine::{
 
 use super::in_place::InPlace;
 use super::work::prompt_state;
-use super::{Task, inspect, test_edits};
+use super::{StepTask, inspect, test_edits};
 use crate::{Result, spec};
 
 /// Builds a [`WorkSnapshot`].
 pub(super) struct SnapshotBuilder<'a> {
-    task: &'a Task,
+    task: &'a StepTask,
     pub commit: Sha,
-    pub origin: Revision,
+    pub branch_point: Revision,
     committed: Sha,
     pub trusted: Sha,
     pub in_place_watch: InPlaceWatch,
@@ -33,11 +33,11 @@ pub(super) struct GuardedEdits {
 impl<'a> SnapshotBuilder<'a> {
     /// Makes a snapshot commit of `tree` on top of the loop's last non-snapshot commit. If the work
     /// was rebased or discarded, `moved` is the new branch point and the commit to use as parent.
-    pub fn new(task: &'a Task, tree: &Sha, moved: Option<(Revision, Sha)>) -> Result<Self> {
+    pub fn new(task: &'a StepTask, tree: &Sha, moved: Option<(Revision, Sha)>) -> Result<Self> {
         let repo = task.context.repo()?;
         let prompt_state = prompt_state(task)?;
-        let (origin, committed) =
-            moved.unwrap_or((prompt_state.origin.clone(), prompt_state.committed.clone()));
+        let (branch_point, committed) =
+            moved.unwrap_or((prompt_state.branch_point.clone(), prompt_state.committed.clone()));
         let commit = if *tree == repo.tree_of(&committed)? {
             committed.clone()
         } else {
@@ -46,7 +46,7 @@ impl<'a> SnapshotBuilder<'a> {
         let changes = repo.changes(&task.history.head.commit, &commit, &[])?;
         let trusted = prompt_state.trusted.clone();
         let in_place_watch = prompt_state.in_place_watch.clone();
-        Ok(Self { task, commit, origin, committed, trusted, in_place_watch, changes })
+        Ok(Self { task, commit, branch_point, committed, trusted, in_place_watch, changes })
     }
 
     pub fn changed_paths(&self) -> Vec<String> {
@@ -65,7 +65,8 @@ impl<'a> SnapshotBuilder<'a> {
 
     /// Builds the snapshot, and adds refs that keep its commits from git's garbage collection.
     pub fn build(self) -> Result<WorkSnapshot> {
-        let Self { task, commit, origin, committed, trusted, mut in_place_watch, changes } = self;
+        let Self { task, commit, branch_point, committed, trusted, mut in_place_watch, changes } =
+            self;
         let context = &task.context;
         let repo = context.repo()?;
         task.keep(&commit)?;
@@ -86,7 +87,7 @@ impl<'a> SnapshotBuilder<'a> {
             commit_blocker: None,
             test_edits,
             committed,
-            origin,
+            branch_point,
             trusted,
             in_place_watch,
             protected,
@@ -96,7 +97,7 @@ impl<'a> SnapshotBuilder<'a> {
 
 impl GuardedEdits {
     pub fn find(
-        task: &Task,
+        task: &StepTask,
         trusted: &Sha,
         commit: &Sha,
         in_place_watch: &InPlaceWatch,
@@ -156,7 +157,7 @@ impl GuardedEdits {
 }
 
 pub(super) fn with_guard<T>(
-    task: &Task,
+    task: &StepTask,
     use_guard: impl FnOnce(TamperGuard<'_>) -> T,
 ) -> Result<T> {
     let spec = &task.context.spec;

@@ -2,12 +2,13 @@
 
 use rlctl_engine::{Content, EditedFile, FileChange, Revision, Rule, Sha, TamperGuard, TestEdits};
 
-use super::{Task, inspect, snapshot};
+use super::{StepTask, inspect, snapshot};
 use crate::{Result, spec};
 
 /// Finds the edits to tests between `start` and `work`.
-pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEdits>> {
-    let (repo, target) = (task.context.repo()?, &task.context.spec.target);
+pub(super) fn find(task: &StepTask, start: &Sha, work: &Sha) -> Result<Option<TestEdits>> {
+    let repo = task.context.repo()?;
+    let target = &task.context.spec.target;
     let changes = repo.changes(start, work, &[])?;
     if changes.is_empty() {
         return Ok(None);
@@ -32,7 +33,8 @@ pub(super) fn find(task: &Task, start: &Sha, work: &Sha) -> Result<Option<TestEd
     }
 
     let commit = |name: &str, content: fn(&EditedFile) -> &Content| -> Result<Revision> {
-        let (mut restored, mut texts) = (Vec::<FileChange>::new(), Vec::new());
+        let mut restored = Vec::<FileChange>::new();
+        let mut texts = Vec::new();
         for file in &files {
             match content(file) {
                 Content::Before => restored.push(file.change.clone()),

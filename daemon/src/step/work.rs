@@ -2,12 +2,12 @@
 
 use rlctl_agents::Report;
 use rlctl_engine::{
-    Answer, Failure, FailureKind, GuardedKind, Output, PromptState, Refresh, Resolution, Revision,
-    Sha, WorkResult, WorkSnapshot,
+    Answer, Failure, FailureKind, GuardedKind, NewlyTrusted, Output, PromptState, Refresh,
+    Resolution, Revision, Sha, WorkResult, WorkSnapshot,
 };
 
 use super::snapshot::{GuardedEdits, SnapshotBuilder};
-use super::{StepRunner, Task, deliver, leftovers, notes};
+use super::{StepRunner, StepTask, command_files, deliver, notes};
 use crate::{Error, Result, blocking, spec};
 
 impl StepRunner {
@@ -29,7 +29,7 @@ impl StepRunner {
         let (snapshot, left_out, discarded) = blocking(move || {
             let mut discarded = Vec::new();
             if is_worktree {
-                leftovers::keep_rewritten(&task)?;
+                command_files::keep_rewritten(&task)?;
                 discarded = task.context.workspace()?.ignored_writes()?;
             }
             let (tree, left_out) = task.context.files()?;
@@ -67,7 +67,7 @@ impl StepRunner {
 
 /// Makes a new head with no agent: from the files on disk, from the branch's tip, or by accepting
 /// or reverting the edits that need approval.
-pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output> {
+pub(super) fn refresh(task: &StepTask, how: Refresh, by_user: bool) -> Result<Output> {
     let context = &task.context;
     let head = &task.history.head;
     let repo = context.repo()?;
@@ -110,22 +110,20 @@ pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output
     let changed = if by_user { builder.changed_paths() } else { Vec::new() };
     let (awaiting_approval, user_only): (Vec<_>, Vec<_>) =
         changed.into_iter().partition(|path| guarded.covers(path));
-    let (commit, origin) = (builder.commit.clone(), builder.origin.commit.clone());
+    let commit = builder.commit.clone();
+    let branch_point = builder.branch_point.commit.clone();
     builder.trust(&commit, &user_only)?;
-    match how {
-        Refresh::Tip => builder.trust(&origin, &awaiting_approval)?,
-        Refresh::Resolve(Resolution::Accept, GuardedKind::Protected) => {
+    match how.newly_trusted() {
+        NewlyTrusted::BranchVersions => builder.trust(&branch_point, &awaiting_approval)?,
+        NewlyTrusted::ProtectedFiles => {
             builder.trust(&commit, &guarded.protected)?;
             builder.in_place_watch.ignored.retain(|path, _| !guarded.protected.contains(path));
         }
-        // Trust the whole commit: no protected file is pending here, and the set of check scripts
-        // can depend on files that are not scripts.
-        Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts | GuardedKind::Tests)
-        | Refresh::Discard => {
+        NewlyTrusted::Everything => {
             builder.trusted = commit.clone();
             builder.in_place_watch.ignored.clear();
         }
-        _ => {}
+        NewlyTrusted::Nothing => {}
     }
     let commit_blocker = match task.in_place() {
         Some(in_place) => {
@@ -138,7 +136,7 @@ pub(super) fn refresh(task: &Task, how: Refresh, by_user: bool) -> Result<Output
 
 /// Returns the head's tree without the edits of this `kind`. In place, it also reverts the user's
 /// files.
-fn revert(task: &Task, guarded: &GuardedEdits, kind: GuardedKind) -> Result<Sha> {
+fn revert(task: &StepTask, guarded: &GuardedEdits, kind: GuardedKind) -> Result<Sha> {
     let paths = guarded.paths(kind);
     let context = &task.context;
     let head = &task.history.head;
@@ -163,11 +161,12 @@ fn revert(task: &Task, guarded: &GuardedEdits, kind: GuardedKind) -> Result<Sha>
 }
 
 /// Rebases the work onto `tip`. Returns the last real commit and the tree, or `None` on a conflict.
-fn rebase(task: &Task, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
-    let (repo, prompt_state, head) =
-        (task.context.repo()?, prompt_state(task)?, &task.history.head);
+fn rebase(task: &StepTask, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
+    let repo = task.context.repo()?;
+    let prompt_state = prompt_state(task)?;
+    let head = &task.history.head;
     let committed =
-        match repo.plan_apply_at(tip, &prompt_state.origin.commit, &prompt_state.committed) {
+        match repo.plan_apply_at(tip, &prompt_state.branch_point.commit, &prompt_state.committed) {
             Err(rlctl_git::Error::Conflict { .. }) => return Ok(None),
             plan => plan?.to,
         };
@@ -179,11 +178,11 @@ fn rebase(task: &Task, tip: &Sha) -> Result<Option<(Sha, Sha)>> {
     moved.map(|moved| Ok((committed, repo.tree_of(&moved)?))).transpose()
 }
 
-pub(super) fn prompt_state(task: &Task) -> Result<&PromptState> {
+pub(super) fn prompt_state(task: &StepTask) -> Result<&PromptState> {
     task.history.prompt_state.as_ref().ok_or_else(|| Error::failed("the loop has no prompt"))
 }
 
 /// Returns the loop's new head after a checkpoint has committed the user's folder.
-pub(super) fn checkpointed(task: &Task) -> Result<Revision> {
+pub(super) fn checkpointed(task: &StepTask) -> Result<Revision> {
     Ok(SnapshotBuilder::new(task, &task.context.files()?.0, None)?.build()?.head)
 }

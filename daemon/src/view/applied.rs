@@ -1,7 +1,7 @@
 //! Asks git whether a loop's work is in the user's code. After an `apply` the user may have reset,
 //! reverted or rebased the branch, and they can also merge the work by hand.
 
-use rlctl_engine::{Delivery, History, Move, Sha, State};
+use rlctl_engine::{BranchMove, Delivery, History, Sha, State};
 use rlctl_git::{Presence, Repo};
 use rlctl_protocol::{Env, Scope};
 use rlctl_store::Summary;
@@ -27,24 +27,21 @@ pub(crate) fn find_deliveries(
     let Some(code) = CurrentCode::new(Some(env)).destination(summary) else {
         return Some(Deliveries { remaining, are_complete: false });
     };
-    let presence = |Delivery { fixes, moved }: &Delivery| {
+    let presence = |Delivery { head: applied, moved }: &Delivery| {
         // An `apply` that found the work already there did not move the branch.
         let (from, to) =
-            if moved.from == moved.to { (&start, fixes) } else { (&moved.from, &moved.to) };
+            if moved.from == moved.to { (&start, applied) } else { (&moved.from, &moved.to) };
         code.presence(from, to).unwrap_or(Presence::Unclear)
     };
     while remaining.last().is_some_and(|last| presence(last) == Presence::None) {
         remaining.pop();
     }
     let has_all = code.presence(&start, &head).is_ok_and(|found| found == Presence::All);
-    let is_recorded = remaining.last().is_some_and(|last| last.fixes == head);
+    let is_recorded = remaining.last().is_some_and(|last| last.head == head);
     let are_complete = has_all
         || (!is_recorded && remaining.iter().all(|delivery| presence(delivery) == Presence::All));
     if has_all && !is_recorded {
-        remaining.push(Delivery {
-            moved: code.undo_range_for_manual_merge(start, head.clone()),
-            fixes: head,
-        });
+        remaining.push(Delivery { moved: code.undo_range_for_manual_merge(&start, &head), head });
     }
     Some(Deliveries { remaining, are_complete })
 }
@@ -92,11 +89,11 @@ impl Destination {
 
     /// The range that `undo` reverts when the user merged the work by hand: the loop's own commits,
     /// or an empty range if the branch has only copies of them.
-    fn undo_range_for_manual_merge(&self, start: Sha, head: Sha) -> Move {
-        if self.is_uncommitted || self.repo.is_ancestor(&head, &self.object).unwrap_or(false) {
-            Move { from: start, to: head, replayed: false }
+    fn undo_range_for_manual_merge(&self, start: &Sha, head: &Sha) -> BranchMove {
+        if self.is_uncommitted || self.repo.is_ancestor(head, &self.object).unwrap_or(false) {
+            BranchMove::plain(start, head)
         } else {
-            Move { from: self.object.clone(), to: self.object.clone(), replayed: false }
+            BranchMove::plain(&self.object, &self.object)
         }
     }
 }

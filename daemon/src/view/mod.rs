@@ -20,7 +20,7 @@ use self::next::{Facts, next};
 pub(crate) use self::stale::CurrentCode;
 use crate::envelope::envelope;
 use crate::folders::Folders;
-use crate::spec::{Purpose, Spec};
+use crate::spec::{KindSettings, Spec};
 use crate::{Daemon, Error, Result, blocking};
 
 impl Daemon {
@@ -34,9 +34,10 @@ impl Daemon {
         result.summary = self.describe(vec![summary], None).await?.remove(0);
         if result.summary.applied && !result.fixes.is_empty() {
             let history = self.db.read(move |store| store.history(id)).await?;
-            let moved = history.deliveries.last().filter(|last| last.moved.to != last.fixes);
+            let moved = history.deliveries.last().filter(|last| last.moved.to != last.head);
             if let Some(last) = moved {
-                let (from, to) = (last.moved.from.short(), last.moved.to.short());
+                let from = last.moved.from.short();
+                let to = last.moved.to.short();
                 let how = match last.moved.replayed {
                     true => format!("the fixes were replayed on it as {from}..{to}"),
                     false => "it had the same changes already".into(),
@@ -51,8 +52,8 @@ impl Daemon {
             let saved = self.db.read(move |store| store.load(id)).await?;
             let spec: Spec = serde_json::from_str(&saved.spec)?;
             let history = saved.record.history;
-            match &spec.purpose {
-                Purpose::Review(request) if !request.config.ask => {
+            match &spec.kind_settings {
+                KindSettings::Review(request) if !request.config.ask => {
                     let seats = spec.seats(Role::Review);
                     result.review = Some(envelope(&result, request, seats, history));
                 }
@@ -167,15 +168,21 @@ fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Fi
         let message = format!("cannot work in {}: it is not a folder", cwd.display());
         return Err(Error::invalid(message).hint("name a folder with `-C DIR`"));
     }
-    let checkout = match git(env)?.discover(cwd) {
-        Err(rlctl_git::Error::NotARepository { .. }) if here => {
+    let git = git(env)?;
+    if !here {
+        let repo = git.find_repo(cwd)?.home().to_string_lossy().into();
+        return Ok(Filter { repo: Some(repo), ..filter });
+    }
+    let checkout = match git.discover(cwd) {
+        Err(rlctl_git::Error::NotARepository { .. }) => {
             let folder = cwd.to_string_lossy();
             return Ok(Filter { ledger: Some(LedgerName::new(&folder, None, &folder)), ..filter });
         }
         checkout => checkout?,
     };
-    let (repo, root) = (checkout.repo.home().to_string_lossy(), checkout.root.to_string_lossy());
-    let ledger = here.then(|| LedgerName::new(&repo, checkout.branch.as_deref(), &root));
+    let repo = checkout.repo.home().to_string_lossy();
+    let root = checkout.root.to_string_lossy();
+    let ledger = Some(LedgerName::new(&repo, checkout.branch.as_deref(), &root));
     Ok(Filter { repo: Some(repo.into()), ledger, ..filter })
 }
 

@@ -1,7 +1,7 @@
 //! Checks whether the user's code has changed since a loop's verdict.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_engine::Sha;
@@ -14,11 +14,14 @@ use super::git;
 /// How long git may take to read the user's files, which runs their filters.
 const SNAPSHOT_TIME: Duration = Duration::from_secs(5);
 
-/// Looks up the current state of the user's code, and asks git only once per branch.
+/// Looks up the current state of the user's code, for any number of loops.
 pub(crate) struct CurrentCode {
     git: Option<Git>,
-    /// By checkout, branch, and whether uncommitted files count.
-    seen: HashMap<(String, Option<String>, bool), Option<CodeVersion>>,
+    /// The tips of each repository's branches, by its git folder.
+    branches: HashMap<PathBuf, BTreeMap<String, Sha>>,
+    /// For loops on uncommitted work or a detached HEAD: by checkout, branch, and whether
+    /// uncommitted files count.
+    checkouts: HashMap<(String, Option<String>, bool), Option<CodeVersion>>,
 }
 
 #[derive(Clone)]
@@ -32,7 +35,7 @@ pub(super) struct CodeVersion {
 
 impl CurrentCode {
     pub fn new(env: Option<Env>) -> Self {
-        Self { git: git(env).ok(), seen: HashMap::new() }
+        Self { git: git(env).ok(), branches: HashMap::new(), checkouts: HashMap::new() }
     }
 
     /// Whether the user's code is no longer what the loop's verdict is about.
@@ -59,6 +62,8 @@ impl CurrentCode {
             Some(object)
         } else if object == summary.start {
             Some(summary.start_tree.clone())
+        } else if object == summary.head {
+            Some(summary.head_tree.clone())
         } else {
             self.repo(summary)?.tree_of(&object).ok()
         }
@@ -68,12 +73,16 @@ impl CurrentCode {
         let repo = self.repo(summary)?;
         let git = self.git.as_ref()?;
         let uncommitted = summary.plan.scope == Some(Scope::WorkingTree);
+        if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
+            let tips = self.branches.entry(summary.git_dir.clone());
+            let tips = tips.or_insert_with(|| repo.branches().unwrap_or_default());
+            return Some(CodeVersion {
+                object: tips.get(branch)?.clone(),
+                is_on_loops_branch: true,
+            });
+        }
         let key = (summary.checkout.clone(), summary.branch.clone(), uncommitted);
-        let code = self.seen.entry(key).or_insert_with(|| {
-            if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
-                let object = repo.branch_tip(branch).ok()??;
-                return Some(CodeVersion { object, is_on_loops_branch: true });
-            }
+        let code = self.checkouts.entry(key).or_insert_with(|| {
             let checkout = git.discover(Path::new(&summary.checkout)).ok()?;
             let is_on_loops_branch = checkout.branch == summary.branch;
             let object = if uncommitted { files(&checkout)? } else { checkout.head? };

@@ -14,7 +14,7 @@ use crate::Result;
 impl Workspace {
     /// Deletes every file that `commit` lacks, except caches, and brings in the files of `copy`.
     /// Returns notes for the user.
-    pub fn start_afresh(&self, commit: &Sha) -> Result<Vec<String>> {
+    pub fn delete_untracked_files(&self, commit: &Sha) -> Result<Vec<String>> {
         let worktree = self.worktree();
         fs::remove_file(self.folders.inventory()).ok();
         for path in worktree.untracked(commit, &self.caches)? {

@@ -77,7 +77,8 @@ impl Workspace {
             Vec::new()
         };
         let slot = pools.iter().find_map(|pool| pool.held_by(folders.uuid())).into();
-        let (copy, caches) = (settings.copy.clone(), settings.caches.clone());
+        let copy = settings.copy.clone();
+        let caches = settings.caches.clone();
         let (run_lock, reset_decision, clean_at) = Default::default();
         Arc::new(Self {
             repo,
@@ -115,7 +116,8 @@ impl Workspace {
         self.diff_file.remove(self.worktree().path());
         let needs_reset = !is_there();
         self.mark_dirty();
-        let (this, at) = (self.clone(), commit.clone());
+        let this = self.clone();
+        let at = commit.clone();
         let warnings = blocking(move || {
             let warnings = if needs_reset { this.reset(&at)? } else { Vec::new() };
             this.place_copies(&at, access)?;
@@ -147,7 +149,8 @@ impl Workspace {
         blocking(move || {
             fs::remove_dir_all(this.folders.hidden_copies()).ok();
             fs::remove_file(this.folders.inventory()).ok();
-            let (worktree, slot) = (this.worktree(), lock(&this.slot).clone());
+            let worktree = this.worktree();
+            let slot = lock(&this.slot).clone();
             let is_kept = slot.as_ref().is_some_and(PoolEntry::is_kept);
             if !is_kept || worktree.scrub(&this.caches, &this.copy).is_err() {
                 worktree.remove()?;
@@ -171,7 +174,8 @@ impl Workspace {
         if self.copy.is_empty() {
             return Ok(());
         }
-        let (worktree, aside) = (self.worktree(), self.folders.hidden_copies());
+        let worktree = self.worktree();
+        let aside = self.folders.hidden_copies();
         if access == Access::Write {
             copies::show(worktree.path(), &aside, &self.copy);
             return Ok(());

@@ -70,7 +70,7 @@ impl Stream for Events {
         Report {
             answer: result
                 .map_or_else(|| Err(exit.cut_short()), |result| self.answer(result, role)),
-            said: self.said(),
+            raw_answer: self.raw_answer(),
             usd: result.and_then(cost),
             tokens: self.tokens(),
             denied: result.map(denied).unwrap_or_default(),
@@ -122,7 +122,7 @@ impl Events {
         counted(total).or_else(|| counted(self.meter.total()))
     }
 
-    fn said(&self) -> Option<Value> {
+    fn raw_answer(&self) -> Option<Value> {
         let result = self.result.as_ref().filter(|result| succeeded(result));
         self.offered.clone().or_else(|| Some(result?["result"].clone()))
     }

@@ -105,7 +105,7 @@ impl Stream for Events {
         let window = self.session.facts.window;
         Report {
             answer,
-            said: self.message,
+            raw_answer: self.message,
             usd: None,
             tokens: tokens.or((turned_away && !self.responded).then(Tokens::default)),
             model,
@@ -143,9 +143,9 @@ impl Events {
         } else if item["exit_code"] == 0 {
             self.sandbox = Sandbox::Works;
         } else if let Sandbox::Untried = self.sandbox
-            && let Some(complaint) = output.lines().find(|line| line.starts_with("bwrap: "))
+            && let Some(schema_error) = output.lines().find(|line| line.starts_with("bwrap: "))
         {
-            self.sandbox = Sandbox::Complained(excerpt(complaint));
+            self.sandbox = Sandbox::Complained(excerpt(schema_error));
         }
     }
 
@@ -156,7 +156,7 @@ impl Events {
                 let started = self.thread.as_deref().and_then(session::started_at);
                 Err(failure::classify(message, &self.session.facts, started, self.tz.as_deref()))
             }
-            (_, Sandbox::Complained(complaint), _) => Err(sandbox_problem(complaint).into()),
+            (_, Sandbox::Complained(schema_error), _) => Err(sandbox_problem(schema_error).into()),
             // Codex checks neither the schema nor the answer.
             (.., Some(message)) => validate(role, message),
             (.., None) => Err(bad_answer("the turn ended without a readable message")),

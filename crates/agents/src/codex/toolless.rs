@@ -34,7 +34,7 @@ pub(super) fn prepare(
     let listed = prober.start(&["debug", "models", "--bundled"]).wait();
     let catalogue = without_tools(&listed.stdout).ok_or_else(|| {
         let message = "cannot turn codex's tools off: `codex debug models --bundled` gave no list";
-        other(with_detail(message, &listed.complaint()))
+        other(with_detail(message, &listed.schema_error()))
     })?;
     let path = request.write_file("models.json", &catalogue.to_string())?;
     run.push(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));

@@ -21,8 +21,11 @@ type Case<'a> = (&'a [(&'a str, &'a str)], Login, Option<ProblemKind>, &'a str);
 fn check(probe: &Probe, (variables, login, problem, words): Case) {
     let found = (probe.login, probe.problem.as_ref().map(|problem| problem.kind));
     assert_eq!(found, (login, problem), "{variables:?}");
-    let said = probe.problem.as_ref().map_or(probe.warnings.join("\n"), ToString::to_string);
-    assert!(said.contains(words) && said.is_empty() == words.is_empty(), "{variables:?}: {said}");
+    let raw_answer = probe.problem.as_ref().map_or(probe.warnings.join("\n"), ToString::to_string);
+    assert!(
+        raw_answer.contains(words) && raw_answer.is_empty() == words.is_empty(),
+        "{variables:?}: {raw_answer}"
+    );
 }
 
 #[test]

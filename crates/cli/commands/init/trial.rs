@@ -26,7 +26,7 @@ pub async fn attempt(
     };
     let home = session.home();
     let env = &session.env;
-    let rehearsal = rlctl_daemon::try_setup_and_check(
+    let trial = rlctl_daemon::try_setup_and_check(
         home,
         checkout,
         base,
@@ -37,7 +37,7 @@ pub async fn attempt(
     )
     .await;
     bar.finish_and_clear();
-    let Trial { runs, failure, warnings } = rehearsal?;
+    let Trial { runs, failure, warnings } = trial?;
     warnings.iter().for_each(|warning| terminal::warn(warning));
     if let Some(TrialRun { key, output, timed_out, .. }) = failure {
         let lines: Vec<_> = output.lines().collect();

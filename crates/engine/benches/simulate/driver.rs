@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rlctl_engine::{
-    Action, Basis, Category, ChangeKind, Claim, Committed, Cost, DiffRange, DiffSizes,
+    Action, AgentEdit, Basis, Category, ChangeKind, Claim, Committed, Cost, DiffRange, DiffSizes,
     Edit as EditAnswer, EditStatus, Failure, FailureKind, FileChange, FindingId, FixConfig,
     History, Hunk, Job, Ledger, LeftOutByCommit, Limits, Lines, Loop, Mode, Outcome, Output,
     Policy, Rate, Rates, Review, ReviewDecision, Revision, Role, Sha, SourceFile, Step, StepResult,
-    Triage, TriageDecision, Usd, Work,
+    Triage, TriageDecision, Usd,
 };
 
 use crate::tally::{End, Run};
@@ -53,7 +53,7 @@ pub fn run(world: &mut World) -> Run {
         has_check: true,
         apply: false,
         reviewed_before: Vec::new(),
-        unseen: LeftOutByCommit::new(),
+        left_out_by_commit: LeftOutByCommit::new(),
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;
@@ -114,7 +114,7 @@ impl Driver<'_> {
             }
             Action::Commit { candidate, onto, .. } => {
                 let edit = self.code(candidate).pop().expect("a candidate holds an edit");
-                let Work { revision, changes, .. } = self.work(self.code(onto), edit);
+                let AgentEdit { revision, changes, .. } = self.work(self.code(onto), edit);
                 Output::Committed(Committed::Made { revision, changes, test_edits: None })
             }
             Action::MeasureDiffs { diffs, .. } => {
@@ -200,16 +200,16 @@ impl Driver<'_> {
         let changed_since = |earlier| Vec::from_iter((edits(at) != earlier).then_some(LINE));
         SourceFile {
             text: edits(at).to_string(),
-            own: changed_since(0),
-            new: since.map(|since| changed_since(edits(since))),
+            written_by_fixes: changed_since(0),
+            new_lines: since.map(|since| changed_since(edits(since))),
         }
     }
 
-    fn work(&mut self, mut code: Vec<Edit>, edit: Edit) -> Work {
+    fn work(&mut self, mut code: Vec<Edit>, edit: Edit) -> AgentEdit {
         code.push(edit);
         let hunks = vec![Hunk { old: LINE, new: LINE }];
         let change = FileChange { path: edit.site.to_string(), kind: ChangeKind::Modified, hunks };
-        Work { revision: self.commit(code), changes: vec![change], objection: None }
+        AgentEdit { revision: self.commit(code), changes: vec![change], reason_to_reject: None }
     }
 
     fn commit(&mut self, code: Vec<Edit>) -> Revision {

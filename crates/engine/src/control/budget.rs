@@ -38,11 +38,11 @@ struct Totals {
 pub(crate) struct Estimate {
     pub likely: Usd,
     /// The smallest budget within which the run has a chance to finish.
-    pub least: Usd,
+    pub minimum: Usd,
 }
 
 impl Budget {
-    pub(super) fn settle(&mut self, action: &Action, cost: Cost, succeeded: bool) {
+    pub(super) fn record_cost(&mut self, action: &Action, cost: Cost, succeeded: bool) {
         self.spent += cost;
         let (Action::Agent { job, .. }, true) = (action, succeeded) else { return };
         let (kind, diff_bytes) = self.classify(job);
@@ -65,18 +65,19 @@ impl Budget {
     fn classify(&self, job: &Job) -> (RunKind, u64) {
         let kind = RunKind { role: job.role(), agent: 0, reviews_fixes: false };
         let kind = match job {
-            Job::Review { seat, diff, .. } => self.review_kind(*seat, diff.since.is_some()),
+            Job::Review { review_index, diff, .. } => {
+                self.review_kind(*review_index, diff.since.is_some())
+            }
             Job::OneShotReview { route, .. } => RunKind { agent: *route as usize, ..kind },
             _ => kind,
         };
         (kind, job.diff_bytes())
     }
 
-    /// A round's reviews are given to the reviewers in turn. `seat` is a review's index in the
-    /// round.
-    fn review_kind(&self, seat: u32, reviews_fixes: bool) -> RunKind {
+    /// A round's reviews are given to the reviewers in turn.
+    fn review_kind(&self, review_index: u32, reviews_fixes: bool) -> RunKind {
         let reviewers = self.rates.get(&Role::Review).map_or(1, |rates| rates.len().max(1));
-        RunKind { role: Role::Review, agent: seat as usize % reviewers, reviews_fixes }
+        RunKind { role: Role::Review, agent: review_index as usize % reviewers, reviews_fixes }
     }
 
     fn rate(&self, kind: RunKind) -> Rate {
@@ -88,34 +89,36 @@ impl Budget {
     fn estimate(&self, kind: RunKind, diff_bytes: u64) -> Estimate {
         let rate = self.rate(kind);
         let forecast = rate.cost(diff_bytes);
-        if let Some(likely) = self.correct(forecast, |other| other == kind) {
-            return Estimate { likely, least: likely };
+        if let Some(likely) = self.scale_by_earlier_runs(forecast, |other| other == kind) {
+            return Estimate { likely, minimum: likely };
         }
         // This agent's runs of another kind, such as reviews of the whole change, are only a rough
         // guide.
         let same_agent = |other: RunKind| (other.role, other.agent) == (kind.role, kind.agent);
         if let (Some(likely), false) =
-            (self.correct(forecast, same_agent), rate.basis == Basis::EarlierRuns)
+            (self.scale_by_earlier_runs(forecast, same_agent), rate.basis == Basis::EarlierRuns)
         {
             // If its price is unknown, do not assume that a smaller prompt costs less.
             let earlier = self.totals.iter().filter(|totals| same_agent(totals.kind));
             let highest_cost = earlier.map(|totals| totals.highest_cost).max();
             let unscaled = highest_cost.filter(|_| rate.basis == Basis::Guess);
-            return Estimate { likely: unscaled.unwrap_or(likely), least: likely / 2 };
+            return Estimate { likely: unscaled.unwrap_or(likely), minimum: likely / 2 };
         }
         match rate.basis {
-            Basis::EarlierRuns => Estimate { likely: forecast, least: forecast },
-            Basis::ListPrice => Estimate { likely: forecast, least: forecast - rate.base / 2 },
+            Basis::EarlierRuns => Estimate { likely: forecast, minimum: forecast },
+            Basis::ListPrice => Estimate { likely: forecast, minimum: forecast - rate.base / 2 },
             Basis::Guess => {
-                let likely = self.correct(forecast, |other| self.rate(other).basis == Basis::Guess);
-                Estimate { likely: likely.unwrap_or(forecast), least: Usd::ZERO }
+                let likely = self.scale_by_earlier_runs(forecast, |other| {
+                    self.rate(other).basis == Basis::Guess
+                });
+                Estimate { likely: likely.unwrap_or(forecast), minimum: Usd::ZERO }
             }
         }
     }
 
     /// Scales a forecast by how the loop's earlier runs of a matching kind compared with their
     /// forecasts. `None` if there were none.
-    fn correct(&self, amount: Usd, is_like: impl Fn(RunKind) -> bool) -> Option<Usd> {
+    fn scale_by_earlier_runs(&self, amount: Usd, is_like: impl Fn(RunKind) -> bool) -> Option<Usd> {
         let alike = || self.totals.iter().filter(|totals| is_like(totals.kind));
         amount.scaled(alike().map(|run| run.cost).sum(), alike().map(|run| run.forecast).sum())
     }
@@ -141,7 +144,7 @@ pub(super) fn divide_budget(
         budgets.push(estimate.likely);
     }
     match estimates.first() {
-        Some(first) if budgets.is_empty() && alone && first.least <= free => vec![free],
+        Some(first) if budgets.is_empty() && alone && first.minimum <= free => vec![free],
         _ => {
             let extra =
                 (left - reserved_for_later) / u32::try_from(budgets.len()).unwrap_or(u32::MAX);
@@ -150,10 +153,10 @@ pub(super) fn divide_budget(
     }
 }
 
-/// The loop's limits and cost estimates, which a machine consults before it asks for a step.
-pub(crate) struct Caps<'a> {
+/// What a machine may know of the control layer when it chooses its next steps.
+pub(crate) struct ControlState<'a> {
     pub limits: &'a Limits,
-    pub last_round_today: u32,
+    pub last_round_allowed_today: u32,
     pub(super) budget: &'a Budget,
     pub(super) retries: &'a Retries,
     /// The actions that have started and have no result yet.
@@ -163,14 +166,14 @@ pub(crate) struct Caps<'a> {
     pub pausing: bool,
 }
 
-impl Caps<'_> {
-    pub fn last_round(&self) -> u32 {
-        self.limits.max_rounds.min(self.last_round_today)
+impl ControlState<'_> {
+    pub fn last_round_allowed(&self) -> u32 {
+        self.limits.max_rounds.min(self.last_round_allowed_today)
     }
 
-    /// The setting that [`Self::last_round`] comes from.
+    /// The setting that [`Self::last_round_allowed`] comes from.
     pub fn round_limit(&self) -> RoundLimit {
-        if self.last_round_today < self.limits.max_rounds {
+        if self.last_round_allowed_today < self.limits.max_rounds {
             RoundLimit::DailyRoundsPerBranch
         } else {
             RoundLimit::MaxRounds
@@ -178,7 +181,7 @@ impl Caps<'_> {
     }
 
     /// The money that is not spent yet.
-    pub fn left(&self) -> Usd {
+    pub fn money_left(&self) -> Usd {
         self.limits.max_cost - self.budget.spent.amount
     }
 
@@ -193,9 +196,9 @@ impl Caps<'_> {
             let Action::Agent { job, .. } = action else { continue };
             let (kind, diff_bytes) = self.budget.classify(job);
             let estimate = self.budget.estimate(kind, diff_bytes);
-            let floor = self.retries.floor(action).max(Usd::from_micros(1));
-            total.likely += estimate.likely.max(floor);
-            total.least += estimate.least.max(floor);
+            let min_budget = self.retries.min_budget(action).max(Usd::from_micros(1));
+            total.likely += estimate.likely.max(min_budget);
+            total.minimum += estimate.minimum.max(min_budget);
         }
         total
     }
@@ -207,8 +210,8 @@ impl Caps<'_> {
     }
 
     /// The likely cost of this many reviews of a round's fixes.
-    pub fn cost_of_reviewing_fixes(&self, seats: u32) -> Usd {
-        let kinds = (0..seats).map(|seat| self.budget.review_kind(seat, true));
+    pub fn cost_of_reviewing_fixes(&self, reviews: u32) -> Usd {
+        let kinds = (0..reviews).map(|review_index| self.budget.review_kind(review_index, true));
         kinds.map(|kind| self.budget.estimate(kind, 0).likely).sum()
     }
 }

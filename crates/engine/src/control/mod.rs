@@ -2,26 +2,31 @@
 //! key, and handles cancel, pause, caps, retries and usage limits.
 
 mod budget;
+mod halt;
 mod hooks;
 mod request;
 mod retry;
+mod status;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::budget::Caps;
+pub(crate) use self::budget::ControlState;
 use self::budget::{Budget, Estimate};
+pub(crate) use self::halt::Halt;
+use self::halt::RunState;
+pub use self::halt::Urgency;
 pub use self::hooks::Hook;
 pub use self::request::{Commands, Refusal, SettingsChange};
-use self::retry::{Retries, RetryDecision, RetryDelay};
+pub use self::retry::DEFAULT_LIMIT_WAIT;
+use self::retry::{Retries, RetryDecision};
 use crate::machine::AnyMachine;
-use crate::operation::{Context, Operations};
+use crate::operation::Operations;
 use crate::{
-    Action, Cost, Failure, FailureKind, History, LeftOutReason, Limits, LoopConfig, Note, Outcome,
-    Pause, PublishOptions, Rates, Reason, Role, Spend, State, Status, Step, StepKey, StepResult,
-    Time, Usd,
+    Action, Cost, Failure, FailureKind, History, Limits, LoopConfig, Note, Outcome, PublishOptions,
+    Rates, Reason, Role, Spend, Status, Step, StepKey, StepResult, Time, Usd,
 };
 
 /// Raise this when a serialized [`Loop`] of the previous version would be misread.
@@ -31,7 +36,8 @@ pub const CHECKPOINT_VERSION: u32 = 1;
 pub struct Loop {
     limits: Limits,
     /// The number of the last round that `daily_rounds_per_branch` allows today.
-    last_round_today: u32,
+    #[serde(rename = "last_round_today")]
+    last_round_allowed_today: u32,
     #[serde(rename = "book")]
     history: History,
     machine: AnyMachine,
@@ -46,61 +52,13 @@ pub struct Loop {
     operations: Operations,
     /// Running time along the longest chain of steps. It comes from their results, not from a
     /// clock, so neither a laptop's sleep nor a dead daemon can distort it.
-    clock: Duration,
+    #[serde(rename = "clock")]
+    running_time: Duration,
     holds_worktree: bool,
     /// The loop is to pause once the current round is over.
     pausing: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     hooks: Vec<(StepKey, Hook)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum RunState {
-    #[serde(rename = "Going")]
-    Active,
-    /// The loop is about to pause or end, and waits for the steps in flight.
-    Halting(Halt, Urgency),
-    Halted(Halt),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Halt {
-    Pause(Pause, Reason),
-    End(Outcome, Reason),
-}
-
-impl Halt {
-    pub fn by_user() -> Self {
-        Self::Pause(Pause::User, Reason::PausedByUser)
-    }
-
-    pub fn failed(failure: Failure) -> Self {
-        Self::End(Outcome::Failed, Reason::StepFailed { failure })
-    }
-
-    pub fn internal_error(what: &str) -> Self {
-        Self::End(Outcome::Failed, Reason::InternalError { what: what.into() })
-    }
-
-    /// Ends the loop as unresolved if the last review skipped any file as too large. Otherwise
-    /// `None`.
-    pub fn too_large(history: &History) -> Option<Self> {
-        let files =
-            history.left_out.iter().filter(|file| file.why == LeftOutReason::TooLarge).count();
-        (files > 0).then_some(Self::End(Outcome::Unresolved, Reason::FilesTooLarge { files }))
-    }
-
-    fn time_cap() -> Self {
-        Self::End(Outcome::TimeCap, Reason::OutOfTime)
-    }
-}
-
-/// What happens to the steps in flight when a loop is about to pause or end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Urgency {
-    /// Runs that have started may finish, since they are paid for. Timers and queued runs stop.
-    AfterRuns,
-    Now,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,7 +79,7 @@ impl Loop {
     ) -> Self {
         Self {
             limits,
-            last_round_today: history.round().saturating_add(rounds_left_today),
+            last_round_allowed_today: history.round().saturating_add(rounds_left_today),
             operations: Operations::new(config.applies_at_end()),
             machine: AnyMachine::new(config),
             history,
@@ -130,7 +88,7 @@ impl Loop {
             next_key: StepKey(1),
             budget: Budget::default(),
             retries: Retries::default(),
-            clock: Duration::ZERO,
+            running_time: Duration::ZERO,
             holds_worktree: false,
             pausing: false,
             hooks: Vec::new(),
@@ -163,7 +121,7 @@ impl Loop {
         }
         self.next_key = StepKey(last_key.0.saturating_add(1));
         self.budget.spent = status.cost;
-        self.clock = status.running_time;
+        self.running_time = status.running_time;
         self.holds_worktree = status.outcome.is_none();
         self
     }
@@ -196,10 +154,10 @@ impl Loop {
             return self.machine.forget_worktree();
         }
         if !step.action.is_sleep() {
-            self.clock = self.clock.max(issued_at.saturating_add(result.took));
+            self.running_time = self.running_time.max(issued_at.saturating_add(result.took));
         }
         result.output = self.machine.record_try(&mut self.history, &step.action, result.output);
-        self.budget.settle(&step.action, result.cost, result.output.is_ok());
+        self.budget.record_cost(&step.action, result.cost, result.output.is_ok());
         if let Some(attempt) =
             self.history.review_record.as_mut().and_then(|record| record.attempts.last_mut())
         {
@@ -282,68 +240,18 @@ impl Loop {
         self.history.note(note);
     }
 
-    pub fn status(&self) -> Status {
-        let mut status = Status {
-            state: State::Running,
-            phase: None,
-            outcome: None,
-            pause: None,
-            reason: None,
-            waiting_until: None,
-            cost: self.budget.spent,
-            running_time: self.clock,
-        };
-        let phase = self.pending().find_map(|step| step.action.phase());
-        match &self.run_state {
-            RunState::Active => match (self.retries.delay(), self.pending().next()) {
-                (Some(RetryDelay { until, reason }), _) if phase.is_none() => {
-                    status.state = State::Waiting;
-                    status.waiting_until = Some(*until);
-                    status.reason = Some(reason.clone());
-                }
-                (None, Some(Step { action: Action::Sleep { until }, .. })) if phase.is_none() => {
-                    status.state = State::Waiting;
-                    status.waiting_until = Some(*until);
-                    status.reason =
-                        Some(Reason::WaitingForNextRound { round: self.history.round() + 1 });
-                }
-                _ => {
-                    status.phase = phase;
-                    status.reason = self.pausing.then_some(Reason::PausingAfterRound);
-                }
-            },
-            RunState::Halting(halt, _) => {
-                status.phase = phase;
-                if let Halt::Pause(..) = halt {
-                    status.reason = Some(Reason::PausingAfterRuns);
-                }
-            }
-            RunState::Halted(Halt::Pause(pause, reason)) => {
-                status.state = State::Paused;
-                status.pause = Some(*pause);
-                status.reason = Some(reason.clone());
-            }
-            RunState::Halted(Halt::End(outcome, reason)) => {
-                status.state = State::Done;
-                status.outcome = Some(*outcome);
-                status.reason = Some(reason.clone());
-            }
-        }
-        status
-    }
-
     fn advance(&mut self, now: Time) -> Result<(), Halt> {
         self.update_prompt();
-        let caps = Caps {
+        let control = ControlState {
             limits: &self.limits,
-            last_round_today: self.last_round_today,
+            last_round_allowed_today: self.last_round_allowed_today,
             budget: &self.budget,
             retries: &self.retries,
             running: self.pending.values().map(|pending| &pending.step.action).collect(),
             now,
             pausing: self.pausing,
         };
-        let mut wanted = self.machine.next(&mut self.history, &caps)?;
+        let mut wanted = self.machine.next(&mut self.history, &control)?;
         // A step that is no longer wanted, such as for a dismissed finding, still uses the
         // worktree.
         if self.pending().any(|step| !step.action.is_sleep() && !wanted.contains(&step.action)) {
@@ -353,13 +261,13 @@ impl Loop {
         if wanted.is_empty() {
             return Ok(());
         }
-        if self.clock >= self.limits.max_time && wanted.iter().any(Action::is_run) {
+        if self.running_time >= self.limits.max_time && wanted.iter().any(Action::is_run) {
             return Err(Halt::time_cap());
         }
         let (agents, others): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|action| action.role().is_some());
-        let estimates: Vec<_> = agents.chunks(1).map(|action| caps.estimate(action)).collect();
-        let reserved_for_later = self.machine.reserved_for_later(&self.history, &caps);
+        let estimates: Vec<_> = agents.chunks(1).map(|action| control.estimate(action)).collect();
+        let reserved_for_later = self.machine.reserved_for_later(&self.history, &control);
         if let Some(until) = self.retries.delay_at(now) {
             if self.pausing {
                 return Err(Halt::by_user());
@@ -406,8 +314,8 @@ impl Loop {
     }
 
     fn issue_run(&mut self, action: Action, budget: Usd, estimate: Estimate) {
-        let (mut timeout, time_left) =
-            (self.limits.run_timeout, self.limits.max_time.saturating_sub(self.clock));
+        let mut timeout = self.limits.run_timeout;
+        let time_left = self.limits.max_time.saturating_sub(self.running_time);
         if self.run_state == RunState::Active {
             timeout = timeout.min(time_left);
         }
@@ -419,13 +327,14 @@ impl Loop {
             round: self.history.round(),
             action,
             budget,
-            floor: estimate.least,
+            min_budget: estimate.minimum,
             forecast: estimate.likely.min(budget),
             timeout,
             time_left,
             schema_error,
         };
-        self.pending.insert(key, Pending { step, issued_at: self.clock, is_obsolete: false });
+        self.pending
+            .insert(key, Pending { step, issued_at: self.running_time, is_obsolete: false });
     }
 
     fn take_key(&mut self) -> StepKey {
@@ -441,77 +350,12 @@ impl Loop {
         cost: Cost,
         failure: &Failure,
     ) -> RetryDecision {
-        if failure.kind == FailureKind::TimedOut && self.clock >= self.limits.max_time {
+        if failure.kind == FailureKind::TimedOut && self.running_time >= self.limits.max_time {
             return RetryDecision::Halt(Halt::time_cap());
         }
         if !failure.kind.is_interruption() && !self.machine.retries_agents() {
             return RetryDecision::Final;
         }
         self.retries.decide_retry(now, &self.limits, step, cost, failure)
-    }
-
-    fn update_outcome(&mut self) {
-        if let RunState::Halting(halt, _) | RunState::Halted(halt) = &mut self.run_state {
-            self.machine.update_outcome(halt, &self.history, &self.limits);
-        }
-    }
-
-    /// The operations and what they work on, unless the loop is still going.
-    fn operations_in_context(&mut self) -> Option<(&mut Operations, Context<'_>)> {
-        let (RunState::Halting(halt, _) | RunState::Halted(halt)) = &self.run_state else {
-            return None;
-        };
-        let context = Context { machine: &mut *self.machine, history: &mut self.history, halt };
-        Some((&mut self.operations, context))
-    }
-
-    /// Begins to pause or end the loop. If it is already doing so, the first reason is kept, except
-    /// that an end replaces a pause.
-    fn halt(&mut self, halt: Halt, urgency: Urgency) {
-        match &mut self.run_state {
-            RunState::Active => self.run_state = RunState::Halting(halt, urgency),
-            RunState::Halting(first, current_urgency) => {
-                if matches!((&*first, &halt), (Halt::Pause(..), Halt::End(..))) {
-                    *first = halt;
-                }
-                *current_urgency = urgency.max(*current_urgency);
-            }
-            RunState::Halted(_) => {}
-        }
-    }
-
-    /// Called when no step is in flight. Runs the operations, releases the worktree, and only then
-    /// marks the loop as paused or ended.
-    fn finish_stopping(&mut self) {
-        let (RunState::Halting(halt, _) | RunState::Halted(halt)) = self.run_state.clone() else {
-            return;
-        };
-        let is_end = matches!(halt, Halt::End(..));
-        if let Some(action) = self.machine.detach_action(&self.history)
-            && (is_end || self.operations.is_active())
-        {
-            return self.issue(action);
-        }
-        if let RunState::Halting(Halt::End(outcome, _), _) = self.run_state {
-            self.machine.on_end(&mut self.history);
-            self.operations.on_end(outcome, &*self.machine, &mut self.history);
-            if self.history.steering.iter().any(|steer| steer.round > self.history.round()) {
-                self.history.note(Note::MessageNotDelivered);
-            }
-        }
-        if let Some((operations, context)) = self.operations_in_context()
-            && let Some(action) = operations.next(context)
-        {
-            return self.issue(action);
-        }
-        if is_end && self.holds_worktree {
-            return self.issue(Action::Release);
-        }
-        self.operations.on_stopped();
-        self.pausing = false;
-        self.run_state = RunState::Halted(match halt {
-            Halt::End(..) | Halt::Pause(Pause::ProtectedPath, _) => halt,
-            Halt::Pause(..) => self.machine.required_pause().unwrap_or(halt),
-        });
     }
 }

@@ -217,7 +217,7 @@ impl Loop {
         SettingsChange { limits, rounds_left_today, commands }: SettingsChange,
     ) {
         self.limits = limits;
-        self.last_round_today = self.history.round().saturating_add(rounds_left_today);
+        self.last_round_allowed_today = self.history.round().saturating_add(rounds_left_today);
         // A timer can be dropped without waiting for its result. The next call of `next` sets a new
         // one.
         self.pending.retain(|_, pending| !pending.step.action.is_sleep());

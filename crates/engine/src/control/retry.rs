@@ -9,7 +9,7 @@ use crate::{Action, Cost, Failure, FailureKind, Limits, Outcome, Pause, Reason, 
 /// Seconds before each retry of a transient failure. The CLIs have retried already by then.
 const BACKOFF: [Time; 3] = [1, 4, 16];
 /// Seconds to wait on a usage limit that names no reset time.
-const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
+pub const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
 const MAX_LOST_RUN_RETRIES: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,11 +24,14 @@ pub(super) struct Retries {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Tries {
     transient: usize,
-    losses: u32,
-    limits: u32,
+    #[serde(rename = "losses")]
+    lost_runs: u32,
+    #[serde(rename = "limits")]
+    usage_limit_hits: u32,
     #[serde(rename = "complaint")]
     schema_error: Option<String>,
-    floor: Usd,
+    #[serde(rename = "floor")]
+    min_budget: Usd,
 }
 
 /// No step starts before `until`.
@@ -59,8 +62,8 @@ impl Retries {
         let failure = failure.clone();
         let decision = match failure.kind {
             FailureKind::Stopped | FailureKind::NeedsSetup => RetryDecision::Again,
-            FailureKind::Lost if tries.losses < MAX_LOST_RUN_RETRIES => {
-                tries.losses += 1;
+            FailureKind::Lost if tries.lost_runs < MAX_LOST_RUN_RETRIES => {
+                tries.lost_runs += 1;
                 RetryDecision::Again
             }
             FailureKind::BadAnswer if tries.schema_error.is_none() => {
@@ -75,17 +78,17 @@ impl Retries {
             }
             FailureKind::UsageLimit { resets_at } => {
                 // Back off exponentially, so that a wrong reset time does not cause rapid retries.
-                let soonest = now.saturating_add(4_i64.pow(tries.limits.min(5)));
+                let soonest = now.saturating_add(4_i64.pow(tries.usage_limit_hits.min(5)));
                 let until =
                     resets_at.unwrap_or(now.saturating_add(DEFAULT_LIMIT_WAIT)).max(soonest);
-                tries.limits = tries.limits.saturating_add(1);
+                tries.usage_limit_hits = tries.usage_limit_hits.saturating_add(1);
                 self.wait_for_limit(now, until, limits, failure)
             }
             FailureKind::Budget if step.action.role().is_some() => {
                 // Try again only with twice the budget. The minimum doubles each time, so
                 // `max_cost` ends this.
-                let least = cost.amount.max(step.floor).max(Usd::from_cents(1));
-                tries.floor = least * 2;
+                let minimum = cost.amount.max(step.min_budget).max(Usd::from_cents(1));
+                tries.min_budget = minimum * 2;
                 RetryDecision::Again
             }
             FailureKind::DailyCost => {
@@ -123,8 +126,8 @@ impl Retries {
         self.of(action)?.schema_error.clone()
     }
 
-    pub fn floor(&self, action: &Action) -> Usd {
-        self.of(action).map_or(Usd::ZERO, |tries| tries.floor)
+    pub fn min_budget(&self, action: &Action) -> Usd {
+        self.of(action).map_or(Usd::ZERO, |tries| tries.min_budget)
     }
 
     pub fn delay(&self) -> Option<&RetryDelay> {

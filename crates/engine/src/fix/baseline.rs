@@ -1,23 +1,33 @@
 //! Runs the check on the branch, and if it fails also on the base, before any agent is paid for.
 
 use super::FixMachine;
-use super::checker::{CheckState, ProjectCommand, TestEditDecision};
+use super::checker::{Baseline, CheckState, TestEditDecision};
 use crate::control::Halt;
-use crate::text::last_lines;
 use crate::{
-    Action, Anchor, Category, CheckStatus, Claim, FindingId, FindingStatus, History, Pause, Reason,
-    Rule, Severity,
+    Action, Anchor, Category, CheckStatus, Claim, FindingId, FindingStatus, History, Pause, Rule,
+    Severity,
 };
 
 impl FixMachine {
     /// The next step, or `None` once it is known that the check passes or that only the branch
     /// fails it.
     pub(super) fn baseline(&mut self, history: &mut History) -> Result<Option<Action>, Halt> {
-        let (what, output) = match self.checker.verdict(&history.head) {
-            CheckState::Ask(action) => return Ok(Some(action)),
-            CheckState::Pass(status) => {
+        let baseline = self.checker.baseline(&history.head, &self.config.base);
+        if matches!(self.checker.state_at(&history.head), CheckState::Fail { .. }) {
+            history.check = CheckStatus::Failed;
+        }
+        match baseline {
+            Baseline::NeedsStep(action) => return Ok(Some(action)),
+            Baseline::Broken(reason) => return Err(Halt::Pause(Pause::CheckBroken, reason)),
+            Baseline::FailsOnlyOnBranch { output } => {
+                if let Some(id) = open_check_finding(history, &output) {
+                    self.fix_queue.enqueue(history, id, None);
+                }
+            }
+            Baseline::Passes(status) => {
                 // The head has fixes if the check was replaced in mid-loop.
-                if let TestEditDecision::Ask(action) = self.checker.decide_test_edits(&history.head)
+                if let TestEditDecision::NeedsStep(action) =
+                    self.checker.decide_test_edits(&history.head)
                 {
                     return Ok(Some(action));
                 }
@@ -26,30 +36,9 @@ impl FixMachine {
                 }
                 history.check = status;
                 close_check_finding(history);
-                return Ok(None);
-            }
-            CheckState::Fail { what, output } => (what, output),
-        };
-        history.check = CheckStatus::Failed;
-        let pause = |reason| Err(Halt::Pause(Pause::CheckBroken, reason));
-        if what == ProjectCommand::Setup {
-            return pause(Reason::SetupFails { output: last_lines(&output) });
-        }
-        match self.checker.verdict(&self.config.base) {
-            CheckState::Ask(action) => Ok(Some(action)),
-            CheckState::Fail { what: ProjectCommand::Setup, .. } => {
-                pause(Reason::SetupFailsOnBase { output: last_lines(&output) })
-            }
-            CheckState::Fail { .. } => {
-                pause(Reason::CheckFailsOnBase { output: last_lines(&output) })
-            }
-            CheckState::Pass(_) => {
-                if let Some(id) = open_check_finding(history, &output) {
-                    self.repairs.enqueue(history, id, None);
-                }
-                Ok(None)
             }
         }
+        Ok(None)
     }
 }
 
@@ -83,7 +72,8 @@ fn open_check_finding(history: &mut History, output: &str) -> Option<FindingId> 
 
 /// Closes the finding about the failing check, once the check no longer fails on the head.
 pub(super) fn close_check_finding(history: &mut History) {
-    let (check, round) = (history.check, history.round().max(1));
+    let check = history.check;
+    let round = history.round().max(1);
     let status = if history.fixes.is_empty() {
         FindingStatus::FixedByHand
     } else {

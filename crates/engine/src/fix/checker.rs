@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::output::command_result;
 use crate::setup::SetupState;
+use crate::text::last_lines;
 use crate::{
-    Action, CheckStatus, CommandResult, EditedTests, Failure, History, Note, Output, Revision, Sha,
-    TestEdits,
+    Action, CheckStatus, CommandResult, EditedTests, Failure, History, Note, Output, Reason,
+    Revision, Sha, TestEdits,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Checker {
+pub struct Checker {
     has_setup: bool,
     has_check: bool,
     #[serde(rename = "prepared")]
@@ -37,9 +38,9 @@ enum CheckResult {
 
 /// The check's result for a tree, or the step that is needed to find it out.
 pub(super) enum CheckState {
-    Ask(Action),
+    NeedsStep(Action),
     Pass(CheckStatus),
-    Fail { what: ProjectCommand, output: String },
+    Fail { command: ProjectCommand, output: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
@@ -50,9 +51,22 @@ pub(super) enum ProjectCommand {
     Check,
 }
 
+/// What `setup` and the check say of a branch before any agent has worked on it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Baseline {
+    NeedsStep(Action),
+    Passes(CheckStatus),
+    /// The check fails on the branch and passes on its base, so the branch broke it.
+    FailsOnlyOnBranch {
+        output: String,
+    },
+    /// The check cannot judge a fix, so a loop pauses.
+    Broken(Reason),
+}
+
 /// Whether a commit that passes the check may keep its edits to tests.
 pub(super) enum TestEditDecision {
-    Ask(Action),
+    NeedsStep(Action),
     /// The commit edits no tests, passes with its test edits reverted, or needs only its edits to
     /// tests that the user's branch wrote.
     Allowed,
@@ -67,44 +81,66 @@ impl Checker {
         Self { has_setup, has_check, ..Self::default() }
     }
 
-    pub fn replace_commands(&mut self, has_setup: bool, has_check: bool) {
+    pub(super) fn replace_commands(&mut self, has_setup: bool, has_check: bool) {
         let test_edits = std::mem::take(&mut self.test_edits);
         *self = Self { test_edits, ..Self::new(has_setup, has_check) };
     }
 
-    pub fn has_check(&self) -> bool {
+    pub(super) fn has_check(&self) -> bool {
         self.has_check
     }
 
-    pub fn verdict(&self, at: &Revision) -> CheckState {
-        let fail = |what, output: &String| CheckState::Fail { what, output: output.clone() };
+    pub(super) fn state_at(&self, at: &Revision) -> CheckState {
+        let fail = |command, output: &String| CheckState::Fail { command, output: output.clone() };
         match self.results.get(&at.tree) {
             Some(CheckResult::Passed) => CheckState::Pass(CheckStatus::Passed),
             Some(CheckResult::Flaky) => CheckState::Pass(CheckStatus::Flaky),
             Some(CheckResult::Failed(output)) => fail(ProjectCommand::Check, output),
             Some(CheckResult::SetupFailed(output)) => fail(ProjectCommand::Setup, output),
             Some(CheckResult::FailedOnce) | None => match self.setup_action(at) {
-                Some(setup) => CheckState::Ask(setup),
-                None if self.has_check => CheckState::Ask(Action::Check { at: at.clone() }),
+                Some(setup) => CheckState::NeedsStep(setup),
+                None if self.has_check => CheckState::NeedsStep(Action::Check { at: at.clone() }),
                 None => CheckState::Pass(CheckStatus::Unchecked),
             },
         }
     }
 
-    pub fn record_test_edits(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
+    /// Runs the check on `head`, and if it fails there, also on `base`.
+    pub fn baseline(&self, head: &Revision, base: &Revision) -> Baseline {
+        let output = match self.state_at(head) {
+            CheckState::NeedsStep(action) => return Baseline::NeedsStep(action),
+            CheckState::Pass(status) => return Baseline::Passes(status),
+            CheckState::Fail { command: ProjectCommand::Setup, output } => {
+                return Baseline::Broken(Reason::SetupFails { output: last_lines(&output) });
+            }
+            CheckState::Fail { output, .. } => output,
+        };
+        match self.state_at(base) {
+            CheckState::NeedsStep(action) => Baseline::NeedsStep(action),
+            CheckState::Pass(_) => Baseline::FailsOnlyOnBranch { output },
+            CheckState::Fail { command: ProjectCommand::Setup, .. } => {
+                Baseline::Broken(Reason::SetupFailsOnBase { output: last_lines(&output) })
+            }
+            CheckState::Fail { .. } => {
+                Baseline::Broken(Reason::CheckFailsOnBase { output: last_lines(&output) })
+            }
+        }
+    }
+
+    pub(super) fn record_test_edits(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
         self.test_edits.extend(edits.map(|edits| (commit.tree.clone(), *edits)));
     }
 
-    pub fn decide_test_edits(&self, at: &Revision) -> TestEditDecision {
+    pub(super) fn decide_test_edits(&self, at: &Revision) -> TestEditDecision {
         let Some(edits) = self.test_edits.get(&at.tree).filter(|_| self.has_check) else {
             return TestEditDecision::Allowed;
         };
-        let check_state = match self.verdict(&edits.unedited) {
-            CheckState::Fail { .. } => self.verdict(&edits.corrected),
+        let check_state = match self.state_at(&edits.unedited) {
+            CheckState::Fail { .. } => self.state_at(&edits.corrected),
             check_state => check_state,
         };
         match check_state {
-            CheckState::Ask(action) => TestEditDecision::Ask(action),
+            CheckState::NeedsStep(action) => TestEditDecision::NeedsStep(action),
             CheckState::Pass(_) => TestEditDecision::Allowed,
             CheckState::Fail { output, .. } => {
                 TestEditDecision::Refused { files: edits.file_list(), output }
@@ -113,59 +149,68 @@ impl Checker {
     }
 
     /// The commit's edits to tests, as the result reports them.
-    pub fn edited_tests(&self, at: &Revision) -> Option<EditedTests> {
+    pub(super) fn edited_tests(&self, at: &Revision) -> Option<EditedTests> {
         let edits = self.test_edits.get(&at.tree).filter(|edits| !edits.files.is_empty())?;
-        Some(edits.summary(match self.verdict(&edits.unedited) {
+        Some(edits.summary(match self.state_at(&edits.unedited) {
             _ if !self.has_check => CheckStatus::Unchecked,
-            CheckState::Ask(_) => CheckStatus::Pending,
+            CheckState::NeedsStep(_) => CheckStatus::Pending,
             CheckState::Pass(status) => status,
             CheckState::Fail { .. } => CheckStatus::Failed,
         }))
     }
 
     /// The setup that is due before anything is built at this revision.
-    pub fn setup_action(&self, at: &Revision) -> Option<Action> {
+    pub(super) fn setup_action(&self, at: &Revision) -> Option<Action> {
         let has_failed = matches!(self.results.get(&at.tree), Some(CheckResult::SetupFailed(_)));
         self.setup.action_for(at, self.has_setup && !has_failed)
     }
 
     /// An error means that the command could not be run, which says nothing of the code.
-    pub fn record(
+    pub(super) fn record(
         &mut self,
         history: &mut History,
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
-        let CommandResult { passed, output } = command_result(output)?;
-        let failure = (!passed).then_some(output);
-        match (action, failure) {
-            (Action::Setup { at }, None) => self.setup.mark_done(at),
-            (Action::Setup { at }, Some(output)) => {
+        self.record_result(action, command_result(output)?);
+        if let Action::Check { at } = action
+            && self.results.get(&at.tree) == Some(&CheckResult::Flaky)
+        {
+            history.note(Note::FlakyCheck { commit: at.commit.clone() });
+        }
+        Ok(())
+    }
+
+    pub fn record_result(
+        &mut self,
+        action: &Action,
+        CommandResult { passed, output }: CommandResult,
+    ) {
+        match action {
+            Action::Setup { at } if passed => self.setup.mark_done(at),
+            Action::Setup { at } => {
                 self.setup.clear();
                 self.results.insert(at.tree.clone(), CheckResult::SetupFailed(output));
             }
-            (Action::Check { at }, failure) => {
-                let second = self.results.get(&at.tree) == Some(&CheckResult::FailedOnce);
-                let result = match (failure, second) {
-                    (None, false) => CheckResult::Passed,
-                    (None, true) => {
-                        history.note(Note::FlakyCheck { commit: at.commit.clone() });
-                        CheckResult::Flaky
-                    }
-                    (Some(_), false) => CheckResult::FailedOnce,
-                    (Some(output), true) => CheckResult::Failed(output),
+            Action::Check { at } => {
+                let has_failed_before =
+                    self.results.get(&at.tree) == Some(&CheckResult::FailedOnce);
+                let result = match (passed, has_failed_before) {
+                    (true, false) => CheckResult::Passed,
+                    (true, true) => CheckResult::Flaky,
+                    (false, false) => CheckResult::FailedOnce,
+                    (false, true) => CheckResult::Failed(output),
                 };
                 self.results.insert(at.tree.clone(), result);
             }
             _ => {}
         }
-        Ok(())
     }
 
     /// If an agent has changed the manifests, it may have changed what is installed, so `setup` is
     /// due.
-    pub fn record_agent_work(&mut self, work: &Revision) {
-        if !self.setup.fits(work) {
+    pub(super) fn record_agent_work(&mut self, work: &Revision) {
+        if !self.setup.is_current_for(work) {
             self.setup.clear();
         }
     }
@@ -176,7 +221,7 @@ impl Checker {
         self.results.retain(|_, result| !matches!(result, CheckResult::SetupFailed(_)));
     }
 
-    pub fn forget_results(&mut self) {
+    pub(super) fn forget_results(&mut self) {
         self.results.clear();
     }
 }

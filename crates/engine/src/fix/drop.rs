@@ -71,22 +71,23 @@ impl Task for DropFix {
             };
             return Ok(machine.checker.setup_action(&self.tip).or(Some(commit)));
         }
-        let check = match machine.checker.verdict(&self.tip) {
-            CheckState::Ask(action) => return Ok(Some(action)),
+        let check = match machine.checker.state_at(&self.tip) {
+            CheckState::NeedsStep(action) => return Ok(Some(action)),
             CheckState::Pass(status) => status,
             // With no fix left, the branch is as the user made it.
             CheckState::Fail { .. } if self.kept.is_empty() => CheckStatus::Failed,
-            CheckState::Fail { what, output } => {
+            CheckState::Fail { command, output } => {
                 return Err(
-                    self.refuse(&format!("{what} fails without it:\n{}", last_lines(&output)))
+                    self.refuse(&format!("{command} fails without it:\n{}", last_lines(&output)))
                 );
             }
         };
-        if let TestEditDecision::Ask(action) = machine.checker.decide_test_edits(&self.tip) {
+        if let TestEditDecision::NeedsStep(action) = machine.checker.decide_test_edits(&self.tip) {
             return Ok(Some(action));
         }
         if !self.accepted {
-            let (from, to) = (history.head.commit.clone(), self.tip.commit.clone());
+            let from = history.head.commit.clone();
+            let to = self.tip.commit.clone();
             return Ok(Some(Action::Accept { from, to }));
         }
 

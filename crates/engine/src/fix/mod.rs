@@ -1,12 +1,12 @@
-//! The state machine of a fix loop. Each round reviews the change, sorts the findings by the rules,
+//! The state machine of a fix loop. Each round reviews the change, applies the rules to the findings,
 //! triages them and fixes those that are confirmed.
 
 mod baseline;
 mod checker;
+mod classify;
 mod drop;
 mod repair;
 mod review;
-mod sort;
 mod stall;
 mod triage;
 mod verdict;
@@ -15,14 +15,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use self::checker::Checker;
+pub use self::checker::{Baseline, Checker};
 pub(crate) use self::drop::DropFix;
 use self::repair::FixQueue;
 use self::review::{Reviews, RoundReports};
 use self::stall::ReworkedLines;
 use self::triage::Triages;
 use self::verdict::verdict;
-use crate::control::{Caps, Commands, Halt};
+use crate::control::{Commands, ControlState, Halt};
 use crate::machine::{Machine, Resume};
 use crate::rules::may_block;
 use crate::{
@@ -53,8 +53,10 @@ pub struct FixConfig {
     /// The commit that each round of the branch's earlier loops reviewed, oldest first. Rounds
     /// whose diff covered less of the branch than this loop's are omitted.
     pub reviewed_before: Vec<Sha>,
+    /// Also covers the commits in `reviewed_before`.
     #[serde(default)]
-    pub unseen: LeftOutByCommit,
+    #[serde(rename = "unseen")]
+    pub left_out_by_commit: LeftOutByCommit,
 }
 
 fn always() -> bool {
@@ -94,12 +96,14 @@ pub(crate) struct FixMachine {
     has_baseline: bool,
     checker: Checker,
     triages: Triages,
-    repairs: FixQueue,
+    #[serde(rename = "repairs")]
+    fix_queue: FixQueue,
     #[serde(rename = "churn")]
     reworked_lines: ReworkedLines,
     /// The `clean_reviews` setting at the start of the latest round.
     #[serde(default)]
-    reviews_due: u32,
+    #[serde(rename = "reviews_due")]
+    reviews_needed: u32,
     /// Set once a model has refused a part of the diff as too long.
     max_part_bytes: Option<u64>,
     /// The loop has seen its agents disagree or a fix fail, so from now on findings get a second
@@ -115,7 +119,8 @@ enum Stage {
     #[serde(alias = "Surveyed")]
     Decide,
     Review(Reviews),
-    Sort(RoundReports),
+    #[serde(rename = "Sort")]
+    Classify(RoundReports),
     Triage,
     Repair,
 }
@@ -128,34 +133,38 @@ impl FixMachine {
             has_baseline: false,
             checker: Checker::new(config.has_setup, config.has_check),
             triages: Triages::default(),
-            repairs: FixQueue::default(),
+            fix_queue: FixQueue::default(),
             reworked_lines: ReworkedLines::default(),
-            reviews_due: 0,
+            reviews_needed: 0,
             max_part_bytes: None,
             needs_second_opinions: false,
             config,
         }
     }
 
-    fn decide(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+    fn decide(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Vec<Action>, Halt> {
         self.triages.drop_optional(history);
         self.reopen_orphaned_duplicates(history);
         self.queue_untracked_findings(history);
-        self.reviews_due = caps.limits.reviews_needed();
-        if history.reviews_of_head() < self.reviews_due {
-            if history.round() >= caps.last_round() {
+        self.reviews_needed = control.limits.reviews_needed();
+        if history.reviews_of_head() < self.reviews_needed {
+            if history.round() >= control.last_round_allowed() {
                 let reason = Reason::NoRoundForReview {
-                    cap: caps.round_limit(),
+                    cap: control.round_limit(),
                     commit: history.head.commit.clone(),
                     reviews: history.reviews_of_head(),
-                    needed: self.reviews_due,
+                    needed: self.reviews_needed,
                 };
                 return Err(Halt::End(Outcome::RoundCap, reason));
             }
             return Ok(vec![self.measure_diffs(history)]);
         }
-        if self.triages.is_idle() && self.repairs.is_idle() {
-            return Err(verdict(history, caps.limits));
+        if self.triages.is_idle() && self.fix_queue.is_idle() {
+            return Err(verdict(history, control.limits));
         }
         self.stage = Stage::Triage;
         Ok(Vec::new())
@@ -184,26 +193,30 @@ impl FixMachine {
     fn queue_untracked_findings(&mut self, history: &History) {
         for finding in history.ledger.current().filter(|found| found.status == FindingStatus::Open)
         {
-            if !self.triages.has(finding.id) && !self.repairs.has(finding.id) {
+            if !self.triages.has(finding.id) && !self.fix_queue.has(finding.id) {
                 self.triages.enqueue(finding.id, false);
             }
         }
     }
 
-    fn cost_of_fix(&self, caps: &Caps<'_>) -> Usd {
-        caps.cost_of(&self.config.mode.fix_roles(self.config.verify))
+    fn cost_of_fix(&self, control: &ControlState<'_>) -> Usd {
+        control.cost_of(&self.config.mode.fix_roles(self.config.verify))
     }
 
-    fn cost_of_reviewing_fixes(&self, caps: &Caps<'_>) -> Usd {
+    fn cost_of_reviewing_fixes(&self, control: &ControlState<'_>) -> Usd {
         match self.config.mode {
             Mode::NoFix => Usd::ZERO,
-            _ => caps.cost_of_reviewing_fixes(self.seats(caps.limits)),
+            _ => control.cost_of_reviewing_fixes(self.reviews_per_commit(control.limits)),
         }
     }
 }
 
 impl Machine for FixMachine {
-    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+    fn next(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Vec<Action>, Halt> {
         if !self.has_baseline {
             if let Some(action) = self.baseline(history)? {
                 return Ok(vec![action]);
@@ -212,20 +225,20 @@ impl Machine for FixMachine {
         }
         for _ in 0..MAX_STAGE_CHANGES {
             let wanted = match &self.stage {
-                Stage::Decide => self.decide(history, caps)?,
-                Stage::Review(_) => self.review(history, caps)?,
-                Stage::Sort(reports_of_round) => {
-                    vec![sort::read(&self.config, history, reports_of_round)]
+                Stage::Decide => self.decide(history, control)?,
+                Stage::Review(_) => self.review(history, control)?,
+                Stage::Classify(round_reports) => {
+                    vec![classify::read_sources(&self.config, history, round_reports)]
                 }
                 Stage::Triage => {
-                    let wanted = self.triage(history, caps);
+                    let wanted = self.triage(history, control);
                     if wanted.is_empty() {
                         self.stage =
-                            if self.repairs.is_idle() { Stage::Decide } else { Stage::Repair };
+                            if self.fix_queue.is_idle() { Stage::Decide } else { Stage::Repair };
                     }
                     wanted
                 }
-                Stage::Repair => self.repair(history, caps)?.into_iter().collect(),
+                Stage::Repair => self.repair(history, control)?.into_iter().collect(),
             };
             if !wanted.is_empty() {
                 return Ok(wanted);
@@ -256,14 +269,12 @@ impl Machine for FixMachine {
             }
             (_, Err(failure)) => return Err(Halt::failed(failure)),
             (Action::Accept { to, .. }, Ok(_)) => self.accept(history, to)?,
-            (_, Ok(Output::DiffSizes(measure_diffs))) => {
-                self.begin_round(history, action, measure_diffs)?
-            }
+            (_, Ok(Output::DiffSizes(sizes))) => self.begin_round(history, action, sizes)?,
             (_, Ok(Output::Sources(sources))) => {
-                if let Stage::Sort(reports_of_round) =
+                if let Stage::Classify(round_reports) =
                     std::mem::replace(&mut self.stage, Stage::Triage)
                 {
-                    self.sort(history, reports_of_round, &sources);
+                    self.classify(history, round_reports, &sources);
                 }
             }
             (_, Ok(_)) => return Err(Halt::internal_error("a step gave no result")),
@@ -272,10 +283,10 @@ impl Machine for FixMachine {
     }
 
     /// Once nothing blocks, further work is optional, and must leave the money to review the fixes.
-    fn reserved_for_later(&self, history: &History, caps: &Caps<'_>) -> Usd {
+    fn reserved_for_later(&self, history: &History, control: &ControlState<'_>) -> Usd {
         let is_optional = matches!(self.stage, Stage::Triage | Stage::Repair)
             && history.ledger.current().all(|finding| finding.status != FindingStatus::Open);
-        if is_optional { self.cost_of_reviewing_fixes(caps) } else { Usd::ZERO }
+        if is_optional { self.cost_of_reviewing_fixes(control) } else { Usd::ZERO }
     }
 
     fn forget_worktree(&mut self) {
@@ -320,7 +331,7 @@ impl Machine for FixMachine {
     fn replace_commands(&mut self, history: &mut History, commands: Commands) {
         self.checker.replace_commands(commands.has_setup, commands.has_check);
         self.has_baseline = false;
-        self.repairs.forget_proofs();
+        self.fix_queue.forget_proofs();
         history.check = CheckStatus::Pending;
     }
 
@@ -332,7 +343,7 @@ impl Machine for FixMachine {
         let round = history.round();
         let has_commit = history.fixes.iter().any(|fix| fix.finding == id);
         let finding = history.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
-        if self.repairs.has_pending_commit(id)
+        if self.fix_queue.has_pending_commit(id)
             || (has_commit && finding.status == FindingStatus::Fixed)
         {
             return Err(Refusal::Fixed(id));
@@ -341,7 +352,7 @@ impl Machine for FixMachine {
         finding.remainder = None;
         finding.round.get_or_insert(round);
         self.triages.withdraw(id);
-        self.repairs.withdraw(id);
+        self.fix_queue.withdraw(id);
         Ok(())
     }
 

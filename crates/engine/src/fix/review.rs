@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{FixMachine, Stage};
-use crate::control::{Caps, Halt};
+use crate::control::{ControlState, Halt};
 use crate::{
     Action, Claim, DiffRange, DiffSizes, Failure, FailureKind, History, Job, Limits, Note, Outcome,
     Output, RESERVED_FIXES, Reason, Review, ReviewDecision, Role, Round, Sha, Usd, clip,
@@ -11,7 +11,8 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reviews {
-    seats: Vec<RoundReview>,
+    #[serde(rename = "seats")]
+    all: Vec<RoundReview>,
 }
 
 /// One reviewer's review in a round. A large diff is split into parts, each with its own prompt.
@@ -39,15 +40,16 @@ impl FixMachine {
     /// If an earlier commit already has n reviews, then the head's nth review needs to read only
     /// the fixes since that commit.
     pub(super) fn measure_diffs(&self, history: &History) -> Action {
-        let had = history.reviews_of_head();
-        let seats = self.reviews_due.saturating_sub(had).max(self.reviewer_count());
-        let range = |seat: u32| DiffRange {
-            since: self.last_commit_with(history, (had + seat + 1).min(self.reviews_due)),
+        let reviews_done = history.reviews_of_head();
+        let count = self.reviews_needed.saturating_sub(reviews_done).max(self.reviewer_count());
+        let range = |index: u32| DiffRange {
+            since: self
+                .last_commit_with(history, (reviews_done + index + 1).min(self.reviews_needed)),
             max_part_bytes: self.max_part_bytes,
         };
         Action::MeasureDiffs {
             at: history.head.commit.clone(),
-            diffs: (0..seats).map(range).collect(),
+            diffs: (0..count).map(range).collect(),
         }
     }
 
@@ -57,15 +59,15 @@ impl FixMachine {
         let is_still_left_out =
             |path: &String| history.left_out.iter().any(|file| file.path == *path);
         let counts = |commit: &&Sha| {
-            let unseen = self.config.unseen.get(*commit);
+            let left_out = self.config.left_out_by_commit.get(*commit);
             history.reviews_of(commit) >= reviews
-                && unseen.is_some_and(|paths| paths.iter().all(is_still_left_out))
+                && left_out.is_some_and(|paths| paths.iter().all(is_still_left_out))
         };
         history.rounds.iter().map(|round| &round.commit).rfind(counts).cloned()
     }
 
     /// How many reviews a new commit gets.
-    pub(super) fn seats(&self, limits: &Limits) -> u32 {
+    pub(super) fn reviews_per_commit(&self, limits: &Limits) -> u32 {
         limits.reviews_needed().max(self.reviewer_count())
     }
 
@@ -77,9 +79,9 @@ impl FixMachine {
         &mut self,
         history: &mut History,
         asked: &Action,
-        measure_diffs: DiffSizes,
+        sizes: DiffSizes,
     ) -> Result<(), Halt> {
-        history.left_out = measure_diffs.left_out;
+        history.left_out = sizes.left_out;
         // The files that were left out can change which diffs are needed. If so, those are measured
         // next.
         let (Action::MeasureDiffs { diffs, .. }, true) =
@@ -87,29 +89,30 @@ impl FixMachine {
         else {
             return Ok(());
         };
-        if measure_diffs.part_bytes.iter().any(Vec::is_empty) {
+        if sizes.part_bytes.iter().any(Vec::is_empty) {
             return Err(super::verdict::nothing_to_review(history));
         }
         history.rounds.push(Round::new(history.round() + 1, history.head.commit.clone()));
-        let unseen = self.config.unseen.entry(history.head.commit.clone()).or_default();
-        unseen.extend(history.left_out.iter().map(|file| file.path.clone()));
+        let left_out =
+            self.config.left_out_by_commit.entry(history.head.commit.clone()).or_default();
+        left_out.extend(history.left_out.iter().map(|file| file.path.clone()));
         self.triages.retry_failed();
-        self.repairs.end_conversation();
+        self.fix_queue.end_conversation();
 
         let reviewers = self.config.reviewers.iter().cycle();
-        let seats = reviewers.zip(diffs).zip(measure_diffs.part_bytes);
-        let seats = seats.map(|((reviewer, diff), part_bytes)| RoundReview {
+        let reviews = reviewers.zip(diffs).zip(sizes.part_bytes);
+        let reviews = reviews.map(|((reviewer, diff), part_bytes)| RoundReview {
             reviewer: reviewer.clone(),
             diff: diff.clone(),
             parts: vec![None; part_bytes.len()],
             part_bytes,
         });
-        self.stage = Stage::Review(Reviews { seats: seats.collect() });
+        self.stage = Stage::Review(Reviews { all: reviews.collect() });
         Ok(())
     }
 
     pub(super) fn record_review(&mut self, job: &Job, output: Result<Output, Failure>) {
-        let (Stage::Review(reviews), Job::Review { seat, part, bytes, .. }) =
+        let (Stage::Review(reviews), Job::Review { review_index, part, bytes, .. }) =
             (&mut self.stage, job)
         else {
             return;
@@ -117,8 +120,10 @@ impl FixMachine {
         if output.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong) {
             self.max_part_bytes = DiffRange::halve(self.max_part_bytes, *bytes);
         }
-        let seat = reviews.seats.get_mut(*seat as usize);
-        let Some(slot) = seat.and_then(|seat| seat.parts.get_mut(*part as usize)) else { return };
+        let review = reviews.all.get_mut(*review_index as usize);
+        let Some(slot) = review.and_then(|review| review.parts.get_mut(*part as usize)) else {
+            return;
+        };
         *slot = Some(match output {
             Ok(Output::Review(review)) => require_real_review(review),
             Ok(_) => Err("it gave no review".into()),
@@ -130,24 +135,24 @@ impl FixMachine {
     pub(super) fn review(
         &mut self,
         history: &mut History,
-        caps: &Caps<'_>,
+        control: &ControlState<'_>,
     ) -> Result<Vec<Action>, Halt> {
-        let kept_for_fixes =
-            (caps.cost_of(&[Role::Triage]) + self.cost_of_fix(caps)) * RESERVED_FIXES;
+        let reserved_for_fixes =
+            (control.cost_of(&[Role::Triage]) + self.cost_of_fix(control)) * RESERVED_FIXES;
         let Stage::Review(reviews) = &mut self.stage else { return Ok(Vec::new()) };
-        let wanted = reviews.affordable(&history.head.commit, caps, kept_for_fixes);
+        let wanted = reviews.affordable(&history.head.commit, control, reserved_for_fixes);
         if !wanted.is_empty() {
             return Ok(wanted);
         }
-        if reviews.seats.iter().any(RoundReview::is_complete) {
-            self.stage = Stage::Sort(reviews.reports_of_round(history));
+        if reviews.all.iter().any(RoundReview::is_complete) {
+            self.stage = Stage::Classify(reviews.round_reports(history));
             return Ok(Vec::new());
         }
 
         let must_split =
-            reviews.seats.iter().any(|seat| seat.diff.max_part_bytes != self.max_part_bytes);
-        let never_began = reviews.seats.iter().flat_map(|seat| &seat.parts).all(Option::is_none);
-        let end = reviews.end_without_review(history, caps);
+            reviews.all.iter().any(|review| review.diff.max_part_bytes != self.max_part_bytes);
+        let never_began = reviews.all.iter().flat_map(|review| &review.parts).all(Option::is_none);
+        let end = reviews.end_without_review(history, control);
         if must_split || never_began {
             history.rounds.pop();
             self.stage = Stage::Decide;
@@ -158,22 +163,27 @@ impl FixMachine {
 
 impl Reviews {
     /// The review runs that the budget allows. The first review starts if it has any chance to
-    /// finish within the cap. Each further one starts only if it leaves `kept_for_fixes` unspent.
-    fn affordable(&self, at: &Sha, caps: &Caps<'_>, kept_for_fixes: Usd) -> Vec<Action> {
+    /// finish within the cap. Each further one starts only if it leaves `reserved_for_fixes` unspent.
+    fn affordable(
+        &self,
+        at: &Sha,
+        control: &ControlState<'_>,
+        reserved_for_fixes: Usd,
+    ) -> Vec<Action> {
         let mut wanted = Vec::new();
-        let mut has_first_review = self.seats.iter().any(RoundReview::is_complete);
-        for (number, seat) in (0..).zip(&self.seats) {
-            let mut missing = seat.missing(number, at);
+        let mut has_first_review = self.all.iter().any(RoundReview::is_complete);
+        for (number, review) in (0..).zip(&self.all) {
+            let mut missing = review.missing(number, at);
             let needed = if has_first_review {
-                let kept = if seat.diff.since.is_some() { Usd::ZERO } else { kept_for_fixes };
-                caps.estimate(&wanted).likely + caps.estimate(&missing).likely + kept
+                let kept = if review.diff.since.is_some() { Usd::ZERO } else { reserved_for_fixes };
+                control.estimate(&wanted).likely + control.estimate(&missing).likely + kept
             } else {
-                caps.estimate(&missing).least
+                control.estimate(&missing).minimum
             };
-            if needed <= caps.left() && seat.failure().is_none() {
+            if needed <= control.money_left() && review.failure().is_none() {
                 has_first_review = true;
             } else {
-                missing.retain(|action| caps.running.contains(&action));
+                missing.retain(|action| control.running.contains(&action));
             }
             wanted.extend(missing);
         }
@@ -181,14 +191,18 @@ impl Reviews {
     }
 
     /// Ends a loop whose round got no complete review. The failed parts will run again on resume.
-    fn end_without_review(&mut self, history: &History, caps: &Caps<'_>) -> Halt {
+    fn end_without_review(&mut self, history: &History, control: &ControlState<'_>) -> Halt {
         let round = history.round();
-        let unaffordable = (0..).zip(&self.seats).find(|(_, seat)| seat.failure().is_none());
-        let failure = self.seats.iter().find_map(|seat| Some((&seat.reviewer, seat.failure()?)));
+        let unaffordable = (0..).zip(&self.all).find(|(_, review)| review.failure().is_none());
+        let failure =
+            self.all.iter().find_map(|review| Some((&review.reviewer, review.failure()?)));
         let end = match (unaffordable, failure) {
-            (Some((number, seat)), _) => {
-                let cost = caps.estimate(&seat.missing(number, &history.head.commit)).likely;
-                Halt::End(Outcome::CostCap, Reason::NoMoneyForReview { spend: caps.spend(), cost })
+            (Some((number, review)), _) => {
+                let cost = control.estimate(&review.missing(number, &history.head.commit)).likely;
+                Halt::End(
+                    Outcome::CostCap,
+                    Reason::NoMoneyForReview { spend: control.spend(), cost },
+                )
             }
             (None, Some((reviewer, cause))) => {
                 let reason = Reason::ReviewFailed {
@@ -200,18 +214,18 @@ impl Reviews {
             }
             (None, None) => Halt::internal_error("the loop has no reviewer"),
         };
-        for part in self.seats.iter_mut().flat_map(|seat| &mut seat.parts) {
+        for part in self.all.iter_mut().flat_map(|review| &mut review.parts) {
             part.take_if(|result| result.is_err());
         }
         end
     }
 
-    fn reports_of_round(&self, history: &mut History) -> RoundReports {
+    fn round_reports(&self, history: &mut History) -> RoundReports {
         let round = history.round();
         let mut reports = Vec::new();
-        for seat in &self.seats {
-            let reviewer = &seat.reviewer;
-            if let Some(cause) = seat.failure() {
+        for review in &self.all {
+            let reviewer = &review.reviewer;
+            if let Some(cause) = review.failure() {
                 history.note(Note::ReviewFailed {
                     round,
                     reviewer: reviewer.clone(),
@@ -219,9 +233,9 @@ impl Reviews {
                 });
             }
             let mut claims = Vec::new();
-            for review in seat.parts.iter().flatten().flatten() {
-                claims.extend(review.findings.iter().cloned());
-                for limitation in review.limitations.iter().take(5) {
+            for answer in review.parts.iter().flatten().flatten() {
+                claims.extend(answer.findings.iter().cloned());
+                for limitation in answer.limitations.iter().take(5) {
                     history.note(Note::ReviewLimitation {
                         reviewer: reviewer.clone(),
                         limitation: clip(limitation, 300),
@@ -230,14 +244,14 @@ impl Reviews {
                 if let Some(round) =
                     history.rounds.last_mut().filter(|round| round.summary.is_empty())
                 {
-                    round.summary = clip(&review.summary, 1000);
+                    round.summary = clip(&answer.summary, 1000);
                 }
             }
             reports.push((reviewer.clone(), claims));
         }
-        let complete: Vec<_> = self.seats.iter().filter(|seat| seat.is_complete()).collect();
+        let complete: Vec<_> = self.all.iter().filter(|review| review.is_complete()).collect();
         if let Some(round) = history.rounds.last_mut() {
-            round.only_fixes = complete.iter().all(|seat| seat.diff.since.is_some());
+            round.only_fixes = complete.iter().all(|review| review.diff.since.is_some());
         }
         RoundReports { reports, complete: u32::try_from(complete.len()).unwrap_or(u32::MAX) }
     }
@@ -253,12 +267,12 @@ impl RoundReview {
     }
 
     /// The runs for the parts that have no result yet.
-    fn missing(&self, seat: u32, at: &Sha) -> Vec<Action> {
+    fn missing(&self, review_index: u32, at: &Sha) -> Vec<Action> {
         let unread = (0..).zip(&self.parts).filter(|(_, result)| result.is_none());
         let run = |(part, _): (u32, _)| Action::Agent {
             at: at.clone(),
             job: Job::Review {
-                seat,
+                review_index,
                 reviewer: self.reviewer.clone(),
                 part,
                 diff: self.diff.clone(),

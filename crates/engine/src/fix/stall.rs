@@ -106,8 +106,10 @@ mod tests {
 
     #[test]
     fn a_third_round_on_the_same_lines_is_a_stall() {
-        let (same, last) = ([5, 1, 5, 1], [13, 1, 13, 1]);
-        let (block, middle) = ((1, [5, 1, 5, 9]), (2, [9, 1, 9, 1]));
+        let same = [5, 1, 5, 1];
+        let last = [13, 1, 13, 1];
+        let block = (1, [5, 1, 5, 9]);
+        let middle = (2, [9, 1, 9, 1]);
         let cases: [(&str, &[Edit], Option<&str>); _] = [
             ("same line", &[(1, same), (2, same), (3, same)], Some("a:5")),
             ("two rounds", &[(1, same), (1, same), (2, same)], None),

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
-use crate::control::Caps;
+use crate::control::ControlState;
 use crate::output::describe_missing_answer;
 use crate::rules::may_block;
 use crate::{
@@ -16,7 +16,8 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Triages {
-    cases: BTreeMap<FindingId, TriageState>,
+    #[serde(rename = "cases")]
+    by_finding: BTreeMap<FindingId, TriageState>,
     /// The findings that, by triage, the loop's own fixes have caused.
     #[serde(default)]
     regressions: BTreeSet<FindingId>,
@@ -47,23 +48,23 @@ enum Vote {
 
 impl Triages {
     pub fn enqueue(&mut self, id: FindingId, corroborated: bool) {
-        self.cases.insert(id, TriageState { corroborated, ..TriageState::default() });
+        self.by_finding.insert(id, TriageState { corroborated, ..TriageState::default() });
     }
 
     /// For a finding that a review has just reported in `commit`.
     pub fn enqueue_report(&mut self, id: FindingId, corroborated: bool, commit: Sha) {
-        self.cases.insert(
+        self.by_finding.insert(
             id,
             TriageState { corroborated, reported_at: Some(commit), ..TriageState::default() },
         );
     }
 
     pub fn withdraw(&mut self, id: FindingId) {
-        self.cases.remove(&id);
+        self.by_finding.remove(&id);
     }
 
     pub fn has(&self, id: FindingId) -> bool {
-        self.cases.contains_key(&id)
+        self.by_finding.contains_key(&id)
     }
 
     /// Whether the loop's fixes caused the finding: triage said so, or the finding is on lines that
@@ -73,20 +74,20 @@ impl Triages {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.cases.values().all(|case| case.failed)
+        self.by_finding.values().all(|state| state.failed)
     }
 
     pub fn retry_failed(&mut self) {
-        self.cases.values_mut().for_each(|case| case.failed = false);
+        self.by_finding.values_mut().for_each(|state| state.failed = false);
     }
 
     pub fn has_blocking(&self, history: &History) -> bool {
-        self.cases.iter().any(|(id, case)| !case.failed && history.ledger.is_open(*id))
+        self.by_finding.iter().any(|(id, state)| !state.failed && history.ledger.is_open(*id))
     }
 
     /// Forgets the findings that do not block.
     pub fn drop_optional(&mut self, history: &History) {
-        self.cases.retain(|id, _| history.ledger.is_open(*id));
+        self.by_finding.retain(|id, _| history.ledger.is_open(*id));
     }
 
     /// The findings that no triage has answered yet and those that one has, the most severe first.
@@ -94,17 +95,21 @@ impl Triages {
         &self,
         history: &'a History,
     ) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
-        let live = self.cases.iter().filter(|(_, case)| !case.failed);
+        let live = self.by_finding.iter().filter(|(_, state)| !state.failed);
         let mut findings: Vec<_> = live.filter_map(|(id, _)| history.ledger.get(*id)).collect();
         findings.sort_by_key(|finding| Reverse(finding.claim.severity));
-        findings.into_iter().partition(|finding| self.cases[&finding.id].votes.is_empty())
+        findings.into_iter().partition(|finding| self.by_finding[&finding.id].votes.is_empty())
     }
 }
 
 impl FixMachine {
     /// The triage runs to wait for. Each starts only if enough money remains to fix its finding. An
     /// empty list means that triage is over.
-    pub(super) fn triage(&mut self, history: &mut History, caps: &Caps<'_>) -> Vec<Action> {
+    pub(super) fn triage(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Vec<Action> {
         let (unanswered, answered) = self.triages.unanswered_and_answered(history);
         let (blocking, optional): (Vec<_>, Vec<_>) =
             unanswered.into_iter().partition(|finding| finding.status.blocks());
@@ -113,16 +118,16 @@ impl FixMachine {
             job: Job::Triage { finding: finding.id },
         };
         let mut wanted = Vec::new();
-        let confirmed = self.repairs.blocking(history);
-        let mut planned = self.cost_of_fix(caps) * confirmed;
+        let confirmed = self.fix_queue.blocking(history);
+        let mut planned = self.cost_of_fix(control) * confirmed;
         let mut add_if_affordable = |wanted: &mut Vec<Action>, finding: &Finding, reserved: Usd| {
             let action = run(finding);
-            let cost = caps.estimate(std::slice::from_ref(&action)).likely;
-            let total = planned + cost + self.cost_of_fix(caps);
+            let cost = control.estimate(std::slice::from_ref(&action)).likely;
+            let total = planned + cost + self.cost_of_fix(control);
             let is_needed_for_progress = finding.status.blocks() && planned == Usd::ZERO;
-            if total + reserved <= caps.left()
+            if total + reserved <= control.money_left()
                 || is_needed_for_progress
-                || caps.running.contains(&&action)
+                || control.running.contains(&&action)
             {
                 planned = total;
                 wanted.push(action);
@@ -130,9 +135,11 @@ impl FixMachine {
         };
 
         blocking.iter().for_each(|finding| add_if_affordable(&mut wanted, finding, Usd::ZERO));
-        let reserved = self.cost_of_reviewing_fixes(caps);
+        let reserved = self.cost_of_reviewing_fixes(control);
         if blocking.is_empty() && confirmed == 0 {
-            for finding in optional.iter().filter(|finding| may_start(finding, history, caps)) {
+            for finding in
+                optional.iter().filter(|finding| may_work_on_optional(finding, history, control))
+            {
                 add_if_affordable(&mut wanted, finding, reserved);
             }
         }
@@ -148,7 +155,7 @@ impl FixMachine {
 
     /// Ends a finding's triage. Its last vote is the decision.
     fn finish_triage(&mut self, history: &mut History, id: FindingId) {
-        let vote = self.triages.cases.remove(&id).and_then(|mut case| case.votes.pop());
+        let vote = self.triages.by_finding.remove(&id).and_then(|mut state| state.votes.pop());
         if let (Some(Vote::Disagree), Some(finding)) = (vote, history.ledger.get_mut(id)) {
             finding.remainder = None;
         }
@@ -157,11 +164,12 @@ impl FixMachine {
     /// Once the loop has seen a disagreement or a failed fix, it takes two votes to fix or to
     /// reject a finding.
     fn needs_second_opinion(&self, id: FindingId) -> bool {
-        let Some(case) = self.triages.cases.get(&id).filter(|_| self.needs_second_opinions) else {
+        let Some(state) = self.triages.by_finding.get(&id).filter(|_| self.needs_second_opinions)
+        else {
             return false;
         };
-        let votes = |wanted: Vote| case.votes.iter().filter(|vote| **vote == wanted).count();
-        let to_fix = votes(Vote::Fix) + usize::from(case.corroborated);
+        let votes = |wanted: Vote| state.votes.iter().filter(|vote| **vote == wanted).count();
+        let to_fix = votes(Vote::Fix) + usize::from(state.corroborated);
         votes(Vote::Leave) == 0 && to_fix < 2 && votes(Vote::Disagree) < 2
     }
 
@@ -172,46 +180,50 @@ impl FixMachine {
         output: Result<Output, Failure>,
     ) {
         let has_fixes = !history.fixes.is_empty();
-        let (Some(finding), Some(case)) =
-            (history.ledger.get_mut(id), self.triages.cases.get_mut(&id))
+        let (Some(finding), Some(state)) =
+            (history.ledger.get_mut(id), self.triages.by_finding.get_mut(&id))
         else {
             return;
         };
         let triage = match output {
             Ok(Output::Triage(triage)) => triage,
-            _ if !case.votes.is_empty() => return self.finish_triage(history, id),
+            _ if !state.votes.is_empty() => return self.finish_triage(history, id),
             other => {
                 finding.reason = format!("triage failed: {}", describe_missing_answer(other));
-                case.failed = true;
+                state.failed = true;
                 return;
             }
         };
-        let is_unedited = case.reported_at.as_ref() == Some(&history.head.commit);
-        let vote = apply(&triage, finding, &self.config.policy, has_fixes, is_unedited);
-        case.votes.push(vote);
+        let is_unedited = state.reported_at.as_ref() == Some(&history.head.commit);
+        let vote = apply_triage(&triage, finding, &self.config.policy, has_fixes, is_unedited);
+        state.votes.push(vote);
         self.needs_second_opinions |= vote == Vote::Disagree;
-        self.repairs.withdraw(id);
+        self.fix_queue.withdraw(id);
         if vote == Vote::Fix {
             if triage.regression && has_fixes {
                 self.triages.regressions.insert(id);
             }
-            self.repairs.enqueue(history, id, Some(triage));
+            self.fix_queue.enqueue(history, id, Some(triage));
         }
     }
 }
 
 /// Whether the loop may work on a finding that does not block. A round must be left to review the
 /// fix. After round 1, such work must not be the only cause of another round.
-pub(super) fn may_start(finding: &Finding, history: &History, caps: &Caps<'_>) -> bool {
+pub(super) fn may_work_on_optional(
+    finding: &Finding,
+    history: &History,
+    control: &ControlState<'_>,
+) -> bool {
     let is_round_due = history.round() == 1 || history.reviews_of_head() == 0;
     history.check != CheckStatus::Failed
-        && history.round() < caps.last_round()
+        && history.round() < control.last_round_allowed()
         && (is_round_due || finding.remainder.is_some())
 }
 
 /// Gives the finding the status that this answer calls for. `is_unedited` says that nothing has
 /// changed since a review reported it.
-fn apply(
+fn apply_triage(
     triage: &Triage,
     finding: &mut Finding,
     policy: &Policy,

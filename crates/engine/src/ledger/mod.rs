@@ -32,6 +32,22 @@ impl Ledger {
         Self { findings }
     }
 
+    /// The ledger of a branch's next loop. A fixed finding is reopened if its fix is not on the
+    /// branch, because it was never applied or has been reverted.
+    pub fn inherit(mut findings: Vec<Finding>, is_on_branch: impl Fn(&Finding) -> bool) -> Self {
+        for finding in findings.iter_mut().filter(|finding| !is_on_branch(finding)) {
+            finding.remainder = None;
+            if matches!(finding.status, FindingStatus::Fixed | FindingStatus::FixedIndirectly) {
+                finding.commit = None;
+                finding.decide(
+                    FindingStatus::Open,
+                    "an earlier loop's fix for it is not on the branch",
+                );
+            }
+        }
+        Self::new(findings)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter()
     }

@@ -11,7 +11,8 @@ const FILLER: &str = "an and are as at be because been but by can could does for
 
 /// The cosine of the two sets of word stems, from 0 to 1. Identifiers count as their words.
 pub(super) fn similarity(a: &str, b: &str) -> f64 {
-    let (a, b) = (stems(a), stems(b));
+    let a = stems(a);
+    let b = stems(b);
     let shared = a.intersection(&b).count();
     if shared == 0 { 0.0 } else { shared as f64 / ((a.len() * b.len()) as f64).sqrt() }
 }

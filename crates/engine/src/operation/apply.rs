@@ -6,12 +6,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Progress, Task};
-use crate::{Action, Delivery, Failure, History, Move, Note, Output};
+use crate::{Action, BranchMove, Delivery, Failure, History, Note, Output};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Apply {
-    plan: Option<Move>,
+    plan: Option<BranchMove>,
 }
 
 impl Task for Apply {
@@ -30,7 +30,7 @@ impl Task for Apply {
             return Ok(Some(commit));
         }
         let applied = history.deliveries.last().filter(|_| !history.deliveries_are_incomplete);
-        let from = machine.apply_from(history, applied.map(|delivery| &delivery.fixes));
+        let from = machine.apply_from(history, applied.map(|delivery| &delivery.head));
         Ok(from.map(|from| Action::PlanApply { from, to: history.head.commit.clone() }))
     }
 
@@ -53,7 +53,7 @@ impl Task for Apply {
         }
 
         if let Some(moved) = self.plan.take().filter(|moved| !is_repeat(moved, history)) {
-            history.deliveries.push(Delivery { fixes: history.head.commit.clone(), moved });
+            history.deliveries.push(Delivery { head: history.head.commit.clone(), moved });
         }
         history.deliveries_are_incomplete = false;
         remove_outdated_notes(history);
@@ -66,7 +66,7 @@ impl Task for Apply {
 }
 
 /// A repeat is not recorded, so that one `undo` takes back an `apply` however often it was run.
-fn is_repeat(moved: &Move, history: &History) -> bool {
+fn is_repeat(moved: &BranchMove, history: &History) -> bool {
     let is_same = history.deliveries.last().is_some_and(|last| last.moved == *moved);
     history.is_applied() && (is_same || moved.from == moved.to)
 }
@@ -84,7 +84,7 @@ fn remove_outdated_notes(history: &mut History) {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Undo {
-    plan: Option<Move>,
+    plan: Option<BranchMove>,
 }
 
 impl Task for Undo {

@@ -35,10 +35,11 @@ pub struct Published {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pushed {
     /// The loop's head at the time.
-    pub fixes: Sha,
+    #[serde(rename = "fixes")]
+    pub head: Sha,
     /// The commit that was pushed. It differs if the fixes were replayed on a branch that had moved.
     pub commit: Sha,
-    /// The remote branch, such as `origin/feat`.
+    /// The remote branch, such as `branch_point/feat`.
     pub to: String,
 }
 
@@ -87,7 +88,7 @@ impl Task for Push {
         match (action, output) {
             (Action::Push { commit }, Ok(Output::Text(to))) => {
                 let pushed =
-                    Pushed { fixes: history.head.commit.clone(), commit: commit.clone(), to };
+                    Pushed { head: history.head.commit.clone(), commit: commit.clone(), to };
                 history.published.push = Some(pushed);
                 history.published.is_behind = false;
             }

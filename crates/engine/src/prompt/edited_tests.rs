@@ -1,6 +1,6 @@
 //! Runs the check a second time, without the agent's edits to tests.
 
-use super::round::rejection;
+use super::round::describe_ignored_check;
 use super::{PromptMachine, Stage};
 use crate::{Action, CheckStatus, History, TestEdits};
 
@@ -40,12 +40,10 @@ impl PromptMachine {
         self.stage = Stage::Evaluate;
     }
 
-    /// Why the round is rejected for those edits, if it is.
-    ///
     /// Why the round is rejected for its test edits, if it is. This applies only when `until` began
     /// with a failing check, because the goal is then to pass the original tests. Other tasks may
     /// need to change tests.
-    pub(super) fn objection_to_test_edits(&self) -> Option<String> {
+    pub(super) fn reason_to_reject_test_edits(&self) -> Option<String> {
         let edits = self.test_edits.as_ref().filter(|_| self.passed_before == Some(false))?;
         let cause = if self.fails_without_test_edits {
             "the check fails with the original tests"
@@ -54,6 +52,6 @@ impl PromptMachine {
         } else {
             return None;
         };
-        Some(format!("{}: {cause}", rejection(&edits.file_list())))
+        Some(format!("{}: {cause}", describe_ignored_check(&edits.file_list())))
     }
 }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::round::rejection;
-use super::{InPlaceWatch, PromptMachine, Stage, turn};
+use super::round::describe_ignored_check;
+use super::{InPlaceWatch, PromptMachine, Stage, current_turn};
 use crate::control::Halt;
 use crate::{
     Action, CheckStatus, Failure, History, Note, Output, Pause, Reason, Refusal, Revision, Sha,
@@ -17,7 +17,7 @@ const MAX_FILES: usize = 50;
 pub struct WorkSnapshot {
     pub head: Revision,
     pub committed: Sha,
-    pub origin: Revision,
+    pub branch_point: Revision,
     /// The commit that protected paths, the check's scripts and tests are compared with. It
     /// includes what the user has changed or accepted.
     pub trusted: Sha,
@@ -49,6 +49,33 @@ pub enum Refresh {
     Discard,
     #[serde(rename = "Settle")]
     Resolve(Resolution, GuardedKind),
+}
+
+/// What a [`Refresh`] adds to the trusted commit, besides the user's own changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NewlyTrusted {
+    Nothing,
+    /// The branch's version of each file in which an agent's edit awaits approval.
+    BranchVersions,
+    ProtectedFiles,
+    Everything,
+}
+
+impl Refresh {
+    pub fn newly_trusted(self) -> NewlyTrusted {
+        match self {
+            Self::Tip => NewlyTrusted::BranchVersions,
+            Self::Resolve(Resolution::Accept, GuardedKind::Protected) => {
+                NewlyTrusted::ProtectedFiles
+            }
+            // No protected file is pending here, and which scripts the check runs can depend on
+            // files that are not scripts.
+            Self::Resolve(Resolution::Accept, _) | Self::Discard => NewlyTrusted::Everything,
+            Self::Resolve(Resolution::Revert, _) | Self::Files | Self::Attached | Self::Scripts => {
+                NewlyTrusted::Nothing
+            }
+        }
+    }
 }
 
 /// The user's decision on edits for which a loop paused: `resume --accept` or `resume --revert`.
@@ -153,7 +180,7 @@ impl PromptMachine {
             (None, Some(resolution)) if self.edited_scripts.is_some() => {
                 Refresh::Resolve(resolution, GuardedKind::Scripts)
             }
-            (None, Some(resolution)) if self.objection_to_test_edits().is_some() => {
+            (None, Some(resolution)) if self.reason_to_reject_test_edits().is_some() => {
                 Refresh::Resolve(resolution, GuardedKind::Tests)
             }
             (_, Some(_)) => return Err(Refusal::NothingToResolve),
@@ -188,15 +215,15 @@ impl PromptMachine {
         self.refresh.take_if(|wanted| *wanted == how);
         let conflict =
             self.pending_decision.take_if(|decision| *decision == PendingDecision::Conflict);
-        let files = self.adopt(history, snapshot);
+        let files = self.record_snapshot(history, snapshot);
         if how == Refresh::Scripts {
             self.has_new_check = false;
             self.pending_decision = conflict.or(self.pending_decision.take());
         } else {
             self.has_unread_agent_edits = false;
         }
-        if let Some(turn) = turn(history).filter(|_| how == Refresh::Attached) {
-            add(&mut turn.users_files, files);
+        if let Some(turn) = current_turn(history).filter(|_| how == Refresh::Attached) {
+            add_distinct(&mut turn.users_files, files);
         }
         if has_changed && self.stage.is_past_check() {
             self.stage = Stage::Check;
@@ -220,8 +247,8 @@ impl PromptMachine {
                 let cause = self
                     .edited_scripts
                     .as_deref()
-                    .map(rejection)
-                    .or(self.objection_to_test_edits());
+                    .map(describe_ignored_check)
+                    .or(self.reason_to_reject_test_edits());
                 (Pause::NoProgress, Reason::CheckEdited { cause: cause.unwrap_or_default() })
             }
         };
@@ -232,11 +259,15 @@ impl PromptMachine {
     }
 
     /// Makes the snapshot the loop's head, and returns the files that changed.
-    pub(super) fn adopt(&mut self, history: &mut History, snapshot: WorkSnapshot) -> Vec<String> {
+    pub(super) fn record_snapshot(
+        &mut self,
+        history: &mut History,
+        snapshot: WorkSnapshot,
+    ) -> Vec<String> {
         let WorkSnapshot {
             head,
             committed,
-            origin,
+            branch_point,
             trusted,
             in_place_watch,
             files,
@@ -251,7 +282,7 @@ impl PromptMachine {
         history.head = head;
         if let Some(prompt_state) = &mut history.prompt_state {
             prompt_state.committed = committed;
-            prompt_state.origin = origin;
+            prompt_state.branch_point = branch_point;
             prompt_state.trusted = trusted;
             prompt_state.in_place_watch = in_place_watch;
         }
@@ -266,7 +297,7 @@ impl PromptMachine {
 }
 
 /// Adds paths or commands to one of a turn's lists, without duplicates and up to `MAX_FILES`.
-pub(super) fn add(list: &mut Vec<String>, more: Vec<String>) {
+pub(super) fn add_distinct(list: &mut Vec<String>, more: Vec<String>) {
     for item in more {
         if list.len() < MAX_FILES && !list.contains(&item) {
             list.push(item);

@@ -10,13 +10,13 @@ mod tries;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::files::{GuardedKind, Refresh, Resolution, WorkSnapshot};
+pub use self::files::{GuardedKind, NewlyTrusted, Refresh, Resolution, WorkSnapshot};
 pub use self::reading::{BLOCKED_MARKER, DONE_MARKER};
 pub use self::state::{
     CommandResult, InPlaceWatch, PromptEdit, PromptKind, PromptState, Turn, Verdict,
 };
 pub use self::tries::WorkResult;
-use crate::control::{Caps, Commands, Halt};
+use crate::control::{Commands, ControlState, Halt};
 use crate::machine::{Machine, Resume};
 use crate::output::command_result;
 use crate::setup::SetupState;
@@ -35,7 +35,8 @@ pub struct PromptConfig {
     /// Pause between rounds.
     pub ask: bool,
     /// Continue one conversation.
-    pub converse: bool,
+    #[serde(rename = "converse")]
+    pub keeps_conversation: bool,
     /// Work in the user's folder, and not in a worktree.
     pub in_place: bool,
     /// Apply the work at the end.
@@ -98,12 +99,20 @@ pub(crate) struct PromptMachine {
     refresh: Option<Refresh>,
     /// The work as a commit hook rewrote it.
     rewritten: Option<Sha>,
-    /// When the first round started, and when the last one started and ended.
-    times: Option<[Time; 3]>,
+    times: Option<RoundTimes>,
+}
+
+/// Version 0.1 stored this as an array, which serde reads in the order of these fields.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct RoundTimes {
+    first_start: Time,
+    last_start: Time,
+    last_end: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Stage {
+    /// No round is under way.
     Between,
     /// The files are up to date for a new round.
     Ready,
@@ -151,7 +160,11 @@ impl PromptMachine {
     }
 
     /// The next step, or `None` if the machine's state has changed and the caller should ask again.
-    fn advance(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Option<Action>, Halt> {
+    fn advance(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Option<Action>, Halt> {
         let at = history.head.commit.clone();
         let is_until = matches!(
             history.prompt_state.as_ref().map(|state| &state.prompt_kind),
@@ -161,19 +174,19 @@ impl PromptMachine {
             this.setup_action(&history.head).or(Some(Action::Check { at: history.head.clone() }))
         };
         Ok(match self.stage {
-            Stage::Between => return self.await_round(history, caps),
+            Stage::Between => return self.await_round(history, control),
             Stage::Ready if is_until && self.config.has_check && self.passed_before.is_none() => {
                 check(self, history)
             }
             Stage::Ready => {
-                self.setup_action(&history.head).or_else(|| self.begin_round(history, caps.now))
+                self.setup_action(&history.head).or_else(|| self.begin_round(history, control.now))
             }
             Stage::Work => self.setup_action(&history.head).or_else(|| {
                 let session = history
                     .prompt_state
                     .as_ref()
                     .and_then(|prompt_state| prompt_state.session.clone());
-                let job = Job::Work { resume: session.filter(|_| self.config.converse) };
+                let job = Job::Work { resume: session.filter(|_| self.config.keeps_conversation) };
                 Some(Action::Agent { at, job })
             }),
             Stage::Commit => {
@@ -189,7 +202,7 @@ impl PromptMachine {
                 Some(Action::Agent { at, job: Job::Evaluate })
             }
             Stage::Evaluate => self.go_to(Stage::Decide),
-            Stage::Decide => return self.decide(history, caps).map(|()| None),
+            Stage::Decide => return self.decide(history, control).map(|()| None),
         })
     }
 
@@ -206,7 +219,7 @@ impl PromptMachine {
     fn await_round(
         &mut self,
         history: &mut History,
-        caps: &Caps<'_>,
+        control: &ControlState<'_>,
     ) -> Result<Option<Action>, Halt> {
         let Some(prompt_state) = &history.prompt_state else {
             return Err(Halt::internal_error("the loop has no prompt"));
@@ -214,13 +227,15 @@ impl PromptMachine {
         if prompt_state.is_exhausted() {
             return Err(self.end_of_queue(history));
         }
-        if let Some(halt) = round_cap(history, caps) {
+        if let Some(halt) = round_cap(history, control) {
             return Err(halt);
         }
-        if caps.pausing {
+        if control.pausing {
             return Err(Halt::by_user());
         }
-        if let Some(until) = self.due(&prompt_state.prompt_kind).filter(|until| *until > caps.now) {
+        if let Some(until) =
+            self.due(&prompt_state.prompt_kind).filter(|until| *until > control.now)
+        {
             return Ok(Some(Action::Sleep { until }));
         }
         let follows_tip =
@@ -232,16 +247,15 @@ impl PromptMachine {
     /// When the next round of an `every` loop is due. On a fixed schedule that is the first tick
     /// after the last start, so missed ticks lead to one round, not several.
     fn due(&self, prompt_kind: &PromptKind) -> Option<Time> {
-        let (PromptKind::Every { interval, fixed }, [first, start, end]) =
-            (prompt_kind, self.times?)
-        else {
+        let (PromptKind::Every { interval, fixed }, times) = (prompt_kind, self.times?) else {
             return None;
         };
         let interval = (interval.as_secs_f64().ceil() as Time).max(1);
         Some(if *fixed {
-            start.saturating_add(interval - (start - first).rem_euclid(interval))
+            let since_tick = (times.last_start - times.first_start).rem_euclid(interval);
+            times.last_start.saturating_add(interval - since_tick)
         } else {
-            end.saturating_add(interval)
+            times.last_end.saturating_add(interval)
         })
     }
 
@@ -250,11 +264,12 @@ impl PromptMachine {
         let prompt_state =
             history.prompt_state.as_mut().filter(|prompt_state| !prompt_state.is_exhausted());
         let Some(prompt_state) = prompt_state else { return self.go_to(Stage::Between) };
-        let turn = Turn { prompt: clip(prompt_state.take(), 500), ..Turn::default() };
+        let turn = Turn { prompt: clip(prompt_state.choose_prompt(), 500), ..Turn::default() };
         history
             .rounds
             .push(Round { turn: Some(turn), ..Round::new(number, history.head.commit.clone()) });
-        self.times = Some([self.times.map_or(now, |[first, ..]| first), now, now]);
+        let first_start = self.times.map_or(now, |times| times.first_start);
+        self.times = Some(RoundTimes { first_start, last_start: now, last_end: now });
         self.has_claimed_done = false;
         self.has_progressed = false;
         self.go_to(Stage::Work)
@@ -281,7 +296,11 @@ impl PromptMachine {
 }
 
 impl Machine for PromptMachine {
-    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+    fn next(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Vec<Action>, Halt> {
         loop {
             if let Some(action) = self.refresh_action(history) {
                 return Ok(vec![action]);
@@ -297,7 +316,7 @@ impl Machine for PromptMachine {
                     Reason::CannotCommit { cause: why.clone() },
                 ));
             }
-            if let Some(action) = self.advance(history, caps)? {
+            if let Some(action) = self.advance(history, control)? {
                 return Ok(vec![action]);
             }
         }
@@ -385,7 +404,7 @@ impl Machine for PromptMachine {
         is_halted: bool,
     ) -> Result<(), Refusal> {
         let replaces_queue = edit.queue.is_some();
-        history.prompt_state.as_mut().ok_or(Refusal::WrongKind)?.rewrite(edit)?;
+        history.prompt_state.as_mut().ok_or(Refusal::WrongKind)?.edit(edit)?;
         if replaces_queue && is_halted {
             self.withdraw(history);
         }
@@ -454,7 +473,7 @@ impl Machine for PromptMachine {
     }
 
     fn apply_from(&self, history: &History, _applied: Option<&Sha>) -> Option<Sha> {
-        Some(history.prompt_state.as_ref()?.origin.commit.clone())
+        Some(history.prompt_state.as_ref()?.branch_point.commit.clone())
     }
 
     fn commit_action(&self, history: &History) -> Option<Action> {
@@ -471,12 +490,12 @@ impl Machine for PromptMachine {
     }
 }
 
-fn round_cap(history: &History, caps: &Caps<'_>) -> Option<Halt> {
+fn round_cap(history: &History, control: &ControlState<'_>) -> Option<Halt> {
     let rounds = history.round();
     let halt = Halt::End(Outcome::RoundCap, Reason::NoRoundsLeft { rounds });
-    (rounds >= caps.limits.max_prompt_rounds).then_some(halt)
+    (rounds >= control.limits.max_prompt_rounds).then_some(halt)
 }
 
-fn turn(history: &mut History) -> Option<&mut Turn> {
+fn current_turn(history: &mut History) -> Option<&mut Turn> {
     history.rounds.last_mut()?.turn.as_mut()
 }

@@ -1,8 +1,8 @@
 //! Records the results of a prompt loop's round, and gives the round its verdict.
 
 use super::reading::{self, DONE_MARKER, last_chars};
-use super::{CommandResult, PromptKind, PromptMachine, Stage, Verdict, round_cap, turn};
-use crate::control::{Caps, Halt};
+use super::{CommandResult, PromptKind, PromptMachine, Stage, Verdict, current_turn, round_cap};
+use crate::control::{ControlState, Halt};
 use crate::output::describe_missing_answer;
 use crate::{
     CheckStatus, Failure, FailureKind, History, Outcome, Output, Pause, Reason, Verification, clip,
@@ -26,7 +26,7 @@ impl PromptMachine {
             // The conversation may be what made the run fail, so the next round starts a new one.
             prompt_state.session = session.filter(|_| message.is_ok());
         }
-        let Some(turn) = turn(history) else { return };
+        let Some(turn) = current_turn(history) else { return };
         self.stage = Stage::Commit;
         match message {
             Ok(message) => {
@@ -60,7 +60,7 @@ impl PromptMachine {
             return;
         }
         self.has_progressed |= before.is_some_and(|before| before != normalized_output);
-        if let Some(turn) = turn(history) {
+        if let Some(turn) = current_turn(history) {
             turn.check =
                 Some(CommandResult { passed, output: last_chars(&output, MAX_KEPT_CHARS) });
             turn.evaluation = None;
@@ -81,7 +81,7 @@ impl PromptMachine {
                 Verification { passed: false, reason: format!("the evaluator failed: {cause}") }
             }
         };
-        if let Some(turn) = turn(history) {
+        if let Some(turn) = current_turn(history) {
             turn.evaluation = Some(Verification { passed, reason: clip(&reason, MAX_KEPT_CHARS) });
         }
         self.stage = Stage::Decide;
@@ -90,21 +90,26 @@ impl PromptMachine {
     /// The evaluator costs money, so it runs only when nothing else stands in the way.
     pub(super) fn is_worth_evaluating(&self, history: &History) -> bool {
         history.prompt_state.as_ref().is_some_and(|prompt_state| prompt_state.criteria().is_some())
-            && self.objection(history, true).is_none()
+            && self.reason_not_done(history, true).is_none()
     }
 
     /// Gives the round its verdict. Returns a [`Halt`] if the loop is to end or pause.
-    pub(super) fn decide(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<(), Halt> {
+    pub(super) fn decide(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<(), Halt> {
         self.stage = Stage::Between;
         if !self.config.has_check {
             history.check = CheckStatus::Unchecked;
         }
-        let (number, end) = (history.round(), history.head.commit.clone());
+        let number = history.round();
+        let end = history.head.commit.clone();
         let is_until = history
             .prompt_state
             .as_ref()
             .is_some_and(|state| matches!(state.prompt_kind, PromptKind::Until { .. }));
-        let objection = self.objection(history, is_until);
+        let reason_not_done = self.reason_not_done(history, is_until);
         let (Some(prompt_state), Some(round)) =
             (&mut history.prompt_state, history.rounds.last_mut())
         else {
@@ -112,7 +117,7 @@ impl PromptMachine {
         };
         let is_queue = prompt_state.is_queue();
         let turn = round.turn.get_or_insert_default();
-        let (verdict, reason) = objection.unwrap_or_else(|| match &turn.evaluation {
+        let (verdict, reason) = reason_not_done.unwrap_or_else(|| match &turn.evaluation {
             Some(Verification { passed: false, reason }) => {
                 (Verdict::NotDone, format!("the criteria are not met: {reason}"))
             }
@@ -124,13 +129,15 @@ impl PromptMachine {
         turn.reason = reason.clone();
         turn.end = Some(end);
         prompt_state.end_round(self.early_verdict.take().is_none());
-        self.times = self.times.map(|[first, start, _]| [first, start, caps.now]);
+        if let Some(times) = &mut self.times {
+            times.last_end = control.now;
+        }
         let is_stuck =
             !self.has_progressed && !matches!(prompt_state.prompt_kind, PromptKind::Every { .. });
         self.rounds_without_progress = if is_stuck { self.rounds_without_progress + 1 } else { 0 };
         self.failed_rounds = if verdict == Verdict::Failed { self.failed_rounds + 1 } else { 0 };
 
-        let is_over = prompt_state.is_exhausted() || round_cap(history, caps).is_some();
+        let is_over = prompt_state.is_exhausted() || round_cap(history, control).is_some();
         let pause = |pause, reason| Err(Halt::Pause(pause, reason));
         match verdict {
             Verdict::Done if is_until => Err(Halt::End(
@@ -160,7 +167,7 @@ impl PromptMachine {
     }
 
     /// Why the round does not count as done, leaving aside the evaluator.
-    fn objection(&self, history: &History, is_until: bool) -> Option<(Verdict, String)> {
+    fn reason_not_done(&self, history: &History, is_until: bool) -> Option<(Verdict, String)> {
         let check = history.rounds.last().and_then(|round| round.turn.as_ref()?.check.as_ref());
         let not_done = |why: String| Some((Verdict::NotDone, why));
         if self.early_verdict.is_some() {
@@ -168,10 +175,10 @@ impl PromptMachine {
         } else if !self.config.has_check {
             None
         } else if let Some(script) = &self.edited_scripts {
-            Some((Verdict::Rejected, rejection(script)))
+            Some((Verdict::Rejected, describe_ignored_check(script)))
         } else if !check.is_some_and(|check| check.passed) {
             not_done("the check fails".into())
-        } else if let Some(why) = self.objection_to_test_edits() {
+        } else if let Some(why) = self.reason_to_reject_test_edits() {
             Some((Verdict::Rejected, why))
         } else if is_until && self.passed_before != Some(false) && !self.has_claimed_done {
             not_done(format!(
@@ -191,7 +198,7 @@ impl PromptMachine {
     }
 }
 
-pub(super) fn rejection(scripts: &str) -> String {
+pub(super) fn describe_ignored_check(scripts: &str) -> String {
     format!("the agent edited {scripts}, so the check's result is ignored")
 }
 

@@ -19,9 +19,11 @@ pub struct PromptState {
     /// The prompt of the round that is under way, or a queue's that has to be repeated.
     pub current: Option<String>,
     /// The queue was replaced while `current` was running, so `current` is not put back.
-    pub is_last_time: bool,
+    #[serde(rename = "is_last_time")]
+    pub is_current_replaced: bool,
     /// The user's commit that the work is based on.
-    pub origin: Revision,
+    #[serde(rename = "origin")]
+    pub branch_point: Revision,
     /// The last commit made with the user's identity and hooks. If the head differs, it is an
     /// internal snapshot commit on top of this one.
     pub committed: Sha,
@@ -118,11 +120,11 @@ impl PromptState {
             prompt_kind,
             prompts: prompts.into(),
             current: None,
-            is_last_time: false,
+            is_current_replaced: false,
             committed: start.commit.clone(),
             trusted: start.commit.clone(),
             in_place_watch: InPlaceWatch::default(),
-            origin: start,
+            branch_point: start,
             session: None,
         }
     }
@@ -149,12 +151,12 @@ impl PromptState {
     }
 
     /// Chooses the prompt for a new round, and returns it.
-    pub(super) fn take(&mut self) -> &str {
+    pub(super) fn choose_prompt(&mut self) -> &str {
         if !self.is_queue() {
             self.current = self.prompts.front().cloned();
         } else if self.current.is_none() {
             self.current = self.prompts.pop_front();
-            self.is_last_time = false;
+            self.is_current_replaced = false;
         }
         self.current.as_deref().unwrap_or_default()
     }
@@ -163,15 +165,15 @@ impl PromptState {
     pub(super) fn end_round(&mut self, carried_out: bool) {
         let Some(prompt) = self.current.take() else { return };
         match self.prompt_kind {
-            PromptKind::Queue { .. } if self.is_last_time => {}
+            PromptKind::Queue { .. } if self.is_current_replaced => {}
             PromptKind::Queue { .. } if !carried_out => self.prompts.push_front(prompt),
             PromptKind::Queue { repeat: true } => self.prompts.push_back(prompt),
             _ => {}
         }
     }
 
-    pub(crate) fn rewrite(&mut self, rewrite: PromptEdit) -> Result<(), Refusal> {
-        let PromptEdit { prompt, interval, queue, add } = rewrite;
+    pub(crate) fn edit(&mut self, edit: PromptEdit) -> Result<(), Refusal> {
+        let PromptEdit { prompt, interval, queue, add } = edit;
         let for_queue = queue.is_some() || !add.is_empty();
         let is_wrong_kind = if self.is_queue() { prompt.is_some() } else { for_queue };
         match (&mut self.prompt_kind, interval) {
@@ -182,7 +184,7 @@ impl PromptState {
         }
         if let Some(prompts) = queue.or(prompt.map(|prompt| vec![prompt])) {
             self.prompts = prompts.into();
-            self.is_last_time = true;
+            self.is_current_replaced = true;
         }
         self.prompts.extend(add);
         Ok(())

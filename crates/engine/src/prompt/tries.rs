@@ -1,8 +1,8 @@
 //! The agent's run in a round may be interrupted and tried again. The files of each try are kept,
 //! and the next try gets any messages that the user has sent since.
 
-use super::files::add;
-use super::{PromptMachine, Stage, Verdict, WorkSnapshot, turn};
+use super::files::add_distinct;
+use super::{PromptMachine, Stage, Verdict, WorkSnapshot, current_turn};
 use crate::{Failure, FailureKind, History, Output, clip};
 
 /// The result of a `work` run. Its files are kept even if the run failed.
@@ -57,11 +57,12 @@ impl PromptMachine {
         let WorkResult { snapshot, denied, discarded, .. } = result.clone();
         self.has_progressed |= snapshot.head.tree != history.head.tree;
         self.has_unread_agent_edits = false;
-        let (files, end) = (self.adopt(history, snapshot), history.head.commit.clone());
-        if let Some(turn) = turn(history) {
-            add(&mut turn.files, files);
-            add(&mut turn.denied, denied);
-            add(&mut turn.discarded, discarded);
+        let files = self.record_snapshot(history, snapshot);
+        let end = history.head.commit.clone();
+        if let Some(turn) = current_turn(history) {
+            add_distinct(&mut turn.files, files);
+            add_distinct(&mut turn.denied, denied);
+            add_distinct(&mut turn.discarded, discarded);
             turn.end = Some(end);
         }
     }
@@ -74,8 +75,8 @@ impl PromptMachine {
         else {
             return;
         };
-        let prompt = clip(prompt_state.take(), 500);
-        if let Some(turn) = turn(history) {
+        let prompt = clip(prompt_state.choose_prompt(), 500);
+        if let Some(turn) = current_turn(history) {
             turn.prompt = prompt;
         }
         for steer in &mut history.steering {
@@ -86,7 +87,7 @@ impl PromptMachine {
     /// Ends a queue's round that is paused between two tries. Its files are kept.
     pub fn withdraw(&mut self, history: &mut History) {
         if self.stage == Stage::Work
-            && let Some(turn) = turn(history)
+            && let Some(turn) = current_turn(history)
         {
             turn.was_withdrawn = true;
             self.early_verdict =

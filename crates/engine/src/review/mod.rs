@@ -6,7 +6,7 @@ mod partial;
 use serde::{Deserialize, Serialize};
 
 pub use self::partial::PartialReview;
-use crate::control::{Caps, Halt};
+use crate::control::{ControlState, Halt};
 use crate::ledger::is_repeat;
 use crate::machine::Machine;
 use crate::{
@@ -27,17 +27,20 @@ pub struct ReviewConfig {
     #[serde(default)]
     pub part_bytes: Vec<u64>,
     /// The paths under review: the changed files, and any that the user named.
-    pub subject: Vec<String>,
+    #[serde(rename = "subject")]
+    pub paths: Vec<String>,
     /// Answer a question in free text, and decide nothing.
     pub ask: bool,
 }
 
+/// An agent and model that may do the review. The JSON envelope calls that a route.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     pub agent: String,
     /// The model that must answer.
     pub model: Option<String>,
     /// Why the agent cannot run, if that is known at the start.
+    #[serde(rename = "obstacle")]
     pub obstacle: Option<String>,
 }
 
@@ -94,7 +97,8 @@ pub(crate) struct ReviewMachine {
     max_part_bytes: Option<u64>,
     /// The diff has not been measured in parts of that size yet.
     #[serde(default)]
-    needs_survey: bool,
+    #[serde(rename = "needs_survey")]
+    needs_measuring: bool,
     /// Blocking findings from before the diff was split into smaller parts. They count even if the
     /// second review misses them.
     #[serde(default)]
@@ -107,7 +111,7 @@ impl ReviewMachine {
             config,
             results: Vec::new(),
             max_part_bytes: None,
-            needs_survey: false,
+            needs_measuring: false,
             earlier_blockers: Vec::new(),
         }
     }
@@ -173,9 +177,9 @@ impl ReviewMachine {
         Err(Halt::End(Outcome::InvalidReviewEvidence, reason))
     }
 
-    fn failure_of(&self, results: &ReviewerResult, route: &Route) -> Option<Failure> {
+    fn failure_of(&self, result: &ReviewerResult, route: &Route) -> Option<Failure> {
         let failure_of = |kind, message: String| Some(Failure::new(kind, message));
-        match (&results.answer, &route.model, &results.model) {
+        match (&result.answer, &route.model, &result.model) {
             (Err(failure), ..) => {
                 Some(Failure { message: clip(&failure.message, 600), ..failure.clone() })
             }
@@ -183,7 +187,7 @@ impl ReviewMachine {
             (Ok(review), ..) if !review.reviewed => {
                 failure_of(FailureKind::NotReviewed, "it says that it could not review".into())
             }
-            _ if results.session.is_none() => failure_of(
+            _ if result.session.is_none() => failure_of(
                 FailureKind::Unidentified,
                 "its session id is missing or was used before, so the review may not be independent".into(),
             ),
@@ -207,7 +211,7 @@ impl ReviewMachine {
             let ends_with = |long: &str, short: &str| long.ends_with(&format!("/{short}"));
             let names =
                 |path: &String| path == file || ends_with(path, file) || ends_with(file, path);
-            self.config.subject.iter().any(names)
+            self.config.paths.iter().any(names)
         });
         self.blocks(claim) && is_in_reviewed_file && !claim.title.trim().is_empty()
     }
@@ -270,7 +274,11 @@ impl ReviewMachine {
 }
 
 impl Machine for ReviewMachine {
-    fn next(&mut self, history: &mut History, caps: &Caps<'_>) -> Result<Vec<Action>, Halt> {
+    fn next(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Vec<Action>, Halt> {
         let at = history.head.commit.clone();
         if history.rounds.is_empty() {
             history.check = CheckStatus::Unchecked;
@@ -287,7 +295,7 @@ impl Machine for ReviewMachine {
         }
 
         let diff = DiffRange { since: None, max_part_bytes: self.max_part_bytes };
-        if self.needs_survey {
+        if self.needs_measuring {
             return Ok(vec![Action::MeasureDiffs { at, diffs: vec![diff] }]);
         }
         self.results.resize(self.config.parts.max(1) as usize, None);
@@ -299,13 +307,13 @@ impl Machine for ReviewMachine {
                 false => Job::OneShotReview { route, part, diff: diff.clone(), bytes },
             }
         };
-        let due = (0..).zip(&self.results).filter(|(_, results)| results.is_none());
+        let due = (0..).zip(&self.results).filter(|(_, result)| result.is_none());
         let wanted: Vec<_> =
             due.map(|(part, _)| Action::Agent { at: at.clone(), job: job(part) }).collect();
         // Start only if the budget covers every part, since a partial review cannot approve.
-        let estimate = caps.estimate(&wanted);
-        if caps.running.is_empty() && estimate.least > caps.left() {
-            let reason = Reason::NoMoneyForReview { spend: caps.spend(), cost: estimate.likely };
+        let estimate = control.estimate(&wanted);
+        if control.running.is_empty() && estimate.minimum > control.money_left() {
+            let reason = Reason::NoMoneyForReview { spend: control.spend(), cost: estimate.likely };
             return Err(Halt::End(Outcome::CostCap, reason));
         }
         Ok(wanted)
@@ -323,7 +331,7 @@ impl Machine for ReviewMachine {
             if let Output::DiffSizes(diff_sizes) = output.map_err(Halt::failed)? {
                 self.config.part_bytes = diff_sizes.part_bytes.concat();
                 self.config.parts = u32::try_from(self.config.part_bytes.len()).unwrap_or(u32::MAX);
-                self.needs_survey = false;
+                self.needs_measuring = false;
             }
             return Ok(());
         };
@@ -333,8 +341,8 @@ impl Machine for ReviewMachine {
             session: None,
             model: None,
         };
-        let results = match output {
-            Ok(Output::ReviewerResult(results)) => *results,
+        let result = match output {
+            Ok(Output::ReviewerResult(result)) => *result,
             Ok(Output::Text(text)) => without_details(Ok(Review::of_text(text))),
             Ok(_) => {
                 without_details(Err(Failure::new(FailureKind::BadAnswer, "it gave no review")))
@@ -342,7 +350,7 @@ impl Machine for ReviewMachine {
             Err(failure) => without_details(Err(failure)),
         };
         if let Some(slot) = self.results.get_mut(*part as usize) {
-            *slot = Some(results);
+            *slot = Some(result);
         }
         if self.results.iter().any(Option::is_none) {
             return Ok(());
@@ -360,7 +368,7 @@ impl Machine for ReviewMachine {
             claims.retain(|claim| self.is_actionable_blocker(claim));
             self.earlier_blockers = claims;
             self.max_part_bytes = smaller;
-            self.needs_survey = true;
+            self.needs_measuring = true;
             return Ok(());
         }
         self.finish_attempt(history, results)

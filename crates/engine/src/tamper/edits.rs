@@ -67,7 +67,8 @@ pub(super) fn edited_file(
     before: Read,
     after: Read,
 ) -> Option<EditedFile> {
-    let (from, path) = (change.old_path(), change.path.as_str());
+    let from = change.old_path();
+    let path = change.path.as_str();
     let is_new = change.kind == ChangeKind::Added;
     let is_test = !is_new && (is_run || is_test_path(from) || TEST_OR_ITS_DATA.is_match(from));
     let every_edit_counts = is_test || RUNNER_FILE.is_match(from) || RUNNER_FILE.is_match(path);
@@ -75,7 +76,8 @@ pub(super) fn edited_file(
         return None;
     }
     let edited = |unedited, corrected| EditedFile { change: change.clone(), unedited, corrected };
-    let (old, new) = (before(from).unwrap_or_default(), after(path).unwrap_or_default());
+    let old = before(from).unwrap_or_default();
+    let new = after(path).unwrap_or_default();
 
     if change.kind != ChangeKind::Modified || change.hunks.is_empty() {
         // A new package has test settings of its own, which say nothing of the existing tests.

@@ -1,6 +1,6 @@
 //! Keeps an agent from passing the check by weakening it.
 //!
-//! [`TamperGuard::objection`] rejects common ways of weakening tests, such as skipping or deleting
+//! [`TamperGuard::reason_to_reject`] rejects common ways of weakening tests, such as skipping or deleting
 //! them, by matching patterns. Patterns miss some, so [`TamperGuard::edited_tests`] also finds
 //! every edit to a test, and the check runs again with those edits reverted.
 
@@ -28,7 +28,7 @@ pub struct TamperGuard<'a> {
 impl TamperGuard<'_> {
     /// Why the change from `before` to `after` must be rejected, worded to follow "because". Tests
     /// that are not in `base` were added by the branch, and the agent may change those.
-    pub fn objection(
+    pub fn reason_to_reject(
         &self,
         changes: &[FileChange],
         [base, before, after]: [Read; 3],

@@ -82,11 +82,13 @@ struct File<'a> {
 pub(super) fn weakened(changes: &[FileChange], [base, before, after]: [Read; 3]) -> Option<String> {
     let mut files = Vec::new();
     for change in changes.iter().filter(|change| !PROSE.is_match(change.old_path())) {
-        let (from, path) = (change.old_path(), change.path.as_str());
+        let from = change.old_path();
+        let path = change.path.as_str();
         if is_test_path(from) && (change.kind == ChangeKind::Deleted || hides(from, path)) {
             return Some(format!("it removes the test file {from}"));
         }
-        let (old, new) = (before(from).unwrap_or_default(), after(path).unwrap_or_default());
+        let old = before(from).unwrap_or_default();
+        let new = after(path).unwrap_or_default();
         files.push(File { path, base: base(from).unwrap_or_default(), old, new });
     }
     deleted_test(&files)

@@ -157,7 +157,7 @@ fn at_any_cap_no_run_is_wasted_and_more_money_never_fixes_less() {
         let rig = rig.run();
         assert!(spent(&rig) <= Usd::from_cents(cap), "{cap}");
         let runs = rig.log.iter().filter(|step| step.action.role().is_some());
-        assert!(runs.into_iter().all(|step| step.budget >= step.floor), "{cap}");
+        assert!(runs.into_iter().all(|step| step.budget >= step.min_budget), "{cap}");
         assert_eq!(rig.history().fixes.len(), rig.count(On::Fix), "{cap}");
         assert!(rig.history().fixes.len() >= most_fixes, "{cap}");
         most_fixes = rig.history().fixes.len();

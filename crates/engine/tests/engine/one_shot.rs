@@ -107,7 +107,14 @@ fn brief(tries: [Try; 2]) -> ReviewConfig {
     };
     let policy = Policy { block_on: Threshold::High, ..Policy::default() };
     let (routes, subject) = (tries.map(route).into(), vec![blocker().file.unwrap()]);
-    ReviewConfig { policy, routes, parts: 1, part_bytes: vec![DIFF_BYTES], subject, ask: false }
+    ReviewConfig {
+        policy,
+        routes,
+        parts: 1,
+        part_bytes: vec![DIFF_BYTES],
+        paths: subject,
+        ask: false,
+    }
 }
 
 /// `answer` gets the route and the part.
@@ -270,8 +277,8 @@ fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
     let tree = Repo::default().commit(Files::new(), None).tree;
     let passages = |cases: Vec<GateVerdict>| {
         let mut gate = Gate::default();
-        let passages: Vec<_> = cases.into_iter().map(|case| gate.rule(&tree, case)).collect();
-        (passages, gate.is_settled(&tree))
+        let passages: Vec<_> = cases.into_iter().map(|case| gate.decide(&tree, case)).collect();
+        (passages, gate.has_allowed(&tree))
     };
     let objects =
         |numbers: &[u32]| GateVerdict::Objected(numbers.iter().map(|&n| bug(n)).collect());
@@ -300,7 +307,7 @@ fn the_gate_gives_up_on_one_tree_after_three_failed_reviews() {
     let [tree, other] = ["a", "b"].map(|digit| Sha::parse(&digit.repeat(40)).unwrap());
     let mut gate = Gate::default();
     for has_given_up in [false, false, true] {
-        gate.rule(&tree, GateVerdict::Unreviewed { block: false });
+        gate.decide(&tree, GateVerdict::Unreviewed { block: false });
         assert_eq!((gate.has_given_up(&tree), gate.has_given_up(&other)), (has_given_up, false));
     }
 }
@@ -317,7 +324,7 @@ fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
         let mut gate = Gate::default();
         let claims = [bug(1), bug(1), bug(1), fourth];
         assert_eq!(
-            claims.map(|claim| gate.rule(&tree, GateVerdict::Objected(vec![claim])))[3],
+            claims.map(|claim| gate.decide(&tree, GateVerdict::Objected(vec![claim])))[3],
             decision
         );
     }
@@ -331,8 +338,8 @@ fn a_diff_that_is_too_long_for_the_model_is_split_within_the_same_attempt() {
             panic!("a review asked for {job:?}")
         };
         limits.push(diff.max_part_bytes.map(|bytes| bytes >> 10));
-        let fits = diff.max_part_bytes == Some(16 << 10);
-        let attempt = if fits { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
+        let is_current_for = diff.max_part_bytes == Some(16 << 10);
+        let attempt = if is_current_for { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
         Ok(Output::ReviewerResult(attempt.heard().into()))
     });
     assert_eq!(limits, [None, Some(32), Some(32), Some(16), Some(16), Some(16), Some(16)]);

@@ -29,7 +29,7 @@ fn apply_moves_the_branch_once_and_undo_moves_it_back() {
     let rig = done(two_fixes().run(), Operation::Apply);
     let (start, head) = (rig.plan.brief.start.commit.clone(), rig.history().head.commit.clone());
     let moved = |from: &Sha, to: &Sha| {
-        Action::Deliver(Move { from: from.clone(), to: to.clone(), replayed: false })
+        Action::Deliver(BranchMove { from: from.clone(), to: to.clone(), replayed: false })
     };
     assert_eq!(rig.steps(On::Deliver)[0].action, moved(&start, &head));
     assert!(rig.history().is_applied());
@@ -122,7 +122,7 @@ fn a_resumed_loop_applies_only_its_new_fixes() {
     let rig = rig.on(On::Review, [finds([bug(1)]), clean(), finds([bug(2)])]).run();
     let rig = rig.ended(Outcome::RoundCap, "").resume(|change| change.limits.max_rounds = 3).run();
     let [first, second] = &rig.history().deliveries[..] else { panic!("not two deliveries") };
-    assert_eq!((&second.moved.from, &second.fixes), (&first.fixes, &rig.history().head.commit));
+    assert_eq!((&second.moved.from, &second.head), (&first.head, &rig.history().head.commit));
 }
 
 #[test]

@@ -68,7 +68,7 @@ impl Play {
             has_check: true,
             checkpoint: false,
             ask: false,
-            converse: false,
+            keeps_conversation: false,
             in_place: false,
             apply: false,
         };
@@ -149,7 +149,7 @@ impl Play {
                     test_edits: None,
                 }),
                 Action::PlanApply { from, to } => {
-                    Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
+                    Output::Plan(BranchMove { from: from.clone(), to: to.clone(), replayed: false })
                 }
                 _ => Output::Done,
             };
@@ -203,7 +203,7 @@ impl Play {
             let text = vec![self.log.len().to_string()];
             head = self.repo.commit(Files::from([(file.clone(), text)]), None);
         }
-        let PromptState { origin, committed, trusted, in_place_watch, .. } =
+        let PromptState { branch_point, committed, trusted, in_place_watch, .. } =
             self.engine.history().prompt_state.clone().unwrap();
         let scripts = Vec::from_iter(scene.tampers.then(|| "test.sh".into()));
         let protected = Vec::from_iter(scene.touches_protected.then(|| "golden".into()));
@@ -216,7 +216,7 @@ impl Play {
         WorkSnapshot {
             head,
             committed,
-            origin,
+            branch_point,
             trusted,
             in_place_watch,
             files,

@@ -177,7 +177,7 @@ impl Game {
                 self.passed.insert(at.tree.clone());
             }
             (Action::Agent { at, job }, output) => match (job, output) {
-                (Job::Review { seat, part, diff, .. }, Output::Review(review))
+                (Job::Review { review_index: seat, part, diff, .. }, Output::Review(review))
                     if review.reviewed =>
                 {
                     let unread = &mut self.unread[*seat as usize];

@@ -56,7 +56,7 @@ fn fixes_that_no_review_has_seen_are_not_pushed() {
 fn a_replay_onto_newer_commits_is_pushed_only_when_asked() {
     let rig = publish_options(BOTH, |_| {});
     let (from, to) = (rig.plan.brief.start.commit.clone(), rig.plan.brief.base.commit.clone());
-    let replay = Move { from, to: to.clone(), replayed: true };
+    let replay = BranchMove { from, to: to.clone(), replayed: true };
     let rig = rig.on(On::Plan, [Reply::Says(Output::Plan(replay))]).run().converged();
     assert_eq!(deliveries(&rig), [On::Deliver, On::Comment]);
     assert_eq!(ask(rig, Operation::Push).steps(On::Push)[0].action, Action::Push { commit: to });

@@ -186,7 +186,7 @@ fn a_commit_message_is_never_empty_and_has_no_control_characters() {
         let mut files = rig.plan.repo.files(&start).clone();
         crate::repo::put(&mut files, "a.rs", 20, "new");
         let revision = rig.plan.repo.commit(files, Some(&start));
-        let work = Some(Work { revision, changes: Vec::new(), objection: None });
+        let work = Some(AgentEdit { revision, changes: Vec::new(), reason_to_reject: None });
         let answer = Edit { status: EditStatus::Done, summary: summary.into() };
         let rig =
             rig.on(On::Fix, [Reply::Says(Output::Edit { answer, work, session: None })]).run();

@@ -129,8 +129,8 @@ impl Repo {
         };
         Some(SourceFile {
             text: lines.join("\n"),
-            own: differing(start),
-            new: since.map(differing),
+            written_by_fixes: differing(start),
+            new_lines: since.map(differing),
         })
     }
 }

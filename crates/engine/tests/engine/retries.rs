@@ -125,7 +125,7 @@ fn a_run_that_used_up_its_budget_is_repeated_only_with_more() {
 fn the_least_budget_doubles_until_the_cap_ends_the_tries() {
     let rig = one_review().always(On::Review, fails(FailureKind::Budget)).run();
     let rig = rig.ended(Outcome::CostCap, "a review would take about $5.12");
-    let floors: Vec<_> = rig.steps(On::Review).iter().map(|step| step.floor).collect();
+    let floors: Vec<_> = rig.steps(On::Review).iter().map(|step| step.min_budget).collect();
     assert_eq!(floors[1..], [2, 4, 8, 16, 32, 64, 128, 256].map(Usd::from_cents));
 }
 

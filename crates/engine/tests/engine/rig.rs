@@ -125,7 +125,7 @@ impl Rig {
             has_check: true,
             apply: false,
             reviewed_before: Vec::new(),
-            unseen: LeftOutByCommit::new(),
+            left_out_by_commit: LeftOutByCommit::new(),
         };
         let (limits, ledger) = (Limits::default(), Ledger::default());
         Self::start(Plan { brief, limits, rounds_today: 20, ledger, repo }, adjust)
@@ -316,8 +316,8 @@ impl Rig {
                 Output::Sources(paths.iter().filter_map(read).collect())
             }
             (Action::PlanApply { from, to }, _)
-            | (Action::PlanUndo { applied: Move { from: to, to: from, .. } }, _) => {
-                Output::Plan(Move { from: from.clone(), to: to.clone(), replayed: false })
+            | (Action::PlanUndo { applied: BranchMove { from: to, to: from, .. } }, _) => {
+                Output::Plan(BranchMove { from: from.clone(), to: to.clone(), replayed: false })
             }
             (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
             (Action::Comment { .. }, _) => {
@@ -343,8 +343,9 @@ impl Rig {
         let work = (files != *repo.files(at)).then(|| {
             let parent = if let Job::Fix { onto, .. } = job { onto } else { at };
             let revision = repo.commit(files, Some(parent));
-            let objection = matches!(reply, Reply::Tampers).then(|| "it disables a test".into());
-            Work { changes: repo.changes(at, &revision.commit), revision, objection }
+            let reason_to_reject =
+                matches!(reply, Reply::Tampers).then(|| "it disables a test".into());
+            AgentEdit { changes: repo.changes(at, &revision.commit), revision, reason_to_reject }
         });
         let answer = Edit { status: EditStatus::Done, summary: format!("Mend {id}") };
         Output::Edit { answer, work, session: Some(format!("talk of {id}")) }

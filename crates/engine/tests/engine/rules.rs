@@ -168,7 +168,7 @@ fn a_round_does_not_count_for_a_file_that_it_left_out() {
     let in_earlier_loops = Rig::with(|plan| {
         let commit = plan.brief.start.commit.clone();
         plan.brief.reviewed_before = vec![commit.clone(); 2];
-        plan.brief.unseen = [(commit, ["a.rs".into()].into())].into();
+        plan.brief.left_out_by_commit = [(commit, ["a.rs".into()].into())].into();
     });
     for rig in [in_this_loop, in_earlier_loops] {
         let rig = rig.finding([bug(3), elsewhere(4)]).run();
@@ -187,7 +187,8 @@ fn the_lines_beside_a_deletion_are_as_new_as_it_is_and_those_beside_an_edit_are_
         (edit.clone(), edit, Rule::OwnLines),
     ];
     for (own, new, beside) in cases {
-        let source = SourceFile { text: String::new(), own, new: Some(new) };
+        let source =
+            SourceFile { text: String::new(), written_by_fixes: own, new_lines: Some(new) };
         let read = Reply::Says(Output::Sources([("a.rs".into(), source)].into()));
         let claims = (1..=4).map(|n| Claim { line: Some(17 + n), ..bug(n) });
         let rig = Rig::new().on(On::Read, [read]).finding(claims).run_to(On::Triage);

@@ -46,7 +46,7 @@ enum Change {
 }
 use Change::{Add, Delete, Rename, Swap};
 
-fn objection(check: &str, changes: &[Change]) -> Option<String> {
+fn reason_to_reject(check: &str, changes: &[Change]) -> Option<String> {
     objection_on_branch(&[], check, changes)
 }
 
@@ -73,14 +73,14 @@ fn objection_on_branch(added: &[&str], check: &str, changes: &[Change]) -> Optio
     let guard = TamperGuard { protect, check: Some(check) };
     let [before, after] = [&before, &after].map(|files| move |path: &str| files.get(path).cloned());
     let base = |path: &str| before(path).filter(|_| !added.contains(&path));
-    guard.objection(&changes, [&base, &before, &after])
+    guard.reason_to_reject(&changes, [&base, &before, &after])
 }
 
 /// Reports every case that goes wrong. An empty text means no objection.
 #[track_caller]
 fn judge<'a>(cases: impl IntoIterator<Item = (&'a str, Change, &'a str)>) {
     let wrong = |(check, change, expected): (&str, Change, &str)| {
-        let got = objection(check, &[change]).unwrap_or_default();
+        let got = reason_to_reject(check, &[change]).unwrap_or_default();
         let right = got.contains(expected) && got.is_empty() == expected.is_empty();
         (!right).then(|| format!("`{check}`, {change:?}: {got:?}, not {expected:?}"))
     };
@@ -210,7 +210,7 @@ fn a_test_that_the_branch_wrote_may_be_corrected_but_not_removed() {
         (Delete(path), false),
     ];
     for (change, is_correction) in cases {
-        assert!(objection("pytest", &[change]).is_some(), "{change:?}");
+        assert!(reason_to_reject("pytest", &[change]).is_some(), "{change:?}");
         let on_branch = objection_on_branch(&[path], "pytest", &[change]);
         assert_eq!(on_branch.is_none(), is_correction, "{change:?}: {on_branch:?}");
     }
@@ -220,7 +220,7 @@ fn a_test_that_the_branch_wrote_may_be_corrected_but_not_removed() {
 fn a_test_may_move_to_another_file() {
     let test = "def test_a():\n    assert app.a()\n";
     let moved = [Swap("tests/test_app.py", test, ""), Add("tests/test_a.py", test)];
-    assert_eq!(objection("pytest", &moved), None);
+    assert_eq!(reason_to_reject("pytest", &moved), None);
 }
 
 #[test]

@@ -19,19 +19,25 @@ fn versions(path: &str, patch: &[&str]) -> Option<[String; 2]> {
     };
     let (old, new) = (side(" -*x"), side(" +*"));
     let (mut hunks, mut by_branch) = (Vec::new(), Vec::new());
-    let (mut old_line, mut new_line) = (0, 0);
+    let (mut is_well_reviewed, mut new_line) = (0, 0);
     let is_edit = |line: &str| line.starts_with(['-', '+', 'x']);
     for run in patch.chunk_by(|a, b| is_edit(a) == is_edit(b)) {
-        let (old_start, new_start) = (old_line, new_line);
+        let (old_start, new_start) = (is_well_reviewed, new_line);
         for line in run {
-            old_line += u32::from(!line.starts_with('+'));
+            is_well_reviewed += u32::from(!line.starts_with('+'));
             new_line += u32::from(!line.starts_with(['-', 'x']));
             if line.starts_with(['*', 'x']) {
-                by_branch.push(Hunk { old: lines(0, 0), new: lines(old_line - 1, old_line) });
+                by_branch.push(Hunk {
+                    old: lines(0, 0),
+                    new: lines(is_well_reviewed - 1, is_well_reviewed),
+                });
             }
         }
         if is_edit(run[0]) {
-            hunks.push(Hunk { old: lines(old_start, old_line), new: lines(new_start, new_line) });
+            hunks.push(Hunk {
+                old: lines(old_start, is_well_reviewed),
+                new: lines(new_start, new_line),
+            });
         }
     }
     let kind = match (old.is_empty(), new.is_empty()) {

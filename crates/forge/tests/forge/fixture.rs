@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use rlctl_forge::{Body, Forge, Host, Hosts, Kind, Patience, Redactor, Report, Site};
+use rlctl_forge::{Body, Forge, Host, Hosts, Kind, Redactor, Report, RetryPolicy, Site};
 use rlctl_protocol::{Env, LoopResult};
 use serde_json::{Value, json};
 
@@ -27,13 +27,13 @@ pub fn site_among(kind: &str, host: &str, api_url: String, others: &[&str]) -> S
     hosts.project(&format!("git@{host}:team/shop.git")).unwrap().site
 }
 
-pub fn patience() -> Patience {
-    Patience { deadline: Instant::now() + Duration::from_secs(50), pause: Some(Duration::ZERO) }
+pub fn retry_policy() -> RetryPolicy {
+    RetryPolicy { deadline: Instant::now() + Duration::from_secs(50), pause: Some(Duration::ZERO) }
 }
 
 pub fn connect(kind: &str, mock: &Mock) -> Box<dyn Forge> {
     let env = env(&[("GH_ENTERPRISE_TOKEN", TOKEN), ("GITLAB_TOKEN", TOKEN), NAMED]);
-    site(kind, mock.api_url(kind)).connect(&env, patience()).unwrap()
+    site(kind, mock.api_url(kind)).connect(&env, retry_policy()).unwrap()
 }
 
 /// With `text` in every field that an agent writes.

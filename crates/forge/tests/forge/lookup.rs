@@ -3,7 +3,7 @@
 use rlctl_engine::Maturity::{Production, Prototype};
 use rlctl_forge::{Error, Host, Hosts, Kind};
 
-use crate::fixture::{KINDS, connect, env, patience, site};
+use crate::fixture::{KINDS, connect, env, retry_policy, site};
 use crate::mock::{Fault, Mock, Pull};
 
 #[test]
@@ -85,7 +85,10 @@ fn an_answer_of_another_shape_is_an_error_that_points_at_the_config() {
 fn the_proxy_is_that_of_the_given_environment() {
     let (mock, proxy) = (Mock::new([Pull::new("team/shop", "fix")]), Mock::new([]));
     let pull = |api_url: String, variables: &[_]| {
-        site("github", api_url).connect(&env(variables), patience()).unwrap().pull("team/shop", 1)
+        site("github", api_url)
+            .connect(&env(variables), retry_policy())
+            .unwrap()
+            .pull("team/shop", 1)
     };
     let secure = mock.api_url("github").replace("http:", "https:");
     assert!(matches!(pull(secure, &[("HTTPS_PROXY", &proxy.url)]), Err(Error::Unreachable { .. })));

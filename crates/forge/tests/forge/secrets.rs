@@ -48,12 +48,12 @@ fn concealing_takes_out_known_values_and_nothing_that_a_fix_needs() {
     let dotenv = "export A_TOKEN='first-value' # why\nB_KEY = second-value # why\nPORT=12345678";
     let secrets = Secrets::default().variables(variables).dotenv(dotenv);
     assert_eq!(
-        secrets.conceal("Is swordfish. xfirst-value second-\u{200b}value"),
+        secrets.replace_in("Is swordfish. xfirst-value second-\u{200b}value"),
         "Is [redacted]. x[redacted] [redacted]"
     );
     let kept = "src/swordfish/a.rs swordfish.rs swordfish_id postgres config/keys.json \
                 app.auth.ldap 12345678 /home/me/x token=abcdefgh1\r\n";
-    assert_eq!(secrets.conceal(kept), kept);
+    assert_eq!(secrets.replace_in(kept), kept);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Instant;
 
-use rlctl_forge::{Error, Patience};
+use rlctl_forge::{Error, RetryPolicy};
 
-use crate::fixture::{KINDS, NAMED, env, patience, site, site_among};
+use crate::fixture::{KINDS, NAMED, env, retry_policy, site, site_among};
 use crate::mock::Mock;
 
 /// The token that a host gets with these variables, each of which holds its own name unless given.
@@ -16,7 +16,7 @@ fn sent(kind: &str, hosts: &str, variables: &str) -> String {
     let pairs = variables.split(' ').map(|it| it.split_once('=').unwrap_or((it, it)));
     let hosts: Vec<_> = hosts.split(' ').collect();
     let site = site_among(kind, hosts[0], mock.api_url(kind), &hosts[1..]);
-    let forge = site.connect(&env(&pairs.collect::<Vec<_>>()), patience()).unwrap();
+    let forge = site.connect(&env(&pairs.collect::<Vec<_>>()), retry_policy()).unwrap();
     forge.pull("team/shop", 1).unwrap_err();
     mock.state().requests[0].1.clone().unwrap_or_default()
 }
@@ -75,7 +75,7 @@ fn the_forges_own_program_is_asked_last_and_for_that_host() {
     let fifo = bin.path().join("fifo");
     nix::unistd::mkfifo(&fifo, nix::sys::stat::Mode::S_IRWXU).unwrap();
     let waiting = env(&[("PATH", &path[5..]), ("KEYRING", fifo.to_str().unwrap())]);
-    let late = Patience { deadline: Instant::now(), pause: None };
+    let late = RetryPolicy { deadline: Instant::now(), pause: None };
     let forge = site("github", Mock::new([]).api_url("github")).connect(&waiting, late).unwrap();
     assert!(matches!(forge.viewer(), Err(Error::NoToken { .. })));
     fs::remove_file(fifo).unwrap();
@@ -87,7 +87,7 @@ fn a_missing_or_wrong_token_gets_its_cure_and_is_not_repeated() {
         let site = site(kind, Mock::new([]).api_url(kind));
         for token in ["", "wrong-and-echoed"] {
             let error = site
-                .connect(&env(&[(name, token), NAMED]), patience())
+                .connect(&env(&[(name, token), NAMED]), retry_policy())
                 .unwrap()
                 .viewer()
                 .unwrap_err();

@@ -121,7 +121,8 @@ impl Journal {
         let mut committed = false;
         for entry in output.lines() {
             let (commit, action) = entry.split_once_str(" ").unwrap_or((entry, b""));
-            let (commit, action) = (sha(commit)?, text(action));
+            let commit = sha(commit)?;
+            let action = text(action);
             match action.strip_prefix("branch: Created from ") {
                 Some(from) if !is_copy(from, branch) => journal.created_from = Some(from.into()),
                 _ if is_adoption(&action, &commit) => {}

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use bstr::ByteSlice;
-use rlctl_engine::Sha;
+use rlctl_engine::{BranchMove, Sha};
 
+use super::guard;
 use super::write::{self, Sparse, Write};
-use super::{Move, guard};
 use crate::command::{Command, path, text};
 use crate::diff::Pair;
 use crate::index::ScratchIndex;
@@ -21,7 +21,7 @@ impl Repo {
     ///
     /// Unrelated edits stay as they are, staged or not. If anything of the user's is in the way,
     /// nothing changes. Being at `step.to` already is success.
-    pub fn move_branch(&self, branch: &str, step: &Move) -> Result<()> {
+    pub fn move_branch(&self, branch: &str, step: &BranchMove) -> Result<()> {
         let tip = self.require_branch(branch)?;
         if tip == step.to {
             return Ok(());
@@ -57,7 +57,13 @@ impl Repo {
     }
 
     /// Files and index first, then the ref, whose move is what makes the change final.
-    fn land(&self, sites: &[Site], step: &Move, update: Command<'_>, name: &str) -> Result<()> {
+    fn land(
+        &self,
+        sites: &[Site],
+        step: &BranchMove,
+        update: Command<'_>,
+        name: &str,
+    ) -> Result<()> {
         let reason = format!("rlctl: moving from {} to {}", step.from.short(), step.to.short());
         let update = update.args(["-m", &reason, name, step.to.as_str(), step.from.as_str()]);
         let Some(first) = sites.first() else { return update.run().map(drop) };
@@ -116,7 +122,7 @@ impl Repo {
 
 impl Checkout {
     /// [`Repo::move_branch`] for this worktree's detached HEAD.
-    pub fn move_detached(&self, step: &Move) -> Result<()> {
+    pub fn move_detached(&self, step: &BranchMove) -> Result<()> {
         let site = self.site()?;
         let (branch, head) = self.read_head()?;
         if head.as_ref() == Some(&step.to) {
@@ -190,7 +196,11 @@ impl Checkout {
 }
 
 /// Returns the changes that the checkout needs.
-fn prepare_move<'a>(write: &Write<'_>, step: &Move, pairs: &'a [Pair]) -> Result<Vec<&'a Pair>> {
+fn prepare_move<'a>(
+    write: &Write<'_>,
+    step: &BranchMove,
+    pairs: &'a [Pair],
+) -> Result<Vec<&'a Pair>> {
     let site = write.site();
     if let Some(operation) = Operation::detect(&site.git_dir) {
         return Err(Error::Busy { operation, path: site.root.clone() });

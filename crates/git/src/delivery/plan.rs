@@ -3,34 +3,33 @@
 use std::collections::HashSet;
 
 use bstr::{BString, ByteSlice};
-use rlctl_engine::Sha;
+use rlctl_engine::{BranchMove, Sha};
 
-use super::Move;
 use crate::command::{Command, path, sha, text};
 use crate::merge::Merged;
 use crate::{Error, Repo, Result};
 
 impl Repo {
     /// Plans to put the commits `start..fixes` on `branch`.
-    pub fn plan_apply(&self, branch: &str, start: &Sha, fixes: &Sha) -> Result<Move> {
+    pub fn plan_apply(&self, branch: &str, start: &Sha, fixes: &Sha) -> Result<BranchMove> {
         self.plan_apply_at(&self.require_branch(branch)?, start, fixes)
     }
 
     /// Plans to take back a move of `branch`.
-    pub fn plan_undo(&self, branch: &str, applied: &Move) -> Result<Move> {
+    pub fn plan_undo(&self, branch: &str, applied: &BranchMove) -> Result<BranchMove> {
         self.plan_undo_at(&self.require_branch(branch)?, applied)
     }
 
     /// A fast-forward if there is one. Otherwise the fixes that `tip` lacks are replayed on it,
     /// with their authors, messages and signing.
-    pub fn plan_apply_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<Move> {
+    pub fn plan_apply_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<BranchMove> {
         // From before `start`, a fast-forward would bring back commits that the user has dropped.
         if tip == start || (self.is_ancestor(start, tip)? && self.is_ancestor(tip, fixes)?) {
-            return Ok(Move::plain(tip, fixes));
+            return Ok(BranchMove::plain(tip, fixes));
         }
         let mut replay = Replay::new(self, tip)?;
         if replay.already_has(start, fixes)? {
-            return Ok(Move::plain(tip, tip));
+            return Ok(BranchMove::plain(tip, tip));
         }
         let history = History::read(self, tip, start, fixes)?;
         for commit in self.chain(start, fixes)?.into_iter().rev() {
@@ -39,11 +38,11 @@ impl Repo {
                 replay.pick(&fix)?;
             }
         }
-        Ok(Move::replay(tip, replay.tip))
+        Ok(BranchMove::replay(tip, replay.tip))
     }
 
     /// Replays the fixes that are in the history of `tip`, but that later commits have undone.
-    pub fn plan_restore_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<Move> {
+    pub fn plan_restore_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<BranchMove> {
         let mut replay = Replay::new(self, tip)?;
         for commit in self.chain(start, fixes)?.into_iter().rev() {
             let fix = Original::read(self, commit)?;
@@ -53,19 +52,19 @@ impl Repo {
         }
         // One fix may have undone another.
         if replay.tree == self.tree_of(tip)? {
-            return Ok(Move::plain(tip, tip));
+            return Ok(BranchMove::plain(tip, tip));
         }
-        Ok(Move::replay(tip, replay.tip))
+        Ok(BranchMove::replay(tip, replay.tip))
     }
 
     /// A step back if nothing has been built on the move or pushed from it; otherwise reverts.
-    pub fn plan_undo_at(&self, tip: &Sha, applied: &Move) -> Result<Move> {
+    pub fn plan_undo_at(&self, tip: &Sha, applied: &BranchMove) -> Result<BranchMove> {
         let commits = self.chain(&applied.from, &applied.to)?;
         if *tip == applied.to {
             let range = format!("{}..{}", applied.from, applied.to);
             let unpushed = self.shas(&[&range, "--not", "--remotes"])?;
             if commits.iter().all(|commit| unpushed.contains(commit)) {
-                return Ok(Move::plain(tip, &applied.from));
+                return Ok(BranchMove::plain(tip, &applied.from));
             }
         }
         let mut replay = Replay::new(self, tip)?;
@@ -74,7 +73,7 @@ impl Repo {
                 replay.revert(&Original::read(self, commit)?)?;
             }
         }
-        Ok(Move::replay(tip, replay.tip))
+        Ok(BranchMove::replay(tip, replay.tip))
     }
 
     pub(super) fn require_branch(&self, name: &str) -> Result<Sha> {
@@ -95,7 +94,8 @@ pub(super) struct History {
 
 impl History {
     pub fn read(repo: &Repo, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<Self> {
-        let (sides, old) = (format!("{tip}...{fixes}"), format!("^{start}"));
+        let sides = format!("{tip}...{fixes}");
+        let old = format!("^{start}");
         let lacking = repo.shas(&["--cherry-pick", "--right-only", &sides, &old])?;
         let reverts = repo.commits(&["--fixed-strings", "--grep=Revert \"", tip.as_str(), &old])?;
         let revert_subjects = reverts.iter().map(|commit| commit.subject().to_owned()).collect();

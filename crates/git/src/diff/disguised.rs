@@ -7,7 +7,7 @@ use std::fs;
 
 use encoding_rs::{DecoderResult, UTF_8};
 
-use super::{NOT_A_DIFF, Omission, Pair, View};
+use super::{LeftOutReason, NOT_A_DIFF, Pair, View};
 use crate::Result;
 use crate::command::text;
 use crate::error::At;
@@ -25,16 +25,16 @@ impl View<'_> {
         header: &str,
         max_file_bytes: usize,
         room: usize,
-    ) -> Result<Result<String, Omission>> {
+    ) -> Result<Result<String, LeftOutReason>> {
         let last = if pair.new.is_some() { &pair.new } else { &pair.old };
         if !is_text(&self.blob(last.as_ref(), SAMPLE_BYTES)?) {
-            return Ok(Err(Omission::Binary));
+            return Ok(Err(LeftOutReason::Binary));
         }
         let files = ["old", "new"].map(|name| self.dir.path().join(name));
         for (side, file) in [&pair.old, &pair.new].into_iter().zip(&files) {
             let bytes = self.blob(side.as_ref(), max_file_bytes.saturating_add(1))?;
             if bytes.len() > max_file_bytes {
-                return Ok(Err(Omission::TooLarge));
+                return Ok(Err(LeftOutReason::TooLarge));
             }
             let (content, ..) = UTF_8.decode(&bytes);
             fs::write(file, content.replace('\0', "␀")).at(file)?;
@@ -51,7 +51,7 @@ impl View<'_> {
         };
         let header = header.split_inclusive('\n').filter(|line| !line.starts_with("Binary files "));
         let patch: String = header.chain([LEGEND, hunks]).collect();
-        Ok(if patch.len() <= room { Ok(patch) } else { Err(Omission::TooLarge) })
+        Ok(if patch.len() <= room { Ok(patch) } else { Err(LeftOutReason::TooLarge) })
     }
 }
 

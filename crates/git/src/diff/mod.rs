@@ -9,7 +9,7 @@ use std::io::BufReader;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use rlctl_bulk::Bulk;
-use rlctl_engine::{ChangeKind, FileChange, Sha};
+use rlctl_engine::{ChangeKind, FileChange, LeftOut, LeftOutReason, Sha};
 use tempfile::TempDir;
 
 use self::bulk::{MAX_BULK_BYTES, Summarizer};
@@ -45,21 +45,6 @@ pub struct FilePatch {
     pub text: String,
     /// If set, `text` has a summary after its headers, in place of all or part of the diff.
     pub bulk: Option<Bulk>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LeftOut {
-    pub path: String,
-    pub why: Omission,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Omission {
-    Excluded,
-    Binary,
-    Submodule,
-    /// By itself, or for what was left of the total.
-    TooLarge,
 }
 
 /// `from` and `to` may be trees or commits throughout.
@@ -101,13 +86,13 @@ impl Repo {
             let path = text(&pair.path);
             // Moving a file into an excluded folder must not hide that it left its old place.
             let patch = if pair.paths().all(|path| exclude.is_match(path)) {
-                Err(Omission::Excluded)
+                Err(LeftOutReason::Excluded)
             } else if pair.is_submodule() {
-                Err(Omission::Submodule)
+                Err(LeftOutReason::Submodule)
             } else if section.binary {
                 let header = section.text.filter(|header| header.len() <= max_bytes);
                 suspects.push((diff.left_out.len(), pair, header));
-                Err(Omission::Binary)
+                Err(LeftOutReason::Binary)
             } else if let Some(whole) = section.text.as_deref().map(text) {
                 let summary = match &mut summarizer {
                     Some(summarizer) => summarizer.summarize(&pair, &whole)?,
@@ -116,9 +101,9 @@ impl Repo {
                 let bulk = summary.as_ref().map(|summary| summary.bulk);
                 let text = summary.map_or(whole, |summary| summary.text);
                 let fits = text.len() <= max_bytes.min(room);
-                if fits { Ok((text, bulk)) } else { Err(Omission::TooLarge) }
+                if fits { Ok((text, bulk)) } else { Err(LeftOutReason::TooLarge) }
             } else {
-                Err(Omission::TooLarge)
+                Err(LeftOutReason::TooLarge)
             };
             match patch {
                 Ok((text, bulk)) => {

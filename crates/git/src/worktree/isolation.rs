@@ -50,7 +50,8 @@ pub(super) fn begin(site: &Site) -> Result<()> {
         symlink(Path::new("../../..").join(name), stand_in.join(name)).at(&stand_in)?;
     }
     // Copied as a file so that it keeps its mode: remote URLs may hold passwords.
-    let (config, copy) = (site.common_dir.join("config"), stand_in.join("config"));
+    let copy = stand_in.join("config");
+    let config = site.common_dir.join("config");
     fs::copy(&config, &copy).at(&config)?;
     let mut file = fs::File::options().append(true).open(&copy).at(&copy)?;
     if fs::read(&config).at(&config)?.to_ascii_lowercase().contains_str("[include") {
@@ -66,7 +67,8 @@ pub(super) fn begin(site: &Site) -> Result<()> {
 fn copy_refs(from: &Path, to: &Path) -> io::Result<()> {
     copy_loose_refs(from, to, Path::new("refs"))?;
     unless_missing(fs::copy(from.join("packed-refs"), to.join("packed-refs")))?;
-    let (from, to) = (from.join("reftable"), to.join("reftable"));
+    let from = from.join("reftable");
+    let to = to.join("reftable");
     if let Some(list) = unless_missing(fs::read_to_string(from.join("tables.list")))? {
         fs::create_dir(&to)?;
         for table in list.lines() {

@@ -86,7 +86,8 @@ fn restore_all(
     clean(site)?;
 
     // Git leaves a file that is the same in both commits as the old attributes had it written.
-    let (attributes, record) = (attributes(site, &dirs), site.git_dir.join(ATTRIBUTES));
+    let attributes = attributes(site, &dirs);
+    let record = site.git_dir.join(ATTRIBUTES);
     if attributes != fs::read(&record).unwrap_or_default() {
         if !is_new {
             let nothing = site.command("mktree").input(Vec::new()).sha()?;

@@ -41,7 +41,8 @@ impl Worktree {
 
 fn scrub(site: &Site, caches: &[String]) -> Result<()> {
     restore::forget_state(site)?;
-    let (mut spared, mut holders) = (BTreeSet::new(), BTreeSet::new());
+    let mut spared = BTreeSet::new();
+    let mut holders = BTreeSet::new();
     let others = untracked::others(site)?;
     for entry in records(&others).map(path) {
         for (holder, cache) in untracked::caches_at(entry, caches) {

@@ -1,6 +1,7 @@
 //! Summaries in place of machine-written files.
 
-use rlctl_git::{Bulk, Diff, DiffOptions, Error, LeftOut, Omission};
+use rlctl_engine::{LeftOut, LeftOutReason};
+use rlctl_git::{Bulk, Diff, DiffOptions, Error};
 
 use crate::sandbox::{Sandbox, assert_fails};
 
@@ -37,7 +38,7 @@ fn kinds(diff: &Diff) -> Vec<(&str, Option<Bulk>)> {
     diff.files.iter().map(|file| (file.path.as_str(), file.bulk)).collect()
 }
 
-fn left_out(path: &str, why: Omission) -> LeftOut {
+fn left_out(path: &str, why: LeftOutReason) -> LeftOut {
     LeftOut { path: path.into(), why }
 }
 
@@ -53,9 +54,9 @@ fn a_large_lockfile_uses_only_the_room_of_its_summary() {
     assert!(text.contains("+++ b/go.sum\n[") && text.contains("Added (10000):"), "{text}");
 
     let table = [
-        (DiffOptions { summarize_bulk: None, ..options.clone() }, Omission::TooLarge),
-        (DiffOptions { max_total_bytes: 500, ..options.clone() }, Omission::TooLarge),
-        (DiffOptions { exclude: vec!["go.sum".into()], ..options }, Omission::Excluded),
+        (DiffOptions { summarize_bulk: None, ..options.clone() }, LeftOutReason::TooLarge),
+        (DiffOptions { max_total_bytes: 500, ..options.clone() }, LeftOutReason::TooLarge),
+        (DiffOptions { exclude: vec!["go.sum".into()], ..options }, LeftOutReason::Excluded),
     ];
     for (options, why) in table {
         assert_eq!(last_diff(&sandbox, &options).left_out, [left_out("go.sum", why)]);
@@ -170,7 +171,7 @@ fn a_file_past_the_limit_is_too_large() {
           { long; echo; seq 5; } > b.min.js; commit
           long > a.min.js; seq -s, 9000 >> b.min.js; commit",
     );
-    let expected = ["a.min.js", "b.min.js"].map(|path| left_out(path, Omission::TooLarge));
+    let expected = ["a.min.js", "b.min.js"].map(|path| left_out(path, LeftOutReason::TooLarge));
     assert_eq!(last_commit(&sandbox).left_out, expected);
 }
 

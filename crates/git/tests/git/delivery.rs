@@ -1,4 +1,5 @@
-use rlctl_git::{Error, Move, Operation, Result};
+use rlctl_engine::BranchMove;
+use rlctl_git::{Error, Operation, Result};
 
 use crate::sandbox::{SIGNING, Sandbox, assert_fails};
 
@@ -14,16 +15,16 @@ fn sandbox(before: &str, after: &str) -> Sandbox {
     ))
 }
 
-fn plan(s: &Sandbox) -> Result<Move> {
+fn plan(s: &Sandbox) -> Result<BranchMove> {
     s.repo().plan_apply("main", &s.sha("start"), &s.sha("fixes"))
 }
 
-fn apply(s: &Sandbox) -> Result<Move> {
+fn apply(s: &Sandbox) -> Result<BranchMove> {
     let step = plan(s)?;
     s.repo().move_branch("main", &step).map(|()| step)
 }
 
-fn undo(s: &Sandbox, applied: &Move) -> Move {
+fn undo(s: &Sandbox, applied: &BranchMove) -> BranchMove {
     let step = s.repo().plan_undo("main", applied).unwrap();
     s.repo().move_branch("main", &step).unwrap();
     step
@@ -38,7 +39,7 @@ fn a_fast_forward_keeps_unrelated_work_and_can_be_undone() {
     let s =
         sandbox("", "echo x >> b; git add b; echo y >> b; touch scratch; touch -t 202001010000 a");
     let step = apply(&s).unwrap();
-    assert_eq!(step, Move { from: s.sha("start"), to: s.sha("fixes"), replayed: false });
+    assert_eq!(step, BranchMove { from: s.sha("start"), to: s.sha("fixes"), replayed: false });
     s.repo().move_branch("main", &step).unwrap();
     assert_eq!(s.sh("git status -s; cat new/file"), "MM b\n?? scratch\nnew");
     assert!(s.sh("git reflog -1 main").contains("rlctl"));

@@ -1,7 +1,8 @@
 use std::fs;
 
+use rlctl_engine::LeftOutReason;
 use rlctl_engine::{ChangeKind, Hunk, Lines};
-use rlctl_git::{Diff, DiffOptions, Error, Omission};
+use rlctl_git::{Diff, DiffOptions, Error};
 
 use crate::sandbox::{SUBMODULE, Sandbox, assert_fails};
 
@@ -20,7 +21,7 @@ fn shown(diff: &Diff) -> Vec<&str> {
     diff.files.iter().map(|file| file.path.as_str()).collect()
 }
 
-fn left_out(diff: &Diff) -> Vec<(&str, Omission)> {
+fn left_out(diff: &Diff) -> Vec<(&str, LeftOutReason)> {
     diff.left_out.iter().map(|file| (file.path.as_str(), file.why)).collect()
 }
 
@@ -63,12 +64,12 @@ fn whatever_is_left_out_is_named() {
     let diff = last_diff(&s, &options(&["*.lock", "vendor/", "/docs/*.md"]));
     assert_eq!(shown(&diff), [".gitmodules", "dangling", "docs/deep/d.md", "x/vendor/a"]);
     let expected = [
-        ("binary", Omission::Binary),
-        ("docs/d.md", Omission::Excluded),
-        ("huge", Omission::TooLarge),
-        ("sub", Omission::Submodule),
-        ("x/vendor/v", Omission::Excluded),
-        ("x/y.lock", Omission::Excluded),
+        ("binary", LeftOutReason::Binary),
+        ("docs/d.md", LeftOutReason::Excluded),
+        ("huge", LeftOutReason::TooLarge),
+        ("sub", LeftOutReason::Submodule),
+        ("x/vendor/v", LeftOutReason::Excluded),
+        ("x/y.lock", LeftOutReason::Excluded),
     ];
     assert_eq!(left_out(&diff), expected);
 }
@@ -77,7 +78,10 @@ fn whatever_is_left_out_is_named() {
 fn a_small_file_still_fits_after_the_total_has_turned_one_away() {
     let s = Sandbox::new(&format!("seq 100 > b; seq 101 200 > c; echo d > d; {COMMIT}"));
     let diff = last_diff(&s, &DiffOptions { max_total_bytes: 800, ..options(&[]) });
-    assert_eq!((shown(&diff), left_out(&diff)), (vec!["b", "d"], vec![("c", Omission::TooLarge)]));
+    assert_eq!(
+        (shown(&diff), left_out(&diff)),
+        (vec!["b", "d"], vec![("c", LeftOutReason::TooLarge)])
+    );
 }
 
 #[test]
@@ -153,12 +157,15 @@ fn text_that_git_calls_binary_is_shown_or_too_large() {
     let patch = &diff.files[1].text;
     assert!(patch.starts_with("diff --git a/a b/a\n"), "{patch}");
     assert!(patch.ends_with("\n+# ␀\n+run(evil)\n"), "{patch}");
-    assert_eq!(left_out(&diff), [("huge", Omission::TooLarge), ("image", Omission::Binary)]);
+    assert_eq!(
+        left_out(&diff),
+        [("huge", LeftOutReason::TooLarge), ("image", LeftOutReason::Binary)]
+    );
 }
 
 #[test]
 fn a_script_with_a_nul_and_invalid_utf_8_is_reported_as_left_out() {
     let s = Sandbox::new(&format!(r"printf '# \0\377\nrun(evil)\n' > script; {COMMIT}"));
     let diff = last_diff(&s, &options(&[]));
-    assert_eq!(left_out(&diff), [("script", Omission::Binary)]);
+    assert_eq!(left_out(&diff), [("script", LeftOutReason::Binary)]);
 }

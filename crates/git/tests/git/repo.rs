@@ -9,7 +9,7 @@ fn branch_names_stay_data() {
     for name in ["`id`", "$(id)", "it's\"so\"", "--all", "twin", "dir/é"] {
         repo.set_ref(&format!("refs/heads/{name}"), &head).unwrap();
         assert_eq!(repo.branch_tip(name).unwrap().as_ref(), Some(&head), "{name}");
-        assert!(repo.branches().unwrap().iter().any(|branch| branch == name));
+        assert!(repo.branches().unwrap().contains_key(name));
     }
     for name in ["main~1", "ma*", "dir", "", "a\0b", "../tags/twin"] {
         assert_eq!(repo.branch_tip(name).unwrap(), None, "{name}");

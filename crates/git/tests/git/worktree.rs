@@ -223,7 +223,7 @@ fn an_install_script_cannot_change_the_users_config_or_hooks() {
 
     s.sh("git branch loose; git gc -q --prune=now; git worktree prune; git fsck");
     s.sh_in("work", "git branch theirs; git gc -q --prune=now; ! git switch -q main");
-    assert_eq!(s.repo().branches().unwrap(), ["loose", "main"]);
+    assert_eq!(s.repo().branches().unwrap().into_keys().collect::<Vec<_>>(), ["loose", "main"]);
     worktree.reset(&head).unwrap();
     s.sh_in("work", "! git config x.y");
     s.sh("git worktree remove ../work; git fsck");

@@ -51,7 +51,9 @@ pub(crate) fn marked_with(marker: &str) -> io::Result<HashSet<Pid>> {
 fn row(line: &str) -> Option<Process> {
     let mut words = line.split_whitespace();
     let mut next_pid = || words.next()?.parse().ok().map(Pid::from_raw);
-    let (pid, parent, group) = (next_pid()?, next_pid()?, next_pid()?);
+    let pid = next_pid()?;
+    let parent = next_pid()?;
+    let group = next_pid()?;
     // `getsid(0)` would answer for the caller.
     if pid.as_raw() == 0 {
         return None;

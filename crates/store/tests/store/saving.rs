@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Anchor, Archived, Category, CheckStatus, Claim, CommandResult, Cost, Delivery, EditedTests,
-    Finding, FindingId, FindingStatus, Fix, History, Ledger, LeftOut, LeftOutReason, Move, Note,
-    Outcome, Pause, Phase, PostedComment, PromptKind, PromptState, Published, Pushed, Reason,
+    Anchor, Archived, BranchMove, Category, CheckStatus, Claim, CommandResult, Cost, Delivery,
+    EditedTests, Finding, FindingId, FindingStatus, Fix, History, Ledger, LeftOut, LeftOutReason,
+    Note, Outcome, Pause, Phase, PostedComment, PromptKind, PromptState, Published, Pushed, Reason,
     ReviewRecord, Revision, Round, Rule, Severity, Sha, State, Status, Steer, StepKey, Turn, Usd,
     Verdict, Verification,
 };
@@ -159,8 +159,8 @@ fn full_record() -> LoopRecord {
         left_out: vec![LeftOut { path: "logo.png".into(), why: LeftOutReason::Binary }],
         notes: vec![warning("first"), warning("second")],
         deliveries: vec![Delivery {
-            fixes: sha(4),
-            moved: Move { from: sha(5), to: sha(6), replayed: true },
+            head: sha(4),
+            moved: BranchMove { from: sha(5), to: sha(6), replayed: true },
         }],
         deliveries_are_incomplete: false,
         has_dropped_fix: true,
@@ -168,7 +168,7 @@ fn full_record() -> LoopRecord {
         prompt_state: Some(PromptState::new(queue, vec!["Tidy up.".into()], revision(1))),
         steering: vec![Steer { round: 2, text: "Keep the API.".into() }],
         published: Published {
-            push: Some(Pushed { fixes: sha(4), commit: sha(6), to: "origin/feat".into() }),
+            push: Some(Pushed { head: sha(4), commit: sha(6), to: "origin/feat".into() }),
             comment: Some(PostedComment { id: 7, url: "https://forge.test".into(), pull: Some(8) }),
             is_behind: true,
         },

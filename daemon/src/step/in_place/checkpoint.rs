@@ -10,7 +10,7 @@ use rlctl_git::Checkout;
 
 use super::InPlace;
 use crate::Result;
-use crate::spec::{PromptRequest, Purpose};
+use crate::spec::{KindSettings, PromptRequest};
 use crate::step::{deliver, snapshot};
 
 impl InPlace<'_> {
@@ -75,8 +75,8 @@ impl InPlace<'_> {
     }
 
     fn makes_checkpoints(self) -> bool {
-        let purpose = &self.task.context.spec.purpose;
-        matches!(purpose, Purpose::Prompt(PromptRequest { checkpoint: true, .. }))
+        let kind_settings = &self.task.context.spec.kind_settings;
+        matches!(kind_settings, KindSettings::Prompt(PromptRequest { checkpoint: true, .. }))
     }
 
     /// The ref for [`Self::record_command_files`]. Its name is that of 0.1, whose loops may resume.

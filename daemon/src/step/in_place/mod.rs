@@ -12,7 +12,7 @@ use std::path::Path;
 
 use rlctl_engine::Job;
 
-use super::Task;
+use super::StepTask;
 use crate::Result;
 use crate::error::At;
 
@@ -22,12 +22,12 @@ const TREE_BEFORE: &str = "tree";
 /// A step of a loop that works in the user's folder.
 #[derive(Clone, Copy)]
 pub(super) struct InPlace<'a> {
-    task: &'a Task,
+    task: &'a StepTask,
     /// Where runs happen, which may be below the root of the checkout.
     folder: &'a Path,
 }
 
-impl Task {
+impl StepTask {
     /// `None` for a loop that works in a worktree.
     pub(super) fn in_place(&self) -> Option<InPlace<'_>> {
         let folder = self.context.spec.target.in_place.as_deref()?;

@@ -12,15 +12,16 @@ use crate::{
 
 impl FixMachine {
     pub(super) fn check_pending_commits(&mut self, history: &mut History) -> Option<Action> {
-        let made = &self.repairs.made;
+        let pending = &self.fix_queue.pending_commits;
         let mut failure = None;
-        for PendingCommit { revision, .. } in [made.last()?, made.first()?] {
-            match self.checker.verdict(revision) {
-                CheckState::Ask(action) => return Some(action),
+        for PendingCommit { revision, .. } in [pending.last()?, pending.first()?] {
+            match self.checker.state_at(revision) {
+                CheckState::NeedsStep(action) => return Some(action),
                 CheckState::Pass(_) => match self.checker.decide_test_edits(revision) {
-                    TestEditDecision::Ask(action) => return Some(action),
+                    TestEditDecision::NeedsStep(action) => return Some(action),
                     TestEditDecision::Allowed => {
-                        let (from, to) = (history.head.commit.clone(), revision.commit.clone());
+                        let from = history.head.commit.clone();
+                        let to = revision.commit.clone();
                         return Some(Action::Accept { from, to });
                     }
                     TestEditDecision::Refused { files, output } => {
@@ -31,8 +32,8 @@ impl FixMachine {
                         failure = Some((why, output));
                     }
                 },
-                CheckState::Fail { what, output } => {
-                    failure = Some((format!("{what} fails with the fix"), output));
+                CheckState::Fail { command, output } => {
+                    failure = Some((format!("{command} fails with the fix"), output));
                 }
             }
         }
@@ -40,18 +41,18 @@ impl FixMachine {
         // The first commit is the one that fails. The later ones are made again without it, and
         // then it is retried.
         let (why, output) = failure?;
-        let mut made = std::mem::take(&mut self.repairs.made).into_iter();
-        let PendingCommit { attempt, revision, .. } = made.next()?;
+        let mut pending = std::mem::take(&mut self.fix_queue.pending_commits).into_iter();
+        let PendingCommit { attempt, revision, .. } = pending.next()?;
         let failed_try = FailedTry { why, output: Some(output), work: Some(revision.commit) };
         self.needs_second_opinions = true;
         let retry = attempt.roll_back(history, failed_try);
-        let replays = made.map(|PendingCommit { mut attempt, revision, message, .. }| {
+        let replays = pending.map(|PendingCommit { mut attempt, revision, message, .. }| {
             let candidate = revision.commit;
             attempt.progress = Progress::Commit { candidate, message, rewritten: false };
             attempt
         });
         for attempt in replays.chain(retry).rev() {
-            self.repairs.queue.push_front(attempt);
+            self.fix_queue.queue.push_front(attempt);
         }
         None
     }
@@ -59,12 +60,17 @@ impl FixMachine {
     /// Records the commits up to `to` as accepted fixes. Ends the loop if the fixes undo each other
     /// or keep rewriting the same lines.
     pub(in crate::fix) fn accept(&mut self, history: &mut History, to: &Sha) -> Result<(), Halt> {
-        let last = self.repairs.made.iter().position(|made| made.revision.commit == *to);
+        let last = self
+            .fix_queue
+            .pending_commits
+            .iter()
+            .position(|pending| pending.revision.commit == *to);
         let Some(last) = last else { return Ok(()) };
-        let (round, check_was_failing) = (history.round(), history.check == CheckStatus::Failed);
+        let round = history.round();
+        let check_was_failing = history.check == CheckStatus::Failed;
         let mut stall = None;
         for PendingCommit { attempt, revision, changes, message } in
-            self.repairs.made.drain(..=last)
+            self.fix_queue.pending_commits.drain(..=last)
         {
             let finding = history.ledger.get_mut(attempt.finding);
             let proven = attempt.is_proven()
@@ -85,7 +91,7 @@ impl FixMachine {
                 .or(reworked);
         }
         history.edited_tests = self.checker.edited_tests(&history.head);
-        if let CheckState::Pass(status) = self.checker.verdict(&history.head) {
+        if let CheckState::Pass(status) = self.checker.state_at(&history.head) {
             history.check = status;
             close_check_finding(history);
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::last_lines;
-use crate::{FailedTry, FindingId, History, Sha, Work};
+use crate::{AgentEdit, FailedTry, FindingId, History, Sha};
 
 /// For the test that reproduces a finding, and again for its fix.
 const MAX_TRIES: u32 = 2;
@@ -29,8 +29,9 @@ pub(super) enum Progress {
     Unstarted,
     Reproduce,
     /// The check must fail with this test in place.
-    Demonstrate {
-        test: Work,
+    #[serde(rename = "Demonstrate")]
+    ConfirmTestFails {
+        test: AgentEdit,
     },
     Edit,
     Verify {
@@ -50,7 +51,7 @@ pub(super) enum Progress {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Proof {
     pub on: Sha,
-    pub test: Work,
+    pub test: AgentEdit,
 }
 
 /// The tries that have been rolled back.
@@ -83,7 +84,7 @@ impl FixAttempt {
     }
 
     pub fn is_reproducing(&self) -> bool {
-        matches!(self.progress, Progress::Reproduce | Progress::Demonstrate { .. })
+        matches!(self.progress, Progress::Reproduce | Progress::ConfirmTestFails { .. })
     }
 
     /// Starts a try. The test from the previous try is reused, unless other fixes have been

@@ -10,9 +10,9 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use self::attempt::FixAttempt;
-use super::triage::may_start;
+use super::triage::may_work_on_optional;
 use super::{FixMachine, Mode, Stage};
-use crate::control::{Caps, Halt};
+use crate::control::{ControlState, Halt};
 use crate::{
     Action, CheckStatus, FileChange, Finding, FindingId, FindingStatus, History, Outcome, Reason,
     Revision, Role, Rule, Triage,
@@ -26,7 +26,8 @@ pub(super) struct FixQueue {
     /// The front one is being worked on.
     queue: VecDeque<FixAttempt>,
     /// Commits on top of the head that await the check, oldest first.
-    made: Vec<PendingCommit>,
+    #[serde(rename = "made")]
+    pending_commits: Vec<PendingCommit>,
     /// The conversation in which this round's fixes are made.
     session: Option<String>,
 }
@@ -95,8 +96,9 @@ impl FixQueue {
     /// Starts again each fix that was proven by a failing test, because the check has been
     /// replaced.
     pub fn forget_proofs(&mut self) {
-        while let Some(made) = self.made.pop_if(|made| made.attempt.is_proven()) {
-            self.queue.push_front(made.attempt);
+        while let Some(pending) = self.pending_commits.pop_if(|pending| pending.attempt.is_proven())
+        {
+            self.queue.push_front(pending.attempt);
         }
         for attempt in self.queue.iter_mut().filter(|attempt| attempt.is_proven()) {
             let evidence = std::mem::take(&mut attempt.evidence);
@@ -112,16 +114,16 @@ impl FixQueue {
     }
 
     pub fn has_pending_commit(&self, id: FindingId) -> bool {
-        self.made.iter().any(|made| made.attempt.finding == id)
+        self.pending_commits.iter().any(|pending| pending.attempt.finding == id)
     }
 
     pub fn is_idle(&self) -> bool {
-        self.queue.is_empty() && self.made.is_empty()
+        self.queue.is_empty() && self.pending_commits.is_empty()
     }
 
     /// The commit that the next fix builds on.
     fn tip<'a>(&'a self, history: &'a History) -> &'a Revision {
-        self.made.last().map_or(&history.head, |made| &made.revision)
+        self.pending_commits.last().map_or(&history.head, |pending| &pending.revision)
     }
 }
 
@@ -134,51 +136,53 @@ impl FixMachine {
     pub(super) fn repair(
         &mut self,
         history: &mut History,
-        caps: &Caps<'_>,
+        control: &ControlState<'_>,
     ) -> Result<Option<Action>, Halt> {
         // The finding about the failing check needs no fix once the check passes.
         let is_settled =
             |finding: &Finding| is_failing_check_finding(finding) && !finding.status.blocks();
-        self.repairs
+        self.fix_queue
             .queue
             .retain(|attempt| !history.ledger.get(attempt.finding).is_some_and(is_settled));
         // Check each fix by itself in two cases. If the head fails the check, that must be fixed
         // before other fixes can be judged. With `--prove`, a failing test counts only if the check
         // passed without it.
         let one_by_one = history.check == CheckStatus::Failed || self.config.mode == Mode::Prove;
-        let check_now = one_by_one && !self.repairs.made.is_empty();
+        let check_now = one_by_one && !self.fix_queue.pending_commits.is_empty();
         let front =
-            self.repairs.queue.front().and_then(|attempt| history.ledger.get(attempt.finding));
+            self.fix_queue.queue.front().and_then(|attempt| history.ledger.get(attempt.finding));
         // Optional fixes wait while a blocking finding awaits triage.
-        let is_due = self.repairs.blocking(history) > 0 || !self.triages.has_blocking(history);
+        let is_due = self.fix_queue.blocking(history) > 0 || !self.triages.has_blocking(history);
         let Some(finding) = front.filter(|_| is_due && !check_now).cloned() else {
-            if self.repairs.made.is_empty() {
+            if self.fix_queue.pending_commits.is_empty() {
                 self.stage = Stage::Triage;
             }
             return Ok(self.check_pending_commits(history));
         };
-        if self.repairs.queue.front().is_some_and(FixAttempt::is_fresh) {
+        if self.fix_queue.queue.front().is_some_and(FixAttempt::is_fresh) {
             self.begin_attempt(history, &finding);
             return Ok(None);
         }
 
         let Some(action) = self.continue_attempt(history) else { return Ok(None) };
-        if !action.role().is_some_and(Role::may_edit) || caps.running.contains(&&action) {
+        if !action.role().is_some_and(Role::may_edit) || control.running.contains(&&action) {
             return Ok(Some(action));
         }
-        match self.cap_reached(history, caps, &finding, &action) {
+        match self.cap_reached(history, control, &finding, &action) {
             None => Ok(Some(action)),
             Some(_) if !finding.status.blocks() => {
-                self.repairs.withdraw(finding.id);
+                self.fix_queue.withdraw(finding.id);
                 Ok(None)
             }
-            Some(_) if !self.repairs.made.is_empty() => Ok(self.check_pending_commits(history)),
+            Some(_) if !self.fix_queue.pending_commits.is_empty() => {
+                Ok(self.check_pending_commits(history))
+            }
             Some(halt) => Err(halt),
         }
     }
 
     fn begin_attempt(&mut self, history: &mut History, finding: &Finding) {
-        self.repairs.merge_duplicates(history);
+        self.fix_queue.merge_duplicates(history);
         let fixes = history.fixes.iter().filter(|fix| fix.finding == finding.id).count();
         let obstacle = match self.config.mode {
             Mode::NoFix => Some("fixing is turned off for this loop"),
@@ -190,8 +194,8 @@ impl FixMachine {
             Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
             Mode::Fix | Mode::Prove => None,
         };
-        let tip = self.repairs.tip(history).commit.clone();
-        let Some(front) = self.repairs.queue.front_mut() else { return };
+        let tip = self.fix_queue.tip(history).commit.clone();
+        let Some(front) = self.fix_queue.queue.front_mut() else { return };
         let (Some(obstacle), Some(found)) = (obstacle, history.ledger.get_mut(finding.id)) else {
             return front.begin(
                 self.config.mode == Mode::Prove && !is_failing_check_finding(finding),
@@ -199,7 +203,7 @@ impl FixMachine {
             );
         };
         found.leave_unfixed(&format!("confirmed, but {obstacle}: {}", front.evidence));
-        self.repairs.withdraw(finding.id);
+        self.fix_queue.withdraw(finding.id);
     }
 
     /// The cap that keeps this run from starting, if any. A blocking finding is fixed even if no
@@ -208,23 +212,25 @@ impl FixMachine {
     fn cap_reached(
         &self,
         history: &History,
-        caps: &Caps<'_>,
+        control: &ControlState<'_>,
         finding: &Finding,
         run: &Action,
     ) -> Option<Halt> {
         let blocks = finding.status.blocks();
-        if history.round() >= caps.last_round() || !(blocks || may_start(finding, history, caps)) {
-            let reason = Reason::NoRoundForFix { cap: caps.round_limit() };
+        if history.round() >= control.last_round_allowed()
+            || !(blocks || may_work_on_optional(finding, history, control))
+        {
+            let reason = Reason::NoRoundForFix { cap: control.round_limit() };
             return Some(Halt::End(Outcome::RoundCap, reason));
         }
-        let estimate = caps.estimate(std::slice::from_ref(run));
+        let estimate = control.estimate(std::slice::from_ref(run));
         let needed = if blocks {
-            estimate.least
+            estimate.minimum
         } else {
-            estimate.likely.max(self.cost_of_fix(caps)) + self.cost_of_reviewing_fixes(caps)
+            estimate.likely.max(self.cost_of_fix(control)) + self.cost_of_reviewing_fixes(control)
         };
-        (needed > caps.left()).then(|| {
-            let reason = Reason::NoMoneyForFix { spend: caps.spend(), finding: finding.id };
+        (needed > control.money_left()).then(|| {
+            let reason = Reason::NoMoneyForFix { spend: control.spend(), finding: finding.id };
             Halt::End(Outcome::CostCap, reason)
         })
     }

@@ -7,8 +7,8 @@ use crate::fix::checker::{CheckState, ProjectCommand};
 use crate::output::describe_missing_answer;
 use crate::tamper::is_test_path;
 use crate::{
-    Action, ChangeKind, CheckStatus, Committed, Edit, EditStatus, FailedTry, Failure, FailureKind,
-    FileChange, History, Job, Note, Output, Role, Sha, Work, clip,
+    Action, AgentEdit, ChangeKind, CheckStatus, Committed, Edit, EditStatus, FailedTry, Failure,
+    FailureKind, FileChange, History, Job, Note, Output, Role, Sha, clip,
 };
 
 /// What a result means for the attempt at the front of the queue.
@@ -23,8 +23,8 @@ enum NextStep {
 
 impl FixMachine {
     pub(super) fn continue_attempt(&mut self, history: &mut History) -> Option<Action> {
-        let tip = self.repairs.tip(history).clone();
-        let attempt = self.repairs.queue.front_mut()?;
+        let tip = self.fix_queue.tip(history).clone();
+        let attempt = self.fix_queue.queue.front_mut()?;
         let finding = attempt.finding;
         let (at, job) = match attempt.progress.clone() {
             Progress::Unstarted => return None,
@@ -32,8 +32,10 @@ impl FixMachine {
                 (&tip, Job::Reproduce { finding, failed_try: attempt.test_tries.last.clone() })
             }
             Progress::Edit => {
-                let (onto, failed_try) = (tip.commit.clone(), attempt.fix_tries.last.clone());
-                let (evidence, resume) = (attempt.evidence.clone(), self.repairs.session.clone());
+                let onto = tip.commit.clone();
+                let failed_try = attempt.fix_tries.last.clone();
+                let evidence = attempt.evidence.clone();
+                let resume = self.fix_queue.session.clone();
                 let at = attempt.proof.as_ref().map_or(&tip, |proof| &proof.test.revision);
                 (at, Job::Fix { finding, onto, failed_try, evidence, resume })
             }
@@ -46,10 +48,12 @@ impl FixMachine {
                 let commit = Action::Commit { candidate, onto: tip.commit.clone(), message };
                 return self.checker.setup_action(&tip).or(Some(commit));
             }
-            Progress::Demonstrate { test } => {
-                let why = match self.checker.verdict(&test.revision) {
-                    CheckState::Ask(action) => return Some(action),
-                    CheckState::Fail { what: ProjectCommand::Setup, .. } => "the test broke setup",
+            Progress::ConfirmTestFails { test } => {
+                let why = match self.checker.state_at(&test.revision) {
+                    CheckState::NeedsStep(action) => return Some(action),
+                    CheckState::Fail { command: ProjectCommand::Setup, .. } => {
+                        "the test broke setup"
+                    }
                     CheckState::Fail { .. } => {
                         attempt.proof = Some(Proof { on: tip.commit, test });
                         attempt.progress = Progress::Edit;
@@ -60,7 +64,10 @@ impl FixMachine {
                     }
                     CheckState::Pass(_) => "the check passes with the new test",
                 };
-                self.take(history, NextStep::RollBack(failed_try(why, Some(test.revision.commit))));
+                self.advance_attempt(
+                    history,
+                    NextStep::RollBack(failed_try(why, Some(test.revision.commit))),
+                );
                 return None;
             }
         };
@@ -77,7 +84,7 @@ impl FixMachine {
             self.checker.record_agent_work(&work.revision);
         }
         if let Job::Fix { resume, .. } = job {
-            self.repairs.session = match &output {
+            self.fix_queue.session = match &output {
                 Ok(Output::Edit { session, .. }) => session.clone(),
                 _ => None,
             };
@@ -87,7 +94,7 @@ impl FixMachine {
                 return;
             }
         }
-        let front = self.repairs.queue.front();
+        let front = self.fix_queue.queue.front();
         let Some(attempt) = front.filter(|attempt| Some(attempt.finding) == job.finding()) else {
             return;
         };
@@ -105,7 +112,7 @@ impl FixMachine {
             (Progress::Reproduce | Progress::Edit, Ok(Output::Edit { answer, work, .. })) => {
                 match work.filter(|_| answer.status == EditStatus::Done) {
                     Some(work) => after_work(history, attempt, role, &answer, work),
-                    None if attempt.confirmed_at != self.repairs.tip(history).commit => {
+                    None if attempt.confirmed_at != self.fix_queue.tip(history).commit => {
                         NextStep::BackToTriage
                     }
                     None => after_no_work(role, &answer),
@@ -120,7 +127,7 @@ impl FixMachine {
                 NextStep::RollBack(failed_try(format!("the {role} run failed: {cause}"), work))
             }
         };
-        self.take(history, next_step);
+        self.advance_attempt(history, next_step);
     }
 
     /// An error means that git could not be run, which says nothing of the fix.
@@ -130,7 +137,7 @@ impl FixMachine {
         committed: &Sha,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
-        let progress = self.repairs.queue.front().map(|attempt| attempt.progress.clone());
+        let progress = self.fix_queue.queue.front().map(|attempt| attempt.progress.clone());
         let Some(Progress::Commit { candidate, message, rewritten }) = progress else {
             return Ok(());
         };
@@ -144,10 +151,10 @@ impl FixMachine {
         let next_step = match output {
             Ok(Output::Committed(Committed::Made { revision, changes, test_edits })) => {
                 self.checker.record_test_edits(&revision, test_edits);
-                let attempt = self.repairs.queue.pop_front();
-                let made =
+                let attempt = self.fix_queue.queue.pop_front();
+                let pending =
                     attempt.map(|attempt| PendingCommit { attempt, revision, changes, message });
-                self.repairs.made.extend(made);
+                self.fix_queue.pending_commits.extend(pending);
                 return Ok(());
             }
             // A formatting hook changes the files and then fails, so the commit is tried again with
@@ -165,24 +172,24 @@ impl FixMachine {
                 NextStep::RollBack(failed_try(why, Some(candidate)))
             }
         };
-        self.take(history, next_step);
+        self.advance_attempt(history, next_step);
         Ok(())
     }
 
-    fn take(&mut self, history: &mut History, next_step: NextStep) {
-        let Some(attempt) = self.repairs.queue.pop_front() else { return };
+    fn advance_attempt(&mut self, history: &mut History, next_step: NextStep) {
+        let Some(attempt) = self.fix_queue.queue.pop_front() else { return };
         match next_step {
             NextStep::Advance(Progress::Verify { candidate, message }) if !self.config.verify => {
                 let progress = Progress::Commit { candidate, message, rewritten: false };
-                self.repairs.queue.push_front(FixAttempt { progress, ..attempt })
+                self.fix_queue.queue.push_front(FixAttempt { progress, ..attempt })
             }
             NextStep::Advance(progress) => {
-                self.repairs.queue.push_front(FixAttempt { progress, ..attempt })
+                self.fix_queue.queue.push_front(FixAttempt { progress, ..attempt })
             }
             NextStep::RollBack(failed_try) => {
                 self.needs_second_opinions = true;
                 if let Some(retry) = attempt.roll_back(history, failed_try) {
-                    self.repairs.queue.push_front(retry);
+                    self.fix_queue.queue.push_front(retry);
                 }
             }
             NextStep::GiveUp(failed_try) => attempt.give_up(history, failed_try),
@@ -196,17 +203,17 @@ fn after_work(
     attempt: &FixAttempt,
     role: Role,
     answer: &Edit,
-    work: Work,
+    work: AgentEdit,
 ) -> NextStep {
     let file = history.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
-    let breaks_proof = || objection_to_proof(&attempt.proof.as_ref()?.test, &work, file);
-    if let Some(objection) = work.objection.clone().or_else(breaks_proof) {
-        let why = format!("it was rolled back, because {objection}");
-        history.note(Note::RolledBack { role, finding: attempt.finding, objection });
+    let breaks_proof = || reason_proof_is_void(&attempt.proof.as_ref()?.test, &work, file);
+    if let Some(reason_to_reject) = work.reason_to_reject.clone().or_else(breaks_proof) {
+        let why = format!("it was rolled back, because {reason_to_reject}");
+        history.note(Note::RolledBack { role, finding: attempt.finding, reason_to_reject });
         return NextStep::RollBack(failed_try(why, Some(work.revision.commit)));
     }
     if attempt.is_reproducing() {
-        return NextStep::Advance(Progress::Demonstrate { test: work });
+        return NextStep::Advance(Progress::ConfirmTestFails { test: work });
     }
     let title = history.ledger.get(attempt.finding).map_or("", |finding| &finding.claim.title);
     let message = commit_message(&answer.summary, title);
@@ -234,7 +241,7 @@ fn failed_try(why: impl Into<String>, work: Option<Sha>) -> FailedTry {
 }
 
 /// Why `fix` must be rolled back, if it could pass `test` without fixing the defect in `file`.
-fn objection_to_proof(test: &Work, fix: &Work, file: Option<&str>) -> Option<String> {
+fn reason_proof_is_void(test: &AgentEdit, fix: &AgentEdit, file: Option<&str>) -> Option<String> {
     let changes_product =
         |change: &FileChange| !is_test_path(&change.path) || Some(&*change.path) == file;
     match test.changes.iter().find(|test| fix.changes.iter().any(|fix| edits_test(test, fix))) {

@@ -52,7 +52,8 @@ pub(super) fn metadata(root: &Path, name: &Path) -> Result<Option<Metadata>> {
 /// Copies a file or a link to the same place under `to`. Of a folder it makes an empty one.
 pub(super) fn copy(from: &Path, to: &Path, name: &Path) -> Result<()> {
     let Some(found) = metadata(from, name)? else { return Ok(()) };
-    let (source, target) = (from.join(name), to.join(name));
+    let source = from.join(name);
+    let target = to.join(name);
     let copy = || {
         make_parent(&target)?;
         if found.is_symlink() {
@@ -106,7 +107,8 @@ pub(super) fn replace(
     name: &Path,
 ) -> Result<()> {
     let target = root.join(name);
-    let (present, wanted) = (metadata(root, name)?, metadata(wanted, name)?);
+    let present = metadata(root, name)?;
+    let wanted = metadata(wanted, name)?;
     let needs_file = wanted.as_ref().is_some_and(|wanted| !wanted.is_dir());
     if !needs_file && present.as_ref().is_some_and(|present| !present.is_dir()) {
         fs::remove_file(&target).at(&target)?;

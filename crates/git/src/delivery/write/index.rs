@@ -8,11 +8,11 @@ use std::io::{ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
 use bstr::BString;
+use rlctl_engine::BranchMove;
 use tempfile::NamedTempFile;
 
 use super::{Write, entry};
 use crate::command::{Command, path, terminated};
-use crate::delivery::Move;
 use crate::diff::Pair;
 use crate::error::At;
 use crate::index::{IndexEntry, ScratchIndex};
@@ -46,7 +46,7 @@ impl Write<'_> {
     }
 
     /// Makes the index as it is to be after `step`. Call it after [`Self::prepare`].
-    pub fn prepare_index(&self, step: &Move, changes: &[&Pair]) -> Result<()> {
+    pub fn prepare_index(&self, step: &BranchMove, changes: &[&Pair]) -> Result<()> {
         copy(&self.site.index(), &self.old_index())?;
         copy(&self.site.index(), &self.draft_index())?;
         let merge = self.on_draft("read-tree").args(["-m", "-i"]);
@@ -64,7 +64,8 @@ impl Write<'_> {
 
     /// Puts the draft in the place of the user's index.
     pub fn install_index(&self) -> Result<()> {
-        let (draft, index) = (self.draft_index(), self.site.index());
+        let draft = self.draft_index();
+        let index = self.site.index();
         File::open(&draft).and_then(|file| file.sync_all()).at(&draft)?;
         fs::rename(&draft, &index).at(&index)
     }
@@ -79,7 +80,8 @@ impl Write<'_> {
 
     /// Gives `paths` their old entries again, except where the user has staged something else.
     pub(super) fn roll_back_index(&self, paths: &[BString], has_head_moved: bool) -> Result<()> {
-        let (index, old_index) = (self.site.index(), self.old_index());
+        let index = self.site.index();
+        let old_index = self.old_index();
         if paths.is_empty() || !old_index.try_exists().at(&old_index)? {
             return Ok(());
         }
@@ -98,9 +100,12 @@ impl Write<'_> {
             let entries = entries.filter(|entry| wanted.contains(&entry.path));
             Ok(entries.map(|entry| (entry.path.clone(), entry)).collect())
         };
-        let (old, new, now) = (read(&old_index)?, read(&self.new_index())?, read(&index)?);
+        let old = read(&old_index)?;
+        let new = read(&self.new_index())?;
+        let now = read(&index)?;
         let object = |entry: &IndexEntry| (entry.mode, entry.sha.clone());
-        let (mut records, mut skipped) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut skipped = Vec::new();
         for name in paths.iter().filter(|it| now.get(*it).map(object) == new.get(*it).map(object)) {
             // The mode zero removes an entry.
             let removal = || now.get(name).map(|entry| (Mode::ABSENT, entry.sha.clone()));

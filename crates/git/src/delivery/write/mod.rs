@@ -99,7 +99,8 @@ impl<'a> Write<'a> {
         self.make_temporary_folder()?;
         render::render(self, changes, target, sparse)?;
 
-        let (root, incoming) = (&self.site.root, self.incoming());
+        let root = &self.site.root;
+        let incoming = self.incoming();
         for change in changes {
             let name = path(&change.path);
             entry::copy(root, &self.replaced(), name)?;
@@ -128,7 +129,8 @@ impl<'a> Write<'a> {
         let journal = Journal { head: head(self.site)?, paths };
         journal.save(&self.journal())?;
 
-        let (root, written) = (&self.site.root, self.written());
+        let root = &self.site.root;
+        let written = self.written();
         for name in entry::removals_first(&written, &journal.paths) {
             let is_untouched =
                 Entry::read(root, path(name))? == Entry::read(&self.replaced(), path(name))?;

@@ -76,9 +76,11 @@ impl Write<'_> {
 
     /// Fails with [`Error::WouldOverwrite`] if that would lose an edit.
     fn roll_back_file(&self, name: &Path) -> Result<()> {
-        let (root, replaced) = (&self.site.root, self.replaced());
+        let root = &self.site.root;
+        let replaced = self.replaced();
         let now = Entry::read(root, name)?;
-        let (old, new) = (Entry::read(&replaced, name)?, Entry::read(&self.written(), name)?);
+        let old = Entry::read(&replaced, name)?;
+        let new = Entry::read(&self.written(), name)?;
         if now == new && (now != old || old == Entry::Absent) {
             // `git clean -x` deletes the temporary folder, and with it this copy.
             if Entry::read(&self.outgoing(), name)? != old {
@@ -102,7 +104,8 @@ impl Write<'_> {
 
     /// Takes this write's change out of a file and keeps the user's. False if the two conflict.
     fn merge_out(&self, name: &Path) -> Result<bool> {
-        let (root, merging) = (&self.site.root, self.temporary().join("merging"));
+        let root = &self.site.root;
+        let merging = self.temporary().join("merging");
         self.make_temporary_folder()?;
         entry::copy(root, &merging, name)?;
         let before = Entry::read(&merging, name)?;

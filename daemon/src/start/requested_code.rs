@@ -84,7 +84,7 @@ impl RequestedCode {
             return Err(rlctl_git::Error::Busy { operation, path: checkout.root.clone() }.into());
         }
 
-        let mut subject = Self { branch, uncommitted, is_checked_out, ..Self::at(head) };
+        let mut code = Self { branch, uncommitted, is_checked_out, ..Self::at(head) };
         if uncommitted {
             if !is_checked_out && !checkout.is_bare() {
                 let hint = "run it in the worktree that has that branch";
@@ -94,14 +94,14 @@ impl RequestedCode {
                 .hint(hint));
             }
             let snapshot = checkout.snapshot()?;
-            subject.start =
-                checkout.repo.commit_tree(&snapshot.tree, &subject.head, "Uncommitted work")?;
+            code.start =
+                checkout.repo.commit_tree(&snapshot.tree, &code.head, "Uncommitted work")?;
             let left_out = snapshot.left_out.iter();
-            subject.warnings.extend(left_out.map(|path| {
+            code.warnings.extend(left_out.map(|path| {
                 format!("the changes inside {path} are left out: it is a repository of its own")
             }));
         }
-        Ok(subject)
+        Ok(code)
     }
 
     /// A warning, if the caller has uncommitted work that the loop will not see.
@@ -133,7 +133,8 @@ impl RequestedCode {
         if let Some(base) = &self.base {
             return Ok(base.clone());
         }
-        let (branch, head) = (self.branch.as_deref(), &self.head);
+        let branch = self.branch.as_deref();
+        let head = &self.head;
         let base = match (asked, configured) {
             (None, _) if self.uncommitted => Ok(Base {
                 name: "HEAD".into(),
@@ -197,7 +198,7 @@ fn named_tip(checkout: &Checkout, name: &str) -> Result<Sha> {
         return Ok(tip);
     }
     let branches = checkout.repo.branches()?;
-    let scored = branches.iter().map(|branch| (strsim::jaro_winkler(branch, name), branch));
+    let scored = branches.keys().map(|branch| (strsim::jaro_winkler(branch, name), branch));
     let nearest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
     let hint = nearest.map_or("`git branch` lists the local branches".into(), |(_, branch)| {
         format!("did you mean {branch:?}?")

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::review::RoundReports;
 use super::{FixConfig, FixMachine};
 use crate::ledger::may_be_same;
-use crate::rules::{self, RuleInput, Sorted};
+use crate::rules::{self, RuleDecision, RuleInput};
 use crate::{
     Action, Anchor, Claim, Finding, FindingId, FindingStatus, History, Lines, Revision, Rule, Sha,
     SourceFile,
@@ -15,17 +15,18 @@ use crate::{
 type Sources = BTreeMap<String, SourceFile>;
 
 /// Asks for the text of each file that a report or a current finding points at.
-pub(super) fn read(
+pub(super) fn read_sources(
     config: &FixConfig,
     history: &History,
-    reports_of_round: &RoundReports,
+    round_reports: &RoundReports,
 ) -> Action {
-    let claims = reports_of_round.reports.iter().flat_map(|(_, claims)| claims);
+    let claims = round_reports.reports.iter().flat_map(|(_, claims)| claims);
     let named = claims.clone().filter_map(|claim| claim.same_as.as_deref()?.parse().ok());
     let known = named.filter_map(|id| history.ledger.get(id));
     // This includes findings that this loop has closed, so that their line numbers follow the head.
-    let is_ours = |finding: &&Finding| finding.status.blocks() || finding.round.is_some();
-    let known = known.chain(history.ledger.iter().filter(is_ours));
+    let matters_to_this_loop =
+        |finding: &&Finding| finding.status.blocks() || finding.round.is_some();
+    let known = known.chain(history.ledger.iter().filter(matters_to_this_loop));
     let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
     let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
 
@@ -51,9 +52,9 @@ fn fully_reviewed_commits<'a>(
 }
 
 fn was_left_out(config: &FixConfig, history: &History, file: &String) -> bool {
-    let mut unseen =
-        fully_reviewed_commits(config, history).filter_map(|commit| config.unseen.get(commit));
-    unseen.any(|files| files.contains(file))
+    let mut left_out_by_commit = fully_reviewed_commits(config, history)
+        .filter_map(|commit| config.left_out_by_commit.get(commit));
+    left_out_by_commit.any(|files| files.contains(file))
         || history.left_out.iter().any(|left_out| left_out.path == *file)
 }
 
@@ -67,48 +68,49 @@ struct Reports {
 }
 
 impl FixMachine {
-    pub(super) fn sort(
+    pub(super) fn classify(
         &mut self,
         history: &mut History,
-        reports_of_round: RoundReports,
+        round_reports: RoundReports,
         sources: &Sources,
     ) {
         let unchanged = relocate(history, sources);
-        for (id, reports) in match_to_findings(history, reports_of_round.reports, sources) {
-            self.enter(history, id, reports, unchanged.contains(&id), sources);
+        for (id, reports) in match_to_findings(history, round_reports.reports, sources) {
+            self.record_report(history, id, reports, unchanged.contains(&id), sources);
         }
         self.carry_over(history, sources);
         if let Some(round) = history.rounds.last_mut() {
-            round.reviews = reports_of_round.complete;
+            round.reviews = round_reports.complete;
         }
     }
 
-    fn judge(
+    fn apply_rules(
         &self,
         history: &History,
         claim: &Claim,
         known: Option<&Finding>,
         unchanged: bool,
         sources: &Sources,
-    ) -> (Rule, Sorted) {
+    ) -> (Rule, RuleDecision) {
         let source = claim.file.as_ref().and_then(|file| sources.get(file));
-        let within =
+        let is_within =
             |ranges: &[Lines]| claim.line.map(|line| ranges.iter().any(|run| run.affects(line)));
-        let is_seen =
+        let was_reviewed =
             claim.file.as_ref().is_some_and(|file| !was_left_out(&self.config, history, file));
-        rules::sort(&RuleInput {
+        rules::classify(&RuleInput {
             claim,
             policy: &self.config.policy,
             known,
             unchanged,
-            is_on_fixed_line: source.and_then(|source| within(&source.own)) == Some(true),
-            old_line: is_seen
-                && source.and_then(|source| within(source.new.as_ref()?)) == Some(false),
+            is_on_fixed_line: source.and_then(|source| is_within(&source.written_by_fixes))
+                == Some(true),
+            is_well_reviewed: was_reviewed
+                && source.and_then(|source| is_within(source.new_lines.as_ref()?)) == Some(false),
             first_round: history.round() == 1,
         })
     }
 
-    fn enter(
+    fn record_report(
         &mut self,
         history: &mut History,
         id: FindingId,
@@ -117,7 +119,7 @@ impl FixMachine {
         sources: &Sources,
     ) {
         let known = history.ledger.get(id).filter(|_| is_known);
-        let (rule, sorted) = self.judge(history, &claim, known, unchanged, sources);
+        let (rule, decision) = self.apply_rules(history, &claim, known, unchanged, sources);
         let Revision { commit, tree, .. } = history.head.clone();
         // Only the check can change the finding about the failing check.
         let finding =
@@ -134,21 +136,21 @@ impl FixMachine {
             }
             finding.remainder = Some(claim);
             self.needs_second_opinions = true;
-            self.repairs.withdraw(id);
+            self.fix_queue.withdraw(id);
             return self.triages.enqueue_report(id, reviews > 1, commit);
         }
         if rule == Rule::ReportedAgain {
             claim = more_severe(claim, finding.claim.clone());
         }
-        match sorted {
-            Sorted::Keep => return,
-            Sorted::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
-            Sorted::Triage => {
+        match decision {
+            RuleDecision::Keep => return,
+            RuleDecision::Suggest(why) => finding.decide(FindingStatus::Suggestion, why),
+            RuleDecision::Triage => {
                 finding.decide(FindingStatus::Open, "awaits triage");
-                self.repairs.withdraw(id);
+                self.fix_queue.withdraw(id);
                 self.triages.enqueue_report(id, is_known || reviews > 1, commit);
             }
-            Sorted::TriageIfSpare => {
+            RuleDecision::TriageIfSpare => {
                 let why =
                     "a minor defect; it is fixed only if the loop has a round and money left over";
                 finding.decide(FindingStatus::Suggestion, why);
@@ -162,7 +164,8 @@ impl FixMachine {
     /// Sends to triage each finding that an earlier loop left open or unfixed, even if no review
     /// reported it again. Reviewers often miss a bug that is still there.
     fn carry_over(&mut self, history: &mut History, sources: &Sources) {
-        let (round, tree) = (history.round(), &history.head.tree);
+        let round = history.round();
+        let tree = &history.head.tree;
         for finding in history.ledger.iter_mut() {
             if finding.round.is_none()
                 && finding.status.blocks()
@@ -188,10 +191,14 @@ fn match_to_findings(
     let round = history.round();
     let mut matched: BTreeMap<FindingId, Reports> = BTreeMap::new();
     for (reviewer, claims) in reviews {
-        let mut taken = Vec::new();
+        let mut matched_in_this_review = Vec::new();
         for mut claim in claims {
             claim.file = file_of(&claim);
-            let known = history.ledger.find(&claim, &taken, &matched.keys().copied().collect());
+            let known = history.ledger.find(
+                &claim,
+                &matched_in_this_review,
+                &matched.keys().copied().collect(),
+            );
             // Two reviews may report different remaining problems with the same fixed finding. The
             // second one becomes a new finding.
             let is_other_remainder = |id: &FindingId| {
@@ -207,8 +214,8 @@ fn match_to_findings(
             let first = Reports { claim: claim.clone(), reviews: 0, is_known: known.is_some() };
             let reports = matched.entry(id).or_insert(first);
             reports.claim = more_severe(reports.claim.clone(), claim);
-            reports.reviews += u32::from(!taken.contains(&id));
-            taken.push(id);
+            reports.reviews += u32::from(!matched_in_this_review.contains(&id));
+            matched_in_this_review.push(id);
             if let Some(finding) = history.ledger.get_mut(id) {
                 finding.round.get_or_insert(round);
                 if !finding.reported_by.contains(&reviewer) {

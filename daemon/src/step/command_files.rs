@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use super::Task;
+use super::StepTask;
 use super::digest::digest;
 use crate::Result;
 use crate::error::At;
 
 /// Records each file's digest. Called after a command.
-pub(super) fn record(task: &Task) -> Result<()> {
+pub(super) fn record(task: &StepTask) -> Result<()> {
     if task.history.prompt_state.is_none() {
         return Ok(());
     }
@@ -28,13 +28,13 @@ pub(super) fn record(task: &Task) -> Result<()> {
             digests.insert(path, digest);
         }
     }
-    let file = task.context.folders.leftovers();
+    let file = task.context.folders.command_files();
     fs::write(&file, serde_json::to_vec(&digests)?).at(&file)
 }
 
 /// Stops ignoring the files that a `work` run has rewritten, so that the next snapshot includes
 /// them.
-pub(super) fn keep_rewritten(task: &Task) -> Result<()> {
+pub(super) fn keep_rewritten(task: &StepTask) -> Result<()> {
     let mut digests = load(task);
     digests.retain(|path, before| {
         digest(&task.worktree_path().join(path)).is_some_and(|now| now != *before)
@@ -42,7 +42,7 @@ pub(super) fn keep_rewritten(task: &Task) -> Result<()> {
     Ok(task.context.workspace()?.worktree().unignore(digests.keys())?)
 }
 
-fn load(task: &Task) -> BTreeMap<String, String> {
-    let bytes = fs::read(task.context.folders.leftovers()).unwrap_or_default();
+fn load(task: &StepTask) -> BTreeMap<String, String> {
+    let bytes = fs::read(task.context.folders.command_files()).unwrap_or_default();
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
