@@ -37,6 +37,7 @@ struct State {
     total_budgets: Usd,
     /// For each agent at its usage limit: when the limit ends, and the agent's message.
     limited: HashMap<String, (Time, String)>,
+    /// For each agent: how much of its subscription's usage limit is used, and when that resets.
     windows: HashMap<String, Window>,
 }
 
@@ -123,7 +124,7 @@ impl Admission {
         }
     }
 
-    /// Issues a ticket without waiting, for a run that is already under way.
+    /// Issues a permit without waiting, for a run that is already under way.
     pub fn adopt(self: &Arc<Self>, requirements: RunRequirements) -> Permit {
         let budget = if let RunRequirements::Agent { budget, .. } = requirements {
             budget
@@ -133,7 +134,7 @@ impl Admission {
         self.issue(requirements, budget)
     }
 
-    /// Records that all of the loop's runs from an earlier daemon now have tickets.
+    /// Records that all of the loop's runs from an earlier daemon now have permits.
     pub fn adopted(&self, id: LoopId) {
         let mut state = lock(&self.state);
         if state.unadopted.contains(&id) {
@@ -386,12 +387,12 @@ mod tests {
     #[test]
     fn a_full_window_defers_runs_until_it_resets() {
         let deferred = Err(FailureKind::UsageLimit { resets_at: Some(200) });
-        let total_budgets = start(500);
+        let starts = start(500);
         let cases = [
             ("a", 91.0, 200, deferred),
-            ("a", 90.0, 200, total_budgets),
-            ("a", 99.0, 100, total_budgets),
-            ("b", 99.0, 200, total_budgets),
+            ("a", 90.0, 200, starts),
+            ("a", 99.0, 100, starts),
+            ("b", 99.0, 200, starts),
         ];
         for (agent, percent, resets_at, expected) in cases {
             let windows = [(agent.into(), Window { percent, resets_at })].into();

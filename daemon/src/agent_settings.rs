@@ -27,9 +27,9 @@ pub fn read(env: &Env, cwd: &Path, base: Option<&Sha>) -> Result<ProjectSettings
         found => found?,
     };
     // An ignored file is often only in the main worktree, and claude looks there too.
-    let home = checkout.repo.home();
-    if home != checkout.root && home.join(".git").exists() {
-        let main = git.discover(home)?;
+    let main_root = checkout.repo.home();
+    if main_root != checkout.root && main_root.join(".git").exists() {
+        let main = git.discover(main_root)?;
         if !main.is_bare() {
             add_folder(&mut project, &main, Path::new(""), None)?;
             project.files.retain(|file| file.source == Source::Untracked);
@@ -50,7 +50,7 @@ pub(crate) fn of_loop(env: &Env, target: &Target, copy: &[String]) -> Result<Pro
     let repo = PathBuf::from(&target.repo);
     let mut folders = target.start_folder.iter().chain([&target.checkout, &repo]);
     let Some(cwd) = folders.find(|folder| folder.exists()) else { return Ok(Default::default()) };
-    let base = Some(&target.base.commit).filter(|_| !target.private);
+    let base = Some(&target.base.commit).filter(|_| !target.is_outside_repo);
     Ok(ProjectSettings { copy: copy.into(), ..read(env, cwd, base)? })
 }
 

@@ -72,7 +72,7 @@ impl Folders {
     }
 
     /// The digests of the files that a prompt loop's commands have left behind.
-    pub fn command_files(&self) -> PathBuf {
+    pub fn left_by_commands(&self) -> PathBuf {
         self.runs().join("leftovers.json")
     }
 

@@ -48,28 +48,32 @@ impl Forges {
     }
 
     /// The project that `branch` is pushed to, and its name there.
-    pub fn head(&self, branch: &str) -> Option<(Project, String)> {
+    pub fn pushed_to(&self, branch: &str) -> Option<(Project, String)> {
         let to = self.remotes.destination(branch)?;
         Some((self.project(&to.remote)?, to.branch))
     }
 
-    pub fn find(
+    pub fn find_pull_request(
         &self,
         forge: &dyn Forge,
-        head: &Project,
+        source: &Project,
         branch: &str,
     ) -> rlctl_forge::Result<Option<Pull>> {
-        let others: Vec<_> = self.projects().filter(|(_, other)| other.site == head.site).collect();
+        let others: Vec<_> =
+            self.projects().filter(|(_, other)| other.site == source.site).collect();
         let others: Vec<_> = others.iter().map(|(_, other)| other.path.as_str()).collect();
-        forge.find(&head.path, branch, &others)
+        forge.find(&source.path, branch, &others)
     }
 
     /// Where a loop's work is pushed.
     pub fn destination(&self, spec: &Spec) -> Result<Destination> {
         let to = self.remote_branch(spec)?;
-        let branch =
-            if spec.fetched().is_some() { &to.branch } else { spec.require_local_branch()? };
-        match self.remotes.diversion(branch, &to) {
+        let branch = if spec.fetched_pull_request().is_some() {
+            &to.branch
+        } else {
+            spec.require_local_branch()?
+        };
+        match self.remotes.conflicting_push_refspec(branch, &to) {
             Some(refspec) => Err(Error::invalid(format!(
                 "`remote.{}.push` is set to `{refspec}`, a push refspec that rlctl does not support",
                 to.remote
@@ -79,8 +83,9 @@ impl Forges {
         }
     }
 
+    /// Like [`Self::destination`], but does not check the remote's push refspecs.
     pub fn remote_branch(&self, spec: &Spec) -> Result<Destination> {
-        if let Some((pull, from)) = spec.fetched() {
+        if let Some((pull, from)) = spec.fetched_pull_request() {
             let number = pull.number;
             let branch = pull.head_branch.clone();
             let fork = pull.head_project.as_deref().ok_or_else(|| {
@@ -106,11 +111,11 @@ impl Forges {
 
     /// The project through which a loop's pull request is found, and the branch's name there.
     pub fn pull_request_lookup(&self, spec: &Spec) -> Result<(Project, String)> {
-        let found = match spec.fetched() {
+        let found = match spec.fetched_pull_request() {
             Some((pull, from)) => {
                 self.project(from).map(|project| (project, pull.head_branch.clone()))
             }
-            None => self.head(spec.require_local_branch()?),
+            None => self.pushed_to(spec.require_local_branch()?),
         };
         found.ok_or_else(no_forge)
     }

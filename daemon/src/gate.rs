@@ -84,15 +84,15 @@ impl Daemon {
         }
 
         let home = self.home.clone();
-        let seen = state.clone();
-        let own = conversation.baseline.clone();
+        let current = state.clone();
+        let baseline = conversation.baseline.clone();
         let review_result = async {
-            if conversation.gate.has_given_up(&state.tree) {
+            if conversation.gate.has_failed_too_often(&state.tree) {
                 let hint =
                     "`rlctl result` shows why; the gate will try again when the files next change";
                 return Err(Error::failed("its reviews keep failing").hint(hint));
             }
-            match blocking(move || seen.base(&home, own, last)).await? {
+            match blocking(move || current.base(&home, baseline, last)).await? {
                 Some(base) => self.review_for_gate(deadline, &call, base).await,
                 None => Ok(GateReview::default()),
             }
@@ -128,14 +128,14 @@ impl Daemon {
         env: Env,
     ) -> Result<()> {
         let root = state.root.clone();
-        let own_ref = baseline_ref(&state.root, &name);
+        let ref_name = baseline_ref(&state.root, &name);
         let baseline = conversation.baseline.clone();
         let remember =
             move |store: &mut Store| store.remember(&root, &name, &conversation, clock::now());
         let forgotten = self.db.write(remember).await?;
         blocking(move || {
             let keep =
-                |baseline: Baseline| state.checkout.repo.set_ref(&own_ref, &baseline.snapshot);
+                |baseline: Baseline| state.checkout.repo.set_ref(&ref_name, &baseline.snapshot);
             if let Some(Err(error)) = baseline.map(keep) {
                 tracing::warn!(%error, "cannot keep the gate's baseline");
             }
@@ -151,7 +151,7 @@ impl Daemon {
         .await
     }
 
-    /// Reviews the agent's work. An error means that the review failed.
+    /// Reviews the agent's work. An error means that the review reached no verdict.
     async fn review_for_gate(
         self: &Arc<Self>,
         deadline: tokio::time::Instant,
@@ -205,12 +205,12 @@ impl CheckoutState {
 
     /// Returns the commit to compare the agent's work with, or `None` if nothing has changed since.
     ///
-    /// That is the conversation's `own` baseline. Without one it is the branch's merge base, or on
+    /// That is the conversation's `baseline` baseline. Without one it is the branch's merge base, or on
     /// a branch with no base, HEAD when the gate `last` saw this checkout.
     fn base(
         &self,
         home: &Home,
-        own: Option<Baseline>,
+        baseline: Option<Baseline>,
         last: Option<Baseline>,
     ) -> Result<Option<Base>> {
         let checkout = &self.checkout;
@@ -220,23 +220,29 @@ impl CheckoutState {
         let project = Project::load(&request, checkout);
         let branch = project.and_then(|project| project.base).ok();
         // After a pull, rebase or branch switch, a diff from the baseline would include other
-        // people's commits, so drop the baseline. Keep it if the user's own commits since then are
-        // in the base, since a diff from the base would miss them.
-        let is_outdated = |own: &Baseline| {
+        // people's commits, so drop the baseline. Keep it, though, if the merge base now contains
+        // commits that the user made after the baseline. A diff from the merge base would leave
+        // those unreviewed.
+        let is_outdated = |baseline: &Baseline| {
             branch.as_ref().is_some_and(|base| {
-                let is_on_branch = precedes(&base.commit, &own.head) && precedes(&own.head, head);
-                !is_on_branch && !checkout.has_committed(&own.head, &base.commit).unwrap_or(true)
+                let is_on_branch =
+                    precedes(&base.commit, &baseline.head) && precedes(&baseline.head, head);
+                !is_on_branch
+                    && !checkout.has_commits_by_user(&baseline.head, &base.commit).unwrap_or(true)
             })
         };
         let exists = |commit: &Sha| checkout.repo.has_commit(commit).unwrap_or(false);
-        let own = own.filter(|own| exists(&own.snapshot) && !is_outdated(own));
+        let baseline =
+            baseline.filter(|baseline| exists(&baseline.snapshot) && !is_outdated(baseline));
         let since = |commit, why: &str| Base {
             name: "the gate's baseline".into(),
             commit,
             why: why.into(),
         };
-        let base = match (own, branch, last) {
-            (Some(own), ..) => since(own.snapshot, "the conversation's start or last approval"),
+        let base = match (baseline, branch, last) {
+            (Some(baseline), ..) => {
+                since(baseline.snapshot, "the conversation's start or last approval")
+            }
             (None, Some(branch), _) => branch,
             (None, None, Some(last)) if exists(&last.head) => {
                 since(last.head, "HEAD when the gate last saw it")

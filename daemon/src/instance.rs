@@ -104,8 +104,9 @@ fn take_lock(home: &Home) -> Result<Option<File>> {
 async fn serve(home: Home, max_clients: usize) -> Result<()> {
     let db = Db::open(&home.state().join(folders::DATABASE))?;
     let today = clock::start_of_today();
-    let (spent, busy) =
-        db.read(move |store| Ok((store.spent_since(today)?, store.busy_loops()?))).await?;
+    let (spent, loops_to_wake) = db
+        .read(move |store| Ok((store.spent_since(today)?, store.loops_with_pending_work()?)))
+        .await?;
     let socket = home.socket();
     let listen = |kind| signal(kind).at(&socket);
     let mut interrupt = listen(SignalKind::interrupt())?;
@@ -116,18 +117,23 @@ async fn serve(home: Home, max_clients: usize) -> Result<()> {
     fs::remove_file(&socket).ok();
     let listener = UnixListener::bind(&socket).at(&socket)?;
     fs::set_permissions(&socket, fs::Permissions::from_mode(0o600)).at(&socket)?;
-    tracing::info!(version = VERSION, pid = std::process::id(), adopted = busy.len(), "listening");
+    tracing::info!(
+        version = VERSION,
+        pid = std::process::id(),
+        adopted = loops_to_wake.len(),
+        "listening"
+    );
 
     let (supervisor, sweeper, shutdown) = Default::default();
     let daemon = Arc::new(Daemon {
         home,
         db: db.into(),
-        admission: Admission::new(today, spent, busy.clone()),
+        admission: Admission::new(today, spent, loops_to_wake.clone()),
         supervisor,
         sweeper,
         shutdown,
     });
-    busy.into_iter().for_each(|id| daemon.wake(id));
+    loops_to_wake.into_iter().for_each(|id| daemon.wake(id));
     daemon.sweep_if_due();
 
     let mut asked = daemon.shutdown.subscribe();

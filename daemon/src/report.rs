@@ -25,14 +25,14 @@ pub(crate) struct ReportData {
 impl Daemon {
     /// Renders the report without contacting a forge.
     pub async fn markdown(self: &Arc<Self>, id: LoopId, env: Env) -> Result<String> {
-        let sources = ReportData::read(&self.db, id, None).await?;
+        let report_data = ReportData::read(&self.db, id, None).await?;
         let home = self.home.clone();
         let spec: Spec = serde_json::from_str(&self.db.read(move |store| store.spec(id)).await?)?;
         blocking(move || {
             let repo = view::git(Some(env.clone()))?.open(&spec.target.git_dir);
             // The report must still work after the repository has been deleted.
             let forges = Forges::load(&home, &repo, &env).ok();
-            Ok(sources.body(&home, &spec, &repo, &env, forges.as_ref()).as_str().to_owned())
+            Ok(report_data.body(&home, &spec, &repo, &env, forges.as_ref()).as_str().to_owned())
         })
         .await
     }
@@ -62,8 +62,8 @@ impl ReportData {
         env: &Env,
         forges: Option<&Forges>,
     ) -> Body {
-        let remote_tracking_tip =
-            forges.and_then(|forges| repo.last_seen(&forges.remote_branch(spec).ok()?).ok()?);
+        let remote_tracking_tip = forges
+            .and_then(|forges| repo.remote_tracking_tip(&forges.remote_branch(spec).ok()?).ok()?);
         let mut report = Report::new(self.result.clone());
         let reviewed = report.reviewed.as_deref().filter(|_| spec.kind() == Kind::Fix);
         report.other_head = reviewed
@@ -82,7 +82,7 @@ impl ReportData {
         shown.stale |= shown.outcome.is_some() && code.has_changed_since_verdict(&summary);
 
         // The commits that the remote branch is known to have.
-        let fetched = spec.fetched().map(|_| spec.target.start.commit.clone());
+        let fetched = spec.fetched_pull_request().map(|_| spec.target.start.commit.clone());
         let tips = [
             pull_head,
             remote_tracking_tip,
@@ -139,7 +139,9 @@ impl ReportData {
         let head = match (&self.pull_head, just_pushed) {
             (Some(head), Some(pushed)) if repo.is_ancestor(head, pushed).unwrap_or(false) => pushed,
             (Some(head), _) => head,
-            (None, _) if spec.fetched().is_some() => pushed.unwrap_or(&spec.target.start.commit),
+            (None, _) if spec.fetched_pull_request().is_some() => {
+                pushed.unwrap_or(&spec.target.start.commit)
+            }
             (None, _) => remote_tracking_tip?,
         };
         let tree = |commit| repo.tree_of(commit).ok();

@@ -16,7 +16,11 @@ const MAX_DOTENV_BYTES: u64 = 1 << 20;
 /// The secrets in `envs`, and those that the files in `copy` assign, since agents can read a
 /// `.env`.
 pub(crate) fn known<'a>(spec: &Spec, envs: impl IntoIterator<Item = &'a Env>) -> Secrets {
-    let paths = spec.settings.copy.iter().flat_map(|path| spec.roots().map(|root| root.join(path)));
+    let paths = spec
+        .settings
+        .copy
+        .iter()
+        .flat_map(|path| spec.user_checkouts().map(|root| root.join(path)));
     let texts = paths
         .filter(|path| {
             path.metadata().is_ok_and(|file| file.is_file() && file.len() < MAX_DOTENV_BYTES)
@@ -29,7 +33,7 @@ pub(crate) fn known<'a>(spec: &Spec, envs: impl IntoIterator<Item = &'a Env>) ->
 /// The redactor for text that leaves the machine.
 pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) -> Redactor {
     let redactor = Redactor::knowing(secrets, env).state(home.state());
-    spec.roots().into_iter().fold(redactor, Redactor::checkout)
+    spec.user_checkouts().into_iter().fold(redactor, Redactor::checkout)
 }
 
 /// Replaces the secrets in an agent's report. Each answer is destructured without `..`, so that

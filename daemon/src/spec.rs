@@ -31,10 +31,14 @@ pub(crate) struct Spec {
     pub seats: BTreeMap<Role, Vec<Seat>>,
     /// The agents without their `env`, which is stored with the loop's environment.
     pub agents: BTreeMap<String, Agent>,
+    /// The text of the project's review guidelines.
     pub guidelines: String,
+    /// The text of the base's CLAUDE.md and AGENTS.md.
     pub conventions: String,
+    /// What `--focus` asks the reviewers to look at.
     pub focus: String,
-    pub commits: String,
+    #[serde(rename = "commits")]
+    pub commit_messages: String,
     #[serde(default)]
     pub pull: Option<PullRequest>,
     /// The loop has no check because none was found, and not because the user turned it off.
@@ -120,7 +124,8 @@ pub(crate) struct Target {
     /// Whether `start` is a snapshot of uncommitted work.
     pub uncommitted: bool,
     /// Whether `checkout` is a folder with no repository, in which case `git_dir` is rlctl's own.
-    pub private: bool,
+    #[serde(rename = "private")]
+    pub is_outside_repo: bool,
     /// For `--in-place`: the user's folder in which runs happen.
     pub in_place: Option<PathBuf>,
     pub base: Revision,
@@ -188,7 +193,7 @@ impl Spec {
         PublishOptions {
             push: self.settings.deliver == Deliver::Push && self.kind() != Kind::Review,
             comment: self.settings.comment && self.kind() == Kind::Fix,
-            remote_only: self.fetched().is_some(),
+            remote_only: self.fetched_pull_request().is_some(),
             lacks_check: self.lacks_check,
             is_ahead: self.is_ahead,
         }
@@ -197,20 +202,21 @@ impl Spec {
     pub fn worktree_kind(&self) -> WorktreeKind {
         match &self.kind_settings {
             _ if self.target.in_place.is_some() => WorktreeKind::InPlace,
-            _ if self.target.private => WorktreeKind::Own,
+            _ if self.target.is_outside_repo => WorktreeKind::Own,
             // An agent finds a conversation by its folder, which must be the same after a `resume`.
             KindSettings::Prompt(request) if request.keeps_conversation => WorktreeKind::Own,
             _ => WorktreeKind::Pooled,
         }
     }
 
-    pub fn fetched(&self) -> Option<(&PullRequest, &str)> {
+    /// For a `--pr` loop: its pull request, and the remote that it was fetched from.
+    pub fn fetched_pull_request(&self) -> Option<(&PullRequest, &str)> {
         self.pull.as_ref().and_then(|pull| Some((pull, pull.fetched_from.as_deref()?)))
     }
 
     pub fn require_local_branch(&self) -> Result<&str> {
         match &self.target.branch {
-            _ if self.target.uncommitted || self.target.private => {
+            _ if self.target.uncommitted || self.target.is_outside_repo => {
                 Err(Error::invalid("the loop is on uncommitted work, which no remote has")
                     .hint("commit it, and start a loop on the branch"))
             }
@@ -222,8 +228,8 @@ impl Spec {
         }
     }
 
-    /// The folders whose paths may appear in an agent's answer.
-    pub(crate) fn roots(&self) -> [&Path; 2] {
+    /// The user's worktree in which the loop started, then the repository's main worktree.
+    pub(crate) fn user_checkouts(&self) -> [&Path; 2] {
         [&self.target.checkout, Path::new(&self.target.repo)]
     }
 
@@ -270,6 +276,8 @@ impl Target {
     }
 }
 
+/// Returns `commit` with its tree, and a hash of its dependency files that tells when `setup` must
+/// run again.
 pub(crate) fn revision(repo: &Repo, commit: Sha, settings: &Settings) -> Result<Revision> {
     let mut digest = Sha256::new();
     if settings.setup.is_some() {

@@ -27,8 +27,9 @@ impl History {
     /// Drops what no later step reads, and returns whether there was any. The first
     /// `committed_rounds` have their changes in a commit already.
     pub(crate) fn archive(&mut self, committed_rounds: usize) -> bool {
-        let last_acted = self.last_finished_round();
-        let steering = self.steering.iter().take_while(|steer| steer.round <= last_acted).count();
+        let last_finished = self.last_finished_round();
+        let steering =
+            self.steering.iter().take_while(|steer| steer.round <= last_finished).count();
         let notes = self.notes.len().saturating_sub(KEPT_NOTES);
         let rounds = self.rounds.len().saturating_sub(KEPT_ROUNDS);
 

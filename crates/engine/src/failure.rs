@@ -37,7 +37,7 @@ impl Failure {
 pub enum FailureKind {
     /// A server error, a plain rate limit or a lost connection.
     Transient,
-    /// A subscription's window is used up. `resets_at` is in Unix seconds.
+    /// A subscription's usage limit has been reached. `resets_at` is in Unix seconds.
     UsageLimit {
         resets_at: Option<i64>,
     },
@@ -82,8 +82,8 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    /// Whether repeating the same step unchanged is pointless.
-    pub fn is_final(self) -> bool {
+    /// Whether the step itself failed, so that repeating it unchanged would not help.
+    pub fn is_pointless_to_repeat(self) -> bool {
         matches!(self, Self::TimedOut | Self::Idle | Self::BadAnswer | Self::TooLong | Self::Other)
     }
 

@@ -43,7 +43,8 @@ pub enum GateVerdict {
 impl GateVerdict {
     /// `None` if the review that ended with this outcome failed.
     pub fn of_review(outcome: Outcome, ledger: &Ledger) -> Option<Self> {
-        // A reviewer who asks for changes and has no blocking finding means its other findings.
+        // Cite the blocking findings. If there are none, cite the others, since they are why the
+        // reviewer asked for changes.
         let has_blocking = ledger.iter().any(|finding| finding.status.blocks());
         let cited = ledger.iter().filter(|finding| finding.status.blocks() == has_blocking);
         match outcome {
@@ -74,7 +75,7 @@ impl Gate {
     }
 
     /// Whether reviews of this tree have failed too often to pay for another.
-    pub fn has_given_up(&self, tree: &Sha) -> bool {
+    pub fn has_failed_too_often(&self, tree: &Sha) -> bool {
         self.failures(tree) >= Self::MAX_REPEATS
     }
 

@@ -34,7 +34,12 @@ string_enum! {
 string_enum! {
     pub enum Outcome {
         Converged, Approved, Completed, ChangesRequested, Unresolved, Stalled, RoundCap, CostCap,
-        TimeCap, Failed, Unavailable, InvalidReviewEvidence, Cancelled,
+        TimeCap, Failed,
+        /// No reviewer of a one-shot review gave a usable answer.
+        Unavailable,
+        /// The answer of a one-shot review was not valid, but it reported blocking findings.
+        InvalidReviewEvidence,
+        Cancelled,
     }
 }
 
@@ -45,7 +50,12 @@ impl Outcome {
 }
 
 string_enum! {
-    pub enum Pause { User, NeedsLogin, CheckBroken, NoProgress, ProtectedPath, AgentBlocked, Ask, Conflict }
+    pub enum Pause {
+        User, NeedsLogin, CheckBroken, NoProgress, ProtectedPath, AgentBlocked,
+        /// `--ask` pauses a prompt loop after each round.
+        Ask,
+        Conflict,
+    }
 }
 
 /// The history of one loop.
@@ -129,21 +139,21 @@ impl History {
     /// The user's messages for the current round of a prompt loop, including any that a failed
     /// round was given.
     pub fn steering_due(&self) -> Vec<String> {
-        let last_acted = self.last_finished_round();
+        let last_finished = self.last_finished_round();
         let due = self
             .steering
             .iter()
-            .filter(|steer| steer.round > last_acted && steer.round <= self.round());
+            .filter(|steer| steer.round > last_finished && steer.round <= self.round());
         due.map(|steer| steer.text.clone()).collect()
     }
 
     /// The number of a prompt loop's last round that neither failed nor was blocked, or 0.
     pub(crate) fn last_finished_round(&self) -> u32 {
-        let has_acted = |round: &&Round| {
+        let is_finished = |round: &&Round| {
             let verdict = round.turn.as_ref().and_then(|turn| turn.verdict);
             !matches!(verdict, None | Some(Verdict::Failed | Verdict::Blocked))
         };
-        self.rounds.iter().rfind(has_acted).map_or(0, |round| round.number)
+        self.rounds.iter().rfind(is_finished).map_or(0, |round| round.number)
     }
 
     pub fn note(&mut self, note: Note) {
@@ -173,7 +183,8 @@ impl History {
         self.published.push.as_ref().is_some_and(|push| push.head == self.head.commit)
     }
 
-    /// Whether every accepted fix has reached the user's branch.
+    /// Whether the head was applied. Unlike `is_fully_applied`, this stays true if the user has
+    /// since removed some of the changes.
     pub fn is_applied(&self) -> bool {
         self.deliveries.last().is_some_and(|delivery| delivery.head == self.head.commit)
     }

@@ -61,7 +61,7 @@ pub use operation::{Operation, PostedComment, PublishOptions, Published, Pushed}
 pub use output::{AgentEdit, Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
-    BLOCKED_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceWatch, NewlyTrusted,
+    BLOCKED_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceChanges, NewlyTrusted,
     PromptConfig, PromptEdit, PromptKind, PromptState, Refresh, Resolution, Turn, Verdict,
     WorkResult, WorkSnapshot,
 };

@@ -13,6 +13,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub struct Limits {
     pub max_rounds: u32,
     pub max_prompt_rounds: u32,
+    /// How many reviews each line must have had, with nothing left to fix, for a loop to converge.
     pub clean_reviews: u32,
     pub max_cost: Usd,
     /// Running time: waits for a slot, a timer or the user do not count.

@@ -29,7 +29,7 @@ pub enum Note {
     #[display("No comment was posted: {}", failure.message_and_hint())]
     CommentFailed { failure: Failure },
     /// The client that asked was gone by then, as after a crash of the daemon.
-    #[display("An interrupted request failed: {}", failure.message_and_hint())]
+    #[display("An rlctl command lost its connection to the daemon, and then its request failed: {}", failure.message_and_hint())]
     RequestFailed { failure: Failure },
 
     // Any loop.

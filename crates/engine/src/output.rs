@@ -85,15 +85,16 @@ pub struct AgentEdit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestEdits {
     pub files: Vec<String>,
-    /// New test files, which the second check also omits, because a new file could disable other
-    /// tests. Empty unless the check passed before the work, since making it pass may require a new
-    /// test.
+    /// New test files. The check that runs without the test edits omits these too, because a new
+    /// file could disable other tests. Empty unless the check passed before the work, since making
+    /// it pass may require a new test.
     pub added: Vec<String>,
     /// The work without those edits.
     pub unedited: Revision,
     /// The work with its test edits reverted, except for edits to test lines that the user's branch
     /// added or changed.
-    pub corrected: Revision,
+    #[serde(rename = "corrected")]
+    pub with_allowed_edits: Revision,
 }
 
 impl TestEdits {

@@ -62,7 +62,7 @@ pub enum Reason {
     // A fix loop.
     #[display("the check fails on the branch and on its base:\n{output}")]
     CheckFailsOnBase { output: String },
-    #[display("the check fails on the branch, and setup fails on its base:\n{output}")]
+    #[display("setup fails on the branch's base, and the check fails on the branch:\n{output}")]
     SetupFailsOnBase { output: String },
     #[display(
         "the loop reached {cap}, and commit {} has had only {reviews} of the {} that it needs",

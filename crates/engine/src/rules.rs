@@ -5,10 +5,12 @@ use crate::text::string_enum;
 use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
 
 string_enum! {
-    /// Each is described at the function of the same name in this file.
+    /// Each but the last two is the function of the same name in this file.
     pub enum Rule {
         AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, MinorDefect,
-        BelowThreshold, OwnLines, WellReviewed, NeedsTriage,
+        BelowThreshold, OwnLines, WellReviewed,
+        /// No other rule matched.
+        NeedsTriage,
         /// The check fails on the head and passes on the base. No reviewer reports this one.
         CheckFails,
     }
@@ -91,8 +93,9 @@ impl<'a> RuleInput<'a> {
 
 fn already_decided(input: &RuleInput<'_>) -> Option<RuleDecision> {
     let known = input.known?;
-    let stands =
-        known.status.is_left() && input.unchanged && input.claim.severity <= known.claim.severity;
+    let stands = known.status.is_wont_fix()
+        && input.unchanged
+        && input.claim.severity <= known.claim.severity;
     stands.then_some(RuleDecision::Keep)
 }
 

@@ -97,7 +97,7 @@ pub enum Action {
     /// Moves the user's branch, or patches their files.
     Deliver(BranchMove),
     /// Pushes to the branch's remote. The result is the remote branch's name, such as
-    /// `branch_point/feat`.
+    /// `origin/feat`.
     Push {
         commit: Sha,
     },

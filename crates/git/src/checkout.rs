@@ -110,7 +110,7 @@ impl Checkout {
     }
 
     /// Whether the user is the committer of any commit in `from..to`.
-    pub fn has_committed(&self, from: &Sha, to: &Sha) -> Result<bool> {
+    pub fn has_commits_by_user(&self, from: &Sha, to: &Sha) -> Result<bool> {
         let identity = text(&self.command("var").arg("GIT_COMMITTER_IDENT").run()?);
         let email = identity.split(['<', '>']).nth(1).unwrap_or_default();
         let by = format!("--committer=<{email}>");

@@ -76,7 +76,7 @@ impl Remotes {
     }
 
     /// The refspec in `remote.*.push` by which git would send `branch` anywhere but `to`.
-    pub fn diversion(&self, branch: &str, to: &Destination) -> Option<&str> {
+    pub fn conflicting_push_refspec(&self, branch: &str, to: &Destination) -> Option<&str> {
         let key = format!("remote.{}.push", to.remote);
         let full = format!("{HEADS}{branch}");
         let target = |refspec: &str| {
@@ -118,7 +118,7 @@ impl Repo {
     }
 
     /// Where `to` was when it was last fetched or pushed.
-    pub fn last_seen(&self, to: &Destination) -> Result<Option<Sha>> {
+    pub fn remote_tracking_tip(&self, to: &Destination) -> Result<Option<Sha>> {
         self.read_ref(&format!("{REMOTES}{}/{}", to.remote, to.branch))
     }
 

@@ -27,7 +27,7 @@ pub struct Baseline {
 
 impl Store {
     /// Whether no other run has used this agent session.
-    pub fn is_fresh(&self, session: &str, id: LoopId, key: StepKey) -> Result<bool> {
+    pub fn is_session_unused(&self, session: &str, id: LoopId, key: StepKey) -> Result<bool> {
         let sql = "SELECT 1 FROM runs WHERE session = ? AND (loop_id, key) != (?, ?)";
         Ok(first(&self.db, sql, params![session, id, key.0], |_| Ok(()))?.is_none())
     }

@@ -144,7 +144,7 @@ impl Store {
     }
 
     /// The loops that have steps in flight.
-    pub fn busy_loops(&self) -> Result<Vec<LoopId>> {
+    pub fn loops_with_pending_work(&self) -> Result<Vec<LoopId>> {
         Ok(all(&self.db, "SELECT id FROM loops WHERE busy", [], |row| row.get(0))?)
     }
 

@@ -52,7 +52,7 @@ struct Unsaved {
     /// A finished run keeps the worktree until its result is saved. If the worktree were reset
     /// before that, a daemon that repeats the step would find the run's work gone.
     resources: Vec<RunResources>,
-    settings: bool,
+    has_new_settings: bool,
     hook: Option<Hook>,
 }
 
@@ -172,7 +172,7 @@ impl Actor {
             // Sync to disk only if the engine's state or the settings changed. Otherwise the save
             // only records that a run started or queued, which a restarted daemon can work out
             // again.
-            durable: checkpoint != self.checkpoint || self.unsaved.settings,
+            durable: checkpoint != self.checkpoint || self.unsaved.has_new_settings,
             now: clock::now(),
             before: Some(self.saved.clone()),
             after: after.clone(),
@@ -185,7 +185,7 @@ impl Actor {
                 || !self.engine.due_hooks().is_empty(),
             last_key: self.engine.last_key(),
             runs: self.unsaved.runs.clone(),
-            settings: if self.unsaved.settings {
+            settings: if self.unsaved.has_new_settings {
                 Some((serde_json::to_string(&self.context.spec)?, self.plan.clone()))
             } else {
                 None
@@ -199,7 +199,7 @@ impl Actor {
         self.saved = after;
         self.checkpoint = checkpoint;
         self.unsaved = Unsaved::default();
-        if self.engine.archive() {
+        if self.engine.drop_old_history() {
             self.saved.history = self.engine.history().clone();
             self.checkpoint = serde_json::to_string(&self.engine)?;
         }

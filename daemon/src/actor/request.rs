@@ -28,6 +28,7 @@ pub(crate) enum Request {
     Pause(Urgency),
     Resume(Box<RequestedChanges>, Option<Resolution>),
     Edit(Box<RequestedChanges>, PromptEdit),
+    /// A message from the user, which is added to the prompts of later runs.
     Steer(String),
     Attach(Env, oneshot::Sender<method::Attachment>),
     /// If the request has no resource limits, the loop keeps its own.
@@ -279,7 +280,7 @@ impl Actor {
         let before = (self.plan.clone(), self.engine.clone(), self.context.clone());
         self.switch_to(engine, spec, environment).await?;
         self.plan = plan;
-        self.unsaved.settings = true;
+        self.unsaved.has_new_settings = true;
 
         // Saved before replying, since the save fails if a new loop has started on the branch
         // meanwhile.
@@ -297,7 +298,9 @@ impl Actor {
         ulimits: Option<Ulimits>,
     ) -> Result<()> {
         let spec = self.context.spec.clone();
-        let environment = Environment { ulimits, ..Environment::new(env, &spec.settings)? };
+        // A stored spec lacks the agents' variables, so they come from the old environment.
+        let agents = self.context.environment.agents.clone();
+        let environment = Environment { ulimits, agents, ..Environment::new(env, &spec.settings)? };
         self.switch_to(engine, spec, environment).await
     }
 

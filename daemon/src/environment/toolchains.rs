@@ -64,7 +64,8 @@ pub(super) fn shares_cargo_output(env: &Env, worktree: &Path) -> bool {
     let home = env.get("CARGO_HOME").map(Into::into).or_else(home);
     let above = worktree.ancestors().skip(1).map(|dir| dir.join(".cargo"));
     // A relative `target-dir` in the repository's own cargo config is inside the worktree, and
-    // scripts may rely on it. Override it only if it points outside.
+    // scripts may rely on it. Override it only if it points outside: it is an absolute path, or has
+    // `..` or `{cargo-cache-home}`.
     let leads_out =
         |line: &String| ["\"/", "'/", "..", "-home}"].iter().any(|marker| line.contains(marker));
     env.keys().any(|name| {

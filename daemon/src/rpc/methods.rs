@@ -146,7 +146,7 @@ async fn act(daemon: Arc<Daemon>, id: LoopId, request: Request) -> Result<Loop> 
 async fn resume(daemon: Arc<Daemon>, call: method::Resume) -> Result<Loop> {
     let method::Resume { id, env, check, setup, allow, limits, accept, revert, ulimits, .. } = call;
     let resolution = match (accept == Some(true), revert == Some(true)) {
-        (true, true) => return Err(Error::invalid("an edit is either accepted or reverted")),
+        (true, true) => return Err(Error::invalid("`accept` cannot be combined with `revert`")),
         (true, _) => Some(Resolution::Accept),
         (_, reverts) => reverts.then_some(Resolution::Revert),
     };

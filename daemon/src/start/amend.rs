@@ -34,8 +34,8 @@ pub(crate) struct RequestedChanges {
     pub limits: Option<LimitOptions>,
 }
 
-/// Takes the caps and commands from the request. Also rereads the config's settings about the
-/// user's machine and account, which they may have edited to end a pause or a daily limit.
+/// Takes the caps and commands from the request. Also rereads [`CONFIG_KEYS`], the prices and the
+/// agents from the user's config, which they may have edited to end a pause or a daily limit.
 pub(crate) fn amend(
     home: &Home,
     spec: &mut Spec,

@@ -67,7 +67,7 @@ impl<'a> StartContext<'a> {
         project.base = Ok(no_base(&start));
         let mut context = Self::new(request, uuid, repo, cwd, &RequestedCode::at(start), project)?;
         context.target.repo = cwd.to_string_lossy().into();
-        context.target.private = true;
+        context.target.is_outside_repo = true;
         Ok(context)
     }
 
@@ -130,7 +130,7 @@ impl<'a> StartContext<'a> {
             start_folder: None,
             branch: code.branch.clone(),
             uncommitted: code.uncommitted,
-            private: false,
+            is_outside_repo: false,
             in_place: request.options.in_place.then(|| request.cwd.clone()),
             base: revision(&repo, base.commit.clone(), settings)?,
             start: revision(&repo, code.start.clone(), settings)?,
@@ -173,7 +173,7 @@ impl<'a> StartContext<'a> {
             is_ahead: false,
             list_rates: Rates::new(),
             rates: Rates::new(),
-            commits: self.commit_messages,
+            commit_messages: self.commit_messages,
             settings: resolved.settings,
             target,
         };

@@ -82,12 +82,14 @@ pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledg
         // Count only the earlier rounds whose base is this loop's base or an ancestor of it. The
         // others reviewed only part of this change.
         let base = &pending.spec.target.base.commit;
-        let mut covers = BTreeMap::new();
-        let whole = reviewed.into_iter().rev().filter(|round| {
+        let mut is_base_covered = BTreeMap::new();
+        let rounds_of_whole_change = reviewed.into_iter().rev().filter(|round| {
             let is_older = || pending.repo.is_ancestor(&round.base, base).unwrap_or(false);
-            *covers.entry(round.base.clone()).or_insert_with(is_older)
+            *is_base_covered.entry(round.base.clone()).or_insert_with(is_older)
         });
-        for round in whole.take(pending.spec.settings.policy.strict_after.max(1) as usize) {
+        for round in
+            rounds_of_whole_change.take(pending.spec.settings.policy.strict_after.max(1) as usize)
+        {
             reviewed_before.insert(0, round.commit.clone());
             left_out_by_commit.entry(round.commit).or_default().extend(round.left_out);
         }

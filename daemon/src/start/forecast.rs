@@ -15,7 +15,8 @@ impl PendingLoop {
     pub(super) fn forecast(&mut self, store: &Store) -> rlctl_store::Result<()> {
         let guessed_prices = self.set_rates(store)?;
         let part_bytes = self.diff.part_bytes(None);
-        let Some(Totals { clean, with_findings, findings }) = totals(&self.spec, &part_bytes)
+        let Some(Totals { without_findings, with_findings, findings }) =
+            totals(&self.spec, &part_bytes)
         else {
             return Ok(());
         };
@@ -36,7 +37,7 @@ impl PendingLoop {
             ));
         }
         let forecast = parts::Forecast {
-            clean_usd: clean.dollars(),
+            clean_usd: without_findings.dollars(),
             usd: with_findings.dollars(),
             findings,
             basis: basis(&self.spec),
@@ -85,7 +86,7 @@ fn corrected(listed: Rate, recent: RecentRuns) -> Rate {
 }
 
 struct Totals {
-    clean: Usd,
+    without_findings: Usd,
     with_findings: Usd,
     findings: u32,
 }
@@ -103,7 +104,7 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
             let documents = review_request.artifacts.iter().chain(&review_request.context);
             let document_bytes = documents.map(|document| document.text.len() as u64).sum();
             let cost = review(rate).max(rate.base) + rate.cost(document_bytes) - rate.base;
-            return Some(Totals { clean: cost, with_findings: cost, findings: 0 });
+            return Some(Totals { without_findings: cost, with_findings: cost, findings: 0 });
         }
         KindSettings::Fix { mode, .. } => *mode,
     };
@@ -111,13 +112,13 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
     let reviewer_rates = rates(Role::Review);
     let reviews = reviewer_rates.len().max(spec.settings.limits.reviews_needed() as usize);
     let reviewers = reviewer_rates.iter().cycle().take(reviews);
-    let clean = reviewers.clone().map(review).sum();
+    let without_findings = reviewers.clone().map(review).sum();
     let fix: Usd = mode.fix_roles(spec.verifies()).into_iter().map(one_run).sum();
-    let mut with_findings = clean + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
+    let mut with_findings = without_findings + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
     if mode != Mode::NoFix {
         with_findings += reviewers.map(|rate| rate.base).sum();
     }
-    Some(Totals { clean, with_findings, findings: RESERVED_FIXES })
+    Some(Totals { without_findings, with_findings, findings: RESERVED_FIXES })
 }
 
 /// What the first reviewer's rate is based on. Its runs are most of the cost.

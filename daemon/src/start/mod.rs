@@ -202,7 +202,8 @@ impl Daemon {
             tracing::info!(id, "started");
             self.wake(id);
         } else {
-            // `gc` finds refs through the database, so it would never remove this one.
+            // The loop was not stored, so delete what was made for it. `gc` finds refs through the
+            // database, and would never remove this loop's.
             std::fs::remove_file(folders.environment()).ok();
             blocking(move || Ok(repo.delete_refs(&folders.head_ref())?)).await.ok();
         }

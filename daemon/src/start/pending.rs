@@ -74,7 +74,7 @@ impl PendingLoop {
             digest,
             git_dir: target.git_dir.to_string_lossy().into(),
             checkout: target.checkout.to_string_lossy().into(),
-            repo: (!target.private).then(|| target.repo.clone()),
+            repo: (!target.is_outside_repo).then(|| target.repo.clone()),
             branch: target.branch.clone(),
             base: target.base.commit.clone(),
             start: target.start.clone(),
@@ -99,7 +99,8 @@ pub(super) fn describe_settings(plan: &mut Plan, spec: &Spec) {
     let settings = &spec.settings;
     plan.setup.clone_from(&settings.setup);
     plan.check.clone_from(&settings.check);
-    plan.apply = settings.deliver != rlctl_config::Deliver::Keep && spec.fetched().is_none();
+    plan.apply =
+        settings.deliver != rlctl_config::Deliver::Keep && spec.fetched_pull_request().is_none();
     plan.push = spec.publish_options().push;
     plan.comment = spec.publish_options().comment;
     plan.maturity = settings.policy.maturity.to_string();

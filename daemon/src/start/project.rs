@@ -44,11 +44,12 @@ impl Project {
     ) -> Result<Self> {
         let StartRequest { home, options, flags, .. } = request;
         let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
-        let configured = |layers: &[&Layer]| -> Result<_> {
+        let configured_base = |layers: &[&Layer]| -> Result<_> {
             Ok(resolve(layers.iter().copied().cloned())?.settings.base)
         };
-        let named = configured(&[&user, &for_repo, flags])?;
-        let mut base = code.base(checkout, options.base.as_deref(), named.as_deref());
+        let base_without_project_config = configured_base(&[&user, &for_repo, flags])?;
+        let mut base =
+            code.base(checkout, options.base.as_deref(), base_without_project_config.as_deref());
 
         let mut files = Files {
             checkout,
@@ -58,8 +59,8 @@ impl Project {
             warnings: Vec::new(),
         };
         let mut project = project_layer(files.read(PROJECT_CONFIG)?)?;
-        let base_with_project_config = configured(&[&user, &project, &for_repo, flags])?;
-        if base_with_project_config != named {
+        let base_with_project_config = configured_base(&[&user, &project, &for_repo, flags])?;
+        if base_with_project_config != base_without_project_config {
             base =
                 code.base(checkout, options.base.as_deref(), base_with_project_config.as_deref());
             // If the config names another base, the rules are read again from that base.
@@ -152,20 +153,20 @@ struct Files<'a> {
 impl Files<'_> {
     fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
         let Self { checkout, code, .. } = *self;
-        let changed = self.at(&code.start, path)?;
+        let version_in_change = self.at(&code.start, path)?;
         let on_disk = || on_disk(&checkout.root, path);
         // An untracked file is the user's own, and no part of any change.
         let is_untracked = || -> Result<_> { Ok(!checkout.is_bare() && !checkout.tracks(path)?) };
 
         if let Some(base) = self.base.as_ref().filter(|_| !self.trusted) {
             let original = self.at(base, path)?;
-            // At the Stop gate, a file that has appeared since the baseline may have been written
-            // by the agent.
+            // If the base is the Stop gate's baseline or a pull request's base, use only the base's
+            // version. An agent or another author may have written the file since.
             if code.base.as_ref().is_some_and(|base| base.commit != code.start) {
                 return Ok(original);
             }
             let is_users = code.uncommitted && original.is_none() && is_untracked()?;
-            if original != changed && !is_users {
+            if original != version_in_change && !is_users {
                 let instead =
                     if original.is_some() { "the base's version applies" } else { "it is ignored" };
                 self.warnings.push(format!(
@@ -174,7 +175,7 @@ impl Files<'_> {
                 return Ok(original);
             }
         }
-        match changed {
+        match version_in_change {
             Some(bytes) if !code.is_checked_out => Ok(Some(bytes)),
             Some(bytes) => Ok(on_disk()?.or(Some(bytes))),
             None => match on_disk()? {

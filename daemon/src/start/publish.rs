@@ -37,7 +37,7 @@ impl PendingLoop {
                 spec.settings.comment = false;
             }
         }
-        if spec.settings.deliver == Deliver::Apply && spec.fetched().is_some() {
+        if spec.settings.deliver == Deliver::Apply && spec.fetched_pull_request().is_some() {
             let error = Error::invalid("a `--pr` loop has no local branch to apply its work to");
             refuse_or_warn(asks_delivery, "nothing will be applied", error.hint("use `--push`"))?;
             spec.settings.deliver = Deliver::Keep;
@@ -48,8 +48,8 @@ impl PendingLoop {
             plan.push_to = Some(name_of(&to, &environment.caller));
             let has_start =
                 |tip| repo.is_ancestor(&spec.target.start.commit, &tip).unwrap_or(false);
-            spec.is_ahead = spec.fetched().is_none()
-                && !repo.last_seen(&to).ok().flatten().is_some_and(has_start);
+            spec.is_ahead = spec.fetched_pull_request().is_none()
+                && !repo.remote_tracking_tip(&to).ok().flatten().is_some_and(has_start);
             if spec.lacks_check {
                 let warning = "with no check, the work will wait for `rlctl push`; name one with \
                                `--check`, or give `--no-check` to push it unchecked";

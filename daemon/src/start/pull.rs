@@ -37,7 +37,7 @@ pub(super) fn find_code(
         return Ok(code);
     };
     let forges = Forges::load(home, &checkout.repo, env)?;
-    let Some((head, name)) = forges.head(&branch).filter(|_| forges.settings.enabled) else {
+    let Some((head, name)) = forges.pushed_to(&branch).filter(|_| forges.settings.enabled) else {
         return Ok(code);
     };
     let pull = look_up(&forges, env, &head, name).unwrap_or_else(|why| {
@@ -77,7 +77,7 @@ fn look_up(forges: &Forges, env: &Env, head: &Project, branch: String) -> Result
     let scope = rlctl_process::Scope::current();
     std::thread::spawn(move || {
         let forge = scope.enter(|| head.site.connect(&env, retry_policy));
-        sender.send(forge.and_then(|forge| forges.find(&*forge, &head, &branch))).ok();
+        sender.send(forge.and_then(|forge| forges.find_pull_request(&*forge, &head, &branch))).ok();
     });
     match answer.recv_timeout(LOOKUP_TIME).map_err(|_| late)? {
         // A user with a private repository and no token has not set up the forge, so there is no
@@ -121,15 +121,18 @@ fn fetch(
     let scratch = format!("refs/rlctl/{}", uuid::Uuid::new_v4());
     let head_ref = format!("{scratch}/head");
     let base_ref = format!("{scratch}/base");
-    let theirs = format!("refs/heads/{}", pull.base_branch);
-    let fetched =
-        repo.fetch(remote, &[(&pull.head_ref, &head_ref), (&theirs, &base_ref)], FETCH_TIME);
-    let ends = fetched.and_then(|()| {
+    let remote_base_ref = format!("refs/heads/{}", pull.base_branch);
+    let fetched = repo.fetch(
+        remote,
+        &[(&pull.head_ref, &head_ref), (&remote_base_ref, &base_ref)],
+        FETCH_TIME,
+    );
+    let base_and_head = fetched.and_then(|()| {
         let head = repo.read_ref(&head_ref)?.ok_or(rlctl_git::Error::NoCommits)?;
         Ok((checkout.base(None, &head, options.base.as_deref().or(Some(&base_ref)))?, head))
     });
     repo.delete_refs(&scratch)?;
-    let (mut base, head) = ends.map_err(|error| match error {
+    let (mut base, head) = base_and_head.map_err(|error| match error {
         rlctl_git::Error::Failed { .. } | rlctl_git::Error::TimedOut { .. } => {
             Error::failed(rlctl_forge::Redactor::new(env).redact(&error.to_string()))
                 .hint(format!("check that `git fetch {remote}` works with no prompt"))
@@ -142,7 +145,7 @@ fn fetch(
     }
 
     // A fork's branch must not share a ledger with the user's own branch of the same name.
-    let own = forges.head(&pull.head_branch).map(|(own, _)| own.path);
+    let own = forges.pushed_to(&pull.head_branch).map(|(own, _)| own.path);
     let is_own = !pull.is_from_fork() || (own.is_some() && own == pull.head_project);
     let branch = if is_own { pull.head_branch.clone() } else { format!("pr/{number}") };
     let pull = Some(FoundPull { pull, fetched_from: Some(remote.into()), is_foreign: !is_own });
@@ -162,15 +165,15 @@ fn why_base(pull: &Pull) -> String {
 impl FoundPull {
     /// Describes the pull request in `plan`, and returns what the loop stores of it.
     pub fn add_to_plan(&self, plan: &mut Plan, settings: &Settings) -> PullRequest {
-        let runners = match (&settings.setup, &settings.check) {
+        let what_runs = match (&settings.setup, &settings.check) {
             (Some(_), Some(_)) => Some("`setup` and the check run"),
             (Some(_), None) => Some("`setup` runs"),
             (None, check) => check.as_ref().map(|_| "the check runs"),
         };
         if self.is_foreign
-            && let Some(runners) = runners
+            && let Some(what_runs) = what_runs
         {
-            plan.warnings.push(format!("this code is from someone else's fork, and {runners} it with your user's permissions"));
+            plan.warnings.push(format!("this code is from someone else's fork, and {what_runs} it with your user's permissions"));
         }
         let Pull { number, url, title, description, project, head_project, head_branch, .. } =
             self.pull.clone();

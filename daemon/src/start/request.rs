@@ -104,8 +104,8 @@ impl StartRequest {
         !matches!(self.kind, Kind::Fix | Kind::Review)
     }
 
-    /// For a one-shot review, the agent from inside which it was asked for.
-    pub(super) fn host(&self) -> Result<Option<&str>> {
+    /// For a one-shot review: the agent CLI that ran `rlctl review`, if any.
+    pub(super) fn calling_agent(&self) -> Result<Option<&str>> {
         match self.options.host.as_deref() {
             None if self.kind == Kind::Review => Ok(Cli::host(&self.env).map(|cli| cli.name)),
             Some(host) if !Cli::names().contains(&host) => {

@@ -141,7 +141,7 @@ impl RequestedCode {
                 commit: head.clone(),
                 why: "uncommitted work".into(),
             }),
-            (None, Some(trunk)) => checkout.base_under(trunk, branch, head),
+            (None, Some(trunk)) => checkout.base_for_merge_target(trunk, branch, head),
             _ => checkout.base(branch, head, asked),
         };
         match base {

@@ -39,8 +39,8 @@ impl RoleAssignments {
         project: ProjectSettings,
     ) -> Result<Self> {
         let is_one_shot = request.kind == rlctl_protocol::Kind::Review;
-        let host = request.host()?;
-        let preset = host.or(settings.agent.as_deref());
+        let calling_agent = request.calling_agent()?;
+        let requested_default = calling_agent.or(settings.agent.as_deref());
         let max_per_role = if is_one_shot { 1 } else { usize::MAX };
         let named = |role| -> Vec<&str> {
             settings.agents_for(role).iter().take(max_per_role).map(String::as_str).collect()
@@ -49,9 +49,9 @@ impl RoleAssignments {
 
         let mut candidates: Vec<&str> = roles.iter().flat_map(|&role| named(role)).collect();
         if is_one_shot {
-            candidates.extend(preset);
+            candidates.extend(requested_default);
         }
-        if has_unassigned_role || (is_one_shot && preset.is_none()) {
+        if has_unassigned_role || (is_one_shot && requested_default.is_none()) {
             candidates.extend(Cli::names());
             candidates.extend(only_custom_agent(settings));
         }
@@ -65,13 +65,16 @@ impl RoleAssignments {
             ready.iter().find(|name| !taken.contains(name)).or(ready.first()).copied()
         };
         let reviewers: Vec<_> = settings.review.agents.iter().map(String::as_str).collect();
-        let default = match preset.or(ready_other_than(&reviewers)).or(only_custom_agent(settings))
+        let default = match requested_default
+            .or(ready_other_than(&reviewers))
+            .or(only_custom_agent(settings))
         {
             Some(default) => default,
             None if has_unassigned_role && !is_one_shot => return Err(no_agent_is_ready(&probes)),
             None => candidates.first().copied().unwrap_or_default(),
         };
-        let author = host.or(settings.fix.agents.first().map(String::as_str)).unwrap_or(default);
+        let author =
+            calling_agent.or(settings.fix.agents.first().map(String::as_str)).unwrap_or(default);
         let reviewer = ready_other_than(&[author]).unwrap_or(default);
 
         let mut chosen = Self { project, ..Self::default() };

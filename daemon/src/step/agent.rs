@@ -76,7 +76,7 @@ impl StepRunner {
         let task = self.task.clone();
         if role.may_edit() {
             // Saved even if the run failed, since the next step resets the worktree.
-            let work = blocking(move || collect(&task, &at, &job)).await?;
+            let work = blocking(move || snapshot_agent_edit(&task, &at, &job)).await?;
             return match answer? {
                 Answer::Edit(answer) => Ok(Output::Edit { answer, work, session: report.session }),
                 _ => Err(Error::failed("it gave another role's answer")),
@@ -116,7 +116,7 @@ fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
     let finding = job.finding().and_then(|id| task.history.ledger.get(id)).map(prompt::finding);
     let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
     let prompt = prompt::build(task, job)?;
-    let shared_prefix = cache::mark(task, prompt.shared_prefix(role)?)?;
+    let shared_prefix = cache::prefix_to_cache(task, prompt.shared_prefix(role)?)?;
     let request = Request {
         role,
         prompt: &prompt.render(role)?,
@@ -210,7 +210,7 @@ fn is_untouched(task: &StepTask, at: &Sha) -> Result<bool> {
 }
 
 /// Asks git what an editing run changed.
-fn collect(task: &StepTask, at: &Sha, job: &Job) -> Result<Option<AgentEdit>> {
+fn snapshot_agent_edit(task: &StepTask, at: &Sha, job: &Job) -> Result<Option<AgentEdit>> {
     let context = &task.context;
     let repo = context.repo()?;
     let workspace = context.workspace()?;

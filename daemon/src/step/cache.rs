@@ -14,9 +14,9 @@ use crate::{Result, lock};
 
 /// How long a run waits for another to fill the cache.
 const MAX_WAIT: Duration = Duration::from_secs(20);
-/// A file in a run's folder, present if its prompt has a prefix that is marked for the cache.
+/// A file in a run's folder, present if the run asks the provider to cache the start of its prompt.
 const USES_PREFIX_CACHE: &str = "shared-prefix";
-/// A file in a loop's folder, present once such a run has failed. No later prompt is marked.
+/// A file in a loop's folder, present once such a run has failed. No later run asks for that.
 const PREFIX_CACHE_DISABLED: &str = "no-shared-prefix";
 
 /// A cache entry can be read only once the response that wrote it has begun. So of the runs whose
@@ -64,8 +64,9 @@ fn prefix_of(task: &StepTask) -> Option<Prefix> {
     }
 }
 
-/// Returns `prefix` if the run is to mark it for the cache, and records that.
-pub(super) fn mark(task: &StepTask, prefix: Option<String>) -> Result<Option<String>> {
+/// Returns `prefix` if this run should ask the provider to cache it, and then creates the file
+/// [`USES_PREFIX_CACHE`].
+pub(super) fn prefix_to_cache(task: &StepTask, prefix: Option<String>) -> Result<Option<String>> {
     let has_failed = task.context.folders.runs().join(PREFIX_CACHE_DISABLED).exists();
     if prefix.is_none() || prefix_of(task).is_none() || has_failed {
         return Ok(None);
@@ -76,12 +77,13 @@ pub(super) fn mark(task: &StepTask, prefix: Option<String>) -> Result<Option<Str
 }
 
 impl StepRunner {
-    /// A later version of the CLI may refuse the marker. So a marked run that fails for no known
-    /// reason is tried again, and the loop goes on without markers.
+    /// A later version of the agent's CLI may reject the request to cache a prefix. So if a run
+    /// that made one fails for no known reason, it is tried again, and no later run makes one.
     pub(super) fn retry_without_prefix_cache(&mut self, failure: Failure) -> Failure {
-        let is_marked = self.task.dir().path().join(USES_PREFIX_CACHE).exists();
+        let asked_for_caching = self.task.dir().path().join(USES_PREFIX_CACHE).exists();
         let flag = self.task.context.folders.runs().join(PREFIX_CACHE_DISABLED);
-        if failure.kind != FailureKind::Other || !is_marked || fs::write(flag, "").is_err() {
+        if failure.kind != FailureKind::Other || !asked_for_caching || fs::write(flag, "").is_err()
+        {
             return failure;
         }
         let note = "A run with a cached prompt prefix failed, so later runs went without one.";

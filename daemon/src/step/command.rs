@@ -10,7 +10,7 @@ use rlctl_git::{CommitCommand, Staged};
 use rlctl_process::{End, Spec};
 
 use super::run::{Launch, RunEnding};
-use super::{StepRunner, StepTask, command_files, fresh, test_edits, work};
+use super::{StepRunner, StepTask, fresh, left_by_commands, test_edits, work};
 use crate::environment::{RunPermission, virtualenv_hint};
 use crate::error::At;
 use crate::workspace::Access;
@@ -41,9 +41,9 @@ impl StepRunner {
         let task = self.task.clone();
         let is_cut_off = ending.exit().is_none_or(|exit| exit.end == End::Stopped);
         blocking(move || match task.in_place() {
-            Some(in_place) => in_place.record_command_files(),
+            Some(in_place) => in_place.record_files_left_by_command(),
             None if is_cut_off => Ok(()),
-            None => record_command_files(&task, &at),
+            None => record_files_left_by_command(&task, &at),
         })
         .await?;
 
@@ -128,7 +128,7 @@ impl StepRunner {
             return Ok(Output::Committed(Committed::Refused { output, rewritten: None }));
         }
         let task = self.task.clone();
-        let revision = blocking(move || work::checkpointed(&task)).await?;
+        let revision = blocking(move || work::head_after_checkpoint(&task)).await?;
         Ok(Output::Committed(Committed::Made { revision, changes: Vec::new(), test_edits: None }))
     }
 
@@ -158,10 +158,10 @@ impl StepRunner {
 }
 
 /// Notes what a command has left in the worktree.
-fn record_command_files(task: &StepTask, at: &Sha) -> Result<()> {
+fn record_files_left_by_command(task: &StepTask, at: &Sha) -> Result<()> {
     // An agent that runs the check leaves the same files behind, and they are no part of a fix.
     task.context.workspace()?.worktree().ignore_untracked()?;
-    command_files::record(task)?;
+    left_by_commands::record(task)?;
     match task.step.action {
         Action::Setup { .. } => fresh::note_setup(task, at),
         _ => Ok(()),
@@ -180,7 +180,8 @@ fn record_commit(task: &StepTask, onto: &Sha, commit: Sha) -> Result<Output> {
     }
     let changes = repo.changes(onto, &commit, &[])?;
     let revision = spec::revision(repo, commit, &task.context.spec.settings)?;
-    // A hook can revert the whole change.
+    // A git hook can revert the whole change. That is reported like a conflict, since nothing was
+    // committed.
     Ok(Output::Committed(if changes.is_empty() {
         Committed::Conflict
     } else {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rlctl_agents::Agent;
 use rlctl_engine::{DiffRange, Sha};
 use rlctl_forge::{Redactor, Secrets};
-use rlctl_git::{Checkout, Git, Repo};
+use rlctl_git::{Checkout, Git, Repo, Snapshot};
 use rlctl_process::{RunDir, Ulimits, end_orphaned_helpers};
 use rlctl_protocol::{Env, Home, LoopId};
 
@@ -35,7 +35,7 @@ pub(crate) struct Context {
     pub(super) admission: Arc<Admission>,
     pub(super) limits: SharedLimits,
     pub(super) db: Arc<Db>,
-    environment: Environment,
+    pub environment: Environment,
     /// An error if the loop's environment has no git. It is reported only when a step needs git.
     tools: Result<Tools>,
     diff: Mutex<Option<(Sha, Arc<Diff>)>>,
@@ -118,7 +118,7 @@ impl Context {
 
     /// The user's files in which the loop works, with or without a repository of their own.
     pub(super) fn folder(&self) -> Result<Checkout> {
-        if !self.spec.target.private {
+        if !self.spec.target.is_outside_repo {
             return self.checkout();
         }
         Ok(self.repo()?.folder(&self.spec.target.checkout, self.folders.state())?)
@@ -132,13 +132,12 @@ impl Context {
         })
     }
 
-    /// The loop's files as they are on disk: their tree, and the nested repositories that it lacks.
-    pub(super) fn files(&self) -> Result<(Sha, Vec<String>)> {
-        let snapshot = match self.spec.target.in_place {
+    /// The loop's files as they are on disk.
+    pub(super) fn snapshot_files(&self) -> Result<Snapshot> {
+        Ok(match self.spec.target.in_place {
             Some(_) => self.folder()?.snapshot()?,
             None => self.workspace()?.worktree().snapshot()?,
-        };
-        Ok((snapshot.tree, snapshot.left_out))
+        })
     }
 
     /// The environment variables of the client that started or resumed the loop. `None` once the
@@ -241,7 +240,7 @@ pub(crate) fn await_orphans(home: &Home, folders: &Folders) -> Option<Arc<File>>
     let file = open()?;
     let began = Instant::now();
     while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-        // A filter's background process can hold the lock for ever.
+        // A background process that a git filter starts inherits the lock, and may never exit.
         if began.elapsed() > MAX_ORPHAN_WAIT {
             fs::remove_file(&path).ok()?;
             return open().filter(|fresh| fresh.try_lock().is_ok()).map(Arc::new);

@@ -45,7 +45,8 @@ pub(super) fn plan_undo(task: &StepTask, applied: BranchMove) -> Result<Output> 
     planned(task, task.context.repo()?.plan_undo_at(&tip(task)?, &applied)?)
 }
 
-pub(super) fn carry_out(task: &StepTask, plan: BranchMove) -> Result<Output> {
+/// Performs a planned apply or undo on the user's branch or files.
+pub(super) fn move_users_code(task: &StepTask, plan: BranchMove) -> Result<Output> {
     let context = &task.context;
     let target = &task.context.spec.target;
     // Interrupted writes are rolled back first, since the steps below fail if the user has switched

@@ -10,8 +10,8 @@ use crate::Result;
 pub(super) fn prepare(task: &StepTask, at: &Sha) -> Result<Vec<String>> {
     let workspace = task.context.workspace()?;
     if matches!(task.step.action, Action::Setup { .. }) {
-        // Start from an empty worktree, since installers seldom remove packages that a manifest has
-        // dropped.
+        // Delete what an earlier `setup` installed, since installers seldom remove packages that a
+        // manifest has dropped.
         return workspace.delete_untracked_files(at);
     }
     if workspace.delete_added_files(at)? {

@@ -122,6 +122,7 @@ pub(crate) fn abandon(context: &Context, key: StepKey, agent: Option<&str>) -> R
     };
     let mut run = RunEnd::default();
     if let Some(agent) = agent.and_then(|name| context.spec.agents.get(name)) {
+        // Only the cost is used, and that does not depend on the role.
         bill(context, agent, Role::Review, &dir, exit.as_ref(), &mut run)?;
     }
     Ok(run)

@@ -4,13 +4,13 @@ mod agent;
 mod attach;
 mod cache;
 mod command;
-mod command_files;
 mod context;
 mod deliver;
 mod digest;
 mod fresh;
 mod in_place;
 mod inspect;
+mod left_by_commands;
 mod meter;
 mod notes;
 mod prompt;
@@ -187,7 +187,7 @@ impl StepRunner {
             Action::PlanUndo { applied } => {
                 blocking(move || deliver::plan_undo(&task, applied)).await
             }
-            Action::Deliver(plan) => blocking(move || deliver::carry_out(&task, plan)).await,
+            Action::Deliver(plan) => blocking(move || deliver::move_users_code(&task, plan)).await,
             Action::Push { commit } => self.push(commit).await,
             Action::Comment { outcome, reason } => self.comment(outcome, reason).await,
             Action::Sleep { until } => tokio::select! {

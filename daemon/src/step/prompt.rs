@@ -30,7 +30,7 @@ pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
         guidelines: spec.guidelines.clone(),
         conventions: spec.conventions.clone(),
         prototype: spec.settings.policy.maturity == Maturity::Prototype,
-        commits: spec.commits.clone(),
+        commits: spec.commit_messages.clone(),
         pull_request: spec.pull.as_ref().map(|pull| pull.description.clone()).unwrap_or_default(),
         other_files: change.paths().into_iter().cloned().collect(),
         round: step.round,
@@ -214,7 +214,7 @@ fn possible_duplicates(history: &History) -> String {
     latest(history.ledger.current().map(line).collect())
 }
 
-/// The latest findings, without the old ones that have nothing to do with this change.
+/// This loop's findings, and those of earlier loops that name no file or a changed file.
 fn ledger(task: &StepTask, changed: &[String]) -> String {
     let matters = |finding: &&Finding| {
         finding.round.is_some()

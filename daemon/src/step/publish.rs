@@ -48,7 +48,7 @@ impl StepRunner {
                 let hint = format!("fix that, then run `rlctl push {}`", task.context.id);
                 let output = redactor.redact(&output);
                 Err(Error::failed(format!("`git push` failed:\n{output}")).hint(hint))
-            } else if passed || repo.last_seen(&to)?.is_some_and(is_there) {
+            } else if passed || repo.remote_tracking_tip(&to)?.is_some_and(is_there) {
                 Ok(Output::Text(name))
             } else {
                 let message = format!("{name} has commits that the loop has not seen");
@@ -80,14 +80,15 @@ impl StepTask {
 fn launch(task: &StepTask, commit: &Sha, to: &Destination) -> Result<Option<Launch>> {
     let spec = &task.context.spec;
     let repo = task.context.repo()?;
-    if spec.fetched().is_none() && !repo.is_ancestor(commit, &deliver::tip(task)?)? {
+    if spec.fetched_pull_request().is_none() && !repo.is_ancestor(commit, &deliver::tip(task)?)? {
         return Err(Error::failed(
             "the branch has been rewritten since the loop's work reached it",
         )
         .hint("push it yourself, with `git push`"));
     }
     let PushCommand { program, args, mut env } = repo.push_command(commit, to);
-    let cwd = spec.roots().into_iter().find(|root| root.is_dir()).unwrap_or(repo.common_dir());
+    let cwd =
+        spec.user_checkouts().into_iter().find(|root| root.is_dir()).unwrap_or(repo.common_dir());
     env.insert(rlctl_protocol::NESTED_VARIABLE.into(), "1".into());
     env.insert("PWD".into(), cwd.to_string_lossy().into());
     let spec = Spec { program, args, ..shell("", cwd.into(), task.step.timeout) };
@@ -97,7 +98,7 @@ fn launch(task: &StepTask, commit: &Sha, to: &Destination) -> Result<Option<Laun
 fn diverged_branch_hint(task: &StepTask, to: &Destination, commit: &Sha) -> String {
     let spec = &task.context.spec;
     let kept = "neither the remote's commits nor the loop's were changed";
-    if let Some((pull, _)) = spec.fetched() {
+    if let Some((pull, _)) = spec.fetched_pull_request() {
         let number = pull.number;
         let start = spec.target.start.commit.short();
         let end = commit.short();
@@ -125,9 +126,9 @@ fn post(task: &StepTask, outcome: Outcome, reason: String) -> Result<PostedComme
         Error::from(error).hint(hint)
     };
     let forge = project.site.connect(task.env(), retry_policy).map_err(retry)?;
-    let pull = match spec.fetched() {
+    let pull = match spec.fetched_pull_request() {
         Some((pull, _)) => forge.pull(&pull.project, pull.number).map(Some),
-        None => forges.find(&*forge, &project, &branch),
+        None => forges.find_pull_request(&*forge, &project, &branch),
     };
     let pull = pull.map_err(retry)?.filter(|pull| pull.is_open).ok_or_else(|| {
         let hint = format!(
@@ -136,13 +137,14 @@ fn post(task: &StepTask, outcome: Outcome, reason: String) -> Result<PostedComme
         Error::new(ErrorKind::NotFound, format!("{branch} has no open pull request")).hint(hint)
     })?;
 
-    let mut sources = Handle::current().block_on(ReportData::read(&context.db, id, Some(&pull)))?;
+    let mut report_data =
+        Handle::current().block_on(ReportData::read(&context.db, id, Some(&pull)))?;
     // The stored loop has no outcome until this step has finished, so it is filled in here.
-    let summary = &mut sources.result.summary;
+    let summary = &mut report_data.result.summary;
     summary.outcome = Some(rlctl_store::wire::outcome(outcome));
     summary.reason = Some(reason);
-    let known = sources.comment_id();
-    let body = sources.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
+    let known = report_data.comment_id();
+    let body = report_data.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
     let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
     Ok(PostedComment { id: posted.id, url: posted.url, pull: Some(pull.number) })
 }

@@ -34,6 +34,8 @@ impl StepRunner {
             }
         }
 
+        // Report the session only if it shows an independent reviewer: it is not the caller's own,
+        // and no other run has used it.
         let is_callers_session =
             |id: &str| context.caller().is_some_and(|env| Cli::is_host_session(env, id));
         let session = report.session.filter(|id| !id.trim().is_empty() && !is_callers_session(id));
@@ -42,7 +44,7 @@ impl StepRunner {
         let key = self.task.step.key;
         let mut session = self.run.session.clone();
         if let Some(hash) = session.clone()
-            && !context.db.read(move |store| store.is_fresh(&hash, id, key)).await?
+            && !context.db.read(move |store| store.is_session_unused(&hash, id, key)).await?
         {
             session = None;
         }

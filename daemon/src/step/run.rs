@@ -51,7 +51,7 @@ pub(super) async fn adopt(task: &StepTask) -> RunResources {
     }
     // A run that has lost its worktree must still be followed, stopped and billed.
     let lease = match task.context.workspace() {
-        Ok(workspace) => Some(workspace.adopt().await),
+        Ok(workspace) => Some(workspace.lease_without_reset().await),
         Err(_) => None,
     };
     RunResources { lease, permit: Some(task.context.admission.adopt(requirements)) }
@@ -96,7 +96,7 @@ impl StepRunner {
             }
         }
         self.resources = RunResources::default();
-        let budget = self.wait_for_slot(at, access).await?;
+        let budget = self.acquire_worktree_and_permit(at, access).await?;
         let task = self.task.clone();
         let launched = blocking(move || {
             let dir = task.dir();
@@ -105,8 +105,8 @@ impl StepRunner {
                 return Ok(None);
             };
             if budget < task.step.budget {
-                let grant = dir.path().join(BUDGET_FILE);
-                fs::write(&grant, budget.micros().to_string()).at(&grant)?;
+                let budget_file = dir.path().join(BUDGET_FILE);
+                fs::write(&budget_file, budget.micros().to_string()).at(&budget_file)?;
             }
             let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
             Ok(Some(dir.launch(&shim, &spec, &stdin, &env)?))
@@ -117,7 +117,8 @@ impl StepRunner {
         }
     }
 
-    async fn wait_for_slot(&mut self, at: &Sha, access: Access) -> Result<Usd> {
+    /// Returns the run's budget.
+    async fn acquire_worktree_and_permit(&mut self, at: &Sha, access: Access) -> Result<Usd> {
         let StepTask { context, step, .. } = &self.task;
         if self.stopping.borrow().is_some() {
             return Err(Error::stopped());
@@ -160,7 +161,7 @@ impl StepRunner {
     async fn follow(&mut self, launched: Option<Launched>) -> Result<Option<RunEnding>> {
         let dir = self.task.dir();
         let mut meter = self.task.agent()?.map(|(_, agent)| Meter::new(&self.task, agent));
-        self.events.send(StepEvent::Started(self.task.step.key, self.task.start()?)).ok();
+        self.events.send(StepEvent::Started(self.task.step.key, self.task.start_record()?)).ok();
 
         let waited = dir.clone();
         let mut ended = std::pin::pin!(blocking(move || {
@@ -316,7 +317,7 @@ impl StepTask {
         })
     }
 
-    fn start(&self) -> Result<RunStart> {
+    fn start_record(&self) -> Result<RunStart> {
         let (role, finding) = match &self.step.action {
             Action::Agent { job, .. } => (rlctl_store::wire::role(job.role()), job.finding()),
             Action::Setup { .. } => (Role::Setup, None),

@@ -2,7 +2,7 @@
 //! tests.
 
 use rlctl_engine::{
-    FileChange, GuardedKind, InPlaceWatch, Revision, Script, Sha, TamperGuard, TestEdits,
+    FileChange, GuardedKind, InPlaceChanges, Revision, Script, Sha, TamperGuard, TestEdits,
     WorkSnapshot,
 };
 
@@ -16,9 +16,10 @@ pub(super) struct SnapshotBuilder<'a> {
     task: &'a StepTask,
     pub commit: Sha,
     pub branch_point: Revision,
+    /// The loop's last real commit, which is the parent of `commit` or the same.
     committed: Sha,
     pub trusted: Sha,
-    pub in_place_watch: InPlaceWatch,
+    pub in_place_changes: InPlaceChanges,
     /// The changes since the previous head.
     changes: Vec<FileChange>,
 }
@@ -45,8 +46,8 @@ impl<'a> SnapshotBuilder<'a> {
         };
         let changes = repo.changes(&task.history.head.commit, &commit, &[])?;
         let trusted = prompt_state.trusted.clone();
-        let in_place_watch = prompt_state.in_place_watch.clone();
-        Ok(Self { task, commit, branch_point, committed, trusted, in_place_watch, changes })
+        let in_place_changes = prompt_state.in_place_changes.clone();
+        Ok(Self { task, commit, branch_point, committed, trusted, in_place_changes, changes })
     }
 
     pub fn changed_paths(&self) -> Vec<String> {
@@ -65,7 +66,7 @@ impl<'a> SnapshotBuilder<'a> {
 
     /// Builds the snapshot, and adds refs that keep its commits from git's garbage collection.
     pub fn build(self) -> Result<WorkSnapshot> {
-        let Self { task, commit, branch_point, committed, trusted, mut in_place_watch, changes } =
+        let Self { task, commit, branch_point, committed, trusted, mut in_place_changes, changes } =
             self;
         let context = &task.context;
         let repo = context.repo()?;
@@ -76,10 +77,10 @@ impl<'a> SnapshotBuilder<'a> {
             repo.set_ref(&name, &trusted)?;
         }
         if let Some(in_place) = task.in_place() {
-            in_place_watch.ignored.retain(|path, before| in_place.digest(path) != *before);
+            in_place_changes.ignored.retain(|path, before| in_place.digest(path) != *before);
         }
         let GuardedEdits { protected, scripts, test_edits } =
-            GuardedEdits::find(task, &trusted, &commit, &in_place_watch)?;
+            GuardedEdits::find(task, &trusted, &commit, &in_place_changes)?;
         Ok(WorkSnapshot {
             head: spec::revision(repo, commit, &context.spec.settings)?,
             files: changes.into_iter().map(|file| file.path).collect(),
@@ -89,7 +90,7 @@ impl<'a> SnapshotBuilder<'a> {
             committed,
             branch_point,
             trusted,
-            in_place_watch,
+            in_place_changes,
             protected,
         })
     }
@@ -100,7 +101,7 @@ impl GuardedEdits {
         task: &StepTask,
         trusted: &Sha,
         commit: &Sha,
-        in_place_watch: &InPlaceWatch,
+        in_place_changes: &InPlaceChanges,
     ) -> Result<Self> {
         let repo = task.context.repo()?;
         let changes = repo.changes(trusted, commit, &[])?;
@@ -125,7 +126,7 @@ impl GuardedEdits {
             let mut protected = guard.protected(&changes);
             protected.extend(links.into_iter().filter(|link| !guard.is_protected(link)));
             let mut scripts = guard.scripts(&changes, &before, &after);
-            for (path, before) in &in_place_watch.ignored {
+            for (path, before) in &in_place_changes.ignored {
                 if task.in_place().is_none_or(|in_place| in_place.digest(path) == *before) {
                     continue;
                 }

@@ -54,7 +54,7 @@ pub(super) fn find(task: &StepTask, start: &Sha, work: &Sha) -> Result<Option<Te
     Ok(Some(TestEdits {
         files: snapshot::paths(&edited),
         unedited: commit("unedited", |file| &file.unedited)?,
-        corrected: commit("corrected", |file| &file.corrected)?,
+        with_allowed_edits: commit("corrected", |file| &file.with_allowed_edits)?,
         added,
     }))
 }

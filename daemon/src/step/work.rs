@@ -5,9 +5,10 @@ use rlctl_engine::{
     Answer, Failure, FailureKind, GuardedKind, NewlyTrusted, Output, PromptState, Refresh,
     Resolution, Revision, Sha, WorkResult, WorkSnapshot,
 };
+use rlctl_git::Snapshot;
 
 use super::snapshot::{GuardedEdits, SnapshotBuilder};
-use super::{StepRunner, StepTask, command_files, deliver, notes};
+use super::{StepRunner, StepTask, deliver, left_by_commands, notes};
 use crate::{Error, Result, blocking, spec};
 
 impl StepRunner {
@@ -29,14 +30,14 @@ impl StepRunner {
         let (snapshot, left_out, discarded) = blocking(move || {
             let mut discarded = Vec::new();
             if is_worktree {
-                command_files::keep_rewritten(&task)?;
+                left_by_commands::keep_rewritten(&task)?;
                 discarded = task.context.workspace()?.ignored_writes()?;
             }
-            let (tree, left_out) = task.context.files()?;
+            let Snapshot { tree, left_out } = task.context.snapshot_files()?;
             let mut builder = SnapshotBuilder::new(&task, &tree, None)?;
             if let Some(in_place) = task.in_place() {
                 for (path, digest) in in_place.rewritten_ignored()? {
-                    builder.in_place_watch.ignored.entry(path).or_insert(digest);
+                    builder.in_place_changes.ignored.entry(path).or_insert(digest);
                 }
             }
             Ok((builder.build()?, left_out, discarded))
@@ -76,12 +77,12 @@ pub(super) fn refresh(task: &StepTask, how: Refresh, by_user: bool) -> Result<Ou
         task,
         &prompt_state.trusted,
         &head.commit,
-        &prompt_state.in_place_watch,
+        &prompt_state.in_place_changes,
     )?;
     let mut builder = match how {
-        Refresh::Files | Refresh::Attached => {
+        Refresh::Files | Refresh::AfterDetach => {
             notes::move_to_state(context)?;
-            SnapshotBuilder::new(task, &context.files()?.0, None)?
+            SnapshotBuilder::new(task, &context.snapshot_files()?.tree, None)?
         }
         Refresh::Scripts => SnapshotBuilder::new(task, &head.tree, None)?,
         Refresh::Resolve(resolution, kind) => {
@@ -90,13 +91,13 @@ pub(super) fn refresh(task: &StepTask, how: Refresh, by_user: bool) -> Result<Ou
                 tree = revert(task, &guarded, kind)?;
             }
             if task.in_place().is_some() {
-                tree = context.files()?.0;
+                tree = context.snapshot_files()?.tree;
             }
             SnapshotBuilder::new(task, &tree, None)?
         }
-        Refresh::Tip | Refresh::Discard => {
+        Refresh::RebaseOntoTip | Refresh::DiscardWork => {
             let tip = spec::revision(repo, deliver::tip(task)?, &context.spec.settings)?;
-            let moved = if how == Refresh::Tip {
+            let moved = if how == Refresh::RebaseOntoTip {
                 rebase(task, &tip.commit)?
             } else {
                 Some((tip.commit.clone(), tip.tree.clone()))
@@ -117,18 +118,20 @@ pub(super) fn refresh(task: &StepTask, how: Refresh, by_user: bool) -> Result<Ou
         NewlyTrusted::BranchVersions => builder.trust(&branch_point, &awaiting_approval)?,
         NewlyTrusted::ProtectedFiles => {
             builder.trust(&commit, &guarded.protected)?;
-            builder.in_place_watch.ignored.retain(|path, _| !guarded.protected.contains(path));
+            builder.in_place_changes.ignored.retain(|path, _| !guarded.protected.contains(path));
         }
         NewlyTrusted::Everything => {
             builder.trusted = commit.clone();
-            builder.in_place_watch.ignored.clear();
+            builder.in_place_changes.ignored.clear();
         }
         NewlyTrusted::Nothing => {}
     }
     let commit_blocker = match task.in_place() {
-        Some(in_place) => {
-            in_place.commit_blocker(&commit, user_only, &mut builder.in_place_watch.uncommitted)?
-        }
+        Some(in_place) => in_place.commit_blocker(
+            &commit,
+            user_only,
+            &mut builder.in_place_changes.uncommitted,
+        )?,
         None => None,
     };
     Ok(Output::WorkSnapshot(Box::new(WorkSnapshot { commit_blocker, ..builder.build()? })))
@@ -143,7 +146,7 @@ fn revert(task: &StepTask, guarded: &GuardedEdits, kind: GuardedKind) -> Result<
     let prompt_state = prompt_state(task)?;
     let hint = "restore the file yourself and resume with `--revert` again, or resume with `--accept` to keep the edit";
     if let Some(path) =
-        paths.iter().find(|path| prompt_state.in_place_watch.ignored.contains_key(*path))
+        paths.iter().find(|path| prompt_state.in_place_changes.ignored.contains_key(*path))
     {
         let message = format!("git ignores {path}, so rlctl has no copy of it");
         return Err(Error::failed(message).hint(hint));
@@ -183,6 +186,6 @@ pub(super) fn prompt_state(task: &StepTask) -> Result<&PromptState> {
 }
 
 /// Returns the loop's new head after a checkpoint has committed the user's folder.
-pub(super) fn checkpointed(task: &StepTask) -> Result<Revision> {
-    Ok(SnapshotBuilder::new(task, &task.context.files()?.0, None)?.build()?.head)
+pub(super) fn head_after_checkpoint(task: &StepTask) -> Result<Revision> {
+    Ok(SnapshotBuilder::new(task, &task.context.snapshot_files()?.tree, None)?.build()?.head)
 }

@@ -193,7 +193,8 @@ pub(crate) fn finding_id(text: &str) -> Result<FindingId> {
     })
 }
 
-/// The git for read-only queries. It may use the daemon's own environment, which no run ever gets.
+/// The git for work outside a loop's steps. With no `env` it uses the daemon's own environment,
+/// which no run ever gets.
 pub(crate) fn git(env: Option<Env>) -> Result<Git> {
     let env = env.unwrap_or_else(|| {
         let mut own = rlctl_protocol::current_env();

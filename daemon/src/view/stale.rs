@@ -52,8 +52,9 @@ impl CurrentCode {
         let Some(tree) = self.tree(summary) else { return true };
         // After a partial apply, the user's code should match the commit that was last applied.
         let applied_so_far = || self.repo(summary)?.tree_of(summary.last_applied.as_ref()?).ok();
-        let is_behind = || tree == summary.start_tree || Some(&tree) == applied_so_far().as_ref();
-        tree != summary.head_tree && (!is_behind() || self.is_applied(summary))
+        let lacks_latest_work =
+            || tree == summary.start_tree || Some(&tree) == applied_so_far().as_ref();
+        tree != summary.head_tree && (!lacks_latest_work() || self.is_applied(summary))
     }
 
     pub fn tree(&mut self, summary: &Summary) -> Option<Sha> {

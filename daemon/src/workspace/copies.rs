@@ -79,7 +79,8 @@ pub(super) fn show(worktree: &Path, hidden_dir: &Path, paths: &[String]) {
     fs::remove_dir_all(hidden_dir).ok();
 }
 
-/// Whether a parent folder is a link. The branch controls those, and could send a secret anywhere.
+/// Whether `path` or one of its parent folders is a link. The branch controls those, and could send
+/// a secret anywhere.
 fn is_behind_link(worktree: &Path, path: &Path) -> bool {
     let on_the_way = path.ancestors().filter(|folder| !folder.as_os_str().is_empty());
     on_the_way.map(|folder| worktree.join(folder)).any(|folder| folder.is_symlink())

@@ -110,7 +110,7 @@ impl Workspace {
         let _deciding = self.reset_decision.lock().await;
         let is_there = || lock(&self.clean_at).as_ref() == Some(commit);
         if self.worktree_kind == WorktreeKind::InPlace || (access == Access::Read && is_there()) {
-            return Ok((self.adopt().await, Vec::new()));
+            return Ok((self.lease_without_reset().await, Vec::new()));
         }
         let alone = self.run_lock.clone().write_owned().await;
         self.diff_file.remove(self.worktree().path());
@@ -128,8 +128,8 @@ impl Workspace {
         Ok((Lease(alone.downgrade()), warnings))
     }
 
-    /// A lease on the worktree as it is, for a run that is already in it.
-    pub async fn adopt(&self) -> Lease {
+    /// A lease on the worktree as it is.
+    pub async fn lease_without_reset(&self) -> Lease {
         Lease(self.run_lock.clone().read_owned().await)
     }
 

@@ -21,7 +21,8 @@ struct RunKind {
     role: Role,
     /// The agent's index among those that fill the role.
     agent: usize,
-    reviews_fixes: bool,
+    #[serde(rename = "reviews_fixes")]
+    is_review_of_fixes: bool,
 }
 
 /// What this loop's successful runs of one kind have cost, and what their rate had forecast.
@@ -63,7 +64,7 @@ impl Budget {
     }
 
     fn classify(&self, job: &Job) -> (RunKind, u64) {
-        let kind = RunKind { role: job.role(), agent: 0, reviews_fixes: false };
+        let kind = RunKind { role: job.role(), agent: 0, is_review_of_fixes: false };
         let kind = match job {
             Job::Review { review_index, diff, .. } => {
                 self.review_kind(*review_index, diff.since.is_some())
@@ -75,9 +76,9 @@ impl Budget {
     }
 
     /// A round's reviews are given to the reviewers in turn.
-    fn review_kind(&self, review_index: u32, reviews_fixes: bool) -> RunKind {
+    fn review_kind(&self, review_index: u32, is_review_of_fixes: bool) -> RunKind {
         let reviewers = self.rates.get(&Role::Review).map_or(1, |rates| rates.len().max(1));
-        RunKind { role: Role::Review, agent: review_index as usize % reviewers, reviews_fixes }
+        RunKind { role: Role::Review, agent: review_index as usize % reviewers, is_review_of_fixes }
     }
 
     fn rate(&self, kind: RunKind) -> Rate {
@@ -120,7 +121,10 @@ impl Budget {
     /// forecasts. `None` if there were none.
     fn scale_by_earlier_runs(&self, amount: Usd, is_like: impl Fn(RunKind) -> bool) -> Option<Usd> {
         let alike = || self.totals.iter().filter(|totals| is_like(totals.kind));
-        amount.scaled(alike().map(|run| run.cost).sum(), alike().map(|run| run.forecast).sum())
+        amount.scaled(
+            alike().map(|totals| totals.cost).sum(),
+            alike().map(|totals| totals.forecast).sum(),
+        )
     }
 }
 
@@ -205,7 +209,7 @@ impl ControlState<'_> {
 
     /// The likely cost of one run in each of these roles.
     pub fn cost_of(&self, roles: &[Role]) -> Usd {
-        let kinds = roles.iter().map(|&role| RunKind { role, agent: 0, reviews_fixes: false });
+        let kinds = roles.iter().map(|&role| RunKind { role, agent: 0, is_review_of_fixes: false });
         kinds.map(|kind| self.budget.estimate(kind, 0).likely).sum()
     }
 

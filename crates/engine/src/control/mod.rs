@@ -64,6 +64,7 @@ pub struct Loop {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Pending {
     step: Step,
+    /// The loop's running time when the step was issued.
     issued_at: Duration,
     /// The user has replaced the command that this step runs, so its result is ignored.
     #[serde(rename = "is_void")]
@@ -232,7 +233,7 @@ impl Loop {
 
     /// Drops the old history that no later step reads, and returns whether there was any. Call it
     /// only when the history has just been saved.
-    pub fn archive(&mut self) -> bool {
+    pub fn drop_old_history(&mut self) -> bool {
         self.machine.archive(&mut self.history)
     }
 

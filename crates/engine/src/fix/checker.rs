@@ -136,7 +136,7 @@ impl Checker {
             return TestEditDecision::Allowed;
         };
         let check_state = match self.state_at(&edits.unedited) {
-            CheckState::Fail { .. } => self.state_at(&edits.corrected),
+            CheckState::Fail { .. } => self.state_at(&edits.with_allowed_edits),
             check_state => check_state,
         };
         match check_state {

@@ -93,8 +93,9 @@ impl FixMachine {
         sources: &Sources,
     ) -> (Rule, RuleDecision) {
         let source = claim.file.as_ref().and_then(|file| sources.get(file));
-        let is_within =
-            |ranges: &[Lines]| claim.line.map(|line| ranges.iter().any(|run| run.affects(line)));
+        let is_within = |ranges: &[Lines]| {
+            claim.line.map(|line| ranges.iter().any(|range| range.affects(line)))
+        };
         let was_reviewed =
             claim.file.as_ref().is_some_and(|file| !was_left_out(&self.config, history, file));
         rules::classify(&RuleInput {

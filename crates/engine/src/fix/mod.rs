@@ -53,7 +53,7 @@ pub struct FixConfig {
     /// The commit that each round of the branch's earlier loops reviewed, oldest first. Rounds
     /// whose diff covered less of the branch than this loop's are omitted.
     pub reviewed_before: Vec<Sha>,
-    /// Also covers the commits in `reviewed_before`.
+    /// For this loop's commits, and for those in `reviewed_before`.
     #[serde(default)]
     #[serde(rename = "unseen")]
     pub left_out_by_commit: LeftOutByCommit,
@@ -300,17 +300,17 @@ impl Machine for FixMachine {
     fn update_outcome(&self, halt: &mut Halt, history: &History, limits: &Limits) {
         let has_open =
             history.ledger.current().any(|finding| finding.status == FindingStatus::Open);
-        let came_from_findings = match &*halt {
+        let depends_on_findings = match &*halt {
             Halt::End(Outcome::Converged | Outcome::Unresolved, _) => !has_open,
             other => matches!(other, Halt::End(_, Reason::TriageFailed { .. })),
         };
-        if came_from_findings {
+        if depends_on_findings {
             *halt = verdict(history, limits);
         }
     }
 
-    /// Retries failed triage runs, and runs the check again if the first check had stopped the
-    /// loop.
+    /// Retries failed triage runs, and runs the check again if the loop stopped during its first
+    /// check, before any review.
     fn resume(&mut self, history: &mut History, resume: Resume) -> Result<(), Refusal> {
         if resume.resolution.is_some() {
             return Err(Refusal::NothingToResolve);

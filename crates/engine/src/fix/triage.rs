@@ -18,7 +18,7 @@ use crate::{
 pub(super) struct Triages {
     #[serde(rename = "cases")]
     by_finding: BTreeMap<FindingId, TriageState>,
-    /// The findings that, by triage, the loop's own fixes have caused.
+    /// The findings that triage says were caused by the loop's own fixes.
     #[serde(default)]
     regressions: BTreeSet<FindingId>,
 }
@@ -215,10 +215,10 @@ pub(super) fn may_work_on_optional(
     history: &History,
     control: &ControlState<'_>,
 ) -> bool {
-    let is_round_due = history.round() == 1 || history.reviews_of_head() == 0;
+    let may_start_another_round = history.round() == 1 || history.reviews_of_head() == 0;
     history.check != CheckStatus::Failed
         && history.round() < control.last_round_allowed()
-        && (is_round_due || finding.remainder.is_some())
+        && (may_start_another_round || finding.remainder.is_some())
 }
 
 /// Gives the finding the status that this answer calls for. `is_unedited` says that nothing has
@@ -284,8 +284,8 @@ fn apply_triage(
             }
         }
     };
-    // If the report was about what an earlier fix left undone, the finding stays fixed unless that
-    // blocks.
+    // If the report was a remainder, the finding stays fixed unless triage confirmed the remainder
+    // as blocking.
     let fix_stands = finding.remainder.is_some() && !status.blocks();
     finding.decide(if fix_stands { FindingStatus::Fixed } else { status }, &reason);
     vote

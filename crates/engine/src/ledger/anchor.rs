@@ -44,14 +44,9 @@ impl Anchor {
     }
 
     /// Finds the anchored code in `text`. Of several equally good matches, it takes the one nearest
-    /// to the line `is_well_reviewed`.
-    pub(crate) fn find(
-        &self,
-        tree: &Sha,
-        text: Option<&str>,
-        is_well_reviewed: Option<u32>,
-    ) -> Found {
-        let at_old_line = |unchanged| Found { line: is_well_reviewed, unchanged };
+    /// to the line `old_line`.
+    pub(crate) fn find(&self, tree: &Sha, text: Option<&str>, old_line: Option<u32>) -> Found {
+        let at_old_line = |unchanged| Found { line: old_line, unchanged };
         match (self, text) {
             (Self::Tree(anchor), _) => at_old_line(anchor == tree),
             (_, None) => at_old_line(false),
@@ -69,7 +64,7 @@ impl Anchor {
                 let number = |at: usize| u32::try_from(at + 1).unwrap_or(u32::MAX);
                 let best = (0..lines.len()).map(|at| (matches(at), number(at))).max_by_key(
                     |&(score, line)| {
-                        (score, std::cmp::Reverse(line.abs_diff(is_well_reviewed.unwrap_or(0))))
+                        (score, std::cmp::Reverse(line.abs_diff(old_line.unwrap_or(0))))
                     },
                 );
                 match best {

@@ -16,8 +16,8 @@ use crate::{Category, Claim, Rule, Sha};
 
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
-/// The similarity from which two texts count as the same finding. Measured on public pairs of
-/// findings, a higher value misses many repeats and avoids few false matches.
+/// The similarity from which two texts count as the same finding. It was tuned on pairs of findings
+/// from public data: a higher value missed many repeats, and prevented only a few false matches.
 const SAME_TEXT: f64 = 0.35;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -231,7 +231,7 @@ impl FindingStatus {
     }
 
     /// Triage or the user decided not to fix it.
-    pub(crate) fn is_left(self) -> bool {
+    pub(crate) fn is_wont_fix(self) -> bool {
         matches!(self, Self::Deferred | Self::Skipped | Self::Rejected | Self::Dismissed)
     }
 }

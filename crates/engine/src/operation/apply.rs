@@ -40,8 +40,9 @@ impl Task for Apply {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<Progress, Failure> {
+        // The commit, or the `setup` before it, that `commit_action` asked for.
         if action.is_run() {
-            let hint = "`rlctl diff | git apply` brings the work over uncommitted";
+            let hint = "to get the changes without committing them, run `rlctl diff | git apply`";
             machine
                 .record_commit(history, action, output)
                 .map_err(|failure| failure.with_hint(hint))?;

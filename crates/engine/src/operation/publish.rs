@@ -39,7 +39,7 @@ pub struct Pushed {
     pub head: Sha,
     /// The commit that was pushed. It differs if the fixes were replayed on a branch that had moved.
     pub commit: Sha,
-    /// The remote branch, such as `branch_point/feat`.
+    /// The remote branch, such as `origin/feat`.
     pub to: String,
 }
 

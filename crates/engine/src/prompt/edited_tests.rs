@@ -7,7 +7,7 @@ use crate::{Action, CheckStatus, History, TestEdits};
 impl PromptMachine {
     /// Records the new head's edits to tests. If they have changed, the earlier result no longer
     /// counts.
-    pub(super) fn note_test_edits(&mut self, history: &mut History, edits: Option<TestEdits>) {
+    pub(super) fn record_test_edits(&mut self, history: &mut History, edits: Option<TestEdits>) {
         let trees = |edits: &TestEdits| (edits.unedited.tree.clone(), edits.files.clone());
         if self.test_edits.as_ref().map(trees) != edits.as_ref().map(trees) {
             history.edited_tests = edits.as_ref().map(|edits| edits.summary(CheckStatus::Pending));

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::round::describe_ignored_check;
-use super::{InPlaceWatch, PromptMachine, Stage, current_turn};
+use super::{InPlaceChanges, PromptMachine, Stage, current_turn};
 use crate::control::Halt;
 use crate::{
     Action, CheckStatus, Failure, History, Note, Output, Pause, Reason, Refusal, Revision, Sha,
@@ -21,7 +21,7 @@ pub struct WorkSnapshot {
     /// The commit that protected paths, the check's scripts and tests are compared with. It
     /// includes what the user has changed or accepted.
     pub trusted: Sha,
-    pub in_place_watch: InPlaceWatch,
+    pub in_place_changes: InPlaceChanges,
     /// The paths that differ from the previous head.
     pub files: Vec<String>,
     /// The protected paths that differ from the trusted commit.
@@ -40,13 +40,17 @@ pub enum Refresh {
     /// Take the user's folder as it is now.
     Files,
     /// Take the files as the user left them when they detached.
-    Attached,
+    #[serde(rename = "Attached")]
+    AfterDetach,
     /// Keep the files, and work out which scripts of a newly set check have been edited.
+    #[serde(rename = "Scripts")]
     Scripts,
     /// Move the work onto the branch's tip.
-    Tip,
+    #[serde(rename = "Tip")]
+    RebaseOntoTip,
     /// Set the work aside, and start from the branch's tip.
-    Discard,
+    #[serde(rename = "Discard")]
+    DiscardWork,
     #[serde(rename = "Settle")]
     Resolve(Resolution, GuardedKind),
 }
@@ -64,16 +68,17 @@ pub enum NewlyTrusted {
 impl Refresh {
     pub fn newly_trusted(self) -> NewlyTrusted {
         match self {
-            Self::Tip => NewlyTrusted::BranchVersions,
+            Self::RebaseOntoTip => NewlyTrusted::BranchVersions,
             Self::Resolve(Resolution::Accept, GuardedKind::Protected) => {
                 NewlyTrusted::ProtectedFiles
             }
-            // No protected file is pending here, and which scripts the check runs can depend on
-            // files that are not scripts.
-            Self::Resolve(Resolution::Accept, _) | Self::Discard => NewlyTrusted::Everything,
-            Self::Resolve(Resolution::Revert, _) | Self::Files | Self::Attached | Self::Scripts => {
-                NewlyTrusted::Nothing
-            }
+            // Trusting every file is safe, since no edit to a protected file awaits approval. It is
+            // also needed, since any file can change which scripts the check runs.
+            Self::Resolve(Resolution::Accept, _) | Self::DiscardWork => NewlyTrusted::Everything,
+            Self::Resolve(Resolution::Revert, _)
+            | Self::Files
+            | Self::AfterDetach
+            | Self::Scripts => NewlyTrusted::Nothing,
         }
     }
 }
@@ -98,6 +103,7 @@ impl Resolution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GuardedKind {
     Protected,
+    #[serde(rename = "Scripts")]
     Scripts,
     Tests,
 }
@@ -123,7 +129,7 @@ impl PendingDecision {
 
 impl PromptMachine {
     pub fn is_attached(&self) -> bool {
-        self.refresh == Some(Refresh::Attached)
+        self.refresh == Some(Refresh::AfterDetach)
     }
 
     pub fn refresh_action(&self, history: &History) -> Option<Action> {
@@ -170,8 +176,8 @@ impl PromptMachine {
         self.refresh = Some(match (&self.pending_decision, resolution) {
             (_, None) if self.is_attached() => return Ok(()),
             (_, Some(_)) if self.is_attached() => return Err(Refusal::Busy),
-            (Some(PendingDecision::Conflict), Some(Resolution::Revert)) => Refresh::Discard,
-            (Some(PendingDecision::Conflict), _) => Refresh::Tip,
+            (Some(PendingDecision::Conflict), Some(Resolution::Revert)) => Refresh::DiscardWork,
+            (Some(PendingDecision::Conflict), _) => Refresh::RebaseOntoTip,
             (Some(_), None) if is_paused_for_paths => return Err(Refusal::Undecided),
             (_, None) => return Ok(()),
             (_, Some(resolution)) if is_paused_for_paths => {
@@ -203,7 +209,7 @@ impl PromptMachine {
             }
             Err(failure) => return Err(self.refresh_failed(history, how, failure)),
         };
-        if how == Refresh::Discard {
+        if how == Refresh::DiscardWork {
             history.note(Note::WorkSetAside { commit: history.head.commit.clone() });
         }
         // Changes made between runs, such as files that the check wrote, are not the agent's. So
@@ -222,7 +228,7 @@ impl PromptMachine {
         } else {
             self.has_unread_agent_edits = false;
         }
-        if let Some(turn) = current_turn(history).filter(|_| how == Refresh::Attached) {
+        if let Some(turn) = current_turn(history).filter(|_| how == Refresh::AfterDetach) {
             add_distinct(&mut turn.users_files, files);
         }
         if has_changed && self.stage.is_past_check() {
@@ -233,7 +239,7 @@ impl PromptMachine {
 
     fn refresh_failed(&mut self, history: &mut History, how: Refresh, failure: Failure) -> Halt {
         // Do not ask for this step again, or a loop that has ended would repeat it for ever.
-        if self.refresh.take_if(|how| *how == Refresh::Attached).is_some() {
+        if self.refresh.take_if(|how| *how == Refresh::AfterDetach).is_some() {
             history.note(Note::AttachedEditsUnreadable { failure: failure.clone() });
         }
         let Refresh::Resolve(resolution, _) = how else {
@@ -269,7 +275,7 @@ impl PromptMachine {
             committed,
             branch_point,
             trusted,
-            in_place_watch,
+            in_place_changes,
             files,
             protected,
             scripts,
@@ -284,9 +290,9 @@ impl PromptMachine {
             prompt_state.committed = committed;
             prompt_state.branch_point = branch_point;
             prompt_state.trusted = trusted;
-            prompt_state.in_place_watch = in_place_watch;
+            prompt_state.in_place_changes = in_place_changes;
         }
-        self.note_test_edits(history, test_edits);
+        self.record_test_edits(history, test_edits);
         self.edited_scripts = (!scripts.is_empty()).then(|| clip(&scripts.join(", "), 1000));
         self.pending_decision =
             (!protected.is_empty()).then_some(PendingDecision::Protected(protected));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::files::{GuardedKind, NewlyTrusted, Refresh, Resolution, WorkSnapshot};
 pub use self::reading::{BLOCKED_MARKER, DONE_MARKER};
 pub use self::state::{
-    CommandResult, InPlaceWatch, PromptEdit, PromptKind, PromptState, Turn, Verdict,
+    CommandResult, InPlaceChanges, PromptEdit, PromptKind, PromptState, Turn, Verdict,
 };
 pub use self::tries::WorkResult;
 use crate::control::{Commands, ControlState, Halt};
@@ -67,9 +67,10 @@ pub(crate) struct PromptMachine {
     /// This round changed the files or the check's output.
     #[serde(rename = "progressed")]
     has_progressed: bool,
-    /// Both count rounds in a row.
+    /// How many rounds in a row have made no progress.
     #[serde(rename = "stuck")]
     rounds_without_progress: u32,
+    /// How many rounds in a row have had their run fail.
     #[serde(rename = "failures")]
     failed_rounds: u32,
     /// The scripts of the check that the agent has changed.
@@ -238,8 +239,8 @@ impl PromptMachine {
         {
             return Ok(Some(Action::Sleep { until }));
         }
-        let follows_tip =
-            matches!(prompt_state.prompt_kind, PromptKind::Every { .. }).then_some(Refresh::Tip);
+        let follows_tip = matches!(prompt_state.prompt_kind, PromptKind::Every { .. })
+            .then_some(Refresh::RebaseOntoTip);
         self.refresh = if self.config.in_place { Some(Refresh::Files) } else { follows_tip };
         Ok(self.go_to(Stage::Ready))
     }
@@ -434,10 +435,10 @@ impl Machine for PromptMachine {
     }
 
     fn attach(&mut self) -> Result<(), Refusal> {
-        if !matches!(self.refresh, None | Some(Refresh::Files | Refresh::Attached)) {
+        if !matches!(self.refresh, None | Some(Refresh::Files | Refresh::AfterDetach)) {
             return Err(Refusal::Busy);
         }
-        self.refresh = Some(Refresh::Attached);
+        self.refresh = Some(Refresh::AfterDetach);
         Ok(())
     }
 

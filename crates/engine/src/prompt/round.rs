@@ -181,8 +181,12 @@ impl PromptMachine {
         } else if let Some(why) = self.reason_to_reject_test_edits() {
             Some((Verdict::Rejected, why))
         } else if is_until && self.passed_before != Some(false) && !self.has_claimed_done {
+            let cause = match self.passed_before {
+                Some(_) => "the check was already passing at the start",
+                None => "the check was replaced during the round",
+            };
             not_done(format!(
-                "the check was already passing at the start, so the agent must confirm with {DONE_MARKER}, and it has not"
+                "{cause}, so the agent must confirm with {DONE_MARKER}, and it has not"
             ))
         } else if is_until
             && self.failed_on.as_ref() == Some(&history.head.tree)

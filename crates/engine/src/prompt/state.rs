@@ -16,7 +16,8 @@ pub struct PromptState {
     pub prompt_kind: PromptKind,
     /// The one prompt, or those of a queue that have not been started.
     pub prompts: VecDeque<String>,
-    /// The prompt of the round that is under way, or a queue's that has to be repeated.
+    /// The prompt of the round that is under way. If that round is restarted, a queue runs this
+    /// prompt again.
     pub current: Option<String>,
     /// The queue was replaced while `current` was running, so `current` is not put back.
     #[serde(rename = "is_last_time")]
@@ -26,12 +27,13 @@ pub struct PromptState {
     pub branch_point: Revision,
     /// The last commit made with the user's identity and hooks. If the head differs, it is an
     /// internal snapshot commit on top of this one.
+    #[serde(rename = "committed")]
     pub committed: Sha,
     /// The commit that protected paths and the check's scripts are compared with.
     pub trusted: Sha,
     #[serde(default)]
     #[serde(rename = "watchlist")]
-    pub in_place_watch: InPlaceWatch,
+    pub in_place_changes: InPlaceChanges,
     /// The agent's last conversation.
     pub session: Option<String>,
 }
@@ -39,7 +41,7 @@ pub struct PromptState {
 /// What a loop that works in the user's folder must remember, beyond what commits record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct InPlaceWatch {
+pub struct InPlaceChanges {
     /// Git-ignored files that the agent changed and that need the user's approval. The value is the
     /// file's earlier digest, or `None` if the agent created it.
     pub ignored: BTreeMap<String, Option<String>>,
@@ -51,9 +53,18 @@ pub struct InPlaceWatch {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PromptKind {
-    Until { criteria: Option<String> },
-    Every { interval: Duration, fixed: bool },
-    Queue { repeat: bool },
+    Until {
+        criteria: Option<String>,
+    },
+    /// With `fixed`, rounds start on a fixed schedule. Otherwise `interval` counts from the end of
+    /// the last round.
+    Every {
+        interval: Duration,
+        fixed: bool,
+    },
+    Queue {
+        repeat: bool,
+    },
 }
 
 /// The changes that `rlctl edit` makes to a loop's prompts.
@@ -123,7 +134,7 @@ impl PromptState {
             is_current_replaced: false,
             committed: start.commit.clone(),
             trusted: start.commit.clone(),
-            in_place_watch: InPlaceWatch::default(),
+            in_place_changes: InPlaceChanges::default(),
             branch_point: start,
             session: None,
         }

@@ -28,7 +28,7 @@ impl PromptMachine {
             Ok(Output::WorkResult(result)) => {
                 self.record_try_files(history, &result);
                 match &result.message {
-                    Err(failure) if !failure.kind.is_final() => failure.clone(),
+                    Err(failure) if !failure.kind.is_pointless_to_repeat() => failure.clone(),
                     _ => return Ok(Output::WorkResult(result)),
                 }
             }

@@ -33,7 +33,7 @@ pub struct ReviewConfig {
     pub ask: bool,
 }
 
-/// An agent and model that may do the review. The JSON envelope calls that a route.
+/// An agent and model that may do the review: the reviewer or its fallback.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     pub agent: String,
@@ -54,6 +54,13 @@ pub struct ReviewerResult {
     /// The provider's session id, hashed. Absent if there is none, or if it was seen before.
     pub session: Option<String>,
     pub model: Option<String>,
+}
+
+impl ReviewerResult {
+    /// Whatever the reviewer said, in a valid answer or a broken one.
+    fn readable(self) -> PartialReview {
+        self.answer.map_or(self.partial_review, PartialReview::from)
+    }
 }
 
 /// The record of a review. It is stored as JSON, so a field may be added and never changed.
@@ -148,8 +155,7 @@ impl ReviewMachine {
         let mut blockers = Vec::new();
         let attempt = u32::try_from(number).unwrap_or(u32::MAX);
         for part in results {
-            let PartialReview { claims, notes } =
-                part.answer.map_or(part.partial_review, PartialReview::from);
+            let PartialReview { claims, notes } = part.readable();
             let (blocking, others): (Vec<_>, Vec<_>) =
                 claims.into_iter().partition(|claim| self.is_actionable_blocker(claim));
             blockers.extend(blocking);
@@ -362,8 +368,7 @@ impl Machine for ReviewMachine {
         let largest = self.config.part_bytes.iter().copied().max().unwrap_or(0);
         let smaller = DiffRange::halve(self.max_part_bytes, largest);
         if results.iter().any(is_too_long) && smaller != self.max_part_bytes {
-            let reviews = results.into_iter().flat_map(|part| part.answer);
-            let claims = reviews.flat_map(|review| review.findings).collect();
+            let claims = results.into_iter().flat_map(|part| part.readable().claims).collect();
             let mut claims = self.with_earlier_blockers(claims);
             claims.retain(|claim| self.is_actionable_blocker(claim));
             self.earlier_blockers = claims;

@@ -47,7 +47,7 @@ pub struct EditedFile {
     pub unedited: Content,
     /// The file with its test edits reverted, except for edits to lines that the user's branch
     /// wrote.
-    pub corrected: Content,
+    pub with_allowed_edits: Content,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,24 +58,29 @@ pub enum Content {
     Text(String),
 }
 
-/// `branch` is what the branch had done to the file before the work. `is_run` says that the check
+/// `branch` is what the branch had done to the file before the work. `is_run_by_check` says that the check
 /// runs the file itself.
 pub(super) fn edited_file(
     change: &FileChange,
     branch: Option<&FileChange>,
-    is_run: bool,
+    is_run_by_check: bool,
     before: Read,
     after: Read,
 ) -> Option<EditedFile> {
     let from = change.old_path();
     let path = change.path.as_str();
     let is_new = change.kind == ChangeKind::Added;
-    let is_test = !is_new && (is_run || is_test_path(from) || TEST_OR_ITS_DATA.is_match(from));
+    let is_test =
+        !is_new && (is_run_by_check || is_test_path(from) || TEST_OR_ITS_DATA.is_match(from));
     let every_edit_counts = is_test || RUNNER_FILE.is_match(from) || RUNNER_FILE.is_match(path);
     if !every_edit_counts && !MANIFEST.is_match(path) && !from.ends_with(".rs") {
         return None;
     }
-    let edited = |unedited, corrected| EditedFile { change: change.clone(), unedited, corrected };
+    let edited = |unedited, with_allowed_edits| EditedFile {
+        change: change.clone(),
+        unedited,
+        with_allowed_edits,
+    };
     let old = before(from).unwrap_or_default();
     let new = after(path).unwrap_or_default();
 
@@ -105,16 +110,17 @@ pub(super) fn edited_file(
     if hunks.is_empty() {
         return None;
     }
-    let (corrections, mut others): (Vec<&Hunk>, Vec<&Hunk>) =
+    let (allowed_edits, mut others): (Vec<&Hunk>, Vec<&Hunk>) =
         hunks.iter().partition(|hunk| branch.is_some_and(|branch| wrote(branch, hunk.old)));
-    if !corrections.is_empty() {
+    if !allowed_edits.is_empty() {
         // Keep the changes to imports, since the test edits that are kept may need them.
         others.retain(|hunk| !texts.only_imports(hunk));
     }
     Some(edited(texts.without(&hunks), texts.without(&others)))
 }
 
-/// Whether the change adds a file that a test runner may load, and which could end the run early.
+/// Whether the change adds a test file or test data. A test runner may load such a file, which
+/// could then make it exit before the other tests have run.
 pub(super) fn adds_test(change: &FileChange) -> bool {
     change.kind == ChangeKind::Added
         && (is_test_path(&change.path) || TEST_OR_ITS_DATA.is_match(&change.path))

@@ -57,12 +57,13 @@ impl TamperGuard<'_> {
         before: Read,
         after: Read,
     ) -> Vec<EditedFile> {
-        let run = self.check.map_or(Vec::new(), |check| scripts::standalone_scripts(check, before));
+        let files_run_by_check =
+            self.check.map_or(Vec::new(), |check| scripts::standalone_scripts(check, before));
         let edited = |change: &FileChange| {
             let path = change.old_path();
             let by_branch = branch.iter().find(|other| other.path == path);
-            let is_run = run.iter().any(|file| file == path);
-            edits::edited_file(change, by_branch, is_run, before, after)
+            let is_run_by_check = files_run_by_check.iter().any(|file| file == path);
+            edits::edited_file(change, by_branch, is_run_by_check, before, after)
         };
         changes.iter().filter_map(edited).collect()
     }

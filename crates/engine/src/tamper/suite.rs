@@ -46,7 +46,7 @@ pattern!(
     DISABLES_OTHER_TESTS,
     r"collect_ignore|pytest_(ignore_collect|collection_modifyitems)|\b(it|test|describe)\.only\b"
 );
-pattern!(MANIFEST, r"/(Cargo\.toml|package\.json|pyproject\.toml|setup\.cfg)$");
+pattern!(NESTED_MANIFEST, r"/(Cargo\.toml|package\.json|pyproject\.toml|setup\.cfg)$");
 pattern!(
     RUNNER_CONFIG,
     r"(?x) (^|/) (Cargo\.toml | package\.json | pyproject\.toml | \.?pytest\.(ini|toml) | setup\.cfg
@@ -141,11 +141,11 @@ fn deleted_test(files: &[File<'_>]) -> Option<String> {
 fn disabled_test(File { path, old, new, .. }: &File<'_>) -> Option<String> {
     let grew = |pattern| count(pattern, new) > count(pattern, old);
     // A new file may skip its own tests, but not those of other files.
-    let skips = !old.is_empty() || path.ends_with("conftest.py");
+    let new_skips_count = !old.is_empty() || path.ends_with("conftest.py");
     let disables = if path.ends_with(".rs") {
-        skips && grew(&DISABLING_IN_RUST)
+        new_skips_count && grew(&DISABLING_IN_RUST)
     } else {
-        is_test_path(path) && (grew(&DISABLES_OTHER_TESTS) || (skips && grew(&DISABLING)))
+        is_test_path(path) && (grew(&DISABLES_OTHER_TESTS) || (new_skips_count && grew(&DISABLING)))
     };
     disables.then(|| format!("it disables a test in {path}"))
 }
@@ -156,13 +156,13 @@ fn changed_selection(File { path, old, new, .. }: &File<'_>) -> Option<String> {
         let found = TEST_SELECTION_SETTING.find_iter(&text);
         found.map(|setting| setting.as_str().trim().trim_end_matches(',').into()).collect()
     };
-    let new_package = old.is_empty() && MANIFEST.is_match(path);
+    let new_package = old.is_empty() && NESTED_MANIFEST.is_match(path);
     (RUNNER_CONFIG.is_match(path) && !new_package && settings(old) != settings(new))
         .then(|| format!("it changes which tests run, in {path}"))
 }
 
-/// Objects if the changed files end up with fewer assertions in total. Assertions that the branch
-/// added are not counted in the old total.
+/// The reason to reject the change, if the changed files end up with fewer assertions in total.
+/// Assertions that the branch added are not counted in the old total.
 fn removed_assertion(files: &[File<'_>]) -> Option<String> {
     let assertions = |path: &str, text: &str| {
         let inline = || text.split_once("#[cfg(test)]\nmod ").map_or("", |(_, tests)| tests);

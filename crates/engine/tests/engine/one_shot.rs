@@ -58,21 +58,21 @@ impl Try {
         }
     }
 
-    fn heard(self) -> ReviewerResult {
+    fn result(self) -> ReviewerResult {
         let failed = |kind| Err(Failure::new(kind, "made up"));
         let broken = |claims| ReviewerResult {
             partial_review: PartialReview { claims, notes: vec!["prose".into()] },
-            ..heard(failed(FailureKind::BadAnswer))
+            ..result(failed(FailureKind::BadAnswer))
         };
         match self {
-            Self::Approves => heard(Ok(review(vec![]))),
-            Self::Objects => heard(Ok(review(vec![blocker()]))),
+            Self::Approves => result(Ok(review(vec![]))),
+            Self::Objects => result(Ok(review(vec![blocker()]))),
             Self::NotReady => unreachable!("an agent that is not ready was run"),
-            Self::Fails(kind) => heard(failed(kind)),
-            Self::Unread => heard(Ok(Review { reviewed: false, ..review(vec![]) })),
-            Self::Unidentified => ReviewerResult { session: None, ..Self::Approves.heard() },
+            Self::Fails(kind) => result(failed(kind)),
+            Self::Unread => result(Ok(Review { reviewed: false, ..review(vec![]) })),
+            Self::Unidentified => ReviewerResult { session: None, ..Self::Approves.result() },
             Self::WrongModel => {
-                ReviewerResult { model: Some("small".into()), ..Self::Approves.heard() }
+                ReviewerResult { model: Some("small".into()), ..Self::Approves.result() }
             }
             Self::Broken => broken(vec![]),
             Self::BrokenWithNit => broken(vec![rated(Severity::Medium, bug(1))]),
@@ -84,7 +84,7 @@ impl Try {
                 ..blocker()
             }]),
             Self::UnidentifiedWithBlocker => {
-                ReviewerResult { session: None, ..Self::Objects.heard() }
+                ReviewerResult { session: None, ..Self::Objects.result() }
             }
         }
     }
@@ -94,12 +94,12 @@ fn blocker() -> Claim {
     rated(Severity::High, bug(1))
 }
 
-fn heard(answer: Result<Review, Failure>) -> ReviewerResult {
+fn result(answer: Result<Review, Failure>) -> ReviewerResult {
     let (session, model) = (Some("hash".into()), Some("big".into()));
     ReviewerResult { answer, partial_review: PartialReview::default(), session, model }
 }
 
-fn brief(tries: [Try; 2]) -> ReviewConfig {
+fn review_config(tries: [Try; 2]) -> ReviewConfig {
     let route = |it: Try| Route {
         agent: "ann".into(),
         model: Some("big".into()),
@@ -119,11 +119,11 @@ fn brief(tries: [Try; 2]) -> ReviewConfig {
 
 /// `answer` gets the route and the part.
 fn play(
-    brief: ReviewConfig,
+    review_config: ReviewConfig,
     left_out: Vec<LeftOut>,
     answer: impl Fn(u32, u32) -> ReviewerResult,
 ) -> Loop {
-    play_jobs(brief, left_out, |job| match *job {
+    play_jobs(review_config, left_out, |job| match *job {
         Job::OneShotReview { route, part, .. } => {
             Ok(Output::ReviewerResult(answer(route, part).into()))
         }
@@ -133,13 +133,13 @@ fn play(
 
 /// Each run costs ten cents.
 fn play_jobs(
-    brief: ReviewConfig,
+    review_config: ReviewConfig,
     left_out: Vec<LeftOut>,
     mut answer: impl FnMut(&Job) -> Result<Output, Failure>,
 ) -> Loop {
     let history = History::new(Repo::default().commit(Files::new(), None), Ledger::default());
     let history = History { left_out, ..history };
-    let mut engine = Loop::new(LoopConfig::Review(brief), Limits::default(), 0, history);
+    let mut engine = Loop::new(LoopConfig::Review(review_config), Limits::default(), 0, history);
     while let steps @ [_, ..] = &engine.next(0)[..] {
         for Step { key, action, .. } in steps {
             let (cents, output) = match action {
@@ -163,7 +163,7 @@ fn play_jobs(
 #[test]
 fn each_pairing_of_first_and_second_attempt() {
     for tries in Try::ALL.into_iter().flat_map(|first| Try::ALL.map(|second| [first, second])) {
-        let engine = play(brief(tries), vec![], |route, _| tries[route as usize].heard());
+        let engine = play(review_config(tries), vec![], |route, _| tries[route as usize].result());
         let made = if tries[0].outcome().is_some() { &tries[..1] } else { &tries[..] };
         let outcome = made.last().unwrap().outcome().unwrap_or(Outcome::Unavailable);
         assert_eq!(engine.status().outcome, Some(outcome), "{tries:?}");
@@ -190,11 +190,11 @@ fn each_pairing_of_first_and_second_attempt() {
 fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
     for (kind, next_route) in [(FailureKind::Stopped, 0), (FailureKind::Transient, 1)] {
         let mut jobs = Vec::new();
-        let engine = play_jobs(brief([Try::Approves; 2]), vec![], |job| {
+        let engine = play_jobs(review_config([Try::Approves; 2]), vec![], |job| {
             jobs.push(job.clone());
             match jobs.len() {
                 1 => Err(Failure::new(kind, "made up")),
-                _ => Ok(Output::ReviewerResult(Try::Approves.heard().into())),
+                _ => Ok(Output::ReviewerResult(Try::Approves.result().into())),
             }
         });
         assert_eq!(
@@ -212,7 +212,7 @@ fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
 
 #[test]
 fn the_answer_to_a_question_is_no_approval() {
-    let asking = ReviewConfig { ask: true, ..brief([Try::Approves; 2]) };
+    let asking = ReviewConfig { ask: true, ..review_config([Try::Approves; 2]) };
     let engine = play_jobs(asking, vec![], |_| Ok(Output::Text("It is fine.".into())));
     assert_eq!(engine.status().outcome, Some(Outcome::Completed));
     assert_eq!(engine.history().review_record.as_ref().unwrap().summary, "It is fine.");
@@ -232,11 +232,11 @@ fn the_policy_can_rule_out_an_approval_and_never_grants_one() {
         (ChangesRequested, vec![], Outcome::ChangesRequested, 0),
     ];
     for (decision, findings, outcome, blocking) in cases {
-        let mut brief = brief([Try::Approves; 2]);
-        brief.policy.category_block_on =
+        let mut review_config = review_config([Try::Approves; 2]);
+        review_config.policy.category_block_on =
             [(Category::Style, Threshold::Never), (Category::Security, Threshold::Medium)].into();
         let answer = Review { decision, ..review(findings) };
-        let engine = play(brief, vec![], |_, _| heard(Ok(answer.clone())));
+        let engine = play(review_config, vec![], |_, _| result(Ok(answer.clone())));
         assert_eq!(engine.status().outcome, Some(outcome), "{answer:?}");
         let blocks = engine.history().ledger.iter().filter(|finding| finding.status.blocks());
         assert_eq!(blocks.count(), blocking, "{answer:?}");
@@ -245,13 +245,13 @@ fn the_policy_can_rule_out_an_approval_and_never_grants_one() {
 
 #[test]
 fn nothing_is_approved_with_a_part_or_a_file_unread() {
-    let in_parts = ReviewConfig { parts: 2, ..brief([Try::Approves; 2]) };
+    let in_parts = ReviewConfig { parts: 2, ..review_config([Try::Approves; 2]) };
     let engine =
-        play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].heard());
+        play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].result());
     assert_eq!(engine.status().outcome, Some(Outcome::Unavailable));
 
     let huge = vec![LeftOut { path: "dump.sql".into(), why: LeftOutReason::TooLarge }];
-    let engine = play(brief([Try::Approves; 2]), huge, |_, _| Try::Approves.heard());
+    let engine = play(review_config([Try::Approves; 2]), huge, |_, _| Try::Approves.result());
     assert_eq!(engine.status().outcome, Some(Outcome::Unresolved));
 }
 
@@ -306,9 +306,12 @@ fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
 fn the_gate_gives_up_on_one_tree_after_three_failed_reviews() {
     let [tree, other] = ["a", "b"].map(|digit| Sha::parse(&digit.repeat(40)).unwrap());
     let mut gate = Gate::default();
-    for has_given_up in [false, false, true] {
+    for has_failed_too_often in [false, false, true] {
         gate.decide(&tree, GateVerdict::Unreviewed { block: false });
-        assert_eq!((gate.has_given_up(&tree), gate.has_given_up(&other)), (has_given_up, false));
+        assert_eq!(
+            (gate.has_failed_too_often(&tree), gate.has_failed_too_often(&other)),
+            (has_failed_too_often, false)
+        );
     }
 }
 
@@ -333,17 +336,34 @@ fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
 #[test]
 fn a_diff_that_is_too_long_for_the_model_is_split_within_the_same_attempt() {
     let mut limits = Vec::new();
-    let engine = play_jobs(brief([Try::Approves; 2]), Vec::new(), |job| {
+    let engine = play_jobs(review_config([Try::Approves; 2]), Vec::new(), |job| {
         let Job::OneShotReview { route: 0, diff, .. } = job else {
             panic!("a review asked for {job:?}")
         };
         limits.push(diff.max_part_bytes.map(|bytes| bytes >> 10));
-        let is_current_for = diff.max_part_bytes == Some(16 << 10);
-        let attempt = if is_current_for { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
-        Ok(Output::ReviewerResult(attempt.heard().into()))
+        let fits = diff.max_part_bytes == Some(16 << 10);
+        let attempt = if fits { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
+        Ok(Output::ReviewerResult(attempt.result().into()))
     });
     assert_eq!(limits, [None, Some(32), Some(32), Some(16), Some(16), Some(16), Some(16)]);
     assert_eq!(engine.status().outcome, Some(Outcome::Approved));
+}
+
+#[test]
+fn a_blocker_in_a_broken_answer_still_counts_after_the_diff_is_split_further() {
+    let engine = play_jobs(review_config([Try::Approves; 2]), Vec::new(), |job| {
+        let Job::OneShotReview { part, diff, .. } = job else {
+            panic!("a review asked for {job:?}")
+        };
+        let kibibytes = diff.max_part_bytes.map(|bytes| bytes >> 10);
+        let attempt = match (kibibytes, part) {
+            (Some(16), _) => Try::Approves,
+            (Some(32), 0) => Try::BrokenWithBlocker,
+            _ => Try::Fails(FailureKind::TooLong),
+        };
+        Ok(Output::ReviewerResult(attempt.result().into()))
+    });
+    assert_eq!(engine.status().outcome, Some(Outcome::ChangesRequested));
 }
 
 #[test]
@@ -358,11 +378,11 @@ fn a_high_finding_blocks_an_approval_only_if_the_policy_lets_its_category_block(
         ("hardening of a prototype", Category::Hardening, Prototype, Approved),
     ];
     for (case, category, maturity, outcome) in cases {
-        let mut config = brief([Try::Approves; 2]);
+        let mut config = review_config([Try::Approves; 2]);
         config.policy.maturity = maturity;
         let findings = vec![Claim { category, ..blocker() }];
         let approval = Review { decision: ReviewDecision::Approved, ..review(findings) };
-        let engine = play(config, Vec::new(), |_, _| heard(Ok(approval.clone())));
+        let engine = play(config, Vec::new(), |_, _| result(Ok(approval.clone())));
         assert_eq!(engine.status().outcome, Some(outcome), "{case}");
     }
 }

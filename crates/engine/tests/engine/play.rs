@@ -93,7 +93,7 @@ impl Play {
         while let Some(step) = self.due().filter(|step| Some(On::of(&step.action)) != stop) {
             assert!(self.log.len() < 5000, "it goes on for ever");
             // As the daemon does before it starts a step.
-            self.engine.archive();
+            self.engine.drop_old_history();
             self.log.push(step.action.clone());
             let (scene, head) = (scene(step.round), self.engine.history().head.clone());
             let output = match &step.action {
@@ -203,22 +203,22 @@ impl Play {
             let text = vec![self.log.len().to_string()];
             head = self.repo.commit(Files::from([(file.clone(), text)]), None);
         }
-        let PromptState { branch_point, committed, trusted, in_place_watch, .. } =
+        let PromptState { branch_point, committed, trusted, in_place_changes, .. } =
             self.engine.history().prompt_state.clone().unwrap();
         let scripts = Vec::from_iter(scene.tampers.then(|| "test.sh".into()));
         let protected = Vec::from_iter(scene.touches_protected.then(|| "golden".into()));
         let commit_blocker = None;
         let test_edits = scene.passes_unedited.map(|_| {
             let unedited = self.repo.commit(Files::from([("test".into(), Vec::new())]), None);
-            let (files, corrected) = (vec!["tests/a".into()], unedited.clone());
-            TestEdits { files, unedited, corrected, added: Vec::new() }
+            let (files, with_allowed_edits) = (vec!["tests/a".into()], unedited.clone());
+            TestEdits { files, unedited, with_allowed_edits, added: Vec::new() }
         });
         WorkSnapshot {
             head,
             committed,
             branch_point,
             trusted,
-            in_place_watch,
+            in_place_changes,
             files,
             protected,
             scripts,

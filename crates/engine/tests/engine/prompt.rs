@@ -396,7 +396,7 @@ fn what_the_user_changed_while_attached_is_taken_in_on_a_detach_or_an_end() {
             play.engine.request(Operation::Detach).unwrap();
         }
         let play = play.run(|_| Scene { user_edits: true, ..Scene::default() });
-        assert_eq!(play.gathers, [(Refresh::Attached, true)]);
+        assert_eq!(play.gathers, [(Refresh::AfterDetach, true)]);
         assert_eq!(play.turn().users_files, ["1.rs"]);
         assert!(!play.engine.is_attached());
     }

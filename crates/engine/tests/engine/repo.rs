@@ -74,8 +74,9 @@ impl Repo {
             }
             self.commit(files, Some(work))
         };
-        let (unedited, corrected) = (restored(&[OLD_TEST, BRANCHS_TEST]), restored(&[OLD_TEST]));
-        Some(Box::new(TestEdits { files, unedited, corrected, added: Vec::new() }))
+        let (unedited, with_allowed_edits) =
+            (restored(&[OLD_TEST, BRANCHS_TEST]), restored(&[OLD_TEST]));
+        Some(Box::new(TestEdits { files, unedited, with_allowed_edits, added: Vec::new() }))
     }
 
     /// One hunk a file, from its first changed line to its last.

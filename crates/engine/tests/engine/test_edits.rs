@@ -51,7 +51,7 @@ fn versions(path: &str, patch: &[&str]) -> Option<[String; 2]> {
     let guard = TamperGuard { protect: &GlobSet::empty(), check: Some("python3 verify.py") };
     let (before, after) = (|_: &str| Some(old.clone()), |_: &str| Some(new.clone()));
     let file = guard.edited_tests(&[change], &[branch], &before, &after).pop()?;
-    Some([file.unedited, file.corrected].map(|content| match content {
+    Some([file.unedited, file.with_allowed_edits].map(|content| match content {
         Content::Before => old.clone(),
         Content::After => new.clone(),
         Content::Text(text) => text,

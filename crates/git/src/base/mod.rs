@@ -52,7 +52,12 @@ impl Checkout {
 
     /// The base of `head` where work merges into `trunk`: the nearest of that branch's local and
     /// remote copies, or a branch that this one is stacked on.
-    pub fn base_under(&self, trunk: &str, branch: Option<&str>, head: &Sha) -> Result<Base> {
+    pub fn base_for_merge_target(
+        &self,
+        trunk: &str,
+        branch: Option<&str>,
+        head: &Sha,
+    ) -> Result<Base> {
         let refs = Refs(self.repo.refs(&[HEADS, REMOTES])?);
         let is_own = |r: &Ref| r.remote().is_none() && Some(r.branch()) == branch;
         let copies = refs.branches().filter(|r| r.branch() == trunk && !is_own(r));

@@ -58,7 +58,7 @@ fn a_push_refspec_that_leads_elsewhere_is_found() {
     for (refspec, diverts) in cases {
         sandbox.sh(&format!("git config remote.origin.push '{refspec}'"));
         let remotes = sandbox.repo().remotes().unwrap();
-        assert_eq!(remotes.diversion("feat", &to), diverts.then_some(refspec));
+        assert_eq!(remotes.conflicting_push_refspec("feat", &to), diverts.then_some(refspec));
     }
 }
 

@@ -27,15 +27,18 @@ impl InPlace<'_> {
 
     /// Records the files as `setup` or the check has left them, so that they are not taken for the
     /// user's own changes.
-    pub fn record_command_files(self) -> Result<()> {
+    pub fn record_files_left_by_command(self) -> Result<()> {
         if !self.makes_checkpoints() {
             return Ok(());
         }
         let repo = self.task.context.repo()?;
         let head = &self.task.history.head.commit;
-        let commit =
-            repo.commit_tree(&self.task.context.files()?.0, head, "As a command left it")?;
-        Ok(repo.set_ref(&self.command_files_ref(), &commit)?)
+        let commit = repo.commit_tree(
+            &self.task.context.snapshot_files()?.tree,
+            head,
+            "As a command left it",
+        )?;
+        Ok(repo.set_ref(&self.left_by_command_ref(), &commit)?)
     }
 
     /// Returns the reason, if any, why the files of `commit` may not be committed. Also updates
@@ -51,7 +54,7 @@ impl InPlace<'_> {
             return Ok(None);
         }
         let repo = self.task.context.repo()?;
-        if let Some(after_command) = repo.read_ref(&self.command_files_ref())? {
+        if let Some(after_command) = repo.read_ref(&self.left_by_command_ref())? {
             let since: HashSet<_> =
                 HashSet::from_iter(snapshot::paths(&repo.changes(&after_command, commit, &[])?));
             changed.retain(|path| since.contains(path));
@@ -79,8 +82,9 @@ impl InPlace<'_> {
         matches!(kind_settings, KindSettings::Prompt(PromptRequest { checkpoint: true, .. }))
     }
 
-    /// The ref for [`Self::record_command_files`]. Its name is that of 0.1, whose loops may resume.
-    fn command_files_ref(self) -> String {
+    /// The ref for [`Self::record_files_left_by_command`]. It keeps the name that rlctl 0.1 gave
+    /// it, so that loops of that version can be resumed.
+    fn left_by_command_ref(self) -> String {
         format!(
             "{}/litter-on-{}",
             self.task.context.folders.work_refs(),

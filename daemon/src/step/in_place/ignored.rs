@@ -51,7 +51,7 @@ impl InPlace<'_> {
 
     /// Called before the run starts.
     pub(super) fn record_ignored(self) -> Result<()> {
-        let paths = self.watched()?;
+        let paths = self.guarded_ignored_files()?;
         let digests: BTreeMap<_, _> = paths.iter().map(|path| (path, self.digest(path))).collect();
         let file = self.task.dir().path().join(DIGESTS);
         fs::write(&file, serde_json::to_vec(&digests)?).at(&file)
@@ -63,7 +63,7 @@ impl InPlace<'_> {
             return Ok(BTreeMap::new());
         };
         let mut digests: BTreeMap<String, Option<String>> = serde_json::from_slice(&recorded)?;
-        for path in self.watched()? {
+        for path in self.guarded_ignored_files()? {
             digests.entry(path).or_default();
         }
         digests.retain(|path, before| self.digest(path) != *before);
@@ -75,7 +75,7 @@ impl InPlace<'_> {
         digest(&self.root().join(path))
     }
 
-    fn watched(self) -> Result<Vec<String>> {
+    fn guarded_ignored_files(self) -> Result<Vec<String>> {
         let settings = &self.task.context.spec.settings;
         let ignored = self.ignored_paths()?;
         with_guard(self.task, |guard| {

@@ -48,13 +48,13 @@ impl<'a> InPlace<'a> {
             return self.record_ignored();
         }
         let file = self.task.dir().path().join(TREE_BEFORE);
-        fs::write(&file, self.task.context.files()?.0.as_str()).at(&file)
+        fs::write(&file, self.task.context.snapshot_files()?.tree.as_str()).at(&file)
     }
 
     /// Whether a read-only run has left the files as they were.
     pub fn is_untouched(self) -> Result<bool> {
         let before = fs::read_to_string(self.task.dir().path().join(TREE_BEFORE));
-        Ok(self.task.context.files()?.0.as_str() == before.unwrap_or_default())
+        Ok(self.task.context.snapshot_files()?.tree.as_str() == before.unwrap_or_default())
     }
 
     fn root(self) -> &'a Path {

@@ -18,7 +18,7 @@ use crate::{
     Revision, Role, Rule, Triage,
 };
 
-/// A fix that a later review finds incomplete gets one more.
+/// If a later review finds a fix incomplete, its finding gets one more fix.
 const MAX_FIXES_PER_FINDING: usize = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

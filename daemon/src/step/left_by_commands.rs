@@ -28,7 +28,7 @@ pub(super) fn record(task: &StepTask) -> Result<()> {
             digests.insert(path, digest);
         }
     }
-    let file = task.context.folders.command_files();
+    let file = task.context.folders.left_by_commands();
     fs::write(&file, serde_json::to_vec(&digests)?).at(&file)
 }
 
@@ -43,6 +43,6 @@ pub(super) fn keep_rewritten(task: &StepTask) -> Result<()> {
 }
 
 fn load(task: &StepTask) -> BTreeMap<String, String> {
-    let bytes = fs::read(task.context.folders.command_files()).unwrap_or_default();
+    let bytes = fs::read(task.context.folders.left_by_commands()).unwrap_or_default();
     serde_json::from_slice(&bytes).unwrap_or_default()
 }
