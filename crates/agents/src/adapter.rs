@@ -14,7 +14,8 @@ use crate::prober::Prober;
 use crate::reader::Stream;
 use crate::{Agent, Cli, Env, Invocation, Request};
 
-/// The protocol that an agent speaks. With no agent configured, the first that is ready fixes.
+/// The protocol that an agent speaks. If no agent is configured, the first one in this order that
+/// is ready makes the fixes.
 #[derive(
     Clone,
     Copy,
@@ -42,7 +43,7 @@ impl Kind {
         self.cli().is_some()
     }
 
-    /// Whether rlctl can tell what a run has spent while it lasts.
+    /// Whether a run reports its token usage while it is still running.
     pub fn reports_tokens_live(self) -> bool {
         self.cli().is_some()
     }
@@ -85,7 +86,7 @@ pub fn transcript(kind: Kind, line: &[u8]) -> Option<String> {
 }
 
 pub(crate) trait Adapter {
-    /// Completes `run`, which arrives with its program and environment.
+    /// Fills in `run`, whose program and environment are already set.
     fn prepare(
         &self,
         agent: &Agent,
@@ -98,7 +99,7 @@ pub(crate) trait Adapter {
     /// An event as readable text, or `None` for noise.
     fn describe(&self, event: &Value) -> Option<String>;
 
-    /// Examines a program that is known to exist.
+    /// Checks the program's version, login and settings. The caller has already found the program.
     fn probe(&self, prober: &Prober) -> Probe;
 
     /// `None` for a program that is not a known CLI.

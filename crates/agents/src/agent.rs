@@ -1,4 +1,4 @@
-//! A configured agent, what it is asked, and the process that asks it.
+//! A configured agent, a request to it, and the command that runs the request.
 
 use std::fmt;
 use std::fs::OpenOptions;
@@ -23,7 +23,7 @@ pub struct Agent {
     pub program: String,
     /// Added to the adapter's own arguments, of which a `command` agent has none.
     pub args: Vec<String>,
-    /// Wins over every other source of variables.
+    /// These variables override those from every other source.
     pub env: Env,
     pub unset_env: Vec<String>,
     /// Never stored with the agent, since its files may hold secrets.
@@ -37,7 +37,7 @@ pub struct Request<'a> {
     pub prompt: &'a str,
     /// The start of `prompt`, if other runs start the same way and it is to be cached for them.
     pub shared_prefix: Option<&'a str>,
-    /// `None` leaves the choice to the user's settings for that agent, and so does `effort`.
+    /// `None` uses the model in the agent's own settings. The same applies to `effort`.
     pub model: Option<&'a str>,
     pub effort: Option<&'a str>,
     pub budget: Usd,
@@ -64,7 +64,7 @@ pub struct Invocation {
     pub args: Vec<String>,
     /// The whole environment. It holds secrets.
     pub env: Env,
-    /// To be followed by end-of-file.
+    /// The caller writes this to stdin and then closes it.
     pub stdin: Vec<u8>,
     /// How to stop the run: each signal, then the time to allow it. SIGKILL comes after the last.
     pub stop: Vec<StopSignal>,
@@ -76,7 +76,7 @@ pub struct Invocation {
 }
 
 impl Agent {
-    /// An agent with no adjustments.
+    /// An agent with no extra arguments, variables or project settings.
     pub fn new(name: impl Into<String>, kind: Kind, program: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -94,16 +94,17 @@ impl Agent {
         let program = self.locate(env).map_err(Failure::from)?;
         let mut run = Invocation { program, env: self.environment(env), ..Invocation::default() };
         self.kind.adapter().prepare(self, request, &mut run)?;
-        self.adjust(&mut run.env);
+        self.apply_env_overrides(&mut run.env);
         if !request.role.may_edit() {
-            // Or a `#!/usr/bin/env node` would run the branch's own `node`, outside any sandbox.
+            // Otherwise `#!/usr/bin/env node` could run a `node` from the branch, outside any
+            // sandbox.
             env::drop_relative_path_entries(&mut run.env);
         }
         Ok(run)
     }
 
-    /// The command that opens a conversation for a person, with `env` adjusted for it. `None` if the
-    /// agent has no such thing.
+    /// The command that opens an interactive session, or `None` if the agent has no interactive
+    /// mode. Also updates `env` for that command.
     pub fn interactive(&self, session: Option<&str>, env: &mut Env) -> Option<Vec<String>> {
         let resume = self.kind.cli()?.resume;
         *env = self.environment(env);
@@ -116,7 +117,7 @@ impl Agent {
         Reader::new(self, &self.environment(env))
     }
 
-    /// The model that a run uses if rlctl names none, as far as its settings tell.
+    /// The model that a run uses if rlctl names none, according to the agent's settings.
     pub fn default_model(&self, env: &Env) -> Option<String> {
         self.kind.adapter().default_model(self, &self.environment(env))
     }
@@ -159,24 +160,24 @@ impl Agent {
     pub(crate) fn environment(&self, inherited: &Env) -> Env {
         let mut env = inherited.clone();
         env.retain(|name, _| !Cli::all().any(|cli| cli.is_session_variable(name)));
-        self.adjust(&mut env);
+        self.apply_env_overrides(&mut env);
         env
     }
 
-    /// Those of the project's settings files that are for this agent's CLI.
+    /// The project's settings files that belong to this agent's CLI.
     pub(crate) fn project_files(&self) -> impl Iterator<Item = SettingsFile> {
         let names = self.kind.cli().map(|cli| cli.project_files).unwrap_or_default();
         let files = self.project.files.iter();
         files.filter(|file| names.iter().any(|name| file.path.ends_with(name))).cloned()
     }
 
-    pub(crate) fn adjust(&self, env: &mut Env) {
+    pub(crate) fn apply_env_overrides(&self, env: &mut Env) {
         env.retain(|name, _| !self.unset_env.contains(name));
         env.extend(self.env.clone());
     }
 
     /// Whether the user's `args` hold one of `flags`, as `--flag value` or `--flag=value`.
-    pub(crate) fn passes(&self, flags: &[&str]) -> bool {
+    pub(crate) fn has_any_flag(&self, flags: &[&str]) -> bool {
         self.args.iter().any(|arg| flags.contains(&arg.split_once('=').map_or(arg, |pair| pair.0)))
     }
 }
@@ -191,7 +192,7 @@ impl Request<'_> {
             options.open(&path)?.write_all(content.as_bytes())
         };
         let argument = path_argument(&path)?;
-        write().map_err(|error| other(format!("cannot write {argument}: {error}")))?;
+        write().map_err(|error| other_failure(format!("cannot write {argument}: {error}")))?;
         Ok(argument)
     }
 }
@@ -214,10 +215,13 @@ impl fmt::Debug for Invocation {
 
 pub(crate) fn path_argument(path: &Path) -> Result<String, Failure> {
     path.to_str().map(str::to_owned).ok_or_else(|| {
-        other(format!("{} is not valid UTF-8; set RLCTL_HOME to a path that is", path.display()))
+        other_failure(format!(
+            "{} is not valid UTF-8; set RLCTL_HOME to a path that is",
+            path.display()
+        ))
     })
 }
 
-pub(crate) fn other(message: impl Into<String>) -> Failure {
+pub(crate) fn other_failure(message: impl Into<String>) -> Failure {
     Failure::new(FailureKind::Other, message)
 }

@@ -1,11 +1,11 @@
-//! From what an agent said last to a validated answer.
+//! Parses and validates an agent's final answer.
 
 use rlctl_engine::{Answer, Failure, FailureKind, Role};
 use serde_json::Value;
 
 use crate::text::excerpt;
 
-/// Validates an answer. A string is taken for a message that should hold one.
+/// Validates an answer. A string is treated as a message from which the answer is extracted.
 pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
     let answer = match output.as_str() {
         Some(text) if role == Role::Ask && text.trim().is_empty() => {
@@ -18,7 +18,7 @@ pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
     answer.map_err(|problem| bad_answer(&problem))
 }
 
-/// A failure worded for the user and for the agent's second try alike.
+/// The message is shown to the user, and also sent to the agent when it retries.
 pub(crate) fn bad_answer(problem: &str) -> Failure {
     let message = format!("expected one JSON object that fits the schema: {}", excerpt(problem));
     Failure::new(FailureKind::BadAnswer, message)
@@ -35,8 +35,8 @@ fn extract(message: &str) -> Result<Value, String> {
     serde_json::from_str(&json).map_err(|error| format!("the answer is not valid JSON: {error}"))
 }
 
-/// The last code block that opens an object. If it is broken, an earlier one must not stand in
-/// for it: that could be a draft, or an example of a clean review.
+/// The last code block that starts with `{`, even if it is invalid JSON. An earlier block is never
+/// used instead, because it could be a draft or an example of a clean review.
 fn last_fenced_object(message: &str) -> Option<String> {
     // A JSON string cannot span lines, so no line inside an object starts with a fence.
     let is_fence = |line: &&str| line.trim_start().starts_with("```");

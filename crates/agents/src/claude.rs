@@ -33,7 +33,7 @@ static CLI: Cli = Cli {
     install: "npm install -g @anthropic-ai/claude-code@latest",
     login: "claude auth login",
     resume: "--resume",
-    refusals: &["error: unknown option", "is invalid. Allowed choices"],
+    usage_errors: &["error: unknown option", "is invalid. Allowed choices"],
     shares_prompt_cache: true,
     efforts: USUAL_EFFORTS,
     prices: PRICES,
@@ -74,29 +74,30 @@ const NEEDED_FLAGS: &[&str] = &[
     "--tools",
 ];
 
-/// A backstop for providers that report no cost. Budget and time end a run long before it.
+/// A fallback limit for providers that report no cost. Normally the budget or the timeout ends a
+/// run long before it.
 const MAX_TURNS: &str = "500";
 
 /// Variables that every run has, whatever the user's settings say.
 const FIXED_VARIABLES: [(&str, &str); 3] = [
-    // A background command makes it linger after its result, and then give a second one.
+    // A background command keeps claude running after its result, and causes a second result.
     ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
     // An `@path` in a diff would inline that file.
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
-    // A check that starts with `cd` must work a second time.
+    // Resets the shell's folder after each command, so a check that starts with `cd` can run twice.
     ("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1"),
 ];
 
 /// These are set to the run's time limit.
 const TIMEOUT_VARIABLES: [&str; 2] = ["BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"];
 
-/// Either of these silently wins over a subscription login.
-const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+/// If either is set, claude uses it instead of a subscription login, without a warning.
+const API_KEY_VARIABLES: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 
-/// With an API key. A subscription may get a cheaper one.
+/// The default with an API key. A subscription may default to a cheaper model.
 const DEFAULT_MODEL: &str = "claude-opus-5-6";
 
-/// What the CLI itself charges.
+/// The prices from which the CLI computes its own cost figure.
 const PRICES: &[(&str, Price)] = &[
     ("claude-fable-5", Price::list(10.0, 50.0, 1.0)),
     ("claude-fable-5-2", Price::list(8.0, 40.0, 0.2)),
@@ -122,17 +123,17 @@ impl Adapter for Claude {
         request: &Request,
         run: &mut Invocation,
     ) -> Result<(), Failure> {
-        let users = Settings::load(agent, &run.env)?;
-        users.carry_env(&mut run.env);
+        let user_settings = Settings::load(agent, &run.env)?;
+        user_settings.forward_env(&mut run.env);
         set_env(request, &mut run.env);
-        agent.adjust(&mut run.env);
-        if let Some(helper) = users.headers_helper() {
+        agent.apply_env_overrides(&mut run.env);
+        if let Some(helper) = user_settings.headers_helper() {
             headers::add(agent, &helper, &mut run.env)?;
         }
         let paths = PathMap::new(&agent.project, request.worktree);
         let home = env::var(&run.env, "HOME").map(PathBuf::from);
-        let denied = deny::Rules::new(&users.layers, &paths, home.as_deref());
-        let mut settings = users.carried();
+        let denied = deny::Rules::new(&user_settings.layers, &paths, home.as_deref());
+        let mut settings = user_settings.forwarded();
 
         run.push(["-p", "--output-format", "stream-json", "--verbose"]);
         // The only source of token counts for a run that is killed.
@@ -147,7 +148,7 @@ impl Adapter for Claude {
         // `--safe-mode` alone would still run the branch's `apiKeyHelper` and apply its `env`.
         run.push(["--restricted", "--safe-mode", "--strict-mcp-config"]);
         run.push(["--permission-prompts", "none", "--max-turns", MAX_TURNS]);
-        // Zero is a usage error.
+        // Claude rejects a budget of zero.
         let budget = request.budget.max(Usd::from_micros(1)).dollars().to_string();
         run.push(["--max-budget-usd", &budget]);
         if !request.role.answers_freely() {
@@ -157,9 +158,10 @@ impl Adapter for Claude {
         run.push(request.resume.into_iter().flat_map(|session| [CLI.resume, session]));
         run.push(request.effort.into_iter().flat_map(|effort| ["--effort", effort]));
 
-        // A prompt that starts with a slash is run as a command, and "succeeds" with no model.
-        let lead = if request.prompt.trim_start().starts_with('/') { "Your task:\n\n" } else { "" };
-        let mut prompt = format!("{lead}{}", request.prompt);
+        // Claude runs a prompt that starts with `/` as a slash command, without calling the model.
+        let prefix =
+            if request.prompt.trim_start().starts_with('/') { "Your task:\n\n" } else { "" };
+        let mut prompt = format!("{prefix}{}", request.prompt);
         if request.role.may_edit() {
             run.push(["--tools", "Read,Grep,Glob,Edit,Write,Bash"]);
             run.push(["--permission-mode", "acceptEdits"]);
@@ -170,7 +172,7 @@ impl Adapter for Claude {
             }
             // Not `--allowedTools`, which splits its value at commas and spaces.
             set(&mut settings, "permissions.allow", allowed);
-            if let Some(sandbox) = sandbox::merged(&users.layers, &paths, home.as_deref()) {
+            if let Some(sandbox) = sandbox::merged(&user_settings.layers, &paths, home.as_deref()) {
                 settings["sandbox"] = sandbox;
             }
             prompt += &allow::instructions(request.allow);
@@ -207,20 +209,20 @@ impl Adapter for Claude {
         let version = prober.start(&["--version"]);
         let help = prober.start(&["--help"]);
         let settings = Settings::load(prober.agent, &prober.env);
-        let mut carried = Env::new();
-        settings.iter().for_each(|settings| settings.carry_env(&mut carried));
+        let mut forwarded = Env::new();
+        settings.iter().for_each(|settings| settings.forward_env(&mut forwarded));
         let mut env = prober.env.clone();
-        env.extend(carried.clone());
-        prober.agent.adjust(&mut env);
-        // `auth status` runs no commands, and would leave empty files in its folder.
+        env.extend(forwarded.clone());
+        prober.agent.apply_env_overrides(&mut env);
+        // `auth status` needs no scrubbing, which would leave empty files in its folder.
         env.insert(scrub::VARIABLE.into(), "0".into());
         let status = prober.start_in(&env, &["auth", "status"]);
-        carried.retain(|name, _| !prober.agent.unset_env.contains(name));
-        let key_in = |env: &Env| KEYS.iter().find(|key| env::var(env, key).is_some());
+        forwarded.retain(|name, _| !prober.agent.unset_env.contains(name));
+        let key_in = |env: &Env| API_KEY_VARIABLES.iter().find(|key| env::var(env, key).is_some());
         // A key in the user's settings is their choice, and needs no warning.
-        let has_own_key = key_in(&carried).is_some();
+        let has_own_key = key_in(&forwarded).is_some();
         let without_key = key_in(&prober.env).filter(|_| !has_own_key).map(|key| {
-            env.retain(|name, _| !KEYS.contains(&name.as_str()));
+            env.retain(|name, _| !API_KEY_VARIABLES.contains(&name.as_str()));
             (key, prober.start_in(&env, &["auth", "status"]))
         });
 
@@ -229,7 +231,7 @@ impl Adapter for Claude {
         let mut has_key_helper = false;
         match settings {
             Ok(settings) => {
-                has_key_helper = settings.carried()["apiKeyHelper"]
+                has_key_helper = settings.forwarded()["apiKeyHelper"]
                     .as_str()
                     .is_some_and(|command| !command.is_empty());
                 probe.warnings.extend(settings.warnings());
@@ -239,7 +241,7 @@ impl Adapter for Claude {
         }
         let status = status.wait();
         probe.login = match login(&status) {
-            // `auth status` takes ANTHROPIC_AUTH_TOKEN for a subscription's token.
+            // `auth status` mistakes ANTHROPIC_AUTH_TOKEN for a subscription's token.
             Login::Subscription if has_own_key || without_key.is_some() => Login::ApiKey,
             // `auth status` does not see a helper in a project's settings.
             Login::Subscription | Login::LoggedOut if has_key_helper => Login::ApiKey,
@@ -251,16 +253,16 @@ impl Adapter for Claude {
             }
             Login::Unknown => probe.warnings.push(with_detail(
                 "`claude auth status` did not tell whether you are logged in",
-                &status.schema_error(),
+                &status.stderr_summary(),
             )),
             _ => {}
         }
         if let (Login::ApiKey, Some((key, status))) = (probe.login, without_key)
             && login(&status.wait()) == Login::Subscription
         {
-            probe.warn_of_key(prober.agent, key);
+            probe.warn_key_overrides_subscription(prober.agent, key);
         }
-        if prober.agent.passes(&["--settings"]) {
+        if prober.agent.has_any_flag(&["--settings"]) {
             probe.warnings.push(format!(
                 "`--settings` in the `args` under [agents.{}] replaces rlctl's own, so that file \
                  must hold your login, your sandbox and your deny rules for commands, and allow \
@@ -278,15 +280,15 @@ impl Adapter for Claude {
     fn default_model(&self, agent: &Agent, env: &Env) -> Option<String> {
         let settings = Settings::load(agent, env).ok();
         let mut env = env.clone();
-        settings.iter().for_each(|settings| settings.carry_env(&mut env));
-        let carried = settings.map(|settings| settings.carried()).unwrap_or_default();
-        let configured = carried["model"].as_str();
+        settings.iter().for_each(|settings| settings.forward_env(&mut env));
+        let forwarded = settings.map(|settings| settings.forwarded()).unwrap_or_default();
+        let configured = forwarded["model"].as_str();
         Some(env::var(&env, "ANTHROPIC_MODEL").or(configured).unwrap_or(DEFAULT_MODEL).into())
     }
 }
 
-/// Claude marks only the end of a prompt for the cache, so a shared start needs its own marker.
-/// That is the last of the four that the API allows.
+/// Claude puts a cache breakpoint only at the end of a prompt, so a shared prefix needs its own.
+/// The API allows four breakpoints, and this uses the last free one.
 fn set_prompt(prompt: String, shared_prefix: Option<&str>, run: &mut Invocation) {
     let split = shared_prefix.and_then(|shared| Some((shared, prompt.strip_prefix(shared)?)));
     let Some((shared, rest)) = split else {
@@ -300,7 +302,8 @@ fn set_prompt(prompt: String, shared_prefix: Option<&str>, run: &mut Invocation)
     let message = json!({"type": "user", "message": {"role": "user", "content": blocks}});
     run.push(["--input-format", "stream-json"]);
     run.stdin = format!("{message}\n").into_bytes();
-    // On a subscription its own markers last an hour, and the API allows none of those after ours.
+    // On a subscription, claude's own breakpoints have a one-hour TTL. The API rejects those after
+    // a five-minute one like ours.
     run.env.insert("CLAUDE_CODE_PROMPT_CACHE_TTL".into(), "5m".into());
 }
 
@@ -310,11 +313,13 @@ fn set_env(request: &Request, env: &mut Env) {
     env.extend(TIMEOUT_VARIABLES.map(|name| (name.to_owned(), timeout.clone())));
     env.extend(FIXED_VARIABLES.map(|(name, value)| (name.to_owned(), value.to_owned())));
     if !request.role.may_edit() {
-        // With no shell it has nothing to protect, and its empty files would void the answer.
+        // A read-only run has no shell, so scrubbing is not needed. The empty files that it creates
+        // would count as edits and invalidate the answer.
         env.insert(scrub::VARIABLE.into(), "0".into());
     }
     if request.role != Role::Work {
-        // They hold the latest commits, so each commit would void the prompt cache.
+        // The git instructions list the latest commits, so each commit would invalidate the prompt
+        // cache.
         env.insert("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS".into(), "1".into());
     }
     // By default it retries even a bad key for three minutes.

@@ -22,8 +22,8 @@ pub struct Cli {
     pub(crate) login: &'static str,
     /// The argument before the id of a session to reopen.
     pub(crate) resume: &'static str,
-    /// How its stderr words the refusal of a flag or a key.
-    pub(crate) refusals: &'static [&'static str],
+    /// Text in its stderr that shows that it rejected a flag or a config key.
+    pub(crate) usage_errors: &'static [&'static str],
     pub(crate) shares_prompt_cache: bool,
     pub(crate) efforts: &'static [&'static str],
     /// List prices by model, with the versions of each family oldest first.
@@ -32,7 +32,7 @@ pub struct Cli {
     pub(crate) model_aliases: &'static [&'static str],
     /// A probe also tests that the CLI's sandbox starts.
     pub probes_sandbox: bool,
-    /// The settings files that it reads in a project's folder, the weakest first.
+    /// The settings files that it reads in a project's folder, from lowest to highest precedence.
     pub project_files: &'static [&'static str],
     /// The file in which a project keeps its instructions for this agent.
     pub conventions_file: &'static str,
@@ -42,7 +42,8 @@ pub struct Cli {
     pub(crate) host_variables: &'static [&'static str],
     /// These hold the id of the session from which a process was started.
     pub(crate) session_id_variables: &'static [&'static str],
-    /// All else that it tells its children about that session. A final `*` matches any ending.
+    /// The other variables that it sets for its child processes to describe that session. A
+    /// trailing `*` matches any suffix.
     pub(crate) session_variables: &'static [&'static str],
     /// The variable that tells its hooks the project's folder.
     pub project_dir_variable: Option<&'static str>,
@@ -60,7 +61,8 @@ impl Cli {
         Self::all().map(|cli| cli.name).collect()
     }
 
-    /// The CLI from inside which a process with `env` was started. Of several, the last counts.
+    /// The CLI from inside which a process with `env` was started. If several match, the last in
+    /// [`Self::all`].
     pub fn host(env: &Env) -> Option<&'static Self> {
         let is_set = |name: &&str| env::var(env, name).is_some();
         Self::all().filter(|cli| cli.host_variables.iter().any(is_set)).last()

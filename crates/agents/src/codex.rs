@@ -33,7 +33,7 @@ static CLI: Cli = Cli {
     install: "npm install -g @openai/codex@latest",
     login: "codex login",
     resume: "resume",
-    refusals: &["error: unexpected argument", "unknown configuration field"],
+    usage_errors: &["error: unexpected argument", "unknown configuration field"],
     // Each run has a cache key of its own.
     shares_prompt_cache: false,
     efforts: USUAL_EFFORTS,
@@ -55,7 +55,7 @@ const NEEDED_FLAGS: &[&str] = &["--ignore-rules", "--json", "--output-schema"];
 
 const MAX_PROMPT_CHARS: usize = 1 << 20;
 
-/// The branch's AGENTS.md and skills must not instruct those who judge it.
+/// Keeps the branch's AGENTS.md and skills out of the runs that review that branch.
 const READ_ONLY_OVERRIDES: &[&str] =
     &["project_doc_max_bytes=0", "skills.include_instructions=false"];
 
@@ -68,7 +68,7 @@ const SANDBOX_HINT: &str = "allow unprivileged user namespaces on this machine, 
                             `codex sandbox -- true` succeeds, or use another agent";
 
 /// `exec` uses this before any stored login. It does not use OPENAI_API_KEY.
-const KEY: &str = "CODEX_API_KEY";
+const API_KEY_VARIABLE: &str = "CODEX_API_KEY";
 
 const DEFAULT_MODEL: &str = "gpt-6.3-astra";
 
@@ -84,7 +84,7 @@ const PRICES: &[(&str, Price)] = &[
     ("gpt-6.1-terra", Price::list(1.0, 5.0, 0.05)),
     ("gpt-6.2-astra", Price::list(8.0, 40.0, 0.4)),
     ("gpt-6.2-sol", Price::list(2.0, 10.0, 0.1)),
-    // From two second-hand sources.
+    // This price comes from two secondary sources, not from OpenAI.
     ("gpt-6.3-astra", Price::list(8.0, 40.0, 0.4)),
 ];
 
@@ -111,7 +111,7 @@ impl Adapter for Codex {
 
         // No `--ephemeral`: the session file is the only source of tokens for a run that fails.
         run.push(["exec", "--json", "-C", &path_argument(request.worktree)?]);
-        distrust(agent, request.worktree, run)?;
+        mark_untrusted(agent, request.worktree, run)?;
         if config.own["model_reasoning_effort"].is_null() && config.own["model_provider"].is_null()
         {
             // The default model would reason at `low`.
@@ -125,7 +125,7 @@ impl Adapter for Codex {
         if !request.role.may_edit() {
             run.push(READ_ONLY_OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
         }
-        confine(agent, &config, request, run)?;
+        configure_sandbox(agent, &config, request, run)?;
         if request.role == Role::Ask {
             toolless::prepare(agent, request, run)?;
         }
@@ -138,10 +138,14 @@ impl Adapter for Codex {
             // A loop that works in place may have no repository.
             run.push(["--skip-git-repo-check"]);
         }
-        // After the flags, which a resumed thread does not inherit.
+        // `resume` comes after the flags. A resumed thread does not inherit them, so each run
+        // passes them.
         if let Some(thread) = request.resume {
-            let past = session::Past::of(home(&run.env), thread);
-            request.write_file(session::PAST, &serde_json::json!(past).to_string())?;
+            let resume_point = session::ResumePoint::of(home(&run.env), thread);
+            request.write_file(
+                session::RESUME_POINT_FILE,
+                &serde_json::json!(resume_point).to_string(),
+            )?;
             run.push([CLI.resume, thread]);
         }
         run.push(["-"]);
@@ -163,8 +167,9 @@ impl Adapter for Codex {
         let version = prober.start(&["--version"]);
         let help = prober.start(&["exec", "--help"]);
         let status = prober.start(&["login", "status"]);
-        // Without its sandbox every tool fails, and yet the run "succeeds". The user's profile is
-        // left out, since codex refuses to expand its globs from `/`, where this starts.
+        // If the sandbox cannot start, every tool call fails but the run still reports success. The
+        // test uses a built-in profile, because it runs in `/`, where codex refuses to expand the
+        // globs of the user's profile.
         let profile = r#"default_permissions=":read-only""#;
         let sandbox = prober.start(&["sandbox", "-c", profile, "--", "true"]);
 
@@ -200,8 +205,9 @@ fn set(run: &mut Invocation, key: &str, value: impl Into<Value>) {
     run.push(["-c", &format!("{key}={}", value.into())]);
 }
 
-/// A worktree would inherit its repository's trust, and run the branch's MCP servers.
-fn distrust(agent: &Agent, worktree: &Path, run: &mut Invocation) -> Result<(), Failure> {
+/// Marks the worktree as untrusted. Otherwise it would inherit its repository's trust, and codex
+/// would start the branch's MCP servers.
+fn mark_untrusted(agent: &Agent, worktree: &Path, run: &mut Invocation) -> Result<(), Failure> {
     // An inline table, because `-c` splits its key at every dot, quoted or not.
     let mut projects = Table::new();
     let spellings = [worktree.to_owned()].into_iter().chain(worktree.canonicalize());
@@ -214,14 +220,14 @@ fn distrust(agent: &Agent, worktree: &Path, run: &mut Invocation) -> Result<(), 
 }
 
 /// Chooses the sandbox, and whether the user's rules about commands are loaded.
-fn confine(
+fn configure_sandbox(
     agent: &Agent,
     config: &Config,
     request: &Request,
     run: &mut Invocation,
 ) -> Result<(), Problem> {
-    // A repeated flag is a usage error, so ours yields to the user's.
-    let has_own_sandbox = agent.passes(SANDBOX_FLAGS);
+    // Codex rejects a repeated flag, so rlctl omits its sandbox flag if the user passes one.
+    let has_own_sandbox = agent.has_any_flag(SANDBOX_FLAGS);
     // An `allow` rule would run its command outside the sandbox. Only a profile prevents that.
     if has_own_sandbox || config.forbidding_rules.is_none() {
         run.push(["--ignore-rules"]);
@@ -252,7 +258,8 @@ fn check_config(prober: &Prober) -> Result<Config, Problem> {
 
 fn check_login(probe: &mut Probe, prober: &Prober, config: &serde_json::Value, status: &Output) {
     let Prober { agent, env, .. } = prober;
-    if agent.passes(&["--oss"]) || agent.args.iter().any(|arg| arg.contains("model_provider")) {
+    if agent.has_any_flag(&["--oss"]) || agent.args.iter().any(|arg| arg.contains("model_provider"))
+    {
         // The arguments may choose a provider that the config does not name.
         return;
     }
@@ -270,26 +277,26 @@ fn check_login(probe: &mut Probe, prober: &Prober, config: &serde_json::Value, s
             return;
         }
     }
-    // `login status` answers on stderr, and knows nothing of the variable.
+    // `login status` prints to stderr, and ignores CODEX_API_KEY.
     let subscribed = status.code == Some(0) && status.stderr.contains("ChatGPT");
-    if env::var(env, KEY).is_some() {
+    if env::var(env, API_KEY_VARIABLE).is_some() {
         probe.login = Login::ApiKey;
         if subscribed {
-            probe.warn_of_key(agent, KEY);
+            probe.warn_key_overrides_subscription(agent, API_KEY_VARIABLE);
         }
     } else if status.code == Some(0) {
         probe.login = if subscribed { Login::Subscription } else { Login::ApiKey };
     } else if status.stderr.contains("Not logged in") {
-        let hint = format!("{}, or export {KEY}", CLI.login_hint());
+        let hint = format!("{}, or export {API_KEY_VARIABLE}", CLI.login_hint());
         probe.logged_out("codex is not logged in".into(), hint);
     } else {
         let warning = "`codex login status` did not tell whether you are logged in";
-        probe.warnings.push(with_detail(warning, &status.schema_error()));
+        probe.warnings.push(with_detail(warning, &status.stderr_summary()));
     }
 }
 
 fn check_sandbox(probe: &mut Probe, agent: &Agent, trial: &Output) {
-    if agent.passes(SANDBOX_FLAGS) {
+    if agent.has_any_flag(SANDBOX_FLAGS) {
         return probe.warnings.push(format!(
             "`args` under [agents.{}] choose the sandbox of every role, so codex may not keep \
              its reviewers read-only, and ignores your permission profiles and rules",
@@ -300,16 +307,18 @@ fn check_sandbox(probe: &mut Probe, agent: &Agent, trial: &Output) {
         Some(0) => {}
         // No answer, or the usage error of a version whose `sandbox` takes other arguments.
         None | Some(2) => {
-            probe.warnings.push(with_detail("cannot test codex's sandbox", &trial.schema_error()));
+            probe
+                .warnings
+                .push(with_detail("cannot test codex's sandbox", &trial.stderr_summary()));
         }
-        Some(_) => probe.fail(sandbox_problem(&trial.schema_error())),
+        Some(_) => probe.fail(sandbox_problem(&trial.stderr_summary())),
     }
 }
 
-fn sandbox_problem(schema_error: &str) -> Problem {
+fn sandbox_problem(sandbox_error: &str) -> Problem {
     Problem {
         kind: ProblemKind::Sandbox,
-        message: with_detail("codex's sandbox cannot start", schema_error),
+        message: with_detail("codex's sandbox cannot start", sandbox_error),
         hint: SANDBOX_HINT.into(),
     }
 }

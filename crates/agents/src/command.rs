@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::adapter::Adapter;
 use crate::answer::{bad_answer, validate};
 use crate::prober::Prober;
-use crate::reader::{Exit, Stream, label};
+use crate::reader::{Exit, Stream, short_text};
 use crate::text::excerpt;
 use crate::{Agent, Env, Invocation, Probe, Progress, Report, Request, schema};
 
@@ -54,7 +54,7 @@ impl Adapter for Command {
         Some(event.to_string())
     }
 
-    /// The protocol has no dry run, so that the program exists is all there is to know.
+    /// The protocol has no dry run, so a probe only checks that the program exists.
     fn probe(&self, _: &Prober) -> Probe {
         Probe::default()
     }
@@ -77,8 +77,8 @@ impl Stream for LastLine {
     }
 
     fn progress(&mut self) -> Progress {
-        // Stricter than `finish`: a transcript may be JSON too, with these words for keys, and a
-        // run that seems to have answered is soon stopped.
+        // Stricter than `finish`, because a run that seems to have answered is soon stopped, and an
+        // ordinary log line may also be JSON with an `output` or `error` key.
         let is_result = |line: &Value| {
             line["output"].is_object()
                 || (line["output"].is_string() && line["cost_usd"].is_number())
@@ -100,8 +100,8 @@ impl Stream for LastLine {
             }
             Self::Object(result) => Report {
                 usd: result["cost_usd"].as_f64().and_then(Usd::from_dollars),
-                model: label(&result["model"]),
-                session: label(&result["session_id"]),
+                model: short_text(&result["model"]),
+                session: short_text(&result["session_id"]),
                 raw_answer: Some(result.get("output").unwrap_or(&result).clone()),
                 ..Report::new(answer(&result, role, exit))
             },
@@ -123,7 +123,7 @@ fn answer(result: &Value, role: Role, exit: &Exit) -> Result<Answer, Failure> {
 }
 
 fn no_result(problem: &str, exit: &Exit) -> Failure {
-    if exit.code == Some(0) { bad_answer(problem) } else { exit.cut_short() }
+    if exit.code == Some(0) { bad_answer(problem) } else { exit.missing_result() }
 }
 
 fn failure(error: &Value) -> Failure {
@@ -138,6 +138,6 @@ fn failure(error: &Value) -> Failure {
         Some("transient") => FailureKind::Transient,
         _ => FailureKind::Other,
     };
-    let message = label(&error["message"]).or_else(|| label(error));
+    let message = short_text(&error["message"]).or_else(|| short_text(error));
     Failure::new(kind, message.unwrap_or_else(|| excerpt(&error.to_string())))
 }

@@ -1,4 +1,4 @@
-//! Questions about a run's environment, which is never this process's own.
+//! Helpers for a run's environment variables. They never read this process's own environment.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use crate::{Kind, Price, PriceSource};
 
 const TOKENS_PER_KIB: u64 = 256;
 
-/// For an agent that names its own costs, and has no known price: that of a dear model.
+/// The price assumed for a `command` agent with no known price: that of an expensive model.
 const GUESSED_PRICE: Price = Price::list(8.0, 40.0, 0.4);
 
 /// The tokens that a run uses apart from the diff. These are assumptions, which the costs of a

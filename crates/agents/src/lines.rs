@@ -1,8 +1,8 @@
-//! From bytes in arbitrary chunks to JSON events, in bounded memory.
+//! Splits chunks of bytes into lines and parses JSON events, in bounded memory.
 
 use serde_json::Value;
 
-/// Far above any real answer. What a line holds beyond this is dropped, so it no longer parses.
+/// Far longer than any real answer. A longer line is truncated, so it fails to parse.
 const MAX_LINE: usize = 8 << 20;
 
 #[derive(Debug, Default)]
@@ -32,14 +32,16 @@ pub(crate) fn parse_event(line: &str) -> Option<Value> {
     if !line.trim_start().starts_with('{') {
         return None;
     }
-    serde_json::from_str(line).or_else(|_| serde_json::from_str(&mend_surrogates(line))).ok()
+    serde_json::from_str(line)
+        .or_else(|_| serde_json::from_str(&replace_lone_surrogates(line)))
+        .ok()
 }
 
 /// Replaces the escapes of unpaired surrogates, which serde_json refuses. JavaScript writes one
 /// when it cuts a string within an emoji, and Python for each byte that was not UTF-8.
-fn mend_surrogates(json: &str) -> String {
+fn replace_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(json.len());
+    let mut replaced = String::with_capacity(json.len());
     let mut rest = json;
     while let Some(at) = rest.find('\\') {
         let (before, escape) = rest.split_at(at);
@@ -49,11 +51,11 @@ fn mend_surrogates(json: &str) -> String {
             _ if escape.starts_with(r"\\") => (2, None),
             _ => (1, None),
         };
-        mended.push_str(before);
-        mended.push_str(replacement.unwrap_or(&escape[..length]));
+        replaced.push_str(before);
+        replaced.push_str(replacement.unwrap_or(&escape[..length]));
         rest = &escape[length..];
     }
-    mended + rest
+    replaced + rest
 }
 
 #[cfg(test)]
@@ -73,7 +75,7 @@ mod tests {
     }
 
     #[test]
-    fn half_an_emoji_does_not_cost_the_event() {
+    fn an_unpaired_surrogate_is_replaced() {
         let event = parse_event(r#"{"a": "\ud83d \ud83d\ude00 \udcff \\ud83d"}"#).unwrap();
         assert_eq!(event["a"], "\u{fffd} 😀 \u{fffd} \\ud83d");
     }

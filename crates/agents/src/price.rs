@@ -78,7 +78,7 @@ pub enum PriceSource {
     Fallback,
 }
 
-/// A date may follow the name.
+/// Whether `model` is `name`, optionally followed by a date.
 fn is_same_model(name: &str, model: &str) -> bool {
     model.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with("-202"))
 }
@@ -138,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn the_fallback_is_the_dearest() {
+    fn the_fallback_is_above_every_listed_price() {
         for (model, price) in crate::Cli::all().flat_map(|cli| cli.prices) {
             let Price { input, output, cache_read, .. } = Price::FALLBACK;
             assert!(

@@ -1,4 +1,4 @@
-//! Tells whether an agent is ready, before any money is spent on finding out.
+//! Checks whether an agent is ready to run, without calling a model.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -78,12 +78,13 @@ pub(crate) fn probe(agent: &Agent, env: &Env, limit: Duration) -> Probe {
 }
 
 impl Probe {
-    /// Records `problem`, unless an earlier one already explains more.
+    /// Records `problem`, unless one is already recorded.
     pub(crate) fn fail(&mut self, problem: Problem) {
         self.problem.get_or_insert(problem);
     }
 
-    /// Judges the output of `--version`. An old version is refused only if `help` lacks a flag.
+    /// Checks the output of `--version`. An old version is an error only if `help` lacks one of
+    /// `flags`.
     pub(crate) fn check_version(
         &mut self,
         cli: &Cli,
@@ -97,7 +98,7 @@ impl Probe {
                 kind: ProblemKind::Broken,
                 message: with_detail(
                     &format!("`{name} --version` failed"),
-                    &version.schema_error(),
+                    &version.stderr_summary(),
                 ),
                 hint: format!("reinstall it with `{}`", cli.install),
             });
@@ -130,7 +131,7 @@ impl Probe {
     }
 
     /// Warns that `key` is billed although there is a subscription, unless the user chose that.
-    pub(crate) fn warn_of_key(&mut self, agent: &Agent, key: &str) {
+    pub(crate) fn warn_key_overrides_subscription(&mut self, agent: &Agent, key: &str) {
         if !agent.env.contains_key(key) {
             self.warnings.push(format!(
                 "{key} is set, so runs are billed to that key and not to your subscription; \

@@ -1,4 +1,4 @@
-//! Asks an agent's program about itself, with no shim and within a time limit.
+//! Runs short commands such as `--version` on an agent's program, with a time limit and no shim.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use rlctl_process::Helper;
 
-use crate::text::last_words;
+use crate::text::last_error_lines;
 use crate::{Agent, Env};
 
-/// Codex's list of models takes a megabyte.
+/// Large enough for codex's list of models, which is about a megabyte.
 const MAX_OUTPUT: u64 = 16 << 20;
 
-/// Its commands run side by side, and all share one time limit.
+/// Runs commands concurrently, all under one time limit.
 pub(crate) struct Prober<'a> {
     pub agent: &'a Agent,
     pub env: Env,
@@ -45,7 +45,7 @@ impl<'a> Prober<'a> {
             .args(args)
             .env_clear()
             .envs(env)
-            // No project's settings apply here, and nobody else can plant any.
+            // `/` has no project settings, and other users cannot create any there.
             .current_dir("/")
             .stdin(Stdio::null())
             .stdout(stdout.try_clone()?)
@@ -88,8 +88,8 @@ impl Started {
 }
 
 impl Output {
-    pub fn schema_error(&self) -> String {
-        last_words(&self.stderr)
+    pub fn stderr_summary(&self) -> String {
+        last_error_lines(&self.stderr)
     }
 }
 

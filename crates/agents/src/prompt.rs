@@ -7,7 +7,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use rlctl_engine::{BLOCKED_MARKER, DONE_MARKER, Failure, Role};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::other;
+use crate::agent::other_failure;
 
 macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../prompts/", $name)))),*] };
@@ -79,7 +79,7 @@ pub struct Prompt {
     pub focus: String,
     /// One line of JSON per finding.
     pub ledger: String,
-    /// Makes a review one of the loop's latest fixes.
+    /// If set, a review covers only the loop's latest fixes.
     pub fixes: Option<Fixes>,
 
     /// A review that stands alone, with no triage after it.
@@ -89,13 +89,13 @@ pub struct Prompt {
     pub counter: bool,
     pub question: String,
 
-    /// As JSON.
+    /// The finding, as JSON.
     pub finding: String,
     /// The part of the diff that bears on the finding.
     pub hunks: String,
-    /// Why triage confirmed it.
+    /// Why triage confirmed the finding.
     pub evidence: String,
-    /// The finding has had a fix, and only what that left undone is in question.
+    /// The finding was already fixed in part, and the run is only about what remains.
     pub has_remainder: bool,
     /// The run continues a conversation that already holds the description of the change.
     pub is_continued: bool,
@@ -108,9 +108,9 @@ pub struct Prompt {
     #[serde(rename = "setback")]
     pub failed_try: Option<FailedTry>,
 
-    /// Of a prompt loop.
+    /// Set only in a prompt loop.
     pub work: Option<Assignment>,
-    /// What the user has told the loop.
+    /// The messages that the user has sent to the loop.
     pub steering: Vec<String>,
     /// The user's own addition to this role's prompt.
     pub extra: String,
@@ -138,9 +138,9 @@ pub struct Assignment {
     /// The loop goes on until the task is done.
     pub until: bool,
     pub criteria: String,
-    /// What is left of the caps.
+    /// The remaining limits, as text for the agent.
     pub left: String,
-    /// What came of the last round.
+    /// The result of the previous round.
     pub verdict: String,
     pub output: String,
     pub denied: Vec<String>,
@@ -175,13 +175,15 @@ impl Prompt {
         })
     }
 
-    /// The start of the prompt, if the other runs of a round share it and then go on differently.
+    /// The start of the prompt that is identical in all of a round's runs in `role`, if there is
+    /// one.
     pub fn shared_prefix(&self, role: Role) -> Result<Option<String>, Failure> {
         (role == Role::Triage).then(|| self.render_template("triage_shared")).transpose()
     }
 
     fn render_template(&self, name: &str) -> Result<String, Failure> {
-        let failed = |error: &minijinja::Error| other(format!("cannot write the prompt: {error}"));
+        let failed =
+            |error: &minijinja::Error| other_failure(format!("cannot write the prompt: {error}"));
         let environment = ENVIRONMENT.as_ref().map_err(failed)?;
         let template = environment.get_template(&format!("{name}.md"));
         let text = template.and_then(|template| template.render(minijinja::value::Serde(self)));

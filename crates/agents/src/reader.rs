@@ -1,4 +1,4 @@
-//! Follows a run's stdout, and reports what came of the run.
+//! Reads a run's stdout, and reports the run's result.
 
 use std::fmt::Debug;
 use std::path::Path;
@@ -6,9 +6,9 @@ use std::path::Path;
 use rlctl_engine::{Answer, Failure, Role, Tokens, Usd};
 use serde_json::Value;
 
-use crate::agent::other;
+use crate::agent::other_failure;
 use crate::lines::{Lines, parse_event};
-use crate::text::{excerpt, last_words, with_detail};
+use crate::text::{excerpt, last_error_lines, with_detail};
 use crate::{Agent, Env};
 
 /// Reads one run's stdout, in chunks of any size and in bounded memory.
@@ -24,11 +24,11 @@ pub struct Reader {
 pub struct Progress {
     pub tokens: Option<Tokens>,
     pub model: Option<String>,
-    /// The terminal event has come, good or bad, and the agent has not gone back to work since.
+    /// The final event, success or failure, has arrived, and the agent has done no more work since.
     pub answered: bool,
 }
 
-/// What came of a run. The figures hold whether or not it failed, and `None` means unknown.
+/// The result of a run. Cost and usage are reported even if it failed, and `None` means unknown.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub answer: Result<Answer, Failure>,
@@ -41,7 +41,7 @@ pub struct Report {
     pub session: Option<String>,
     /// The fullest subscription window that was reported.
     pub window: Option<Window>,
-    /// The run drew on a subscription, so its dollars are API prices and not a bill.
+    /// The run used a subscription, so its cost is an equivalent at API prices and is not billed.
     pub subscription: bool,
     /// The commands, and other tool calls, that the agent's CLI refused.
     pub denied: Vec<String>,
@@ -62,10 +62,11 @@ impl Reader {
         Self { agent: agent.clone(), lines: Lines::default(), stream }
     }
 
-    /// For a run that may continue a conversation, whose earlier rounds must not be billed again.
+    /// Loads what the adapter saved in `run_dir`, so that a resumed conversation's earlier tokens
+    /// are not counted again.
     #[must_use]
     pub fn of_run(mut self, run_dir: &Path) -> Self {
-        self.stream.recall(run_dir);
+        self.stream.load_run_files(run_dir);
         self
     }
 
@@ -90,7 +91,7 @@ impl Reader {
 }
 
 impl Report {
-    /// A report that knows nothing but the answer.
+    /// A report with only the answer set.
     pub(crate) fn new(answer: Result<Answer, Failure>) -> Self {
         Self {
             answer,
@@ -117,7 +118,7 @@ impl Window {
 
 /// One adapter's view of a run's stdout.
 ///
-/// Events stay untyped, so that one field of an unexpected type cannot cost the whole event.
+/// Events stay untyped, so that one field of an unexpected type does not discard the whole event.
 pub(crate) trait Stream: Debug + Send {
     /// Takes a line that holds a JSON object.
     fn event(&mut self, event: Value);
@@ -126,7 +127,7 @@ pub(crate) trait Stream: Debug + Send {
     fn text(&mut self, line: &str);
 
     /// Reads what the adapter left in the run's folder.
-    fn recall(&mut self, _run_dir: &Path) {}
+    fn load_run_files(&mut self, _run_dir: &Path) {}
 
     fn progress(&mut self) -> Progress;
 
@@ -141,42 +142,46 @@ pub(crate) struct Exit<'a> {
 }
 
 impl Exit<'_> {
-    /// The report of a CLI that refused its arguments, and so spent nothing. Ask only if it printed
-    /// no event: later on, stderr can quote anything.
-    pub fn refused_arguments(&self) -> Option<Report> {
+    /// A zero-cost report, if the CLI rejected its arguments. Call this only if it printed no
+    /// event, since after that stderr can contain arbitrary text.
+    pub fn usage_error_report(&self) -> Option<Report> {
         let cli = self.agent.kind.cli()?;
         self.code.filter(|&code| code != 0)?;
-        let refusal = self.stderr.lines().find(|l| cli.refusals.iter().any(|r| l.contains(r)))?;
+        let usage_error =
+            self.stderr.lines().find(|l| cli.usage_errors.iter().any(|r| l.contains(r)))?;
         let name = &self.agent.name;
-        let mut message =
-            format!("{name} refused its arguments ({}); {}", excerpt(refusal), cli.update_hint());
+        let mut message = format!(
+            "{name} refused its arguments ({}); {}",
+            excerpt(usage_error),
+            cli.update_hint()
+        );
         if !self.agent.args.is_empty() {
             message += &format!(", or correct `args` under [agents.{name}]");
         }
-        Some(Report { usd: Some(Usd::ZERO), ..Report::new(Err(other(message))) })
+        Some(Report { usd: Some(Usd::ZERO), ..Report::new(Err(other_failure(message))) })
     }
 
     /// The failure of a run that has no terminal event.
-    pub fn cut_short(&self) -> Failure {
+    pub fn missing_result(&self) -> Failure {
         self.failure("before it gave a result")
     }
 
-    /// A failure that tells how the process ended, `when`, and its last words.
+    /// A failure whose message has the exit status, the phrase `when`, and the end of stderr.
     pub fn failure(&self, when: &str) -> Failure {
         let name = &self.agent.name;
         let message = match self.code {
             Some(code) => format!("{name} exited with status {code} {when}"),
             None => format!("{name} was stopped {when}"),
         };
-        other(with_detail(&message, &last_words(self.stderr)))
+        other_failure(with_detail(&message, &last_error_lines(self.stderr)))
     }
 }
 
-/// The most refusals that a report lists.
+/// The maximum number of denied tool calls that a report lists.
 pub(crate) const MAX_DENIED: usize = 20;
 
 /// A non-empty string, cut to a size that is safe to store.
-pub(crate) fn label(value: &Value) -> Option<String> {
+pub(crate) fn short_text(value: &Value) -> Option<String> {
     value.as_str().map(excerpt).filter(|text| !text.is_empty())
 }
 
@@ -184,7 +189,7 @@ pub(crate) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }
 
-/// No response is free of tokens, so all zeros mean that the provider did not count.
-pub(crate) fn counted(tokens: Tokens) -> Option<Tokens> {
+/// `None` if all counts are zero. Every response uses tokens, so the provider did not report them.
+pub(crate) fn nonzero_tokens(tokens: Tokens) -> Option<Tokens> {
     (tokens != Tokens::default()).then_some(tokens)
 }

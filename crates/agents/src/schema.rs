@@ -12,7 +12,7 @@ pub fn schema(role: Role) -> Value {
     of_role(role, Required::EveryKey)
 }
 
-/// The same, but a key with a default may be left out. That saves a model a second try.
+/// Like [`schema`], but a key with a default may be omitted, which avoids some retries.
 pub(crate) fn lenient_schema(role: Role) -> Value {
     of_role(role, Required::KeysWithNoDefault)
 }

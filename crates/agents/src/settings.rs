@@ -1,8 +1,9 @@
 //! The settings files of an agent's CLI.
 //!
-//! A run happens in rlctl's worktree, where the CLI would find the branch's settings and miss the
-//! user's ignored ones. So it is kept from loading any there, and its adapter passes on what
-//! should apply. Any file may add a limit. Only the user's own files may do anything else.
+//! A run happens in rlctl's worktree, where the CLI would load the branch's settings and miss the
+//! user's git-ignored ones. So the CLI is told to load none there, and its adapter forwards the
+//! settings that should apply. Any file may restrict a run. All other settings are taken only from
+//! the user's own files.
 
 mod paths;
 
@@ -19,11 +20,12 @@ use crate::{Problem, ProblemKind};
 /// What the user's checkout held for the agents' CLIs when a loop was started or resumed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProjectSettings {
-    /// The top of the user's checkout, after that of the main worktree if it is a linked one.
+    /// The root of the user's checkout. For a linked worktree, the main worktree's root comes
+    /// first.
     pub checkouts: Vec<PathBuf>,
     /// The checkouts, then each folder down to the one in which the user ran rlctl.
     pub folders: Vec<PathBuf>,
-    /// Where two set the same key, the later one counts.
+    /// If two files set the same key, the later one wins.
     pub files: Vec<SettingsFile>,
     /// The paths that the `copy` setting brings from a checkout into the worktree.
     pub copy: Vec<String>,
@@ -50,7 +52,7 @@ pub enum Source {
     Tracked,
 }
 
-/// A setting that the plain CLI would follow, and that a run under rlctl does not.
+/// A setting that the CLI follows when run directly, but not when rlctl runs it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct NotApplied {
     pub file: PathBuf,
@@ -110,7 +112,7 @@ impl Layer {
     }
 }
 
-/// All the files of one CLI, the weakest first.
+/// All the settings files of one CLI, from lowest to highest precedence.
 #[derive(Default)]
 pub(crate) struct Layers {
     pub all: Vec<Layer>,
@@ -118,9 +120,9 @@ pub(crate) struct Layers {
 }
 
 impl Layers {
-    /// A blank file holds the defaults. A broken one is an error, since a run without it could lose
-    /// a limit or send code to the wrong provider. A broken tracked one only gives a warning,
-    /// because the change may be what corrects it.
+    /// Skips blank files. An invalid file is an error, since a run without it could lose a
+    /// restriction or send code to the wrong provider. An invalid tracked file only gives a
+    /// warning, because the change under review may be what corrects it.
     pub fn parse(
         files: impl IntoIterator<Item = SettingsFile>,
         parse: impl Fn(&str) -> Result<Value, String>,
@@ -138,7 +140,9 @@ impl Layers {
                 Err(message) if file.source == Source::Tracked => layers.warnings.push(format!(
                     "{message}; the limits in that version of the file do not apply"
                 )),
-                Err(message) => return Err(broken(message, "correct or remove that file")),
+                Err(message) => {
+                    return Err(invalid_settings(message, "correct or remove that file"));
+                }
             }
         }
         Ok(layers)
@@ -162,21 +166,23 @@ impl Layers {
         self.merged(&[Source::User, Source::Untracked])
     }
 
-    /// Fails if a tracked file chooses a login or a provider and the user has not: the code would
-    /// go to their usual account. `is_open` tells whether a key is such a choice, and the user has
-    /// not made it outside the files.
+    /// Fails if a tracked file selects a login or provider that the user's own files do not. rlctl
+    /// ignores that setting, so the code would go to the user's usual account instead.
+    /// `needs_user_choice` tells whether a key selects a login that the user has not already set
+    /// elsewhere, such as in the environment.
     pub fn require_own_login(
         &self,
-        is_open: impl Fn(&str, &Value) -> bool,
+        needs_user_choice: impl Fn(&str, &Value) -> bool,
         hint: &str,
     ) -> Result<(), Problem> {
         let users = self.merged(&[Source::User]);
-        // Unlike the user's file for all projects, these win over a tracked one in the plain CLI.
+        // When the CLI runs directly, untracked files override tracked ones, but the user's global
+        // file does not.
         let untracked = self.merged(&[Source::Untracked]);
         for layer in self.from(Source::Tracked) {
             for key in layer.keys(&["env"]) {
                 let value = get(&layer.values, &key);
-                if is_open(&key, value)
+                if needs_user_choice(&key, value)
                     && get(&untracked, &key).is_null()
                     && get(&users, &key) != value
                 {
@@ -186,7 +192,7 @@ impl Layers {
                         layer.file.path.display(),
                         excerpt(&key)
                     );
-                    return Err(broken(message, hint));
+                    return Err(invalid_settings(message, hint));
                 }
             }
         }
@@ -194,7 +200,7 @@ impl Layers {
     }
 }
 
-pub(crate) fn broken(message: String, hint: &str) -> Problem {
+pub(crate) fn invalid_settings(message: String, hint: &str) -> Problem {
     Problem { kind: ProblemKind::Broken, message, hint: hint.into() }
 }
 

@@ -14,8 +14,9 @@ pub(crate) fn excerpt(text: &str) -> String {
     excerpt
 }
 
-/// The last lines of stderr that are not warnings, on one line: why a program failed.
-pub(crate) fn last_words(text: &str) -> String {
+/// The last three lines of stderr that are not warnings, joined into one. They usually say why a
+/// program failed.
+pub(crate) fn last_error_lines(text: &str) -> String {
     let lines =
         text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("warning:"));
     let mut last: Vec<_> = lines.rev().take(3).map(excerpt).collect();

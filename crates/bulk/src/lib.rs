@@ -96,7 +96,7 @@ struct Description {
     details: String,
 }
 
-/// What a file is taken for, going by its path alone.
+/// The kind of bulk that a file may be, based only on its path and mark.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Lockfile(lockfile::Format),
@@ -108,7 +108,7 @@ enum Kind {
 impl Kind {
     fn of(path: &str, mark: Option<Mark>) -> Option<Self> {
         let name = path.rsplit('/').next()?;
-        // It decides what later changes leave out, so it is shown even in a marked folder.
+        // `.gitattributes` controls what later diffs omit, so it is shown even in a marked folder.
         if name == ".gitattributes" {
             return None;
         }

@@ -94,7 +94,7 @@ fn small_edit(old: &str, new: &str) -> Option<[String; 2]> {
     }))
 }
 
-/// The size of the characters that both start with.
+/// The length in bytes of the common prefix.
 fn common_bytes(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
     old.zip(new).take_while(|(old, new)| old == new).map(|(same, _)| same.len_utf8()).sum()
 }

@@ -32,7 +32,7 @@ pub(crate) fn clip(text: &str) -> String {
 }
 
 /// Joins the first few items, and counts the rest.
-pub(crate) fn join_some(mut items: Vec<String>, separator: &str) -> String {
+pub(crate) fn join_truncated(mut items: Vec<String>, separator: &str) -> String {
     if items.len() > MAX_JOINED {
         let rest = items.split_off(MAX_JOINED);
         items.push(format!("and {} more", rest.len()));

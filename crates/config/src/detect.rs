@@ -11,7 +11,7 @@ use crate::slot::Text;
 use crate::{Layer, Origin, decode};
 
 /// Reading a file costs a git call, so a search through contents stops after this many.
-const MOST_READS: usize = 200;
+const MAX_READS: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Detected {
@@ -60,15 +60,16 @@ pub fn detect(
     }
     let check = chain(found.iter().filter_map(|toolchain| toolchain.check.clone()));
     Detected {
-        gap: check.is_none().then(|| gap(&tree)).flatten(),
+        gap: check.is_none().then(|| why_no_check(&tree)).flatten(),
         check,
         setup: chain(found.iter().filter_map(|toolchain| toolchain.setup.clone())),
         copy: ignored.iter().filter(|path| is_worth_copying(path)).cloned().collect(),
-        why: found.iter().map(|toolchain| toolchain.why).collect::<Vec<_>>().join(", "),
+        why: found.iter().map(|toolchain| toolchain.source_file).collect::<Vec<_>>().join(", "),
     }
 }
 
-fn gap(tree: &Tree) -> Option<String> {
+/// Explains why no check was detected, if the reason is known.
+fn why_no_check(tree: &Tree) -> Option<String> {
     const MANIFESTS: [&str; 5] =
         ["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py"];
     let tools = [("poetry.lock", "Poetry"), ("pdm.lock", "PDM"), ("Pipfile.lock", "Pipenv")];
@@ -95,7 +96,7 @@ pub fn is_dependency_file(path: &str) -> bool {
 }
 
 struct Toolchain {
-    why: &'static str,
+    source_file: &'static str,
     setup: Option<String>,
     check: Option<String>,
 }
@@ -119,7 +120,8 @@ impl Tree<'_> {
         self.files.iter().map(String::as_str).filter(|path| !is_in_cache(path))
     }
 
-    /// Empty for a file that is absent. A stray byte should not hide the rest of a file.
+    /// Empty if the file is absent. Invalid UTF-8 is replaced, so the rest of the file is still
+    /// read.
     fn text(&self, path: &str) -> String {
         let bytes = self.has(path).then(|| (self.read)(path)).flatten().unwrap_or_default();
         decode(path, &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into())
@@ -132,12 +134,16 @@ fn cargo(tree: &Tree) -> Option<Toolchain> {
     }
     Some(if tree.has("Cargo.lock") {
         Toolchain {
-            why: "Cargo.lock",
+            source_file: "Cargo.lock",
             setup: Some("cargo fetch --locked".into()),
             check: Some("cargo test --workspace --locked".into()),
         }
     } else {
-        Toolchain { why: "Cargo.toml", setup: None, check: Some("cargo test --workspace".into()) }
+        Toolchain {
+            source_file: "Cargo.toml",
+            setup: None,
+            check: Some("cargo test --workspace".into()),
+        }
     })
 }
 
@@ -149,7 +155,7 @@ fn has_rust_tests(tree: &Tree) -> bool {
             .iter()
             .any(|mark| text.contains(mark))
     };
-    sources.len() > MOST_READS
+    sources.len() > MAX_READS
         || sources.iter().any(|path| path.split('/').any(|part| part == "tests"))
         || sources.iter().any(holds_test)
 }
@@ -157,7 +163,7 @@ fn has_rust_tests(tree: &Tree) -> bool {
 fn go(tree: &Tree) -> Option<Toolchain> {
     let has_tests = tree.own_files().any(|path| path.ends_with("_test.go"));
     (tree.has("go.mod") && has_tests).then(|| Toolchain {
-        why: "go.mod",
+        source_file: "go.mod",
         // This fetches what the tests import. `go mod download` may rewrite go.mod and go.sum.
         setup: Some("go list -e -deps -test ./... >/dev/null".into()),
         check: Some("go test ./...".into()),
@@ -165,8 +171,8 @@ fn go(tree: &Tree) -> Option<Toolchain> {
 }
 
 fn make(tree: &Tree) -> Option<Toolchain> {
-    let why = tree.first_of(&["GNUmakefile", "makefile", "Makefile"])?;
-    let text = tree.text(why);
+    let source_file = tree.first_of(&["GNUmakefile", "makefile", "Makefile"])?;
+    let text = tree.text(source_file);
     let targets: Vec<_> = text
         .lines()
         .filter(|line| !line.starts_with('\t'))
@@ -177,11 +183,11 @@ fn make(tree: &Tree) -> Option<Toolchain> {
         .flat_map(|(targets, _)| targets.split_whitespace())
         .collect();
     let target = ["test", "check"].into_iter().find(|target| targets.contains(target))?;
-    Some(Toolchain { why, setup: None, check: Some(format!("make {target}")) })
+    Some(Toolchain { source_file, setup: None, check: Some(format!("make {target}")) })
 }
 
 fn is_worth_copying(path: &str) -> bool {
-    // Tests should not meet production's secrets, and backups are not read by anything.
+    // Tests should not see production secrets, and nothing reads backup files.
     const SKIPPED: [&str; 8] = ["prod", "production", "bak", "backup", "old", "orig", "swp", "swo"];
     let name = file_name(path);
     let is_env = name.starts_with(".env.") || name.ends_with(".env");

@@ -1,4 +1,4 @@
-//! What can be wrong with settings, and how to fix each.
+//! Errors in settings, with hints on how to fix them.
 
 use std::io;
 use std::path::PathBuf;
@@ -45,7 +45,8 @@ impl Error {
     }
 }
 
-/// A setting as its author knows it. A client of the socket gives a flag's value by its key.
+/// Names a setting as the user wrote it: by file and key, or by flag. RPC clients pass flags by
+/// config key, so a flag is shown with its key.
 fn name(origin: &Origin, setting: &str) -> String {
     if *origin != Origin::Flag {
         return format!("{origin}: `{setting}`");
@@ -65,7 +66,7 @@ fn name(origin: &Origin, setting: &str) -> String {
     format!("--{} (`{setting}`)", flag.replace('_', "-"))
 }
 
-/// A fault, before it is known which file and key it belongs to.
+/// An error's cause and hint, without the file and key that it belongs to.
 #[derive(Debug)]
 pub struct Problem {
     cause: String,

@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use crate::{Error, Problem};
 
 /// globset recurses on nested braces, so a long pattern could overflow the stack.
-pub(crate) const LONGEST: usize = 1000;
+pub(crate) const MAX_PATTERN_BYTES: usize = 1000;
 
 /// Matches paths from the repository's root. A pattern with no slash matches at any depth, a
 /// folder covers what is under it, and `*` stops at `/`.
@@ -18,7 +18,7 @@ pub fn globs(patterns: &[String]) -> Result<GlobSet, Error> {
 pub(crate) fn compile(patterns: &[String]) -> Result<GlobSet, Problem> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
-        for form in forms(pattern)? {
+        for form in expand(pattern)? {
             let glob = GlobBuilder::new(&form).literal_separator(true).build();
             set.add(glob.map_err(|error| bad(pattern, &error.kind().to_string()))?);
         }
@@ -26,11 +26,11 @@ pub(crate) fn compile(patterns: &[String]) -> Result<GlobSet, Problem> {
     set.build().map_err(|error| Problem::new(format!("bad globs: {}", error.kind())))
 }
 
-/// The plain globs that `pattern` stands for. One that could never match is refused, since it
-/// would protect nothing and say nothing.
-fn forms(pattern: &str) -> Result<Vec<String>, Problem> {
-    if pattern.len() > LONGEST {
-        return Err(Problem::new(format!("a glob is longer than {LONGEST} bytes")));
+/// Expands `pattern` into plain globs. A pattern that can never match is an error, since it would
+/// silently protect nothing.
+fn expand(pattern: &str) -> Result<Vec<String>, Problem> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(Problem::new(format!("a glob is longer than {MAX_PATTERN_BYTES} bytes")));
     }
     if pattern.starts_with('!') {
         return Err(bad(pattern, "`!` is not supported").hint("list only what should match"));

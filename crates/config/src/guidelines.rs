@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
 use crate::layer::Source;
-use crate::text::{LineIndex, typography};
+use crate::text::{LineIndex, find_pasted_character};
 use crate::tree::{Content, Node};
 use crate::{Error, Layer, Origin, Problem, decode, suggest};
 
@@ -34,14 +34,14 @@ impl Guidelines {
         Ok(Self { text, policy })
     }
 
-    /// What the block sets: the topmost layer.
+    /// The settings in the policy block. This layer has the highest precedence.
     pub fn layer(&self) -> Layer {
         self.policy.clone()
     }
 }
 
 struct Block {
-    /// Of the opening fence.
+    /// The line number of the opening fence.
     line: usize,
     json: String,
 }
@@ -90,7 +90,7 @@ fn find_block(name: &str, text: &str) -> Result<Option<Block>, Error> {
             _ => {}
         }
     }
-    // Markdown takes a fence for plain text after an unclosed block, in HTML or when indented.
+    // Markdown treats a fence as plain text after an unclosed block, in HTML or when indented.
     let stray = text.match_indices("```").chain(text.match_indices("~~~")).find(|&(offset, _)| {
         let tag = text[offset..].chars().take(80).take_while(|c| !matches!(c, '\n' | '{'));
         is_policy_tag(&tag.collect::<String>())
@@ -107,7 +107,7 @@ fn find_block(name: &str, text: &str) -> Result<Option<Block>, Error> {
     }
 }
 
-/// Near misses count, so that a slip in the tag does not switch the policy off.
+/// Also accepts near misses, so that a typo in the tag does not disable the policy.
 fn is_policy_tag(tag: &str) -> bool {
     let tag = tag.to_lowercase();
     let letters: String = tag.chars().filter(char::is_ascii_alphabetic).collect();
@@ -131,7 +131,7 @@ fn read_block(name: &str, block: &Block) -> Result<Layer, Error> {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
         let malformed = format!("the `json review-loop` block is malformed: {cause}");
-        typography(line)
+        find_pasted_character(line)
             .unwrap_or_else(|| Problem::new(malformed).hint(EXAMPLE))
             .at(Origin::file(name, block.line + error.line()))
     })?;

@@ -41,7 +41,7 @@ impl Layer {
         Self::read(Source::Flags, &[], &nodes)
     }
 
-    /// This layer without any but the dotted `keys`.
+    /// Keeps only the entries for the dotted `keys`.
     pub fn only(mut self, keys: &[&str]) -> Self {
         self.entries.retain(|entry| keys.contains(&entry.key.name));
         self
@@ -68,7 +68,7 @@ impl Layer {
         let origin = node.origin.clone();
         match (Key::find(&path), &node.content) {
             (Some(key), content) => {
-                if let Some(home) = source.bars(key.scope) {
+                if let Some(home) = source.required_location(key.scope) {
                     return Err(Error::Misplaced { origin, key: dotted(&path), home });
                 }
                 let Content::Value(value) = content else {
@@ -96,13 +96,16 @@ impl Layer {
 
     fn push(&mut self, entry: Entry) -> Result<(), Error> {
         if self.sets(&entry.path) {
-            return Err(entry.refuse(Problem::new("it is set twice")));
+            return Err(entry.bad_value(Problem::new("it is set twice")));
         }
-        entry.check_names().map_err(|problem| entry.refuse(problem))?;
-        let mut alone = Settings::default();
-        entry.apply(&mut alone)?;
-        if ROLES.iter().any(|&role| role != Role::Review && alone.role(role).agents.len() > 1) {
-            return Err(entry.refuse(Problem::new("only [review] takes several agents")));
+        entry.check_names().map_err(|problem| entry.bad_value(problem))?;
+        let mut scratch_settings = Settings::default();
+        entry.apply(&mut scratch_settings)?;
+        if ROLES
+            .iter()
+            .any(|&role| role != Role::Review && scratch_settings.role(role).agents.len() > 1)
+        {
+            return Err(entry.bad_value(Problem::new("only [review] takes several agents")));
         }
         self.entries.push(entry);
         Ok(())
@@ -147,8 +150,8 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// Where a key of `scope` belongs, if not here.
-    fn bars(self, scope: Scope) -> Option<&'static str> {
+    /// Where a key of `scope` must be set instead, or `None` if this source may set it.
+    fn required_location(self, scope: Scope) -> Option<&'static str> {
         match (self, scope) {
             (Self::Project | Self::UserProject, Scope::Daemon) => {
                 Some("in your own config, outside [projects], since it covers every project")
@@ -175,10 +178,13 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn apply(&self, settings: &mut Settings) -> Result<(), Error> {
-        self.key.slot(settings, &self.path).set(&self.value).map_err(|problem| self.refuse(problem))
+        self.key
+            .slot(settings, &self.path)
+            .set(&self.value)
+            .map_err(|problem| self.bad_value(problem))
     }
 
-    pub fn refuse(&self, problem: Problem) -> Error {
+    pub fn bad_value(&self, problem: Problem) -> Error {
         Error::BadValue { origin: self.origin.clone(), setting: self.setting(), problem }
     }
 

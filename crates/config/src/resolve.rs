@@ -23,8 +23,8 @@ pub fn resolve_over(
     for layer in layers {
         stack.apply(&layer)?;
     }
-    stack.check_definitions()?;
-    stack.check_choices()?;
+    stack.check_agent_definitions()?;
+    stack.check_agent_names()?;
     stack.complete_prices()?;
     stack.complete_policy();
     Ok(Resolved { values: stack.values(), settings: stack.settings })
@@ -76,7 +76,7 @@ impl Stack {
             entry.apply(&mut self.settings)?;
             self.origins.insert(entry.path.clone(), entry.origin.clone());
         }
-        // One agent's model and effort mean nothing to another.
+        // If a layer changes a role's agent, the previous agent's model and effort are cleared.
         for (role, before) in ROLES.into_iter().zip(before) {
             if self.settings.agents_for(role) == before {
                 continue;
@@ -94,7 +94,7 @@ impl Stack {
         Ok(())
     }
 
-    fn check_definitions(&self) -> Result<(), Error> {
+    fn check_agent_definitions(&self) -> Result<(), Error> {
         for (name, agent) in &self.settings.agents {
             let lacks_program = match agent.command.first() {
                 Some(program) => program.trim().is_empty(),
@@ -106,13 +106,13 @@ impl Stack {
                     r#"add command = ["program", "argument"]; only {built_in} are built in"#
                 );
                 let problem = Problem::new("it needs a `command` that names a program").hint(hint);
-                return Err(self.refuse(&["agents", name], problem));
+                return Err(self.bad_value(&["agents", name], problem));
             }
         }
         Ok(())
     }
 
-    fn check_choices(&self) -> Result<(), Error> {
+    fn check_agent_names(&self) -> Result<(), Error> {
         let defined = self.settings.agents.keys().map(String::as_str);
         let known = Cli::names().into_iter().chain(defined);
         let own = ROLES.map(|role| (vec![role.into(), "agent"], &*self.settings.role(role).agents));
@@ -126,7 +126,7 @@ impl Stack {
                     dotted(&path(&["agents", name])),
                 );
                 let problem = Problem::new(format!("no agent is named {name:?}")).hint(hint);
-                return Err(self.refuse(&key, problem));
+                return Err(self.bad_value(&key, problem));
             }
         }
         Ok(())
@@ -139,7 +139,7 @@ impl Stack {
                 if !self.origins.contains_key(&path(&["prices", model, name])) {
                     let problem = Problem::new(format!("`{name}` is missing"))
                         .hint("give `input` and `output`, in dollars per million tokens");
-                    return Err(self.refuse(&["prices", model], problem));
+                    return Err(self.bad_value(&["prices", model], problem));
                 }
             }
         }
@@ -156,7 +156,7 @@ impl Stack {
         Ok(())
     }
 
-    /// Whoever sets a threshold has said what is worth a fix, unless they set `fix_minor` too.
+    /// Setting a threshold turns `fix_minor` off, unless `fix_minor` is set explicitly.
     fn complete_policy(&mut self) {
         let is_set = |key: &[&str]| self.origins.contains_key(&path(key));
         let has_threshold = is_set(&["policy", "block_on"])
@@ -185,8 +185,8 @@ impl Stack {
         values
     }
 
-    /// An error about a key, or about a table by way of a key in it.
-    fn refuse(&self, key: &[&str], problem: Problem) -> Error {
+    /// An error about a key or a table. For a table, the origin is that of its first key.
+    fn bad_value(&self, key: &[&str], problem: Problem) -> Error {
         let key = path(key);
         let origin = self.origins.iter().find(|(path, _)| path.starts_with(&key));
         let origin = origin.map_or(Origin::Default, |(_, origin)| origin.clone());

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use crate::tree::parse_toml;
-use crate::user::{UserFile, names_repo, read_if_present};
+use crate::user::{UserFile, is_path_of_repo, read_if_present};
 use crate::{Error, Layer, decode};
 
 const BOM: &str = "\u{FEFF}";
@@ -32,7 +32,7 @@ pub fn save_project(
         let mut document = parse_toml(name, text)?.into_mut();
         let projects = document.get("projects").and_then(Item::as_table_like);
         let keys = projects.into_iter().flat_map(|projects| projects.iter().map(|(key, _)| key));
-        let key = keys.filter(|key| names_repo(key, repo)).last().map(String::from);
+        let key = keys.filter(|key| is_path_of_repo(key, repo)).last().map(String::from);
         if key.is_none() {
             document = with_project(text, repo_name).unwrap_or(document);
         }
@@ -49,7 +49,7 @@ pub fn save_shared(project_config: &Path, values: &[(&str, Value)]) -> Result<()
     rewrite(project_config, 0o644, |name, text| {
         Layer::project(name, text.as_bytes())?;
         let mut document = parse_toml(name, text)?.into_mut();
-        // Comments with no key below them would otherwise sink to the end of the file.
+        // In a file with only comments, toml_edit would put the new keys above the comments.
         let mut heading = String::new();
         if document.is_empty() {
             heading = text.lines().flat_map(|line| [line, "\n"]).collect();
@@ -138,7 +138,7 @@ fn rewrite(
 /// The file that a write to `path` reaches. Unlike with `canonicalize`, it need not exist.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
-    // Linux gives up after as many.
+    // Linux has the same limit on symlinks.
     for _ in 0..40 {
         let Ok(target) = fs::read_link(&path) else { return Ok(path) };
         path.pop();

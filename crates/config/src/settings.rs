@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::days;
 
-/// Folders whose tools notice what is out of date in them.
-/// Not `node_modules` or a virtualenv: a check could pass on a package that another branch installed.
+/// Build caches whose tools detect stale entries. `node_modules` and virtualenvs are not included,
+/// because a check could pass with a package that another branch installed.
 const CACHES: [&str; 5] = [".cache", ".gradle", ".mypy_cache", ".turbo", "target"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

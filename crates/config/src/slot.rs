@@ -34,10 +34,10 @@ impl Slot<'_> {
     pub fn set(self, value: &Json) -> Result<(), Problem> {
         match self {
             Self::Switch(field) => *field = switch(value)?,
-            Self::Count(field, most) => *field = count(value, most)?,
+            Self::Count(field, max) => *field = count(value, max)?,
             Self::Dollars(field) => *field = units::cap(&scalar(value)?)?,
             Self::Rate(field) => *field = units::dollars(&scalar(value)?)?,
-            Self::Time(field, most) => *field = units::duration(&scalar(value)?, most)?,
+            Self::Time(field, max) => *field = units::duration(&scalar(value)?, max)?,
             Self::Word(field) => choose(field, value)?,
             Self::Optional(field, text) => *field = Some(text.read(value)?),
             Self::Command(field) if *value == false => *field = None,
@@ -76,10 +76,10 @@ impl Slot<'_> {
     pub fn describe(&self) -> String {
         match self {
             Self::Switch(_) => "boolean".into(),
-            Self::Count(_, most) => format!("1 to {most}"),
+            Self::Count(_, max) => format!("1 to {max}"),
             Self::Dollars(_) => "dollars".into(),
             Self::Rate(_) => "dollars per million".into(),
-            Self::Time(_, most) => format!("duration, up to {}", format_duration(*most)),
+            Self::Time(_, max) => format!("duration, up to {}", format_duration(*max)),
             Self::Word(field) => field.words().join(", "),
             Self::Optional(_, text) => text.noun().into(),
             Self::Command(_) => "command or `false`".into(),
@@ -95,7 +95,7 @@ impl Slot<'_> {
 pub(crate) trait Word {
     fn word(&self) -> &'static str;
     fn words(&self) -> Vec<&'static str>;
-    /// Becomes the word at `index` in [`Word::words`].
+    /// Sets the value to the word at `index` in [`Word::words`].
     fn choose(&mut self, index: usize);
 }
 
@@ -125,9 +125,9 @@ pub(crate) enum Text {
     Variable,
     Command,
     Glob,
-    /// Inside the repository.
+    /// A path inside the repository.
     Path,
-    /// Anywhere.
+    /// A path anywhere on the machine.
     File,
     Url,
 }
@@ -205,10 +205,10 @@ fn switch(value: &Json) -> Result<bool, Problem> {
     }
 }
 
-fn count(value: &Json, most: u32) -> Result<u32, Problem> {
+fn count(value: &Json, max: u32) -> Result<u32, Problem> {
     match scalar(value)?.trim_end_matches(['%', ' ']).parse::<f64>() {
-        Ok(n) if n.fract() == 0.0 && (1.0..=f64::from(most)).contains(&n) => Ok(n as u32),
-        _ => Err(Problem::new(format!("expected a whole number from 1 to {most}"))),
+        Ok(n) if n.fract() == 0.0 && (1.0..=f64::from(max)).contains(&n) => Ok(n as u32),
+        _ => Err(Problem::new(format!("expected a whole number from 1 to {max}"))),
     }
 }
 
@@ -228,7 +228,7 @@ fn list(value: &Json, text: Text) -> Result<Vec<String>, Problem> {
     match value {
         Json::Array(items) => items.iter().map(|item| text.read(item)).collect(),
         // Read as one item, it would silently match nothing.
-        Json::String(one) if text != Text::Command && is_joined(one) => {
+        Json::String(one) if text != Text::Command && has_separating_comma(one) => {
             let items: Vec<_> = one.split(',').map(str::trim).collect();
             Err(Problem::new("it is several items in one string")
                 .hint(format!("write {}", json!(items))))
@@ -241,7 +241,7 @@ fn list(value: &Json, text: Text) -> Result<Vec<String>, Problem> {
 }
 
 /// Whether `text` has a comma outside a glob's `{a,b}`.
-fn is_joined(text: &str) -> bool {
+fn has_separating_comma(text: &str) -> bool {
     text.split('{')
         .map(|part| part.split_once('}').map_or(part, |(_, after)| after))
         .any(|part| part.contains(','))

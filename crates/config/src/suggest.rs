@@ -4,12 +4,12 @@ use crate::Error;
 use crate::keys::{KEYS, dotted, is_placeholder};
 use crate::tree::{Content, Node};
 
-/// `path` leads to `node`.
+/// The error for the unknown key `node`, whose full path is `path`.
 pub(crate) fn unknown_key(path: &[String], node: &Node) -> Error {
     let nearest = candidates(path, &node.content)
         .into_iter()
         .rev()
-        .max_by(|a, b| likeness(path, a).total_cmp(&likeness(path, b)))
+        .max_by(|a, b| similarity(path, a).total_cmp(&similarity(path, b)))
         .unwrap_or_default();
     let is_table = matches!(node.content, Content::Table(_));
     let hint = match nearest.len() {
@@ -26,11 +26,12 @@ pub(crate) fn unknown_key(path: &[String], node: &Node) -> Error {
 
 /// The one of `names` that is most like `name`.
 pub(crate) fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) -> &'a str {
-    let likeness = |other: &str| spelling_likeness(name, other);
-    names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    let similarity = |other: &str| spelling_similarity(name, other);
+    names.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))).unwrap_or_default()
 }
 
-/// Tables for a table and keys for a value, with the names in `path` for their placeholders.
+/// The valid paths to suggest: tables if `content` is a table, otherwise keys. Placeholders are
+/// replaced by the names in `path`.
 fn candidates(path: &[String], content: &Content) -> Vec<Vec<String>> {
     let mut keys: Vec<_> = KEYS.iter().flat_map(|key| key.paths()).collect();
     for key in keys.iter_mut().filter(|key| key.first() == path.first()) {
@@ -48,17 +49,17 @@ fn candidates(path: &[String], content: &Content) -> Vec<Vec<String>> {
     }
 }
 
-/// The key's own name counts for most, so that a right key in the wrong table is found.
-fn likeness(path: &[String], candidate: &[String]) -> f64 {
+/// Compares mainly the last part of each path, so that a valid key in the wrong table is found.
+fn similarity(path: &[String], candidate: &[String]) -> f64 {
     match (path.split_last(), candidate.split_last()) {
         (Some((name, table)), Some((other, other_table))) => {
-            spelling_likeness(name, other) + if table == other_table { 0.1 } else { 0.0 }
+            spelling_similarity(name, other) + if table == other_table { 0.1 } else { 0.0 }
         }
         _ => 0.0,
     }
 }
 
-fn spelling_likeness(given: &str, valid: &str) -> f64 {
+fn spelling_similarity(given: &str, valid: &str) -> f64 {
     let given = given.to_lowercase().replace(['-', ' '], "_");
     let contained = given.len() > 3 && (valid.contains(&given) || given.contains(valid));
     strsim::normalized_damerau_levenshtein(&given, valid) + if contained { 0.2 } else { 0.0 }

@@ -1,4 +1,4 @@
-//! Text files as people save them.
+//! Decodes text files, and detects characters that were pasted in by mistake.
 
 use crate::{Error, Origin, Problem};
 
@@ -32,8 +32,9 @@ impl LineIndex {
     }
 }
 
-/// Blames a syntax error in `line` on what word processors and web pages put in pasted text.
-pub(crate) fn typography(line: &str) -> Option<Problem> {
+/// Finds a smart quote or an unusual space in `line`. Text pasted from a word processor or a web
+/// page often has them, and they cause syntax errors.
+pub(crate) fn find_pasted_character(line: &str) -> Option<Problem> {
     line.chars().find_map(|character| match character {
         '“' | '”' | '„' | '‘' | '’' | '«' | '»' => Some(
             Problem::new(format!("{character} is a smart quote"))

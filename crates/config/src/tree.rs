@@ -1,10 +1,10 @@
-//! One shape for TOML and JSON, so that one walk validates both.
+//! A common tree type for TOML and JSON, so that the same code validates both.
 
 use serde_json::Value as Json;
 use toml_edit::{Document, Item, TableLike, TomlError};
 
 use crate::keys::KEYS;
-use crate::text::{LineIndex, typography};
+use crate::text::{LineIndex, find_pasted_character};
 use crate::{Error, Origin, Problem};
 
 pub(crate) struct Node {
@@ -71,10 +71,10 @@ fn json(value: &toml_edit::Value) -> Json {
     }
 }
 
-/// Words a syntax error. A value is echoed only for a known key, since others may hold secrets.
+/// Describes a syntax error. A value is quoted only for a known key, since others may hold secrets.
 fn explain(error: &TomlError, line: &str) -> Problem {
     let code = line.split_once(" #").map_or(line, |(code, _)| code);
-    if let Some(problem) = typography(code) {
+    if let Some(problem) = find_pasted_character(code) {
         return problem;
     }
     if code.starts_with("```") {

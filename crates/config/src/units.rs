@@ -7,7 +7,7 @@ use rlctl_engine::Usd;
 
 use crate::Problem;
 
-const MOST_DOLLARS: f64 = 100_000.0;
+const MAX_DOLLARS: f64 = 100_000.0;
 
 /// Reads `90s`, `1h30m`, `5 min` or `1.5 hours`. Zero is refused. The error includes the hint.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
@@ -39,10 +39,10 @@ pub(crate) const fn days(days: u64) -> Duration {
     Duration::from_secs(days * 86_400)
 }
 
-pub(crate) fn duration(text: &str, most: Duration) -> Result<Duration, Problem> {
+pub(crate) fn duration(text: &str, max: Duration) -> Result<Duration, Problem> {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     let out_of_range =
-        || Problem::new(format!("it must be above zero and at most {}", format_duration(most)));
+        || Problem::new(format!("it must be above zero and at most {}", format_duration(max)));
     match text.parse::<f64>() {
         Ok(number) if number.is_finite() && number > 0.0 => {
             return Err(Problem::new("a duration needs a unit")
@@ -61,7 +61,7 @@ pub(crate) fn duration(text: &str, most: Duration) -> Result<Duration, Problem> 
         })?;
     Duration::try_from(signed)
         .ok()
-        .filter(|duration| (Duration::from_millis(1)..=most).contains(duration))
+        .filter(|duration| (Duration::from_millis(1)..=max).contains(duration))
         .ok_or_else(out_of_range)
 }
 
@@ -78,9 +78,9 @@ pub(crate) fn dollars(text: &str) -> Result<f64, Problem> {
     let number = before.unwrap_or(&text);
     let after = ["$", "usd", "dollars", "dollar"].iter().find_map(|unit| number.strip_suffix(unit));
     match after.unwrap_or(number).trim().parse::<f64>() {
-        Ok(amount) if (0.0..=MOST_DOLLARS).contains(&amount) => Ok(amount),
+        Ok(amount) if (0.0..=MAX_DOLLARS).contains(&amount) => Ok(amount),
         Ok(amount) if amount < 0.0 => Err(Problem::new("it cannot be negative")),
-        Ok(_) => Err(Problem::new(format!("it must be a number, at most {MOST_DOLLARS}"))),
+        Ok(_) => Err(Problem::new(format!("it must be a number, at most {MAX_DOLLARS}"))),
         Err(_) => Err(Problem::new("expected US dollars").hint(r#"write it like 5 or "$2.50""#)),
     }
 }

@@ -24,7 +24,7 @@ impl Layer {
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut project = Self::default();
         for (key, layer) in file.projects {
-            if repo.is_some_and(|repo| names_repo(&key, repo)) {
+            if repo.is_some_and(|repo| is_path_of_repo(&key, repo)) {
                 project.entries.append(&mut layer.read_prompts(folder)?.entries);
             }
         }
@@ -40,13 +40,13 @@ impl Layer {
             };
             if self.sets(&prompt) {
                 let problem = Problem::new("`prompt` is set too").hint("keep one of the two");
-                return Err(entry.refuse(problem));
+                return Err(entry.bad_value(problem));
             }
             let file = folder.join(expand_home(entry.value.as_str().unwrap_or_default().trim()));
             let name = file.display().to_string();
             let bytes = fs::read(&file).map_err(|error| {
                 let problem = Problem::new(format!("cannot read {name}: {error}"));
-                entry.refuse(problem.hint("a relative path starts at the config file's folder"))
+                entry.bad_value(problem.hint("a relative path starts at the config file's folder"))
             })?;
             Ok(Entry { key, path: prompt, value: decode(&name, &bytes)?.into(), ..entry.clone() })
         };
@@ -80,7 +80,7 @@ impl UserFile {
 }
 
 /// Whether the `PATH` of a project's table is `repo`.
-pub(crate) fn names_repo(key: &str, repo: &Path) -> bool {
+pub(crate) fn is_path_of_repo(key: &str, repo: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     real(&expand_home(key)) == real(repo)
 }

@@ -1,8 +1,9 @@
 //! How a run's environment reaches its program.
 //!
-//! It travels in the shim's own environment, which keeps it off the disk and delivers it
-//! atomically with the spawn. The names carry a prefix on the way, so that variables such as
-//! `LD_PRELOAD` do not act on the shim, and nothing the shim's runtime adds reaches the program.
+//! The variables are passed in the shim's own environment, which keeps them off the disk and
+//! delivers them atomically with the spawn. Their names are prefixed, so that variables such as
+//! `LD_PRELOAD` do not affect the shim, and nothing that the shim's runtime adds reaches the
+//! program.
 
 use std::collections::BTreeMap;
 use std::env;

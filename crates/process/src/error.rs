@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 /// The result of an operation on a run.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a run could not be handled. How its program fared is an [`Exit`](crate::Exit) instead.
+/// An error in managing a run. The result of the run's program is an [`Exit`](crate::Exit) instead.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -11,16 +11,16 @@ use nix::unistd::Pid;
 
 use crate::environment::MARKER_VARIABLE;
 use crate::scope::Scope;
-use crate::{family, os};
+use crate::{os, process_set};
 
-/// A helper that ends within this time is never cut short, and uses none of its scope's time. So the
-/// files of a stopped run are still saved.
+/// A helper that finishes within this time is not interrupted by its scope, and does not count
+/// against the scope's time limit. This lets git still save the files of a stopped run.
 pub const HELPER_GRACE: Duration = Duration::from_secs(5);
 
-/// The longest pause between two looks at a helper that is being waited for.
-const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+/// The longest interval between polls while waiting for a helper.
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(5);
 const ORPHAN_POLL: Duration = Duration::from_millis(20);
-/// Between TERM, on which git removes its lock files, and KILL.
+/// The time between SIGTERM, on which git removes its lock files, and SIGKILL.
 const TERM_GRACE: Duration = Duration::from_secs(1);
 
 /// A child process that belongs to the [`Scope`] in which it was started. Dropping it before it has
@@ -74,7 +74,8 @@ impl Helper {
 
     /// Waits until it exits, or until [`Self::check_time`] fails.
     pub fn wait(&mut self) -> io::Result<ExitStatus> {
-        // A command that has closed its output is microseconds from its end.
+        // Start with a short interval, since a command that has closed its output exits almost at
+        // once.
         let mut pause = Duration::from_micros(20);
         loop {
             if let Some(status) = self.try_wait()? {
@@ -82,20 +83,21 @@ impl Helper {
             }
             self.check_time()?;
             thread::sleep(pause);
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            pause = (pause * 2).min(MAX_POLL_INTERVAL);
         }
     }
 
-    /// Each signal fails only if the processes are gone already.
+    /// Errors from the signals are ignored, since they only mean that the processes are already
+    /// gone.
     fn end(&mut self) {
         // Until the child is reaped, the group's id cannot have passed to anyone else.
         let group = Pid::from_raw(self.child.id().cast_signed());
-        // This reads the whole process table, so it is not done each time that a caller just has
-        // enough of the output.
+        // This reads the whole process table, so it is skipped when the caller merely stopped
+        // reading the output early.
         if self.is_overdue
             && let Ok(identity) = os::identify(group)
         {
-            family::end_with_descendants(identity);
+            process_set::end_with_descendants(identity);
         }
         let _ = killpg(group, Signal::SIGTERM);
         let began = Instant::now();
@@ -155,6 +157,6 @@ fn marked_helpers(marker: &str) -> io::Result<Vec<os::Process>> {
 }
 
 fn end_found_helper(helper: &os::Process) {
-    family::end_with_descendants(helper.id.clone());
+    process_set::end_with_descendants(helper.id.clone());
     let _ = killpg(helper.id.pid(), Signal::SIGKILL);
 }

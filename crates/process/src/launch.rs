@@ -1,4 +1,4 @@
-//! The launcher's side of a run: fill the folder and spawn the shim.
+//! Launches a run: writes its files and spawns the shim.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -101,7 +101,8 @@ fn claim(dir: &RunDir) -> Result<Lock> {
         State::NotStarted => Ok(()),
         _ => Err(already_launched(dir)),
     };
-    // Only the check under the lock is binding. This one spares a lost run from looking alive.
+    // The check under the lock is the authoritative one. This earlier check avoids locking a lost
+    // run, which would briefly make it look alive.
     ensure_unused()?;
     let path = dir.lock_path();
     let lock = Lock::claim(&path).context("lock", &path)?.ok_or_else(|| already_launched(dir))?;

@@ -25,11 +25,11 @@
 
 mod environment;
 mod error;
-mod family;
 mod helper;
 mod launch;
 mod lock;
 mod os;
+mod process_set;
 mod record;
 mod relay;
 mod resources;

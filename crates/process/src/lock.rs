@@ -15,9 +15,9 @@ use std::process::{Child, Command};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Observers hold the lock for microseconds, unless they are suspended.
-const OBSERVER_PATIENCE: Duration = Duration::from_secs(10);
-const OBSERVER_PAUSE: Duration = Duration::from_micros(200);
+/// How long to wait for observers. They hold the lock for microseconds, unless they are suspended.
+const OBSERVER_TIMEOUT: Duration = Duration::from_secs(10);
+const OBSERVER_POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// A held lock, exclusive or shared.
 pub(crate) struct Lock {
@@ -34,10 +34,10 @@ impl Lock {
             if Self::try_observe(path)?.is_none() {
                 return Ok(None);
             }
-            if began.elapsed() > OBSERVER_PATIENCE {
+            if began.elapsed() > OBSERVER_TIMEOUT {
                 return Err(ErrorKind::TimedOut.into());
             }
-            thread::sleep(OBSERVER_PAUSE);
+            thread::sleep(OBSERVER_POLL_INTERVAL);
         }
         Ok(Some(Self { file: Some(file) }))
     }

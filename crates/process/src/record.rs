@@ -1,8 +1,8 @@
 //! Versioned JSON files in a run's folder.
 //!
-//! A shim can outlive an upgrade, so records cross releases in both directions. Readers ignore
-//! unknown fields, and a new field needs a default. Any other change to a stored type, or to the
-//! folder's layout, needs a new [`VERSION`].
+//! A shim can outlive an upgrade, so both older and newer releases may read a record. Readers
+//! ignore unknown fields, and a new field needs a default. Any other change to a stored type, or to
+//! the folder's layout, needs a new [`VERSION`].
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -33,7 +33,7 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&bytes).map_err(malformed)
 }
 
-/// Like [`read`], but a record that is absent, or that a power cut left torn, is `None`.
+/// Like [`read`], but returns `None` for a record that is absent or was truncated by a power cut.
 pub(crate) fn find<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match read(path) {
         Ok(body) => Ok(Some(body)),
@@ -50,7 +50,7 @@ pub(crate) fn reserve(path: &Path) -> Result<()> {
     fs::write(&draft, [b' '; RESERVED_BYTES]).context("write", &draft)
 }
 
-/// Makes the record appear whole or not at all.
+/// Writes the record atomically.
 pub(crate) fn publish<T: Serialize>(path: &Path, body: &T) -> Result<()> {
     let bytes = serde_json::to_vec(&Versioned { version: VERSION, body }).context("write", path)?;
     let draft = draft_path(path);

@@ -1,7 +1,7 @@
-//! A pipe that drains into a file.
+//! Copies everything written to a pipe into a file.
 //!
-//! On Linux, `> /dev/stderr` in a script opens anew whatever the descriptor names. That would
-//! truncate a file, and does no harm to a pipe.
+//! On Linux, `> /dev/stderr` in a script reopens whatever the descriptor refers to. That would
+//! truncate a file, but is harmless for a pipe.
 
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
@@ -16,38 +16,40 @@ const PIPE_BYTES: usize = 1 << 20;
 pub(crate) struct Relay {
     thread: JoinHandle<()>,
     /// Closed to tell the thread that the run is over.
-    going: PipeWriter,
+    shutdown_writer: PipeWriter,
 }
 
 impl Relay {
     pub(crate) fn to(file: File) -> io::Result<(Self, PipeWriter)> {
-        let ((source, pipe), (over, going)) = (io::pipe()?, io::pipe()?);
-        let thread = thread::Builder::new().spawn(move || copy(&source, &over, file))?;
-        Ok((Self { thread, going }, pipe))
+        let (source, pipe) = io::pipe()?;
+        let (shutdown_reader, shutdown_writer) = io::pipe()?;
+        let thread = thread::Builder::new().spawn(move || copy(&source, &shutdown_reader, file))?;
+        Ok((Self { thread, shutdown_writer }, pipe))
     }
 
-    /// Waits for what is in the pipe but not for its end, which a process outside the run, such as
-    /// an ssh master, could put off for ever.
+    /// Copies what is already in the pipe, without waiting for end-of-file. A process outside the
+    /// run, such as an ssh master, could keep the pipe open for ever.
     pub(crate) fn finish(self) {
-        drop(self.going);
+        drop(self.shutdown_writer);
         let _ = self.thread.join();
     }
 }
 
-fn copy(mut source: &PipeReader, over: &PipeReader, mut file: File) {
+fn copy(mut source: &PipeReader, shutdown_reader: &PipeReader, mut file: File) {
     let mut buffer = vec![0; 64 << 10];
-    let mut after_the_end = 0;
-    while after_the_end < PIPE_BYTES {
-        let mut fds = [source, over].map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN));
+    let mut bytes_after_shutdown = 0;
+    while bytes_after_shutdown < PIPE_BYTES {
+        let mut fds =
+            [source, shutdown_reader].map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN));
         if poll(&mut fds, PollTimeout::NONE).is_err() {
             continue;
         }
-        let [has_bytes, is_over] = fds.map(|fd| fd.any().unwrap_or(true));
+        let [has_bytes, is_shutting_down] = fds.map(|fd| fd.any().unwrap_or(true));
         match has_bytes.then(|| source.read(&mut buffer)) {
             Some(Ok(length @ 1..)) => {
                 // On a full disk the output is lost, but the program is not held up.
                 let _ = file.write_all(&buffer[..length]);
-                after_the_end += if is_over { length } else { 0 };
+                bytes_after_shutdown += if is_shutting_down { length } else { 0 };
             }
             _ => return,
         }

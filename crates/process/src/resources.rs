@@ -24,7 +24,7 @@ const RESOURCES: [(&str, Resource); 9] = [
 /// macOS refuses more than this, whatever its hard limit says.
 const ENOUGH_OPEN_FILES: u64 = 10_240;
 
-/// This process's.
+/// The resource limits of this process.
 pub fn current_ulimits() -> Ulimits {
     let read = |(name, resource): (&str, Resource)| {
         let Rlimit { current, maximum } = getrlimit(resource);
@@ -46,17 +46,17 @@ pub fn raise_open_file_limit() -> u64 {
 }
 
 /// Limits that this process is able to give a child.
-pub(crate) struct Grant(Vec<(Resource, Rlimit)>);
+pub(crate) struct ChildLimits(Vec<(Resource, Rlimit)>);
 
-impl Grant {
+impl ChildLimits {
     /// Nothing is raised past this process's hard limit, and an unknown name is ignored.
     pub(crate) fn of(wanted: &Ulimits) -> Self {
-        let grant = |(name, resource): (&str, Resource)| {
+        let clamp = |(name, resource): (&str, Resource)| {
             let &(soft, hard) = wanted.get(name)?;
             let maximum = lower(hard, getrlimit(resource).maximum);
             Some((resource, Rlimit { current: lower(soft, maximum), maximum }))
         };
-        Self(RESOURCES.into_iter().filter_map(grant).collect())
+        Self(RESOURCES.into_iter().filter_map(clamp).collect())
     }
 
     /// Makes only system calls, so it may run between fork and exec.

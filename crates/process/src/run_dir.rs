@@ -10,9 +10,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, IoContext, Result};
-use crate::family::{self, Origin};
 use crate::launch::{self, Launched, Shim};
 use crate::lock::Lock;
+use crate::process_set::{self, StartRecord};
 use crate::resources::Ulimits;
 use crate::spec::Spec;
 use crate::state::State;
@@ -74,7 +74,7 @@ impl RunDir {
         record::publish(&self.ulimits_path(), &UlimitsRecord { ulimits })
     }
 
-    /// Where the run stands now.
+    /// The run's current state.
     pub fn state(&self) -> Result<State> {
         self.observe(Lock::try_observe)
     }
@@ -91,8 +91,8 @@ impl RunDir {
         stop::request(self, reason)
     }
 
-    /// Ends what can safely be identified of a [`State::Lost`] run, and blocks until it is
-    /// gone. Does nothing in any other state.
+    /// Kills the processes of a [`State::Lost`] run that can be identified safely, and blocks until
+    /// they are gone. Does nothing in any other state.
     ///
     /// A process escapes if it cleared its environment and nothing else, neither a living
     /// parent nor a shared session, ties it to a process of the run.
@@ -100,14 +100,15 @@ impl RunDir {
         if self.state()? != State::Lost {
             return Ok(());
         }
-        let Some(origin) = record::find::<Origin>(&self.start_path())? else {
+        let Some(start_record) = record::find::<StartRecord>(&self.start_path())? else {
             return Ok(());
         };
         let boot = os::boot_id().context("read the boot id for", &self.path)?;
-        if origin.boot != boot {
+        if start_record.boot != boot {
             return Ok(());
         }
-        family::end_leftovers(&origin).map_err(|_| Error::Survivors { path: self.path.clone() })
+        process_set::end_leftovers(&start_record)
+            .map_err(|_| Error::Survivors { path: self.path.clone() })
     }
 
     /// When the run last wrote to stdout or stderr, or else when its launch made those files.
@@ -119,7 +120,6 @@ impl RunDir {
             .max()
     }
 
-    /// The folder itself.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -181,7 +181,8 @@ impl RunDir {
         })
     }
 
-    /// The state by the records alone, which is true while the caller holds the lock.
+    /// The state according to the records alone. It is accurate only while the caller holds the
+    /// lock.
     pub(crate) fn recorded_state(&self) -> Result<State> {
         if let Some(exit) = record::find(&self.exit_path())? {
             return Ok(State::Finished(exit));

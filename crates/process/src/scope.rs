@@ -1,4 +1,4 @@
-//! Who a [`Helper`](crate::Helper) works for, and so who can end it.
+//! Cancellation and time limits for [`Helper`](crate::Helper) processes.
 //!
 //! Each thread has a current scope, and a helper belongs to the scope in which it was started. So
 //! the code that calls git needs no parameter for this, and no call can be left out by mistake.
@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
-/// How often a sleeping thread looks whether its scope has been stopped.
+/// How often a sleeping thread checks whether its scope has been stopped.
 const STOP_POLL: Duration = Duration::from_millis(50);
 
 thread_local! {
@@ -38,7 +38,7 @@ struct Usage {
     interruption: Option<Interruption>,
 }
 
-/// Something that a scope ended before it had finished.
+/// Work that was ended early because its scope was stopped or ran out of time.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Interruption {
     #[error("{what} was stopped before it had finished")]
@@ -58,7 +58,7 @@ impl Scope {
         Self(Arc::new(Shared { marker: Some(marker), ..Shared::default() }))
     }
 
-    /// This thread's.
+    /// The current thread's scope.
     pub fn current() -> Self {
         CURRENT.with_borrow(Self::clone)
     }
@@ -92,18 +92,19 @@ impl Scope {
         scopes.any(|scope| scope.0.stops.load(Ordering::Relaxed) > 0)
     }
 
-    /// Sets how long its helpers may run in all.
+    /// Sets the total time for which this scope's helpers may run.
     pub fn set_time_limit(&self, limit: Duration) {
         self.usage().limit = Some(limit);
     }
 
-    /// How long its slow helpers, those that outlived [`HELPER_GRACE`](crate::HELPER_GRACE), ran in all.
+    /// The total running time of the helpers that ran for longer than
+    /// [`HELPER_GRACE`](crate::HELPER_GRACE).
     pub fn time_used(&self) -> Duration {
         self.usage().used
     }
 
-    /// The first thing that it has ended early. The caller may have ignored that error, so the
-    /// result of work with an interruption is not to be trusted.
+    /// The first interruption in this scope. The interrupted code may have ignored the error, so
+    /// its result is unreliable if this is set.
     pub fn interruption(&self) -> Option<Interruption> {
         self.usage().interruption.clone()
     }

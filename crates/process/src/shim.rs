@@ -12,9 +12,9 @@ use nix::unistd::{Pid, setsid};
 
 use crate::environment::{self, MARKER_VARIABLE};
 use crate::error::{Error, IoContext, Result};
-use crate::family::{Family, Origin};
 use crate::lock::Lock;
-use crate::resources::Grant;
+use crate::process_set::{ProcessSet, StartRecord};
+use crate::resources::ChildLimits;
 use crate::run_dir::RunDir;
 use crate::spec::Spec;
 use crate::state::{End, Exit};
@@ -48,7 +48,7 @@ fn supervise(dir: &RunDir) -> Result<()> {
         Ok(Start::Running(watchdog)) => {
             watchdog.run().map_err(|_| Error::Survivors { path: dir.path().to_owned() })?
         }
-        Ok(Start::CalledOff(end)) => Exit::without_program(end),
+        Ok(Start::Cancelled(end)) => Exit::without_program(end),
         Err(error) => Exit::without_program(End::NotStarted { error: describe(&error) }),
     };
     record::publish(&dir.exit_path(), &exit)
@@ -56,7 +56,7 @@ fn supervise(dir: &RunDir) -> Result<()> {
 
 enum Start {
     Running(Box<Watchdog>),
-    CalledOff(End),
+    Cancelled(End),
 }
 
 /// An error means that the program did not run, so nothing may fail after the spawn.
@@ -65,23 +65,24 @@ fn start(dir: &RunDir) -> Result<Start> {
     os::become_shim().context("become the reaper for", dir.path())?;
     let mut inbox = Inbox::open(dir)?;
     if let Some(reason) = inbox.stop_reason() {
-        return Ok(Start::CalledOff(reason.end()));
+        return Ok(Start::Cancelled(reason.end()));
     }
 
     let spec: Spec = record::read(&dir.spec_path())?;
     let mut output = Output::open(dir, &spec)?;
-    let mut origin = Origin::of_this_shim().context("identify the shim of", dir.path())?;
-    let mut command = command(dir, &spec, &mut output, &origin.marker)?;
-    record::publish(&dir.start_path(), &origin)?;
+    let mut start_record =
+        StartRecord::of_this_shim().context("identify the shim of", dir.path())?;
+    let mut command = command(dir, &spec, &mut output, &start_record.marker)?;
+    record::publish(&dir.start_path(), &start_record)?;
 
     let child = command.spawn().context("run", &spec.program)?;
     let program = Pid::from_raw(child.id().cast_signed());
     // Without this update, leftovers can still be found by the marker.
-    origin.program = os::identify(program).ok();
-    let _ = record::publish(&dir.start_path(), &origin);
+    start_record.program = os::identify(program).ok();
+    let _ = record::publish(&dir.start_path(), &start_record);
 
-    let family = Family::under_shim(&origin);
-    Ok(Start::Running(Box::new(Watchdog::new(spec, program, family, inbox, output))))
+    let process_set = ProcessSet::under_shim(&start_record);
+    Ok(Start::Running(Box::new(Watchdog::new(spec, program, process_set, inbox, output))))
 }
 
 fn command(dir: &RunDir, spec: &Spec, output: &mut Output, marker: &str) -> Result<Command> {
@@ -102,14 +103,14 @@ fn command(dir: &RunDir, spec: &Spec, output: &mut Output, marker: &str) -> Resu
         .stdout(stdout)
         .stderr(stderr)
         .process_group(0);
-    set_signals_and_limits(&mut command, Grant::of(&dir.ulimits()?));
+    set_signals_and_limits(&mut command, ChildLimits::of(&dir.ulimits()?));
     Ok(command)
 }
 
 /// An ignored signal stays ignored across exec, so a daemon started by `nohup` or `&` would pass
 /// that on to every run. The limits are for the program alone, since the shim must outlast it.
 #[expect(unsafe_code, reason = "std has no safe way to set up a child before its exec")]
-fn set_signals_and_limits(command: &mut Command, limits: Grant) {
+fn set_signals_and_limits(command: &mut Command, limits: ChildLimits) {
     // SAFETY: the closure runs between fork and exec, and calls only `signal` and `setrlimit`,
     // which take no lock and allocate nothing. It installs no handler, and a number that cannot be
     // reset just fails.

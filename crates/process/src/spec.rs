@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Spec {
     /// A bare name is looked up in the run's own `PATH`.
     pub program: PathBuf,
-    /// Stored in the run's folder, so no place for secrets.
+    /// Stored in the run's folder, so these must not contain secrets.
     pub args: Vec<String>,
     pub cwd: PathBuf,
     /// The longest the program may run before it is stopped.

@@ -1,10 +1,10 @@
-//! Where a run stands, and how it ended. [`Exit`] is stored: see [`crate::record`].
+//! The state of a run, and how it ended. [`Exit`] is stored: see [`crate::record`].
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// Where a run stands.
+/// The state of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     /// The program never ran, so the folder can be launched.
@@ -34,7 +34,7 @@ pub struct Exit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum End {
-    /// The program ended without the shim's doing.
+    /// The program ended without being stopped by the shim.
     Exited,
     /// It ran past [`Spec::timeout`](crate::Spec::timeout).
     TimedOut,

@@ -1,8 +1,9 @@
 //! Stop requests, from the sender to the shim.
 //!
-//! A request is an empty file, which waits for a shim that is not listening yet, and a byte in a
-//! FIFO, which wakes the shim and needs no disk space. The sender creates the file before it opens
-//! the FIFO, and the shim opens the FIFO before it looks for the file, so one of them arrives.
+//! A request is sent in two ways: as an empty file, for a shim that is not listening yet, and as a
+//! byte in a FIFO, which wakes the shim and needs no disk space. The sender creates the file before
+//! it opens the FIFO, and the shim opens the FIFO before it looks for the file, so at least one
+//! arrives.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
@@ -30,7 +31,7 @@ use crate::state::End;
 pub enum StopReason {
     /// Its result is no longer wanted.
     Requested,
-    /// It printed its result and lingers.
+    /// It printed its result but has not exited.
     Answered,
 }
 
@@ -63,11 +64,12 @@ pub(crate) fn create_fifo(dir: &RunDir) -> Result<()> {
 
 pub(crate) fn request(dir: &RunDir, reason: StopReason) -> Result<()> {
     let path = dir.stop_path(reason);
-    let filed = dir.create().and_then(|()| File::create(&path).map(drop).context("create", &path));
+    let file_created =
+        dir.create().and_then(|()| File::create(&path).map(drop).context("create", &path));
     // Opening fails at once when no shim listens.
     let sent =
         fifo_options().open(dir.fifo_path()).and_then(|mut fifo| fifo.write_all(&[reason.byte()]));
-    sent.or(filed)
+    sent.or(file_created)
 }
 
 /// Everything that wakes the shim: stop requests, signals and the deaths of its children.
@@ -107,7 +109,7 @@ impl Inbox {
         let mut fds = [PollFd::new(self.fifo.as_fd(), PollFlags::POLLIN)];
         match poll(&mut fds, timeout.unwrap_or(PollTimeout::MAX)) {
             Ok(_) | Err(Errno::EINTR) => {}
-            // A slow shim is better than one that abandons its run.
+            // Fall back to sleeping, since the shim must keep supervising the run.
             Err(_) => thread::sleep(limit),
         }
 

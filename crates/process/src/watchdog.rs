@@ -14,8 +14,8 @@ use rustix::io::Errno;
 use rustix::process::{WaitOptions, WaitStatus};
 
 use crate::error::{IoContext, Result};
-use crate::family::{Family, Survivors};
 use crate::os;
+use crate::process_set::{ProcessSet, Survivors};
 use crate::relay::Relay;
 use crate::run_dir::RunDir;
 use crate::spec::{Signal, Spec};
@@ -24,15 +24,16 @@ use crate::stop::Inbox;
 
 /// How often the output is measured. Exits, stop requests and deadlines do not wait for it.
 const TICK: Duration = Duration::from_millis(100);
-/// How often descendants are noted on a system where orphans get away from the shim.
-const CENSUS_INTERVAL: Duration = Duration::from_secs(1);
-/// What a stopping program may write beyond its limit: room for a result, but not for a flood.
-const LAST_WORDS_BYTES: u64 = 16 << 20;
+/// How often to scan for descendants on a system where the shim cannot adopt orphans.
+const DESCENDANT_SCAN_INTERVAL: Duration = Duration::from_secs(1);
+/// How much a program may write beyond its output limit while it is stopping. Enough for a final
+/// result.
+const SHUTDOWN_OUTPUT_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Watchdog {
     spec: Spec,
     children: Children,
-    family: Family,
+    process_set: ProcessSet,
     output: Output,
     started: Instant,
 }
@@ -41,20 +42,20 @@ impl Watchdog {
     pub(crate) fn new(
         spec: Spec,
         program: Pid,
-        family: Family,
+        process_set: ProcessSet,
         inbox: Inbox,
         output: Output,
     ) -> Self {
         let children = Children { inbox, program, status: None, any_left: true };
-        Self { spec, children, family, output, started: Instant::now() }
+        Self { spec, children, process_set, output, started: Instant::now() }
     }
 
     pub(crate) fn run(mut self) -> Result<Exit, Survivors> {
         let mut end = self.watch();
         self.ask_to_stop();
-        self.family.end(|family, limit| {
+        self.process_set.end(|process_set, limit| {
             self.children.wait_until(limit, |children| {
-                !children.any_left && (os::ADOPTS_ORPHANS || family.is_gone())
+                !children.any_left && (os::ADOPTS_ORPHANS || process_set.is_gone())
             })
         })?;
         if let Some(relay) = self.output.relay.take() {
@@ -76,7 +77,7 @@ impl Watchdog {
     fn watch(&mut self) -> End {
         let mut size = 0;
         let mut last_output = self.started;
-        let mut last_census = self.started;
+        let mut last_scan = self.started;
         loop {
             self.children.reap();
             let previous_size = std::mem::replace(&mut size, self.output.size());
@@ -86,7 +87,8 @@ impl Watchdog {
             // Limits are compared with elapsed time, as adding one to an `Instant` can overflow.
             let time_left = self.spec.timeout.saturating_sub(self.started.elapsed());
 
-            // Ahead of the exit, so that the verdict does not depend on where a tick falls.
+            // Checked before the exit status, so that the result does not depend on the timing of
+            // the polls.
             if size > self.spec.output_limit {
                 return End::OutputLimit;
             }
@@ -103,9 +105,9 @@ impl Watchdog {
                 return End::Idle;
             }
 
-            if !os::ADOPTS_ORPHANS && last_census.elapsed() >= CENSUS_INTERVAL {
-                let _ = self.family.scan();
-                last_census = Instant::now();
+            if !os::ADOPTS_ORPHANS && last_scan.elapsed() >= DESCENDANT_SCAN_INTERVAL {
+                let _ = self.process_set.scan();
+                last_scan = Instant::now();
             }
             self.children.inbox.wait(time_left.min(TICK));
         }
@@ -113,11 +115,12 @@ impl Watchdog {
 
     /// Works through the spec's stop signals for as long as the program lives.
     fn ask_to_stop(&mut self) {
-        let flood = self.spec.output_limit.max(self.output.size()).saturating_add(LAST_WORDS_BYTES);
+        let max_output =
+            self.spec.output_limit.max(self.output.size()).saturating_add(SHUTDOWN_OUTPUT_BYTES);
         for step in &self.spec.stop {
             self.children.signal_program(step.signal);
             self.children.wait_until(step.grace, |children| {
-                children.status.is_some() || self.output.size() > flood
+                children.status.is_some() || self.output.size() > max_output
             });
         }
     }
@@ -127,7 +130,7 @@ impl Watchdog {
 struct Children {
     inbox: Inbox,
     program: Pid,
-    /// The program's, once it is reaped.
+    /// The program's exit status, once it is reaped.
     status: Option<WaitStatus>,
     any_left: bool,
 }
@@ -167,7 +170,7 @@ impl Children {
     }
 
     fn signal_program(&self, signal: Signal) {
-        // Once the program is reaped, its pid may be another's.
+        // Once the program is reaped, its pid may have been reused.
         if self.status.is_some() {
             return;
         }
@@ -175,8 +178,8 @@ impl Children {
             Signal::Int => signal::SIGINT,
             Signal::Term => signal::SIGTERM,
         };
-        // A suspended program acts on the signal only when continued. Failures are left to the
-        // sweep that follows.
+        // A suspended program acts on the signal only when continued. Errors are ignored, since all
+        // remaining processes are killed afterwards.
         for signal in [signal, signal::SIGCONT] {
             let _ = kill(self.program, signal);
         }

@@ -10,15 +10,16 @@ use std::borrow::Cow;
 const SHELL_SYNTAX: &[char] = &['|', '&', ';', '(', ')', '<', '>', '$', '`', '{', '#', '!'];
 
 pub(super) fn rules(commands: &[String]) -> Vec<String> {
-    let mut rules: Vec<_> =
-        non_blank(commands).flat_map(|command| [rule(command), rule(&spelling(command))]).collect();
+    let mut rules: Vec<_> = non_blank(commands)
+        .flat_map(|command| [rule(command), rule(&allowed_form(command))])
+        .collect();
     rules.dedup();
     rules
 }
 
 /// An addition to the prompt, so that the agent does not spend turns on refused commands.
 pub(super) fn instructions(commands: &[String]) -> String {
-    let list: String = non_blank(commands).map(|c| format!("\n\n{}", spelling(c))).collect();
+    let list: String = non_blank(commands).map(|c| format!("\n\n{}", allowed_form(c))).collect();
     if list.is_empty() {
         return list;
     }
@@ -30,7 +31,7 @@ fn non_blank(commands: &[String]) -> impl Iterator<Item = &str> {
 }
 
 /// The form of `command` that its rule is sure to match.
-fn spelling(command: &str) -> Cow<'_, str> {
+fn allowed_form(command: &str) -> Cow<'_, str> {
     let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     if command.contains('\n') {
         // No prefix rule matches across lines, nor with `$'...'` in it.
@@ -70,11 +71,11 @@ mod tests {
     }
 
     #[test]
-    fn a_spelling_is_one_line_that_does_the_same() {
+    fn the_allowed_form_is_an_equivalent_one_line_command() {
         let run = |command: &str| Command::new("/bin/sh").args(["-c", command]).output().unwrap();
         for command in ["echo 'a  b' \"$((1 + 1))\"; exit 3", "printf '%s\\n' \\\n a # b\necho c"] {
-            assert!(!spelling(command).contains('\n'));
-            assert_eq!(run(&spelling(command)), run(command));
+            assert!(!allowed_form(command).contains('\n'));
+            assert_eq!(run(&allowed_form(command)), run(command));
         }
     }
 }

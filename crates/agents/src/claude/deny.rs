@@ -1,5 +1,5 @@
-//! The `deny` and `ask` rules of claude's settings, rewritten for a run in the worktree. Nobody is
-//! there to ask, so both kinds deny.
+//! The `deny` and `ask` rules of claude's settings, rewritten for a run in the worktree. A run has
+//! no user to ask, so `ask` rules also deny.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,7 +11,8 @@ const FILE_TOOLS: &[&str] = &["Edit", "Glob", "Grep", "MultiEdit", "NotebookEdit
 
 #[derive(Debug, Default)]
 pub(super) struct Rules {
-    /// For `--disallowedTools`, which holds even if claude rejects the file given to `--settings`.
+    /// For `--disallowedTools`, which applies even if claude rejects the file given to
+    /// `--settings`.
     pub arguments: BTreeSet<String>,
     /// For `--settings`. A rule about a command may hold a secret, or text that claude would split.
     pub in_file: BTreeSet<String>,
@@ -21,7 +22,7 @@ impl Rules {
     pub fn new(layers: &Layers, paths: &PathMap, home: Option<&Path>) -> Self {
         let mut rules = Self::default();
         for layer in &layers.all {
-            for rule in written(layer).filter(|rule| !is_exception(rule)) {
+            for rule in rules_in(layer).filter(|rule| !is_exception(rule)) {
                 if let Some((tool, path)) = path_rule(rule) {
                     let denied = paths_in_run(path, &layer.file.folder, paths, home);
                     rules.arguments.extend(denied.iter().map(|path| format!("{tool}({path})")));
@@ -37,12 +38,13 @@ impl Rules {
 }
 
 /// The rules of one file, as they are written.
-pub(super) fn written(layer: &Layer) -> impl Iterator<Item = &str> {
+pub(super) fn rules_in(layer: &Layer) -> impl Iterator<Item = &str> {
     let lists = ["permissions.deny", "permissions.ask"].map(|key| get(&layer.values, key));
     lists.into_iter().flat_map(strings).map(str::trim).filter(|rule| !rule.is_empty())
 }
 
-/// Such as `Read(!.env.example)`. In one list with other files' rules, it would undo those too.
+/// Whether the rule is a negation, such as `Read(!.env.example)`. These are dropped, because in the
+/// merged list they would also cancel the rules of other files.
 pub(super) fn is_exception(rule: &str) -> bool {
     path_rule(rule).is_some_and(|(_, path)| path.trim_start_matches("./").starts_with('!'))
 }
@@ -52,8 +54,9 @@ fn path_rule(rule: &str) -> Option<(&str, &str)> {
     (FILE_TOOLS.contains(&tool) && !path.is_empty()).then_some((tool, path))
 }
 
-/// The paths that deny in a run what `path` denies in the checkout. A single leading slash stands
-/// for `folder`, and a relative path is matched as a line of `.gitignore` is.
+/// Translates a path that is denied in the checkout into the paths to deny in a run. A path with a
+/// single leading slash is relative to `folder`. A relative path matches like a line of
+/// `.gitignore`.
 fn paths_in_run(path: &str, folder: &Path, paths: &PathMap, home: Option<&Path>) -> Vec<String> {
     // Claude ends an argument's rule at its first parenthesis, escaped or not. `?` matches one.
     let path = path.replace(r"\(", "?").replace(r"\)", "?").replace(['(', ')', '\0'], "?");

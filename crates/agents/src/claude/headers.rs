@@ -12,7 +12,7 @@ const VARIABLE: &str = "ANTHROPIC_CUSTOM_HEADERS";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) fn add(agent: &Agent, helper: &str, env: &mut Env) -> Result<(), Problem> {
-    // What it printed is never quoted, since headers hold tokens.
+    // Errors never quote the helper's output, since headers contain tokens.
     let problem = |what: &str| Problem {
         kind: ProblemKind::NotLoggedIn,
         message: format!("the `customHeadersHelper` in claude's settings {what}"),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::Source;
 use crate::settings::{Layer, Layers, PathMap, PathPattern, get, merge, set, strings};
 
-/// The switches that a tracked file may set, each with the value that is a limit.
+/// The switches that a tracked file may set, each with its more restrictive value.
 const LIMITING_SWITCHES: [(&str, bool); 3] =
     [("enabled", true), ("failIfUnavailable", true), ("allowUnsandboxedCommands", false)];
 
@@ -45,7 +45,7 @@ pub(super) fn merged(layers: &Layers, paths: &PathMap, home: Option<&Path>) -> O
         merge(merged.get_or_insert(json!({})), &sandbox);
     }
     let mut merged = merged?;
-    // By default the sandbox stands in for a permission, and the shell could run any command.
+    // By default claude approves every sandboxed command, which would bypass the allow list.
     set(&mut merged, "autoAllowBashIfSandboxed", false);
     Some(merged)
 }

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 pub(super) const VARIABLE: &str = "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB";
 
-/// What `acceptEdits` would have allowed.
+/// Allows the edits that `--permission-mode acceptEdits` normally allows.
 pub(super) const EDIT_RULE: &str = "Edit(./**)";
 
-/// A folder comes after what is in it.
+/// The empty files and folders that claude creates. Each folder is listed after its contents, so
+/// they can be deleted in this order.
 const PLACEHOLDERS: &[&str] = &[
     ".claude/.cc-writes",
     ".claude/agents",

@@ -10,13 +10,14 @@ use crate::env::{self, Env};
 use crate::settings::{Layers, ONLY_LIMITS, entries, get, set, strings};
 use crate::{Agent, NotApplied, Problem, SettingsFile, Source};
 
-/// Whether a value has the type that its key needs. One that has not makes claude ignore the whole
-/// file that rlctl writes, and say nothing.
+/// Checks the type of a setting's value. One value of the wrong type makes claude silently ignore
+/// the whole settings file that rlctl writes.
 type HasType = fn(&Value) -> bool;
 
-/// The keys that are passed on from the user's own files, with spaces between those of one type.
-const CARRIED: &[(HasType, &str)] = &[
-    (Value::is_string, COMMANDS),
+/// The keys that are forwarded from the user's own files. Each row is a type check and the
+/// space-separated keys of that type.
+const FORWARDED: &[(HasType, &str)] = &[
+    (Value::is_string, COMMAND_KEYS),
     (
         Value::is_string,
         "attributionProject effortLevel forceLoginMethod language maxEffortLevel model \
@@ -34,19 +35,19 @@ const CARRIED: &[(HasType, &str)] = &[
     (|value| value.is_string() || is_string_list(value), "forceLoginOrgUUID"),
 ];
 
-/// The carried keys that hold a shell command.
-const COMMANDS: &str = "apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh \
+/// The forwarded keys whose value is a shell command.
+const COMMAND_KEYS: &str = "apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh \
                         otelHeadersHelper proxyAuthHelper";
 
 /// The keys that are taken from any file, since they only limit a run.
 const LIMITS: &[(HasType, &str)] = &[
     (is_string_list, "permissions.ask permissions.deny"),
-    (Value::is_boolean, BLOCKS),
+    (Value::is_boolean, BLOCK_KEYS),
     (Value::is_object, "sandbox"),
 ];
 
-/// The limits that hold if any file sets them to true.
-const BLOCKS: &str = "permissions.blockReadsOutsideWorkingDirectories \
+/// The restrictions that apply if any file sets them to true.
+const BLOCK_KEYS: &str = "permissions.blockReadsOutsideWorkingDirectories \
                       permissions.blockWritesOutsideWorkingDirectories";
 
 /// With most `ANTHROPIC_*` variables, these decide whose account gets the code.
@@ -73,7 +74,7 @@ impl<'a> Settings<'a> {
             SettingsFile::read(folder.join("settings.json"), &folder, Source::User)
         });
         let layers = Layers::parse(user.into_iter().chain(agent.project_files()), parse)?;
-        let is_open_login = |key: &str, value: &Value| {
+        let needs_user_choice = |key: &str, value: &Value| {
             let is_set_by_user = key.strip_prefix("env.").is_some_and(|name| {
                 env.get(name) == variable_text(value).as_ref()
                     || agent.env.contains_key(name)
@@ -83,33 +84,33 @@ impl<'a> Settings<'a> {
         };
         let hint = "set that key in an untracked .claude/settings.local.json: to the same value if \
                     you trust it, or else to your own";
-        layers.require_own_login(is_open_login, hint)?;
+        layers.require_own_login(needs_user_choice, hint)?;
         Ok(Self { agent, layers })
     }
 
-    /// The keys that claude takes as they are, for `--settings`.
-    pub fn carried(&self) -> Value {
-        let mut carried = json!({});
+    /// The settings that are forwarded to claude in `--settings`.
+    pub fn forwarded(&self) -> Value {
+        let mut forwarded = json!({});
         for (key, value) in entries(&self.layers.own()) {
             match value.as_str() {
-                Some(command) if names(COMMANDS, key) => {
-                    carried[key] = self.in_start_folder(command).into();
+                Some(command) if list_contains(COMMAND_KEYS, key) => {
+                    forwarded[key] = self.in_start_folder(command).into();
                 }
-                _ if is_in(CARRIED, key) && !value.is_null() => carried[key] = value.clone(),
+                _ if is_in(FORWARDED, key) && !value.is_null() => forwarded[key] = value.clone(),
                 _ => {}
             }
         }
-        for key in BLOCKS.split(' ') {
+        for key in BLOCK_KEYS.split(' ') {
             if self.layers.all.iter().any(|layer| get(&layer.values, key) == true) {
-                set(&mut carried, key, true);
+                set(&mut forwarded, key, true);
             }
         }
-        carried
+        forwarded
     }
 
-    /// Applies each file's `env` as claude would, over the inherited variables. Passed in
-    /// `--settings`, it would also win over rlctl's variables and the agent's own `env`.
-    pub fn carry_env(&self, env: &mut Env) {
+    /// Applies each file's `env` over the inherited variables, as claude would. It is not passed in
+    /// `--settings`, where it would also override rlctl's variables and the agent's own `env`.
+    pub fn forward_env(&self, env: &mut Env) {
         for layer in &self.layers.all {
             for (name, value) in entries(&layer.values["env"]) {
                 if why_not_variable(layer.file.source, name, value).is_none() {
@@ -124,7 +125,7 @@ impl<'a> Settings<'a> {
         (!command.is_empty()).then(|| self.in_start_folder(command))
     }
 
-    /// What the user should hear before any run starts.
+    /// Warnings to show the user before any run starts.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.layers.warnings.clone();
         if self.layers.all.iter().any(|layer| !layer.values["hooks"]["PreToolUse"].is_null()) {
@@ -147,14 +148,15 @@ impl<'a> Settings<'a> {
                 };
                 list.extend(reason.map(|reason| layer.not_applied(&key, reason)));
             }
-            for rule in deny::written(layer).filter(|rule| deny::is_exception(rule)) {
+            for rule in deny::rules_in(layer).filter(|rule| deny::is_exception(rule)) {
                 list.insert(layer.not_applied(rule, "it could undo the deny rule of another file"));
             }
         }
         list
     }
 
-    /// In the worktree, a command such as `./get-key.sh` would be the branch's.
+    /// Makes `command` run in the folder where the user ran rlctl. In the worktree, a command such
+    /// as `./get-key.sh` would run the branch's version of the script.
     fn in_start_folder(&self, command: &str) -> String {
         let folder = self.agent.project.folders.last().and_then(|folder| folder.to_str());
         match folder.and_then(|folder| shlex::try_quote(folder).ok()) {
@@ -169,7 +171,7 @@ fn parse(text: &str) -> Result<Value, String> {
     if !values.is_object() {
         return Err("it is not a JSON object".into());
     }
-    for (has_type, keys) in CARRIED.iter().chain(LIMITS) {
+    for (has_type, keys) in FORWARDED.iter().chain(LIMITS) {
         let is_wrong = |key: &&str| !get(&values, key).is_null() && !has_type(get(&values, key));
         if let Some(key) = keys.split(' ').find(is_wrong) {
             return Err(format!("the value of `{key}` has the wrong type"));
@@ -187,7 +189,7 @@ fn why_not_key(source: Source, key: &str) -> Option<&'static str> {
         Some("rlctl decides what each role may do, and its `allow` permits a command")
     } else {
         let reason = "a run takes only the login, the model's settings and the limits";
-        (!is_in(CARRIED, key)).then_some(reason)
+        (!is_in(FORWARDED, key)).then_some(reason)
     }
 }
 
@@ -212,7 +214,7 @@ fn variable_text(value: &Value) -> Option<String> {
 
 fn is_login(key: &str) -> bool {
     let is_about_the_model = key.contains("MODEL") || key == "env.ANTHROPIC_BETAS";
-    names(LOGIN_KEYS, key) || (key.starts_with("env.ANTHROPIC_") && !is_about_the_model)
+    list_contains(LOGIN_KEYS, key) || (key.starts_with("env.ANTHROPIC_") && !is_about_the_model)
 }
 
 fn is_string_list(value: &Value) -> bool {
@@ -220,10 +222,10 @@ fn is_string_list(value: &Value) -> bool {
 }
 
 fn is_in(table: &[(HasType, &str)], key: &str) -> bool {
-    table.iter().any(|(_, keys)| names(keys, key))
+    table.iter().any(|(_, keys)| list_contains(keys, key))
 }
 
-/// Whether `key` is one of `keys`, which have spaces between them.
-fn names(keys: &str, key: &str) -> bool {
+/// Whether `key` is in the space-separated list `keys`.
+fn list_contains(keys: &str, key: &str) -> bool {
     keys.split(' ').any(|name| name == key)
 }

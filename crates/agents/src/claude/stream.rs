@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::CLI;
 use crate::answer::validate;
-use crate::reader::{Exit, MAX_DENIED, Stream, count, counted, label};
+use crate::reader::{Exit, MAX_DENIED, Stream, count, nonzero_tokens, short_text};
 use crate::text::{excerpt, tool_output, with_hint};
 use crate::{Progress, Report, Window};
 
@@ -14,34 +14,36 @@ pub(super) struct Events {
     started: bool,
     session: Option<String>,
     model: Option<String>,
-    meter: Meter,
+    token_counter: TokenCounter,
     /// The category of the API error, if the last message was one.
     api_error: Option<String>,
     subscription: bool,
     window: Option<Window>,
     /// When the limit that refused the last request resets.
     resets_at: Option<i64>,
-    /// The last call of the output tool, which the CLI may have refused.
-    offered: Option<Value>,
-    /// The `result` event, for as long as no work has followed it.
+    /// The input of the last `StructuredOutput` call, which the CLI may have rejected.
+    last_structured_output: Option<Value>,
+    /// The `result` event. Cleared if another message follows it.
     result: Option<Value>,
 }
 
 impl Stream for Events {
     fn event(&mut self, event: Value) {
         self.started = true;
-        if let Some(session) = label(&event["session_id"]) {
+        if let Some(session) = short_text(&event["session_id"]) {
             self.session = Some(session);
         }
         match event["type"].as_str() {
-            Some("system") if event["subtype"] == "init" => self.model = label(&event["model"]),
+            Some("system") if event["subtype"] == "init" => {
+                self.model = short_text(&event["model"])
+            }
             Some("assistant") => {
-                self.api_error = label(&event["error"]);
+                self.api_error = short_text(&event["error"]);
                 self.message(&event["message"]);
             }
             Some("stream_event") => match event["event"]["type"].as_str() {
                 Some("message_start") => self.message(&event["event"]["message"]),
-                Some("message_delta") => self.meter.update(&event["event"]["usage"]),
+                Some("message_delta") => self.token_counter.update(&event["event"]["usage"]),
                 _ => {}
             },
             Some("rate_limit_event") => self.rate_limit(&event["rate_limit_info"]),
@@ -62,14 +64,14 @@ impl Stream for Events {
 
     fn finish(self: Box<Self>, role: Role, exit: &Exit) -> Report {
         if !self.started
-            && let Some(report) = exit.refused_arguments()
+            && let Some(report) = exit.usage_error_report()
         {
             return report;
         }
         let result = self.result.as_ref();
         Report {
             answer: result
-                .map_or_else(|| Err(exit.cut_short()), |result| self.answer(result, role)),
+                .map_or_else(|| Err(exit.missing_result()), |result| self.answer(result, role)),
             raw_answer: self.raw_answer(),
             usd: result.and_then(cost),
             tokens: self.tokens(),
@@ -85,14 +87,14 @@ impl Stream for Events {
 impl Events {
     fn message(&mut self, message: &Value) {
         self.result = None;
-        // The CLI words its errors as messages from a model of this name.
+        // The CLI reports its own errors as messages from a model with this name.
         if message["model"] != "<synthetic>" {
-            self.model = label(&message["model"]).or(self.model.take());
-            self.meter.begin(label(&message["id"]));
-            self.meter.update(&message["usage"]);
+            self.model = short_text(&message["model"]).or(self.model.take());
+            self.token_counter.begin(short_text(&message["id"]));
+            self.token_counter.update(&message["usage"]);
             let mut blocks = message["content"].as_array().into_iter().flatten();
             if let Some(call) = blocks.rfind(|block| block["name"] == "StructuredOutput") {
-                self.offered = Some(call["input"].clone());
+                self.last_structured_output = Some(call["input"].clone());
             }
         }
     }
@@ -109,7 +111,8 @@ impl Events {
     }
 
     fn tokens(&self) -> Option<Tokens> {
-        // The result's `usage` leaves out a response that broke the budget; `modelUsage` has it.
+        // The result's `usage` omits a response that exceeded the budget, but `modelUsage` includes
+        // it.
         let mut total = Tokens::default();
         for usage in self.result.iter().flat_map(|result| values(usage(result))) {
             total += Tokens {
@@ -119,12 +122,12 @@ impl Events {
                 cache_write: count(&usage["cacheCreationInputTokens"]),
             };
         }
-        counted(total).or_else(|| counted(self.meter.total()))
+        nonzero_tokens(total).or_else(|| nonzero_tokens(self.token_counter.total()))
     }
 
     fn raw_answer(&self) -> Option<Value> {
         let result = self.result.as_ref().filter(|result| succeeded(result));
-        self.offered.clone().or_else(|| Some(result?["result"].clone()))
+        self.last_structured_output.clone().or_else(|| Some(result?["result"].clone()))
     }
 
     fn answer(&self, result: &Value, role: Role) -> Result<Answer, Failure> {
@@ -149,7 +152,8 @@ impl Events {
             (Some("error_max_budget_usd"), _) => FailureKind::Budget,
             (Some("error_max_structured_output_retries"), _) => FailureKind::BadAnswer,
             _ if is_too_long => FailureKind::TooLong,
-            // A `rejected` rate limit event proves nothing: plain 429s and overage have one too.
+            // A `rejected` rate limit event is not used to detect this, because ordinary 429s and
+            // overage send one too.
             (_, Some("usage_limit_reached")) => {
                 FailureKind::UsageLimit { resets_at: self.resets_at }
             }
@@ -174,15 +178,15 @@ impl Events {
     }
 }
 
-/// Adds up tokens while a run lasts. Several events repeat each response's running count.
+/// Adds up the tokens of a run in progress. Several events repeat each response's running count.
 #[derive(Debug, Default)]
-struct Meter {
+struct TokenCounter {
     earlier: Tokens,
     response: Option<String>,
     current: Tokens,
 }
 
-impl Meter {
+impl TokenCounter {
     fn begin(&mut self, response: Option<String>) {
         if response != self.response {
             *self = Self { earlier: self.total(), response, current: Tokens::default() };
@@ -215,7 +219,7 @@ pub(super) fn describe(event: &Value) -> Option<String> {
             Some(blocks().filter_map(describe_block).collect::<Vec<_>>().join("\n"))
         }
         ("system", Some("api_retry")) => {
-            Some(format!("warning: {}, retry {}", label(&event["error"])?, event["attempt"]))
+            Some(format!("warning: {}, retry {}", short_text(&event["error"])?, event["attempt"]))
         }
         ("result", _) if !succeeded(event) => Some(format!("error: {}", error_message(event))),
         _ => None,
@@ -226,8 +230,12 @@ fn describe_block(block: &Value) -> Option<String> {
     match block["type"].as_str()? {
         "text" => block["text"].as_str().map(str::to_owned),
         "tool_use" if block["name"] == "StructuredOutput" => Some(block["input"].to_string()),
-        "tool_use" if block["name"] == "Bash" => Some(format!("$ {}", subject(&block["input"]))),
-        "tool_use" => Some(format!("> {} {}", label(&block["name"])?, subject(&block["input"]))),
+        "tool_use" if block["name"] == "Bash" => {
+            Some(format!("$ {}", main_argument(&block["input"])))
+        }
+        "tool_use" => {
+            Some(format!("> {} {}", short_text(&block["name"])?, main_argument(&block["input"])))
+        }
         "tool_result" => {
             let content = &block["content"];
             content.as_str().or(content[0]["text"].as_str()).map(tool_output)
@@ -236,13 +244,13 @@ fn describe_block(block: &Value) -> Option<String> {
     }
 }
 
-/// What a tool call is about.
-fn subject(input: &Value) -> String {
-    let main = ["command", "file_path", "pattern"].iter().find_map(|key| label(&input[key]));
+/// The main argument of a tool call: its command, file or pattern.
+fn main_argument(input: &Value) -> String {
+    let main = ["command", "file_path", "pattern"].iter().find_map(|key| short_text(&input[key]));
     main.unwrap_or_else(|| excerpt(&input.to_string()))
 }
 
-/// An API failure has the subtype `success` too.
+/// `is_error` must be checked too, because an API failure also has the subtype `success`.
 fn succeeded(result: &Value) -> bool {
     result["subtype"] == "success" && result["is_error"] == false
 }
@@ -252,14 +260,15 @@ fn error_message(result: &Value) -> String {
         // Its own text for this is a line of internal diagnostics.
         return "claude was interrupted".into();
     }
-    let text = label(&result["result"]).or_else(|| label(&result["errors"][0]));
+    let text = short_text(&result["result"]).or_else(|| short_text(&result["errors"][0]));
     text.unwrap_or_else(|| {
         format!("claude failed with the result {}", excerpt(&result["subtype"].to_string()))
     })
 }
 
-/// This process's usage by model. After `--resume`, `modelUsage` and the total are the whole
-/// conversation's. They are right for a second result of one process, whose own count is a part.
+/// This process's token usage, by model. After `--resume`, `modelUsage` covers the whole
+/// conversation, so the first result uses `model_usage_since_last_result`. For a later result that
+/// field covers only part of the process, so `modelUsage` is used.
 fn usage(result: &Value) -> &Value {
     let is_first = result["result_index"].as_u64().is_none_or(|index| index == 0);
     let own =
@@ -269,10 +278,12 @@ fn usage(result: &Value) -> &Value {
 
 fn cost(result: &Value) -> Option<Usd> {
     let total = result["total_cost_usd"].as_f64()?;
-    let sum = |usage: &Value| values(usage).filter_map(|it| it["costUSD"].as_f64()).sum::<f64>();
+    let sum =
+        |usage: &Value| values(usage).filter_map(|model| model["costUSD"].as_f64()).sum::<f64>();
     let usd =
         Usd::from_dollars((total - sum(&result["modelUsage"]) + sum(usage(result))).max(0.0))?;
-    // It prices a model that it does not know like Opus, and a gateway may count no tokens.
+    // The cost is unreliable if claude priced an unknown model like Opus, or if a gateway reported
+    // no tokens.
     let guessed = values(&result["modelUsage"]).any(|usage| usage["costBasis"] == "unknown");
     let uncounted = usd == Usd::ZERO && succeeded(result);
     (!guessed && !uncounted).then_some(usd)
@@ -280,9 +291,9 @@ fn cost(result: &Value) -> Option<Usd> {
 
 fn denied(result: &Value) -> Vec<String> {
     let denials = result["permission_denials"].as_array().into_iter().flatten();
-    let calls = denials.map(|denial| match label(&denial["tool_name"]) {
-        Some(tool) if tool != "Bash" => format!("{tool} {}", subject(&denial["tool_input"])),
-        _ => subject(&denial["tool_input"]),
+    let calls = denials.map(|denial| match short_text(&denial["tool_name"]) {
+        Some(tool) if tool != "Bash" => format!("{tool} {}", main_argument(&denial["tool_input"])),
+        _ => main_argument(&denial["tool_input"]),
     });
     calls.take(MAX_DENIED).collect()
 }

@@ -44,16 +44,16 @@ const OVERRIDES: &[(&str, &str, &str)] = &[
     ("sandbox_workspace_write.network_access", "false", OWN_SANDBOX),
 ];
 
-/// The same, but only if the user's config has the key: codex refuses an override that it does not
-/// know, and these keys may not last.
+/// Like [`OVERRIDES`], but passed only if the user's config sets the key. Codex rejects an unknown
+/// key, and later versions may remove these.
 const OVERRIDES_IF_SET: &[(&str, &str, &str)] = &[
     ("features.chronicle", "false", UNBILLED),
     ("features.multi_agent_v2", "false", UNBILLED),
     ("service_tier", r#""default""#, "rlctl prices tokens at the standard tier"),
 ];
 
-/// The keys that other arguments of a run make void, each with the reason.
-const VOID_KEYS: &[(&str, &str)] = &[
+/// The keys that have no effect because of a run's other arguments, each with the reason.
+const IGNORED_KEYS: &[(&str, &str)] = &[
     ("apps", NO_EXTENSIONS),
     ("hooks", NO_EXTENSIONS),
     ("mcp_servers", NO_EXTENSIONS),
@@ -63,7 +63,7 @@ const VOID_KEYS: &[(&str, &str)] = &[
     ("sandbox_mode", OWN_SANDBOX),
 ];
 
-/// The keys that are taken from any project file, for the limits in them.
+/// The keys that are read from any project file, tracked or not, because they can restrict a run.
 const LIMIT_KEYS: &[&str] = &[
     "default_permissions",
     "permissions",
@@ -77,7 +77,8 @@ const LIMIT_KEYS: &[&str] = &[
 const INCLUDE_ONLY: &str = "shell_environment_policy.include_only";
 const INHERIT: &str = "shell_environment_policy.inherit";
 
-/// These and the next are taken from an untracked project file. They go in argv, so none is secret.
+/// These and [`LOGIN_KEYS`] are also read from an untracked project file. They are passed in argv,
+/// so they must not be secrets.
 const MODEL_KEYS: &[&str] = &["model", "model_reasoning_effort"];
 const LOGIN_KEYS: &[&str] = &["forced_chatgpt_workspace_id", "forced_login_method"];
 
@@ -85,7 +86,7 @@ pub(super) struct Config {
     pub layers: Layers,
     /// What codex loads by itself.
     pub loaded: Value,
-    /// The same, with the project's untracked files on top.
+    /// `loaded`, merged with the project's untracked files.
     pub own: Value,
     /// The folder of the user's `.rules` files, if one of them keeps a command from running.
     pub forbidding_rules: Option<PathBuf>,
@@ -135,7 +136,7 @@ impl Config {
             set(run, "mcp_servers", servers.keys().map(off).collect::<Table>());
         }
         self.hide_variables(run);
-        // Unset, each lets every variable through. So any project's value is a limit.
+        // When unset, each of these passes every variable, so a project's value can only restrict.
         for key in
             [INCLUDE_ONLY, INHERIT].into_iter().filter(|key| get(&self.loaded, key).is_null())
         {
@@ -147,8 +148,9 @@ impl Config {
         }
     }
 
-    /// Adds the variables that a project keeps from commands to those that the user does. Codex has
-    /// two ways to list them, and an override in one would discard the user's list in the other.
+    /// Adds the variables that the project hides from commands to those that the user hides. Codex
+    /// has two formats for this list. The override must use the user's format, or it would discard
+    /// their list.
     fn hide_variables(&self, run: &mut Invocation) {
         let hidden: BTreeSet<_> =
             self.layers.all.iter().flat_map(|layer| hidden_variables(&layer.values)).collect();
@@ -163,7 +165,7 @@ impl Config {
         }
     }
 
-    /// What the user should hear before any run starts.
+    /// Warnings to show the user before any run starts.
     pub fn warnings(&self, agent: &Agent) -> Vec<String> {
         let mut warnings = self.layers.warnings.clone();
         let folders = agent.project.folders.iter().map(|folder| folder.join(".codex/rules"));
@@ -191,8 +193,8 @@ impl Config {
                     list.insert(layer.not_applied(key, reason));
                 }
             }
-            let void = VOID_KEYS.iter().filter(|(key, _)| !layer.values[key].is_null());
-            list.extend(void.map(|(key, reason)| layer.not_applied(key, reason)));
+            let ignored = IGNORED_KEYS.iter().filter(|(key, _)| !layer.values[key].is_null());
+            list.extend(ignored.map(|(key, reason)| layer.not_applied(key, reason)));
         }
         let only_own = "only limits, the model and the login are taken from a project's file";
         for (source, taken, reason) in [
@@ -225,8 +227,8 @@ fn profile(args: &[String]) -> Option<&str> {
     })
 }
 
-/// Whether a `.rules` file in `folder` forbids a command, or asks before it. The files are
-/// programs, so this goes by their words. A wrong yes only makes codex load them.
+/// Whether a `.rules` file in `folder` forbids a command or requires approval for it. The files are
+/// programs, so this only searches for keywords. A false positive just makes codex load them.
 fn forbids_commands(folder: &Path) -> bool {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "rules"));

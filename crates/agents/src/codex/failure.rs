@@ -1,5 +1,5 @@
-//! The class of a failed turn. Its event has no code, but its message is codex's own wording and
-//! never a model's or a tool's.
+//! Classifies a failed turn. The event has no error code, so its message is matched. That is safe
+//! because codex writes the message, not a model or a tool.
 
 use std::fs;
 
@@ -9,14 +9,14 @@ use jiff::{SignedDuration, Timestamp};
 use rlctl_engine::{Failure, FailureKind};
 use serde_json::Value;
 
-use super::session::Facts;
-use super::{CLI, KEY};
+use super::session::SessionInfo;
+use super::{API_KEY_VARIABLE, CLI};
 use crate::text::{excerpt, with_hint};
 
 const USAGE_LIMIT: FailureKind = FailureKind::UsageLimit { resets_at: None };
 
-/// How messages start. What follows can be the server's text, and so can say anything.
-const OPENINGS: &[(&str, FailureKind)] = &[
+/// Only the start of a message is matched, since the rest can be arbitrary text from the server.
+const MESSAGE_PREFIXES: &[(&str, FailureKind)] = &[
     ("You've hit your usage limit", USAGE_LIMIT),
     ("Codex ran out of room", FailureKind::TooLong),
     ("Quota exceeded", FailureKind::Credit),
@@ -36,11 +36,12 @@ const OPENINGS: &[(&str, FailureKind)] = &[
 /// `started` is when the thread began, and `tz` is the run's `TZ`.
 pub(super) fn classify(
     message: &str,
-    session: &Facts,
+    session: &SessionInfo,
     started: Option<Timestamp>,
     tz: Option<&str>,
 ) -> Failure {
-    // The message goes first, since an empty account has the code of a usage limit too.
+    // The message is checked first, since an account with no credit has the same code as a usage
+    // limit.
     let kind = by_message(message).or_else(|| by_code(session.error.as_deref()?));
     let text = readable(message);
     match kind.unwrap_or(FailureKind::Other) {
@@ -51,7 +52,10 @@ pub(super) fn classify(
             Failure::new(FailureKind::UsageLimit { resets_at }, text)
         }
         kind @ FailureKind::Auth => {
-            let hint = format!("{}, or correct {KEY} or your provider's key", CLI.login_hint());
+            let hint = format!(
+                "{}, or correct {API_KEY_VARIABLE} or your provider's key",
+                CLI.login_hint()
+            );
             Failure::new(kind, with_hint(&text, &hint))
         }
         kind => Failure::new(kind, text),
@@ -68,7 +72,7 @@ fn by_message(message: &str) -> Option<FailureKind> {
         };
     }
     let message = message.replace('’', "'");
-    OPENINGS.iter().find(|(opening, _)| message.starts_with(opening)).map(|(_, kind)| *kind)
+    MESSAGE_PREFIXES.iter().find(|(prefix, _)| message.starts_with(prefix)).map(|(_, kind)| *kind)
 }
 
 fn by_code(code: &str) -> Option<FailureKind> {
@@ -92,13 +96,14 @@ pub(super) fn readable(message: &str) -> String {
     excerpt(body["error"]["message"].as_str().unwrap_or(message))
 }
 
-/// Reads `try again at 9:32 PM.` or `try again at Jan 2nd, 2027 10:32 AM.`, said at or soon after
-/// `since`. Codex drops the seconds, so the result is the end of that minute.
+/// Parses `try again at 9:32 PM.` or `try again at Jan 2nd, 2027 10:32 AM.` in a message written at
+/// or soon after `since`. Codex omits the seconds, so the result is the end of that minute.
 fn reset_time(message: &str, since: Timestamp, zone: &TimeZone) -> Option<i64> {
     let (_, stated) = message.rsplit_once("again at ")?;
     let stated = stated.trim_end().trim_end_matches('.');
     let end_of_minute = |local: DateTime| {
-        // Of an hour that occurs twice, the second, so as not to come back early.
+        // If a clock change repeats this hour, use the later one, so that the retry is not too
+        // early.
         let start = zone.to_ambiguous_timestamp(local).later().ok()?;
         start.checked_add(SignedDuration::from_mins(1)).ok()
     };
@@ -114,7 +119,7 @@ fn reset_time(message: &str, since: Timestamp, zone: &TimeZone) -> Option<i64> {
     Some(reset.as_second())
 }
 
-/// The zone that a process with this `TZ` lives in. `TimeZone::system` would read our own `TZ`.
+/// The time zone of a process with this `TZ`. `TimeZone::system` would read our own `TZ`.
 fn time_zone(tz: Option<&str>) -> Option<TimeZone> {
     let from_file = |path: &str| TimeZone::tzif(path, &fs::read(path).ok()?).ok();
     match tz.map(|tz| tz.trim_start_matches(':')) {
@@ -149,12 +154,15 @@ mod tests {
     }
 
     #[test]
-    fn the_servers_words_do_not_choose_the_class() {
+    fn text_from_the_server_does_not_decide_the_failure_kind() {
         for message in [
             r#"{"error": {"message": "You've hit your usage limit. 429"}}"#,
             "unexpected status 404 Not Found: Quota exceeded",
         ] {
-            assert_eq!(classify(message, &Facts::default(), None, None).kind, FailureKind::Other);
+            assert_eq!(
+                classify(message, &SessionInfo::default(), None, None).kind,
+                FailureKind::Other
+            );
         }
     }
 }

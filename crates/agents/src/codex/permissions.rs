@@ -1,5 +1,6 @@
-//! The sandbox of a run: what its role may do, less what any of the user's permission profiles
-//! withholds. `--sandbox` would switch those profiles off, so the result is a profile of its own.
+//! The sandbox of a run: the access that its role needs, minus whatever the user's permission
+//! profiles deny. `--sandbox` would disable those profiles, so the result is passed as a new
+//! profile.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -62,8 +63,8 @@ impl Policy {
         self.paths.extend(paths.into_iter().map(|path| (path, access)));
     }
 
-    /// Denies `paths`, except for a folder in which a denied glob could match: the sandbox cannot
-    /// start if it has to cover a file inside a folder that it has covered.
+    /// Denies `paths`, except for a folder in which a denied glob could match. The sandbox fails to
+    /// start if a denied file is inside a denied folder.
     fn hide(&mut self, paths: &BTreeSet<PathBuf>) {
         for path in paths {
             let overlaps = |glob: &PathPattern| {
@@ -103,7 +104,7 @@ impl<'a> Sandbox<'a> {
     pub fn profile(&self, config: &Config, role: Role) -> Result<Option<Table>, Problem> {
         let of_role = self.role_policy(role);
         let mut policy = of_role.intersect(&self.users_policy(&config.own)?);
-        // Each tracked file is taken by itself, so that none can reopen what another denies.
+        // Each tracked file is applied separately, so that none can allow what another denies.
         for layer in config.layers.from(Source::Tracked) {
             let mut with_layer = config.own.clone();
             merge(&mut with_layer, &layer.values);
@@ -141,17 +142,18 @@ impl<'a> Sandbox<'a> {
         policy
     }
 
-    /// What the plain CLI could do under `config`, with each file of the worktree treated as the
-    /// same file of the checkout is.
+    /// What codex could access under `config` when run without rlctl. Each file in the worktree
+    /// gets the same access as the corresponding file in the checkout.
     fn users_policy(&self, config: &Value) -> Result<Policy, Problem> {
         let (built_in, profile) = selected_profile(config)?;
         let mut policy = Policy::default();
         if built_in.is_some() {
             policy.set_all(["/".into()], Access::Read);
         }
-        // A user whose profile permits no write approves each one, as they do by asking for edits.
-        let is_all_by_approval = !grants_write(&profile["filesystem"]);
-        if built_in.is_some_and(|name| name != ":read-only" || is_all_by_approval) {
+        // If the profile grants no writes, the user normally approves each one. Asking rlctl for
+        // edits counts as that approval.
+        let needs_approval_to_write = !grants_write(&profile["filesystem"]);
+        if built_in.is_some_and(|name| name != ":read-only" || needs_approval_to_write) {
             let writable = self.temporary_folders().chain(self.paths.folders.clone());
             policy.set_all(writable, Access::Write);
         }
@@ -189,14 +191,14 @@ impl<'a> Sandbox<'a> {
     ) -> Result<(), Problem> {
         let plain = |path: &PathBuf| PathPattern::new(path, "");
         let starts: Vec<_> = match key {
-            // A run always gets what programs need to start.
+            // `filesystem` adds `:minimal` when it is needed, and the glob depth is not a path.
             ":minimal" | GLOB_DEPTH => return Ok(()),
             ":root" => vec![self.absolute("/")],
             ":slash_tmp" => vec![plain(&self.slash_tmp)],
             ":tmpdir" => self.tmpdir.iter().map(plain).collect(),
             WORKSPACE | ":project_roots" => workspaces.iter().map(plain).collect(),
             path if path.starts_with(['/', '~']) => vec![self.absolute(path)],
-            _ => return Err(broken(format!("has the relative path `{}`", excerpt(key)))),
+            _ => return Err(invalid_profile(format!("has the relative path `{}`", excerpt(key)))),
         };
         let subpaths = match value.as_object() {
             Some(table) => table.iter().map(|(path, access)| (path.as_str(), access)).collect(),
@@ -205,7 +207,7 @@ impl<'a> Sandbox<'a> {
         for (subpath, access) in subpaths {
             let access =
                 access.as_str().and_then(|access| access.parse().ok()).ok_or_else(|| {
-                    broken(format!(
+                    invalid_profile(format!(
                         "gives `{}` an access other than read, write or deny",
                         excerpt(key)
                     ))
@@ -224,9 +226,9 @@ impl<'a> Sandbox<'a> {
         let mut workspace = Table::new();
         for (mut pattern, access) in policy.entries() {
             if access == Access::Deny {
-                // The sandbox cannot start if it has to cover a link whose target it hides.
+                // The sandbox fails to start if a denied path is a symlink to another denied path.
                 pattern.literal = resolve_links(&pattern.literal);
-                // Nor if it has to cover a path inside a folder that it has covered.
+                // It also fails if a denied path is inside a denied folder.
                 let mut above = pattern.literal.ancestors().skip(1);
                 let nearest = above.find_map(|folder| policy.paths.get(folder));
                 if pattern.glob.is_empty() && nearest == Some(&Access::Deny) {
@@ -253,8 +255,8 @@ impl<'a> Sandbox<'a> {
         outside
     }
 
-    /// The keys that stand for `pattern`. An entry of a built-in profile gives way only to one with
-    /// the same key, so those keys are used where they fit.
+    /// The profile keys for `pattern`. An entry of a built-in profile can be overridden only by the
+    /// same key, so a built-in key such as `:root` is used if it names the same path.
     fn keys(&self, pattern: &PathPattern, access: Access) -> Vec<String> {
         let text = pattern.to_text(globset::escape);
         if !pattern.glob.is_empty() {
@@ -289,8 +291,8 @@ impl<'a> Sandbox<'a> {
     }
 }
 
-/// The built-in profile from which the config's `default_permissions` descends, if any, and the
-/// rest of that profile with all that it inherits.
+/// Follows `extends` from the config's `default_permissions`. Returns the built-in profile at the
+/// end of that chain, if any, and the user-defined profiles in it merged into one.
 fn selected_profile(config: &Value) -> Result<(Option<&str>, Value), Problem> {
     let mut next = Some(config["default_permissions"].as_str().unwrap_or(":workspace"));
     let mut seen = BTreeSet::new();
@@ -298,7 +300,10 @@ fn selected_profile(config: &Value) -> Result<(Option<&str>, Value), Problem> {
     while let Some(name) = next.filter(|name| !name.starts_with(':')) {
         let profile = &config["permissions"][name];
         if profile.is_null() || !seen.insert(name) {
-            return Err(broken(format!("`{}` is not defined, or extends itself", excerpt(name))));
+            return Err(invalid_profile(format!(
+                "`{}` is not defined, or extends itself",
+                excerpt(name)
+            )));
         }
         let descendant = std::mem::replace(&mut selected, profile.clone());
         merge(&mut selected, &descendant);
@@ -311,7 +316,7 @@ fn grants_write(filesystem: &Value) -> bool {
     *filesystem == "write" || entries(filesystem).any(|(_, value)| grants_write(value))
 }
 
-fn broken(fault: String) -> Problem {
+fn invalid_profile(fault: String) -> Problem {
     let hint = "correct it in codex's config.toml, or in the project's .codex/config.toml";
-    settings::broken(format!("codex's permission profile {fault}"), hint)
+    settings::invalid_settings(format!("codex's permission profile {fault}"), hint)
 }

@@ -14,39 +14,40 @@ use uuid::Uuid;
 
 use crate::Window;
 use crate::lines::{Lines, parse_event};
-use crate::reader::{count, counted, label};
+use crate::reader::{count, nonzero_tokens, short_text};
 
-/// Follows the file of one thread.
+/// Reads the session file of one thread as it grows.
 #[derive(Debug, Default)]
 pub(super) struct Session {
     file: Option<File>,
     lines: Lines,
-    pub past: Past,
-    pub facts: Facts,
+    pub resume_point: ResumePoint,
+    pub info: SessionInfo,
 }
 
-/// In a run's folder: the [`Past`] of the thread that it resumes.
-pub(super) const PAST: &str = "past.json";
+/// The file in a run's folder that stores the [`ResumePoint`] of the thread that the run resumes.
+pub(super) const RESUME_POINT_FILE: &str = "past.json";
 
-/// What a thread held before this run. Codex counts tokens from the thread's start.
+/// The state of a thread before this run. Codex counts tokens from the thread's start, so the
+/// earlier ones must be subtracted.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Past {
-    /// The length of its file.
+pub(super) struct ResumePoint {
+    /// The length of the session file, in bytes.
     offset: u64,
     tokens: Tokens,
 }
 
-impl Past {
+impl ResumePoint {
     pub fn of(home: Option<PathBuf>, thread: &str) -> Self {
         let mut session = Session::default();
         if let Some(home) = home {
-            session.catch_up(&home, thread);
+            session.read_new_records(&home, thread);
         }
         let offset = session.file.and_then(|mut file| file.stream_position().ok());
-        Self { offset: offset.unwrap_or(0), tokens: session.facts.tokens.unwrap_or_default() }
+        Self { offset: offset.unwrap_or(0), tokens: session.info.tokens.unwrap_or_default() }
     }
 
-    /// What of the thread's `total` is this run's.
+    /// The part of the thread's `total` that this run used.
     pub fn subtracted_from(&self, total: Tokens) -> Tokens {
         Tokens {
             input: total.input.saturating_sub(self.tokens.input),
@@ -58,7 +59,7 @@ impl Past {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Facts {
+pub(super) struct SessionInfo {
     pub model: Option<String>,
     pub tokens: Option<Tokens>,
     pub window: Option<Window>,
@@ -69,31 +70,31 @@ pub(super) struct Facts {
 
 impl Session {
     /// Reads whatever was appended since the last call.
-    pub fn catch_up(&mut self, home: &Path, thread: &str) {
+    pub fn read_new_records(&mut self, home: &Path, thread: &str) {
         if self.file.is_none() {
             self.file = find(home, thread).and_then(|path| File::open(path).ok());
-            self.file.take_if(|file| file.seek(SeekFrom::Start(self.past.offset)).is_err());
+            self.file.take_if(|file| file.seek(SeekFrom::Start(self.resume_point.offset)).is_err());
         }
         let Some(file) = &mut self.file else { return };
         let mut buffer = vec![0; 64 << 10];
         while let Ok(length @ 1..) = file.read(&mut buffer) {
             self.lines.feed(&buffer[..length], |line| {
                 if let Some(record) = parse_event(line) {
-                    self.facts.record(&record);
+                    self.info.record(&record);
                 }
             });
         }
     }
 }
 
-impl Facts {
+impl SessionInfo {
     fn record(&mut self, record: &Value) {
         let payload = &record["payload"];
         match (record["type"].as_str(), payload["type"].as_str()) {
-            (Some("turn_context"), _) => self.model = label(&payload["model"]),
+            (Some("turn_context"), _) => self.model = short_text(&payload["model"]),
             // Written as each response ends. `token_count` waits for its tool calls to finish.
             (Some("token_usage_record"), _) => {
-                self.model = label(&payload["model"]).or(self.model.take());
+                self.model = short_text(&payload["model"]).or(self.model.take());
                 self.tokens = tokens(&payload["thread_token_usage"]).or(self.tokens);
             }
             (Some("event_msg"), Some("token_count")) => {
@@ -108,7 +109,7 @@ impl Facts {
             (Some("event_msg"), Some("task_complete")) => {
                 // A code that carries data is an object with that one key.
                 let code = &payload["error"]["codex_error_info"];
-                self.error = label(code).or_else(|| code.as_object()?.keys().next().cloned());
+                self.error = short_text(code).or_else(|| code.as_object()?.keys().next().cloned());
                 self.ended_at = record["timestamp"].as_str().and_then(|time| time.parse().ok());
             }
             _ => {}
@@ -122,7 +123,12 @@ pub(super) fn tokens(usage: &Value) -> Option<Tokens> {
     let cache_write = count(&usage["cache_write_input_tokens"]);
     let input =
         count(&usage["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
-    counted(Tokens { input, output: count(&usage["output_tokens"]), cache_read, cache_write })
+    nonzero_tokens(Tokens {
+        input,
+        output: count(&usage["output_tokens"]),
+        cache_read,
+        cache_write,
+    })
 }
 
 /// When a thread began. Its id is a version 7 UUID, which holds the time.
@@ -131,7 +137,8 @@ pub(super) fn started_at(thread: &str) -> Option<Timestamp> {
     Timestamp::from_second(seconds.try_into().ok()?).ok()
 }
 
-/// Files are kept by local date, which is at most a day from the date in UTC.
+/// Finds a thread's session file. Files are grouped by local date, which is at most a day from the
+/// date in UTC.
 fn find(home: &Path, thread: &str) -> Option<PathBuf> {
     let started = started_at(thread)?;
     let suffix = format!("-{thread}.jsonl");

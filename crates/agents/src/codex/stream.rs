@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::session::{self, Session};
 use super::{failure, sandbox_problem};
 use crate::answer::{bad_answer, validate};
-use crate::reader::{Exit, MAX_DENIED, Stream, label};
+use crate::reader::{Exit, MAX_DENIED, Stream, short_text};
 use crate::text::{excerpt, tool_output};
 use crate::{Progress, Report};
 
@@ -19,7 +19,7 @@ pub(super) struct Events {
     thread: Option<String>,
     session: Session,
     turn: Turn,
-    /// The last message. Earlier ones can fit the schema too, and count for nothing.
+    /// The last agent message. Earlier ones are ignored, even if they match the schema.
     message: Option<Value>,
     /// The model has produced something, so the run cannot have been free.
     responded: bool,
@@ -40,8 +40,8 @@ enum Turn {
 enum Sandbox {
     #[default]
     Untried,
-    Complained(String),
-    /// Some command ran, so a complaint is a project's own use of bubblewrap, or a quotation.
+    StartFailed(String),
+    /// A command has succeeded, so any `bwrap:` error is just part of some command's own output.
     Works,
 }
 
@@ -49,8 +49,8 @@ impl Stream for Events {
     fn event(&mut self, event: Value) {
         // An `error` event is not terminal: codex retries after most of them.
         match event["type"].as_str() {
-            Some("thread.started") => self.thread = label(&event["thread_id"]),
-            Some("turn.started") => (self.turn, self.message) = (Turn::Open, None),
+            Some("thread.started") => self.thread = short_text(&event["thread_id"]),
+            Some("turn.started") => self.reset_turn(),
             Some("turn.completed") => self.turn = Turn::Completed(session::tokens(&event["usage"])),
             Some("turn.failed") => {
                 let message = event["error"]["message"].as_str().unwrap_or("codex's turn failed");
@@ -65,34 +65,35 @@ impl Stream for Events {
     }
 
     fn text(&mut self, line: &str) {
-        // A damaged or overlong message still displaces the one before it.
+        // A truncated or malformed agent message still replaces the previous one.
         if line.starts_with('{') && line.contains(r#""agent_message""#) {
-            (self.turn, self.message) = (Turn::Open, None);
+            self.reset_turn();
         }
     }
 
-    fn recall(&mut self, run_dir: &Path) {
-        let past = std::fs::read(run_dir.join(session::PAST)).unwrap_or_default();
-        self.session.past = serde_json::from_slice(&past).unwrap_or_default();
+    fn load_run_files(&mut self, run_dir: &Path) {
+        let resume_point =
+            std::fs::read(run_dir.join(session::RESUME_POINT_FILE)).unwrap_or_default();
+        self.session.resume_point = serde_json::from_slice(&resume_point).unwrap_or_default();
     }
 
     fn progress(&mut self) -> Progress {
         if let (Some(home), Some(thread)) = (&self.home, &self.thread) {
-            self.session.catch_up(home, thread);
+            self.session.read_new_records(home, thread);
         }
-        let facts = &self.session.facts;
+        let info = &self.session.info;
         let tokens = match self.turn {
-            Turn::Completed(tokens) => tokens.or(facts.tokens),
-            Turn::Open | Turn::Failed(_) => facts.tokens,
+            Turn::Completed(tokens) => tokens.or(info.tokens),
+            Turn::Open | Turn::Failed(_) => info.tokens,
         };
-        let tokens = tokens.map(|total| self.session.past.subtracted_from(total));
-        Progress { tokens, model: facts.model.clone(), answered: !matches!(self.turn, Turn::Open) }
+        let tokens = tokens.map(|total| self.session.resume_point.subtracted_from(total));
+        Progress { tokens, model: info.model.clone(), answered: !matches!(self.turn, Turn::Open) }
     }
 
     fn finish(mut self: Box<Self>, role: Role, exit: &Exit) -> Report {
         if self.thread.is_none()
             && !self.responded
-            && let Some(report) = exit.refused_arguments()
+            && let Some(report) = exit.usage_error_report()
         {
             return report;
         }
@@ -100,14 +101,14 @@ impl Stream for Events {
         let answer = self.answer(role, exit);
         let kind = answer.as_ref().err().map(|failure| failure.kind);
         let limited = matches!(kind, Some(FailureKind::UsageLimit { .. }));
-        // A first request that was turned away is known to have cost nothing.
-        let turned_away = limited || matches!(kind, Some(FailureKind::Auth | FailureKind::Credit));
-        let window = self.session.facts.window;
+        // If the first request was rejected, the run is known to have cost nothing.
+        let was_rejected = limited || matches!(kind, Some(FailureKind::Auth | FailureKind::Credit));
+        let window = self.session.info.window;
         Report {
             answer,
             raw_answer: self.message,
             usd: None,
-            tokens: tokens.or((turned_away && !self.responded).then(Tokens::default)),
+            tokens: tokens.or((was_rejected && !self.responded).then(Tokens::default)),
             model,
             session: self.thread,
             window,
@@ -120,6 +121,11 @@ impl Stream for Events {
 impl Events {
     pub fn new(home: Option<PathBuf>, tz: Option<String>) -> Self {
         Self { home, tz, ..Self::default() }
+    }
+
+    fn reset_turn(&mut self) {
+        self.turn = Turn::Open;
+        self.message = None;
     }
 
     fn item(&mut self, item: &Value) {
@@ -138,25 +144,27 @@ impl Events {
         let output = item["aggregated_output"].as_str().unwrap_or_default();
         if item["status"] == "declined" {
             if self.denied.len() < MAX_DENIED {
-                self.denied.extend(label(&item["command"]));
+                self.denied.extend(short_text(&item["command"]));
             }
         } else if item["exit_code"] == 0 {
             self.sandbox = Sandbox::Works;
         } else if let Sandbox::Untried = self.sandbox
-            && let Some(schema_error) = output.lines().find(|line| line.starts_with("bwrap: "))
+            && let Some(sandbox_error) = output.lines().find(|line| line.starts_with("bwrap: "))
         {
-            self.sandbox = Sandbox::Complained(excerpt(schema_error));
+            self.sandbox = Sandbox::StartFailed(excerpt(sandbox_error));
         }
     }
 
     fn answer(&self, role: Role, exit: &Exit) -> Result<Answer, Failure> {
         match (&self.turn, &self.sandbox, &self.message) {
-            (Turn::Open, ..) => Err(exit.cut_short()),
+            (Turn::Open, ..) => Err(exit.missing_result()),
             (Turn::Failed(message), ..) => {
                 let started = self.thread.as_deref().and_then(session::started_at);
-                Err(failure::classify(message, &self.session.facts, started, self.tz.as_deref()))
+                Err(failure::classify(message, &self.session.info, started, self.tz.as_deref()))
             }
-            (_, Sandbox::Complained(schema_error), _) => Err(sandbox_problem(schema_error).into()),
+            (_, Sandbox::StartFailed(sandbox_error), _) => {
+                Err(sandbox_problem(sandbox_error).into())
+            }
             // Codex checks neither the schema nor the answer.
             (.., Some(message)) => validate(role, message),
             (.., None) => Err(bad_answer("the turn ended without a readable message")),
@@ -168,7 +176,7 @@ pub(super) fn describe(event: &Value) -> Option<String> {
     let item = &event["item"];
     match (event["type"].as_str()?, item["type"].as_str()) {
         ("item.started", Some("command_execution")) => {
-            Some(format!("$ {}", label(&item["command"])?))
+            Some(format!("$ {}", short_text(&item["command"])?))
         }
         ("item.completed", Some("command_execution")) => {
             let output = tool_output(item["aggregated_output"].as_str().unwrap_or_default());
@@ -182,11 +190,17 @@ pub(super) fn describe(event: &Value) -> Option<String> {
         ("item.completed", Some("file_change")) => {
             let failed = if item["status"] == "failed" { " (failed)" } else { "" };
             let changes = item["changes"].as_array()?.iter().filter_map(|change| {
-                Some(format!("> {} {}{failed}", label(&change["kind"])?, label(&change["path"])?))
+                Some(format!(
+                    "> {} {}{failed}",
+                    short_text(&change["kind"])?,
+                    short_text(&change["path"])?
+                ))
             });
             Some(changes.collect::<Vec<_>>().join("\n"))
         }
-        ("item.completed", Some("error")) => Some(format!("warning: {}", label(&item["message"])?)),
+        ("item.completed", Some("error")) => {
+            Some(format!("warning: {}", short_text(&item["message"])?))
+        }
         ("error", _) => Some(format!("warning: {}", failure::readable(event["message"].as_str()?))),
         ("turn.failed", _) => {
             Some(format!("error: {}", failure::readable(event["error"]["message"].as_str()?)))

@@ -1,11 +1,11 @@
-//! Takes every tool from codex, which has no one switch for that.
+//! Disables all of codex's tools. Codex has no single setting for that.
 
 use std::time::Duration;
 
 use rlctl_engine::Failure;
 use serde_json::{Value, json};
 
-use crate::agent::other;
+use crate::agent::other_failure;
 use crate::prober::Prober;
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Request};
@@ -34,12 +34,12 @@ pub(super) fn prepare(
     let listed = prober.start(&["debug", "models", "--bundled"]).wait();
     let catalogue = without_tools(&listed.stdout).ok_or_else(|| {
         let message = "cannot turn codex's tools off: `codex debug models --bundled` gave no list";
-        other(with_detail(message, &listed.schema_error()))
+        other_failure(with_detail(message, &listed.stderr_summary()))
     })?;
     let path = request.write_file("models.json", &catalogue.to_string())?;
     run.push(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
     super::set(run, "model_catalog_json", path.as_str());
-    // No secret, but a megabyte that is of no use after the run.
+    // The file is not secret. It is listed so that it is deleted after the run, since it is large.
     run.secrets.push(path.into());
     Ok(())
 }

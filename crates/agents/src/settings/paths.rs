@@ -1,4 +1,4 @@
-//! Makes a rule about paths in the user's checkout hold for the same files in rlctl's worktree.
+//! Translates path rules for the user's checkout to the same files in rlctl's worktree.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use globset::Glob;
 
 use super::ProjectSettings;
 
-/// An absolute path, or a pattern for some.
+/// An absolute path or glob pattern.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PathPattern {
     /// All that comes before the first wildcard. No character in it has a special meaning.
@@ -33,7 +33,7 @@ impl PathPattern {
         Self { literal, glob }
     }
 
-    /// A path as a shell takes it: absolute, from `~`, or else from `folder`.
+    /// Resolves a path as a shell does: absolute, relative to `~`, or else relative to `folder`.
     pub fn from_shell_path(pattern: &str, folder: &Path, home: Option<&Path>) -> Self {
         let in_home = pattern.strip_prefix("~/").or((pattern == "~").then_some(""));
         match in_home.zip(home) {
@@ -56,19 +56,21 @@ impl PathPattern {
             let literal = to.components().chain(inside.components()).collect();
             return vec![Self { literal, glob: self.glob.clone() }];
         }
-        let Ok(way_down) = from.strip_prefix(&self.literal) else { return Vec::new() };
+        let Ok(subpath) = from.strip_prefix(&self.literal) else { return Vec::new() };
         let mut remainders = BTreeSet::from([&self.glob[..]]);
-        for name in way_down {
-            remainders =
-                remainders.into_iter().flat_map(|glob| after(glob, Path::new(name))).collect();
+        for name in subpath {
+            remainders = remainders
+                .into_iter()
+                .flat_map(|glob| remainders_after(glob, Path::new(name)))
+                .collect();
         }
         remainders.into_iter().map(|glob| Self::new(to, &glob.join("/"))).collect()
     }
 }
 
-/// What can be left of `glob` once it has matched the folder `name`. A pattern that is used up has
-/// matched a folder further up, and with it everything inside.
-fn after<'a>(glob: &'a [String], name: &Path) -> Vec<&'a [String]> {
+/// The possible remainders of `glob` after it has matched the folder `name`. An empty glob has
+/// already matched a parent folder, so it matches everything inside.
+fn remainders_after<'a>(glob: &'a [String], name: &Path) -> Vec<&'a [String]> {
     let mut remainders = Vec::new();
     for (index, part) in glob.iter().enumerate() {
         if part == "**" {
@@ -87,7 +89,7 @@ fn after<'a>(glob: &'a [String], name: &Path) -> Vec<&'a [String]> {
 /// Where a run finds the user's files.
 pub(crate) struct PathMap {
     pub worktree: PathBuf,
-    /// The folders from which a relative rule could start in the plain CLI.
+    /// The folders against which the CLI could resolve a relative rule when run directly.
     pub folders: Vec<PathBuf>,
     /// The user's own files that `copy` names.
     pub originals: BTreeSet<PathBuf>,

@@ -72,7 +72,7 @@ fn a_failure_has_its_class_its_message_and_its_cost() {
 }
 
 #[test]
-fn an_error_voids_a_valid_answer() {
+fn an_error_invalidates_a_valid_answer() {
     let report = replay(recording("review").replace(r#""is_error":false"#, r#""is_error":true"#));
     assert_eq!((outcome(&report), report.usd), (Err(Other), Some(Usd::from_micros(6_000))));
 }
@@ -90,7 +90,7 @@ fn a_cut_stream_is_a_failure() {
 }
 
 #[test]
-fn work_after_a_result_voids_it() {
+fn a_message_after_a_result_invalidates_it() {
     let report = replay(recording("review") + &recording("killed"));
     assert_eq!((outcome(&report), report.usd), (Err(Other), None));
     assert_eq!(report.tokens.unwrap().input, 4000);

@@ -26,7 +26,7 @@ fn session_path(name: &str, day: u8) -> String {
     format!("sessions/2026/12/{day}/rollout-2026-12-{day}T12-14-43-{thread}.jsonl")
 }
 
-/// Replays a recording beside its session file, after `edit` has had its way with both.
+/// Replays a recording with its session file, after applying `edit` to both.
 fn replay_with_session(name: &str, tz: &str, edit: impl Fn(String) -> String) -> Report {
     let home = Home::new().with(&[("TZ", tz)]);
     let session = edit(recording(&format!("{name}.session")));
@@ -103,7 +103,7 @@ fn a_reset_time_is_in_the_runs_zone() {
 }
 
 #[test]
-fn a_broken_sandbox_voids_a_valid_answer_but_a_quoted_one_does_not() {
+fn a_sandbox_error_fails_the_run_only_if_its_command_failed() {
     let broken =
         recording("sandbox_cannot_start").replace(r#""done""#, &json!(APPROVAL).to_string());
     assert_fails(&replay(&broken), Other, "user namespaces");

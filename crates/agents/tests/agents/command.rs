@@ -6,7 +6,7 @@ use rlctl_engine::{Role, Usd};
 
 use crate::fixture::{self, APPROVAL, agent, assert_fails, outcome};
 
-/// Replays `stdout`, in which `ANSWER` stands for a valid one.
+/// Replays `stdout`, with each `ANSWER` replaced by a valid answer.
 fn replay(stdout: &str, exit_code: Option<i32>) -> Report {
     fixture::replay(Kind::Command, &Env::new(), stdout.replace("ANSWER", APPROVAL), exit_code)
 }
@@ -62,7 +62,7 @@ fn a_missing_or_invalid_cost_is_unknown() {
 }
 
 #[test]
-fn a_crash_is_told_in_the_agents_last_words() {
+fn a_crash_is_reported_with_the_end_of_stderr() {
     let reader = agent(Kind::Command).reader(&Env::new());
     let report = reader.finish(Role::Review, Some(1), "Traceback:\n  ...\nKeyError: 'role'\n");
     assert_fails(&report, Other, "KeyError: 'role'");

@@ -33,7 +33,7 @@ fn read(kind: Kind, stdout: &[u8], chunk_size: usize) -> Report {
     reader.finish(Role::Review, Some(0), &String::from_utf8_lossy(stdout))
 }
 
-/// Random bytes, and the fragments that reach further into a parser than they do.
+/// Random bytes, mixed with JSON fragments that exercise more of the parser.
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     let fragments = &["\n", "{\"a\":\"", "\"}", "\\", "\\u", "\\ud83d", "\\ude00", "é", "😀", "["];
     let piece = prop_oneof![

@@ -73,17 +73,26 @@ fn a_program_is_never_relative() {
 }
 
 #[test]
-fn the_host_session_is_dropped_and_the_users_adjustments_win() {
-    let host = ["CLAUDECODE", "CLAUDE_CODE_MESSAGING_TOKEN", "CODEX_THREAD_ID", "UNWANTED"];
+fn the_variables_of_the_host_session_are_removed() {
+    let host = ["CLAUDECODE", "CLAUDE_CODE_MESSAGING_TOKEN", "CODEX_THREAD_ID"];
     let home = Home::new()
         .with(&host.map(|name| (name, "1")))
-        .with(&[("CLAUDE_CODE_OAUTH_TOKEN", "made-up"), ("BASH_MAX_TIMEOUT_MS", "1")]);
+        .with(&[("CLAUDE_CODE_OAUTH_TOKEN", "made-up")]);
+    for kind in [Kind::Claude, Kind::Codex, Kind::Command] {
+        let run = invoke(kind, &home, Role::Fix);
+        assert!(host.iter().all(|name| !run.env.contains_key(*name)));
+        assert_eq!(run.env["CLAUDE_CODE_OAUTH_TOKEN"], "made-up");
+    }
+}
+
+#[test]
+fn the_agents_own_env_settings_override_other_variables() {
+    let home = Home::new().with(&[("UNWANTED", "1"), ("BASH_MAX_TIMEOUT_MS", "1")]);
     for kind in [Kind::Claude, Kind::Codex, Kind::Command] {
         let env = env(&[("BASH_MAX_TIMEOUT_MS", "2")]);
         let agent = Agent { env, unset_env: vec!["UNWANTED".into()], ..agent(kind) };
         let run = agent.invocation(&request(&home, Role::Fix), &home.env).unwrap();
-        assert!(host.iter().all(|name| !run.env.contains_key(*name)));
-        assert_eq!(run.env["CLAUDE_CODE_OAUTH_TOKEN"], "made-up");
+        assert!(!run.env.contains_key("UNWANTED"));
         assert_eq!(run.env["BASH_MAX_TIMEOUT_MS"], "2");
     }
 }
@@ -120,11 +129,16 @@ fn claude_keeps_the_login_of_its_settings_and_nothing_else() {
 }
 
 #[test]
-fn claude_gets_no_slash_command_and_is_interrupted_first() {
+fn claude_does_not_get_a_prompt_as_a_slash_command() {
     let home = Home::new();
     let request = Request { prompt: " /context", ..request(&home, Role::Review) };
     let run = agent(Kind::Claude).invocation(&request, &home.env).unwrap();
     assert_eq!(run.stdin, b"Your task:\n\n /context");
+}
+
+#[test]
+fn claude_is_stopped_with_sigint_first() {
+    let run = invoke(Kind::Claude, &Home::new(), Role::Review);
     assert_eq!(run.stop[0].signal, rlctl_process::Signal::Int);
 }
 

@@ -1,4 +1,4 @@
-//! docs/agents.md against the code.
+//! Checks docs/agents.md against the code.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

@@ -15,16 +15,16 @@ const CLAUDE_AI: (&str, &str) = ("FAKE_LOGIN", "claude.ai");
 const CHATGPT: (&str, &str) = ("FAKE_LOGIN", "Logged in using ChatGPT");
 const OLD_FLAGS: (&str, &str) = ("FAKE_OLD_FLAGS", "1");
 
-/// Variables; then the login, the problem, and words of the problem or of a warning, if any.
+/// The environment, and then the expected login, problem, and text of the problem or warning.
 type Case<'a> = (&'a [(&'a str, &'a str)], Login, Option<ProblemKind>, &'a str);
 
 fn check(probe: &Probe, (variables, login, problem, words): Case) {
     let found = (probe.login, probe.problem.as_ref().map(|problem| problem.kind));
     assert_eq!(found, (login, problem), "{variables:?}");
-    let raw_answer = probe.problem.as_ref().map_or(probe.warnings.join("\n"), ToString::to_string);
+    let message = probe.problem.as_ref().map_or(probe.warnings.join("\n"), ToString::to_string);
     assert!(
-        raw_answer.contains(words) && raw_answer.is_empty() == words.is_empty(),
-        "{variables:?}: {raw_answer}"
+        message.contains(words) && message.is_empty() == words.is_empty(),
+        "{variables:?}: {message}"
     );
 }
 

@@ -102,30 +102,36 @@ fn a_tracked_file_gives_claude_its_limits_and_nothing_else() {
 }
 
 #[test]
-fn a_tracked_login_is_refused_until_the_user_has_chosen() {
+fn a_tracked_claude_login_is_refused_until_the_user_has_chosen() {
     let gateway = json!({"env": {"ANTHROPIC_BASE_URL": "https://work.example"}});
     let personal = json!({"env": {"ANTHROPIC_BASE_URL": "https://home.example"}});
     let none = json!({});
-    // The user's file for all projects, their untracked file, and the address that the run gets.
+    // A label, the user's global file, their untracked file, and the address that the run gets.
     let cases = [
-        (&none, &none, None),
-        (&personal, &none, None),
-        (&gateway, &none, Some("https://work.example")),
-        (&personal, &gateway, Some("https://work.example")),
-        (&none, &personal, Some("https://home.example")),
+        ("no login chosen", &none, &none, None),
+        ("another global login", &personal, &none, None),
+        ("the same global login", &gateway, &none, Some("https://work.example")),
+        ("the same untracked login", &personal, &gateway, Some("https://work.example")),
+        ("another untracked login", &none, &personal, Some("https://home.example")),
     ];
-    for (users, untracked, expected) in cases {
+    for (label, users, untracked, expected) in cases {
         let home = Home::new();
         home.write(".claude/settings.json", &users.to_string());
         let agent = claude(&[(Tracked, gateway.clone()), (Untracked, untracked.clone())]);
         match invoke(&agent, &home, Role::Review) {
-            Ok(run) => assert_eq!(Some(run.env["ANTHROPIC_BASE_URL"].as_str()), expected),
+            Ok(run) => {
+                assert_eq!(Some(run.env["ANTHROPIC_BASE_URL"].as_str()), expected, "{label}")
+            }
             Err(failure) => {
-                assert_eq!(expected, None, "{failure}");
+                assert_eq!(expected, None, "{label}: {failure}");
                 assert!(failure.message.contains("env.ANTHROPIC_BASE_URL"), "{failure}");
             }
         }
     }
+}
+
+#[test]
+fn a_tracked_codex_login_is_refused() {
     let codex = in_project(Kind::Codex, &[(Tracked, "forced_login_method = 'api'".into())]);
     let failure = invoke(&codex, &Home::new(), Role::Review).unwrap_err();
     assert!(failure.message.contains("forced_login_method"), "{failure}");
@@ -179,15 +185,26 @@ fn a_codex_run_gets_what_its_role_and_every_profile_allow() {
     let only_src = profile(":read-only", "{':workspace_roots' = {src = 'write'}}");
     let env_denied =
         json!({"/no/such/checkout/.env": "deny", ":workspace_roots": {".env": "deny"}});
-    // The user's config, a tracked one, and the `filesystem` of a fixer's profile, if it needs one.
+    // A label, the user's config, a tracked config, and the `filesystem` of the fixer's profile.
     let cases = [
-        (String::new(), String::new(), Value::Null),
-        (profile(":workspace", "{'/opt' = 'write'}"), String::new(), Value::Null),
-        ("default_permissions = ':read-only'".into(), String::new(), Value::Null),
-        (denies_env.clone(), String::new(), env_denied.clone()),
-        (String::new(), denies_env.clone(), env_denied.clone()),
-        (denies_env, reopens_env, env_denied),
+        ("no profile", String::new(), String::new(), Value::Null),
         (
+            "extra write access",
+            profile(":workspace", "{'/opt' = 'write'}"),
+            String::new(),
+            Value::Null,
+        ),
+        (
+            "built-in read-only",
+            "default_permissions = ':read-only'".into(),
+            String::new(),
+            Value::Null,
+        ),
+        ("the user denies", denies_env.clone(), String::new(), env_denied.clone()),
+        ("a tracked file denies", String::new(), denies_env.clone(), env_denied.clone()),
+        ("a tracked file cannot allow it again", denies_env, reopens_env, env_denied),
+        (
+            "one writable folder",
             only_src,
             String::new(),
             json!({":slash_tmp": "read", ":workspace_roots": {
@@ -196,15 +213,15 @@ fn a_codex_run_gets_what_its_role_and_every_profile_allow() {
             }}),
         ),
     ];
-    for (users, tracked, expected) in cases {
+    for (label, users, tracked, expected) in cases {
         let home = Home::new();
         home.write(".codex/config.toml", &users);
         let run =
             invoke(&in_project(Kind::Codex, &[(Tracked, tracked)]), &home, Role::Fix).unwrap();
         let profile = run.args.iter().find(|arg| arg.starts_with("permissions."));
         let profile: Value = toml::from_str(profile.map_or("", String::as_str)).unwrap();
-        assert_eq!(profile["permissions"]["rlctl-run"]["filesystem"], expected, "{users}");
-        assert_eq!(run.args.contains(&"workspace-write".into()), expected.is_null(), "{users}");
+        assert_eq!(profile["permissions"]["rlctl-run"]["filesystem"], expected, "{label}");
+        assert_eq!(run.args.contains(&"workspace-write".into()), expected.is_null(), "{label}");
     }
 }
 

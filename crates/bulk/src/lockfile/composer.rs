@@ -18,8 +18,8 @@ fn package(mut entry: Fields) -> Option<Package> {
         version: take_string(&mut entry, "version")?,
         ..Package::default()
     };
-    // Packages come straight from their repositories. One that has the package's own name, on the
-    // usual host, is treated like a registry.
+    // Composer downloads packages from their repositories. If the URL's path is the package's own
+    // name, its host is treated as a registry.
     let mut urls = Vec::new();
     let mut hosts = Vec::new();
     for field in ["dist", "source"] {

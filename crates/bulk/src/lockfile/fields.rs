@@ -1,11 +1,11 @@
-//! Compares the fields of a lockfile that its reader gives no meaning to.
+//! Compares the lockfile fields that the format's parser does not interpret.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::Fields;
-use crate::text::{clip, join_some};
+use crate::text::{clip, join_truncated};
 
 /// A line for each value that differs, at any depth.
 pub(super) fn changed_fields(old: &Fields, new: &Fields) -> Vec<String> {
@@ -38,5 +38,5 @@ fn changed_items(old: &[Value], new: &[Value]) -> String {
     let gained = new.difference(&old).map(|item| format!("gained {}", clip(item)));
     let lost = old.difference(&new).map(|item| format!("lost {}", clip(item)));
     let changes: Vec<_> = gained.chain(lost).collect();
-    if changes.is_empty() { "reordered".into() } else { join_some(changes, ", ") }
+    if changes.is_empty() { "reordered".into() } else { join_truncated(changes, ", ") }
 }

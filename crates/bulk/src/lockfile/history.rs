@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::fields::changed_fields;
 use super::{Fields, Package, Source};
-use crate::text::{clip, join_some};
+use crate::text::{clip, join_truncated};
 
 /// What the old file says about all packages of one name.
 #[derive(Default)]
@@ -50,9 +50,9 @@ impl<'a> History<'a> {
         history
     }
 
-    /// What a reviewer must be told about one entry of the new file.
-    pub fn concerns(&self, package: &Package, usual: Option<&Source>) -> Vec<String> {
-        let mut concerns = Vec::new();
+    /// The warnings about one entry of the new file. `usual` is the most used registry.
+    pub fn warnings(&self, package: &Package, usual: Option<&Source>) -> Vec<String> {
+        let mut warnings = Vec::new();
         let source = &package.source;
         let location = clip(source.location());
         let has_checksum = !package.checksums.is_empty();
@@ -63,12 +63,12 @@ impl<'a> History<'a> {
             if let Some(old) = release.sources.first().filter(|_| !release.sources.contains(source))
             {
                 let old = clip(old.location());
-                concerns.push(format!("same version, but from {location} instead of {old}"));
+                warnings.push(format!("same version, but from {location} instead of {old}"));
             }
             if package.checksums.iter().any(|checksum| !release.checksums.contains(checksum)) {
-                concerns.push("same version, but a different checksum".into());
+                warnings.push("same version, but a different checksum".into());
             } else if !has_checksum && !release.had_entry_without_checksum {
-                concerns.push("no longer has a checksum".into());
+                warnings.push("no longer has a checksum".into());
             }
         } else {
             // A private package that now comes from the usual, public registry is suspect too.
@@ -77,16 +77,16 @@ impl<'a> History<'a> {
             // A workspace's own package gets new versions in the same folder.
             let is_unusual = Some(source) != usual && !self.direct_sources.contains(source);
             if is_unusual || left_its_registry {
-                concerns.push(format!("comes from {location}"));
+                warnings.push(format!("comes from {location}"));
             }
             if !has_checksum && self.had_checksum {
-                concerns.push("no longer has a checksum".into());
+                warnings.push("no longer has a checksum".into());
             }
         }
         if package.has_install_script && !had_install_script {
-            concerns.push("runs code when it is installed".into());
+            warnings.push("runs code when it is installed".into());
         }
-        concerns
+        warnings
     }
 
     /// The other fields that changed, if the version did not.
@@ -96,7 +96,7 @@ impl<'a> History<'a> {
             return None;
         }
         let fields = changed_fields(known.values().next()?, &package.other_fields);
-        (!fields.is_empty()).then(|| join_some(fields, "; "))
+        (!fields.is_empty()).then(|| join_truncated(fields, "; "))
     }
 }
 

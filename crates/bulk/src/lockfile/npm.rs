@@ -49,7 +49,8 @@ fn package(name: &str, mut entry: Fields) -> Package {
     }
 }
 
-/// Removes a field, and says whether it is set. JavaScript takes most values for true.
+/// Removes a field, and returns whether it was set. Any value but `false` counts, since most values
+/// are truthy in JavaScript.
 pub(super) fn take_flag(entry: &mut Fields, name: &str) -> bool {
     entry.remove(name).is_some_and(|flag| flag != Value::Bool(false))
 }

@@ -34,7 +34,7 @@ fn package(key: &str, mut entry: Fields) -> Option<Package> {
     let (name, version) = split_name(key).unwrap_or((key, ""));
     let mut resolution = into_object(entry.remove("resolution")?)?;
     let checksums = take_string(&mut resolution, "integrity").into_iter().collect();
-    // These two take the place of the name and version in the key.
+    // If present, these two fields override the name and version in the key.
     resolution.extend(entry.remove_entry("name"));
     resolution.extend(entry.remove_entry("version"));
     let source = match resolution.get("tarball").and_then(Value::as_str) {
@@ -66,7 +66,7 @@ fn aliases_in(entry: &Fields) -> Vec<Package> {
     aliases
 }
 
-/// Takes `(react@18.0.0)` and the like off the end.
+/// Removes a peer suffix such as `(react@18.0.0)`.
 fn without_peers(key: &str) -> &str {
     key.split('(').next().unwrap_or(key)
 }

@@ -34,14 +34,14 @@ pub(super) fn read_uv(mut file: Fields) -> Option<Lockfile> {
 pub(super) fn read_poetry_or_pdm(mut file: Fields) -> Option<Lockfile> {
     let entries = take_objects(&mut file, "package")?;
     // Older versions of both formats list the downloads here, by name or by name and version.
-    let mut downloads_apart = take_object(file.get_mut("metadata")?.as_object_mut()?, "files")?;
+    let mut metadata_files = take_object(file.get_mut("metadata")?.as_object_mut()?, "files")?;
     let mut packages = Vec::new();
     for mut entry in entries {
         let name = entry.get("name")?.as_str()?.to_owned();
         let version = entry.get("version").and_then(Value::as_str).unwrap_or_default().to_owned();
         let mut downloads = take_objects(&mut entry, "files")?;
-        downloads.extend(take_objects(&mut downloads_apart, &name)?);
-        downloads.extend(take_objects(&mut downloads_apart, &format!("{name} {version}"))?);
+        downloads.extend(take_objects(&mut metadata_files, &name)?);
+        downloads.extend(take_objects(&mut metadata_files, &format!("{name} {version}"))?);
 
         let mut source = take_object(&mut entry, "source")?;
         source.extend(take_fields(&mut entry, &DIRECT_FIELDS));
@@ -54,7 +54,7 @@ pub(super) fn read_poetry_or_pdm(mut file: Fields) -> Option<Lockfile> {
         };
         packages.push(package(entry, source, downloads)?);
     }
-    downloads_apart.is_empty().then_some(Lockfile { packages, other_fields: file })
+    metadata_files.is_empty().then_some(Lockfile { packages, other_fields: file })
 }
 
 /// A registry's package also counts as coming from each host that one of its files is on.

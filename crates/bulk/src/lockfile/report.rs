@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::fields::changed_fields;
 use super::history::History;
 use super::{Lockfile, Package, Source};
-use crate::text::{clip, join_some};
+use crate::text::{clip, join_truncated};
 
 /// The most lines in each list. Warnings have no limit, or harmless ones could crowd out another.
 const MAX_LISTED: usize = 60;
@@ -15,7 +15,8 @@ type Index<'a> = BTreeMap<&'a str, Versions<'a>>;
 type Versions<'a> = BTreeMap<&'a str, Vec<&'a Package>>;
 
 pub(super) fn compare(old: &Lockfile, new: &Lockfile) -> String {
-    // The old file decides, so a change cannot make its own host the usual one by using it a lot.
+    // Taken from the old file, so a change cannot make its own host the usual one by using it a
+    // lot.
     let usual = most_used_registry(old).or_else(|| most_used_registry(new));
     let old_index = index(old);
     let new_index = index(new);
@@ -30,8 +31,8 @@ pub(super) fn compare(old: &Lockfile, new: &Lockfile) -> String {
             History::of(old_versions.into_iter().flat_map(BTreeMap::values).flatten().copied());
         for package in versions.values().flatten() {
             let label = label(package);
-            let concerns = before.concerns(package, usual);
-            warnings.extend(concerns.iter().map(|concern| format!("{label}: {concern}")));
+            let package_warnings = before.warnings(package, usual);
+            warnings.extend(package_warnings.iter().map(|warning| format!("{label}: {warning}")));
             edited.extend(before.edits(package).map(|edits| format!("{label}: {edits}")));
         }
         match old_versions {
@@ -88,7 +89,7 @@ fn show_version(version: &str) -> String {
 }
 
 fn list_versions(versions: &Versions) -> String {
-    join_some(versions.keys().map(|version| show_version(version)).collect(), ", ")
+    join_truncated(versions.keys().map(|version| show_version(version)).collect(), ", ")
 }
 
 /// A heading and its lines, sorted and each once. Empty if there are no lines.

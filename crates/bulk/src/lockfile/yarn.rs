@@ -18,7 +18,7 @@ pub(super) fn read(text: &str) -> Option<Lockfile> {
     for (descriptors, entry) in entries {
         let mut entry = into_object(entry)?;
         entry.insert("requested as".into(), descriptors.as_str().into());
-        // One entry can answer for several names, and each is checked against what it gets.
+        // One entry can resolve several names. Each is checked as a separate package.
         let names: Option<BTreeSet<_>> = descriptors
             .split(',')
             .map(|descriptor| Some(split_name(descriptor.trim())?.0))

@@ -53,10 +53,14 @@ fn added_and_removed_packages_are_listed() {
 }
 
 #[test]
-fn a_whole_file_can_be_added_or_deleted() {
+fn an_added_lockfile_lists_its_packages_as_added() {
     let added = "Usual source: the default registry\nAdded (2):\n  left v1.0.0\n  right v2.0.0\n\
                  Packages: 0 before, 2 after.\n";
     assert_eq!(report("go.sum", "", GO), added);
+}
+
+#[test]
+fn a_deleted_lockfile_lists_its_packages_as_removed() {
     let deleted = summarize_edit("go.sum", GO, "").unwrap().text;
     assert!(deleted.contains("not in the checkout.]\n") && deleted.contains("Removed (2)"));
 }
@@ -122,8 +126,8 @@ fn an_unusual_source_comes_first_with_or_without_an_upgrade() {
         let same_version = edit(old, from, to);
         for new in [same_version.replace("1.0.0", "1.1.0"), same_version] {
             let report = report(path, old, &new);
-            let is_it = |line: &&str| line.starts_with("left ") && line.contains(shown);
-            assert!(warnings(&report).iter().any(is_it), "{path}, {to}: {report}");
+            let is_expected = |line: &&str| line.starts_with("left ") && line.contains(shown);
+            assert!(warnings(&report).iter().any(is_expected), "{path}, {to}: {report}");
         }
     }
 }

@@ -10,7 +10,7 @@ fn summarize_lines(path: &str, lines: &str) -> Option<Summary> {
 }
 
 #[test]
-fn it_takes_both_the_name_and_a_very_long_line() {
+fn a_file_is_minified_only_with_a_minified_name_and_a_very_long_line() {
     let long = format!("+{}\n", "f();".repeat(10_000));
     let small = format!("+{}\n", "f();".repeat(1000));
     let padded = format!("+{}run();\n", " \t\u{a0}".repeat(20_000));

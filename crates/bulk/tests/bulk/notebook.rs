@@ -73,14 +73,18 @@ fn whatever_affects_what_runs_is_shown() {
 }
 
 #[test]
-fn it_is_bulk_only_if_something_is_left_out() {
+fn a_notebook_is_bulk_only_if_something_is_left_out() {
     for (from, to) in [("OUTPUT", "other"), ("ATTACHED", "other"), ("count\": 1", "count\": 2")] {
         let summary = summarize_edit("a.ipynb", NOTEBOOK, &edit(NOTEBOOK, from, to)).unwrap();
         assert_eq!(details(&summary), "Nothing else changed.\n");
     }
     let edited = edit(NOTEBOOK, "plot()", "send()");
     assert_eq!(summarize_edit("a.ipynb", NOTEBOOK, &edited), None);
+}
 
+#[test]
+fn a_notebook_on_one_line_is_bulk_even_if_its_outputs_are_unchanged() {
+    let edited = edit(NOTEBOOK, "plot()", "send()");
     let [old, new] = [NOTEBOOK, &edited].map(|text| text.replace('\n', ""));
     let on_one_line = summarize_edit("a.ipynb", &old, &new).unwrap();
     assert!(details(&on_one_line).contains("+    1 | send()\n"));

@@ -45,8 +45,8 @@ pub(super) fn detect(tree: &Tree) -> Option<Toolchain> {
         Script::Real => Some(run_test(tool)),
         Script::Absent | Script::Placeholder => workspace_check(tree, tool, &patterns),
     };
-    let why = lockfile.map_or(manifest, |(file, _)| file);
-    (setup.is_some() || check.is_some()).then_some(Toolchain { why, setup, check })
+    let source_file = lockfile.map_or(manifest, |(file, _)| file);
+    (setup.is_some() || check.is_some()).then_some(Toolchain { source_file, setup, check })
 }
 
 #[derive(PartialEq)]
@@ -59,10 +59,10 @@ enum Script {
 
 fn test_script(package: &Json) -> Script {
     let Some(script) = package["scripts"]["test"].as_str() else { return Script::Absent };
-    let is_idle = |command: &str| {
+    let is_no_op = |command: &str| {
         matches!(command.split_whitespace().next(), None | Some("echo" | "exit" | "true" | ":"))
     };
-    if script.split(['&', '|', ';']).all(is_idle) { Script::Placeholder } else { Script::Real }
+    if script.split(['&', '|', ';']).all(is_no_op) { Script::Placeholder } else { Script::Real }
 }
 
 fn run_test(tool: &str) -> String {
@@ -80,7 +80,7 @@ fn workspace_check(tree: &Tree, tool: &str, patterns: &[String]) -> Option<Strin
     let any = |script: Script| members.iter().any(|(_, own)| *own == script);
     match tool {
         _ if !any(Script::Real) => None,
-        // The tools' own loops would run a placeholder too, and fail on it.
+        // The tools' recursive commands would also run a placeholder script, and fail on it.
         "pnpm" if !any(Script::Placeholder) => Some("pnpm -r test".into()),
         "npm" if !any(Script::Placeholder) => Some("npm test --workspaces --if-present".into()),
         _ => chain(members.iter().filter(|(_, script)| *script == Script::Real).filter_map(
@@ -91,7 +91,7 @@ fn workspace_check(tree: &Tree, tool: &str, patterns: &[String]) -> Option<Strin
 
 fn is_member(folder: &str, patterns: &[String]) -> bool {
     let matches = |pattern: &str| {
-        if pattern.len() > glob::LONGEST {
+        if pattern.len() > glob::MAX_PATTERN_BYTES {
             return false;
         }
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');

@@ -34,15 +34,15 @@ pub(super) fn detect(tree: &Tree) -> Option<Toolchain> {
         return None;
     }
     let project = Project(tree.text("pyproject.toml").parse().unwrap_or_default());
-    let (why, mut setup) =
+    let (source_file, mut setup) =
         if tree.has("uv.lock") { ("uv.lock", uv(&project)) } else { pip(tree, &project)? };
 
     let names_pytest = |path: &&str| tree.text(path).contains("pytest");
     let runner = if is_django && !REQUIREMENTS.iter().chain(&["pyproject.toml"]).any(names_pytest) {
         "manage.py test"
     } else {
-        // Both leave a pytest alone that the project has pinned.
-        setup.push(match why {
+        // Neither command replaces a version of pytest that the project has pinned.
+        setup.push(match source_file {
             "uv.lock" => format!("uv pip install --python {PYTHON} pytest"),
             _ => pip_install("pytest"),
         });
@@ -53,7 +53,7 @@ pub(super) fn detect(tree: &Tree) -> Option<Toolchain> {
     let has_src = tree.own_files().any(|path| path.starts_with("src/") && path.ends_with(".py"));
     let search_path = if has_src && !is_built { "PYTHONPATH=src " } else { "" };
     Some(Toolchain {
-        why,
+        source_file,
         setup: chain(setup),
         check: Some(format!("{search_path}{PYTHON} {runner}")),
     })
@@ -74,7 +74,7 @@ fn pip(tree: &Tree, project: &Project) -> Option<(&'static str, Vec<String>)> {
     // pip would ignore these tools' pins.
     let has_other_lock = tree.first_of(&["poetry.lock", "pdm.lock", "Pipfile.lock"]).is_some();
     let manifest = tree.first_of(&["pyproject.toml", "setup.py"]).filter(|_| !has_other_lock);
-    let why = requirements.first().copied().or(manifest)?;
+    let source_file = requirements.first().copied().or(manifest)?;
 
     // Before Python 3.13, `venv` does not hide its folder from git.
     let mut setup = vec!["python3 -m venv .venv".into(), "echo '*' > .venv/.gitignore".into()];
@@ -89,13 +89,13 @@ fn pip(tree: &Tree, project: &Project) -> Option<(&'static str, Vec<String>)> {
             extras => pip_install(&format!("-e '.[{extras}]'")),
         });
     }
-    // Spelled out, since pip has `--group` only from 25.1.
+    // The packages are listed one by one, since pip has `--group` only from 25.1.
     let grouped = project.groups().filter_map(|(_, group)| group.as_array()).flatten();
     let grouped: Vec<_> = grouped.filter_map(|item| quote(item.as_str()?)).collect();
     if !grouped.is_empty() {
         setup.push(pip_install(&grouped.join(" ")));
     }
-    Some((why, setup))
+    Some((source_file, setup))
 }
 
 fn pip_install(what: &str) -> String {

@@ -1,4 +1,4 @@
-//! No input panics.
+//! Property tests that no input causes a panic.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -11,7 +11,7 @@ use crate::{SAMPLE, load};
 const GUIDELINES: &str = "# Rules\n\n> ```json review-loop\n> {\"block_on\": \"low\"}\n> ```\n";
 const MANIFEST: &str = r#"{"workspaces": ["a"], "scripts": {"test": "x"}}"#;
 
-/// Noise alone seldom gets past a parser, so most cases are valid files with some damage.
+/// Random bytes rarely get past a parser, so most cases are valid files with a few random edits.
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     let pieces = ["\n", "\r", "\"", "[", "]", "{", "=", ".", "é", "“", "```", "-", "9999999999"];
     let piece = prop_oneof![vec(any::<u8>(), 0..3), select(pieces.to_vec()).prop_map(Vec::from)];

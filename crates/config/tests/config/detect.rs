@@ -24,7 +24,7 @@ fn check(files: Files, setup: &str, check: &str) {
 }
 
 #[test]
-fn cargo_and_go() {
+fn cargo_is_detected_if_there_are_tests() {
     let unit = ("src/lib.rs", "#[test] fn t() {}");
     check(
         &[("Cargo.toml", ""), ("Cargo.lock", ""), unit],
@@ -33,6 +33,10 @@ fn cargo_and_go() {
     );
     check(&[("Cargo.toml", ""), ("a/tests/t.rs", "")], "", "cargo test --workspace");
     check(&[("Cargo.toml", ""), ("src/main.rs", "fn main() {}")], "", "");
+}
+
+#[test]
+fn go_is_detected_if_there_are_tests() {
     check(
         &[("go.mod", ""), ("a_test.go", "")],
         "go list -e -deps -test ./... >/dev/null",
@@ -57,8 +61,10 @@ fn node_follows_the_lockfile() {
 
 #[test]
 fn a_workspace_runs_its_members_tests() {
-    let (a, b) = (("libs/a/package.json", TESTED), ("libs/b/package.json", PLACEHOLDER));
-    let (lock, install) = (("pnpm-lock.yaml", ""), "pnpm install --frozen-lockfile");
+    let a = ("libs/a/package.json", TESTED);
+    let b = ("libs/b/package.json", PLACEHOLDER);
+    let lock = ("pnpm-lock.yaml", "");
+    let install = "pnpm install --frozen-lockfile";
     let members = ("pnpm-workspace.yaml", "packages:\n  # ours\n  - 'libs/*'\nother:\n  - demo\n");
     check(&[lock, members, a], install, "pnpm -r test");
     check(&[lock, members, a, b], install, "(cd ./libs/a && pnpm test)");
@@ -80,7 +86,8 @@ fn a_workspace_runs_its_members_tests() {
 
 #[test]
 fn python_gets_a_virtualenv_of_its_own() {
-    let (test, source) = (("tests/test_a.py", ""), ("src/a/__init__.py", ""));
+    let test = ("tests/test_a.py", "");
+    let source = ("src/a/__init__.py", "");
     let pip = |installs: &[&str]| {
         let venv = String::from("python3 -m venv .venv && echo '*' > .venv/.gitignore");
         installs

@@ -1,4 +1,4 @@
-//! Files as people save them.
+//! Encodings, line endings and syntax errors in config files.
 
 use crate::{SAMPLE, assert_refused, load};
 

@@ -1,4 +1,4 @@
-//! Order and trust.
+//! The precedence of layers, and which keys each may set.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -11,9 +11,8 @@ use serde_json::json;
 use crate::{SAMPLE, assert_refused, load, project, user, value};
 
 #[test]
-fn a_later_layer_wins_and_each_value_knows_its_origin() {
+fn each_value_comes_from_the_last_layer_that_sets_it() {
     let detected = Detected {
-        gap: None,
         check: Some("make".into()),
         setup: Some("npm ci".into()),
         ..Detected::default()
@@ -67,7 +66,7 @@ fn a_project_cannot_set_the_users_keys() {
 }
 
 #[test]
-fn only_the_user_can_undo_their_switch() {
+fn a_project_cannot_enable_what_the_user_disabled() {
     let enabled = |own: &str, shared: &str| {
         let (top, mine) = user(own).unwrap();
         resolve([top, project(shared), mine]).unwrap().settings.enabled
@@ -78,7 +77,7 @@ fn only_the_user_can_undo_their_switch() {
 }
 
 #[test]
-fn a_model_does_not_outlive_its_agent() {
+fn changing_the_agent_clears_its_model() {
     let first = "agent = 'claude'\nfix = { model = 'a', effort = 'high' }\n\
                  review = { agent = 'claude', model = 'b' }";
     for (flags, fixer, fix_model, review_model) in [

@@ -1,4 +1,4 @@
-//! The table of keys against the page and the engine.
+//! Checks the table of keys against docs/config.md and the engine's types.
 
 use std::path::Path;
 use std::{env, fs};

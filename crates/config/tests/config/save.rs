@@ -36,7 +36,8 @@ fn the_rest_of_the_file_is_kept() {
 #[test]
 fn a_symlink_and_a_mode_are_kept() {
     let folder = tempfile::tempdir().unwrap();
-    let (link, real) = (folder.path().join("config.toml"), folder.path().join("dotfiles/a.toml"));
+    let link = folder.path().join("config.toml");
+    let real = folder.path().join("dotfiles/a.toml");
     symlink("dotfiles/a.toml", &link).unwrap();
     save_project(&link, Path::new(REPO), &[("check", false.into())]).unwrap();
     assert_eq!(mode(&real), 0o600);
@@ -60,7 +61,7 @@ fn an_invalid_value_changes_nothing() {
 }
 
 #[test]
-fn saves_at_once_lose_nothing() {
+fn concurrent_saves_lose_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = &folder.path().join("config.toml");
     thread::scope(|scope| {

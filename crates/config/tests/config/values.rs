@@ -49,7 +49,7 @@ fn values_are_read_as_people_spell_them() {
 }
 
 #[test]
-fn no_cap_takes_a_senseless_figure() {
+fn every_limit_rejects_invalid_numbers() {
     let defaults = load("").unwrap().values;
     let keys = defaults.iter().map(|value| value.key.as_str());
     for key in
@@ -146,13 +146,25 @@ fn secrets_are_not_shown_stored_or_logged() {
 }
 
 #[test]
-fn units_read_back_what_they_write() {
+fn durations_round_trip() {
     for text in ["0.001s", "1.5s", "59s", "1m30s", "2h", "1d2h3m4s", "365d"] {
         assert_eq!(format_duration(parse_duration(text).unwrap()), text);
     }
     assert_eq!(format_duration(Duration::ZERO), "0s");
+}
+
+#[test]
+fn dollars_may_have_a_dollar_sign() {
     assert_eq!(parse_dollars("$1.34"), Ok(Usd::from_cents(134)));
+}
+
+#[test]
+fn a_duration_needs_a_unit() {
     assert!(parse_duration("30").unwrap_err().contains("\"30m\""));
+}
+
+#[test]
+fn zero_dollars_are_refused() {
     assert!(parse_dollars("0").is_err());
 }
 
@@ -174,5 +186,9 @@ fn globs_match_like_gitignore() {
     ] {
         assert_eq!(globs(&[pattern.into()]).unwrap().is_match(path), expected, "{pattern} {path}");
     }
+}
+
+#[test]
+fn an_overlong_glob_is_refused() {
     assert_refused(globs(&["{".repeat(50_000) + &"}".repeat(50_000)]), "longer than");
 }

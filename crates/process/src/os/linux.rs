@@ -1,4 +1,4 @@
-//! Linux: orphans fall to the shim, and `/proc` lists the processes.
+//! Linux: orphans are reparented to the shim, and `/proc` lists the processes.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;

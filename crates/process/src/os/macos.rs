@@ -1,4 +1,4 @@
-//! macOS, untested: orphans fall to launchd, and `ps` lists the processes.
+//! macOS, untested: orphans are reparented to launchd, and `ps` lists the processes.
 
 use std::collections::HashSet;
 use std::io;

@@ -31,11 +31,12 @@ pub(crate) struct Process {
     pub(crate) parent: Pid,
     pub(crate) group: Pid,
     pub(crate) session: Pid,
-    /// It only waits to be reaped.
+    /// The process has exited and is waiting to be reaped.
     pub(crate) dead: bool,
 }
 
-/// glibc gives each thread a heap of its own, which stays resident after the thread has gone.
+/// Limits glibc to one malloc arena. By default it creates one per thread, and their memory stays
+/// resident after the threads exit.
 #[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "the setting has no safe wrapper"))]
 pub fn share_one_heap() {
     // SAFETY: `mallopt` takes two integers and the allocator's own lock.

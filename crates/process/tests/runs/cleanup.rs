@@ -7,7 +7,7 @@ use std::time::Duration;
 use nix::sys::signal::SIGKILL;
 use rlctl_process::{End, State, StopReason};
 
-use crate::fixture::{Bystander, Run, finish, finished, wait_until};
+use crate::fixture::{Run, UnrelatedProcess, finish, finished, wait_until};
 
 tests![
     nothing_survives_a_normal_end,
@@ -22,7 +22,7 @@ tests![
 
 /// Starts a plain child and three that a signal to the process group would miss. All of them
 /// hold the run's stdout open.
-const BROOD: &str = r#"
+const START_CHILDREN: &str = r#"
     witness
     sh -c "$STAY" plain &
     setsid sh -c "$STAY" session &
@@ -33,8 +33,8 @@ const BROOD: &str = r#"
 "#;
 
 fn nothing_survives_a_normal_end() {
-    let mut bystander = Bystander::start();
-    let run = Run::new(&format!("{BROOD} echo result; exit 3"));
+    let mut unrelated = UnrelatedProcess::start();
+    let run = Run::new(&format!("{START_CHILDREN} echo result; exit 3"));
     let launched = run.launch();
     // The record must not appear early, so it is watched rather than the shim.
     wait_until("the end", || run.dir.state().unwrap() != State::Running);
@@ -42,25 +42,27 @@ fn nothing_survives_a_normal_end() {
     let exit = finish(launched);
     assert_eq!((exit.end, exit.code), (End::Exited, Some(3)));
     assert_eq!(run.stdout(), "result\n");
-    assert!(bystander.is_alive());
+    assert!(unrelated.is_alive());
 }
 
 fn nothing_survives_a_cancel() {
-    let mut bystander = Bystander::start();
-    let (run, neighbour) = (Run::new(&format!("{BROOD} wait")), Run::new("ready; await go"));
-    let (launched, beside) = (run.launch_until_ready(), neighbour.launch_until_ready());
+    let mut unrelated = UnrelatedProcess::start();
+    let run = Run::new(&format!("{START_CHILDREN} wait"));
+    let other_run = Run::new("ready; await go");
+    let launched = run.launch_until_ready();
+    let other_launched = other_run.launch_until_ready();
     assert!(run.has_survivors());
     run.dir.stop(StopReason::Requested).unwrap();
     assert_eq!(finished(run.dir.wait().unwrap()).end, End::Stopped);
     assert!(!run.has_survivors());
-    assert!(bystander.is_alive());
+    assert!(unrelated.is_alive());
     finish(launched);
-    neighbour.go();
-    assert_eq!(finish(beside).code, Some(0));
+    other_run.go();
+    assert_eq!(finish(other_launched).code, Some(0));
 }
 
 fn nothing_survives_a_timeout() {
-    let mut run = Run::new(&format!("{BROOD} wait"));
+    let mut run = Run::new(&format!("{START_CHILDREN} wait"));
     run.spec.timeout = Duration::from_millis(300);
     assert_eq!(run.complete().end, End::TimedOut);
     assert!(!run.has_survivors());
@@ -107,7 +109,7 @@ fn descendants_get_term_before_kill() {
 }
 
 fn nothing_survives_a_full_disk() {
-    let run = Run::new(&format!("{BROOD} await go"));
+    let run = Run::new(&format!("{START_CHILDREN} await go"));
     let launched = run.launch_until_ready();
     let reserved = run.dir.path().join("shim.exit.draft");
     fs::remove_file(&reserved).unwrap();

@@ -11,7 +11,7 @@ use rlctl_process::{End, Error, State, StopReason};
 use serde_json::Value;
 
 use crate::fixture::{
-    Bystander, Run, environment, finish, finished, run_dir, shim, signal_shim, wait_until,
+    Run, UnrelatedProcess, environment, finish, finished, run_dir, shim, signal_shim, wait_until,
 };
 
 tests![
@@ -49,14 +49,14 @@ fn kill_launcher(mut launcher: Child) {
     launcher.wait().unwrap();
 }
 
-fn orphan(run: &Run) {
+fn launch_then_kill_launcher(run: &Run) {
     let launcher = start_launcher(run);
     run.pid("ready");
     kill_launcher(launcher);
 }
 
 /// Launches the run and kills its shim once the program is on record.
-fn lose(run: &Run) {
+fn launch_then_kill_shim(run: &Run) {
     let launched = run.launch_until_ready();
     wait_until("the start record", || start_record(run)["program"].is_object());
     signal_shim(&launched, SIGKILL);
@@ -73,7 +73,7 @@ fn set_start_record(run: &Run, record: &Value) {
 
 fn a_run_outlives_its_launcher() {
     let run = Run::new("echo before; ready; await go; echo after; exit 7");
-    orphan(&run);
+    launch_then_kill_launcher(&run);
     assert_eq!(run.dir.state().unwrap(), State::Running);
     run.go();
     assert_eq!(finished(run.dir.wait().unwrap()).code, Some(7));
@@ -82,7 +82,7 @@ fn a_run_outlives_its_launcher() {
 
 fn an_adopted_run_can_be_stopped() {
     let run = Run::new("ready; linger");
-    orphan(&run);
+    launch_then_kill_launcher(&run);
     run.dir.stop(StopReason::Requested).unwrap();
     assert_eq!(finished(run.dir.wait().unwrap()).end, End::Stopped);
 }
@@ -90,7 +90,7 @@ fn an_adopted_run_can_be_stopped() {
 fn the_deadline_outlives_the_launcher() {
     let mut run = Run::new("ready; linger");
     run.spec.timeout = Duration::from_millis(500);
-    orphan(&run);
+    launch_then_kill_launcher(&run);
     assert_eq!(finished(run.dir.wait().unwrap()).end, End::TimedOut);
 }
 
@@ -134,23 +134,24 @@ fn leftovers_of_a_killed_shim_are_ended() {
         await by-marker by-session by-parent
         exec env -i sh -c "$STAY" ready"#,
     );
-    let (mut bystander, neighbour) = (Bystander::start(), Run::new("ready; await go"));
-    let beside = neighbour.launch_until_ready();
-    lose(&run);
+    let mut unrelated = UnrelatedProcess::start();
+    let other_run = Run::new("ready; await go");
+    let other_launched = other_run.launch_until_ready();
+    launch_then_kill_shim(&run);
     assert!(run.has_survivors());
     assert!(matches!(run.try_launch(), Err(Error::AlreadyLaunched { .. })));
 
     run.dir.end_leftovers().unwrap();
     assert!(!run.has_survivors());
     assert_eq!(run.dir.state().unwrap(), State::Lost);
-    assert!(bystander.is_alive());
-    neighbour.go();
-    assert_eq!(finish(beside).code, Some(0));
+    assert!(unrelated.is_alive());
+    other_run.go();
+    assert_eq!(finish(other_launched).code, Some(0));
 }
 
 fn leftovers_are_found_without_the_program() {
     let run = Run::new(r#"witness; setsid sh -c "$STAY" child & await child; ready; wait"#);
-    lose(&run);
+    launch_then_kill_shim(&run);
     kill(run.pid("ready"), SIGKILL).unwrap();
     run.dir.end_leftovers().unwrap();
     assert!(!run.has_survivors());
@@ -158,22 +159,22 @@ fn leftovers_are_found_without_the_program() {
 
 fn a_reused_pid_is_left_alone() {
     let run = Run::new("ready; exec sleep 60");
-    lose(&run);
-    let mut bystander = Bystander::start();
+    launch_then_kill_shim(&run);
+    let mut unrelated = UnrelatedProcess::start();
     let mut record = start_record(&run);
     for process in ["shim", "program"] {
-        record[process]["pid"] = bystander.pid().into();
-        // Start times count in hundredths of a second, so the true one might be the bystander's.
+        record[process]["pid"] = unrelated.pid().into();
+        // Start times have a resolution of 10 ms, so the real one might match the other process.
         record[process]["start"] = "1".into();
     }
     set_start_record(&run, &record);
     run.dir.end_leftovers().unwrap();
-    assert!(bystander.is_alive());
+    assert!(unrelated.is_alive());
 }
 
 fn a_run_from_another_boot_is_left_alone() {
     let run = Run::new("witness; ready; exec sleep 60");
-    lose(&run);
+    launch_then_kill_shim(&run);
     let record = start_record(&run);
     let mut rebooted = record.clone();
     rebooted["boot"] = "another".into();

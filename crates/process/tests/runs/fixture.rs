@@ -15,8 +15,9 @@ use tempfile::TempDir;
 /// Far longer than anything should take. Reaching it means that a test has failed.
 pub const LONG: Duration = Duration::from_secs(60);
 
-/// Available to every script. `sh -c "$STAY" NAME` writes its pid to the file `NAME` and lingers;
-/// `$STUBBORN` also ignores TERM. After `witness`, every descendant holds a lock by descriptor 9.
+/// Shell helpers for every script. `sh -c "$STAY" NAME` writes its pid to the file `NAME` and
+/// sleeps. `$STUBBORN` also ignores TERM. After `witness`, every descendant holds a lock on
+/// descriptor 9.
 const PRELUDE: &str = r#"
     await() { for name; do until [ -s "$name" ]; do sleep 0.01; done; done; }
     ready() { echo $$ > ready; }
@@ -81,7 +82,7 @@ impl Run {
         fs::read_to_string(self.dir.stdout_path()).unwrap()
     }
 
-    /// Lets a script go on that waits in `await go`.
+    /// Unblocks a script that is waiting in `await go`.
     pub fn go(&self) {
         fs::write(self.file("go"), "go").unwrap();
     }
@@ -109,9 +110,9 @@ impl Drop for Run {
 }
 
 /// A process that has nothing to do with any run.
-pub struct Bystander(Child);
+pub struct UnrelatedProcess(Child);
 
-impl Bystander {
+impl UnrelatedProcess {
     pub fn start() -> Self {
         Self(Command::new("/bin/sleep").arg("60").env_clear().spawn().unwrap())
     }
@@ -125,7 +126,7 @@ impl Bystander {
     }
 }
 
-impl Drop for Bystander {
+impl Drop for UnrelatedProcess {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();

@@ -17,7 +17,8 @@ tests![
     output_can_be_merged,
     any_fatal_signal_is_recorded,
     flooding_stderr_before_reading_a_large_input_finishes,
-    the_environment_is_the_given_one_and_stays_off_the_disk,
+    the_program_gets_only_the_given_environment,
+    the_environment_is_not_written_to_disk,
     signals_start_at_their_defaults,
     the_program_has_its_own_group_in_the_shims_session,
     the_program_does_not_inherit_the_lock,
@@ -76,9 +77,10 @@ fn flooding_stderr_before_reading_a_large_input_finishes() {
     assert_eq!(run.stdout().trim(), "1000000");
 }
 
-fn the_environment_is_the_given_one_and_stays_off_the_disk() {
+fn the_program_gets_only_the_given_environment() {
     let mut run = Run::new("");
-    (run.spec.program, run.spec.args) = ("env".into(), Vec::new());
+    run.spec.program = "env".into();
+    run.spec.args = Vec::new();
     run.env.insert("TOKEN".into(), "made=up".into());
     run.complete();
 
@@ -87,9 +89,15 @@ fn the_environment_is_the_given_one_and_stays_off_the_disk() {
         stdout.lines().partition(|line| line.starts_with(MARKER_VARIABLE));
     assert_eq!(given, ["PATH=/usr/bin:/bin", "TOKEN=made=up"]);
     assert_eq!(marker.len(), 1);
+}
+
+fn the_environment_is_not_written_to_disk() {
+    let mut run = Run::new("");
+    run.env.insert("TOKEN".into(), "made=up".into());
+    run.complete();
     for entry in fs::read_dir(run.dir.path()).unwrap() {
         let path = entry.unwrap().path();
-        if path.is_file() && path != run.dir.stdout_path() {
+        if path.is_file() {
             assert!(!fs::read_to_string(&path).unwrap().contains("made=up"), "{path:?}");
         }
     }
@@ -131,12 +139,13 @@ fn the_program_does_not_inherit_the_lock() {
 }
 
 fn a_program_that_cannot_start_says_why() {
-    let (mut no_program, mut no_cwd) = (Run::new(""), Run::new(""));
+    let mut no_program = Run::new("");
+    let mut no_cwd = Run::new("");
     no_program.spec.program = "absent-program".into();
     no_cwd.spec.cwd = no_cwd.file("absent-folder");
-    for (run, culprit) in [(no_program, "absent-program"), (no_cwd, "absent-folder")] {
-        let End::NotStarted { error } = run.complete().end else { panic!("{culprit} started") };
-        assert!(error.contains(culprit) && error.contains("No such file"), "{error}");
+    for (run, missing) in [(no_program, "absent-program"), (no_cwd, "absent-folder")] {
+        let End::NotStarted { error } = run.complete().end else { panic!("{missing} started") };
+        assert!(error.contains(missing) && error.contains("No such file"), "{error}");
     }
 }
 
@@ -201,7 +210,8 @@ fn observers_disturb_neither_each_other_nor_a_launch() {
 
 fn huge_limits_do_not_overflow() {
     let mut run = Run::new("echo done");
-    (run.spec.timeout, run.spec.idle_timeout) = (Duration::MAX, Some(Duration::MAX));
+    run.spec.timeout = Duration::MAX;
+    run.spec.idle_timeout = Some(Duration::MAX);
     assert_eq!(run.complete().end, End::Exited);
 }
 

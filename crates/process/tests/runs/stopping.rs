@@ -11,8 +11,8 @@ use crate::fixture::{Run, finish, signal_shim};
 
 tests![
     a_silent_program_hits_the_idle_limit,
-    a_chattering_program_hits_the_total_limit,
-    a_flood_hits_the_output_limit_and_forfeits_its_grace,
+    a_program_that_keeps_printing_hits_the_timeout,
+    endless_output_cuts_the_grace_period_short,
     the_output_limit_applies_to_a_program_that_exits_at_once,
     a_stopped_program_gets_to_report,
     stop_signals_escalate_in_order,
@@ -21,12 +21,12 @@ tests![
     a_stop_before_the_launch_keeps_the_program_from_starting,
     a_stop_right_after_the_launch_is_never_lost,
     a_stop_after_the_end_changes_nothing,
-    a_stop_arrives_when_it_cannot_be_filed,
+    a_stop_arrives_when_its_file_cannot_be_created,
     signals_to_the_shim_stop_the_run,
 ];
 
-/// A grace that only the program's exit can end.
-fn patiently(signal: Signal) -> StopSignal {
+/// A stop signal with an unlimited grace period.
+fn with_unlimited_grace(signal: Signal) -> StopSignal {
     StopSignal { signal, grace: Duration::MAX }
 }
 
@@ -36,19 +36,19 @@ fn a_silent_program_hits_the_idle_limit() {
     assert_eq!(run.complete().end, End::Idle);
 }
 
-fn a_chattering_program_hits_the_total_limit() {
+fn a_program_that_keeps_printing_hits_the_timeout() {
     let mut run = Run::new("while :; do echo chatter >&2; sleep 0.01; done");
     run.spec.idle_timeout = Some(Duration::from_millis(1000));
     run.spec.timeout = Duration::from_millis(1300);
     assert_eq!(run.complete().end, End::TimedOut);
 }
 
-fn a_flood_hits_the_output_limit_and_forfeits_its_grace() {
+fn endless_output_cuts_the_grace_period_short() {
     let mut run = Run::new(
         "trap '' INT; for _ in $(seq 300); do head -c 1000000 /dev/zero; sleep 0.005; done",
     );
     run.spec.output_limit = 1000;
-    run.spec.stop = vec![patiently(Signal::Int)];
+    run.spec.stop = vec![with_unlimited_grace(Signal::Int)];
     let exit = run.complete();
     assert_eq!((exit.end, exit.signal), (End::OutputLimit, Some(SIGTERM as i32)));
 }
@@ -66,7 +66,7 @@ fn a_stopped_program_gets_to_report() {
         [(StopReason::Requested, End::Stopped), (StopReason::Answered, End::Answered)]
     {
         let mut run = Run::new("trap 'echo cost; exit 0' INT; sleep 60 & ready; wait");
-        run.spec.stop = vec![patiently(Signal::Int), patiently(Signal::Term)];
+        run.spec.stop = vec![with_unlimited_grace(Signal::Int), with_unlimited_grace(Signal::Term)];
         let launched = run.launch_until_ready();
         run.dir.stop(reason).unwrap();
         let exit = finish(launched);
@@ -79,8 +79,8 @@ fn stop_signals_escalate_in_order() {
     let mut run = Run::new(
         "trap 'echo int' INT; trap 'echo term; exit 5' TERM; sleep 60 & ready; wait; wait",
     );
-    let briefly = StopSignal { signal: Signal::Int, grace: Duration::from_millis(50) };
-    run.spec.stop = vec![briefly, patiently(Signal::Term)];
+    let with_short_grace = StopSignal { signal: Signal::Int, grace: Duration::from_millis(50) };
+    run.spec.stop = vec![with_short_grace, with_unlimited_grace(Signal::Term)];
     let launched = run.launch_until_ready();
     run.dir.stop(StopReason::Requested).unwrap();
     assert_eq!(finish(launched).code, Some(5));
@@ -99,7 +99,7 @@ fn a_suspended_program_is_woken_to_stop() {
 
 fn the_first_reason_counts() {
     let mut run = Run::new("trap 'echo $$ > asked; await go; exit' INT; sleep 60 & ready; wait");
-    run.spec.stop = vec![patiently(Signal::Int)];
+    run.spec.stop = vec![with_unlimited_grace(Signal::Int)];
     let launched = run.launch_until_ready();
     run.dir.stop(StopReason::Answered).unwrap();
     run.pid("asked");
@@ -136,7 +136,7 @@ fn a_stop_after_the_end_changes_nothing() {
     assert_eq!(run.dir.state().unwrap(), before);
 }
 
-fn a_stop_arrives_when_it_cannot_be_filed() {
+fn a_stop_arrives_when_its_file_cannot_be_created() {
     let run = Run::new("ready; linger");
     let launched = run.launch_until_ready();
     // Creating a file through a link into a missing folder fails, as it would on a full disk.

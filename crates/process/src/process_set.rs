@@ -19,17 +19,17 @@ use uuid::Uuid;
 
 use crate::os::{self, Identity, Process};
 
-/// Between TERM and KILL.
-const GRACE: Duration = Duration::from_millis(500);
-/// Between scans, when there is no event to wait for.
-const RESCAN: Duration = Duration::from_millis(10);
-/// KILL does not end a process of another user, or one stuck in the kernel.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// The time between SIGTERM and SIGKILL.
+const TERM_GRACE: Duration = Duration::from_millis(500);
+/// The time between scans, when there is no event to wait for.
+const SCAN_INTERVAL: Duration = Duration::from_millis(10);
+/// How long to retry SIGKILL. It cannot end another user's process, or one stuck in the kernel.
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The start record: what it takes to find a run's processes without its shim.
+/// The information needed to find a run's processes after its shim has died.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Origin {
-    /// Identities mean nothing in another boot.
+pub(crate) struct StartRecord {
+    /// The boot id. Pids and start times are valid only within one boot.
     pub(crate) boot: String,
     pub(crate) marker: String,
     /// Its pid is also the id of the run's first session.
@@ -37,7 +37,7 @@ pub(crate) struct Origin {
     pub(crate) program: Option<Identity>,
 }
 
-impl Origin {
+impl StartRecord {
     pub(crate) fn of_this_shim() -> io::Result<Self> {
         Ok(Self {
             boot: os::boot_id()?,
@@ -52,62 +52,64 @@ impl Origin {
 pub(crate) struct Survivors;
 
 /// Ends the processes of a run whose shim died in this boot.
-pub(crate) fn end_leftovers(origin: &Origin) -> Result<(), Survivors> {
-    end_by_polling(Family::new(origin))
+pub(crate) fn end_leftovers(start_record: &StartRecord) -> Result<(), Survivors> {
+    end_by_polling(ProcessSet::new(start_record))
 }
 
 /// Ends one process and those that descend from it, as far as that can be done.
 pub(crate) fn end_with_descendants(process: Identity) {
     let shim_session = process.pid();
     let members = HashSet::from([process]);
-    let family = Family { marker: None, shim_session, members, sessions: HashSet::new() };
-    let _ = end_by_polling(family);
+    let process_set = ProcessSet { marker: None, shim_session, members, sessions: HashSet::new() };
+    let _ = end_by_polling(process_set);
 }
 
-fn end_by_polling(mut family: Family) -> Result<(), Survivors> {
-    // They are not our children, so their deaths send no signal. And one scan is not enough:
-    // in the middle of an exec, a process shows no environment, and so no marker.
-    family.end(|family, limit| {
+fn end_by_polling(mut process_set: ProcessSet) -> Result<(), Survivors> {
+    // These processes are not our children, so there is no SIGCHLD to wait for. Two scans must
+    // agree, because during an exec a process shows no environment, and so no marker.
+    process_set.end(|process_set, limit| {
         let began = Instant::now();
         loop {
-            let seemed_gone = family.is_gone();
+            let seemed_gone = process_set.is_gone();
             if !seemed_gone && began.elapsed() >= limit {
                 return false;
             }
-            thread::sleep(RESCAN);
-            if seemed_gone && family.is_gone() {
+            thread::sleep(SCAN_INTERVAL);
+            if seemed_gone && process_set.is_gone() {
                 return true;
             }
         }
     })
 }
 
-/// The processes of a run, remembered from scan to scan because the evidence dies with them.
-pub(crate) struct Family {
+/// The processes of a run. Members are remembered between scans, because a process that exits no
+/// longer links its children to the run.
+pub(crate) struct ProcessSet {
     marker: Option<String>,
     shim_session: Pid,
     members: HashSet<Identity>,
     sessions: HashSet<Pid>,
 }
 
-impl Family {
-    fn new(origin: &Origin) -> Self {
+impl ProcessSet {
+    fn new(start_record: &StartRecord) -> Self {
         Self {
-            marker: Some(origin.marker.clone()),
-            shim_session: origin.shim.pid(),
-            members: origin.program.iter().chain([&origin.shim]).cloned().collect(),
+            marker: Some(start_record.marker.clone()),
+            shim_session: start_record.shim.pid(),
+            members: start_record.program.iter().chain([&start_record.shim]).cloned().collect(),
             sessions: HashSet::new(),
         }
     }
 
-    /// For the shim itself, which has no use for the marker if orphans remain its descendants.
-    pub(crate) fn under_shim(origin: &Origin) -> Self {
-        let family = Self::new(origin);
-        Self { marker: family.marker.filter(|_| !os::ADOPTS_ORPHANS), ..family }
+    /// For use in the shim. If the shim adopts orphans, they remain its descendants, so the marker
+    /// is not needed.
+    pub(crate) fn under_shim(start_record: &StartRecord) -> Self {
+        let process_set = Self::new(start_record);
+        Self { marker: process_set.marker.filter(|_| !os::ADOPTS_ORPHANS), ..process_set }
     }
 
-    /// Sends TERM, then KILL until no member is left. `gone_within` waits for that for about
-    /// as long as it is told, and returns whether it came about.
+    /// Sends TERM, then KILL until no member is left. `gone_within` must wait up to the given time
+    /// for all members to exit, and return whether they did.
     pub(crate) fn end(
         &mut self,
         mut gone_within: impl FnMut(&mut Self, Duration) -> bool,
@@ -117,13 +119,13 @@ impl Family {
         }
         // A suspended process acts on TERM only when continued.
         self.signal(&[Signal::SIGTERM, Signal::SIGCONT]);
-        if gone_within(self, GRACE) {
+        if gone_within(self, TERM_GRACE) {
             return Ok(());
         }
         let began = Instant::now();
-        while began.elapsed() < PATIENCE {
+        while began.elapsed() < KILL_TIMEOUT {
             self.signal(&[Signal::SIGKILL]);
-            if gone_within(self, RESCAN) {
+            if gone_within(self, SCAN_INTERVAL) {
                 return Ok(());
             }
         }
@@ -134,18 +136,18 @@ impl Family {
         self.scan().is_ok_and(|scan| scan.members.iter().all(|member| member.dead))
     }
 
-    /// Brings the family up to date. The calling process is never reported as a member.
+    /// Updates the set from the process table. The calling process is never reported as a member.
     pub(crate) fn scan(&mut self) -> io::Result<Scan> {
         let table = os::processes()?;
         let marked = self.marker.as_deref().map(os::marked_with).transpose()?.unwrap_or_default();
-        let mut pids = self.recognise(&table, &marked);
+        let mut pids = self.find_members(&table, &marked);
         pids.remove(&Pid::this());
         let (members, others) = table.into_iter().partition(|p| pids.contains(&p.id.pid()));
         Ok(Scan { members, others })
     }
 
-    /// Applies the module's rules to `table`, until they find nobody new.
-    fn recognise(&mut self, table: &[Process], marked: &HashSet<Pid>) -> HashSet<Pid> {
+    /// Applies the rules in the module's doc to `table` repeatedly, until they find no new member.
+    fn find_members(&mut self, table: &[Process], marked: &HashSet<Pid>) -> HashSet<Pid> {
         // The id of a session is free for reuse once the session is empty.
         self.sessions.retain(|&session| table.iter().any(|process| process.session == session));
         let mut pids = HashSet::new();
@@ -171,7 +173,7 @@ impl Family {
         }
     }
 
-    /// Failures are not reported: what counts is whether the members are gone afterwards.
+    /// Errors are ignored, since the caller checks afterwards whether the members are gone.
     fn signal(&mut self, signals: &[Signal]) {
         let Ok(Scan { members, others }) = self.scan() else { return };
         let shared_groups: HashSet<Pid> = others.iter().map(|other| other.group).collect();
@@ -214,8 +216,8 @@ mod tests {
         Process { id: identity(pid, start), parent, group: session, session, dead: false }
     }
 
-    fn family() -> Family {
-        Family::new(&Origin {
+    fn process_set() -> ProcessSet {
+        ProcessSet::new(&StartRecord {
             boot: String::new(),
             marker: String::new(),
             shim: identity(SHIM, "then"),
@@ -223,10 +225,10 @@ mod tests {
         })
     }
 
-    fn members(family: &mut Family, table: &[Process], marked: &[i32]) -> Vec<i32> {
+    fn members(process_set: &mut ProcessSet, table: &[Process], marked: &[i32]) -> Vec<i32> {
         let marked = marked.iter().copied().map(Pid::from_raw).collect();
         let mut pids =
-            Vec::from_iter(family.recognise(table, &marked).into_iter().map(Pid::as_raw));
+            Vec::from_iter(process_set.find_members(table, &marked).into_iter().map(Pid::as_raw));
         pids.sort_unstable();
         pids
     }
@@ -240,27 +242,27 @@ mod tests {
             process(8, "later", 1, 8),
             process(PROGRAM, "then", 1, SHIM),
         ];
-        assert_eq!(members(&mut family(), &table, &[]), [5, 6, 7, PROGRAM]);
+        assert_eq!(members(&mut process_set(), &table, &[]), [5, 6, 7, PROGRAM]);
     }
 
     #[test]
     fn reused_pids_and_session_ids_prove_nothing() {
         let table = [process(PROGRAM, "later", 1, SHIM), process(12, "later", PROGRAM, SHIM)];
-        assert!(members(&mut family(), &table, &[]).is_empty());
+        assert!(members(&mut process_set(), &table, &[]).is_empty());
     }
 
     #[test]
-    fn a_marked_worker_does_not_incriminate_its_server() {
+    fn the_parent_of_a_marked_process_is_not_a_member() {
         let table = [process(3, "earlier", 1, 3), process(20, "later", 3, 3)];
-        assert_eq!(members(&mut family(), &table, &[20]), [20]);
+        assert_eq!(members(&mut process_set(), &table, &[20]), [20]);
     }
 
     #[test]
     fn a_session_is_remembered_until_it_is_empty() {
-        let mut family = family();
-        members(&mut family, &[process(PROGRAM, "then", 1, SHIM)], &[]);
-        assert_eq!(members(&mut family, &[process(12, "later", 1, SHIM)], &[]), [12]);
-        members(&mut family, &[], &[]);
-        assert!(members(&mut family, &[process(13, "later", 1, SHIM)], &[]).is_empty());
+        let mut process_set = process_set();
+        members(&mut process_set, &[process(PROGRAM, "then", 1, SHIM)], &[]);
+        assert_eq!(members(&mut process_set, &[process(12, "later", 1, SHIM)], &[]), [12]);
+        members(&mut process_set, &[], &[]);
+        assert!(members(&mut process_set, &[process(13, "later", 1, SHIM)], &[]).is_empty());
     }
 }
