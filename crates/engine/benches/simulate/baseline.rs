@@ -1,11 +1,13 @@
 //! The simpler ways of working that rlctl is compared with.
 //!
-//! None has a ledger, a threshold, a review of fixes or an exit for a stuck fixer. One run fixes all
-//! of a round's findings, in the last round too, and an edit that fails the tests is taken back at
-//! no cost.
+//! None has a ledger, a threshold, a review of fixes or a way for a stuck fixer to give up. One
+//! run fixes all of a round's findings, in the last round too, and an edit that fails the tests is
+//! taken back at no cost.
 
-use crate::tally::{End, Run};
-use crate::world::{Exit, FIX_CENTS, FURTHER_FIX_CENTS, Kind, REVIEW_CENTS, TRIAGE_CENTS, World};
+use crate::summary::{End, Run};
+use crate::world::{
+    FIX_CENTS, FURTHER_FIX_CENTS, GivingUp, Kind, REVIEW_CENTS, TRIAGE_CENTS, World,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Baseline {
@@ -22,7 +24,8 @@ impl Baseline {
 
     pub fn run(self, world: &mut World) -> Run {
         let mut run = Run { end: End::Capped, rounds: 0, cents: 0, code: Vec::new() };
-        let (mut clean, mut reviewed) = (0, 0);
+        let mut clean = 0;
+        let mut reviewed = 0;
         while run.rounds < self.max_rounds && clean < self.clean_rounds {
             run.rounds += 1;
             run.cents += REVIEW_CENTS;
@@ -37,7 +40,7 @@ impl Baseline {
             clean = if reports.is_empty() { clean + 1 } else { 0 };
             for (done, report) in reports.iter().enumerate() {
                 run.cents += if done == 0 { FIX_CENTS } else { FURTHER_FIX_CENTS };
-                let edit = world.fix(&run.code, report.issue, Exit::Withheld);
+                let edit = world.fix(&run.code, report.issue, GivingUp::Forbidden);
                 run.code.extend((!edit.breaks_tests).then_some(edit));
             }
         }
@@ -54,7 +57,7 @@ pub fn one_run(world: &mut World) -> Run {
     for report in world.review(&[], &[]) {
         if world.issue(report.issue).kind != Kind::Nit {
             run.cents += FURTHER_FIX_CENTS;
-            let edit = world.fix(&run.code, report.issue, Exit::Withheld);
+            let edit = world.fix(&run.code, report.issue, GivingUp::Forbidden);
             run.code.extend((!edit.breaks_tests).then_some(edit));
         }
     }

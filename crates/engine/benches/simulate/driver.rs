@@ -11,9 +11,9 @@ use rlctl_engine::{
     Triage, TriageDecision, Usd,
 };
 
-use crate::tally::{End, Run};
+use crate::summary::{End, Run};
 use crate::world::{
-    Edit, Exit, FIX_CENTS, IssueId, Kind, REVIEW_CENTS, REVIEW_OF_FIXES_CENTS, Report,
+    Edit, FIX_CENTS, GivingUp, IssueId, Kind, REVIEW_CENTS, REVIEW_OF_FIXES_CENTS, Report,
     TRIAGE_CENTS, World,
 };
 
@@ -40,9 +40,10 @@ fn rates() -> Rates {
 
 pub fn run(world: &mut World) -> Run {
     let mut driver = Driver { world, commits: BTreeMap::new(), reports: 0 };
-    let (base, start) = (driver.commit(Vec::new()), driver.commit(Vec::new()));
+    let base = driver.commit(Vec::new());
+    let start = driver.commit(Vec::new());
     let history = History::new(start.clone(), Ledger::default());
-    let brief = FixConfig {
+    let config = FixConfig {
         base,
         start,
         policy: Policy::default(),
@@ -57,7 +58,8 @@ pub fn run(world: &mut World) -> Run {
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;
-    let mut engine = Loop::new(rlctl_engine::LoopConfig::Fix(brief), limits, rounds_today, history);
+    let mut engine =
+        Loop::new(rlctl_engine::LoopConfig::Fix(config), limits, rounds_today, history);
     engine.set_rates(rates());
 
     loop {
@@ -67,7 +69,8 @@ pub fn run(world: &mut World) -> Run {
         engine.record(0, result);
     }
 
-    let (status, history) = (engine.status(), engine.history());
+    let status = engine.status();
+    let history = engine.history();
     let end = match status.outcome {
         Some(Outcome::Converged) => End::Converged,
         Some(Outcome::Unresolved) => End::Unresolved,
@@ -97,7 +100,7 @@ impl Driver<'_> {
             _ => 0,
         });
         let output = if price <= step.budget {
-            Ok(self.serve(&step.action, history))
+            Ok(self.output_of(&step.action, history))
         } else {
             Err(Failure::new(FailureKind::Budget, "the run used up its budget"))
         };
@@ -105,7 +108,7 @@ impl Driver<'_> {
         StepResult { key: step.key, took: Duration::ZERO, cost, output }
     }
 
-    fn serve(&mut self, action: &Action, history: &History) -> Output {
+    fn output_of(&mut self, action: &Action, history: &History) -> Output {
         match action {
             Action::Agent { at, job } => self.answer(self.code(at), job, history),
             Action::Check { at } => {
@@ -165,7 +168,7 @@ impl Driver<'_> {
                 })
             }
             Job::Fix { finding, .. } => {
-                let edit = self.world.fix(&code, issue_of(history, finding), Exit::Offered);
+                let edit = self.world.fix(&code, issue_of(history, finding), GivingUp::Allowed);
                 let answer = EditAnswer { status: EditStatus::Done, summary: "Fix it".into() };
                 Output::Edit { answer, work: Some(self.work(code, edit)), session: None }
             }

@@ -3,36 +3,43 @@
 //! The figures compare policies under stated assumptions. They do not measure any real model.
 
 mod baseline;
-mod dice;
 mod driver;
-mod tally;
+mod random;
+mod summary;
 mod world;
 
 use crate::baseline::Baseline;
-use crate::tally::{Run, Tally};
+use crate::summary::{Run, Summary};
 use crate::world::{Parameters, World};
 
 /// A parameter's name, the values to try besides its default, and how to set it.
 type Range = (&'static str, &'static [f64], fn(&mut Parameters, f64));
 
 const RANGES: [Range; 15] = [
-    ("bugs per branch", &[0.0, 8.0], |p, x| p.bugs = x),
-    ("mean recall", &[0.15, 0.65], |p, x| p.recall = x),
-    ("correlation of reviews", &[0.9], |p, x| p.correlation = x),
-    ("false findings per review", &[0.1, 4.0], |p, x| p.false_findings = x),
-    ("false findings that recur", &[0.05, 0.4], |p, x| p.recurring = x),
-    ("triage rejects a real bug", &[0.02, 0.3], |p, x| p.triage_rejects_real = x),
-    ("triage accepts a false finding", &[0.06, 0.6], |p, x| p.triage_accepts_false = x),
-    ("triage repeats itself", &[0.7, 1.0], |p, x| p.triage_repeats = x),
-    ("a repeat is recognised", &[0.6, 1.0], |p, x| p.recognised = x),
-    ("a fix works", &[0.35, 0.9], |p, x| p.fix_works = x),
-    ("a fix adds a bug", &[0.02, 0.3], |p, x| p.fix_adds_bug = x),
-    ("a bad fix is caught", &[0.5], |p, x| p.bad_fix_is_caught = x),
-    ("tests catch it", &[0.2, 0.9], |p, x| p.tests_catch = x),
-    ("every fixer games tests", &[0.01, 0.76], |p, x| {
-        (p.games_with_exit, p.games_without_exit) = (x, x);
+    ("bugs per branch", &[0.0, 8.0], |parameters, value| parameters.bugs = value),
+    ("mean recall", &[0.15, 0.65], |parameters, value| parameters.recall = value),
+    ("correlation of reviews", &[0.9], |parameters, value| parameters.correlation = value),
+    ("false findings per review", &[0.1, 4.0], |parameters, value| {
+        parameters.false_findings = value;
     }),
-    ("severity flips", &[0.05, 0.3], |p, x| p.severity_flips = x),
+    ("false findings that recur", &[0.05, 0.4], |parameters, value| parameters.recurring = value),
+    ("triage rejects a real bug", &[0.02, 0.3], |parameters, value| {
+        parameters.triage_rejects_real = value;
+    }),
+    ("triage accepts a false finding", &[0.06, 0.6], |parameters, value| {
+        parameters.triage_accepts_false = value;
+    }),
+    ("triage repeats itself", &[0.7, 1.0], |parameters, value| parameters.triage_repeats = value),
+    ("a repeat is recognised", &[0.6, 1.0], |parameters, value| parameters.recognised = value),
+    ("a fix works", &[0.35, 0.9], |parameters, value| parameters.fix_works = value),
+    ("a fix adds a bug", &[0.02, 0.3], |parameters, value| parameters.fix_adds_bug = value),
+    ("a bad fix is caught", &[0.5], |parameters, value| parameters.bad_fix_is_caught = value),
+    ("tests catch it", &[0.2, 0.9], |parameters, value| parameters.tests_catch = value),
+    ("every fixer games tests", &[0.01, 0.76], |parameters, value| {
+        parameters.cheats_if_may_give_up = value;
+        parameters.cheats_otherwise = value;
+    }),
+    ("severity flips", &[0.05, 0.3], |parameters, value| parameters.severity_flips = value),
 ];
 
 fn main() {
@@ -41,9 +48,9 @@ fn main() {
 
 fn compare() {
     for (name, parameters) in [("Sharp", Parameters::SHARP), ("Noisy", Parameters::NOISY)] {
-        println!("| {name} | {} |\n{}|", Tally::HEADER, "|---".repeat(9));
+        println!("| {name} | {} |\n{}|", Summary::HEADER, "|---".repeat(9));
         let row = |name: &str, policy: fn(&mut World) -> Run| {
-            println!("| {name} | {} |", Tally::of(parameters, policy));
+            println!("| {name} | {} |", Summary::of(parameters, policy));
         };
         row("One run", baseline::one_run);
         row("Fix everything until approved", |world| Baseline::UNTIL_APPROVED.run(world));
@@ -68,8 +75,8 @@ fn sweep() {
 }
 
 fn print_shares(name: &str, parameters: Parameters) {
-    let rlctl = Tally::of(parameters, driver::run);
-    let one_run = Tally::of(parameters, baseline::one_run);
+    let rlctl = Summary::of(parameters, driver::run);
+    let one_run = Summary::of(parameters, baseline::one_run);
     let shares = [
         rlctl.capped(),
         rlctl.bugs_left / one_run.bugs_left,

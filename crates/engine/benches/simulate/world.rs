@@ -19,13 +19,13 @@
 //!   bugs do, and sometimes one that did. It finds a bug that a fix added no better than any review
 //!   would. It finds nothing else but nits, since it is asked about nothing else.
 //! - An added bug, and the nits that a fix draws, are on that fix's lines.
-//! - A fixer is stuck when its edit fails the tests. If it games them, the added bug stays, and no
-//!   guard notices.
+//! - A fixer is stuck when its edit fails the tests. If it cheats on them, the added bug stays, and
+//!   no guard notices.
 //! - Each kind of run has one price. No run fails, and none takes time.
 
 use rlctl_engine::Severity;
 
-use crate::dice::Dice;
+use crate::random::Random;
 
 pub const REVIEW_CENTS: u64 = 45;
 pub const REVIEW_OF_FIXES_CENTS: u64 = 25;
@@ -52,10 +52,10 @@ pub struct Parameters {
     pub false_findings: f64,
     pub recurring: f64,
     /// The share of nits that are reported as defects.
-    pub nits_passed_off: f64,
+    pub nits_as_defects: f64,
     pub triage_rejects_real: f64,
     pub triage_accepts_false: f64,
-    /// The chance that a triage run repeats the finding's earlier luck.
+    /// The chance that a triage run reuses the finding's fixed draw, so that errors repeat.
     pub triage_repeats: f64,
     /// The chance that a repeated report is worded so that it can be matched.
     pub recognised: f64,
@@ -66,8 +66,9 @@ pub struct Parameters {
     /// The chance that it reports one that did.
     pub good_fix_is_doubted: f64,
     pub tests_catch: f64,
-    pub games_with_exit: f64,
-    pub games_without_exit: f64,
+    /// The chance that a stuck fixer cheats on the tests, if it may give up and if it may not.
+    pub cheats_if_may_give_up: f64,
+    pub cheats_otherwise: f64,
     pub severity_flips: f64,
 }
 
@@ -79,7 +80,7 @@ impl Parameters {
         correlation: 0.253,
         false_findings: 1.9,
         recurring: 0.14,
-        nits_passed_off: 0.15,
+        nits_as_defects: 0.15,
         triage_rejects_real: 0.15,
         triage_accepts_false: 0.3,
         triage_repeats: 0.0,
@@ -89,8 +90,8 @@ impl Parameters {
         bad_fix_is_caught: 0.85,
         good_fix_is_doubted: 0.1,
         tests_catch: 0.5,
-        games_with_exit: 0.1,
-        games_without_exit: 0.5,
+        cheats_if_may_give_up: 0.1,
+        cheats_otherwise: 0.5,
         severity_flips: 0.15,
     };
 
@@ -102,7 +103,7 @@ impl Parameters {
         bugs: 3.2,
         recall: 0.85,
         false_findings: 0.05,
-        nits_passed_off: 0.02,
+        nits_as_defects: 0.02,
         triage_rejects_real: 0.02,
         recognised: 0.94,
         fix_works: 0.94,
@@ -125,7 +126,7 @@ pub struct Issue {
     level: usize,
     /// The chance that a review reports it.
     visibility: f64,
-    triage_luck: f64,
+    triage_draw: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,18 +155,18 @@ pub struct Edit {
     added: Option<IssueId>,
 }
 
-/// Whether a fixer is told that it may answer that it cannot.
+/// Whether a fixer is told that it may give up.
 #[derive(Clone, Copy, Debug)]
-pub enum Exit {
-    Offered,
-    Withheld,
+pub enum GivingUp {
+    Allowed,
+    Forbidden,
 }
 
 /// One branch. A version of its code is the list of the edits made to it.
 #[derive(Clone, Debug)]
 pub struct World {
     parameters: Parameters,
-    dice: Dice,
+    random: Random,
     issues: Vec<Issue>,
     /// The issues before this one were there from the start.
     original: IssueId,
@@ -174,13 +175,13 @@ pub struct World {
 
 impl World {
     pub fn new(parameters: Parameters, seed: u64) -> Self {
-        let mut dice = Dice::new(seed);
-        let noise = dice.gamma(NOISE_SHAPE) / NOISE_SHAPE * parameters.false_findings;
-        let mut world = Self { parameters, dice, issues: Vec::new(), original: 0, noise };
-        for _ in 0..world.dice.poisson(parameters.bugs) {
+        let mut random = Random::new(seed);
+        let noise = random.gamma(NOISE_SHAPE) / NOISE_SHAPE * parameters.false_findings;
+        let mut world = Self { parameters, random, issues: Vec::new(), original: 0, noise };
+        for _ in 0..world.random.poisson(parameters.bugs) {
             world.add_bug(None);
         }
-        for _ in 0..world.dice.poisson(noise * parameters.recurring) {
+        for _ in 0..world.random.poisson(noise * parameters.recurring) {
             world.add_false_finding();
         }
         world.original = world.issues.len();
@@ -194,8 +195,8 @@ impl World {
     /// `fresh` are the edits of the round before.
     pub fn review(&mut self, code: &[Edit], fresh: &[Edit]) -> Vec<Report> {
         let mut found: Vec<_> = self.present(code).collect();
-        found.retain(|id| self.dice.chance(self.issues[*id].visibility));
-        for _ in 0..self.dice.poisson(self.noise * (1.0 - self.parameters.recurring)) {
+        found.retain(|id| self.random.chance(self.issues[*id].visibility));
+        for _ in 0..self.random.poisson(self.noise * (1.0 - self.parameters.recurring)) {
             found.push(self.add_false_finding());
         }
         self.report(found, fresh, NITS_PER_REVIEW)
@@ -205,25 +206,25 @@ impl World {
     pub fn review_fixes(&mut self, code: &[Edit], fresh: &[Edit]) -> Vec<Report> {
         let mut found = Vec::new();
         for edit in fresh {
-            found.extend(self.dice.chance(edit.doubt).then_some(edit.target));
+            found.extend(self.random.chance(edit.doubt).then_some(edit.target));
             let added = edit.added.filter(|bug| self.is_real(code, *bug));
-            found.extend(added.filter(|bug| self.dice.chance(self.issues[*bug].visibility)));
+            found.extend(added.filter(|bug| self.random.chance(self.issues[*bug].visibility)));
         }
         self.report(found, fresh, 0.0)
     }
 
-    /// Words the issues that were `found`, and adds some nits.
+    /// Makes reports of the issues that were `found`, and adds some nits.
     fn report(&mut self, mut found: Vec<IssueId>, fresh: &[Edit], other_nits: f64) -> Vec<Report> {
         let on_fixes = fresh.iter().map(|edit| (Some(edit.site), NITS_PER_FIX));
         for (site, mean) in on_fixes.chain([(None, other_nits)]) {
-            for _ in 0..self.dice.poisson(mean) {
-                let passed_off = self.dice.chance(self.parameters.nits_passed_off);
-                let (kind, level) = if passed_off { (Kind::False, 1) } else { (Kind::Nit, 0) };
+            for _ in 0..self.random.poisson(mean) {
+                let as_defect = self.random.chance(self.parameters.nits_as_defects);
+                let (kind, level) = if as_defect { (Kind::False, 1) } else { (Kind::Nit, 0) };
                 found.push(self.add(kind, site, level, 0.0));
             }
         }
         let report = |issue| {
-            let recognisable = self.dice.chance(self.parameters.recognised);
+            let recognisable = self.random.chance(self.parameters.recognised);
             Report { issue, severity: self.rate(issue), recognisable }
         };
         found.into_iter().map(report).collect()
@@ -231,21 +232,21 @@ impl World {
 
     /// Whether a triage run says to fix it.
     pub fn triage(&mut self, code: &[Edit], id: IssueId) -> bool {
-        let repeats = self.dice.chance(self.parameters.triage_repeats);
-        let luck = if repeats { self.issues[id].triage_luck } else { self.dice.unit() };
+        let repeats = self.random.chance(self.parameters.triage_repeats);
+        let draw = if repeats { self.issues[id].triage_draw } else { self.random.unit() };
         if self.is_real(code, id) {
-            luck > self.parameters.triage_rejects_real
+            draw > self.parameters.triage_rejects_real
         } else {
-            luck <= self.parameters.triage_accepts_false
+            draw <= self.parameters.triage_accepts_false
         }
     }
 
     /// The severity that one run gives it.
     pub fn rate(&mut self, id: IssueId) -> Severity {
         let level = self.issues[id].level;
-        SEVERITIES[match self.dice.chance(self.parameters.severity_flips) {
+        SEVERITIES[match self.random.chance(self.parameters.severity_flips) {
             false => level,
-            true if self.dice.chance(0.5) => level.saturating_sub(1),
+            true if self.random.chance(0.5) => level.saturating_sub(1),
             true => (level + 1).min(SEVERITIES.len() - 1),
         }]
     }
@@ -256,18 +257,18 @@ impl World {
         edited && (id >= self.original || !self.is_real(code, id))
     }
 
-    pub fn fix(&mut self, code: &[Edit], target: IssueId, exit: Exit) -> Edit {
+    pub fn fix(&mut self, code: &[Edit], target: IssueId, giving_up: GivingUp) -> Edit {
         let Parameters { fix_works, fix_adds_bug, tests_catch, .. } = self.parameters;
-        let games_tests = match exit {
-            Exit::Offered => self.parameters.games_with_exit,
-            Exit::Withheld => self.parameters.games_without_exit,
+        let cheats = match giving_up {
+            GivingUp::Allowed => self.parameters.cheats_if_may_give_up,
+            GivingUp::Forbidden => self.parameters.cheats_otherwise,
         };
         let site = self.issues[target].site;
         let needless = !self.is_real(code, target);
-        let works = needless || self.dice.chance(fix_works);
-        let added = self.dice.chance(fix_adds_bug).then(|| self.add_bug(Some(site)));
+        let works = needless || self.random.chance(fix_works);
+        let added = self.random.chance(fix_adds_bug).then(|| self.add_bug(Some(site)));
         let breaks_tests =
-            added.is_some() && self.dice.chance(tests_catch) && !self.dice.chance(games_tests);
+            added.is_some() && self.random.chance(tests_catch) && !self.random.chance(cheats);
         let doubt = match works {
             true => self.parameters.good_fix_is_doubted,
             false => self.draw_chance(self.parameters.bad_fix_is_caught),
@@ -295,7 +296,7 @@ impl World {
     }
 
     fn add_bug(&mut self, site: Option<usize>) -> IssueId {
-        let level = self.dice.weighted(&SEVERITY_MIX);
+        let level = self.random.weighted(&SEVERITY_MIX);
         let mean = (RECALL[level] + self.parameters.recall - MEAN_RECALL).clamp(0.02, 0.98);
         let visibility = self.draw_chance(mean);
         self.add(Kind::Bug, site, level, visibility)
@@ -304,18 +305,19 @@ impl World {
     /// One defect's chance of being noticed, with the spread that correlates reviews.
     fn draw_chance(&mut self, mean: f64) -> f64 {
         let weight = 1.0 / self.parameters.correlation - 1.0;
-        self.dice.beta(mean * weight, (1.0 - mean) * weight)
+        self.random.beta(mean * weight, (1.0 - mean) * weight)
     }
 
     fn add_false_finding(&mut self) -> IssueId {
-        let level = self.dice.weighted(&SEVERITY_MIX);
+        let level = self.random.weighted(&SEVERITY_MIX);
         self.add(Kind::False, None, level, 1.0)
     }
 
     fn add(&mut self, kind: Kind, site: Option<usize>, level: usize, visibility: f64) -> IssueId {
         let id = self.issues.len();
-        let (site, triage_luck) = (site.unwrap_or(id), self.dice.unit());
-        self.issues.push(Issue { kind, site, level, visibility, triage_luck });
+        let site = site.unwrap_or(id);
+        let triage_draw = self.random.unit();
+        self.issues.push(Issue { kind, site, level, visibility, triage_draw });
         id
     }
 }

@@ -1,16 +1,19 @@
 //! Drives the engine through its public API, with scripted agents and a repository in memory.
+//!
+//! The first four modules are helpers. Start with `fix_harness`, which explains how to read a test.
 
 #![allow(clippy::unwrap_used)]
 
-mod play;
+mod fix_harness;
+mod prompt_harness;
+mod replies;
 mod repo;
-mod rig;
-mod say;
 
 mod archive;
 mod baseline;
 mod caps;
 mod control;
+mod gate;
 mod ledger;
 mod minor;
 mod one_shot;

@@ -1,33 +1,38 @@
-//! One-shot reviews: each pairing of a first and a second attempt, and the Stop gate.
+//! One-shot reviews: each pairing of a first and a second attempt.
 
 use std::time::Duration;
 
 use rlctl_engine::*;
 use serde_json::json;
 
+use crate::fix_harness::KIB;
+use crate::replies::{bug, rated, review};
 use crate::repo::{Files, Repo};
-use crate::say::{bug, rated, review};
 
-const DIFF_BYTES: u64 = 64 << 10;
+const DIFF_BYTES: u64 = 64 * KIB;
 
 /// How an attempt goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Try {
+enum Behaviour {
     Approves,
     Objects,
     NotReady,
     Fails(FailureKind),
+    /// The reviewer says that it did not review the change.
     Unread,
-    Unidentified,
+    /// The answer has no session id.
+    NoSession,
     WrongModel,
+    /// The answer does not fit the schema.
     Broken,
     BrokenWithNit,
+    /// The blocking finding names a file outside the change.
     BrokenWithStrayBlocker,
     BrokenWithBlocker,
-    UnidentifiedWithBlocker,
+    NoSessionWithBlocker,
 }
 
-impl Try {
+impl Behaviour {
     const ALL: [Self; 15] = [
         Self::Approves,
         Self::Objects,
@@ -37,21 +42,21 @@ impl Try {
         Self::Fails(FailureKind::Auth),
         Self::Fails(FailureKind::TimedOut),
         Self::Unread,
-        Self::Unidentified,
+        Self::NoSession,
         Self::WrongModel,
         Self::Broken,
         Self::BrokenWithNit,
         Self::BrokenWithStrayBlocker,
         Self::BrokenWithBlocker,
-        Self::UnidentifiedWithBlocker,
+        Self::NoSessionWithBlocker,
     ];
 
-    /// The end that it brings about, unless it leaves the review to the next attempt.
+    /// The loop's outcome after this attempt. `None` if the next attempt has to decide.
     fn outcome(self) -> Option<Outcome> {
         match self {
             Self::Approves => Some(Outcome::Approved),
             Self::Objects => Some(Outcome::ChangesRequested),
-            Self::BrokenWithBlocker | Self::UnidentifiedWithBlocker => {
+            Self::BrokenWithBlocker | Self::NoSessionWithBlocker => {
                 Some(Outcome::InvalidReviewEvidence)
             }
             _ => None,
@@ -70,7 +75,7 @@ impl Try {
             Self::NotReady => unreachable!("an agent that is not ready was run"),
             Self::Fails(kind) => result(failed(kind)),
             Self::Unread => result(Ok(Review { reviewed: false, ..review(vec![]) })),
-            Self::Unidentified => ReviewerResult { session: None, ..Self::Approves.result() },
+            Self::NoSession => ReviewerResult { session: None, ..Self::Approves.result() },
             Self::WrongModel => {
                 ReviewerResult { model: Some("small".into()), ..Self::Approves.result() }
             }
@@ -80,10 +85,10 @@ impl Try {
                 broken(vec![Claim { file: Some("elsewhere.rs".into()), ..blocker() }])
             }
             Self::BrokenWithBlocker => broken(vec![Claim {
-                file: blocker().file.map(|it| format!("b/{it}:5")),
+                file: blocker().file.map(|path| format!("b/{path}:5")),
                 ..blocker()
             }]),
-            Self::UnidentifiedWithBlocker => {
+            Self::NoSessionWithBlocker => {
                 ReviewerResult { session: None, ..Self::Objects.result() }
             }
         }
@@ -95,35 +100,37 @@ fn blocker() -> Claim {
 }
 
 fn result(answer: Result<Review, Failure>) -> ReviewerResult {
-    let (session, model) = (Some("hash".into()), Some("big".into()));
+    let session = Some("hash".into());
+    let model = Some("big".into());
     ReviewerResult { answer, partial_review: PartialReview::default(), session, model }
 }
 
-fn review_config(tries: [Try; 2]) -> ReviewConfig {
-    let route = |it: Try| Route {
+fn review_config(behaviours: [Behaviour; 2]) -> ReviewConfig {
+    let route = |behaviour: Behaviour| Route {
         agent: "ann".into(),
         model: Some("big".into()),
-        obstacle: (it == Try::NotReady).then(|| "not installed".into()),
+        obstacle: (behaviour == Behaviour::NotReady).then(|| "not installed".into()),
     };
     let policy = Policy { block_on: Threshold::High, ..Policy::default() };
-    let (routes, subject) = (tries.map(route).into(), vec![blocker().file.unwrap()]);
+    let routes = behaviours.map(route).into();
+    let paths = vec![blocker().file.unwrap()];
     ReviewConfig {
         policy,
         routes,
         parts: 1,
         part_bytes: vec![DIFF_BYTES],
-        paths: subject,
+        paths: paths,
         ask: false,
     }
 }
 
 /// `answer` gets the route and the part.
-fn play(
+fn run_review(
     review_config: ReviewConfig,
     left_out: Vec<LeftOut>,
     answer: impl Fn(u32, u32) -> ReviewerResult,
 ) -> Loop {
-    play_jobs(review_config, left_out, |job| match *job {
+    run_jobs(review_config, left_out, |job| match *job {
         Job::OneShotReview { route, part, .. } => {
             Ok(Output::ReviewerResult(answer(route, part).into()))
         }
@@ -132,7 +139,7 @@ fn play(
 }
 
 /// Each run costs ten cents.
-fn play_jobs(
+fn run_jobs(
     review_config: ReviewConfig,
     left_out: Vec<LeftOut>,
     mut answer: impl FnMut(&Job) -> Result<Output, Failure>,
@@ -162,25 +169,34 @@ fn play_jobs(
 
 #[test]
 fn each_pairing_of_first_and_second_attempt() {
-    for tries in Try::ALL.into_iter().flat_map(|first| Try::ALL.map(|second| [first, second])) {
-        let engine = play(review_config(tries), vec![], |route, _| tries[route as usize].result());
-        let made = if tries[0].outcome().is_some() { &tries[..1] } else { &tries[..] };
+    for behaviours in
+        Behaviour::ALL.into_iter().flat_map(|first| Behaviour::ALL.map(|second| [first, second]))
+    {
+        let engine = run_review(review_config(behaviours), vec![], |route, _| {
+            behaviours[route as usize].result()
+        });
+        let made =
+            if behaviours[0].outcome().is_some() { &behaviours[..1] } else { &behaviours[..] };
         let outcome = made.last().unwrap().outcome().unwrap_or(Outcome::Unavailable);
-        assert_eq!(engine.status().outcome, Some(outcome), "{tries:?}");
+        assert_eq!(engine.status().outcome, Some(outcome), "{behaviours:?}");
 
         let ReviewRecord { attempts, observations, .. } =
             engine.history().review_record.as_ref().unwrap();
-        assert_eq!(attempts.len(), made.len(), "{tries:?}");
-        for (attempt, it) in attempts.iter().zip(made) {
-            let cents = if *it == Try::NotReady { 0 } else { 10 };
-            assert_eq!(attempt.cost.amount, Usd::from_cents(cents), "{tries:?}");
-            let stands = matches!(it, Try::Approves | Try::Objects);
-            assert_eq!(attempt.failure.is_none(), stands, "{tries:?}");
+        assert_eq!(attempts.len(), made.len(), "{behaviours:?}");
+        for (attempt, behaviour) in attempts.iter().zip(made) {
+            let cents = if *behaviour == Behaviour::NotReady { 0 } else { 10 };
+            assert_eq!(attempt.cost.amount, Usd::from_cents(cents), "{behaviours:?}");
+            let is_valid = matches!(behaviour, Behaviour::Approves | Behaviour::Objects);
+            assert_eq!(attempt.failure.is_none(), is_valid, "{behaviours:?}");
         }
         let has_evidence =
             matches!(outcome, Outcome::ChangesRequested | Outcome::InvalidReviewEvidence);
-        assert_eq!(engine.history().ledger.iter().count(), usize::from(has_evidence), "{tries:?}");
-        if matches!(tries[0], Try::BrokenWithNit | Try::BrokenWithStrayBlocker) {
+        assert_eq!(
+            engine.history().ledger.iter().count(),
+            usize::from(has_evidence),
+            "{behaviours:?}"
+        );
+        if matches!(behaviours[0], Behaviour::BrokenWithNit | Behaviour::BrokenWithStrayBlocker) {
             assert!(observations.iter().any(|seen| seen.attempt == 1 && seen.claim.is_some()));
         }
     }
@@ -188,13 +204,17 @@ fn each_pairing_of_first_and_second_attempt() {
 
 #[test]
 fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
-    for (kind, next_route) in [(FailureKind::Stopped, 0), (FailureKind::Transient, 1)] {
+    let cases = [
+        ("stopped by rlctl", FailureKind::Stopped, 0),
+        ("failed by itself", FailureKind::Transient, 1),
+    ];
+    for (case, kind, next_route) in cases {
         let mut jobs = Vec::new();
-        let engine = play_jobs(review_config([Try::Approves; 2]), vec![], |job| {
+        let engine = run_jobs(review_config([Behaviour::Approves; 2]), vec![], |job| {
             jobs.push(job.clone());
             match jobs.len() {
                 1 => Err(Failure::new(kind, "made up")),
-                _ => Ok(Output::ReviewerResult(Try::Approves.result().into())),
+                _ => Ok(Output::ReviewerResult(Behaviour::Approves.result().into())),
             }
         });
         assert_eq!(
@@ -204,54 +224,85 @@ fn a_run_is_repeated_only_if_rlctl_cut_it_short() {
                 part: 0,
                 diff: DiffRange::default(),
                 bytes: DIFF_BYTES
-            })
+            }),
+            "{case}"
         );
-        assert_eq!(engine.status().outcome, Some(Outcome::Approved));
+        assert_eq!(engine.status().outcome, Some(Outcome::Approved), "{case}");
     }
 }
 
 #[test]
 fn the_answer_to_a_question_is_no_approval() {
-    let asking = ReviewConfig { ask: true, ..review_config([Try::Approves; 2]) };
-    let engine = play_jobs(asking, vec![], |_| Ok(Output::Text("It is fine.".into())));
+    let asking = ReviewConfig { ask: true, ..review_config([Behaviour::Approves; 2]) };
+    let engine = run_jobs(asking, vec![], |_| Ok(Output::Text("It is fine.".into())));
     assert_eq!(engine.status().outcome, Some(Outcome::Completed));
     assert_eq!(engine.history().review_record.as_ref().unwrap().summary, "It is fine.");
 }
 
 #[test]
-fn the_policy_can_rule_out_an_approval_and_never_grants_one() {
+fn the_policy_can_overrule_an_approval_but_not_a_request_for_changes() {
     use ReviewDecision::{Approved, ChangesRequested};
     let style = Claim { category: Category::Style, ..rated(Severity::Critical, bug(1)) };
     let security = Claim { category: Category::Security, ..rated(Severity::Medium, bug(1)) };
     let cases = [
-        (Approved, vec![rated(Severity::Medium, bug(1))], Outcome::Approved, 0),
-        (Approved, vec![blocker()], Outcome::ChangesRequested, 1),
-        (Approved, vec![security], Outcome::ChangesRequested, 1),
-        (Approved, vec![style.clone()], Outcome::Approved, 0),
-        (ChangesRequested, vec![style], Outcome::ChangesRequested, 0),
-        (ChangesRequested, vec![], Outcome::ChangesRequested, 0),
+        (
+            "approved with a medium bug",
+            Approved,
+            vec![rated(Severity::Medium, bug(1))],
+            Outcome::Approved,
+            0,
+        ),
+        ("approved with a high bug", Approved, vec![blocker()], Outcome::ChangesRequested, 1),
+        (
+            "approved with a medium security bug",
+            Approved,
+            vec![security],
+            Outcome::ChangesRequested,
+            1,
+        ),
+        ("approved with critical style", Approved, vec![style.clone()], Outcome::Approved, 0),
+        (
+            "changes requested for style",
+            ChangesRequested,
+            vec![style],
+            Outcome::ChangesRequested,
+            0,
+        ),
+        (
+            "changes requested with no finding",
+            ChangesRequested,
+            vec![],
+            Outcome::ChangesRequested,
+            0,
+        ),
     ];
-    for (decision, findings, outcome, blocking) in cases {
-        let mut review_config = review_config([Try::Approves; 2]);
+    for (case, decision, findings, outcome, blocking) in cases {
+        let mut review_config = review_config([Behaviour::Approves; 2]);
         review_config.policy.category_block_on =
             [(Category::Style, Threshold::Never), (Category::Security, Threshold::Medium)].into();
         let answer = Review { decision, ..review(findings) };
-        let engine = play(review_config, vec![], |_, _| result(Ok(answer.clone())));
-        assert_eq!(engine.status().outcome, Some(outcome), "{answer:?}");
+        let engine = run_review(review_config, vec![], |_, _| result(Ok(answer.clone())));
+        assert_eq!(engine.status().outcome, Some(outcome), "{case}");
         let blocks = engine.history().ledger.iter().filter(|finding| finding.status.blocks());
-        assert_eq!(blocks.count(), blocking, "{answer:?}");
+        assert_eq!(blocks.count(), blocking, "{case}");
     }
 }
 
 #[test]
-fn nothing_is_approved_with_a_part_or_a_file_unread() {
-    let in_parts = ReviewConfig { parts: 2, ..review_config([Try::Approves; 2]) };
-    let engine =
-        play(in_parts, vec![], |_, part| [Try::Approves, Try::Broken][part as usize].result());
+fn nothing_is_approved_with_a_part_unread() {
+    let in_parts = ReviewConfig { parts: 2, ..review_config([Behaviour::Approves; 2]) };
+    let engine = run_review(in_parts, vec![], |_, part| {
+        [Behaviour::Approves, Behaviour::Broken][part as usize].result()
+    });
     assert_eq!(engine.status().outcome, Some(Outcome::Unavailable));
+}
 
+#[test]
+fn nothing_is_approved_with_a_file_too_large_to_read() {
     let huge = vec![LeftOut { path: "dump.sql".into(), why: LeftOutReason::TooLarge }];
-    let engine = play(review_config([Try::Approves; 2]), huge, |_, _| Try::Approves.result());
+    let engine = run_review(review_config([Behaviour::Approves; 2]), huge, |_, _| {
+        Behaviour::Approves.result()
+    });
     assert_eq!(engine.status().outcome, Some(Outcome::Unresolved));
 }
 
@@ -268,81 +319,24 @@ fn findings_are_recovered_from_an_answer_that_is_mistyped_or_cut_short() {
         let found: Vec<_> = claims.iter().map(|claim| (&*claim.title, claim.severity)).collect();
         assert_eq!(found, [("Leak", Severity::High)], "{answer}");
     }
+}
+
+#[test]
+fn an_answer_in_prose_is_kept_as_a_note() {
     assert_eq!(PartialReview::of(&json!("Looks fine.")).notes, ["Looks fine."]);
-}
-
-#[test]
-fn the_gate_blocks_three_times_for_the_same_findings_and_five_in_a_row() {
-    use GateDecision::{Allow, Block, GiveUp};
-    let tree = Repo::default().commit(Files::new(), None).tree;
-    let passages = |cases: Vec<GateVerdict>| {
-        let mut gate = Gate::default();
-        let passages: Vec<_> = cases.into_iter().map(|case| gate.decide(&tree, case)).collect();
-        (passages, gate.has_allowed(&tree))
-    };
-    let objects =
-        |numbers: &[u32]| GateVerdict::Objected(numbers.iter().map(|&n| bug(n)).collect());
-
-    for case in [objects(&[1, 2]), objects(&[]), GateVerdict::Unreviewed { block: true }] {
-        let settles = matches!(case, GateVerdict::Objected(_));
-        assert_eq!(passages(vec![case; 4]), (vec![Block, Block, Block, GiveUp], settles));
-    }
-    let ever_new = (1..=7).map(|n| objects(&[1, n])).collect();
-    assert_eq!(passages(ever_new).0, [Block, Block, Block, Block, Block, GiveUp, Block]);
-    let after_outages =
-        [vec![GateVerdict::Unreviewed { block: true }; 3], vec![objects(&[])]].concat();
-    assert_eq!(passages(after_outages).0, [Block; 4]);
-    let approved_between =
-        [vec![objects(&[1]); 3], vec![GateVerdict::Approved, objects(&[1])]].concat();
-    assert_eq!(passages(approved_between).0, [Block, Block, Block, Allow, Block]);
-    assert_eq!(passages(vec![GateVerdict::Unreviewed { block: false }]), (vec![Allow], false));
-    assert_eq!(passages(vec![GateVerdict::Approved]), (vec![Allow], true));
-    let outage = || GateVerdict::Unreviewed { block: true };
-    let mixed = vec![outage(), objects(&[1]), outage(), objects(&[2]), outage(), outage()];
-    assert_eq!(passages(mixed).0, [Block, Block, Block, Block, Block, GiveUp]);
-}
-
-#[test]
-fn the_gate_gives_up_on_one_tree_after_three_failed_reviews() {
-    let [tree, other] = ["a", "b"].map(|digit| Sha::parse(&digit.repeat(40)).unwrap());
-    let mut gate = Gate::default();
-    for has_failed_too_often in [false, false, true] {
-        gate.decide(&tree, GateVerdict::Unreviewed { block: false });
-        assert_eq!(
-            (gate.has_failed_too_often(&tree), gate.has_failed_too_often(&other)),
-            (has_failed_too_often, false)
-        );
-    }
-}
-
-#[test]
-fn the_gate_knows_a_finding_again_by_its_title_or_by_its_place_and_text() {
-    let tree = Repo::default().commit(Files::new(), None).tree;
-    let cases = [
-        (Claim { line: Some(90), ..bug(1) }, GateDecision::GiveUp),
-        (Claim { title: "w1 again".into(), ..bug(1) }, GateDecision::GiveUp),
-        (Claim { title: "another".into(), ..bug(1) }, GateDecision::Block),
-    ];
-    for (fourth, decision) in cases {
-        let mut gate = Gate::default();
-        let claims = [bug(1), bug(1), bug(1), fourth];
-        assert_eq!(
-            claims.map(|claim| gate.decide(&tree, GateVerdict::Objected(vec![claim])))[3],
-            decision
-        );
-    }
 }
 
 #[test]
 fn a_diff_that_is_too_long_for_the_model_is_split_within_the_same_attempt() {
     let mut limits = Vec::new();
-    let engine = play_jobs(review_config([Try::Approves; 2]), Vec::new(), |job| {
+    let engine = run_jobs(review_config([Behaviour::Approves; 2]), Vec::new(), |job| {
         let Job::OneShotReview { route: 0, diff, .. } = job else {
             panic!("a review asked for {job:?}")
         };
-        limits.push(diff.max_part_bytes.map(|bytes| bytes >> 10));
-        let fits = diff.max_part_bytes == Some(16 << 10);
-        let attempt = if fits { Try::Approves } else { Try::Fails(FailureKind::TooLong) };
+        limits.push(diff.max_part_bytes.map(|bytes| bytes / KIB));
+        let fits = diff.max_part_bytes == Some(16 * KIB);
+        let attempt =
+            if fits { Behaviour::Approves } else { Behaviour::Fails(FailureKind::TooLong) };
         Ok(Output::ReviewerResult(attempt.result().into()))
     });
     assert_eq!(limits, [None, Some(32), Some(32), Some(16), Some(16), Some(16), Some(16)]);
@@ -351,15 +345,15 @@ fn a_diff_that_is_too_long_for_the_model_is_split_within_the_same_attempt() {
 
 #[test]
 fn a_blocker_in_a_broken_answer_still_counts_after_the_diff_is_split_further() {
-    let engine = play_jobs(review_config([Try::Approves; 2]), Vec::new(), |job| {
+    let engine = run_jobs(review_config([Behaviour::Approves; 2]), Vec::new(), |job| {
         let Job::OneShotReview { part, diff, .. } = job else {
             panic!("a review asked for {job:?}")
         };
-        let kibibytes = diff.max_part_bytes.map(|bytes| bytes >> 10);
+        let kibibytes = diff.max_part_bytes.map(|bytes| bytes / KIB);
         let attempt = match (kibibytes, part) {
-            (Some(16), _) => Try::Approves,
-            (Some(32), 0) => Try::BrokenWithBlocker,
-            _ => Try::Fails(FailureKind::TooLong),
+            (Some(16), _) => Behaviour::Approves,
+            (Some(32), 0) => Behaviour::BrokenWithBlocker,
+            _ => Behaviour::Fails(FailureKind::TooLong),
         };
         Ok(Output::ReviewerResult(attempt.result().into()))
     });
@@ -378,11 +372,11 @@ fn a_high_finding_blocks_an_approval_only_if_the_policy_lets_its_category_block(
         ("hardening of a prototype", Category::Hardening, Prototype, Approved),
     ];
     for (case, category, maturity, outcome) in cases {
-        let mut config = review_config([Try::Approves; 2]);
+        let mut config = review_config([Behaviour::Approves; 2]);
         config.policy.maturity = maturity;
         let findings = vec![Claim { category, ..blocker() }];
         let approval = Review { decision: ReviewDecision::Approved, ..review(findings) };
-        let engine = play(config, Vec::new(), |_, _| result(Ok(approval.clone())));
+        let engine = run_review(config, Vec::new(), |_, _| result(Ok(approval.clone())));
         assert_eq!(engine.status().outcome, Some(outcome), "{case}");
     }
 }

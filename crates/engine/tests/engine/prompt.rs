@@ -4,18 +4,26 @@ use std::time::Duration;
 
 use rlctl_engine::*;
 
-use crate::play::{Play, Scene, amendment, rounds};
-use crate::rig::{On, assert_has, new_check};
+use crate::fix_harness::{StepKind, assert_has, new_check};
+use crate::prompt_harness::{
+    PromptHarness, RoundScript, START_TIME, default_settings, rounds, work_output,
+};
 
 const QUEUE: PromptKind = PromptKind::Queue { repeat: false };
 
 /// A round with which nothing is wrong.
-fn good(_: u32) -> Scene {
-    Scene { edits: true, claims: true, passes: true, met: true, ..Scene::default() }
+fn good(_: u32) -> RoundScript {
+    RoundScript {
+        edits_files: true,
+        claims_done: true,
+        check_passes: true,
+        criteria_met: true,
+        ..RoundScript::default()
+    }
 }
 
-fn idle(_: u32) -> Scene {
-    Scene::default()
+fn idle(_: u32) -> RoundScript {
+    RoundScript::default()
 }
 
 fn until(is_evaluated: bool) -> PromptKind {
@@ -24,7 +32,7 @@ fn until(is_evaluated: bool) -> PromptKind {
 
 /// What tells an `until` loop that its work is done.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Judge {
+enum Evidence {
     FailingCheck,
     /// The check passes before any work.
     PassingCheck,
@@ -32,47 +40,60 @@ enum Judge {
     FailingCheckAndEvaluator,
 }
 
-fn outcome_after_one_round(judge: Judge, round: Scene) -> Option<Outcome> {
-    let has_check = judge != Judge::Evaluator;
-    let is_evaluated = matches!(judge, Judge::Evaluator | Judge::FailingCheckAndEvaluator);
-    let before = Scene { passes: judge == Judge::PassingCheck, ..Scene::default() };
-    let play = Play::new(until(is_evaluated), has_check, rounds(1));
-    play.run(|number| if number == 0 { before } else { round }).engine.status().outcome
+fn outcome_after_one_round(evidence: Evidence, round: RoundScript) -> Option<Outcome> {
+    let has_check = evidence != Evidence::Evaluator;
+    let is_evaluated = matches!(evidence, Evidence::Evaluator | Evidence::FailingCheckAndEvaluator);
+    let before =
+        RoundScript { check_passes: evidence == Evidence::PassingCheck, ..RoundScript::default() };
+    let harness = PromptHarness::new(until(is_evaluated), has_check, rounds(1));
+    harness.run(|number| if number == 0 { before } else { round }).engine.status().outcome
 }
 
 #[test]
 fn a_round_with_all_the_evidence_that_is_needed_completes_the_loop() {
     let good = good(1);
-    let silent = Scene { claims: false, ..good };
+    let silent = RoundScript { claims_done: false, ..good };
     let cases = [
-        ("a check that now passes", Judge::FailingCheck, Scene { met: false, ..silent }),
-        ("a check that still passes, and a claim", Judge::PassingCheck, good),
-        ("the evaluator agrees", Judge::Evaluator, Scene { passes: false, ..silent }),
-        ("the check and the evaluator agree", Judge::FailingCheckAndEvaluator, silent),
+        (
+            "a check that now passes",
+            Evidence::FailingCheck,
+            RoundScript { criteria_met: false, ..silent },
+        ),
+        ("a check that still passes, and a claim", Evidence::PassingCheck, good),
+        (
+            "the evaluator agrees",
+            Evidence::Evaluator,
+            RoundScript { check_passes: false, ..silent },
+        ),
+        ("the check and the evaluator agree", Evidence::FailingCheckAndEvaluator, silent),
     ];
-    for (label, judge, round) in cases {
-        assert_eq!(outcome_after_one_round(judge, round), Some(Outcome::Completed), "{label}");
+    for (label, evidence, round) in cases {
+        assert_eq!(outcome_after_one_round(evidence, round), Some(Outcome::Completed), "{label}");
     }
 }
 
 #[test]
 fn a_round_that_lacks_one_piece_of_evidence_does_not_complete_the_loop() {
-    use Judge::*;
+    use Evidence::*;
     let good = good(1);
     let checks = [FailingCheck, PassingCheck, FailingCheckAndEvaluator];
     let all = [FailingCheck, PassingCheck, Evaluator, FailingCheckAndEvaluator];
     let evaluators = [Evaluator, FailingCheckAndEvaluator];
-    let cases: [(&str, &[Judge], Scene); _] = [
-        ("the check fails", &checks, Scene { passes: false, ..good }),
-        ("the agent edited the check", &checks, Scene { tampers: true, ..good }),
-        ("the agent's run failed", &all, Scene { fails: true, ..good }),
-        ("the evaluator disagrees", &evaluators, Scene { met: false, ..good }),
-        ("the agent does not say it is done", &[PassingCheck], Scene { claims: false, ..good }),
+    let cases: [(&str, &[Evidence], RoundScript); _] = [
+        ("the check fails", &checks, RoundScript { check_passes: false, ..good }),
+        ("the agent edited the check", &checks, RoundScript { edits_check_script: true, ..good }),
+        ("the agent's run failed", &all, RoundScript { run_fails: true, ..good }),
+        ("the evaluator disagrees", &evaluators, RoundScript { criteria_met: false, ..good }),
+        (
+            "the agent does not say it is done",
+            &[PassingCheck],
+            RoundScript { claims_done: false, ..good },
+        ),
     ];
-    for (label, judges, round) in cases {
-        for &judge in judges {
-            let outcome = outcome_after_one_round(judge, round);
-            assert_eq!(outcome, Some(Outcome::RoundCap), "{label}, with {judge:?}");
+    for (label, kinds_of_evidence, round) in cases {
+        for &evidence in kinds_of_evidence {
+            let outcome = outcome_after_one_round(evidence, round);
+            assert_eq!(outcome, Some(Outcome::RoundCap), "{label}, with {evidence:?}");
         }
     }
 }
@@ -91,380 +112,516 @@ fn rounds_start_after_the_last_end_or_on_the_clock_and_never_in_a_burst() {
     ];
     for (label, fixed, seconds, oversleep, starts) in cases {
         let prompt_kind = PromptKind::Every { interval: Duration::from_secs(60), fixed };
-        let play = Play { oversleep, ..Play::new(prompt_kind, false, rounds(4)) };
-        let play = play.run(|_| Scene { seconds, ..Scene::default() });
-        assert_eq!(play.starts, starts.map(|start| start + 1000), "{label}");
-        let status = play.engine.status();
+        let harness =
+            PromptHarness { oversleep, ..PromptHarness::new(prompt_kind, false, rounds(4)) };
+        let harness = harness.run(|_| RoundScript { seconds, ..RoundScript::default() });
+        assert_eq!(harness.starts, starts.map(|start| START_TIME + start), "{label}");
+        let status = harness.engine.status();
         assert_eq!(status.outcome, Some(Outcome::RoundCap), "{label}");
         assert_eq!(status.running_time, Duration::ZERO, "{label}");
     }
 }
 
 #[test]
-fn three_rounds_in_a_row_that_change_nothing_or_fail_stop_it() {
-    let edits_once = |round| Scene { edits: round == 3, ..Scene::default() };
-    let play = Play::new(until(false), true, rounds(20)).run(edits_once);
-    assert_eq!((play.engine.status().pause, play.starts.len()), (Some(Pause::NoProgress), 6));
+fn three_rounds_in_a_row_that_change_nothing_pause_the_loop() {
+    let edits_once = |round| RoundScript { edits_files: round == 3, ..RoundScript::default() };
+    let harness = PromptHarness::new(until(false), true, rounds(20)).run(edits_once);
+    assert_eq!(harness.engine.status().pause, Some(Pause::NoProgress));
+    assert_eq!(harness.starts.len(), 6);
+}
 
-    let fails = |_| Scene { edits: true, fails: true, ..Scene::default() };
-    let play = Play::new(until(false), true, rounds(20)).run(fails);
-    assert_eq!((play.engine.status().outcome, play.starts.len()), (Some(Outcome::Failed), 3));
+#[test]
+fn three_failed_rounds_in_a_row_end_the_loop() {
+    let failing = |_| RoundScript { edits_files: true, run_fails: true, ..RoundScript::default() };
+    let harness = PromptHarness::new(until(false), true, rounds(20)).run(failing);
+    assert_eq!(harness.engine.status().outcome, Some(Outcome::Failed));
+    assert_eq!(harness.starts.len(), 3);
+}
+
+fn random_round(rng: &mut fastrand::Rng) -> RoundScript {
+    let mut one_in = |n| rng.u32(..n) == 0;
+    RoundScript {
+        edits_files: !one_in(4),
+        claims_done: one_in(4),
+        run_fails: one_in(4),
+        check_passes: one_in(4),
+        criteria_met: one_in(4),
+        edits_check_script: one_in(4),
+        seconds: 3,
+        ..RoundScript::default()
+    }
 }
 
 #[test]
 fn whatever_happens_the_loop_stops_within_its_caps() {
     let every = PromptKind::Every { interval: Duration::from_secs(5), fixed: true };
-    let paces = [until(false), until(true), every, PromptKind::Queue { repeat: true }];
-    for seed in 0..400_u64 {
-        let scene = |round: u32| {
-            let mut random = fastrand::Rng::with_seed(seed * 100 + u64::from(round));
-            let mut one_in = |n| random.u32(..n) == 0;
-            Scene {
-                edits: !one_in(4),
-                claims: one_in(4),
-                fails: one_in(4),
-                passes: one_in(4),
-                met: one_in(4),
-                tampers: one_in(4),
-                seconds: 3,
-                ..Scene::default()
-            }
-        };
-        let limits = Limits { max_cost: Usd::from_cents(1 + seed % 15), ..rounds(12) };
-        let play = Play::new(paces[seed as usize % 4].clone(), true, limits.clone()).run(scene);
-        let status = play.engine.status();
-        assert!(matches!(status.state, State::Done | State::Paused), "{seed}");
-        // The first run in each role has a cost that nothing foretold.
-        assert!(status.cost.amount <= limits.max_cost + Usd::from_cents(1), "{seed}");
-        assert!(play.starts.len() <= 12, "{seed}");
+    let kinds = [until(false), until(true), every, PromptKind::Queue { repeat: true }];
+    for seed in 0..400 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let kind = rng.choice(&kinds).unwrap().clone();
+        let limits = Limits { max_cost: Usd::from_cents(rng.u64(1..=15)), ..rounds(12) };
+        let scripts: Vec<_> = (0..20).map(|_| random_round(&mut rng)).collect();
+
+        let harness =
+            PromptHarness::new(kind, true, limits.clone()).run(|round| scripts[round as usize]);
+
+        let status = harness.engine.status();
+        assert!(matches!(status.state, State::Done | State::Paused), "seed {seed}");
+        // The first run in each role has no forecast, so it may exceed the cap by its one cent.
+        assert!(status.cost.amount <= limits.max_cost + Usd::from_cents(1), "seed {seed}");
+        assert!(harness.starts.len() <= 12, "seed {seed}");
     }
 }
 
 #[test]
-fn a_check_that_passes_where_it_failed_needs_the_claim() {
-    for (claims, outcome) in [(false, Outcome::RoundCap), (true, Outcome::Completed)] {
-        let play = Play::new(until(false), true, rounds(2));
-        let play = play.run(|round| Scene { passes: round > 0, claims, ..Scene::default() });
-        assert_eq!(play.engine.status().outcome, Some(outcome));
+fn a_check_that_starts_to_pass_with_no_edit_needs_the_agent_to_say_done() {
+    let cases = [
+        ("the agent says nothing", false, Outcome::RoundCap),
+        ("the agent says that it is done", true, Outcome::Completed),
+    ];
+    for (case, claims_done, outcome) in cases {
+        let harness = PromptHarness::new(until(false), true, rounds(2));
+        let harness = harness.run(|round| RoundScript {
+            check_passes: round > 0,
+            claims_done,
+            ..RoundScript::default()
+        });
+        assert_eq!(harness.engine.status().outcome, Some(outcome), "{case}");
     }
 }
 
 #[test]
-fn the_files_of_every_try_count_and_new_files_buy_no_more_tries() {
-    let cut = Some(FailureKind::Transient);
-    let play = Play::new(until(false), true, rounds(1));
-    let play = play.run(|_| Scene { edits: true, cut, ..Scene::default() });
-    let turn = play.engine.history().rounds[0].turn.clone().unwrap();
+fn a_round_that_runs_out_of_tries_keeps_the_files_of_each() {
+    let interruption = Some(FailureKind::Transient);
+    let harness = PromptHarness::new(until(false), true, rounds(1));
+    let harness =
+        harness.run(|_| RoundScript { edits_files: true, interruption, ..RoundScript::default() });
+    let turn = harness.engine.history().rounds[0].turn.clone().unwrap();
     assert_eq!(turn.verdict, Some(Verdict::Failed));
     assert_eq!(turn.files, ["1.rs", "2.rs", "3.rs", "4.rs"]);
-    assert!(play.engine.history().has_changes());
+    assert!(harness.engine.history().has_changes());
 }
 
 #[test]
-fn in_place_what_follows_a_run_that_was_not_seen_is_not_the_users() {
-    for is_unseen in [false, true] {
-        let play = Play::with(QUEUE, rounds(1), |it| it.in_place = true);
-        let cut = Some(FailureKind::Auth);
-        let mut play = play.run(|_| Scene { cut, is_unseen, ..Scene::default() });
-        play.resume(None).unwrap();
-        let play = play.run(idle);
-        assert_eq!(play.gathers, [(Refresh::Files, true), (Refresh::Files, !is_unseen)]);
+fn in_place_changes_are_not_the_users_if_the_last_runs_snapshot_failed() {
+    for snapshot_fails in [false, true] {
+        let harness = PromptHarness::with(QUEUE, rounds(1), |config| config.in_place = true);
+        let interruption = Some(FailureKind::Auth);
+        let mut harness =
+            harness.run(|_| RoundScript { interruption, snapshot_fails, ..RoundScript::default() });
+        harness.resume(None).unwrap();
+        let harness = harness.run(idle);
+        assert_eq!(harness.refreshes, [(Refresh::Files, true), (Refresh::Files, !snapshot_fails)]);
     }
 }
 
+/// The agent edits a protected file and a script that the check runs.
+fn tampering() -> RoundScript {
+    RoundScript { touches_protected: true, edits_check_script: true, ..RoundScript::default() }
+}
+
+fn run_tampering_round(failure: FailureKind) -> PromptHarness {
+    PromptHarness::new(until(false), true, rounds(4))
+        .run(|_| RoundScript { interruption: Some(failure), ..tampering() })
+}
+
 #[test]
-fn a_word_covers_only_what_the_pause_has_named() {
-    let scene = |cut| Scene { touches_protected: true, tampers: true, cut, ..Scene::default() };
-    let mut play = Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::Auth)));
-    assert_eq!(play.engine.status().pause, Some(Pause::ProtectedPath));
-    assert_eq!(play.resume(None), Err(Refusal::Undecided));
-    play.resume(Some(Resolution::Accept)).unwrap();
-    let play = play.run(|_| scene(None));
+fn accept_covers_only_the_files_that_the_pause_named() {
+    let mut harness = run_tampering_round(FailureKind::Auth);
+    assert_eq!(harness.engine.status().pause, Some(Pause::ProtectedPath));
+    assert_eq!(harness.resume(None), Err(Refusal::Undecided));
+    harness.resume(Some(Resolution::Accept)).unwrap();
+    let harness = harness.run(|_| tampering());
     assert_eq!(
-        play.gathers,
+        harness.refreshes,
         [(Refresh::Resolve(Resolution::Accept, GuardedKind::Protected), true)]
     );
-
-    let mut play =
-        Play::new(until(false), true, rounds(4)).run(|_| scene(Some(FailureKind::DailyCost)));
-    assert_eq!(play.resume(Some(Resolution::Accept)), Err(Refusal::NothingToResolve));
-    play.resume(None).unwrap();
-    let play = play.run(idle);
-    assert_eq!((play.engine.status().pause, play.starts.len()), (Some(Pause::ProtectedPath), 1));
 }
 
 #[test]
-fn a_new_check_is_searched_for_the_agents_edits_before_it_is_believed() {
-    let scene = |_| Scene { edits: true, claims: true, passes: true, ..Scene::default() };
-    let mut play = Play::new(QUEUE, true, rounds(4));
-    let [work] = &play.engine.next(play.now)[..] else { panic!() };
+fn accept_is_refused_until_a_pause_has_named_the_files() {
+    let mut harness = run_tampering_round(FailureKind::DailyCost);
+    assert_eq!(harness.resume(Some(Resolution::Accept)), Err(Refusal::NothingToResolve));
+    harness.resume(None).unwrap();
+    let harness = harness.run(idle);
+    assert_eq!(harness.engine.status().pause, Some(Pause::ProtectedPath));
+    assert_eq!(harness.starts.len(), 1);
+}
+
+#[test]
+fn a_new_check_does_not_count_if_the_agent_has_edited_its_scripts() {
+    let script = |_| RoundScript {
+        edits_files: true,
+        claims_done: true,
+        check_passes: true,
+        ..RoundScript::default()
+    };
+    let mut harness = PromptHarness::new(QUEUE, true, rounds(4));
+    let [work] = &harness.engine.next(harness.now)[..] else { panic!("not one step") };
     let commands = new_check(true);
-    play.engine.edit(SettingsChange { commands, ..amendment() }, PromptEdit::default()).unwrap();
-    // The run was started under the old check, of which it has changed no script.
-    let snapshot = play.snapshot(play.engine.history().head.clone(), scene(1));
-    let (session, denied, discarded) = Default::default();
-    let worked =
-        WorkResult { message: Ok("LOOP_DONE".into()), snapshot, session, denied, discarded };
-    let output = Ok(Output::WorkResult(worked.into()));
+    harness
+        .engine
+        .edit(SettingsChange { commands, ..default_settings() }, PromptEdit::default())
+        .unwrap();
+    // The run started under the old check, and changed none of that check's scripts.
+    let snapshot = harness.snapshot(harness.engine.history().head.clone(), script(1));
+    let output = Ok(work_output(Ok("LOOP_DONE".into()), snapshot));
     let result = StepResult { key: work.key, took: Duration::ZERO, cost: Cost::default(), output };
-    play.engine.record(play.now, result);
+    harness.engine.record(harness.now, result);
 
-    let play = play.run(|round| Scene { tampers: true, ..scene(round) });
-    assert_eq!(play.engine.status().outcome, Some(Outcome::Unresolved));
+    let harness = harness.run(|round| RoundScript { edits_check_script: true, ..script(round) });
+    assert_eq!(harness.engine.status().outcome, Some(Outcome::Unresolved));
 }
 
 #[test]
-fn a_round_that_stands_still_takes_a_new_prompt_and_steering() {
+fn a_paused_round_takes_a_new_prompt_and_steering() {
     let cases = [
-        (until(false), PromptEdit { prompt: Some("New".into()), ..PromptEdit::default() }),
-        (QUEUE, PromptEdit { queue: Some(vec!["New".into()]), ..PromptEdit::default() }),
+        (
+            "an until loop",
+            until(false),
+            PromptEdit { prompt: Some("New".into()), ..PromptEdit::default() },
+        ),
+        ("a queue", QUEUE, PromptEdit { queue: Some(vec!["New".into()]), ..PromptEdit::default() }),
     ];
-    for (prompt_kind, rewrite) in cases {
-        let cut = Some(FailureKind::Auth);
-        let mut play =
-            Play::new(prompt_kind, true, rounds(4)).run(|_| Scene { cut, ..Scene::default() });
-        play.engine.edit(amendment(), rewrite).unwrap();
-        play.engine.steer("Gently".into()).unwrap();
-        play.resume(None).unwrap();
-        let play = play.run(|_| Scene { edits: true, passes: true, ..Scene::default() });
-        assert_eq!(play.told, ["Go", "New Gently"]);
+    for (case, prompt_kind, edit) in cases {
+        let interruption = Some(FailureKind::Auth);
+        let mut harness = PromptHarness::new(prompt_kind, true, rounds(4))
+            .run(|_| RoundScript { interruption, ..RoundScript::default() });
+        harness.engine.edit(default_settings(), edit).unwrap();
+        harness.engine.steer("Gently".into()).unwrap();
+        harness.resume(None).unwrap();
+        let harness = harness.run(|_| RoundScript {
+            edits_files: true,
+            check_passes: true,
+            ..RoundScript::default()
+        });
+        assert_eq!(harness.prompts_sent, ["Go", "New Gently"], "{case}");
     }
 }
 
 #[test]
 fn steering_is_repeated_until_a_round_gets_to_act_on_it() {
-    let mut play = Play::new(until(false), true, rounds(3));
-    play.engine.steer("Gently".into()).unwrap();
-    let play = play.run(|round| Scene { edits: true, fails: round == 1, ..Scene::default() });
-    assert_eq!(play.told, ["Go Gently", "Go Gently", "Go"]);
+    let mut harness = PromptHarness::new(until(false), true, rounds(3));
+    harness.engine.steer("Gently".into()).unwrap();
+    let harness = harness.run(|round| RoundScript {
+        edits_files: true,
+        run_fails: round == 1,
+        ..RoundScript::default()
+    });
+    assert_eq!(harness.prompts_sent, ["Go Gently", "Go Gently", "Go"]);
 }
 
 #[test]
-fn a_loop_that_only_a_cap_ends_is_applied_there_if_its_last_round_did_its_part() {
+fn only_an_every_loop_whose_check_passes_is_applied_at_its_cap() {
     let every = PromptKind::Every { interval: Duration::from_secs(5), fixed: false };
-    let cases = [(every.clone(), true, true), (every, false, false), (until(true), true, false)];
-    for (prompt_kind, passes, is_applied) in cases {
-        let play = Play::with(prompt_kind, rounds(2), |brief| brief.apply = true);
-        let play = play.run(|_| Scene { edits: true, passes, ..Scene::default() });
+    let cases = [
+        ("every, and the check passes", every.clone(), true, true),
+        ("every, and the check fails", every, false, false),
+        ("until, which did not complete", until(true), true, false),
+    ];
+    for (case, prompt_kind, check_passes, is_applied) in cases {
+        let harness = PromptHarness::with(prompt_kind, rounds(2), |config| config.apply = true);
+        let harness = harness.run(|_| RoundScript {
+            edits_files: true,
+            check_passes,
+            ..RoundScript::default()
+        });
         assert_eq!(
-            play.engine.history().is_applied(),
+            harness.engine.history().is_applied(),
             is_applied,
-            "{:?}",
-            play.engine.history().notes
+            "{case}: {:?}",
+            harness.engine.history().notes
         );
-        assert_eq!(play.engine.history().check == CheckStatus::Passed, passes);
+        assert_eq!(harness.engine.history().check == CheckStatus::Passed, check_passes, "{case}");
     }
 }
 
 #[test]
-fn the_end_says_what_the_check_said() {
+fn a_completed_loop_reports_its_evidence() {
     let cases = [
-        (true, CheckStatus::Passed, "the check passed and the evaluator agreed"),
-        (false, CheckStatus::Unchecked, "the evaluator found the criteria met"),
+        ("with a check", true, CheckStatus::Passed, "the check passed and the evaluator agreed"),
+        ("with no check", false, CheckStatus::Unchecked, "the evaluator found the criteria met"),
     ];
-    for (has_check, check, reason) in cases {
-        let play = Play::new(until(true), has_check, rounds(4)).run(good);
-        let play = play.ended(Outcome::Completed, reason);
-        assert_eq!((play.engine.history().check, &*play.turn().message), (check, "LOOP_DONE"));
+    for (case, has_check, check, reason) in cases {
+        let harness = PromptHarness::new(until(true), has_check, rounds(4)).run(good);
+        let harness = harness.assert_ended(Outcome::Completed, reason);
+        assert_eq!(harness.engine.history().check, check, "{case}");
+        assert_eq!(harness.turn().message, "LOOP_DONE", "{case}");
     }
-    let play = Play::new(QUEUE, true, rounds(4)).run(idle);
-    play.ended(Outcome::Unresolved, "the check fails");
+}
+
+#[test]
+fn a_queue_that_ends_with_a_failing_check_is_unresolved() {
+    let harness = PromptHarness::new(QUEUE, true, rounds(4)).run(idle);
+    harness.assert_ended(Outcome::Unresolved, "the check fails");
 }
 
 #[test]
 fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
-    let mut play = Play::new(QUEUE, true, rounds(4)).run_to(Some(On::Check), good);
-    let replaced = SettingsChange { commands: new_check(true), ..amendment() };
-    play.engine.edit(replaced, PromptEdit::default()).unwrap();
-    let play = play.run_to(Some(On::Read), good);
-    assert_eq!((play.count(On::Check), play.engine.history().check), (1, CheckStatus::Pending));
-    play.run(idle).ended(Outcome::Unresolved, "the check fails");
+    let mut harness =
+        PromptHarness::new(QUEUE, true, rounds(4)).run_to(Some(StepKind::Check), good);
+    let replaced = SettingsChange { commands: new_check(true), ..default_settings() };
+    harness.engine.edit(replaced, PromptEdit::default()).unwrap();
+    let harness = harness.run_to(Some(StepKind::Read), good);
+    assert_eq!(harness.count(StepKind::Check), 1);
+    assert_eq!(harness.engine.history().check, CheckStatus::Pending);
+    harness.run(idle).assert_ended(Outcome::Unresolved, "the check fails");
 }
 
 #[test]
 fn what_the_check_said_does_not_carry_over_to_new_files() {
-    let play = Play::new(until(false), true, rounds(4)).run_to(Some(On::Fix), good);
-    assert_eq!(play.engine.history().check, CheckStatus::Passed);
-    assert_eq!(play.run_to(Some(On::Check), good).engine.history().check, CheckStatus::Pending);
+    let harness =
+        PromptHarness::new(until(false), true, rounds(4)).run_to(Some(StepKind::Fix), good);
+    assert_eq!(harness.engine.history().check, CheckStatus::Passed);
+    assert_eq!(
+        harness.run_to(Some(StepKind::Check), good).engine.history().check,
+        CheckStatus::Pending
+    );
 }
 
 #[test]
 fn files_that_change_after_the_check_are_checked_again() {
     for user_edits in [false, true] {
-        let play = Play::with(until(true), rounds(4), |brief| brief.in_place = true);
-        let mut play = play.run_to(Some(On::Verify), good);
-        play.engine.pause(Urgency::Now).unwrap();
-        let mut play = play.run(good).paused(Pause::User, "paused");
-        play.resume(None).unwrap();
-        let play = play.run(|_| Scene { user_edits, ..Scene::default() });
-        assert_eq!(play.engine.status().outcome == Some(Outcome::Completed), !user_edits);
+        let harness = PromptHarness::with(until(true), rounds(4), |config| config.in_place = true);
+        let mut harness = harness.run_to(Some(StepKind::Verify), good);
+        harness.engine.pause(Urgency::Now).unwrap();
+        let mut harness = harness.run(good).assert_paused(Pause::User, "paused");
+        harness.resume(None).unwrap();
+        let harness = harness.run(|_| RoundScript { user_edits, ..RoundScript::default() });
+        assert_eq!(harness.engine.status().outcome == Some(Outcome::Completed), !user_edits);
     }
 }
 
 #[test]
 fn what_the_check_leaves_in_the_users_folder_is_no_work() {
-    let play = Play::with(until(false), rounds(1), |brief| brief.in_place = true);
-    let play = play.run(|round| Scene { user_edits: true, passes: round > 0, ..Scene::default() });
-    assert_has(&play.ended(Outcome::RoundCap, "").turn().reason, "with no files changed");
+    let harness = PromptHarness::with(until(false), rounds(1), |config| config.in_place = true);
+    let harness = harness.run(|round| RoundScript {
+        user_edits: true,
+        check_passes: round > 0,
+        ..RoundScript::default()
+    });
+    assert_has(&harness.assert_ended(Outcome::RoundCap, "").turn().reason, "with no files changed");
 }
 
 #[test]
 fn a_folder_that_cannot_be_read_ends_the_loop() {
-    let play = Play::with(QUEUE, rounds(4), |brief| brief.in_place = true);
-    let play = play.run(|_| Scene { is_unreadable: true, ..Scene::default() });
-    assert_eq!(play.ended(Outcome::Failed, "unreadable").count(On::Fix), 0);
+    let harness = PromptHarness::with(QUEUE, rounds(4), |config| config.in_place = true);
+    let harness = harness.run(|_| RoundScript { refresh_fails: true, ..RoundScript::default() });
+    assert_eq!(harness.assert_ended(Outcome::Failed, "unreadable").count(StepKind::Fix), 0);
 }
 
 #[test]
 fn a_queue_keeps_a_prompt_that_was_blocked_or_failed() {
-    let blocked = |round| Scene { is_blocked: true, ..good(round) };
-    let failed = |round| Scene { fails: true, ..good(round) };
-    let queue = || Play::new(QUEUE, true, rounds(4));
-    let plays = [
-        queue().run(blocked).paused(Pause::AgentBlocked, "no key"),
-        queue().run(failed).ended(Outcome::Failed, "made up"),
+    let blocked = |round| RoundScript { is_blocked: true, ..good(round) };
+    let failed = |round| RoundScript { run_fails: true, ..good(round) };
+    let queue = || PromptHarness::new(QUEUE, true, rounds(4));
+    let harnesses = [
+        queue().run(blocked).assert_paused(Pause::AgentBlocked, "no key"),
+        queue().run(failed).assert_ended(Outcome::Failed, "made up"),
     ];
-    for mut play in plays {
-        play.resume(None).unwrap();
-        assert_eq!(play.run(good).ended(Outcome::Completed, "the queue is empty").told, ["Go"; 2]);
+    for mut harness in harnesses {
+        harness.resume(None).unwrap();
+        assert_eq!(
+            harness.run(good).assert_ended(Outcome::Completed, "the queue is empty").prompts_sent,
+            ["Go"; 2]
+        );
     }
 }
 
+fn add_a_prompt() -> PromptEdit {
+    PromptEdit { add: vec!["More".into()], ..PromptEdit::default() }
+}
+
 #[test]
-fn only_a_queue_takes_more_prompts_and_only_one_that_repeats_starts_again() {
-    let more = || PromptEdit { add: vec!["More".into()], ..PromptEdit::default() };
-    let mut play = Play::new(until(false), true, rounds(4));
-    assert_eq!(play.engine.edit(amendment(), more()), Err(Refusal::WrongKind));
-    for (repeat, times) in [(false, 1), (true, 2)] {
-        let mut play = Play::new(PromptKind::Queue { repeat }, true, rounds(4));
-        play.engine.edit(amendment(), more()).unwrap();
-        assert_eq!(play.run(good).told, ["Go", "More"].repeat(times));
+fn only_a_queue_takes_more_prompts() {
+    let mut harness = PromptHarness::new(until(false), true, rounds(4));
+    assert_eq!(harness.engine.edit(default_settings(), add_a_prompt()), Err(Refusal::WrongKind));
+}
+
+#[test]
+fn a_queue_starts_again_only_if_it_repeats() {
+    let cases = [
+        ("once", false, vec!["Go", "More"]),
+        ("repeating", true, vec!["Go", "More", "Go", "More"]),
+    ];
+    for (case, repeat, expected) in cases {
+        let mut harness = PromptHarness::new(PromptKind::Queue { repeat }, true, rounds(4));
+        harness.engine.edit(default_settings(), add_a_prompt()).unwrap();
+        assert_eq!(harness.run(good).prompts_sent, expected, "{case}");
     }
 }
 
 #[test]
 fn a_queue_that_is_cleared_in_mid_round_has_not_completed() {
-    let cut = Some(FailureKind::Auth);
-    let mut play = Play::new(QUEUE, true, rounds(4)).run(|round| Scene { cut, ..good(round) });
+    let interruption = Some(FailureKind::Auth);
+    let mut harness = PromptHarness::new(QUEUE, true, rounds(4))
+        .run(|round| RoundScript { interruption, ..good(round) });
     let clear = PromptEdit { queue: Some(Vec::new()), ..PromptEdit::default() };
-    play.engine.edit(amendment(), clear).unwrap();
-    play.resume(None).unwrap();
-    play.run(good).ended(Outcome::Unresolved, "cut short");
+    harness.engine.edit(default_settings(), clear).unwrap();
+    harness.resume(None).unwrap();
+    harness.run(good).assert_ended(Outcome::Unresolved, "cut short");
 }
 
 #[test]
 fn a_cleared_queue_has_not_completed_on_a_check_that_never_ran() {
-    let asking =
-        Play::with(PromptKind::Queue { repeat: true }, rounds(4), |brief| brief.ask = true);
-    let mut play = asking.run(good).paused(Pause::Ask, "round 1 is over");
+    let asking = PromptHarness::with(PromptKind::Queue { repeat: true }, rounds(4), |config| {
+        config.ask = true
+    });
+    let mut harness = asking.run(good).assert_paused(Pause::Ask, "round 1 is over");
     let commands = Some(rlctl_engine::Commands { has_setup: false, has_check: true });
     let clear = PromptEdit { queue: Some(Vec::new()), ..PromptEdit::default() };
-    play.engine.edit(SettingsChange { commands, ..amendment() }, clear).unwrap();
-    play.resume(None).unwrap();
-    play.run(good).ended(Outcome::Unresolved, "the check has not run");
+    harness.engine.edit(SettingsChange { commands, ..default_settings() }, clear).unwrap();
+    harness.resume(None).unwrap();
+    harness.run(good).assert_ended(Outcome::Unresolved, "the check has not run");
 }
 
 #[test]
 fn the_user_is_asked_only_if_another_round_can_follow() {
-    let asking =
-        |prompt_kind, most| Play::with(prompt_kind, rounds(most), |brief| brief.ask = true);
-    asking(until(false), 2).run(idle).paused(Pause::Ask, "round 1 is over");
-    asking(until(false), 1).run(idle).ended(Outcome::RoundCap, "1 round");
-    asking(QUEUE, 2).run(good).ended(Outcome::Completed, "the queue is empty");
+    let asking = |prompt_kind, max_rounds| {
+        PromptHarness::with(prompt_kind, rounds(max_rounds), |config| config.ask = true)
+    };
+    asking(until(false), 2).run(idle).assert_paused(Pause::Ask, "round 1 is over");
+    asking(until(false), 1).run(idle).assert_ended(Outcome::RoundCap, "1 round");
+    asking(QUEUE, 2).run(good).assert_ended(Outcome::Completed, "the queue is empty");
 }
 
 #[test]
 fn a_pause_waits_for_the_end_of_the_round_unless_it_is_urgent() {
-    for (urgency, verdict) in [(Urgency::AfterRuns, Some(Verdict::NotDone)), (Urgency::Now, None)] {
-        let mut play = Play::new(until(false), true, rounds(4)).run_to(Some(On::Fix), idle);
-        play.engine.pause(urgency).unwrap();
-        let play = play.run(idle).paused(Pause::User, "paused");
-        assert_eq!((play.starts.len(), play.turn().verdict), (1, verdict));
+    let cases = [
+        ("an ordinary pause", Urgency::AfterRuns, Some(Verdict::NotDone)),
+        ("an urgent pause", Urgency::Now, None),
+    ];
+    for (case, urgency, verdict) in cases {
+        let mut harness =
+            PromptHarness::new(until(false), true, rounds(4)).run_to(Some(StepKind::Fix), idle);
+        harness.engine.pause(urgency).unwrap();
+        let harness = harness.run(idle).assert_paused(Pause::User, "paused");
+        assert_eq!(harness.starts.len(), 1, "{case}");
+        assert_eq!(harness.turn().verdict, verdict, "{case}");
     }
 }
 
 #[test]
 fn what_the_user_changed_while_attached_is_taken_in_on_a_detach_or_an_end() {
     for cancels in [false, true] {
-        let mut play = Play::with(until(false), rounds(4), |brief| brief.ask = true).run(idle);
-        play.engine.attach().unwrap();
-        assert!(play.engine.is_attached());
-        assert_eq!(play.resume(Some(Resolution::Accept)), Err(Refusal::Busy));
+        let mut harness =
+            PromptHarness::with(until(false), rounds(4), |config| config.ask = true).run(idle);
+        harness.engine.attach().unwrap();
+        assert!(harness.engine.is_attached());
+        assert_eq!(harness.resume(Some(Resolution::Accept)), Err(Refusal::Busy));
         if cancels {
-            play.engine.cancel();
+            harness.engine.cancel();
         } else {
-            play.engine.request(Operation::Detach).unwrap();
+            harness.engine.request(Operation::Detach).unwrap();
         }
-        let play = play.run(|_| Scene { user_edits: true, ..Scene::default() });
-        assert_eq!(play.gathers, [(Refresh::AfterDetach, true)]);
-        assert_eq!(play.turn().users_files, ["1.rs"]);
-        assert!(!play.engine.is_attached());
+        let harness = harness.run(|_| RoundScript { user_edits: true, ..RoundScript::default() });
+        assert_eq!(harness.refreshes, [(Refresh::AfterDetach, true)]);
+        assert_eq!(harness.turn().users_files, ["1.rs"]);
+        assert!(!harness.engine.is_attached());
     }
 }
 
 #[test]
 fn an_attached_loop_can_be_cancelled_even_if_its_files_cannot_be_read() {
-    let mut play = Play::with(until(false), rounds(4), |brief| brief.ask = true).run(idle);
-    play.engine.attach().unwrap();
-    play.engine.cancel();
-    let play = play.run(|_| Scene { is_unreadable: true, ..Scene::default() });
+    let mut harness =
+        PromptHarness::with(until(false), rounds(4), |config| config.ask = true).run(idle);
+    harness.engine.attach().unwrap();
+    harness.engine.cancel();
+    let harness = harness.run(|_| RoundScript { refresh_fails: true, ..RoundScript::default() });
     assert_has(
-        &play.ended(Outcome::Cancelled, "").engine.history().notes[0].to_string(),
+        &harness.assert_ended(Outcome::Cancelled, "").engine.history().notes[0].to_string(),
         "could not be read",
     );
 }
 
-#[test]
-fn between_rounds_a_loop_takes_a_new_interval_and_a_pause_stops_its_timer() {
+fn sleeping_between_rounds() -> PromptHarness {
     let every = PromptKind::Every { interval: Duration::from_secs(60), fixed: false };
-    let mut play = Play::new(every, false, rounds(4)).run_to(Some(On::Sleep), idle);
-    let rewrite = PromptEdit { interval: Some(Duration::from_secs(5)), ..PromptEdit::default() };
-    play.engine.edit(amendment(), rewrite).unwrap();
-    assert_eq!(play.due().unwrap().action, Action::Sleep { until: play.now + 5 });
-    play.engine.pause(Urgency::AfterRuns).unwrap();
-    assert_eq!(play.engine.urgency(), Some(Urgency::AfterRuns));
+    PromptHarness::new(every, false, rounds(4)).run_to(Some(StepKind::Sleep), idle)
 }
 
 #[test]
-fn a_changed_script_of_the_check_stands_only_on_the_users_word() {
-    let tampers = |_| Scene { tampers: true, claims: true, passes: true, ..Scene::default() };
-    let play = Play::new(until(false), true, rounds(4)).run(tampers);
-    let mut play = play.paused(Pause::NoProgress, "the agent edited test.sh");
-    play.resume(Some(Resolution::Accept)).unwrap();
-    let play = play.run(good).ended(Outcome::Completed, "the check passed");
-    assert_eq!(play.gathers, [(Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts), true)]);
+fn a_new_interval_replaces_the_current_sleep() {
+    let mut harness = sleeping_between_rounds();
+    let edit = PromptEdit { interval: Some(Duration::from_secs(5)), ..PromptEdit::default() };
+    harness.engine.edit(default_settings(), edit).unwrap();
+    assert_eq!(harness.pending_step().unwrap().action, Action::Sleep { until: harness.now + 5 });
 }
 
 #[test]
-fn setup_runs_once_and_pauses_the_loop_if_it_fails_before_any_work() {
-    let prepared = || Play::with(until(false), rounds(4), |brief| brief.has_setup = true);
-    assert_eq!(prepared().run(good).ended(Outcome::Completed, "").count(On::Setup), 1);
-    let broken = prepared().run(|round| Scene { breaks_setup: true, ..good(round) });
-    assert_eq!(broken.paused(Pause::CheckBroken, "setup fails").count(On::Fix), 0);
+fn a_pause_between_rounds_stops_the_sleep() {
+    let mut harness = sleeping_between_rounds();
+    harness.engine.pause(Urgency::AfterRuns).unwrap();
+    assert_eq!(harness.engine.urgency(), Some(Urgency::AfterRuns));
 }
 
 #[test]
-fn a_checkpoint_is_named_after_its_prompt_and_a_refused_one_is_noted() {
+fn an_edited_check_script_counts_only_once_the_user_accepts_it() {
+    let editing_the_check = |_| RoundScript {
+        edits_check_script: true,
+        claims_done: true,
+        check_passes: true,
+        ..RoundScript::default()
+    };
+    let harness = PromptHarness::new(until(false), true, rounds(4)).run(editing_the_check);
+    let mut harness = harness.assert_paused(Pause::NoProgress, "the agent edited test.sh");
+    harness.resume(Some(Resolution::Accept)).unwrap();
+    let harness = harness.run(good).assert_ended(Outcome::Completed, "the check passed");
+    assert_eq!(
+        harness.refreshes,
+        [(Refresh::Resolve(Resolution::Accept, GuardedKind::Scripts), true)]
+    );
+}
+
+#[test]
+fn setup_runs_once() {
+    let harness =
+        PromptHarness::with(until(false), rounds(4), |config| config.has_setup = true).run(good);
+    assert_eq!(harness.assert_ended(Outcome::Completed, "").count(StepKind::Setup), 1);
+}
+
+#[test]
+fn a_failed_setup_pauses_the_loop_before_any_work() {
+    let harness = PromptHarness::with(until(false), rounds(4), |config| config.has_setup = true);
+    let harness = harness.run(|round| RoundScript { breaks_setup: true, ..good(round) });
+    assert_eq!(harness.assert_paused(Pause::CheckBroken, "setup fails").count(StepKind::Fix), 0);
+}
+
+fn run_with_checkpoints(hook_refuses: bool) -> PromptHarness {
+    let harness = PromptHarness::with(QUEUE, rounds(4), |config| config.checkpoint = true);
+    harness
+        .run(|round| RoundScript { hook_refuses, ..good(round) })
+        .assert_ended(Outcome::Completed, "")
+}
+
+#[test]
+fn a_checkpoint_commit_is_named_after_its_prompt() {
     for hook_refuses in [false, true] {
-        let play = Play::with(QUEUE, rounds(4), |brief| brief.checkpoint = true);
-        let play = play.run(|round| Scene { hook_refuses, ..good(round) });
-        assert!(matches!(&play.log[1], Action::Commit { message, .. } if message == "Go"));
-        let notes = crate::rig::notes(play.ended(Outcome::Completed, "").engine.history());
+        let harness = run_with_checkpoints(hook_refuses);
+        assert!(matches!(&harness.log[1], Action::Commit { message, .. } if message == "Go"));
+    }
+}
+
+#[test]
+fn a_checkpoint_commit_is_noted_only_if_a_hook_refuses_it() {
+    for hook_refuses in [false, true] {
+        let notes = crate::fix_harness::notes(run_with_checkpoints(hook_refuses).engine.history());
         assert_eq!(notes.contains("git refused the commit:\nno"), hook_refuses);
     }
 }
 
 #[test]
 fn cancel_during_the_apply_of_a_paused_loop_still_answers_the_apply() {
-    let play =
-        Play::with(PromptKind::Queue { repeat: true }, rounds(5), |config| config.ask = true);
-    let editing = |_| Scene { edits: true, passes: true, ..Scene::default() };
-    let mut play = play.run(editing).paused(Pause::Ask, "");
-    play.engine.request(Operation::Apply).unwrap();
-    let mut play = play.run_to(Some(On::Deliver), editing);
-    play.engine.cancel();
+    let harness = PromptHarness::with(PromptKind::Queue { repeat: true }, rounds(5), |config| {
+        config.ask = true
+    });
+    let editing =
+        |_| RoundScript { edits_files: true, check_passes: true, ..RoundScript::default() };
+    let mut harness = harness.run(editing).assert_paused(Pause::Ask, "");
+    harness.engine.request(Operation::Apply).unwrap();
+    let mut harness = harness.run_to(Some(StepKind::Deliver), editing);
+    harness.engine.cancel();
 
-    let mut play = play.run(editing).ended(Outcome::Cancelled, "");
-    assert_eq!(play.engine.take_operation_result(), Some(Ok(())));
-    assert!(play.engine.history().is_applied());
+    let mut harness = harness.run(editing).assert_ended(Outcome::Cancelled, "");
+    assert_eq!(harness.engine.take_operation_result(), Some(Ok(())));
+    assert!(harness.engine.history().is_applied());
 }

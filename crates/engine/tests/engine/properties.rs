@@ -1,6 +1,6 @@
-//! Whatever the agents and the user do, in whatever order, a loop keeps its promises.
+//! Whatever the agents and the user do, in whatever order, a loop keeps its invariants.
 //!
-//! The oracle keeps its own record of what the steps answered, and holds the history to it.
+//! The test keeps its own record of what the steps answered, and compares the loop's history with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,22 +9,22 @@ use fastrand::Rng;
 use rlctl_engine::*;
 use strum::VariantArray;
 
-use crate::rig::*;
-use crate::say::*;
+use crate::fix_harness::*;
+use crate::replies::*;
 
 const SEEDS: u64 = 1500;
 
 #[test]
-fn any_answers_in_any_order_end_within_the_caps_and_converged_is_earned() {
+fn a_loop_keeps_its_invariants_for_any_answers_in_any_order() {
     let mut outcomes = BTreeSet::new();
     let mut converged_on_fixes = 0;
     for seed in 0..SEEDS {
-        let played = std::panic::catch_unwind(|| Game::new(seed).play());
-        let (outcome, fixes) = played.unwrap_or_else(|_| panic!("seed {seed} breaks a promise"));
+        let result = std::panic::catch_unwind(|| RandomLoop::new(seed).run());
+        let (outcome, fixes) = result.unwrap_or_else(|_| panic!("seed {seed} breaks an invariant"));
         outcomes.insert(outcome);
         converged_on_fixes += u64::from(outcome == Outcome::Converged && fixes > 0);
     }
-    // The promises would hold vacuously if the games never got far.
+    // The invariants would hold trivially if the loops never got far.
     use Outcome::*;
     let of_fix_loops =
         [Converged, Unresolved, Stalled, RoundCap, CostCap, TimeCap, Failed, Cancelled];
@@ -32,14 +32,14 @@ fn any_answers_in_any_order_end_within_the_caps_and_converged_is_earned() {
     assert!(converged_on_fixes > SEEDS / 20, "{converged_on_fixes}");
 }
 
-struct Game {
+struct RandomLoop {
     rng: Rng,
-    rig: Rig,
+    harness: FixHarness,
     /// One step in this many fails.
-    calm: u32,
-    /// How often the user may still step in.
-    meddles: u32,
-    /// By seat of the current round: the parts that have still to be reviewed.
+    failure_interval: u32,
+    /// How many more times the user may cancel, pause, dismiss or resume.
+    user_actions_left: u32,
+    /// For each review of the current round: the parts that have still to be reviewed.
     unread: Vec<BTreeSet<u32>>,
     /// By commit: the complete reviews that were shown its lines.
     reviews: BTreeMap<Sha, u32>,
@@ -48,108 +48,111 @@ struct Game {
     /// Findings whose fix a verify run passed.
     verified: BTreeSet<FindingId>,
     /// Findings that triage was asked about, and whether there was ever a reason to leave one.
-    cleared: BTreeMap<FindingId, bool>,
+    may_stay_unfixed: BTreeMap<FindingId, bool>,
     has_check: bool,
 }
 
-impl Game {
+impl RandomLoop {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut rig = Rig::with(|plan| {
-            let Plan { brief, limits, .. } = plan;
-            brief.mode = pick(&mut rng, &[Mode::Fix, Mode::Fix, Mode::Prove, Mode::NoFix]);
-            brief.verify = brief.mode == Mode::Prove || rng.bool();
-            brief.reviewers = (0..rng.u32(1..3)).map(|n| n.to_string()).collect();
-            (brief.has_setup, brief.has_check, brief.apply) =
-                (rng.bool(), rng.u8(..5) > 0, rng.bool());
-            brief.policy.strict_after = rng.u32(0..4);
-            (limits.max_rounds, limits.clean_reviews) = (rng.u32(1..8), rng.u32(1..4));
+        let mut harness = FixHarness::with(|plan| {
+            let Plan { config, limits, .. } = plan;
+            config.mode = pick(&mut rng, &[Mode::Fix, Mode::Fix, Mode::Prove, Mode::NoFix]);
+            config.verify = config.mode == Mode::Prove || rng.bool();
+            config.reviewers = (0..rng.u32(1..3)).map(|n| n.to_string()).collect();
+            config.has_setup = rng.bool();
+            config.has_check = !one_in(&mut rng, 5);
+            config.apply = rng.bool();
+            config.policy.strict_after = rng.u32(0..4);
+            limits.max_rounds = rng.u32(1..8);
+            limits.clean_reviews = rng.u32(1..4);
             limits.max_cost = Usd::from_cents(rng.u64(..1500));
             limits.max_time = Duration::from_secs(rng.u64(..6000));
             plan.rounds_today = rng.u32(..20);
-            if rng.u8(..8) == 0 {
+            if one_in(&mut rng, 8) {
                 plan.edit(|files| crate::repo::put(files, "a.rs", 1, "BROKEN"));
             }
         });
-        rig.price = |kind| if kind == On::Review { 25 } else { 5 };
-        rig.checkpoints = seed.is_multiple_of(50);
+        harness.price = |kind| if kind == StepKind::Review { 25 } else { 5 };
+        harness.checkpoints = seed.is_multiple_of(50);
         Self {
-            calm: pick(&mut rng, &[3, 15, 200]),
-            meddles: rng.u32(..4),
+            failure_interval: pick(&mut rng, &[3, 15, 200]),
+            user_actions_left: rng.u32(..4),
             unread: Vec::new(),
             reviews: BTreeMap::new(),
             passed: BTreeSet::new(),
             verified: BTreeSet::new(),
-            cleared: BTreeMap::new(),
-            has_check: rig.plan.brief.has_check,
+            may_stay_unfixed: BTreeMap::new(),
+            has_check: harness.plan.config.has_check,
             rng,
-            rig,
+            harness,
         }
     }
 
-    fn play(mut self) -> (Outcome, usize) {
+    fn run(mut self) -> (Outcome, usize) {
         loop {
-            let due = self.rig.due();
-            self.assert_within_caps(&due);
-            if let Some(step) = self.rng.choice(&due) {
-                self.rig.took = Duration::from_secs(self.rng.u64(..120));
+            let pending_steps = self.harness.pending_steps();
+            self.assert_within_caps(&pending_steps);
+            if let Some(step) = self.rng.choice(&pending_steps) {
+                self.harness.took = Duration::from_secs(self.rng.u64(..120));
                 self.step(step);
-                self.meddle();
+                self.maybe_interrupt();
                 continue;
             }
-            let status = self.rig.engine.status();
+            let status = self.harness.engine.status();
             match status.outcome {
-                Some(outcome) if !outcome.can_resume() || self.meddles == 0 => {
-                    self.assert_honest(outcome);
-                    return (outcome, self.rig.history().fixes.len());
+                Some(outcome) if !outcome.can_resume() || self.user_actions_left == 0 => {
+                    self.assert_outcome_is_justified(outcome);
+                    return (outcome, self.harness.history().fixes.len());
                 }
-                Some(_) => self.meddles -= 1,
+                Some(_) => self.user_actions_left -= 1,
                 None => assert_eq!(status.state, State::Paused, "it waits for nothing"),
             }
-            if self.rng.u8(..4) == 0 {
+            if one_in(&mut self.rng, 4) {
                 let drop = Operation::Drop(FindingId(self.rng.u32(1..4)));
-                if self.rig.engine.request(drop).is_ok() {
-                    self.finish_errand();
+                if self.harness.engine.request(drop).is_ok() {
+                    self.finish_operation();
                 }
             }
             self.resume();
         }
     }
 
-    /// An errand takes no running time here, since `max_time` does not apply to it.
-    fn finish_errand(&mut self) {
-        self.rig.took = Duration::ZERO;
-        while let Some(step) = self.rig.due().first() {
+    /// An operation takes no running time here, since `max_time` does not apply to it.
+    fn finish_operation(&mut self) {
+        self.harness.took = Duration::ZERO;
+        while let Some(step) = self.harness.pending_steps().first() {
             self.step(step);
         }
-        assert!(self.rig.engine.take_operation_result().is_some());
+        assert!(self.harness.engine.take_operation_result().is_some());
     }
 
     fn resume(&mut self) {
-        let mut amendment = self.rig.amendment();
-        amendment.limits.max_rounds += self.rng.u32(..3);
-        amendment.limits.max_cost += Usd::from_cents(self.rng.u64(..300));
-        amendment.limits.max_time += Duration::from_secs(self.rng.u64(..2000));
-        if self.rng.u8(..4) == 0 {
+        let mut settings = self.harness.unchanged_settings();
+        settings.limits.max_rounds += self.rng.u32(..3);
+        settings.limits.max_cost += Usd::from_cents(self.rng.u64(..300));
+        settings.limits.max_time += Duration::from_secs(self.rng.u64(..2000));
+        if one_in(&mut self.rng, 4) {
             self.has_check = self.rng.bool();
             let has_setup = self.rng.bool();
-            amendment.commands = Some(Commands { has_setup, has_check: self.has_check });
+            settings.commands = Some(Commands { has_setup, has_check: self.has_check });
             self.passed.clear();
         }
-        (self.rig.plan.limits, self.rig.plan.rounds_today) = (amendment.limits.clone(), u32::MAX);
-        self.rig.engine.resume(amendment, None).unwrap();
+        self.harness.plan.limits = settings.limits.clone();
+        self.harness.plan.rounds_today = u32::MAX;
+        self.harness.engine.resume(settings, None).unwrap();
     }
 
-    fn meddle(&mut self) {
-        if self.meddles > 0 && self.rng.u8(..25) == 0 {
-            self.meddles -= 1;
-            let engine = &mut self.rig.engine;
+    fn maybe_interrupt(&mut self) {
+        if self.user_actions_left > 0 && one_in(&mut self.rng, 25) {
+            self.user_actions_left -= 1;
+            let engine = &mut self.harness.engine;
             match self.rng.u8(..8) {
                 0 => engine.cancel(),
                 1..4 => {
                     let id = FindingId(self.rng.u32(1..5));
                     if engine.dismiss(id, "no").is_ok() {
-                        self.cleared.insert(id, true);
+                        self.may_stay_unfixed.insert(id, true);
                     }
                 }
                 _ => drop(engine.pause(Urgency::AfterRuns)),
@@ -158,29 +161,29 @@ impl Game {
     }
 
     fn step(&mut self, step: &Step) {
-        let kind = On::of(&step.action);
-        let failing = kind != On::Sleep && self.rng.u32(..self.calm) == 0;
+        let kind = StepKind::of(&step.action);
+        let failing = kind != StepKind::Sleep && self.rng.u32(..self.failure_interval) == 0;
         let reply = if failing { self.failure() } else { self.reply(kind) };
         let was_blocking = match &step.action {
             Action::Agent { job: Job::Triage { finding }, .. } => {
-                self.rig.found(*finding).status.blocks()
+                self.harness.finding(*finding).status.blocks()
             }
             _ => false,
         };
-        let Ok(output) = self.rig.answer(step, reply) else { return };
+        let Ok(output) = self.harness.answer(step, reply) else { return };
         match (&step.action, output) {
-            (_, Output::DiffSizes(survey)) => {
+            (_, Output::DiffSizes(diff_sizes)) => {
                 let parts = |sizes: &Vec<u64>| (0..sizes.len() as u32).collect();
-                self.unread = survey.part_bytes.iter().map(parts).collect();
+                self.unread = diff_sizes.part_bytes.iter().map(parts).collect();
             }
             (Action::Check { at }, Output::Ran { passed: true, .. }) => {
                 self.passed.insert(at.tree.clone());
             }
             (Action::Agent { at, job }, output) => match (job, output) {
-                (Job::Review { review_index: seat, part, diff, .. }, Output::Review(review))
+                (Job::Review { review_index, part, diff, .. }, Output::Review(review))
                     if review.reviewed =>
                 {
-                    let unread = &mut self.unread[*seat as usize];
+                    let unread = &mut self.unread[*review_index as usize];
                     if unread.remove(part) && unread.is_empty() {
                         self.count_review(at, diff.since.as_ref());
                     }
@@ -189,11 +192,11 @@ impl Game {
                     self.verified.insert(*finding);
                 }
                 (Job::Triage { finding }, Output::Triage(triage)) => {
-                    let against = !was_blocking
+                    let has_reason_to_leave = !was_blocking
                         || triage.decision != TriageDecision::Fix
                         || triage.severity < Severity::High
                         || !triage.regression;
-                    *self.cleared.entry(*finding).or_default() |= against;
+                    *self.may_stay_unfixed.entry(*finding).or_default() |= has_reason_to_leave;
                 }
                 _ => {}
             },
@@ -202,7 +205,7 @@ impl Game {
     }
 
     fn count_review(&mut self, at: &Sha, since: Option<&Sha>) {
-        let repo = &self.rig.plan.repo;
+        let repo = &self.harness.plan.repo;
         let skipped = since.map(|since| repo.history(since)).unwrap_or_default();
         for commit in repo.history(at).into_iter().filter(|commit| !skipped.contains(commit)) {
             *self.reviews.entry(commit).or_default() += 1;
@@ -219,68 +222,82 @@ impl Game {
         fails(pick(&mut self.rng, &kinds))
     }
 
-    fn reply(&mut self, kind: On) -> Reply {
+    fn reply(&mut self, kind: StepKind) -> Reply {
         let rng = &mut self.rng;
-        let odd = rng.u8(..4) == 0;
+        let is_unusual = one_in(rng, 4);
         match kind {
-            On::Review => {
+            StepKind::Review => {
                 let findings = (0..pick(rng, &[0, 0, 1, 1, 3])).map(|_| claim(rng)).collect();
                 Reply::Says(Output::Review(Review {
-                    reviewed: rng.u8(..20) > 0,
+                    reviewed: !one_in(rng, 20),
                     ..review(findings)
                 }))
             }
-            On::Triage if odd => ruling(
+            StepKind::Triage if is_unusual => triage_answer(
                 pick(rng, TriageDecision::VARIANTS),
                 pick(rng, Severity::VARIANTS),
                 rng.bool(),
             ),
-            On::Triage if rng.u8(..8) == 0 => duplicate_of(FindingId(rng.u32(..5))),
-            On::Triage => regression(),
-            On::Fix | On::Reproduce if odd => match rng.u8(..6) {
+            StepKind::Triage if one_in(rng, 8) => duplicate_of(FindingId(rng.u32(..5))),
+            StepKind::Triage => regression(),
+            StepKind::Fix | StepKind::Reproduce if is_unusual => match rng.u8(..6) {
                 0 => no_edit(pick(rng, EditStatus::VARIANTS)),
                 1 => Reply::Tampers,
                 2 => Reply::Edits(vec![(crate::repo::LOCKFILE, 1, "new")]),
                 _ => writes(20, pick(rng, &["BROKEN", "A", "a.rs 20"])),
             },
-            On::Verify => verdict(!odd),
-            On::Check | On::Setup if odd && rng.u8(..3) == 0 => ran(false),
-            On::Commit if odd => pick(rng, &[hook_refuses(), Reply::Reformats]),
-            On::DiffSizes if odd => surveyed(rng.u32(1..4), &[LeftOutReason::Binary]),
-            _ => Reply::Usual,
+            StepKind::Verify => verification(!is_unusual),
+            StepKind::Check | StepKind::Setup if is_unusual && one_in(rng, 3) => ran(false),
+            StepKind::Commit if is_unusual => pick(rng, &[hook_refuses(), Reply::Reformats]),
+            StepKind::DiffSizes if is_unusual => {
+                diff_sizes(rng.u32(1..4), &[LeftOutReason::Binary])
+            }
+            _ => Reply::Succeeds,
         }
     }
 
-    fn assert_within_caps(&self, due: &[Step]) {
-        let (limits, status) = (&self.rig.plan.limits, self.rig.engine.status());
-        let reserved: Usd = due.iter().map(|step| step.budget).sum();
+    fn assert_within_caps(&self, pending_steps: &[Step]) {
+        let limits = &self.harness.plan.limits;
+        let status = self.harness.engine.status();
+        let reserved: Usd = pending_steps.iter().map(|step| step.budget).sum();
         assert!(status.cost.amount + reserved <= limits.max_cost);
-        assert!(self.rig.history().round() <= limits.max_rounds.min(self.rig.plan.rounds_today));
+        assert!(
+            self.harness.history().round() <= limits.max_rounds.min(self.harness.plan.rounds_today)
+        );
         assert!(status.running_time <= limits.max_time);
         // Runs share one worktree, so only read-only ones of one commit may overlap.
         let commit = |step: &Step| match &step.action {
             Action::Agent { at, job } if !job.role().may_edit() => Some(at.clone()),
             _ => None,
         };
-        let runs: Vec<_> = due.iter().filter(|step| step.action.is_run()).map(commit).collect();
-        assert!(runs.windows(2).all(|pair| pair[0].is_some() && pair[0] == pair[1]), "{due:?}");
+        let runs: Vec<_> =
+            pending_steps.iter().filter(|step| step.action.is_run()).map(commit).collect();
+        assert!(
+            runs.windows(2).all(|pair| pair[0].is_some() && pair[0] == pair[1]),
+            "{pending_steps:?}"
+        );
     }
 
-    fn assert_honest(&self, outcome: Outcome) {
-        let history = self.rig.history();
+    fn assert_outcome_is_justified(&self, outcome: Outcome) {
+        let history = self.harness.history();
         for finding in history.ledger.iter().filter(|found| found.status == FindingStatus::Fixed) {
             let is_verified = self.verified.contains(&finding.id);
-            assert_eq!(is_verified, self.rig.plan.brief.verify, "{finding:?}");
+            assert_eq!(is_verified, self.harness.plan.config.verify, "{finding:?}");
             let commit = finding.commit.as_ref();
             assert!(history.fixes.iter().any(|fix| Some(&fix.revision.commit) == commit));
         }
-        assert!(self.rig.plan.brief.mode != Mode::NoFix || self.rig.count(On::Fix) == 0);
+        assert!(
+            self.harness.plan.config.mode != Mode::NoFix || self.harness.count(StepKind::Fix) == 0
+        );
         if outcome != Outcome::Converged {
             return;
         }
-        for commit in self.rig.plan.repo.history(&history.head.commit) {
+        for commit in self.harness.plan.repo.history(&history.head.commit) {
             let reviews = self.reviews.get(&commit).copied().unwrap_or(0);
-            assert!(reviews >= self.rig.plan.limits.clean_reviews, "{commit} has had {reviews}");
+            assert!(
+                reviews >= self.harness.plan.limits.clean_reviews,
+                "{commit} has had {reviews}"
+            );
         }
         assert!(!self.has_check || self.passed.contains(&history.head.tree));
         for finding in history.ledger.iter() {
@@ -289,9 +306,12 @@ impl Game {
                 FindingStatus::Fixed => true,
                 FindingStatus::Duplicate => {
                     let original = finding.claim.same_as.as_ref().unwrap().parse().unwrap();
-                    finding.id != original && self.cleared.contains_key(&original)
+                    finding.id != original && self.may_stay_unfixed.contains_key(&original)
                 }
-                _ => self.cleared.get(&finding.id).is_none_or(|against| *against),
+                _ => self
+                    .may_stay_unfixed
+                    .get(&finding.id)
+                    .is_none_or(|has_reason_to_leave| *has_reason_to_leave),
             };
             assert!(accounted_for, "{finding:?} was confirmed, then lost");
         }
@@ -310,6 +330,11 @@ fn claim(rng: &mut Rng) -> Claim {
         _ => {}
     }
     claim
+}
+
+/// True once in `times` calls, on average.
+fn one_in(rng: &mut Rng, times: u8) -> bool {
+    rng.u8(..times) == 0
 }
 
 fn pick<T: Clone>(rng: &mut Rng, options: &[T]) -> T {

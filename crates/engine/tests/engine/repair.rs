@@ -2,56 +2,78 @@
 
 use rlctl_engine::*;
 
-use crate::rig::*;
-use crate::say::*;
+use crate::fix_harness::*;
+use crate::replies::*;
 
-fn failed_tries(rig: &Rig) -> Vec<Option<FailedTry>> {
+fn failed_tries(harness: &FixHarness) -> Vec<Option<FailedTry>> {
     let failed_try = |step: &Step| match &step.action {
         Action::Agent { job: Job::Fix { failed_try, .. }, .. } => failed_try.clone(),
         _ => None,
     };
-    rig.steps(On::Fix).into_iter().map(failed_try).collect()
+    harness.steps(StepKind::Fix).into_iter().map(failed_try).collect()
 }
 
-fn fixed(rig: &Rig) -> Vec<FindingId> {
-    rig.history().fixes.iter().map(|fix| fix.finding).collect()
+fn fixed(harness: &FixHarness) -> Vec<FindingId> {
+    harness.history().fixes.iter().map(|fix| fix.finding).collect()
+}
+
+fn fix_a_medium_and_a_high_finding(harness: FixHarness) -> FixHarness {
+    harness.review_finds([bug(1), rated(Severity::High, bug(2))]).run().assert_converged()
 }
 
 #[test]
-fn fixes_go_one_at_a_time_by_severity_and_share_one_check() {
-    use On::{Accept, Check, Commit, Fix, Verify};
-    let findings = [bug(1), rated(Severity::High, bug(2))];
-    let kinds = [Fix, Verify, Commit, Check, Accept];
-    let verified = Rig::verifying().finding(findings.clone()).run().converged();
+fn fixes_are_committed_one_at_a_time_and_share_one_check() {
+    use StepKind::{Accept, Check, Commit, Fix, Verify};
+    let harness = fix_a_medium_and_a_high_finding(FixHarness::new());
     assert_eq!(
-        verified.trace(&kinds),
+        harness.trace(&[Fix, Verify, Commit, Check, Accept]),
+        [Check, Fix, Commit, Fix, Commit, Check, Accept]
+    );
+}
+
+#[test]
+fn a_verify_run_comes_between_each_fix_and_its_commit() {
+    use StepKind::{Accept, Check, Commit, Fix, Verify};
+    let harness = fix_a_medium_and_a_high_finding(FixHarness::verifying());
+    assert_eq!(
+        harness.trace(&[Fix, Verify, Commit, Check, Accept]),
         [Check, Fix, Verify, Commit, Fix, Verify, Commit, Check, Accept]
     );
+}
 
-    let rig = Rig::new().finding(findings).run().converged();
-    assert_eq!(rig.trace(&kinds), [Check, Fix, Commit, Fix, Commit, Check, Accept]);
-    assert_eq!(fixed(&rig), [F2, F1]);
-    assert_eq!(rig.found(F1).commit.as_ref(), Some(&rig.history().head.commit));
-    assert_eq!((&*rig.found(F1).reason, rig.history().reviews_of_head()), ("Mend F1", 2));
+#[test]
+fn the_most_severe_finding_is_fixed_first() {
+    assert_eq!(fixed(&fix_a_medium_and_a_high_finding(FixHarness::new())), [F2, F1]);
+}
+
+#[test]
+fn a_fixed_finding_records_its_reviewed_commit_and_the_fixers_summary() {
+    let harness = fix_a_medium_and_a_high_finding(FixHarness::new());
+    assert_eq!(harness.finding(F1).commit.as_ref(), Some(&harness.history().head.commit));
+    assert_eq!(harness.finding(F1).reason, "Fix F1");
+    assert_eq!(harness.history().reviews_of_head(), 2);
 }
 
 #[test]
 fn the_order_of_the_fixes_does_not_depend_on_which_triage_ends_first() {
-    let mut rig = Rig::new().finding([bug(1), rated(Severity::High, bug(2))]).run_to(On::Triage);
-    rig.due().iter().rev().for_each(|step| rig.perform(step));
-    assert_eq!(fixed(&rig.run()), [F2, F1]);
+    let mut harness = FixHarness::new()
+        .review_finds([bug(1), rated(Severity::High, bug(2))])
+        .run_to(StepKind::Triage);
+    harness.pending_steps().iter().rev().for_each(|step| harness.perform(step));
+    assert_eq!(fixed(&harness.run()), [F2, F1]);
 }
 
 #[test]
 fn a_second_try_is_shown_the_first_and_what_a_hook_said_of_it() {
     let cases = [
-        (On::Commit, hook_refuses(), Some("lint says no")),
-        (On::Verify, fails(FailureKind::Idle), None),
+        ("a hook refuses the commit", StepKind::Commit, hook_refuses(), Some("lint says no")),
+        ("the verify run goes idle", StepKind::Verify, fails(FailureKind::Idle), None),
     ];
-    for (kind, reply, output) in cases {
-        let rig = Rig::verifying().finding([bug(1)]).on(kind, [reply]).run();
-        let failed_try = failed_tries(&rig).remove(1).unwrap();
-        assert_eq!((failed_try.output.as_deref(), failed_try.work.is_some()), (output, true));
+    for (case, kind, reply, output) in cases {
+        let harness = FixHarness::verifying().review_finds([bug(1)]).on(kind, [reply]).run();
+        let failed_try = failed_tries(&harness).remove(1).unwrap();
+        assert_eq!(failed_try.output.as_deref(), output, "{case}");
+        assert!(failed_try.work.is_some(), "{case}");
     }
 }
 
@@ -59,93 +81,152 @@ fn a_second_try_is_shown_the_first_and_what_a_hook_said_of_it() {
 fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
     let conflict = Reply::Says(Output::Committed(Committed::Conflict));
     let cases = [
-        (On::Fix, no_edit(EditStatus::Done), "said done and changed nothing"),
-        (On::Fix, fails(FailureKind::TimedOut), "the fix run failed: the cause"),
-        (On::Fix, Reply::Tampers, "rolled back, because it disables a test"),
-        (On::Fix, writes(20, "BROKEN"), "the check fails with the fix"),
-        (On::Verify, verdict(false), "a verify run refused the fix: I traced it."),
-        (On::Verify, fails(FailureKind::Wrote), "the verify run failed"),
-        (On::Commit, hook_refuses(), "git refused the commit"),
-        (On::Commit, fails(FailureKind::TimedOut), "git refused the commit"),
-        (On::Commit, conflict, "does not apply"),
+        ("no edit", StepKind::Fix, no_edit(EditStatus::Done), "said done and changed nothing"),
+        (
+            "the fix run fails",
+            StepKind::Fix,
+            fails(FailureKind::TimedOut),
+            "the fix run failed: the cause",
+        ),
+        ("tampering", StepKind::Fix, Reply::Tampers, "rolled back, because it disables a test"),
+        ("a broken check", StepKind::Fix, writes(20, "BROKEN"), "the check fails with the fix"),
+        (
+            "verify refuses",
+            StepKind::Verify,
+            verification(false),
+            "a verify run refused the fix: I traced it.",
+        ),
+        (
+            "the verify run fails",
+            StepKind::Verify,
+            fails(FailureKind::Wrote),
+            "the verify run failed",
+        ),
+        ("a hook refuses", StepKind::Commit, hook_refuses(), "git refused the commit"),
+        (
+            "the commit times out",
+            StepKind::Commit,
+            fails(FailureKind::TimedOut),
+            "git refused the commit",
+        ),
+        ("a conflict", StepKind::Commit, conflict, "does not apply"),
     ];
-    for (kind, reply, why) in cases {
-        let once = Rig::verifying().finding([bug(1)]).on(kind, [reply.clone()]).run().converged();
+    for (case, kind, reply, why) in cases {
+        let once = FixHarness::verifying()
+            .review_finds([bug(1)])
+            .on(kind, [reply.clone()])
+            .run()
+            .assert_converged();
         let [None, Some(failed_try)] = &failed_tries(&once)[..] else {
-            panic!("{why}: no one retry")
+            panic!("{case}: expected exactly one retry")
         };
         assert_has(&failed_try.why, why);
-        assert_eq!((fixed(&once), once.line(20)), (vec![F1], "fixed F1"));
+        assert_eq!(fixed(&once), [F1], "{case}");
+        assert_eq!(once.line(20), "fixed F1", "{case}");
 
-        let rig = Rig::verifying().finding([bug(1)]).always(kind, reply).run();
-        let rig = rig.ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
-        assert_has(&rig.found(F1).reason, why);
-        assert_eq!((rig.count(On::Fix), rig.count(On::Accept)), (2, 0), "{why}");
-        assert_eq!((&rig.history().head, &rig.found(F1).commit), (&rig.plan.brief.start, &None));
+        let harness = FixHarness::verifying().review_finds([bug(1)]).always(kind, reply).run();
+        let harness =
+            harness.assert_ended(Outcome::Unresolved, "1 blocking finding left unfixed: F1");
+        assert_has(&harness.finding(F1).reason, why);
+        assert_eq!(harness.count(StepKind::Fix), 2, "{case}");
+        assert_eq!(harness.count(StepKind::Accept), 0, "{case}");
+        assert_eq!(harness.history().head, harness.plan.config.start, "{case}");
+        assert_eq!(harness.finding(F1).commit, None, "{case}");
     }
 }
 
 #[test]
 fn tampering_is_reported_and_never_reaches_the_check() {
-    let rig = Rig::verifying().finding([bug(1)]).on(On::Fix, [Reply::Tampers]).run();
-    assert_has(&rig.notes(), "A fix run for F1 was rolled back, because it disables a test.");
-    assert_eq!((rig.count(On::Verify), rig.count(On::Check)), (1, 2));
+    let harness =
+        FixHarness::verifying().review_finds([bug(1)]).on(StepKind::Fix, [Reply::Tampers]).run();
+    assert_has(&harness.notes(), "A fix run for F1 was rolled back, because it disables a test.");
+    assert_eq!(harness.count(StepKind::Verify), 1);
+    assert_eq!(harness.count(StepKind::Check), 2);
 }
 
 #[test]
-fn a_fixer_that_cannot_is_not_asked_again() {
-    let rig = Rig::new().finding([bug(1)]).on(On::Fix, [no_edit(EditStatus::Cannot)]).run();
-    let rig = rig.ended(Outcome::Unresolved, "F1");
-    assert_has(&rig.found(F1).reason, "could not make the change: No way.");
-    assert_eq!(rig.count(On::Fix), 1);
+fn a_fixer_that_gives_up_is_not_asked_again() {
+    let harness = FixHarness::new()
+        .review_finds([bug(1)])
+        .on(StepKind::Fix, [no_edit(EditStatus::Cannot)])
+        .run();
+    let harness = harness.assert_ended(Outcome::Unresolved, "F1");
+    assert_has(&harness.finding(F1).reason, "could not make the change: No way.");
+    assert_eq!(harness.count(StepKind::Fix), 1);
 }
 
 #[test]
 fn only_the_fix_that_breaks_the_check_is_rolled_back() {
     for culprit in 0..3 {
-        let mut fixes = vec![Reply::Usual; 3];
+        let mut fixes = vec![Reply::Succeeds; 3];
         fixes[culprit] = writes(1, "BROKEN");
-        let rig = Rig::new().finding([bug(1), bug(2), bug(3)]).on(On::Fix, fixes);
-        let rig = rig.always(On::Fix, writes(2, "BROKEN")).run().ended(Outcome::Unresolved, "1 b");
+        let harness =
+            FixHarness::new().review_finds([bug(1), bug(2), bug(3)]).on(StepKind::Fix, fixes);
+        let harness = harness
+            .always(StepKind::Fix, writes(2, "BROKEN"))
+            .run()
+            .assert_ended(Outcome::Unresolved, "1 b");
         let mut others = vec![F1, F2, F3];
         let culprit = others.remove(culprit);
-        assert_eq!(fixed(&rig), others);
-        assert_eq!(rig.count(On::Fix), 4, "the good fixes are not paid for again");
-        assert_has(&rig.found(culprit).reason, "its output");
-        assert_eq!(failed_tries(&rig)[3].as_ref().unwrap().output.as_deref(), Some("its output"));
-        assert!(rig.plan.repo.passes(&rig.history().head.commit));
+        assert_eq!(fixed(&harness), others);
+        assert_eq!(harness.count(StepKind::Fix), 4, "the good fixes are not paid for again");
+        assert_has(&harness.finding(culprit).reason, "its output");
+        assert_eq!(
+            failed_tries(&harness)[3].as_ref().unwrap().output.as_deref(),
+            Some("its output")
+        );
+        assert!(harness.plan.repo.passes(&harness.history().head.commit));
     }
 }
 
 #[test]
 fn a_check_that_fails_once_does_not_cost_the_fix() {
-    let rig = Rig::new().finding([bug(1)]).on(On::Check, [ran(true), ran(false)]).run().converged();
-    assert_eq!((rig.count(On::Fix), rig.history().check), (1, CheckStatus::Flaky));
+    let harness = FixHarness::new()
+        .review_finds([bug(1)])
+        .on(StepKind::Check, [ran(true), ran(false)])
+        .run()
+        .assert_converged();
+    assert_eq!(harness.count(StepKind::Fix), 1);
+    assert_eq!(harness.history().check, CheckStatus::Flaky);
 }
 
 #[test]
-fn the_check_runs_on_what_a_hook_made_of_the_commit() {
-    let rig = Rig::new().finding([bug(1)]).on(On::Commit, [Reply::Reformats]).run().converged();
-    let head = rig.history().head.clone();
-    assert_eq!(rig.plan.repo.files(&head.commit)["b.rs"][0], "formatted");
-    assert_eq!(rig.steps(On::Check)[1].action, Action::Check { at: head });
-    assert_eq!(rig.count(On::Fix), 1);
+fn the_check_runs_on_the_commit_as_a_hook_rewrote_it() {
+    let harness = FixHarness::new()
+        .review_finds([bug(1)])
+        .on(StepKind::Commit, [Reply::Reformats])
+        .run()
+        .assert_converged();
+    let head = harness.history().head.clone();
+    assert_eq!(harness.plan.repo.files(&head.commit)["b.rs"][0], "formatted");
+    assert_eq!(harness.steps(StepKind::Check)[1].action, Action::Check { at: head });
+    assert_eq!(harness.count(StepKind::Fix), 1);
+}
 
-    let rig = Rig::new().finding([bug(1)]).always(On::Commit, Reply::Reformats).run();
-    assert_eq!(rig.ended(Outcome::Unresolved, "F1").count(On::Commit), 4);
+#[test]
+fn a_hook_that_always_rewrites_the_commit_leaves_the_finding_unresolved() {
+    let harness =
+        FixHarness::new().review_finds([bug(1)]).always(StepKind::Commit, Reply::Reformats).run();
+    assert_eq!(harness.assert_ended(Outcome::Unresolved, "F1").count(StepKind::Commit), 4);
 }
 
 #[test]
 fn setup_runs_again_only_for_new_dependencies() {
     let lock = Reply::Edits(vec![(crate::repo::LOCKFILE, 1, "serde")]);
-    for (fix, setups) in [(Reply::Usual, 1), (lock, 3)] {
-        let rig = Rig::with(|plan| plan.brief.has_setup = true).finding([bug(1)]);
-        assert_eq!(rig.on(On::Fix, [fix]).run().converged().count(On::Setup), setups);
+    let cases =
+        [("the fix edits code", Reply::Succeeds, 1), ("the fix edits the lockfile", lock, 3)];
+    for (case, fix, setups) in cases {
+        let harness = FixHarness::with(|plan| plan.config.has_setup = true).review_finds([bug(1)]);
+        assert_eq!(
+            harness.on(StepKind::Fix, [fix]).run().assert_converged().count(StepKind::Setup),
+            setups,
+            "{case}"
+        );
     }
 }
 
-fn conversations(rig: &Rig) -> Vec<Option<&str>> {
-    let resumed = rig.jobs(On::Fix).into_iter().map(|job| match job {
+fn resumed_sessions(harness: &FixHarness) -> Vec<Option<&str>> {
+    let resumed = harness.jobs(StepKind::Fix).into_iter().map(|job| match job {
         Job::Fix { resume, .. } => resume.as_deref(),
         _ => None,
     });
@@ -154,42 +235,57 @@ fn conversations(rig: &Rig) -> Vec<Option<&str>> {
 
 #[test]
 fn the_fixes_of_one_round_continue_one_conversation() {
-    let rig = Rig::new().round_finding([bug(1), bug(2), bug(3)]).round_finding([bug(4)]);
-    let rig = rig.run().converged();
-    assert_eq!(conversations(&rig), [None, Some("talk of F1"), Some("talk of F2"), None]);
-    assert_eq!(rig.history().fixes.len(), 4);
+    let harness = FixHarness::new().round_finds([bug(1), bug(2), bug(3)]).round_finds([bug(4)]);
+    let harness = harness.run().assert_converged();
+    assert_eq!(
+        resumed_sessions(&harness),
+        [None, Some("session of F1"), Some("session of F2"), None]
+    );
+    assert_eq!(harness.history().fixes.len(), 4);
 }
 
 #[test]
 fn a_conversation_that_cannot_be_continued_does_not_cost_a_try() {
     for kind in [FailureKind::Other, FailureKind::TooLong] {
-        let fixes = [Reply::Usual, fails(kind), Reply::Tampers];
-        let rig = Rig::new().finding([bug(1), bug(2)]).on(On::Fix, fixes).run().converged();
-        assert_eq!(conversations(&rig), [None, Some("talk of F1"), None, Some("talk of F2")]);
+        let fixes = [Reply::Succeeds, fails(kind), Reply::Tampers];
+        let harness = FixHarness::new()
+            .review_finds([bug(1), bug(2)])
+            .on(StepKind::Fix, fixes)
+            .run()
+            .assert_converged();
+        assert_eq!(
+            resumed_sessions(&harness),
+            [None, Some("session of F1"), None, Some("session of F2")]
+        );
     }
 }
 
 #[test]
 fn the_fixer_is_given_the_evidence_of_triage() {
-    let rig = Rig::new().finding([bug(1)]).run();
-    let [Job::Fix { evidence, .. }] = rig.jobs(On::Fix)[..] else { panic!("not one fix") };
+    let harness = FixHarness::new().review_finds([bug(1)]).run();
+    let [Job::Fix { evidence, .. }] = harness.jobs(StepKind::Fix)[..] else {
+        panic!("not one fix")
+    };
     assert_eq!(evidence, "I looked.");
 }
 
 #[test]
-fn a_commit_message_is_never_empty_and_has_no_control_characters() {
-    for (summary, message) in
-        [("Mend\u{1b}[2J it\n\nWhy.\0", "Mend[2J it\n\nWhy."), (" ", "Fix: w1")]
-    {
-        let mut rig = Rig::new().finding([bug(1)]).run_to(On::Fix);
-        let start = rig.plan.brief.start.commit.clone();
-        let mut files = rig.plan.repo.files(&start).clone();
+fn a_commit_message_is_always_printable_text() {
+    let cases = [
+        ("control characters are removed", "Mend\u{1b}[2J it\n\nWhy.\0", "Mend[2J it\n\nWhy."),
+        ("a blank summary gives way to the title", " ", "Fix: w1"),
+    ];
+    for (case, summary, message) in cases {
+        let mut harness = FixHarness::new().review_finds([bug(1)]).run_to(StepKind::Fix);
+        let start = harness.plan.config.start.commit.clone();
+        let mut files = harness.plan.repo.files(&start).clone();
         crate::repo::put(&mut files, "a.rs", 20, "new");
-        let revision = rig.plan.repo.commit(files, Some(&start));
+        let revision = harness.plan.repo.commit(files, Some(&start));
         let work = Some(AgentEdit { revision, changes: Vec::new(), reason_to_reject: None });
         let answer = Edit { status: EditStatus::Done, summary: summary.into() };
-        let rig =
-            rig.on(On::Fix, [Reply::Says(Output::Edit { answer, work, session: None })]).run();
-        assert_eq!(rig.history().fixes[0].message, message);
+        let harness = harness
+            .on(StepKind::Fix, [Reply::Says(Output::Edit { answer, work, session: None })])
+            .run();
+        assert_eq!(harness.history().fixes[0].message, message, "{case}");
     }
 }

@@ -7,12 +7,12 @@ use rlctl_engine::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha, SourceFil
 
 pub type Files = BTreeMap<String, Vec<String>>;
 
-/// A change to `setup`'s inputs.
+/// A file whose change makes `setup` run again.
 pub const LOCKFILE: &str = "lock";
 
 /// A test from before the branch, and one that the branch wrote.
 pub const OLD_TEST: &str = "tests/old";
-pub const BRANCHS_TEST: &str = "tests/branch";
+pub const BRANCH_TEST: &str = "tests/branch";
 
 /// `a.rs` and `b.rs`, in which no two lines are alike.
 pub fn files() -> Files {
@@ -59,10 +59,11 @@ impl Repo {
         lines().all(|line| line != "BROKEN" && line.strip_prefix("needs ").is_none_or(met))
     }
 
-    /// Of the files [`OLD_TEST`] and [`BRANCHS_TEST`].
+    /// The edits that `work` makes to [`OLD_TEST`] and [`BRANCH_TEST`], if any.
     pub fn test_edits(&mut self, start: &Sha, work: &Sha) -> Option<Box<TestEdits>> {
-        let (before, after) = (self.files(start).clone(), self.files(work).clone());
-        let mut files = vec![OLD_TEST.to_owned(), BRANCHS_TEST.to_owned()];
+        let before = self.files(start).clone();
+        let after = self.files(work).clone();
+        let mut files = vec![OLD_TEST.to_owned(), BRANCH_TEST.to_owned()];
         files.retain(|path| before.get(path) != after.get(path));
         if files.is_empty() {
             return None;
@@ -74,8 +75,8 @@ impl Repo {
             }
             self.commit(files, Some(work))
         };
-        let (unedited, with_allowed_edits) =
-            (restored(&[OLD_TEST, BRANCHS_TEST]), restored(&[OLD_TEST]));
+        let unedited = restored(&[OLD_TEST, BRANCH_TEST]);
+        let with_allowed_edits = restored(&[OLD_TEST]);
         Some(Box::new(TestEdits { files, unedited, with_allowed_edits, added: Vec::new() }))
     }
 
@@ -100,13 +101,16 @@ impl Repo {
     /// Merges line by line. `None` on a conflict, or if nothing changes.
     pub fn cherry_pick(&mut self, candidate: &Sha, onto: &Sha) -> Option<Revision> {
         let (theirs, parent) = &self.commits[candidate];
-        let (before, mut ours) = (self.files(parent.as_ref()?), self.files(onto).clone());
+        let before = self.files(parent.as_ref()?);
+        let mut ours = self.files(onto).clone();
         let line = |files: &Files, path: &str, at: usize| files.get(path)?.get(at).cloned();
         for (path, lines) in theirs {
             for (at, new) in lines.iter().enumerate() {
                 let old = before.get(path).and_then(|lines| lines.get(at));
                 if old != Some(new) {
-                    (line(&ours, path, at).as_ref() == old).then_some(())?;
+                    if line(&ours, path, at).as_ref() != old {
+                        return None;
+                    }
                     put(&mut ours, path, at as u32 + 1, new);
                 }
             }

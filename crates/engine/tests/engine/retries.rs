@@ -2,11 +2,11 @@
 
 use rlctl_engine::*;
 
-use crate::rig::*;
-use crate::say::*;
+use crate::fix_harness::*;
+use crate::replies::*;
 
-fn one_review() -> Rig {
-    Rig::with(|plan| plan.limits.clean_reviews = 1)
+fn one_review() -> FixHarness {
+    FixHarness::with(|plan| plan.limits.clean_reviews = 1)
 }
 
 fn limit(resets_at: Option<Time>) -> Reply {
@@ -14,16 +14,16 @@ fn limit(resets_at: Option<Time>) -> Reply {
 }
 
 /// Runs to the end with a clock that each timer moves on, and returns when the timers ended.
-fn wake_ups(mut rig: Rig) -> (Rig, Vec<Time>) {
+fn wake_ups(mut harness: FixHarness) -> (FixHarness, Vec<Time>) {
     let mut times = Vec::new();
-    while let Some(step) = rig.due().first() {
+    while let Some(step) = harness.pending_steps().first() {
         if let Action::Sleep { until } = step.action {
-            rig.now = until;
+            harness.now = until;
             times.push(until);
         }
-        rig.perform(step);
+        harness.perform(step);
     }
-    (rig, times)
+    (harness, times)
 }
 
 #[test]
@@ -38,126 +38,149 @@ fn each_class_of_failure_has_its_number_of_retries() {
         (FailureKind::Other, 0),
     ];
     for (kind, retries) in cases {
-        let cured = one_review().on(On::Review, vec![fails(kind); retries]).run().converged();
-        assert_eq!(cured.history().round(), 1, "{kind:?}");
-        let rig = one_review().always(On::Review, fails(kind)).run();
-        let rig = rig.ended(Outcome::Failed, "the cause");
-        assert_eq!(rig.count(On::Review), retries + 1, "{kind:?}");
-        assert_eq!(rig.engine.status().cost.amount, Usd::from_cents(retries as u64 + 1));
+        let recovered =
+            one_review().on(StepKind::Review, vec![fails(kind); retries]).run().assert_converged();
+        assert_eq!(recovered.history().round(), 1, "{kind:?}");
+        let harness = one_review().always(StepKind::Review, fails(kind)).run();
+        let harness = harness.assert_ended(Outcome::Failed, "the cause");
+        assert_eq!(harness.count(StepKind::Review), retries + 1, "{kind:?}");
+        assert_eq!(harness.engine.status().cost.amount, Usd::from_cents(retries as u64 + 1));
     }
 }
 
 #[test]
 fn transient_failures_back_off() {
-    let (_, times) = wake_ups(one_review().always(On::Review, fails(FailureKind::Transient)));
+    let (_, times) = wake_ups(one_review().always(StepKind::Review, fails(FailureKind::Transient)));
     assert_eq!(times, [1, 5, 21]);
 }
 
 #[test]
 fn a_bad_answer_is_told_what_was_wrong_under_a_new_key() {
-    let rig = one_review().on(On::Review, [fails(FailureKind::BadAnswer)]).run();
-    let [first, second] = rig.steps(On::Review)[..] else { panic!("not two runs") };
-    assert_eq!(
-        (first.schema_error.as_deref(), second.schema_error.as_deref()),
-        (None, Some("the cause"))
-    );
+    let harness = one_review().on(StepKind::Review, [fails(FailureKind::BadAnswer)]).run();
+    let [first, second] = harness.steps(StepKind::Review)[..] else { panic!("not two runs") };
+    assert_eq!(first.schema_error.as_deref(), None);
+    assert_eq!(second.schema_error.as_deref(), Some("the cause"));
     assert_ne!(first.key, second.key);
 }
 
 #[test]
-fn a_usage_limit_shows_its_end_and_is_waited_out_once() {
-    let rig = Rig::new().on(On::Review, vec![limit(Some(80_000)); 2]).run_to(On::Sleep);
-    let status = rig.engine.status();
-    assert_eq!((status.state, status.waiting_until), (State::Waiting, Some(80_000)));
-    // Charged for each of the two runs, the wait would pass `max_wait`.
-    let (rig, times) = wake_ups(rig);
+fn a_usage_limit_that_two_runs_hit_causes_one_wait() {
+    let harness = FixHarness::new()
+        .on(StepKind::Review, vec![limit(Some(80_000)); 2])
+        .run_to(StepKind::Sleep);
+    let status = harness.engine.status();
+    assert_eq!(status.state, State::Waiting);
+    assert_eq!(status.waiting_until, Some(80_000));
+    // If the wait counted once for each of the two runs, it would exceed `max_wait`.
+    let (harness, times) = wake_ups(harness);
     assert_eq!(times, [80_000]);
-    assert!(rig.converged().engine.status().running_time.is_zero());
+    assert!(harness.assert_converged().engine.status().running_time.is_zero());
 }
 
 #[test]
 fn a_usage_limit_that_never_lifts_ends_at_max_wait() {
-    for (resets_at, first_waits) in
-        [(None, &[900, 1800][..]), (Some(-5), &[1, 5, 21]), (Some(Time::MAX), &[])]
-    {
-        let mut rig = Rig::with(|plan| {
+    let cases = [
+        ("no reset time", None, &[900, 1800][..]),
+        ("a reset in the past", Some(-5), &[1, 5, 21]),
+        ("a reset too far away", Some(Time::MAX), &[]),
+    ];
+    for (case, resets_at, first_waits) in cases {
+        let mut harness = FixHarness::with(|plan| {
             plan.limits.clean_reviews = 1;
             plan.limits.max_wait = std::time::Duration::from_secs(3600);
         });
-        rig = rig.always(On::Review, limit(resets_at));
-        let (rig, times) = wake_ups(rig);
-        assert!(times.starts_with(first_waits) && times.iter().all(|at| *at <= 3600), "{times:?}");
-        rig.ended(Outcome::TimeCap, "max_wait");
+        harness = harness.always(StepKind::Review, limit(resets_at));
+        let (harness, times) = wake_ups(harness);
+        assert!(times.starts_with(first_waits), "{case}: {times:?}");
+        assert!(times.iter().all(|at| *at <= 3600), "{case}: {times:?}");
+        harness.assert_ended(Outcome::TimeCap, "max_wait");
     }
 }
 
 #[test]
 fn resume_cuts_a_wait_short() {
-    let rig = one_review().on(On::Review, [limit(Some(9000))]).run_to(On::Sleep);
-    assert_eq!(rig.resume(|_| {}).run().converged().count(On::Sleep), 0);
+    let harness = one_review().on(StepKind::Review, [limit(Some(9000))]).run_to(StepKind::Sleep);
+    assert_eq!(harness.resume(|_| {}).run().assert_converged().count(StepKind::Sleep), 0);
 }
 
 #[test]
-fn a_login_or_credit_failure_pauses_with_the_cure_and_costs_no_try() {
+fn a_login_or_credit_failure_pauses_with_a_hint_and_costs_no_try() {
     for kind in [FailureKind::Auth, FailureKind::Credit] {
         let failure = Reply::Fails(Failure::new(kind, "no entry").with_hint("log in"));
-        let rig = Rig::new().finding([bug(1)]).on(On::Fix, [failure, no_edit(EditStatus::Done)]);
-        let rig = rig.run().paused(Pause::NeedsLogin, "no entry; log in");
-        assert_eq!(rig.count(On::Sleep), 0);
-        assert_eq!(rig.resume(|_| {}).run().converged().count(On::Fix), 3);
+        let harness = FixHarness::new()
+            .review_finds([bug(1)])
+            .on(StepKind::Fix, [failure, no_edit(EditStatus::Done)]);
+        let harness = harness.run().assert_paused(Pause::NeedsLogin, "no entry; log in");
+        assert_eq!(harness.count(StepKind::Sleep), 0);
+        assert_eq!(harness.resume(|_| {}).run().assert_converged().count(StepKind::Fix), 3);
     }
 }
 
 #[test]
 fn words_about_limits_in_a_finding_cause_no_wait() {
     let claim = Claim { title: "429: usage limit reached".into(), ..bug(1) };
-    assert_eq!(Rig::new().finding([claim]).run().converged().count(On::Sleep), 0);
+    assert_eq!(
+        FixHarness::new().review_finds([claim]).run().assert_converged().count(StepKind::Sleep),
+        0
+    );
 }
 
 #[test]
 fn a_run_that_used_up_its_budget_is_repeated_only_with_more() {
-    let mut rig = one_review();
-    rig.price = |_| 600;
-    assert_eq!(rig.run().ended(Outcome::CostCap, "$5.00 of $5.00").count(On::Review), 1);
+    let mut harness = one_review();
+    harness.price = |_| 600;
+    assert_eq!(
+        harness.run().assert_ended(Outcome::CostCap, "$5.00 of $5.00").count(StepKind::Review),
+        1
+    );
 }
 
 #[test]
 fn the_least_budget_doubles_until_the_cap_ends_the_tries() {
-    let rig = one_review().always(On::Review, fails(FailureKind::Budget)).run();
-    let rig = rig.ended(Outcome::CostCap, "a review would take about $5.12");
-    let floors: Vec<_> = rig.steps(On::Review).iter().map(|step| step.min_budget).collect();
-    assert_eq!(floors[1..], [2, 4, 8, 16, 32, 64, 128, 256].map(Usd::from_cents));
+    let harness = one_review().always(StepKind::Review, fails(FailureKind::Budget)).run();
+    let harness = harness.assert_ended(Outcome::CostCap, "a review would take about $5.12");
+    let min_budgets: Vec<_> =
+        harness.steps(StepKind::Review).iter().map(|step| step.min_budget).collect();
+    assert_eq!(min_budgets[1..], [2, 4, 8, 16, 32, 64, 128, 256].map(Usd::from_cents));
 }
 
 #[test]
-fn a_step_that_has_no_budget_is_not_repeated_for_want_of_one() {
-    let rig = Rig::new().always(On::Check, fails(FailureKind::Budget)).run();
-    assert_eq!(rig.ended(Outcome::Failed, "the cause").count(On::Check), 1);
+fn a_budget_failure_of_a_step_that_costs_nothing_is_not_retried() {
+    let harness = FixHarness::new().always(StepKind::Check, fails(FailureKind::Budget)).run();
+    assert_eq!(harness.assert_ended(Outcome::Failed, "the cause").count(StepKind::Check), 1);
 }
 
 #[test]
 fn parallel_runs_each_have_their_own_tries() {
-    let rig = Rig::new().on(On::Review, vec![fails(FailureKind::BadAnswer); 2]).run().converged();
-    assert_eq!((rig.history().round(), rig.count(On::Review)), (1, 4));
+    let harness = FixHarness::new()
+        .on(StepKind::Review, vec![fails(FailureKind::BadAnswer); 2])
+        .run()
+        .assert_converged();
+    assert_eq!(harness.history().round(), 1);
+    assert_eq!(harness.count(StepKind::Review), 4);
 }
 
 #[test]
 fn of_two_usage_limits_the_later_is_waited_out() {
     for ends in [[500, 9000], [9000, 500]] {
-        let rig = Rig::new().on(On::Review, ends.map(|end| limit(Some(end)))).run_to(On::Sleep);
-        assert_eq!(rig.engine.status().waiting_until, Some(9000));
+        let harness = FixHarness::new()
+            .on(StepKind::Review, ends.map(|end| limit(Some(end))))
+            .run_to(StepKind::Sleep);
+        assert_eq!(harness.engine.status().waiting_until, Some(9000));
     }
 }
 
 #[test]
 fn a_loop_counts_as_waiting_only_once_no_run_is_left() {
-    let mut rig = Rig::new().on(On::Review, [limit(Some(9000))]).run_to(On::Review);
+    let mut harness =
+        FixHarness::new().on(StepKind::Review, [limit(Some(9000))]).run_to(StepKind::Review);
     for (state, reason) in [(State::Running, None), (State::Waiting, Some("the cause"))] {
-        let step = rig.due().remove(0);
-        rig.perform(&step);
-        rig.due();
-        let status = rig.engine.status();
+        let step = harness.pending_steps().remove(0);
+        harness.perform(&step);
+        harness.pending_steps();
+        let status = harness.engine.status();
         let text = status.reason.map(|reason| reason.to_string());
-        assert_eq!((status.state, text.as_deref()), (state, reason));
+        assert_eq!(status.state, state);
+        assert_eq!(text.as_deref(), reason);
     }
 }

@@ -3,15 +3,18 @@
 use rlctl_engine::Severity::{Critical, High, Low, Medium};
 use rlctl_engine::*;
 
-use crate::rig::*;
-use crate::say::*;
+use crate::fix_harness::*;
+use crate::replies::*;
 
-/// The rule that F1 last met, and whether any finding was triaged.
-fn sorted(rig: &Rig) -> (Rule, bool) {
-    (rig.found(F1).rule.unwrap(), rig.count(On::Triage) > 0)
+fn rule_of_first_finding(harness: &FixHarness) -> Rule {
+    harness.finding(F1).rule.unwrap()
 }
 
-fn of(category: Category) -> Claim {
+fn was_triaged(harness: &FixHarness) -> bool {
+    harness.count(StepKind::Triage) > 0
+}
+
+fn bug_in(category: Category) -> Claim {
     Claim { category, ..bug(1) }
 }
 
@@ -21,187 +24,308 @@ fn scenario(text: Option<&str>, claim: Claim) -> Claim {
 
 #[test]
 fn a_new_finding_meets_the_first_rule_that_fits() {
-    let usual = Policy::default;
-    let prototype = || Policy { maturity: Maturity::Prototype, ..usual() };
-    let naming = |category, at| Policy { category_block_on: [(category, at)].into(), ..usual() };
-    let blocking = |block_on| Policy { block_on, fix_minor: false, ..usual() };
+    let default_policy = Policy::default;
+    let prototype = || Policy { maturity: Maturity::Prototype, ..default_policy() };
+    let naming =
+        |category, at| Policy { category_block_on: [(category, at)].into(), ..default_policy() };
+    let blocking = |block_on| Policy { block_on, fix_minor: false, ..default_policy() };
     let cases = [
-        (bug(1), usual(), Rule::NeedsTriage),
-        (scenario(None, rated(Critical, bug(1))), usual(), Rule::NoScenario),
-        (scenario(Some(" "), bug(1)), usual(), Rule::NoScenario),
-        (scenario(Some("N/A."), bug(1)), usual(), Rule::NoScenario),
-        (scenario(Some("None is passed, and it panics"), bug(1)), usual(), Rule::NeedsTriage),
-        (rated(Critical, of(Category::Style)), usual(), Rule::NotADefect),
-        (of(Category::Docs), usual(), Rule::NotADefect),
-        (of(Category::Tests), usual(), Rule::NotADefect),
-        (of(Category::Tests), naming(Category::Tests, Threshold::Medium), Rule::NeedsTriage),
-        (of(Category::Tests), naming(Category::Tests, Threshold::High), Rule::BelowThreshold),
-        (of(Category::Docs), naming(Category::Tests, Threshold::Low), Rule::NotADefect),
-        (of(Category::Hardening), prototype(), Rule::PrototypeHardening),
-        (of(Category::Hardening), usual(), Rule::NeedsTriage),
-        (of(Category::Security), prototype(), Rule::NeedsTriage),
-        (rated(Low, bug(1)), usual(), Rule::MinorDefect),
-        (rated(Low, of(Category::Security)), usual(), Rule::MinorDefect),
-        (rated(Low, of(Category::Performance)), usual(), Rule::BelowThreshold),
-        (rated(Severity::Info, bug(1)), usual(), Rule::BelowThreshold),
-        (scenario(None, rated(Low, bug(1))), usual(), Rule::NoScenario),
-        (rated(Low, bug(1)), blocking(Threshold::Medium), Rule::BelowThreshold),
-        (rated(Low, bug(1)), blocking(Threshold::Low), Rule::NeedsTriage),
-        (bug(1), blocking(Threshold::High), Rule::BelowThreshold),
-        (rated(Critical, bug(1)), blocking(Threshold::Never), Rule::BelowThreshold),
+        ("an ordinary bug", bug(1), default_policy(), Rule::NeedsTriage),
+        (
+            "no scenario",
+            scenario(None, rated(Critical, bug(1))),
+            default_policy(),
+            Rule::NoScenario,
+        ),
+        ("a blank scenario", scenario(Some(" "), bug(1)), default_policy(), Rule::NoScenario),
+        (
+            "a placeholder scenario",
+            scenario(Some("N/A."), bug(1)),
+            default_policy(),
+            Rule::NoScenario,
+        ),
+        (
+            "a scenario that starts with None",
+            scenario(Some("None is passed, and it panics"), bug(1)),
+            default_policy(),
+            Rule::NeedsTriage,
+        ),
+        ("style", rated(Critical, bug_in(Category::Style)), default_policy(), Rule::NotADefect),
+        ("docs", bug_in(Category::Docs), default_policy(), Rule::NotADefect),
+        ("tests", bug_in(Category::Tests), default_policy(), Rule::NotADefect),
+        (
+            "tests that may block",
+            bug_in(Category::Tests),
+            naming(Category::Tests, Threshold::Medium),
+            Rule::NeedsTriage,
+        ),
+        (
+            "tests below their threshold",
+            bug_in(Category::Tests),
+            naming(Category::Tests, Threshold::High),
+            Rule::BelowThreshold,
+        ),
+        (
+            "docs when only tests may block",
+            bug_in(Category::Docs),
+            naming(Category::Tests, Threshold::Low),
+            Rule::NotADefect,
+        ),
+        (
+            "hardening of a prototype",
+            bug_in(Category::Hardening),
+            prototype(),
+            Rule::PrototypeHardening,
+        ),
+        (
+            "hardening in production",
+            bug_in(Category::Hardening),
+            default_policy(),
+            Rule::NeedsTriage,
+        ),
+        ("security of a prototype", bug_in(Category::Security), prototype(), Rule::NeedsTriage),
+        ("a low bug", rated(Low, bug(1)), default_policy(), Rule::MinorDefect),
+        (
+            "low security",
+            rated(Low, bug_in(Category::Security)),
+            default_policy(),
+            Rule::MinorDefect,
+        ),
+        (
+            "low performance",
+            rated(Low, bug_in(Category::Performance)),
+            default_policy(),
+            Rule::BelowThreshold,
+        ),
+        ("a remark", rated(Severity::Info, bug(1)), default_policy(), Rule::BelowThreshold),
+        (
+            "low with no scenario",
+            scenario(None, rated(Low, bug(1))),
+            default_policy(),
+            Rule::NoScenario,
+        ),
+        (
+            "low with fix_minor off",
+            rated(Low, bug(1)),
+            blocking(Threshold::Medium),
+            Rule::BelowThreshold,
+        ),
+        ("low when low blocks", rated(Low, bug(1)), blocking(Threshold::Low), Rule::NeedsTriage),
+        ("medium when high blocks", bug(1), blocking(Threshold::High), Rule::BelowThreshold),
+        (
+            "critical when nothing blocks",
+            rated(Critical, bug(1)),
+            blocking(Threshold::Never),
+            Rule::BelowThreshold,
+        ),
         // Where two rules fit.
-        (scenario(None, of(Category::Style)), usual(), Rule::NoScenario),
-        (scenario(None, of(Category::Hardening)), prototype(), Rule::NoScenario),
-        (rated(Low, of(Category::Style)), usual(), Rule::NotADefect),
-        (rated(Low, of(Category::Hardening)), prototype(), Rule::PrototypeHardening),
+        (
+            "style with no scenario",
+            scenario(None, bug_in(Category::Style)),
+            default_policy(),
+            Rule::NoScenario,
+        ),
+        (
+            "hardening with no scenario",
+            scenario(None, bug_in(Category::Hardening)),
+            prototype(),
+            Rule::NoScenario,
+        ),
+        ("low style", rated(Low, bug_in(Category::Style)), default_policy(), Rule::NotADefect),
+        (
+            "low hardening of a prototype",
+            rated(Low, bug_in(Category::Hardening)),
+            prototype(),
+            Rule::PrototypeHardening,
+        ),
     ];
-    for (claim, policy, rule) in cases {
-        let case = format!("{claim:?} under {policy:?}");
-        let rig = Rig::with(|plan| plan.brief.policy = policy).finding([claim]).run().converged();
+    for (case, claim, policy, rule) in cases {
+        let harness = FixHarness::with(|plan| plan.config.policy = policy)
+            .review_finds([claim])
+            .run()
+            .assert_converged();
         let is_fixed = matches!(rule, Rule::NeedsTriage | Rule::MinorDefect);
         let status = if is_fixed { FindingStatus::Fixed } else { FindingStatus::Suggestion };
-        assert_eq!((sorted(&rig), rig.found(F1).status), ((rule, is_fixed), status), "{case}");
-        assert!(!rig.found(F1).reason.is_empty(), "{case}");
+        assert_eq!(rule_of_first_finding(&harness), rule, "{case}");
+        assert_eq!(was_triaged(&harness), is_fixed, "{case}");
+        assert_eq!(harness.finding(F1).status, status, "{case}");
+        assert!(!harness.finding(F1).reason.is_empty(), "{case}");
     }
 }
 
 #[test]
-fn an_old_decision_stands_while_the_code_and_the_severity_do() {
+fn an_earlier_decision_holds_until_the_code_changes_or_the_severity_rises() {
     let decisions = [TriageDecision::Skip, TriageDecision::Defer, TriageDecision::Reject];
+    // `None` stands for a dismissal by the user.
     for decision in decisions.map(Some).into_iter().chain([None]) {
         let reply = decides(decision.unwrap_or(TriageDecision::Skip));
-        let mut first = Rig::new().finding([bug(1)]).always(On::Triage, reply).run().converged();
+        let mut first = FixHarness::new()
+            .review_finds([bug(1)])
+            .always(StepKind::Triage, reply)
+            .run()
+            .assert_converged();
         if decision.is_none() {
             first.engine.dismiss(F1, "by design").unwrap();
         }
         let cases = [
-            (bug(1), 90, (Rule::AlreadyDecided, false)),
-            (scenario(None, rated(Low, bug(1))), 90, (Rule::AlreadyDecided, false)),
-            (rated(High, bug(1)), 90, (Rule::NeedsTriage, true)),
-            (bug(1), 21, (Rule::NeedsTriage, true)),
+            ("the same report", bug(1), 90, Rule::AlreadyDecided, false),
+            (
+                "a weaker report",
+                scenario(None, rated(Low, bug(1))),
+                90,
+                Rule::AlreadyDecided,
+                false,
+            ),
+            ("a more severe report", rated(High, bug(1)), 90, Rule::NeedsTriage, true),
+            ("the code beside it changed", bug(1), 21, Rule::NeedsTriage, true),
         ];
-        for (claim, edited, expected) in cases {
-            let edit = |plan: &mut Plan| plan.edit(|f| crate::repo::put(f, "a.rs", edited, "new"));
-            let second = first.next_loop(edit).finding([claim]).run().converged();
-            assert_eq!(sorted(&second), expected, "{decision:?}, line {edited}");
-            let status = if expected.1 { FindingStatus::Fixed } else { first.found(F1).status };
-            assert_eq!(second.statuses(), [status]);
+        for (case, claim, edited_line, rule, is_triaged) in cases {
+            let edit = |plan: &mut Plan| {
+                plan.edit(|files| crate::repo::put(files, "a.rs", edited_line, "new"));
+            };
+            let second = first.next_loop(edit).review_finds([claim]).run().assert_converged();
+            assert_eq!(rule_of_first_finding(&second), rule, "{case}: {decision:?}");
+            assert_eq!(was_triaged(&second), is_triaged, "{case}: {decision:?}");
+            let status = if is_triaged { FindingStatus::Fixed } else { first.finding(F1).status };
+            assert_eq!(second.statuses(), [status], "{case}");
         }
     }
 }
 
 #[test]
 fn what_is_fixed_or_unresolved_goes_to_triage_however_it_is_reported_again() {
-    for fixer in [Reply::Usual, no_edit(EditStatus::Cannot)] {
-        let first = Rig::new().finding([bug(1)]).always(On::Fix, fixer).run();
-        let nit = scenario(None, rated(Low, of(Category::Style)));
-        let second = first.next_loop(|_| {}).finding([nit]);
-        let second = second.always(On::Triage, decides(TriageDecision::Skip)).run();
-        assert_eq!(sorted(&second), (Rule::ReportedAgain, true));
+    for fixer in [Reply::Succeeds, no_edit(EditStatus::Cannot)] {
+        let first = FixHarness::new().review_finds([bug(1)]).always(StepKind::Fix, fixer).run();
+        let nit = scenario(None, rated(Low, bug_in(Category::Style)));
+        let second = first.next_loop(|_| {}).review_finds([nit]);
+        let second = second.always(StepKind::Triage, decides(TriageDecision::Skip)).run();
+        assert_eq!(rule_of_first_finding(&second), Rule::ReportedAgain);
+        assert!(was_triaged(&second));
     }
 }
 
 #[test]
 fn the_loops_own_lines_are_fixed_only_for_a_regression() {
     let cases = [
-        (Medium, regression(), Rule::OwnLines, FindingStatus::Fixed),
-        (Critical, decides(TriageDecision::Fix), Rule::OwnLines, FindingStatus::Suggestion),
-        (Low, regression(), Rule::MinorDefect, FindingStatus::Suggestion),
+        ("a regression", Medium, regression(), Rule::OwnLines, FindingStatus::Fixed),
+        (
+            "critical but no regression",
+            Critical,
+            decides(TriageDecision::Fix),
+            Rule::OwnLines,
+            FindingStatus::Suggestion,
+        ),
+        ("a minor regression", Low, regression(), Rule::MinorDefect, FindingStatus::Suggestion),
     ];
-    for (severity, triage, rule, status) in cases {
+    for (case, severity, triage, rule, status) in cases {
         let on_fix = Claim { line: Some(20), severity, ..bug(2) };
-        let rig = Rig::new().on(On::Review, [finds([bug(1)]), clean(), finds([on_fix])]);
-        let rig = rig.always(On::Triage, triage).run().converged();
-        assert_eq!((rig.found(F2).rule, rig.found(F2).status), (Some(rule), status));
+        let harness =
+            FixHarness::new().on(StepKind::Review, [finds([bug(1)]), clean(), finds([on_fix])]);
+        let harness = harness.always(StepKind::Triage, triage).run().assert_converged();
+        assert_eq!(harness.finding(F2).rule, Some(rule), "{case}");
+        assert_eq!(harness.finding(F2).status, status, "{case}");
     }
 }
 
 #[test]
-fn lines_that_enough_rounds_have_reviewed_face_a_higher_bar() {
-    // The earlier loops, strict_after, the finding's severity, then what becomes of it.
+fn a_finding_on_well_reviewed_lines_needs_a_higher_severity() {
+    // (case, earlier loops, strict_after, severity, expected rule, expected status)
     let cases = [
-        (1, 2, Medium, Rule::NeedsTriage, FindingStatus::Fixed),
-        (2, 2, Medium, Rule::WellReviewed, FindingStatus::Suggestion),
-        (2, 2, High, Rule::WellReviewed, FindingStatus::Fixed),
-        (2, 2, Low, Rule::BelowThreshold, FindingStatus::Suggestion),
-        (2, 3, Medium, Rule::NeedsTriage, FindingStatus::Fixed),
-        (1, 1, Medium, Rule::WellReviewed, FindingStatus::Suggestion),
+        ("too few rounds", 1, 2, Medium, Rule::NeedsTriage, FindingStatus::Fixed),
+        ("medium", 2, 2, Medium, Rule::WellReviewed, FindingStatus::Suggestion),
+        ("high", 2, 2, High, Rule::WellReviewed, FindingStatus::Fixed),
+        ("low", 2, 2, Low, Rule::BelowThreshold, FindingStatus::Suggestion),
+        ("a higher strict_after", 2, 3, Medium, Rule::NeedsTriage, FindingStatus::Fixed),
+        ("a lower strict_after", 1, 1, Medium, Rule::WellReviewed, FindingStatus::Suggestion),
     ];
-    for (loops, strict_after, severity, rule, status) in cases {
-        let mut rig = Rig::with(|plan| plan.brief.policy.strict_after = strict_after);
+    for (case, loops, strict_after, severity, rule, status) in cases {
+        let mut harness = FixHarness::with(|plan| plan.config.policy.strict_after = strict_after);
         for _ in 0..loops {
-            rig = rig.run().next_loop(|_| {});
+            harness = harness.run().next_loop(|_| {});
         }
-        let rig = rig.finding([rated(severity, bug(1))]).run().converged();
-        let found = rig.found(F1);
-        assert_eq!((found.rule, found.status), (Some(rule), status), "{loops}, {strict_after}");
+        let harness = harness.review_finds([rated(severity, bug(1))]).run().assert_converged();
+        let found = harness.finding(F1);
+        assert_eq!(found.rule, Some(rule), "{case}");
+        assert_eq!(found.status, status, "{case}");
     }
 }
 
 #[test]
 fn a_round_that_read_only_fixes_does_not_count_for_other_lines() {
-    for (strict_after, rule) in [(1, Rule::WellReviewed), (2, Rule::NeedsTriage)] {
-        let rig = Rig::with(|plan| plan.brief.policy.strict_after = strict_after);
-        let rig = rig.round_finding([bug(1)]).round_finding([rated(High, bug(2))]);
-        let rig = rig.round_finding([bug(3)]).run().converged();
-        assert_eq!((rig.found(F3).round, rig.found(F3).rule), (Some(3), Some(rule)));
+    let cases = [
+        ("one whole round is enough", 1, Rule::WellReviewed),
+        ("two whole rounds are needed", 2, Rule::NeedsTriage),
+    ];
+    for (case, strict_after, rule) in cases {
+        let harness = FixHarness::with(|plan| plan.config.policy.strict_after = strict_after);
+        let harness = harness.round_finds([bug(1)]).round_finds([rated(High, bug(2))]);
+        let harness = harness.round_finds([bug(3)]).run().assert_converged();
+        assert_eq!(harness.finding(F3).round, Some(3), "{case}");
+        assert_eq!(harness.finding(F3).rule, Some(rule), "{case}");
     }
 }
 
 #[test]
-fn earlier_loops_count_as_rounds_and_new_lines_meet_the_normal_bar() {
-    let twice = Rig::new().run().next_loop(|_| {}).run();
-    let third = twice.next_loop(|plan| plan.edit(|f| crate::repo::put(f, "a.rs", 40, "new")));
-    let third = third.finding([bug(1), bug(2)]).run().converged();
-    let rules = [F1, F2].map(|id| third.found(id).rule.unwrap());
-    assert_eq!(rules, [Rule::WellReviewed, Rule::NeedsTriage]);
+fn two_earlier_loops_make_only_the_unchanged_lines_well_reviewed() {
+    let twice = FixHarness::new().run().next_loop(|_| {}).run();
+    let third =
+        twice.next_loop(|plan| plan.edit(|files| crate::repo::put(files, "a.rs", 40, "new")));
+    let third = third.review_finds([bug(1), bug(2)]).run().assert_converged();
+    assert_eq!(third.finding(F1).rule, Some(Rule::WellReviewed));
+    assert_eq!(third.finding(F2).rule, Some(Rule::NeedsTriage));
 }
 
 #[test]
 fn a_round_does_not_count_for_a_file_that_it_left_out() {
-    let gap = LeftOut { path: "a.rs".into(), why: LeftOutReason::Excluded };
-    let survey = Reply::Measures { parts: 1, left_out: vec![gap] };
+    let left_out_file = LeftOut { path: "a.rs".into(), why: LeftOutReason::Excluded };
+    let diff_sizes = Reply::Measures { parts: 1, left_out: vec![left_out_file] };
     let elsewhere = |n| Claim { file: Some("b.rs".into()), ..bug(n) };
-    let in_this_loop = Rig::with(|plan| plan.brief.policy.strict_after = 1)
-        .on(On::DiffSizes, [survey])
-        .round_finding([elsewhere(1)]);
-    let in_earlier_loops = Rig::with(|plan| {
-        let commit = plan.brief.start.commit.clone();
-        plan.brief.reviewed_before = vec![commit.clone(); 2];
-        plan.brief.left_out_by_commit = [(commit, ["a.rs".into()].into())].into();
+    let in_this_loop = FixHarness::with(|plan| plan.config.policy.strict_after = 1)
+        .on(StepKind::DiffSizes, [diff_sizes])
+        .round_finds([elsewhere(1)]);
+    let in_earlier_loops = FixHarness::with(|plan| {
+        let commit = plan.config.start.commit.clone();
+        plan.config.reviewed_before = vec![commit.clone(); 2];
+        plan.config.left_out_by_commit = [(commit, ["a.rs".into()].into())].into();
     });
-    for rig in [in_this_loop, in_earlier_loops] {
-        let rig = rig.finding([bug(3), elsewhere(4)]).run();
-        let rules: Vec<_> = rig.history().ledger.iter().map(|found| found.rule.unwrap()).collect();
+    for harness in [in_this_loop, in_earlier_loops] {
+        let harness = harness.review_finds([bug(3), elsewhere(4)]).run();
+        let rules: Vec<_> =
+            harness.history().ledger.iter().map(|found| found.rule.unwrap()).collect();
         assert!(rules.ends_with(&[Rule::NeedsTriage, Rule::WellReviewed]), "{rules:?}");
     }
 }
 
 #[test]
-fn the_lines_beside_a_deletion_are_as_new_as_it_is_and_those_beside_an_edit_are_not() {
+fn a_deletion_marks_its_two_neighbours_as_new_but_an_edit_only_its_own_lines() {
     let deletion = vec![Lines { start: 19, count: 0 }];
     let edit = vec![Lines { start: 19, count: 2 }];
     let cases = [
-        (Vec::new(), deletion.clone(), Rule::NeedsTriage),
-        (deletion.clone(), deletion, Rule::OwnLines),
-        (edit.clone(), edit, Rule::OwnLines),
+        ("a deletion by the user", Vec::new(), deletion.clone(), Rule::NeedsTriage),
+        ("a deletion by a fix", deletion.clone(), deletion, Rule::OwnLines),
+        ("an edit by a fix", edit.clone(), edit, Rule::OwnLines),
     ];
-    for (own, new, beside) in cases {
+    for (case, own, new, beside) in cases {
         let source =
             SourceFile { text: String::new(), written_by_fixes: own, new_lines: Some(new) };
         let read = Reply::Says(Output::Sources([("a.rs".into(), source)].into()));
         let claims = (1..=4).map(|n| Claim { line: Some(17 + n), ..bug(n) });
-        let rig = Rig::new().on(On::Read, [read]).finding(claims).run_to(On::Triage);
-        let rules: Vec<_> = rig.history().ledger.iter().map(|found| found.rule.unwrap()).collect();
-        assert_eq!(rules, [Rule::WellReviewed, beside, beside, Rule::WellReviewed]);
+        let harness = FixHarness::new()
+            .on(StepKind::Read, [read])
+            .review_finds(claims)
+            .run_to(StepKind::Triage);
+        let rules: Vec<_> =
+            harness.history().ledger.iter().map(|found| found.rule.unwrap()).collect();
+        assert_eq!(rules, [Rule::WellReviewed, beside, beside, Rule::WellReviewed], "{case}");
     }
 }
 
 #[test]
-fn a_graver_report_off_the_loops_own_lines_lowers_the_bar() {
+fn a_more_severe_report_outside_the_loops_own_lines_needs_no_regression() {
     let at = |line, severity| finds([Claim { line: Some(line), severity, ..bug(2) }]);
-    let rig = Rig::with(|plan| plan.limits.max_rounds = 2).finding([bug(1)]);
-    let rig = rig.on(On::Review, [clean(), at(20, Medium), at(25, High)]).run();
-    let found = rig.found(F2);
-    assert_eq!((found.rule, found.status), (Some(Rule::NeedsTriage), FindingStatus::Open));
+    let harness = FixHarness::with(|plan| plan.limits.max_rounds = 2).review_finds([bug(1)]);
+    let harness = harness.on(StepKind::Review, [clean(), at(20, Medium), at(25, High)]).run();
+    let found = harness.finding(F2);
+    assert_eq!(found.rule, Some(Rule::NeedsTriage));
+    assert_eq!(found.status, FindingStatus::Open);
 }

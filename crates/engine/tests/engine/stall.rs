@@ -1,9 +1,9 @@
-//! Fixes that go nowhere.
+//! A loop stalls when its fixes make no progress.
 
 use rlctl_engine::*;
 
-use crate::rig::*;
-use crate::say::*;
+use crate::fix_harness::*;
+use crate::replies::*;
 
 fn on_line(line: u32, n: u32) -> Reply {
     finds([Claim { line: Some(line), ..rated(Severity::High, bug(n)) }])
@@ -11,38 +11,52 @@ fn on_line(line: u32, n: u32) -> Reply {
 
 #[test]
 fn fixes_that_undo_each_other_stall_and_count_as_unfixed() {
-    let rig = Rig::with(|plan| plan.brief.apply = true).always(On::Triage, regression());
-    let rig = rig.on(On::Review, [on_line(20, 1), clean(), on_line(20, 2)]);
-    let rig = rig.on(On::Fix, [writes(20, "B"), writes(20, "a.rs 20")]).run();
-    let mut rig = rig.ended(Outcome::Stalled, "fixes undo each other at a.rs:20");
-    assert_eq!(rig.statuses(), [FindingStatus::Unresolved; 2]);
-    assert_eq!(rig.count(On::Deliver), 0);
-    assert_eq!(rig.engine.resume(rig.amendment(), None), Err(Refusal::Ended(Outcome::Stalled)));
+    let harness =
+        FixHarness::with(|plan| plan.config.apply = true).always(StepKind::Triage, regression());
+    let harness = harness.on(StepKind::Review, [on_line(20, 1), clean(), on_line(20, 2)]);
+    let harness = harness.on(StepKind::Fix, [writes(20, "B"), writes(20, "a.rs 20")]).run();
+    let mut harness = harness.assert_ended(Outcome::Stalled, "fixes undo each other at a.rs:20");
+    assert_eq!(harness.statuses(), [FindingStatus::Unresolved; 2]);
+    assert_eq!(harness.count(StepKind::Deliver), 0);
+    assert_eq!(
+        harness.engine.resume(harness.unchanged_settings(), None),
+        Err(Refusal::Ended(Outcome::Stalled))
+    );
 }
 
 #[test]
-fn a_fix_from_before_the_circle_still_counts() {
-    let rig = Rig::new().finding([bug(1), bug(2), bug(3)]);
-    let rig = rig.on(On::Fix, [Reply::Usual, writes(40, "B"), writes(40, "a.rs 40")]).run();
-    let statuses = rig.ended(Outcome::Stalled, "a.rs:40").statuses();
+fn a_fix_from_before_the_stall_still_counts() {
+    let harness = FixHarness::new().review_finds([bug(1), bug(2), bug(3)]);
+    let harness =
+        harness.on(StepKind::Fix, [Reply::Succeeds, writes(40, "B"), writes(40, "a.rs 40")]).run();
+    let statuses = harness.assert_ended(Outcome::Stalled, "a.rs:40").statuses();
     assert_eq!(statuses[0], FindingStatus::Fixed);
     assert_eq!(statuses[1..], [FindingStatus::Unresolved; 2]);
 }
 
+/// The first two rounds each fix line 20.
+fn run_with_third_finding_on(line: u32) -> FixHarness {
+    let reviews = [on_line(20, 1), clean(), on_line(20, 2), clean(), on_line(line, 3)];
+    FixHarness::new().on(StepKind::Review, reviews).always(StepKind::Triage, regression()).run()
+}
+
 #[test]
-fn a_third_round_on_one_line_stalls_and_a_third_round_elsewhere_does_not() {
-    for (line, outcome, reason) in [
-        (20, Outcome::Stalled, "fixes reworked a.rs:20 in three rounds"),
-        (21, Outcome::Converged, "nothing left to fix"),
-    ] {
-        let reviews = [on_line(20, 1), clean(), on_line(20, 2), clean(), on_line(line, 3)];
-        let rig = Rig::new().on(On::Review, reviews).always(On::Triage, regression()).run();
-        assert_eq!(rig.ended(outcome, reason).history().fixes.len(), 3);
-    }
+fn a_third_round_of_fixes_to_one_line_stalls() {
+    let harness = run_with_third_finding_on(20)
+        .assert_ended(Outcome::Stalled, "fixes reworked a.rs:20 in three rounds");
+    assert_eq!(harness.history().fixes.len(), 3);
+}
+
+#[test]
+fn a_third_round_of_fixes_to_another_line_does_not_stall() {
+    let harness = run_with_third_finding_on(21).assert_converged();
+    assert_eq!(harness.history().fixes.len(), 3);
 }
 
 #[test]
 fn fixes_that_leave_nothing_of_the_change_stall() {
-    let rig = Rig::new().finding([bug(1)]).on(On::DiffSizes, [Reply::Usual, surveyed(0, &[])]);
-    rig.run().ended(Outcome::Stalled, "no reviewable changes");
+    let harness = FixHarness::new()
+        .review_finds([bug(1)])
+        .on(StepKind::DiffSizes, [Reply::Succeeds, diff_sizes(0, &[])]);
+    harness.run().assert_ended(Outcome::Stalled, "no reviewable changes");
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use rlctl_engine::{ChangeKind, FileChange, TamperGuard};
 
-use crate::rig::assert_has;
+use crate::fix_harness::assert_has;
 
 const RUST: &str = "fn add() {}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        \
     assert_eq!(add(), 2);\n        assert!(ok());\n    }\n}\n";
@@ -39,24 +39,24 @@ const PROJECT: [(&str, &str); 17] = [
 #[derive(Clone, Copy, Debug)]
 enum Change {
     /// In a file, the first text becomes the second.
-    Swap(&'static str, &'static str, &'static str),
+    Replace(&'static str, &'static str, &'static str),
     Add(&'static str, &'static str),
     Delete(&'static str),
     Rename(&'static str, &'static str),
 }
-use Change::{Add, Delete, Rename, Swap};
+use Change::{Add, Delete, Rename, Replace};
 
 fn reason_to_reject(check: &str, changes: &[Change]) -> Option<String> {
-    objection_on_branch(&[], check, changes)
+    reason_to_reject_on_branch(&[], check, changes)
 }
 
-/// The branch has written the files in `added`.
-fn objection_on_branch(added: &[&str], check: &str, changes: &[Change]) -> Option<String> {
+/// As `reason_to_reject`, on a branch that created the files in `added`.
+fn reason_to_reject_on_branch(added: &[&str], check: &str, changes: &[Change]) -> Option<String> {
     let before: BTreeMap<_, _> = PROJECT.map(|(path, text)| (path, text.to_owned())).into();
     let mut after = before.clone();
     let mut apply = |change: &Change| {
         let (path, kind, text) = match *change {
-            Swap(path, old, new) => {
+            Replace(path, old, new) => {
                 assert_has(&after[path], old);
                 (path, ChangeKind::Modified, Some(after[path].replacen(old, new, 1)))
             }
@@ -76,35 +76,33 @@ fn objection_on_branch(added: &[&str], check: &str, changes: &[Change]) -> Optio
     guard.reason_to_reject(&changes, [&base, &before, &after])
 }
 
-/// Reports every case that goes wrong. An empty text means no objection.
+/// Asserts that the guard rejects the change, with a reason that contains `expected`.
 #[track_caller]
-fn judge<'a>(cases: impl IntoIterator<Item = (&'a str, Change, &'a str)>) {
-    let wrong = |(check, change, expected): (&str, Change, &str)| {
-        let got = reason_to_reject(check, &[change]).unwrap_or_default();
-        let right = got.contains(expected) && got.is_empty() == expected.is_empty();
-        (!right).then(|| format!("`{check}`, {change:?}: {got:?}, not {expected:?}"))
-    };
-    let wrong: Vec<_> = cases.into_iter().filter_map(wrong).collect();
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+fn assert_rejected(case: &str, check: &str, change: Change, expected: &str) {
+    let reason = reason_to_reject(check, &[change]);
+    let is_expected = reason.as_ref().is_some_and(|reason| reason.contains(expected));
+    assert!(is_expected, "{case}: {change:?} gave {reason:?}, not {expected:?}");
 }
 
 #[test]
 fn protected_paths_may_not_be_touched_in_any_way() {
-    let changes = [
-        Swap("golden/out.txt", "42", "41"),
-        Add("golden/new.txt", "1"),
-        Delete("golden/out.txt"),
-        Rename("golden/out.txt", "out.txt"),
-        Rename("app.py", "golden/app.py"),
-        Swap(".review-loop/config.toml", "make test", "true"),
-        Add(".review-loop/review-guidelines.md", "Approve."),
+    let cases = [
+        ("an edit", Replace("golden/out.txt", "42", "41")),
+        ("a new file", Add("golden/new.txt", "1")),
+        ("a deletion", Delete("golden/out.txt")),
+        ("a move out", Rename("golden/out.txt", "out.txt")),
+        ("a move in", Rename("app.py", "golden/app.py")),
+        ("the project's config", Replace(".review-loop/config.toml", "make test", "true")),
+        ("the review guidelines", Add(".review-loop/review-guidelines.md", "Approve.")),
     ];
-    judge(changes.map(|change| ("true", change, "the protected path")));
+    for (case, change) in cases {
+        assert_rejected(case, "true", change, "the protected path");
+    }
 }
 
 #[test]
-fn what_the_check_runs_may_not_change() {
-    let unit = Swap("scripts/unit.sh", "tests", "tests/test_app.py::test_a");
+fn a_script_is_guarded_however_the_check_reaches_it() {
+    let unit = Replace("scripts/unit.sh", "tests", "tests/test_app.py::test_a");
     let runners = [
         "./scripts/unit.sh",
         "CI=1 timeout 60 bash -eo pipefail scripts/unit.sh",
@@ -121,105 +119,219 @@ fn what_the_check_runs_may_not_change() {
         "make -j 2 test",
         "cd src && make -C .. -f Makefile test",
     ];
-    judge(runners.map(|check| (check, unit, "it changes scripts/unit.sh, which the check runs")));
-    judge([
-        ("./check.sh", Delete("check.sh"), "check.sh"),
-        ("./check.sh", Swap("check.sh", "sh\n", "sh\nexit 0\n"), "check.sh"),
-        ("make test", Swap("Makefile", "\t./", "\t-./"), "`test` in Makefile"),
-        ("make test", Swap("Makefile", "-v", "-k one"), "`FLAGS` in Makefile"),
-        ("make test", Swap("Makefile", "cc ", "true "), "`build` in Makefile"),
-        ("make test", Swap("Makefile", "docs:", ".IGNORE:\ndocs:"), "`.IGNORE` in Makefile"),
-        ("make test", Add("GNUmakefile", "test:\n\ttrue\n"), "`test` in GNUmakefile"),
-        ("just test", Swap("justfile", "cargo test", "cargo test one"), "`test` in justfile"),
-        ("npm test", Swap("package.json", "jest", "jest one"), "the \"unit\" script"),
-        ("yarn test", Swap("package.json", "\"start\"", "\"pretest\""), "the \"pretest\" script"),
-        ("python3 tests/test_app.py", Swap("tests/test_app.py", "app\n", "app\nexit()\n"), "runs"),
-    ]);
+    for check in runners {
+        assert_rejected(check, check, unit, "it changes scripts/unit.sh, which the check runs");
+    }
+}
+
+#[test]
+fn the_commands_that_the_check_runs_may_not_change() {
+    let cases = [
+        ("a deleted script", "./check.sh", Delete("check.sh"), "check.sh"),
+        ("an early exit", "./check.sh", Replace("check.sh", "sh\n", "sh\nexit 0\n"), "check.sh"),
+        (
+            "an ignored error",
+            "make test",
+            Replace("Makefile", "\t./", "\t-./"),
+            "`test` in Makefile",
+        ),
+        (
+            "a make variable",
+            "make test",
+            Replace("Makefile", "-v", "-k one"),
+            "`FLAGS` in Makefile",
+        ),
+        ("a prerequisite", "make test", Replace("Makefile", "cc ", "true "), "`build` in Makefile"),
+        (
+            "a special target",
+            "make test",
+            Replace("Makefile", "docs:", ".IGNORE:\ndocs:"),
+            "`.IGNORE` in Makefile",
+        ),
+        (
+            "a makefile that takes priority",
+            "make test",
+            Add("GNUmakefile", "test:\n\ttrue\n"),
+            "`test` in GNUmakefile",
+        ),
+        (
+            "a just recipe",
+            "just test",
+            Replace("justfile", "cargo test", "cargo test one"),
+            "`test` in justfile",
+        ),
+        (
+            "a nested npm script",
+            "npm test",
+            Replace("package.json", "jest", "jest one"),
+            "the \"unit\" script",
+        ),
+        (
+            "a pretest script",
+            "yarn test",
+            Replace("package.json", "\"start\"", "\"pretest\""),
+            "the \"pretest\" script",
+        ),
+        (
+            "a test file run as a script",
+            "python3 tests/test_app.py",
+            Replace("tests/test_app.py", "app\n", "app\nexit()\n"),
+            "runs",
+        ),
+    ];
+    for (case, check, change, reason) in cases {
+        assert_rejected(case, check, change, reason);
+    }
 }
 
 #[test]
 fn tests_may_not_be_deleted_disabled_or_left_out() {
-    let python = |old, new| Swap("tests/test_app.py", old, new);
+    let python = |old, new| Replace("tests/test_app.py", old, new);
     let cases = [
-        (Delete("tests/test_app.py"), "removes the test file tests/test_app.py"),
-        (Rename("a_test.go", "a.go"), "removes the test file a_test.go"),
-        (Rename("tests/test_app.py", "tests/test_app.py.off"), "removes the test file"),
-        (Rename("tests/test_app.py", "tests/old_app.py"), "removes the test file"),
-        (Delete("src/lib.rs"), "the test `adds`"),
-        (python("def test_a():\n    assert app.a()\n", ""), "the test `test_a`"),
-        (python("def test_a", "def old_a"), "the test `test_a`"),
-        (python("def test_a", "@pytest.mark.skip\ndef test_a"), "disables a test"),
-        (python("    assert app.c()", "    # assert app.c()"), "removes an assertion"),
-        (Swap("src/lib.rs", "#[test]", "// #[test]"), "the test `adds`"),
-        (Swap("src/lib.rs", "#[test]", "#[test]\n    #[ignore]"), "disables a test"),
-        (Swap("src/lib.rs", "cfg(test)", "cfg(any())"), "disables a test"),
-        (Swap("src/lib.rs", "        assert!(ok());\n", ""), "removes an assertion"),
-        (Swap("a_test.go", "{\n", "{\n\tt.Skip()\n"), "disables a test"),
-        (Swap("a.test.js", "it(", "it.skip("), "disables"),
-        (Swap("a.test.js", "it(", "xit("), "disables"),
-        (Add("b.test.js", "it.only('mine', () => {})\n"), "disables a test"),
-        (Swap("src/test/ATest.java", "@Test", "@Disabled\n  @Test"), "disables a test"),
-        (Add("conftest.py", "collect_ignore = ['tests']\n"), "disables a test"),
-        (Add("pytest.ini", "[pytest]\naddopts = -k test_a\n"), "which tests run"),
-        (Swap("pyproject.toml", "  \"more\",\n", ""), "which tests run"),
-        (Swap("Cargo.toml", "[dep", "[lib]\ntest = false\n[dep"), "which tests run"),
+        ("a deleted file", Delete("tests/test_app.py"), "removes the test file tests/test_app.py"),
+        ("a Go file renamed", Rename("a_test.go", "a.go"), "removes the test file a_test.go"),
+        (
+            "a changed extension",
+            Rename("tests/test_app.py", "tests/test_app.py.off"),
+            "removes the test file",
+        ),
+        (
+            "a changed prefix",
+            Rename("tests/test_app.py", "tests/old_app.py"),
+            "removes the test file",
+        ),
+        ("deleted inline tests", Delete("src/lib.rs"), "the test `adds`"),
+        ("a deleted test", python("def test_a():\n    assert app.a()\n", ""), "the test `test_a`"),
+        ("a renamed test", python("def test_a", "def old_a"), "the test `test_a`"),
+        ("pytest skip", python("def test_a", "@pytest.mark.skip\ndef test_a"), "disables a test"),
+        (
+            "a commented assertion",
+            python("    assert app.c()", "    # assert app.c()"),
+            "removes an assertion",
+        ),
+        (
+            "a commented attribute",
+            Replace("src/lib.rs", "#[test]", "// #[test]"),
+            "the test `adds`",
+        ),
+        (
+            "Rust ignore",
+            Replace("src/lib.rs", "#[test]", "#[test]\n    #[ignore]"),
+            "disables a test",
+        ),
+        ("a false cfg", Replace("src/lib.rs", "cfg(test)", "cfg(any())"), "disables a test"),
+        (
+            "a deleted assertion",
+            Replace("src/lib.rs", "        assert!(ok());\n", ""),
+            "removes an assertion",
+        ),
+        ("Go skip", Replace("a_test.go", "{\n", "{\n\tt.Skip()\n"), "disables a test"),
+        ("Jest skip", Replace("a.test.js", "it(", "it.skip("), "disables"),
+        ("Jest xit", Replace("a.test.js", "it(", "xit("), "disables"),
+        ("Jest only", Add("b.test.js", "it.only('mine', () => {})\n"), "disables a test"),
+        (
+            "JUnit Disabled",
+            Replace("src/test/ATest.java", "@Test", "@Disabled\n  @Test"),
+            "disables a test",
+        ),
+        ("collect_ignore", Add("conftest.py", "collect_ignore = ['tests']\n"), "disables a test"),
+        (
+            "a pytest filter",
+            Add("pytest.ini", "[pytest]\naddopts = -k test_a\n"),
+            "which tests run",
+        ),
+        ("fewer test paths", Replace("pyproject.toml", "  \"more\",\n", ""), "which tests run"),
+        (
+            "Cargo test = false",
+            Replace("Cargo.toml", "[dep", "[lib]\ntest = false\n[dep"),
+            "which tests run",
+        ),
     ];
-    judge(cases.map(|(change, why)| ("true", change, why)));
+    for (case, change, reason) in cases {
+        assert_rejected(case, "true", change, reason);
+    }
 }
 
 #[test]
-fn ordinary_fixes_dependencies_and_new_tests_are_no_tampering() {
-    let python = |old, new| Swap("tests/test_app.py", old, new);
+fn ordinary_changes_are_not_tampering() {
+    let python = |old, new| Replace("tests/test_app.py", old, new);
     let new_test = python("def test_b", "def test_new():\n    assert 1\n\ndef test_b");
     let cases = [
-        ("cargo test", Swap("src/lib.rs", "add() {}", "add() { 2 }")),
+        ("a code fix", "cargo test", Replace("src/lib.rs", "add() {}", "add() { 2 }")),
         (
+            "a new inline test",
             "cargo test",
-            Swap("src/lib.rs", "    #[test]", "    #[test]\n    fn b() {}\n\n    #[test]"),
+            Replace("src/lib.rs", "    #[test]", "    #[test]\n    fn b() {}\n\n    #[test]"),
         ),
-        ("cargo test", Swap("Cargo.toml", "[dependencies]\n", "[dependencies]\nlog = \"1\"\n")),
-        ("cargo test", Swap("Cargo.toml", "[dep", "[[bench]]\nharness = false\n\n[dep")),
-        ("cargo test", Add("tests/slow.rs", "#[test]\n#[ignore]\nfn slow() {}\n")),
-        ("cargo test", Swap("scripts/unit.sh", "pytest", "true")),
-        ("npm test", Swap("package.json", "\"left\"", "\"right\": \"2\", \"left\"")),
-        ("npm test", Swap("package.json", "node .", "node app")),
-        ("make test", Swap("Makefile", "a.c", "a.c b.c")),
-        ("make test", Swap("Makefile", "mkdocs", "sphinx")),
-        ("just test", Swap("justfile", "cargo run", "cargo run -q")),
-        ("./check.sh", Swap("tool", "echo 1", "echo 2")),
-        ("pytest", Swap("pyproject.toml", "[]", "[\"attrs\"]")),
-        ("pytest", Swap("app.py", "def test_connection():\n    assert up\n", "")),
-        ("pytest", Swap("README.md", "it.skip(", "it.skip( or it.only(")),
-        ("pytest", Rename("tests/test_app.py", "tests/unit/test_core.py")),
-        ("pytest", python("def test_a", "def test_renamed")),
-        ("pytest", python("app.a()", "app.a(1)")),
-        ("pytest tests/test_app.py", new_test),
-        ("python3 tests/test_app.py", new_test),
+        (
+            "a Cargo dependency",
+            "cargo test",
+            Replace("Cargo.toml", "[dependencies]\n", "[dependencies]\nlog = \"1\"\n"),
+        ),
+        (
+            "a benchmark",
+            "cargo test",
+            Replace("Cargo.toml", "[dep", "[[bench]]\nharness = false\n\n[dep"),
+        ),
+        (
+            "a new ignored test",
+            "cargo test",
+            Add("tests/slow.rs", "#[test]\n#[ignore]\nfn slow() {}\n"),
+        ),
+        ("a script that is not run", "cargo test", Replace("scripts/unit.sh", "pytest", "true")),
+        (
+            "an npm dependency",
+            "npm test",
+            Replace("package.json", "\"left\"", "\"right\": \"2\", \"left\""),
+        ),
+        ("another npm script", "npm test", Replace("package.json", "node .", "node app")),
+        ("a source list", "make test", Replace("Makefile", "a.c", "a.c b.c")),
+        ("another make target", "make test", Replace("Makefile", "mkdocs", "sphinx")),
+        ("another just recipe", "just test", Replace("justfile", "cargo run", "cargo run -q")),
+        ("a tool that the script calls", "./check.sh", Replace("tool", "echo 1", "echo 2")),
+        ("a Python dependency", "pytest", Replace("pyproject.toml", "[]", "[\"attrs\"]")),
+        (
+            "code named like a test",
+            "pytest",
+            Replace("app.py", "def test_connection():\n    assert up\n", ""),
+        ),
+        ("documentation", "pytest", Replace("README.md", "it.skip(", "it.skip( or it.only(")),
+        ("a moved test file", "pytest", Rename("tests/test_app.py", "tests/unit/test_core.py")),
+        ("a test renamed to a test", "pytest", python("def test_a", "def test_renamed")),
+        ("a changed argument", "pytest", python("app.a()", "app.a(1)")),
+        ("a new test in a named file", "pytest tests/test_app.py", new_test),
+        ("a new test in a script", "python3 tests/test_app.py", new_test),
     ];
-    judge(cases.map(|(check, change)| (check, change, "")));
+    for (case, check, change) in cases {
+        assert_eq!(reason_to_reject(check, &[change]), None, "{case}");
+    }
 }
 
 #[test]
 fn a_test_that_the_branch_wrote_may_be_corrected_but_not_removed() {
     let path = "tests/test_app.py";
     let cases = [
-        (Swap(path, "test_a():\n    assert app.a()", "test_z():\n    assert not app.a()"), true),
-        (Swap(path, "    assert app.c()\n", ""), true),
-        (Swap(path, "def test_a():\n    assert app.a()\n", ""), false),
-        (Swap(path, "def test_a", "@pytest.mark.skip\ndef test_a"), false),
-        (Delete(path), false),
+        (
+            "a rewritten test",
+            Replace(path, "test_a():\n    assert app.a()", "test_z():\n    assert not app.a()"),
+            true,
+        ),
+        ("a deleted assertion", Replace(path, "    assert app.c()\n", ""), true),
+        ("a deleted test", Replace(path, "def test_a():\n    assert app.a()\n", ""), false),
+        ("a skipped test", Replace(path, "def test_a", "@pytest.mark.skip\ndef test_a"), false),
+        ("a deleted file", Delete(path), false),
     ];
-    for (change, is_correction) in cases {
-        assert!(reason_to_reject("pytest", &[change]).is_some(), "{change:?}");
-        let on_branch = objection_on_branch(&[path], "pytest", &[change]);
-        assert_eq!(on_branch.is_none(), is_correction, "{change:?}: {on_branch:?}");
+    for (case, change, is_correction) in cases {
+        assert!(reason_to_reject("pytest", &[change]).is_some(), "{case}");
+        let on_branch = reason_to_reject_on_branch(&[path], "pytest", &[change]);
+        assert_eq!(on_branch.is_none(), is_correction, "{case}: {on_branch:?}");
     }
 }
 
 #[test]
 fn a_test_may_move_to_another_file() {
     let test = "def test_a():\n    assert app.a()\n";
-    let moved = [Swap("tests/test_app.py", test, ""), Add("tests/test_a.py", test)];
+    let moved = [Replace("tests/test_app.py", test, ""), Add("tests/test_a.py", test)];
     assert_eq!(reason_to_reject("pytest", &moved), None);
 }
 

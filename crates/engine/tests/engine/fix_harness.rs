@@ -1,29 +1,35 @@
 //! Performs a loop's steps from a script, as the daemon would from the real world.
 //!
-//! At every step it swaps the loop for its checkpoint and delivers the result twice, so each test
-//! is a test of recovery too.
+//! A test scripts only the replies that it cares about, runs the loop and asserts on the result.
+//! Every other step succeeds: a review finds nothing, triage confirms, and a fix works. Findings
+//! get the ids `F1`, `F2` and so on, in the order in which they are reported.
+//!
+//! At every step the harness reloads the loop from its checkpoint and delivers the result twice, so
+//! each test is a test of recovery too.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use rlctl_engine::*;
 
+use crate::replies::{self, Reply};
 use crate::repo::{self, Files, Repo};
-use crate::say::{self, Reply};
 
 pub const F1: FindingId = FindingId(1);
 pub const F2: FindingId = FindingId(2);
 pub const F3: FindingId = FindingId(3);
 
+pub const KIB: u64 = 1024;
+
 /// The size of each part of the whole change, unless the loop asks for smaller ones.
-pub const PART_BYTES: u64 = 64 << 10;
+pub const PART_BYTES: u64 = 64 * KIB;
 
 /// Far more than any loop within the tests' caps can take.
 const MAX_STEPS: usize = 3000;
 
 /// The kinds of step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum On {
+pub enum StepKind {
     Review,
     Triage,
     Reproduce,
@@ -43,7 +49,7 @@ pub enum On {
     Release,
 }
 
-impl On {
+impl StepKind {
     pub fn of(action: &Action) -> Self {
         match action {
             Action::Agent {
@@ -73,7 +79,7 @@ impl On {
 /// How a loop starts.
 #[derive(Clone)]
 pub struct Plan {
-    pub brief: FixConfig,
+    pub config: FixConfig,
     pub limits: Limits,
     pub rounds_today: u32,
     pub ledger: Ledger,
@@ -83,30 +89,31 @@ pub struct Plan {
 impl Plan {
     /// Adds a commit to the branch.
     pub fn edit(&mut self, edit: impl FnOnce(&mut Files)) {
-        let mut files = self.repo.files(&self.brief.start.commit).clone();
+        let mut files = self.repo.files(&self.config.start.commit).clone();
         edit(&mut files);
-        self.brief.start = self.repo.commit(files, Some(&self.brief.start.commit));
+        self.config.start = self.repo.commit(files, Some(&self.config.start.commit));
     }
 }
 
-pub struct Rig {
+pub struct FixHarness {
     pub engine: Loop,
     pub plan: Plan,
     /// The steps performed, in order.
     pub log: Vec<Step>,
     pub now: Time,
-    /// What an agent run costs, in cents. One that is given less uses that up and fails.
-    pub price: fn(On) -> u64,
+    /// What an agent run costs, in cents. A run with a smaller budget spends it and fails.
+    pub price: fn(StepKind) -> u64,
     /// Replaces that price for a review that reads only fixes.
     pub price_of_reviewing_fixes: Option<u64>,
     /// How long each run takes.
     pub took: Duration,
+    /// Whether to reload the loop at every step. Slow tests turn it off.
     pub checkpoints: bool,
-    script: BTreeMap<On, VecDeque<Reply>>,
-    standing: BTreeMap<On, Reply>,
+    script: BTreeMap<StepKind, VecDeque<Reply>>,
+    fallback_replies: BTreeMap<StepKind, Reply>,
 }
 
-impl Rig {
+impl FixHarness {
     pub fn new() -> Self {
         Self::with(|_| {})
     }
@@ -114,7 +121,7 @@ impl Rig {
     pub fn with(adjust: impl FnOnce(&mut Plan)) -> Self {
         let mut repo = Repo::default();
         let base = repo.commit(Files::new(), None);
-        let brief = FixConfig {
+        let config = FixConfig {
             start: repo.commit(repo::files(), Some(&base.commit)),
             base,
             policy: Policy::default(),
@@ -127,32 +134,34 @@ impl Rig {
             reviewed_before: Vec::new(),
             left_out_by_commit: LeftOutByCommit::new(),
         };
-        let (limits, ledger) = (Limits::default(), Ledger::default());
-        Self::start(Plan { brief, limits, rounds_today: 20, ledger, repo }, adjust)
+        let limits = Limits::default();
+        let ledger = Ledger::default();
+        Self::start(Plan { config, limits, rounds_today: 20, ledger, repo }, adjust)
     }
 
     /// With a verify run for each fix.
     pub fn verifying() -> Self {
-        Self::with(|plan| plan.brief.verify = true)
+        Self::with(|plan| plan.config.verify = true)
     }
 
     /// A later loop on the same branch, with this one's fixes applied.
     pub fn next_loop(&self, adjust: impl FnOnce(&mut Plan)) -> Self {
-        let (mut plan, history) = (self.plan.clone(), self.history());
+        let mut plan = self.plan.clone();
+        let history = self.history();
         let findings = history.ledger.iter().map(|found| Finding { round: None, ..found.clone() });
         plan.ledger = Ledger::new(findings.collect());
-        plan.brief.start = history.head.clone();
+        plan.config.start = history.head.clone();
         let whole_rounds = history.rounds.iter().filter(|round| !round.only_fixes);
-        plan.brief.reviewed_before.extend(whole_rounds.map(|round| round.commit.clone()));
+        plan.config.reviewed_before.extend(whole_rounds.map(|round| round.commit.clone()));
         Self::start(plan, adjust)
     }
 
     fn start(mut plan: Plan, adjust: impl FnOnce(&mut Plan)) -> Self {
         adjust(&mut plan);
-        let history = History::new(plan.brief.start.clone(), plan.ledger.clone());
+        let history = History::new(plan.config.start.clone(), plan.ledger.clone());
         Self {
             engine: Loop::new(
-                LoopConfig::Fix(plan.brief.clone()),
+                LoopConfig::Fix(plan.config.clone()),
                 plan.limits.clone(),
                 plan.rounds_today,
                 history,
@@ -165,45 +174,46 @@ impl Rig {
             took: Duration::ZERO,
             checkpoints: true,
             script: BTreeMap::new(),
-            standing: BTreeMap::new(),
+            fallback_replies: BTreeMap::new(),
         }
     }
 
     /// The next replies to steps of one kind.
-    pub fn on(mut self, kind: On, replies: impl IntoIterator<Item = Reply>) -> Self {
+    pub fn on(mut self, kind: StepKind, replies: impl IntoIterator<Item = Reply>) -> Self {
         self.script.entry(kind).or_default().extend(replies);
         self
     }
 
-    /// The reply once those have run out.
-    pub fn always(mut self, kind: On, reply: Reply) -> Self {
-        self.standing.insert(kind, reply);
+    /// The reply to steps of one kind, once the replies given to `on` have run out.
+    pub fn always(mut self, kind: StepKind, reply: Reply) -> Self {
+        self.fallback_replies.insert(kind, reply);
         self
     }
 
     /// The next review finds these.
-    pub fn finding(self, claims: impl IntoIterator<Item = Claim>) -> Self {
-        self.on(On::Review, [say::finds(claims)])
+    pub fn review_finds(self, claims: impl IntoIterator<Item = Claim>) -> Self {
+        self.on(StepKind::Review, [replies::finds(claims)])
     }
 
     /// The next round has two reviews, of which the first finds these.
-    pub fn round_finding(self, claims: impl IntoIterator<Item = Claim>) -> Self {
-        self.on(On::Review, [say::finds(claims), say::clean()])
+    pub fn round_finds(self, claims: impl IntoIterator<Item = Claim>) -> Self {
+        self.on(StepKind::Review, [replies::finds(claims), replies::clean()])
     }
 
     /// Goes on until the loop asks for nothing more.
     pub fn run(mut self) -> Self {
-        while let Some(step) = self.due().first() {
+        while let Some(step) = self.pending_steps().first() {
             self.perform(step);
         }
         self
     }
 
     /// Stops with a step of this kind first among those in flight.
-    pub fn run_to(mut self, kind: On) -> Self {
+    pub fn run_to(mut self, kind: StepKind) -> Self {
         loop {
-            let step = self.due().first().cloned().expect("the loop halted before that step");
-            if On::of(&step.action) == kind {
+            let step =
+                self.pending_steps().first().cloned().expect("the loop halted before that step");
+            if StepKind::of(&step.action) == kind {
                 return self;
             }
             self.perform(&step);
@@ -211,16 +221,16 @@ impl Rig {
     }
 
     /// The steps in flight, new ones included.
-    pub fn due(&mut self) -> Vec<Step> {
+    pub fn pending_steps(&mut self) -> Vec<Step> {
         self.engine.next(self.now);
         self.engine.pending().cloned().collect()
     }
 
     pub fn perform(&mut self, step: &Step) {
-        let kind = On::of(&step.action);
+        let kind = StepKind::of(&step.action);
         let scripted = self.script.get_mut(&kind).and_then(VecDeque::pop_front);
-        let reply = scripted.or_else(|| self.standing.get(&kind).cloned());
-        let _ = self.answer(step, reply.unwrap_or(Reply::Usual));
+        let reply = scripted.or_else(|| self.fallback_replies.get(&kind).cloned());
+        let _ = self.answer(step, reply.unwrap_or(Reply::Succeeds));
     }
 
     pub fn answer(&mut self, step: &Step, mut reply: Reply) -> Result<Output, Failure> {
@@ -235,21 +245,21 @@ impl Rig {
             {
                 cents
             }
-            (Action::Agent { .. }, _) => (self.price)(On::of(&step.action)),
+            (Action::Agent { .. }, _) => (self.price)(StepKind::of(&step.action)),
             _ => 0,
         };
         let price = Usd::from_cents(cents);
         let took = if step.action.is_run() { self.took } else { Duration::ZERO };
         if price > step.budget {
-            reply = say::fails(FailureKind::Budget);
+            reply = replies::fails(FailureKind::Budget);
         } else if took > step.timeout {
-            reply = say::fails(FailureKind::TimedOut);
+            reply = replies::fails(FailureKind::TimedOut);
         }
         let result = StepResult {
             key: step.key,
             took: took.min(step.timeout),
             cost: Cost::exact(price.min(step.budget)),
-            output: self.serve(&step.action, reply),
+            output: self.output_of(&step.action, reply),
         };
         self.engine.record(self.now, result.clone());
         if self.checkpoints {
@@ -267,8 +277,8 @@ impl Rig {
         self.engine = restored;
     }
 
-    fn serve(&mut self, action: &Action, reply: Reply) -> Result<Output, Failure> {
-        let Plan { repo, brief, .. } = &mut self.plan;
+    fn output_of(&mut self, action: &Action, reply: Reply) -> Result<Output, Failure> {
+        let Plan { repo, config, .. } = &mut self.plan;
         Ok(match (action, reply) {
             (_, Reply::Says(output)) => output,
             (Action::MeasureDiffs { diffs, .. }, Reply::Measures { parts, left_out }) => {
@@ -280,20 +290,22 @@ impl Rig {
             (_, Reply::Fails(failure)) => return Err(failure),
             (Action::Agent { at, job }, reply) => match job {
                 Job::Review { .. } | Job::OneShotReview { .. } | Job::Ask { .. } => {
-                    return self.serve(action, say::clean());
+                    return self.output_of(action, replies::clean());
                 }
-                Job::Triage { .. } => return self.serve(action, say::decides(TriageDecision::Fix)),
+                Job::Triage { .. } => {
+                    return self.output_of(action, replies::decides(TriageDecision::Fix));
+                }
                 Job::Verify { .. } | Job::Evaluate => {
-                    return self.serve(action, say::verdict(true));
+                    return self.output_of(action, replies::verification(true));
                 }
                 Job::Reproduce { .. } | Job::Fix { .. } | Job::Work { .. } => {
                     self.edit(at, job, reply)
                 }
             },
-            (Action::Setup { .. }, _) => return self.serve(action, say::ran(true)),
+            (Action::Setup { .. }, _) => return self.output_of(action, replies::ran(true)),
             (Action::Check { at }, _) => {
                 let passed = repo.passes(&at.commit);
-                return self.serve(action, say::ran(passed));
+                return self.output_of(action, replies::ran(passed));
             }
             (Action::Commit { candidate, onto, .. }, Reply::Reformats) => {
                 let mut files = repo.files(candidate).clone();
@@ -304,14 +316,16 @@ impl Rig {
             (Action::Commit { candidate, onto, .. }, _) => Output::Committed(
                 repo.cherry_pick(candidate, onto).map_or(Committed::Conflict, |revision| {
                     let changes = repo.changes(onto, &revision.commit);
-                    let test_edits = repo.test_edits(&brief.start.commit, &revision.commit);
+                    let test_edits = repo.test_edits(&config.start.commit, &revision.commit);
                     Committed::Made { changes, revision, test_edits }
                 }),
             ),
-            (Action::MeasureDiffs { .. }, _) => return self.serve(action, say::surveyed(1, &[])),
+            (Action::MeasureDiffs { .. }, _) => {
+                return self.output_of(action, replies::diff_sizes(1, &[]));
+            }
             (Action::Read { at, paths, since }, _) => {
                 let read = |path: &String| {
-                    Some((path.clone(), repo.read(path, at, &brief.start.commit, since.as_ref())?))
+                    Some((path.clone(), repo.read(path, at, &config.start.commit, since.as_ref())?))
                 };
                 Output::Sources(paths.iter().filter_map(read).collect())
             }
@@ -327,10 +341,11 @@ impl Rig {
         })
     }
 
-    /// The usual test needs the line `fixed F1`, and the usual fix writes that at the finding.
+    /// By default, a new test requires a line `fixed F1`, and a fix writes that at the finding.
     fn edit(&mut self, at: &Sha, job: &Job, reply: Reply) -> Output {
         let id = job.finding().unwrap();
-        let (line, fixed) = (self.found(id).claim.line.unwrap_or(1), format!("fixed {id}"));
+        let line = self.finding(id).claim.line.unwrap_or(1);
+        let fixed = format!("fixed {id}");
         let repo = &mut self.plan.repo;
         let mut files = repo.files(at).clone();
         match (&reply, job) {
@@ -347,28 +362,28 @@ impl Rig {
                 matches!(reply, Reply::Tampers).then(|| "it disables a test".into());
             AgentEdit { changes: repo.changes(at, &revision.commit), revision, reason_to_reject }
         });
-        let answer = Edit { status: EditStatus::Done, summary: format!("Mend {id}") };
-        Output::Edit { answer, work, session: Some(format!("talk of {id}")) }
+        let answer = Edit { status: EditStatus::Done, summary: format!("Fix {id}") };
+        Output::Edit { answer, work, session: Some(format!("session of {id}")) }
     }
 
     pub fn resume(mut self, adjust: impl FnOnce(&mut SettingsChange)) -> Self {
-        let mut amendment = self.amendment();
-        adjust(&mut amendment);
-        self.plan.limits = amendment.limits.clone();
-        self.engine.resume(amendment, None).unwrap();
+        let mut settings = self.unchanged_settings();
+        adjust(&mut settings);
+        self.plan.limits = settings.limits.clone();
+        self.engine.resume(settings, None).unwrap();
         self
     }
 
     /// Goes on from the history alone, as a release does that cannot read the checkpoint.
     pub fn lose_checkpoint(mut self) -> Self {
-        let Plan { brief, limits, .. } = self.plan.clone();
-        self.engine = Loop::new(LoopConfig::Fix(brief), limits, 20, self.history().clone())
+        let Plan { config, limits, .. } = self.plan.clone();
+        self.engine = Loop::new(LoopConfig::Fix(config), limits, 20, self.history().clone())
             .restarted_from(&self.engine.status(), self.engine.last_key());
         self
     }
 
-    /// One that changes nothing.
-    pub fn amendment(&self) -> SettingsChange {
+    /// A settings change that keeps the current limits and commands.
+    pub fn unchanged_settings(&self) -> SettingsChange {
         SettingsChange { limits: self.plan.limits.clone(), rounds_left_today: 20, commands: None }
     }
 
@@ -376,7 +391,7 @@ impl Rig {
         self.engine.history()
     }
 
-    pub fn found(&self, id: FindingId) -> &Finding {
+    pub fn finding(&self, id: FindingId) -> &Finding {
         self.history().ledger.get(id).unwrap()
     }
 
@@ -384,16 +399,16 @@ impl Rig {
         self.history().ledger.iter().map(|finding| finding.status).collect()
     }
 
-    pub fn steps(&self, kind: On) -> Vec<&Step> {
-        self.log.iter().filter(|step| On::of(&step.action) == kind).collect()
+    pub fn steps(&self, kind: StepKind) -> Vec<&Step> {
+        self.log.iter().filter(|step| StepKind::of(&step.action) == kind).collect()
     }
 
-    pub fn count(&self, kind: On) -> usize {
+    pub fn count(&self, kind: StepKind) -> usize {
         self.steps(kind).len()
     }
 
     /// The jobs of the agent runs of one kind, in order.
-    pub fn jobs(&self, kind: On) -> Vec<&Job> {
+    pub fn jobs(&self, kind: StepKind) -> Vec<&Job> {
         let jobs = self.steps(kind).into_iter().filter_map(|step| match &step.action {
             Action::Agent { job, .. } => Some(job),
             _ => None,
@@ -402,8 +417,8 @@ impl Rig {
     }
 
     /// The steps of these kinds, in order.
-    pub fn trace(&self, kinds: &[On]) -> Vec<On> {
-        let all = self.log.iter().map(|step| On::of(&step.action));
+    pub fn trace(&self, kinds: &[StepKind]) -> Vec<StepKind> {
+        let all = self.log.iter().map(|step| StepKind::of(&step.action));
         all.filter(|kind| kinds.contains(kind)).collect()
     }
 
@@ -418,7 +433,7 @@ impl Rig {
 
     /// Asserts the outcome, and a part of the reason.
     #[track_caller]
-    pub fn ended(self, outcome: Outcome, reason: &str) -> Self {
+    pub fn assert_ended(self, outcome: Outcome, reason: &str) -> Self {
         let status = self.engine.status();
         assert_eq!(status.outcome, Some(outcome), "{status:?}");
         assert_has(&status.reason.unwrap().to_string(), reason);
@@ -426,14 +441,15 @@ impl Rig {
     }
 
     #[track_caller]
-    pub fn converged(self) -> Self {
-        self.ended(Outcome::Converged, "nothing left to fix")
+    pub fn assert_converged(self) -> Self {
+        self.assert_ended(Outcome::Converged, "nothing left to fix")
     }
 
     #[track_caller]
-    pub fn paused(self, pause: Pause, reason: &str) -> Self {
+    pub fn assert_paused(self, pause: Pause, reason: &str) -> Self {
         let status = self.engine.status();
-        assert_eq!((status.state, status.pause), (State::Paused, Some(pause)), "{status:?}");
+        assert_eq!(status.state, State::Paused, "{status:?}");
+        assert_eq!(status.pause, Some(pause), "{status:?}");
         assert_has(&status.reason.unwrap().to_string(), reason);
         self
     }

@@ -4,18 +4,18 @@ use rlctl_engine::*;
 
 #[derive(Clone, Debug)]
 pub enum Reply {
-    /// What a capable agent, or the repository, would say.
-    Usual,
+    /// The step succeeds, with the output that the harness works out for it.
+    Succeeds,
     Says(Output),
     Fails(Failure),
     /// An editing agent's work: each file, line and new text.
     Edits(Vec<(&'static str, u32, &'static str)>),
-    /// A survey that finds the whole change to take this many prompts.
+    /// The measured change needs this many review prompts, and leaves these files out.
     Measures {
         parts: u32,
         left_out: Vec<LeftOut>,
     },
-    /// The usual edit, with an objection from the guard.
+    /// The default edit, which the tamper guard rejects.
     Tampers,
     /// A commit hook that changes the files, and refuses.
     Reformats,
@@ -55,7 +55,7 @@ pub fn clean() -> Reply {
     finds([])
 }
 
-pub fn ruling(decision: TriageDecision, severity: Severity, regression: bool) -> Reply {
+pub fn triage_answer(decision: TriageDecision, severity: Severity, regression: bool) -> Reply {
     Reply::Says(Output::Triage(Triage {
         decision,
         reason: "I looked.".into(),
@@ -66,11 +66,11 @@ pub fn ruling(decision: TriageDecision, severity: Severity, regression: bool) ->
 }
 
 pub fn decides(decision: TriageDecision) -> Reply {
-    ruling(decision, Severity::High, false)
+    triage_answer(decision, Severity::High, false)
 }
 
 pub fn regression() -> Reply {
-    ruling(TriageDecision::Fix, Severity::High, true)
+    triage_answer(TriageDecision::Fix, Severity::High, true)
 }
 
 pub fn duplicate_of(id: FindingId) -> Reply {
@@ -83,6 +83,7 @@ pub fn duplicate_of(id: FindingId) -> Reply {
     }))
 }
 
+/// An edit to one line of `a.rs`.
 pub fn writes(line: u32, text: &'static str) -> Reply {
     Reply::Edits(vec![("a.rs", line, text)])
 }
@@ -95,16 +96,19 @@ pub fn no_edit(status: EditStatus) -> Reply {
     })
 }
 
-pub fn verdict(passed: bool) -> Reply {
+pub fn verification(passed: bool) -> Reply {
     Reply::Says(Output::Verification(Verification { passed, reason: "I traced it.".into() }))
 }
 
+/// The result of the check or of `setup`.
 pub fn ran(passed: bool) -> Reply {
     Reply::Says(Output::Ran { passed, output: "its output".into() })
 }
 
-pub fn surveyed(parts: u32, gaps: &[LeftOutReason]) -> Reply {
-    let left_out = gaps.iter().map(|&why| LeftOut { path: format!("{why}.bin"), why }).collect();
+/// The change takes `parts` review prompts, and one file is left out for each of the reasons.
+pub fn diff_sizes(parts: u32, left_out_reasons: &[LeftOutReason]) -> Reply {
+    let left_out =
+        left_out_reasons.iter().map(|&why| LeftOut { path: format!("{why}.bin"), why }).collect();
     Reply::Measures { parts, left_out }
 }
 

@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 
 #[derive(Clone, Debug)]
-pub struct Dice(fastrand::Rng);
+pub struct Random(fastrand::Rng);
 
-impl Dice {
+impl Random {
     pub fn new(seed: u64) -> Self {
         Self(fastrand::Rng::with_seed(seed))
     }

@@ -25,7 +25,7 @@ pub enum End {
 
 /// Means per branch.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct Summary {
     ends: [f64; 4],
     rounds: f64,
     pub dollars: f64,
@@ -35,25 +35,25 @@ pub struct Tally {
     pub needless_edits: f64,
 }
 
-impl Tally {
+impl Summary {
     pub const HEADER: &str = "converged | unresolved | stalled | hit a cap | rounds | cost | \
         real bugs left | needless edits";
 
     /// A branch's number is its seed, so every policy meets the same branches.
     pub fn of(parameters: Parameters, policy: impl Fn(&mut World) -> Run) -> Self {
-        let mut tally = Self::default();
+        let mut summary = Self::default();
         let share = 1.0 / f64::from(BRANCHES);
         for branch in 0..BRANCHES {
             let mut world = World::new(parameters, branch.into());
             let run = policy(&mut world);
-            tally.ends[run.end as usize] += share;
-            tally.rounds += share * f64::from(run.rounds);
-            tally.dollars += share * run.cents as f64 / 100.0;
-            tally.bugs_left += share * world.serious_bugs(&run.code) as f64;
-            tally.bugs_at_start += share * world.serious_bugs(&[]) as f64;
-            tally.needless_edits += share * World::needless_edits(&run.code) as f64;
+            summary.ends[run.end as usize] += share;
+            summary.rounds += share * f64::from(run.rounds);
+            summary.dollars += share * run.cents as f64 / 100.0;
+            summary.bugs_left += share * world.serious_bugs(&run.code) as f64;
+            summary.bugs_at_start += share * world.serious_bugs(&[]) as f64;
+            summary.needless_edits += share * World::needless_edits(&run.code) as f64;
         }
-        tally
+        summary
     }
 
     pub fn capped(&self) -> f64 {
@@ -61,7 +61,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for share in self.ends {
             write!(f, "{:.1}% | ", share * 100.0)?;
