@@ -4,10 +4,10 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    let is = |name, value| std::env::var(name).is_ok_and(|it| it == value);
-    if is("PROFILE", "debug")
-        && is("CARGO_CFG_TARGET_OS", "linux")
-        && is("CARGO_CFG_TARGET_ENV", "gnu")
+    let env_is = |name, expected| std::env::var(name).is_ok_and(|actual| actual == expected);
+    if env_is("PROFILE", "debug")
+        && env_is("CARGO_CFG_TARGET_OS", "linux")
+        && env_is("CARGO_CFG_TARGET_ENV", "gnu")
     {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }

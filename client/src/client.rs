@@ -32,8 +32,8 @@ impl Client {
     /// Calls a method once. If the connection is lost, the call may or may not have taken effect,
     /// and the error is [`ErrorKind::NoDaemon`], or [`ErrorKind::Unverifiable`] for a remote host.
     pub async fn call<M: Method + Serialize + Sync>(&self, params: &M) -> Result<M::Output, Error> {
-        let reply = self.connection().await?.request(M::NAME, self.by_name(params)).await;
-        reply.map_err(|error| self.translate(error))
+        let reply = self.connection().await?.request(M::NAME, self.named_params(params)).await;
+        reply.map_err(|error| self.convert_error(error))
     }
 
     /// Like [`Self::call`], but retries on a lost connection. The call must be safe to repeat.
@@ -43,26 +43,26 @@ impl Client {
     ) -> Result<M::Output, Error> {
         let mut tries_left = 5;
         loop {
-            let reply = self.connection().await?.request(M::NAME, self.by_name(params)).await;
-            match reply.map_err(|error| self.translate(error)) {
+            let reply = self.connection().await?.request(M::NAME, self.named_params(params)).await;
+            match reply.map_err(|error| self.convert_error(error)) {
                 Err(error) if error.is_loss() && tries_left > 0 => tries_left -= 1,
                 result => return result,
             }
         }
     }
 
-    /// Like [`Self::call_again_if_lost`], and waits for as long as a remote host is out of reach.
+    /// Like [`Self::call_again_if_lost`], but keeps retrying while a remote host is unreachable.
     pub async fn call_patiently<M: Method + Serialize + Sync>(
         &self,
         params: &M,
     ) -> Result<M::Output, Error> {
-        patiently(|| self.call_again_if_lost(params)).await
+        retry_while_unreachable(|| self.call_again_if_lost(params)).await
     }
 
     /// Fails with [`ErrorKind::IncompatibleRuntime`] unless the daemon has this capability.
     pub async fn require(&self, capability: &str) -> Result<(), Error> {
         let greeting = self.call_again_if_lost(&method::Hello::new()).await?;
-        if greeting.capabilities.iter().any(|has| has == capability) {
+        if greeting.capabilities.iter().any(|offered| offered == capability) {
             return Ok(());
         }
         let version = greeting.version;
@@ -71,9 +71,9 @@ impl Client {
 
     /// An [`ErrorKind::IncompatibleRuntime`] error, with a hint on how to upgrade this daemon.
     pub fn incompatible(&self, message: String) -> Error {
-        let here =
+        let local_hint =
             || "install a newer rlctl, and run any command of it to replace the daemon".into();
-        let hint = self.connector.host.as_ref().map_or_else(here, Host::upgrade_hint);
+        let hint = self.connector.host.as_ref().map_or_else(local_hint, Host::upgrade_hint);
         Error::new(ErrorKind::IncompatibleRuntime, message).hint(hint)
     }
 
@@ -84,15 +84,16 @@ impl Client {
 
     /// Waits until the loop is done or paused.
     pub async fn wait(&self, id: LoopId) -> Result<Loop, Error> {
-        let at_rest = |state: &State| matches!(state, State::Done | State::Paused);
+        let is_stopped = |state: &State| matches!(state, State::Done | State::Paused);
         loop {
             let current = self.call_patiently(&method::Status::new(id)).await?;
-            if at_rest(&current.state) {
+            if is_stopped(&current.state) {
                 return Ok(current);
             }
             let mut events = self.events(Some(id), current.seq);
             while let Some(event) = events.next().await? {
-                if matches!(event.parsed(), Some(EventData::Progress(now)) if at_rest(&now.state)) {
+                if matches!(event.parsed(), Some(EventData::Progress(progress)) if is_stopped(&progress.state))
+                {
                     break;
                 }
             }
@@ -105,23 +106,25 @@ impl Client {
         rpc.on_disconnect().await;
     }
 
-    /// `None` if the connection was lost meanwhile.
+    /// Returns `None` if the connection was lost during the call.
     pub(crate) async fn subscribe(
         &self,
         params: &method::Subscribe,
     ) -> Result<Option<Subscription<Event>>, Error> {
         let rpc = self.connection().await?;
         let reply =
-            rpc.subscribe(method::Subscribe::NAME, self.by_name(params), method::UNSUBSCRIBE);
-        match reply.await.map_err(|error| self.translate(error)) {
+            rpc.subscribe(method::Subscribe::NAME, self.named_params(params), method::UNSUBSCRIBE);
+        match reply.await.map_err(|error| self.convert_error(error)) {
             Err(error) if error.is_loss() => Ok(None),
             result => result.map(Some),
         }
     }
 
-    pub(crate) fn lost(&self) -> Error {
-        let here = || Error::new(ErrorKind::NoDaemon, "the connection to the daemon was lost");
-        let error = self.connector.host.as_ref().map_or_else(here, Host::lost);
+    pub(crate) fn connection_lost_error(&self) -> Error {
+        let local_error =
+            || Error::new(ErrorKind::NoDaemon, "the connection to the daemon was lost");
+        let error =
+            self.connector.host.as_ref().map_or_else(local_error, Host::connection_lost_error);
         error.hint("`rlctl status` shows where things stand")
     }
 
@@ -133,12 +136,12 @@ impl Client {
         Ok(rpc.clone())
     }
 
-    fn by_name<'a, M: Method>(&'a self, params: &'a M) -> ByName<'a, M> {
+    fn named_params<'a, M: Method>(&'a self, params: &'a M) -> NamedParams<'a, M> {
         let ulimits = self.connector.ulimits.as_ref().filter(|_| method::takes(M::NAME, "ulimits"));
-        ByName { params, ulimits, is_remote: self.connector.host.is_some() }
+        NamedParams { params, ulimits, is_remote: self.connector.host.is_some() }
     }
 
-    fn translate(&self, error: rpc::Error) -> Error {
+    fn convert_error(&self, error: rpc::Error) -> Error {
         #[derive(Deserialize)]
         struct Data {
             kind: ErrorKind,
@@ -161,23 +164,23 @@ impl Client {
                 ErrorKind::Failed,
                 format!("the call or its reply is malformed: {error}"),
             ),
-            _ => self.lost(),
+            _ => self.connection_lost_error(),
         }
     }
 }
 
-struct ByName<'a, M> {
+struct NamedParams<'a, M> {
     params: &'a M,
     ulimits: Option<&'a Ulimits>,
     is_remote: bool,
 }
 
-impl<M: Serialize> ToRpcParams for ByName<'_, M> {
+impl<M: Serialize> ToRpcParams for NamedParams<'_, M> {
     fn to_rpc_params(self) -> Result<Option<Box<RawValue>>, serde_json::Error> {
         let mut params = serde_json::to_value(self.params)?;
         if let Some(params) = params.as_object_mut() {
             if self.is_remote {
-                // Every call passes through here, so this machine's secrets reach no other.
+                // Never send this machine's environment, which holds secrets, to another host.
                 params.remove("env");
             } else if let Some(ulimits) = self.ulimits {
                 params.entry("ulimits").or_insert(serde_json::to_value(ulimits)?);
@@ -187,8 +190,8 @@ impl<M: Serialize> ToRpcParams for ByName<'_, M> {
     }
 }
 
-/// Tries for as long as a remote host is out of reach.
-pub(crate) async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+/// Retries `attempt`, with exponential backoff, while a remote host is unreachable.
+pub(crate) async fn retry_while_unreachable<T, F: Future<Output = Result<T, Error>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Error> {
     let backoff = ExponentialBuilder::new()

@@ -13,11 +13,12 @@ use tokio::net::UnixStream;
 use crate::ssh::Host;
 use crate::{Client, transport};
 
-/// Long enough for a predecessor to end its runs, or for a locked database to come free.
+/// Long enough for the previous daemon to end its runs, or for a database lock to be released.
 const START_TIMEOUT: Duration = Duration::from_secs(45);
 
-/// All that a daemon inherits. It outlives this shell, so it gets none of its secrets.
-const INHERITED: [&str; 6] = ["HOME", "PATH", "RLCTL_HOME", "RLCTL_LOG", "TMPDIR", "TZ"];
+/// The only variables that the daemon inherits. It outlives this shell, so it must not get the
+/// shell's secrets.
+const INHERITED_VARIABLES: [&str; 6] = ["HOME", "PATH", "RLCTL_HOME", "RLCTL_LOG", "TMPDIR", "TZ"];
 
 /// When to start a daemon that is not running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +100,7 @@ impl Connector {
     pub async fn connect_if_running(&self) -> Result<Option<Client>, Error> {
         let rpc = match &self.host {
             Some(host) => host.connect(Launch::Never, self.may_prompt).await?,
-            None => self.dial().await?.map(transport::over),
+            None => self.dial().await?.map(transport::over_socket),
         };
         Ok(rpc.map(|rpc| Client::new(self.clone(), rpc)))
     }
@@ -116,12 +117,13 @@ impl Connector {
     pub(crate) async fn open(&self, launch: Launch) -> Result<rpc::Client, Error> {
         match &self.host {
             Some(host) => host.connect(launch, self.may_prompt).await?.ok_or_else(not_running),
-            None => self.socket(launch).await.map(transport::over),
+            None => self.socket(launch).await.map(transport::over_socket),
         }
     }
 
-    /// After a lost connection. A daemon that crashed left its socket behind, and is replaced. One
-    /// that the user stopped did not, and stays stopped unless another takes over.
+    /// Reconnects after a lost connection. A daemon that crashed leaves its socket file behind, and
+    /// is restarted. One that the user stopped removes the file, so this fails unless another
+    /// daemon creates it within three seconds.
     async fn redial(&self) -> Result<UnixStream, Error> {
         let find_socket = || async { self.home.socket().metadata() };
         let every_100_ms = ConstantBuilder::new().with_delay(Duration::from_millis(100));
@@ -151,28 +153,29 @@ impl Connector {
     async fn dial_or_start(&self) -> Result<UnixStream, Error> {
         let began = Instant::now();
         let mut pause = Duration::from_millis(1);
-        let mut daemon = Reaped(None);
+        let mut daemon = ReapOnDrop(None);
         while began.elapsed() < START_TIMEOUT {
             if let Some(socket) = self.dial().await? {
                 return Ok(socket);
             }
             match &mut daemon.0 {
                 None => daemon.0 = Some(self.spawn()?),
-                Some(child) => match child.try_wait().map_err(|error| self.failed(&error))? {
-                    // Another daemon holds the lock. It is about to listen, or about to leave.
+                Some(child) => match child.try_wait().map_err(|error| self.start_error(&error))? {
+                    // Another daemon holds the lock. It is about to listen, or about to exit.
                     Some(status) if status.success() => daemon.0 = None,
-                    Some(_) => return Err(self.failed(&last_words(child))),
+                    Some(_) => return Err(self.start_error(&read_stderr(child))),
                     None => {}
                 },
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 3 / 2).min(Duration::from_millis(100));
         }
-        Err(self.failed(&"it did not answer in time"))
+        Err(self.start_error(&"it did not answer in time"))
     }
 
     fn spawn(&self) -> Result<Child, Error> {
-        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let inherited =
+            INHERITED_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         Command::new(&self.program)
             .args(["daemon", "run", "--detached", "--state"])
             .arg(self.home.state())
@@ -184,10 +187,10 @@ impl Connector {
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn()
-            .map_err(|error| self.failed(&format!("{}: {error}", self.program.display())))
+            .map_err(|error| self.start_error(&format!("{}: {error}", self.program.display())))
     }
 
-    fn failed(&self, cause: &dyn std::fmt::Display) -> Error {
+    fn start_error(&self, cause: &dyn std::fmt::Display) -> Error {
         Error::new(ErrorKind::NoDaemon, format!("the daemon could not start: {cause}"))
             .hint("`rlctl daemon run` starts it in the foreground")
     }
@@ -197,18 +200,18 @@ fn not_running() -> Error {
     Error::new(ErrorKind::NoDaemon, "the daemon is not running").hint("run `rlctl daemon start`")
 }
 
-fn last_words(child: &mut Child) -> String {
-    let mut words = String::new();
+fn read_stderr(child: &mut Child) -> String {
+    let mut message = String::new();
     if let Some(stderr) = child.stderr.take() {
-        stderr.take(4096).read_to_string(&mut words).ok();
+        stderr.take(4096).read_to_string(&mut message).ok();
     }
-    words.trim().trim_start_matches("error: ").into()
+    message.trim().trim_start_matches("error: ").into()
 }
 
 /// Waits for the child on a thread, so that a long-lived client collects no zombie.
-struct Reaped(Option<Child>);
+struct ReapOnDrop(Option<Child>);
 
-impl Drop for Reaped {
+impl Drop for ReapOnDrop {
     fn drop(&mut self) {
         if let Some(mut child) = self.0.take() {
             std::thread::Builder::new().spawn(move || child.wait()).ok();

@@ -6,10 +6,10 @@ use tokio::task::JoinSet;
 
 use crate::Client;
 
-/// Subscriptions in a row that may be lost at once before the daemon counts as broken.
-const MAX_LOSSES: u32 = 20;
+/// How many times in a row subscribing is retried after a lost connection.
+const MAX_SUBSCRIBE_RETRIES: u32 = 20;
 
-/// An event, or a change in the contact with the daemon.
+/// An event, or a change in the state of the connection.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Update {
@@ -27,7 +27,7 @@ pub struct Events {
     client: Client,
     params: method::Subscribe,
     subscription: Option<Subscription<Event>>,
-    /// A task, so that a caller's `select!` cannot start a slow login over and over.
+    /// Runs as a task, so that cancelling a read in a `select!` does not restart a slow ssh login.
     subscribing: JoinSet<Result<Subscription<Event>, Error>>,
     is_lost: bool,
     ended: bool,
@@ -44,7 +44,7 @@ impl Events {
 
     /// The next event, in order and with none missed. `None` after one loop's last event.
     ///
-    /// It waits for as long as a remote host is out of reach. Dropping the future loses no event.
+    /// Waits while a remote host is unreachable. Dropping the future loses no event.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         while let Some(update) = self.next_update().await? {
             if let Update::Event(event) = update {
@@ -54,7 +54,7 @@ impl Events {
         Ok(None)
     }
 
-    /// Like [`Self::next`], and also tells when contact is lost and regained.
+    /// Like [`Self::next`], but also reports when the connection is lost and restored.
     pub async fn next_update(&mut self) -> Result<Option<Update>, Error> {
         while !self.ended {
             let Some(subscription) = &mut self.subscription else {
@@ -66,9 +66,9 @@ impl Events {
                     ));
                 }
                 let subscribed = self.subscribing.join_next().await.and_then(Result::ok);
-                match subscribed.unwrap_or_else(|| Err(self.client.lost())) {
+                match subscribed.unwrap_or_else(|| Err(self.client.connection_lost_error())) {
                     Err(error) if error.kind == ErrorKind::Unverifiable && !self.is_lost => {
-                        return Ok(Some(self.lose()));
+                        return Ok(Some(self.mark_lost()));
                     }
                     subscribed => self.subscription = Some(subscribed?),
                 }
@@ -88,9 +88,9 @@ impl Events {
                 }
                 None => {
                     // jsonrpsee also drops a subscription that falls 1,024 events behind.
-                    let reason = self.subscription.take().and_then(|it| it.close_reason());
+                    let reason = self.subscription.take().and_then(|closed| closed.close_reason());
                     if !matches!(reason, Some(SubscriptionCloseReason::Lagged)) {
-                        return Ok(Some(self.lose()));
+                        return Ok(Some(self.mark_lost()));
                     }
                 }
             }
@@ -98,25 +98,29 @@ impl Events {
         Ok(None)
     }
 
-    fn lose(&mut self) -> Update {
+    fn mark_lost(&mut self) -> Update {
         self.is_lost = true;
-        Update::Lost(self.client.lost())
+        Update::Lost(self.client.connection_lost_error())
     }
 }
 
-/// It is patient only once the caller has been told of the loss.
+/// Pass `waits_for_host` only after the caller has been told that the connection was lost.
 async fn subscribe(
     client: Client,
     params: method::Subscribe,
-    is_patient: bool,
+    waits_for_host: bool,
 ) -> Result<Subscription<Event>, Error> {
     let attempt = || async {
-        for _ in 0..=MAX_LOSSES {
+        for _ in 0..=MAX_SUBSCRIBE_RETRIES {
             if let Some(subscription) = client.subscribe(&params).await? {
                 return Ok(subscription);
             }
         }
-        Err(Error::new(client.lost().kind, "the daemon keeps dropping out"))
+        Err(Error::new(client.connection_lost_error().kind, "the daemon keeps dropping out"))
     };
-    if is_patient { crate::client::patiently(attempt).await } else { attempt().await }
+    if waits_for_host {
+        crate::client::retry_while_unreachable(attempt).await
+    } else {
+        attempt().await
+    }
 }

@@ -15,10 +15,10 @@ use crate::{Launch, transport};
 
 const OPTIONS: [&str; 6] = [
     "ConnectTimeout=15",
-    // A link that died in silence is given up after about 20 seconds.
+    // Give up on an unresponsive connection after about 20 seconds.
     "ServerAliveInterval=5",
     "ServerAliveCountMax=3",
-    // What the user's config does for a login would get in a pipe's way.
+    // Turn off settings for interactive logins, which would interfere with the RPC stream.
     "ClearAllForwardings=yes",
     "PermitLocalCommand=no",
     "RemoteCommand=none",
@@ -27,13 +27,13 @@ const OPTIONS: [&str; 6] = [
 /// Long enough to type a password, and for a daemon to start.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(180);
 /// A master connection that ssh leaves in the background can hold its stderr open.
-const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(1);
+const STDERR_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BANNER: u64 = 1 << 20;
-const MAX_LAST_WORDS: usize = 2048;
+const MAX_STDERR_BYTES: usize = 2048;
 
 const HELLO: &[u8] = b"{\"jsonrpc\":\"2.0\",\"id\":\"rlctl-hello\",\"method\":\"daemon.hello\"}\n";
 
-/// What ssh says of a failure that no retry mends.
+/// Parts of ssh's error messages for failures that a retry cannot fix.
 const REFUSALS: [&str; 6] = [
     "Permission denied",
     "Host key verification failed",
@@ -46,16 +46,18 @@ const REFUSALS: [&str; 6] = [
 /// The exit code of `rlctl rpc --no-start` when it finds no daemon to connect to.
 const EXIT_NO_DAEMON: i32 = 5;
 
-/// A destination as ssh takes it.
+/// An ssh destination, such as `user@host`.
 #[derive(Clone, Debug)]
 pub(crate) struct Host(String);
 
 impl Host {
     pub fn parse(name: &str) -> Result<Self, Error> {
-        // ssh hands the user and the host to a `ProxyCommand` as arguments of their own.
+        // ssh passes the user and the host to a `ProxyCommand`, so neither may look like an option.
         let mut parts = name.strip_prefix("ssh://").unwrap_or(name).split('@');
         let is_plain = |c: char| c.is_alphanumeric() || "._-:%[]+".contains(c);
-        if parts.all(|it| !it.is_empty() && !it.starts_with('-') && it.chars().all(is_plain)) {
+        if parts
+            .all(|part| !part.is_empty() && !part.starts_with('-') && part.chars().all(is_plain))
+        {
             return Ok(Self(name.into()));
         }
         Err(Error::new(ErrorKind::InvalidInput, format!("{name:?} is no host")).hint(
@@ -75,23 +77,23 @@ impl Host {
             return Err(cannot_run(io::ErrorKind::BrokenPipe.into()));
         };
         let mut stdout = BufReader::new(stdout);
-        let said = listen(stderr);
-        // If ssh has already gone, its exit tells why.
+        let stderr_tail = capture_stderr(stderr);
+        // If ssh has already exited, its exit code and stderr explain why.
         stdin.write_all(HELLO).await.ok();
-        match timeout(HANDSHAKE_TIMEOUT, greeting(&mut stdout)).await {
+        match timeout(HANDSHAKE_TIMEOUT, read_greeting(&mut stdout)).await {
             Ok(true) => Ok(Some(transport::over_ssh(stdout, stdin, ssh))),
             Ok(false) => {
                 drop((stdin, stdout));
-                match wait_for_exit(ssh, said).await {
+                match wait_for_exit(ssh, stderr_tail).await {
                     (Some(EXIT_NO_DAEMON), _) if launch == Launch::Never => Ok(None),
-                    (code, stderr) => Err(self.explain(code, stderr.trim())),
+                    (code, stderr) => Err(self.error_from_exit(code, stderr.trim())),
                 }
             }
             Err(_) => Err(self.unreachable("it did not answer in time")),
         }
     }
 
-    pub fn lost(&self) -> Error {
+    pub fn connection_lost_error(&self) -> Error {
         Error::new(ErrorKind::Unverifiable, format!("lost contact with {}", self.0))
     }
 
@@ -102,7 +104,7 @@ impl Host {
     fn command(&self, launch: Launch, may_prompt: bool) -> Command {
         let mut ssh = Command::new("ssh");
         ssh.arg("-T").args(OPTIONS.iter().flat_map(|option| ["-o", option]));
-        // Nobody expects a prompt in the middle of a wait.
+        // A reconnect happens in the background, where the user expects no password prompt.
         if launch == Launch::AfterCrash || !may_prompt {
             ssh.args(["-o", "BatchMode=yes"]);
         }
@@ -115,19 +117,19 @@ impl Host {
         ssh
     }
 
-    fn explain(&self, code: Option<i32>, said: &str) -> Error {
+    fn error_from_exit(&self, code: Option<i32>, stderr: &str) -> Error {
         let host = &self.0;
-        let line = |label| said.lines().rev().find_map(|line| line.strip_prefix(label));
+        let line = |label| stderr.lines().rev().find_map(|line| line.strip_prefix(label));
         match (code, line("error: ")) {
-            (Some(255), _) if REFUSALS.iter().any(|refusal| said.contains(refusal)) => {
-                let message = format!("ssh cannot log in to {host}: {said}");
+            (Some(255), _) if REFUSALS.iter().any(|refusal| stderr.contains(refusal)) => {
+                let message = format!("ssh cannot log in to {host}: {stderr}");
                 let mut error = Error::new(ErrorKind::NoDaemon, message);
                 error.login_refused = true;
                 error.hint(format!("make `ssh {host} true` work, with a key or an agent"))
             }
-            (Some(255) | None, _) => self.unreachable(said),
+            (Some(255) | None, _) => self.unreachable(stderr),
             (Some(126 | 127), _) => {
-                Error::new(ErrorKind::NoDaemon, format!("{host} cannot run rlctl: {said}")).hint(
+                Error::new(ErrorKind::NoDaemon, format!("{host} cannot run rlctl: {stderr}")).hint(
                     format!("install it there, in a folder that `ssh {host} printenv PATH` lists"),
                 )
             }
@@ -142,16 +144,16 @@ impl Host {
             }
             (Some(code), None) => {
                 let message =
-                    format!("on {host}, rlctl gave no answer and exited with {code}. {said}");
+                    format!("on {host}, rlctl gave no answer and exited with {code}. {stderr}");
                 Error::new(ErrorKind::NoDaemon, message.trim_end())
                     .hint(format!("`ssh {host} rlctl --version` must work"))
             }
         }
     }
 
-    fn unreachable(&self, said: &str) -> Error {
+    fn unreachable(&self, stderr: &str) -> Error {
         let host = &self.0;
-        let cause = if said.is_empty() { "the connection broke" } else { said };
+        let cause = if stderr.is_empty() { "the connection broke" } else { stderr };
         let message = format!("cannot reach {host}, so its loops are unverifiable: {cause}");
         Error::new(ErrorKind::Unverifiable, message)
             .hint(format!("they go on without you; try again once `ssh {host} true` works"))
@@ -161,16 +163,16 @@ impl Host {
 /// Returns ssh's exit code and the end of its stderr.
 async fn wait_for_exit(
     mut ssh: Child,
-    mut said: watch::Receiver<Vec<u8>>,
+    mut stderr_tail: watch::Receiver<Vec<u8>>,
 ) -> (Option<i32>, String) {
     let status = timeout(HANDSHAKE_TIMEOUT, ssh.wait()).await;
-    timeout(LAST_WORDS_TIMEOUT, said.wait_for(|_| false)).await.ok();
-    let stderr = String::from_utf8_lossy(&said.borrow()).replace('\r', "");
+    timeout(STDERR_TIMEOUT, stderr_tail.wait_for(|_| false)).await.ok();
+    let stderr = String::from_utf8_lossy(&stderr_tail.borrow()).replace('\r', "");
     (status.ok().and_then(|status| status.ok()?.code()), stderr)
 }
 
 /// Reads up to the reply to [`HELLO`], past whatever the remote shell's start-up files print.
-async fn greeting(stdout: &mut BufReader<ChildStdout>) -> bool {
+async fn read_greeting(stdout: &mut BufReader<ChildStdout>) -> bool {
     let mut lines = stdout.take(MAX_BANNER).split(b'\n');
     while let Ok(Some(line)) = lines.next_segment().await {
         if String::from_utf8_lossy(&line).contains("\"rlctl-hello\"") {
@@ -180,19 +182,19 @@ async fn greeting(stdout: &mut BufReader<ChildStdout>) -> bool {
     false
 }
 
-/// Keeps the end of what ssh says, and drains the rest so that ssh never blocks on it.
-fn listen(mut stderr: ChildStderr) -> watch::Receiver<Vec<u8>> {
-    let (sender, said) = watch::channel(Vec::new());
+/// Keeps the end of ssh's stderr. It reads all of it, so that ssh never blocks on a full pipe.
+fn capture_stderr(mut stderr: ChildStderr) -> watch::Receiver<Vec<u8>> {
+    let (sender, tail) = watch::channel(Vec::new());
     tokio::spawn(async move {
-        let mut piece = [0; 1024];
-        while let Ok(length @ 1..) = stderr.read(&mut piece).await {
-            sender.send_modify(|said| {
-                said.extend(&piece[..length]);
-                said.drain(..said.len().saturating_sub(MAX_LAST_WORDS));
+        let mut chunk = [0; 1024];
+        while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+            sender.send_modify(|tail| {
+                tail.extend(&chunk[..length]);
+                tail.drain(..tail.len().saturating_sub(MAX_STDERR_BYTES));
             });
         }
     });
-    said
+    tail
 }
 
 fn cannot_run(error: io::Error) -> Error {

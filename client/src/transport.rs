@@ -11,10 +11,11 @@ use tokio::io::{AsyncBufRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
-/// A call such as `loop.drop` lasts as long as the project's check, and the daemon bounds that.
+/// Very long, because a call such as `loop.drop` lasts as long as the project's check. The daemon
+/// enforces the real time limit.
 const CALL_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(crate) fn over(socket: UnixStream) -> Client {
+pub(crate) fn over_socket(socket: UnixStream) -> Client {
     let (reader, writer) = socket.into_split();
     build(Sender(writer), Receiver { stream: BufReader::new(reader), _ssh: None })
 }

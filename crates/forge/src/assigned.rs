@@ -1,11 +1,11 @@
-//! Secrets that are known only by what they are assigned to, as in `password: hunter2hunter2`.
+//! Redacts secrets that are recognized by the name they are assigned to, as in `password: hunter2`.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::inert::pattern;
-use crate::secrets::{GONE, MIN_SECRET_BYTES};
+use crate::sanitize::pattern;
+use crate::secrets::{MIN_SECRET_BYTES, REDACTED};
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -14,7 +14,8 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         ( (?<quoted> "[^"\s]{8,}" | '[^'\s]{8,}' ) | (?<bare> [^\s"'`&,;=:] [^\s"'`&,;]* ) )"#,
     )
 });
-/// A variable or a placeholder; a call, an index or a generic type; a field; a place in a file.
+/// Matches values that are code, not secrets: a variable, placeholder, call, index, generic type,
+/// field access or `file:line`.
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) ^ ( [{<\[(*] | \$[A-Z{(] | \$[a-z_]+$ | [A-Za-z_][[:word:].]* ( :: | -> | !?[(\[<] | \?\. )
@@ -22,8 +23,8 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
         | [A-Za-z_]+ \. [A-Za-z.]+ _ [A-Za-z_.]+ $ | [[:word:]/.-]+ \.[a-z]+ :[0-9]+ $ )",
     )
 });
-/// Names with a digit, such as `sha256_digest` and `Uint8Array`.
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches identifiers that contain a digit, such as `sha256_digest` and `Uint8Array`.
+static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^([a-z]+[0-9]{0,3}([_.][a-z]+[0-9]{0,3})+|[A-Z][a-z]+(8|16|32|64|256)[A-Z][a-z]+)$")
 });
 
@@ -31,19 +32,25 @@ pub(crate) fn remove(text: &str) -> String {
     let replace = |found: &Captures<'_>| {
         let name = &found["name"];
         let sign = &found["sign"];
-        let Some(bare) = found.name("bare").map(|it| it.as_str()) else {
-            return format!("{name}{sign}{GONE}");
+        let Some(bare) = found.name("bare").map(|bare| bare.as_str()) else {
+            return format!("{name}{sign}{REDACTED}");
         };
         let value = bare.trim_end_matches(['.', ':', ')', ']', '}']);
-        // With spaces or a colon it is as often prose or code, so the value must not read as either.
-        let is_odd = || value.contains(|c: char| c.is_ascii_digit()) && !NAME.is_match(value);
-        if value.len() >= MIN_SECRET_BYTES && !CODE.is_match(value) && (sign == "=" || is_odd()) {
-            format!("{name}{sign}{GONE}{}", &bare[value.len()..])
+        // `name: value` and `name = value` are common in prose and code. Redact them only if the
+        // value has a digit and is not an identifier.
+        let looks_random =
+            || value.contains(|c: char| c.is_ascii_digit()) && !IDENTIFIER.is_match(value);
+        if value.len() >= MIN_SECRET_BYTES
+            && !CODE.is_match(value)
+            && (sign == "=" || looks_random())
+        {
+            format!("{name}{sign}{REDACTED}{}", &bare[value.len()..])
         } else {
             found[0].to_owned()
         }
     };
-    // Again from inside each value that was kept, which may be a call with a secret as its argument.
+    // After a value that is kept, the search resumes inside it, because it may be a call with a
+    // secret as its argument.
     let mut result = String::new();
     let mut copied = 0;
     let mut from = 0;
@@ -53,7 +60,8 @@ pub(crate) fn remove(text: &str) -> String {
         from = sign.end();
         if replaced != all.as_str() {
             result.extend([&text[copied..all.start()], &replaced]);
-            (copied, from) = (all.end(), all.end());
+            copied = all.end();
+            from = all.end();
         }
     }
     result + &text[copied..]

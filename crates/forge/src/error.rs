@@ -44,13 +44,13 @@ impl Error {
         }
     }
 
-    /// The request may have been carried out, and another may succeed.
-    pub(crate) fn is_uncertain(&self) -> bool {
+    /// Whether a retry may succeed. The server may also have carried out the failed request.
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Status { status: 500.., .. })
     }
 
-    /// This token may not see or do that.
-    pub(crate) fn is_barred(&self) -> bool {
+    /// Whether the token lacks access. Forges also answer 404 for what a token may not see.
+    pub(crate) fn is_inaccessible(&self) -> bool {
         matches!(self, Self::NotFound { .. } | Self::Denied { status: 403, .. })
     }
 }

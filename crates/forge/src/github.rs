@@ -56,7 +56,8 @@ struct User {
 
 impl Forge for GitHub {
     fn find(&self, head: &str, branch: &str, others: &[&str]) -> Result<Option<Pull>> {
-        // A remote keeps working under a repository's old name, and the filter does not.
+        // Look up the current name: a remote's URL still works after a rename, but the `head`
+        // filter does not.
         let head: Repository = self.0.get(self.0.url(&repository(head), &[]))?;
         let owner = head.full_name.split('/').next().unwrap_or_default();
         let query = [("state", "open"), ("head", &format!("{owner}:{branch}"))];
@@ -64,7 +65,7 @@ impl Forge for GitHub {
             pull.head.branch == branch
                 && pull.head.repo.as_ref().is_some_and(|repo| repo.full_name == head.full_name)
         };
-        let own = head.parent.as_deref().into_iter().chain([&head]).map(|it| &*it.full_name);
+        let own = head.parent.as_deref().into_iter().chain([&head]).map(|repo| &*repo.full_name);
         let mut asked: Vec<&str> = Vec::new();
         for base in own.chain(others.iter().copied()) {
             if asked.iter().any(|name| base.eq_ignore_ascii_case(name)) {
@@ -74,7 +75,9 @@ impl Forge for GitHub {
             let url = self.0.url(&format!("{}/pulls", repository(base)), &query);
             match self.0.list(url, is_ours).map(|found| found.into_iter().next()) {
                 Ok(Some(pull)) => return Ok(Some(pull.into_pull(base))),
-                Err(error) if !error.is_barred() || base == head.full_name => return Err(error),
+                Err(error) if !error.is_inaccessible() || base == head.full_name => {
+                    return Err(error);
+                }
                 _ => {}
             }
         }
@@ -90,22 +93,23 @@ impl Forge for GitHub {
         self.0.require_token()?;
         match self.0.get::<User>(self.0.url("/user", &[])) {
             // An App's token, such as that of Actions, has no `/user`.
-            Err(error) if error.is_barred() => {}
+            Err(error) if error.is_inaccessible() => {}
             user => return Ok(Some(user?.id)),
         }
         let mut url = self.0.url("/graphql", &[]);
         url.set_path(&url.path().replace("/api/v3/graphql", "/api/graphql"));
         let query = json!({"query": "query { viewer { databaseId } }"});
         match self.0.send::<Value>(Method::POST, url, &query) {
-            Err(error) if error.is_barred() => Ok(None),
+            Err(error) if error.is_inaccessible() => Ok(None),
             reply => Ok(reply?.pointer("/data/viewer/databaseId").and_then(Value::as_u64)),
         }
     }
 
     fn marked(&self, pull: &Pull) -> Result<Vec<Comment>> {
         let url = self.0.url(&format!("{}/{}/comments", pull.api_path, pull.number), &[]);
-        let is_marked =
-            |it: &IssueComment| it.body.as_ref().is_some_and(|it| it.starts_with(MARKER));
+        let is_marked = |comment: &IssueComment| {
+            comment.body.as_ref().is_some_and(|body| body.starts_with(MARKER))
+        };
         Ok(self.0.list(url, is_marked)?.into_iter().map(Into::into).collect())
     }
 

@@ -1,4 +1,5 @@
-//! GitLab. Projects are addressed by id where possible, since it redirects no write.
+//! GitLab. Projects are addressed by id where possible, because GitLab does not redirect write
+//! requests for a renamed project.
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -50,13 +51,24 @@ impl GitLab {
         self.0.get(self.0.url(&format!("/projects/{}", escaped(name)), &[]))
     }
 
-    fn open_into(&self, target: &Project, head: &Project, branch: &str) -> Result<Option<Pull>> {
+    fn find_open_request(
+        &self,
+        target: &Project,
+        head: &Project,
+        branch: &str,
+    ) -> Result<Option<Pull>> {
         let query = [("state", "opened"), ("source_branch", branch)];
         let url = self.0.url(&format!("/projects/{}/merge_requests", target.id), &query);
         // The filter also matches every fork's branch of that name.
-        let is_ours =
-            |it: &MergeRequest| it.source_branch == branch && it.source_project_id == Some(head.id);
-        Ok(self.0.list(url, is_ours)?.into_iter().next().map(|it| it.into_pull(target, Some(head))))
+        let is_ours = |request: &MergeRequest| {
+            request.source_branch == branch && request.source_project_id == Some(head.id)
+        };
+        Ok(self
+            .0
+            .list(url, is_ours)?
+            .into_iter()
+            .next()
+            .map(|request| request.into_pull(target, Some(head))))
     }
 }
 
@@ -65,18 +77,21 @@ impl Forge for GitLab {
         let head = self.project(head)?;
         let own: Vec<_> = head.forked_from_project.as_deref().into_iter().chain([&head]).collect();
         for target in &own {
-            if let found @ Some(_) = self.open_into(target, &head, branch)? {
+            if let found @ Some(_) = self.find_open_request(target, &head, branch)? {
                 return Ok(found);
             }
         }
         for name in others {
-            if own.iter().any(|it| it.path_with_namespace.eq_ignore_ascii_case(name)) {
+            if own.iter().any(|project| project.path_with_namespace.eq_ignore_ascii_case(name)) {
                 continue;
             }
-            match self.project(name).and_then(|target| self.open_into(&target, &head, branch)) {
+            match self
+                .project(name)
+                .and_then(|target| self.find_open_request(&target, &head, branch))
+            {
                 Ok(None) => {}
-                Err(error) if error.is_barred() => {}
-                ended => return ended,
+                Err(error) if error.is_inaccessible() => {}
+                result => return result,
             }
         }
         Ok(None)
@@ -100,7 +115,7 @@ impl Forge for GitLab {
     fn viewer(&self) -> Result<Option<u64>> {
         self.0.require_token()?;
         match self.0.get::<User>(self.0.url("/user", &[])) {
-            Err(error) if error.is_barred() => Ok(None),
+            Err(error) if error.is_inaccessible() => Ok(None),
             user => Ok(Some(user?.id)),
         }
     }
@@ -109,7 +124,7 @@ impl Forge for GitLab {
         let url = self.0.url(&pull.api_path, &[("order_by", "created_at"), ("sort", "asc")]);
         let notes =
             self.0.list(url, |note: &Note| !note.system && note.body.starts_with(MARKER))?;
-        Ok(notes.into_iter().map(|note| note.on(pull)).collect())
+        Ok(notes.into_iter().map(|note| note.into_comment(pull)).collect())
     }
 
     fn write(&self, pull: &Pull, replacing: Option<u64>, body: &Body) -> Result<Comment> {
@@ -118,7 +133,7 @@ impl Forge for GitLab {
             None => (Method::POST, pull.api_path.clone()),
         };
         let body = json!({"body": body.as_str()});
-        Ok(self.0.send::<Note>(method, self.0.url(&path, &[]), &body)?.on(pull))
+        Ok(self.0.send::<Note>(method, self.0.url(&path, &[]), &body)?.into_comment(pull))
     }
 
     fn delete(&self, pull: &Pull, id: u64) -> Result<()> {
@@ -151,7 +166,7 @@ impl MergeRequest {
 }
 
 impl Note {
-    fn on(self, pull: &Pull) -> Comment {
+    fn into_comment(self, pull: &Pull) -> Comment {
         let url = format!("{}#note_{}", pull.url, self.id);
         Comment { id: self.id, author: self.author.map(|user| user.id), body: self.body, url }
     }

@@ -17,21 +17,21 @@ use crate::{Error, Kind, Redactor, Result, Secrets, Site, token};
 
 const MAX_TRIES: u32 = 3;
 const MAX_REDIRECTS: u32 = 5;
-/// Twice what GitLab's limit of 5,000 comments takes.
+/// Twice the pages needed for GitLab's limit of 5,000 comments.
 const MAX_PAGES: u32 = 100;
 const MAX_REPLY_BYTES: u64 = 32 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// What GitHub asks for when a limit names no time.
-const LIMIT_SECONDS: u64 = 60;
+/// The wait that GitHub recommends when a rate-limit response gives no time.
+const DEFAULT_RATE_LIMIT_SECONDS: u64 = 60;
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// How long a forge is given.
+/// The deadline and retry delay for requests to a forge.
 #[derive(Clone, Copy, Debug)]
 pub struct RetryPolicy {
-    /// For all calls together, waits included.
+    /// When all calls, including the waits between them, must have finished.
     pub deadline: Instant,
-    /// Before a second try. Each further one waits longer. With `None`, nothing is tried twice.
+    /// The delay before the first retry. Later retries wait longer. `None` disables retries.
     pub pause: Option<Duration>,
 }
 
@@ -75,7 +75,7 @@ impl Http {
         })
     }
 
-    /// `path` starts with a slash, and what it holds from outside is [`escaped`].
+    /// Builds an API URL. `path` starts with a slash, and its untrusted parts must be [`escaped`].
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
@@ -94,7 +94,7 @@ impl Http {
         self.parse(&self.read(&url)?)
     }
 
-    /// Those items of every page that are `wanted`.
+    /// Fetches every page of a list, and returns the items for which `wanted` is true.
     pub fn list<T: DeserializeOwned>(
         &self,
         mut url: Url,
@@ -107,7 +107,7 @@ impl Http {
             let reply = self.read(&url)?;
             items.extend(self.parse::<Vec<T>>(&reply)?.into_iter().filter(&wanted));
             url = first.clone();
-            // Only the query is taken from a link, so none can lead the token elsewhere.
+            // Use only the link's query, so that a link cannot send the token to another host.
             match (reply.next_link(&first), reply.header("x-next-page")) {
                 (Some(link), _) => url.set_query(link.query()),
                 (_, Some(page)) => drop(url.query_pairs_mut().append_pair("page", page)),
@@ -117,7 +117,8 @@ impl Http {
         Err(self.unexpected(format!("a list has more than {MAX_PAGES} pages")))
     }
 
-    /// Not repeated after a fault, since it may have been carried out.
+    /// Sends a write request. It is not retried after a network or server error, because the server
+    /// may have carried it out.
     pub fn send<T: DeserializeOwned>(&self, method: Method, url: Url, body: &Value) -> Result<T> {
         self.require_token()?;
         self.parse(&self.call(&method, url, Some(body))?)
@@ -133,8 +134,9 @@ impl Http {
     }
 
     fn wait(&self, tries: u32, time: Duration) -> bool {
-        let may = self.retry_policy.pause.is_some() && tries < MAX_TRIES && time < self.time_left();
-        may && Scope::current().sleep(&format!("the wait for {}", self.host), time).is_ok()
+        let may_retry =
+            self.retry_policy.pause.is_some() && tries < MAX_TRIES && time < self.time_left();
+        may_retry && Scope::current().sleep(&format!("the wait for {}", self.host), time).is_ok()
     }
 
     fn time_left(&self) -> Duration {
@@ -146,8 +148,8 @@ impl Http {
         loop {
             tries += 1;
             match self.call(&Method::GET, url.clone(), None) {
-                Err(error) if error.is_uncertain() && self.back_off(tries) => {}
-                ended => return ended,
+                Err(error) if error.is_transient() && self.back_off(tries) => {}
+                result => return result,
             }
         }
     }
@@ -156,7 +158,7 @@ impl Http {
         let mut redirects = 0;
         let mut tries = 0;
         loop {
-            let reply = self.exchange(method, &url, body)?;
+            let reply = self.send_once(method, &url, body)?;
             let host = self.host.clone();
             if let Some(seconds) = reply.rate_limit() {
                 tries += 1;
@@ -173,12 +175,12 @@ impl Http {
                     return Err(Error::Elsewhere { host, to: url.origin().ascii_serialization() });
                 }
             } else {
-                return self.judge(reply);
+                return self.check_status(reply);
             }
         }
     }
 
-    fn exchange(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
+    fn send_once(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
         let timeout = self.time_left().min(REQUEST_TIMEOUT);
         let mut request = self.client.request(method.clone(), url.clone()).timeout(timeout);
         if self.kind == Kind::GitHub {
@@ -203,7 +205,7 @@ impl Http {
         Ok(Reply { status, headers, body })
     }
 
-    fn judge(&self, reply: Reply) -> Result<Reply> {
+    fn check_status(&self, reply: Reply) -> Result<Reply> {
         let host = self.host.clone();
         let status = reply.status;
         let hint = self.hint.clone();
@@ -231,7 +233,7 @@ impl Http {
         Error::Unreachable { host: self.host.clone(), cause }
     }
 
-    /// A server may echo the token.
+    /// Prepares a server's text for an error message. It is redacted, since it may echo the token.
     fn quote(&self, text: &str) -> String {
         clip(&self.redactor.redact(text).replace('\n', " "), 300)
     }
@@ -251,7 +253,8 @@ impl Reply {
         }
     }
 
-    /// The seconds to wait. GitHub answers 403 both for its limits and for a lack of rights.
+    /// The seconds to wait, if this reply is a rate limit. GitHub answers 403 both for rate limits
+    /// and for missing permissions.
     fn rate_limit(&self) -> Option<u64> {
         if !matches!(self.status, 403 | 429) {
             return None;
@@ -266,7 +269,7 @@ impl Reply {
         number("retry-after")
             .or_else(|| until_reset("x-ratelimit"))
             .or_else(|| until_reset("ratelimit"))
-            .or(is_limit.then_some(LIMIT_SECONDS))
+            .or(is_limit.then_some(DEFAULT_RATE_LIMIT_SECONDS))
     }
 
     fn next_link(&self, base: &Url) -> Option<Url> {
@@ -275,21 +278,21 @@ impl Reply {
     }
 }
 
-/// One segment of a URL's path.
+/// Percent-encodes one segment of a URL's path.
 pub(crate) fn escaped(segment: &str) -> String {
     utf8_percent_encode(segment, UNRESERVED).to_string()
 }
 
-/// The proxy and any extra roots come from `env`, never from this process's own environment.
+/// The proxy and extra root certificates come from `env`, never from this process's environment.
 fn client(base: &Url, env: &Env) -> Result<Client> {
-    // This fails only if it has been done already.
+    // This fails only if a provider is already installed.
     #[allow(
         deprecated,
         reason = "it lacks post-quantum key exchange, and aws-lc is a long C build"
     )]
     rustls::crypto::ring::default_provider().install_default().ok();
     let variable = |name: &str| {
-        let value = |name: String| Some((env.get(&name).filter(|it| !it.is_empty())?, name));
+        let value = |name: String| Some((env.get(&name).filter(|value| !value.is_empty())?, name));
         value(name.to_lowercase()).or_else(|| value(name.to_uppercase()))
     };
     let unusable = |what: &str, why: &str| Error::Setting { what: what.into(), why: why.into() };
@@ -307,10 +310,12 @@ fn client(base: &Url, env: &Env) -> Result<Client> {
         builder = builder.proxy(proxy.no_proxy(direct));
     }
     if base.scheme() == "http" {
-        // The system's roots take a while to load, and a minimal system has none.
+        // Skip the system's root certificates: they are slow to load, and a minimal system has
+        // none.
         builder = builder.tls_certs_only([]);
     } else if let Some((path, name)) = variable("SSL_CERT_FILE") {
-        let roots = std::fs::read(path).ok().and_then(|it| Certificate::from_pem_bundle(&it).ok());
+        let roots =
+            std::fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
         builder =
             builder.tls_certs_merge(roots.ok_or_else(|| unusable(&name, "it is no PEM file"))?);
     }

@@ -5,21 +5,22 @@
 //! - [`Report::markdown`] is the only way to a [`Body`], so nothing unredacted can be [`post`]ed.
 
 mod assigned;
+mod comment;
 mod error;
 mod github;
 mod gitlab;
 mod http;
-mod inert;
 mod message;
 mod pull;
 mod redact;
 mod report;
+mod sanitize;
 mod sarif;
 mod secrets;
 mod site;
-mod sticky;
 mod token;
 
+pub use comment::{Posted, post};
 pub use error::{Error, Result};
 pub use http::RetryPolicy;
 pub use message::commit_message;
@@ -29,7 +30,6 @@ pub use report::{Body, Landed, MARKER, Report, effect_of_test_edits};
 pub use sarif::sarif;
 pub use secrets::Secrets;
 pub use site::{Host, Hosts, Kind, Project, Site};
-pub use sticky::{Posted, post};
 
 /// What rlctl needs of a forge. A project is named by its path, such as `owner/name`.
 pub trait Forge {
@@ -39,7 +39,7 @@ pub trait Forge {
 
     fn pull(&self, project: &str, number: u64) -> Result<Pull>;
 
-    /// The id of the token's account, unless the forge will not tell.
+    /// The id of the token's account, or `None` if the token may not read it.
     fn viewer(&self) -> Result<Option<u64>>;
 
     /// The comments that start with [`MARKER`], whoever wrote them, oldest first.
@@ -50,7 +50,7 @@ pub trait Forge {
 
     fn delete(&self, pull: &Pull, id: u64) -> Result<()>;
 
-    /// Waits before another try, and says whether there is time for one.
+    /// Waits before a retry. Returns false if no tries or time are left.
     fn back_off(&self, tries: u32) -> bool;
 }
 

@@ -1,14 +1,14 @@
-//! An agent's commit message, which reaches a forge by a push.
+//! Sanitizes an agent's commit message, which a push may publish.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use crate::Redactor;
-use crate::inert::pattern;
+use crate::sanitize::pattern;
 
 static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^A-Za-z0-9])@([[:word:]])"));
-/// The keywords of both forges, before any form of reference to an issue.
+/// Matches either forge's issue-closing keywords, followed by a reference to an issue.
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?xi-u) \b ( clos(?:e[sd]?|ing) | fix(?:e[sd]|ing)? | resolv(?:e[sd]?|ing) | implement(?:s|ed|ing)? )
@@ -17,9 +17,9 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Redacted, and such that it notifies nobody and closes no issue.
+/// Redacts a commit message, and rewrites it so that it notifies nobody and closes no issue.
 ///
-/// A message is no markdown, so backticks would disarm nothing. `@property` becomes `@ property`,
+/// Commit messages are not markdown, so backticks would not help. `@property` becomes `@ property`,
 /// and `Closes #12` becomes `Refs #12`.
 pub fn commit_message(text: &str, redactor: &Redactor) -> String {
     let text = redactor.redact(text);

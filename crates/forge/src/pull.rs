@@ -1,4 +1,4 @@
-//! A pull request, or on GitLab a merge request, and what it declares.
+//! A pull request (on GitLab, a merge request), and the maturity that it declares.
 
 use rlctl_engine::Maturity;
 
@@ -17,9 +17,9 @@ pub struct Pull {
     pub head_project: Option<String>,
     pub head_branch: String,
     pub head_commit: Option<String>,
-    /// The ref under which `project` keeps the head, even a fork's.
+    /// The ref in `project` that points to the head commit, even if that comes from a fork.
     pub head_ref: String,
-    /// Where its comments are, below the API's URL.
+    /// The base path for its comments, relative to the API's URL.
     pub(crate) api_path: String,
 }
 
@@ -30,15 +30,15 @@ impl Pull {
 
     /// The maturity that it declares, and where.
     pub fn maturity(&self) -> Option<(Maturity, &'static str)> {
-        let is_early = |word: &str| maturity(word) == Some(Maturity::Prototype);
+        let is_prototype = |word: &str| maturity(word) == Some(Maturity::Prototype);
         // Labels are often scoped, as in `status: prototype`.
         let mut labels = self.labels.iter().filter_map(|label| label.rsplit([':', '/']).next());
         if let Some(declared) = self.description.lines().find_map(marker) {
             Some((declared, "description"))
-        } else if labels.any(is_early) {
+        } else if labels.any(is_prototype) {
             Some((Maturity::Prototype, "label"))
         } else {
-            tags(&self.title).any(is_early).then_some((Maturity::Prototype, "title"))
+            tags(&self.title).any(is_prototype).then_some((Maturity::Prototype, "title"))
         }
     }
 }
@@ -61,7 +61,7 @@ fn marker(line: &str) -> Option<Maturity> {
 
 /// What a title has in brackets, or before its first colon.
 fn tags(title: &str) -> impl Iterator<Item = &str> {
-    let bracketed = title.split(['[', '(']).skip(1).filter_map(|it| it.split_once([']', ')']));
+    let bracketed = title.split(['[', '(']).skip(1).filter_map(|rest| rest.split_once([']', ')']));
     let draftless = title.strip_prefix("Draft:").unwrap_or(title);
     bracketed.chain(draftless.split_once(':')).map(|(tag, _)| tag)
 }

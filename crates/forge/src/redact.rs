@@ -9,22 +9,22 @@ use regex::Regex;
 use rlctl_protocol::Env;
 
 use crate::assigned;
-use crate::inert::pattern;
-use crate::secrets::{GONE, Secrets, visible};
+use crate::sanitize::pattern;
+use crate::secrets::{REDACTED, Secrets, strip_invisible};
 
 /// Each pattern, and what replaces it.
 static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let rules = [
-        (r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [A-Z ]*-----|\z)", GONE),
+        (r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(-----END [A-Z ]*-----|\z)", REDACTED),
         (
             r"(?x) (?-u:\b) (
                 gh[pousr]_ | github_pat_ | gl[a-z]{2,5}- | sk- | [sr]k_(live|test)_ | xox[a-z]- | npm_
                 | pypi- | hf_ | AIza
             ) [A-Za-z0-9_-]{20,} (\.[A-Za-z0-9_-]+)*",
-            GONE,
+            REDACTED,
         ),
-        (r"(AKIA|ASIA)[A-Z0-9]{16}", GONE),
-        (r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*", GONE),
+        (r"(AKIA|ASIA)[A-Z0-9]{16}", REDACTED),
+        (r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*", REDACTED),
         // A password may hold a slash, unless what comes before that reads as a port.
         (r#"(://)[^\s/@:\[]*:(/|[0-9]*[^\s/0-9])[^\s"'`]*@"#, "$1[redacted]@"),
         (r"(://)([^\s/@:]*:[^\s/]*|[^\s/@]{16,})@", "$1[redacted]@"),
@@ -38,17 +38,18 @@ static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     secrets: Secrets,
-    /// Each folder's pattern, its length and what replaces it.
+    /// For each folder: its pattern, a length by which the longest path goes first, and its
+    /// replacement.
     folders: Vec<(Regex, usize, &'static str)>,
 }
 
 impl Redactor {
-    /// Knows the secrets in `env`, and its home folder.
+    /// Redacts the secrets in `env`, and the path of its home folder.
     pub fn new(env: &Env) -> Self {
         Self::knowing(Secrets::default().variables(env), env)
     }
 
-    /// Takes only the home folder from `env`.
+    /// Redacts `secrets`, and the path of the home folder in `env`.
     pub fn knowing(secrets: Secrets, env: &Env) -> Self {
         let this = Self { secrets, folders: Vec::new() };
         env.get("HOME").into_iter().fold(this, |this, home| this.folder(home, "", "~$1"))
@@ -60,7 +61,7 @@ impl Redactor {
         self.folder(&root.to_string_lossy(), "", ".$1")
     }
 
-    /// The same for each of the worktrees in rlctl's `state` folder, which is hidden too.
+    /// Makes paths inside rlctl's worktrees relative, and hides the path of its `state` folder.
     #[must_use]
     pub fn state(self, state: &Path) -> Self {
         let state = state.to_string_lossy();
@@ -72,8 +73,8 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        // First, or a secret with a control character in it would be put together afterwards.
-        let mut text = self.secrets.remove(visible(text));
+        // Strip invisible characters first. Otherwise a secret that contains one would not match.
+        let mut text = self.secrets.remove(strip_invisible(text));
         let folders = self.folders.iter().map(|(pattern, _, with)| (pattern, *with));
         for (pattern, with) in folders.chain(RULES.iter().map(|(pattern, with)| (pattern, *with))) {
             text = pattern.replace_all(&text, with).into_owned();

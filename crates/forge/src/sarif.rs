@@ -7,25 +7,27 @@ use serde_json::{Value, json};
 
 use crate::Redactor;
 use crate::http::escaped;
-use crate::inert::break_mentions;
+use crate::sanitize::break_mentions;
 
-/// What is still in the user's code: each defect once, unless it was rejected or its fix is there.
+/// Reports the findings that are still in the user's code. Omits rejected findings, duplicates, and
+/// those whose fix has been applied or pushed.
 pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
-    let it = &result.summary;
+    let summary = &result.summary;
     let remains = |finding: &&Finding| match finding.status {
         FindingStatus::Rejected | FindingStatus::Duplicate | FindingStatus::FixedByHand => false,
         FindingStatus::Fixed | FindingStatus::FixedIndirectly => {
-            finding.remainder.is_some() || (!it.applied && it.pushed_to.is_none())
+            finding.remainder.is_some() || (!summary.applied && summary.pushed_to.is_none())
         }
         _ => true,
     };
     let findings: Vec<_> = result.findings.iter().filter(remains).collect();
-    let categories: BTreeSet<_> = findings.iter().map(|it| it.category.as_str()).collect();
+    let categories: BTreeSet<_> =
+        findings.iter().map(|finding| finding.category.as_str()).collect();
     let rule = |id| json!({"id": id, "shortDescription": {"text": format!("A finding on {id}")}});
 
-    // To a reader, no results means a clean tree, unless it is told that the run failed.
+    // SARIF tools treat an empty list of results as a pass, unless the run is marked as failed.
     let has_verdict = matches!(
-        it.outcome,
+        summary.outcome,
         Some(
             Outcome::Converged
                 | Outcome::Approved
@@ -33,11 +35,11 @@ pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
                 | Outcome::Unresolved
         )
     );
-    let standing = it.outcome.as_ref().map_or(it.state.as_str(), Outcome::as_str);
+    let outcome = summary.outcome.as_ref().map_or(summary.state.as_str(), Outcome::as_str);
     let mut invocation = json!({"executionSuccessful": has_verdict});
     if !has_verdict {
         let text = redactor
-            .redact(&format!("{standing}: {}", it.reason.as_deref().unwrap_or("no verdict")));
+            .redact(&format!("{outcome}: {}", summary.reason.as_deref().unwrap_or("no verdict")));
         invocation["toolExecutionNotifications"] =
             json!([{"level": "error", "message": message(&text)}]);
     }
@@ -51,14 +53,14 @@ pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
                 "rules": categories.into_iter().map(rule).collect::<Vec<_>>(),
             }},
             "invocations": [invocation],
-            "results": findings.iter().map(|it| entry(it, redactor)).collect::<Vec<_>>(),
-            "properties": {"loop": it.id, "outcome": standing, "commit": it.head},
+            "results": findings.iter().map(|finding| entry(finding, redactor)).collect::<Vec<_>>(),
+            "properties": {"loop": summary.id, "outcome": outcome, "commit": summary.head},
         }],
     })
 }
 
 fn entry(finding: &Finding, redactor: &Redactor) -> Value {
-    let scenario = finding.failure_scenario.iter().map(|it| format!("\n\nScenario: {it}"));
+    let scenario = finding.failure_scenario.iter().map(|text| format!("\n\nScenario: {text}"));
     let mut text = format!("{}\n\n{}{}", finding.title, finding.body, scenario.collect::<String>());
     if let Some(remainder) = &finding.remainder {
         text += &format!("\n\nIts fix left this undone: {}\n\n{}", remainder.title, remainder.body);
@@ -68,7 +70,7 @@ fn entry(finding: &Finding, redactor: &Redactor) -> Value {
         (_, Severity::High | Severity::Critical) => "error",
         _ => "warning",
     };
-    // GitHub refuses a whole file over one result with no location, so the root stands in.
+    // GitHub rejects the whole file if a result has no location, so the default is the root folder.
     let uri = finding.file.as_deref().and_then(|file| uri(&redactor.redact(file)));
     let mut location = json!({"artifactLocation": {"uri": uri.as_deref().unwrap_or(".")}});
     if let (Some(_), Some(line @ 1..)) = (uri, finding.line) {

@@ -1,23 +1,23 @@
-//! The values that are known to be secret, and their removal from text that is otherwise kept.
+//! Collects known secret values, and removes them from text.
 
 use std::cmp::Reverse;
 use std::fmt;
 use std::path::Path;
 
-pub(crate) const GONE: &str = "[redacted]";
-/// A shorter value, such as `true`, is a setting and would be found everywhere.
+pub(crate) const REDACTED: &str = "[redacted]";
+/// Shorter values, such as `true`, are probably settings and would match all over the text.
 pub(crate) const MIN_SECRET_BYTES: usize = 8;
 const SECRET_NAMES: [&str; 7] = ["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH", "COOKIE"];
-/// These only look like [`SECRET_NAMES`].
+/// Parts of names that contain one of [`SECRET_NAMES`] but do not indicate a secret.
 const PLAIN_NAMES: [&str; 5] = ["AUTHOR", "ASKPASS", "_SOCK", "KEYBOARD", "KEYMAP"];
 /// A name that ends in one of these says where a secret is or how it is used, as `KEY_FILE` does.
-const SETTINGS: [&str; 10] =
+const SETTING_SUFFIXES: [&str; 10] =
     ["PATH", "FILE", "DIR", "ENV", "MODE", "TYPE", "NAME", "BACKEND", "PROVIDER", "ALGORITHM"];
-/// What stands in for a secret in development, and is a word of any review.
+/// Common development values of secrets. They are also ordinary words, so they are not redacted.
 const PLACEHOLDERS: [&str; 6] =
     ["password", "postgres", "changeme", "development", "production", "localhost"];
 
-/// Longest first, since one may hold another.
+/// Secret values, sorted longest first because one may contain another.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
@@ -32,14 +32,15 @@ impl Secrets {
             let name = name.as_ref().to_uppercase();
             let value = value.as_ref();
             let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-            let is_setting = name.rsplit('_').next().is_some_and(|last| SETTINGS.contains(&last));
+            let is_setting =
+                name.rsplit('_').next().is_some_and(|last| SETTING_SUFFIXES.contains(&last));
             let is_plain = has(&PLAIN_NAMES) || is_setting || PLACEHOLDERS.contains(&value);
             (has(&SECRET_NAMES) && !is_plain && !Path::new(value).exists()).then(|| value.into())
         };
         self.values(all.into_iter().filter_map(secret))
     }
 
-    /// The same for what a file such as `.env` assigns.
+    /// Like [`Self::variables`], for the assignments in the text of a `.env` file.
     #[must_use]
     pub fn dotenv(self, text: &str) -> Self {
         self.variables(text.lines().filter_map(|line| {
@@ -54,30 +55,30 @@ impl Secrets {
 
     #[must_use]
     pub fn values(mut self, secrets: impl IntoIterator<Item = String>) -> Self {
-        let secrets = secrets.into_iter().map(|secret| visible(secret.trim()));
+        let secrets = secrets.into_iter().map(|secret| strip_invisible(secret.trim()));
         self.0.extend(secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES));
         self.0.sort_by_key(|secret| Reverse(secret.len()));
         self
     }
 
-    /// For text that agents go on to work from. A secret that is one plain word is kept where it is
-    /// only a part of a path or an identifier.
+    /// Redacts text that agents will read later. A secret that is one lowercase word is kept where
+    /// it is only part of a path or an identifier.
     pub fn replace_in(&self, text: &str) -> String {
         let without = |text: &str| {
             self.0.iter().fold(text.to_owned(), |text, secret| match is_word(secret) {
                 true => replace_word(&text, secret),
-                false => text.replace(secret, GONE),
+                false => text.replace(secret, REDACTED),
             })
         };
-        // Whatever shows the text drops its hidden characters, which may put a secret together.
+        // Displaying the text drops invisible characters, which may join the parts of a secret.
         let kept = without(text);
-        let shown = visible(&kept);
+        let shown = strip_invisible(&kept);
         Some(without(&shown)).filter(|again| *again != shown).unwrap_or(kept)
     }
 
-    /// For text that leaves the machine.
+    /// Redacts every occurrence of each secret, for text that leaves the machine.
     pub(crate) fn remove(&self, text: String) -> String {
-        self.0.iter().fold(text, |text, secret| text.replace(secret, GONE))
+        self.0.iter().fold(text, |text, secret| text.replace(secret, REDACTED))
     }
 }
 
@@ -99,15 +100,15 @@ fn replace_word(text: &str, word: &str) -> String {
         let after = &text[at + word.len()..];
         let after = after.strip_prefix('.').unwrap_or(after);
         if !text[..at].ends_with(joins) && !after.starts_with(joins) {
-            replaced.extend([&text[copied..at], GONE]);
+            replaced.extend([&text[copied..at], REDACTED]);
             copied = at + word.len();
         }
     }
     replaced + &text[copied..]
 }
 
-/// Without control characters and those that reorder or hide text. Every line ends in `\n`.
-pub(crate) fn visible(text: &str) -> String {
+/// Removes control characters and those that reorder or hide text, and turns line breaks into `\n`.
+pub(crate) fn strip_invisible(text: &str) -> String {
     let shown = |c: char| match c {
         '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' | '\n' => Some('\n'),
         '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' => None,

@@ -23,19 +23,20 @@ pub struct Host {
     pub api_url: Option<String>,
 }
 
-/// The hosts that are known to be forges. No other is ever contacted.
+/// The hosts that are known to be forges. No other host is ever contacted.
 #[derive(Clone, Debug)]
 pub struct Hosts(BTreeMap<String, Host>);
 
-/// One forge.
+/// One GitHub or GitLab server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
     pub kind: Kind,
     pub host: String,
     /// Without a slash at its end.
     pub api_url: String,
-    /// Another self-hosted server of its kind is known, so a token could be that one's.
-    pub(crate) has_rival: bool,
+    /// Whether a different self-hosted server of this kind is known, whose token a variable may
+    /// hold.
+    pub(crate) has_other_server: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,8 +46,8 @@ pub struct Project {
     pub path: String,
 }
 
-/// The variables by which `gh`, `glab` and the two CI systems name a host, and then its API.
-const DECLARING: [(Kind, &str, &str); 4] = [
+/// The variables in which `gh`, `glab` and the two CI systems give a forge's host and its API URL.
+const HOST_VARIABLES: [(Kind, &str, &str); 4] = [
     (Kind::GitHub, "GITHUB_SERVER_URL", "GITHUB_API_URL"),
     (Kind::GitLab, "CI_SERVER_HOST", "CI_API_V4_URL"),
     (Kind::GitHub, "GH_HOST", ""),
@@ -57,7 +58,7 @@ impl Hosts {
     pub fn new(configured: impl IntoIterator<Item = (String, Host)>, env: &Env) -> Self {
         let lower = |(name, host): (String, Host)| (name.to_lowercase(), host);
         let mut hosts: BTreeMap<_, _> = configured.into_iter().map(lower).collect();
-        for (kind, host, api_url) in DECLARING {
+        for (kind, host, api_url) in HOST_VARIABLES {
             let Some(name) = host_in(env, host) else { continue };
             let host = hosts.entry(name).or_default();
             if *host.kind.get_or_insert(kind) == kind && host.api_url.is_none() {
@@ -91,12 +92,13 @@ impl Hosts {
         let path = root.and_then(|root| path.strip_prefix(root)).unwrap_or(&path).trim_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path).to_owned();
         let is_name = |part: &str| !matches!(part, "" | "." | "..");
-        let has_rival = self.servers(kind).any(|other| Some(other) != host_of(&api_url));
-        let site = Site { kind, host, api_url, has_rival };
+        let has_other_server = self.servers(kind).any(|other| Some(other) != host_of(&api_url));
+        let site = Site { kind, host, api_url, has_other_server };
         (path.contains('/') && path.split('/').all(is_name)).then_some(Project { site, path })
     }
 
-    /// The self-hosted ones, each by the host of its API, which an SSH alias shares.
+    /// The API hosts of the self-hosted servers of this kind. An SSH alias is thus not counted
+    /// twice.
     fn servers(&self, kind: Kind) -> impl Iterator<Item = String> {
         let hosts = self.0.iter().filter(move |(_, host)| host.kind == Some(kind));
         let names = hosts.filter_map(|(name, host)| host_of(host.api_url.as_ref().unwrap_or(name)));
@@ -140,7 +142,7 @@ pub(crate) fn host_of(value: &str) -> Option<String> {
     Some(Url::parse(&url).ok()?.host_str()?.to_owned())
 }
 
-/// The host, the port if it is a web server's, and the path.
+/// Splits a remote's URL into its host, its port (for HTTP and HTTPS only) and its path.
 fn split(remote_url: &str) -> Option<(String, Option<u16>, String)> {
     let url = if remote_url.contains("://") {
         Url::parse(remote_url)

@@ -17,8 +17,8 @@ const ENTERPRISE: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
 const GITLAB: [&str; 3] = ["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"];
 
 pub(crate) fn find(site: &Site, env: &Env, deadline: Instant) -> Option<String> {
-    let set = variables(site, env).into_iter().find_map(|name| usable(env.get(name)?));
-    set.or_else(|| usable(&stored(site, env, deadline)?))
+    let set = variables(site, env).into_iter().find_map(|name| parse_token(env.get(name)?));
+    set.or_else(|| parse_token(&token_from_cli(site, env, deadline)?))
 }
 
 /// How to give rlctl a token for `site`.
@@ -47,9 +47,9 @@ fn variables(site: &Site, env: &Env) -> Vec<&'static str> {
     let mut names = Vec::new();
     match site.kind {
         Kind::GitHub => {
-            let server = |variable| host_in(env, variable).filter(|it| !is_github_cloud(it));
+            let server = |variable| host_in(env, variable).filter(|name| !is_github_cloud(name));
             let named = server("GH_HOST").or_else(|| server("GITHUB_SERVER_URL"));
-            if !is_github_cloud(&host) && named.map_or(!site.has_rival, is_ours) {
+            if !is_github_cloud(&host) && named.map_or(!site.has_other_server, is_ours) {
                 names.extend(ENTERPRISE);
             }
             // In Actions these are the tokens of whichever server runs the job.
@@ -60,15 +60,16 @@ fn variables(site: &Site, env: &Env) -> Vec<&'static str> {
         Kind::GitLab => match is_named("GITLAB_HOST").or(is_named("CI_SERVER_HOST")) {
             Some(true) => names.extend(GITLAB),
             // With nothing to tie it to GitLab, OAUTH_TOKEN could be any service's.
-            None if host == "gitlab.com" && !site.has_rival => names.extend(&GITLAB[..2]),
-            // gitlab.com is always known, so a self-hosted server is never the only candidate.
+            None if host == "gitlab.com" && !site.has_other_server => names.extend(&GITLAB[..2]),
+            // The token could be for gitlab.com, so a self-hosted server must be named.
             _ => {}
         },
     }
     names
 }
 
-/// A remote's host may be an SSH alias for a public forge.
+/// The host to log in to. It differs from the remote's host if that is an SSH alias of a public
+/// forge.
 fn login_host(site: &Site) -> String {
     match site.api().ok().as_ref().and_then(|url| url.host_str()) {
         Some("api.github.com") => "github.com".into(),
@@ -77,31 +78,32 @@ fn login_host(site: &Site) -> String {
     }
 }
 
-fn usable(text: &str) -> Option<String> {
+fn parse_token(text: &str) -> Option<String> {
     let token = text.trim();
     (!token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())).then(|| token.into())
 }
 
-fn stored(site: &Site, env: &Env, deadline: Instant) -> Option<String> {
+fn token_from_cli(site: &Site, env: &Env, deadline: Instant) -> Option<String> {
     let host = login_host(site);
     let (cli, args) = match site.kind {
         Kind::GitHub => ("gh", vec!["auth", "token", "--hostname", &host]),
         Kind::GitLab => ("glab", vec!["config", "get", "token", "--host", &host]),
     };
-    let program = which::which_in_global(cli, env.get("PATH")).ok()?.find(|it| it.is_absolute())?;
+    let program =
+        which::which_in_global(cli, env.get("PATH")).ok()?.find(|path| path.is_absolute())?;
     let mut command = Command::new(program);
     command.args(args).env_clear().envs(env).current_dir("/");
-    // Both would answer with a variable's token, which has been found to be another host's.
+    // Both CLIs would print the token in these variables, which belongs to another host.
     for name in GITHUB.iter().chain(&ENTERPRISE).chain(&GITLAB) {
         command.env_remove(name);
     }
     let (output, their_end) = UnixStream::pair().ok()?;
     command.stdin(Stdio::null()).stdout(OwnedFd::from(their_end)).stderr(Stdio::null());
-    // A locked keyring makes either wait for a dialog.
+    // With a locked keyring, the CLI may wait forever on a dialog.
     let time_left = deadline.saturating_duration_since(Instant::now());
     let status = Helper::spawn(&mut command, cli, time_left).ok()?.wait().ok()?;
 
-    // All that it printed has arrived, and something that it started may still hold its end open.
+    // Do not block: all output has arrived, but a child of the CLI may still hold the socket open.
     output.set_nonblocking(true).ok()?;
     let mut token = [0; 4096];
     let length = (&output).read(&mut token).ok()?;

@@ -7,9 +7,9 @@ use rlctl_engine::Sha;
 
 use crate::command::{Command, line, names, path, sha, text};
 use crate::index::ScratchIndex;
-use crate::layout::{self, Site};
+use crate::layout::{self, Workdir};
 use crate::refs::HEADS;
-use crate::snapshot::{self, Submodules, Survey};
+use crate::snapshot::{self, Submodules, WorkdirStatus};
 use crate::{Error, Git, Operation, Repo, Result, Snapshot, files};
 
 /// One of the user's worktrees, or a bare repository. The fields are as of its discovery.
@@ -24,15 +24,15 @@ pub struct Checkout {
     pub head: Option<Sha>,
     pub in_progress: Option<Operation>,
     /// `None` in a bare repository.
-    site: Option<Site>,
+    workdir: Option<Workdir>,
 }
 
 impl Checkout {
     pub(crate) fn discover(git: &Git, cwd: &Path) -> Result<Self> {
-        let (repo, site) = locate(git, cwd)?;
-        let root = site.as_ref().map_or_else(|| repo.home(), |site| &site.root).to_owned();
-        let in_progress = site.as_ref().and_then(|site| Operation::detect(&site.git_dir));
-        let mut checkout = Self { repo, root, branch: None, head: None, in_progress, site };
+        let (repo, workdir) = locate(git, cwd)?;
+        let root = workdir.as_ref().map_or_else(|| repo.home(), |workdir| &workdir.root).to_owned();
+        let in_progress = workdir.as_ref().and_then(|workdir| Operation::detect(&workdir.git_dir));
+        let mut checkout = Self { repo, root, branch: None, head: None, in_progress, workdir };
         (checkout.branch, checkout.head) = checkout.read_head()?;
         if let Some(Operation::Rebase { branch: Some(branch) }) = &checkout.in_progress {
             checkout.branch = Some(branch.clone());
@@ -40,13 +40,13 @@ impl Checkout {
         Ok(checkout)
     }
 
-    pub(crate) fn of_site(repo: Repo, site: Site) -> Self {
-        let root = site.root.clone();
-        Self { repo, root, branch: None, head: None, in_progress: None, site: Some(site) }
+    pub(crate) fn from_workdir(repo: Repo, workdir: Workdir) -> Self {
+        let root = workdir.root.clone();
+        Self { repo, root, branch: None, head: None, in_progress: None, workdir: Some(workdir) }
     }
 
     pub fn is_bare(&self) -> bool {
-        self.site.is_none()
+        self.workdir.is_none()
     }
 
     /// [`Self::head`], or [`Error::NoCommits`].
@@ -61,7 +61,7 @@ impl Checkout {
         }
         let verify = |rev: &str| {
             let command = self.command("rev-parse");
-            match command.args(["--verify", "--quiet", "--end-of-options", rev]).ask() {
+            match command.args(["--verify", "--quiet", "--end-of-options", rev]).run_optional() {
                 // `^main` verifies too, and comes back with its caret.
                 Ok(found) => Ok(found.and_then(|name| sha(&name).ok())),
                 // Some misses are fatal despite `--quiet`, such as `@{upstream}` without one.
@@ -75,26 +75,26 @@ impl Checkout {
 
     /// The paths that differ from HEAD in the index or on disk, untracked ones included.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
-        let Some(site) = &self.site else { return Ok(Vec::new()) };
-        let index = ScratchIndex::copy(site, &site.index())?;
-        Ok(names(Survey::take(&index, Submodules::Follow)?.uncommitted))
+        let Some(workdir) = &self.workdir else { return Ok(Vec::new()) };
+        let index = ScratchIndex::copy(workdir, &workdir.index())?;
+        Ok(names(WorkdirStatus::take(&index, Submodules::Follow)?.uncommitted))
     }
 
     /// The working files as a tree, untracked ones included. The user's index is only read.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let site = self.site()?;
-        Snapshot::take(&ScratchIndex::copy(site, &site.index())?, Submodules::Follow)
+        let workdir = self.workdir()?;
+        Snapshot::take(&ScratchIndex::copy(workdir, &workdir.index())?, Submodules::Follow)
     }
 
     /// Whether the index holds `path`.
     pub fn tracks(&self, path: &str) -> Result<bool> {
-        Ok(!self.site()?.command("ls-files").args(["--", path]).run()?.is_empty())
+        Ok(!self.workdir()?.command("ls-files").args(["--", path]).run()?.is_empty())
     }
 
     /// What git ignores here. A wholly ignored folder is one entry, with a trailing slash.
     pub fn ignored(&self) -> Result<Vec<String>> {
-        let Some(site) = &self.site else { return Ok(Vec::new()) };
-        snapshot::ignored(&ScratchIndex::copy(site, &site.index())?)
+        let Some(workdir) = &self.workdir else { return Ok(Vec::new()) };
+        snapshot::ignored(&ScratchIndex::copy(workdir, &workdir.index())?)
     }
 
     /// Fails with [`Error::NoIdentity`] if git would not know whom to name in a commit.
@@ -130,32 +130,35 @@ impl Checkout {
         Ok((branch(line(&unborn)), None))
     }
 
-    pub(crate) fn site(&self) -> Result<&Site> {
-        self.site.as_ref().ok_or_else(|| Error::Bare { path: self.root.clone() })
+    pub(crate) fn workdir(&self) -> Result<&Workdir> {
+        self.workdir.as_ref().ok_or_else(|| Error::Bare { path: self.root.clone() })
     }
 
     fn command(&self, name: &'static str) -> Command<'_> {
-        self.site.as_ref().map_or_else(|| self.repo.command(name), |site| site.command(name))
+        self.workdir
+            .as_ref()
+            .map_or_else(|| self.repo.command(name), |workdir| workdir.command(name))
     }
 }
 
-pub(crate) fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
+pub(crate) fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Workdir>)> {
     let outside = || Error::NotARepository { path: cwd.to_owned() };
     let cwd = cwd.canonicalize().map_err(|_| outside())?;
-    let ask = |args: &[&str]| match Command::new(git, &cwd, "rev-parse").args(args).run() {
+    let rev_parse = |args: &[&str]| match Command::new(git, &cwd, "rev-parse").args(args).run() {
         Err(Error::Failed { stderr, .. }) if stderr.contains("not a git repository") => {
             Err(outside())
         }
         other => other,
     };
 
-    // A path may hold newlines, so only one is asked for, and last. The way up is all dots.
-    let facts = ["--is-bare-repository", "--is-inside-work-tree"];
-    let mut output = ask(&[&facts[..], &["--show-cdup", "--absolute-git-dir"]].concat())?;
+    // A path may contain newlines, so only one is requested, and it comes last. The output of
+    // `--show-cdup` is only `../` segments.
+    let flags = ["--is-bare-repository", "--is-inside-work-tree"];
+    let mut output = rev_parse(&[&flags[..], &["--show-cdup", "--absolute-git-dir"]].concat())?;
     let is_inside = output.starts_with(b"false\ntrue\n");
     if !is_inside {
-        // There `--show-cdup` prints a path, or nothing.
-        output = ask(&[&facts[..], &["--show-prefix", "--absolute-git-dir"]].concat())?;
+        // Outside a worktree, `--show-cdup` prints a path or nothing, so it cannot be parsed.
+        output = rev_parse(&[&flags[..], &["--show-prefix", "--absolute-git-dir"]].concat())?;
     }
     let answers: Vec<_> = line(&output).splitn_str(4, "\n").collect();
     let [bare, _, up, git_dir] = answers[..] else {
@@ -172,8 +175,8 @@ pub(crate) fn locate(git: &Git, cwd: &Path) -> Result<(Repo, Option<Site>)> {
         repo.root_of(&git_dir).ok_or_else(outside)?
     };
     if git_dir == repo.common_dir() {
-        repo.seen_from = Some(root.clone());
+        repo.main_worktree = Some(root.clone());
     }
-    let site = repo.site(root, git_dir);
-    Ok((repo, Some(site)))
+    let workdir = repo.workdir(root, git_dir);
+    Ok((repo, Some(workdir)))
 }

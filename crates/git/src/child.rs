@@ -15,8 +15,8 @@ use crate::{Error, Result};
 
 /// How much of the end of stderr is kept.
 const STDERR_BYTES: usize = 16 * 1024;
-/// How often a silent command is looked at, in milliseconds.
-const TICK_MS: u8 = 50;
+/// How often to check whether a command that prints nothing has exited, in milliseconds.
+const POLL_MS: u8 = 50;
 
 /// Reading gives stdout. Dropping it before the command has ended kills the process group.
 pub(crate) struct Child {
@@ -25,7 +25,7 @@ pub(crate) struct Child {
     timeout: Duration,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
-    said: Vec<u8>,
+    stderr_tail: Vec<u8>,
 }
 
 impl Child {
@@ -37,7 +37,7 @@ impl Child {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = Helper::spawn(command, &format!("git {name}"), timeout)?;
         let (stdout, stderr) = process.take_pipes();
-        Ok(Self { process, name, timeout, stdout, stderr, said: Vec::new() })
+        Ok(Self { process, name, timeout, stdout, stderr, stderr_tail: Vec::new() })
     }
 
     pub fn collect(mut self) -> Result<(Vec<u8>, Exit)> {
@@ -55,7 +55,11 @@ impl Child {
     pub fn finish(mut self) -> Result<Exit> {
         io::copy(&mut self, &mut io::sink()).map_err(|error| self.error(error))?;
         let status = self.process.wait().map_err(|error| self.error(error))?;
-        Ok(Exit { name: self.name, code: status.code(), stderr: text(self.said.trim_ascii()) })
+        Ok(Exit {
+            name: self.name,
+            code: status.code(),
+            stderr: text(self.stderr_tail.trim_ascii()),
+        })
     }
 
     /// Which of stdout and stderr can be read without blocking.
@@ -80,9 +84,9 @@ impl Child {
         let mut chunk = [0; 4096];
         match stderr.read(&mut chunk)? {
             0 => self.stderr = None,
-            n => self.said.extend_from_slice(&chunk[..n]),
+            n => self.stderr_tail.extend_from_slice(&chunk[..n]),
         }
-        self.said.drain(..self.said.len().saturating_sub(STDERR_BYTES));
+        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_BYTES));
         Ok(())
     }
 
@@ -99,7 +103,7 @@ impl Read for Child {
         let mut exited = false;
         while !buf.is_empty() && (self.stdout.is_some() || self.stderr.is_some()) {
             self.process.check_time()?;
-            let (out, err) = self.ready(if exited { 0 } else { TICK_MS })?;
+            let (out, err) = self.ready(if exited { 0 } else { POLL_MS })?;
             if err {
                 self.read_stderr()?;
             }
@@ -146,8 +150,8 @@ impl Exit {
     }
 }
 
-/// The path in a message of the form `<lead> '<path>'`.
-fn quoted(stderr: &str, lead: &str) -> Option<PathBuf> {
-    let rest = stderr.split_once(lead)?.1.strip_prefix(" '")?;
+/// Extracts the path from a message of the form `<prefix> '<path>'`.
+fn quoted(stderr: &str, prefix: &str) -> Option<PathBuf> {
+    let rest = stderr.split_once(prefix)?.1.strip_prefix(" '")?;
     Some(rest.lines().next()?.strip_suffix('\'')?.into())
 }

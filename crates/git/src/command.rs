@@ -10,19 +10,19 @@ use bstr::{BString, ByteSlice};
 use rlctl_engine::Sha;
 
 use crate::child::{Child, Exit};
-use crate::error::At;
+use crate::error::WithPath;
 use crate::{Error, Git, Result};
 
-/// For every command, the user's own `git commit` included: nothing is left running behind it, and
-/// history is what would be pushed.
+/// Settings for every command, including real commits. They stop git from starting background
+/// processes, and from showing any history but the one that would be pushed.
 pub(crate) const COMMON_CONFIG: &[&str] = &[
     "core.fsmonitor=false",
     "core.useReplaceRefs=false",
-    // A missing one is fatal even to `git status`, and an untracked one is missing in the worktree.
+    // A missing order file fails even `git status`, and rlctl's worktree lacks an untracked one.
     "diff.orderFile=/dev/null",
     "gc.auto=0",
     "i18n.commitEncoding=UTF-8",
-    // A split index finds its shared part by that hash, and without it loses entries when rewritten.
+    // A split index finds its shared file by the index hash, and loses entries if that is skipped.
     "index.skipHash=false",
     "maintenance.auto=false",
 ];
@@ -97,14 +97,14 @@ impl<'a> Command<'a> {
         Self { input: Some(bytes.into()), ..self }
     }
 
-    /// The output of a command that has to succeed.
+    /// Runs the command and returns its stdout. Any exit code but 0 is an error.
     pub fn run(self) -> Result<Vec<u8>> {
         let (stdout, exit) = self.output()?;
         exit.success().map(|()| stdout)
     }
 
-    /// The output of a command that answers "no" with status 1.
-    pub fn ask(self) -> Result<Option<Vec<u8>>> {
+    /// Like [`Self::run`], but returns `None` for exit code 1, which means "no" or "not found".
+    pub fn run_optional(self) -> Result<Option<Vec<u8>>> {
         let (stdout, exit) = self.output()?;
         if exit.code == Some(1) { Ok(None) } else { exit.success().map(|()| Some(stdout)) }
     }
@@ -132,7 +132,8 @@ impl<'a> Command<'a> {
 
     fn stdin(&self) -> std::io::Result<Stdio> {
         match (&self.input, &self.git.lock) {
-            // A file, unlike a pipe, needs no writer that could block while git's output waits.
+            // Use a file: writing to a pipe could deadlock while git waits for its output to be
+            // read.
             (Some(input), _) => {
                 let mut file = tempfile::tempfile_in(self.git.temp_root())?;
                 file.write_all(input)?;
@@ -156,7 +157,7 @@ pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The input of a command that takes `-z --stdin`.
-pub(crate) fn terminated(records: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u8> {
+pub(crate) fn nul_terminated(records: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<u8> {
     let mut input = Vec::new();
     for record in records {
         input.extend_from_slice(record.as_ref());
@@ -184,7 +185,7 @@ pub(crate) fn text(bytes: &[u8]) -> String {
     bytes.to_str_lossy().into_owned()
 }
 
-/// Paths as callers get them: sorted, and each once.
+/// Converts paths to sorted strings without duplicates.
 pub(crate) fn names(mut paths: Vec<BString>) -> Vec<String> {
     paths.sort();
     paths.dedup();

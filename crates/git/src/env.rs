@@ -27,7 +27,7 @@ const LOCAL: &[&str] = &[
 ];
 
 /// These change what a command means or prints. Git sets several of them for its hooks.
-const DISTORTING: &[&str] = &[
+const OUTPUT_ALTERING: &[&str] = &[
     "GIT_ATTR_SOURCE",
     "GIT_AUTHOR_DATE",
     "GIT_COMMITTER_DATE",
@@ -51,8 +51,9 @@ pub fn is_local_env_var(name: &str) -> bool {
 /// The part of `env` that is safe to hand to git.
 pub(crate) fn for_git(env: &Env) -> Env {
     let keep = |name: &str| {
-        let harmful =
-            is_local_env_var(name) || DISTORTING.contains(&name) || name.starts_with("GIT_TRACE");
+        let harmful = is_local_env_var(name)
+            || OUTPUT_ALTERING.contains(&name)
+            || name.starts_with("GIT_TRACE");
         // CI systems pass `safe.directory` this way.
         !harmful || name == CONFIG_COUNT
     };

@@ -135,11 +135,11 @@ impl Error {
 }
 
 /// Names the file that an I/O error is about.
-pub(crate) trait At<T> {
+pub(crate) trait WithPath<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 
-impl<T> At<T> for io::Result<T> {
+impl<T> WithPath<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|source| Error::Io { path: path.to_owned(), source })
     }

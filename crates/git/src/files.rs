@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::error::At;
+use crate::error::WithPath;
 
-/// Whether anything is at `path`, be it a dangling link.
+/// Whether anything is at `path`, even a dangling link.
 pub(crate) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
@@ -23,19 +23,19 @@ pub(crate) fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// The first folder on the way from `root` to `relative` that is in fact a file or a link.
+/// The outermost parent of `relative`, under `root`, that is a file or a link instead of a folder.
 pub(crate) fn blocking_parent<'a>(root: &Path, relative: &'a Path) -> Option<&'a Path> {
     let parents = relative.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
     parents.filter(|parent| root.join(parent).symlink_metadata().is_ok_and(|m| !m.is_dir())).last()
 }
 
-/// The canonical form of a path whose end need not exist.
+/// Canonicalizes a path whose last components may not exist.
 pub(crate) fn canonical(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| canonical_place(path))
+    path.canonicalize().unwrap_or_else(|_| canonical_parent(path))
 }
 
 /// Like [`canonical`], but a link at the end of the path is not followed.
-pub(crate) fn canonical_place(path: &Path) -> PathBuf {
+pub(crate) fn canonical_parent(path: &Path) -> PathBuf {
     match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => canonical(parent).join(name),
         _ => path.to_owned(),
@@ -62,12 +62,12 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
 }
 
 fn make_writable(dir: &Path) {
-    // The removal that follows reports what this could not mend.
+    // Ignore errors: the removal that follows reports them.
     let _ = fs::set_permissions(dir, Permissions::from_mode(0o700));
     children(dir).filter(|child| is_dir(child)).for_each(|child| make_writable(&child));
 }
 
-/// Gives `path` its content in one step.
+/// Replaces the content of `path` atomically.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let draft = path.with_extension("rlctl-new");
     remove(&draft)?;

@@ -11,7 +11,7 @@ use semver::Version;
 use tempfile::TempDir;
 
 use crate::command::Command;
-use crate::error::At;
+use crate::error::WithPath;
 use crate::{Checkout, Env, Error, Repo, Result, env};
 
 /// The oldest git that rlctl is tested with. `merge-tree --write-tree` needs 2.38.
@@ -40,10 +40,11 @@ impl Git {
         Ok(Self { program, env: Arc::new(env::for_git(env)), lock: None, timeout: DEFAULT_TIMEOUT })
     }
 
-    /// Has commands inherit a locked file, so that the lock outlives this process while they do.
+    /// Makes commands inherit a locked file, so that the lock is held until they exit, even if this
+    /// process dies.
     ///
-    /// The file is their stdin. The few commands that take input go without; none of those writes
-    /// to a worktree, to an index that anyone else reads, or to a branch.
+    /// The file is passed as their stdin, so the few commands that take input do not hold the lock.
+    /// None of those writes to a worktree, a shared index or a branch.
     #[must_use]
     pub fn holding(self, lock: Arc<File>) -> Self {
         Self { lock: Some(lock), ..self }
@@ -81,7 +82,7 @@ impl Git {
         Ok(crate::checkout::locate(self, cwd)?.0)
     }
 
-    /// A repository found earlier, by its [`Repo::common_dir`]. Touches nothing.
+    /// Opens a repository by its [`Repo::common_dir`], without accessing the disk.
     pub fn open(&self, common_dir: &Path) -> Repo {
         Repo::new(self.clone(), common_dir.to_owned())
     }

@@ -1,4 +1,4 @@
-//! What a loop needs that works in the user's own folder, or on top of its own snapshots.
+//! Git operations for loops that work in place, or on top of their own snapshots.
 
 use std::collections::HashSet;
 use std::fs;
@@ -7,27 +7,27 @@ use std::path::Path;
 use rlctl_engine::Sha;
 
 use crate::command::text;
-use crate::diff::Pair;
-use crate::error::At;
+use crate::diff::FilePair;
+use crate::error::WithPath;
 use crate::index::ScratchIndex;
 use crate::tree::Mode;
 use crate::{Checkout, CommitCommand, Env, Repo, Result};
 
-/// With no repository there is seldom a `.gitignore`, and these would swamp every snapshot.
+/// A folder without a repository seldom has a `.gitignore`, and these would bloat every snapshot.
 const DEPENDENCIES: &str = ".venv/\n__pycache__/\nnode_modules/\ntarget/\n";
 
 impl Repo {
-    /// A folder with no repository, seen through this one, which must be rlctl's own.
-    /// Snapshots leave out `private` and the usual folders of dependencies.
+    /// Treats the plain folder `root` as a worktree of this repository, which must be rlctl's own.
+    /// Snapshots leave out `private` and the usual dependency folders.
     pub fn folder(&self, root: &Path, private: &Path) -> Result<Checkout> {
-        let site = self.site(root.to_owned(), self.common_dir().to_owned());
+        let workdir = self.workdir(root.to_owned(), self.common_dir().to_owned());
         let private = crate::files::canonical(private);
         let inside = private.strip_prefix(root).map(|path| format!("/{}/\n", path.display()));
-        let list = site.own_excludes();
+        let list = workdir.own_excludes();
         if !list.exists() {
             fs::write(&list, DEPENDENCIES.to_owned() + &inside.unwrap_or_default()).at(&list)?;
         }
-        Ok(Checkout::of_site(self.clone(), site))
+        Ok(Checkout::from_workdir(self.clone(), workdir))
     }
 
     /// The tree of `onto`, with `paths` as they are in `from`.
@@ -36,17 +36,18 @@ impl Repo {
         let paths: HashSet<_> = paths.iter().collect();
         let wanted = wanted.filter(|pair| paths.contains(&text(&pair.path)));
         // The mode zero removes an entry.
-        let entry = |pair: Pair| {
+        let entry = |pair: FilePair| {
             let (mode, sha) = pair.new.or_else(|| Some((Mode::ABSENT, pair.old?.1)))?;
             Some((mode, sha, pair.path))
         };
         self.edit_tree(onto, |index| index.set(wanted.filter_map(entry)))
     }
 
-    /// `tree` with other text in these files. Each keeps its mode, and one that is absent stays so.
+    /// Returns `tree` with the content of these files replaced. Modes are kept, and no file is
+    /// added.
     pub fn replace_text(&self, tree: &Sha, files: &[(&str, &str)]) -> Result<Sha> {
         self.edit_tree(tree, |index| {
-            for entry in index.reveal()? {
+            for entry in index.list_and_clear_flags()? {
                 if let Some((_, text)) = files.iter().find(|(path, _)| entry.path == *path) {
                     let write = self.command("hash-object").args(["-w", "--no-filters", "--stdin"]);
                     let blob = write.input(text.as_bytes().to_vec()).sha()?;
@@ -62,8 +63,8 @@ impl Repo {
         tree: &Sha,
         edit: impl FnOnce(&ScratchIndex<'_>) -> Result<()>,
     ) -> Result<Sha> {
-        let site = self.site(self.common_dir().to_owned(), self.common_dir().to_owned());
-        let index = ScratchIndex::copy(&site, Path::new(""))?;
+        let workdir = self.workdir(self.common_dir().to_owned(), self.common_dir().to_owned());
+        let index = ScratchIndex::copy(&workdir, Path::new(""))?;
         index.command("read-tree").arg(tree.as_str()).run()?;
         edit(&index)?;
         index.write_tree()
@@ -71,19 +72,19 @@ impl Repo {
 }
 
 impl Checkout {
-    /// Stages every change, and gives the `git commit` for it. `None` if there is none.
+    /// Stages every change, and returns the `git commit` to run. `None` if nothing has changed.
     pub fn commit_all(&self, message_file: &Path) -> Result<Option<CommitCommand>> {
-        let site = self.site()?;
+        let workdir = self.workdir()?;
         if self.uncommitted()?.is_empty() {
             return Ok(None);
         }
-        site.command("add").arg("--all").run()?;
+        workdir.command("add").arg("--all").run()?;
         let root = self.root.to_string_lossy();
         let file = message_file.to_string_lossy();
         let args = ["-C", &root, "commit", "--quiet", "--cleanup=whitespace", "--file", &file];
-        let mut env = Env::clone(&site.git.env);
+        let mut env = Env::clone(&workdir.git.env);
         env.remove("GPG_TTY");
-        let program = site.git.program.clone();
+        let program = workdir.git.program.clone();
         let args = args.map(Into::into).into();
         Ok(Some(CommitCommand { program, args, env, warnings: Vec::new() }))
     }

@@ -7,13 +7,13 @@ use bstr::{BString, ByteSlice};
 use rlctl_engine::Sha;
 use tempfile::TempDir;
 
-use crate::command::{Command, fields, path, records, sha, terminated};
-use crate::error::At;
-use crate::layout::Site;
+use crate::command::{Command, fields, nul_terminated, path, records, sha};
+use crate::error::WithPath;
+use crate::layout::Workdir;
 use crate::tree::Mode;
 use crate::{Error, Result, files};
 
-/// For an index of rlctl's own: complete, in one file, and with no cache to go stale.
+/// Settings for rlctl's own indexes: not sparse, not split, and without an untracked cache.
 pub(crate) const PLAIN_INDEX: &[&str] = &[
     "core.sparseCheckout=false",
     "core.splitIndex=false",
@@ -22,7 +22,7 @@ pub(crate) const PLAIN_INDEX: &[&str] = &[
 ];
 
 pub(crate) struct ScratchIndex<'a> {
-    pub site: &'a Site,
+    pub workdir: &'a Workdir,
     file: PathBuf,
     _dir: TempDir,
 }
@@ -37,30 +37,31 @@ pub(crate) struct IndexEntry {
 }
 
 impl<'a> ScratchIndex<'a> {
-    pub fn copy(site: &'a Site, index: &Path) -> Result<Self> {
-        let dir = site.git.temp_dir()?;
+    pub fn copy(workdir: &'a Workdir, index: &Path) -> Result<Self> {
+        let dir = workdir.git.temp_dir()?;
         let file = dir.path().join("index");
         match files::copy_index(index, &file) {
             // A new repository has no index, which git reads as an empty one.
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             other => other.at(index)?,
         }
-        Ok(Self { site, file, _dir: dir })
+        Ok(Self { workdir, file, _dir: dir })
     }
 
     pub fn command(&self, name: &'static str) -> Command<'a> {
-        self.site.command(name).env("GIT_INDEX_FILE", &self.file).config(PLAIN_INDEX)
+        self.workdir.command(name).env("GIT_INDEX_FILE", &self.file).config(PLAIN_INDEX)
     }
 
-    /// Lists the entries, and has git look at the files that it was told to overlook.
+    /// Lists the entries, and clears their assume-unchanged and skip-worktree flags, so that git
+    /// notices edits to those files.
     ///
-    /// A file that a sparse checkout leaves out stays overlooked: it is absent, not deleted.
-    pub fn reveal(&self) -> Result<Vec<IndexEntry>> {
+    /// A file outside a sparse checkout keeps its flag, so that it does not count as deleted.
+    pub fn list_and_clear_flags(&self) -> Result<Vec<IndexEntry>> {
         let output = self.command("ls-files").args(["-z", "-v", "--stage"]).run()?;
         let entries: Vec<_> = records(&output).map(IndexEntry::parse).collect::<Result<_>>()?;
         let hidden = entries.iter().filter(|entry| {
             if entry.skip_worktree {
-                files::exists(&self.site.root.join(path(&entry.path)))
+                files::exists(&self.workdir.root.join(path(&entry.path)))
             } else {
                 entry.assume_unchanged && !entry.unmerged
             }
@@ -92,7 +93,7 @@ impl<'a> ScratchIndex<'a> {
     }
 
     fn update(&self, args: &[&str], records: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
-        let input = terminated(records);
+        let input = nul_terminated(records);
         if !input.is_empty() {
             self.command("update-index").arg("-z").args(args).input(input).run()?;
         }
@@ -102,9 +103,9 @@ impl<'a> ScratchIndex<'a> {
 
 impl IndexEntry {
     fn parse(record: &[u8]) -> Result<Self> {
-        let (facts, path) =
+        let (metadata, path) =
             record.split_once_str("\t").ok_or(Error::Unexpected { expected: "an index entry" })?;
-        let [tag, mode, object, stage] = fields(facts)?;
+        let [tag, mode, object, stage] = fields(metadata)?;
         Ok(Self {
             path: path.into(),
             mode: Mode::parse(mode)?,

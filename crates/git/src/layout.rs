@@ -1,4 +1,4 @@
-//! What is read straight from a git folder, as gitrepository-layout(5) describes it.
+//! Reads files in a git folder directly, as gitrepository-layout(5) describes them.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,14 +13,14 @@ use crate::{Git, files};
 ///
 /// Commands are told both, so a damaged `.git` file never leads git to some outer repository.
 #[derive(Clone, Debug)]
-pub(crate) struct Site {
+pub(crate) struct Workdir {
     pub git: Git,
     pub root: PathBuf,
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
 }
 
-impl Site {
+impl Workdir {
     pub fn command(&self, name: &'static str) -> Command<'_> {
         let excludes = Some(self.own_excludes()).filter(|file| file.exists()).map(|file| {
             let mut setting = OsString::from("core.excludesFile=");
@@ -38,7 +38,7 @@ impl Site {
         }
     }
 
-    /// Exists only in a worktree of rlctl's that has had leftovers.
+    /// rlctl's own ignore list. It exists only after `ignore_untracked`, or for a plain folder.
     pub fn own_excludes(&self) -> PathBuf {
         self.git_dir.join("rlctl-ignore")
     }
@@ -48,9 +48,9 @@ impl Site {
     }
 }
 
-/// The folder that the worktree with this git folder shares with the others.
+/// The common git folder, shared by all worktrees, for the worktree with this git folder.
 pub(crate) fn common_dir(git_dir: &Path) -> PathBuf {
-    // Not by the content of `commondir`, which in rlctl's worktrees names a stand-in.
+    // Do not read `commondir`: in rlctl's worktrees it points to an isolated copy.
     match git_dir.ancestors().nth(2) {
         Some(common_dir) if git_dir.join("commondir").is_file() => common_dir.to_owned(),
         _ => git_dir.to_owned(),
@@ -65,12 +65,12 @@ pub(crate) fn linked_git_dirs(common_dir: &Path) -> impl Iterator<Item = PathBuf
 /// Where a linked worktree's files are, or were.
 pub(crate) fn linked_root(git_dir: &Path) -> Option<PathBuf> {
     let link = fs::read(git_dir.join("gitdir")).ok()?;
-    Some(files::canonical_place(git_dir.join(path(line(&link))).parent()?))
+    Some(files::canonical_parent(git_dir.join(path(line(&link))).parent()?))
 }
 
-/// The git folder of the linked worktree at `root`, which is a [`files::canonical_place`].
+/// The git folder of the linked worktree at `root`, which is a [`files::canonical_parent`].
 pub(crate) fn linked_git_dir(common_dir: &Path, root: &Path) -> Option<PathBuf> {
-    // The worktree's own word spares a search, but a run may have changed it.
+    // Try the folder that the worktree's `.git` file names first, but verify it: a run may edit it.
     let named = git_dir_of(root).filter(|dir| dir.parent() == Some(&common_dir.join("worktrees")));
     let mut known = named.into_iter().chain(std::iter::once(common_dir).flat_map(linked_git_dirs));
     known.find(|git_dir| linked_root(git_dir).as_deref() == Some(root))
@@ -104,7 +104,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Whatever marks an operation as under way in a git folder.
+    /// The files and folders in a git folder that mark an operation as in progress.
     pub(crate) const MARKERS: &[&str] = &[
         "BISECT_LOG",
         "BISECT_START",
@@ -143,9 +143,9 @@ impl Operation {
     }
 
     /// The operation in `git_dir`, if it will come back to `branch` or rewrite it.
-    pub(crate) fn claiming(git_dir: &Path, branch: &str) -> Option<Self> {
+    pub(crate) fn using_branch(git_dir: &Path, branch: &str) -> Option<Self> {
         let operation = Self::detect(git_dir)?;
-        // `rebase --update-refs` also moves the branches that it passes.
+        // `rebase --update-refs` also moves the other branches in the rebased range.
         let passed = fs::read(git_dir.join("rebase-merge/update-refs")).unwrap_or_default();
         let name = format!("refs/heads/{branch}");
         let claims =

@@ -11,11 +11,11 @@
 //! never as options, revision expressions or patterns. In results, bytes of a path that are not
 //! UTF-8 are replaced.
 
-mod author;
 mod base;
 mod checkout;
 mod child;
 mod command;
+mod commit_settings;
 mod delivery;
 mod diff;
 mod env;

@@ -4,7 +4,7 @@ use bstr::BString;
 use rlctl_engine::Sha;
 
 use crate::command::{names, records, sha, text};
-use crate::diff::View;
+use crate::diff::IsolatedRepo;
 use crate::{Repo, Result};
 
 const MERGE_CONFIG: &[&str] =
@@ -16,29 +16,31 @@ pub(crate) enum Merged {
 }
 
 impl Repo {
-    /// A private commit that makes `commit`'s change on `onto`. `None` if it conflicts.
+    /// Cherry-picks `commit` onto `onto` as a snapshot commit. `None` if it conflicts.
     pub fn pick(&self, commit: &Sha, onto: &Sha, message: &str) -> Result<Option<Sha>> {
-        match self.transplant(&self.parent_of(commit)?, commit, onto)? {
+        match self.merge_change(&self.parent_of(commit)?, commit, onto)? {
             Merged::Tree(tree) => self.commit_tree(&tree, onto, message).map(Some),
             Merged::Conflict(_) => Ok(None),
         }
     }
 
-    /// Makes the change `from..to` in `onto`. Each may be a tree or a commit.
-    pub(crate) fn transplant(&self, from: &Sha, to: &Sha, onto: &Sha) -> Result<Merged> {
+    /// Applies the change `from..to` to `onto` with a three-way merge. Each may be a tree or a
+    /// commit.
+    pub(crate) fn merge_change(&self, from: &Sha, to: &Sha, onto: &Sha) -> Result<Merged> {
         if from == onto {
             return self.tree_of(to).map(Merged::Tree);
         }
         // `merge-tree --merge-base` came with git 2.40, so the base is given as a common parent.
-        let commit = |tree, parent| self.private_commit(tree, parent).args(["-m", "merge"]).sha();
+        let commit =
+            |tree, parent| self.snapshot_commit_command(tree, parent).args(["-m", "merge"]).sha();
         let base = commit(from, None)?;
         let ours = commit(onto, Some(&base))?;
         let theirs = commit(to, Some(&base))?;
-        // Away from the user's merge drivers: one such as `ours` would drop a fix in silence.
-        let view = View::new(self, from)?;
-        let shared = self.command("config").args(["-z", "core.sharedRepository"]).ask()?;
+        // Avoid the user's merge drivers: one such as `ours` would silently drop a fix.
+        let isolated = IsolatedRepo::new(self, from)?;
+        let shared = self.command("config").args(["-z", "core.sharedRepository"]).run_optional()?;
         let shared = records(shared.as_deref().unwrap_or_default());
-        let (output, exit) = view
+        let (output, exit) = isolated
             .command("merge-tree")
             .config(shared.map(|mode| format!("core.sharedRepository={}", text(mode))))
             .config(MERGE_CONFIG)

@@ -6,7 +6,7 @@ use std::path::Path;
 use rlctl_engine::Sha;
 
 use crate::command::Command;
-use crate::error::At;
+use crate::error::WithPath;
 use crate::{Git, Repo, Result};
 
 impl Git {
@@ -21,9 +21,9 @@ impl Git {
 }
 
 impl Repo {
-    /// A private commit with no files and no parent.
+    /// Creates a snapshot commit with no files and no parent.
     pub fn empty_commit(&self) -> Result<Sha> {
         let tree = self.command("mktree").input(String::new()).sha()?;
-        self.private_commit(&tree, None).input("Nothing".to_owned()).sha()
+        self.snapshot_commit_command(&tree, None).input("Nothing".to_owned()).sha()
     }
 }

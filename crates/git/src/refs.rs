@@ -45,7 +45,8 @@ impl Repo {
         self.update_ref(name)?.arg(to.as_str()).run().map(drop)
     }
 
-    /// Moves the ref only if it is at `from`, where `None` means absent. Being at `to` is success.
+    /// Moves the ref only if it is at `from`, where `None` means absent. Succeeds if already at
+    /// `to`.
     pub fn move_ref(&self, name: &str, from: Option<&Sha>, to: &Sha) -> Result<()> {
         let swap = self.update_ref(name)?.args([to.as_str(), from.map_or("", Sha::as_str)]);
         let Err(error) = swap.run() else { return Ok(()) };

@@ -13,7 +13,7 @@ use crate::refs::{HEADS, REMOTES};
 use crate::{Env, Error, Repo, Result};
 
 const KEYS: &str = r"^(remote\.|branch\.|url\.|push\.default$)";
-/// What git allows by default, but for remote helpers.
+/// The transports that git allows by default, without remote helpers.
 const TRANSPORTS: &str = "file:git:http:https:ssh";
 
 /// What a repository's config says of its remotes. A URL may hold a password.
@@ -59,14 +59,15 @@ impl Remotes {
         written.into_iter().flat_map(both).flatten().collect()
     }
 
-    /// Where `git push` would send `branch`. `None` if there is no remote, or none stands out.
+    /// Where `git push` would send `branch`. `None` if there is no remote, or no clear choice of
+    /// one.
     pub fn destination(&self, branch: &str) -> Option<Destination> {
         let of_branch = |key| self.get(&format!("branch.{branch}.{key}"));
         let names = self.names();
         let upstream = of_branch("remote").filter(|name| *name != ".");
-        let obvious = names.iter().copied().find(|name| *name == "origin" || names.len() == 1);
+        let default = names.iter().copied().find(|name| *name == "origin" || names.len() == 1);
         let chosen = of_branch("pushremote").or(self.get("remote.pushdefault"));
-        let remote = chosen.or(upstream).or(obvious)?;
+        let remote = chosen.or(upstream).or(default)?;
         // `gh pr checkout` gives a fork's branch a URL for a remote, and may rename it.
         let follows = matches!(self.get("push.default"), Some("upstream" | "tracking"))
             || !names.contains(&remote);
@@ -93,7 +94,7 @@ impl Remotes {
         };
         let is_elsewhere = |name: String| name.strip_prefix(HEADS).unwrap_or(&name) != to.branch;
         let mut refspecs =
-            self.0.iter().filter(|(name, _)| *name == key).map(|(_, it)| it.as_str());
+            self.0.iter().filter(|(name, _)| *name == key).map(|(_, refspec)| refspec.as_str());
         refspecs.find(|refspec| target(refspec).is_some_and(is_elsewhere))
     }
 
@@ -112,7 +113,7 @@ impl Remotes {
 
 impl Repo {
     pub fn remotes(&self) -> Result<Remotes> {
-        let found = self.command("config").args(["-z", "--get-regexp", KEYS]).ask()?;
+        let found = self.command("config").args(["-z", "--get-regexp", KEYS]).run_optional()?;
         let entry = |record: &[u8]| record.split_once_str("\n").map(|(k, v)| (text(k), text(v)));
         Ok(Remotes(records(&found.unwrap_or_default()).filter_map(entry).collect()))
     }

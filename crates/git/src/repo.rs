@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
-use crate::author::Origin;
 use crate::command::{Command, line, path, records, sha, text};
-use crate::layout::{self, Site};
+use crate::commit_settings::UserBranch;
+use crate::layout::{self, Workdir};
 use crate::{Error, Git, Result, Worktree, files};
 
 /// What all worktrees of a repository share.
@@ -17,10 +17,10 @@ pub struct Repo {
     pub(crate) git: Git,
     common_dir: PathBuf,
     home: Arc<OnceLock<PathBuf>>,
-    /// The main worktree, if the repository was discovered from there. After
-    /// `git init --separate-git-dir` nothing else says where it is.
-    pub(crate) seen_from: Option<PathBuf>,
-    pub(crate) origin: Option<Arc<Origin>>,
+    /// The main worktree, if the repository was discovered from there. After `git init
+    /// --separate-git-dir`, the git folder does not record where it is.
+    pub(crate) main_worktree: Option<PathBuf>,
+    pub(crate) user_branch: Option<Arc<UserBranch>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Commit {
 
 impl Repo {
     pub(crate) fn new(git: Git, common_dir: PathBuf) -> Self {
-        Self { git, common_dir, home: Arc::default(), seen_from: None, origin: None }
+        Self { git, common_dir, home: Arc::default(), main_worktree: None, user_branch: None }
     }
 
     pub fn common_dir(&self) -> &Path {
@@ -53,14 +53,15 @@ impl Repo {
                 return parent.to_owned();
             }
             // A submodule's git folder lies elsewhere, and points back.
-            match self.command("config").args(["--local", "--get", "core.worktree"]).ask() {
+            match self.command("config").args(["--local", "--get", "core.worktree"]).run_optional()
+            {
                 Ok(Some(root)) => files::canonical(&common_dir.join(path(line(&root)))),
                 Ok(None) | Err(_) => common_dir,
             }
         })
     }
 
-    /// A handle on rlctl's own worktree at `path`. Touches nothing.
+    /// A handle on rlctl's own worktree at `path`. It does not access the disk.
     pub fn worktree(&self, path: &Path) -> Worktree {
         Worktree::new(self.clone(), path.to_owned())
     }
@@ -70,7 +71,7 @@ impl Repo {
     }
 
     pub fn has_commit(&self, commit: &Sha) -> Result<bool> {
-        Ok(self.command("cat-file").args(["-e", commit.as_str()]).ask()?.is_some())
+        Ok(self.command("cat-file").args(["-e", commit.as_str()]).run_optional()?.is_some())
     }
 
     pub fn parent_of(&self, commit: &Sha) -> Result<Sha> {
@@ -80,11 +81,11 @@ impl Repo {
     /// A commit counts as its own ancestor.
     pub fn is_ancestor(&self, a: &Sha, b: &Sha) -> Result<bool> {
         let command = self.command("merge-base").args(["--is-ancestor", a.as_str(), b.as_str()]);
-        Ok(a == b || command.ask()?.is_some())
+        Ok(a == b || command.run_optional()?.is_some())
     }
 
     pub fn merge_base(&self, a: &Sha, b: &Sha) -> Result<Option<Sha>> {
-        let found = self.command("merge-base").args([a.as_str(), b.as_str()]).ask()?;
+        let found = self.command("merge-base").args([a.as_str(), b.as_str()]).run_optional()?;
         found.as_deref().map(sha).transpose()
     }
 
@@ -105,13 +106,14 @@ impl Repo {
         Ok(commits.iter().map(|commit| commit.subject().to_owned()).collect())
     }
 
-    /// Makes a private commit: unsigned, and with the same name whenever it is made again.
+    /// Creates a snapshot commit. It is unsigned, and the same arguments always give the same hash.
     pub fn commit_tree(&self, tree: &Sha, parent: &Sha, message: &str) -> Result<Sha> {
-        self.private_commit(tree, Some(parent)).input(message.replace('\0', "")).sha()
+        self.snapshot_commit_command(tree, Some(parent)).input(message.replace('\0', "")).sha()
     }
 
-    /// `tree` may also name a commit. The caller adds the message.
-    pub(crate) fn private_commit(&self, tree: &Sha, parent: Option<&Sha>) -> Command<'_> {
+    /// The command for a snapshot commit. `tree` may also name a commit. The caller adds the
+    /// message.
+    pub(crate) fn snapshot_commit_command(&self, tree: &Sha, parent: Option<&Sha>) -> Command<'_> {
         let mut command = self
             .command("commit-tree")
             .args(["--no-gpg-sign", &format!("{tree}^{{tree}}")])
@@ -152,8 +154,8 @@ impl Repo {
             .env("GIT_IMPLICIT_WORK_TREE", "0")
     }
 
-    pub(crate) fn site(&self, root: PathBuf, git_dir: PathBuf) -> Site {
-        Site { git: self.git.clone(), root, git_dir, common_dir: self.common_dir.clone() }
+    pub(crate) fn workdir(&self, root: PathBuf, git_dir: PathBuf) -> Workdir {
+        Workdir { git: self.git.clone(), root, git_dir, common_dir: self.common_dir.clone() }
     }
 
     /// Where the files of the worktree with this git folder are, if it has any and that is known.
@@ -162,7 +164,7 @@ impl Repo {
             return layout::linked_root(git_dir);
         }
         let home = || (self.home() != files::canonical(git_dir)).then(|| self.home().to_owned());
-        self.seen_from.clone().or_else(home)
+        self.main_worktree.clone().or_else(home)
     }
 
     /// The git folders of all worktrees, the main one first.

@@ -1,4 +1,4 @@
-//! Working files as a tree.
+//! Takes a snapshot of the working files as a git tree.
 
 use bstr::{BString, ByteSlice};
 use rlctl_engine::Sha;
@@ -21,19 +21,19 @@ pub struct Snapshot {
 /// What a snapshot does with a submodule that is at another commit, or gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Submodules {
-    /// Records that: it is the user's doing.
+    /// Records the change. Used in the user's checkout.
     Follow,
-    /// Leaves it out: an agent's commit in there exists in no repository that lasts.
+    /// Keeps the old commit. Used in rlctl's worktrees, whose submodules are temporary.
     Pin,
 }
 
 impl Snapshot {
     /// Brings `index` in line with the files on disk.
     pub(crate) fn take(index: &ScratchIndex<'_>, submodules: Submodules) -> Result<Self> {
-        let survey = Survey::take(index, submodules)?;
-        index.remove(&survey.removed)?;
-        index.add(&survey.changed)?;
-        Ok(Self { tree: index.write_tree()?, left_out: names(survey.left_out) })
+        let status = WorkdirStatus::take(index, submodules)?;
+        index.remove(&status.removed)?;
+        index.add(&status.changed)?;
+        Ok(Self { tree: index.write_tree()?, left_out: names(status.left_out) })
     }
 }
 
@@ -42,29 +42,29 @@ impl Snapshot {
 /// `git add --all` would not do: it fails on a nested repository without commits, turns any other
 /// into a submodule, and says nothing of edits inside submodules.
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct WorkdirStatus {
     /// What differs from HEAD, on disk or in the index.
     pub uncommitted: Vec<BString>,
     pub changed: Vec<BString>,
     pub removed: Vec<BString>,
     pub left_out: Vec<BString>,
     pub entries: Vec<IndexEntry>,
-    /// Reported as modified, with the blob in the index; not yet believed.
-    suspects: Vec<(BString, Sha)>,
+    /// Files that git reports as modified, with their blobs in the index. Not yet verified.
+    maybe_modified: Vec<(BString, Sha)>,
 }
 
-impl Survey {
+impl WorkdirStatus {
     pub fn take(index: &ScratchIndex<'_>, submodules: Submodules) -> Result<Self> {
-        let mut survey = Self { entries: index.reveal()?, ..Self::default() };
-        for record in records(&status(index, &["--ignore-submodules=none"])?) {
-            survey.note(record, index, submodules)?;
+        let mut status = Self { entries: index.list_and_clear_flags()?, ..Self::default() };
+        for record in records(&run_status(index, &["--ignore-submodules=none"])?) {
+            status.add_record(record, index, submodules)?;
         }
-        survey.confirm_suspects(index)?;
-        survey.note_unfilled_submodules(index);
-        Ok(survey)
+        status.confirm_modified(index)?;
+        status.add_uninitialized_submodules(index);
+        Ok(status)
     }
 
-    fn note(
+    fn add_record(
         &mut self,
         record: &[u8],
         index: &ScratchIndex<'_>,
@@ -75,10 +75,10 @@ impl Survey {
             [b'?', b' ', name @ ..] => (name, &mut self.changed),
             [b'u', ..] => {
                 let [.., name] = fields::<11>(record)?;
-                let present = files::exists(&index.site.root.join(path(name)));
+                let present = files::exists(&index.workdir.root.join(path(name)));
                 (name, if present { &mut self.changed } else { &mut self.removed })
             }
-            [b'1', ..] => return self.note_tracked(record, submodules),
+            [b'1', ..] => return self.add_tracked_record(record, submodules),
             [b'#', ..] => return Ok(()),
             _ => return Err(Error::Unexpected { expected: "a status" }),
         };
@@ -87,13 +87,13 @@ impl Survey {
         Ok(())
     }
 
-    fn note_tracked(&mut self, record: &[u8], submodules: Submodules) -> Result<()> {
+    fn add_tracked_record(&mut self, record: &[u8], submodules: Submodules) -> Result<()> {
         let [_, state, submodule, _, in_index, on_disk, _, blob, name] = fields(record)?;
         let in_index = Mode::parse(in_index)?;
         let on_disk = Mode::parse(on_disk)?;
         let name = BString::from(name);
         if state == b".M" && in_index == on_disk && on_disk.is_file() {
-            self.suspects.push((name, sha(blob)?));
+            self.maybe_modified.push((name, sha(blob)?));
             return Ok(());
         }
         self.uncommitted.push(name.clone());
@@ -121,13 +121,13 @@ impl Survey {
         Ok(())
     }
 
-    /// A file committed before a `text` or `filter` attribute came to cover it shows as modified
-    /// in a fresh checkout. If its bytes are the blob's, nobody has edited it.
-    fn confirm_suspects(&mut self, index: &ScratchIndex<'_>) -> Result<()> {
-        for suspects in std::mem::take(&mut self.suspects).chunks(PATHS_PER_COMMAND) {
+    /// A file that was committed before a `text` or `filter` attribute applied to it shows as
+    /// modified in a fresh checkout. If its bytes equal the blob's, nobody has edited it.
+    fn confirm_modified(&mut self, index: &ScratchIndex<'_>) -> Result<()> {
+        for batch in std::mem::take(&mut self.maybe_modified).chunks(PATHS_PER_COMMAND) {
             let hash = index.command("hash-object").args(["--no-filters", "--"]);
-            let hashes = hash.args(suspects.iter().map(|(name, _)| path(name))).run()?;
-            for ((name, blob), hash) in suspects.iter().zip(hashes.lines()) {
+            let hashes = hash.args(batch.iter().map(|(name, _)| path(name))).run()?;
+            for ((name, blob), hash) in batch.iter().zip(hashes.lines()) {
                 if sha(hash)? != *blob {
                     self.changed.push(name.clone());
                     self.uncommitted.push(name.clone());
@@ -138,9 +138,9 @@ impl Survey {
     }
 
     /// Git does not look into the folder of a submodule that is not checked out.
-    fn note_unfilled_submodules(&mut self, index: &ScratchIndex<'_>) {
+    fn add_uninitialized_submodules(&mut self, index: &ScratchIndex<'_>) {
         for entry in self.entries.iter().filter(|entry| entry.mode == Mode::SUBMODULE) {
-            let dir = index.site.root.join(path(&entry.path));
+            let dir = index.workdir.root.join(path(&entry.path));
             if !files::exists(&dir.join(".git")) && files::children(&dir).next().is_some() {
                 self.left_out.push(entry.path.clone());
             }
@@ -151,7 +151,7 @@ impl Survey {
 /// True only if HEAD is `commit`, and neither the index nor the files differ from it.
 pub(crate) fn is_untouched(index: &ScratchIndex<'_>, commit: &Sha) -> bool {
     let head = format!("# branch.oid {commit}");
-    status(index, &["--branch", "--no-ahead-behind"]).is_ok_and(|output| {
+    run_status(index, &["--branch", "--no-ahead-behind"]).is_ok_and(|output| {
         records(&output).all(|record| record.starts_with(b"#"))
             && records(&output).any(|record| record == head.as_bytes())
     })
@@ -159,12 +159,12 @@ pub(crate) fn is_untouched(index: &ScratchIndex<'_>, commit: &Sha) -> bool {
 
 pub(crate) fn ignored(index: &ScratchIndex<'_>) -> Result<Vec<String>> {
     let args = ["--ignore-submodules=all", "--untracked-files=normal", "--ignored=traditional"];
-    let output = status(index, &args)?;
+    let output = run_status(index, &args)?;
     Ok(names(records(&output).filter_map(|r| r.strip_prefix(b"! ")).map(Into::into).collect()))
 }
 
-fn status(index: &ScratchIndex<'_>, args: &[&str]) -> Result<Vec<u8>> {
-    // As a setting, unlike as an option, it also reaches the commands that git runs in submodules.
-    let status = index.command("status").config(["status.showUntrackedFiles=all"]);
-    status.args(["--porcelain=v2", "-z", "--no-renames"]).args(args).run()
+fn run_status(index: &ScratchIndex<'_>, args: &[&str]) -> Result<Vec<u8>> {
+    // Unlike an option, a setting also reaches the commands that git runs in submodules.
+    let command = index.command("status").config(["status.showUntrackedFiles=all"]);
+    command.args(["--porcelain=v2", "-z", "--no-renames"]).args(args).run()
 }

@@ -6,7 +6,6 @@ use rlctl_engine::Sha;
 use crate::command::{Command, records, sha, text};
 use crate::{Error, Repo, Result};
 
-const LISTING: [&str; 2] = ["-z", "--full-tree"];
 /// No checkout can hold a longer path.
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -21,11 +20,12 @@ impl Repo {
     /// `None` if the file is absent, not a regular file, too large, or outside the tree.
     pub fn read_file(&self, commit: &Sha, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(path) = inside_tree(path).filter(|path| !path.is_empty()) else { return Ok(None) };
-        let found = self.items(&["--long", commit.as_str(), "--", &path])?;
-        let wanted = |item: &&Item| {
+        let found = self.ls_tree(&["--long", commit.as_str(), "--", &path])?;
+        let wanted = |item: &&TreeEntry| {
             item.path == path && item.mode.is_file() && item.size.is_some_and(|n| n <= max_bytes)
         };
-        let read = |item: &Item| self.command("cat-file").args(["blob", item.sha.as_str()]).run();
+        let read =
+            |item: &TreeEntry| self.command("cat-file").args(["blob", item.sha.as_str()]).run();
         found.iter().find(wanted).map(read).transpose()
     }
 
@@ -33,21 +33,21 @@ impl Repo {
     pub fn list_files(&self, commit: &Sha, under: &str) -> Result<Vec<Entry>> {
         let Some(under) = inside_tree(under) else { return Ok(Vec::new()) };
         let under = if under.is_empty() { "." } else { &under };
-        let items = self.items(&["-r", commit.as_str(), "--", under])?;
-        let blobs = items.into_iter().filter(|item| item.mode != Mode::SUBMODULE);
+        let entries = self.ls_tree(&["-r", commit.as_str(), "--", under])?;
+        let blobs = entries.into_iter().filter(|item| item.mode != Mode::SUBMODULE);
         Ok(blobs.map(|item| Entry { path: text(&item.path), blob: item.sha }).collect())
     }
 
-    pub(crate) fn items(&self, args: &[&str]) -> Result<Vec<Item>> {
-        parse(&self.command("ls-tree").args(LISTING).args(args).run()?)
+    pub(crate) fn ls_tree(&self, args: &[&str]) -> Result<Vec<TreeEntry>> {
+        list(self.command("ls-tree"), args)
     }
 }
 
-/// `path` as git spells it, or `None` if it could lead out of the tree. The root is empty.
+/// Normalizes `path` to git's form, in which the root is empty. `None` if it could leave the tree.
 pub(crate) fn inside_tree(path: &str) -> Option<String> {
     let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    let leaves = path.starts_with('/') || parts.contains(&"..");
-    (!leaves && !path.contains('\0') && path.len() <= MAX_PATH_BYTES).then(|| parts.join("/"))
+    let escapes = path.starts_with('/') || parts.contains(&"..");
+    (!escapes && !path.contains('\0') && path.len() <= MAX_PATH_BYTES).then(|| parts.join("/"))
 }
 
 /// The kind of an entry in a tree or an index.
@@ -69,7 +69,7 @@ impl Mode {
 }
 
 /// One record of `ls-tree`.
-pub(crate) struct Item {
+pub(crate) struct TreeEntry {
     pub mode: Mode,
     pub sha: Sha,
     pub path: BString,
@@ -77,20 +77,17 @@ pub(crate) struct Item {
 }
 
 /// Runs an `ls-tree` command.
-pub(crate) fn list(ls_tree: Command<'_>, args: &[&str]) -> Result<Vec<Item>> {
-    parse(&ls_tree.args(LISTING).args(args).run()?)
-}
-
-fn parse(output: &[u8]) -> Result<Vec<Item>> {
+pub(crate) fn list(ls_tree: Command<'_>, args: &[&str]) -> Result<Vec<TreeEntry>> {
+    let output = ls_tree.args(["-z", "--full-tree"]).args(args).run()?;
     let parse = |record: &[u8]| {
-        let (facts, path) = record.split_once_str("\t")?;
-        let mut facts = facts.fields_with(|c| c == ' ');
-        let mode = Mode::parse(facts.next()?).ok()?;
-        let sha = sha(facts.nth(1)?).ok()?;
-        let size = facts.next().and_then(|size| size.to_str().ok()?.parse().ok());
-        Some(Item { mode, sha, path: path.into(), size })
+        let (metadata, path) = record.split_once_str("\t")?;
+        let mut metadata = metadata.fields_with(|c| c == ' ');
+        let mode = Mode::parse(metadata.next()?).ok()?;
+        let sha = sha(metadata.nth(1)?).ok()?;
+        let size = metadata.next().and_then(|size| size.to_str().ok()?.parse().ok());
+        Some(TreeEntry { mode, sha, path: path.into(), size })
     };
-    records(output)
+    records(&output)
         .map(|record| parse(record).ok_or(Error::Unexpected { expected: "a tree entry" }))
         .collect()
 }

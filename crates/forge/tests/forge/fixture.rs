@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::mock::{Mock, TOKEN};
 
 pub const KINDS: [&str; 2] = ["github", "gitlab"];
-pub const NAMED: (&str, &str) = ("GITLAB_HOST", "forge.test");
+pub const GITLAB_HOST: (&str, &str) = ("GITLAB_HOST", "forge.test");
 
 pub fn env(variables: &[(&str, &str)]) -> Env {
     variables.iter().map(|&(name, value)| (name.into(), value.into())).collect()
@@ -32,11 +32,11 @@ pub fn retry_policy() -> RetryPolicy {
 }
 
 pub fn connect(kind: &str, mock: &Mock) -> Box<dyn Forge> {
-    let env = env(&[("GH_ENTERPRISE_TOKEN", TOKEN), ("GITLAB_TOKEN", TOKEN), NAMED]);
+    let env = env(&[("GH_ENTERPRISE_TOKEN", TOKEN), ("GITLAB_TOKEN", TOKEN), GITLAB_HOST]);
     site(kind, mock.api_url(kind)).connect(&env, retry_policy()).unwrap()
 }
 
-/// With `text` in every field that an agent writes.
+/// A finding with `text` in every field that an agent writes.
 pub fn finding(number: usize, status: &str, text: &str) -> Value {
     json!({
         "id": format!("F{number}"), "title": text, "body": text, "file": text, "line": 3,

@@ -15,6 +15,7 @@ fn a_remotes_url_names_its_forge_and_project() {
         ("lab.test".into(), host(Kind::GitLab, Some("https://lab.test/git/api/v4/"))),
     ];
     let hosts = Hosts::new(configured, &env(&[("GITLAB_HOST", "https://env.test")]));
+    // A remote's URL, then its API URL and project, or "" if it is on no known forge.
     let cases = [
         ("git@github.com:o/r.git", "https://api.github.com o/r"),
         ("https://x:secret@GitHub.com/o/r/", "https://api.github.com o/r"),
@@ -33,7 +34,8 @@ fn a_remotes_url_names_its_forge_and_project() {
         ("", ""),
     ];
     for (url, expected) in cases {
-        let found = hosts.project(url).map(|it| format!("{} {}", it.site.api_url, it.path));
+        let found =
+            hosts.project(url).map(|project| format!("{} {}", project.site.api_url, project.path));
         assert_eq!(found.unwrap_or_default(), expected, "{url}");
     }
 }
@@ -45,7 +47,8 @@ fn of_two_forks_with_a_branch_named_fix_each_finds_its_own() {
         let fixes = ["gone/shop", "one/shop", "two/shop"].map(|fork| Pull::new(fork, "fix"));
         let mock = Mock::new(others.chain(fixes));
         let forge = connect(kind, &mock);
-        let number = |head| forge.find(head, "fix", &["hidden/shop"]).unwrap().map(|it| it.number);
+        let number =
+            |head| forge.find(head, "fix", &["hidden/shop"]).unwrap().map(|pull| pull.number);
         assert_eq!(["one/shop", "two/shop", "team/shop"].map(number), [Some(122), Some(123), None]);
 
         let [orphan, forked] = [121, 122].map(|number| forge.pull("team/shop", number).unwrap());
@@ -57,7 +60,8 @@ fn of_two_forks_with_a_branch_named_fix_each_finds_its_own() {
 #[test]
 fn a_redirect_is_followed_within_the_host_and_no_further() {
     for (kind, moved) in [("github", "v3/repos/team/shop"), ("gitlab", "v4/projects/0")] {
-        let (mock, elsewhere) = (Mock::new([Pull::new("team/shop", "fix")]), Mock::new([]));
+        let mock = Mock::new([Pull::new("team/shop", "fix")]);
+        let elsewhere = Mock::new([]);
         let find = |to: &str| {
             mock.state().faults.push(Fault::new(
                 "old",
@@ -83,7 +87,8 @@ fn an_answer_of_another_shape_is_an_error_that_points_at_the_config() {
 
 #[test]
 fn the_proxy_is_that_of_the_given_environment() {
-    let (mock, proxy) = (Mock::new([Pull::new("team/shop", "fix")]), Mock::new([]));
+    let mock = Mock::new([Pull::new("team/shop", "fix")]);
+    let proxy = Mock::new([]);
     let pull = |api_url: String, variables: &[_]| {
         site("github", api_url)
             .connect(&env(variables), retry_policy())
@@ -100,24 +105,45 @@ fn the_proxy_is_that_of_the_given_environment() {
 
 #[test]
 fn maturity_is_declared_by_a_line_a_label_or_a_tag() {
+    // Case, title, description, label, and the declared maturity with its source.
     let cases = [
-        ("Add x", "Hello\r\n**Maturity:** Prototype\r\n", "", Some((Prototype, "description"))),
-        ("Add x", "<!-- maturity: experimental -->", "", Some((Prototype, "description"))),
-        ("[RFC] Add x", "Maturity: production", "rfc", Some((Production, "description"))),
-        ("Add x", "", "status::Experimental", Some((Prototype, "label"))),
-        ("Draft: RFC: add x", "", "", Some((Prototype, "title"))),
-        ("[net] Add x (prototype)", "", "", Some((Prototype, "title"))),
         (
+            "bold line",
+            "Add x",
+            "Hello\r\n**Maturity:** Prototype\r\n",
+            "",
+            Some((Prototype, "description")),
+        ),
+        (
+            "HTML comment",
+            "Add x",
+            "<!-- maturity: experimental -->",
+            "",
+            Some((Prototype, "description")),
+        ),
+        (
+            "description wins",
+            "[RFC] Add x",
+            "Maturity: production",
+            "rfc",
+            Some((Production, "description")),
+        ),
+        ("scoped label", "Add x", "", "status::Experimental", Some((Prototype, "label"))),
+        ("title prefix", "Draft: RFC: add x", "", "", Some((Prototype, "title"))),
+        ("title in brackets", "[net] Add x (prototype)", "", "", Some((Prototype, "title"))),
+        (
+            "only mentioned",
             "Follow RFC 9110 in the prototype",
             "Its maturity: prototype",
             "prototype-pollution",
             None,
         ),
     ];
-    for (title, description, label, expected) in cases {
+    for (case, title, description, label, expected) in cases {
         let mut pull = rlctl_forge::Pull::default();
-        (pull.title, pull.description, pull.labels) =
-            (title.into(), description.into(), vec![label.into()]);
-        assert_eq!(pull.maturity(), expected, "{title}");
+        pull.title = title.into();
+        pull.description = description.into();
+        pull.labels = vec![label.into()];
+        assert_eq!(pull.maturity(), expected, "{case}");
     }
 }

@@ -51,7 +51,7 @@ pub struct Comment {
     pub body: String,
 }
 
-/// The reply to the next request that holds `on`.
+/// Replaces the reply to the next request whose request line contains `on`.
 #[derive(Default)]
 pub struct Fault {
     pub on: &'static str,
@@ -113,12 +113,13 @@ impl Mock {
 fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut reader = BufReader::new(stream);
     let head: Vec<_> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let header =
         |name: &str| head.iter().find_map(|line| line.strip_prefix(name)).map(String::from);
-    let mut body = vec![0; header("content-length: ").map_or(0, |it| it.parse().unwrap())];
+    let mut body = vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
-    let (line, token) = (head.first()?.rsplit_once(' ')?.0, header("authorization: Bearer "));
+    let line = head.first()?.rsplit_once(' ')?.0;
+    let token = header("authorization: Bearer ");
 
     let mut state = state.lock().unwrap();
     state.requests.push((line.into(), token.clone()));
@@ -128,7 +129,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
     let is_allowed = token.map_or(line.starts_with("GET"), |token| token == TOKEN);
     if is_allowed
         && header("user-agent: ").is_some()
-        && fault.as_ref().is_none_or(|it| it.is_carried_out)
+        && fault.as_ref().is_none_or(|fault| fault.is_carried_out)
     {
         let body = serde_json::from_slice(&body).unwrap_or_default();
         reply = state.route(line, &body).unwrap_or((
@@ -141,7 +142,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
         state.comments.retain(|_| !fault.deletes_comments);
         reply = (fault.status, fault.headers, json!({"message": fault.message}));
     }
-    let (status, headers, body) = (reply.0, reply.1, reply.2.to_string());
+    let status = reply.0;
+    let headers = reply.1;
+    let body = reply.2.to_string();
     let headers: String = headers.lines().map(|line| format!("{line}\r\n")).collect();
     let length = body.len();
     let text = format!(
@@ -162,17 +165,18 @@ impl State {
         let (method, target) = line.split_once(' ')?;
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let path: Vec<_> = path.split_once("/api/")?.1.split('/').collect();
-        let (is_github, text) = (path[0] != "v4", body["body"].as_str().unwrap_or_default());
+        let is_github = path[0] != "v4";
+        let text = body["body"].as_str().unwrap_or_default();
         let ok = |value| Some((200, String::new(), value));
-        let barred =
+        let forbidden =
             Some((403, String::new(), json!({"message": "Not accessible by integration"})));
         let pulls = (1..)
             .zip(&self.pulls)
             .map(|(number, pull)| (pull.is_closed, pull.json(number, is_github)));
         match (method, &path[..]) {
-            ("GET", [_, "user"]) if self.hides_user => barred,
+            ("GET", [_, "user"]) if self.hides_user => forbidden,
             ("GET", [_, "user"]) => ok(json!({"id": US})),
-            ("POST", ["graphql"]) if self.hides_viewer => barred,
+            ("POST", ["graphql"]) if self.hides_viewer => forbidden,
             ("POST", ["graphql"]) => ok(json!({"data": {"viewer": {"databaseId": US}}})),
             ("GET", ["v3", "repos", owner, name]) => ok(project(&format!("{owner}/{name}"))?),
             ("GET", ["v4", "projects", name]) => ok(project(&name.replace("%2F", "/"))?),
@@ -180,7 +184,10 @@ impl State {
                 "GET",
                 ["v3", "repos", "team", "shop", "pulls"]
                 | ["v4", "projects", "0", "merge_requests"],
-            ) => Some(page(pulls.filter(|it| !it.0).map(|it| it.1).collect(), query, is_github)),
+            ) => {
+                let open = pulls.filter(|(is_closed, _)| !is_closed).map(|(_, json)| json);
+                Some(page(open.collect(), query, is_github))
+            }
             ("GET", ["v3", "repos", _, _, "pulls"] | ["v4", "projects", _, "merge_requests"]) => {
                 ok(json!([]))
             }
@@ -206,13 +213,14 @@ impl State {
             // Whoever may write can edit anyone's comment.
             ("PATCH", ["v3", "repos", "team", "shop", "issues", "comments", id])
             | ("PUT", ["v4", "projects", "0", "merge_requests", _, "notes", id]) => {
-                let comment = self.comments.iter_mut().find(|it| it.id.to_string() == *id)?;
+                let comment =
+                    self.comments.iter_mut().find(|comment| comment.id.to_string() == *id)?;
                 comment.body = text.trim().into();
                 ok(comment.json())
             }
             ("DELETE", ["v3", "repos", "team", "shop", "issues", "comments", id])
             | ("DELETE", ["v4", "projects", "0", "merge_requests", _, "notes", id]) => {
-                self.comments.retain(|it| it.id.to_string() != *id);
+                self.comments.retain(|comment| comment.id.to_string() != *id);
                 Some((204, String::new(), Value::Null))
             }
             _ => None,
@@ -223,7 +231,8 @@ impl State {
 impl Pull {
     fn json(&self, number: u64, is_github: bool) -> Value {
         let Self { from, branch, base, description, labels, is_closed, head } = self;
-        let (url, title) = (format!("https://forge.test/team/shop/{number}"), "Add a feature");
+        let url = format!("https://forge.test/team/shop/{number}");
+        let title = "Add a feature";
         if is_github {
             let labels: Vec<_> = labels.iter().map(|name| json!({"name": name})).collect();
             return json!({
@@ -235,23 +244,24 @@ impl Pull {
         json!({
             "iid": number, "web_url": url, "title": title, "description": description, "labels": labels,
             "state": if *is_closed { "merged" } else { "opened" }, "target_branch": base, "sha": head,
-            "source_branch": branch, "source_project_id": PROJECTS.iter().position(|it| it == from),
+            "source_branch": branch, "source_project_id": PROJECTS.iter().position(|path| path == from),
         })
     }
 }
 
 impl Comment {
     fn json(&self) -> Value {
-        let (author, url) =
-            (json!({"id": self.author}), format!("https://forge.test/c/{}", self.id));
+        let author = json!({"id": self.author});
+        let url = format!("https://forge.test/c/{}", self.id);
         json!({"id": self.id, "user": author, "author": author, "body": self.body, "html_url": url})
     }
 }
 
-/// By path or by id, with the fields of both APIs.
+/// Looks up a project by path or by id. The JSON has the fields of both APIs.
 fn project(name: &str) -> Option<Value> {
-    let id = name.parse().ok().or(PROJECTS.iter().position(|it| *it == name))?;
-    let (path, parent) = (PROJECTS.get(id)?, if id > 0 { project("0") } else { None });
+    let id = name.parse().ok().or(PROJECTS.iter().position(|path| *path == name))?;
+    let path = PROJECTS.get(id)?;
+    let parent = if id > 0 { project("0") } else { None };
     Some(
         json!({"id": id, "full_name": path, "path_with_namespace": path, "parent": parent, "forked_from_project": parent}),
     )
@@ -260,8 +270,8 @@ fn project(name: &str) -> Option<Value> {
 /// GitHub's link names an address at which nothing listens, which a client must not follow.
 fn page(items: Vec<Value>, query: &str, is_github: bool) -> Reply {
     let number = |key| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse().ok());
-    let (size, page): (usize, usize) =
-        (number("per_page=").unwrap_or(20), number("page=").unwrap_or(1));
+    let size: usize = number("per_page=").unwrap_or(20);
+    let page: usize = number("page=").unwrap_or(1);
     let headers = match page + 1 {
         _ if page * size >= items.len() => String::new(),
         next if is_github => {

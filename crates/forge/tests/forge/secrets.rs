@@ -6,16 +6,21 @@ use crate::fixture::env;
 
 #[test]
 fn a_password_is_known_by_its_place() {
+    // Label, text before the secret, the secret, text after it, and the redacted whole.
     let cases = [
-        ("postgres://u:", "p/w", "@db.invalid/x", "postgres://[redacted]@db.invalid/x"),
-        ("DB_PASSWORD=", "s3cr3t!x9zzzz", " next", "DB_PASSWORD=[redacted] next"),
-        ("password: ", "hunter2hunter2", ".", "password: [redacted]."),
-        ("token=", "abcd.efghijklmnop", "", "token=[redacted]"),
-        ("SECRET_KEY = ", "x7Kq_9zzTT", "", "SECRET_KEY = [redacted]"),
-        ("token=f(password=", "hunter2hunter2", ")", "token=f(password=[redacted])"),
+        ("in a URL", "postgres://u:", "p/w", "@db.invalid/x", "postgres://[redacted]@db.invalid/x"),
+        ("variable", "DB_PASSWORD=", "s3cr3t!x9zzzz", " next", "DB_PASSWORD=[redacted] next"),
+        ("after a colon", "password: ", "hunter2hunter2", ".", "password: [redacted]."),
+        ("with a dot", "token=", "abcd.efghijklmnop", "", "token=[redacted]"),
+        ("with spaces", "SECRET_KEY = ", "x7Kq_9zzTT", "", "SECRET_KEY = [redacted]"),
+        ("in a call", "token=f(password=", "hunter2hunter2", ")", "token=f(password=[redacted])"),
     ];
-    for (before, secret, after, expected) in cases {
-        assert_eq!(Redactor::default().redact(&[before, secret, after].concat()), expected);
+    for (label, before, secret, after, expected) in cases {
+        assert_eq!(
+            Redactor::default().redact(&[before, secret, after].concat()),
+            expected,
+            "{label}"
+        );
     }
 }
 
@@ -38,7 +43,7 @@ fn ordinary_code_is_left_alone() {
 }
 
 #[test]
-fn concealing_takes_out_known_values_and_nothing_that_a_fix_needs() {
+fn replace_in_removes_only_known_secrets() {
     let variables = [
         ("DB_PASS", "swordfish"),
         ("POSTGRES_PASSWORD", "postgres"),

@@ -27,7 +27,9 @@ fn report(text: &str) -> Report {
 
 /// The text that is not code, and the structure around it.
 fn parsed(markdown: &str) -> (String, Vec<String>) {
-    let (mut prose, mut structure, mut in_code) = (String::new(), Vec::new(), false);
+    let mut prose = String::new();
+    let mut structure = Vec::new();
+    let mut in_code = false;
     for event in Parser::new_ext(markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
         match event {
             Event::Text(text) if !in_code => prose += &text,
@@ -43,9 +45,10 @@ fn parsed(markdown: &str) -> (String, Vec<String>) {
 }
 
 #[track_caller]
-fn assert_inert(text: &str) {
+fn assert_sanitized(text: &str) {
     let markdown = |text| report(text).markdown(&Redactor::default());
-    let (body, harmless) = (markdown(text), markdown("harmless"));
+    let body = markdown(text);
+    let harmless = markdown("harmless");
     let (prose, structure) = parsed(body.as_str());
     assert_eq!(structure, parsed(harmless.as_str()).1, "{}", body.as_str());
     for active in ["@", "#", "!1", "~", "%", "&", "$", "://", "www.", "GH-1", "<"] {
@@ -77,10 +80,10 @@ fn only_the_fixes_that_are_listed_count_as_not_pushed() {
 
 #[test]
 fn mentions_references_commands_images_and_html_are_inert() {
-    assert_inert(
+    assert_sanitized(
         "@name closes #12 !12 GH-12 a/b#3\n/close\r/merge\n![x](https://x.test/i.png) <img src=x> <!-- open",
     );
-    assert_inert("x\n```\n</details>\n````\n/close\n# @all");
+    assert_sanitized("x\n```\n</details>\n````\n/close\n# @all");
 }
 
 #[test]
@@ -100,7 +103,7 @@ proptest! {
 
     #[test]
     fn no_text_changes_the_structure(text in r"x(@a|#1|!1|/close|<!--|</details>|<b>|&#64;|```|www\.a\.b|[`\\\n\r\t *_~$|()\[\]:.'a1😀-]){0,24}") {
-        assert_inert(&text);
+        assert_sanitized(&text);
     }
 }
 
@@ -110,19 +113,24 @@ fn five_hundred_findings_fit_and_the_rest_are_counted() {
     let findings =
         (1..=500).map(|number| finding(number, status(number), &"😀```".repeat(20 + number % 7)));
     let body = Report::new(result("", findings.collect())).markdown(&Redactor::default());
-    let (body, shown) = (body.as_str(), body.as_str().matches("- **F").count());
+    let body = body.as_str();
+    let shown = body.matches("- **F").count();
     assert!(body.starts_with(MARKER) && (50_000..=60_000).contains(&body.len()), "{}", body.len());
     assert!(body.contains("**F500**"), "what blocks was left out");
     assert_eq!(body.matches("<details>").count(), body.matches("</details>").count());
     assert!(parsed(body).0.contains(&format!("{} more findings left out", 500 - shown)));
 }
 
-#[test]
-fn secrets_and_local_paths_are_removed() {
+fn redactor() -> Redactor {
     let variables =
         [("HOME", "/srv/me"), ("DB_PASSWORD", "plain-words"), ("GIT_AUTHOR_NAME", "The Author")];
     let redactor = Redactor::new(&env(&variables)).checkout(Path::new("/srv/me/shop"));
-    let redactor = redactor.state(Path::new("/srv/me/.state"));
+    redactor.state(Path::new("/srv/me/.state"))
+}
+
+#[test]
+fn secrets_and_local_paths_are_removed() {
+    let redactor = redactor();
     let made_up = |prefix: &str| format!("{prefix}{}", "A1".repeat(18));
     let cases = [
         (&*made_up("use ghp_"), "use [redacted]"),
@@ -146,8 +154,11 @@ fn secrets_and_local_paths_are_removed() {
     let code =
         "let token = next_token(); src/home/page.rs task-queue-with-a-very-long-name git@host:a";
     assert_eq!(redactor.redact(code), code);
+}
 
-    // Also where a cut would leave half of one.
+#[test]
+fn truncation_leaves_no_half_of_a_secret() {
+    let redactor = redactor();
     let report = report(&format!("{}plain-words /srv/me/x", "x".repeat(193)));
     for text in [report.markdown(&redactor).as_str(), &sarif(&report.result, &redactor).to_string()]
     {
@@ -155,17 +166,21 @@ fn secrets_and_local_paths_are_removed() {
     }
 }
 
+fn sarif_run(result: &rlctl_protocol::LoopResult) -> serde_json::Value {
+    sarif(result, &Redactor::default())["runs"][0].take()
+}
+
 #[test]
-fn sarif_has_what_is_still_in_the_code_and_no_false_pass() {
+fn sarif_lists_the_findings_that_are_still_in_the_code() {
     let mut result = report("src/a b.rs").result;
     result.findings[1].file = Some("../outside".into());
-    let run = |result: &_| sarif(result, &Redactor::default())["runs"][0].take();
     let summary = |entry: &serde_json::Value| {
         let uri = &entry["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
         json!([entry["properties"]["id"], entry["level"], uri, entry["suppressions"].is_array()])
     };
     result.summary.applied = true;
-    let entries: Vec<_> = run(&result)["results"].as_array().unwrap().iter().map(summary).collect();
+    let entries: Vec<_> =
+        sarif_run(&result)["results"].as_array().unwrap().iter().map(summary).collect();
     let file = "src/a%20b.rs";
     let expected = json!([
         ["F2", "error", ".", false],
@@ -174,9 +189,15 @@ fn sarif_has_what_is_still_in_the_code_and_no_false_pass() {
         ["F5", "note", file, false]
     ]);
     assert_eq!(json!(entries), expected);
-    assert_eq!(run(&result)["invocations"][0]["executionSuccessful"], true);
 
-    (result.summary.applied, result.summary.outcome) = (false, Some("failed".to_owned().into()));
-    assert_eq!(run(&result)["results"][0]["properties"]["id"], "F1");
-    assert_eq!(run(&result)["invocations"][0]["executionSuccessful"], false);
+    result.summary.applied = false;
+    assert_eq!(sarif_run(&result)["results"][0]["properties"]["id"], "F1");
+}
+
+#[test]
+fn sarif_marks_a_failed_loop_as_unsuccessful() {
+    let mut result = report("x").result;
+    assert_eq!(sarif_run(&result)["invocations"][0]["executionSuccessful"], true);
+    result.summary.outcome = Some("failed".to_owned().into());
+    assert_eq!(sarif_run(&result)["invocations"][0]["executionSuccessful"], false);
 }

@@ -1,7 +1,7 @@
-//! Where a branch's own commits begin.
+//! Finds a branch's base: the commit after which its own commits begin.
 //!
-//! A base that is too old costs a longer review; one that is too new leaves commits unreviewed.
-//! So where the evidence is thin, the older one is chosen.
+//! A base that is too old costs a longer review; one that is too new leaves commits unreviewed. So
+//! when in doubt, the older one is chosen.
 
 mod stack;
 
@@ -28,7 +28,7 @@ pub struct Base {
     pub why: String,
 }
 
-/// Something that `head` may have started from.
+/// A branch or commit that `head` may have started from.
 struct Candidate {
     name: String,
     tip: Sha,
@@ -41,13 +41,13 @@ impl Checkout {
     pub fn base(&self, branch: Option<&str>, head: &Sha, explicit: Option<&str>) -> Result<Base> {
         let refs = Refs(self.repo.refs(&[HEADS, REMOTES])?);
         if let Some(name) = explicit {
-            return self.fork(&self.named(name, &refs)?, head, &refs);
+            return self.base_from(&self.named(name, &refs)?, head, &refs);
         }
         if let Some(upstream) = branch.and_then(|branch| refs.upstream_of_default(branch)) {
-            return self.fork(&upstream.candidate("its upstream"), head, &refs);
+            return self.base_from(&upstream.candidate("its upstream"), head, &refs);
         }
         let trunk = self.nearest_trunk(branch, head, &refs)?;
-        self.above(&trunk.candidate("the default branch"), branch, head, &refs)
+        self.base_from_trunk_or_parent(&trunk.candidate("the default branch"), branch, head, &refs)
     }
 
     /// The base of `head` where work merges into `trunk`: the nearest of that branch's local and
@@ -66,7 +66,7 @@ impl Checkout {
             Some(copy) => copy.candidate(why),
             None => Candidate { why, ..self.named(trunk, &refs)? },
         };
-        self.above(&trunk, branch, head, &refs)
+        self.base_from_trunk_or_parent(&trunk, branch, head, &refs)
     }
 
     /// The name of the default branch that is nearest to `head`, without its remote.
@@ -75,20 +75,21 @@ impl Checkout {
         Ok(self.nearest(refs.trunks(None), head)?.map(|trunk| trunk.branch().to_owned()))
     }
 
-    fn above(
+    fn base_from_trunk_or_parent(
         &self,
         trunk: &Candidate,
         branch: Option<&str>,
         head: &Sha,
         refs: &Refs,
     ) -> Result<Base> {
-        let base = self.fork(trunk, head, refs)?;
+        let base = self.base_from(trunk, head, refs)?;
         let Some(branch) = branch.filter(|_| base.commit != *head) else { return Ok(base) };
         let Some(parent) = stack::parent(&self.repo, refs, branch, head, &trunk.tip)? else {
             return Ok(base);
         };
-        let stacked = self.fork(&parent.candidate("the branch it is stacked on"), head, refs)?;
-        // The branch may since have merged more of the trunk than its parent has commits.
+        let stacked =
+            self.base_from(&parent.candidate("the branch it is stacked on"), head, refs)?;
+        // The branch may have merged the trunk since, which can make the trunk the nearer base.
         let nearer =
             self.repo.count(&stacked.commit, head)? < self.repo.count(&base.commit, head)?;
         Ok(if nearer { stacked } else { base })
@@ -135,16 +136,16 @@ impl Checkout {
         Ok(measured.into_iter().min_by_key(|(distance, _)| *distance).map(|(_, trunk)| trunk))
     }
 
-    fn fork(&self, from: &Candidate, head: &Sha, refs: &Refs) -> Result<Base> {
+    fn base_from(&self, from: &Candidate, head: &Sha, refs: &Refs) -> Result<Base> {
         let Some(commit) = self.repo.merge_base(&from.tip, head)? else {
             let why = format!("{} shares no history with this branch", from.name);
             return Err(self.or_shallow(refs, Error::NoBase { why }));
         };
         if self.is_shallow() {
-            // If history is cut off inside the range, a nearer merge base may lie beyond the cut.
+            // If the shallow history ends inside the range, a nearer merge base may not be fetched.
             let cut = self.repo.shas(&["--max-parents=0", &format!("{commit}..{head}")])?;
             if !cut.is_empty() {
-                return Err(refs.shallow());
+                return Err(refs.shallow_error());
             }
         }
         Ok(Base { name: from.name.clone(), commit, why: from.why.to_owned() })
@@ -156,7 +157,7 @@ impl Checkout {
 
     /// In a shallow clone, whatever is missing has most likely not been fetched.
     fn or_shallow(&self, refs: &Refs, error: Error) -> Error {
-        if self.is_shallow() { refs.shallow() } else { error }
+        if self.is_shallow() { refs.shallow_error() } else { error }
     }
 }
 
@@ -214,7 +215,7 @@ impl Refs {
         }
     }
 
-    fn shallow(&self) -> Error {
+    fn shallow_error(&self) -> Error {
         let remotes = self.0.iter().filter_map(Ref::remote);
         let remote = remotes.min_by_key(|remote| *remote != "origin").unwrap_or("origin");
         // A shallow clone usually follows one branch only, so the others are asked for by name.

@@ -1,8 +1,8 @@
 //! Finds the branch that another is stacked on.
 //!
-//! The graph alone cannot tell a parent that has moved on from a child, or a parent from a backup.
-//! The reflog can: a parent holds none of the commits that were made on this branch. Without one,
-//! as in a fresh clone, only a branch that lies wholly behind this one counts.
+//! The commit graph cannot tell a parent branch with new commits from a child branch, or a parent
+//! from a backup. The reflog can: a parent has none of the commits that were made on this branch.
+//! Without a reflog, as in a fresh clone, only an ancestor of this branch counts as a parent.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -33,7 +33,7 @@ pub(super) fn parent<'a>(
     }
     let graph = Graph::read(repo, others.iter().map(|r| &r.sha).chain([head]), trunk)?;
     let ours = graph.history(head);
-    let journal = Journal::read(repo, branch)?;
+    let reflog = Reflog::read(repo, branch)?;
     let upstream = refs.upstream(branch).filter(|r| r.remote().is_some());
 
     let rank = |other: &'a Ref| {
@@ -41,15 +41,16 @@ pub(super) fn parent<'a>(
         let shared = theirs.intersection(&ours).count();
         let behind = ours.contains(&other.sha);
         let has_our_work = theirs.contains(head)
-            || journal
+            || reflog
                 .made_here
                 .iter()
                 .any(|commit| ours.contains(commit) && theirs.contains(commit));
         // An upstream by another name is where the branch either came from or is pushed to.
         let is_upstream = upstream.is_some_and(|upstream| upstream.name == other.name);
-        let credible = journal.complete || (behind && !is_upstream) || other.branch() == DEVELOP;
-        let named = journal.created_from.as_ref().is_some_and(|from| other.is_named(from));
-        (shared > 0 && !has_our_work && credible)
+        let may_be_parent =
+            reflog.complete || (behind && !is_upstream) || other.branch() == DEVELOP;
+        let named = reflog.created_from.as_ref().is_some_and(|from| other.is_named(from));
+        (shared > 0 && !has_our_work && may_be_parent)
             .then_some((Reverse((shared, named, behind)), other))
     };
     Ok(others.into_iter().filter_map(rank).min_by_key(|(rank, _)| *rank).map(|(_, other)| other))
@@ -103,43 +104,43 @@ impl Graph {
 
 /// What a branch's reflog says of it.
 #[derive(Default)]
-struct Journal {
+struct Reflog {
     made_here: Vec<Sha>,
     created_from: Option<String>,
     /// Whether it goes back to the start of the work, and not merely to a clone or fetch of it.
     complete: bool,
 }
 
-impl Journal {
+impl Reflog {
     fn read(repo: &Repo, branch: &str) -> Result<Self> {
         let output = repo
             .command("log")
             .args(["--walk-reflogs", "--no-show-signature", "--format=%H %gs"])
             .args([&format!("{HEADS}{branch}"), "--"])
             .run()?;
-        let mut journal = Self::default();
+        let mut reflog = Self::default();
         let mut committed = false;
         for entry in output.lines() {
             let (commit, action) = entry.split_once_str(" ").unwrap_or((entry, b""));
             let commit = sha(commit)?;
             let action = text(action);
             match action.strip_prefix("branch: Created from ") {
-                Some(from) if !is_copy(from, branch) => journal.created_from = Some(from.into()),
-                _ if is_adoption(&action, &commit) => {}
+                Some(from) if !is_copy(from, branch) => reflog.created_from = Some(from.into()),
+                _ if moved_to_existing_commit(&action, &commit) => {}
                 _ => {
                     committed = true;
-                    journal.made_here.push(commit);
+                    reflog.made_here.push(commit);
                 }
             }
         }
-        // With nothing done on it yet, the branch is just another name for earlier work.
-        journal.complete = journal.created_from.is_some() && committed;
-        Ok(journal)
+        // A branch without commits of its own is just another name for earlier work.
+        reflog.complete = reflog.created_from.is_some() && committed;
+        Ok(reflog)
     }
 }
 
 /// Whether a reflog entry moved the branch to a commit that may well be another branch's.
-fn is_adoption(action: &str, commit: &Sha) -> bool {
+fn moved_to_existing_commit(action: &str, commit: &Sha) -> bool {
     action.starts_with("reset:")
         || action.starts_with("branch: Reset to")
         || (action.starts_with("merge ") && action.contains(": Fast-forward"))

@@ -1,4 +1,4 @@
-//! Finds what of the user's a change would overwrite.
+//! Detects the user's uncommitted work that a change would overwrite.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -7,19 +7,23 @@ use std::path::Path;
 use bstr::BString;
 
 use crate::command::{names, path};
-use crate::diff::Pair;
+use crate::diff::FilePair;
 use crate::index::ScratchIndex;
-use crate::layout::Site;
-use crate::snapshot::{Submodules, Survey};
+use crate::layout::Workdir;
+use crate::snapshot::{Submodules, WorkdirStatus};
 use crate::tree::Mode;
 use crate::{Error, Result, files};
 
 /// Fails unless each path is untouched in the index and on disk, or is staged as it will be.
 /// Returns the changes that are still to be made.
-pub(super) fn check_checkout<'a>(site: &Site, pairs: &'a [Pair]) -> Result<Vec<&'a Pair>> {
-    let survey = Survey::take(&ScratchIndex::copy(site, &site.index())?, Submodules::Follow)?;
-    let edited: HashSet<_> = survey.changed.iter().chain(&survey.removed).collect();
-    let staged: HashMap<_, _> = survey.entries.iter().map(|entry| (&entry.path, entry)).collect();
+pub(super) fn check_checkout<'a>(
+    workdir: &Workdir,
+    pairs: &'a [FilePair],
+) -> Result<Vec<&'a FilePair>> {
+    let status =
+        WorkdirStatus::take(&ScratchIndex::copy(workdir, &workdir.index())?, Submodules::Follow)?;
+    let edited: HashSet<_> = status.changed.iter().chain(&status.removed).collect();
+    let staged: HashMap<_, _> = status.entries.iter().map(|entry| (&entry.path, entry)).collect();
     let mut pending = Vec::new();
     let mut at_risk = Vec::new();
     for pair in pairs {
@@ -34,13 +38,13 @@ pub(super) fn check_checkout<'a>(site: &Site, pairs: &'a [Pair]) -> Result<Vec<&
         pending.push(pair);
     }
     // Git refuses to move while any path is unmerged, as after a failed `git stash pop`.
-    at_risk.extend(survey.entries.iter().filter(|e| e.unmerged).map(|e| e.path.clone()));
-    at_risk.extend(obstacles(&site.root, &pending));
+    at_risk.extend(status.entries.iter().filter(|e| e.unmerged).map(|e| e.path.clone()));
+    at_risk.extend(obstacles(&workdir.root, &pending));
     refuse(at_risk).map(|()| pending)
 }
 
 /// Fails if anything on disk, ignored or not, is in the way of a path that `pairs` add.
-pub(super) fn check_additions(root: &Path, pairs: &[&Pair]) -> Result<()> {
+pub(super) fn check_additions(root: &Path, pairs: &[&FilePair]) -> Result<()> {
     refuse(obstacles(root, pairs))
 }
 
@@ -48,8 +52,8 @@ pub(super) fn refuse(at_risk: Vec<BString>) -> Result<()> {
     if at_risk.is_empty() { Ok(()) } else { Err(Error::WouldOverwrite { paths: names(at_risk) }) }
 }
 
-fn obstacles(root: &Path, pairs: &[&Pair]) -> Vec<BString> {
-    let leaving: HashSet<_> =
+fn obstacles(root: &Path, pairs: &[&FilePair]) -> Vec<BString> {
+    let removed: HashSet<_> =
         pairs.iter().filter(|pair| pair.new.is_none()).map(|pair| path(&pair.path)).collect();
     let mut found = Vec::new();
     for pair in pairs {
@@ -66,7 +70,7 @@ fn obstacles(root: &Path, pairs: &[&Pair]) -> Vec<BString> {
             if files::is_dir(&on_disk) {
                 let inside = files::children(&on_disk);
                 pending.extend(inside.filter_map(|child| Some(next.join(child.file_name()?))));
-            } else if files::exists(&on_disk) && !leaving.contains(next.as_path()) {
+            } else if files::exists(&on_disk) && !removed.contains(next.as_path()) {
                 found.push(next.as_os_str().as_bytes().into());
             }
         }

@@ -1,4 +1,4 @@
-//! Works out where a branch has to go, making the commits that this takes.
+//! Plans the move of a branch for an apply or an undo, and creates the commits that it needs.
 
 use std::collections::HashSet;
 
@@ -20,7 +20,7 @@ impl Repo {
         self.plan_undo_at(&self.require_branch(branch)?, applied)
     }
 
-    /// A fast-forward if there is one. Otherwise the fixes that `tip` lacks are replayed on it,
+    /// Plans a fast-forward if possible. Otherwise the fixes that `tip` lacks are replayed on it,
     /// with their authors, messages and signing.
     pub fn plan_apply_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<BranchMove> {
         // From before `start`, a fast-forward would bring back commits that the user has dropped.
@@ -32,8 +32,8 @@ impl Repo {
             return Ok(BranchMove::plain(tip, tip));
         }
         let history = History::read(self, tip, start, fixes)?;
-        for commit in self.chain(start, fixes)?.into_iter().rev() {
-            let fix = Original::read(self, commit)?;
+        for commit in self.first_parent_commits(start, fixes)?.into_iter().rev() {
+            let fix = RawCommit::read(self, commit)?;
             if history.lacks(&fix) || history.reverts(&fix) {
                 replay.pick(&fix)?;
             }
@@ -44,8 +44,8 @@ impl Repo {
     /// Replays the fixes that are in the history of `tip`, but that later commits have undone.
     pub fn plan_restore_at(&self, tip: &Sha, start: &Sha, fixes: &Sha) -> Result<BranchMove> {
         let mut replay = Replay::new(self, tip)?;
-        for commit in self.chain(start, fixes)?.into_iter().rev() {
-            let fix = Original::read(self, commit)?;
+        for commit in self.first_parent_commits(start, fixes)?.into_iter().rev() {
+            let fix = RawCommit::read(self, commit)?;
             if self.lacks_all_of(&fix.parent, &fix.sha, &replay.tip)? {
                 replay.pick(&fix)?;
             }
@@ -57,9 +57,10 @@ impl Repo {
         Ok(BranchMove::replay(tip, replay.tip))
     }
 
-    /// A step back if nothing has been built on the move or pushed from it; otherwise reverts.
+    /// Plans a reset if the applied commits are still the tip and are unpushed. Otherwise it plans
+    /// revert commits.
     pub fn plan_undo_at(&self, tip: &Sha, applied: &BranchMove) -> Result<BranchMove> {
-        let commits = self.chain(&applied.from, &applied.to)?;
+        let commits = self.first_parent_commits(&applied.from, &applied.to)?;
         if *tip == applied.to {
             let range = format!("{}..{}", applied.from, applied.to);
             let unpushed = self.shas(&[&range, "--not", "--remotes"])?;
@@ -70,7 +71,7 @@ impl Repo {
         let mut replay = Replay::new(self, tip)?;
         if !replay.already_has(&applied.to, &applied.from)? {
             for commit in commits {
-                replay.revert(&Original::read(self, commit)?)?;
+                replay.revert(&RawCommit::read(self, commit)?)?;
             }
         }
         Ok(BranchMove::replay(tip, replay.tip))
@@ -80,13 +81,13 @@ impl Repo {
         self.branch_tip(name)?.ok_or_else(|| Error::UnknownBranch { name: name.to_owned() })
     }
 
-    /// Newest first.
-    pub(super) fn chain(&self, from: &Sha, to: &Sha) -> Result<Vec<Sha>> {
+    /// The first-parent commits of `from..to`, newest first.
+    pub(super) fn first_parent_commits(&self, from: &Sha, to: &Sha) -> Result<Vec<Sha>> {
         self.shas(&["--first-parent", &format!("{from}..{to}")])
     }
 }
 
-/// What the commits of a branch say about the fixes `start..fixes`.
+/// Which of the fixes `start..fixes` a branch lacks or has reverted.
 pub(super) struct History {
     lacking: Vec<Sha>,
     revert_subjects: HashSet<String>,
@@ -103,16 +104,17 @@ impl History {
     }
 
     /// Whether the branch has neither the commit nor one with the same patch.
-    pub fn lacks(&self, fix: &Original) -> bool {
+    pub fn lacks(&self, fix: &RawCommit) -> bool {
         self.lacking.contains(&fix.sha)
     }
 
-    pub fn reverts(&self, fix: &Original) -> bool {
+    pub fn reverts(&self, fix: &RawCommit) -> bool {
         self.revert_subjects.contains(&fix.revert_subject())
     }
 }
 
-/// A line of new commits. Like `git rebase` and `git revert`, it signs but runs no commit hooks.
+/// Creates a series of commits. Like `git rebase` and `git revert`, it signs but runs no commit
+/// hooks.
 struct Replay<'a> {
     repo: &'a Repo,
     tip: Sha,
@@ -123,21 +125,22 @@ struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     fn new(repo: &'a Repo, tip: &Sha) -> Result<Self> {
-        let settings = repo.author()?.settings;
+        let settings = repo.commit_settings()?.settings;
         // `commit-tree` does not read this setting.
         let config = repo.command("config").config(&settings);
-        let sign = config.args(["--type=bool", "--get", "commit.gpgSign"]).ask()?;
+        let sign = config.args(["--type=bool", "--get", "commit.gpgSign"]).run_optional()?;
         let always_sign = sign.is_some_and(|value| value.trim_ascii() == b"true");
         Ok(Self { repo, tip: tip.clone(), tree: repo.tree_of(tip)?, settings, always_sign })
     }
 
-    /// Whether the change as a whole is there, even if squashed. Its single steps might conflict.
+    /// Whether the tip has the whole change, even if squashed. Replaying its commits one by one
+    /// might conflict in that case.
     fn already_has(&self, from: &Sha, to: &Sha) -> Result<bool> {
-        let merged = self.repo.transplant(from, to, &self.tip)?;
+        let merged = self.repo.merge_change(from, to, &self.tip)?;
         Ok(matches!(merged, Merged::Tree(tree) if tree == self.tree))
     }
 
-    fn pick(&mut self, fix: &Original) -> Result<()> {
+    fn pick(&mut self, fix: &RawCommit) -> Result<()> {
         let command = self
             .commit_tree(fix)
             .config(fix.encoding.iter().map(|name| format!("i18n.commitEncoding={name}")))
@@ -148,12 +151,12 @@ impl<'a> Replay<'a> {
         self.add(&fix.parent, &fix.sha, command)
     }
 
-    fn revert(&mut self, fix: &Original) -> Result<()> {
+    fn revert(&mut self, fix: &RawCommit) -> Result<()> {
         let message = format!("{}\n\nThis reverts commit {}.\n", fix.revert_subject(), fix.sha);
         self.add(&fix.sha, &fix.parent, self.commit_tree(fix).input(message))
     }
 
-    fn commit_tree(&self, fix: &Original) -> Command<'a> {
+    fn commit_tree(&self, fix: &RawCommit) -> Command<'a> {
         let sign = (self.always_sign || fix.signed).then_some("--gpg-sign");
         self.repo
             .command("commit-tree")
@@ -164,7 +167,7 @@ impl<'a> Replay<'a> {
 
     /// Commits the change `from..to`, unless it comes out empty.
     fn add(&mut self, from: &Sha, to: &Sha, commit_tree: Command<'_>) -> Result<()> {
-        match self.repo.transplant(from, to, &self.tip)? {
+        match self.repo.merge_change(from, to, &self.tip)? {
             Merged::Conflict(paths) => return Err(Error::Conflict { paths }),
             Merged::Tree(tree) if tree == self.tree => {}
             Merged::Tree(tree) => {
@@ -176,8 +179,8 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// A commit as it is stored.
-pub(super) struct Original {
+/// A parsed commit object.
+pub(super) struct RawCommit {
     pub sha: Sha,
     pub parent: Sha,
     name: BString,
@@ -188,7 +191,7 @@ pub(super) struct Original {
     message: BString,
 }
 
-impl Original {
+impl RawCommit {
     pub fn read(repo: &Repo, commit: Sha) -> Result<Self> {
         let object = repo.command("cat-file").args(["commit", commit.as_str()]).run()?;
         Self::parse(commit, &object).ok_or(Error::Unexpected { expected: "a commit with a parent" })
@@ -215,7 +218,7 @@ impl Original {
         self.message.trim_ascii_end() == message.as_bytes()
     }
 
-    /// As `git revert` words it.
+    /// The subject that `git revert` would give to a revert of this commit.
     fn revert_subject(&self) -> String {
         format!("Revert \"{}\"", text(self.message.lines().next().unwrap_or_default()))
     }

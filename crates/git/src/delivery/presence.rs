@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bstr::BString;
 use rlctl_engine::Sha;
 
-use super::plan::{History, Original};
+use super::plan::{History, RawCommit};
 use crate::merge::Merged;
 use crate::{Repo, Result};
 
@@ -22,8 +22,8 @@ pub enum Presence {
 impl Repo {
     /// How much of the commits `from..to` the branch at `tip` has.
     ///
-    /// A commit that is in the history, be it rebased or amended, counts until it is taken back.
-    /// So later edits to its lines make no difference.
+    /// A commit counts as present if it is in the history, even rebased or amended, and has not
+    /// been reverted. Later edits to its lines make no difference.
     pub fn presence_on_branch(&self, from: &Sha, to: &Sha, tip: &Sha) -> Result<Presence> {
         let in_files = self.presence_in_files(from, to, tip)?;
         if matches!(in_files, Presence::All | Presence::None) {
@@ -31,8 +31,8 @@ impl Repo {
         }
         let history = History::read(self, tip, from, to)?;
         let later = self.commits(&[&format!("{from}..{tip}")])?;
-        for commit in self.chain(from, to)? {
-            let fix = Original::read(self, commit)?;
+        for commit in self.first_parent_commits(from, to)? {
+            let fix = RawCommit::read(self, commit)?;
             let has_same_message = later.iter().any(|commit| fix.has_message(&commit.message));
             if (history.lacks(&fix) && !has_same_message)
                 || history.reverts(&fix)
@@ -59,7 +59,7 @@ impl Repo {
                 return Ok(presence);
             }
         }
-        Ok(match self.transplant(from, to, files)? {
+        Ok(match self.merge_change(from, to, files)? {
             Merged::Tree(tree) if tree == self.tree_of(files)? => Presence::All,
             _ if self.lacks_all_of(from, to, files)? => Presence::None,
             Merged::Tree(_) => Presence::Part,
@@ -69,7 +69,7 @@ impl Repo {
 
     /// Whether `files` has nothing of the change `from..to`, so that undoing it there does nothing.
     pub fn lacks_all_of(&self, from: &Sha, to: &Sha, files: &Sha) -> Result<bool> {
-        let undone = self.transplant(to, from, files)?;
+        let undone = self.merge_change(to, from, files)?;
         Ok(matches!(undone, Merged::Tree(tree) if tree == self.tree_of(files)?))
     }
 

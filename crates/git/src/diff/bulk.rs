@@ -1,4 +1,4 @@
-//! Gets from git what `rlctl_bulk` needs to summarise a file: its contents, and the base's marks.
+//! Reads what `rlctl_bulk` needs to summarise a file: its contents, and its attributes in the base.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,12 @@ use bstr::{BString, ByteSlice};
 use rlctl_bulk::{Change, File, MIN_PATCH_BYTES, Mark, Summary};
 use rlctl_engine::Sha;
 
-use super::{Pair, View};
-use crate::command::{terminated, text};
+use super::{FilePair, IsolatedRepo};
+use crate::command::{nul_terminated, text};
 use crate::{Repo, Result};
 
-/// A file is not summarised if its patch is larger, or a side of it that has to be read.
+/// A file is not summarised if its patch, or a version of it that must be read, is larger than
+/// this.
 pub(super) const MAX_BULK_BYTES: usize = 32 << 20;
 
 const ATTRIBUTES: [(&str, Mark); 3] = [
@@ -34,7 +35,7 @@ impl<'a> Summarizer<'a> {
     }
 
     /// `None` if the patch must be shown whole.
-    pub fn summarize(&mut self, pair: &Pair, patch: &str) -> Result<Option<Summary>> {
+    pub fn summarize(&mut self, pair: &FilePair, patch: &str) -> Result<Option<Summary>> {
         let is_regular_file = pair.old.iter().chain(&pair.new).all(|(mode, _)| mode.is_file());
         if patch.len() < MIN_PATCH_BYTES || !is_regular_file {
             return Ok(None);
@@ -45,9 +46,9 @@ impl<'a> Summarizer<'a> {
         let mut old_content = Vec::new();
         let mut new_content = Vec::new();
         if rlctl_bulk::needs_content(&new_path) {
-            let view = View::new(self.repo, self.base)?;
-            old_content = view.blob(pair.old.as_ref(), MAX_BULK_BYTES + 1)?;
-            new_content = view.blob(pair.new.as_ref(), MAX_BULK_BYTES + 1)?;
+            let isolated = IsolatedRepo::new(self.repo, self.base)?;
+            old_content = isolated.blob(pair.old.as_ref(), MAX_BULK_BYTES + 1)?;
+            new_content = isolated.blob(pair.new.as_ref(), MAX_BULK_BYTES + 1)?;
             if old_content.len().max(new_content.len()) > MAX_BULK_BYTES {
                 return Ok(None);
             }
@@ -68,14 +69,15 @@ impl<'a> Summarizer<'a> {
         Ok(self.marks.as_ref().and_then(|marks| marks.get(path).copied()))
     }
 
-    /// Asks about every changed path at once. The view's index holds the base, and the view has no
-    /// other source of attributes.
+    /// Reads the attributes of all changed paths with one command. Their only source is the
+    /// isolated repository's index, which is loaded from the base.
     fn read_marks(&self) -> Result<BTreeMap<BString, Mark>> {
         let paths = self.repo.pairs(self.from, self.to)?.into_iter().map(|pair| pair.path);
-        let view = View::new(self.repo, self.base)?;
-        view.command("read-tree").arg(self.base.as_str()).run()?;
-        let check = view.command("check-attr").args(["--cached", "-z", "--stdin"]);
-        let output = check.args(ATTRIBUTES.map(|(name, _)| name)).input(terminated(paths)).run()?;
+        let isolated = IsolatedRepo::new(self.repo, self.base)?;
+        isolated.command("read-tree").arg(self.base.as_str()).run()?;
+        let check = isolated.command("check-attr").args(["--cached", "-z", "--stdin"]);
+        let output =
+            check.args(ATTRIBUTES.map(|(name, _)| name)).input(nul_terminated(paths)).run()?;
 
         // A value may be empty, so empty fields count.
         let fields: Vec<&[u8]> = output.split_str("\0").collect();

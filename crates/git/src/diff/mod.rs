@@ -1,7 +1,7 @@
-//! Diffs that depend on two trees and on nothing else.
+//! Diffs of two trees, unaffected by the user's config and attributes.
 
+mod binary_text;
 mod bulk;
-mod disguised;
 mod parse;
 
 use std::fs;
@@ -13,10 +13,10 @@ use rlctl_engine::{ChangeKind, FileChange, LeftOut, LeftOutReason, Sha};
 use tempfile::TempDir;
 
 use self::bulk::{MAX_BULK_BYTES, Summarizer};
-pub(crate) use self::parse::Pair;
+pub(crate) use self::parse::FilePair;
 use self::parse::Section;
 use crate::command::{Command, text};
-use crate::error::At;
+use crate::error::WithPath;
 use crate::tree::{Mode, inside_tree};
 use crate::{Error, Repo, Result};
 
@@ -75,9 +75,9 @@ impl Repo {
     pub fn diff(&self, from: &Sha, to: &Sha, options: &DiffOptions) -> Result<Diff> {
         let exclude = glob_set(&options.exclude)?;
         let mut diff = Diff::default();
-        let mut room = options.max_total_bytes;
-        let max_bytes = options.max_file_bytes.min(room);
-        let mut suspects = Vec::new();
+        let mut bytes_left = options.max_total_bytes;
+        let max_bytes = options.max_file_bytes.min(bytes_left);
+        let mut binary_files = Vec::new();
         let mut summarizer =
             options.summarize_bulk.as_ref().map(|base| Summarizer::new(self, base, from, to));
         // A patch that is too large to show may still have a summary that fits.
@@ -91,7 +91,7 @@ impl Repo {
                 Err(LeftOutReason::Submodule)
             } else if section.binary {
                 let header = section.text.filter(|header| header.len() <= max_bytes);
-                suspects.push((diff.left_out.len(), pair, header));
+                binary_files.push((diff.left_out.len(), pair, header));
                 Err(LeftOutReason::Binary)
             } else if let Some(whole) = section.text.as_deref().map(text) {
                 let summary = match &mut summarizer {
@@ -100,14 +100,14 @@ impl Repo {
                 };
                 let bulk = summary.as_ref().map(|summary| summary.bulk);
                 let text = summary.map_or(whole, |summary| summary.text);
-                let fits = text.len() <= max_bytes.min(room);
+                let fits = text.len() <= max_bytes.min(bytes_left);
                 if fits { Ok((text, bulk)) } else { Err(LeftOutReason::TooLarge) }
             } else {
                 Err(LeftOutReason::TooLarge)
             };
             match patch {
                 Ok((text, bulk)) => {
-                    room -= text.len();
+                    bytes_left -= text.len();
                     diff.files.push(FilePatch { path, text, bulk });
                 }
                 Err(why) => diff.left_out.push(LeftOut { path, why }),
@@ -115,20 +115,20 @@ impl Repo {
             Ok(())
         })?;
 
-        if suspects.is_empty() {
+        if binary_files.is_empty() {
             return Ok(diff);
         }
-        let view = View::new(self, from)?;
-        // From the back, so that a removal moves none of the places still to come.
-        for (place, pair, header) in suspects.into_iter().rev() {
+        let isolated = IsolatedRepo::new(self, from)?;
+        // Iterate in reverse, so that a removal does not shift the remaining positions.
+        for (position, pair, header) in binary_files.into_iter().rev() {
             let header = header.as_deref().map(text).unwrap_or_default();
-            match view.disguised_patch(&pair, &header, max_bytes, max_bytes.min(room))? {
+            match isolated.text_patch(&pair, &header, max_bytes, max_bytes.min(bytes_left))? {
                 Ok(text) => {
-                    room -= text.len();
-                    let path = diff.left_out.remove(place).path;
+                    bytes_left -= text.len();
+                    let path = diff.left_out.remove(position).path;
                     diff.files.push(FilePatch { path, text, bulk: None });
                 }
-                Err(why) => diff.left_out[place].why = why,
+                Err(why) => diff.left_out[position].why = why,
             }
         }
         Ok(diff)
@@ -136,20 +136,20 @@ impl Repo {
 
     /// The exact change, binary files included, for `git apply`.
     pub fn patch(&self, from: &Sha, to: &Sha, max_bytes: usize) -> Result<Vec<u8>> {
-        let view = View::new(self, from)?;
-        let mut child = view.diff_tree(from, to).args(["--binary", "--full-index"]).spawn()?;
+        let isolated = IsolatedRepo::new(self, from)?;
+        let mut child = isolated.diff_tree(from, to).args(["--binary", "--full-index"]).spawn()?;
         let patch = child.read_up_to((max_bytes as u64).saturating_add(1))?;
         if patch.len() > max_bytes {
             return Err(Error::TooLarge { limit: max_bytes });
         }
-        child.finish()?.success().map_err(name_missing_object)?;
+        child.finish()?.success().map_err(detect_missing_object)?;
         Ok(patch)
     }
 
     /// The paths that differ, with renames as a deletion and an addition.
-    pub(crate) fn pairs(&self, from: &Sha, to: &Sha) -> Result<Vec<Pair>> {
-        let view = View::new(self, from)?;
-        let output = view.diff_tree(from, to).args(["--raw", "-z", "--no-renames"]).run()?;
+    pub(crate) fn pairs(&self, from: &Sha, to: &Sha) -> Result<Vec<FilePair>> {
+        let isolated = IsolatedRepo::new(self, from)?;
+        let output = isolated.diff_tree(from, to).args(["--raw", "-z", "--no-renames"]).run()?;
         parse::pairs(&mut output.as_slice()).map_err(|_| NOT_A_DIFF)
     }
 
@@ -158,7 +158,7 @@ impl Repo {
         from: &Sha,
         to: &Sha,
         pathspec: &[String],
-        keep: impl Fn(&Pair) -> bool,
+        keep: impl Fn(&FilePair) -> bool,
     ) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
         self.stream([from, to], "--unified=0", pathspec, 0, |pair, section| {
@@ -179,7 +179,7 @@ impl Repo {
         context: &str,
         pathspec: &[String],
         max_text_bytes: usize,
-        mut visit: impl FnMut(Pair, Section) -> Result<()>,
+        mut visit: impl FnMut(FilePair, Section) -> Result<()>,
     ) -> Result<()> {
         let mut visited = Ok(());
         let visit = |pair, section| {
@@ -187,13 +187,13 @@ impl Repo {
                 visited = visit(pair, section);
             }
         };
-        let view = View::new(self, from)?;
-        let command = view.diff_tree(from, to).config(["core.quotePath=false"]);
+        let isolated = IsolatedRepo::new(self, from)?;
+        let command = isolated.diff_tree(from, to).config(["core.quotePath=false"]);
         let mut child =
             command.args([context, "--raw", "--patch", "-z", "--"]).args(pathspec).spawn()?;
         let parsed = parse::files(&mut BufReader::new(&mut child), max_text_bytes, visit);
         // If git failed, that is why its output was cut short.
-        child.finish()?.success().map_err(name_missing_object)?;
+        child.finish()?.success().map_err(detect_missing_object)?;
         parsed.map_err(|_| NOT_A_DIFF)?;
         visited
     }
@@ -201,16 +201,16 @@ impl Repo {
 
 const NOT_A_DIFF: Error = Error::Unexpected { expected: "a diff" };
 
-/// An empty bare repository that borrows the real one's objects.
+/// An empty bare repository that shares the real one's object folder.
 ///
 /// No option makes git disregard `info/attributes`, and each release brings new settings that
 /// alter a diff. Here there are no settings, attributes, `.gitmodules` or replace refs to find.
-pub(crate) struct View<'a> {
+pub(crate) struct IsolatedRepo<'a> {
     repo: &'a Repo,
     dir: TempDir,
 }
 
-impl<'a> View<'a> {
+impl<'a> IsolatedRepo<'a> {
     pub fn new(repo: &'a Repo, any_object: &Sha) -> Result<Self> {
         let dir = repo.git.temp_dir()?;
         let config = format!(
@@ -228,7 +228,7 @@ impl<'a> View<'a> {
         self.command("diff-tree").args(["-r", "--find-renames", from.as_str(), to.as_str()])
     }
 
-    /// The start of one side of a change, which is empty unless it is a blob.
+    /// Reads up to `limit` bytes of one side of a change. Empty if it is absent or a submodule.
     fn blob(&self, side: Option<&(Mode, Sha)>, limit: usize) -> Result<Vec<u8>> {
         let Some((_, blob)) = side.filter(|(mode, _)| *mode != Mode::SUBMODULE) else {
             return Ok(Vec::new());
@@ -258,8 +258,9 @@ pub(crate) fn object_format(any_object: &Sha) -> &'static str {
     if any_object.as_str().len() == 64 { "sha256" } else { "sha1" }
 }
 
-/// The view does not know that the clone is partial, so git only says that it cannot read.
-fn name_missing_object(error: Error) -> Error {
+/// The isolated repository is not configured as a partial clone, so git reports a missing object
+/// only as "unable to read".
+fn detect_missing_object(error: Error) -> Error {
     match error {
         Error::Failed { stderr, .. } if stderr.contains("unable to read") => {
             Error::MissingObject { stderr }

@@ -15,9 +15,9 @@ use crate::tree::Mode;
 /// Enough of a line to tell what it is.
 const LINE_START_BYTES: usize = 256;
 
-/// One raw record: a path before and after.
+/// One raw diff record: a path, with its mode and object before and after the change.
 #[derive(Debug)]
-pub(crate) struct Pair {
+pub(crate) struct FilePair {
     pub path: BString,
     pub renamed_from: Option<BString>,
     pub old: Option<(Mode, Sha)>,
@@ -26,12 +26,12 @@ pub(crate) struct Pair {
     retyped: bool,
 }
 
-impl Pair {
+impl FilePair {
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.renamed_from.iter().chain([&self.path]).map(|name| path(name))
     }
 
-    /// Whether there is nothing to it but a submodule. A file that replaces one has text to show.
+    /// Whether every side that exists is a submodule. A file that replaces one has text to show.
     pub fn is_submodule(&self) -> bool {
         self.old.iter().chain(&self.new).all(|(mode, _)| *mode == Mode::SUBMODULE)
     }
@@ -49,7 +49,7 @@ impl Pair {
 /// One file's patch.
 #[derive(Debug)]
 pub(super) struct Section {
-    /// `None` once it has outgrown the limit.
+    /// `None` if the patch is larger than the limit.
     pub text: Option<Vec<u8>>,
     pub hunks: Vec<Hunk>,
     pub binary: bool,
@@ -59,7 +59,7 @@ pub(super) struct Section {
 pub(super) fn files(
     input: &mut impl BufRead,
     max_text_bytes: usize,
-    mut visit: impl FnMut(Pair, Section),
+    mut visit: impl FnMut(FilePair, Section),
 ) -> io::Result<()> {
     let pairs = pairs(input)?;
     let mut lines = LineReader::new(input, max_text_bytes)?;
@@ -78,7 +78,7 @@ pub(super) fn files(
 }
 
 /// Reads the raw records, and the empty one that ends them.
-pub(super) fn pairs(input: &mut impl BufRead) -> io::Result<Vec<Pair>> {
+pub(super) fn pairs(input: &mut impl BufRead) -> io::Result<Vec<FilePair>> {
     let mut pairs = Vec::new();
     while !input.fill_buf()?.is_empty() {
         let record = field(input)?;
@@ -88,7 +88,7 @@ pub(super) fn pairs(input: &mut impl BufRead) -> io::Result<Vec<Pair>> {
         let record = record.strip_prefix(b":").ok_or_else(malformed)?;
         let [old_mode, new_mode, old, new, status] = fields(record).map_err(|_| malformed())?;
         let renamed_from = if status.starts_with(b"R") { Some(field(input)?) } else { None };
-        pairs.push(Pair {
+        pairs.push(FilePair {
             path: field(input)?,
             renamed_from,
             old: side(old_mode, old).map_err(|_| malformed())?,
@@ -131,7 +131,7 @@ impl<'a, R: BufRead> LineReader<'a, R> {
             return Err(malformed());
         }
         loop {
-            // A file's own lines come with a prefix, so none can pass for one of these.
+            // Lines of file content start with a space, `+` or `-`, so they cannot match these.
             if self.line.starts_with(b"@@ ") {
                 section.hunks.push(hunk(&self.line).ok_or_else(malformed)?);
             } else if self.line.starts_with(b"Binary files ") {
@@ -197,7 +197,7 @@ mod tests {
         files(&mut input, limit, |_, section| sections.push(section)).map(|()| sections)
     }
 
-    /// Noise alone would never get past the first record, so real pieces are mixed in.
+    /// Random bytes alone would never get past the first record, so valid pieces are mixed in.
     fn piece() -> impl Strategy<Value = Vec<u8>> {
         prop_oneof![
             vec(any::<u8>(), 0..400),
@@ -217,11 +217,11 @@ mod tests {
 
         #[test]
         fn any_bytes_are_parsed_within_the_limit_or_refused(
-            well_begun: bool,
+            has_valid_start: bool,
             pieces in vec(piece(), 0..8),
             limit in 0..600_usize,
         ) {
-            let start = if well_begun { [&record("M"), &b"\0"[..], HEADER].concat() } else { vec![] };
+            let start = if has_valid_start { [&record("M"), &b"\0"[..], HEADER].concat() } else { vec![] };
             for section in parse(&[start, pieces.concat()].concat(), limit).unwrap_or_default() {
                 prop_assert!(section.text.is_none_or(|text| text.len() <= limit));
             }

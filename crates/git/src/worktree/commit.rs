@@ -1,4 +1,4 @@
-//! Turns a private snapshot into a real commit, made as the user would make it.
+//! Turns a snapshot into a real commit, with the user's identity, hooks and signing.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
@@ -6,11 +6,11 @@ use std::{fmt, io};
 use rlctl_engine::Sha;
 
 use super::{Worktree, isolation, restore};
-use crate::author::Author;
 use crate::command::COMMON_CONFIG;
-use crate::error::At;
+use crate::commit_settings::CommitSettings;
+use crate::error::WithPath;
 use crate::index::PLAIN_INDEX;
-use crate::layout::Site;
+use crate::layout::Workdir;
 use crate::merge::Merged;
 use crate::{Env, Result, files};
 
@@ -45,7 +45,7 @@ impl fmt::Debug for CommitCommand {
 }
 
 enum Hooks {
-    At(PathBuf),
+    WithPath(PathBuf),
     Missing(PathBuf),
 }
 
@@ -53,16 +53,16 @@ impl Worktree {
     /// Puts `commit`'s change against its parent in the index and the files, which have just been
     /// [`reset`](Self::reset) to `onto`.
     pub fn stage(&self, commit: &Sha, onto: &Sha) -> Result<Staged> {
-        let merged = self.repo.transplant(&self.repo.parent_of(commit)?, commit, onto)?;
+        let merged = self.repo.merge_change(&self.repo.parent_of(commit)?, commit, onto)?;
         let tree = match merged {
             Merged::Conflict(paths) => return Ok(Staged::Conflict(paths)),
             Merged::Tree(tree) if tree == self.repo.tree_of(onto)? => return Ok(Staged::Empty),
             Merged::Tree(tree) => tree,
         };
-        let site = self.site()?;
-        let read_tree = site.command("read-tree").config(PLAIN_INDEX);
+        let workdir = self.workdir()?;
+        let read_tree = workdir.command("read-tree").config(PLAIN_INDEX);
         read_tree.args(["--reset", "-u", tree.as_str()]).run()?;
-        restore::save_baseline(&site)?;
+        restore::save_baseline(&workdir)?;
         Ok(Staged::Ready)
     }
 
@@ -71,47 +71,50 @@ impl Worktree {
     /// Hooks get a fresh copy of the user's config, so that they cannot change the original. The
     /// locale stays the user's: hooks depend on it, and nothing parses the output.
     pub fn commit_command(&self, message_file: &Path) -> Result<CommitCommand> {
-        let site = self.site()?;
-        self.link(&site)?;
-        isolation::begin(&site)?;
+        let workdir = self.workdir()?;
+        self.link(&workdir)?;
+        isolation::begin(&workdir)?;
 
-        let mut args = vec!["-C".to_owned(), argument(&site.root)?];
+        let mut args = vec!["-C".to_owned(), argument(&workdir.root)?];
         for setting in COMMON_CONFIG.iter().chain(PLAIN_INDEX) {
             args.extend(["-c".into(), (*setting).to_owned()]);
         }
-        let Author { mut settings, hooks } = self.repo.author()?;
+        let CommitSettings { mut settings, hooks } = self.repo.commit_settings()?;
         let mut warnings = Vec::new();
-        match hooks.map(|dir| self.provide_hooks(&site, dir)).transpose()? {
+        match hooks.map(|dir| self.provide_hooks(&workdir, dir)).transpose()? {
             None => {
-                let dir = site.common_dir.join("hooks");
+                let dir = workdir.common_dir.join("hooks");
                 settings.push(format!("core.hooksPath={}", argument(&dir)?));
             }
-            Some(Hooks::At(dir)) => settings.push(format!("core.hooksPath={}", argument(&dir)?)),
+            Some(Hooks::WithPath(dir)) => {
+                settings.push(format!("core.hooksPath={}", argument(&dir)?))
+            }
             Some(Hooks::Missing(dir)) => warnings.push(format!(
                 "no commit hooks ran: core.hooksPath names {}, which the worktree lacks",
                 dir.display()
             )),
         }
-        // Or a hook's `git add --all` would commit what the check left behind.
-        if site.own_excludes().exists() {
-            settings.push(format!("core.excludesFile={}", argument(&site.own_excludes())?));
+        // Otherwise a hook's `git add --all` would commit the files that the check left behind.
+        if workdir.own_excludes().exists() {
+            settings.push(format!("core.excludesFile={}", argument(&workdir.own_excludes())?));
         }
         args.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
         args.extend(["commit", "--quiet", "--cleanup=whitespace", "--file"].map(Into::into));
         args.push(argument(&std::path::absolute(message_file).at(message_file)?)?);
 
-        let mut env = Env::clone(&site.git.env);
+        let mut env = Env::clone(&workdir.git.env);
         env.remove("GPG_TTY");
         env.insert("GIT_EDITOR".into(), ":".into());
         env.insert("GIT_TERMINAL_PROMPT".into(), "0".into());
-        Ok(CommitCommand { program: site.git.program.clone(), args, env, warnings })
+        Ok(CommitCommand { program: workdir.git.program.clone(), args, env, warnings })
     }
 
-    /// A relative `core.hooksPath` is looked up in each worktree, and this one may lack it.
-    /// An absolute one may lead into the user's checkout.
-    fn provide_hooks(&self, site: &Site, dir: PathBuf) -> Result<Hooks> {
-        if dir.is_relative() && site.root.join(&dir).exists() {
-            return Ok(Hooks::At(dir));
+    /// Finds the hooks in `dir`, the value of `core.hooksPath`, and copies them here if needed. A
+    /// relative path may be missing in this worktree, and an absolute one may lead into the user's
+    /// checkout.
+    fn provide_hooks(&self, workdir: &Workdir, dir: PathBuf) -> Result<Hooks> {
+        if dir.is_relative() && workdir.root.join(&dir).exists() {
+            return Ok(Hooks::WithPath(dir));
         }
         let found = self.user_checkouts().into_iter().filter_map(|checkout| {
             let root = checkout.root?.canonicalize().ok()?;
@@ -119,31 +122,31 @@ impl Worktree {
         });
         let Some((source, root)) = found.min_by_key(|(source, root)| !source.starts_with(root))
         else {
-            return Ok(if site.root.join(&dir).exists() {
-                Hooks::At(dir)
+            return Ok(if workdir.root.join(&dir).exists() {
+                Hooks::WithPath(dir)
             } else {
                 Hooks::Missing(dir)
             });
         };
         let inside = source.strip_prefix(&root).ok();
-        let Some(inside) = inside.filter(|_| !source.starts_with(&site.common_dir)) else {
-            return Ok(Hooks::At(source));
+        let Some(inside) = inside.filter(|_| !source.starts_with(&workdir.common_dir)) else {
+            return Ok(Hooks::WithPath(source));
         };
 
         // Hooks find the project by their own location. Run where they are, they would act on the
         // user's files, so they are copied; but only if the copy cannot end up in a snapshot.
-        if files::blocking_parent(&site.root, inside).is_some() {
+        if files::blocking_parent(&workdir.root, inside).is_some() {
             return Ok(Hooks::Missing(dir));
         }
-        let copy = site.root.join(inside);
+        let copy = workdir.root.join(inside);
         if !files::exists(&copy) {
             files::copy_dir(&source, &copy).at(&source)?;
-            let others = site.command("ls-files").args(["--others", "--exclude-standard", "--"]);
+            let others = workdir.command("ls-files").args(["--others", "--exclude-standard", "--"]);
             if !others.arg(inside).run()?.is_empty() {
                 files::remove(&copy)?;
             }
         }
-        Ok(if copy.is_dir() { Hooks::At(inside.to_owned()) } else { Hooks::Missing(dir) })
+        Ok(if copy.is_dir() { Hooks::WithPath(inside.to_owned()) } else { Hooks::Missing(dir) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Has one worktree ignore what the project's own commands leave in it.
+//! Makes a worktree ignore the untracked files that the project's own commands leave in it.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,28 +6,28 @@ use std::path::PathBuf;
 use super::{Worktree, restore};
 use crate::command::{line, path, records};
 use crate::index::ScratchIndex;
-use crate::layout::Site;
+use crate::layout::Workdir;
 use crate::{Result, files};
 
 impl Worktree {
     /// From now on, the files that are untracked here count as ignored: a reset keeps them, and
     /// no snapshot holds them.
     pub fn ignore_untracked(&self) -> Result<()> {
-        let site = self.site()?;
-        let index = ScratchIndex::copy(&site, &restore::baseline(&site))?;
+        let workdir = self.workdir()?;
+        let index = ScratchIndex::copy(&workdir, &restore::baseline(&workdir))?;
         let args = ["-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
         let untracked = index.command("ls-files").args(args).run()?;
         if untracked.is_empty() {
             return Ok(());
         }
-        // The list takes the place of the user's own, so it begins as a copy of that.
+        // This list replaces the user's `core.excludesFile`, so it starts as a copy of that file.
         let mut list =
-            excludes_file(&site)?.and_then(|file| fs::read(file).ok()).unwrap_or_default();
+            excludes_file(&workdir)?.and_then(|file| fs::read(file).ok()).unwrap_or_default();
         for name in records(&untracked) {
             list.push(b'\n');
             list.extend(pattern(name));
         }
-        files::replace(&site.own_excludes(), &list)
+        files::replace(&workdir.own_excludes(), &list)
     }
 
     /// Undoes [`Self::ignore_untracked`] for these files. What the user ignores stays ignored.
@@ -36,10 +36,11 @@ impl Worktree {
         if patterns.is_empty() {
             return Ok(());
         }
-        let file = self.site()?.own_excludes();
+        let file = self.workdir()?.own_excludes();
         let Ok(list) = fs::read(&file) else { return Ok(()) };
         let lines = list.split(|byte| *byte == b'\n');
-        let kept: Vec<_> = lines.filter(|line| patterns.iter().all(|it| it != line)).collect();
+        let kept: Vec<_> =
+            lines.filter(|line| patterns.iter().all(|pattern| pattern != line)).collect();
         files::replace(&file, &kept.join(&b'\n'))
     }
 }
@@ -57,13 +58,15 @@ pub(super) fn pattern(name: &[u8]) -> Vec<u8> {
     line
 }
 
-fn excludes_file(site: &Site) -> Result<Option<PathBuf>> {
-    let configured = site.command("config").args(["--type=path", "core.excludesFile"]).ask()?;
-    let variable = |name| site.git.env.get(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+fn excludes_file(workdir: &Workdir) -> Result<Option<PathBuf>> {
+    let configured =
+        workdir.command("config").args(["--type=path", "core.excludesFile"]).run_optional()?;
+    let variable =
+        |name| workdir.git.env.get(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let default =
         || variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
     Ok(match configured {
-        Some(file) => Some(site.root.join(path(line(&file)))),
+        Some(file) => Some(workdir.root.join(path(line(&file)))),
         None => default().map(|dir| dir.join("git/ignore")),
     })
 }

@@ -1,4 +1,4 @@
-//! Symbolic links whose target no clone of the repository holds.
+//! Finds symbolic links that point outside the repository.
 
 use std::path::{Component, Path};
 

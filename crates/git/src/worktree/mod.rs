@@ -19,18 +19,19 @@ use std::sync::{Mutex, PoisonError};
 use rlctl_engine::Sha;
 
 pub use self::commit::{CommitCommand, Staged};
-use crate::error::At;
+use crate::error::WithPath;
 use crate::index::ScratchIndex;
-use crate::layout::{self, Site};
+use crate::layout::{self, Workdir};
 use crate::snapshot::{self, Submodules};
-use crate::tree::Item;
+use crate::tree::TreeEntry;
 use crate::{Env, Error, Repo, Result, Snapshot, env, files};
 
 /// A file in the git folder that tells rlctl's worktrees from the user's.
-const MARK: &str = "rlctl-owned";
+const OWNER_MARKER: &str = "rlctl-owned";
 
-/// `git worktree add` fails if it comes upon another worktree that is half made or half removed.
-static REGISTRY: Mutex<()> = Mutex::new(());
+/// Serializes adding and removing worktrees. `git worktree add` fails if another worktree is half
+/// created or half removed.
+static WORKTREE_LIST_LOCK: Mutex<()> = Mutex::new(());
 
 /// A detached worktree that belongs to rlctl.
 #[derive(Clone, Debug)]
@@ -54,22 +55,23 @@ impl Worktree {
 
     /// Makes the worktree an exact, full checkout of `commit`, and returns warnings.
     ///
-    /// It is made if absent and mended if broken, so nothing else may be using it. Ignored files
-    /// are kept. No branch moves and no hook runs. Submodules are filled from the user's own.
+    /// It is created if absent and repaired if broken, so nothing else may be using it. Ignored
+    /// files are kept. No branch moves and no hook runs. Submodules are checked out from the user's
+    /// copies.
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
         let root = self.root()?;
         // First, so that a bad commit is not mistaken for a broken worktree.
-        let outline = self.outline(commit)?;
+        let folders = self.folders(commit)?;
         let checkouts =
-            if restore::has_submodules(&outline) { self.user_checkouts() } else { Vec::new() };
-        let restore = |site: &Site| {
-            self.link(site)?;
-            let warnings = restore::restore(site, commit, &outline, &checkouts)?;
-            isolation::begin(site)?;
+            if restore::has_submodules(&folders) { self.user_checkouts() } else { Vec::new() };
+        let restore = |workdir: &Workdir| {
+            self.link(workdir)?;
+            let warnings = restore::restore(workdir, commit, &folders, &checkouts)?;
+            isolation::begin(workdir)?;
             Ok(warnings)
         };
-        if let Ok(site) = self.site() {
-            match restore(&site) {
+        if let Ok(workdir) = self.workdir() {
+            match restore(&workdir) {
                 Err(Error::Failed { .. } | Error::Io { .. } | Error::RepositoryGone { .. }) => {}
                 done => return done,
             }
@@ -80,23 +82,27 @@ impl Worktree {
 
     /// The files as a tree, whatever was staged or committed since the last reset.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let site = self.site()?;
-        Snapshot::take(&ScratchIndex::copy(&site, &restore::baseline(&site))?, Submodules::Pin)
+        let workdir = self.workdir()?;
+        Snapshot::take(
+            &ScratchIndex::copy(&workdir, &restore::baseline(&workdir))?,
+            Submodules::Pin,
+        )
     }
 
     /// Whether HEAD and the files are those of `commit`. Takes no lock.
     pub fn is_clean_at(&self, commit: &Sha) -> Result<bool> {
-        let site = self.site()?;
-        // One command settles the usual case. Submodules and whatever it reports need a closer look.
-        if !restore::has_submodules(&self.outline(commit)?)
+        let workdir = self.workdir()?;
+        // One command decides the usual case. Submodules, or any reported change, need a snapshot.
+        if !restore::has_submodules(&self.folders(commit)?)
             && snapshot::is_untouched(
-                &ScratchIndex::copy(&site, &restore::baseline(&site))?,
+                &ScratchIndex::copy(&workdir, &restore::baseline(&workdir))?,
                 commit,
             )
         {
             return Ok(true);
         }
-        let head = site.command("rev-parse").args(["--verify", "--quiet", "HEAD"]).ask()?;
+        let head =
+            workdir.command("rev-parse").args(["--verify", "--quiet", "HEAD"]).run_optional()?;
         if head.is_none_or(|head| head.trim_ascii() != commit.as_str().as_bytes()) {
             return Ok(false);
         }
@@ -106,27 +112,27 @@ impl Worktree {
 
     /// What git ignores here. A wholly ignored folder is one entry, with a trailing slash.
     pub fn ignored(&self) -> Result<Vec<String>> {
-        let site = self.site()?;
-        snapshot::ignored(&ScratchIndex::copy(&site, &restore::baseline(&site))?)
+        let workdir = self.workdir()?;
+        snapshot::ignored(&ScratchIndex::copy(&workdir, &restore::baseline(&workdir))?)
     }
 
     pub fn head(&self) -> Result<Sha> {
-        self.site()?.command("rev-parse").args(["--verify", "HEAD^{commit}"]).sha()
+        self.workdir()?.command("rev-parse").args(["--verify", "HEAD^{commit}"]).sha()
     }
 
     /// Makes sure that what runs here cannot change the user's repository config, hooks, refs or
     /// stash, and returns the variables to add for it.
     ///
-    /// The isolation lies in the worktree itself. What a run configured is forgotten at each
-    /// [`reset`](Self::reset) and [`commit_command`](Self::commit_command). The variables only pass
-    /// on the caller's `safe.directory`.
+    /// The isolation is set up in the worktree's git folder. Config that a run wrote is discarded
+    /// at each [`reset`](Self::reset) and [`commit_command`](Self::commit_command). The variables
+    /// only pass on the caller's `safe.directory`.
     ///
     /// Still possible: `git config --global`, and writing to the user's `.git` by its path.
     pub fn isolating_env(&self) -> Result<Env> {
-        if let Ok(site) = self.site()
-            && !isolation::is_active(&site)
+        if let Ok(workdir) = self.workdir()
+            && !isolation::is_active(&workdir)
         {
-            isolation::begin(&site)?;
+            isolation::begin(&workdir)?;
         }
         Ok(env::safe_directories(&self.repo.git.env))
     }
@@ -135,46 +141,46 @@ impl Worktree {
     pub fn remove(&self) -> Result<()> {
         let root = self.root()?;
         let git_dir = layout::linked_git_dir(self.repo.common_dir(), &root);
-        // One that `add` did not get to mark has no files yet.
+        // An unmarked worktree without files is ours too: `add` was interrupted before marking it.
         let has_files = files::children(&root).any(|child| !child.ends_with(".git"));
         if has_files && git_dir.as_deref().is_some_and(|git_dir| !is_ours(git_dir)) {
             return Err(self.not_ours());
         }
         files::remove(&root)?;
-        let _registry = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = WORKTREE_LIST_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
         git_dir.map_or(Ok(()), |git_dir| files::remove(&git_dir))
     }
 
-    fn outline(&self, commit: &Sha) -> Result<Vec<Item>> {
-        restore::outline(|args| self.repo.items(args), commit)
+    fn folders(&self, commit: &Sha) -> Result<Vec<TreeEntry>> {
+        restore::folders(|args| self.repo.ls_tree(args), commit)
     }
 
     /// The canonical path, unless emptying it would destroy the repository.
     fn root(&self) -> Result<PathBuf> {
-        // If the worktree has been replaced by a link, it is the link that has to go.
-        let root = files::canonical_place(&self.path);
-        let holds = |precious: &Path| files::canonical(precious).starts_with(&root);
+        // If the worktree has been replaced by a link, remove the link and not its target.
+        let root = files::canonical_parent(&self.path);
+        let contains = |path: &Path| files::canonical(path).starts_with(&root);
         let is_plain = root.is_absolute() && root.file_name().is_some();
-        if !is_plain || holds(self.repo.common_dir()) || holds(self.repo.home()) {
+        if !is_plain || contains(self.repo.common_dir()) || contains(self.repo.home()) {
             return Err(self.not_ours());
         }
         Ok(root)
     }
 
     /// Fails unless a reset has once been completed here.
-    fn site(&self) -> Result<Site> {
+    fn workdir(&self) -> Result<Workdir> {
         let root = self.root()?;
         if !self.repo.common_dir().is_dir() {
             return Err(Error::RepositoryGone { path: self.repo.common_dir().to_owned() });
         }
         layout::linked_git_dir(self.repo.common_dir(), &root)
-            .map(|git_dir| self.repo.site(root, git_dir))
-            .filter(|site| files::is_dir(&site.root) && restore::baseline(site).is_file())
+            .map(|git_dir| self.repo.workdir(root, git_dir))
+            .filter(|workdir| files::is_dir(&workdir.root) && restore::baseline(workdir).is_file())
             .ok_or_else(|| self.not_ours())
     }
 
-    fn add(&self, root: PathBuf, commit: &Sha) -> Result<Site> {
-        let _registry = REGISTRY.lock().unwrap_or_else(PoisonError::into_inner);
+    fn add(&self, root: PathBuf, commit: &Sha) -> Result<Workdir> {
+        let _guard = WORKTREE_LIST_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
         self.repo
             .command("worktree")
             .config(["core.sparseCheckout=false", "worktree.useRelativePaths=false"])
@@ -184,22 +190,22 @@ impl Worktree {
             .run()?;
         let git_dir = layout::linked_git_dir(self.repo.common_dir(), &root);
         let git_dir = git_dir.ok_or_else(|| self.not_ours())?;
-        fs::write(git_dir.join(MARK), "").at(&git_dir)?;
-        let site = self.repo.site(root, git_dir);
-        isolation::pin_root(&site)?;
-        Ok(site)
+        fs::write(git_dir.join(OWNER_MARKER), "").at(&git_dir)?;
+        let workdir = self.repo.workdir(root, git_dir);
+        isolation::write_worktree_config(&workdir)?;
+        Ok(workdir)
     }
 
     /// Ties the worktree to the repository as `git worktree add` does.
-    fn link(&self, site: &Site) -> Result<()> {
-        let file = site.root.join(".git");
-        let link = [b"gitdir: ", site.git_dir.as_os_str().as_bytes(), b"\n"].concat();
+    fn link(&self, workdir: &Workdir) -> Result<()> {
+        let file = workdir.root.join(".git");
+        let link = [b"gitdir: ", workdir.git_dir.as_os_str().as_bytes(), b"\n"].concat();
         files::remove(&file)?;
         fs::write(&file, link).at(&file)?;
-        isolation::end(site)
+        isolation::end(workdir)
     }
 
-    /// The main worktree first.
+    /// The user's worktrees, the main one first.
     fn user_checkouts(&self) -> Vec<restore::UserCheckout> {
         let checkout =
             |git_dir: PathBuf| restore::UserCheckout { root: self.repo.root_of(&git_dir), git_dir };
@@ -213,5 +219,5 @@ impl Worktree {
 
 /// Whether this is the git folder of one of rlctl's worktrees.
 pub(crate) fn is_ours(git_dir: &Path) -> bool {
-    git_dir.join(MARK).is_file()
+    git_dir.join(OWNER_MARKER).is_file()
 }

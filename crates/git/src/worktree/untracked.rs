@@ -7,16 +7,16 @@ use rlctl_engine::Sha;
 use super::{Worktree, restore};
 use crate::command::{path, records};
 use crate::index::PLAIN_INDEX;
-use crate::layout::Site;
-use crate::tree::{self, Item, Mode};
+use crate::layout::Workdir;
+use crate::tree::{self, Mode, TreeEntry};
 use crate::{Result, files};
 
 impl Worktree {
-    /// Lists them from the worktree's root, submodules included, without the folders named in
-    /// `caches`. A folder stands for all that is in it. The worktree must have just been
-    /// [`reset`](Self::reset) to `commit`.
+    /// Lists untracked and ignored paths relative to the root, including those in submodules, but
+    /// not the folders named in `caches`. A folder's contents are not listed separately. The
+    /// worktree must have just been [`reset`](Self::reset) to `commit`.
     pub fn untracked(&self, commit: &Sha, caches: &[String]) -> Result<Vec<PathBuf>> {
-        list(&self.site()?, &self.outline(commit)?, caches)
+        list(&self.workdir()?, &self.folders(commit)?, caches)
     }
 
     /// Deletes a file or a folder, read-only or not. It follows no symbolic link.
@@ -28,25 +28,25 @@ impl Worktree {
     }
 }
 
-fn list(site: &Site, outline: &[Item], caches: &[String]) -> Result<Vec<PathBuf>> {
+fn list(workdir: &Workdir, folders: &[TreeEntry], caches: &[String]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for entry in records(&others(site)?).map(path) {
+    for entry in records(&others(workdir)?).map(path) {
         let caches: Vec<_> = caches_at(entry, caches).map(|(_, cache)| cache).collect();
-        add_without(&site.root, entry.components().collect(), &caches, &mut found);
+        add_without(&workdir.root, entry.components().collect(), &caches, &mut found);
     }
-    for item in outline.iter().filter(|item| item.mode == Mode::SUBMODULE) {
+    for item in folders.iter().filter(|item| item.mode == Mode::SUBMODULE) {
         let folder = path(&item.path);
-        let nested = restore::submodule(site, &site.root.join(folder));
-        if restore::is_filled(&nested) {
+        let nested = restore::submodule(workdir, &workdir.root.join(folder));
+        if restore::is_checked_out(&nested) {
             let ls_tree = |args: &[&str]| tree::list(nested.command("ls-tree"), args);
-            let inside = list(&nested, &restore::outline(ls_tree, &item.sha)?, caches)?;
+            let inside = list(&nested, &restore::folders(ls_tree, &item.sha)?, caches)?;
             found.extend(inside.iter().map(|path| folder.join(path)));
         }
     }
     Ok(found)
 }
 
-/// Adds `entry`, or if a cache lies inside it, all the rest of it.
+/// Adds `entry` to `found`. If it contains a cache, adds its other contents instead.
 fn add_without(root: &Path, entry: PathBuf, caches: &[PathBuf], found: &mut Vec<PathBuf>) {
     let holds = |cache: &PathBuf| cache.starts_with(&entry) && files::is_dir(&root.join(cache));
     if caches.iter().any(|cache| entry.starts_with(cache) && *cache != entry) {
@@ -62,15 +62,14 @@ fn add_without(root: &Path, entry: PathBuf, caches: &[PathBuf], found: &mut Vec<
 }
 
 /// The untracked and ignored entries, as records of git's output.
-pub(super) fn others(site: &Site) -> Result<Vec<u8>> {
-    site.command("ls-files").config(PLAIN_INDEX).args(["-z", "--others", "--directory"]).run()
+pub(super) fn others(workdir: &Workdir) -> Result<Vec<u8>> {
+    workdir.command("ls-files").config(PLAIN_INDEX).args(["-z", "--others", "--directory"]).run()
 }
 
-/// The caches that an untracked `entry` is, holds or lies in, each after the tracked folder from
-/// which it is named.
+/// The caches that an untracked `entry` is, contains or is inside, as `(tracked parent, cache)`.
 ///
-/// A name counts only from a tracked folder. A cache that lies deeper would keep a part of its
-/// parent, such as a virtualenv that only seems to be there.
+/// A cache's name is matched only relative to a tracked folder. Keeping a deeper one would keep a
+/// part of its untracked parent, such as a virtualenv that exists but does not work.
 pub(super) fn caches_at<'a>(
     entry: &'a Path,
     names: &'a [String],

@@ -21,7 +21,7 @@ fn check(script: &str, name: &str, subjects: &str) {
 }
 
 #[test]
-fn any_usual_trunk_will_do_with_no_remote() {
+fn any_usual_default_branch_is_a_base_without_a_remote() {
     for trunk in ["main", "master", "trunk", "develop"] {
         let script =
             format!("git branch -M {trunk}; git branch topic; save m; git switch -q topic");
@@ -104,7 +104,7 @@ fn a_fresh_clone_trusts_only_a_parent_that_is_wholly_behind() {
 }
 
 #[test]
-fn an_explicit_base_is_taken_at_its_word() {
+fn an_explicit_base_is_used_as_given() {
     let s = Sandbox::new(&format!("{STACK} {CLONE} git branch twin HEAD~; git tag twin HEAD~2"));
     for name in ["parent", "HEAD~", "twin"] {
         assert_eq!(base(&s, Some(name)).unwrap().commit, s.sha("HEAD~"), "{name}");
@@ -115,7 +115,7 @@ fn an_explicit_base_is_taken_at_its_word() {
 }
 
 #[test]
-fn a_shallow_clone_is_refused_with_the_fetch_that_cures_it() {
+fn a_shallow_clone_is_refused_with_a_fetch_command_that_fixes_it() {
     for branches in ["--single-branch", "--no-single-branch"] {
         let s = Sandbox::new(&format!(
             "git switch -qc topic; save t1; save t2; git switch -q main; save m; cd ..

@@ -21,13 +21,15 @@ fn a_linked_worktree_has_its_own_branch_and_the_same_home() {
 fn a_bare_repository_is_the_home_of_its_worktrees() {
     let s =
         Sandbox::new("git clone -q --bare . ../b.git; git -C ../b.git worktree add -q ../w main");
-    let (bare, sibling) = (s.checkout_in("b.git"), s.checkout_in("w"));
+    let bare = s.checkout_in("b.git");
+    let sibling = s.checkout_in("w");
     assert!(bare.is_bare() && !sibling.is_bare());
     assert_eq!((&bare.root, sibling.repo.home()), (&s.path("b.git"), &*s.path("b.git")));
     assert_eq!(bare.uncommitted().unwrap(), NONE);
     assert_fails!(bare.snapshot(), Error::Bare { .. });
 
-    let (worktree, head) = (bare.repo.worktree(&s.path("work")), bare.head.unwrap());
+    let worktree = bare.repo.worktree(&s.path("work"));
+    let head = bare.head.unwrap();
     worktree.reset(&head).unwrap();
     assert!(worktree.is_clean_at(&head).unwrap());
     assert_eq!(s.sh_in("work", "git status --short"), "");
@@ -83,7 +85,8 @@ fn a_snapshot_has_the_files_on_disk_and_changes_nothing() {
          rm -r gone file dir; mkdir file; touch file/f; ln -s file dir
          git init -q empty; git init -q nested; (cd nested; save n)",
     );
-    let (before, checkout) = (s.state(), s.checkout());
+    let before = s.state();
+    let checkout = s.checkout();
     let snapshot = checkout.snapshot().unwrap();
     assert_eq!(
         s.against_head(&snapshot.tree),

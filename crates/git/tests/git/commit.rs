@@ -56,7 +56,8 @@ fn a_commit_is_the_users_own_and_holds_only_the_fix() {
 fn a_hook_that_reformats_and_fails_leaves_its_work_to_be_seen() {
     let s = Sandbox::new("");
     s.script("repo/.git/hooks/pre-commit", "grep -q tidy a || { echo tidy >> a; exit 1; }");
-    let (worktree, head) = (stage_a_fix(&s), s.sha("HEAD"));
+    let worktree = stage_a_fix(&s);
+    let head = s.sha("HEAD");
     assert!(!commit(&s, &worktree).0);
     let tidied = s.repo().commit_tree(&worktree.snapshot().unwrap().tree, &head, "again").unwrap();
     stage(&worktree, &tidied, &head);

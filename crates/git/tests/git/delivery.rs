@@ -34,15 +34,23 @@ fn subjects(s: &Sandbox) -> String {
     s.sh("git log --reverse --format=%s main").replace('\n', ", ")
 }
 
+const UNRELATED_WORK: &str =
+    "echo x >> b; git add b; echo y >> b; touch scratch; touch -t 202001010000 a";
+
 #[test]
-fn a_fast_forward_keeps_unrelated_work_and_can_be_undone() {
-    let s =
-        sandbox("", "echo x >> b; git add b; echo y >> b; touch scratch; touch -t 202001010000 a");
+fn a_fast_forward_keeps_unrelated_work() {
+    let s = sandbox("", UNRELATED_WORK);
     let step = apply(&s).unwrap();
     assert_eq!(step, BranchMove { from: s.sha("start"), to: s.sha("fixes"), replayed: false });
     s.repo().move_branch("main", &step).unwrap();
     assert_eq!(s.sh("git status -s; cat new/file"), "MM b\n?? scratch\nnew");
     assert!(s.sh("git reflog -1 main").contains("rlctl"));
+}
+
+#[test]
+fn undoing_a_fast_forward_keeps_unrelated_work() {
+    let s = sandbox("", UNRELATED_WORK);
+    let step = apply(&s).unwrap();
     assert_eq!(undo(&s, &step).to, s.sha("start"));
     assert_eq!(s.sh("git status -s"), "MM b\n?? scratch");
 }
@@ -61,7 +69,7 @@ fn the_branch_may_be_checked_out_elsewhere_or_nowhere() {
 }
 
 #[test]
-fn a_separate_git_folder_is_served_only_from_its_worktree() {
+fn a_separate_git_folder_must_be_discovered_from_its_worktree() {
     let s = sandbox("", "git init -q --separate-git-dir ../apart");
     let repo = s.checkout().repo;
     let step = repo.plan_apply("main", &s.sha("start"), &s.sha("fixes")).unwrap();
@@ -183,7 +191,8 @@ fn what_was_pushed_or_built_on_is_reverted_and_can_be_applied_again() {
 #[test]
 fn a_detached_head_moves_alone() {
     let s = sandbox("", "git switch -q --detach");
-    let (checkout, start) = (s.checkout(), s.sha("start"));
+    let checkout = s.checkout();
+    let start = s.sha("start");
     let step = checkout.repo.plan_apply_at(&start, &start, &s.sha("fixes")).unwrap();
     checkout.move_detached(&step).unwrap();
     checkout.move_detached(&step).unwrap();
@@ -196,8 +205,11 @@ fn a_detached_head_moves_alone() {
 fn uncommitted_work_is_patched_in_the_files_only_and_back() {
     let s =
         sandbox("", "(echo 0; seq 20) > a; echo x >> b; git add b; echo new > .git/info/exclude");
-    let (checkout, start, fixes) = (s.checkout(), s.sha("start^{tree}"), s.sha("fixes"));
-    let (before, index) = (s.state(), s.read("repo/.git/index"));
+    let checkout = s.checkout();
+    let start = s.sha("start^{tree}");
+    let fixes = s.sha("fixes");
+    let before = s.state();
+    let index = s.read("repo/.git/index");
     for _ in 0..2 {
         checkout.patch_files(&start, &fixes).unwrap();
         assert_eq!(s.sh("head -1 a; tail -3 a; cat new/file"), "0\n20\none\ntwo\nnew");

@@ -26,7 +26,7 @@ fn left_out(diff: &Diff) -> Vec<(&str, LeftOutReason)> {
 }
 
 #[test]
-fn settings_attributes_and_variables_do_not_alter_it() {
+fn settings_attributes_and_variables_do_not_alter_a_diff() {
     let script = format!("save b; echo >> a; save a; echo x | tee -a a b; {COMMIT}");
     let mut s = Sandbox::new(&script);
     let plain = last_diff(&s, &options(&[]));
@@ -75,7 +75,7 @@ fn whatever_is_left_out_is_named() {
 }
 
 #[test]
-fn a_small_file_still_fits_after_the_total_has_turned_one_away() {
+fn a_small_file_still_fits_after_a_larger_one_exceeded_the_total() {
     let s = Sandbox::new(&format!("seq 100 > b; seq 101 200 > c; echo d > d; {COMMIT}"));
     let diff = last_diff(&s, &DiffOptions { max_total_bytes: 800, ..options(&[]) });
     assert_eq!(
@@ -95,7 +95,8 @@ line'; echo 'diff --git a/x b/x' > 'x b"'; printf '\0\377' > bin; rm a; ln -s bi
     assert_eq!(shown(&diff), ["a", "l\u{fffd}", "new\nline", "x b\""]);
     assert!(diff.files[1].text.ends_with("+caf\u{fffd}\r\n"));
 
-    let (from, to) = (s.sha("HEAD~"), s.sha("HEAD"));
+    let from = s.sha("HEAD~");
+    let to = s.sha("HEAD");
     let patch = s.repo().patch(&from, &to, usize::MAX).unwrap();
     assert_fails!(s.repo().patch(&from, &to, patch.len() - 1), Error::TooLarge { .. });
     fs::write(s.path("patch"), patch).unwrap();
@@ -103,11 +104,12 @@ line'; echo 'diff --git a/x b/x' > 'x b"'; printf '\0\377' > bin; rm a; ln -s bi
 }
 
 #[test]
-fn changes_have_exact_hunks_and_follow_renames() {
+fn changes_follow_a_rename_with_exact_hunks() {
     let s = Sandbox::new(&format!(
         "save gone; sed '3d;10s/.*/ten/' a > moved; rm a gone; echo 1 > '*'; {COMMIT}"
     ));
-    let (from, to) = (s.sha("HEAD~^{tree}"), s.sha("HEAD"));
+    let from = s.sha("HEAD~^{tree}");
+    let to = s.sha("HEAD");
     let changes = |paths: &[&str]| s.repo().changes(&from, &to, paths).unwrap();
     let all = changes(&[]);
     let kinds: Vec<_> = all.iter().map(|change| change.kind.clone()).collect();
@@ -120,7 +122,13 @@ fn changes_have_exact_hunks_and_follow_renames() {
     assert_eq!(changes(&["a"]), all[2..]);
     assert_eq!(changes(&["*"]), all[..1]);
     assert_eq!(changes(&["../a"]), []);
-    assert_eq!(s.repo().diff(&to, &to, &options(&[])).unwrap(), Diff::default());
+}
+
+#[test]
+fn the_diff_of_a_commit_with_itself_is_empty() {
+    let s = Sandbox::new("");
+    let head = s.sha("HEAD");
+    assert_eq!(s.repo().diff(&head, &head, &options(&[])).unwrap(), Diff::default());
 }
 
 #[test]
@@ -129,7 +137,9 @@ fn a_partial_clone_fetches_nothing_and_names_the_hint() {
         "save a; git config uploadpack.allowFilter true
          git clone -q --filter=blob:none file://$PWD ../partial",
     );
-    let (repo, from, to) = (s.checkout_in("partial").repo, s.sha("HEAD~"), s.sha("HEAD"));
+    let repo = s.checkout_in("partial").repo;
+    let from = s.sha("HEAD~");
+    let to = s.sha("HEAD");
     assert_fails!(repo.read_file(&from, "a", 1000), Error::MissingObject { .. });
     let error = repo.diff(&from, &to, &options(&[])).unwrap_err();
     s.sh_in("partial", error.hint().unwrap().split('`').nth(1).unwrap());

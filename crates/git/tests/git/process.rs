@@ -48,7 +48,9 @@ fn the_list_of_local_variables_covers_gits_own() {
 #[test]
 fn a_hooks_environment_does_not_reach_the_users_index() {
     let mut s = Sandbox::new("git init -q ../other; echo staged >> a; git add a; touch new");
-    let (before, head, env) = (s.state(), s.sha("HEAD"), s.env.clone());
+    let before = s.state();
+    let head = s.sha("HEAD");
+    let env = s.env.clone();
     s.set("GIT_INDEX_FILE", s.path("repo/.git/index").to_str().unwrap());
     s.set("GIT_DIR", s.path("other/.git").to_str().unwrap());
     let checkout = s.checkout();
@@ -60,13 +62,18 @@ fn a_hooks_environment_does_not_reach_the_users_index() {
 }
 
 #[test]
-fn dubious_ownership_is_named_and_config_variables_cure_it() {
+fn dubious_ownership_is_reported_with_a_hint() {
     let mut s = Sandbox::new("");
     s.set("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
     let error = s.git().discover(&s.path("repo")).unwrap_err();
     assert!(matches!(&error, Error::DubiousOwnership { path } if *path == s.path("repo")));
     assert!(error.hint().unwrap().contains("safe.directory"));
+}
 
+#[test]
+fn only_safe_directory_is_passed_on_from_config_variables() {
+    let mut s = Sandbox::new("");
+    s.set("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
     s.set("GIT_CONFIG_COUNT", "2");
     s.set("GIT_CONFIG_KEY_0", "http.extraHeader");
     s.set("GIT_CONFIG_VALUE_0", "secret");

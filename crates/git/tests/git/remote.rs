@@ -46,6 +46,7 @@ fn a_branch_goes_where_git_would_push_it() {
 fn a_push_refspec_that_leads_elsewhere_is_found() {
     let sandbox = Sandbox::new("git remote add origin u");
     let to = Destination { remote: "origin".into(), branch: "feat".into() };
+    // The refspec, and whether it sends the branch somewhere else.
     let cases = [
         ("refs/heads/*:refs/for/*", true),
         ("HEAD:refs/for/main", true),
@@ -74,15 +75,22 @@ fn a_url_is_given_as_written_and_as_rewritten() {
 }
 
 #[test]
-fn a_push_runs_the_hook_and_sends_no_tag() {
-    let sandbox = Sandbox::new(&format!(
-        "{ORIGIN}; save b; git tag -am v v; git config push.followTags true"
-    ));
+fn a_push_runs_the_pre_push_hook() {
+    let sandbox = Sandbox::new(&format!("{ORIGIN}; save b"));
     sandbox.script("repo/.git/hooks/pre-push", "test -e ../allowed");
     assert!(matches!(push(&sandbox), (false, output) if !PushCommand::was_behind(&output)));
 
     sandbox.sh("touch ../allowed");
-    assert!(push(&sandbox).0 && push(&sandbox).0);
+    assert!(push(&sandbox).0);
+    assert!(push(&sandbox).0, "a repeated push succeeds");
+}
+
+#[test]
+fn a_push_sends_no_tag() {
+    let sandbox = Sandbox::new(&format!(
+        "{ORIGIN}; save b; git tag -am v v; git config push.followTags true"
+    ));
+    assert!(push(&sandbox).0);
     let refs = sandbox.sh("git -C ../origin.git for-each-ref --format='%(refname) %(objectname)'");
     assert_eq!(refs, format!("refs/heads/main {}", sandbox.sha("HEAD")));
 }

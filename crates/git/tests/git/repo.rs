@@ -3,9 +3,10 @@ use rlctl_git::Error;
 use crate::sandbox::{SIGNING, Sandbox, assert_fails};
 
 #[test]
-fn branch_names_stay_data() {
+fn branch_names_are_never_read_as_options_or_expressions() {
     let s = Sandbox::new("save b; git tag twin HEAD~");
-    let (repo, head) = (s.repo(), s.sha("HEAD"));
+    let repo = s.repo();
+    let head = s.sha("HEAD");
     for name in ["`id`", "$(id)", "it's\"so\"", "--all", "twin", "dir/é"] {
         repo.set_ref(&format!("refs/heads/{name}"), &head).unwrap();
         assert_eq!(repo.branch_tip(name).unwrap().as_ref(), Some(&head), "{name}");
@@ -19,7 +20,8 @@ fn branch_names_stay_data() {
 #[test]
 fn refs_move_by_compare_and_swap() {
     let s = Sandbox::new("save b; save c");
-    let (repo, name) = (s.repo(), "refs/rlctl/1/head");
+    let repo = s.repo();
+    let name = "refs/rlctl/1/head";
     let [a, b, c] = ["HEAD~2", "HEAD~", "HEAD"].map(|rev| s.sha(rev));
     repo.move_ref(name, None, &a).unwrap();
     assert_fails!(repo.move_ref(name, None, &b), Error::Moved { .. });
@@ -45,7 +47,8 @@ fn history_is_read_as_it_is_stored() {
         "save b; git commit -q --allow-empty -m café -m body; git replace HEAD HEAD~2
          git config core.useReplaceRefs true; git config i18n.logOutputEncoding latin1",
     );
-    let (repo, head) = (s.repo(), s.sha("HEAD"));
+    let repo = s.repo();
+    let head = s.sha("HEAD");
     let first = s.sha("$(git -c core.useReplaceRefs=false rev-parse HEAD~2)");
     let log = repo.log(&first, &head, usize::MAX).unwrap();
     assert_eq!(log.iter().map(|c| &c.message).collect::<Vec<_>>(), ["café\n\nbody", "b"]);
@@ -60,7 +63,8 @@ fn only_regular_files_inside_the_tree_are_read() {
     let s = Sandbox::new(
         "save d/f; save ./-x x; save ./:y y; ln -s a link; ln -s d dirlink; git add .; save z",
     );
-    let (repo, head) = (s.repo(), s.sha("HEAD"));
+    let repo = s.repo();
+    let head = s.sha("HEAD");
     let read = |path: &str| repo.read_file(&head, path, 4).unwrap();
     assert_eq!(read("./d/f").unwrap(), b"d/f\n");
     assert!(read("-x").is_some() && read(":y").is_some());
@@ -78,7 +82,8 @@ fn only_regular_files_inside_the_tree_are_read() {
 #[test]
 fn private_commits_are_repeatable_and_need_no_identity_or_key() {
     let mut s = Sandbox::new(&format!("{SIGNING} rm ~/key ~/.gitconfig"));
-    let (head, tree) = (s.sha("HEAD"), s.sha("HEAD^{tree}"));
+    let head = s.sha("HEAD");
+    let tree = s.sha("HEAD^{tree}");
     let commit = s.repo().commit_tree(&tree, &head, "-m").unwrap();
     s.set("TZ", "XXX-9");
     s.set("GIT_AUTHOR_NAME", "Other");

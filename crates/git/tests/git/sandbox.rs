@@ -99,7 +99,8 @@ impl Sandbox {
 
     /// rlctl's worktree, `work`, at the user's HEAD.
     pub fn worktree(&self) -> (Worktree, Sha) {
-        let (worktree, head) = (self.repo().worktree(&self.path("work")), self.sha("HEAD"));
+        let worktree = self.repo().worktree(&self.path("work"));
+        let head = self.sha("HEAD");
         assert_eq!(worktree.reset(&head).unwrap(), NONE);
         (worktree, head)
     }

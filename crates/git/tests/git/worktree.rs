@@ -6,6 +6,7 @@ use rlctl_git::Error;
 use crate::sandbox::{NONE, SUBMODULE, Sandbox, assert_fails};
 
 const FILES: &str = "find . -path ./.git -prune -o ! -type d -print | sort | xargs";
+const SPARSE: &str = "save in/f; save out/f; git sparse-checkout set --sparse-index in";
 
 #[test]
 fn a_reset_undoes_whatever_an_agent_did_and_moves_no_branch() {
@@ -43,7 +44,7 @@ fn leftovers_outlive_a_reset_and_enter_no_snapshot() {
 }
 
 #[test]
-fn a_broken_worktree_is_mended() {
+fn a_broken_worktree_is_repaired() {
     let s = Sandbox::new("");
     let (worktree, head) = s.worktree();
     for damage in [
@@ -73,6 +74,11 @@ fn the_users_own_folders_are_never_reset_or_removed() {
         assert_fails!(worktree.reset(&s.sha("HEAD")), Error::NotOurWorktree { .. });
         assert_fails!(worktree.remove(), Error::NotOurWorktree { .. });
     }
+}
+
+#[test]
+fn a_reset_to_a_missing_commit_keeps_ignored_files() {
+    let s = Sandbox::new("save .gitignore kept");
     let (worktree, _) = s.worktree();
     s.sh_in("work", "touch kept");
     assert!(worktree.reset(&Sha::parse(&"1".repeat(40)).unwrap()).is_err());
@@ -86,7 +92,8 @@ fn worktrees_of_one_name_are_made_at_once_in_any_ref_format() {
     let head = s.sha("HEAD");
     thread::scope(|scope| {
         for n in 0..4 {
-            let (s, head) = (&s, &head);
+            let s = &s;
+            let head = &head;
             scope.spawn(move || {
                 let worktree = s.repo().worktree(&s.path(&format!("{n}/work")));
                 worktree.reset(head).unwrap();
@@ -110,20 +117,27 @@ fn removal_forgets_only_this_worktree() {
 }
 
 #[test]
-fn it_is_a_full_checkout_and_runs_no_hook() {
-    let s = Sandbox::new("save in/f; save out/f; git sparse-checkout set --sparse-index in");
+fn a_worktree_of_a_sparse_checkout_has_all_files() {
+    let s = Sandbox::new(SPARSE);
+    s.worktree();
+    assert!(!s.path("repo/out").exists());
+    assert_eq!(s.sh_in("work", &format!("git reset -q --hard; {FILES}")), "./a ./in/f ./out/f");
+}
+
+#[test]
+fn a_reset_runs_no_hook() {
+    let s = Sandbox::new(SPARSE);
     for hook in ["post-checkout", "post-index-change", "reference-transaction", "fsmonitor"] {
         s.script(&format!("repo/.git/hooks/{hook}"), "touch ~/ran");
     }
     s.sh("git config core.fsmonitor $PWD/.git/hooks/fsmonitor");
     let (worktree, head) = s.worktree();
     assert!(worktree.is_clean_at(&head).unwrap());
-    assert!(!s.path("ran").exists() && !s.path("repo/out").exists());
-    assert_eq!(s.sh_in("work", &format!("git reset -q --hard; {FILES}")), "./a ./in/f ./out/f");
+    assert!(!s.path("ran").exists());
 }
 
 #[test]
-fn a_snapshot_goes_by_the_files_alone() {
+fn a_snapshot_depends_only_on_the_files() {
     let s = Sandbox::new("save .gitignore '*.o'; save tracked.o");
     let (worktree, _) = s.worktree();
     s.sh_in(

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use bstr::BString;
 
 use crate::command::path;
-use crate::error::At;
+use crate::error::WithPath;
 use crate::{Error, Result, files};
 
 /// What git would record of a path.
@@ -37,7 +37,7 @@ impl Entry {
     }
 }
 
-/// `None` if nothing is there, or if the way there leads through a link.
+/// `None` if the path does not exist, or if one of its parents is a link or a file.
 pub(super) fn metadata(root: &Path, name: &Path) -> Result<Option<Metadata>> {
     if files::blocking_parent(root, name).is_some() {
         return Ok(None);
@@ -49,7 +49,7 @@ pub(super) fn metadata(root: &Path, name: &Path) -> Result<Option<Metadata>> {
     }
 }
 
-/// Copies a file or a link to the same place under `to`. Of a folder it makes an empty one.
+/// Copies a file or a link to the same path under `to`. For a folder, it creates an empty one.
 pub(super) fn copy(from: &Path, to: &Path, name: &Path) -> Result<()> {
     let Some(found) = metadata(from, name)? else { return Ok(()) };
     let source = from.join(name);
@@ -68,7 +68,7 @@ pub(super) fn copy(from: &Path, to: &Path, name: &Path) -> Result<()> {
     copy().at(&target)
 }
 
-/// Like [`copy`]. A hard link, if the file system has them, also keeps a file's owner and times.
+/// Like [`copy`], but uses a hard link if possible, which also keeps the file's owner and times.
 pub(super) fn link_or_copy(from: &Path, to: &Path, name: &Path) -> Result<()> {
     let target = to.join(name);
     let link = || make_parent(&target).and_then(|()| fs::hard_link(from.join(name), &target));
@@ -94,14 +94,14 @@ pub(super) fn sync(root: &Path, name: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Makes the path in `root` what it is in `wanted`. A file or link is taken from `supply`.
+/// Makes `name` under `root` match `name` under `wanted`. A file or link is moved from `source`.
 ///
-/// A folder that cannot be made, as on a full disk, is taken from the empty ones in `spares`.
+/// If a folder cannot be created, as on a full disk, an empty one is moved from `spares`.
 ///
 /// Fails with [`Error::WouldOverwrite`] if another file is in the way.
 pub(super) fn replace(
     root: &Path,
-    supply: &Path,
+    source: &Path,
     spares: &Path,
     wanted: &Path,
     name: &Path,
@@ -130,7 +130,7 @@ pub(super) fn replace(
         }
     }
     make_folder(target.parent().unwrap_or(root), spares).at(&target)?;
-    fs::rename(supply.join(name), &target).at(&target)
+    fs::rename(source.join(name), &target).at(&target)
 }
 
 fn make_folder(folder: &Path, spares: &Path) -> io::Result<()> {
@@ -147,7 +147,7 @@ fn make_folder(folder: &Path, spares: &Path) -> io::Result<()> {
 pub(super) fn removals_first<'a>(wanted: &Path, paths: &'a [BString]) -> Vec<&'a BString> {
     let mut ordered: Vec<_> = paths.iter().collect();
     ordered.sort_by_cached_key(|name| {
-        metadata(wanted, path(name)).is_ok_and(|found| found.is_some_and(|it| !it.is_dir()))
+        metadata(wanted, path(name)).is_ok_and(|found| found.is_some_and(|found| !found.is_dir()))
     });
     ordered
 }
@@ -160,7 +160,7 @@ pub(super) fn remove_empty_folders(root: &Path, wanted: &Path, paths: &[BString]
         }
         let folders = name.ancestors().filter(|folder| !folder.as_os_str().is_empty());
         for folder in folders.take_while(|folder| !files::exists(&wanted.join(folder))) {
-            // It fails for one that is not empty. Git ignores one that is left by mistake.
+            // This fails for a folder that is not empty. An empty one that remains is harmless.
             fs::remove_dir(root.join(folder)).ok();
         }
     }

@@ -12,26 +12,27 @@ use rlctl_engine::BranchMove;
 use tempfile::NamedTempFile;
 
 use super::{Write, entry};
-use crate::command::{Command, path, terminated};
-use crate::diff::Pair;
-use crate::error::At;
+use crate::command::{Command, nul_terminated, path};
+use crate::diff::FilePair;
+use crate::error::WithPath;
 use crate::index::{IndexEntry, ScratchIndex};
-use crate::layout::Site;
+use crate::layout::Workdir;
 use crate::tree::Mode;
 use crate::{Error, Result, files};
 
-/// The content of rlctl's `index.lock`, by which it is told from that of a running git.
+/// The content of rlctl's `index.lock`, which distinguishes it from the lock of a running git.
 const LOCK_CONTENT: &[u8] =
     b"rlctl is changing this checkout. If it has crashed, `rlctl status` recovers.\n";
 
 impl Write<'_> {
     /// Takes git's own lock on the index, which is released when the transaction ends.
     pub fn lock_index(&self) -> Result<()> {
-        let lock = lock_file(self.site);
-        if holds_lock(self.site)? {
+        let lock = lock_file(self.workdir);
+        if holds_lock(self.workdir)? {
             return Ok(());
         }
-        // Renamed into place, since an empty lock that a crash left could be anyone's.
+        // Write it and then rename it: an empty lock left by a crash could not be recognized as
+        // ours.
         let draft = || {
             fs::create_dir_all(self.folder())?;
             let mut draft = NamedTempFile::new_in(self.folder())?;
@@ -45,10 +46,10 @@ impl Write<'_> {
         }
     }
 
-    /// Makes the index as it is to be after `step`. Call it after [`Self::prepare`].
-    pub fn prepare_index(&self, step: &BranchMove, changes: &[&Pair]) -> Result<()> {
-        copy(&self.site.index(), &self.old_index())?;
-        copy(&self.site.index(), &self.draft_index())?;
+    /// Builds a draft of the index as it will be after `step`. Call it after [`Self::prepare`].
+    pub fn prepare_index(&self, step: &BranchMove, changes: &[&FilePair]) -> Result<()> {
+        copy(&self.workdir.index(), &self.old_index())?;
+        copy(&self.workdir.index(), &self.draft_index())?;
         let merge = self.on_draft("read-tree").args(["-m", "-i"]);
         merge.args([step.from.as_str(), step.to.as_str()]).run()?;
 
@@ -65,22 +66,24 @@ impl Write<'_> {
     /// Puts the draft in the place of the user's index.
     pub fn install_index(&self) -> Result<()> {
         let draft = self.draft_index();
-        let index = self.site.index();
+        let index = self.workdir.index();
         File::open(&draft).and_then(|file| file.sync_all()).at(&draft)?;
         fs::rename(&draft, &index).at(&index)
     }
 
     /// Records the sizes and times of the new files, without which `git diff-files` lists them.
     pub fn refresh_index(&self) -> Result<()> {
-        copy(&self.site.index(), &self.draft_index())?;
+        copy(&self.workdir.index(), &self.draft_index())?;
         // Status 1 says that some file is edited, which is no failure.
-        self.on_draft("update-index").args(["-q", "--ignore-submodules", "--refresh"]).ask()?;
+        self.on_draft("update-index")
+            .args(["-q", "--ignore-submodules", "--refresh"])
+            .run_optional()?;
         self.install_index()
     }
 
     /// Gives `paths` their old entries again, except where the user has staged something else.
     pub(super) fn roll_back_index(&self, paths: &[BString], has_head_moved: bool) -> Result<()> {
-        let index = self.site.index();
+        let index = self.workdir.index();
         let old_index = self.old_index();
         if paths.is_empty() || !old_index.try_exists().at(&old_index)? {
             return Ok(());
@@ -96,7 +99,8 @@ impl Write<'_> {
 
         let wanted: HashSet<_> = paths.iter().collect();
         let read = |file: &Path| -> Result<HashMap<BString, IndexEntry>> {
-            let entries = ScratchIndex::copy(self.site, file)?.reveal()?.into_iter();
+            let entries =
+                ScratchIndex::copy(self.workdir, file)?.list_and_clear_flags()?.into_iter();
             let entries = entries.filter(|entry| wanted.contains(&entry.path));
             Ok(entries.map(|entry| (entry.path.clone(), entry)).collect())
         };
@@ -106,7 +110,9 @@ impl Write<'_> {
         let object = |entry: &IndexEntry| (entry.mode, entry.sha.clone());
         let mut records = Vec::new();
         let mut skipped = Vec::new();
-        for name in paths.iter().filter(|it| now.get(*it).map(object) == new.get(*it).map(object)) {
+        for name in
+            paths.iter().filter(|name| now.get(*name).map(object) == new.get(*name).map(object))
+        {
             // The mode zero removes an entry.
             let removal = || now.get(name).map(|entry| (Mode::ABSENT, entry.sha.clone()));
             if let Some((mode, sha)) = old.get(name).map(object).or_else(removal) {
@@ -115,21 +121,26 @@ impl Write<'_> {
             skipped.extend(old.get(name).filter(|entry| entry.skip_worktree).map(|_| name));
         }
         copy(&index, &self.draft_index())?;
-        // A git that was killed in an earlier try may have left it.
+        // A git process that was killed in an earlier attempt may have left this lock.
         files::remove(&self.draft_index().with_extension("lock"))?;
         self.update_draft(&["--index-info"], records)?;
         self.update_draft(&["--skip-worktree", "--stdin"], skipped)?;
         self.install_index()
     }
 
-    /// With the user's settings, so that the index keeps its format.
+    /// A command on the draft index. It uses the user's settings, so that the index keeps its
+    /// format.
     fn on_draft(&self, name: &'static str) -> Command<'_> {
-        self.site.command(name).env("GIT_INDEX_FILE", self.draft_index())
+        self.workdir.command(name).env("GIT_INDEX_FILE", self.draft_index())
     }
 
     fn update_draft(&self, args: &[&str], records: Vec<impl AsRef<[u8]>>) -> Result<()> {
         if !records.is_empty() {
-            self.on_draft("update-index").arg("-z").args(args).input(terminated(records)).run()?;
+            self.on_draft("update-index")
+                .arg("-z")
+                .args(args)
+                .input(nul_terminated(records))
+                .run()?;
         }
         Ok(())
     }
@@ -148,20 +159,20 @@ impl Write<'_> {
 }
 
 /// Does nothing if the index is not locked, or is locked by git.
-pub(super) fn unlock(site: &Site) -> Result<()> {
-    if holds_lock(site)? { files::remove(&lock_file(site)) } else { Ok(()) }
+pub(super) fn unlock(workdir: &Workdir) -> Result<()> {
+    if holds_lock(workdir)? { files::remove(&lock_file(workdir)) } else { Ok(()) }
 }
 
-fn holds_lock(site: &Site) -> Result<bool> {
-    let lock = lock_file(site);
+fn holds_lock(workdir: &Workdir) -> Result<bool> {
+    let lock = lock_file(workdir);
     match fs::read(&lock) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
         content => Ok(content.at(&lock)? == LOCK_CONTENT),
     }
 }
 
-fn lock_file(site: &Site) -> PathBuf {
-    site.index().with_extension("lock")
+fn lock_file(workdir: &Workdir) -> PathBuf {
+    workdir.index().with_extension("lock")
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Changes files in the user's checkout, and its index, completely or not at all.
 //!
-//! Git writes files where they are, so a full disk or a failing filter leaves one cut off. Here:
+//! Git overwrites files in place, so a full disk or a failing filter can truncate one. Instead:
 //!
 //! 1. [`Write::prepare`] saves the files that are to be replaced, and has git write the new ones
 //!    to a temporary folder. All that needs disk space or runs a filter happens now.
@@ -26,21 +26,21 @@ use rlctl_engine::Sha;
 use self::entry::Entry;
 pub(super) use self::recover::recover;
 pub(super) use self::render::Sparse;
-use crate::command::{names, path, records, sha, terminated};
-use crate::diff::Pair;
-use crate::error::At;
-use crate::layout::Site;
+use crate::command::{names, nul_terminated, path, records, sha};
+use crate::diff::FilePair;
+use crate::error::WithPath;
+use crate::layout::Workdir;
 use crate::{Error, Repo, Result, files};
 
-/// In the git folder: a subfolder for the write that is under way or was cut short.
+/// A folder in the git folder, with a subfolder for each running or interrupted write.
 const WRITING: &str = "rlctl-writing";
-/// In the git folder: a subfolder for each recent write, with the files that it replaced.
+/// A folder in the git folder, with backups of the files that each recent write replaced.
 const REPLACED: &str = "rlctl-replaced";
 const REPLACED_KEPT: usize = 20;
 
 /// One write to one checkout.
 pub(super) struct Write<'a> {
-    site: &'a Site,
+    workdir: &'a Workdir,
     /// The time at which it began, which names its folders.
     id: String,
 }
@@ -52,23 +52,23 @@ struct Journal {
     paths: Vec<BString>,
 }
 
-/// Calls `change` with a write for each of `sites`. If it fails, all of them are rolled back.
+/// Calls `change` with a write for each of `workdirs`. If it fails, all of them are rolled back.
 pub(super) fn transaction(
     repo: &Repo,
-    sites: &[Site],
+    workdirs: &[Workdir],
     change: impl FnOnce(&[Write<'_>]) -> Result<()>,
 ) -> Result<()> {
     let mut locks = Vec::new();
-    for site in sites {
-        let busy = || Error::Writing { path: site.root.clone() };
-        locks.push(WriteLock::take(site)?.ok_or_else(busy)?);
-        recover::roll_back_all(repo, site)?;
+    for workdir in workdirs {
+        let busy = || Error::Writing { path: workdir.root.clone() };
+        locks.push(WriteLock::take(workdir)?.ok_or_else(busy)?);
+        recover::roll_back_all(repo, workdir)?;
     }
-    let writes: Vec<_> = sites.iter().map(Write::new).collect();
+    let writes: Vec<_> = workdirs.iter().map(Write::new).collect();
     let result = change(&writes).and_then(|()| writes.iter().try_for_each(Write::commit));
     let mut rolled_back = Ok(());
     for write in &writes {
-        rolled_back = rolled_back.and(recover::roll_back_all(repo, write.site));
+        rolled_back = rolled_back.and(recover::roll_back_all(repo, write.workdir));
         // Old copies only take up space, and the next write tries again.
         match (&result, &rolled_back) {
             (Ok(()), _) => write.remove_oldest_copies().ok(),
@@ -80,26 +80,26 @@ pub(super) fn transaction(
 }
 
 impl<'a> Write<'a> {
-    fn new(site: &'a Site) -> Self {
+    fn new(workdir: &'a Workdir) -> Self {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self { site, id: format!("{}-{:09}", now.as_secs(), now.subsec_nanos()) }
+        Self { workdir, id: format!("{}-{:09}", now.as_secs(), now.subsec_nanos()) }
     }
 
-    pub fn site(&self) -> &'a Site {
-        self.site
+    pub fn workdir(&self) -> &'a Workdir {
+        self.workdir
     }
 
     /// Saves the files of `changes` and makes their new versions, which are those of `target`.
     ///
     /// [`Self::install`] replaces only what equals the saved copies. So a check that the caller
     /// makes between the two calls still holds when the files are replaced.
-    pub fn prepare(&self, changes: &[&Pair], target: &Sha, sparse: Sparse) -> Result<()> {
-        // First, because it is how a recovery learns of the other folders.
+    pub fn prepare(&self, changes: &[&FilePair], target: &Sha, sparse: Sparse) -> Result<()> {
+        // Create this folder first, because recovery finds the other folders through its name.
         fs::create_dir_all(self.folder()).at(&self.folder())?;
         self.make_temporary_folder()?;
         render::render(self, changes, target, sparse)?;
 
-        let root = &self.site.root;
+        let root = &self.workdir.root;
         let incoming = self.incoming();
         for change in changes {
             let name = path(&change.path);
@@ -124,12 +124,12 @@ impl<'a> Write<'a> {
     }
 
     /// Puts the prepared files in place.
-    pub fn install(&self, changes: &[&Pair]) -> Result<()> {
+    pub fn install(&self, changes: &[&FilePair]) -> Result<()> {
         let paths = changes.iter().map(|change| change.path.clone()).collect();
-        let journal = Journal { head: head(self.site)?, paths };
+        let journal = Journal { head: head(self.workdir)?, paths };
         journal.save(&self.journal())?;
 
-        let root = &self.site.root;
+        let root = &self.workdir.root;
         let written = self.written();
         for name in entry::removals_first(&written, &journal.paths) {
             let is_untouched =
@@ -164,13 +164,13 @@ impl<'a> Write<'a> {
     }
 
     fn remove_oldest_copies(&self) -> Result<()> {
-        let mut copies: Vec<_> = files::children(&self.site.git_dir.join(REPLACED)).collect();
+        let mut copies: Vec<_> = files::children(&self.workdir.git_dir.join(REPLACED)).collect();
         copies.sort();
         copies.iter().rev().skip(REPLACED_KEPT).try_for_each(|copy| files::remove(copy))
     }
 
     fn folder(&self) -> PathBuf {
-        self.site.git_dir.join(WRITING).join(&self.id)
+        self.workdir.git_dir.join(WRITING).join(&self.id)
     }
 
     fn journal(&self) -> PathBuf {
@@ -179,17 +179,17 @@ impl<'a> Write<'a> {
 
     /// Copies of the files as they were. These outlast the write.
     fn replaced(&self) -> PathBuf {
-        self.site.git_dir.join(REPLACED).join(&self.id)
+        self.workdir.git_dir.join(REPLACED).join(&self.id)
     }
 
-    /// Copies of the new files, by which a rollback tells whether the user has edited one.
+    /// Copies of the new files, which a rollback compares to detect the user's later edits.
     fn written(&self) -> PathBuf {
         self.folder().join("written")
     }
 
     /// In the checkout, since a rename cannot cross file systems and the git folder may be on another.
     fn temporary(&self) -> PathBuf {
-        self.site.root.join(format!(".rlctl-{}", self.id))
+        self.workdir.root.join(format!(".rlctl-{}", self.id))
     }
 
     /// The new files, until they are renamed into place.
@@ -202,7 +202,8 @@ impl<'a> Write<'a> {
         self.temporary().join("old")
     }
 
-    /// An empty folder for each that the write may remove, so that a rollback need not make one.
+    /// One empty folder for each folder that the write may remove, so that a rollback on a full
+    /// disk does not have to create any.
     fn spare_folders(&self) -> PathBuf {
         self.temporary().join("spare")
     }
@@ -213,7 +214,8 @@ impl Journal {
 
     fn save(&self, file: &Path) -> Result<()> {
         let head = self.head.as_ref().map_or(Self::NO_HEAD, Sha::as_str).as_bytes();
-        let content = terminated([head].into_iter().chain(self.paths.iter().map(|it| &it[..])));
+        let content =
+            nul_terminated([head].into_iter().chain(self.paths.iter().map(|path| &path[..])));
         let draft = file.with_extension("new");
         let write = || {
             let mut journal = File::create(&draft)?;
@@ -236,17 +238,17 @@ impl Journal {
     }
 }
 
-/// Tells a write that is under way from one that crashed: the system drops it with its process.
+/// An OS file lock, released when its process dies. It tells a running write from a crashed one.
 struct WriteLock(File);
 
 impl WriteLock {
     /// `None` if it is held.
-    fn take(site: &Site) -> Result<Option<Self>> {
-        let folder = File::open(&site.git_dir).at(&site.git_dir)?;
+    fn take(workdir: &Workdir) -> Result<Option<Self>> {
+        let folder = File::open(&workdir.git_dir).at(&workdir.git_dir)?;
         match folder.try_lock() {
             Ok(()) => Ok(Some(Self(folder))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).at(&site.git_dir),
+            Err(TryLockError::Error(error)) => Err(error).at(&workdir.git_dir),
         }
     }
 }
@@ -259,7 +261,8 @@ impl Drop for WriteLock {
 }
 
 /// The commit of the checkout's HEAD, if it has one.
-pub(super) fn head(site: &Site) -> Result<Option<Sha>> {
-    let found = site.command("rev-parse").args(["--verify", "--quiet", "HEAD"]).ask()?;
+pub(super) fn head(workdir: &Workdir) -> Result<Option<Sha>> {
+    let found =
+        workdir.command("rev-parse").args(["--verify", "--quiet", "HEAD"]).run_optional()?;
     found.as_deref().map(sha).transpose()
 }

@@ -10,25 +10,25 @@ use rlctl_engine::Sha;
 use super::entry::{self, Entry};
 use super::{Journal, WRITING, Write, WriteLock, head, index};
 use crate::command::{names, path};
-use crate::error::At;
-use crate::layout::Site;
+use crate::error::WithPath;
+use crate::layout::Workdir;
 use crate::{Error, Repo, Result, files};
 
 /// Rolls back what a crash has left in the checkout. A write that is under way is left alone.
-pub(in crate::delivery) fn recover(repo: &Repo, site: &Site) -> Result<()> {
-    if !site.git_dir.join(WRITING).exists() {
+pub(in crate::delivery) fn recover(repo: &Repo, workdir: &Workdir) -> Result<()> {
+    if !workdir.git_dir.join(WRITING).exists() {
         return Ok(());
     }
-    WriteLock::take(site)?.map_or(Ok(()), |_lock| roll_back_all(repo, site))
+    WriteLock::take(workdir)?.map_or(Ok(()), |_lock| roll_back_all(repo, workdir))
 }
 
 /// Also removes the temporary files and the index lock. The caller holds the [`WriteLock`].
-pub(super) fn roll_back_all(repo: &Repo, site: &Site) -> Result<()> {
-    let writing = site.git_dir.join(WRITING);
+pub(super) fn roll_back_all(repo: &Repo, workdir: &Workdir) -> Result<()> {
+    let writing = workdir.git_dir.join(WRITING);
     let mut result = Ok(());
     for folder in files::children(&writing) {
         let id = folder.file_name().unwrap_or_default().to_string_lossy().into();
-        let write = Write { site, id };
+        let write = Write { workdir, id };
         if let Some(journal) = Journal::load(&write.journal())? {
             let saved = write.replaced();
             let edited = write.roll_back(repo, &journal).map_err(|cause| Error::PartlyWritten {
@@ -39,7 +39,7 @@ pub(super) fn roll_back_all(repo: &Repo, site: &Site) -> Result<()> {
                 result = Err(Error::EditedAfterCrash { paths: names(edited), saved });
             }
         }
-        index::unlock(site)?;
+        index::unlock(workdir)?;
         // What cannot be removed does no harm, and the next write tries again.
         write.remove_temporary_folder().and_then(|()| files::remove(&folder)).ok();
     }
@@ -50,8 +50,9 @@ pub(super) fn roll_back_all(repo: &Repo, site: &Site) -> Result<()> {
 impl Write<'_> {
     /// Returns the paths that could not be put back, because of the user's later edits.
     fn roll_back(&self, repo: &Repo, journal: &Journal) -> Result<Vec<BString>> {
-        // A path that HEAD has changed is settled: the branch was moved, or the user has committed.
-        let head = head(self.site)?;
+        // Skip the paths that changed in HEAD since: the branch was moved, or the user has
+        // committed.
+        let head = head(self.workdir)?;
         let has_head_moved = head != journal.head;
         let mut paths = journal.paths.clone();
         if has_head_moved {
@@ -68,7 +69,7 @@ impl Write<'_> {
                 other => other?,
             }
         }
-        entry::remove_empty_folders(&self.site.root, &self.replaced(), &paths);
+        entry::remove_empty_folders(&self.workdir.root, &self.replaced(), &paths);
         self.roll_back_index(&paths, has_head_moved)?;
         files::remove(&self.journal())?;
         Ok(edited)
@@ -76,7 +77,7 @@ impl Write<'_> {
 
     /// Fails with [`Error::WouldOverwrite`] if that would lose an edit.
     fn roll_back_file(&self, name: &Path) -> Result<()> {
-        let root = &self.site.root;
+        let root = &self.workdir.root;
         let replaced = self.replaced();
         let now = Entry::read(root, name)?;
         let old = Entry::read(&replaced, name)?;
@@ -95,22 +96,24 @@ impl Write<'_> {
             return Ok(());
         }
         // The user has edited the new file.
-        let are_files = [&now, &old, &new].iter().all(|it| matches!(it, Entry::File { .. }));
-        if are_files && self.merge_out(name)? {
+        let are_files = [&now, &old, &new].iter().all(|entry| matches!(entry, Entry::File { .. }));
+        if are_files && self.revert_by_merge(name)? {
             return Ok(());
         }
         Err(Error::WouldOverwrite { paths: vec![name.to_string_lossy().into()] })
     }
 
-    /// Takes this write's change out of a file and keeps the user's. False if the two conflict.
-    fn merge_out(&self, name: &Path) -> Result<bool> {
-        let root = &self.site.root;
+    /// Reverts this write's change in a file, and keeps the user's edits. False if the two
+    /// conflict.
+    fn revert_by_merge(&self, name: &Path) -> Result<bool> {
+        let root = &self.workdir.root;
         let merging = self.temporary().join("merging");
         self.make_temporary_folder()?;
         entry::copy(root, &merging, name)?;
         let before = Entry::read(&merging, name)?;
-        let versions = [&merging, &self.written(), &self.replaced()].map(|it| it.join(name));
-        let (_, exit) = self.site.command("merge-file").args(versions).output()?;
+        let versions =
+            [&merging, &self.written(), &self.replaced()].map(|folder| folder.join(name));
+        let (_, exit) = self.workdir.command("merge-file").args(versions).output()?;
         // It exits with the number of conflicts, or with 255 for a binary file.
         if matches!(exit.code, Some(1..=127 | 255)) {
             return Ok(false);

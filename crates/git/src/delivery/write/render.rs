@@ -7,9 +7,9 @@ use rlctl_engine::Sha;
 use super::Write;
 use crate::Result;
 use crate::command::path;
-use crate::diff::Pair;
+use crate::diff::FilePair;
 use crate::index::ScratchIndex;
-use crate::layout::Site;
+use crate::layout::Workdir;
 
 /// What becomes of a file that lies outside the user's sparse checkout.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,14 +20,20 @@ pub(in crate::delivery) enum Sparse {
     Ignore,
 }
 
-pub(super) fn render(write: &Write<'_>, changes: &[&Pair], to: &Sha, sparse: Sparse) -> Result<()> {
-    let index = ScratchIndex::copy(write.site, "".as_ref())?;
+pub(super) fn render(
+    write: &Write<'_>,
+    changes: &[&FilePair],
+    to: &Sha,
+    sparse: Sparse,
+) -> Result<()> {
+    let index = ScratchIndex::copy(write.workdir, "".as_ref())?;
     index.set(changes.iter().filter_map(|change| {
         let (mode, sha) = change.new.clone()?;
         Some((mode, sha, change.path.clone()))
     }))?;
-    if sparse == Sparse::Respect && is_sparse(write.site)? {
-        // This marks the entries to leave out. It is given an empty folder, so it deletes no file.
+    if sparse == Sparse::Respect && is_sparse(write.workdir)? {
+        // This marks the entries to leave out. With an empty folder as its worktree, it deletes
+        // nothing.
         let reapply = index.command("sparse-checkout").config(["core.sparseCheckout=true"]);
         reapply.env("GIT_WORK_TREE", write.incoming()).arg("reapply").run()?;
     }
@@ -42,7 +48,8 @@ pub(super) fn render(write: &Write<'_>, changes: &[&Pair], to: &Sha, sparse: Spa
     checkout.run().map(drop)
 }
 
-fn is_sparse(site: &Site) -> Result<bool> {
-    let setting = site.command("config").args(["--type=bool", "core.sparseCheckout"]).ask()?;
+fn is_sparse(workdir: &Workdir) -> Result<bool> {
+    let setting =
+        workdir.command("config").args(["--type=bool", "core.sparseCheckout"]).run_optional()?;
     Ok(setting.is_some_and(|value| value.trim_ascii() == b"true"))
 }

@@ -1,4 +1,4 @@
-//! The one comment: found again, and edited in place.
+//! Creates or updates rlctl's single comment on a pull request.
 
 use crate::{Body, Comment, Error, Forge, Pull, Result};
 
@@ -8,26 +8,28 @@ pub struct Posted {
     pub url: String,
 }
 
-/// Makes our comment on `pull` say `body`. Safe to repeat, however an earlier call ended.
+/// Sets rlctl's comment on `pull` to `body`. Safe to repeat, however an earlier call ended.
 ///
-/// Ours is the one with the marker and our author: whoever may write can edit a stranger's too.
-/// `known`, the id of an earlier post, serves where the forge will not say who we are.
+/// The comment must have both the marker and the token's account as its author, because a token
+/// with write access can also edit other people's comments. If the account is unknown, the comment
+/// is found by `known`, the id of an earlier post.
 pub fn post(forge: &dyn Forge, pull: &Pull, body: &Body, known: Option<u64>) -> Result<Posted> {
     let viewer = forge.viewer()?;
     // Forges trim a body, and their editors turn its line ends into CRLF.
-    let is_current = |it: &Comment| it.body.replace("\r\n", "\n").trim() == body.as_str().trim();
+    let is_current =
+        |comment: &Comment| comment.body.replace("\r\n", "\n").trim() == body.as_str().trim();
     let mut tries = 0;
     let mut newest_before = None;
     loop {
         tries += 1;
         let marked = forge.marked(pull)?;
-        let newest = *newest_before.get_or_insert(marked.iter().map(|it| it.id).max());
-        let is_ours = |it: &Comment| match viewer {
-            Some(_) => it.author == viewer,
-            None => Some(it.id) == known || (Some(it.id) > newest && is_current(it)),
+        let newest = *newest_before.get_or_insert(marked.iter().map(|comment| comment.id).max());
+        let is_ours = |comment: &Comment| match viewer {
+            Some(_) => comment.author == viewer,
+            None => Some(comment.id) == known || (Some(comment.id) > newest && is_current(comment)),
         };
-        let ours = marked.iter().find(|it| is_ours(it)).cloned();
-        let replacing = ours.as_ref().map(|it| it.id);
+        let ours = marked.iter().find(|comment| is_ours(comment)).cloned();
+        let replacing = ours.as_ref().map(|comment| comment.id);
         let written =
             ours.filter(is_current).map_or_else(|| forge.write(pull, replacing, body), Ok);
         match written {
@@ -40,14 +42,14 @@ pub fn post(forge: &dyn Forge, pull: &Pull, body: &Body, known: Option<u64>) -> 
             }
             // The next listing shows whether the write was stored, or the comment deleted.
             Err(Error::NotFound { .. }) if replacing.is_some() && forge.back_off(tries) => {}
-            Err(error) if error.is_uncertain() && forge.back_off(tries) => {}
+            Err(error) if error.is_transient() && forge.back_off(tries) => {}
             Err(error) => return Err(error),
         }
     }
 }
 
-/// Where the forge will not say who we are, only what we have `written` names our account. If that
-/// had a comment already, the older one takes the text and the others go.
+/// Removes duplicates when the token's account is known only as the author of `written`. If that
+/// account already had a comment, the oldest one gets `body` and the others are deleted.
 fn keep_first(
     forge: &dyn Forge,
     pull: &Pull,
@@ -55,8 +57,9 @@ fn keep_first(
     written: Comment,
     marked: &[Comment],
 ) -> Result<Comment> {
-    let is_earlier =
-        |it: &&Comment| it.author.is_some() && it.author == written.author && it.id < written.id;
+    let is_earlier = |comment: &&Comment| {
+        comment.author.is_some() && comment.author == written.author && comment.id < written.id
+    };
     let mut earlier = marked.iter().filter(is_earlier);
     let Some(first) = earlier.next() else { return Ok(written) };
     let kept = forge.write(pull, Some(first.id), body)?;

@@ -7,24 +7,24 @@ use std::fs;
 
 use encoding_rs::{DecoderResult, UTF_8};
 
-use super::{LeftOutReason, NOT_A_DIFF, Pair, View};
+use super::{FilePair, IsolatedRepo, LeftOutReason, NOT_A_DIFF};
 use crate::Result;
 use crate::command::text;
-use crate::error::At;
+use crate::error::WithPath;
 
 /// How much of a file is read to tell whether it is text.
 const SAMPLE_BYTES: usize = 64 << 10;
 const LEGEND: &str =
     "[Git calls this file binary. UTF-16 is decoded here, and ␀ stands for a NUL.]\n";
 
-impl View<'_> {
+impl IsolatedRepo<'_> {
     /// The patch of a file that git would not show, given the `header` that it printed instead.
-    pub(super) fn disguised_patch(
+    pub(super) fn text_patch(
         &self,
-        pair: &Pair,
+        pair: &FilePair,
         header: &str,
         max_file_bytes: usize,
-        room: usize,
+        bytes_left: usize,
     ) -> Result<Result<String, LeftOutReason>> {
         let last = if pair.new.is_some() { &pair.new } else { &pair.old };
         if !is_text(&self.blob(last.as_ref(), SAMPLE_BYTES)?) {
@@ -41,7 +41,7 @@ impl View<'_> {
         }
 
         let options = ["--no-index", "--no-color", "--no-ext-diff", "--unified=3", "--"];
-        let (output, exit) = self.command("diff").args(options).args(&files).spawn()?.collect()?;
+        let (output, exit) = self.command("diff").args(options).args(&files).output()?;
         // It exits with 1 when the files differ.
         let output = text(&output);
         let hunks = match output.find("\n@@ ") {
@@ -51,7 +51,7 @@ impl View<'_> {
         };
         let header = header.split_inclusive('\n').filter(|line| !line.starts_with("Binary files "));
         let patch: String = header.chain([LEGEND, hunks]).collect();
-        Ok(if patch.len() <= room { Ok(patch) } else { Err(LeftOutReason::TooLarge) })
+        Ok(if patch.len() <= bytes_left { Ok(patch) } else { Err(LeftOutReason::TooLarge) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The only code that changes the user's branches, index or files.
+//! Moves the user's branches, and updates their index and files to match.
 
 use std::collections::HashSet;
 
@@ -8,9 +8,9 @@ use rlctl_engine::{BranchMove, Sha};
 use super::guard;
 use super::write::{self, Sparse, Write};
 use crate::command::{Command, path, text};
-use crate::diff::Pair;
+use crate::diff::FilePair;
 use crate::index::ScratchIndex;
-use crate::layout::{self, Site};
+use crate::layout::{self, Workdir};
 use crate::merge::Merged;
 use crate::refs::HEADS;
 use crate::snapshot::Submodules;
@@ -19,8 +19,8 @@ use crate::{Checkout, Error, Operation, Repo, Result, Snapshot, files, worktree}
 impl Repo {
     /// Moves `branch`, along with the index and files of any worktree that has it checked out.
     ///
-    /// Unrelated edits stay as they are, staged or not. If anything of the user's is in the way,
-    /// nothing changes. Being at `step.to` already is success.
+    /// Unrelated edits stay as they are, staged or not. If uncommitted work would be overwritten,
+    /// nothing changes. It succeeds if the branch is already at `step.to`.
     pub fn move_branch(&self, branch: &str, step: &BranchMove) -> Result<()> {
         let tip = self.require_branch(branch)?;
         if tip == step.to {
@@ -30,45 +30,50 @@ impl Repo {
             return Err(Error::Moved { name: branch.to_owned(), found: Some(tip) });
         }
         for git_dir in self.git_dirs().filter(|git_dir| !worktree::is_ours(git_dir)) {
-            if let Some(operation) = Operation::claiming(&git_dir, branch) {
+            if let Some(operation) = Operation::using_branch(&git_dir, branch) {
                 let path = self.root_of(&git_dir).unwrap_or(git_dir);
                 return Err(Error::Busy { operation, path });
             }
         }
-        let sites = self.checkouts_of(branch)?;
+        let workdirs = self.checkouts_of(branch)?;
         // Run where the branch is checked out, git also writes to the reflog of that HEAD.
-        let update = match sites.first() {
-            Some(site) => site.command("update-ref"),
+        let update = match workdirs.first() {
+            Some(workdir) => workdir.command("update-ref"),
             None => self.command("update-ref"),
         };
-        self.land(&sites, step, update.arg("--create-reflog"), &format!("{HEADS}{branch}"))
+        self.move_ref_and_files(
+            &workdirs,
+            step,
+            update.arg("--create-reflog"),
+            &format!("{HEADS}{branch}"),
+        )
     }
 
-    /// Rolls back the writes that a crash has cut short, in all of the user's worktrees.
+    /// Rolls back the writes that a crash interrupted, in all of the user's worktrees.
     ///
-    /// Each write does that for its own checkout, but the user may have switched branch there.
+    /// Each write also does this first, but only for the checkouts that it is about to change.
     pub fn recover_writes(&self) -> Result<()> {
         for git_dir in self.git_dirs() {
             if let Some(root) = self.root_of(&git_dir).filter(|root| root.is_dir()) {
-                write::recover(self, &self.site(root, git_dir))?;
+                write::recover(self, &self.workdir(root, git_dir))?;
             }
         }
         Ok(())
     }
 
-    /// Files and index first, then the ref, whose move is what makes the change final.
-    fn land(
+    /// Updates the files and the index, and then the ref. Moving the ref commits the transaction.
+    fn move_ref_and_files(
         &self,
-        sites: &[Site],
+        workdirs: &[Workdir],
         step: &BranchMove,
         update: Command<'_>,
         name: &str,
     ) -> Result<()> {
         let reason = format!("rlctl: moving from {} to {}", step.from.short(), step.to.short());
         let update = update.args(["-m", &reason, name, step.to.as_str(), step.from.as_str()]);
-        let Some(first) = sites.first() else { return update.run().map(drop) };
+        let Some(first) = workdirs.first() else { return update.run().map(drop) };
         let pairs = self.pairs(&step.from, &step.to)?;
-        write::transaction(self, sites, |writes| {
+        write::transaction(self, workdirs, |writes| {
             let prepared = writes.iter().map(|write| prepare_move(write, step, &pairs));
             for (write, changes) in writes.iter().zip(prepared.collect::<Result<Vec<_>>>()?) {
                 write.install(&changes)?;
@@ -81,7 +86,7 @@ impl Repo {
                 return Err(error);
             }
             for write in writes {
-                // The move is made by now, and the user's next `git status` refreshes the index too.
+                // Ignore errors: the ref has moved, and the next `git status` refreshes the index.
                 write.refresh_index().ok();
             }
             Ok(())
@@ -89,17 +94,18 @@ impl Repo {
     }
 
     /// The user's worktrees that have `branch` checked out; more than one only by `--force`.
-    fn checkouts_of(&self, branch: &str) -> Result<Vec<Site>> {
+    fn checkouts_of(&self, branch: &str) -> Result<Vec<Workdir>> {
         let listing = self.command("worktree").args(["list", "--porcelain", "-z"]).run()?;
         let wanted = format!("branch {HEADS}{branch}");
-        let mut sites = Vec::new();
+        let mut workdirs = Vec::new();
         for (position, entry) in listing.split_str("\0\0").enumerate() {
-            let facts: Vec<_> = entry.split_str("\0").collect();
-            let listed = facts.first().and_then(|fact| fact.strip_prefix(b"worktree "));
-            let Some(listed) = listed.filter(|_| facts.contains(&wanted.as_bytes())) else {
+            let attributes: Vec<_> = entry.split_str("\0").collect();
+            let listed =
+                attributes.first().and_then(|attribute| attribute.strip_prefix(b"worktree "));
+            let Some(listed) = listed.filter(|_| attributes.contains(&wanted.as_bytes())) else {
                 continue;
             };
-            let listed = files::canonical_place(path(listed));
+            let listed = files::canonical_parent(path(listed));
             let git_dir = match position {
                 0 => Some(self.common_dir().to_owned()),
                 _ => layout::linked_git_dir(self.common_dir(), &listed),
@@ -107,23 +113,23 @@ impl Repo {
             if git_dir.as_deref().is_some_and(worktree::is_ours) {
                 continue;
             }
-            match git_dir.and_then(|git_dir| Some(self.site(self.root_of(&git_dir)?, git_dir))) {
-                Some(site) if site.root.is_dir() => sites.push(site),
+            match git_dir.and_then(|git_dir| Some(self.workdir(self.root_of(&git_dir)?, git_dir))) {
+                Some(workdir) if workdir.root.is_dir() => workdirs.push(workdir),
                 // Deleted by hand. A locked one may just be on a disk that is not mounted.
-                _ if facts.iter().any(|fact| fact.starts_with(b"prunable")) => {}
+                _ if attributes.iter().any(|attribute| attribute.starts_with(b"prunable")) => {}
                 _ => {
                     return Err(Error::WorktreeUnreachable { branch: branch.into(), path: listed });
                 }
             }
         }
-        Ok(sites)
+        Ok(workdirs)
     }
 }
 
 impl Checkout {
     /// [`Repo::move_branch`] for this worktree's detached HEAD.
     pub fn move_detached(&self, step: &BranchMove) -> Result<()> {
-        let site = self.site()?;
+        let workdir = self.workdir()?;
         let (branch, head) = self.read_head()?;
         if head.as_ref() == Some(&step.to) {
             return Ok(());
@@ -131,38 +137,38 @@ impl Checkout {
         if branch.is_some() || head.as_ref() != Some(&step.from) {
             return Err(Error::Moved { name: "HEAD".to_owned(), found: head });
         }
-        let update = site.command("update-ref").arg("--no-deref");
-        self.repo.land(std::slice::from_ref(site), step, update, "HEAD")
+        let update = workdir.command("update-ref").arg("--no-deref");
+        self.repo.move_ref_and_files(std::slice::from_ref(workdir), step, update, "HEAD")
     }
 
     /// Merges the change `from..to`, of trees or commits, into the working files and not the index.
     ///
     /// All or nothing. Repeating it changes nothing, and swapping the arguments undoes it.
     pub fn patch_files(&self, from: &Sha, to: &Sha) -> Result<()> {
-        let sites = std::slice::from_ref(self.site()?);
-        write::transaction(&self.repo, sites, |writes| {
+        let workdirs = std::slice::from_ref(self.workdir()?);
+        write::transaction(&self.repo, workdirs, |writes| {
             writes.iter().try_for_each(|write| self.patch(write, from, to))
         })
     }
 
     fn patch(&self, write: &Write<'_>, from: &Sha, to: &Sha) -> Result<()> {
-        let site = write.site();
+        let workdir = write.workdir();
         let pairs = self.repo.pairs(from, to)?;
-        let index = ScratchIndex::copy(site, &site.index())?;
-        // A snapshot passes over ignored files, but here they may be the very ones to change.
+        let index = ScratchIndex::copy(workdir, &workdir.index())?;
+        // A snapshot skips ignored files, so add those that the change touches.
         let touched = pairs.iter().map(|pair| pair.path.clone()).filter(|name| {
-            let file = site.root.join(path(name));
-            files::blocking_parent(&site.root, path(name)).is_none()
+            let file = workdir.root.join(path(name));
+            files::blocking_parent(&workdir.root, path(name)).is_none()
                 && files::exists(&file)
                 && !files::is_dir(&file)
         });
-        index.reveal()?;
+        index.list_and_clear_flags()?;
         index.add(&touched.collect::<Vec<_>>())?;
         let now = Snapshot::take(&index, Submodules::Follow)?.tree;
 
         let added: HashSet<_> =
             pairs.iter().filter(|pair| pair.old.is_none()).map(|pair| text(&pair.path)).collect();
-        let merged = match self.repo.transplant(from, to, &now)? {
+        let merged = match self.repo.merge_change(from, to, &now)? {
             Merged::Tree(tree) if tree == now => return Ok(()),
             Merged::Tree(tree) => tree,
             Merged::Conflict(paths) if paths.iter().any(|name| added.contains(name)) => {
@@ -180,7 +186,7 @@ impl Checkout {
             return Err(Error::WouldOverwrite { paths });
         }
         let changes: Vec<_> = changes.iter().collect();
-        guard::check_additions(&site.root, &changes)?;
+        guard::check_additions(&workdir.root, &changes)?;
         write.prepare(&changes, &merged, Sparse::Ignore)?;
 
         // A slow filter gives the user time to save a file again.
@@ -190,26 +196,26 @@ impl Checkout {
             let edited = self.repo.pairs(&now, &later)?.into_iter().map(|pair| pair.path);
             guard::refuse(edited.filter(|name| written.contains(name)).collect())?;
         }
-        guard::check_additions(&site.root, &changes)?;
+        guard::check_additions(&workdir.root, &changes)?;
         write.install(&changes)
     }
 }
 
-/// Returns the changes that the checkout needs.
+/// Checks the checkout, prepares its new files and index, and returns the changes that it needs.
 fn prepare_move<'a>(
     write: &Write<'_>,
     step: &BranchMove,
-    pairs: &'a [Pair],
-) -> Result<Vec<&'a Pair>> {
-    let site = write.site();
-    if let Some(operation) = Operation::detect(&site.git_dir) {
-        return Err(Error::Busy { operation, path: site.root.clone() });
+    pairs: &'a [FilePair],
+) -> Result<Vec<&'a FilePair>> {
+    let workdir = write.workdir();
+    if let Some(operation) = Operation::detect(&workdir.git_dir) {
+        return Err(Error::Busy { operation, path: workdir.root.clone() });
     }
     write.lock_index()?;
-    let changes = guard::check_checkout(site, pairs)?;
+    let changes = guard::check_checkout(workdir, pairs)?;
     write.prepare(&changes, &step.to, Sparse::Respect)?;
     write.prepare_index(step, &changes)?;
     // A slow filter gives the user time to edit a file.
-    guard::check_checkout(site, pairs)?;
+    guard::check_checkout(workdir, pairs)?;
     Ok(changes)
 }

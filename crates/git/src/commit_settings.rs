@@ -10,11 +10,11 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use crate::command::{Command, line, path, records, text};
-use crate::error::At;
+use crate::error::WithPath;
 use crate::refs::HEADS;
 use crate::{Repo, Result, files, layout};
 
-/// Who commits and how a commit is signed, and the two keys below.
+/// Matches the config keys for identity and signing, and the two keys below.
 const KEYS: &str =
     r"^(user\.|author\.|committer\.|gpg\.|commit\.gpgsign$|core\.hookspath$|includeif\.onbranch:)";
 const HOOKS: &str = "core.hookspath";
@@ -22,47 +22,48 @@ const ON_BRANCH: &str = "includeif.onbranch:";
 
 /// The checkout and the branch on whose behalf commits are made.
 #[derive(Debug)]
-pub(crate) struct Origin {
+pub(crate) struct UserBranch {
     git_dir: PathBuf,
     branch: Option<String>,
 }
 
-pub(crate) struct Author {
-    /// Each for a `-c`.
+pub(crate) struct CommitSettings {
+    /// `key=value` pairs to pass to git with `-c`.
     pub settings: Vec<String>,
     /// `core.hooksPath`.
     pub hooks: Option<PathBuf>,
 }
 
 impl Repo {
-    /// Has commits made with the settings that `branch` has in the user's worktree at `root`.
+    /// Makes later commits use the settings that `branch` has in the user's worktree at `root`.
     #[must_use]
     pub fn acting_for(mut self, root: &Path, branch: Option<&str>) -> Self {
         let linked = layout::git_dir_of(root);
         if linked.as_deref() == Some(self.common_dir()) && !self.common_dir().starts_with(root) {
-            self.seen_from = Some(root.to_owned());
+            self.main_worktree = Some(root.to_owned());
         }
         // The worktree may have been removed since.
         let git_dir = self.git_dirs().find(|known| Some(known) == linked.as_ref());
         let git_dir = git_dir.unwrap_or_else(|| self.common_dir().to_owned());
-        self.origin = Some(Origin { git_dir, branch: branch.map(Into::into) }.into());
+        self.user_branch = Some(UserBranch { git_dir, branch: branch.map(Into::into) }.into());
         self
     }
 
-    /// Why commits, which are to be signed, cannot be. Nothing is signed, since that may prompt.
+    /// If commits must be signed but cannot be, returns why. It signs nothing, since that may
+    /// prompt.
     pub fn signing_fault(&self) -> Result<Option<String>> {
-        let settings = self.author()?.settings;
+        let settings = self.commit_settings()?.settings;
         let get = |kind: &str, key: &str| -> Result<_> {
             let config = self.command("config").config(&settings);
-            Ok(config.args([kind, "--get", key]).ask()?.map(|value| text(line(&value))))
+            Ok(config.args([kind, "--get", key]).run_optional()?.map(|value| text(line(&value))))
         };
         if get("--type=bool", "commit.gpgSign")?.is_none_or(|sign| sign != "true") {
             return Ok(None);
         }
         let format = get("--no-type", "gpg.format")?.unwrap_or_else(|| "openpgp".into());
-        let own = get("--type=path", &format!("gpg.{format}.program"))?;
-        let program = match (own, format.as_str()) {
-            (Some(own), _) => own,
+        let configured = get("--type=path", &format!("gpg.{format}.program"))?;
+        let program = match (configured, format.as_str()) {
+            (Some(configured), _) => configured,
             (None, "ssh") => "ssh-keygen".into(),
             (None, "x509") => "gpgsm".into(),
             (None, _) => get("--type=path", "gpg.program")?.unwrap_or_else(|| "gpg".into()),
@@ -81,39 +82,46 @@ impl Repo {
         })
     }
 
-    pub(crate) fn author(&self) -> Result<Author> {
-        let origin = self.origin.as_deref().filter(|origin| origin.git_dir.is_dir());
-        let git_dir = origin.map_or(self.common_dir(), |origin| &origin.git_dir);
+    pub(crate) fn commit_settings(&self) -> Result<CommitSettings> {
+        let user_branch =
+            self.user_branch.as_deref().filter(|user_branch| user_branch.git_dir.is_dir());
+        let git_dir = user_branch.map_or(self.common_dir(), |user_branch| &user_branch.git_dir);
         let config = |git_dir: &Path| self.command_in(git_dir, "config").arg("-z");
         let read = |git_dir: &Path| -> Result<Vec<_>> {
-            let found = config(git_dir).args(["--get-regexp", KEYS]).ask()?.unwrap_or_default();
+            let found =
+                config(git_dir).args(["--get-regexp", KEYS]).run_optional()?.unwrap_or_default();
             // A key with no value means `true`, here as after `-c`.
             Ok(records(&found).map(|record| text(&record.replacen("\n", "=", 1))).collect())
         };
         let mut settings = read(git_dir)?;
-        let branch = self.origin.as_ref().and_then(|origin| origin.branch.as_deref());
-        let branch = branch.filter(|_| settings.iter().any(|it| it.starts_with(ON_BRANCH)));
-        let stand_in = branch.map(|branch| self.on_branch(git_dir, branch)).transpose()?.flatten();
-        let git_dir = stand_in.as_ref().map_or(git_dir, TempDir::path);
-        if stand_in.is_some() {
+        let branch =
+            self.user_branch.as_ref().and_then(|user_branch| user_branch.branch.as_deref());
+        let branch =
+            branch.filter(|_| settings.iter().any(|setting| setting.starts_with(ON_BRANCH)));
+        let temp_git_dir =
+            branch.map(|branch| self.on_branch(git_dir, branch)).transpose()?.flatten();
+        let git_dir = temp_git_dir.as_ref().map_or(git_dir, TempDir::path);
+        if temp_git_dir.is_some() {
             settings = read(git_dir)?;
         }
 
-        // The last value is the one with which every command of ours overrides the user's.
+        // The last value is the `/dev/null` that rlctl passes to every command. The user's is
+        // before it.
         let mut hooks = None;
-        if settings.iter().filter(|it| it.starts_with(HOOKS)).count() > 1 {
+        if settings.iter().filter(|setting| setting.starts_with(HOOKS)).count() > 1 {
             let all = config(git_dir).args(["--type=path", "--get-all", HOOKS]).run()?;
             hooks =
                 records(&all).collect::<Vec<_>>().iter().rev().nth(1).map(|dir| path(dir).into());
         }
-        settings.retain(|it| !it.starts_with(HOOKS) && !it.starts_with(ON_BRANCH));
-        Ok(Author { settings, hooks })
+        settings.retain(|setting| !setting.starts_with(HOOKS) && !setting.starts_with(ON_BRANCH));
+        Ok(CommitSettings { settings, hooks })
     }
 
-    /// A git folder like `git_dir` with `branch` checked out, unless it has that already.
+    /// Creates a temporary git folder like `git_dir`, with HEAD on `branch`. `None` if `git_dir` is
+    /// already on that branch.
     fn on_branch(&self, git_dir: &Path, branch: &str) -> Result<Option<TempDir>> {
         let name = format!("{HEADS}{branch}");
-        let head = self.command_in(git_dir, "symbolic-ref").args(["-q", "HEAD"]).ask()?;
+        let head = self.command_in(git_dir, "symbolic-ref").args(["-q", "HEAD"]).run_optional()?;
         if head.is_some_and(|on| line(&on) == name.as_bytes()) {
             return Ok(None);
         }
@@ -126,7 +134,8 @@ impl Repo {
             files::replace(&file("config.worktree"), &own)?;
         }
         if self.common_dir().join("reftable").is_dir() {
-            // There the file `HEAD` is only a marker.
+            // With reftable, the `HEAD` file is only a placeholder, so git has to write the real
+            // one.
             fs::create_dir(file("reftable")).at(dir.path())?;
             self.command_in(dir.path(), "symbolic-ref").args(["HEAD", &name]).run()?;
         }
