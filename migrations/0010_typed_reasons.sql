@@ -4,6 +4,22 @@ ALTER TABLE loops ADD COLUMN reason_detail TEXT;
 ALTER TABLE notes ADD COLUMN detail TEXT;
 UPDATE notes SET detail = json_quote(text);
 
+-- These notes are removed once what they say is missing has happened. A checkpoint has its own
+-- copy of its loop's notes.
+WITH topics (pattern, topic) AS (VALUES
+    ('The % not applied, because %', 'apply'),
+    ('The % could not be applied: %', 'apply'),
+    ('The % not pushed, because %', 'push'),
+    ('Nothing was pushed%', 'push'),
+    ('No comment was posted%', 'comment'),
+    ('The fix of F% was verified, but the loop ended %', 'accepting_fixes'))
+UPDATE notes SET detail = json_object('code', 'migrated', 'topic', topic, 'text', text)
+FROM topics WHERE text LIKE pattern;
+UPDATE checkpoints SET state = json_replace(state, '$.book.notes', json((
+    SELECT json_group_array(json(detail) ORDER BY position) FROM notes
+    WHERE notes.loop_id = checkpoints.loop_id)))
+WHERE json_valid(state) AND loop_id IN (SELECT loop_id FROM notes WHERE json_type(detail) = 'object');
+
 -- The command that is suggested for a loop depends on these three reasons.
 UPDATE loops SET reason_detail = CASE
     WHEN state = 'paused' AND reason LIKE '%which it runs, is changed%'

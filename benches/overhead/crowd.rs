@@ -71,8 +71,8 @@ async fn run_all(scene: &Scene, connector: &Connector) -> usize {
         );
     }
     let ended = loops.join_all().await;
-    let failed = ended.iter().filter(|it| it.outcome != Some(Outcome::Converged));
-    failed.inspect(|it| eprintln!("{:?}", it.reason)).count()
+    let failed = ended.iter().filter(|summary| summary.outcome != Some(Outcome::Converged));
+    failed.inspect(|summary| eprintln!("{:?}", summary.reason)).count()
         + subscribers.join_all().await.into_iter().sum::<usize>()
 }
 

@@ -55,7 +55,8 @@ pub fn peak_mb(pid: Pid) -> f64 {
 /// How often its threads have gone to sleep, which each does again after a wake-up.
 pub fn sleeps(pid: Pid) -> f64 {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let statuses = threads.filter_map(|it| fs::read_to_string(it.path().join("status")).ok());
+    let statuses =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("status")).ok());
     statuses.map(|status| field(&status, "voluntary_ctxt_switches")).sum()
 }
 

@@ -53,12 +53,15 @@ fn main() -> ExitCode {
     }
     let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     let names = MEASURES.map(|(name, _)| name);
-    assert!(chosen.iter().all(|it| names.contains(&it.as_str())), "the measures are {names:?}");
+    assert!(
+        chosen.iter().all(|asked| names.contains(&asked.as_str())),
+        "the measures are {names:?}"
+    );
 
     println!("| Measure | rlctl | Beside it | Target | |\n|---|---|---|---|---|");
     let mut all_met = true;
     for (name, measure) in MEASURES {
-        if chosen.is_empty() || chosen.iter().any(|it| *it == name) {
+        if chosen.is_empty() || chosen.iter().any(|asked| *asked == name) {
             for Row { measure, ours, beside, target, met } in measure() {
                 let verdict = if met { "met" } else { "**missed**" };
                 println!("| {measure} | {ours} | {beside} | {target} | {verdict} |");

@@ -27,7 +27,7 @@ pub fn read(env: &Env, cwd: &Path, base: Option<&Sha>) -> Result<ProjectSettings
         found => found?,
     };
     // An ignored file is often only in the main worktree, and claude looks there too.
-    let main_root = checkout.repo.home();
+    let main_root = checkout.repo.main_worktree();
     if main_root != checkout.root && main_root.join(".git").exists() {
         let main = git.discover(main_root)?;
         if !main.is_bare() {

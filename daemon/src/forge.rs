@@ -18,7 +18,7 @@ pub(crate) struct Forges {
 
 impl Forges {
     pub fn load(home: &Home, repo: &Repo, env: &Env) -> Result<Self> {
-        let settings = user_settings(home.config(), Some(repo.home()))?.settings;
+        let settings = user_settings(home.config(), Some(repo.main_worktree()))?.settings;
         let configured = settings.forges.iter().map(|(name, forge)| {
             let kind = match forge.kind {
                 ForgeKind::Auto => None,

@@ -8,8 +8,8 @@ use rlctl_engine::{Failure, GateDecision, GateVerdict, Sha, State};
 use rlctl_git::{Base, Checkout, Snapshot};
 use rlctl_protocol::method::{self, Ruling};
 use rlctl_protocol::review::sha256;
-use rlctl_protocol::{Env, FixOptions, Home, LoopId, ReviewOptions, Scope, parts};
-use rlctl_store::{Baseline, Conversation, Store};
+use rlctl_protocol::{Env, Home, LoopId, ReviewOptions, Scope, parts};
+use rlctl_store::{Conversation, GateBaseline, Store};
 
 use crate::actor::Request;
 use crate::{Daemon, Error, Project, Result, StartRequest, blocking, caller, clock, view};
@@ -18,7 +18,7 @@ use crate::{Daemon, Error, Project, Result, StartRequest, blocking, caller, cloc
 struct CheckoutState {
     checkout: Checkout,
     root: String,
-    now: Baseline,
+    now: GateBaseline,
     tree: Sha,
     /// Submodules and nested repositories with changes that `tree` does not hold.
     nested: Vec<String>,
@@ -80,7 +80,9 @@ impl Daemon {
             // Without this, the repository's first commit would be taken as the baseline and go
             // unreviewed.
             let start = state.now.head.clone();
-            conversation.baseline.get_or_insert(Baseline { head: start.clone(), snapshot: start });
+            conversation
+                .baseline
+                .get_or_insert(GateBaseline { head: start.clone(), snapshot: start });
         }
 
         let home = self.home.clone();
@@ -135,7 +137,7 @@ impl Daemon {
         let forgotten = self.db.write(remember).await?;
         blocking(move || {
             let keep =
-                |baseline: Baseline| state.checkout.repo.set_ref(&ref_name, &baseline.snapshot);
+                |baseline: GateBaseline| state.checkout.repo.set_ref(&ref_name, &baseline.snapshot);
             if let Some(Err(error)) = baseline.map(keep) {
                 tracing::warn!(%error, "cannot keep the gate's baseline");
             }
@@ -200,30 +202,32 @@ impl CheckoutState {
         let Snapshot { tree, left_out: nested } = checkout.snapshot()?;
         let snapshot = checkout.repo.commit_tree(&tree, &head, "Uncommitted work")?;
         let root = checkout.root.to_string_lossy().into();
-        Ok(Self { checkout, root, now: Baseline { head, snapshot }, tree, nested })
+        Ok(Self { checkout, root, now: GateBaseline { head, snapshot }, tree, nested })
     }
 
     /// Returns the commit to compare the agent's work with, or `None` if nothing has changed since.
     ///
-    /// That is the conversation's `baseline` baseline. Without one it is the branch's merge base, or on
-    /// a branch with no base, HEAD when the gate `last` saw this checkout.
+    /// That is `baseline`, the state at the conversation's start or last approval. Without one it
+    /// is the branch's merge base. On a branch with no base it is `last.head`, which was HEAD when
+    /// the gate last saw this checkout.
     fn base(
         &self,
         home: &Home,
-        baseline: Option<Baseline>,
-        last: Option<Baseline>,
+        baseline: Option<GateBaseline>,
+        last: Option<GateBaseline>,
     ) -> Result<Option<Base>> {
         let checkout = &self.checkout;
         let head = &self.now.head;
         let precedes = |a: &Sha, b: &Sha| checkout.repo.is_ancestor(a, b).unwrap_or(false);
-        let request = StartRequest::new(home, &checkout.root, &Env::new(), &FixOptions::default())?;
+        let request =
+            StartRequest::new(home, &checkout.root, &Env::new(), &ReviewOptions::default())?;
         let project = Project::load(&request, checkout);
         let branch = project.and_then(|project| project.base).ok();
         // After a pull, rebase or branch switch, a diff from the baseline would include other
         // people's commits, so drop the baseline. Keep it, though, if the merge base now contains
         // commits that the user made after the baseline. A diff from the merge base would leave
         // those unreviewed.
-        let is_outdated = |baseline: &Baseline| {
+        let is_outdated = |baseline: &GateBaseline| {
             branch.as_ref().is_some_and(|base| {
                 let is_on_branch =
                     precedes(&base.commit, &baseline.head) && precedes(&baseline.head, head);

@@ -20,7 +20,7 @@ use crate::{Daemon, Error, Result, blocking, clock, lock, view};
 const INTERVAL: Time = 3600;
 /// A file that belongs to no loop is kept this long, since `start` or `rlctl init` may be using it.
 const ORPHAN_AGE: Duration = Duration::from_secs(6 * 3600);
-const POOLED_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_POOL_IDLE_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The holder's name under which a pool's worktree is claimed while it is being removed.
 const SWEEPER: &str = "sweeper";
 
@@ -49,7 +49,7 @@ impl Daemon {
             *last = now;
             let daemon = self.clone();
             tokio::spawn(async move {
-                if let Err(error) = daemon.sweep(None, POOLED_AGE).await {
+                if let Err(error) = daemon.sweep(None, MAX_POOL_IDLE_TIME).await {
                     tracing::warn!(%error, "cannot clean up");
                 }
             });
@@ -57,11 +57,11 @@ impl Daemon {
     }
 
     /// Deletes the files of old loops, and the pool's worktrees that have been idle for
-    /// `pooled_age`.
+    /// `max_pool_idle_time`.
     pub async fn sweep(
         self: &Arc<Self>,
         older_than: Option<String>,
-        pooled_age: Duration,
+        max_pool_idle_time: Duration,
     ) -> Result<Swept> {
         let _turn = self.sweeper.turn.lock().await;
         let age = match older_than.as_deref().map(str::trim) {
@@ -91,7 +91,9 @@ impl Daemon {
         }
         for pool in Pool::all(self.home.state()) {
             for slot in pool.slots() {
-                freed.extend(self.remove_pooled(pool.git_dir.clone(), slot, pooled_age).await?);
+                freed.extend(
+                    self.remove_pooled(pool.git_dir.clone(), slot, max_pool_idle_time).await?,
+                );
             }
         }
         swept.worktrees = freed.len().try_into().unwrap_or(u32::MAX);
@@ -185,7 +187,8 @@ impl Daemon {
     }
 }
 
-/// Restores the loop's head ref, which a sweep may have deleted, since `undo` needs the fixes kept.
+/// Recreates the loop's head ref, which a sweep deletes once the fixes are applied. After an
+/// `undo`, only that ref keeps the fixes from `git gc`.
 pub(crate) fn restore_head_ref(folders: &Folders, git_dir: &Path, env: &Env, head: &Sha) {
     if let Ok(git) = view::git(Some(env.clone())) {
         git.open(git_dir).move_ref(&folders.head_ref(), None, head).ok();
@@ -207,7 +210,8 @@ fn release_refs(summary: &Summary, folders: &Folders) -> bool {
     let Ok(repo) = view::git(None).map(|git| git.open(&summary.git_dir)) else { return false };
     let is_applied = || view::CurrentCode::new(None).is_applied(summary);
     let has_unapplied_fixes = summary.has_changes() && !is_applied();
-    // A loop that was cut short may hold a verified fix, which its result tells the user to take.
+    // A loop that ended early may have a fix that was made but not accepted. Its result tells the
+    // user to cherry-pick that commit, which only the work refs keep.
     let may_hold_a_fix = has_blocking && outcome != Some(Outcome::Unresolved);
     (may_hold_a_fix || repo.delete_refs(&folders.work_refs()).is_ok())
         && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())

@@ -45,7 +45,7 @@ pub fn run(home: Home, mode: ProcessMode) -> Result<Exit> {
     home.create().at(home.state())?;
     let Some(lock) = take_lock(&home)? else { return Ok(Exit::AlreadyRunning) };
     start_log(&home);
-    rlctl_process::share_one_heap();
+    rlctl_process::limit_malloc_to_one_arena();
     threads::mark_child_processes(&home);
     let max_clients = resources::raise_open_file_limit();
 
@@ -86,7 +86,8 @@ pub fn end_unattended_runs(home: &Home) -> Result<u32> {
     Ok(running.len().try_into().unwrap_or(u32::MAX))
 }
 
-/// Ends the git commands of this home's daemons, living or dead.
+/// Ends the git commands that any daemon of this state folder started, whether or not that daemon
+/// is still running.
 fn end_child_processes(home: &Home) -> Result<()> {
     end_helpers(&threads::process_marker(home)).at(home.state())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rlctl_engine::{Cost, Sha, State};
-use rlctl_forge::{Body, Landed, Pull, Report};
+use rlctl_forge::{Body, FixCommit, Pull, Report};
 use rlctl_git::{Commit, Repo};
 use rlctl_protocol::{Env, Home, Kind, LoopId, LoopResult};
 use rlctl_store::{BranchHistory, Summary, wire};
@@ -66,7 +66,7 @@ impl ReportData {
             .and_then(|forges| repo.remote_tracking_tip(&forges.remote_branch(spec).ok()?).ok()?);
         let mut report = Report::new(self.result.clone());
         let reviewed = report.reviewed.as_deref().filter(|_| spec.kind() == Kind::Fix);
-        report.other_head = reviewed
+        report.unreviewed_pull_head = reviewed
             .and_then(|commit| {
                 self.unreviewed_pull_head(
                     spec,
@@ -111,7 +111,7 @@ impl ReportData {
             let mut own_fixes = report.result.fixes.iter();
             let is_unreviewed =
                 own_fixes.any(|own| own.unreviewed && own.commit == commit.as_str());
-            report.fixes.entry(fix.finding.to_string()).or_default().push(Landed {
+            report.fixes.entry(fix.finding.to_string()).or_default().push(FixCommit {
                 commit: found.map_or(commit, |found| &found.sha).to_string(),
                 subject: fix.subject().into(),
                 is_pushed: found.is_some(),

@@ -1,5 +1,6 @@
-//! Finds a loop's secrets, and removes them from its runs' output before that is stored. A later
-//! reader of the record may not have the variables that identify them.
+//! Finds a loop's secrets, and removes them from its runs' output before that is stored. It cannot
+//! be done later, because the client that asks for the result may not have those secrets in its
+//! environment.
 
 use std::path::Path;
 

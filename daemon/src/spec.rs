@@ -88,8 +88,11 @@ pub(crate) struct PromptRequest {
 pub(crate) struct ReviewRequest {
     #[serde(rename = "brief")]
     pub config: ReviewConfig,
+    /// Files to review, from `--artifact`.
     pub artifacts: Vec<Document>,
+    /// Files that are only background, from `--context`.
     pub context: Vec<Document>,
+    /// The name and hash of everything that the reviewer is given, for the result.
     pub inputs: Vec<Input>,
     /// Argue against the work's main assumption.
     pub counter: bool,
@@ -113,6 +116,7 @@ pub(crate) struct PullRequest {
 /// The change that a loop works on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Target {
+    /// The path of the repository's main worktree, or of the folder if there is no repository.
     pub repo: String,
     pub git_dir: PathBuf,
     /// The user's worktree in which the loop was started.
@@ -150,7 +154,7 @@ impl Spec {
         let limits = self.settings.limits.clone();
         let mut engine = Loop::new(self.config(), limits, rounds_left_today, history);
         engine.set_rates(self.rates.clone());
-        engine.publish_options(self.publish_options())
+        engine.with_publish_options(self.publish_options())
     }
 
     fn config(&self) -> LoopConfig {

@@ -18,7 +18,8 @@ tokio::task_local! {
     static TASK_SCOPE: Scope;
 }
 
-/// Marks the child processes of this home's daemon, so that a later process can find and end them.
+/// The marker that the child processes of this state folder's daemon carry, so that a later process
+/// can find and end them.
 pub(crate) fn process_marker(home: &Home) -> String {
     sha256(home.state().as_os_str().as_encoded_bytes())
 }

@@ -66,7 +66,7 @@ fn headers_batches_and_nonsense_pass() {
     assert_eq!(replies[3]["error"]["code"], -32600);
 
     let replies = lines(&pipe(&world, b"\ncat\n\"\xff\"\n").exits(0));
-    assert_eq!(replies.iter().filter(|it| it["error"]["code"] == -32700).count(), 2);
+    assert_eq!(replies.iter().filter(|reply| reply["error"]["code"] == -32700).count(), 2);
     pipe(&world, "Content-Length: many\r\n\r\n").exits(exit::BAD_INPUT).says("Content-Length");
 }
 

@@ -120,8 +120,8 @@ fn a_watch_outlasts_lost_contact_and_misses_no_event() {
 
     let parse = |line: &str| serde_json::from_str::<Value>(line).unwrap();
     let (contact, events): (Vec<_>, Vec<_>) =
-        lines.lines().map(parse).partition(|it| it["type"] == "contact");
-    let states: Vec<_> = contact.iter().map(|it| it["data"]["state"].clone()).collect();
+        lines.lines().map(parse).partition(|event| event["type"] == "contact");
+    let states: Vec<_> = contact.iter().map(|event| event["data"]["state"].clone()).collect();
     assert_eq!(states, ["unverifiable", "running"]);
     let direct: Vec<_> = world.rlctl(&["watch", &id, "--json"]).stdout.lines().map(parse).collect();
     assert_eq!(events, direct);

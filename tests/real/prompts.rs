@@ -65,7 +65,7 @@ fn a_continued_conversation_is_not_billed_twice(cli: Cli) {
     }
     let costs = column(&work, "cost");
     assert!(
-        work[0]["cost"]["usd"].as_f64() > Some(0.0) && costs.iter().all(|it| *it == costs[0]),
+        work[0]["cost"]["usd"].as_f64() > Some(0.0) && costs.iter().all(|cost| *cost == costs[0]),
         "{costs:?}"
     );
 }

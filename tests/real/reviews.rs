@@ -38,7 +38,8 @@ fn a_review_names_its_model_and_a_fresh_session(cli: Cli) {
     let second = review(&rig, &["--model", model(cli)], 0);
     assert_eq!(second["ok"], true);
 
-    let [first, second] = [&first, &second].map(|it| &it["review_execution"]["reviewer_identity"]);
+    let [first, second] =
+        [&first, &second].map(|envelope| &envelope["review_execution"]["reviewer_identity"]);
     assert_eq!(json!([first["agent"], first["model"]]), json!([cli.to_string(), model(cli)]));
     assert_ne!(first["session_sha256"], second["session_sha256"]);
 }

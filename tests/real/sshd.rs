@@ -87,7 +87,9 @@ impl Sshd {
         let mut wire = self.wire.lock().unwrap();
         wire.link = link;
         if link == Link::Cut {
-            wire.connections.drain(..).for_each(|it| drop(it.shutdown(Shutdown::Both)));
+            wire.connections
+                .drain(..)
+                .for_each(|connection| drop(connection.shutdown(Shutdown::Both)));
         }
     }
 

@@ -66,7 +66,7 @@ pub fn load(session: &Session) -> Result<(Resolved, String)> {
         project.warnings.iter().for_each(|warning| terminal::warn(warning));
         return Ok((project.resolved, project.guidelines));
     }
-    let repo = checkout.as_ref().map(|checkout| checkout.repo.home());
+    let repo = checkout.as_ref().map(|checkout| checkout.repo.main_worktree());
     Ok((user_config(session, repo)?, String::new()))
 }
 

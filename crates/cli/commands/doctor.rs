@@ -95,7 +95,8 @@ fn git(session: &Session) -> Result<String> {
 }
 
 fn signing(checkout: &Checkout) -> Option<Error> {
-    let repo = checkout.repo.clone().acting_for(&checkout.root, checkout.branch.as_deref());
+    let repo =
+        checkout.repo.clone().with_commit_settings_of(&checkout.root, checkout.branch.as_deref());
     let fault = repo.signing_fault().unwrap_or_else(|error| Some(error.to_string()))?;
     let error =
         failed(format!("commits are to be signed, but {fault}, so no fix can be committed"));

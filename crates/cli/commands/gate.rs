@@ -44,7 +44,7 @@ enum Action {
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let Some(action) = args.action else { return hook::answer(session).await };
     let checkout = session.checkout()?;
-    let repo = checkout.repo.home();
+    let repo = checkout.repo.main_worktree();
     let mut values = Vec::new();
     match action {
         Action::Enable { on_reviewer_failure, timeout } => {

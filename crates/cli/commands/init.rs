@@ -103,7 +103,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let values = values(&settings, &options);
     let own = offer::sharing(session, &settings)?;
     if !own.is_empty() {
-        save_project(session.home().config(), checkout.repo.home(), &own).map_err(reported)?;
+        save_project(session.home().config(), checkout.repo.main_worktree(), &own)
+            .map_err(reported)?;
     }
     let saved = if args.shared {
         let file = share(&checkout.root, &values)?;
@@ -111,7 +112,7 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         file
     } else {
         let file = session.home().config();
-        save_project(file, checkout.repo.home(), &values).map_err(reported)?;
+        save_project(file, checkout.repo.main_worktree(), &values).map_err(reported)?;
         file.to_owned()
     };
 
@@ -232,7 +233,7 @@ fn values(settings: &Settings, options: &FixOptions) -> Vec<(&'static str, Value
 /// What an earlier `init` saved for the user wins over the team's file.
 fn warn_of_hidden(session: &Session, checkout: &Checkout, shared: &[(&str, Value)]) -> Result<()> {
     let file = session.home().config();
-    let (_, own) = Layer::user(file, Some(checkout.repo.home())).map_err(reported)?;
+    let (_, own) = Layer::user(file, Some(checkout.repo.main_worktree())).map_err(reported)?;
     for own in resolve([own]).map_err(reported)?.values {
         let differs =
             |(key, value): &(&str, Value)| *key == own.key && value.as_str() != own.value.as_str();

@@ -70,8 +70,8 @@ impl Shop {
             let mut command = Command::new(program);
             command.args(args).current_dir(&repo).env_clear().envs(&self.env);
             let output = command.stdin(Stdio::null()).output()?;
-            let schema_error = || io::Error::other(String::from_utf8_lossy(&output.stderr));
-            output.status.success().then_some(()).ok_or_else(schema_error)
+            let failure = || io::Error::other(String::from_utf8_lossy(&output.stderr));
+            output.status.success().then_some(()).ok_or_else(failure)
         };
         fs::create_dir_all(repo.join("src"))?;
         git(&["init", "--initial-branch=main"])?;

@@ -81,7 +81,9 @@ impl Tools {
     /// End a loop or an analysis, and its agents. Accepted fixes are kept.
     #[tool(annotations(idempotent_hint = true))]
     async fn cancel_loop(&self, Parameters(params): Parameters<CancelLoop>) -> CallToolResult {
-        reply::of(self.session.ask(&method::Cancel::new(params.id)).await.map(|it| json!(it)))
+        reply::of(
+            self.session.ask(&method::Cancel::new(params.id)).await.map(|summary| json!(summary)),
+        )
     }
 }
 

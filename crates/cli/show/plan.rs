@@ -37,7 +37,8 @@ pub fn terms(page: &mut Page, summary: &Loop) {
     }
     if summary.kind == Kind::Review {
         let routes: Vec<_> = plan.agents.values().flatten().map(route).collect();
-        let again = if routes.len() == 2 && routes[0] == routes[1] { " afresh" } else { "" };
+        let again =
+            if routes.len() == 2 && routes[0] == routes[1] { " in a new session" } else { "" };
         page.field("reviewer", routes.join(", and if that fails, ") + again);
         return forecast(page, plan);
     }

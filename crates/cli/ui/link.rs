@@ -107,7 +107,7 @@ impl<'a> Link<'a> {
             (repo, branch)
         } else {
             let checkout = self.session.checkout()?;
-            (checkout.repo.home().to_string_lossy().into_owned(), checkout.branch)
+            (checkout.repo.main_worktree().to_string_lossy().into_owned(), checkout.branch)
         };
         let branch = branch.as_deref().unwrap_or("the detached HEAD");
         Ok(Some(plain(&format!("{branch} in {}", show::folder(&repo)))))

@@ -92,7 +92,7 @@ pub(crate) static KEYS: &[Key] = {
         key("policy.block_on", Anyone, Top(|s| Word(&mut s.policy.block_on)),
             "The lowest severity that blocks.").default("`\"medium\"`; in a review, `\"high\"`"),
         key("policy.category_block_on.CATEGORY", Anyone, Field::Category,
-            "Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here."),
+            "Replaces `block_on` for one category. `style`, `docs` and `tests` block only if named here. In a one-shot review, the reviewer's own request for changes stands too."),
         key("policy.fix_minor", Anyone, Top(|s| Switch(&mut s.policy.fix_minor)),
             "Whether `correctness` and `security` findings rated `low` are fixed from spare budget. They never block.")
             .default("`true`, unless you set a threshold for them"),

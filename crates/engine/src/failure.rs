@@ -58,9 +58,13 @@ pub enum FailureKind {
     /// The run was silent for longer than its idle limit.
     Idle,
     /// A read-only run changed the worktree, so its answer is discarded.
-    Wrote,
+    #[serde(rename = "wrote")]
+    #[strum(serialize = "wrote")]
+    ReadOnlyRunWrote,
     /// A push was refused, because the remote has commits that it lacks.
-    Behind,
+    #[serde(rename = "behind")]
+    #[strum(serialize = "behind")]
+    RemoteIsAhead,
     /// rlctl stopped the run: a cancel, a pause or the daemon's own stop.
     Stopped,
     /// The run's shim died without a record, as in a reboot.
@@ -73,7 +77,9 @@ pub enum FailureKind {
     NotReviewed,
     /// The answer has no session id, or one that was used before, so it may not be an independent
     /// review.
-    Unidentified,
+    #[serde(rename = "unidentified")]
+    #[strum(serialize = "unidentified")]
+    SessionNotUnique,
     /// Another model answered than the one that was asked for.
     WrongModel,
     /// The disk is full or the repository is gone, so no other step would fare better.

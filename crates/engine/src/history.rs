@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::string_enum;
 use crate::{
     Archived, BranchMove, Changes, Cost, FindingId, Ledger, Note, PromptState, Published, Reason,
-    ReviewRecord, Revision, Sha, Time, Turn, Verdict,
+    ReviewRecord, Revision, Sha, Time, Topic, Turn, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -160,6 +160,10 @@ impl History {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
+    }
+
+    pub(crate) fn remove_notes(&mut self, topic: Topic) {
+        self.notes.retain(|note| note.topic() != Some(topic));
     }
 
     /// Whether there is anything to apply.

@@ -56,7 +56,7 @@ pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger};
 pub use limits::Limits;
 pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};
-pub use note::{Changes, Note, Withheld};
+pub use note::{Changes, Note, Topic, Withheld};
 pub use operation::{Operation, PostedComment, PublishOptions, Published, Pushed};
 pub use output::{AgentEdit, Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits};
 pub use policy::{Maturity, Policy, Threshold};

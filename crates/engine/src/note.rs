@@ -68,10 +68,40 @@ pub enum Note {
     #[display("Round {round} was not committed, because {failure}")]
     RoundNotCommitted { round: u32, failure: Failure },
 
+    /// A note of version 0.1, to which a migration has added the topic.
+    #[display("{text}")]
+    Migrated { topic: Topic, text: String },
     /// Version 0.1 stored only the text.
     #[display("{_0}")]
     #[serde(untagged)]
     Unclassified(String),
+}
+
+/// What a note says has not happened. Once it has, the note is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Apply,
+    Push,
+    Comment,
+    AcceptingFixes,
+}
+
+impl Note {
+    pub fn topic(&self) -> Option<Topic> {
+        match self {
+            Self::NotApplied { .. } | Self::ApplyFailed { .. } | Self::RequestFailed { .. } => {
+                Some(Topic::Apply)
+            }
+            Self::NotPushed { .. } | Self::PushFailed { .. } | Self::NothingToPush => {
+                Some(Topic::Push)
+            }
+            Self::CommentFailed { .. } => Some(Topic::Comment),
+            Self::FixNotAccepted { .. } => Some(Topic::AcceptingFixes),
+            Self::Migrated { topic, .. } => Some(*topic),
+            _ => None,
+        }
+    }
 }
 
 /// What the user calls a loop's changes.

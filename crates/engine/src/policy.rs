@@ -72,5 +72,6 @@ impl Threshold {
 }
 
 string_enum! {
+    /// How finished the code is meant to be. In a prototype, `hardening` findings never block.
     pub enum Maturity { Prototype, Production }
 }

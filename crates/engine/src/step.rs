@@ -122,7 +122,7 @@ impl Action {
     }
 
     /// Whether this starts a supervised subprocess in the worktree.
-    pub fn is_run(&self) -> bool {
+    pub fn runs_in_worktree(&self) -> bool {
         matches!(
             self,
             Self::Agent { .. } | Self::Setup { .. } | Self::Check { .. } | Self::Commit { .. }

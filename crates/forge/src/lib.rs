@@ -26,7 +26,7 @@ pub use http::RetryPolicy;
 pub use message::commit_message;
 pub use pull::Pull;
 pub use redact::Redactor;
-pub use report::{Body, Landed, MARKER, Report, effect_of_test_edits};
+pub use report::{Body, FixCommit, MARKER, Report, effect_of_test_edits};
 pub use sarif::sarif;
 pub use secrets::Secrets;
 pub use site::{Host, Hosts, Kind, Project, Site};

@@ -35,7 +35,7 @@ pub struct Report {
     /// The latest loop's result, with the findings of the whole ledger.
     pub result: LoopResult,
     /// The fix commits, by finding id.
-    pub fixes: BTreeMap<String, Vec<Landed>>,
+    pub fixes: BTreeMap<String, Vec<FixCommit>>,
     /// One entry for each loop that edited tests.
     pub edited_tests: Vec<EditedTests>,
     pub loops: u32,
@@ -44,12 +44,12 @@ pub struct Report {
     /// The commit of the last complete review.
     pub reviewed: Option<String>,
     /// The head of the pull request, if its code differs from the reviewed commit.
-    pub other_head: Option<String>,
+    pub unreviewed_pull_head: Option<String>,
 }
 
 /// The commit of a fix.
 #[derive(Clone, Debug)]
-pub struct Landed {
+pub struct FixCommit {
     pub commit: String,
     pub subject: String,
     pub is_pushed: bool,
@@ -77,7 +77,7 @@ impl Report {
             rounds: result.summary.round,
             cost: result.summary.cost,
             reviewed: reviewed.map(|round| round.commit.clone()),
-            other_head: None,
+            unreviewed_pull_head: None,
             result,
         }
     }
@@ -130,7 +130,7 @@ impl Report {
         let summary = &self.result.summary;
         let outcome = summary.outcome.as_ref().map_or(summary.state.as_str(), Outcome::as_str);
         let outcome = sanitizer.prose(&outcome.replace('_', " "), 40);
-        let caveat = match (summary.stale, &self.other_head) {
+        let caveat = match (summary.stale, &self.unreviewed_pull_head) {
             (true, _) => " (stale)",
             (_, Some(_)) => " (not on the pull request's head)",
             _ => "",
@@ -146,7 +146,7 @@ impl Report {
             None if !matches!(summary.kind, Kind::Fix | Kind::Review) => {}
             None => add_line("Reviewed commit", "none, since no review was completed".into()),
         }
-        if let Some(head) = &self.other_head {
+        if let Some(head) = &self.unreviewed_pull_head {
             add_line(
                 "Pull request's head",
                 format!("{}, which is not what was reviewed", short_hash(head)),
@@ -214,7 +214,7 @@ impl Report {
     }
 
     /// The fix commits of a finding, or `None` if it has been reopened.
-    fn fixes_of(&self, finding: &Finding) -> Option<&Vec<Landed>> {
+    fn fixes_of(&self, finding: &Finding) -> Option<&Vec<FixCommit>> {
         self.fixes.get(&finding.id).filter(|_| finding.status == FindingStatus::Fixed)
     }
 

@@ -30,7 +30,10 @@ pub struct Checkout {
 impl Checkout {
     pub(crate) fn discover(git: &Git, cwd: &Path) -> Result<Self> {
         let (repo, workdir) = locate(git, cwd)?;
-        let root = workdir.as_ref().map_or_else(|| repo.home(), |workdir| &workdir.root).to_owned();
+        let root = workdir
+            .as_ref()
+            .map_or_else(|| repo.main_worktree(), |workdir| &workdir.root)
+            .to_owned();
         let in_progress = workdir.as_ref().and_then(|workdir| Operation::detect(&workdir.git_dir));
         let mut checkout = Self { repo, root, branch: None, head: None, in_progress, workdir };
         (checkout.branch, checkout.head) = checkout.read_head()?;

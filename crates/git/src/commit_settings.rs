@@ -37,7 +37,7 @@ pub(crate) struct CommitSettings {
 impl Repo {
     /// Makes later commits use the settings that `branch` has in the user's worktree at `root`.
     #[must_use]
-    pub fn acting_for(mut self, root: &Path, branch: Option<&str>) -> Self {
+    pub fn with_commit_settings_of(mut self, root: &Path, branch: Option<&str>) -> Self {
         let linked = layout::git_dir_of(root);
         if linked.as_deref() == Some(self.common_dir()) && !self.common_dir().starts_with(root) {
             self.main_worktree = Some(root.to_owned());
@@ -69,7 +69,10 @@ impl Repo {
             (None, _) => get("--type=path", "gpg.program")?.unwrap_or_else(|| "gpg".into()),
         };
         let folders = std::env::split_paths(self.git.env.get("PATH").map_or("", |path| path));
-        if !folders.chain([self.home().into()]).any(|folder| folder.join(&program).is_file()) {
+        if !folders
+            .chain([self.main_worktree().into()])
+            .any(|folder| folder.join(&program).is_file())
+        {
             return Ok(Some(format!("{program} is not installed")));
         }
         if format != "ssh" || get("--no-type", "gpg.ssh.defaultKeyCommand")?.is_some() {

@@ -152,7 +152,8 @@ impl Repo {
         let allowed = self.git.env.get("GIT_ALLOW_PROTOCOL").map_or(TRANSPORTS, String::as_str);
         let flags = ["--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="];
         // A remote that is a relative path starts from the main worktree.
-        let fetch = Command::new(&git, self.home(), "fetch").env("GIT_DIR", self.common_dir());
+        let fetch =
+            Command::new(&git, self.main_worktree(), "fetch").env("GIT_DIR", self.common_dir());
         let fetch = fetch.env("GIT_ALLOW_PROTOCOL", allowed).args(flags);
         fetch.args(["--no-recurse-submodules", "--", remote]).args(refspecs).run().map(drop)
     }

@@ -46,7 +46,7 @@ impl Repo {
     }
 
     /// The main worktree, or the bare folder: one canonical name for all worktrees.
-    pub fn home(&self) -> &Path {
+    pub fn main_worktree(&self) -> &Path {
         self.home.get_or_init(|| {
             let common_dir = files::canonical(&self.common_dir);
             if let Some(parent) = common_dir.parent().filter(|_| common_dir.ends_with(".git")) {
@@ -163,7 +163,10 @@ impl Repo {
         if git_dir != self.common_dir {
             return layout::linked_root(git_dir);
         }
-        let home = || (self.home() != files::canonical(git_dir)).then(|| self.home().to_owned());
+        let home = || {
+            (self.main_worktree() != files::canonical(git_dir))
+                .then(|| self.main_worktree().to_owned())
+        };
         self.main_worktree.clone().or_else(home)
     }
 

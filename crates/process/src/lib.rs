@@ -45,7 +45,7 @@ pub use environment::MARKER_VARIABLE;
 pub use error::{Error, Result};
 pub use helper::{HELPER_GRACE, Helper, end_helpers, end_orphaned_helpers};
 pub use launch::{Launched, Shim};
-pub use os::share_one_heap;
+pub use os::limit_malloc_to_one_arena;
 pub use resources::{Ulimits, current_ulimits, raise_open_file_limit};
 pub use run_dir::RunDir;
 pub use scope::{Interruption, Scope, StopGuard};

@@ -46,9 +46,9 @@ sent! {
 }
 
 impl From<&Loop> for Progress {
-    fn from(it: &Loop) -> Self {
+    fn from(progress: &Loop) -> Self {
         let Loop { state, phase, outcome, pause, reason, round, cost, waiting_until, .. } =
-            it.clone();
+            progress.clone();
         Self { state, phase, outcome, pause, reason, round, cost, waiting_until }
     }
 }

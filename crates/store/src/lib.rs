@@ -30,7 +30,7 @@ pub use events::EVENTS_PER_PAGE;
 pub use forecast::RecentRuns;
 pub use ledger::{LedgerHistory, LedgerName, Reviewed};
 pub use load::Saved;
-pub use review::{Baseline, Conversation};
+pub use review::{Conversation, GateBaseline};
 pub use summary::{Filter, Summary};
 
 /// One connection. In WAL mode a second one can read while this one waits to write.

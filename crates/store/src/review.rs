@@ -13,13 +13,13 @@ const GATE_MEMORY: Time = 30 * 24 * 3600;
 /// One conversation in one checkout.
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<GateBaseline>,
     pub gate: Gate,
 }
 
 /// The state from which an agent's work is measured.
 #[derive(Clone, Debug)]
-pub struct Baseline {
+pub struct GateBaseline {
     pub head: Sha,
     /// The files, as a commit on `head`.
     pub snapshot: Sha,
@@ -50,7 +50,7 @@ impl Store {
     }
 
     /// The baseline of the checkout's most recent conversation.
-    pub fn last_baseline(&self, checkout: &str) -> Result<Option<Baseline>> {
+    pub fn last_baseline(&self, checkout: &str) -> Result<Option<GateBaseline>> {
         let sql = "SELECT * FROM gates WHERE checkout = ? AND head IS NOT NULL
                    ORDER BY seen_at DESC, rowid DESC";
         Ok(first(&self.db, sql, [checkout], baseline)?.flatten())
@@ -76,7 +76,7 @@ impl Store {
     }
 }
 
-fn baseline(row: &Row<'_>) -> SqlResult<Option<Baseline>> {
+fn baseline(row: &Row<'_>) -> SqlResult<Option<GateBaseline>> {
     let (head, snapshot): (Option<_>, Option<_>) = (row.parse("head")?, row.parse("snapshot")?);
-    Ok(head.zip(snapshot).map(|(head, snapshot)| Baseline { head, snapshot }))
+    Ok(head.zip(snapshot).map(|(head, snapshot)| GateBaseline { head, snapshot }))
 }

@@ -28,7 +28,7 @@ impl Actor {
         let context = blocking(move || {
             let folders = Folders::new(&shared.home, &spec.uuid);
             let environment = Environment::load(&folders.environment())?;
-            let git_lock = step::await_orphans(&shared.home, &folders);
+            let git_lock = step::acquire_git_lock(&shared.home, &folders);
             Context::new(&shared, id, spec, environment, git_lock)
         });
         let context = Arc::new(context.await?);

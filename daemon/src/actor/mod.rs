@@ -29,6 +29,7 @@ struct Actor {
     daemon: Arc<Daemon>,
     id: LoopId,
     context: Arc<Context>,
+    /// The description of the loop's agents, commands and caps that clients show to the user.
     plan: Plan,
     engine: Loop,
     /// The loop as it was last saved to the database.
@@ -142,7 +143,7 @@ impl Actor {
                 self.engine.finish_hook(key, failure);
             }
             StepEvent::Ended(report) => {
-                let step::Report { result, run, notes, resources } = *report;
+                let step::StepReport { result, run, notes, resources } = *report;
                 let key = result.key;
                 self.tasks.remove(&key);
                 self.queued.remove(&key);

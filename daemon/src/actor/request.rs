@@ -277,7 +277,9 @@ impl Actor {
                 prompt_state.prompts.front(),
             );
         }
-        let before = (self.plan.clone(), self.engine.clone(), self.context.clone());
+        let old_plan = self.plan.clone();
+        let old_engine = self.engine.clone();
+        let old_context = self.context.clone();
         self.switch_to(engine, spec, environment).await?;
         self.plan = plan;
         self.unsaved.has_new_settings = true;
@@ -286,7 +288,9 @@ impl Actor {
         // meanwhile.
         let saved = self.save().await;
         if saved.is_err() {
-            (self.plan, self.engine, self.context) = before;
+            self.plan = old_plan;
+            self.engine = old_engine;
+            self.context = old_context;
         }
         saved
     }
@@ -314,7 +318,7 @@ impl Actor {
     ) -> Result<()> {
         environment.ulimits.get_or_insert_with(|| self.context.ulimits());
         let old = self.context.clone();
-        let in_use = self.engine.pending().any(|step| step.action.is_run());
+        let in_use = self.engine.pending().any(|step| step.action.runs_in_worktree());
         let daemon = self.daemon.clone();
         let head = engine.history().head.commit.clone();
         let context = blocking(move || {

@@ -124,7 +124,7 @@ impl<'a> StartContext<'a> {
         let pull = code.pull.as_ref().map(|found| found.add_to_plan(&mut plan, settings));
 
         let target = Target {
-            repo: repo.home().to_string_lossy().into(),
+            repo: repo.main_worktree().to_string_lossy().into(),
             git_dir: repo.common_dir().into(),
             checkout: root.into(),
             start_folder: None,

@@ -43,7 +43,7 @@ impl Project {
         code: &RequestedCode,
     ) -> Result<Self> {
         let StartRequest { home, options, flags, .. } = request;
-        let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.home()))?;
+        let (user, for_repo) = Layer::user(home.config(), Some(checkout.repo.main_worktree()))?;
         let configured_base = |layers: &[&Layer]| -> Result<_> {
             Ok(resolve(layers.iter().copied().cloned())?.settings.base)
         };

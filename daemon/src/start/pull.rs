@@ -37,24 +37,25 @@ pub(super) fn find_code(
         return Ok(code);
     };
     let forges = Forges::load(home, &checkout.repo, env)?;
-    let Some((head, name)) = forges.pushed_to(&branch).filter(|_| forges.settings.enabled) else {
+    let Some((project, name)) = forges.pushed_to(&branch).filter(|_| forges.settings.enabled)
+    else {
         return Ok(code);
     };
-    let pull = look_up(&forges, env, &head, name).unwrap_or_else(|why| {
+    let pull = look_up(&forges, env, &project, name).unwrap_or_else(|why| {
         code.warnings.push(format!("the loop goes on without its pull request: {why}"));
         None
     });
     if let Some(pull) = pull.as_ref().filter(|_| options.base.is_none()) {
         let name = &pull.base_branch;
-        let remote = forges.remote_of(&head, &pull.project);
+        let remote = forges.remote_of(&project, &pull.project);
         // Prefer the remote-tracking base branch. The local one may hold unpushed commits that are
         // part of the pull request.
-        let copies = [
+        let base_refs = [
             remote.map(|remote| format!("refs/remotes/{remote}/{name}")),
             (*name != branch).then(|| format!("refs/heads/{name}")),
         ];
-        let base = |copy: String| checkout.base(None, &code.head, Some(&copy)).ok();
-        code.base = copies.into_iter().flatten().find_map(base).map(|base| {
+        let base = |base_ref: String| checkout.base(None, &code.head, Some(&base_ref)).ok();
+        code.base = base_refs.into_iter().flatten().find_map(base).map(|base| {
             let name = base.name.splitn(3, '/').last().unwrap_or_default().into();
             Base { name, why: why_base(pull), ..base }
         });
@@ -67,17 +68,19 @@ pub(super) fn find_code(
 }
 
 /// Runs on a thread that is abandoned at the timeout, because a DNS lookup cannot be interrupted.
-fn look_up(forges: &Forges, env: &Env, head: &Project, branch: String) -> Result<Option<Pull>> {
+fn look_up(forges: &Forges, env: &Env, project: &Project, branch: String) -> Result<Option<Pull>> {
     let retry_policy = RetryPolicy { deadline: Instant::now() + LOOKUP_TIME, pause: None };
-    let late = Error::failed(format!("{} did not answer in time", head.site.host));
+    let late = Error::failed(format!("{} did not answer in time", project.site.host));
     let forges = forges.clone();
     let env = env.clone();
-    let head = head.clone();
+    let project = project.clone();
     let (sender, answer) = mpsc::channel();
     let scope = rlctl_process::Scope::current();
     std::thread::spawn(move || {
-        let forge = scope.enter(|| head.site.connect(&env, retry_policy));
-        sender.send(forge.and_then(|forge| forges.find_pull_request(&*forge, &head, &branch))).ok();
+        let forge = scope.enter(|| project.site.connect(&env, retry_policy));
+        sender
+            .send(forge.and_then(|forge| forges.find_pull_request(&*forge, &project, &branch)))
+            .ok();
     });
     match answer.recv_timeout(LOOKUP_TIME).map_err(|_| late)? {
         // A user with a private repository and no token has not set up the forge, so there is no

@@ -36,6 +36,7 @@ pub(super) struct CommonOptions {
     pub in_place: bool,
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// The agent CLI that ran rlctl, such as `claude`. Not a remote host.
     pub host: Option<String>,
     pub focus: String,
     pub guidelines: Option<PathBuf>,

@@ -75,8 +75,8 @@ impl RequestedCode {
             Some(name) => named_tip(checkout, name)?,
             None => checkout.require_head()?.clone(),
         };
-        // During a rebase, HEAD has only part of the branch. A merge affects only the uncommitted
-        // files.
+        // Refuse during a rebase or a bisection, when HEAD is not the branch's tip. Refuse during
+        // any other operation, such as a merge, only if the loop is on uncommitted work.
         let operation = checkout.in_progress.clone().filter(|_| is_checked_out);
         if let Some(operation) =
             operation.filter(|operation| uncommitted || operation.branch().is_some())

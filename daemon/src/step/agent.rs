@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rlctl_agents::{Invocation, Request};
 use rlctl_engine::{
-    Action, AgentEdit, Answer, Edit, EditStatus, Failure, FailureKind, Job, Output, Review, Sha,
-    Usd, clip,
+    Action, AgentEdit, Answer, Claim, Edit, EditStatus, Failure, FailureKind, Job, Output, Review,
+    Sha, Usd, clip,
 };
 use rlctl_process::{End, Spec};
 
@@ -22,7 +22,8 @@ const MAX_FINDINGS: usize = 1000;
 const MAX_TEXT: usize = 64_000;
 /// In the run's folder: the files to delete once it is over.
 const SECRETS: &str = "secrets.json";
-/// In the run's folder: the files and folders to delete once it is over, if they are empty.
+/// In the run's folder: a list of the files and folders that the agent's CLI creates in the
+/// worktree for its own use. Those that are still empty are deleted after the run.
 const PLACEHOLDERS: &str = "placeholders.json";
 
 impl StepRunner {
@@ -86,7 +87,7 @@ impl StepRunner {
             let message =
                 format!("a read-only {role} run changed the worktree, so its answer was discarded");
             self.notes.push(format!("In round {}, {message}.", self.task.step.round));
-            answer = Err(Failure::new(FailureKind::Wrote, message));
+            answer = Err(Failure::new(FailureKind::ReadOnlyRunWrote, message));
         }
         if let Job::OneShotReview { .. } = job {
             return self.finish_review(answer, report).await;
@@ -224,7 +225,7 @@ fn snapshot_agent_edit(task: &StepTask, at: &Sha, job: &Job) -> Result<Option<Ag
     let parent = if let Job::Fix { onto, .. } = job { onto } else { at };
     let commit =
         repo.commit_tree(&snapshot.tree, parent, &format!("Work of a {} run", job.role()))?;
-    task.keep(&commit)?;
+    task.protect_from_gc(&commit)?;
     let reason_to_reject = if let Some(link) = repo.new_links_to_outside(at, &commit)?.first() {
         Some(format!("its link {link} leads out of the repository"))
     } else if snapshot.left_out.is_empty() {
@@ -254,11 +255,22 @@ pub(super) fn normalize_review(mut review: Review, worktree: &Path) -> Result<Re
     }
     review.summary = clip(&review.summary, 8000);
     for claim in &mut review.findings {
-        claim.title = clip(&claim.title, 300);
-        claim.body = clip(&claim.body, 8000);
-        claim.failure_scenario = claim.failure_scenario.as_deref().map(|text| clip(text, 4000));
-        claim.same_as = claim.same_as.as_deref().map(|id| clip(id, 20));
-        claim.file = claim.file.as_deref().map(|file| relative(file, worktree));
+        // No `..` here, so that a new field does not compile until its length is limited.
+        let Claim {
+            title,
+            body,
+            file,
+            line: _,
+            severity: _,
+            category: _,
+            failure_scenario,
+            same_as,
+        } = claim;
+        *title = clip(title, 300);
+        *body = clip(body, 8000);
+        *failure_scenario = failure_scenario.as_deref().map(|text| clip(text, 4000));
+        *same_as = same_as.as_deref().map(|id| clip(id, 20));
+        *file = file.as_deref().map(|file| relative(file, worktree));
     }
     Ok(review)
 }

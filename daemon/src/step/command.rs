@@ -104,7 +104,7 @@ impl StepRunner {
             let mut rewritten = None;
             if ![repo.tree_of(&candidate)?, repo.tree_of(&onto)?].contains(&tree) {
                 let commit = repo.commit_tree(&tree, &onto, "Work as a commit hook left it")?;
-                task.keep(&commit)?;
+                task.protect_from_gc(&commit)?;
                 rewritten = Some(commit);
             }
             Ok(Output::Committed(Committed::Refused { output, rewritten }))
@@ -170,7 +170,7 @@ fn record_files_left_by_command(task: &StepTask, at: &Sha) -> Result<()> {
 
 fn record_commit(task: &StepTask, onto: &Sha, commit: Sha) -> Result<Output> {
     let repo = task.context.repo()?;
-    task.keep(&commit)?;
+    task.protect_from_gc(&commit)?;
     let mut test_edits = None;
     if task.history.prompt_state.is_some() {
         repo.set_ref(&task.context.folders.head_ref(), &commit)?;

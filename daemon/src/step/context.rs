@@ -63,7 +63,7 @@ impl Context {
             let git = git_lock.clone().into_iter().fold(git, Git::holding);
             let repo = git
                 .open(&spec.target.git_dir)
-                .acting_for(&spec.target.checkout, spec.target.branch.as_deref());
+                .with_commit_settings_of(&spec.target.checkout, spec.target.branch.as_deref());
             let folders = folders.clone();
             let checkout = spec.target.checkout.clone();
             let workspace = Workspace::new(
@@ -227,7 +227,7 @@ impl Context {
 
 /// Waits for the git commands that a killed daemon left running, and ends any that hang. Returns
 /// the lock file that this daemon's git commands will hold.
-pub(crate) fn await_orphans(home: &Home, folders: &Folders) -> Option<Arc<File>> {
+pub(crate) fn acquire_git_lock(home: &Home, folders: &Folders) -> Option<Arc<File>> {
     static ENDED: Once = Once::new();
     ENDED.call_once(|| {
         if let Err(error) = end_orphaned_helpers(&threads::process_marker(home)) {

@@ -91,6 +91,6 @@ pub(super) fn checkout(task: &StepTask) -> Result<Checkout> {
 }
 
 fn planned(task: &StepTask, plan: BranchMove) -> Result<Output> {
-    task.keep(&plan.to)?;
+    task.protect_from_gc(&plan.to)?;
     Ok(Output::Plan(plan))
 }

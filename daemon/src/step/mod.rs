@@ -30,7 +30,7 @@ use rlctl_store::{RunEnd, RunStart};
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
-pub(crate) use self::context::{Context, await_orphans};
+pub(crate) use self::context::{Context, acquire_git_lock};
 pub(crate) use self::meter::abandon;
 use crate::admission::{Permit, Wait};
 use crate::threads::{daemon_scope, in_scope};
@@ -45,13 +45,13 @@ const REPEAT_PAUSE: Duration = Duration::from_millis(250);
 pub(crate) enum StepEvent {
     Queued(StepKey, Wait),
     Started(StepKey, RunStart),
-    Ended(Box<Report>),
+    Ended(Box<StepReport>),
     /// One of the user's hooks has ended, with a message if it failed.
     HookEnded(StepKey, Option<String>),
 }
 
 #[derive(Debug)]
-pub(crate) struct Report {
+pub(crate) struct StepReport {
     pub result: StepResult,
     pub run: RunEnd,
     pub notes: Vec<String>,
@@ -112,7 +112,7 @@ impl StepRunner {
             self.report(output)
         });
         tokio::spawn(async move {
-            let report = work.await.unwrap_or_else(|panic| Report::failed(key, panic.into()));
+            let report = work.await.unwrap_or_else(|panic| StepReport::failed(key, panic.into()));
             events.send(StepEvent::Ended(Box::new(report))).ok();
         });
     }
@@ -198,7 +198,7 @@ impl StepRunner {
         }
     }
 
-    fn report(self, output: Result<Output>) -> Report {
+    fn report(self, output: Result<Output>) -> StepReport {
         let Self { task, scope, resources, mut run, notes, .. } = self;
         let output = output.map_err(Into::into);
         if let Err(failure) = &output {
@@ -207,11 +207,11 @@ impl StepRunner {
         }
         let took = run.took + scope.time_used();
         let result = StepResult { key: task.step.key, took, cost: run.cost, output };
-        Report { result, run, notes, resources }
+        StepReport { result, run, notes, resources }
     }
 }
 
-impl Report {
+impl StepReport {
     fn failed(key: StepKey, error: Error) -> Self {
         let run = RunEnd { failure: Some(error.clone().into()), ..RunEnd::default() };
         let result = StepResult { key, took: run.took, cost: run.cost, output: Err(error.into()) };
@@ -221,7 +221,7 @@ impl Report {
 
 impl StepTask {
     /// Keeps `commit` from git's garbage collection, whatever becomes of it.
-    fn keep(&self, commit: &rlctl_engine::Sha) -> Result<()> {
+    fn protect_from_gc(&self, commit: &rlctl_engine::Sha) -> Result<()> {
         let name = format!("{}/{}", self.context.folders.work_refs(), self.step.key);
         Ok(self.context.repo()?.set_ref(&name, commit)?)
     }

@@ -53,7 +53,7 @@ impl StepRunner {
             } else {
                 let message = format!("{name} has commits that the loop has not seen");
                 let hint = redactor.redact(&diverged_branch_hint(&task, &to, &commit));
-                Err(Failure::new(FailureKind::Behind, message).with_hint(hint).into())
+                Err(Failure::new(FailureKind::RemoteIsAhead, message).with_hint(hint).into())
             }
         })
         .await

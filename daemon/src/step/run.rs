@@ -39,7 +39,7 @@ pub(super) enum RunEnding {
 }
 
 pub(super) async fn adopt(task: &StepTask) -> RunResources {
-    let under_way = (task.step.action.is_run() || task.is_push()) && task.is_launched();
+    let under_way = (task.step.action.runs_in_worktree() || task.is_push()) && task.is_launched();
     let (true, Ok(mut requirements)) = (under_way, task.requirements()) else {
         return RunResources::default();
     };

@@ -70,7 +70,7 @@ impl<'a> SnapshotBuilder<'a> {
             self;
         let context = &task.context;
         let repo = context.repo()?;
-        task.keep(&commit)?;
+        task.protect_from_gc(&commit)?;
         repo.set_ref(&context.folders.head_ref(), &commit)?;
         if trusted != prompt_state(task)?.trusted {
             let name = format!("{}/{}-trusted", context.folders.work_refs(), task.step.key);

@@ -23,10 +23,13 @@ pub(super) fn find(task: &StepTask, start: &Sha, work: &Sha) -> Result<Option<Te
         [start, work].map(|at| move |path: &str| inspect::text(repo, at, path).ok().flatten());
     let files =
         snapshot::with_guard(task, |guard| guard.edited_tests(&changes, &branch, &before, &after))?;
-    let began_with_passing_check = task.history.prompt_state.is_none()
+    let is_fix_loop_with_passing_baseline = task.history.prompt_state.is_none()
         && task.history.ledger.current().all(|finding| finding.rule != Some(Rule::CheckFails));
-    let mut added =
-        if began_with_passing_check { TamperGuard::added_tests(&changes) } else { Vec::new() };
+    let mut added = if is_fix_loop_with_passing_baseline {
+        TamperGuard::added_tests(&changes)
+    } else {
+        Vec::new()
+    };
     added.retain(|path| files.iter().all(|file| file.change.path != *path));
     if files.is_empty() && added.is_empty() {
         return Ok(None);

@@ -170,7 +170,7 @@ fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Fi
     }
     let git = git(env)?;
     if !here {
-        let repo = git.find_repo(cwd)?.home().to_string_lossy().into();
+        let repo = git.find_repo(cwd)?.main_worktree().to_string_lossy().into();
         return Ok(Filter { repo: Some(repo), ..filter });
     }
     let checkout = match git.discover(cwd) {
@@ -180,7 +180,7 @@ fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Fi
         }
         checkout => checkout?,
     };
-    let repo = checkout.repo.home().to_string_lossy();
+    let repo = checkout.repo.main_worktree().to_string_lossy();
     let root = checkout.root.to_string_lossy();
     let ledger = Some(LedgerName::new(&repo, checkout.branch.as_deref(), &root));
     Ok(Filter { repo: Some(repo.into()), ledger, ..filter })

@@ -22,7 +22,7 @@ impl Workspace {
         }
         let mut warnings = Vec::new();
         // A linked worktree often lacks the ignored files that the main one has.
-        let sources = [&*self.checkout, self.repo.home()];
+        let sources = [&*self.checkout, self.repo.main_worktree()];
         if copies::bring(sources, worktree.path(), &self.copy, &mut warnings) {
             worktree.ignore_untracked()?;
         }

@@ -88,7 +88,8 @@ impl World {
     pub fn taken_worktrees(&self) -> Vec<PathBuf> {
         let pools = self.kept("pools").into_iter();
         let entries = pools.flat_map(|pool| self.kept(pool.to_str().unwrap()));
-        let claims = entries.filter(|path| path.extension().is_some_and(|it| it == "loop"));
+        let claims =
+            entries.filter(|path| path.extension().is_some_and(|extension| extension == "loop"));
         claims.map(|claim| claim.with_extension("")).collect()
     }
 }

@@ -24,7 +24,7 @@ fn a_pause_waits_for_the_round_and_steering_reaches_only_the_next() {
     world.rlctl(&["resume", "--wait"]).exits(exit::LIMIT_REACHED);
     let told: Vec<_> = prompts(&world)
         .iter()
-        .map(|it| it.contains("from the user") && it.contains("Try the cache"))
+        .map(|prompt| prompt.contains("from the user") && prompt.contains("Try the cache"))
         .collect();
     assert_eq!(told, [false, true, false]);
     world.rlctl(&["apply"]).exits(0);
@@ -96,6 +96,20 @@ fn attach_holds_the_loop_and_records_what_changed_as_the_users() {
     assert_eq!(result["outcome"], "completed", "{result:#}");
     assert_eq!(turns(&result, "users_files"), [r#"["golden/out"]"#, "[]"]);
     assert!(prompts(&world)[1].contains("the user has changed these files"));
+}
+
+#[test]
+fn attach_keeps_the_agents_variables_after_a_restart_of_the_daemon() {
+    let mut world = world();
+    let config = world.state().join("config.toml");
+    world.write(&config, world.read(&config) + "env = { AGENT_KEY = 'made-up' }\n");
+    // The loop's stored environment is what a built-in agent would be opened with.
+    let stored = world.state().join("env");
+    world.write_program("../bin/visit", &format!("cat '{}'/*", stored.display()));
+    world.set_env("SHELL", world.root.join("bin/visit").display());
+    assert_eq!(run(&world, &[&["until", "Go", "--ask"], &CHECK])["pause"], "ask");
+    world.rlctl(&["daemon", "stop"]).exits(0);
+    world.rlctl(&["attach"]).exits(0).says(r#""AGENT_KEY":"made-up""#);
 }
 
 #[test]

@@ -67,7 +67,8 @@ fn every_round_sees_the_branchs_tip_and_a_missed_tick_is_caught_up_once() {
     let started = world.rlctl(&["every", "1h", "Look", "--max-rounds", "3", "--no-check"]);
     started.exits(0).says("by the round cap in 2h");
     let waits_after = |round: u64| {
-        let is_waiting = |it: &serde_json::Value| it["state"] == "waiting" && it["round"] == round;
+        let is_waiting =
+            |status: &serde_json::Value| status["state"] == "waiting" && status["round"] == round;
         until("the wait", || Some(world.json(&["status", "1"])).filter(is_waiting))
     };
     assert!(

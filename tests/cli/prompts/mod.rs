@@ -34,7 +34,7 @@ fn run(world: &World, args: &[&[&str]]) -> Value {
 /// One field of each round's turn.
 fn turns(result: &Value, field: &str) -> Vec<String> {
     column(
-        &result["rounds"].as_array().unwrap().iter().map(|it| it["turn"].clone()).collect(),
+        &result["rounds"].as_array().unwrap().iter().map(|round| round["turn"].clone()).collect(),
         field,
     )
 }

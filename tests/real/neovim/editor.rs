@@ -39,7 +39,9 @@ impl Editor {
         let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let (sender, replies) = channel();
-        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|it| sender.send(it)));
+        std::thread::spawn(move || {
+            lines.map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
         let mut editor = Self { child, replies };
         editor.awaits("vim.v.vim_did_enter", 1);
         editor

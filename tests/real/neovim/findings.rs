@@ -99,7 +99,7 @@ fn an_agents_text_stays_text() {
     editor.run("Rlctl status").awaits("vim.bo.filetype", "rlctl").run("doautocmd BufEnter");
     let page = editor.lua("text('rlctl://status')");
     let page = page.as_str().unwrap();
-    assert!(page.contains("red next é") && !page.chars().any(|it| it.is_control() && it != '\n'));
+    assert!(page.contains("red next é") && !page.chars().any(|c| c.is_control() && c != '\n'));
     assert_eq!(editor.lua("{ vim.bo.shiftwidth, vim.g.ran }"), json!([8]));
 }
 

@@ -38,7 +38,7 @@ impl Relay {
                 });
                 // Unbuffered, so each message arrives in many pieces.
                 spawn(move || {
-                    replies.flat_map(rewrite).try_for_each(|it| writeln!(editor, "{it}"))
+                    replies.flat_map(rewrite).try_for_each(|reply| writeln!(editor, "{reply}"))
                 });
             }
         });

@@ -104,7 +104,7 @@ fn gated(outer: &Session, place: &Path) -> Result<Option<(Session, GateSettings)
     let Ok(cwd) = outer.cwd.join(place).canonicalize() else { return Ok(None) };
     let session = Session::new(outer.home().clone(), cwd, outer.env.clone(), Format::Text)?;
     let repo = match session.checkout() {
-        Ok(checkout) => checkout.repo.home().to_owned(),
+        Ok(checkout) => checkout.repo.main_worktree().to_owned(),
         // The daemon will say what is wrong with it.
         Err(_) => match session.cwd.ancestors().find(|folder| folder.join(".git").exists()) {
             Some(root) => root.to_owned(),

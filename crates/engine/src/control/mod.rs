@@ -97,7 +97,7 @@ impl Loop {
     }
 
     #[must_use]
-    pub fn publish_options(mut self, publish_options: PublishOptions) -> Self {
+    pub fn with_publish_options(mut self, publish_options: PublishOptions) -> Self {
         self.operations.publish_options = publish_options;
         self
     }
@@ -253,8 +253,8 @@ impl Loop {
             pausing: self.pausing,
         };
         let mut wanted = self.machine.next(&mut self.history, &control)?;
-        // A step that is no longer wanted, such as for a dismissed finding, still uses the
-        // worktree.
+        // Start nothing while a step that is no longer wanted, such as one for a dismissed finding,
+        // is in flight: it is still using the worktree.
         if self.pending().any(|step| !step.action.is_sleep() && !wanted.contains(&step.action)) {
             return Ok(());
         }
@@ -262,7 +262,8 @@ impl Loop {
         if wanted.is_empty() {
             return Ok(());
         }
-        if self.running_time >= self.limits.max_time && wanted.iter().any(Action::is_run) {
+        if self.running_time >= self.limits.max_time && wanted.iter().any(Action::runs_in_worktree)
+        {
             return Err(Halt::time_cap());
         }
         let (agents, others): (Vec<_>, Vec<_>) =
@@ -320,7 +321,7 @@ impl Loop {
         if self.run_state == RunState::Active {
             timeout = timeout.min(time_left);
         }
-        self.holds_worktree |= action.is_run();
+        self.holds_worktree |= action.runs_in_worktree();
         let key = self.take_key();
         let schema_error = self.retries.schema_error(&action);
         let step = Step {

@@ -67,7 +67,7 @@ impl Loop {
     /// Also stops any operation. A loop that has already reached its end keeps its outcome.
     pub fn cancel(&mut self) {
         self.operations.is_cancelled = self.operations.is_active();
-        let running = self.pending().any(|step| step.action.is_run());
+        let running = self.pending().any(|step| step.action.runs_in_worktree());
         match self.run_state {
             RunState::Halted(Halt::End(..)) => {}
             RunState::Halting(Halt::End(..), _) if !running || self.operations.is_active() => {}

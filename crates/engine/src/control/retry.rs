@@ -105,11 +105,11 @@ impl Retries {
             | FailureKind::TooLong
             | FailureKind::TimedOut
             | FailureKind::Idle
-            | FailureKind::Wrote
-            | FailureKind::Behind
+            | FailureKind::ReadOnlyRunWrote
+            | FailureKind::RemoteIsAhead
             | FailureKind::NotReady
             | FailureKind::NotReviewed
-            | FailureKind::Unidentified
+            | FailureKind::SessionNotUnique
             | FailureKind::WrongModel
             | FailureKind::Other => RetryDecision::Final,
         };

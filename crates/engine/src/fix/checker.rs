@@ -67,8 +67,8 @@ pub enum Baseline {
 /// Whether a commit that passes the check may keep its edits to tests.
 pub(super) enum TestEditDecision {
     NeedsStep(Action),
-    /// The commit edits no tests, passes with its test edits reverted, or needs only its edits to
-    /// tests that the user's branch wrote.
+    /// The commit edits no tests, or the check still passes once its test edits are reverted. Edits
+    /// to test lines that the user's branch wrote need not be reverted.
     Allowed,
     Refused {
         files: String,
@@ -215,7 +215,7 @@ impl Checker {
         }
     }
 
-    /// `setup` is due again, also where it has failed.
+    /// Makes `setup` run again, even for trees on which it failed before.
     pub fn forget_worktree(&mut self) {
         self.setup.clear();
         self.results.retain(|_, result| !matches!(result, CheckResult::SetupFailed(_)));

@@ -173,6 +173,7 @@ impl FixMachine {
                 && finding.rule != Some(Rule::CheckFails)
             {
                 finding.round = Some(round);
+                // No review reported it, but triage must treat it as if one had.
                 finding.rule = Some(Rule::ReportedAgain);
                 finding.anchor =
                     Anchor::capture(tree, text_of(&finding.claim, sources), finding.claim.line);

@@ -26,8 +26,8 @@ use crate::control::{Commands, ControlState, Halt};
 use crate::machine::{Machine, Resume};
 use crate::rules::may_block;
 use crate::{
-    Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Limits, Note,
-    Operation, Outcome, Output, Policy, Reason, Refusal, Revision, Role, Sha, Usd, Withheld,
+    Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Limits,
+    Operation, Outcome, Output, Policy, Reason, Refusal, Revision, Role, Sha, Topic, Usd, Withheld,
 };
 
 /// A guard against an endless loop in `next`, which would hang the whole daemon.
@@ -315,7 +315,7 @@ impl Machine for FixMachine {
         if resume.resolution.is_some() {
             return Err(Refusal::NothingToResolve);
         }
-        history.notes.retain(|note| !matches!(note, Note::FixNotAccepted { .. }));
+        history.remove_notes(Topic::AcceptingFixes);
         if !self.has_baseline {
             self.checker.forget_results();
         }

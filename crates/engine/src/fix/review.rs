@@ -58,12 +58,12 @@ impl FixMachine {
     fn last_commit_with(&self, history: &History, reviews: u32) -> Option<Sha> {
         let is_still_left_out =
             |path: &String| history.left_out.iter().any(|file| file.path == *path);
-        let counts = |commit: &&Sha| {
+        let is_reviewed_enough = |commit: &&Sha| {
             let left_out = self.config.left_out_by_commit.get(*commit);
             history.reviews_of(commit) >= reviews
                 && left_out.is_some_and(|paths| paths.iter().all(is_still_left_out))
         };
-        history.rounds.iter().map(|round| &round.commit).rfind(counts).cloned()
+        history.rounds.iter().map(|round| &round.commit).rfind(is_reviewed_enough).cloned()
     }
 
     /// How many reviews a new commit gets.
@@ -163,7 +163,8 @@ impl FixMachine {
 
 impl Reviews {
     /// The review runs that the budget allows. The first review starts if it has any chance to
-    /// finish within the cap. Each further one starts only if it leaves `reserved_for_fixes` unspent.
+    /// finish within the cap. Each further one must be affordable, and a review of the whole change
+    /// must also leave `reserved_for_fixes` unspent.
     fn affordable(
         &self,
         at: &Sha,

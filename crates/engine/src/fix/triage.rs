@@ -26,7 +26,8 @@ pub(super) struct Triages {
 /// The triage of one finding. It is kept for as long as a second opinion may be needed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct TriageState {
-    /// More than one review has reported it, which counts as one vote to fix it.
+    /// It starts with one vote to fix it: several reviews reported it, the ledger already had it,
+    /// or triage confirmed it before.
     corroborated: bool,
     /// What its triage runs have said, oldest first.
     #[serde(default)]
@@ -103,8 +104,9 @@ impl Triages {
 }
 
 impl FixMachine {
-    /// The triage runs to wait for. Each starts only if enough money remains to fix its finding. An
-    /// empty list means that triage is over.
+    /// The triage runs to wait for. Each starts only if enough money remains to fix its finding,
+    /// except the first blocking one while no fix is queued. An empty list means that triage is
+    /// over.
     pub(super) fn triage(
         &mut self,
         history: &mut History,

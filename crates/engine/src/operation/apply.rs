@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Progress, Task};
-use crate::{Action, BranchMove, Delivery, Failure, History, Note, Output};
+use crate::{Action, BranchMove, Delivery, Failure, History, Note, Output, Topic};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -23,7 +23,7 @@ impl Task for Apply {
             return Ok(Some(Action::Deliver(plan.clone())));
         }
         if history.is_fully_applied() {
-            remove_outdated_notes(history);
+            history.remove_notes(Topic::Apply);
             return Ok(None);
         }
         if let Some(commit) = machine.commit_action(history) {
@@ -41,7 +41,7 @@ impl Task for Apply {
         output: Result<Output, Failure>,
     ) -> Result<Progress, Failure> {
         // The commit, or the `setup` before it, that `commit_action` asked for.
-        if action.is_run() {
+        if action.runs_in_worktree() {
             let hint = "to get the changes without committing them, run `rlctl diff | git apply`";
             machine
                 .record_commit(history, action, output)
@@ -57,7 +57,7 @@ impl Task for Apply {
             history.deliveries.push(Delivery { head: history.head.commit.clone(), moved });
         }
         history.deliveries_are_incomplete = false;
-        remove_outdated_notes(history);
+        history.remove_notes(Topic::Apply);
         Ok(Progress::Done)
     }
 
@@ -70,15 +70,6 @@ impl Task for Apply {
 fn is_repeat(moved: &BranchMove, history: &History) -> bool {
     let is_same = history.deliveries.last().is_some_and(|last| last.moved == *moved);
     history.is_applied() && (is_same || moved.from == moved.to)
-}
-
-fn remove_outdated_notes(history: &mut History) {
-    history.notes.retain(|note| {
-        !matches!(
-            note,
-            Note::NotApplied { .. } | Note::ApplyFailed { .. } | Note::RequestFailed { .. }
-        )
-    });
 }
 
 /// Takes back the last `apply`.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Progress, Task};
 use crate::control::Halt;
-use crate::{Action, Failure, FailureKind, History, Note, Output, Sha};
+use crate::{Action, Failure, FailureKind, History, Note, Output, Sha, Topic};
 
 /// What the user asked to have published when the loop ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Task for Push {
         if *commit != history.head.commit && !self.is_requested {
             let message = "the branch has gained commits that the loop has not seen";
             return Err(Failure::new(FailureKind::Other, message)
-                .with_hint("`rlctl push` pushes them together with its work"));
+                .with_hint("`rlctl push` pushes those commits together with the loop's work"));
         }
         Ok(Some(Action::Push { commit: commit.clone() }))
     }
@@ -97,14 +97,12 @@ impl Task for Push {
                 return Err(lost.with_hint("`rlctl push` is safe to repeat"));
             }
             (_, Err(failure)) => {
-                history.published.is_behind |= failure.kind == FailureKind::Behind;
+                history.published.is_behind |= failure.kind == FailureKind::RemoteIsAhead;
                 return Err(failure);
             }
             (_, Ok(_)) => {}
         }
-        history.notes.retain(|note| {
-            !matches!(note, Note::NotPushed { .. } | Note::PushFailed { .. } | Note::NothingToPush)
-        });
+        history.remove_notes(Topic::Push);
         Ok(Progress::Done)
     }
 
@@ -134,7 +132,7 @@ impl Task for Comment {
         if let Output::PostedComment(comment) = output? {
             history.published.comment = Some(comment);
         }
-        history.notes.retain(|note| !matches!(note, Note::CommentFailed { .. }));
+        history.remove_notes(Topic::Comment);
         Ok(Progress::Done)
     }
 

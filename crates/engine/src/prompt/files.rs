@@ -59,7 +59,8 @@ pub enum Refresh {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NewlyTrusted {
     Nothing,
-    /// The branch's version of each file in which an agent's edit awaits approval.
+    /// For each file with an agent's edit that awaits approval: the file as it is at the branch's
+    /// new tip. The edit itself stays untrusted.
     BranchVersions,
     ProtectedFiles,
     Everything,

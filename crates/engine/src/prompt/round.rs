@@ -68,7 +68,8 @@ impl PromptMachine {
         self.stage = Stage::CheckWithoutTestEdits;
     }
 
-    /// Any failure of the evaluator means that the criteria are not met.
+    /// The evaluator is the `verify` run that judges the work by the `--evaluate` criteria. If that
+    /// run fails, the criteria count as not met.
     pub(super) fn record_evaluation(
         &mut self,
         history: &mut History,

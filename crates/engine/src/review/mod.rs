@@ -194,7 +194,7 @@ impl ReviewMachine {
                 failure_of(FailureKind::NotReviewed, "it says that it could not review".into())
             }
             _ if result.session.is_none() => failure_of(
-                FailureKind::Unidentified,
+                FailureKind::SessionNotUnique,
                 "its session id is missing or was used before, so the review may not be independent".into(),
             ),
             (_, Some(asked), Some(answered)) if !is_same_model(asked, answered) => failure_of(

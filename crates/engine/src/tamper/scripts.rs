@@ -179,7 +179,8 @@ impl Walk<'_> {
 
     /// Records the file as a script and returns its text, unless it is known already.
     fn file(&mut self, path: &str) -> Option<String> {
-        // A script also runs the program under test, which a fix must be free to change.
+        // A file that another script calls may be the program under test, which a fix must be free
+        // to change. So it counts only if its name looks like tooling or a test.
         let counts = self.direct || HARNESS.is_match(path) || suite::is_test_path(path);
         let text = counts.then(|| (self.read)(path))??;
         self.keep(path.into(), path, &text).then_some(text)

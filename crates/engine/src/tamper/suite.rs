@@ -15,7 +15,7 @@ pattern!(
          | (^|/) specs? / .* \.(rb|[cm]?[jt]sx?|lua) $"
 );
 pattern!(PROSE, r"\.(md|mdx|rst|adoc)$");
-// Each branch captures the test's name.
+// Each alternative of the pattern captures the test's name.
 pattern!(
     TEST,
     r#"(?mx) ^[\ \t]* (?:

@@ -249,7 +249,7 @@ impl FixHarness {
             _ => 0,
         };
         let price = Usd::from_cents(cents);
-        let took = if step.action.is_run() { self.took } else { Duration::ZERO };
+        let took = if step.action.runs_in_worktree() { self.took } else { Duration::ZERO };
         if price > step.budget {
             reply = replies::fails(FailureKind::Budget);
         } else if took > step.timeout {

@@ -357,6 +357,22 @@ fn a_queue_that_ends_with_a_failing_check_is_unresolved() {
 }
 
 #[test]
+fn a_round_whose_check_was_replaced_is_not_told_that_it_passed_at_the_start() {
+    let passes_after_work =
+        |round| RoundScript { check_passes: round > 0, ..RoundScript::default() };
+    let harness = PromptHarness::new(until(false), true, rounds(1));
+    let mut harness = harness.run_to(Some(StepKind::Fix), passes_after_work);
+    let replaced =
+        SettingsChange { commands: new_check(true), limits: rounds(1), ..default_settings() };
+    harness.engine.edit(replaced, PromptEdit::default()).unwrap();
+
+    let harness = harness.run(passes_after_work);
+
+    let turn = harness.engine.history().rounds[0].turn.clone().unwrap();
+    assert!(turn.reason.starts_with("the check was replaced"), "{}", turn.reason);
+}
+
+#[test]
 fn a_check_that_is_replaced_while_it_runs_counts_for_nothing() {
     let mut harness =
         PromptHarness::new(QUEUE, true, rounds(4)).run_to(Some(StepKind::Check), good);

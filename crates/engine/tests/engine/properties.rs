@@ -216,7 +216,17 @@ impl RandomLoop {
         use FailureKind::*;
         let limit = UsageLimit { resets_at: self.rng.bool().then(|| self.rng.i64(-9..100_000)) };
         let kinds = [
-            Transient, limit, Auth, Budget, BadAnswer, TimedOut, Idle, Wrote, Stopped, Lost, Other,
+            Transient,
+            limit,
+            Auth,
+            Budget,
+            BadAnswer,
+            TimedOut,
+            Idle,
+            ReadOnlyRunWrote,
+            Stopped,
+            Lost,
+            Other,
             TooLong,
         ];
         fails(pick(&mut self.rng, &kinds))
@@ -270,8 +280,11 @@ impl RandomLoop {
             Action::Agent { at, job } if !job.role().may_edit() => Some(at.clone()),
             _ => None,
         };
-        let runs: Vec<_> =
-            pending_steps.iter().filter(|step| step.action.is_run()).map(commit).collect();
+        let runs: Vec<_> = pending_steps
+            .iter()
+            .filter(|step| step.action.runs_in_worktree())
+            .map(commit)
+            .collect();
         assert!(
             runs.windows(2).all(|pair| pair[0].is_some() && pair[0] == pair[1]),
             "{pending_steps:?}"

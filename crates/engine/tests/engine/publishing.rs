@@ -18,7 +18,7 @@ fn publishing_loop(options: PublishOptions, adjust: impl FnOnce(&mut Plan)) -> F
         plan.config.apply = true;
         adjust(plan);
     });
-    harness.engine = harness.engine.clone().publish_options(options);
+    harness.engine = harness.engine.clone().with_publish_options(options);
     harness.review_finds([bug(1), bug(2)])
 }
 
@@ -174,7 +174,7 @@ fn a_loop_that_changed_nothing_says_that_the_users_commits_stay_unpushed() {
     for is_ahead in [false, true] {
         let mut harness = FixHarness::with(|plan| plan.config.apply = true);
         harness.engine =
-            harness.engine.clone().publish_options(PublishOptions { is_ahead, ..BOTH });
+            harness.engine.clone().with_publish_options(PublishOptions { is_ahead, ..BOTH });
         assert_eq!(
             harness.run().assert_converged().notes().contains("Nothing was pushed"),
             is_ahead
@@ -184,7 +184,7 @@ fn a_loop_that_changed_nothing_says_that_the_users_commits_stay_unpushed() {
 
 #[test]
 fn a_push_that_was_asked_for_reports_its_failure_and_whether_the_remote_has_moved() {
-    for kind in [FailureKind::Behind, FailureKind::Other] {
+    for kind in [FailureKind::RemoteIsAhead, FailureKind::Other] {
         let mut harness =
             FixHarness::new().review_finds([bug(1)]).on(StepKind::Push, [fails(kind)]).run();
         harness.engine.request(Operation::Push).unwrap();
@@ -193,6 +193,6 @@ fn a_push_that_was_asked_for_reports_its_failure_and_whether_the_remote_has_move
             harness.engine.take_operation_result(),
             Some(Err(Failure::new(kind, "the cause")))
         );
-        assert_eq!(harness.history().published.is_behind, kind == FailureKind::Behind);
+        assert_eq!(harness.history().published.is_behind, kind == FailureKind::RemoteIsAhead);
     }
 }

@@ -99,7 +99,7 @@ fn a_try_that_fails_gets_one_more_with_the_evidence_and_is_then_rolled_back() {
         (
             "the verify run fails",
             StepKind::Verify,
-            fails(FailureKind::Wrote),
+            fails(FailureKind::ReadOnlyRunWrote),
             "the verify run failed",
         ),
         ("a hook refuses", StepKind::Commit, hook_refuses(), "git refused the commit"),

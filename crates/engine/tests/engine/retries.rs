@@ -34,7 +34,7 @@ fn each_class_of_failure_has_its_number_of_retries() {
         (FailureKind::BadAnswer, 1),
         (FailureKind::TimedOut, 0),
         (FailureKind::Idle, 0),
-        (FailureKind::Wrote, 0),
+        (FailureKind::ReadOnlyRunWrote, 0),
         (FailureKind::Other, 0),
     ];
     for (kind, retries) in cases {

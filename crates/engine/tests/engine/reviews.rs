@@ -35,7 +35,7 @@ fn a_review_that_did_not_happen_is_never_clean() {
         ("the wrong kind of answer", verification(true), "it gave no review"),
         ("a timeout", fails(FailureKind::TimedOut), "the cause"),
         ("it went idle", fails(FailureKind::Idle), "the cause"),
-        ("it wrote to files", fails(FailureKind::Wrote), "the cause"),
+        ("it wrote to files", fails(FailureKind::ReadOnlyRunWrote), "the cause"),
     ];
     for (case, reply, why) in cases {
         let harness = FixHarness::new()

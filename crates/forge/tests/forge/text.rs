@@ -4,7 +4,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use rlctl_forge::{Landed, MARKER, Redactor, Report, sarif};
+use rlctl_forge::{FixCommit, MARKER, Redactor, Report, sarif};
 use serde_json::json;
 
 use crate::fixture::{env, finding, result};
@@ -15,7 +15,7 @@ const STATUSES: [&str; 6] =
 fn report(text: &str) -> Report {
     let findings = (1..).zip(STATUSES).map(|(number, status)| finding(number, status, text));
     let mut report = Report::new(result(text, findings.collect()));
-    let fix = Landed {
+    let fix = FixCommit {
         commit: "cd".repeat(20),
         subject: text.into(),
         is_pushed: false,

@@ -161,7 +161,7 @@ impl Worktree {
         let root = files::canonical_parent(&self.path);
         let contains = |path: &Path| files::canonical(path).starts_with(&root);
         let is_plain = root.is_absolute() && root.file_name().is_some();
-        if !is_plain || contains(self.repo.common_dir()) || contains(self.repo.home()) {
+        if !is_plain || contains(self.repo.common_dir()) || contains(self.repo.main_worktree()) {
             return Err(self.not_ours());
         }
         Ok(root)

@@ -12,7 +12,7 @@ fn a_linked_worktree_has_its_own_branch_and_the_same_home() {
         (linked.root.clone(), linked.branch.as_deref()),
         (s.path("li\nnked"), Some("topic"))
     );
-    assert_eq!(linked.repo.home(), s.path("repo"));
+    assert_eq!(linked.repo.main_worktree(), s.path("repo"));
     assert_eq!(linked.resolve("HEAD").unwrap(), Some(s.sha("heads/topic")));
     assert_eq!(s.checkout_in("repo/.git/refs").root, s.path("repo"));
 }
@@ -24,7 +24,7 @@ fn a_bare_repository_is_the_home_of_its_worktrees() {
     let bare = s.checkout_in("b.git");
     let sibling = s.checkout_in("w");
     assert!(bare.is_bare() && !sibling.is_bare());
-    assert_eq!((&bare.root, sibling.repo.home()), (&s.path("b.git"), &*s.path("b.git")));
+    assert_eq!((&bare.root, sibling.repo.main_worktree()), (&s.path("b.git"), &*s.path("b.git")));
     assert_eq!(bare.uncommitted().unwrap(), NONE);
     assert_fails!(bare.snapshot(), Error::Bare { .. });
 
@@ -39,7 +39,7 @@ fn a_bare_repository_is_the_home_of_its_worktrees() {
 fn a_submodule_is_a_repository_at_home_in_its_folder() {
     let s = Sandbox::new(SUBMODULE);
     let common_dir = s.checkout_in("repo/sub").repo.common_dir().to_owned();
-    assert_eq!(s.git().open(&common_dir).home(), s.path("repo/sub"));
+    assert_eq!(s.git().open(&common_dir).main_worktree(), s.path("repo/sub"));
 }
 
 #[test]

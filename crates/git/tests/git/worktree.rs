@@ -233,7 +233,7 @@ fn an_install_script_cannot_change_the_users_config_or_hooks() {
     );
     assert_eq!(seen, "mine\nz\nAda\nv1\nOwn");
     assert_eq!((s.state(), s.sh("ls .git/hooks")), (before, String::new()));
-    assert_eq!(s.checkout_in("work").repo.home(), s.path("repo"));
+    assert_eq!(s.checkout_in("work").repo.main_worktree(), s.path("repo"));
 
     s.sh("git branch loose; git gc -q --prune=now; git worktree prune; git fsck");
     s.sh_in("work", "git branch theirs; git gc -q --prune=now; ! git switch -q main");

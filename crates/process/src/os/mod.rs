@@ -38,7 +38,7 @@ pub(crate) struct Process {
 /// Limits glibc to one malloc arena. By default it creates one per thread, and their memory stays
 /// resident after the threads exit.
 #[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "the setting has no safe wrapper"))]
-pub fn share_one_heap() {
+pub fn limit_malloc_to_one_arena() {
     // SAFETY: `mallopt` takes two integers and the allocator's own lock.
     #[cfg(target_env = "gnu")]
     unsafe {

@@ -1,10 +1,10 @@
 //! Migration 0010 gives types to the reasons and notes that schema 6 stored as text.
 
-use rlctl_engine::{FindingId, Note, Reason};
+use rlctl_engine::{FindingId, Note, Reason, Topic};
 use rlctl_migrations::MIGRATIONS;
-use rlctl_store::{LoopRecord, Store};
+use rlctl_store::{LoopRecord, Saved, Store};
 use rusqlite::{Connection, params};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const DROPPED: &str = "the user dropped its fix";
@@ -54,6 +54,38 @@ fn notes_keep_their_text() {
     }
 
     assert_eq!(old.migrate().history.notes, texts.map(|text| Note::Unclassified(text.into())));
+}
+
+#[test]
+fn a_note_that_a_later_request_removes_gets_its_topic_in_the_table_and_the_checkpoint() {
+    let cases = [
+        ("The fixes were not applied, because the loop ended as stalled.", Topic::Apply),
+        ("The work could not be applied: it conflicts", Topic::Apply),
+        ("The work was not pushed, because no check has run.", Topic::Push),
+        ("Nothing was pushed: `git push` failed", Topic::Push),
+        ("No comment was posted: no token", Topic::Comment),
+        ("The fix of F1 was verified, but the loop ended before the check", Topic::AcceptingFixes),
+    ];
+    for (text, topic) in cases {
+        let old = Schema6::with_one_loop();
+        old.db
+            .execute("INSERT INTO notes VALUES (1, 0, 'Another note.'), (1, 1, ?)", [text])
+            .unwrap();
+        let checkpoint = json!({"book": {"notes": ["Another note.", text]}, "digest": u64::MAX});
+        old.db
+            .execute("INSERT INTO checkpoints VALUES (1, 1, ?)", [checkpoint.to_string()])
+            .unwrap();
+
+        let saved = old.migrate_and_load();
+
+        let expected = [
+            Note::Unclassified("Another note.".into()),
+            Note::Migrated { topic, text: text.into() },
+        ];
+        assert_eq!(saved.record.history.notes, expected, "{text}");
+        let checkpoint: Value = serde_json::from_str(&saved.checkpoint.unwrap()).unwrap();
+        assert_eq!(checkpoint, json!({"book": {"notes": expected}, "digest": u64::MAX}), "{text}");
+    }
 }
 
 #[test]
@@ -109,7 +141,11 @@ impl Schema6 {
 
     /// Opens the database with the current store, and loads its loop.
     fn migrate(self) -> LoopRecord {
+        self.migrate_and_load().record
+    }
+
+    fn migrate_and_load(self) -> Saved {
         self.db.close().unwrap();
-        Store::open(&self.folder.path().join("rlctl.db")).unwrap().load(1).unwrap().record
+        Store::open(&self.folder.path().join("rlctl.db")).unwrap().load(1).unwrap()
     }
 }

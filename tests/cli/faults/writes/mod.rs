@@ -94,7 +94,8 @@ fn describe(path: &Path, text: &mut String) {
         let mode = path.metadata().unwrap().permissions().mode();
         *text += &format!("\n{path:?} {mode:o} {:?}", fs::read_to_string(path).unwrap());
     } else if name != ".git" && !name.starts_with(".rlctl-") {
-        let mut children: Vec<_> = path.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+        let mut children: Vec<_> =
+            path.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
         children.sort();
         children.iter().for_each(|child| describe(child, text));
     }

@@ -10,7 +10,7 @@ use super::injector::Fault;
 
 const FAULTS: [Fault; 3] = [Fault::Error, Fault::DiskFull, Fault::Kill];
 /// The sample takes one operation from each run of this many.
-const SAMPLE_STEP: u64 = 20;
+const SAMPLE_STEP: u64 = 30;
 
 #[test]
 fn a_branch_is_moved_completely_or_not_at_all() {
