@@ -1,6 +1,6 @@
 //! Exit codes.
 
-use rlctl_protocol::{Error, ErrorKind, Loop, Outcome, State};
+use rlctl_protocol::{Error, ErrorKind, Kind, Loop, Outcome, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -30,13 +30,15 @@ impl Exit {
         }
     }
 
-    /// Like [`Self::of_loop`], but fails if a requested apply or push did not happen.
+    /// Like [`Self::of_loop`], but fails if a requested apply or push did not happen, or if the
+    /// verdict of a fix loop that is not pinned does not cover the code as it is now.
     pub fn of_wait(summary: &Loop) -> Self {
         let is_due = (summary.plan.apply && !summary.applied)
             || (summary.plan.push && summary.pushed_to.is_none());
         let is_undelivered = is_due && summary.changed && summary.plan.in_place.is_none();
+        let is_behind = summary.kind == Kind::Fix && summary.stale && !summary.plan.pinned;
         match Self::of_loop(summary) {
-            Self::Success if is_undelivered => Self::Failed,
+            Self::Success if is_undelivered || is_behind => Self::Failed,
             exit => exit,
         }
     }

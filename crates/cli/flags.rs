@@ -10,6 +10,29 @@ pub struct Which {
     pub id: Option<LoopId>,
 }
 
+// A loop's id, if any, and then one of its findings.
+#[derive(Debug, clap::Args)]
+#[command(allow_missing_positional = true)]
+pub struct WhichFinding {
+    /// The loop's id [default: the current branch's latest loop that lists the finding]
+    #[arg(value_parser = loop_id)]
+    id: Option<LoopId>,
+    /// The finding, such as F2
+    pub finding: String,
+}
+
+impl WhichFinding {
+    pub fn which(&self) -> crate::Result<Which> {
+        // A number by itself is more likely a loop's id, with the finding forgotten.
+        if self.id.is_none() && loop_id(&self.finding).is_ok() {
+            return Err(
+                crate::invalid("no finding is named").hint("name one with its F, such as F2")
+            );
+        }
+        Ok(Which { id: self.id })
+    }
+}
+
 pub fn loop_id(text: &str) -> Result<LoopId, String> {
     text.parse().map_err(|_| format!("a loop's id is a number, not {text:?}; `rlctl` lists them"))
 }

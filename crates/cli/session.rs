@@ -7,8 +7,8 @@ use rlctl_client::{Client, Connector};
 use rlctl_daemon::StartRequest;
 use rlctl_git::{Checkout, Git};
 use rlctl_protocol::{
-    Env, Error, ErrorKind, FixOptions, Home, Kind, Kinded, Loop, LoopId, Method, current_env,
-    method,
+    Env, Error, ErrorKind, FixOptions, Home, Kind, Kinded, Loop, LoopId, Method, State,
+    current_env, method,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +18,10 @@ use tokio::sync::OnceCell;
 use crate::flags::Which;
 use crate::terminal::{self, Format, Page};
 use crate::{Result, failed, invalid, last_seen, reported, show};
+
+const KINDS_WITH_CHANGES: [Kind; 4] = [Kind::Fix, Kind::Until, Kind::Every, Kind::Queue];
+/// How many of a branch's loops are searched for the one that a command is about.
+const RECENT_LOOPS: u32 = 20;
 
 #[derive(Debug)]
 pub struct Session {
@@ -138,12 +142,60 @@ impl Session {
     }
 
     pub async fn id(&self, which: Which) -> Result<LoopId> {
-        self.id_among(which, None).await
+        match which.id {
+            Some(id) => Ok(id),
+            None => Ok(self.find(which).await?.id),
+        }
     }
 
     /// Like [`Self::id`], but the default skips reviews, which make no changes.
     pub async fn id_with_changes(&self, which: Which) -> Result<LoopId> {
-        self.id_among(which, Some(vec![Kind::Fix, Kind::Until, Kind::Every, Kind::Queue])).await
+        self.id_among(which, Some(KINDS_WITH_CHANGES.into())).await
+    }
+
+    /// Like [`Self::id_with_changes`], but the default is the latest loop whose changes are applied.
+    pub async fn id_to_undo(&self, which: Which) -> Result<LoopId> {
+        if which.id.is_none()
+            && let Some(applied) =
+                self.recent(KINDS_WITH_CHANGES.into()).await?.iter().find(|found| found.applied)
+        {
+            return Ok(applied.id);
+        }
+        self.id_with_changes(which).await
+    }
+
+    /// The id that the user gave, or else that of the branch's latest fix loop or review that lists
+    /// `finding`.
+    pub async fn id_with_finding(&self, which: Which, finding: &str) -> Result<LoopId> {
+        self.id_with_finding_among(which, finding, vec![Kind::Fix, Kind::Review]).await
+    }
+
+    pub async fn id_with_finding_among(
+        &self,
+        which: Which,
+        finding: &str,
+        kinds: Vec<Kind>,
+    ) -> Result<LoopId> {
+        if let Some(id) = which.id {
+            return Ok(id);
+        }
+        let recent = self.recent(kinds).await?;
+        // The latest fix loop has the ledger, with the findings that earlier ones listed.
+        let fix_loop = recent.iter().position(|found| found.kind == Kind::Fix);
+        for summary in &recent[..fix_loop.unwrap_or(recent.len())] {
+            let listed = self.ask(&method::GetResult::new(summary.id)).await?.findings;
+            if listed.iter().any(|found| found.id.eq_ignore_ascii_case(finding)) {
+                return Ok(summary.id);
+            }
+        }
+        recent.get(fix_loop.unwrap_or(0)).map(|summary| summary.id).ok_or_else(|| no_loop(""))
+    }
+
+    /// The branch's latest loops of these kinds, newest first.
+    async fn recent(&self, kinds: Vec<Kind>) -> Result<Vec<Loop>> {
+        let mut list = self.list_branch(RECENT_LOOPS);
+        list.kinds = Some(kinds);
+        Ok(self.ask(&list).await?.loops)
     }
 
     /// The id that the user gave, or else that of the branch's latest loop of one of these kinds.
@@ -157,7 +209,17 @@ impl Session {
     pub async fn find(&self, which: Which) -> Result<Loop> {
         match which.id {
             Some(id) => self.ask(&method::Status::new(id)).await,
-            None => self.latest(None).await,
+            None => {
+                let latest = self.latest(None).await?;
+                if latest.kind != Kind::Review || latest.state != State::Done {
+                    return Ok(latest);
+                }
+                // A finished review, such as the Stop gate's, must not hide a loop that goes on.
+                let fix_loop = self.recent(vec![Kind::Fix]).await?.into_iter().next();
+                Ok(fix_loop
+                    .filter(|found| found.following || found.state != State::Done)
+                    .unwrap_or(latest))
+            }
         }
     }
 
@@ -165,10 +227,15 @@ impl Session {
         let mut list = self.list_branch(1);
         let but = if kinds.is_some() { " that makes changes (a review makes none)" } else { "" };
         list.kinds = kinds;
-        self.ask(&list).await?.loops.pop().ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("this branch has no loop{but}"))
-                .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")
-        })
+        self.ask(&list).await?.loops.pop().ok_or_else(|| no_loop(but))
+    }
+
+    /// Has a `--follow` loop take in any new commits of its branch now.
+    pub async fn caught_up(&self, summary: Loop) -> Result<Loop> {
+        if summary.following {
+            return self.ask(&method::CatchUp::new(summary.id)).await;
+        }
+        Ok(summary)
     }
 
     /// A request for this repository's loops.
@@ -215,6 +282,11 @@ impl Session {
         }
         terminal::print(Page::of(write).as_bytes())
     }
+}
+
+fn no_loop(of_kind: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("this branch has no loop{of_kind}"))
+        .hint("`rlctl start` begins one, and `rlctl status` lists those of other branches")
 }
 
 pub fn own_program() -> Result<PathBuf> {

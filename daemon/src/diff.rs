@@ -57,6 +57,17 @@ impl Diff {
         self.files.is_empty()
     }
 
+    /// Whether the file's own patch is shown, and not a summary of it.
+    pub fn shows_in_full(&self, path: &str) -> bool {
+        self.files.iter().any(|file| file.path == path && file.bulk.is_none())
+    }
+
+    /// The number of lines that start with `+` or `-`, as a measure of how much there is to read.
+    pub fn changed_lines(&self) -> usize {
+        let lines = self.files.iter().flat_map(|file| file.text.lines());
+        lines.filter(|line| line.starts_with(['+', '-'])).count()
+    }
+
     /// Every changed file, each once.
     pub fn paths(&self) -> Vec<&String> {
         let whole = self.files.iter().filter(|file| file.bulk.is_none()).map(|file| &file.path);

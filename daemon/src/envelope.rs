@@ -39,8 +39,9 @@ pub(crate) fn envelope(
         _ => ReviewStatus::Partial,
     };
     let findings = result.findings.iter().cloned();
-    (verdict.advisory_findings, verdict.blocking_findings) =
-        findings.partition(|finding| finding.status == FindingStatus::Suggestion);
+    (verdict.advisory_findings, verdict.blocking_findings) = findings.partition(|finding| {
+        matches!(finding.status, FindingStatus::Suggestion | FindingStatus::Dismissed)
+    });
     let unseen = result.left_out.iter();
     let unseen = unseen.map(|file| format!("{} was not reviewed ({})", file.path, file.why));
     verdict.limitations = review_record.limitations.into_iter().chain(unseen).collect();

@@ -5,9 +5,9 @@ use std::io;
 use std::path::Path;
 
 use nix::errno::Errno;
-use rlctl_engine::{Failure, FailureKind};
+use rlctl_engine::{Failure, FailureKind, Refusal};
 use rlctl_process::Interruption;
-use rlctl_protocol::ErrorKind;
+use rlctl_protocol::{ErrorKind, LoopId};
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", failure.message)]
@@ -185,4 +185,35 @@ impl<T> At<T> for io::Result<T> {
                 .noting_full_disk()
         })
     }
+}
+
+/// The error for a request that the engine has refused.
+pub(crate) fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
+    let hint = match &refusal {
+        Refusal::NoSuchFinding(_) => format!("`rlctl result {id}` lists its findings"),
+        Refusal::NotDone => {
+            format!(
+                "run `rlctl wait {id}`, or `rlctl cancel {id}` to end it and keep its work so far"
+            )
+        }
+        Refusal::MustPause => format!("run `rlctl pause {id}` first"),
+        Refusal::Undecided => format!("run `rlctl resume {id} --accept`, or `--revert`"),
+        Refusal::Ended(_) | Refusal::Discarded => "start a new loop".into(),
+        Refusal::FixingIsOff => format!("run `rlctl wait {id}`, then try again"),
+        Refusal::AlreadyFixed(_) => format!(
+            "`rlctl result {id}` shows the fix, and `--finding TEXT` describes what is still wrong"
+        ),
+        Refusal::Busy => "try again in a moment".into(),
+        Refusal::Applied => {
+            format!(
+                "run `rlctl undo {id}` first, or use `git revert` on the commits that reached your branch"
+            )
+        }
+        Refusal::Pushed | Refusal::OnBranch(_) => "revert the commit with git".into(),
+        Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),
+        _ => format!("see `rlctl result {id}`"),
+    };
+    let is_missing = matches!(refusal, Refusal::NoSuchFinding(_));
+    let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::InvalidState };
+    Error::new(kind, format!("cannot {verb} loop {id}: {refusal}")).hint(hint)
 }

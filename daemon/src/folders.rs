@@ -81,13 +81,18 @@ impl Folders {
         self.runs().join("private.git")
     }
 
+    /// The prefix of all of the loop's refs.
+    pub fn refs(&self) -> String {
+        format!("refs/rlctl/{}", self.uuid)
+    }
+
     /// The ref of the last accepted commit.
     pub fn head_ref(&self) -> String {
-        format!("refs/rlctl/{}/head", self.uuid)
+        format!("{}/head", self.refs())
     }
 
     /// The prefix of the refs that keep each step's commit, accepted or not.
     pub fn work_refs(&self) -> String {
-        format!("refs/rlctl/{}/work", self.uuid)
+        format!("{}/work", self.refs())
     }
 }

@@ -204,15 +204,17 @@ fn release_refs(summary: &Summary, folders: &Folders) -> bool {
     }
     let outcome = summary.status.outcome;
     let has_blocking = summary.tally.blocking > 0;
-    if summary.latest == summary.id && (outcome.is_none_or(Outcome::can_resume) || has_blocking) {
+    let may_go_on = summary.latest == summary.id && !summary.is_discarded;
+    if may_go_on && (outcome.is_none_or(Outcome::can_resume) || has_blocking) {
         return false;
     }
     let Ok(repo) = view::git(None).map(|git| git.open(&summary.git_dir)) else { return false };
     let is_applied = || view::CurrentCode::new(None).is_applied(summary);
-    let has_unapplied_fixes = summary.has_changes() && !is_applied();
+    let has_unapplied_fixes = summary.has_changes() && !summary.is_discarded && !is_applied();
     // A loop that ended early may have a fix that was made but not accepted. Its result tells the
     // user to cherry-pick that commit, which only the work refs keep.
-    let may_hold_a_fix = has_blocking && outcome != Some(Outcome::Unresolved);
+    let may_hold_a_fix =
+        has_blocking && !summary.is_discarded && outcome != Some(Outcome::Unresolved);
     (may_hold_a_fix || repo.delete_refs(&folders.work_refs()).is_ok())
         && (has_unapplied_fixes || repo.delete_refs(&folders.head_ref()).is_ok())
 }

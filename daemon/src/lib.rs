@@ -7,7 +7,9 @@
 mod actor;
 mod admission;
 mod agent_settings;
+mod branch;
 mod caller;
+mod catch_up;
 mod clock;
 mod db;
 mod diff;
@@ -20,6 +22,7 @@ mod gate;
 mod gc;
 mod instance;
 mod logs;
+mod outside;
 mod report;
 mod resources;
 mod rpc;

@@ -9,9 +9,9 @@ use rlctl_agents::{Agent, Document, Price, PriceSource};
 use rlctl_config::{Deliver, Settings, is_dependency_file};
 use rlctl_engine::{
     FixConfig, History, Job, LeftOutByCommit, Loop, LoopConfig, Mode, PromptConfig, PromptKind,
-    PublishOptions, Rates, ReviewConfig, Revision, Role, Sha, Usd,
+    PublishOptions, Rates, ReviewConfig, Revision, Role, Sha, Usd, clip,
 };
-use rlctl_git::Repo;
+use rlctl_git::{Commit, Repo};
 use rlctl_protocol::review::Input;
 use rlctl_protocol::{Kind, Seat};
 use rlctl_store::LedgerName;
@@ -20,6 +20,8 @@ use sha2::{Digest, Sha256};
 
 use crate::workspace::WorktreeKind;
 use crate::{Error, Result};
+
+const MAX_COMMITS_TEXT: usize = 20_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Spec {
@@ -35,8 +37,14 @@ pub(crate) struct Spec {
     pub guidelines: String,
     /// The text of the base's CLAUDE.md and AGENTS.md.
     pub conventions: String,
-    /// What `--focus` asks the reviewers to look at.
+    /// What `--focus` asks the agents to look at.
     pub focus: String,
+    /// A fix loop's `--context` files, which say what the change is meant to do.
+    #[serde(default)]
+    pub requirements: Vec<Document>,
+    /// The options that a fix loop or a review was started with, which `rlctl fix` uses again.
+    #[serde(default)]
+    pub options: serde_json::Value,
     #[serde(rename = "commits")]
     pub commit_messages: String,
     #[serde(default)]
@@ -59,15 +67,27 @@ pub(crate) struct Spec {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum KindSettings {
-    Fix {
-        mode: Mode,
-        reviewed_before: Vec<Sha>,
-        #[serde(default)]
-        #[serde(rename = "unseen")]
-        left_out_by_commit: LeftOutByCommit,
-    },
+    Fix(FixSettings),
     Review(Box<ReviewRequest>),
     Prompt(PromptRequest),
+}
+
+/// What a fix loop is asked to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FixSettings {
+    pub mode: Mode,
+    pub reviewed_before: Vec<Sha>,
+    #[serde(default)]
+    #[serde(rename = "unseen")]
+    pub left_out_by_commit: LeftOutByCommit,
+    #[serde(default)]
+    pub catches_up: bool,
+    /// The loop was started by `rlctl fix`, so it takes the branch as reviewed.
+    #[serde(default)]
+    pub only_requested: bool,
+    /// With `only_requested`: how many reviews the branch had really had.
+    #[serde(default)]
+    pub real_reviews: u32,
 }
 
 /// A prompt loop's request as it was at the start. `History` has the current prompts and interval.
@@ -97,6 +117,9 @@ pub(crate) struct ReviewRequest {
     /// Argue against the work's main assumption.
     pub counter: bool,
     pub question: String,
+    /// The findings that the user has dismissed on the branch, one line of JSON each.
+    #[serde(default)]
+    pub dismissed: String,
 }
 
 /// The pull request that a loop started with.
@@ -133,19 +156,31 @@ pub(crate) struct Target {
     /// For `--in-place`: the user's folder in which runs happen.
     pub in_place: Option<PathBuf>,
     pub base: Revision,
+    /// The branch or revision from which `base` was found, such as `origin/main`.
+    #[serde(default)]
+    pub base_name: String,
+    /// The user's commit that the loop works on. It moves when a fix loop catches up.
     pub start: Revision,
 }
 
 impl Spec {
     pub fn kind(&self) -> Kind {
         match &self.kind_settings {
-            KindSettings::Fix { .. } => Kind::Fix,
+            KindSettings::Fix(_) => Kind::Fix,
             KindSettings::Review(_) => Kind::Review,
             KindSettings::Prompt(request) => match request.prompt_kind {
                 PromptKind::Until { .. } => Kind::Until,
                 PromptKind::Every { .. } => Kind::Every,
                 PromptKind::Queue { .. } => Kind::Queue,
             },
+        }
+    }
+
+    /// `None` for the other kinds of loop.
+    pub fn fix_settings(&self) -> Option<&FixSettings> {
+        match &self.kind_settings {
+            KindSettings::Fix(fix) => Some(fix),
+            _ => None,
         }
     }
 
@@ -159,25 +194,21 @@ impl Spec {
 
     fn config(&self) -> LoopConfig {
         match &self.kind_settings {
-            KindSettings::Fix { mode, reviewed_before, left_out_by_commit } => {
-                LoopConfig::Fix(FixConfig {
-                    base: self.target.base.clone(),
-                    start: self.target.start.clone(),
-                    policy: self.settings.policy.clone(),
-                    reviewers: self
-                        .seats(Role::Review)
-                        .iter()
-                        .map(|seat| seat.agent.clone())
-                        .collect(),
-                    mode: *mode,
-                    verify: self.verifies(),
-                    has_setup: self.settings.setup.is_some(),
-                    has_check: self.settings.check.is_some(),
-                    apply: self.settings.deliver != Deliver::Keep,
-                    reviewed_before: reviewed_before.clone(),
-                    left_out_by_commit: left_out_by_commit.clone(),
-                })
-            }
+            KindSettings::Fix(fix) => LoopConfig::Fix(FixConfig {
+                base: self.target.base.clone(),
+                start: self.target.start.clone(),
+                policy: self.settings.policy.clone(),
+                reviewers: self.seats(Role::Review).iter().map(|seat| seat.agent.clone()).collect(),
+                mode: fix.mode,
+                verify: self.verifies(),
+                has_setup: self.settings.setup.is_some(),
+                has_check: self.settings.check.is_some(),
+                apply: self.settings.deliver != Deliver::Keep,
+                reviewed_before: fix.reviewed_before.clone(),
+                left_out_by_commit: fix.left_out_by_commit.clone(),
+                catches_up: fix.catches_up,
+                only_requested: fix.only_requested,
+            }),
             KindSettings::Review(review_request) => {
                 LoopConfig::Review(review_request.config.clone())
             }
@@ -278,6 +309,15 @@ impl Target {
     pub fn ledger(&self) -> LedgerName {
         LedgerName::new(&self.repo, self.branch.as_deref(), &self.checkout.to_string_lossy())
     }
+}
+
+/// How many of a branch's commits are read for their messages.
+pub(crate) const MAX_COMMITS: usize = 1000;
+
+/// The messages of `commits`, which are newest first, as a prompt shows them.
+pub(crate) fn commit_messages(commits: &[Commit]) -> String {
+    let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
+    clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT)
 }
 
 /// Returns `commit` with its tree, and a hash of its dependency files that tells when `setup` must

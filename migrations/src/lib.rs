@@ -15,4 +15,5 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../0008_archive.sql"),
     include_str!("../0009_edited_tests.sql"),
     include_str!("../0010_typed_reasons.sql"),
+    include_str!("../0011_catching_up.sql"),
 ];

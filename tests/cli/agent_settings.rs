@@ -29,7 +29,7 @@ fn an_untracked_gateway_is_used_from_a_subfolder_and_from_a_linked_worktree() {
     for (folder, expected) in [(".", "top"), ("service", "service"), ("../linked", "top")] {
         world.write("../agent/address", "");
         let mut start = world.command(&world.binary);
-        start.current_dir(world.repo.join(folder)).args(["start", "--json"]);
+        start.current_dir(world.repo.join(folder)).args(["start", "--fresh", "--json"]);
         world.finish(&Ran::of(&mut start).exits(0).json()["id"].to_string());
         assert_eq!(world.read("../agent/address"), format!("https://{expected}.example\n"));
     }

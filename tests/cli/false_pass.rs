@@ -113,7 +113,7 @@ fn a_triage_with_no_decision_leaves_its_finding_open() {
     assert_eq!(result["outcome"], "failed", "{result:#}");
     assert_eq!(column(&result["findings"], "status"), ["open"]);
 
-    let result = world.run(&["--clean-reviews", "1", "--max-cost", "0.01"]);
+    let result = world.run(&["--clean-reviews", "1", "--max-cost", "0.01", "--fresh"]);
     assert_eq!(result["outcome"], "cost_cap", "{result:#}");
     assert_eq!(column(&result["findings"], "status"), ["open"]);
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::world::{World, column, until};
 
 fn forecast_of(world: &World, flags: &[&str]) -> Value {
-    world.run(flags)["plan"]["forecast"].clone()
+    world.run(&[flags, &["--fresh"]].concat())["plan"]["forecast"].clone()
 }
 
 #[test]
@@ -19,7 +19,10 @@ fn a_forecast_goes_by_list_prices_and_then_by_earlier_runs() {
 
     let second = forecast_of(&world, &["--model", "house"]);
     assert_eq!((&second["basis"], &second["clean_usd"]), (&json!("earlier_runs"), &json!(1.4)));
-    world.rlctl(&["start", "--model", "house"]).exits(0).says("about $1.40 if nothing is found");
+    world
+        .rlctl(&["start", "--fresh", "--model", "house"])
+        .exits(0)
+        .says("about $1.40 if nothing is found");
     world.finish("3");
     assert_eq!(forecast_of(&world, &["--model", "house-mini"])["basis"], "list_price");
 }

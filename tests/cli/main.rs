@@ -6,6 +6,7 @@
 mod world;
 
 mod agent_settings;
+mod branch;
 mod bridge;
 mod control;
 mod docs;
@@ -27,6 +28,7 @@ mod pulls;
 mod refusals;
 mod remote;
 mod repos;
+mod requests;
 mod review;
 mod rpc;
 mod service;

@@ -120,7 +120,7 @@ fn a_large_diff_is_reviewed_in_parts_and_what_was_not_is_named() {
     assert!(result["reason"].as_str().unwrap().ends_with("; 1 file not reviewed"), "{result:#}");
 
     world.script("review", "if asked +second.; then fail other; fi");
-    assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "failed");
+    assert_eq!(world.run(&["--clean-reviews", "1", "--fresh"])["outcome"], "failed");
 
     world.script("review", "").write("b.dat", bulk("huge", 30_000)).commit("Add more");
     assert_eq!(world.run(&["--clean-reviews", "1"])["outcome"], "unresolved");

@@ -51,8 +51,8 @@ fn the_envelope_says_what_was_decided_by_whom_and_on_what() {
         .rlctl(&["apply", "1"])
         .exits(exit::BAD_INPUT)
         .says("this kind of loop does not support that");
-    // It leaves nothing in the branch's ledger.
-    assert_eq!(world.run(&["--no-fix"])["findings"][0]["rule"], "needs_triage");
+    // It leaves nothing in the ledger for a loop that does not reuse it.
+    assert_eq!(world.run(&["--no-fix", "--fresh"])["findings"][0]["rule"], "needs_triage");
 }
 
 #[test]

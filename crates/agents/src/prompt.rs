@@ -15,14 +15,17 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = &templates![
     "ask.md",
+    "categories.md",
     "change.md",
     "closing.md",
     "deciding.md",
     "documents.md",
+    "edited_tests.md",
     "editing.md",
     "evaluate.md",
     "finding.md",
     "fix.md",
+    "focus.md",
     "ledger.md",
     "opine.md",
     "rating.md",
@@ -30,6 +33,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "reproduce.md",
     "review.md",
     "review_fixes.md",
+    "review_new.md",
     "setback.md",
     "triage.md",
     "triage_shared.md",
@@ -81,6 +85,15 @@ pub struct Prompt {
     pub ledger: String,
     /// If set, a review covers only the loop's latest fixes.
     pub fixes: Option<Fixes>,
+    /// If set, a review covers only what the branch has gained since an earlier review, with any
+    /// fixes that have had no review yet.
+    pub new_part: Option<Fixes>,
+    /// For a one-shot review: one line of JSON per finding that the user has dismissed.
+    pub dismissed: String,
+    /// The categories that the policy names, each with the severity from which it blocks.
+    pub blocking_categories: Vec<String>,
+    /// The files that say what the change is meant to do.
+    pub requirements: Vec<Document>,
 
     /// A review that stands alone, with no triage after it.
     pub one_shot: bool,
@@ -97,6 +110,8 @@ pub struct Prompt {
     pub evidence: String,
     /// The finding was already fixed in part, and the run is only about what remains.
     pub has_remainder: bool,
+    /// The user asked for the finding's fix.
+    pub is_requested: bool,
     /// The run continues a conversation that already holds the description of the change.
     pub is_continued: bool,
     pub check: String,
@@ -170,6 +185,7 @@ impl Prompt {
         self.render_template(match role {
             Role::Review if self.one_shot => "opine",
             Role::Review if self.fixes.is_some() => "review_fixes",
+            Role::Review if self.new_part.is_some() => "review_new",
             Role::Verify if self.work.is_some() => "evaluate",
             _ => role.into(),
         })
@@ -220,6 +236,8 @@ mod tests {
             parts: 2,
             focus: "<focus>".into(),
             ledger: "<ledger>".into(),
+            blocking_categories: vec!["<category>".into()],
+            requirements: vec![Document { path: "spec.md".into(), text: "<spec>".into() }],
             finding: "<finding>".into(),
             hunks: "<hunks>".into(),
             evidence: "<evidence>".into(),
@@ -238,12 +256,13 @@ mod tests {
 
     #[test]
     fn each_role_gets_the_parts_that_it_needs() {
-        let shared = "guidelines conventions pull commits diff diff_file other own extra complaint";
+        let shared =
+            "guidelines conventions pull commits diff diff_file other own extra complaint spec";
         let own = [
-            "focus ledger",
-            "finding hunks ledger",
+            "focus ledger category",
+            "finding hunks ledger focus category",
             "finding hunks check protect why output tried",
-            "finding hunks evidence check protect subject test why output tried",
+            "finding hunks focus evidence check protect subject test why output tried",
             "finding hunks fix",
         ];
         for (role, own) in ROLES.into_iter().zip(own) {

@@ -4,6 +4,8 @@ use crate::flags::Which;
 use crate::{Result, Session, show};
 
 /// Stop a loop, and keep the fixes that it has accepted
+///
+/// A loop that was started with --follow stops following its branch.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

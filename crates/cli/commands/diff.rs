@@ -18,6 +18,9 @@ pub struct Args {
     /// Only what this round changed
     #[arg(long, value_name = "N")]
     round: Option<u32>,
+    /// Only list the changed files, with the number of lines added and removed
+    #[arg(long)]
+    stat: bool,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
@@ -29,10 +32,14 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let mut diff = method::Diff::new(session.id_with_changes(Which { id }).await?);
     diff.finding = finding;
     diff.round = args.round;
+    diff.stat = flags::unless_default(args.stat);
     diff.env = Some(session.env.clone());
     let patch = session.client().await?.call_again_if_lost(&diff).await?;
     if session.format == Format::Json {
         terminal::print_json(&patch)?;
+    } else if args.stat {
+        let patch = session.received(patch)?;
+        session.say(|page| show::stat(page, &patch.files))?;
     } else if Term::stdout().is_term() {
         let text = show::patch(terminal::plain(&patch.diff).lines());
         let none = format!("Loop {} has changed nothing.\n", diff.id);

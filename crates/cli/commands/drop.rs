@@ -1,20 +1,22 @@
-use rlctl_protocol::{LoopId, method};
+use rlctl_protocol::{Kind, method};
 
+use crate::flags::WhichFinding;
 use crate::{Result, Session, show};
 
 /// Remove one finding's fix from a loop, and run the check again
+///
+/// No loop makes that fix again until the finding's code changes, or you ask with `rlctl fix`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The loop's id
-    #[arg(value_parser = crate::flags::loop_id)]
-    id: LoopId,
-    /// The finding, such as F2
-    finding: String,
+    #[command(flatten)]
+    target: WhichFinding,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
+pub async fn run(session: &Session, Args { target }: Args) -> Result<()> {
+    let id =
+        session.id_with_finding_among(target.which()?, &target.finding, vec![Kind::Fix]).await?;
     let summary =
-        session.call(&method::DropFix::new(args.id, args.finding, session.env.clone())).await?;
+        session.call(&method::DropFix::new(id, target.finding, session.env.clone())).await?;
     session.print(&summary, |page| {
         page.line("The fix was dropped.");
         show::brief(page, &summary);

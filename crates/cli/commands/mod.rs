@@ -9,11 +9,13 @@ pub mod config;
 pub mod daemon;
 pub mod demo;
 pub mod diff;
+pub mod discard;
 pub mod dismiss;
 pub mod doctor;
 pub mod drop;
 pub mod edit;
 pub mod every;
+pub mod fix;
 pub mod gate;
 pub mod gc;
 pub mod init;
@@ -75,6 +77,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
         Command::Start(args) => return start::run(session, *args).await,
         Command::Review(args) => return review::run(session, *args).await,
+        Command::Fix(args) => return fix::run(session, *args).await,
         Command::Result(args) => return result::run(session, args).await,
         Command::Ui(_) => return ui::run(session).await,
         Command::Until(args) => return until::run(session, *args).await,
@@ -109,6 +112,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Undo(args) => undo::run(session, args).await?,
         Command::Drop(args) => drop::run(session, args).await?,
         Command::Dismiss(args) => dismiss::run(session, args).await?,
+        Command::Discard(args) => discard::run(session, args).await?,
         Command::Config(args) => config::run(session, args)?,
         Command::Gc(args) => gc::run(session, args).await?,
         Command::Daemon(args) => daemon::run(session, args).await?,

@@ -8,7 +8,7 @@ use crate::{Exit, Result, Session, follow, show, terminal};
 /// Start a loop in which agents review a branch and fix its bugs
 ///
 /// Agents work in a separate worktree, so your checkout does not change until `rlctl apply`. The
-/// loop keeps running if you close the terminal.
+/// loop keeps running if you close the terminal, and takes in the commits that you add meanwhile.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The branch [default: the current one]
@@ -35,9 +35,15 @@ pub struct Args {
     /// Report and confirm findings, but fix nothing
     #[arg(long, conflicts_with_all = ["prove", "apply", "push"])]
     no_fix: bool,
-    /// With --no-fix, review again even if this commit has already been reviewed
+    /// Review the whole change again, even if earlier reviews cover it
     #[arg(long)]
     fresh: bool,
+    /// Stay on the current commit, and leave out any that are added while the loop runs
+    #[arg(long)]
+    pin: bool,
+    /// Keep reviewing each new commit, until the branch is merged or deleted or you cancel
+    #[arg(long, conflicts_with_all = ["pin", "pr"])]
+    follow: bool,
     /// Reproduce each finding with a failing test before fixing it
     #[arg(long)]
     prove: bool,
@@ -66,7 +72,10 @@ pub struct Args {
     /// The reasoning effort for the roles that use --agent
     #[arg(long, value_name = "LEVEL", help_heading = "Agents")]
     reasoning_effort: Option<String>,
-    /// What the reviewers should look at most
+    /// A spec or ticket that says what the branch is meant to do; can be repeated
+    #[arg(long, value_name = "PATH", help_heading = "Agents")]
+    context: Vec<PathBuf>,
+    /// What the agents should look at most
     #[arg(long, value_name = "TEXT", help_heading = "Agents")]
     focus: Option<String>,
     /// Review guidelines to use in place of the project's
@@ -114,6 +123,9 @@ impl Args {
         options.allow = unless_default(self.commands.allow);
         options.no_fix = unless_default(self.no_fix);
         options.fresh = unless_default(self.fresh);
+        options.pin = unless_default(self.pin);
+        options.follow = unless_default(self.follow);
+        options.context = unless_default(self.context);
         options.prove = unless_default(self.prove);
         options.deliver = flags::deliver(self.apply, self.push);
         options.comment = unless_default(self.comment);

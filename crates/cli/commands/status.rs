@@ -16,7 +16,7 @@ const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// List this repository's loops, with those that need you first
 ///
 /// A result is marked stale if the code has changed since. Of a branch's finished reviews, only the
-/// latest is listed.
+/// latest is listed. Loops whose branch was merged or deleted are left out.
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// Show only this loop
@@ -115,7 +115,7 @@ async fn most_urgent(session: &Session) -> Result<Option<Loop>> {
         Err(_) => return Ok(None),
     };
     // A newer review must not hide an earlier loop that still needs the user.
-    let is_due = |summary: &&Loop| Group::of(summary) != Group::Done && !summary.stale;
+    let is_due = |summary: &&Loop| Group::of(summary) != Group::Done || summary.following;
     let summary = (loops.iter().find(|summary| summary.state == State::Paused))
         .or(loops.iter().find(|summary| summary.state != State::Done))
         .or(loops.iter().find(|summary| summary.kind != Kind::Review).filter(is_due))

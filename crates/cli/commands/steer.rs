@@ -1,21 +1,27 @@
-use rlctl_protocol::{Loop, LoopId, method};
+use rlctl_protocol::{Loop, method};
 
-use crate::{Result, Session};
+use crate::flags::{self, Which};
+use crate::{Result, Session, invalid};
 
 /// Send a message to a loop's agents for the next round
 ///
 /// The text is marked as yours. A prompt loop sends it once; a fix loop repeats it in later rounds.
 #[derive(Debug, clap::Args)]
+#[command(allow_missing_positional = true)]
 pub struct Args {
-    /// The loop's id
-    #[arg(value_parser = crate::flags::loop_id)]
-    id: LoopId,
+    #[command(flatten)]
+    which: Which,
     /// The message
     text: String,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let (summary, round) = send(session, &method::Steer::new(args.id, args.text)).await?;
+    // A number by itself is more likely a loop's id, with the message forgotten.
+    if args.which.id.is_none() && flags::loop_id(&args.text).is_ok() {
+        return Err(invalid("there is no message").hint("put it after the loop's id, in quotes"));
+    }
+    let id = session.id_with_changes(args.which).await?;
+    let (summary, round) = send(session, &method::Steer::new(id, args.text)).await?;
     session.print(&summary, |page| page.line(format!("The message will be sent in round {round}.")))
 }
 

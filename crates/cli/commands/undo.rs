@@ -11,7 +11,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let id = session.id_with_changes(args.which).await?;
+    let id = session.id_to_undo(args.which).await?;
     let delivered = session.call(&method::Undo::new(id, session.env.clone())).await?;
     session.print(&delivered, |page| show::undone(page, &delivered))
 }

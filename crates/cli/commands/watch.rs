@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let summary = session.find(args.which).await?;
+    let summary = session.caught_up(session.find(args.which).await?).await?;
     if session.format == Format::Json {
         return Ok(Exit::of_loop(&follow(session, &summary, Detail::Events, None).await?));
     }

@@ -5,7 +5,8 @@ use rlctl_protocol::method::Delivered;
 use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, Scope, State};
 
 use super::words::{
-    age, clock, coloured, cost, count, dollars, duration, folder, name, short, subject, work,
+    age, caveats, clock, coloured, cost, count, dollars, duration, folder, name, short, subject,
+    work,
 };
 use crate::remote::with_host;
 use crate::terminal::Page;
@@ -56,7 +57,15 @@ pub(super) fn headline(page: &mut Page, summary: &Loop) {
     }
     if summary.stale {
         let stale = style("This verdict is stale:").yellow();
-        page.line(format!("{stale} the code has changed since it was reached."));
+        page.line(format!(
+            "{stale} the code or the loop's fixes have changed since it was reached."
+        ));
+    }
+    if summary.following && summary.state == State::Done {
+        let id = summary.id;
+        page.line(format!(
+            "It follows the branch, and reviews each new commit. `rlctl cancel {id}` ends that."
+        ));
     }
 }
 
@@ -65,6 +74,7 @@ pub(super) fn figures(page: &mut Page, summary: &Loop) {
     let delivery = match (summary.applied, &summary.pushed_to) {
         (_, Some(to)) => format!("pushed to {to}"),
         (true, None) => "applied".into(),
+        (false, None) if summary.discarded => "discarded".into(),
         (false, None) if is_fetched => "not pushed yet".into(),
         (false, None) => "not applied yet".into(),
     };
@@ -187,12 +197,16 @@ pub fn table(page: &mut Page, loops: &[Loop], with_repo: bool) {
 fn state(summary: &Loop) -> String {
     let state = &summary.state;
     match (&summary.outcome, &summary.pause, &summary.phase, summary.waiting_until) {
-        (Some(outcome), ..) if summary.applied && summary.stale => {
-            format!("{outcome} (applied, stale)")
+        (Some(outcome), ..) => {
+            let applied = summary.applied.then_some("applied");
+            let following = summary.following.then_some("following");
+            let remarks: Vec<_> =
+                applied.into_iter().chain(caveats(summary)).chain(following).collect();
+            match remarks.is_empty() {
+                true => outcome.to_string(),
+                false => format!("{outcome} ({})", remarks.join(", ")),
+            }
         }
-        (Some(outcome), ..) if summary.applied => format!("{outcome} (applied)"),
-        (Some(outcome), ..) if summary.stale => format!("{outcome} (stale)"),
-        (Some(outcome), ..) => outcome.to_string(),
         (_, Some(pause), ..) => format!("{state} ({pause})"),
         (_, _, Some(phase), _) => format!("{state} ({phase})"),
         (.., Some(time)) => format!("{state} (until {})", clock(time)),

@@ -2,7 +2,7 @@
 
 use rlctl_protocol::{Kind, Loop, NextCommand, Outcome, Pause, Phase, State};
 
-use super::words::{clock, cost, count, is_pass, work};
+use super::words::{caveats, clock, cost, count, is_pass, work};
 
 /// The dashboard's sections, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,7 @@ pub fn glyph(summary: &Loop) -> char {
         (None, State::Paused) => '!',
         (None, State::Running) => '●',
         (None, _) => '○',
+        (Some(outcome), _) if is_pass(outcome) && summary.stale => '~',
         (Some(outcome), _) if is_pass(outcome) => '✓',
         (Some(Outcome::Cancelled), _) => '-',
         (Some(Outcome::Failed | Outcome::Unavailable | Outcome::InvalidReviewEvidence), _) => '✗',
@@ -56,10 +57,18 @@ pub fn label(summary: &Loop) -> String {
     }
 }
 
+/// `words`, followed by what limits the loop's verdict, as in `converged (stale, unchecked)`.
+pub fn with_caveats(words: String, summary: &Loop) -> String {
+    match caveats(summary).join(", ").as_str() {
+        "" => words,
+        caveats => format!("{words} ({caveats})"),
+    }
+}
+
 /// What it is busy with, what it waits for, or what it has left behind.
 pub fn activity(summary: &Loop) -> String {
     match (&summary.state, &summary.pause, summary.waiting_until) {
-        (State::Done, ..) if summary.stale => "stale".into(),
+        (State::Done, ..) if summary.discarded => "discarded".into(),
         (State::Done, ..) if summary.tally.blocking > 0 => {
             format!("{} to fix", summary.tally.blocking)
         }
@@ -68,6 +77,7 @@ pub fn activity(summary: &Loop) -> String {
         (State::Done, ..) if summary.applied => "applied".into(),
         (State::Done, ..) if summary.tally.fixes > 0 => count(summary.tally.fixes, "fix"),
         (State::Done, ..) if Group::of(summary) == Group::Ready => "to apply".into(),
+        (State::Done, ..) if summary.following => "following".into(),
         (_, Some(Pause::User), _) => "by you".into(),
         (_, Some(Pause::Ask), _) => "your turn".into(),
         (_, Some(pause), _) => pause.as_str().replace('_', " "),
@@ -76,15 +86,15 @@ pub fn activity(summary: &Loop) -> String {
     }
 }
 
-/// For a shell prompt. `None` for a finished loop that is stale or cancelled and needs nothing.
+/// For a shell prompt. `None` for a loop that was cancelled and needs nothing.
 pub fn glance(summary: &Loop) -> Option<String> {
     let label = label(summary);
     let activity = activity(summary);
     let is_cancelled = summary.outcome == Some(Outcome::Cancelled);
     let is_all_fixed = summary.kind == Kind::Fix && summary.tally.blocking == 0;
     let words = match (Group::of(summary), &summary.state) {
-        (Group::Done, _) if summary.stale || is_cancelled => return None,
-        (Group::Ready, _) if is_all_fixed && !summary.stale => {
+        (Group::Done, _) if is_cancelled => return None,
+        (Group::Ready, _) if is_all_fixed => {
             format!("{} ready", work(summary))
         }
         _ if activity.is_empty() => label,
@@ -100,5 +110,5 @@ pub fn glance(summary: &Loop) -> Option<String> {
         (_, State::Waiting) => format!("{label} {activity}"),
         _ => format!("{label}: {activity}"),
     };
-    Some(format!("{} {words}", glyph(summary)))
+    Some(with_caveats(format!("{} {words}", glyph(summary)), summary))
 }

@@ -78,9 +78,17 @@ pub fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
     match result.findings.iter().find(|finding| matches!(finding.status, Open | Unresolved)) {
         // The daemon suggests `rlctl result`, which the user is already reading.
         Some(Finding { id: finding, .. }) if advice == Some(&NextCommand::Result) => {
-            let start = style(with_host("rlctl start")).cyan();
-            let dismiss = with_host(&format!("rlctl dismiss {id} {finding} --why TEXT"));
-            page.field("next", format!("fix it and {start}, or {}", style(dismiss).cyan()));
+            let fix = style(with_host(&format!("rlctl fix {id} {finding}"))).cyan();
+            let dismiss =
+                style(with_host(&format!("rlctl dismiss {id} {finding} --why TEXT"))).cyan();
+            let then = match result.summary.following {
+                true => "commit".into(),
+                false => style(with_host("rlctl start")).cyan().to_string(),
+            };
+            page.field(
+                "next",
+                format!("fix it and {then}, or {dismiss}, or have it tried again with {fix}"),
+            );
         }
         _ => next(page, &result.summary),
     }

@@ -13,9 +13,9 @@ mod words;
 
 pub use brief::{applied, brief, destination, detached, next, table, undone};
 pub use events::{EventPrinter, progress};
-pub use glance::{Group, activity, glance, glyph, label, next_command};
+pub use glance::{Group, activity, glance, glyph, label, next_command, with_caveats};
 pub use loop_result::{Length, loop_result};
-pub use patch::patch;
+pub use patch::{patch, stat};
 pub use plan::{agents, caps, plan, terms};
 pub use rounds::history;
 pub use stats::stats;

@@ -1,6 +1,28 @@
-//! A patch in colour.
+//! A patch in colour, or as a list of its files.
 
-use console::Style;
+use console::{Style, style};
+use rlctl_engine::count;
+use rlctl_protocol::method::FileStat;
+
+use crate::terminal::{Page, one_line};
+
+pub fn stat(page: &mut Page, files: &[FileStat]) {
+    let paths: Vec<_> = files.iter().map(|file| one_line(&file.path)).collect();
+    let width = paths.iter().map(|path| path.chars().count()).max().unwrap_or(0);
+    for (path, file) in paths.iter().zip(files) {
+        let added = style(format!("+{}", file.added)).green();
+        let removed = style(format!("-{}", file.removed)).red();
+        page.hang(format!("{path:<width$} | "), format!("{added} {removed}"));
+    }
+    let total =
+        |lines: fn(&FileStat) -> u32| files.iter().map(|file| lines(file) as usize).sum::<usize>();
+    page.line(format!(
+        "{} changed, {} added, {} removed",
+        count(files.len(), "file"),
+        count(total(|file| file.added), "line"),
+        total(|file| file.removed),
+    ));
+}
 
 /// Each line with its newline.
 pub fn patch<'a>(lines: impl Iterator<Item = &'a str>) -> String {

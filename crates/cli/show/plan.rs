@@ -42,6 +42,7 @@ pub fn terms(page: &mut Page, summary: &Loop) {
         page.field("reviewer", routes.join(", and if that fails, ") + again);
         return forecast(page, plan);
     }
+    requests_and_reuse(page, summary);
     assignment(page, summary);
     page.field("agents", agents(&plan.agents));
     if let Some(setup) = &plan.setup {
@@ -56,7 +57,11 @@ pub fn terms(page: &mut Page, summary: &Loop) {
         page.field("", style(origin).dim());
     }
     let push = plan.push_to.as_ref().map_or("push".into(), |to| format!("push to {to}"));
-    let sharing = [(plan.push, push.as_str()), (plan.comment, "comment")];
+    let sharing = [
+        (plan.push, push.as_str()),
+        (plan.comment, "comment"),
+        (summary.following, "follow the branch, with these caps for each new commit"),
+    ];
     let sharing: Vec<_> = sharing.iter().filter(|(on, _)| *on).map(|(_, what)| *what).collect();
     if !sharing.is_empty() {
         page.field("then", sharing.join(", "));
@@ -96,6 +101,31 @@ fn forecast(page: &mut Page, plan: &Plan) {
         let names = one_line(&forecast.guessed_prices.join(" and "));
         page.field("", style(format!("the price of {names} is a guess")).dim());
     }
+}
+
+/// What a fix loop is asked to fix, and the earlier work that it starts with.
+fn requests_and_reuse(page: &mut Page, summary: &Loop) {
+    let plan = &summary.plan;
+    if !plan.requested.is_empty() {
+        page.field("to fix", plan.requested.join(", "));
+    }
+    if !plan.context.is_empty() {
+        page.field("context", one_line(&plan.context.join(", ")));
+    }
+    let Some(reuse) = &plan.reuse else { return };
+    if let Some(id) = reuse.fixes_from {
+        page.field(
+            "fixes",
+            format!("starts from loop {id}'s unapplied fixes of {}", reuse.fixes.join(", ")),
+        );
+    }
+    let earlier = match reuse.reviews {
+        _ if plan.only_requested => return,
+        0 if !reuse.is_partly_reviewed => return,
+        0 => "only what is new since the last review is read".into(),
+        reviews => format!("this code has had {}", count(reviews, "review")),
+    };
+    page.field("reviews", format!("{earlier}; `--fresh` reviews it all again"));
 }
 
 /// What a prompt loop is to do.

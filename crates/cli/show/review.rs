@@ -1,7 +1,7 @@
 //! Prints the result of a one-shot review.
 
-use rlctl_protocol::LoopResult;
 use rlctl_protocol::review::{Decision, Envelope};
+use rlctl_protocol::{FindingStatus, LoopResult};
 
 use super::brief::figures;
 use super::loop_result::{Length, claim, notes};
@@ -44,7 +44,12 @@ fn verdict(page: &mut Page, Envelope { result, .. }: &Envelope, length: Length) 
     let width = ids.max().unwrap_or(0);
     for (heading, findings, length) in sections.iter().filter(|section| !section.1.is_empty()) {
         page.heading(heading);
-        findings.iter().for_each(|finding| claim(page, finding, width, Some(*length)));
+        for finding in *findings {
+            claim(page, finding, width, Some(*length));
+            if finding.status == FindingStatus::Dismissed {
+                page.hang(" ".repeat(width + 4), format!("dismissed: {}", finding.reason));
+            }
+        }
     }
     if !result.observations.is_empty() {
         page.heading("Notes from a failed attempt, not part of the decision");

@@ -6,7 +6,7 @@ use console::{Style, StyledObject};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rlctl_engine::Usd;
-use rlctl_protocol::{Cost, Finding, FindingStatus, Kind, Loop, Outcome, Run, State};
+use rlctl_protocol::{CheckStatus, Cost, Finding, FindingStatus, Kind, Loop, Outcome, Run, State};
 
 use crate::terminal::one_line;
 
@@ -97,6 +97,18 @@ pub fn outcome_style(outcome: &Outcome) -> Style {
 
 pub fn is_pass(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Converged | Outcome::Approved | Outcome::Completed)
+}
+
+/// What must be said beside a loop's verdict: `stale`, `unchecked`, or both.
+pub fn caveats(summary: &Loop) -> Vec<&'static str> {
+    // A review never runs the check, so that is no news.
+    let is_unchecked = summary.state == State::Done
+        && summary.kind != Kind::Review
+        && summary.check == CheckStatus::Unchecked;
+    [summary.stale.then_some("stale"), is_unchecked.then_some("unchecked")]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 pub fn decision(status: &FindingStatus) -> StyledObject<String> {

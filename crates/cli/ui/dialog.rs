@@ -2,7 +2,9 @@
 
 use clap::Args;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use rlctl_protocol::{Env, Finding, Kind, Loop, LoopId, NextCommand, Outcome, State, method};
+use rlctl_protocol::{
+    CheckStatus, Env, Finding, Kind, Loop, LoopId, NextCommand, Outcome, State, method,
+};
 use tui_input::{Input, InputRequest};
 
 use super::message::Action;
@@ -32,6 +34,7 @@ pub enum Purpose {
     Edit(LoopId),
     Steer(LoopId),
     Dismiss(LoopId, String),
+    FixOwn(LoopId),
 }
 
 #[derive(Debug)]
@@ -89,7 +92,9 @@ impl Dialog {
             return Err(invalid("a review cannot be steered"));
         }
         // A loop with one of these outcomes can be resumed, and gets the message then.
-        if !matches!(summary.outcome, None | Some(RoundCap | CostCap | TimeCap | Failed)) {
+        let can_go_on =
+            matches!(summary.outcome, None | Some(RoundCap | CostCap | TimeCap | Failed));
+        if !can_go_on && !summary.following {
             return Err(invalid(format!("loop {} has already ended", summary.id)));
         }
         let question = format!("What should the agents of loop {} be told?", summary.id);
@@ -102,7 +107,7 @@ impl Dialog {
     }
 
     pub fn cancel(summary: &Loop) -> Result<Self> {
-        if summary.state == State::Done {
+        if summary.state == State::Done && !summary.following {
             return Err(invalid(format!("loop {} has already ended", summary.id)));
         }
         let name = format!("loop {} on {}", summary.id, show::subject(summary));
@@ -119,9 +124,12 @@ impl Dialog {
             verdict += &format!(", with {} still to fix", summary.tally.blocking);
         }
         let stale = if summary.stale { " That verdict is stale." } else { "" };
+        let unchecked =
+            if summary.check == CheckStatus::Unchecked { " It is unchecked." } else { "" };
         let work = show::work(summary);
         let place = show::destination(summary);
-        let question = format!("Apply {work} to {place}? Loop {}: {verdict}.{stale}", summary.id);
+        let question =
+            format!("Apply {work} to {place}? Loop {}: {verdict}.{stale}{unchecked}", summary.id);
         Ok(Self::Confirm { question, action: Action::Apply(summary.id) })
     }
 
@@ -140,6 +148,25 @@ impl Dialog {
         }
         let question = format!("Drop the fix of {id}? The check runs on what remains.");
         Ok(Self::Confirm { question, action: Action::Drop(summary.id, id.clone()) })
+    }
+
+    pub fn fix(summary: &Loop, Finding { id, .. }: &Finding) -> Self {
+        let question = format!("Have an agent fix {id}, whatever was decided about it?");
+        Self::Confirm { question, action: Action::Fix(summary.id, id.clone()) }
+    }
+
+    pub fn fix_own(summary: &Loop) -> Result<Self> {
+        if !matches!(summary.kind, Kind::Fix | Kind::Review) {
+            return Err(invalid("choose a fix loop or a review first"));
+        }
+        let question = format!("What should an agent fix on {}?", show::subject(summary));
+        Ok(Self::line(question, "", Purpose::FixOwn(summary.id)))
+    }
+
+    pub fn discard(summary: &Loop) -> Self {
+        let name = format!("loop {} on {}", summary.id, show::subject(summary));
+        let question = format!("Discard {name}, and whatever it has not applied?");
+        Self::Confirm { question, action: Action::Discard(summary.id) }
     }
 
     fn line(question: String, text: &str, purpose: Purpose) -> Self {
@@ -209,6 +236,7 @@ impl Purpose {
             }
             _ if text.is_empty() => return Err(invalid("type a few words, or press esc")),
             Self::Steer(id) => Action::Steer(method::Steer::new(*id, text.into())),
+            Self::FixOwn(id) => Action::FixOwn(*id, text.into()),
             Self::Dismiss(id, finding) => {
                 Action::Dismiss(method::Dismiss::new(*id, finding.clone(), text.into()))
             }

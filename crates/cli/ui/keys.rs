@@ -23,9 +23,10 @@ pub const HELP: &[(&str, &str)] = &[
     ("r", "resume"),
     ("t", "tell the agents something (steer)"),
     ("e", "edit the caps"),
-    ("c", "cancel"),
+    ("c  D", "cancel; discard the loop and its unapplied work"),
     ("a  u", "apply the work to its branch; undo that"),
     ("", ""),
+    ("f  F", "fix the chosen finding; fix a problem that you describe"),
     ("d", "drop the chosen finding's fix"),
     ("x", "dismiss the chosen finding"),
     ("o", "open its file in $EDITOR"),
@@ -52,7 +53,7 @@ impl Model {
             (None, KeyCode::Char('z')) if is_control => Ok(Some(Effect::Suspend)),
             (None, _) if is_control || key.modifiers.contains(KeyModifiers::ALT) => Ok(None),
             (None, KeyCode::Char('q')) => Ok(Some(Effect::Quit)),
-            (None, KeyCode::Char(letter)) if "spPrtecaudxo?".contains(letter) => {
+            (None, KeyCode::Char(letter)) if "spPrtecDaufFdxo?".contains(letter) => {
                 self.command(letter)
             }
             (None, code) => {
@@ -75,8 +76,10 @@ impl Model {
             (Tab::Log, _) => hints.push("[ ] runs"),
             (_, Some(finding)) => {
                 hints.extend(finding.file.as_ref().map(|_| "o open"));
-                let verb = if finding.commit.is_some() { "d drop" } else { "x dismiss" };
-                hints.extend((summary.kind == Kind::Fix && !summary.applied).then_some(verb));
+                match finding.commit {
+                    Some(_) => hints.extend((!summary.applied).then_some("d drop")),
+                    None => hints.extend(["f fix", "x dismiss"]),
+                }
             }
             _ => {}
         }
@@ -86,7 +89,11 @@ impl Model {
             && advice != Some(&NextCommand::Push);
         hints.extend((advice == Some(&NextCommand::Resume)).then_some("r resume"));
         hints.extend(match (&summary.state, Group::of(summary)) {
-            (State::Done, _) if summary.applied => &["u undo", "s start"][..],
+            (State::Done, _) if summary.following && can_apply && !summary.applied => {
+                &["a apply", "c cancel"][..]
+            }
+            (State::Done, _) if summary.following => &["c cancel"],
+            (State::Done, _) if summary.applied => &["u undo", "s start"],
             (State::Done, _) if can_apply => &["a apply", "s start"],
             (State::Done, _) => &["s start"],
             _ if summary.kind == Kind::Review => &["c cancel"],
@@ -157,6 +164,8 @@ impl Model {
             't' => Dialog::steer(&summary?)?,
             'e' => Dialog::edit(&summary?),
             'c' => Dialog::cancel(&summary?)?,
+            'D' => Dialog::discard(&summary?),
+            'F' => Dialog::fix_own(&summary?)?,
             'a' => Dialog::apply(&summary?)?,
             'u' => Dialog::undo(&summary?)?,
             _ => return self.on_finding(&summary?, letter),
@@ -178,6 +187,7 @@ impl Model {
         self.dialog = Some(match letter {
             'd' => Dialog::drop(summary, finding)?,
             'x' => Dialog::dismiss(summary, finding),
+            'f' => Dialog::fix(summary, finding),
             _ => {
                 let place = summary.checkout.clone().zip(finding.file.clone());
                 let (checkout, file) =

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use rlctl_protocol::{Loop, State, method};
+use rlctl_protocol::{Loop, LoopId, State, method};
 use tokio::sync::{Notify, mpsc};
 
 use super::message::{Action, Answer, Change, Done, Message, Place, Query, TAIL};
@@ -189,9 +189,24 @@ impl<'a> Link<'a> {
     }
 
     pub async fn act(&self, action: Action) -> Message {
-        let is_new = matches!(action, Action::Start(_));
+        let is_new = matches!(action, Action::Start(_) | Action::Fix(..) | Action::FixOwn(..));
         let done = self.perform(action).await;
         Message::Acted(done.map(|(summary, words)| Done { summary: summary.into(), words, is_new }))
+    }
+
+    /// Asks for a fix on the branch of the loop `id`. `name` says what to fix.
+    async fn fix(
+        &self,
+        id: LoopId,
+        name: impl FnOnce(&mut method::FixFindings),
+    ) -> Result<(Loop, String)> {
+        let mut call = method::FixFindings::new(self.session.cwd.clone(), self.session.env.clone());
+        call.id = Some(id);
+        name(&mut call);
+        let summary = self.session.call(&call).await?;
+        let words =
+            format!("{} will fix {}.", show::name(&summary), summary.plan.requested.join(", "));
+        Ok((summary, words))
     }
 
     async fn perform(&self, action: Action) -> Result<(Loop, String)> {
@@ -237,6 +252,13 @@ impl<'a> Link<'a> {
                 let words = format!("Dropped the fix of {finding}.");
                 (session.call(&method::DropFix::new(id, finding, env)).await?, words)
             }
+            Action::Discard(id) => {
+                about(session.ask(&method::Discard::new(id)).await?, "is discarded.")
+            }
+            Action::Fix(id, finding) => {
+                self.fix(id, |call| call.findings = Some(vec![finding])).await?
+            }
+            Action::FixOwn(id, text) => self.fix(id, |call| call.text = Some(text)).await?,
             Action::Apply(id) => {
                 let done = session.ask(&method::Apply::new(id, env)).await?;
                 let words = Page::within(usize::MAX, |page| show::applied(page, &done));

@@ -98,6 +98,11 @@ pub enum Action {
     Apply(LoopId),
     Undo(LoopId),
     Drop(LoopId, String),
+    Discard(LoopId),
+    /// Fixes the finding with this id.
+    Fix(LoopId, String),
+    /// Fixes a problem that the user has described, on the loop's branch.
+    FixOwn(LoopId, String),
 }
 
 /// The result of an action.
@@ -105,7 +110,7 @@ pub enum Action {
 pub struct Done {
     pub summary: Box<Loop>,
     pub words: String,
-    /// The action started the loop.
+    /// The action may have started the loop, so the dashboard shows it.
     pub is_new: bool,
 }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::string_enum;
 use crate::{
-    Archived, BranchMove, Changes, Cost, FindingId, Ledger, Note, PromptState, Published, Reason,
-    ReviewRecord, Revision, Sha, Time, Topic, Turn, Verdict,
+    Archived, BranchMove, CaughtUp, Changes, Cost, FindingId, Ledger, Note, PromptState, Published,
+    Reason, ReviewRecord, Revision, Sha, Time, Topic, Turn, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,8 +67,20 @@ pub struct History {
     pub check: CheckStatus,
     pub ledger: Ledger,
     pub rounds: Vec<Round>,
-    /// The accepted fixes, oldest first.
+    /// The accepted fixes between the loop's start and its head, oldest first.
     pub fixes: Vec<Fix>,
+    /// Older fixes, which were already on the branch when the loop caught up with it.
+    #[serde(default)]
+    pub fixes_on_branch: Vec<Fix>,
+    /// Set once a fix loop has caught up with its branch, or taken over from an earlier loop.
+    #[serde(default)]
+    pub caught_up: Option<CaughtUp>,
+    /// With `--follow`: once the loop has ended, the branch's next commit starts it again.
+    #[serde(default)]
+    pub is_following: bool,
+    /// The user has given up the loop's unapplied changes.
+    #[serde(default)]
+    pub is_discarded: bool,
     /// The files that the last review did not see.
     pub left_out: Vec<LeftOut>,
     /// Whatever else the user should know.
@@ -106,6 +118,10 @@ impl History {
             ledger,
             rounds: Vec::new(),
             fixes: Vec::new(),
+            fixes_on_branch: Vec::new(),
+            caught_up: None,
+            is_following: false,
+            is_discarded: false,
             left_out: Vec::new(),
             notes: Vec::new(),
             deliveries: Vec::new(),
@@ -128,12 +144,6 @@ impl History {
     /// The complete reviews of `head`.
     pub fn reviews_of_head(&self) -> u32 {
         self.reviews_of(&self.head.commit)
-    }
-
-    /// How many reviews each line of `commit` has had. A review of only the latest fixes counts,
-    /// because the lines that it skips were reviewed in an earlier round.
-    pub(crate) fn reviews_of(&self, commit: &Sha) -> u32 {
-        self.rounds.iter().filter(|round| round.commit == *commit).map(|round| round.reviews).sum()
     }
 
     /// The user's messages for the current round of a prompt loop, including any that a failed
@@ -213,7 +223,7 @@ pub struct Round {
     pub commit: Sha,
     /// Its complete reviews, counted once their findings are in the ledger.
     pub reviews: u32,
-    /// Those reviews read the loop's latest fixes, and not the whole change.
+    /// Those reviews read only the latest fixes or the branch's new commits, not the whole change.
     #[serde(default)]
     pub only_fixes: bool,
     pub summary: String,
@@ -243,6 +253,7 @@ pub struct Steer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fix {
     pub finding: FindingId,
+    /// 0 for a fix that an earlier loop made.
     pub round: u32,
     pub revision: Revision,
     pub message: String,

@@ -11,6 +11,7 @@
 
 mod answer;
 mod archive;
+mod catch_up;
 mod change;
 mod control;
 mod failure;
@@ -40,23 +41,24 @@ pub use answer::{
     TriageDecision, Verification,
 };
 pub use archive::Archived;
+pub use catch_up::{CatchUp, CaughtUp, MoveResult, MovedFix, ReviewedCommit};
 pub use change::{ChangeKind, FileChange, Hunk, Lines, Revision, Sha};
 pub use control::{
     CHECKPOINT_VERSION, Commands, DEFAULT_LIMIT_WAIT, Hook, Loop, Refusal, SettingsChange, Urgency,
 };
 pub use failure::{Failure, FailureKind};
-pub use fix::{Baseline, Checker, FixConfig, LeftOutByCommit, Mode};
+pub use fix::{Baseline, Checker, FixConfig, FixRequest, LeftOutByCommit, Mode};
 pub use forecast::{Basis, RESERVED_FIXES, Rate, Rates};
 pub use gate::{Gate, GateDecision, GateVerdict};
 pub use history::{
     CheckStatus, Delivery, EditedTests, Fix, History, LeftOut, LeftOutReason, Outcome, Pause,
     Phase, Round, State, Status, Steer,
 };
-pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger};
+pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, OutsideFinding};
 pub use limits::Limits;
 pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};
-pub use note::{Changes, Note, Topic, Withheld};
+pub use note::{Changes, FollowingEnd, Note, Topic, Withheld};
 pub use operation::{Operation, PostedComment, PublishOptions, Published, Pushed};
 pub use output::{AgentEdit, Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits};
 pub use policy::{Maturity, Policy, Threshold};

@@ -167,7 +167,7 @@ pub(crate) trait Machine {
         output.map(drop)
     }
 
-    /// For dropping a fix, which only a fix loop can do.
+    /// For the requests that only a fix loop takes, such as dropping a fix.
     fn as_fix(&mut self) -> Result<&mut FixMachine, Refusal> {
         Err(Refusal::WrongKind)
     }

@@ -3,6 +3,7 @@
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
+use crate::text::join;
 use crate::{Failure, FindingId, Hook, Outcome, Role, Sha, clip};
 
 /// Something that the user should know and that the outcome does not say. `Display` gives its text.
@@ -59,6 +60,16 @@ pub enum Note {
     },
     #[display("The fix of {finding} {}.", describe_unaccepted_fix(commit))]
     FixNotAccepted { finding: FindingId, commit: Sha },
+    #[display("The branch moved while the loop ran, and the loop has caught up with {}.", tip.short())]
+    CaughtUp { tip: Sha },
+    #[display("The loop started from loop {from_loop}'s unapplied fixes of {}.", join(findings))]
+    FixesTakenOver { from_loop: u64, findings: Vec<FindingId> },
+    #[display("The loop has stopped following its branch, because {why}.")]
+    FollowingEnded { why: FollowingEnd },
+    #[display(
+        "Since you ran `rlctl undo`, this loop no longer applies or pushes its fixes by itself."
+    )]
+    DeliveryTurnedOff,
 
     // A prompt loop.
     #[display("The earlier work was set aside as commit {}.", commit.short())]
@@ -77,7 +88,7 @@ pub enum Note {
     Unclassified(String),
 }
 
-/// What a note says has not happened. Once it has, the note is removed.
+/// What a note is about, for the notes that are removed once they are out of date.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
@@ -85,6 +96,7 @@ pub enum Topic {
     Push,
     Comment,
     AcceptingFixes,
+    CatchingUp,
 }
 
 impl Note {
@@ -98,10 +110,23 @@ impl Note {
             }
             Self::CommentFailed { .. } => Some(Topic::Comment),
             Self::FixNotAccepted { .. } => Some(Topic::AcceptingFixes),
+            Self::CaughtUp { .. } => Some(Topic::CatchingUp),
             Self::Migrated { topic, .. } => Some(*topic),
             _ => None,
         }
     }
+}
+
+/// Why a `--follow` loop no longer follows its branch, unless the user cancelled it.
+#[derive(Clone, Debug, PartialEq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FollowingEnd {
+    #[display("the branch was merged")]
+    Merged,
+    #[display("the branch was deleted")]
+    Deleted,
+    #[display("the repository cannot be watched: {}", _0.message_and_hint())]
+    CannotWatch(Failure),
 }
 
 /// What the user calls a loop's changes.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BranchMove, CheckStatus, CommandResult, Cost, Edit, EditedTests, Failure, FailureKind,
+    BranchMove, CatchUp, CheckStatus, CommandResult, Cost, Edit, EditedTests, Failure, FailureKind,
     FileChange, LeftOut, Lines, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey,
     Triage, Verification, WorkResult, WorkSnapshot, clip,
 };
@@ -47,6 +47,9 @@ pub enum Output {
     DiffSizes(DiffSizes),
     /// By path. A path that names no readable text file is absent.
     Sources(BTreeMap<String, SourceFile>),
+    /// An [`Action::CatchUp`](crate::Action::CatchUp) that finds nothing new gives `Done` instead.
+    CatchUp(Box<CatchUp>),
+    TestEdits(Option<Box<TestEdits>>),
     Plan(BranchMove),
     PostedComment(PostedComment),
     Done,

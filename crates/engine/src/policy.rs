@@ -44,6 +44,11 @@ impl Policy {
         self.category_block_on.get(&category).copied().unwrap_or(self.block_on)
     }
 
+    /// Whether the policy sets a threshold for this category in particular.
+    pub(crate) fn names(&self, category: Category) -> bool {
+        self.category_block_on.contains_key(&category)
+    }
+
     /// Whether a finding that is below the threshold is worth spare budget.
     pub(crate) fn is_minor_defect(&self, category: Category, severity: Severity) -> bool {
         self.fix_minor

@@ -103,6 +103,8 @@ pub enum Reason {
         caveats(*files_left_out, *is_checked)
     )]
     Converged { commit: Sha, reviews: u32, files_left_out: usize, is_checked: bool },
+    #[display("nothing that you asked for is left to fix{}", caveats(0, *is_checked))]
+    RequestedFixesDone { is_checked: bool },
 
     // A one-shot review.
     #[display("{agent} found nothing that blocks")]

@@ -5,7 +5,7 @@ use crate::text::string_enum;
 use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
 
 string_enum! {
-    /// Each but the last two is the function of the same name in this file.
+    /// Each up to `WellReviewed` is the function of the same name in this file.
     pub enum Rule {
         AlreadyDecided, ReportedAgain, NoScenario, NotADefect, PrototypeHardening, MinorDefect,
         BelowThreshold, OwnLines, WellReviewed,
@@ -13,6 +13,10 @@ string_enum! {
         NeedsTriage,
         /// The check fails on the head and passes on the base. No reviewer reports this one.
         CheckFails,
+        /// The user asked for its fix with `rlctl fix`, so triage cannot turn it down.
+        RequestedByUser,
+        /// The loop fixes only what the user asked for, and this is not among that.
+        NotRequested,
     }
 }
 
@@ -48,7 +52,7 @@ pub(crate) struct RuleInput<'a> {
     pub is_on_fixed_line: bool,
     /// `strict_after` rounds have reviewed the line.
     pub is_well_reviewed: bool,
-    /// The report is from the loop's first round.
+    /// The report is from the first round since the loop started or caught up with its branch.
     pub first_round: bool,
 }
 
@@ -78,7 +82,7 @@ pub(crate) fn exemption(claim: &Claim, policy: &Policy) -> Option<Rule> {
 }
 
 impl<'a> RuleInput<'a> {
-    fn of_new_report(claim: &'a Claim, policy: &'a Policy) -> Self {
+    pub fn of_new_report(claim: &'a Claim, policy: &'a Policy) -> Self {
         Self {
             claim,
             policy,
@@ -93,10 +97,8 @@ impl<'a> RuleInput<'a> {
 
 fn already_decided(input: &RuleInput<'_>) -> Option<RuleDecision> {
     let known = input.known?;
-    let stands = known.status.is_wont_fix()
-        && input.unchanged
-        && input.claim.severity <= known.claim.severity;
-    stands.then_some(RuleDecision::Keep)
+    let is_left_alone = known.status.is_wont_fix() && input.claim.severity <= known.claim.severity;
+    (input.unchanged && (is_left_alone || known.was_dropped)).then_some(RuleDecision::Keep)
 }
 
 /// A finding that is open, unresolved or thought to be fixed goes to triage when it is reported
@@ -106,8 +108,9 @@ fn reported_again(input: &RuleInput<'_>) -> Option<RuleDecision> {
     (status.blocks() || status.is_fixed()).then_some(RuleDecision::Triage)
 }
 
+/// A category that the policy names is exempt, since a missing test, for one, has no scenario.
 fn no_scenario(input: &RuleInput<'_>) -> Option<RuleDecision> {
-    lacks_scenario(input.claim)
+    (lacks_scenario(input.claim) && !input.policy.names(input.claim.category))
         .then_some(RuleDecision::Suggest("it gives no concrete failure scenario"))
 }
 
@@ -119,7 +122,7 @@ pub(crate) fn lacks_scenario(claim: &Claim) -> bool {
 
 fn not_a_defect(input: &RuleInput<'_>) -> Option<RuleDecision> {
     let category = input.claim.category;
-    let advisory = !category.is_defect() && !input.policy.category_block_on.contains_key(&category);
+    let advisory = !category.is_defect() && !input.policy.names(category);
     advisory.then_some(RuleDecision::Suggest(
         "style, docs and tests block only where the policy says so",
     ))

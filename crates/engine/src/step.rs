@@ -81,10 +81,15 @@ pub enum Action {
         /// The user made whatever changes there are since `at`, so they are trusted.
         by_user: bool,
     },
-    /// Accepts fixes: moves the git ref that holds the loop's head from `from` to `to`.
+    /// Accepts fixes: points the git ref that holds the loop's head at `to`.
     Accept {
-        from: Sha,
         to: Sha,
+    },
+    /// Moves the loop's fixes onto the branch's tip, if the branch has moved.
+    CatchUp,
+    /// Finds the edits to tests between the loop's start and `at`.
+    FindTestEdits {
+        at: Revision,
     },
     /// Works out how the commits `from..to` would reach the user's branch.
     PlanApply {
@@ -147,8 +152,8 @@ impl Action {
                 Job::Work { .. } => Phase::Work,
                 Job::Verify { .. } | Job::Evaluate => Phase::Verify,
             },
-            Self::Setup { .. } | Self::Refresh { .. } => Phase::Setup,
-            Self::Check { .. } | Self::Accept { .. } => Phase::Check,
+            Self::Setup { .. } | Self::Refresh { .. } | Self::CatchUp => Phase::Setup,
+            Self::Check { .. } | Self::FindTestEdits { .. } | Self::Accept { .. } => Phase::Check,
             Self::Commit { .. } => Phase::Commit,
             Self::MeasureDiffs { .. } | Self::Read { .. } => Phase::Review,
             Self::PlanApply { .. } | Self::PlanUndo { .. } | Self::Deliver(_) => Phase::Deliver,
@@ -274,7 +279,7 @@ impl Job {
 /// Which changes a review reads, and in parts of what size.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DiffRange {
-    /// Only the loop's fixes since this commit. `None` is the whole change.
+    /// Only what differs from this commit, which has been reviewed. `None` is the whole change.
     pub since: Option<Sha>,
     /// `None` is the usual size.
     pub max_part_bytes: Option<u64>,

@@ -69,14 +69,13 @@ enum Section {
 impl Report {
     /// A report on a single loop.
     pub fn new(result: LoopResult) -> Self {
-        let reviewed = result.rounds.iter().rev().find(|round| round.reviews > 0);
         Self {
             fixes: BTreeMap::new(),
             edited_tests: result.edited_tests.iter().cloned().collect(),
             loops: 1,
             rounds: result.summary.round,
             cost: result.summary.cost,
-            reviewed: reviewed.map(|round| round.commit.clone()),
+            reviewed: result.reviewed_commit.clone(),
             unreviewed_pull_head: None,
             result,
         }
@@ -103,7 +102,7 @@ impl Report {
             let entry = self.entry(sanitizer, finding);
             let Some(rest) = room.checked_sub(entry.len()) else { break };
             room = rest;
-            left_out = left_out - 1;
+            left_out -= 1;
             sections.entry(section(finding)).or_default().insert(*position, entry);
         }
 

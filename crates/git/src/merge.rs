@@ -24,6 +24,22 @@ impl Repo {
         }
     }
 
+    /// A snapshot commit on `new_base` with the change `base..commit`. The files in which that
+    /// conflicts stay as they are in `new_base`. `None` if even that is not possible.
+    pub fn move_change(&self, base: &Sha, commit: &Sha, new_base: &Sha) -> Result<Option<Sha>> {
+        if base == new_base {
+            return Ok(Some(commit.clone()));
+        }
+        let mut merged = self.merge_change(base, commit, new_base)?;
+        if let Merged::Conflict(paths) = &merged {
+            merged = self.merge_change(base, &self.restore(commit, base, paths)?, new_base)?;
+        }
+        match merged {
+            Merged::Tree(tree) => self.commit_tree(&tree, new_base, "Reviewed code").map(Some),
+            Merged::Conflict(_) => Ok(None),
+        }
+    }
+
     /// Applies the change `from..to` to `onto` with a three-way merge. Each may be a tree or a
     /// commit.
     pub(crate) fn merge_change(&self, from: &Sha, to: &Sha, onto: &Sha) -> Result<Merged> {

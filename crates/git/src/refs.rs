@@ -1,6 +1,7 @@
 //! Refs, always by their full and exact name.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
@@ -31,6 +32,12 @@ impl Repo {
     pub fn branches(&self) -> Result<BTreeMap<String, Sha>> {
         let branch = |found: Ref| Some((found.name.strip_prefix(HEADS)?.into(), found.sha));
         Ok(self.refs(&[HEADS])?.into_iter().filter_map(branch).collect())
+    }
+
+    /// The files and folders in which git stores its branches, whatever its ref format. Some may
+    /// not exist.
+    pub fn branch_storage(&self) -> [PathBuf; 4] {
+        [HEADS, REMOTES, "packed-refs", "reftable"].map(|name| self.common_dir().join(name))
     }
 
     /// `name` is a full name such as `refs/heads/main`, and is never read as an expression.

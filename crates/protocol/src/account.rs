@@ -45,7 +45,7 @@ sent! {
         pub branch: Option<String>,
         /// The commit that the change is measured from.
         pub base: Option<String>,
-        /// The commit at which the loop started. For an `every` loop, it moves with the branch.
+        /// The user's commit that the loop works on. It moves when the loop catches up with the branch.
         pub start: Option<String>,
         /// The last accepted commit: `start` and the fixes.
         pub head: Option<String>,
@@ -67,6 +67,12 @@ sent! {
         pub comment_url: Option<String>,
         /// The outcome is about older code: since then the branch moved, or a fix was dropped.
         pub stale: bool,
+        /// Once the loop is done, the next commit on its branch starts it again.
+        #[serde(default)]
+        pub following: bool,
+        /// The user has given up its unapplied changes.
+        #[serde(default)]
+        pub discarded: bool,
         /// When the loop was started.
         pub created_at: i64,
         /// When it ended. Null until then.
@@ -94,6 +100,9 @@ sent! {
         pub fixes: Vec<Fix>,
         /// Its rounds, oldest first.
         pub rounds: Vec<Round>,
+        /// The latest commit that reviews have covered, whether this loop's or an earlier one's.
+        #[serde(default)]
+        pub reviewed_commit: Option<String>,
         /// The agents and commands that it ran.
         pub runs: Vec<Run>,
         /// The changed files that no reviewer saw.
@@ -197,6 +206,29 @@ sent! {
         pub warnings: Vec<String>,
         /// The expected cost. Only fix loops and reviews have one.
         pub forecast: Option<Forecast>,
+        /// The loop was told to stay on the commit that it started with.
+        pub pinned: bool,
+        /// The files that say what the change is meant to do.
+        pub context: Vec<String>,
+        /// What the loop has taken over from earlier loops and reviews, if anything.
+        pub reuse: Option<Reuse>,
+        /// The findings that the user has asked it to fix, with `loop.fix`.
+        pub requested: Vec<String>,
+        /// The loop was started by `loop.fix`, so it reviews its own fixes and not the branch.
+        pub only_requested: bool,
+    }
+
+    /// The earlier work that a fix loop starts with, and does not pay for again.
+    #[derive(Default)]
+    pub struct Reuse {
+        /// How many reviews the whole change has had.
+        pub reviews: u32,
+        /// Earlier reviews cover some of the change, so a review reads only the rest.
+        pub is_partly_reviewed: bool,
+        /// The loop whose unapplied fixes it starts with.
+        pub fixes_from: Option<LoopId>,
+        /// The findings that those fixes are for.
+        pub fixes: Vec<String>,
     }
 
     /// What a loop was expected to cost when it started.
@@ -295,7 +327,7 @@ sent! {
     pub struct Fix {
         /// The id of the finding that it fixes.
         pub finding: String,
-        /// The round in which it was made.
+        /// The round in which it was made, or 0 if an earlier loop made it.
         pub round: u32,
         /// The commit's hash.
         pub commit: String,

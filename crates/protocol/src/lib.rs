@@ -25,7 +25,8 @@ mod words;
 
 pub use account::{
     Checked, Cost, EditedTests, Evaluation, Finding, Fix, Forecast, LeftOut, Loop, LoopId,
-    LoopResult, Plan, PullRequest, Remainder, Round, Run, Seat, Steering, Tally, Tokens, Turn,
+    LoopResult, Plan, PullRequest, Remainder, Reuse, Round, Run, Seat, Steering, Tally, Tokens,
+    Turn,
 };
 pub use discover::openrpc;
 pub use error::{Error, ErrorKind};
@@ -58,7 +59,7 @@ pub const PROTOCOL: u32 = 1;
 
 /// What a daemon of this version can do.
 pub const CAPABILITIES: &[&str] =
-    &["loops.v1", "review.v1", "gate.v1", "forge.v1", "prompts.v1", "ulimits.v1"];
+    &["loops.v1", "review.v1", "gate.v1", "forge.v1", "prompts.v1", "requests.v1", "ulimits.v1"];
 
 /// Set in every run. A loop cannot be started under it.
 pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";

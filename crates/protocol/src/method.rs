@@ -148,7 +148,8 @@ methods! {
         kinds: Vec<Kind>,
         /// Only those that are done, or only those that are not.
         done: bool,
-        /// Leave out the ended reviews that a later review of their branch has superseded.
+        /// Leave out the ended loops that need no more attention: those that a later loop has
+        /// replaced, that were discarded, or whose branch was merged or deleted.
         current: bool,
         /// The most loops to return. The default is 50, and the maximum is 1000.
         limit: u32,
@@ -167,7 +168,8 @@ methods! {
         after_seq: u64,
     }
 
-    /// Ends a loop and its runs, and returns once they are gone. Accepted fixes are kept.
+    /// Ends a loop and its runs, and returns once they are gone. Accepted fixes are kept. The loop
+    /// stops following its branch.
     "loop.cancel" Cancel(id: LoopId) -> Loop {}
 
     /// Pauses a loop once its current runs have ended, or a prompt loop after its round.
@@ -251,7 +253,38 @@ methods! {
         ulimits: Ulimits,
     }
 
-    /// Silences a finding on this branch until its code changes.
+    /// Fixes the named findings, whatever triage or the rules said, or one that the user describes.
+    /// Returns the loop that does it: the branch's fix loop if that has not ended or is following,
+    /// and otherwise a new one.
+    "loop.fix" FixFindings(cwd: PathBuf, env: Env) -> Loop {
+        /// The fix loop or review that `findings` belong to. The default is the latest of the branch
+        /// at `cwd`.
+        id: LoopId,
+        /// The ids of the findings, such as `F3`.
+        findings: Vec<String>,
+        /// A finding in the user's own words.
+        text: String,
+        /// The file that `text` is about, absolute or relative to `cwd`.
+        file: PathBuf,
+        /// The line in that file, counted from 1.
+        line: u32,
+        /// Apply the fixes when the loop ends.
+        apply: bool,
+        /// For a new loop: options that replace those of the loop `id`.
+        options: FixOptions,
+        /// Any unique text. Repeating a call with it starts no second loop.
+        request_id: String,
+        /// The resource limits of a new loop's runs.
+        ulimits: Ulimits,
+    }
+
+    /// Has a loop that follows its branch take in any new commits now, without its short delay.
+    "loop.catch_up" CatchUp(id: LoopId) -> Loop {}
+
+    /// Ends a loop, and gives up its unapplied changes. No later loop starts from them.
+    "loop.discard" Discard(id: LoopId) -> Loop {}
+
+    /// Silences a finding of a fix loop or a review on this branch, until its code changes.
     "loop.dismiss" Dismiss(id: LoopId, finding: String, why: String) -> Loop {}
 
     /// Returns what the loop changed.
@@ -260,6 +293,8 @@ methods! {
         finding: String,
         /// Only what this round of a prompt loop changed.
         round: u32,
+        /// Return `files`, and an empty `diff`.
+        stat: bool,
         /// The caller's environment variables, used to find git and its config.
         env: Env,
     }
@@ -383,6 +418,19 @@ sent! {
         pub diff: String,
         /// The exact bytes, when they are not UTF-8.
         pub base64: Option<String>,
+        /// With `stat`: the changed files.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub files: Vec<FileStat>,
+    }
+
+    /// How much of a file has changed. Both counts are 0 for a binary file.
+    pub struct FileStat {
+        /// Its path in the repository.
+        pub path: String,
+        /// The number of lines added.
+        pub added: u32,
+        /// The number of lines removed.
+        pub removed: u32,
     }
 
     /// A page of a run's log.

@@ -106,8 +106,14 @@ options! {
         no_fix: bool,
         /// Reproduce each finding with a failing test before fixing it.
         prove: bool,
-        /// With `no_fix`, review again even if this commit has a stored verdict.
+        /// Review the whole change again, even if earlier reviews cover it.
         fresh: bool,
+        /// Stay on the commit that the loop starts with, even if the branch moves.
+        pin: bool,
+        /// After the loop has ended, start it again for each new commit on the branch.
+        follow: bool,
+        /// Files that say what the change is meant to do, such as a spec or a ticket, relative to `cwd`.
+        context: Vec<PathBuf>,
         /// Read `.review-loop/` from the change under review, not from its base.
         trust_config: bool,
     }

@@ -114,7 +114,7 @@ open_enum! {
         Converged = "converged",
         /// A review found nothing that blocks.
         Approved = "approved",
-        /// A prompt loop finished its work.
+        /// A prompt loop finished its work, or a fix loop made the fixes that the user asked for.
         Completed = "completed",
         /// A review found something that blocks.
         ChangesRequested = "changes_requested",

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rlctl_engine::{Cost, Failure, FindingId, Revision, Sha, StepKey, Time, Tokens, Usd};
-use rlctl_protocol::{Kind, Plan, Role};
+use rlctl_protocol::{Kind, LoopId, Plan, Role};
 
 use crate::{LedgerName, LoopRecord};
 
@@ -22,6 +22,8 @@ pub struct NewLoop {
     pub branch: Option<String>,
     pub base: Sha,
     pub start: Revision,
+    /// The loop whose unapplied fixes this one has taken over.
+    pub replaces: Option<LoopId>,
 }
 
 #[derive(Clone, Debug)]

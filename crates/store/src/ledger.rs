@@ -2,10 +2,10 @@
 
 use rlctl_engine::{Finding, FindingId, Sha, Time};
 use rlctl_protocol::LoopId;
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Row, params};
 
-use crate::column::{RowExt, all, first};
-use crate::{Result, Store, rows};
+use crate::column::{RowExt, SqlResult, all, clamped, first};
+use crate::{Error, Result, Store, rows};
 
 /// Selects a ledger's fix loops. Loops of other kinds add no findings to it.
 const LOOPS: &str = "(SELECT loops.id FROM loops JOIN ledgers ON ledgers.id = ledger_id
@@ -24,6 +24,13 @@ impl LedgerName {
             branch.map_or_else(|| format!("worktree:{checkout}"), |name| format!("branch:{name}"));
         Self { repo: repo.into(), name }
     }
+}
+
+/// The ledger's row id. Creates the ledger if there is none.
+pub(crate) fn ledger_id(db: &Connection, ledger: &LedgerName) -> SqlResult<i64> {
+    let sql = "INSERT INTO ledgers (repo, name) VALUES (?, ?)
+        ON CONFLICT DO UPDATE SET name = excluded.name RETURNING id";
+    db.query_row(sql, [&ledger.repo, &ledger.name], |row| row.get(0))
 }
 
 /// What a new loop inherits.
@@ -47,9 +54,10 @@ pub struct Reviewed {
 }
 
 impl Store {
-    /// The fix loop of this ledger that has not ended.
+    /// The fix loop of this ledger that has not ended, or that follows the branch.
     pub fn live_loop(&self, ledger: &LedgerName) -> Result<Option<LoopId>> {
-        let sql = format!("SELECT id FROM loops WHERE id IN {LOOPS} AND state != 'done'");
+        let sql =
+            format!("SELECT id FROM loops WHERE id IN {LOOPS} AND (state != 'done' OR following)");
         Ok(first(&self.db, &sql, [&ledger.repo, &ledger.name], |row| row.get(0))?)
     }
 
@@ -58,20 +66,18 @@ impl Store {
         let mut history = LedgerHistory::default();
         // With max(), SQLite takes the other columns from the row that has it.
         let sql = format!(
-            "SELECT findings.*, applied, max(written) FROM findings JOIN loops ON id = loop_id
+            "SELECT findings.*, max(written), applied OR head IS start OR EXISTS (
+                    SELECT 1 FROM fixes WHERE fixes.loop_id = id AND finding = number AND on_branch
+                ) AS is_on_branch
+            FROM findings JOIN loops ON id = loop_id
              WHERE loop_id IN {LOOPS} GROUP BY number"
         );
-        let read = |row: &Row<'_>| Ok((rows::finding(row)?, row.get::<_, bool>("applied")?));
+        let read = |row: &Row<'_>| Ok((rows::finding(row)?, row.get::<_, bool>("is_on_branch")?));
         for (finding, was_applied) in all(&self.db, &sql, key, read)? {
             if !was_applied {
                 history.unapplied.push(finding.id);
             }
-            history.findings.push(Finding {
-                round: None,
-                reported_by: Vec::new(),
-                was_dropped: false,
-                ..finding
-            });
+            history.findings.push(Finding { round: None, reported_by: Vec::new(), ..finding });
         }
         let sql = format!(
             "SELECT base, reviewed,
@@ -91,6 +97,31 @@ impl Store {
         Ok(history)
     }
 
+    /// The findings that the user has dismissed on the ledger's one-shot reviews, each with its
+    /// review, oldest first. With `since_loop`, only those dismissed since that loop started.
+    pub fn dismissed_on_reviews(
+        &self,
+        ledger: &LedgerName,
+        since_loop: Option<LoopId>,
+    ) -> Result<Vec<(LoopId, Finding)>> {
+        let sql = "SELECT findings.* FROM findings INDEXED BY findings_dismissed
+            CROSS JOIN loops ON loops.id = loop_id JOIN ledgers ON ledgers.id = ledger_id
+            WHERE status = 'dismissed' AND kind = 'review' AND ledgers.repo = ? AND name = ?
+                AND written > (SELECT coalesce(min(seq), 0) FROM events WHERE events.loop_id = ?)
+            ORDER BY written";
+        let read = |row: &Row<'_>| Ok((row.get("loop_id")?, rows::finding(row)?));
+        Ok(all(&self.db, sql, params![ledger.repo, ledger.name, since_loop], read)?)
+    }
+
+    /// The ledger that the loop belongs to now.
+    pub fn ledger_of(&self, id: LoopId) -> Result<LedgerName> {
+        let sql = "SELECT ledgers.repo, name FROM loops JOIN ledgers ON ledgers.id = ledger_id
+            WHERE loops.id = ?";
+        let read =
+            |row: &Row<'_>| Ok(LedgerName { repo: row.get("repo")?, name: row.get("name")? });
+        first(&self.db, sql, [clamped(id)], read)?.ok_or(Error::NoSuchLoop(id))
+    }
+
     pub fn rounds_since(&self, ledger: &LedgerName, time: Time) -> Result<u32> {
         let sql =
             format!("SELECT count(*) FROM rounds WHERE loop_id IN {LOOPS} AND started_at >= ?3");
@@ -101,8 +132,8 @@ impl Store {
     /// branch's findings has been made since.
     pub fn stored_verdict(&self, ledger: &LedgerName, digest: &str) -> Result<Option<LoopId>> {
         let sql = format!(
-            "SELECT id FROM loops WHERE id IN {LOOPS} AND digest = ?3
-             AND outcome IN ('converged', 'unresolved')
+            "SELECT id FROM loops WHERE id IN {LOOPS} AND digest = ?3 AND NOT discarded
+                AND outcome IN ('converged', 'unresolved')
              AND NOT EXISTS (
                  SELECT 1 FROM findings WHERE loop_id IN {LOOPS} AND written > (
                      SELECT min(seq) FROM events WHERE loop_id = loops.id AND data ->> 'state' = 'done'))

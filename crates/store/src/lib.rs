@@ -11,6 +11,7 @@ mod forecast;
 mod ledger;
 mod load;
 mod open;
+mod rename;
 mod result;
 mod review;
 mod rows;

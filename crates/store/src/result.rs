@@ -1,6 +1,6 @@
 //! Reads a loop's full result, and its runs.
 
-use rlctl_engine::{Archived, FindingId, Fix, History, Note, StepKey};
+use rlctl_engine::{Archived, FindingId, History, Note, StepKey};
 use rlctl_protocol::{Cost, Kind, LoopId, LoopResult, Run, Tokens, parts};
 use rusqlite::{Row, Transaction, TransactionBehavior, params};
 
@@ -14,23 +14,25 @@ impl Store {
         let summary = self.summary(id)?;
         let history = self.history(id)?;
 
-        // A review of one fix's commit has also read all the fixes before it.
-        let is_reviewed = |fix: &Fix| {
-            let mut reviewed = history.rounds.iter().filter(|round| round.reviews > 0);
-            reviewed.any(|round| round.commit == fix.revision.commit)
+        let reviewed_fixes = history.fixes_on_branch.len() + history.reviewed_fixes();
+        let reviewed_commit = match history.reviews_of_head() {
+            0 => history.rounds.iter().rfind(|round| round.reviews > 0).map(|round| &round.commit),
+            _ => Some(&history.head.commit),
         };
-        let reviewed_fixes = history.fixes.iter().rposition(is_reviewed).map_or(0, |last| last + 1);
+        let reviewed_commit = reviewed_commit.map(ToString::to_string);
+        let all_fixes = history.all_fixes();
         let findings = history.ledger.iter().cloned();
-        let fixes = history.fixes.iter().cloned().enumerate();
+        let fixes = all_fixes.iter().cloned().enumerate();
         let rounds = history.rounds.into_iter().map(|round| {
             self.round_totals(id, round.number).map(|totals| wire::round(round, totals))
         });
         let queue = history.prompt_state.filter(|_| summary.kind == Kind::Queue);
         let result = parts::LoopResult {
             summary: wire::summary(&summary),
-            findings: findings.map(|finding| wire::finding(finding, &history.fixes)).collect(),
+            findings: findings.map(|finding| wire::finding(finding, &all_fixes)).collect(),
             fixes: fixes.map(|(index, fix)| wire::fix(fix, index >= reviewed_fixes)).collect(),
             rounds: rounds.collect::<SqlResult<_>>()?,
+            reviewed_commit,
             runs: self.runs(id)?,
             left_out: history.left_out.into_iter().map(wire::left_out).collect(),
             edited_tests: history.edited_tests.map(wire::edited_tests),

@@ -32,12 +32,17 @@ pub(crate) fn history(db: &Connection, row: &Row<'_>, archived: Archived) -> Sql
     let agenda = "SELECT agenda FROM agendas WHERE loop_id = ?";
     let findings = "SELECT * FROM findings WHERE loop_id = ?";
     let rounds = "SELECT * FROM rounds WHERE loop_id = ? AND number > ? ORDER BY number";
+    let fixes = "SELECT * FROM fixes WHERE loop_id = ? AND on_branch = ? ORDER BY position";
     Ok(History {
         head: revision(row, ["head", "head_tree", "head_dependencies"])?,
         check: row.parse("check_status")?,
         ledger: Ledger::new(all(db, findings, [id], finding)?),
         rounds: all(db, rounds, params![id, archived.rounds], round)?,
-        fixes: list(db, "fixes", id, 0, fix)?,
+        fixes: all(db, fixes, params![id, false], fix)?,
+        fixes_on_branch: all(db, fixes, params![id, true], fix)?,
+        caught_up: row.json("caught_up")?,
+        is_following: row.get("following")?,
+        is_discarded: row.get("discarded")?,
         left_out: list(db, "left_out", id, 0, |row| {
             Ok(LeftOut { path: row.get("path")?, why: row.parse("why")? })
         })?,

@@ -1,23 +1,21 @@
 //! Writes one change to a loop, with its events, in one transaction.
 
 use rlctl_engine::{
-    BranchMove, CHECKPOINT_VERSION, Claim, Delivery, Failure, FailureKind, Finding, Fix, History,
-    LeftOut, Revision, Round, Sha, State, Status, Steer, Tokens, Usd,
+    BranchMove, CHECKPOINT_VERSION, CaughtUp, Claim, Delivery, Failure, FailureKind, Finding, Fix,
+    History, LeftOut, Revision, Round, Sha, State, Status, Steer, Tokens, Usd,
 };
 use rlctl_protocol::{Kind, LoopId, Progress, RunStatus};
 use rusqlite::{Transaction, TransactionBehavior::Immediate, named_params, params};
 use serde_json::{json, to_string};
 
 use crate::column::{clamped, execute, first};
+use crate::ledger::ledger_id;
 use crate::{Change, Error, LoopRecord, NewLoop, Result, RunChange, Store, wire};
 
 impl Store {
     pub fn create(&mut self, new: &NewLoop, change: &Change) -> Result<LoopId> {
         let db = Transaction::new_unchecked(&self.db, Immediate)?;
-        let sql = "INSERT INTO ledgers (repo, name) VALUES (?, ?)
-                   ON CONFLICT DO UPDATE SET name = excluded.name RETURNING id";
-        let ledger_id: i64 =
-            db.query_row(sql, [&new.ledger.repo, &new.ledger.name], |row| row.get(0))?;
+        let ledger_id = ledger_id(&db, &new.ledger)?;
         if new.kind == Kind::Fix
             && let Some(other) = self.live_loop(&new.ledger)?
         {
@@ -27,6 +25,9 @@ impl Store {
             let sql = "UPDATE loops SET superseded = 1
                        WHERE id = (SELECT max(id) FROM loops WHERE ledger_id = ? AND kind = 'review')";
             execute(&db, sql, [ledger_id])?;
+        }
+        if let Some(replaced) = new.replaces {
+            self.supersede(replaced)?;
         }
         let sql =
             "INSERT INTO loops (uuid, request_id, kind, ledger_id, repo, git_dir, checkout, branch,
@@ -56,14 +57,20 @@ impl Store {
     fn commit(&mut self, id: LoopId, change: &Change) -> Result<()> {
         let db = Transaction::new_unchecked(&self.db, Immediate)?;
         if change.before.as_ref().is_some_and(is_done) && !is_done(&change.after) {
-            let sql = "SELECT id FROM loops WHERE state != 'done' AND kind = 'fix'
-                       AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ? AND kind = 'fix')";
+            let sql = "SELECT id FROM loops WHERE (state != 'done' OR following) AND kind = 'fix' AND id != ?1
+                AND ledger_id = (SELECT ledger_id FROM loops WHERE id = ?1 AND kind = 'fix')";
             if let Some(other) = first(&db, sql, [id], |row| row.get(0))? {
                 return Err(Error::BranchBusy(other));
             }
         }
         Writer { store: self, id, change }.write()?;
         Ok(db.commit()?)
+    }
+
+    /// Leaves the loop out of listings of current loops, whenever it is done.
+    pub fn supersede(&self, id: LoopId) -> Result<()> {
+        execute(&self.db, "UPDATE loops SET superseded = 1 WHERE id = ?", [id])?;
+        Ok(())
     }
 
     /// Records that the loop's transcripts are gone.
@@ -93,6 +100,7 @@ impl Writer<'_> {
         for run in &change.runs {
             self.write_run(run)?;
         }
+        self.write_catch_up()?;
         self.write_rounds()?;
         self.write_lists()?;
         let history = &change.after.history;
@@ -130,8 +138,9 @@ impl Writer<'_> {
                  head = ?12, head_tree = ?13, head_dependencies = ?14, check_status = ?15,
                  applied = ?16, altered = ?17, busy = ?18, last_key = ?19, swept = swept AND NOT ?18,
                  ended_at = CASE WHEN ?2 = 'done' THEN coalesce(ended_at, ?20) END, archived = ?21,
-                 reason_detail = ?22, shared = ?23, edited_tests = ?24
-             WHERE id = ?1",
+                 reason_detail = ?22, shared = ?23, edited_tests = ?24,
+                following = ?25, discarded = ?26, superseded = superseded OR ?26
+            WHERE id = ?1",
             params![
                 self.id, name(status.state), status.phase.map(name), status.outcome.map(name),
                 status.pause.map(name), status.reason.as_ref().map(ToString::to_string),
@@ -141,6 +150,7 @@ impl Writer<'_> {
                 history.is_applied(), history.has_dropped_fix, busy, last_key.0, now,
                 to_string(&history.archived)?, to_string(&status.reason)?,
                 to_string(&history.published)?, to_string(&history.edited_tests)?,
+history.is_following, history.is_discarded,
             ],
         )?;
         Ok(())
@@ -222,15 +232,7 @@ impl Writer<'_> {
             let row = params![id, position, round, text];
             execute(db, "REPLACE INTO steering VALUES (?, ?, ?, ?)", row)?;
         }
-        for (position, fix) in self.changed(|history| &history.fixes) {
-            let Fix { finding, round, revision, message, proven } = fix;
-            let Revision { commit, tree, dependencies } = revision;
-            let row = params! {
-                id, position, finding.0, round, commit.as_str(), tree.as_str(), dependencies,
-                message, proven,
-            };
-            execute(db, "REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
-        }
+        self.write_fixes()?;
         for (position, Delivery { head, moved }) in self.changed(|history| &history.deliveries) {
             let BranchMove { from, to, replayed } = moved;
             let row = params![id, position, head.as_str(), from.as_str(), to.as_str(), replayed];
@@ -254,7 +256,7 @@ impl Writer<'_> {
         // Delete the rows past the end of each list that can shrink.
         let history = &change.after.history;
         for (table, length) in [
-            ("fixes", history.fixes.len()),
+            ("fixes", history.fixes_on_branch.len() + history.fixes.len()),
             ("deliveries", history.deliveries.len()),
             ("notes", history.archived.notes + history.notes.len()),
             ("left_out", history.left_out.len()),
@@ -262,6 +264,52 @@ impl Writer<'_> {
             let sql = format!("DELETE FROM {table} WHERE loop_id = ? AND position >= ?");
             execute(db, &sql, params![id, length])?;
         }
+        Ok(())
+    }
+
+    fn write_fixes(&self) -> Result<()> {
+        fn with_on_branch(history: &History) -> impl Iterator<Item = (&Fix, bool)> {
+            let on_branch = history.fixes_on_branch.iter().map(|fix| (fix, true));
+            on_branch.chain(history.fixes.iter().map(|fix| (fix, false)))
+        }
+        let stored: Vec<_> = self.stored().into_iter().flat_map(with_on_branch).collect();
+        for (position, (fix, on_branch)) in with_on_branch(&self.change.after.history).enumerate() {
+            if stored.get(position) == Some(&(fix, on_branch)) {
+                continue;
+            }
+            let Fix { finding, round, revision, message, proven } = fix;
+            let Revision { commit, tree, dependencies } = revision;
+            let row = params! {
+                self.id, position, finding.0, round, commit.as_str(), tree.as_str(), dependencies,
+                message, proven, on_branch,
+            };
+            execute(
+                &self.store.db,
+                "REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                row,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Moves the loop's base and start to where it has caught up.
+    fn write_catch_up(&self) -> Result<()> {
+        let Some(caught_up) = &self.change.after.history.caught_up else { return Ok(()) };
+        if self.stored().and_then(|stored| stored.caught_up.as_ref()) == Some(caught_up) {
+            return Ok(());
+        }
+        // The digest is that of the commit at which the loop started.
+        let sql = "UPDATE loops SET caught_up = ?2, base = ?3, start = ?4, start_tree = ?5,
+            digest = iif(start = ?4, digest, NULL) WHERE id = ?1";
+        let CaughtUp { base, start, .. } = caught_up;
+        let row = params![
+            self.id,
+            to_string(caught_up)?,
+            base.as_str(),
+            start.commit.as_str(),
+            start.tree.as_str()
+        ];
+        execute(&self.store.db, sql, row)?;
         Ok(())
     }
 
@@ -284,8 +332,8 @@ impl Writer<'_> {
     }
 
     fn write_finding(&self, finding: &Finding) -> Result<()> {
-        let fixes = &self.change.after.history.fixes;
-        let seq = self.announce("finding", &wire::finding(finding.clone(), fixes))?;
+        let fixes = self.change.after.history.all_fixes();
+        let seq = self.announce("finding", &wire::finding(finding.clone(), &fixes))?;
         // No `..` here, so that a new field does not compile until it is stored.
         let Finding {
             id,

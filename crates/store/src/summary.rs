@@ -10,7 +10,7 @@ use crate::column::{RowExt, SqlResult, all, clamped, first};
 use crate::{Error, LedgerName, Result, Store, rows};
 
 pub(crate) const SUMMARY: &str = "SELECT *,
-    (SELECT count(*) FROM fixes WHERE loop_id = id) AS fixes,
+    (SELECT count(*) FROM fixes WHERE loop_id = id AND NOT on_branch) AS fixes,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status IN ('open', 'unresolved')) AS blocking,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'suggestion') AS suggestions,
     (SELECT coalesce(max(seq), 0) FROM events WHERE loop_id = id) AS seq,
@@ -45,6 +45,10 @@ pub struct Summary {
     /// The loop's head at the time of the last `apply`.
     pub last_applied: Option<Sha>,
     pub has_dropped_fix: bool,
+    pub is_following: bool,
+    pub is_discarded: bool,
+    /// Listings of current loops leave it out once it is done.
+    pub is_superseded: bool,
     pub published: Published,
     pub created_at: Time,
     pub ended_at: Option<Time>,
@@ -78,7 +82,7 @@ pub struct Filter {
     pub branch: Option<String>,
     pub kinds: Option<Vec<Kind>>,
     pub done: Option<bool>,
-    /// Leave out the finished reviews that a later review of the same branch has replaced.
+    /// Leave out the loops that are done and [superseded](Summary::is_superseded).
     pub current: bool,
     /// List only the loops whose id is lower than this.
     pub before: Option<LoopId>,
@@ -188,6 +192,9 @@ pub(crate) fn summary(row: &Row<'_>) -> SqlResult<Summary> {
         was_applied: row.get("applied")?,
         last_applied: row.parse("delivered")?,
         has_dropped_fix: row.get("altered")?,
+        is_following: row.get("following")?,
+        is_discarded: row.get("discarded")?,
+        is_superseded: row.get("superseded")?,
         published: row.json("shared")?,
         created_at: row.get("created_at")?,
         ended_at: row.get("ended_at")?,

@@ -66,6 +66,8 @@ pub fn summary(summary: &Summary) -> protocol::Loop {
         pushed_to: summary.pushed_to().map(String::from),
         comment_url: summary.published.comment.as_ref().map(|comment| comment.url.clone()),
         stale: summary.has_dropped_fix,
+        following: summary.is_following,
+        discarded: summary.is_discarded,
         created_at: summary.created_at,
         ended_at: summary.ended_at,
         waiting_until: *waiting_until,

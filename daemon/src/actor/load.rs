@@ -59,6 +59,7 @@ impl Actor {
             hooks: Default::default(),
             events,
             waiters: Vec::new(),
+            following: Default::default(),
             is_stopping: false,
         })
     }

@@ -3,9 +3,11 @@
 //! It starts every pending step of the saved state that has no task yet, so recovery after a crash
 //! needs no separate code.
 
+mod branch;
 mod hooks;
 mod load;
 mod request;
+mod watcher;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use rlctl_protocol::{LoopId, Plan};
 use rlctl_store::{Change, LoopRecord, RunChange};
 use tokio::sync::{mpsc, watch};
 
+use self::branch::Following;
 use self::request::Waiter;
 pub(crate) use self::request::{Call, Request};
 use crate::admission::Wait;
@@ -43,6 +46,7 @@ struct Actor {
     hooks: BTreeSet<StepKey>,
     events: mpsc::UnboundedSender<StepEvent>,
     waiters: Vec<Waiter>,
+    following: Following,
     /// The daemon is stopping.
     is_stopping: bool,
 }
@@ -75,7 +79,13 @@ pub(crate) async fn run(daemon: Arc<Daemon>, id: LoopId, mut calls: mpsc::Receiv
     loop {
         actor.is_stopping = *shutdown.borrow_and_update() == Some(Shutdown::EndRuns);
         let saved = actor.advance().await;
-        let idle = actor.tasks.is_empty() && actor.hooks.is_empty() && (saved || actor.is_stopping);
+        if actor.follow_branch().await {
+            continue;
+        }
+        let idle = actor.tasks.is_empty()
+            && actor.hooks.is_empty()
+            && !actor.following.is_active()
+            && (saved || actor.is_stopping);
         if idle && daemon.supervisor.retire(id, || actor.is_stopping || calls.is_empty()) {
             return daemon.sweep_if_due();
         }
@@ -138,12 +148,16 @@ impl Actor {
                 self.queued.remove(&key);
                 self.unsaved.runs.push(RunChange::Started(key, run));
             }
+            StepEvent::BranchesChanged => self.following.has_news = true,
             StepEvent::HookEnded(key, failure) => {
                 self.hooks.remove(&key);
                 self.engine.finish_hook(key, failure);
             }
             StepEvent::Ended(report) => {
-                let step::StepReport { result, run, notes, resources } = *report;
+                let step::StepReport { mut result, run, notes, resources, branch } = *report;
+                if let Some(Err(error)) = branch.map(|update| self.record_branch_update(update)) {
+                    result.output = Err(error.into());
+                }
                 let key = result.key;
                 self.tasks.remove(&key);
                 self.queued.remove(&key);
@@ -156,6 +170,7 @@ impl Actor {
     }
 
     async fn save(&mut self) -> Result<()> {
+        self.sync_caps_in_plan();
         let mut status = self.engine.status();
         self.add_due_hook(status.state);
         let in_flight = self.engine.pending().next().is_some();
@@ -183,6 +198,7 @@ impl Actor {
             busy: in_flight
                 || !is_paused_or_done
                 || self.is_stopping
+                || self.engine.history().is_following
                 || !self.engine.due_hooks().is_empty(),
             last_key: self.engine.last_key(),
             runs: self.unsaved.runs.clone(),
@@ -229,7 +245,8 @@ impl Actor {
     }
 
     fn forget_environment_if_done(&self) {
-        if self.saved.status.state == State::Done && self.tasks.is_empty() && !self.is_stopping {
+        let is_over = self.saved.status.state == State::Done && !self.saved.history.is_following;
+        if is_over && self.tasks.is_empty() && !self.is_stopping {
             std::fs::remove_file(self.context.folders.environment()).ok();
         }
     }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use rlctl_engine::{
-    Commands, Failure, FindingId, Loop, Note, Operation, PromptEdit, Refusal, Resolution,
-    SettingsChange, State, Urgency,
+    Commands, Failure, FindingId, FixRequest, Loop, Note, Operation, OutsideFinding, PromptEdit,
+    Refusal, Resolution, SettingsChange, State, Urgency,
 };
-use rlctl_protocol::{Env, ErrorKind, Kind, LoopId, Ulimits, method};
+use rlctl_protocol::{Env, ErrorKind, Kind, Ulimits, method};
 use tokio::sync::oneshot;
 
 use super::Actor;
 use crate::environment::Environment;
+use crate::error::refused;
 use crate::spec::Spec;
 use crate::start::RequestedChanges;
 use crate::step::Context;
@@ -34,6 +35,15 @@ pub(crate) enum Request {
     /// If the request has no resource limits, the loop keeps its own.
     Operation(Operation, Env, Option<Ulimits>),
     Dismiss(FindingId, String),
+    /// Dismisses a finding of a one-shot review.
+    DismissOutside(OutsideFinding, String),
+    Fix {
+        requests: Vec<FixRequest>,
+        apply: bool,
+    },
+    /// Has a `--follow` loop look at its branch now.
+    CatchUp,
+    Discard,
 }
 
 pub(super) struct Waiter {
@@ -128,6 +138,25 @@ impl Actor {
                 let result = self.engine.dismiss(finding, &why);
                 result.map_err(|refusal| refused("dismiss a finding of", id, refusal))?;
             }
+            Request::DismissOutside(finding, why) => {
+                let result = self.engine.dismiss_outside(finding, &why);
+                result.map_err(|refusal| refused("dismiss a finding of", id, refusal))?;
+            }
+            Request::Fix { requests, apply } => {
+                let refuse = |refusal| refused("fix a finding of", id, refusal);
+                let mut engine = self.engine.clone();
+                if engine.is_between_passes() {
+                    engine.begin_pass(self.pass_settings().await?).map_err(refuse)?;
+                }
+                engine.request_fixes(requests, apply).map_err(refuse)?;
+                self.plan.requested = start::requested_findings(engine.history());
+                self.unsaved.has_new_settings = true;
+                self.engine = engine;
+            }
+            Request::CatchUp => self.begin_pass_if_stale().await?,
+            Request::Discard => {
+                self.engine.discard().map_err(|refusal| refused("discard", id, refusal))?
+            }
             // The same operation is already queued, as when a client repeats its request after a
             // daemon crash.
             Request::Operation(operation, ..) if self.engine.is_doing(operation) => {
@@ -142,6 +171,7 @@ impl Actor {
                     Operation::Drop(_) => "drop a fix of",
                     Operation::Detach => "detach from",
                 };
+                self.follow_rename(Some(env.clone())).await?;
                 if operation == Operation::Comment {
                     self.require_latest(verb).await?;
                 }
@@ -157,11 +187,18 @@ impl Actor {
                     }
                     _ => refused(verb, id, refusal),
                 })?;
-                self.replace_engine_and_env(engine, env, ulimits).await?;
+                // A loop that follows its branch keeps the environment that its agents need.
+                if engine.history().is_following {
+                    self.engine = engine;
+                    self.sync_delivery_setting()?;
+                } else {
+                    self.replace_engine_and_env(engine, env, ulimits).await?;
+                }
                 return Ok(Until::Operation(None));
             }
             Request::Attach(env, reply) => drop(reply.send(self.attach(env).await?)),
             Request::Resume(changes, resolution) => {
+                self.follow_rename(Some(changes.env.clone())).await?;
                 self.require_latest("resume").await?;
                 self.correct_deliveries(&changes.env).await?;
                 self.amend(*changes, "resume", true, |engine, change| {
@@ -336,30 +373,4 @@ impl Actor {
         self.engine = engine;
         Ok(())
     }
-}
-
-fn refused(verb: &str, id: LoopId, refusal: Refusal) -> Error {
-    let hint = match &refusal {
-        Refusal::NoSuchFinding(_) => format!("`rlctl result {id}` lists its findings"),
-        Refusal::NotDone => {
-            format!(
-                "run `rlctl wait {id}`, or `rlctl cancel {id}` to end it and keep its work so far"
-            )
-        }
-        Refusal::MustPause => format!("run `rlctl pause {id}` first"),
-        Refusal::Undecided => format!("run `rlctl resume {id} --accept`, or `--revert`"),
-        Refusal::Ended(_) => "start a new loop".into(),
-        Refusal::Busy => "try again in a moment".into(),
-        Refusal::Applied => {
-            format!(
-                "run `rlctl undo {id}` first, or use `git revert` on the commits that reached your branch"
-            )
-        }
-        Refusal::Pushed => "revert the commit with git".into(),
-        Refusal::Fixed(finding) => format!("`rlctl drop {id} {finding}` removes the fix"),
-        _ => format!("see `rlctl result {id}`"),
-    };
-    let is_missing = matches!(refusal, Refusal::NoSuchFinding(_));
-    let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::InvalidState };
-    Error::new(kind, format!("cannot {verb} loop {id}: {refusal}")).hint(hint)
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 use jsonrpsee::RpcModule;
 use jsonrpsee::core::RegisterMethodError;
 use jsonrpsee::types::ErrorObjectOwned;
-use rlctl_engine::{Failure, Operation, Resolution, Urgency, clip};
+use rlctl_engine::{Failure, FindingId, Operation, Resolution, Urgency, clip};
 use rlctl_protocol::method::{self, DaemonInfo};
-use rlctl_protocol::{CAPABILITIES, Env, Loop, LoopId, Method, PROTOCOL, Ulimits, parts};
+use rlctl_protocol::{CAPABILITIES, Env, Kind, Loop, LoopId, Method, PROTOCOL, Ulimits, parts};
+use rlctl_store::Summary;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use super::{parse, subscribe};
 use crate::actor::Request;
 use crate::start::{self, RequestedChanges, Started};
 use crate::view::finding_id;
-use crate::{Daemon, Error, Result, Shutdown, VERSION, caller};
+use crate::{Daemon, Error, Result, Shutdown, VERSION, blocking, caller, outside, view};
 
 pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterMethodError> {
     let mut module = Methods(RpcModule::from_arc(daemon));
@@ -59,6 +60,15 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
         act(daemon, call.id, Request::Operation(operation, call.env, call.ulimits)).await
     })?;
     module.add(dismiss)?;
+    module.add(async |daemon: Arc<Daemon>, call: method::FixFindings| {
+        let id = daemon.fix(call).await?;
+        daemon.status(id).await
+    })?;
+    module.add(|daemon, call: method::CatchUp| act(daemon, call.id, Request::CatchUp))?;
+    module.add(async |daemon: Arc<Daemon>, call: method::Discard| {
+        daemon.ask(call.id, Request::Cancel).await?;
+        act(daemon, call.id, Request::Discard).await
+    })?;
     module
         .add(async |daemon: Arc<Daemon>, call: method::GateBegin| daemon.gate_begin(call).await)?;
     module.add(async |daemon: Arc<Daemon>, call: method::GateStop| daemon.gate_stop(call).await)?;
@@ -222,13 +232,38 @@ async fn dismiss(
         return Err(Error::invalid("a dismissal needs a reason").hint("say why with `--why`"));
     }
     daemon.ask(id, Request::Dismiss(finding, why.clone())).await?;
-    // A later loop on the branch has its own copy of the ledger, so it is told too. It refuses if
+    // The branch's latest fix loop has its own copy of the ledger, so it is told too. It refuses if
     // it has fixed the finding.
-    let latest = daemon.db.read(move |store| store.summary(id)).await?.latest;
-    if latest != id {
-        daemon.ask(latest, Request::Dismiss(finding, why)).await.ok();
+    let summary = daemon.db.read(move |store| store.summary(id)).await?;
+    if summary.kind == Kind::Review {
+        dismiss_in_live_loop(&daemon, summary, finding, why).await?;
+    } else if summary.latest != id {
+        daemon.ask(summary.latest, Request::Dismiss(finding, why)).await.ok();
     }
     daemon.status(id).await
+}
+
+/// Passes a dismissal on a review to the branch's fix loop, if that may run again. A loop that starts
+/// later reads it from the store.
+async fn dismiss_in_live_loop(
+    daemon: &Arc<Daemon>,
+    review: Summary,
+    finding: FindingId,
+    why: String,
+) -> Result<()> {
+    let id = review.id;
+    let read = daemon
+        .db
+        .read(move |store| Ok((store.live_loop(&store.ledger_of(id)?)?, store.history(id)?)));
+    let (live, history) = read.await?;
+    let (Some(live), Some(finding)) = (live, history.ledger.get(finding).cloned()) else {
+        return Ok(());
+    };
+    let finding = blocking(move || {
+        Ok(outside::from_review(&view::git(None)?.open(&review.git_dir), &review.head, finding))
+    });
+    daemon.ask(live, Request::DismissOutside(finding.await?, why)).await.ok();
+    Ok(())
 }
 
 fn info(daemon: &Daemon) -> DaemonInfo {

@@ -11,7 +11,7 @@ use super::pending::describe_settings;
 use super::request::use_prompt_round_cap;
 use super::{prompt, roles};
 use crate::environment::Environment;
-use crate::spec::{KindSettings, Spec};
+use crate::spec::{FixSettings, KindSettings, Spec};
 use crate::{Error, Result};
 
 /// The limits that a resumed loop reads again from the user's config.
@@ -58,7 +58,7 @@ pub(crate) fn amend(
     }
     settings.allow.splice(..0, already_allowed);
     match &spec.kind_settings {
-        KindSettings::Fix { mode: Mode::Prove, .. } if settings.check.is_none() => {
+        KindSettings::Fix(FixSettings { mode: Mode::Prove, .. }) if settings.check.is_none() => {
             return Err(Error::invalid(
                 "this loop was started with `--prove`, which needs a check",
             ));

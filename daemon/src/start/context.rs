@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use rlctl_config::Settings;
-use rlctl_engine::{Ledger, Maturity, Rates, Role, clip};
-use rlctl_git::{Base, Checkout, Git, Repo};
+use rlctl_engine::{Ledger, Maturity, Rates, Role};
+use rlctl_git::{Base, Checkout, Commit, Git, Repo};
 use rlctl_protocol::{ErrorKind, Plan, Scope};
 
 use super::pending::{PendingLoop, describe_prompts, describe_settings};
@@ -14,11 +14,10 @@ use super::{RoleAssignments, StartRequest};
 use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
-use crate::spec::{KindSettings, PullRequest, Spec, Target, revision};
+use crate::spec::{
+    KindSettings, MAX_COMMITS, PullRequest, Spec, Target, commit_messages, revision,
+};
 use crate::{Error, Result, agent_settings, in_parallel};
-
-const MAX_COMMITS: usize = 1000;
-const MAX_COMMITS_TEXT: usize = 20_000;
 
 pub(super) struct StartContext<'a> {
     request: &'a StartRequest,
@@ -29,7 +28,7 @@ pub(super) struct StartContext<'a> {
     pub plan: Plan,
     uuid: String,
     repo: Repo,
-    commit_messages: String,
+    commits: Vec<Commit>,
     pull: Option<PullRequest>,
 }
 
@@ -133,11 +132,10 @@ impl<'a> StartContext<'a> {
             is_outside_repo: false,
             in_place: request.options.in_place.then(|| request.cwd.clone()),
             base: revision(&repo, base.commit.clone(), settings)?,
+            base_name: base.name.clone(),
             start: revision(&repo, code.start.clone(), settings)?,
         };
-        let messages: Vec<_> = commits.iter().rev().map(|commit| commit.message.as_str()).collect();
-        let commit_messages = clip(&messages.join("\n\n---\n"), MAX_COMMITS_TEXT);
-        Ok(Self { request, target, project, base, diff, plan, uuid, repo, commit_messages, pull })
+        Ok(Self { request, target, project, base, diff, plan, uuid, repo, commits, pull })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -168,12 +166,14 @@ impl<'a> StartContext<'a> {
             guidelines: project.guidelines,
             conventions: project::conventions(&repo, &target.base.commit)?,
             focus: request.options.focus.clone(),
+            requirements: Vec::new(),
+            options: request.given_options.clone(),
             pull: self.pull,
             lacks_check: !resolved.is_set("check"),
             is_ahead: false,
             list_rates: Rates::new(),
             rates: Rates::new(),
-            commit_messages: self.commit_messages,
+            commit_messages: commit_messages(&self.commits),
             settings: resolved.settings,
             target,
         };
@@ -192,6 +192,8 @@ impl<'a> StartContext<'a> {
             digest: None,
             ledger: Ledger::default(),
             rounds_left: 0,
+            commits: self.commits,
+            handover: Default::default(),
             environment,
             spec,
             plan,

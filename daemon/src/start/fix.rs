@@ -8,13 +8,20 @@ use rlctl_protocol::FixOptions;
 use rlctl_store::{LedgerHistory, Summary};
 
 use super::context::StartContext;
+use super::documents::Documents;
+use super::handover::EarlierLoops;
 use super::pending::PendingLoop;
 use super::{RoleAssignments, StartRequest, pull};
-use crate::spec::KindSettings;
+use crate::spec::{FixSettings, KindSettings};
 use crate::{Error, Result, caller, in_parallel};
 
-pub(super) fn prepare(request: &StartRequest, options: &FixOptions) -> Result<PendingLoop> {
+pub(super) fn prepare(
+    request: &StartRequest,
+    options: &FixOptions,
+    only_requested: bool,
+) -> Result<PendingLoop> {
     let checkout = caller::git(&request.cwd, &request.env)?.discover(&request.cwd)?;
+    let requirements = Documents::new(&request.cwd).read("context", &options.context)?;
     let load = || -> Result<_> {
         let code = pull::find_code(request, &checkout, options.pr)?;
         let context = StartContext::in_repo(request, &checkout, &code)?;
@@ -22,18 +29,43 @@ pub(super) fn prepare(request: &StartRequest, options: &FixOptions) -> Result<Pe
         Ok(context)
     };
     let (context, can_commit) = in_parallel(load, || checkout.can_commit());
-    let context = context?;
+    let mut context = context?;
     let mode = mode(options, context.settings())?;
-    if mode != Mode::NoFix && !context.target.uncommitted {
+    let target = &context.target;
+    if mode != Mode::NoFix && !target.uncommitted {
         can_commit?;
     }
-    let roles = context.choose_agents(&RoleAssignments::fix_roles(context.settings(), mode))?;
-    let kind_settings = KindSettings::Fix {
+
+    let is_pinned = options.pin == Some(true);
+    let follows = options.follow == Some(true);
+    let is_on_local_branch = target.branch.is_some() && !target.uncommitted && options.pr.is_none();
+    if follows && is_pinned {
+        return Err(Error::invalid("`follow` cannot be combined with `pin`"));
+    }
+    if follows && !is_on_local_branch {
+        return Err(Error::invalid("`--follow` works only on the commits of a local branch")
+            .hint("switch to a branch, and leave out `--pr` and `--scope working-tree`"));
+    }
+    context.plan.pinned = is_pinned;
+    context.plan.only_requested = only_requested;
+    context.plan.context = requirements.iter().map(|document| document.path.clone()).collect();
+
+    // A loop that follows its branch has a fixer even with `--no-fix`, for `rlctl fix`.
+    let roles_mode = if follows && mode == Mode::NoFix { Mode::Fix } else { mode };
+    let roles =
+        context.choose_agents(&RoleAssignments::fix_roles(context.settings(), roles_mode))?;
+    let kind_settings = KindSettings::Fix(FixSettings {
         mode,
         reviewed_before: Vec::new(),
         left_out_by_commit: LeftOutByCommit::new(),
-    };
-    context.into_pending(kind_settings, roles)?.check_publishing(request)
+        catches_up: is_on_local_branch && !is_pinned,
+        only_requested,
+        real_reviews: 0,
+    });
+    let mut pending = context.into_pending(kind_settings, roles)?;
+    pending.spec.requirements = requirements;
+    pending.handover.follows = follows;
+    pending.check_publishing(request)
 }
 
 fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
@@ -49,34 +81,30 @@ fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
     }
 }
 
-/// Fails if an `earlier` loop of the branch is paused, and warns if one has unapplied fixes.
-pub(super) fn check_earlier_loops(pending: &mut PendingLoop, earlier: &[Summary]) -> Result<()> {
-    if let Some(id) = earlier
-        .iter()
-        .find(|summary| summary.status.state == State::Paused)
-        .map(|summary| summary.id)
-    {
-        let hint = format!(
+/// The error for a branch that already has the fix loop `other`.
+pub(super) fn branch_busy(other: &Summary) -> Error {
+    let id = other.id;
+    let error = Error::from(rlctl_store::Error::BranchBusy(id));
+    match other.status.state {
+        State::Paused => error.hint(format!(
             "it is paused: `rlctl resume {id}` continues it, and `rlctl cancel {id}` ends it"
-        );
-        return Err(Error::from(rlctl_store::Error::BranchBusy(id)).hint(hint));
+        )),
+        State::Done => error.hint(format!(
+            "it follows the branch: `rlctl wait {id}` gives its verdict, and `rlctl cancel {id}` ends it"
+        )),
+        _ => error,
     }
-    let start = &pending.spec.target.start.tree;
-    let is_unapplied =
-        |summary: &&Summary| summary.start_tree == *start && summary.head_tree != *start;
-    if let Some(id) = earlier.iter().find(is_unapplied).map(|summary| summary.id) {
-        pending.plan.warnings.push(format!(
-            "loop {id} has unapplied fixes for the same code, and this loop starts \
-             without them; `rlctl apply {id}` applies them"
-        ));
-    }
-    Ok(())
 }
 
-/// Takes over the findings of the branch's earlier loops, and the commits that they reviewed.
-pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledger {
-    let LedgerHistory { findings, unapplied, reviewed } = history;
-    if let KindSettings::Fix { reviewed_before, left_out_by_commit, .. } =
+/// Takes over the findings, the reviews and the unapplied fixes of the branch's earlier loops.
+pub(super) fn inherit(
+    pending: &mut PendingLoop,
+    history: LedgerHistory,
+    earlier: EarlierLoops,
+    fresh: bool,
+) -> Result<()> {
+    let LedgerHistory { mut findings, unapplied, reviewed } = history;
+    if let KindSettings::Fix(FixSettings { reviewed_before, left_out_by_commit, .. }) =
         &mut pending.spec.kind_settings
     {
         // Count only the earlier rounds whose base is this loop's base or an ancestor of it. The
@@ -94,15 +122,22 @@ pub(super) fn inherit(pending: &mut PendingLoop, history: LedgerHistory) -> Ledg
             left_out_by_commit.entry(round.commit).or_default().extend(round.left_out);
         }
     }
+    pending.ledger = Ledger::new(findings.clone());
+    let fixed_indirectly = pending.take_over(earlier, fresh)?;
+    // They are saved with this loop, since they stay fixed only if its fixes are applied.
+    for finding in findings.iter_mut().filter(|finding| fixed_indirectly.contains(&finding.id)) {
+        finding.round = Some(1);
+    }
     let start = &pending.spec.target.start.commit;
     let is_ancestor = |commit: &Sha| pending.repo.is_ancestor(commit, start).unwrap_or(false);
     let is_reverted = |commit: &Sha| {
         let parent = pending.repo.parent_of(commit);
         parent.and_then(|parent| pending.repo.lacks_all_of(&parent, commit, start)).unwrap_or(false)
     };
-    Ledger::inherit(findings, |finding| {
+    pending.ledger = Ledger::inherit(findings, |finding| {
         let commit = finding.commit.as_ref();
         let was_applied = !unapplied.contains(&finding.id) || commit.is_some_and(is_ancestor);
-        was_applied && !commit.is_some_and(is_reverted)
-    })
+        fixed_indirectly.contains(&finding.id) || (was_applied && !commit.is_some_and(is_reverted))
+    });
+    Ok(())
 }

@@ -7,6 +7,7 @@ use rlctl_engine::{Basis, Mode, RESERVED_FIXES, Rate, Role, Usd, count};
 use rlctl_protocol::parts;
 use rlctl_store::{RecentRuns, Store};
 
+use super::handover::UnreviewedParts;
 use super::pending::PendingLoop;
 use crate::spec::{KindSettings, Spec};
 
@@ -16,7 +17,7 @@ impl PendingLoop {
         let guessed_prices = self.set_rates(store)?;
         let part_bytes = self.diff.part_bytes(None);
         let Some(Totals { without_findings, with_findings, findings }) =
-            totals(&self.spec, &part_bytes)
+            totals(&self.spec, &part_bytes, &self.handover.unreviewed_parts)
         else {
             return Ok(());
         };
@@ -25,7 +26,7 @@ impl PendingLoop {
         if with_findings > cap {
             let work = match (&self.spec.kind_settings, findings) {
                 (_, 0) => "the review".into(),
-                (KindSettings::Fix { mode: Mode::NoFix, .. }, _) => {
+                (KindSettings::Fix(fix), _) if fix.mode == Mode::NoFix => {
                     "the reviews and their triage".into()
                 }
                 _ => format!("the reviews and {}", count(findings as usize, "fix")),
@@ -92,10 +93,12 @@ struct Totals {
 }
 
 /// `None` for a prompt loop, whose task can be of any size.
-fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
+fn totals(spec: &Spec, part_bytes: &[u64], unreviewed: &[UnreviewedParts]) -> Option<Totals> {
     let rates = |role| spec.rates.get(&role).map_or(&[][..], Vec::as_slice);
     let one_run = |role| rates(role).first().map_or(Usd::ZERO, |rate| rate.base);
-    let review = |rate: &Rate| part_bytes.iter().map(|bytes| rate.cost(*bytes)).sum::<Usd>();
+    let review = |rate: &Rate, part_bytes: &[u64]| {
+        part_bytes.iter().map(|bytes| rate.cost(*bytes)).sum::<Usd>()
+    };
     let mode = match &spec.kind_settings {
         KindSettings::Prompt(_) => return None,
         KindSettings::Review(review_request) => {
@@ -103,16 +106,22 @@ fn totals(spec: &Spec, part_bytes: &[u64]) -> Option<Totals> {
                 rates(if review_request.config.ask { Role::Ask } else { Role::Review }).first()?;
             let documents = review_request.artifacts.iter().chain(&review_request.context);
             let document_bytes = documents.map(|document| document.text.len() as u64).sum();
-            let cost = review(rate).max(rate.base) + rate.cost(document_bytes) - rate.base;
+            let cost =
+                review(rate, part_bytes).max(rate.base) + rate.cost(document_bytes) - rate.base;
             return Some(Totals { without_findings: cost, with_findings: cost, findings: 0 });
         }
-        KindSettings::Fix { mode, .. } => *mode,
+        KindSettings::Fix(fix) => fix.mode,
     };
 
     let reviewer_rates = rates(Role::Review);
     let reviews = reviewer_rates.len().max(spec.settings.limits.reviews_needed() as usize);
     let reviewers = reviewer_rates.iter().cycle().take(reviews);
-    let without_findings = reviewers.clone().map(review).sum();
+    let nth_review = |(number, rate): (u32, &Rate)| {
+        let number = number.min(spec.settings.limits.reviews_needed());
+        let earlier = unreviewed.iter().rfind(|parts| parts.earlier_reviews >= number);
+        review(rate, earlier.map_or(part_bytes, |parts| &parts.bytes))
+    };
+    let without_findings = (1..).zip(reviewers.clone()).map(nth_review).sum();
     let fix: Usd = mode.fix_roles(spec.verifies()).into_iter().map(one_run).sum();
     let mut with_findings = without_findings + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
     if mode != Mode::NoFix {

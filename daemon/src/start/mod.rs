@@ -2,8 +2,11 @@
 
 mod amend;
 mod context;
+mod documents;
 mod fix;
 mod forecast;
+mod handover;
+mod ledger;
 mod pending;
 mod project;
 mod prompt;
@@ -11,29 +14,28 @@ mod publish;
 mod pull;
 mod request;
 mod requested_code;
+mod requested_fix;
 mod review;
 mod roles;
 
 use std::sync::Arc;
 
-use rlctl_engine::{LeftOut, Limits, count};
+use rlctl_engine::{FixRequest, LeftOut, Limits, count};
 use rlctl_git::Base;
 use rlctl_protocol::{ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
-use rlctl_store::{Filter, LedgerName};
+use rlctl_store::LedgerName;
 use serde_json::Value;
 
 pub(crate) use self::amend::{RequestedChanges, amend, prompt_edit};
+use self::handover::EarlierLoops;
 use self::pending::PendingLoop;
-pub(crate) use self::pending::describe_prompts;
+pub(crate) use self::pending::{describe_prompts, describe_settings, requested_findings};
 pub use self::project::Project;
 pub(crate) use self::prompt::validate_text;
 pub use self::request::StartRequest;
 pub use self::roles::{RoleAssignments, agent};
 use crate::folders::Folders;
 use crate::{Daemon, Error, Result, VERSION, blocking, clock};
-
-/// How many earlier loops a new loop checks for unapplied fixes.
-const RECENT_LOOPS: u32 = 20;
 
 pub(crate) enum Started {
     New(LoopId),
@@ -73,6 +75,7 @@ impl Daemon {
         if pending.diff.is_empty() {
             return Ok((None, left_out));
         }
+        self.add_dismissed(&mut pending).await?;
         let ledger = pending.spec.target.ledger();
         let digest = pending.digest()?;
         pending.digest = Some(digest.clone());
@@ -97,10 +100,16 @@ impl Daemon {
 
     async fn start_new(self: &Arc<Self>, call: method::Start<Value>) -> Result<Started> {
         let pending = match call.kind.clone().unwrap_or(Kind::Fix) {
-            Kind::Fix => return self.start_fix(call).await,
+            Kind::Fix => {
+                let (request, options) = StartRequest::parse(&self.home, call)?;
+                return self.start_fix(request, options, None).await;
+            }
             Kind::Review => {
                 let (request, options) = StartRequest::parse(&self.home, call)?;
-                blocking(move || review::prepare(&request, &options, None)).await?
+                let mut pending =
+                    blocking(move || review::prepare(&request, &options, None)).await?;
+                self.add_dismissed(&mut pending).await?;
+                pending
             }
             kind @ (Kind::Until | Kind::Every | Kind::Queue) => {
                 let (request, options) = StartRequest::parse(&self.home, call)?;
@@ -123,38 +132,48 @@ impl Daemon {
         self.launch(pending).await.map(Started::New)
     }
 
-    async fn start_fix(self: &Arc<Self>, call: method::Start<Value>) -> Result<Started> {
-        let (request, options) = StartRequest::parse::<FixOptions>(&self.home, call)?;
-        let FixOptions { no_fix, fresh, .. } = options;
-        let mut pending = blocking(move || fix::prepare(&request, &options)).await?;
-        if no_fix == Some(true) {
+    /// With `requests`, the loop fixes only those. They come with the loop that they were taken from.
+    async fn start_fix(
+        self: &Arc<Self>,
+        request: StartRequest,
+        options: FixOptions,
+        requests: Option<(Option<LoopId>, Vec<FixRequest>)>,
+    ) -> Result<Started> {
+        let fresh = options.fresh == Some(true);
+        let has_reusable_verdict = options.no_fix == Some(true) && options.follow != Some(true);
+        let only_requested = requests.is_some();
+        let mut pending =
+            blocking(move || fix::prepare(&request, &options, only_requested)).await?;
+        pending.handover.requests = requests;
+        self.update_ledger(&pending).await?;
+        if has_reusable_verdict {
             pending.digest = Some(pending.digest()?);
         }
-        let sought = if fresh == Some(true) { None } else { pending.digest.clone() };
+        let sought = pending.digest.clone().filter(|_| !fresh);
         let name = pending.spec.target.ledger();
         let ledger = name.clone();
-        let recent = Filter {
-            ledger: Some(name.clone()),
-            kinds: Some(vec![Kind::Fix]),
-            limit: RECENT_LOOPS,
-            ..Filter::default()
-        };
-        let recent = self.db.read(move |store| store.list(&recent)).await?;
-        fix::check_earlier_loops(&mut pending, &recent)?;
-        let (history, stored) = self
+        let live = self
+            .db
+            .read(move |store| store.live_loop(&ledger)?.map(|id| store.summary(id)).transpose());
+        if let Some(other) = live.await? {
+            return Err(fix::branch_busy(&other));
+        }
+        let ledger = name.clone();
+        let (history, earlier, stored) = self
             .db
             .read(move |store| {
-                if let Some(other) = store.live_loop(&ledger)? {
-                    return Err(rlctl_store::Error::BranchBusy(other));
-                }
                 let stored =
                     sought.map(|digest| store.stored_verdict(&ledger, &digest)).transpose()?;
-                Ok((store.ledger_history(&ledger)?, stored.flatten()))
+                Ok((
+                    store.ledger_history(&ledger)?,
+                    EarlierLoops::read(store, &ledger)?,
+                    stored.flatten(),
+                ))
             })
             .await?;
         // Only the branch's latest loop may write its comment.
         let comment = pending.spec.settings.comment;
-        let latest = recent.first().map(|summary| summary.id);
+        let latest = earlier.latest_fix_loop();
         if let Some(id) = stored.filter(|_| !comment || stored == latest) {
             return Ok(Started::Stored { id, comment });
         }
@@ -168,8 +187,8 @@ impl Daemon {
             ));
         }
         let inherit = move || {
-            let ledger = fix::inherit(&mut pending, history);
-            Ok(PendingLoop { ledger, rounds_left, ..pending })
+            fix::inherit(&mut pending, history, earlier, fresh)?;
+            Ok(PendingLoop { rounds_left, ..pending })
         };
         self.launch(blocking(inherit).await?).await.map(Started::New)
     }
@@ -205,7 +224,7 @@ impl Daemon {
             // The loop was not stored, so delete what was made for it. `gc` finds refs through the
             // database, and would never remove this loop's.
             std::fs::remove_file(folders.environment()).ok();
-            blocking(move || Ok(repo.delete_refs(&folders.head_ref())?)).await.ok();
+            blocking(move || Ok(repo.delete_refs(&folders.refs())?)).await.ok();
         }
         created
     }

@@ -2,16 +2,17 @@
 
 use rlctl_config::{Settings, format_duration};
 use rlctl_engine::{History, Ledger, Limits, PromptKind, PromptState, clip};
-use rlctl_git::Repo;
+use rlctl_git::{Commit, Repo};
 use rlctl_protocol::Plan;
 use rlctl_protocol::review::sha256;
 use rlctl_store::{Change, LoopRecord, NewLoop};
 
+use super::handover::Handover;
 use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::spec::{KindSettings, Spec};
-use crate::{Result, clock};
+use crate::{Result, catch_up, clock};
 
 pub(super) struct PendingLoop {
     pub request_id: Option<String>,
@@ -26,6 +27,9 @@ pub(super) struct PendingLoop {
     pub environment: Environment,
     pub repo: Repo,
     pub diff: Diff,
+    /// The branch's own commits, newest first.
+    pub commits: Vec<Commit>,
+    pub handover: Handover,
 }
 
 impl PendingLoop {
@@ -42,16 +46,36 @@ impl PendingLoop {
         };
         let change = (name(&target.base), name(&target.start));
         let description = self.spec.pull.as_ref().map(|pull| &pull.description);
-        let inputs = (change, description, seats, agents, guidelines, conventions, focus, settings);
+        let dismissed = match &self.spec.kind_settings {
+            KindSettings::Review(request) => request.dismissed.as_str(),
+            _ => "",
+        };
+        let from_user = (focus, &self.spec.requirements, dismissed);
+        let inputs =
+            (change, description, seats, agents, guidelines, conventions, from_user, settings);
         Ok(sha256(serde_json::to_vec(&(crate::VERSION, inputs))?))
     }
 
     /// Writes the loop's ref and its environment file, and returns its first database rows.
     pub fn save(self, folders: &Folders) -> Result<(NewLoop, Change)> {
-        let Self { request_id, digest, ledger, rounds_left, spec, plan, environment, repo, diff } =
-            self;
+        let Self {
+            request_id,
+            digest,
+            ledger,
+            rounds_left,
+            spec,
+            mut plan,
+            environment,
+            repo,
+            diff,
+            handover,
+            ..
+        } = self;
         let target = &spec.target;
-        repo.set_ref(&folders.head_ref(), &target.start.commit)?;
+        match &handover.catch_up {
+            Some(catch_up) => catch_up::save_refs(&repo, folders, catch_up)?,
+            None => repo.set_ref(&folders.head_ref(), &target.start.commit)?,
+        }
         environment.save(&folders.environment())?;
 
         let mut history =
@@ -63,7 +87,11 @@ impl PendingLoop {
                 target.start.clone(),
             ));
         }
+        history.is_following = handover.follows;
         let mut engine = spec.engine(rounds_left, history);
+        let replaces = handover.replaces;
+        handover.give_to(&mut engine)?;
+        plan.requested = requested_findings(engine.history());
         let now = clock::now();
         engine.next(now);
         let new = NewLoop {
@@ -78,6 +106,7 @@ impl PendingLoop {
             branch: target.branch.clone(),
             base: target.base.commit.clone(),
             start: target.start.clone(),
+            replaces,
         };
         let change = Change {
             now,
@@ -95,7 +124,7 @@ impl PendingLoop {
 }
 
 /// The parts of the plan that come from the settings.
-pub(super) fn describe_settings(plan: &mut Plan, spec: &Spec) {
+pub(crate) fn describe_settings(plan: &mut Plan, spec: &Spec) {
     let settings = &spec.settings;
     plan.setup.clone_from(&settings.setup);
     plan.check.clone_from(&settings.check);
@@ -105,12 +134,18 @@ pub(super) fn describe_settings(plan: &mut Plan, spec: &Spec) {
     plan.comment = spec.publish_options().comment;
     plan.maturity = settings.policy.maturity.to_string();
     plan.max_rounds = match spec.kind_settings {
-        KindSettings::Fix { .. } => settings.limits.max_rounds,
+        KindSettings::Fix(_) => settings.limits.max_rounds,
         KindSettings::Review(_) => 1,
         KindSettings::Prompt(_) => settings.limits.max_prompt_rounds,
     };
     plan.max_cost = settings.limits.max_cost.dollars();
     plan.max_time = format_duration(settings.limits.max_time);
+}
+
+/// The findings that wait for a fix that the user has asked for.
+pub(crate) fn requested_findings(history: &History) -> Vec<String> {
+    let requested = history.ledger.current().filter(|finding| finding.is_requested());
+    requested.map(|finding| finding.id.to_string()).collect()
 }
 
 pub(crate) fn describe_prompts(plan: &mut Plan, prompt_kind: &PromptKind, prompt: Option<&String>) {

@@ -6,7 +6,7 @@ use rlctl_engine::Mode;
 use super::StartRequest;
 use super::pending::{PendingLoop, describe_settings};
 use crate::forge::{Forges, name_of};
-use crate::spec::KindSettings;
+
 use crate::{Error, Result};
 
 impl PendingLoop {
@@ -42,8 +42,7 @@ impl PendingLoop {
             refuse_or_warn(asks_delivery, "nothing will be applied", error.hint("use `--push`"))?;
             spec.settings.deliver = Deliver::Keep;
         }
-        let only_reviews =
-            matches!(spec.kind_settings, KindSettings::Fix { mode: Mode::NoFix, .. });
+        let only_reviews = spec.fix_settings().is_some_and(|fix| fix.mode == Mode::NoFix);
         if let Some(to) = destination.filter(|_| !only_reviews) {
             plan.push_to = Some(name_of(&to, &environment.caller));
             let has_start =

@@ -24,6 +24,8 @@ pub struct StartRequest {
     pub(super) options: CommonOptions,
     /// The settings that the options give, and those that the kind of loop dictates.
     pub(super) flags: Layer,
+    /// The options as the caller sent them. Null for a prompt loop, which stores its prompts itself.
+    pub(super) given_options: Value,
 }
 
 /// The options that all kinds of loop share. A kind that lacks one gets its default.
@@ -51,6 +53,8 @@ impl StartRequest {
     pub fn new(home: &Home, cwd: &Path, env: &Env, options: &impl Kinded) -> Result<Self> {
         let kind = options.kind();
         let mut keys = json!(options);
+        let given_options =
+            if matches!(kind, Kind::Fix | Kind::Review) { keys.clone() } else { Value::Null };
         let options = CommonOptions::deserialize(&keys)?;
         // These are validated as config keys, but do not replace the config's values.
         Layer::flags(&json!({
@@ -82,6 +86,7 @@ impl StartRequest {
             cwd: cwd.into(),
             env: env.clone(),
             flags: Layer::from_options(&keys)?,
+            given_options,
             kind,
             options,
         })

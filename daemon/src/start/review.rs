@@ -1,23 +1,20 @@
 //! Prepares a one-shot review: its material, its reviewer and its fallback.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rlctl_agents::{Cli, Document};
 use rlctl_engine::{LeftOutReason, ReviewConfig, Role, Route};
 use rlctl_git::{Base, Checkout, Git};
-use rlctl_protocol::review::{Input, sha256};
-use rlctl_protocol::{ErrorKind, ReviewOptions, Scope, parts};
+
+use rlctl_protocol::{ErrorKind, ReviewOptions, Scope};
 
 use super::context::StartContext;
+use super::documents::{Documents, input};
 use super::pending::PendingLoop;
 use super::requested_code::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
 use crate::spec::{KindSettings, ReviewRequest};
 use crate::{Error, Result, caller};
-
-/// For the artifacts and the context together, so that a prompt has room for a part of the diff.
-const MAX_DOCUMENTS_BYTES: u64 = 512 << 10;
 
 /// `gate_base` is set by the Stop gate, whose base is a snapshot and not an ancestor of HEAD.
 pub(super) fn prepare(
@@ -27,7 +24,7 @@ pub(super) fn prepare(
 ) -> Result<PendingLoop> {
     let cwd = &request.cwd;
     let git = caller::git(cwd, &request.env)?;
-    let mut documents = Documents { cwd, bytes_left: MAX_DOCUMENTS_BYTES, inputs: Vec::new() };
+    let mut documents = Documents::new(cwd);
     let artifacts = documents.read("artifact", &options.artifacts)?;
     let context = documents.read("context", &options.context)?;
     let mut inputs = documents.inputs;
@@ -80,6 +77,7 @@ pub(super) fn prepare(
         inputs,
         counter: options.counter == Some(true),
         question: options.question.clone().unwrap_or_default(),
+        dismissed: String::new(),
     };
     start.into_pending(KindSettings::Review(Box::new(review_request)), roles)
 }
@@ -144,51 +142,4 @@ fn scope(
         other => Err(Error::invalid(format!("there is no scope {:?}", other.as_str()))
             .hint("use `auto`, `none`, `working-tree` or `branch`")),
     }
-}
-
-/// Reads the user's files when the review starts, so that later edits do not affect it.
-struct Documents<'a> {
-    cwd: &'a Path,
-    bytes_left: u64,
-    inputs: Vec<Input>,
-}
-
-impl Documents<'_> {
-    fn read(&mut self, kind: &str, paths: &Option<Vec<PathBuf>>) -> Result<Vec<Document>> {
-        paths.iter().flatten().map(|path| self.read_one(kind, path)).collect()
-    }
-
-    fn read_one(&mut self, kind: &str, path: &Path) -> Result<Document> {
-        let name = path.to_string_lossy().into_owned();
-        let path = self.cwd.join(path);
-        let refuse = |cause: &dyn std::fmt::Display, hint: &str| {
-            Error::invalid(format!("cannot use the {kind} {name}: {cause}")).hint(hint)
-        };
-        let unreadable = |error| refuse(&error, "give its path from the folder that you are in");
-        let metadata = fs::metadata(&path).map_err(unreadable)?;
-        if !metadata.is_file() {
-            return Err(refuse(&"it is not a plain file", "name each file by itself"));
-        }
-        self.bytes_left = self.bytes_left.checked_sub(metadata.len()).ok_or_else(|| {
-            let limit =
-                format!("together the files exceed the limit of {} KiB", MAX_DOCUMENTS_BYTES >> 10);
-            refuse(&limit, "review fewer or shorter files at a time")
-        })?;
-        let bytes = fs::read(&path).map_err(unreadable)?;
-        let text = rlctl_config::decode(&name, &bytes)
-            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
-        if text.contains('\0') {
-            return Err(refuse(&"it is not text", "convert it to text first"));
-        }
-        if text.trim().is_empty() && kind == "artifact" {
-            let message = format!("nothing to review: {name} is empty");
-            return Err(Error::new(ErrorKind::NothingToReview, message));
-        }
-        self.inputs.push(input(kind, name.clone(), bytes));
-        Ok(Document { path: name, text })
-    }
-}
-
-fn input(kind: &str, path: String, bytes: impl AsRef<[u8]>) -> Input {
-    parts::Input { kind: kind.into(), path, sha256: sha256(bytes) }.into()
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use rlctl_agents::Agent;
-use rlctl_engine::{DiffRange, Sha};
+use rlctl_engine::Sha;
 use rlctl_forge::{Redactor, Secrets};
 use rlctl_git::{Checkout, Git, Repo, Snapshot};
 use rlctl_process::{RunDir, Ulimits, end_orphaned_helpers};
@@ -15,7 +15,7 @@ use rlctl_protocol::{Env, Home, LoopId};
 use super::cache::CacheWriters;
 use crate::admission::Admission;
 use crate::db::Db;
-use crate::diff::{Diff, Part};
+use crate::diff::Diff;
 use crate::environment::{Environment, RunLocation, RunPermission, base_run_env};
 use crate::folders::Folders;
 use crate::shared_limits::SharedLimits;
@@ -103,7 +103,7 @@ impl Context {
         self
     }
 
-    pub(super) fn repo(&self) -> Result<&Repo> {
+    pub fn repo(&self) -> Result<&Repo> {
         self.tools().map(|tools| &tools.repo)
     }
 
@@ -201,23 +201,6 @@ impl Context {
         let diff = Arc::new(Diff::new(self.repo()?, base, base, commit, exclude)?);
         *cached = Some((commit.clone(), diff.clone()));
         Ok(diff)
-    }
-
-    /// The diff of `range` up to `commit`, split into parts that each fit a prompt. Returns no
-    /// parts if the diff from the base to `commit` is empty.
-    pub(super) fn parts(&self, commit: &Sha, range: &DiffRange) -> Result<Vec<Part>> {
-        let whole = self.diff(commit)?;
-        let Some(since) = range.since.as_ref().filter(|_| !whole.is_empty()) else {
-            return Ok(whole.parts(range.max_part_bytes));
-        };
-        // Do not apply `exclude` here: the loop's own fixes are reviewed even in excluded files.
-        let fixes = Diff::new(self.repo()?, &self.spec.target.base.commit, since, commit, &[])?;
-        if fixes.is_empty() {
-            // The fixes have no text diff, as with a binary file. The reviewer can still check the
-            // finding.
-            return Ok(vec![Part::default()]);
-        }
-        Ok(fixes.parts(range.max_part_bytes))
     }
 
     fn tools(&self) -> Result<&Tools> {

@@ -6,15 +6,9 @@ use rlctl_git::{Checkout, shell_word};
 use super::StepTask;
 use crate::{Error, Result};
 
-pub(super) fn accept(task: &StepTask, from: &Sha, to: &Sha) -> Result<Output> {
-    let repo = task.context.repo()?;
-    let name = task.context.folders.head_ref();
-    match repo.move_ref(&name, Some(from), to) {
-        // The database has the accepted commit, so a ref that the user deleted can simply be
-        // created again.
-        Err(rlctl_git::Error::Moved { found: None, .. }) => repo.move_ref(&name, None, to)?,
-        moved => moved?,
-    }
+/// The database says which commit is accepted, so the ref is set wherever it was.
+pub(super) fn accept(task: &StepTask, to: &Sha) -> Result<Output> {
+    task.context.repo()?.set_ref(&task.context.folders.head_ref(), to)?;
     Ok(Output::Done)
 }
 

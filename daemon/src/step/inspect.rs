@@ -3,24 +3,59 @@
 use std::collections::BTreeMap;
 
 use rlctl_engine::{
-    ChangeKind, DiffRange, DiffSizes, FileChange, Hunk, Lines, Output, Sha, SourceFile,
+    ChangeKind, DiffRange, DiffSizes, FileChange, Fix, Hunk, Lines, Output, Sha, SourceFile,
 };
 use rlctl_git::Repo;
 
-use super::Context;
+use super::{Context, StepTask};
 use crate::Result;
-use crate::diff::MAX_FILE_BYTES;
+use crate::diff::{Diff, MAX_FILE_BYTES, Part};
 
 /// The most file content that one `Read` step returns.
 const MAX_SOURCES_BYTES: usize = 32 << 20;
 
-pub(super) fn measure_diffs(context: &Context, at: &Sha, ranges: &[DiffRange]) -> Result<Output> {
+impl StepTask {
+    /// The diff of `range` up to `commit`, split into parts that each fit a prompt. Returns no
+    /// parts if the diff from the base to `commit` is empty.
+    pub(super) fn parts(&self, commit: &Sha, range: &DiffRange) -> Result<Vec<Part>> {
+        let spec = &self.context.spec;
+        let whole = self.context.diff(commit)?;
+        let Some(since) = range.since.as_ref().filter(|_| !whole.is_empty()) else {
+            return Ok(whole.parts(range.max_part_bytes));
+        };
+        // The loop's own fixes are reviewed even in excluded files.
+        let exclude =
+            if self.fixes_after(since).is_some() { &[][..] } else { &spec.settings.exclude };
+        let new_part =
+            Diff::new(self.context.repo()?, &spec.target.base.commit, since, commit, exclude)?;
+        if new_part.is_empty() {
+            // The fixes have no text diff, as with a binary file. The reviewer can still check the
+            // finding.
+            return Ok(vec![Part::default()]);
+        }
+        Ok(new_part.parts(range.max_part_bytes))
+    }
+
+    /// The fixes that lead from `commit` to the head. `None` if more than fixes has changed since.
+    pub(super) fn fixes_after(&self, commit: &Sha) -> Option<&[Fix]> {
+        let fixes = &self.history.fixes;
+        match fixes.iter().position(|fix| fix.revision.commit == *commit) {
+            Some(index) => Some(&fixes[index + 1..]),
+            None => (*commit == self.context.spec.target.start.commit).then_some(fixes),
+        }
+    }
+}
+
+pub(super) fn measure_diffs(task: &StepTask, at: &Sha, ranges: &[DiffRange]) -> Result<Output> {
     let sizes = |range: &DiffRange| -> Result<Vec<u64>> {
-        let parts = context.parts(at, range)?;
+        let parts = task.parts(at, range)?;
         Ok(parts.iter().map(|part| part.text.len() as u64).collect())
     };
     let part_bytes = ranges.iter().map(sizes).collect::<Result<_>>()?;
-    Ok(Output::DiffSizes(DiffSizes { part_bytes, left_out: context.diff(at)?.left_out.clone() }))
+    Ok(Output::DiffSizes(DiffSizes {
+        part_bytes,
+        left_out: task.context.diff(at)?.left_out.clone(),
+    }))
 }
 
 pub(super) fn read(

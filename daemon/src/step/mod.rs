@@ -3,6 +3,7 @@
 mod agent;
 mod attach;
 mod cache;
+mod catch_up;
 mod command;
 mod context;
 mod deliver;
@@ -29,6 +30,7 @@ use rlctl_process::Scope;
 use rlctl_store::{RunEnd, RunStart};
 use tokio::sync::{mpsc, watch};
 
+pub(crate) use self::catch_up::BranchUpdate;
 pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
 pub(crate) use self::context::{Context, acquire_git_lock};
 pub(crate) use self::meter::abandon;
@@ -48,6 +50,8 @@ pub(crate) enum StepEvent {
     Ended(Box<StepReport>),
     /// One of the user's hooks has ended, with a message if it failed.
     HookEnded(StepKey, Option<String>),
+    /// From the watcher of a `--follow` loop: some branch of the repository has changed.
+    BranchesChanged,
 }
 
 #[derive(Debug)]
@@ -56,6 +60,8 @@ pub(crate) struct StepReport {
     pub run: RunEnd,
     pub notes: Vec<String>,
     pub resources: RunResources,
+    /// Set by a catch-up that succeeded.
+    pub branch: Option<BranchUpdate>,
 }
 
 /// What a run holds until its result is saved.
@@ -76,6 +82,7 @@ pub(crate) struct StepRunner {
     cache_writer: Option<cache::CacheWriter>,
     run: RunEnd,
     notes: Vec<String>,
+    branch: Option<BranchUpdate>,
 }
 
 /// The part of a step that blocking work needs.
@@ -100,7 +107,17 @@ impl StepRunner {
         let (run, notes) = Default::default();
         let scope = daemon_scope().child();
         scope.set_time_limit(task.step.timeout);
-        Self { task, stopping, events, scope, resources, cache_writer: None, run, notes }
+        Self {
+            task,
+            stopping,
+            events,
+            scope,
+            resources,
+            cache_writer: None,
+            run,
+            notes,
+            branch: None,
+        }
     }
 
     pub fn spawn(mut self) {
@@ -170,7 +187,7 @@ impl StepRunner {
                 self.commit(candidate, onto, message).await
             }
             Action::MeasureDiffs { at, diffs } => {
-                blocking(move || inspect::measure_diffs(&task.context, &at, &diffs)).await
+                blocking(move || inspect::measure_diffs(&task, &at, &diffs)).await
             }
             Action::Read { at, paths, since } => {
                 blocking(move || inspect::read(&task.context, &at, &paths, since.as_ref())).await
@@ -178,8 +195,18 @@ impl StepRunner {
             Action::Refresh { how, by_user, .. } => {
                 blocking(move || work::refresh(&task, how, by_user)).await
             }
-            Action::Accept { from, to } => {
-                blocking(move || deliver::accept(&task, &from, &to)).await
+            Action::Accept { to } => blocking(move || deliver::accept(&task, &to)).await,
+            Action::CatchUp => self.catch_up().await,
+            Action::FindTestEdits { at } => {
+                blocking(move || {
+                    let edits = test_edits::find(
+                        &task,
+                        &task.context.spec.target.start.commit,
+                        &at.commit,
+                    )?;
+                    Ok(Output::TestEdits(edits.map(Box::new)))
+                })
+                .await
             }
             Action::PlanApply { from, to } => {
                 blocking(move || deliver::plan_apply(&task, from, to)).await
@@ -199,7 +226,8 @@ impl StepRunner {
     }
 
     fn report(self, output: Result<Output>) -> StepReport {
-        let Self { task, scope, resources, mut run, notes, .. } = self;
+        let Self { task, scope, resources, mut run, notes, branch, .. } = self;
+        let branch = branch.filter(|_| output.is_ok());
         let output = output.map_err(Into::into);
         if let Err(failure) = &output {
             tracing::debug!(id = task.context.id, key = %task.step.key, ?failure);
@@ -207,7 +235,7 @@ impl StepRunner {
         }
         let took = run.took + scope.time_used();
         let result = StepResult { key: task.step.key, took, cost: run.cost, output };
-        StepReport { result, run, notes, resources }
+        StepReport { result, run, notes, resources, branch }
     }
 }
 
@@ -215,7 +243,7 @@ impl StepReport {
     fn failed(key: StepKey, error: Error) -> Self {
         let run = RunEnd { failure: Some(error.clone().into()), ..RunEnd::default() };
         let result = StepResult { key, took: run.took, cost: run.cost, output: Err(error.into()) };
-        Self { result, run, notes: Vec::new(), resources: RunResources::default() }
+        Self { result, run, notes: Vec::new(), resources: RunResources::default(), branch: None }
     }
 }
 

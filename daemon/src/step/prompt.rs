@@ -3,8 +3,8 @@
 use rlctl_agents::{Assignment, FailedTry, Fixes, Prompt};
 use rlctl_config::format_duration;
 use rlctl_engine::{
-    Action, CheckStatus, DiffRange, Finding, FindingStatus, History, Job, Maturity, PromptKind,
-    PromptState, Sha, clip, count,
+    Action, CheckStatus, DiffRange, Finding, FindingStatus, Fix, History, Job, Maturity, Policy,
+    PromptKind, PromptState, Sha, Threshold, clip, count,
 };
 use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
@@ -35,6 +35,8 @@ pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
         other_files: change.paths().into_iter().cloned().collect(),
         round: step.round,
         focus: spec.focus.clone(),
+        requirements: spec.requirements.clone(),
+        blocking_categories: blocking_categories(&spec.settings.policy),
         check: spec.settings.check.clone().unwrap_or_default(),
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
@@ -43,9 +45,10 @@ pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
         ..Prompt::default()
     };
     if let KindSettings::Review(review_request) = &spec.kind_settings {
-        let ReviewRequest { artifacts, context, counter, question, .. } =
+        let ReviewRequest { artifacts, context, counter, question, dismissed, .. } =
             (**review_request).clone();
-        prompt = Prompt { one_shot: true, artifacts, context, counter, question, ..prompt };
+        prompt =
+            Prompt { one_shot: true, artifacts, context, counter, question, dismissed, ..prompt };
     } else {
         let diff_file = &context.workspace()?.diff_file;
         prompt.diff_file = diff_file.provide(&task.worktree_path(), || change.text())?;
@@ -62,22 +65,35 @@ pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
     Ok(prompt)
 }
 
-/// Adds what a run needs to review one part of the change, or of the loop's latest fixes.
+/// Such as `tests (medium)`, for each category that the policy names and lets block.
+fn blocking_categories(policy: &Policy) -> Vec<String> {
+    let blocking = policy.category_block_on.iter().filter(|(_, from)| **from != Threshold::Never);
+    blocking.map(|(category, from)| format!("`{category}` ({from})")).collect()
+}
+
+/// Adds what a run needs to review one part of the change, or of what is new since its last review.
 fn add_review(prompt: &mut Prompt, task: &StepTask, index: u32, range: &DiffRange) -> Result<()> {
-    let parts = task.context.parts(&task.history.head.commit, range)?;
+    let parts = task.parts(&task.history.head.commit, range)?;
     prompt.part = index + 1;
     prompt.parts = u32::try_from(parts.len()).unwrap_or(u32::MAX);
     prompt.ledger = ledger(task, &prompt.other_files);
     let part = parts.into_iter().nth(index as usize).unwrap_or_default();
     if let Some(since) = &range.since {
-        let edited = task.history.edited_tests.as_ref();
-        prompt.fixes = Some(Fixes {
-            findings: fixed_since(&task.history, since),
+        let history = &task.history;
+        let only_fixes = task.fixes_after(since);
+        let new_fixes = only_fixes.unwrap_or(&history.fixes[history.reviewed_fixes()..]);
+        let edited = history.edited_tests.as_ref().filter(|_| !new_fixes.is_empty());
+        let new_part = Some(Fixes {
+            findings: findings_fixed_by(history, new_fixes),
             diff: part.text,
             edited_tests: edited.map(|edits| edits.files.clone()).unwrap_or_default(),
             needs_test_edits: edited
                 .is_some_and(|edits| edits.check_without_edits == CheckStatus::Failed),
         });
+        match only_fixes {
+            Some(_) => prompt.fixes = new_part,
+            None => prompt.new_part = new_part,
+        }
         return Ok(());
     }
     prompt.other_files.retain(|path| !part.paths.contains(path));
@@ -97,6 +113,7 @@ fn add_finding(prompt: &mut Prompt, task: &StepTask, job: &Job) -> Result<()> {
     let claim = found.remainder.as_ref().unwrap_or(&found.claim);
     prompt.finding = format!("{:#}", finding(found));
     prompt.has_remainder = found.remainder.is_some();
+    prompt.is_requested = found.is_requested();
     prompt.hunks = context.diff(&history.head.commit)?.excerpt(claim);
     let latest = if let Job::Fix { onto, .. } = job { onto } else { &history.head.commit };
     prompt.own_diff = own_diff(context, latest)?;
@@ -189,12 +206,12 @@ pub(super) fn finding(finding: &Finding) -> Value {
     value
 }
 
-/// The findings that the fixes after `commit` are meant to remove, with their duplicates.
-fn fixed_since(history: &History, commit: &Sha) -> String {
-    let first_round = history.rounds.iter().find(|round| round.commit == *commit);
-    let first_round = first_round.map_or(0, |round| round.number);
-    let has_new_fix =
-        |id| history.fixes.iter().any(|fix| fix.finding == id && fix.round >= first_round);
+/// The findings that `fixes` are meant to remove, with their duplicates. Empty if there is no fix.
+fn findings_fixed_by(history: &History, fixes: &[Fix]) -> String {
+    if fixes.is_empty() {
+        return String::new();
+    }
+    let has_new_fix = |id| fixes.iter().any(|fix| fix.finding == id);
     let is_addressed_by_fixes = |found: &&Finding| match (found.status, &found.claim.same_as) {
         (FindingStatus::Duplicate, Some(original)) => original.parse().is_ok_and(has_new_fix),
         (FindingStatus::FixedIndirectly, _) => true,

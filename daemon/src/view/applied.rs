@@ -49,16 +49,17 @@ pub(crate) fn find_deliveries(
 impl CurrentCode {
     /// Whether all of the loop's work is there. Where git cannot tell, the stored answer is used.
     pub fn is_applied(&mut self, summary: &Summary) -> bool {
-        self.ask_git(summary).unwrap_or(summary.was_applied)
+        self.presence(summary).map_or(summary.was_applied, |found| found == Presence::All)
     }
 
-    fn ask_git(&mut self, summary: &Summary) -> Option<bool> {
+    /// How much of the loop's work is there, if git can tell.
+    pub fn presence(&mut self, summary: &Summary) -> Option<Presence> {
         let (start, head) = applicable_range(summary)?;
         let code = self.destination(summary)?;
         match code.presence(&start, &head).ok()? {
             // Uncommitted files have no history that would tell a later edit from a lost fix.
-            Presence::Unclear if code.is_uncommitted => None,
-            found => Some(found == Presence::All),
+            Presence::Unclear if code.is_uncommitted && summary.was_applied => None,
+            found => Some(found),
         }
     }
 

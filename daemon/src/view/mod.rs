@@ -5,12 +5,13 @@ mod diff;
 mod next;
 mod stale;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use rlctl_engine::{FindingId, Pause, Role, Sha, State};
-use rlctl_git::Git;
+use rlctl_git::{Git, Presence, Repo};
 use rlctl_protocol::Role::{Check, Setup};
 use rlctl_protocol::{Env, Kind, Loop, LoopId, LoopResult, Run, method, parts};
 use rlctl_store::{Filter, LedgerName, Store, Summary, wire};
@@ -21,17 +22,23 @@ pub(crate) use self::stale::CurrentCode;
 use crate::envelope::envelope;
 use crate::folders::Folders;
 use crate::spec::{KindSettings, Spec};
-use crate::{Daemon, Error, Result, blocking};
+use crate::{Daemon, Error, Result, blocking, branch};
+
+struct Described {
+    shown: Loop,
+    /// Its branch was merged or deleted, and the loop has ended for good.
+    is_branch_finished: bool,
+}
 
 impl Daemon {
     pub async fn status(self: &Arc<Self>, id: LoopId) -> Result<Loop> {
         let summary = self.db.read(move |store| store.summary(id)).await?;
-        Ok(self.describe(vec![summary], None).await?.remove(0))
+        Ok(self.describe(vec![summary], None).await?.remove(0).shown)
     }
 
     pub async fn result(self: &Arc<Self>, id: LoopId) -> Result<LoopResult> {
         let (summary, mut result) = self.db.read(move |store| store.result(id)).await?;
-        result.summary = self.describe(vec![summary], None).await?.remove(0);
+        result.summary = self.describe(vec![summary], None).await?.remove(0).shown;
         if result.summary.applied && !result.fixes.is_empty() {
             let history = self.db.read(move |store| store.history(id)).await?;
             let moved = history.deliveries.last().filter(|last| last.moved.to != last.head);
@@ -75,25 +82,81 @@ impl Daemon {
         let mut filter =
             Filter { branch, kinds, done, before, limit: limit + 1, ..Filter::default() };
         filter.current = params.current == Some(true);
+        let mut own_repo = None;
         if let Some(cwd) = cwd {
             let env = env.clone();
-            filter = blocking(move || narrow(filter, &cwd, env, here == Some(true))).await?;
+            (filter, own_repo) =
+                blocking(move || narrow(filter, &cwd, env, here == Some(true))).await?;
         } else if here == Some(true) {
             return Err(Error::invalid("`here` needs `cwd`"));
         }
-        let (last, mut page) =
-            self.db.read(move |store| Ok((store.last_event(None)?, store.list(&filter)?))).await?;
-        let seq = last.map_or(0, |event| event.seq);
-        let has_more = page.len() > limit as usize;
-        page.truncate(limit as usize);
-        let cursor = page.last().filter(|_| has_more).map(|last| last.id.to_string());
-        Ok(parts::Listing { loops: self.describe(page, env).await?, cursor, seq }.into())
+        loop {
+            let asked = filter.clone();
+            let (last, mut page) = self
+                .db
+                .read(move |store| Ok((store.last_event(None)?, store.list(&asked)?)))
+                .await?;
+            // A branch that seems to have no loops may have them under its old name.
+            if let (true, Some(repo), Some(name)) = (page.is_empty(), own_repo.take(), &filter.repo)
+                && branch::follow_renames(&self.db, repo, name).await?
+            {
+                continue;
+            }
+            let seq = last.map_or(0, |event| event.seq);
+            let has_more = page.len() > limit as usize;
+            page.truncate(limit as usize);
+            let cursor = page.last().filter(|_| has_more).map(|last| last.id.to_string());
+            let described = self.describe(page, env.clone()).await?;
+            let finished =
+                described.iter().filter(|found| found.is_branch_finished && filter.current);
+            let finished: Vec<_> = finished.map(|found| found.shown.id).collect();
+            if finished.is_empty() {
+                let loops = described.into_iter().map(|found| found.shown).collect();
+                return Ok(parts::Listing { loops, cursor, seq }.into());
+            }
+            // These leave the listing for good, and older loops fill the page.
+            self.db
+                .write(move |store| finished.into_iter().try_for_each(|id| store.supersede(id)))
+                .await?;
+        }
     }
 
     /// The tree of the branch or the files to which the loop delivers, if they are still there.
     pub async fn users_tree(&self, id: LoopId, env: Env) -> Result<Option<Sha>> {
         let summary = self.db.read(move |store| store.summary(id)).await?;
-        blocking(move || Ok(CurrentCode::new(Some(env)).tree(&summary))).await
+        let (summaries, mut code) = self.with_current_branches(vec![summary], Some(env)).await?;
+        blocking(move || Ok(summaries.first().and_then(|summary| code.tree(summary)))).await
+    }
+
+    /// Reads the branches of these loops, and reads the loops again if one was renamed.
+    async fn with_current_branches(
+        &self,
+        summaries: Vec<Summary>,
+        env: Option<Env>,
+    ) -> Result<(Vec<Summary>, CurrentCode)> {
+        let (summaries, code, missing) = blocking(move || {
+            let mut code = CurrentCode::new(env);
+            let mut missing = BTreeMap::new();
+            for summary in summaries
+                .iter()
+                .filter(|summary| matches!(summary.status.state, State::Done | State::Paused))
+            {
+                if code.is_branch_missing(summary) {
+                    missing.extend(summary.repo.clone().zip(code.repo(summary)));
+                }
+            }
+            Ok((summaries, code, missing))
+        })
+        .await?;
+        if missing.is_empty() {
+            return Ok((summaries, code));
+        }
+        for (name, repo) in missing {
+            branch::follow_renames(&self.db, repo, &name).await?;
+        }
+        let read_again =
+            move |store: &Store| summaries.iter().map(|old| store.summary(old.id)).collect();
+        Ok((self.db.read(read_again).await?, code))
     }
 
     /// Converts each loop for clients, and adds what git and the running processes show.
@@ -101,7 +164,8 @@ impl Daemon {
         self: &Arc<Self>,
         summaries: Vec<Summary>,
         env: Option<Env>,
-    ) -> Result<Vec<Loop>> {
+    ) -> Result<Vec<Described>> {
+        let (summaries, mut code) = self.with_current_branches(summaries, env).await?;
         let with_runs = move |store: &Store| {
             let read = |summary: Summary| {
                 let in_flight = match summary.status.state {
@@ -115,12 +179,18 @@ impl Daemon {
         let loops = self.db.read(with_runs).await?;
         let daemon = self.clone();
         blocking(move || {
-            let mut code = CurrentCode::new(env);
             let loops = loops.into_iter().map(|(in_flight, broken_run, summary)| {
                 let has_changed_since_verdict =
                     summary.status.state == State::Done && code.has_changed_since_verdict(&summary);
+
+                let is_branch_finished = summary.status.state == State::Done
+                    && (code.is_branch_missing(&summary) || code.is_branch_merged(&summary));
+                let presence = code.presence(&summary);
                 let facts = Facts {
-                    is_applied: code.is_applied(&summary),
+                    is_applied: presence
+                        .map_or(summary.was_applied, |found| found == Presence::All),
+                    has_conflict: presence == Some(Presence::Unclear),
+                    is_branch_finished,
                     is_stale: summary.has_dropped_fix || has_changed_since_verdict,
                     is_at_start: summary.latest != summary.id
                         && code.tree(&summary).as_ref() == Some(&summary.start_tree),
@@ -146,7 +216,7 @@ impl Daemon {
                     shown.reason = Some(save_failure.to_string());
                     shown.reason_code = Some(<&str>::from(save_failure).into());
                 }
-                shown
+                Described { shown, is_branch_finished: is_branch_finished && !summary.is_following }
             });
             Ok(loops.collect())
         })
@@ -162,8 +232,14 @@ fn broken_run(store: &Store, summary: &Summary) -> rlctl_store::Result<Option<Ru
     Ok(store.runs(summary.id)?.into_iter().rfind(|run| matches!(run.role, Setup | Check)))
 }
 
-/// Limits `filter` to the repository at `cwd`, or with `here` to that folder's branch.
-fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Filter> {
+/// Limits `filter` to the repository at `cwd`, or with `here` to that folder's branch. In that case
+/// it also returns the repository.
+fn narrow(
+    filter: Filter,
+    cwd: &Path,
+    env: Option<Env>,
+    here: bool,
+) -> Result<(Filter, Option<Repo>)> {
     if !cwd.is_dir() {
         let message = format!("cannot work in {}: it is not a folder", cwd.display());
         return Err(Error::invalid(message).hint("name a folder with `-C DIR`"));
@@ -171,19 +247,20 @@ fn narrow(filter: Filter, cwd: &Path, env: Option<Env>, here: bool) -> Result<Fi
     let git = git(env)?;
     if !here {
         let repo = git.find_repo(cwd)?.main_worktree().to_string_lossy().into();
-        return Ok(Filter { repo: Some(repo), ..filter });
+        return Ok((Filter { repo: Some(repo), ..filter }, None));
     }
     let checkout = match git.discover(cwd) {
         Err(rlctl_git::Error::NotARepository { .. }) => {
             let folder = cwd.to_string_lossy();
-            return Ok(Filter { ledger: Some(LedgerName::new(&folder, None, &folder)), ..filter });
+            let ledger = Some(LedgerName::new(&folder, None, &folder));
+            return Ok((Filter { ledger, ..filter }, None));
         }
         checkout => checkout?,
     };
     let repo = checkout.repo.main_worktree().to_string_lossy();
     let root = checkout.root.to_string_lossy();
     let ledger = Some(LedgerName::new(&repo, checkout.branch.as_deref(), &root));
-    Ok(Filter { repo: Some(repo.into()), ledger, ..filter })
+    Ok((Filter { repo: Some(repo.into()), ledger, ..filter }, Some(checkout.repo.clone())))
 }
 
 pub(crate) fn finding_id(text: &str) -> Result<FindingId> {

@@ -8,6 +8,10 @@ use rlctl_store::Summary;
 pub(super) struct Facts {
     /// Git finds the loop's work in the user's code.
     pub is_applied: bool,
+    /// The user has changed the same lines in another way, so an `apply` would fail.
+    pub has_conflict: bool,
+    /// The loop's branch was merged or deleted.
+    pub is_branch_finished: bool,
     /// The loop's verdict is not about the code as it is now.
     pub is_stale: bool,
     /// A later loop has started, and the user's code is still as it was when this one started.
@@ -23,7 +27,7 @@ pub(super) fn next(summary: &Summary, facts: Facts) -> Option<NextAction> {
     let run_if = |condition: bool, command| if condition { run(command) } else { None };
     let has_changes = summary.has_changes();
     let has_destination = summary.plan.in_place.is_none() && !summary.is_fetched();
-    let can_apply = has_changes && has_destination && !facts.is_applied;
+    let can_apply = has_changes && has_destination && !facts.is_applied && !facts.has_conflict;
     let should_push = summary.is_fetched() || summary.plan.push;
     let can_push = has_changes && should_push && summary.pushed_to().is_none();
     let is_latest = summary.latest == summary.id;
@@ -34,14 +38,18 @@ pub(super) fn next(summary: &Summary, facts: Facts) -> Option<NextAction> {
     let Some(outcome) = summary.status.outcome else { return run(Watch) };
 
     match outcome {
+        _ if summary.is_discarded || facts.is_branch_finished => None,
         _ if !is_latest && summary.kind == Kind::Fix => {
-            run_if(can_apply && facts.is_at_start, Apply)
+            run_if(can_apply && facts.is_at_start && !summary.is_superseded, Apply)
         }
+        _ if summary.is_following && facts.is_stale && !summary.has_dropped_fix => run(Watch),
         _ if summary.kind == Kind::Review => {
             run_if(has_blocking && is_latest && !facts.is_stale, NextCommand::Result)
         }
         Outcome::Stalled if can_apply || can_push => run(Diff),
         Outcome::RoundCap if can_apply && summary.kind == Kind::Every => run(Apply),
+        _ if facts.has_conflict && summary.kind != Kind::Fix => run(Diff),
+        _ if facts.is_stale && !can_apply && summary.is_following => run(Watch),
         _ if facts.is_stale && !can_apply && summary.kind == Kind::Fix => {
             Some(NextAction::new(Start, None))
         }

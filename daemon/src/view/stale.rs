@@ -1,11 +1,11 @@
 //! Checks whether the user's code has changed since a loop's verdict.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rlctl_engine::Sha;
-use rlctl_git::{Checkout, Git, Repo};
+use rlctl_git::{Branches, Checkout, Git, Repo};
 use rlctl_protocol::{Env, Scope};
 use rlctl_store::Summary;
 
@@ -17,8 +17,10 @@ const SNAPSHOT_TIME: Duration = Duration::from_secs(5);
 /// Looks up the current state of the user's code, for any number of loops.
 pub(crate) struct CurrentCode {
     git: Option<Git>,
-    /// The tips of each repository's branches, by its git folder.
-    branches: HashMap<PathBuf, BTreeMap<String, Sha>>,
+    /// Each repository's branches, by its git folder. `None` if they cannot be read.
+    branches: HashMap<PathBuf, Option<Branches>>,
+    /// Whether a branch is merged, by its git folder, its name and its base.
+    merged: HashMap<(PathBuf, String, Sha), bool>,
     /// For loops on uncommitted work or a detached HEAD: by checkout, branch, and whether
     /// uncommitted files count.
     checkouts: HashMap<(String, Option<String>, bool), Option<CodeVersion>>,
@@ -35,7 +37,12 @@ pub(super) struct CodeVersion {
 
 impl CurrentCode {
     pub fn new(env: Option<Env>) -> Self {
-        Self { git: git(env).ok(), branches: HashMap::new(), checkouts: HashMap::new() }
+        Self {
+            git: git(env).ok(),
+            branches: HashMap::new(),
+            merged: HashMap::new(),
+            checkouts: HashMap::new(),
+        }
     }
 
     /// Whether the user's code is no longer what the loop's verdict is about.
@@ -71,17 +78,12 @@ impl CurrentCode {
     }
 
     pub(super) fn code(&mut self, summary: &Summary) -> Option<CodeVersion> {
-        let repo = self.repo(summary)?;
-        let git = self.git.as_ref()?;
         let uncommitted = summary.plan.scope == Some(Scope::WorkingTree);
         if let Some(branch) = summary.branch.as_ref().filter(|_| !uncommitted) {
-            let tips = self.branches.entry(summary.git_dir.clone());
-            let tips = tips.or_insert_with(|| repo.branches().unwrap_or_default());
-            return Some(CodeVersion {
-                object: tips.get(branch)?.clone(),
-                is_on_loops_branch: true,
-            });
+            let object = self.branches(summary)?.tip(branch)?.clone();
+            return Some(CodeVersion { object, is_on_loops_branch: true });
         }
+        let git = self.git.as_ref()?;
         let key = (summary.checkout.clone(), summary.branch.clone(), uncommitted);
         let code = self.checkouts.entry(key).or_insert_with(|| {
             let checkout = git.discover(Path::new(&summary.checkout)).ok()?;
@@ -90,6 +92,42 @@ impl CurrentCode {
             Some(CodeVersion { object, is_on_loops_branch })
         });
         code.clone()
+    }
+
+    /// Whether the loop is on a local branch, and no branch has that name now.
+    pub fn is_branch_missing(&mut self, summary: &Summary) -> bool {
+        let Some(branch) = summary.branch.as_ref().filter(|_| !summary.is_fetched()) else {
+            return false;
+        };
+        self.branches(summary).is_some_and(|branches| branches.tip(branch).is_none())
+    }
+
+    /// Whether the branch's commits, which the loop was about, have reached its base branch.
+    pub fn is_branch_merged(&mut self, summary: &Summary) -> bool {
+        let is_about_commits = summary.plan.scope == Some(Scope::Branch) && !summary.is_fetched();
+        let (Some(branch), Some(base_name), true) =
+            (&summary.branch, &summary.plan.base, is_about_commits)
+        else {
+            return false;
+        };
+        let key = (summary.git_dir.clone(), branch.clone(), summary.base.clone());
+        if let Some(is_merged) = self.merged.get(&key) {
+            return *is_merged;
+        }
+        let repo = self.repo(summary);
+        let found = repo.zip(self.branches(summary));
+        let is_merged = found.is_some_and(|(repo, branches)| {
+            repo.is_merged(branches, branch, base_name, &summary.base).unwrap_or(false)
+        });
+        *self.merged.entry(key).or_insert(is_merged)
+    }
+
+    fn branches(&mut self, summary: &Summary) -> Option<&Branches> {
+        let repo = self.repo(summary)?;
+        self.branches
+            .entry(summary.git_dir.clone())
+            .or_insert_with(|| repo.all_branches().ok())
+            .as_ref()
     }
 
     pub fn repo(&self, summary: &Summary) -> Option<Repo> {

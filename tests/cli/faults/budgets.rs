@@ -86,7 +86,7 @@ fn the_daily_cost_holds_across_loops_and_restarts() {
     assert_converged(&world.run_short(&[]));
     world.kill_daemon();
 
-    let result = world.run(&["--no-check"]);
+    let result = world.run(&["--no-check", "--fresh"]);
     assert_ended(&result, "cost_cap", "daily_cost");
     let budgets = column(&world.calls("review").into(), "budget_usd");
     assert_eq!(budgets, ["1.0", "0.5"]);

@@ -80,7 +80,7 @@ fn a_run_gets_the_limits_of_its_caller() {
     let world = flawless();
     with_ulimit(&world, "-Sn 300", &["daemon", "start"]).exits(0);
     world.script("review", r#"ulimit -Sn >>"$here/limits""#);
-    let start = ["start", "--wait", "--clean-reviews", "1"];
+    let start = ["start", "--wait", "--fresh", "--clean-reviews", "1"];
     with_ulimit(&world, "-Sn 200", &start).exits(0);
     with_ulimit(&world, "-Sn 400", &start).exits(0);
     assert_eq!(world.noted("limits"), ["200", "400"]);

@@ -101,7 +101,7 @@ fn gc_spares_a_live_loop_and_takes_what_nobody_owns() {
 fn the_daemon_sweeps_by_itself_after_keep_for() {
     let world = flawless();
     world.run_short(&[]);
-    world.run_short(&[]);
+    world.run_short(&["--fresh"]);
     world.rlctl(&["daemon", "stop"]).exits(0);
     let age = "UPDATE loops SET ended_at = ended_at - (32 - 3 * (id - 1)) * 86400";
     world.database().execute_batch(age).unwrap();

@@ -25,7 +25,7 @@ fn a_later_loop_never_sees_the_key_of_the_shell_that_started_the_daemon() {
     world.set_env("ANTHROPIC_API_KEY", "made-up");
     world.run_short(&[]);
     world.env.remove("ANTHROPIC_API_KEY");
-    world.run_short(&[]);
+    world.run_short(&["--fresh"]);
     assert_eq!(world.noted("keys"), ["made-up", "none"]);
 }
 

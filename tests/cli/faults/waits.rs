@@ -27,7 +27,7 @@ fn talk_of_a_usage_limit_is_no_usage_limit() {
     assert_eq!(column(&result["runs"], "status"), ["succeeded"]);
 
     world.script("review", "echo '429 usage limit reached' >&2; exit 1");
-    let result = world.run_short(&["--max-wait", "1s"]);
+    let result = world.run_short(&["--max-wait", "1s", "--fresh"]);
     assert_eq!(result["outcome"], "failed");
     assert!(column(&result["runs"], "failure").iter().all(|failure| failure == "other"));
 }
@@ -88,14 +88,14 @@ fn no_run_starts_above_the_window_share() {
     world.config("agent = 'claude'").claude(&format!("window 0.95 {resets_at}; approve 0.01"));
     assert_converged(&world.run_short(&[]));
 
-    let id = world.start_short(&[]);
+    let id = world.start_short(&["--fresh"]);
     assert_eq!(world.reaches(&id, "waiting")["waiting_until"], resets_at);
     world.rlctl(&["status", &id]).says("has used 95%");
     world.rlctl(&["cancel"]).exits(0);
     assert_eq!(world.noted("budgets").len(), 1);
 
     world.config("agent = 'claude'\n[limits]\nmax_window_percent = 96");
-    assert_converged(&world.run_short(&[]));
+    assert_converged(&world.run_short(&["--fresh"]));
 }
 
 #[test]

@@ -11,8 +11,9 @@ fn setup_runs_again_only_when_a_lockfile_changes() {
     let plain = world.fix(&[]);
     assert_eq!((runs(&plain, "setup"), runs(&plain, "check")), (1, 2));
 
+    world.rlctl(&["discard"]).exits(0);
     world.script("fix", "echo 2 >yarn.lock").sh("rm ~/seen");
-    let result = world.fix(&[]);
+    let result = world.fix(&["--fresh"]);
     assert_eq!(runs(&result, "setup"), 3, "before the edit, the commit's hooks and the check");
     let base = world.git(&["rev-parse", "main"]);
     assert_eq!(world.sh("cat ~/seen"), format!("1 1 {base}\n2 2 {base}"));

@@ -20,6 +20,7 @@ fn huskys_ignored_hooks_run_and_setup_cannot_change_the_users_config() {
     assert_eq!(world.git(&["log", "-1", "--format=%an", text(&result["head"])]), "Test");
     assert_eq!(world.belongings(), before);
 
+    world.rlctl(&["discard"]).exits(0);
     world.sh("rm -r .husky");
     has(&world.fix(&[])["notes"], "no commit hooks ran: core.hooksPath names .husky/_");
 }

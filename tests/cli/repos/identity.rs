@@ -27,6 +27,7 @@ fn settings_for_the_branch_hold_when_it_is_checked_out_nowhere() {
     assert_by_work(&world, text(&world.fixed(&id)["head"]));
     world.sh("test -e ~/hooked");
 
+    world.sh("git switch -q feat; echo later >later; save Later; git switch -q main");
     world.rlctl(&["apply", &id]).exits(0).says("replayed");
     assert_by_work(&world, "feat");
     world.rlctl(&["gc"]).exits(0);

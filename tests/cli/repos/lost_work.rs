@@ -26,7 +26,7 @@ fn a_reviewer_that_writes_or_resets_is_void_and_harms_nothing() {
 #[test]
 fn the_user_edits_commits_and_switches_during_a_loop() {
     let world = world("");
-    let id = world.script("fix", "hold fix").start(&[]);
+    let id = world.script("fix", "hold fix").start(&["--pin"]);
     world.held("fix", 1);
     world.sh("echo more >more; save Mine; git switch -q main; echo 'my edit' >>app.txt
         git worktree prune; git gc -q --prune=now");

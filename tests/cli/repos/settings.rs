@@ -38,7 +38,7 @@ fn hostile_settings_change_neither_the_diff_nor_the_commit() {
     {
         world.set_env(name, value);
     }
-    world.script("fix", "echo new >new").fix(&["--apply"]);
+    world.script("fix", "echo new >new").fix(&["--apply", "--fresh"]);
 
     let reviews = world.calls("review");
     assert_eq!(diff(text(&reviews[1]["prompt"])), diff(text(&reviews[0]["prompt"])));

@@ -33,7 +33,7 @@ fn a_short_status_is_about_this_worktree_or_says_nothing() {
     world.rlctl(&["apply"]).exits(0);
     assert_eq!(short("."), "✓ converged: applied\n");
     world.write("app.txt", "later\n").commit("Move on");
-    assert_eq!(short("."), "");
+    assert_eq!(short("."), "~ converged: applied (stale)\n");
 }
 
 #[test]
@@ -83,4 +83,12 @@ fn a_transcript_is_followed_as_it_grows() {
     assert!(rest.starts_with("third\n"), "{rest}");
     assert!(follow.wait().unwrap().success());
     assert_eq!(world.json(&["status", "1"])["outcome"], "converged");
+}
+
+#[test]
+fn a_verdict_without_a_check_is_marked_unchecked() {
+    let world = World::new();
+    world.run(&["--no-check"]);
+    assert_eq!(world.rlctl(&["status", "--short"]).stdout, "✓ 1 fix ready (unchecked)\n");
+    world.rlctl(&["status"]).says("converged (unchecked)");
 }

@@ -120,3 +120,41 @@ fn all_of_the_help_can_be_read_on_the_smallest_screen() {
         assert_eq!(scene.screen().contains("quit; the loops"), has_end, "{}", scene.screen());
     }
 }
+
+#[test]
+fn a_finding_is_fixed_on_request_once_it_is_on_the_screen() {
+    let mut scene = Scene::on(2);
+    assert_eq!(scene.press("f"), []);
+    assert_eq!(scene.press("jfy"), [Effect::Act(Action::Fix(2, "F2".into()))]);
+}
+
+#[test]
+fn a_problem_in_the_users_words_is_fixed_on_the_chosen_loops_branch() {
+    let effects = Scene::on(2).press("Fa leak\n");
+    assert_eq!(effects, [Effect::Act(Action::FixOwn(2, "a leak".into()))]);
+}
+
+#[test]
+fn a_loop_is_discarded_after_a_yes() {
+    assert_eq!(Scene::on(2).press("DnDy"), [Effect::Act(Action::Discard(2))]);
+}
+
+#[test]
+fn a_loop_that_follows_its_branch_can_be_cancelled_between_passes() {
+    let mut scene = Scene::on(2);
+    let mut following = summary(2);
+    following["following"] = json!(true);
+    scene.model.store_loop(parse(following));
+    assert_eq!(scene.press("cy"), [Effect::Act(Action::Cancel(2))]);
+}
+
+#[test]
+fn stale_and_unchecked_stay_beside_the_verdict_on_a_narrow_screen() {
+    let mut scene = Scene::on(5);
+    let mut ready = summary(2);
+    ready["stale"] = json!(true);
+    ready["check"] = json!("unchecked");
+    scene.model.store_loop(parse(ready));
+    scene.send(Message::Resize(60, 40));
+    assert!(scene.screen().contains("~ converged (stale, unchecked)"), "{}", scene.screen());
+}

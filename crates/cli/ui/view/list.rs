@@ -92,7 +92,8 @@ fn cells(model: &Model, summary: &Loop, has_repos: bool) -> [String; 8] {
     let (pill, activity) = match model.is_unverifiable(summary) {
         true => (style(" ? unverifiable ".to_owned()).magenta(), String::new()),
         false => {
-            let pill = format!(" {} {} ", show::glyph(summary), show::label(summary));
+            let label = show::with_caveats(show::label(summary), summary);
+            let pill = format!(" {} {label} ", show::glyph(summary));
             (show::coloured(summary, pill), show::activity(summary))
         }
     };

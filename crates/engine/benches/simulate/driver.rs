@@ -55,6 +55,8 @@ pub fn run(world: &mut World) -> Run {
         apply: false,
         reviewed_before: Vec::new(),
         left_out_by_commit: LeftOutByCommit::new(),
+        catches_up: false,
+        only_requested: false,
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;

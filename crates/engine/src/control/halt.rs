@@ -102,7 +102,9 @@ impl Loop {
         if let RunState::Halting(Halt::End(outcome, _), _) = self.run_state {
             self.machine.on_end(&mut self.history);
             self.operations.on_end(outcome, &*self.machine, &mut self.history);
-            if self.history.steering.iter().any(|steer| steer.round > self.history.round()) {
+            let has_unsent_message =
+                self.history.steering.iter().any(|steer| steer.round > self.history.round());
+            if has_unsent_message && !self.history.is_following {
                 self.history.note(Note::MessageNotDelivered);
             }
         }

@@ -2,6 +2,8 @@
 //! key, and handles cancel, pause, caps, retries and usage limits.
 
 mod budget;
+mod findings;
+mod follow;
 mod halt;
 mod hooks;
 mod request;
@@ -15,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::budget::ControlState;
 use self::budget::{Budget, Estimate};
+use self::follow::PassStart;
 pub(crate) use self::halt::Halt;
 use self::halt::RunState;
 pub use self::halt::Urgency;
@@ -59,6 +62,8 @@ pub struct Loop {
     pausing: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     hooks: Vec<(StepKey, Hook)>,
+    #[serde(default)]
+    pass_start: PassStart,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,6 +98,7 @@ impl Loop {
             holds_worktree: false,
             pausing: false,
             hooks: Vec::new(),
+            pass_start: PassStart::default(),
         }
     }
 

@@ -3,8 +3,8 @@
 use super::{Halt, Loop, Retries, RunState, Urgency};
 use crate::machine::Resume;
 use crate::{
-    Action, Delivery, Failure, FindingId, Limits, Operation, Outcome, PromptEdit, Reason, Refresh,
-    Resolution, State, Steer,
+    Action, Delivery, Failure, FindingId, Limits, Note, Operation, Outcome, PromptEdit, Reason,
+    Refresh, Resolution, State, Steer,
 };
 
 /// What `resume` and `edit` may change.
@@ -59,13 +59,23 @@ pub enum Refusal {
     NotFixed(FindingId),
     #[error("it has fixed {0}")]
     Fixed(FindingId),
+    #[error("{0} is fixed already")]
+    AlreadyFixed(FindingId),
+    #[error("the fix of {0} is part of the branch now")]
+    OnBranch(FindingId),
+    #[error("it was started with `--no-fix`")]
+    FixingIsOff,
+    #[error("it was discarded")]
+    Discarded,
 }
 
 /// A refused request may leave the loop partly changed, so make requests on a clone and keep it
 /// only if they succeed.
 impl Loop {
-    /// Also stops any operation. A loop that has already reached its end keeps its outcome.
+    /// Also stops any operation, and `--follow`. A loop that has already reached its end keeps its
+    /// outcome.
     pub fn cancel(&mut self) {
+        self.history.is_following = false;
         self.operations.is_cancelled = self.operations.is_active();
         let running = self.pending().any(|step| step.action.runs_in_worktree());
         match self.run_state {
@@ -167,10 +177,15 @@ impl Loop {
         self.machine.detach_action(&self.history).is_some()
     }
 
-    /// Silences a finding until its code changes.
-    pub fn dismiss(&mut self, id: FindingId, why: &str) -> Result<(), Refusal> {
-        self.machine.dismiss(&mut self.history, id, why)?;
-        self.update_outcome();
+    /// Gives up the unapplied changes of a loop that has ended.
+    pub fn discard(&mut self) -> Result<(), Refusal> {
+        match self.run_state {
+            RunState::Halted(Halt::End(..)) if self.is_busy() => return Err(Refusal::Busy),
+            RunState::Halted(Halt::End(..)) => {}
+            _ => return Err(Refusal::NotDone),
+        }
+        self.history.is_discarded = true;
+        self.history.is_following = false;
         Ok(())
     }
 
@@ -178,11 +193,25 @@ impl Loop {
     pub fn request(&mut self, operation: Operation) -> Result<(), Refusal> {
         let RunState::Halted(halt) = &self.run_state else { return Err(Refusal::NotDone) };
         self.machine.allows(operation, matches!(halt, Halt::Pause(..)))?;
+        if self.history.is_discarded && operation != Operation::Undo {
+            return Err(Refusal::Discarded);
+        }
         if self.is_busy() {
             return Err(Refusal::Busy);
         }
         let (operations, context) = self.operations_in_context().ok_or(Refusal::NotDone)?;
-        operations.request(operation, context)
+        operations.request(operation, context)?;
+        // Otherwise the next pass would put back what the user is taking off their branch.
+        if operation == Operation::Undo && self.history.is_following && self.delivers_at_end() {
+            self.operations.turn_off_delivery();
+            self.history.note(Note::DeliveryTurnedOff);
+        }
+        Ok(())
+    }
+
+    /// Whether the loop applies or pushes its changes whenever it ends.
+    pub fn delivers_at_end(&self) -> bool {
+        self.operations.apply_at_end
     }
 
     /// Whether this operation is already under way, so that a repeated request can share its
@@ -205,6 +234,8 @@ impl Loop {
 
     fn refuse_if_over(&self) -> Result<(), Refusal> {
         match self.run_state {
+            _ if self.history.is_discarded => Err(Refusal::Discarded),
+            _ if self.history.is_following => Ok(()),
             RunState::Halted(Halt::End(outcome, _)) if !outcome.can_resume() => {
                 Err(Refusal::Ended(outcome))
             }
@@ -216,7 +247,7 @@ impl Loop {
         &mut self,
         SettingsChange { limits, rounds_left_today, commands }: SettingsChange,
     ) {
-        self.limits = limits;
+        self.limits = self.pass_start.add_to(limits);
         self.last_round_allowed_today = self.history.round().saturating_add(rounds_left_today);
         // A timer can be dropped without waiting for its result. The next call of `next` sets a new
         // one.

@@ -1,7 +1,7 @@
 //! Runs `setup` and the check, and remembers the result for each tree. A check has failed only once
 //! it has failed twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::output::command_result;
 use crate::setup::SetupState;
 use crate::text::last_lines;
 use crate::{
-    Action, CheckStatus, CommandResult, EditedTests, Failure, History, Note, Output, Reason,
+    Action, CheckStatus, CommandResult, EditedTests, Failure, Fix, History, Note, Output, Reason,
     Revision, Sha, TestEdits,
 };
 
@@ -25,6 +25,9 @@ pub struct Checker {
     /// By tree, for the loop's commits that have any.
     #[serde(default)]
     test_edits: BTreeMap<Sha, TestEdits>,
+    /// The trees of moved fixes whose edits to tests have not been looked for yet.
+    #[serde(default)]
+    unknown_test_edits: BTreeSet<Sha>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,8 +85,16 @@ impl Checker {
     }
 
     pub(super) fn replace_commands(&mut self, has_setup: bool, has_check: bool) {
-        let test_edits = std::mem::take(&mut self.test_edits);
-        *self = Self { test_edits, ..Self::new(has_setup, has_check) };
+        self.has_setup = has_setup;
+        self.has_check = has_check;
+        self.setup.clear();
+        self.results.clear();
+    }
+
+    /// Forgets the edits to tests, because the fixes now sit on another commit, as `moved`.
+    pub(super) fn forget_test_edits(&mut self, moved: &[Fix]) {
+        self.test_edits.clear();
+        self.unknown_test_edits = moved.iter().map(|fix| fix.revision.tree.clone()).collect();
     }
 
     pub(super) fn has_check(&self) -> bool {
@@ -128,10 +139,14 @@ impl Checker {
     }
 
     pub(super) fn record_test_edits(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
+        self.unknown_test_edits.remove(&commit.tree);
         self.test_edits.extend(edits.map(|edits| (commit.tree.clone(), *edits)));
     }
 
     pub(super) fn decide_test_edits(&self, at: &Revision) -> TestEditDecision {
+        if self.unknown_test_edits.contains(&at.tree) {
+            return TestEditDecision::NeedsStep(Action::FindTestEdits { at: at.clone() });
+        }
         let Some(edits) = self.test_edits.get(&at.tree).filter(|_| self.has_check) else {
             return TestEditDecision::Allowed;
         };
@@ -165,6 +180,11 @@ impl Checker {
         self.setup.action_for(at, self.has_setup && !has_failed)
     }
 
+    /// Whether the result of this action belongs in [`Self::record`].
+    pub(super) fn handles(action: &Action) -> bool {
+        matches!(action, Action::Setup { .. } | Action::Check { .. } | Action::FindTestEdits { .. })
+    }
+
     /// An error means that the command could not be run, which says nothing of the code.
     pub(super) fn record(
         &mut self,
@@ -172,6 +192,10 @@ impl Checker {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Failure> {
+        if let (Action::FindTestEdits { at }, Ok(Output::TestEdits(edits))) = (action, &output) {
+            self.record_test_edits(at, edits.clone());
+            return Ok(());
+        }
         self.record_result(action, command_result(output)?);
         if let Action::Check { at } = action
             && self.results.get(&at.tree) == Some(&CheckResult::Flaky)

@@ -3,13 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::requests::leave_unrequested;
 use super::review::RoundReports;
 use super::{FixConfig, FixMachine};
 use crate::ledger::may_be_same;
 use crate::rules::{self, RuleDecision, RuleInput};
 use crate::{
-    Action, Anchor, Claim, Finding, FindingId, FindingStatus, History, Lines, Revision, Rule, Sha,
-    SourceFile,
+    Action, Anchor, Claim, Finding, FindingId, FindingStatus, History, Lines, Rule, Sha, SourceFile,
 };
 
 type Sources = BTreeMap<String, SourceFile>;
@@ -23,9 +23,12 @@ pub(super) fn read_sources(
     let claims = round_reports.reports.iter().flat_map(|(_, claims)| claims);
     let named = claims.clone().filter_map(|claim| claim.same_as.as_deref()?.parse().ok());
     let known = named.filter_map(|id| history.ledger.get(id));
-    // This includes findings that this loop has closed, so that their line numbers follow the head.
-    let matters_to_this_loop =
-        |finding: &&Finding| finding.status.blocks() || finding.round.is_some();
+    // This includes closed findings, so that their line numbers and anchors follow the head.
+    let matters_to_this_loop = |finding: &&Finding| {
+        finding.status.blocks()
+            || finding.round.is_some()
+            || finding.status == FindingStatus::Dismissed
+    };
     let known = known.chain(history.ledger.iter().filter(matters_to_this_loop));
     let files = claims.chain(known.map(|finding| &finding.claim)).filter_map(file_of);
     let paths = files.collect::<BTreeSet<_>>().into_iter().collect();
@@ -59,12 +62,12 @@ fn was_left_out(config: &FixConfig, history: &History, file: &String) -> bool {
 }
 
 /// One round's reports of one finding.
-struct Reports {
+pub(super) struct Reports {
     /// The most severe of them.
-    claim: Claim,
-    reviews: u32,
+    pub claim: Claim,
+    pub reviews: u32,
     /// The ledger had the finding before this round.
-    is_known: bool,
+    pub is_known: bool,
 }
 
 impl FixMachine {
@@ -76,10 +79,15 @@ impl FixMachine {
     ) {
         let unchanged = relocate(history, sources);
         for (id, reports) in match_to_findings(history, round_reports.reports, sources) {
-            self.record_report(history, id, reports, unchanged.contains(&id), sources);
+            let claim = &reports.claim;
+            let known = history.ledger.get(id).filter(|_| reports.is_known);
+            let ruling = self.apply_rules(history, claim, known, unchanged.contains(&id), sources);
+            let anchor = Anchor::capture(&history.head.tree, text_of(claim, sources), claim.line);
+            self.record_report(history, id, reports, ruling, anchor);
         }
-        self.carry_over(history, sources);
-        if let Some(round) = history.rounds.last_mut() {
+        self.carry_over(history, sources, &unchanged);
+        self.needs_classifying = false;
+        if let Some(round) = history.rounds.last_mut().filter(|_| round_reports.complete > 0) {
             round.reviews = round_reports.complete;
         }
     }
@@ -107,25 +115,26 @@ impl FixMachine {
                 == Some(true),
             is_well_reviewed: was_reviewed
                 && source.and_then(|source| is_within(source.new_lines.as_ref()?)) == Some(false),
-            first_round: history.round() == 1,
+            first_round: history.rounds_since_catch_up() == 1,
         })
     }
 
-    fn record_report(
+    /// Acts on what the rules have decided for a finding. `anchor` is its code as it was reported.
+    pub(super) fn record_report(
         &mut self,
         history: &mut History,
         id: FindingId,
         Reports { mut claim, reviews, is_known }: Reports,
-        unchanged: bool,
-        sources: &Sources,
+        (rule, decision): (Rule, RuleDecision),
+        anchor: Anchor,
     ) {
-        let known = history.ledger.get(id).filter(|_| is_known);
-        let (rule, decision) = self.apply_rules(history, &claim, known, unchanged, sources);
-        let Revision { commit, tree, .. } = history.head.clone();
-        // Only the check can change the finding about the failing check.
-        let finding =
-            history.ledger.get_mut(id).filter(|found| found.rule != Some(Rule::CheckFails));
-        let Some(finding) = finding else { return };
+        let commit = history.head.commit.clone();
+        let Some(finding) = history.ledger.get_mut(id) else { return };
+        // No report changes what the check has shown, or what the user has asked for.
+        let is_unrequested = self.config.only_requested && finding.rule == Some(Rule::NotRequested);
+        if finding.rule == Some(Rule::CheckFails) || finding.is_requested() || is_unrequested {
+            return;
+        }
         finding.rule = Some(rule);
 
         if finding.status == FindingStatus::Fixed || finding.remainder.is_some() {
@@ -158,29 +167,52 @@ impl FixMachine {
                 self.triages.enqueue_report(id, is_known || reviews > 1, commit);
             }
         }
-        finding.anchor = Anchor::capture(&tree, text_of(&claim, sources), claim.line);
+        finding.was_dropped = false;
+        finding.anchor = anchor;
         finding.claim = claim;
     }
 
     /// Sends to triage each finding that an earlier loop left open or unfixed, even if no review
     /// reported it again. Reviewers often miss a bug that is still there.
-    fn carry_over(&mut self, history: &mut History, sources: &Sources) {
-        let round = history.round();
+    ///
+    /// A finding whose fix the user dropped goes to triage only once its code has changed.
+    fn carry_over(
+        &mut self,
+        history: &mut History,
+        sources: &Sources,
+        unchanged: &BTreeSet<FindingId>,
+    ) {
+        let round = history.round().max(1);
         let tree = &history.head.tree;
         for finding in history.ledger.iter_mut() {
-            if finding.round.is_none()
-                && finding.status.blocks()
-                && finding.rule != Some(Rule::CheckFails)
-            {
-                finding.round = Some(round);
-                // No review reported it, but triage must treat it as if one had.
-                finding.rule = Some(Rule::ReportedAgain);
+            let is_due = finding.round.is_none() || finding.was_dropped;
+            if !is_due || !finding.status.blocks() || finding.rule == Some(Rule::CheckFails) {
+                continue;
+            }
+            finding.round.get_or_insert(round);
+            if self.config.only_requested {
+                leave_unrequested(finding);
+            } else if !(finding.was_dropped && unchanged.contains(&finding.id)) {
+                let reason = match std::mem::take(&mut finding.was_dropped) {
+                    true => "its code has changed since the user dropped its fix; awaits triage",
+                    false => "left by an earlier loop; awaits triage",
+                };
                 finding.anchor =
                     Anchor::capture(tree, text_of(&finding.claim, sources), finding.claim.line);
-                finding.decide(FindingStatus::Open, "left by an earlier loop; awaits triage");
-                self.triages.enqueue(finding.id, true);
+                self.triage_again(finding, reason);
             }
         }
+    }
+
+    /// Reopens a finding that no review has just reported, so that triage says if it is still there.
+    pub(super) fn triage_again(&mut self, finding: &mut Finding, reason: &str) {
+        if !finding.is_requested() {
+            // Triage must treat it as if a review had reported it.
+            finding.rule = Some(Rule::ReportedAgain);
+        }
+        finding.decide(FindingStatus::Open, reason);
+        self.fix_queue.withdraw(finding.id);
+        self.triages.enqueue(finding.id, true);
     }
 }
 
@@ -220,9 +252,7 @@ fn match_to_findings(
             matched_in_this_review.push(id);
             if let Some(finding) = history.ledger.get_mut(id) {
                 finding.round.get_or_insert(round);
-                if !finding.reported_by.contains(&reviewer) {
-                    finding.reported_by.push(reviewer.clone());
-                }
+                finding.add_reporter(&reviewer);
             }
         }
     }
@@ -244,14 +274,43 @@ fn more_severe(first: Claim, second: Claim) -> Claim {
 /// Moves each finding in `sources` to where its code is now, and returns those whose code is
 /// unchanged.
 fn relocate(history: &mut History, sources: &Sources) -> BTreeSet<FindingId> {
+    let round = history.round().max(1);
+    let tree = &history.head.tree;
     let mut unchanged = BTreeSet::new();
     for finding in history.ledger.iter_mut() {
         let text = text_of(&finding.claim, sources);
-        let found = finding.anchor.find(&history.head.tree, text, finding.claim.line);
+        let found = finding.anchor.find(tree, text, finding.claim.line);
         finding.claim.line = found.line;
-        unchanged.extend(found.unchanged.then_some(finding.id));
+        if found.unchanged {
+            unchanged.insert(finding.id);
+        } else if takes_new_anchor(finding, sources) {
+            finding.anchor = Anchor::capture(tree, text, found.line);
+            unchanged.insert(finding.id);
+            // Only a finding with a round is saved. `carry_over` gives one to those that block.
+            if !finding.status.blocks() {
+                finding.round.get_or_insert(round);
+            }
+        }
     }
     unchanged
+}
+
+/// Whether to anchor a finding anew, now that the lines around it have changed and its own has not.
+///
+/// The loop's own fixes must not void a decision of the user's. And a finding that the user may yet
+/// dismiss needs an anchor to the code that they will see.
+fn takes_new_anchor(finding: &Finding, sources: &Sources) -> bool {
+    let source = finding.claim.file.as_ref().and_then(|file| sources.get(file));
+    let (Some(source), Some(line)) = (source, finding.claim.line) else { return false };
+    if !finding.anchor.has_own_line(&source.text, line) {
+        return false;
+    }
+    if finding.status == FindingStatus::Dismissed || finding.was_dropped {
+        let around = Anchor::lines_around(line);
+        return source.written_by_fixes.iter().any(|lines| lines.adjoins(around));
+    }
+    finding.round.is_some()
+        && (finding.status.blocks() || finding.status == FindingStatus::Suggestion)
 }
 
 fn text_of<'a>(claim: &Claim, sources: &'a Sources) -> Option<&'a str> {

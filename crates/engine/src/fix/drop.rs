@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
-use super::checker::{CheckState, TestEditDecision};
+use super::checker::{CheckState, Checker, TestEditDecision};
 use crate::operation::{Context, Progress, Task};
 use crate::text::last_lines;
 use crate::{
-    Action, CheckStatus, Committed, Failure, FailureKind, FindingId, FindingStatus, Fix, History,
-    Output, Refusal, Revision,
+    Action, Anchor, CheckStatus, Committed, Failure, FailureKind, FindingId, FindingStatus, Fix,
+    History, Output, Refusal, Revision,
 };
 
 /// The task behind `rlctl drop`. The history changes only once the remaining commits have passed
@@ -23,6 +23,9 @@ pub(crate) struct DropFix {
     to_replay: VecDeque<Fix>,
     tip: Revision,
     accepted: bool,
+    /// The finding's code once the fix is gone. No fix is made again until that changes.
+    #[serde(default)]
+    anchor: Option<Anchor>,
 }
 
 impl DropFix {
@@ -38,6 +41,9 @@ impl DropFix {
             return Err(Refusal::Applied);
         }
         history.ledger.get(finding).ok_or(Refusal::NoSuchFinding(finding))?;
+        if history.fixes_on_branch.iter().any(|fix| fix.finding == finding) {
+            return Err(Refusal::OnBranch(finding));
+        }
         let first = history.fixes.iter().position(|fix| fix.finding == finding);
         let (kept, later) = history.fixes.split_at(first.ok_or(Refusal::NotFixed(finding))?);
         Ok(Self {
@@ -46,6 +52,7 @@ impl DropFix {
             to_replay: later.iter().filter(|fix| fix.finding != finding).cloned().collect(),
             tip: kept.last().map_or(&machine.config.start, |fix| &fix.revision).clone(),
             accepted: false,
+            anchor: None,
         })
     }
 
@@ -85,10 +92,17 @@ impl Task for DropFix {
         if let TestEditDecision::NeedsStep(action) = machine.checker.decide_test_edits(&self.tip) {
             return Ok(Some(action));
         }
+        let Some(anchor) = self.anchor.clone() else {
+            let file = history.ledger.get(self.finding).and_then(|found| found.claim.file.clone());
+            let paths = file.into_iter().collect();
+            return Ok(Some(Action::Read { at: self.tip.commit.clone(), paths, since: None }));
+        };
         if !self.accepted {
-            let from = history.head.commit.clone();
-            let to = self.tip.commit.clone();
-            return Ok(Some(Action::Accept { from, to }));
+            return Ok(Some(Action::Accept { to: self.tip.commit.clone() }));
+        }
+        if let Some(caught_up) = &mut history.caught_up {
+            let unchanged = history.fixes.iter().take_while(|fix| fix.finding != self.finding);
+            caught_up.reviewed_fixes = caught_up.reviewed_fixes.min(unchanged.count());
         }
 
         history.head = self.tip.clone();
@@ -111,10 +125,8 @@ impl Task for DropFix {
             }
         }
         if let Some(finding) = history.ledger.get_mut(self.finding) {
-            finding.commit = None;
-            finding.remainder = None;
-            finding.was_dropped = true;
-            finding.decide(FindingStatus::Unresolved, "the user dropped its fix");
+            finding.anchor = anchor;
+            finding.mark_dropped("the user dropped its fix");
         }
         // Any unfinished work of the machine was built on the old commits, so it is discarded.
         let checker = machine.checker.clone();
@@ -129,7 +141,7 @@ impl Task for DropFix {
         output: Result<Output, Failure>,
     ) -> Result<Progress, Failure> {
         let Ok(machine) = machine.as_fix() else { return Ok(Progress::Done) };
-        if matches!(action, Action::Setup { .. } | Action::Check { .. }) {
+        if Checker::handles(action) {
             machine.checker.record(history, action, output)?;
             return Ok(Progress::Continues);
         }
@@ -146,6 +158,14 @@ impl Task for DropFix {
                 let later = self.to_replay.front().map_or(self.finding, |fix| fix.finding);
                 let failure = self.refuse(&format!("the fix of {later} builds on it"));
                 return Err(failure.with_hint(format!("drop {later} first")));
+            }
+            Output::Sources(sources) => {
+                let text = sources.values().next().map(|source| source.text.as_str());
+                let finding = history.ledger.get(self.finding);
+                let line = finding.and_then(|found| {
+                    found.anchor.find(&self.tip.tree, text, found.claim.line).line
+                });
+                self.anchor = Some(Anchor::capture(&self.tip.tree, text, line));
             }
             _ => self.accepted = true,
         }

@@ -2,10 +2,12 @@
 //! triages them and fixes those that are confirmed.
 
 mod baseline;
+mod catch_up;
 mod checker;
 mod classify;
 mod drop;
 mod repair;
+mod requests;
 mod review;
 mod stall;
 mod triage;
@@ -15,9 +17,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use self::catch_up::CatchUpDue;
 pub use self::checker::{Baseline, Checker};
 pub(crate) use self::drop::DropFix;
 use self::repair::FixQueue;
+pub use self::requests::FixRequest;
 use self::review::{Reviews, RoundReports};
 use self::stall::ReworkedLines;
 use self::triage::Triages;
@@ -26,8 +30,9 @@ use crate::control::{Commands, ControlState, Halt};
 use crate::machine::{Machine, Resume};
 use crate::rules::may_block;
 use crate::{
-    Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Limits,
-    Operation, Outcome, Output, Policy, Reason, Refusal, Revision, Role, Sha, Topic, Usd, Withheld,
+    Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Limits, Note,
+    Operation, Outcome, Output, Policy, Reason, Refusal, Revision, Role, Round, Sha, Topic, Usd,
+    Withheld,
 };
 
 /// A guard against an endless loop in `next`, which would hang the whole daemon.
@@ -57,6 +62,12 @@ pub struct FixConfig {
     #[serde(default)]
     #[serde(rename = "unseen")]
     pub left_out_by_commit: LeftOutByCommit,
+    /// Take in the commits that reach the branch while the loop runs.
+    #[serde(default)]
+    pub catches_up: bool,
+    /// For `rlctl fix`: fix only the findings that the user names.
+    #[serde(default)]
+    pub only_requested: bool,
 }
 
 fn always() -> bool {
@@ -111,11 +122,17 @@ pub(crate) struct FixMachine {
     #[serde(default)]
     #[serde(rename = "is_in_doubt")]
     needs_second_opinions: bool,
+    #[serde(default)]
+    catch_up_due: CatchUpDue,
+    /// The ledger has not been compared with the code since the loop caught up. If no review is
+    /// due, that is done without one.
+    #[serde(default)]
+    needs_classifying: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Stage {
-    /// Between rounds: ends the loop, or measures the diff for the next.
+    /// Between rounds: catches up, and then ends the loop or measures the diff for the next.
     #[serde(alias = "Surveyed")]
     Decide,
     Review(Reviews),
@@ -138,6 +155,8 @@ impl FixMachine {
             reviews_needed: 0,
             max_part_bytes: None,
             needs_second_opinions: false,
+            catch_up_due: CatchUpDue::No,
+            needs_classifying: false,
             config,
         }
     }
@@ -147,12 +166,22 @@ impl FixMachine {
         history: &mut History,
         control: &ControlState<'_>,
     ) -> Result<Vec<Action>, Halt> {
-        self.triages.drop_optional(history);
+        self.reviews_needed = control.limits.reviews_needed();
+        let needs_review = history.reviews_of_head() < self.reviews_needed;
+        let has_had_round = history.rounds_since_catch_up() > 0;
+        let has_round_left = history.round() < control.last_round_allowed();
+        // Code that was just taken in is reviewed first, or frequent commits would leave no time
+        // for a review.
+        if self.catch_up_due != CatchUpDue::No && (has_had_round || !needs_review) {
+            return Ok(vec![Action::CatchUp]);
+        }
+        if has_had_round || !has_round_left {
+            self.triages.drop_optional(history);
+        }
         self.reopen_orphaned_duplicates(history);
         self.queue_untracked_findings(history);
-        self.reviews_needed = control.limits.reviews_needed();
-        if history.reviews_of_head() < self.reviews_needed {
-            if history.round() >= control.last_round_allowed() {
+        if needs_review {
+            if !has_round_left {
                 let reason = Reason::NoRoundForReview {
                     cap: control.round_limit(),
                     commit: history.head.commit.clone(),
@@ -163,8 +192,20 @@ impl FixMachine {
             }
             return Ok(vec![self.measure_diffs(history)]);
         }
+        if self.needs_classifying {
+            self.stage = Stage::Classify(RoundReports::default());
+            return Ok(Vec::new());
+        }
         if self.triages.is_idle() && self.fix_queue.is_idle() {
-            return Err(verdict(history, control.limits));
+            return Err(verdict(&self.config, history, control.limits));
+        }
+        if !has_had_round {
+            // Earlier reviews cover the head, so this round begins with triage.
+            if !has_round_left {
+                let reason = Reason::NoRoundForFix { cap: control.round_limit() };
+                return Err(Halt::End(Outcome::RoundCap, reason));
+            }
+            history.rounds.push(Round::new(history.round() + 1, history.head.commit.clone()));
         }
         self.stage = Stage::Triage;
         Ok(Vec::new())
@@ -217,6 +258,10 @@ impl Machine for FixMachine {
         history: &mut History,
         control: &ControlState<'_>,
     ) -> Result<Vec<Action>, Halt> {
+        // Reviews that are paid for are first put in the ledger, which costs nothing.
+        if self.catch_up_due == CatchUpDue::Now && !matches!(self.stage, Stage::Classify(_)) {
+            return Ok(vec![Action::CatchUp]);
+        }
         if !self.has_baseline {
             if let Some(action) = self.baseline(history)? {
                 return Ok(vec![action]);
@@ -253,8 +298,11 @@ impl Machine for FixMachine {
         action: &Action,
         output: Result<Output, Failure>,
     ) -> Result<(), Halt> {
+        if action.runs_in_worktree() {
+            self.request_catch_up(CatchUpDue::BetweenRounds);
+        }
         match (action, output) {
-            (Action::Setup { .. } | Action::Check { .. }, output) => {
+            (_, output) if Checker::handles(action) => {
                 self.checker.record(history, action, output).map_err(Halt::failed)?;
             }
             (Action::Agent { job: job @ Job::Review { .. }, .. }, output) => {
@@ -268,12 +316,23 @@ impl Machine for FixMachine {
                 self.record_fix_commit(history, candidate, output).map_err(Halt::failed)?;
             }
             (_, Err(failure)) => return Err(Halt::failed(failure)),
-            (Action::Accept { to, .. }, Ok(_)) => self.accept(history, to)?,
+            (Action::Accept { to }, Ok(_)) => self.accept(history, to)?,
+            (Action::CatchUp, Ok(output)) => {
+                self.catch_up_due = CatchUpDue::No;
+                if let Output::CatchUp(catch_up) = output {
+                    let tip = catch_up.start.commit.clone();
+                    self.catch_up(history, *catch_up);
+                    history.note(Note::CaughtUp { tip });
+                }
+            }
             (_, Ok(Output::DiffSizes(sizes))) => self.begin_round(history, action, sizes)?,
             (_, Ok(Output::Sources(sources))) => {
                 if let Stage::Classify(round_reports) =
                     std::mem::replace(&mut self.stage, Stage::Triage)
                 {
+                    if round_reports.complete == 0 {
+                        self.stage = Stage::Decide;
+                    }
                     self.classify(history, round_reports, &sources);
                 }
             }
@@ -301,16 +360,18 @@ impl Machine for FixMachine {
         let has_open =
             history.ledger.current().any(|finding| finding.status == FindingStatus::Open);
         let depends_on_findings = match &*halt {
-            Halt::End(Outcome::Converged | Outcome::Unresolved, _) => !has_open,
+            Halt::End(Outcome::Converged | Outcome::Completed | Outcome::Unresolved, _) => {
+                !has_open
+            }
             other => matches!(other, Halt::End(_, Reason::TriageFailed { .. })),
         };
         if depends_on_findings {
-            *halt = verdict(history, limits);
+            *halt = verdict(&self.config, history, limits);
         }
     }
 
-    /// Retries failed triage runs, and runs the check again if the loop stopped during its first
-    /// check, before any review.
+    /// Catches up with the branch and retries failed triage runs. Runs the check again if the loop
+    /// stopped during its first check, before any review.
     fn resume(&mut self, history: &mut History, resume: Resume) -> Result<(), Refusal> {
         if resume.resolution.is_some() {
             return Err(Refusal::NothingToResolve);
@@ -319,6 +380,7 @@ impl Machine for FixMachine {
         if !self.has_baseline {
             self.checker.forget_results();
         }
+        self.request_catch_up(CatchUpDue::Now);
         self.triages.retry_failed();
         Ok(())
     }

@@ -6,7 +6,8 @@ use super::{FixMachine, Stage};
 use crate::control::{ControlState, Halt};
 use crate::{
     Action, Claim, DiffRange, DiffSizes, Failure, FailureKind, History, Job, Limits, Note, Outcome,
-    Output, RESERVED_FIXES, Reason, Review, ReviewDecision, Role, Round, Sha, Usd, clip,
+    Output, RESERVED_FIXES, Reason, Review, ReviewDecision, ReviewedCommit, Role, Round, Sha, Usd,
+    clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ struct RoundReview {
     parts: Vec<Option<Result<Review, String>>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct RoundReports {
     /// Each reviewer's name and findings.
     pub reports: Vec<(String, Vec<Claim>)>,
@@ -38,7 +39,7 @@ impl FixMachine {
     /// Asks for the size of the diff that each review of the next round will read.
     ///
     /// If an earlier commit already has n reviews, then the head's nth review needs to read only
-    /// the fixes since that commit.
+    /// what has changed since that commit.
     pub(super) fn measure_diffs(&self, history: &History) -> Action {
         let reviews_done = history.reviews_of_head();
         let count = self.reviews_needed.saturating_sub(reviews_done).max(self.reviewer_count());
@@ -58,12 +59,12 @@ impl FixMachine {
     fn last_commit_with(&self, history: &History, reviews: u32) -> Option<Sha> {
         let is_still_left_out =
             |path: &String| history.left_out.iter().any(|file| file.path == *path);
-        let is_reviewed_enough = |commit: &&Sha| {
-            let left_out = self.config.left_out_by_commit.get(*commit);
-            history.reviews_of(commit) >= reviews
+        let is_reviewed_enough = |known: &ReviewedCommit| {
+            let left_out = self.config.left_out_by_commit.get(&known.commit);
+            known.reviews >= reviews
                 && left_out.is_some_and(|paths| paths.iter().all(is_still_left_out))
         };
-        history.rounds.iter().map(|round| &round.commit).rfind(is_reviewed_enough).cloned()
+        history.reviewed_commits().into_iter().rfind(is_reviewed_enough).map(|known| known.commit)
     }
 
     /// How many reviews a new commit gets.

@@ -182,6 +182,8 @@ impl FixMachine {
         output: Result<Output, Failure>,
     ) {
         let has_fixes = !history.fixes.is_empty();
+        let round_before_catch_up = history.round_before_catch_up();
+        let has_new_fixes = history.fixes.iter().any(|fix| fix.round > round_before_catch_up);
         let (Some(finding), Some(state)) =
             (history.ledger.get_mut(id), self.triages.by_finding.get_mut(&id))
         else {
@@ -197,7 +199,7 @@ impl FixMachine {
             }
         };
         let is_unedited = state.reported_at.as_ref() == Some(&history.head.commit);
-        let vote = apply_triage(&triage, finding, &self.config.policy, has_fixes, is_unedited);
+        let vote = apply_triage(&triage, finding, &self.config.policy, has_new_fixes, is_unedited);
         state.votes.push(vote);
         self.needs_second_opinions |= vote == Vote::Disagree;
         self.fix_queue.withdraw(id);
@@ -211,20 +213,22 @@ impl FixMachine {
 }
 
 /// Whether the loop may work on a finding that does not block. A round must be left to review the
-/// fix. After round 1, such work must not be the only cause of another round.
+/// fix. After the first review of new code, such work must not be the only cause of another round.
 pub(super) fn may_work_on_optional(
     finding: &Finding,
     history: &History,
     control: &ControlState<'_>,
 ) -> bool {
-    let may_start_another_round = history.round() == 1 || history.reviews_of_head() == 0;
+    let may_start_another_round =
+        history.rounds_since_catch_up() <= 1 || history.reviews_of_head() == 0;
     history.check != CheckStatus::Failed
         && history.round() < control.last_round_allowed()
         && (may_start_another_round || finding.remainder.is_some())
 }
 
-/// Gives the finding the status that this answer calls for. `is_unedited` says that nothing has
-/// changed since a review reported it.
+/// Gives the finding the status that this answer calls for. `has_fixes` says that the loop has made
+/// a fix since it started or caught up, and `is_unedited` that nothing has changed since a review
+/// reported the finding.
 fn apply_triage(
     triage: &Triage,
     finding: &mut Finding,
@@ -238,6 +242,10 @@ fn apply_triage(
     let category = finding.claim.category;
     let blocks = |severity| policy.threshold(category).is_met_by(severity);
     let (vote, status, reason) = match triage.decision {
+        TriageDecision::AlreadyFixed if finding.is_requested() => {
+            (Vote::Leave, if has_fixes { FixedIndirectly } else { FixedByHand }, reason.clone())
+        }
+        _ if finding.is_requested() => (Vote::Fix, FindingStatus::Open, finding.reason.clone()),
         TriageDecision::AlreadyFixed if finding.remainder.is_some() => {
             (Vote::Disagree, Rejected, reason.clone())
         }

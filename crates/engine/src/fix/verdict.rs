@@ -1,19 +1,22 @@
 //! How a fix loop ends when no cap or failure ends it first.
 
+use super::FixConfig;
 use crate::control::Halt;
-use crate::{CheckStatus, FindingStatus, History, Limits, Outcome, Reason};
+use crate::{CheckStatus, FindingStatus, History, Limits, Outcome, Reason, Rule};
 
 /// The end of a loop that has nothing more to do.
-pub(super) fn verdict(history: &History, limits: &Limits) -> Halt {
+pub(super) fn verdict(config: &FixConfig, history: &History, limits: &Limits) -> Halt {
     let with_status = |status| -> Vec<_> {
         let findings = history.ledger.current().filter(|finding| finding.status == status);
-        findings.map(|finding| finding.id).collect()
+        let requested = findings.filter(|finding| finding.rule != Some(Rule::NotRequested));
+        requested.map(|finding| finding.id).collect()
     };
     let open = with_status(FindingStatus::Open);
     let unresolved = with_status(FindingStatus::Unresolved);
     let commit = history.head.commit.clone();
     let reviews = history.reviews_of_head();
     let needed = limits.reviews_needed();
+    let is_checked = history.check != CheckStatus::Unchecked;
 
     if !open.is_empty() {
         Halt::End(Outcome::Failed, Reason::TriageFailed { findings: open })
@@ -25,9 +28,11 @@ pub(super) fn verdict(history: &History, limits: &Limits) -> Halt {
         halt
     } else if reviews < needed {
         Halt::End(Outcome::Unresolved, Reason::TooFewReviews { commit, reviews, needed })
+    } else if config.only_requested {
+        Halt::End(Outcome::Completed, Reason::RequestedFixesDone { is_checked })
     } else {
         let files_left_out = history.left_out.len();
-        let is_checked = history.check != CheckStatus::Unchecked;
+
         Halt::End(
             Outcome::Converged,
             Reason::Converged { commit, reviews, files_left_out, is_checked },

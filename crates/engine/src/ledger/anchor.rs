@@ -5,7 +5,7 @@ use std::hash::Hasher;
 use fnv::FnvHasher;
 use serde::{Deserialize, Serialize};
 
-use crate::Sha;
+use crate::{Lines, Sha};
 
 /// How many lines before and after a finding's line count as its code.
 const CONTEXT_LINES: usize = 3;
@@ -30,7 +30,8 @@ pub(crate) struct Found {
 }
 
 impl Anchor {
-    pub(crate) fn capture(tree: &Sha, text: Option<&str>, line: Option<u32>) -> Self {
+    /// Anchors a finding at `line` of a file with this `text`, in `tree`.
+    pub fn capture(tree: &Sha, text: Option<&str>, line: Option<u32>) -> Self {
         let Some(text) = text else { return Self::Tree(tree.clone()) };
         let lines = digests(text);
         match line.and_then(|line| (line as usize).checked_sub(1)).filter(|&at| at < lines.len()) {
@@ -41,6 +42,19 @@ impl Anchor {
             }
             None => Self::File(digest(text)),
         }
+    }
+
+    /// Whether `line` of `text` is the same as the finding's own line, whatever the lines around it.
+    pub(crate) fn has_own_line(&self, text: &str, line: u32) -> bool {
+        let Self::Lines { digests: window, centre } = self else { return false };
+        let found = (line as usize).checked_sub(1).and_then(|index| text.lines().nth(index));
+        found.is_some_and(|found| window.get(*centre) == Some(&digest(found.trim_end())))
+    }
+
+    /// The lines that an anchor at `line` covers.
+    pub(crate) fn lines_around(line: u32) -> Lines {
+        let context = CONTEXT_LINES as u32;
+        Lines { start: line.saturating_sub(context), count: 2 * context + 1 }
     }
 
     /// Finds the anchored code in `text`. Of several equally good matches, it takes the one nearest

@@ -98,6 +98,20 @@ impl Ledger {
         id
     }
 
+    /// The finding that `outside` repeats, or else a new one. Also returns whether it was known.
+    pub(crate) fn find_or_add(
+        &mut self,
+        outside: &OutsideFinding,
+        already_matched: &[FindingId],
+    ) -> (FindingId, bool) {
+        let known = self.find(&outside.claim, already_matched, &BTreeSet::new());
+        let id = known.unwrap_or_else(|| self.add(outside.claim.clone(), outside.anchor.clone()));
+        if let Some(finding) = self.get_mut(id) {
+            outside.reported_by.iter().for_each(|name| finding.add_reporter(name));
+        }
+        (id, known.is_some())
+    }
+
     /// The finding that `claim` repeats, if any. The ledger's line numbers must be those of the
     /// reviewed commit.
     ///
@@ -190,12 +204,39 @@ pub struct Finding {
     /// What a later review says that its fix left undone.
     #[serde(default)]
     pub remainder: Option<Claim>,
-    /// The user dropped the fix that this loop made for it.
+    /// The user dropped its fix, which is not made again until its code changes.
     #[serde(default)]
     pub was_dropped: bool,
 }
 
+/// A finding that no review of this loop reported. It comes from an earlier review, or from the user.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutsideFinding {
+    pub claim: Claim,
+    pub anchor: Anchor,
+    pub reported_by: Vec<String>,
+}
+
 impl Finding {
+    pub(crate) fn add_reporter(&mut self, name: &String) {
+        if !self.reported_by.contains(name) {
+            self.reported_by.push(name.clone());
+        }
+    }
+
+    /// Whether the user has asked for its fix, and that has not been made or given up.
+    pub fn is_requested(&self) -> bool {
+        self.rule == Some(Rule::RequestedByUser) && self.status == FindingStatus::Open
+    }
+
+    /// Records that the user does not want the fix that was made for it.
+    pub(crate) fn mark_dropped(&mut self, reason: &str) {
+        self.commit = None;
+        self.remainder = None;
+        self.was_dropped = true;
+        self.decide(FindingStatus::Unresolved, reason);
+    }
+
     pub(crate) fn decide(&mut self, status: FindingStatus, reason: &str) {
         self.status = status;
         reason.clone_into(&mut self.reason);

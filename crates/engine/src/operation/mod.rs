@@ -70,7 +70,10 @@ pub(crate) struct Operations {
     #[serde(flatten)]
     queue: Queue,
     /// The loop was started with `--apply` or `--push`.
-    apply_at_end: bool,
+    pub apply_at_end: bool,
+    /// `rlctl fix --apply` was sent to a loop that does not apply by itself.
+    #[serde(default)]
+    pub applies_once: bool,
     #[serde(default, rename = "sharing")]
     pub publish_options: PublishOptions,
     /// The loop is ending, and its automatic apply, push and comment have been queued.
@@ -87,6 +90,11 @@ pub(crate) struct Operations {
 impl Operations {
     pub fn new(apply_at_end: bool) -> Self {
         Self { apply_at_end, ..Self::default() }
+    }
+
+    pub fn turn_off_delivery(&mut self) {
+        self.apply_at_end = false;
+        self.publish_options.push = false;
     }
 
     pub fn is_active(&self) -> bool {
@@ -121,13 +129,16 @@ impl Operations {
             return;
         }
         let options = self.publish_options;
+        let should_apply = self.apply_at_end || self.applies_once;
+        // A loop that is resumed after a cap has yet to do what was asked.
+        self.applies_once &= outcome.can_resume();
         let is_delivered =
             if options.push { history.is_pushed() } else { history.is_fully_applied() };
         if !history.has_changes() {
             if options.push && options.is_ahead {
                 history.note(Note::NothingToPush);
             }
-        } else if self.apply_at_end && !is_delivered {
+        } else if should_apply && !is_delivered {
             let changes = history.kind_of_changes();
             match self.reason_to_withhold(outcome, machine, history) {
                 Some(why) if options.push => history.note(Note::NotPushed { changes, why }),

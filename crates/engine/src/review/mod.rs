@@ -10,8 +10,9 @@ use crate::control::{ControlState, Halt};
 use crate::ledger::is_repeat;
 use crate::machine::Machine;
 use crate::{
-    Action, Anchor, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingStatus,
-    History, Job, Outcome, Output, Policy, Reason, Review, ReviewDecision, Round, clip, rules,
+    Action, Anchor, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingId,
+    FindingStatus, History, Job, Outcome, Output, Policy, Reason, Refusal, Review, ReviewDecision,
+    Round, clip, rules,
 };
 
 const MAX_OBSERVATIONS: usize = 50;
@@ -377,6 +378,13 @@ impl Machine for ReviewMachine {
             return Ok(());
         }
         self.finish_attempt(history, results)
+    }
+
+    /// The outcome stays as it is, since it is the reviewer's decision.
+    fn dismiss(&mut self, history: &mut History, id: FindingId, why: &str) -> Result<(), Refusal> {
+        let finding = history.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
+        finding.decide(FindingStatus::Dismissed, why);
+        Ok(())
     }
 
     /// No retries: the caller is waiting for the answer, and a failed review moves on to the

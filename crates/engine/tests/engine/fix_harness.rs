@@ -41,6 +41,8 @@ pub enum StepKind {
     DiffSizes,
     Read,
     Accept,
+    CatchUp,
+    FindTestEdits,
     Plan,
     Deliver,
     Push,
@@ -66,6 +68,8 @@ impl StepKind {
             Action::MeasureDiffs { .. } => Self::DiffSizes,
             Action::Read { .. } | Action::Refresh { .. } => Self::Read,
             Action::Accept { .. } => Self::Accept,
+            Action::CatchUp => Self::CatchUp,
+            Action::FindTestEdits { .. } => Self::FindTestEdits,
             Action::PlanApply { .. } | Action::PlanUndo { .. } => Self::Plan,
             Action::Deliver(_) => Self::Deliver,
             Action::Push { .. } => Self::Push,
@@ -109,6 +113,8 @@ pub struct FixHarness {
     pub took: Duration,
     /// Whether to reload the loop at every step. Slow tests turn it off.
     pub checkpoints: bool,
+    /// Where the user's branch is. The loop learns of it when it catches up.
+    pub branch_tip: Revision,
     script: BTreeMap<StepKind, VecDeque<Reply>>,
     fallback_replies: BTreeMap<StepKind, Reply>,
 }
@@ -133,6 +139,8 @@ impl FixHarness {
             apply: false,
             reviewed_before: Vec::new(),
             left_out_by_commit: LeftOutByCommit::new(),
+            catches_up: false,
+            only_requested: false,
         };
         let limits = Limits::default();
         let ledger = Ledger::default();
@@ -166,6 +174,7 @@ impl FixHarness {
                 plan.rounds_today,
                 history,
             ),
+            branch_tip: plan.config.start.clone(),
             plan,
             log: Vec::new(),
             now: 0,
@@ -198,6 +207,13 @@ impl FixHarness {
     /// The next round has two reviews, of which the first finds these.
     pub fn round_finds(self, claims: impl IntoIterator<Item = Claim>) -> Self {
         self.on(StepKind::Review, [replies::finds(claims), replies::clean()])
+    }
+
+    /// The user commits a change to one line, without the loop's fixes.
+    pub fn user_commits(&mut self, path: &str, line: u32, text: &str) {
+        let mut files = self.plan.repo.files(&self.branch_tip.commit).clone();
+        repo::put(&mut files, path, line, text);
+        self.branch_tip = self.plan.repo.commit(files, Some(&self.branch_tip.commit));
     }
 
     /// Goes on until the loop asks for nothing more.
@@ -333,12 +349,46 @@ impl FixHarness {
             | (Action::PlanUndo { applied: BranchMove { from: to, to: from, .. } }, _) => {
                 Output::Plan(BranchMove { from: from.clone(), to: to.clone(), replayed: false })
             }
+            (Action::CatchUp, _) if self.branch_tip != config.start => {
+                Output::CatchUp(Box::new(self.move_onto_branch_tip()))
+            }
+            (Action::FindTestEdits { at }, _) => {
+                Output::TestEdits(repo.test_edits(&config.start.commit, &at.commit))
+            }
             (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
             (Action::Comment { .. }, _) => {
                 Output::PostedComment(PostedComment { id: 1, url: "url".into(), pull: None })
             }
             _ => Output::Done,
         })
+    }
+
+    fn move_onto_branch_tip(&mut self) -> CatchUp {
+        let history = self.engine.history();
+        let Plan { repo, config, .. } = &mut self.plan;
+        config.start = self.branch_tip.clone();
+        let mut head = config.start.commit.clone();
+        let mut fixes = Vec::new();
+        for (index, fix) in history.fixes.iter().enumerate() {
+            let moved = repo.cherry_pick(&fix.revision.commit, &head);
+            if let Some(revision) = &moved {
+                head = revision.commit.clone();
+            }
+            fixes.push(MovedFix {
+                fix: fix.clone(),
+                was_reviewed: index < history.reviewed_fixes(),
+                result: moved.map_or(MoveResult::Conflict, MoveResult::Moved),
+            });
+        }
+        let changes = repo.changes(&history.head.commit, &head);
+        CatchUp {
+            base: config.base.clone(),
+            start: config.start.clone(),
+            fixes,
+            reviewed: history.reviewed_commits(),
+            left_out: Vec::new(),
+            changed_paths: changes.into_iter().map(|change| change.path).collect(),
+        }
     }
 
     /// By default, a new test requires a line `fixed F1`, and a fix writes that at the finding.

@@ -177,9 +177,10 @@ fn a_resumed_loop_applies_only_its_new_fixes() {
 #[test]
 fn drop_replays_the_later_fixes_and_checks_them_again() {
     let harness = run_operation(two_fixes().run(), Operation::Drop(F1));
-    let steps = [StepKind::Commit, StepKind::Check, StepKind::Accept, StepKind::Release];
+    let steps =
+        [StepKind::Commit, StepKind::Check, StepKind::Read, StepKind::Accept, StepKind::Release];
     assert_eq!(harness.trace(&steps), steps.to_vec());
-    assert_eq!(harness.log.len(), 4);
+    assert_eq!(harness.log.len(), steps.len());
     assert_eq!(harness.line(20), "a.rs 20");
     assert_eq!(harness.line(40), "fixed F2");
     assert_eq!(harness.statuses(), [FindingStatus::Unresolved, FindingStatus::Fixed]);

@@ -60,6 +60,12 @@ fn a_new_finding_meets_the_first_rule_that_fits() {
             Rule::NeedsTriage,
         ),
         (
+            "tests that may block, with no scenario",
+            scenario(None, bug_in(Category::Tests)),
+            naming(Category::Tests, Threshold::Medium),
+            Rule::NeedsTriage,
+        ),
+        (
             "tests below their threshold",
             bug_in(Category::Tests),
             naming(Category::Tests, Threshold::High),

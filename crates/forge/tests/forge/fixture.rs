@@ -53,7 +53,7 @@ pub fn result(reason: &str, findings: Vec<Value>) -> LoopResult {
         "changed": false, "applied": false, "stale": false, "created_at": 0, "running_seconds": 1,
         "seq": 1, "plan": {"check": "make test"}, "findings": findings, "fixes": [], "runs": [],
         "rounds": [{"number": 1, "commit": "ab".repeat(20), "reviews": 1, "summary": "", "cost": cost}],
-        "left_out": [], "notes": [], "queue": [], "steering": [],
+        "reviewed_commit": "ab".repeat(20), "left_out": [], "notes": [], "queue": [], "steering": [],
     });
     serde_json::from_value(result).unwrap()
 }

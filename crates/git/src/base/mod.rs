@@ -3,6 +3,7 @@
 //! A base that is too old costs a longer review; one that is too new leaves commits unreviewed. So
 //! when in doubt, the older one is chosen.
 
+mod moved;
 mod stack;
 
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use std::fs;
 
 use rlctl_engine::Sha;
 
+pub use self::moved::Branches;
 use crate::error::shell_word;
 use crate::refs::{HEADS, REMOTES, Ref};
 use crate::{Checkout, Error, Result};
@@ -162,6 +164,7 @@ impl Checkout {
 }
 
 /// All local and remote-tracking branches, the local ones first.
+#[derive(Debug)]
 struct Refs(Vec<Ref>);
 
 impl Refs {

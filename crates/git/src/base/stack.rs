@@ -11,7 +11,8 @@ use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
 use super::{DEVELOP, Refs};
-use crate::command::{sha, text};
+use crate::command::sha;
+use crate::reflog::{Reflog, ReflogEntry};
 use crate::refs::{HEADS, Ref};
 use crate::{Repo, Result};
 
@@ -33,7 +34,7 @@ pub(super) fn parent<'a>(
     }
     let graph = Graph::read(repo, others.iter().map(|r| &r.sha).chain([head]), trunk)?;
     let ours = graph.history(head);
-    let reflog = Reflog::read(repo, branch)?;
+    let origin = Origin::read(repo, branch)?;
     let upstream = refs.upstream(branch).filter(|r| r.remote().is_some());
 
     let rank = |other: &'a Ref| {
@@ -41,15 +42,15 @@ pub(super) fn parent<'a>(
         let shared = theirs.intersection(&ours).count();
         let behind = ours.contains(&other.sha);
         let has_our_work = theirs.contains(head)
-            || reflog
+            || origin
                 .made_here
                 .iter()
                 .any(|commit| ours.contains(commit) && theirs.contains(commit));
         // An upstream by another name is where the branch either came from or is pushed to.
         let is_upstream = upstream.is_some_and(|upstream| upstream.name == other.name);
         let may_be_parent =
-            reflog.complete || (behind && !is_upstream) || other.branch() == DEVELOP;
-        let named = reflog.created_from.as_ref().is_some_and(|from| other.is_named(from));
+            origin.complete || (behind && !is_upstream) || other.branch() == DEVELOP;
+        let named = origin.created_from.as_ref().is_some_and(|from| other.is_named(from));
         (shared > 0 && !has_our_work && may_be_parent)
             .then_some((Reverse((shared, named, behind)), other))
     };
@@ -102,40 +103,32 @@ impl Graph {
     }
 }
 
-/// What a branch's reflog says of it.
+/// What a branch's reflog says of where it came from.
 #[derive(Default)]
-struct Reflog {
+struct Origin {
     made_here: Vec<Sha>,
     created_from: Option<String>,
     /// Whether it goes back to the start of the work, and not merely to a clone or fetch of it.
     complete: bool,
 }
 
-impl Reflog {
+impl Origin {
     fn read(repo: &Repo, branch: &str) -> Result<Self> {
-        let output = repo
-            .command("log")
-            .args(["--walk-reflogs", "--no-show-signature", "--format=%H %gs"])
-            .args([&format!("{HEADS}{branch}"), "--"])
-            .run()?;
-        let mut reflog = Self::default();
+        let mut origin = Self::default();
         let mut committed = false;
-        for entry in output.lines() {
-            let (commit, action) = entry.split_once_str(" ").unwrap_or((entry, b""));
-            let commit = sha(commit)?;
-            let action = text(action);
+        for ReflogEntry { commit, action } in Reflog::read(repo, branch)?.0 {
             match action.strip_prefix("branch: Created from ") {
-                Some(from) if !is_copy(from, branch) => reflog.created_from = Some(from.into()),
+                Some(from) if !is_copy(from, branch) => origin.created_from = Some(from.into()),
                 _ if moved_to_existing_commit(&action, &commit) => {}
                 _ => {
                     committed = true;
-                    reflog.made_here.push(commit);
+                    origin.made_here.push(commit);
                 }
             }
         }
         // A branch without commits of its own is just another name for earlier work.
-        reflog.complete = reflog.created_from.is_some() && committed;
-        Ok(reflog)
+        origin.complete = origin.created_from.is_some() && committed;
+        Ok(origin)
     }
 }
 

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail the way that tests do")]
 
 mod base;
+mod branch;
 mod bulk;
 mod checkout;
 mod commit;

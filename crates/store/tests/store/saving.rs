@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use rlctl_engine::{
-    Anchor, Archived, BranchMove, Category, CheckStatus, Claim, CommandResult, Cost, Delivery,
-    EditedTests, Finding, FindingId, FindingStatus, Fix, History, Ledger, LeftOut, LeftOutReason,
-    Note, Outcome, Pause, Phase, PostedComment, PromptKind, PromptState, Published, Pushed, Reason,
-    ReviewRecord, Revision, Round, Rule, Severity, Sha, State, Status, Steer, StepKey, Turn, Usd,
-    Verdict, Verification,
+    Anchor, Archived, BranchMove, Category, CaughtUp, CheckStatus, Claim, CommandResult, Cost,
+    Delivery, EditedTests, Finding, FindingId, FindingStatus, Fix, History, Ledger, LeftOut,
+    LeftOutReason, Note, Outcome, Pause, Phase, PostedComment, PromptKind, PromptState, Published,
+    Pushed, Reason, ReviewRecord, ReviewedCommit, Revision, Round, Rule, Severity, Sha, State,
+    Status, Steer, StepKey, Turn, Usd, Verdict, Verification,
 };
 use rlctl_protocol::{EventData, Kind, LoopId, Plan};
 use rlctl_store::{Change, LedgerName, LoopRecord, NewLoop, Store};
@@ -108,6 +108,7 @@ impl Fixture {
             base: sha(0),
             start: revision(1),
             digest: None,
+            replaces: None,
         };
         let id = store.create(&new, &change(None, record)).unwrap();
         Self { store, id, _folder: folder }
@@ -155,7 +156,17 @@ fn full_record() -> LoopRecord {
         check: CheckStatus::Flaky,
         ledger: Ledger::new(vec![finding()]),
         rounds: vec![round(1, sha(1), None), round(2, sha(3), Some(turn()))],
-        fixes: vec![fix(revision(2)), fix(revision(3)), fix(revision(4))],
+        fixes: vec![fix(revision(3)), fix(revision(4))],
+        fixes_on_branch: vec![fix(revision(2))],
+        caught_up: Some(CaughtUp {
+            base: sha(0),
+            start: revision(2),
+            after_round: 1,
+            reviewed: vec![ReviewedCommit { commit: sha(2), reviews: 2 }],
+            reviewed_fixes: 0,
+        }),
+        is_following: true,
+        is_discarded: true,
         left_out: vec![LeftOut { path: "logo.png".into(), why: LeftOutReason::Binary }],
         notes: vec![warning("first"), warning("second")],
         deliveries: vec![Delivery {

@@ -1,6 +1,5 @@
 //! Checks a round's commits: all at once, and one by one only if that fails.
 
-use super::attempt::Progress;
 use super::{PendingCommit, is_failing_check_finding};
 use crate::control::Halt;
 use crate::fix::FixMachine;
@@ -20,9 +19,7 @@ impl FixMachine {
                 CheckState::Pass(_) => match self.checker.decide_test_edits(revision) {
                     TestEditDecision::NeedsStep(action) => return Some(action),
                     TestEditDecision::Allowed => {
-                        let from = history.head.commit.clone();
-                        let to = revision.commit.clone();
-                        return Some(Action::Accept { from, to });
+                        return Some(Action::Accept { to: revision.commit.clone() });
                     }
                     TestEditDecision::Refused { files, output } => {
                         let why = format!(
@@ -46,11 +43,7 @@ impl FixMachine {
         let failed_try = FailedTry { why, output: Some(output), work: Some(revision.commit) };
         self.needs_second_opinions = true;
         let retry = attempt.roll_back(history, failed_try);
-        let replays = pending.map(|PendingCommit { mut attempt, revision, message, .. }| {
-            let candidate = revision.commit;
-            attempt.progress = Progress::Commit { candidate, message, rewritten: false };
-            attempt
-        });
+        let replays = pending.map(PendingCommit::into_attempt);
         for attempt in replays.chain(retry).rev() {
             self.fix_queue.queue.push_front(attempt);
         }

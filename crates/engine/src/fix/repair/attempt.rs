@@ -79,6 +79,10 @@ impl FixAttempt {
         self.progress == Progress::Unstarted
     }
 
+    pub fn has_work_to_commit(&self) -> bool {
+        matches!(self.progress, Progress::Commit { .. })
+    }
+
     pub fn is_proven(&self) -> bool {
         self.proof.is_some()
     }

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use self::attempt::FixAttempt;
+use self::attempt::{FixAttempt, Progress};
 use super::triage::may_work_on_optional;
 use super::{FixMachine, Mode, Stage};
 use crate::control::{ControlState, Halt};
@@ -38,6 +38,15 @@ struct PendingCommit {
     revision: Revision,
     changes: Vec<FileChange>,
     message: String,
+}
+
+impl PendingCommit {
+    /// The attempt, set back to commit the same change on another commit.
+    fn into_attempt(self) -> FixAttempt {
+        let candidate = self.revision.commit;
+        let progress = Progress::Commit { candidate, message: self.message, rewritten: false };
+        FixAttempt { progress, ..self.attempt }
+    }
 }
 
 impl FixQueue {
@@ -107,6 +116,24 @@ impl FixQueue {
                 ..FixAttempt::new(attempt.finding, attempt.confirmed_at.clone())
             };
         }
+    }
+
+    /// Starts every fix again on a new head. Work that is already paid for is committed anew.
+    pub fn restart_on_new_head(&mut self) {
+        self.session = None;
+        for attempt in &mut self.queue {
+            if !attempt.has_work_to_commit() {
+                attempt.progress = Progress::Unstarted;
+            }
+        }
+        for pending in self.pending_commits.drain(..).rev() {
+            self.queue.push_front(pending.into_attempt());
+        }
+    }
+
+    /// Whether an agent has already made the finding's fix, which awaits its commit.
+    pub fn has_work_to_commit(&self, id: FindingId) -> bool {
+        self.queue.iter().any(|attempt| attempt.finding == id && attempt.has_work_to_commit())
     }
 
     pub fn has(&self, id: FindingId) -> bool {
@@ -184,15 +211,24 @@ impl FixMachine {
     fn begin_attempt(&mut self, history: &mut History, finding: &Finding) {
         self.fix_queue.merge_duplicates(history);
         let fixes = history.fixes.iter().filter(|fix| fix.finding == finding.id).count();
+        // What a requested fix broke or left undone is part of the request.
+        let is_unrequested = self.config.only_requested
+            && !finding.is_requested()
+            && !is_failing_check_finding(finding)
+            && finding.remainder.is_none()
+            && !self.triages.is_regression(finding);
         let obstacle = match self.config.mode {
-            Mode::NoFix => Some("fixing is turned off for this loop"),
+            Mode::NoFix if !finding.is_requested() => Some("fixing is turned off for this loop"),
             _ if is_failing_check_finding(finding) => None,
+            _ if is_unrequested => Some("you did not ask for its fix"),
             _ if history.check == CheckStatus::Failed => {
                 Some("no fix can be accepted while the check fails")
             }
-            _ if fixes >= MAX_FIXES_PER_FINDING => Some("its second fix is incomplete too"),
+            _ if fixes >= MAX_FIXES_PER_FINDING && !finding.is_requested() => {
+                Some("its second fix is incomplete too")
+            }
             Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
-            Mode::Fix | Mode::Prove => None,
+            Mode::Fix | Mode::Prove | Mode::NoFix => None,
         };
         let tip = self.fix_queue.tip(history).commit.clone();
         let Some(front) = self.fix_queue.queue.front_mut() else { return };
@@ -202,6 +238,9 @@ impl FixMachine {
                 &tip,
             );
         };
+        if is_unrequested {
+            found.rule = Some(Rule::NotRequested);
+        }
         found.leave_unfixed(&format!("confirmed, but {obstacle}: {}", front.evidence));
         self.fix_queue.withdraw(finding.id);
     }
