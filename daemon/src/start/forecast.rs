@@ -7,7 +7,7 @@ use rlctl_engine::{Basis, Mode, RESERVED_FIXES, Rate, Role, Usd, count};
 use rlctl_protocol::parts;
 use rlctl_store::{RecentRuns, Store};
 
-use super::handover::UnreviewedParts;
+use super::handover::Handover;
 use super::pending::PendingLoop;
 use crate::spec::{KindSettings, Spec};
 
@@ -17,7 +17,7 @@ impl PendingLoop {
         let guessed_prices = self.set_rates(store)?;
         let part_bytes = self.diff.part_bytes(None);
         let Some(Totals { without_findings, with_findings, findings }) =
-            totals(&self.spec, &part_bytes, &self.handover.unreviewed_parts)
+            totals(&self.spec, &part_bytes, &self.handover)
         else {
             return Ok(());
         };
@@ -25,7 +25,8 @@ impl PendingLoop {
         let cap = self.spec.settings.limits.max_cost;
         if with_findings > cap {
             let work = match (&self.spec.kind_settings, findings) {
-                (_, 0) => "the review".into(),
+                (KindSettings::Fix(_), 0) => "the fixes and their reviews".into(),
+(_, 0) => "the review".into(),
                 (KindSettings::Fix(fix), _) if fix.mode == Mode::NoFix => {
                     "the reviews and their triage".into()
                 }
@@ -93,7 +94,7 @@ struct Totals {
 }
 
 /// `None` for a prompt loop, whose task can be of any size.
-fn totals(spec: &Spec, part_bytes: &[u64], unreviewed: &[UnreviewedParts]) -> Option<Totals> {
+fn totals(spec: &Spec, part_bytes: &[u64], handover: &Handover) -> Option<Totals> {
     let rates = |role| spec.rates.get(&role).map_or(&[][..], Vec::as_slice);
     let one_run = |role| rates(role).first().map_or(Usd::ZERO, |rate| rate.base);
     let review = |rate: &Rate, part_bytes: &[u64]| {
@@ -118,14 +119,20 @@ fn totals(spec: &Spec, part_bytes: &[u64], unreviewed: &[UnreviewedParts]) -> Op
     let reviewers = reviewer_rates.iter().cycle().take(reviews);
     let nth_review = |(number, rate): (u32, &Rate)| {
         let number = number.min(spec.settings.limits.reviews_needed());
-        let earlier = unreviewed.iter().rfind(|parts| parts.earlier_reviews >= number);
+        let earlier = handover.unreviewed_parts.iter().rfind(|parts| parts.earlier_reviews >= number);
         review(rate, earlier.map_or(part_bytes, |parts| &parts.bytes))
     };
     let without_findings = (1..).zip(reviewers.clone()).map(nth_review).sum();
     let fix: Usd = mode.fix_roles(spec.verifies()).into_iter().map(one_run).sum();
-    let mut with_findings = without_findings + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
+        let reviews_of_fixes: Usd = reviewers.map(|rate| rate.base).sum();
+    if let Some((_, requests)) = &handover.requests {
+        let fixes = fix * u32::try_from(requests.len()).unwrap_or(u32::MAX);
+        let cost = without_findings + fixes + reviews_of_fixes;
+        return Some(Totals { without_findings: cost, with_findings: cost, findings: 0 });
+    }
+let mut with_findings = without_findings + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
     if mode != Mode::NoFix {
-        with_findings += reviewers.map(|rate| rate.base).sum();
+        with_findings += reviews_of_fixes;
     }
     Some(Totals { without_findings, with_findings, findings: RESERVED_FIXES })
 }
