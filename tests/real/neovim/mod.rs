@@ -6,3 +6,4 @@ mod relay;
 mod commands;
 mod findings;
 mod link;
+mod requests;

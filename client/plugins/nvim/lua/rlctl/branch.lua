@@ -36,10 +36,14 @@ local function is_settled(state)
   return state == "done" or state == "paused"
 end
 
---- One that is not done, or else the one to which something happened last.
----@param loops rlctl.Loop[]
+--- One that is not done, or else the one to which something happened last. A discarded loop counts
+--- only if it is the newest, so that discarding an old loop does not hide a later one.
+---@param newest_first rlctl.Loop[]
 ---@return rlctl.Loop?
-local function foremost(loops)
+local function foremost(newest_first)
+  local loops = vim.tbl_filter(function(loop)
+    return not loop.discarded or loop == newest_first[1]
+  end, newest_first)
   table.sort(loops, function(a, b)
     if (a.state == "done") ~= (b.state == "done") then
       return b.state == "done"
@@ -161,9 +165,11 @@ end
 
 ---@async
 ---@param kinds? string[]
+---@param prefer? fun(loop: rlctl.Loop): boolean The newest such loop is taken before any other.
 ---@return rlctl.Loop?
-function M.find(kinds)
-  return foremost(list(kinds))
+function M.find(kinds, prefer)
+  local loops = list(kinds)
+  return prefer and vim.iter(loops):find(prefer) or foremost(loops)
 end
 
 ---@param event rlctl.Event

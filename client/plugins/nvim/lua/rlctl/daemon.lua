@@ -16,6 +16,7 @@ local PROTOCOL = 1
 
 local follower ---@type rlctl.Follower
 local connection ---@type rlctl.Connection?
+local hello ---@type rlctl.Hello The greeting of the daemon behind `connection`.
 local socket ---@type string?
 local stop_watching ---@type fun()?
 local dialer ---@type rlctl.Serial
@@ -57,7 +58,7 @@ end
 ---@async
 ---@param to rlctl.Connection
 local function subscribe(to)
-  local hello = to:call("daemon.hello") ---@type { version: string, protocol: integer }
+  hello = to:call("daemon.hello")
   if hello.protocol ~= PROTOCOL then
     local message = "the daemon (%s) speaks protocol %s, and the plugin %d"
     task.fail(
@@ -151,6 +152,17 @@ end
 ---@return boolean
 function M.is_connected()
   return connection ~= nil
+end
+
+--- Fails if the connected daemon lacks the capability `requests.v1`.
+---@param feature string What needs it, for the message.
+function M.expect_requests(feature)
+  if not vim.list_contains(hello.capabilities, "requests.v1") then
+    task.fail(
+      ("the daemon (%s) is too old for %s"):format(hello.version, feature),
+      "update rlctl and run `rlctl daemon stop`; the next command starts the new daemon"
+    )
+  end
 end
 
 ---@async

@@ -12,6 +12,13 @@ local M = {}
 
 local is_attached = false
 
+--- The commit with the loop's changes, if they are in the user's files.
+---@param loop? rlctl.Loop
+---@return string?
+local function applied_head(loop)
+  return loop and loop.applied and loop.head or nil
+end
+
 ---@param before? rlctl.Result
 local function changed(before)
   local loop = branch.loop
@@ -21,7 +28,7 @@ local function changed(before)
     vim.g.rlctl_status = status
     vim.cmd("redrawstatus!")
   end
-  if loop and before and loop.id == before.id and loop.applied ~= before.applied then
+  if loop and applied_head(loop) ~= applied_head(before) then
     checkout.reload(branch.root)
   end
   findings.update(branch.root, loop)

@@ -23,13 +23,15 @@ local list_id ---@type integer?
 local published = {} ---@type table<integer, vim.Diagnostic.Set[]>
 local listed ---@type table?
 
---- Nil for a finding that no longer concerns the user's code.
+--- Nil for a finding that no longer concerns the user's code, or whose loop was discarded.
 ---@param finding rlctl.Finding
 ---@param loop rlctl.Loop
 ---@return vim.diagnostic.Severity?
 local function level_of(finding, loop)
   local status = finding.status
-  if status == "open" or status == "unresolved" then
+  if loop.discarded then
+    return nil
+  elseif status == "open" or status == "unresolved" then
     local is_grave = finding.severity == "high" or finding.severity == "critical"
     return is_grave and LEVEL.ERROR or LEVEL.WARN
   elseif status == "deferred" or FIXED_BY_LOOP[status] and not loop.applied then

@@ -2,11 +2,10 @@
 
 local findings = require("rlctl.findings")
 local text = require("rlctl.text")
+local window = require("rlctl.window")
 local words = require("rlctl.words")
 
 local M = {}
-
-local buffer ---@type integer?
 
 ---@param loop rlctl.Result
 ---@return string[]
@@ -45,33 +44,19 @@ end
 ---@param loop? rlctl.Result
 ---@param is_lost boolean
 function M.update(loop, is_lost)
-  if not buffer or not vim.api.nvim_buf_is_loaded(buffer) then
+  if not window.is_open("status") then
     return
   end
   local lines = loop and account(loop) or { "This branch has no loop. `:Rlctl start` begins one." }
   if is_lost then
     table.insert(lines, 1, "No daemon is running, so this may be out of date.")
   end
-  vim.bo[buffer].modifiable = true
-  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
-  vim.bo[buffer].modifiable = false
+  window.fill("status", lines)
 end
 
 ---@param loop? rlctl.Result
 function M.open(loop)
-  local window = buffer and vim.fn.win_findbuf(buffer)[1]
-  if window then
-    vim.api.nvim_set_current_win(window)
-  else
-    vim.cmd("botright 12new")
-    buffer = vim.api.nvim_get_current_buf()
-    -- With modelines, a finding's text could set options.
-    vim.cmd("setlocal buftype=nofile bufhidden=wipe nobuflisted noswapfile nomodeline")
-    vim.cmd("setlocal wrap linebreak breakindent nonumber norelativenumber")
-    vim.api.nvim_buf_set_name(buffer, "rlctl://status")
-    vim.keymap.set("n", "q", "<Cmd>quit<CR>", { buffer = buffer, desc = "Close" })
-    vim.bo[buffer].filetype = "rlctl"
-  end
+  window.open("status", "rlctl")
   M.update(loop, false)
 end
 

@@ -5,6 +5,11 @@
 ---@field message string
 ---@field hint? string
 
+---@class rlctl.Hello
+---@field version string
+---@field protocol integer
+---@field capabilities string[]
+
 ---@class rlctl.Loop
 ---@field id integer
 ---@field kind string
@@ -25,8 +30,19 @@
 ---@field changed boolean
 ---@field applied boolean
 ---@field stale boolean
+---@field following? boolean
+---@field discarded? boolean
 ---@field seq integer
----@field plan { scope?: string, max_cost: number, in_place?: string, warnings: string[] }
+---@field plan rlctl.Plan
+
+---@class rlctl.Plan
+---@field scope? string
+---@field max_cost number
+---@field in_place? string
+---@field warnings string[]
+---@field reuse? { fixes_from?: integer, fixes: string[] }
+---@field requested string[]
+---@field only_requested boolean
 
 ---@class rlctl.Result: rlctl.Loop
 ---@field findings rlctl.Finding[]
@@ -36,6 +52,15 @@
 ---@class rlctl.Delivered: rlctl.Loop
 ---@field moved boolean
 ---@field replayed boolean
+
+---@class rlctl.Diff
+---@field diff string
+---@field files? rlctl.FileStat[]
+
+---@class rlctl.FileStat
+---@field path string
+---@field added integer
+---@field removed integer
 
 ---@class rlctl.Finding
 ---@field id string

@@ -35,6 +35,12 @@ function M.work(loop)
 end
 
 ---@param loop rlctl.Loop
+---@return boolean
+function M.has_unapplied_changes(loop)
+  return loop.changed and not loop.applied and not loop.discarded and not loop.plan.in_place
+end
+
+---@param loop rlctl.Loop
 ---@return string
 function M.standing(loop)
   local state = loop.state
@@ -47,11 +53,21 @@ function M.standing(loop)
   if loop.tally.blocking > 0 then
     table.insert(parts, loop.tally.blocking .. " open")
   end
-  if state == "done" and loop.changed and not loop.applied and not loop.plan.in_place then
+  if state == "done" and M.has_unapplied_changes(loop) then
     table.insert(parts, M.work(loop) .. " to apply")
+  end
+  if loop.discarded then
+    table.insert(parts, "discarded")
   end
   if loop.stale then
     table.insert(parts, "stale")
+  end
+  -- A review never runs the check, so that is no news.
+  if state == "done" and loop.kind ~= "review" and loop.check == "unchecked" then
+    table.insert(parts, "unchecked")
+  end
+  if loop.following then
+    table.insert(parts, "following")
   end
   table.insert(parts, M.cost(loop))
   return table.concat(parts, ", ")
