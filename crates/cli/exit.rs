@@ -2,6 +2,8 @@
 
 use rlctl_protocol::{Error, ErrorKind, Kind, Loop, Outcome, State};
 
+use crate::show::leaves_branch_unreviewed;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
@@ -38,7 +40,22 @@ impl Exit {
         let is_undelivered = is_due && summary.changed && summary.plan.in_place.is_none();
         let is_behind = summary.kind == Kind::Fix && summary.stale && !summary.plan.pinned;
         match Self::of_loop(summary) {
+            Self::Success if summary.discarded && summary.changed && !summary.applied => {
+                Self::Cancelled
+            }
             Self::Success if is_undelivered || is_behind => Self::Failed,
+            exit => exit,
+        }
+    }
+
+    /// Like [`Self::of_wait`], but about the whole branch: a loop that made only the fixes that the
+    /// user asked for does not pass for the rest.
+    pub fn of_branch(summary: &Loop) -> Self {
+        match Self::of_wait(summary) {
+            Self::Success if summary.plan.only_requested && summary.tally.blocking > 0 => {
+                Self::FindingsRemain
+            }
+            Self::Success if leaves_branch_unreviewed(summary) => Self::Failed,
             exit => exit,
         }
     }

@@ -215,12 +215,18 @@ impl Session {
                     return Ok(latest);
                 }
                 // A finished review, such as the Stop gate's, must not hide a loop that goes on.
-                let fix_loop = self.recent(vec![Kind::Fix]).await?.into_iter().next();
+                let fix_loop = self.latest_fix_loop().await?;
                 Ok(fix_loop
                     .filter(|found| found.following || found.state != State::Done)
                     .unwrap_or(latest))
             }
         }
+    }
+
+    pub async fn latest_fix_loop(&self) -> Result<Option<Loop>> {
+        let mut list = self.list_branch(1);
+        list.kinds = Some(vec![Kind::Fix]);
+        Ok(self.ask(&list).await?.loops.pop())
     }
 
     async fn latest(&self, kinds: Option<Vec<Kind>>) -> Result<Loop> {

@@ -16,7 +16,7 @@ pub(crate) enum BranchState {
     UpToDate,
     /// Its own commits are now these.
     Moved(Span),
-    /// It was deleted. Another branch may have its name by now.
+    /// It was deleted, or its name now stands for other work.
     Gone,
 }
 
@@ -71,11 +71,14 @@ pub(crate) fn state(
         return Ok(BranchState::Gone);
     };
     let new = Span { base, tip: tip.clone() };
-    Ok(if repo.continuity(name, &old, &new)? == Continuity::Replaced {
+    let continuity = repo.continuity(name, &old, &new)?;
+    Ok(if continuity == Continuity::Replaced {
         BranchState::Gone
     } else if repo.tree_of(&new.base)? == repo.tree_of(&new.tip)? {
         // There is nothing to review, as in the middle of a squash with `git reset --soft`.
         BranchState::UpToDate
+    } else if continuity == Continuity::Restarted {
+        BranchState::Gone
     } else {
         BranchState::Moved(new)
     })

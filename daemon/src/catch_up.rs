@@ -89,13 +89,15 @@ impl NewTip<'_> {
             fixes.push(MovedFix { fix: earlier.fix, was_reviewed: earlier.was_reviewed, result });
         }
         let whole = self.diff(&self.base.commit, &head)?;
+        let (reviewed, returns_to_older_code) = self.move_reviews(work.reviewed, &head, &whole)?;
         Ok(CatchUp {
             base: self.base.clone(),
             start: self.start.clone(),
             fixes,
-            reviewed: self.move_reviews(work.reviewed, &head, &whole)?,
+            reviewed,
             left_out: whole.left_out,
-            changed_paths: Default::default(),
+            changes: Vec::new(),
+            returns_to_older_code,
         })
     }
 
@@ -126,16 +128,18 @@ impl NewTip<'_> {
 
     /// Puts each reviewed change on the new base, and keeps those that leave less to review than
     /// the `whole` change. One that leaves nothing counts for `head` itself.
+    ///
+    /// Also returns whether an older one is closer to `head` than the newest.
     fn move_reviews(
         &self,
         reviewed: Vec<(Sha, ReviewedCommit)>,
         head: &Sha,
         whole: &Diff,
-    ) -> Result<Vec<ReviewedCommit>> {
+    ) -> Result<(Vec<ReviewedCommit>, bool)> {
         let mut kept: Vec<(usize, ReviewedCommit)> = Vec::new();
-        for (base, ReviewedCommit { commit, reviews }) in
-            reviewed.into_iter().rev().take(MAX_REVIEWED)
-        {
+        let mut lines_since_newest = usize::MAX;
+        let newest_first = reviewed.into_iter().rev().take(MAX_REVIEWED);
+        for (age, (base, ReviewedCommit { commit, reviews })) in newest_first.enumerate() {
             if !self.repo.has_commit(&commit)? || self.needs_unseen_file(&base, &commit, whole)? {
                 continue;
             }
@@ -146,6 +150,9 @@ impl NewTip<'_> {
             let is_too_large =
                 new_part.left_out.iter().any(|file| file.why == LeftOutReason::TooLarge);
             let lines = new_part.changed_lines();
+            if age == 0 {
+                lines_since_newest = lines;
+            }
             if is_too_large || (!new_part.is_empty() && lines >= whole.changed_lines()) {
                 continue;
             }
@@ -156,7 +163,8 @@ impl NewTip<'_> {
             }
         }
         kept.sort_by_key(|(lines, known)| (known.commit != *head, *lines));
-        Ok(kept.into_iter().rev().map(|(_, known)| known).collect())
+        let is_older_closer = kept.iter().any(|(lines, _)| *lines < lines_since_newest);
+        Ok((kept.into_iter().rev().map(|(_, known)| known).collect(), is_older_closer))
     }
 
     /// Whether the reviews of `base..commit` left out a file that reviewers would be shown now.

@@ -61,7 +61,7 @@ fn the_account_says_what_was_left_and_why() {
 #[test]
 fn status_puts_what_needs_the_user_first_and_marks_stale_verdicts() {
     let world = World::new();
-    world.rlctl(&[]).exits(0).says("No loops yet");
+    world.rlctl(&[]).exits(0).says("No current loops");
     for branch in ["ready", "moved", "busy"] {
         world.git(&["branch", branch]);
     }

@@ -282,3 +282,31 @@ fn diff_stat_lists_the_files() {
         json!({"path": "new.txt", "added": 2, "removed": 0})
     );
 }
+
+#[test]
+fn a_wait_after_a_requested_fix_passes_only_if_the_whole_branch_does() {
+    let unreviewed = World::with_change("SLOW loop\n");
+    unreviewed.rlctl(&["fix", "--finding", "SLOW loop", "--at", "app.txt:2", "--wait"]).exits(0);
+    unreviewed.rlctl(&["wait"]).exits(exit::FAILED).says("has not been reviewed");
+
+    let world = with_two_findings();
+    world.run(&NO_FIX);
+    world.rlctl(&["fix", "F2", "--wait"]).exits(0);
+    world.rlctl(&["wait"]).exits(exit::FINDINGS_REMAIN).says("1 blocking finding");
+    world.rlctl(&["fix", "F1", "--wait"]).exits(0);
+    world.rlctl(&["wait"]).exits(0);
+    world.rlctl(&["discard"]).exits(0);
+    world.rlctl(&["wait"]).exits(exit::CANCELLED);
+}
+
+#[test]
+fn a_requested_fix_gets_the_earlier_loops_copy_of_its_context() {
+    let world = World::new();
+    world.write("../ticket.md", "Alpha must be ok.\n");
+    world.run(&[&NO_FIX[..], &["--context", "../ticket.md"]].concat());
+    std::fs::remove_file(world.repo.join("../ticket.md")).unwrap();
+
+    world.rlctl(&["fix", "F1", "--wait"]).exits(0);
+
+    assert!(last_prompt(&world, "fix").contains("Alpha must be ok."));
+}

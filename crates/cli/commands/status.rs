@@ -63,7 +63,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     session.print(&BTreeMap::from([("loops", &loops)]), |page| {
         if loops.is_empty() {
             return page
-                .line("No loops yet. `rlctl start` begins one, and `rlctl demo` shows one.");
+                .line("No current loops. `rlctl start` begins one, and `rlctl demo` shows one.");
         }
         show::table(page, &loops, list.cwd.is_none());
         if cursor.is_some() {

@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use rlctl_protocol::State;
+use rlctl_protocol::{Loop, Outcome, Scope, State};
 
 use crate::flags::Which;
 use crate::follow::{Detail, follow};
@@ -20,7 +20,7 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let began = Instant::now();
-    let mut summary = session.caught_up(session.find(args.which).await?).await?;
+    let mut summary = session.caught_up(loop_to_wait_for(session, args.which).await?).await?;
     loop {
         let timeout = args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
         summary = follow(session, &summary, Detail::Quiet, timeout).await?;
@@ -34,5 +34,22 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         }
     }
     session.print(&summary, |page| show::brief(page, &summary))?;
-    Ok(Exit::of_wait(&summary))
+    if summary.state == State::Done && summary.plan.apply && summary.changed && !summary.applied {
+        let id = summary.id;
+        session
+            .say(|page| page.line(format!("`rlctl result {id}` says why nothing was applied.")))?;
+    }
+    Ok(Exit::of_branch(&summary))
+}
+
+/// An approval of uncommitted or older code must not stand in for the branch's fix loop.
+async fn loop_to_wait_for(session: &Session, which: Which) -> Result<Loop> {
+    let is_named = which.id.is_some();
+    let found = session.find(which).await?;
+    let covers_branch = found.plan.scope == Some(Scope::Branch) && !found.stale;
+    if is_named || found.outcome != Some(Outcome::Approved) || covers_branch {
+        return Ok(found);
+    }
+    let fix_loop = session.latest_fix_loop().await?;
+    Ok(fix_loop.filter(|fix_loop| !fix_loop.discarded).unwrap_or(found))
 }

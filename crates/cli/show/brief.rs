@@ -5,8 +5,8 @@ use rlctl_protocol::method::Delivered;
 use rlctl_protocol::{CheckStatus, Kind, Loop, Outcome, Pause, Scope, State};
 
 use super::words::{
-    age, caveats, clock, coloured, cost, count, dollars, duration, folder, name, short, subject,
-    work,
+    age, caveats, clock, coloured, cost, count, dollars, duration, folder,
+    leaves_branch_unreviewed, name, short, subject, work,
 };
 use crate::remote::with_host;
 use crate::terminal::Page;
@@ -60,6 +60,17 @@ pub(super) fn headline(page: &mut Page, summary: &Loop) {
         page.line(format!(
             "{stale} the code or the loop's fixes have changed since it was reached."
         ));
+    }
+    if summary.outcome == Some(Outcome::Completed) && summary.plan.only_requested {
+        if summary.tally.blocking > 0 {
+            page.line(format!(
+                "The branch still has {}.",
+                count(summary.tally.blocking, "blocking finding")
+            ));
+        }
+        if leaves_branch_unreviewed(summary) {
+            page.line("The rest of the branch has not been reviewed. `rlctl start` reviews it.");
+        }
     }
     if summary.following && summary.state == State::Done {
         let id = summary.id;

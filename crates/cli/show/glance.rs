@@ -40,6 +40,7 @@ pub fn glyph(summary: &Loop) -> char {
         (None, State::Running) => '●',
         (None, _) => '○',
         (Some(outcome), _) if is_pass(outcome) && summary.stale => '~',
+        (Some(Outcome::Completed), _) if summary.tally.blocking > 0 => '!',
         (Some(outcome), _) if is_pass(outcome) => '✓',
         (Some(Outcome::Cancelled), _) => '-',
         (Some(Outcome::Failed | Outcome::Unavailable | Outcome::InvalidReviewEvidence), _) => '✗',

@@ -19,6 +19,7 @@ pub use patch::{patch, stat};
 pub use plan::{agents, caps, plan, terms};
 pub use rounds::history;
 pub use stats::stats;
+pub use words::leaves_branch_unreviewed;
 pub use words::{
     bar, coloured, cost, count, decision, dollars, duration, folder, job, name, place, run_name,
     short, subject, work,

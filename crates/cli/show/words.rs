@@ -99,6 +99,12 @@ pub fn is_pass(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Converged | Outcome::Approved | Outcome::Completed)
 }
 
+/// Whether the loop reviewed only its own fixes, on code that no earlier review covers.
+pub fn leaves_branch_unreviewed(summary: &Loop) -> bool {
+    let plan = &summary.plan;
+    plan.only_requested && plan.reuse.as_ref().is_none_or(|reuse| reuse.reviews == 0)
+}
+
 /// What must be said beside a loop's verdict: `stale`, `unchecked`, or both.
 pub fn caveats(summary: &Loop) -> Vec<&'static str> {
     // A review never runs the check, so that is no news.

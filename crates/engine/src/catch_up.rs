@@ -2,11 +2,9 @@
 //! reviewed, onto the newest commit of its branch. A new loop takes over from an earlier one in the
 //! same way.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Fix, History, LeftOut, Revision, Sha};
+use crate::{FileChange, Fix, History, LeftOut, Revision, Sha};
 
 /// A loop's work as the daemon has moved it onto the branch's tip.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,8 +18,10 @@ pub struct CatchUp {
     pub reviewed: Vec<ReviewedCommit>,
     /// The changed files that reviewers will not see.
     pub left_out: Vec<LeftOut>,
-    /// The paths that differ between the old head and the new one.
-    pub changed_paths: BTreeSet<String>,
+    /// How the new head differs from the old one.
+    pub changes: Vec<FileChange>,
+    /// An older reviewed commit is closer to the new head than the latest one is, as after a revert.
+    pub returns_to_older_code: bool,
 }
 
 impl CatchUp {

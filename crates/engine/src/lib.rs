@@ -54,7 +54,7 @@ pub use history::{
     CheckStatus, Delivery, EditedTests, Fix, History, LeftOut, LeftOutReason, Outcome, Pause,
     Phase, Round, State, Status, Steer,
 };
-pub use ledger::{Anchor, Finding, FindingId, FindingStatus, Ledger, OutsideFinding};
+pub use ledger::{Anchor, Finding, FindingId, FindingStatus, FixPlace, Ledger, OutsideFinding};
 pub use limits::Limits;
 pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};

@@ -136,6 +136,11 @@ pub(crate) trait Machine {
         Err(if is_paused { Refusal::NotDone } else { Refusal::WrongKind })
     }
 
+    /// Whether the loop's changes may be applied automatically to a branch that is at `tip`.
+    fn may_apply_onto(&self, _tip: &Sha, _: &History) -> bool {
+        true
+    }
+
     /// Why the changes of a loop that ends this way may not be delivered automatically.
     fn reason_to_withhold(
         &self,

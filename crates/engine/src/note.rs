@@ -123,7 +123,7 @@ impl Note {
 pub enum FollowingEnd {
     #[display("the branch was merged")]
     Merged,
-    #[display("the branch was deleted")]
+    #[display("the branch was deleted, or now holds other work")]
     Deleted,
     #[display("the repository cannot be watched: {}", _0.message_and_hint())]
     CannotWatch(Failure),

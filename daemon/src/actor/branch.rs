@@ -66,7 +66,10 @@ impl Actor {
         }
         self.following.last_tip = None;
         self.look_at_branch().await?;
-        if self.engine.history().has_dropped_fix {
+        // A daily cap may have been raised, or a new day begun. If not, the pass costs nothing.
+        let hit_daily_cap =
+            self.engine.status().reason.is_some_and(|reason| reason.is_daily_limit());
+        if self.engine.history().has_dropped_fix || hit_daily_cap {
             self.begin_pass().await?;
         }
         Ok(())

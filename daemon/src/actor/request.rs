@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rlctl_engine::{
-    Commands, Failure, FindingId, FixRequest, Loop, Note, Operation, OutsideFinding, PromptEdit,
-    Refusal, Resolution, SettingsChange, State, Urgency,
+    Commands, Failure, FindingId, Fix, FixRequest, Loop, Note, Operation, OutsideFinding,
+    PromptEdit, Refusal, Resolution, SettingsChange, State, Urgency,
 };
 use rlctl_protocol::{Env, ErrorKind, Kind, Ulimits, method};
 use tokio::sync::oneshot;
@@ -155,6 +155,7 @@ impl Actor {
             }
             Request::CatchUp => self.begin_pass_if_stale().await?,
             Request::Discard => {
+                self.refuse_if_taken_over("discard", None).await?;
                 self.engine.discard().map_err(|refusal| refused("discard", id, refusal))?
             }
             // The same operation is already queued, as when a client repeats its request after a
@@ -174,6 +175,9 @@ impl Actor {
                 self.follow_rename(Some(env.clone())).await?;
                 if operation == Operation::Comment {
                     self.require_latest(verb).await?;
+                }
+                if let Operation::Drop(finding) = operation {
+                    self.refuse_if_taken_over(verb, Some(finding)).await?;
                 }
                 if !matches!(operation, Operation::Comment | Operation::Detach) {
                     self.correct_deliveries(&env).await?;
@@ -268,6 +272,29 @@ impl Actor {
         let message = format!("cannot {verb} loop {id}: loop {latest} has taken over its branch");
         let hint = format!("see `rlctl status {latest}`, or run `rlctl start`");
         Err(Error::new(ErrorKind::InvalidState, message).hint(hint))
+    }
+
+    /// Fails if the branch's latest loop has started from this loop's fix of `finding`, or with
+    /// `None` from any of its fixes. A change to this loop would not reach that copy.
+    async fn refuse_if_taken_over(&self, verb: &str, finding: Option<FindingId>) -> Result<()> {
+        let id = self.id;
+        let read = self.daemon.db.read(move |store| {
+            let latest = store.summary(id)?.latest;
+            Ok((latest, store.history(latest)?))
+        });
+        let (latest, history) = read.await?;
+        let own_fixes = &self.engine.history().fixes;
+        let is_copy = |fix: &Fix| {
+            fix.round == 0
+                && finding.is_none_or(|finding| finding == fix.finding)
+                && own_fixes.iter().any(|own| own.finding == fix.finding)
+        };
+        if latest == id || history.is_discarded || !history.all_fixes().iter().any(is_copy) {
+            return Ok(());
+        }
+        let message = format!("cannot {verb} loop {id}: loop {latest} has taken over its fixes");
+        Err(Error::new(ErrorKind::InvalidState, message)
+            .hint(format!("name loop {latest} instead")))
     }
 
     /// Applies changed settings. The loop takes the caller's environment only if `takes_callers_env` is set.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use rlctl_config::Settings;
-use rlctl_engine::{Ledger, LeftOutByCommit, Mode, Sha, State};
+use rlctl_engine::{FixPlace, Ledger, LeftOutByCommit, Mode, Sha, State};
 use rlctl_protocol::FixOptions;
 use rlctl_store::{LedgerHistory, Summary};
 
 use super::context::StartContext;
 use super::documents::Documents;
-use super::handover::EarlierLoops;
+use super::handover::{EarlierLoops, Requests};
 use super::pending::PendingLoop;
 use super::{RoleAssignments, StartRequest, pull};
 use crate::spec::{FixSettings, KindSettings};
@@ -18,10 +18,14 @@ use crate::{Error, Result, caller, in_parallel};
 pub(super) fn prepare(
     request: &StartRequest,
     options: &FixOptions,
-    only_requested: bool,
+    requests: Option<Requests>,
 ) -> Result<PendingLoop> {
     let checkout = caller::git(&request.cwd, &request.env)?.discover(&request.cwd)?;
-    let requirements = Documents::new(&request.cwd).read("context", &options.context)?;
+    let only_requested = requests.is_some();
+    let requirements = match &requests {
+        Some(requests) if options.context.is_none() => requests.requirements.clone(),
+        _ => Documents::new(&request.cwd).read("context", &options.context)?,
+    };
     let load = || -> Result<_> {
         let code = pull::find_code(request, &checkout, options.pr)?;
         let context = StartContext::in_repo(request, &checkout, &code)?;
@@ -65,6 +69,7 @@ pub(super) fn prepare(
     let mut pending = context.into_pending(kind_settings, roles)?;
     pending.spec.requirements = requirements;
     pending.handover.follows = follows;
+    pending.handover.requests = requests;
     pending.check_publishing(request)
 }
 
@@ -122,6 +127,7 @@ pub(super) fn inherit(
             left_out_by_commit.entry(round.commit).or_default().extend(round.left_out);
         }
     }
+    let last_head = earlier.latest_fix_loop().map(|summary| summary.head.clone());
     pending.ledger = Ledger::new(findings.clone());
     let fixed_indirectly = pending.take_over(earlier, fresh)?;
     // They are saved with this loop, since they stay fixed only if its fixes are applied.
@@ -137,7 +143,22 @@ pub(super) fn inherit(
     pending.ledger = Ledger::inherit(findings, |finding| {
         let commit = finding.commit.as_ref();
         let was_applied = !unapplied.contains(&finding.id) || commit.is_some_and(is_ancestor);
-        fixed_indirectly.contains(&finding.id) || (was_applied && !commit.is_some_and(is_reverted))
+        if fixed_indirectly.contains(&finding.id) {
+            FixPlace::OnBranch
+        } else if !was_applied {
+            FixPlace::NeverApplied
+        } else if commit.is_some_and(is_reverted) {
+            FixPlace::TakenOff
+        } else {
+            FixPlace::OnBranch
+        }
     });
+    let files = pending.ledger.iter().filter_map(|finding| finding.claim.file.as_deref());
+    let files: Vec<_> = files.collect();
+    if let Some(last_head) = last_head.filter(|_| !files.is_empty()) {
+        // If git has discarded that commit, the findings keep their paths.
+        let changes = pending.repo.changes(&last_head, start, &files).unwrap_or_default();
+        pending.ledger.follow_renamed_files(&changes);
+    }
     Ok(())
 }

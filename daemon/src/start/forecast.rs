@@ -26,7 +26,7 @@ impl PendingLoop {
         if with_findings > cap {
             let work = match (&self.spec.kind_settings, findings) {
                 (KindSettings::Fix(_), 0) => "the fixes and their reviews".into(),
-(_, 0) => "the review".into(),
+                (_, 0) => "the review".into(),
                 (KindSettings::Fix(fix), _) if fix.mode == Mode::NoFix => {
                     "the reviews and their triage".into()
                 }
@@ -119,18 +119,19 @@ fn totals(spec: &Spec, part_bytes: &[u64], handover: &Handover) -> Option<Totals
     let reviewers = reviewer_rates.iter().cycle().take(reviews);
     let nth_review = |(number, rate): (u32, &Rate)| {
         let number = number.min(spec.settings.limits.reviews_needed());
-        let earlier = handover.unreviewed_parts.iter().rfind(|parts| parts.earlier_reviews >= number);
+        let earlier =
+            handover.unreviewed_parts.iter().rfind(|parts| parts.earlier_reviews >= number);
         review(rate, earlier.map_or(part_bytes, |parts| &parts.bytes))
     };
     let without_findings = (1..).zip(reviewers.clone()).map(nth_review).sum();
     let fix: Usd = mode.fix_roles(spec.verifies()).into_iter().map(one_run).sum();
-        let reviews_of_fixes: Usd = reviewers.map(|rate| rate.base).sum();
-    if let Some((_, requests)) = &handover.requests {
-        let fixes = fix * u32::try_from(requests.len()).unwrap_or(u32::MAX);
+    let reviews_of_fixes: Usd = reviewers.map(|rate| rate.base).sum();
+    if let Some(requests) = &handover.requests {
+        let fixes = fix * u32::try_from(requests.findings.len()).unwrap_or(u32::MAX);
         let cost = without_findings + fixes + reviews_of_fixes;
         return Some(Totals { without_findings: cost, with_findings: cost, findings: 0 });
     }
-let mut with_findings = without_findings + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
+    let mut with_findings = without_findings + (one_run(Role::Triage) + fix) * RESERVED_FIXES;
     if mode != Mode::NoFix {
         with_findings += reviews_of_fixes;
     }

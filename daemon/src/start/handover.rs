@@ -1,6 +1,7 @@
 //! What a new fix loop takes over from the earlier loops and reviews of its branch, so that it
 //! does not pay for the same work again.
 
+use rlctl_agents::Document;
 use rlctl_engine::{
     CatchUp, FindingId, FindingStatus, FixRequest, History, Loop, Mode, MoveResult, Note, Outcome,
     OutsideFinding, Refusal, ReviewedCommit, Role, Sha,
@@ -26,12 +27,21 @@ pub(super) struct Handover {
     /// For the forecast, in the order of [`CatchUp::reviewed`].
     pub unreviewed_parts: Vec<UnreviewedParts>,
     pub follows: bool,
-    /// For `rlctl fix`: the findings, and the loop that the user took them from.
-    pub requests: Option<(Option<LoopId>, Vec<FixRequest>)>,
+    pub requests: Option<Requests>,
     findings: Vec<OutsideFinding>,
     /// Each with the user's reason.
     dismissals: Vec<(OutsideFinding, String)>,
     note: Option<Note>,
+}
+
+/// What `rlctl fix` asks of a new loop.
+#[derive(Debug)]
+pub(super) struct Requests {
+    /// The loop that the user took the findings from.
+    pub source: Option<LoopId>,
+    pub findings: Vec<FixRequest>,
+    /// That loop's copies of its `--context` files.
+    pub requirements: Vec<Document>,
 }
 
 /// The sizes of the diff's parts that are new since a commit which has had `earlier_reviews`.
@@ -83,8 +93,8 @@ impl EarlierLoop {
 }
 
 impl EarlierLoops {
-    pub fn latest_fix_loop(&self) -> Option<LoopId> {
-        self.fix_loops.first().map(|earlier| earlier.summary.id)
+    pub fn latest_fix_loop(&self) -> Option<&Summary> {
+        self.fix_loops.first().map(|earlier| &earlier.summary)
     }
 
     pub fn read(store: &Store, ledger: &LedgerName) -> rlctl_store::Result<Self> {
@@ -356,7 +366,8 @@ fn unapplied_fixes(earlier: &EarlierLoop) -> Vec<EarlierFix> {
 
 impl Handover {
     pub fn give_to(self, engine: &mut Loop) -> Result<()> {
-        let source = self.requests.as_ref().and_then(|(source, _)| *source).unwrap_or_default();
+        let source =
+            self.requests.as_ref().and_then(|requests| requests.source).unwrap_or_default();
         self.try_giving_to(engine).map_err(|refusal| refused("fix a finding of", source, refusal))
     }
 
@@ -372,6 +383,6 @@ impl Handover {
             engine.dismiss_outside(finding, &why).ok();
         }
         self.note.into_iter().for_each(|note| engine.note(note));
-        self.requests.map_or(Ok(()), |(_, requests)| engine.request_fixes(requests, false))
+        self.requests.map_or(Ok(()), |requests| engine.request_fixes(requests.findings, false))
     }
 }

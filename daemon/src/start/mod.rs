@@ -20,7 +20,7 @@ mod roles;
 
 use std::sync::Arc;
 
-use rlctl_engine::{FixRequest, LeftOut, Limits, count};
+use rlctl_engine::{LeftOut, Limits, count};
 use rlctl_git::Base;
 use rlctl_protocol::{ErrorKind, FixOptions, Kind, LoopId, ReviewOptions, method};
 use rlctl_store::LedgerName;
@@ -137,14 +137,13 @@ impl Daemon {
         self: &Arc<Self>,
         request: StartRequest,
         options: FixOptions,
-        requests: Option<(Option<LoopId>, Vec<FixRequest>)>,
+        requests: Option<handover::Requests>,
     ) -> Result<Started> {
         let fresh = options.fresh == Some(true);
         let has_reusable_verdict = options.no_fix == Some(true) && options.follow != Some(true);
-        let only_requested = requests.is_some();
-        let mut pending =
-            blocking(move || fix::prepare(&request, &options, only_requested)).await?;
-        pending.handover.requests = requests;
+
+        let mut pending = blocking(move || fix::prepare(&request, &options, requests)).await?;
+
         self.update_ledger(&pending).await?;
         if has_reusable_verdict {
             pending.digest = Some(pending.digest()?);
@@ -173,7 +172,7 @@ impl Daemon {
             .await?;
         // Only the branch's latest loop may write its comment.
         let comment = pending.spec.settings.comment;
-        let latest = earlier.latest_fix_loop();
+        let latest = earlier.latest_fix_loop().map(|summary| summary.id);
         if let Some(id) = stored.filter(|_| !comment || stored == latest) {
             return Ok(Started::Stored { id, comment });
         }

@@ -9,7 +9,7 @@ use rlctl_protocol::{Command, ErrorKind, FixOptions, Kind, LoopId, Scope, method
 use rlctl_store::{Filter, LedgerName};
 use serde_json::{Value, json};
 
-use super::handover::EarlierLoop;
+use super::handover::{EarlierLoop, Requests};
 use super::{StartRequest, Started, validate_text};
 use crate::actor::Request;
 use crate::error::refused;
@@ -17,10 +17,11 @@ use crate::view::finding_id;
 use crate::{Daemon, Error, Result, blocking, branch, caller, outside};
 
 /// The options of the earlier loop or review that a new loop does not repeat.
-const DROPPED_OPTIONS: [&str; 13] = [
+const DROPPED_OPTIONS: [&str; 14] = [
     "artifacts",
     "ask",
     "comment",
+    "context",
     "counter",
     "deliver",
     "follow",
@@ -45,7 +46,7 @@ impl Daemon {
             Some(source) => source.spec.target.ledger(),
             None => ledger_at(&checkout),
         };
-        let source_id = source.as_ref().map(|source| source.summary.id);
+
         let (call, source, checkout, requests) = blocking(move || {
             let requests = requests(&call, ids, source.as_ref(), &checkout)?;
             Ok((call, source, checkout, requests))
@@ -66,6 +67,14 @@ impl Daemon {
             return Ok(live);
         }
 
+        let requests = Requests {
+            source: source.as_ref().map(|source| source.summary.id),
+            findings: requests,
+            requirements: source
+                .iter()
+                .flat_map(|source| source.spec.requirements.clone())
+                .collect(),
+        };
         let home = self.home.clone();
         let (request, options) = blocking(move || {
             let (cwd, mut options) = match &source {
@@ -86,7 +95,7 @@ impl Daemon {
         })
         .await?;
         let (Started::New(id) | Started::Stored { id, .. }) =
-            self.start_fix(request, options, Some((source_id, requests))).await?;
+            self.start_fix(request, options, Some(requests)).await?;
         Ok(id)
     }
 
@@ -212,9 +221,6 @@ fn repeat_options(source: &EarlierLoop, checkout: &Checkout) -> Result<(PathBuf,
                 options[name] = json!(Command::Line(line.clone()));
             }
         }
-    } else {
-        // To a review these files were only background.
-        options["context"] = Value::Null;
     }
     // The user may have committed the files since.
     if spec.target.uncommitted && !checkout.uncommitted()?.is_empty() {

@@ -3,7 +3,7 @@
 use rlctl_engine::{Output, Revision};
 use rlctl_git::Span;
 
-use super::{StepRunner, StepTask, snapshot};
+use super::{StepRunner, StepTask};
 use crate::branch::{self, BranchState};
 use crate::catch_up::{EarlierWork, NewTip, save_refs};
 use crate::spec::{self, MAX_COMMITS};
@@ -64,8 +64,7 @@ fn move_onto(task: &StepTask, Span { base, tip }: Span) -> Result<(Output, Moved
         NewTip { repo, settings, base: &moved.base, start: &moved.start, commits: &commits };
     let mut catch_up =
         new_tip.receive(EarlierWork::of(history, &context.spec.target.base.commit))?;
-    let changes = repo.changes(&history.head.commit, &catch_up.head().commit, &[])?;
-    catch_up.changed_paths = snapshot::paths(&changes).into_iter().collect();
+    catch_up.changes = repo.changes(&history.head.commit, &catch_up.head().commit, &[])?;
     // The result still names the old commits of the fixes that are on the branch.
     task.protect_from_gc(&history.head.commit)?;
     save_refs(repo, &context.folders, &catch_up)?;

@@ -90,18 +90,16 @@ impl Daemon {
         } else if here == Some(true) {
             return Err(Error::invalid("`here` needs `cwd`"));
         }
+        // The branch's loops may be stored under its old name, or another branch's under its name.
+        if let (Some(repo), Some(name)) = (own_repo, &filter.repo) {
+            branch::follow_renames(&self.db, repo, name).await?;
+        }
         loop {
             let asked = filter.clone();
             let (last, mut page) = self
                 .db
                 .read(move |store| Ok((store.last_event(None)?, store.list(&asked)?)))
                 .await?;
-            // A branch that seems to have no loops may have them under its old name.
-            if let (true, Some(repo), Some(name)) = (page.is_empty(), own_repo.take(), &filter.repo)
-                && branch::follow_renames(&self.db, repo, name).await?
-            {
-                continue;
-            }
             let seq = last.map_or(0, |event| event.seq);
             let has_more = page.len() > limit as usize;
             page.truncate(limit as usize);
@@ -134,24 +132,24 @@ impl Daemon {
         summaries: Vec<Summary>,
         env: Option<Env>,
     ) -> Result<(Vec<Summary>, CurrentCode)> {
-        let (summaries, code, missing) = blocking(move || {
+        let (summaries, code, repos_to_check) = blocking(move || {
             let mut code = CurrentCode::new(env);
-            let mut missing = BTreeMap::new();
+            let mut repos_to_check = BTreeMap::new();
             for summary in summaries
                 .iter()
                 .filter(|summary| matches!(summary.status.state, State::Done | State::Paused))
             {
-                if code.is_branch_missing(summary) {
-                    missing.extend(summary.repo.clone().zip(code.repo(summary)));
+                if code.may_be_renamed(summary) {
+                    repos_to_check.extend(summary.repo.clone().zip(code.repo(summary)));
                 }
             }
-            Ok((summaries, code, missing))
+            Ok((summaries, code, repos_to_check))
         })
         .await?;
-        if missing.is_empty() {
+        if repos_to_check.is_empty() {
             return Ok((summaries, code));
         }
-        for (name, repo) in missing {
+        for (name, repo) in repos_to_check {
             branch::follow_renames(&self.db, repo, &name).await?;
         }
         let read_again =

@@ -95,6 +95,8 @@ fn raise_cap(summary: &Summary, outcome: Outcome) -> NextAction {
         // The user has to change their config, or wait until tomorrow.
         (Some(reason), _) if reason.is_daily_limit() => resume,
         (Some(Reason::UsageLimitTooLong { .. }), _) => with_flag(resume, "--max-wait", "7d"),
+        // The next pass gets the caps afresh.
+        _ if summary.is_following => resume,
         (_, Outcome::RoundCap) => {
             with_flag(resume, "--max-rounds", summary.plan.max_rounds.max(summary.round + 2))
         }

@@ -102,6 +102,16 @@ impl CurrentCode {
         self.branches(summary).is_some_and(|branches| branches.tip(branch).is_none())
     }
 
+    /// Whether the name of the loop's local branch stands for none of the loop's commits now.
+    pub fn may_be_renamed(&mut self, summary: &Summary) -> bool {
+        let Some(branch) = summary.branch.as_ref().filter(|_| !summary.is_fetched()) else {
+            return false;
+        };
+        let is_loops_commit = |tip: &Sha| *tip == summary.start || *tip == summary.head;
+        self.branches(summary)
+            .is_some_and(|branches| !branches.tip(branch).is_some_and(is_loops_commit))
+    }
+
     /// Whether the branch's commits, which the loop was about, have reached its base branch.
     pub fn is_branch_merged(&mut self, summary: &Summary) -> bool {
         let is_about_commits = summary.plan.scope == Some(Scope::Branch) && !summary.is_fetched();

@@ -144,3 +144,32 @@ fn a_moved_fix_that_edits_a_test_is_still_reported() {
 
     assert_eq!(result["edited_tests"]["files"], json!(["tests/price.txt"]), "{result:#}");
 }
+
+#[test]
+fn fixes_are_not_applied_to_another_branch_that_has_taken_the_name() {
+    let world = World::new();
+    world.script("fix", "hold fix; echo guard >guard.txt");
+    world.start(&with(&ONE_REVIEW, &["--apply"]));
+    world.held("fix", 1);
+    world.git(&["switch", "-q", "main"]);
+    world.git(&["branch", "-qD", "feat"]);
+    world.git(&["switch", "-qc", "feat"]);
+    let tip = world.write("app.txt", "start\nBUG alpha\n").commit("Do other work");
+    world.release("fix");
+
+    world.rlctl(&["wait", "1"]).exits(exit::FAILED).says("why nothing was applied");
+
+    world.rlctl(&["result", "1"]).says("has not reviewed");
+    assert_eq!(world.git(&["rev-parse", "HEAD"]), tip);
+}
+
+#[test]
+fn an_approval_of_other_code_does_not_make_a_wait_pass() {
+    let world = World::with_change("fine\n");
+    world.run(&ONE_REVIEW);
+    world.rlctl(&["review"]).exits(0);
+    world.commit_file("new.txt", "BUG beta");
+
+    world.rlctl(&["wait"]).exits(exit::FAILED).says("Loop 1");
+    world.rlctl(&["wait", "2"]).exits(0);
+}

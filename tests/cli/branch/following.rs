@@ -153,3 +153,28 @@ fn only_a_local_branch_can_be_followed() {
         .exits(exit::BAD_INPUT)
         .says("local branch");
 }
+
+#[test]
+fn a_commit_made_during_a_pass_gets_caps_of_its_own() {
+    let world = World::with_change("fine\n");
+    world.script("review", "hold review");
+    world.start(&with(&ONE_REVIEW, &["--follow", "--max-rounds", "1"]));
+    world.held("review", 1);
+    world.commit_file("new.txt", "new");
+    world.release("review");
+
+    world.rlctl(&["wait"]).exits(0);
+
+    assert_eq!(world.reviewed_lines(), [["fine"], ["new"]]);
+}
+
+#[test]
+fn following_ends_when_the_branch_is_restarted_with_other_work() {
+    let world = following("the first work\n", &[]);
+    world.git(&["reset", "-q", "--hard", "main"]);
+    world.commit_file("other.txt", "something else");
+
+    world.rlctl(&["wait"]).exits(exit::FAILED);
+
+    world.rlctl(&["result"]).says("holds other work");
+}

@@ -104,3 +104,31 @@ fn fixes_that_conflict_with_the_branch_are_not_advised_for_apply() {
     assert_eq!(world.json(&["status", "1"])["next"], "rlctl start");
     world.rlctl(&["apply"]).exits(exit::FAILED);
 }
+
+#[test]
+fn a_dismissal_follows_its_file_through_a_rename() {
+    for flags in [&["--no-fix"][..], &["--no-fix", "--follow"]] {
+        let world = World::new();
+        world.run(&with(&ONE_REVIEW, flags));
+        world.rlctl(&["dismiss", "F1", "--why", "It is meant."]).exits(0);
+        world.git(&["mv", "app.txt", "renamed.txt"]);
+        world.commit("Rename the file");
+        world.rlctl(&["wait"]);
+        world.rlctl(&["cancel"]);
+
+        let result = world.run(&with(&ONE_REVIEW, &["--no-fix", "--fresh"]));
+
+        assert_eq!(column(&result["findings"], "status"), ["dismissed"], "{flags:?}");
+        assert_eq!(column(&result["findings"], "file"), ["renamed.txt"], "{flags:?}");
+    }
+}
+
+#[test]
+fn commands_on_a_new_branch_do_not_reach_the_loop_of_one_that_gave_up_the_name() {
+    let world = World::new();
+    world.run(&ONE_REVIEW);
+    world.git(&["branch", "-m", "feat", "old"]);
+    world.git(&["switch", "-qc", "feat", "main"]);
+
+    world.rlctl(&["wait"]).exits(exit::BAD_INPUT).says("this branch has no loop");
+}

@@ -7,7 +7,8 @@ use crate::world::{World, column, exit};
 
 #[test]
 fn only_the_check_runs_on_code_that_has_had_its_reviews() {
-    let cases: [(&str, fn(&World)); 3] = [
+    type Change = fn(&World);
+    let cases: [(&str, Change); 3] = [
         ("the same commit", |_| ()),
         ("a rebase", |world| world.rebase_onto_newer_main("upstream.txt")),
         ("a new message", |world| drop(world.git(&["commit", "-q", "--amend", "-m", "Reword"]))),
@@ -132,4 +133,41 @@ fn start_after_no_fix_fixes_minor_defects_too_without_another_review_of_the_bran
 
     assert_eq!(column(&result["findings"], "status"), ["fixed"], "{result:#}");
     assert_eq!(world.reviewed_lines(), [["BUG alpha"], ["ok alpha"]]);
+}
+
+#[test]
+fn a_bug_that_comes_back_with_reviewed_code_is_triaged_again() {
+    let world = World::new();
+    world.script("triage", r#"git grep -qF "$title" -- app.txt || decide already_fixed"#);
+    let no_fix = with(&ONE_REVIEW, &["--no-fix"]);
+    world.run(&no_fix);
+    world.write("app.txt", "start\nok alpha\n").commit("Fix it by hand");
+    assert_eq!(column(&world.run(&no_fix)["findings"], "status"), ["fixed_by_hand"]);
+    world.git(&["revert", "--no-edit", "HEAD"]);
+
+    let result = world.run(&ONE_REVIEW);
+
+    assert_eq!(column(&result["findings"], "status"), ["fixed"]);
+}
+
+#[test]
+fn a_fix_that_was_reverted_is_not_made_again_by_the_next_loop() {
+    let world = World::new();
+    world.run(&with(&ONE_REVIEW, &["--apply"]));
+    world.git(&["revert", "--no-edit", "HEAD"]);
+
+    assert_eq!(world.run(&ONE_REVIEW)["outcome"], "unresolved");
+    assert_eq!(world.calls("fix").len(), 1);
+}
+
+#[test]
+fn a_fix_that_a_later_loop_has_taken_over_is_dropped_there() {
+    let world = World::new();
+    world.run(&ONE_REVIEW);
+    world.run(&ONE_REVIEW);
+
+    for command in [&["drop", "1", "F1"][..], &["discard", "1"]] {
+        world.rlctl(command).exits(exit::BAD_INPUT).says("name loop 2 instead");
+    }
+    world.rlctl(&["drop", "2", "F1"]).exits(0);
 }

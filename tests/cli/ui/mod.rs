@@ -21,7 +21,7 @@ fn a_whole_loop_is_driven_from_the_keyboard() {
     world.script("review", noisy);
 
     let mut tty = Tty::open(&world, 80, 24);
-    tty.shows("No loops yet").press("s").shows("Start a fix loop").press("--max-cost x\r");
+    tty.shows("No current loops").press("s").shows("Start a fix loop").press("--max-cost x\r");
     tty.shows("error: invalid value 'x'").press("\x7f3\r").shows("Loop 1 on feat has started");
     tty.press("5").shows("review by scripted, round 1 (live)").shows("漢字").shows("● running");
     assert!(tty.has_colour());
@@ -100,7 +100,7 @@ fn quitting_at_once_loses_no_action() {
     let world = World::new();
     world.script("review", "hold review");
     let mut tty = Tty::open(&world, 80, 24);
-    tty.shows("No loops yet").press("s").shows("Start a fix loop on feat in ");
+    tty.shows("No current loops").press("s").shows("Start a fix loop on feat in ");
     tty.press("\rq").ends_saying("Loop 1 on feat goes on");
 
     let mut tty = Tty::open(&world, 80, 24);

@@ -138,7 +138,7 @@ fn help(page: &mut Page) {
 
 fn welcome(page: &mut Page) {
     page.blank();
-    page.line("No loops yet.");
+    page.line("No current loops.");
     page.blank();
     page.line("`s` starts one. Those that you start elsewhere appear here too.");
 }

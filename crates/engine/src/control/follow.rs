@@ -1,5 +1,6 @@
 //! A `--follow` loop ends like any other, and is started again when its branch moves. Each such run,
-//! from a start to an end, is a pass, and gets the loop's caps afresh.
+//! from a start to an end, is a pass, and gets the loop's caps afresh. So do the commits that the
+//! loop takes in during a pass.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Halt, Loop, Refusal, RunState, SettingsChange};
 use crate::{FollowingEnd, Limits, Note, Usd};
 
-/// What the loop had used when its current pass began.
+/// What the loop had used when it last got its caps afresh.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct PassStart {
     rounds: u32,
@@ -40,12 +41,23 @@ impl Loop {
         if !self.is_between_passes() {
             return Err(Refusal::Busy);
         }
-        self.pass_start = PassStart {
+        self.resume(change, None)
+    }
+
+    /// Counts a following loop's caps from now.
+    pub(super) fn renew_caps(&mut self) {
+        let now = PassStart {
             rounds: self.history.round(),
             spent: self.budget.spent.amount,
             running_time: self.running_time,
         };
-        self.resume(change, None)
+        let used = PassStart {
+            rounds: now.rounds.saturating_sub(self.pass_start.rounds),
+            spent: now.spent - self.pass_start.spent,
+            running_time: now.running_time.saturating_sub(self.pass_start.running_time),
+        };
+        self.limits = used.add_to(self.limits.clone());
+        self.pass_start = now;
     }
 
     pub fn stop_following(&mut self, why: FollowingEnd) {

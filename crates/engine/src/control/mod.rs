@@ -28,8 +28,8 @@ use self::retry::{Retries, RetryDecision};
 use crate::machine::AnyMachine;
 use crate::operation::Operations;
 use crate::{
-    Action, Cost, Failure, FailureKind, History, Limits, LoopConfig, Note, Outcome, PublishOptions,
-    Rates, Reason, Role, Spend, Status, Step, StepKey, StepResult, Time, Usd,
+    Action, Cost, Failure, FailureKind, History, Limits, LoopConfig, Note, Outcome, Output,
+    PublishOptions, Rates, Reason, Role, Spend, Status, Step, StepKey, StepResult, Time, Usd,
 };
 
 /// Raise this when a serialized [`Loop`] of the previous version would be misread.
@@ -196,6 +196,9 @@ impl Loop {
                 }
             }
             _ => {
+                if self.history.is_following && matches!(result.output, Ok(Output::CatchUp(_))) {
+                    self.renew_caps();
+                }
                 let decision = match &result.output {
                     Ok(_) => RetryDecision::Final,
                     Err(failure) => self.decide_retry(now, &step, result.cost, failure),

@@ -125,6 +125,9 @@ impl Loop {
         if was_halted {
             self.machine.forget_worktree();
         }
+        if self.is_between_passes() {
+            self.renew_caps();
+        }
         self.apply_change(change);
         self.retries = Retries::default();
         self.history.has_dropped_fix = false;

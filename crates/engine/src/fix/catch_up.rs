@@ -31,19 +31,24 @@ impl FixMachine {
     /// abandoned.
     pub fn catch_up(&mut self, history: &mut History, catch_up: CatchUp) {
         history.head = catch_up.head().clone();
-        let CatchUp { base, start, fixes, reviewed, left_out, changed_paths } = catch_up;
+        let CatchUp { base, start, fixes, reviewed, left_out, changes, returns_to_older_code } =
+            catch_up;
         let reviewed_fixes = fixes
             .iter()
             .filter(|fix| fix.was_reviewed && matches!(fix.result, MoveResult::Moved(_)))
             .count();
 
         self.fix_queue.restart_on_new_head();
+        history.ledger.follow_renamed_files(&changes);
+        if returns_to_older_code {
+            self.reopen_findings_without_own_fix(history);
+        }
         self.record_moved_fixes(history, fixes);
         // The user may have fixed by hand what the loop has not.
         for finding in history.ledger.iter_mut().filter(|finding| awaits_fix(finding)) {
             let has_changed = match &finding.claim.file {
-                Some(file) => changed_paths.contains(file),
-                None => !changed_paths.is_empty(),
+                Some(file) => changes.iter().any(|change| change.path == *file),
+                None => !changes.is_empty(),
             };
             if has_changed && !self.fix_queue.has_work_to_commit(finding.id) {
                 self.triage_again(finding, "the branch has changed its file; awaits triage");
@@ -82,6 +87,18 @@ impl FixMachine {
         self.stage = Stage::Decide;
     }
 
+    /// The change that removed such a finding may be gone, and no new review would report it.
+    fn reopen_findings_without_own_fix(&mut self, history: &mut History) {
+        let round = history.round().max(1);
+        for finding in history.ledger.iter_mut() {
+            if matches!(finding.status, FindingStatus::FixedByHand | FindingStatus::FixedIndirectly)
+            {
+                finding.round.get_or_insert(round);
+                self.triage_again(finding, "the branch has gone back to older code; awaits triage");
+            }
+        }
+    }
+
     fn record_moved_fixes(&mut self, history: &mut History, fixes: Vec<MovedFix>) {
         let round = history.round().max(1);
         let mut conflicting = Vec::new();
@@ -106,7 +123,7 @@ impl FixMachine {
                     finding.commit = None;
                     finding.decide(FindingStatus::FixedByHand, "the branch has the same change");
                 }
-                MoveResult::Removed => finding.mark_dropped("the user took its fix off the branch"),
+                MoveResult::Removed => finding.mark_taken_off_branch(),
                 MoveResult::Conflict => conflicting.push(fix.finding),
             }
         }

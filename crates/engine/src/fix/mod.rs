@@ -451,6 +451,10 @@ impl Machine for FixMachine {
         Some(Withheld::OpenRegression(regression.id))
     }
 
+    fn may_apply_onto(&self, tip: &Sha, history: &History) -> bool {
+        !self.config.catches_up || history.is_up_to_date_with(&self.config.start.commit, tip)
+    }
+
     fn apply_from(&self, _: &History, applied: Option<&Sha>) -> Option<Sha> {
         Some(applied.unwrap_or(&self.config.start.commit).clone())
     }

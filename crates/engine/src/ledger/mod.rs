@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::anchor::Anchor;
 use self::similar::similarity;
 use crate::text::string_enum;
-use crate::{Category, Claim, Rule, Sha};
+use crate::{Category, Claim, FileChange, Rule, Sha};
 
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
@@ -26,18 +26,39 @@ pub struct Ledger {
     findings: Vec<Finding>,
 }
 
+/// Where the fix that an earlier loop made is now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FixPlace {
+    OnBranch,
+    NeverApplied,
+    /// It was applied, and the user has since reverted it or reset the branch.
+    TakenOff,
+}
+
 impl Ledger {
     pub fn new(mut findings: Vec<Finding>) -> Self {
         findings.sort_by_key(|finding| finding.id);
         Self { findings }
     }
 
-    /// The ledger of a branch's next loop. A fixed finding is reopened if its fix is not on the
-    /// branch, because it was never applied or has been reverted.
-    pub fn inherit(mut findings: Vec<Finding>, is_on_branch: impl Fn(&Finding) -> bool) -> Self {
-        for finding in findings.iter_mut().filter(|finding| !is_on_branch(finding)) {
+    /// The ledger of a branch's next loop. A fixed finding stays fixed only if its fix is on the
+    /// branch.
+    pub fn inherit(
+        mut findings: Vec<Finding>,
+        place_of_fix: impl Fn(&Finding) -> FixPlace,
+    ) -> Self {
+        for finding in &mut findings {
+            let place = place_of_fix(finding);
+            if place == FixPlace::OnBranch {
+                continue;
+            }
             finding.remainder = None;
-            if matches!(finding.status, FindingStatus::Fixed | FindingStatus::FixedIndirectly) {
+            if !matches!(finding.status, FindingStatus::Fixed | FindingStatus::FixedIndirectly) {
+                continue;
+            }
+            if place == FixPlace::TakenOff {
+                finding.mark_taken_off_branch();
+            } else {
                 finding.commit = None;
                 finding.decide(
                     FindingStatus::Open,
@@ -46,6 +67,23 @@ impl Ledger {
             }
         }
         Self::new(findings)
+    }
+
+    /// Moves each finding whose file is renamed by `changes` to the new path.
+    pub fn follow_renamed_files(&mut self, changes: &[FileChange]) {
+        for finding in &mut self.findings {
+            let file = finding.claim.file.as_deref();
+            let is_its_rename = |change: &&FileChange| {
+                change.old_path() != change.path && Some(change.old_path()) == file
+            };
+            if let Some(change) = changes.iter().find(is_its_rename) {
+                finding.claim.file = Some(change.path.clone());
+                // Only a finding with a round is saved. One that blocks gets it with its triage.
+                if !finding.status.blocks() {
+                    finding.round.get_or_insert(1);
+                }
+            }
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Finding> {
@@ -235,6 +273,10 @@ impl Finding {
         self.remainder = None;
         self.was_dropped = true;
         self.decide(FindingStatus::Unresolved, reason);
+    }
+
+    pub(crate) fn mark_taken_off_branch(&mut self) {
+        self.mark_dropped("the user took its fix off the branch");
     }
 
     pub(crate) fn decide(&mut self, status: FindingStatus, reason: &str) {

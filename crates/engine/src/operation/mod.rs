@@ -107,7 +107,12 @@ impl Operations {
             Operation::Apply | Operation::Push if !history.has_changes() => {
                 return Err(Refusal::NoChanges);
             }
-            Operation::Undo if history.deliveries.is_empty() => return Err(Refusal::NotApplied),
+            Operation::Undo if history.deliveries.is_empty() => {
+                let on_branch = history.fixes_on_branch.last();
+                return Err(
+                    on_branch.map_or(Refusal::NotApplied, |fix| Refusal::OnBranch(fix.finding))
+                );
+            }
             Operation::Apply => AnyTask::Apply(Apply::default()),
             Operation::Undo => AnyTask::Undo(Undo::default()),
             Operation::Drop(finding) => {
@@ -179,6 +184,18 @@ impl Operations {
         action: &Action,
         output: Result<Output, Failure>,
     ) {
+        let output = output.and_then(|output| match &output {
+            Output::Plan(plan)
+                if self.is_automatic()
+                    && !context.machine.may_apply_onto(&plan.from, context.history) =>
+            {
+                let message = "the branch has commits that the loop has not reviewed";
+                Err(Failure::new(FailureKind::Other, message).with_hint(
+                    "`rlctl start` reviews them, and `rlctl apply` applies the fixes anyway",
+                ))
+            }
+            _ => Ok(output),
+        });
         // The task asks for a stopped step again, unless it is cancelled.
         let was_stopped =
             output.as_ref().is_err_and(|failure| failure.kind == FailureKind::Stopped);
@@ -214,6 +231,11 @@ impl Operations {
         (push && lacks_check && !has_passed).then_some(Withheld::NoCheck)
     }
 
+    /// Whether the queued tasks come from the loop's flags, and not from a request.
+    fn is_automatic(&self) -> bool {
+        self.end_is_handled && self.requested.is_none()
+    }
+
     fn push_task(&self, is_requested: bool) -> AnyTask {
         AnyTask::Push(Push { is_requested, skips_local_branch: self.publish_options.remote_only })
     }
@@ -235,7 +257,7 @@ impl Operations {
         if result.is_err() || !self.is_active() {
             self.is_cancelled = false;
         }
-        let is_automatic = self.end_is_handled && self.requested.is_none();
+        let is_automatic = self.is_automatic();
         match result {
             Err(failure) if is_automatic => {
                 let note = task.with(|task| task.failure_note(history, failure));

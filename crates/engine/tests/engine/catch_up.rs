@@ -151,3 +151,19 @@ fn a_converged_loop_has_reviewed_and_checked_every_line_of_the_branchs_tip() {
 fn lines_at(harness: &FixHarness, commit: &Sha) -> BTreeSet<String> {
     harness.plan.repo.files(commit).values().flatten().cloned().collect()
 }
+
+#[test]
+fn fixes_are_not_applied_automatically_onto_a_commit_that_the_loop_has_not_seen() {
+    let mut harness = FixHarness::with(|plan| {
+        plan.config.catches_up = true;
+        plan.config.apply = true;
+    })
+    .round_finds([bug(1)])
+    .run_to(StepKind::Plan);
+    harness.user_commits("b.rs", 1, "new");
+    let from = harness.branch_tip.commit.clone();
+    let replay = BranchMove { from, to: harness.history().head.commit.clone(), replayed: true };
+    let harness = harness.on(StepKind::Plan, [Reply::Says(Output::Plan(replay))]).run();
+    assert_eq!(harness.count(StepKind::Deliver), 0);
+    assert_has(&harness.notes(), "has not reviewed");
+}

@@ -387,7 +387,8 @@ impl FixHarness {
             fixes,
             reviewed: history.reviewed_commits(),
             left_out: Vec::new(),
-            changed_paths: changes.into_iter().map(|change| change.path).collect(),
+            changes,
+            returns_to_older_code: false,
         }
     }
 

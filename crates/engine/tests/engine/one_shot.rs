@@ -114,14 +114,7 @@ fn review_config(behaviours: [Behaviour; 2]) -> ReviewConfig {
     let policy = Policy { block_on: Threshold::High, ..Policy::default() };
     let routes = behaviours.map(route).into();
     let paths = vec![blocker().file.unwrap()];
-    ReviewConfig {
-        policy,
-        routes,
-        parts: 1,
-        part_bytes: vec![DIFF_BYTES],
-        paths: paths,
-        ask: false,
-    }
+    ReviewConfig { policy, routes, parts: 1, part_bytes: vec![DIFF_BYTES], paths, ask: false }
 }
 
 /// `answer` gets the route and the part.

@@ -22,7 +22,8 @@ fn requesting(earlier: &FixHarness, request: FixRequest) -> FixHarness {
         start,
         fixes: Vec::new(),
         left_out: Vec::new(),
-        changed_paths: Default::default(),
+        changes: Vec::new(),
+        returns_to_older_code: false,
     };
     harness.engine.take_over(catch_up).unwrap();
     harness.engine.request_fixes(vec![request], false).unwrap();
