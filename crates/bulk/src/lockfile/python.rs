@@ -96,9 +96,23 @@ fn package(mut entry: Fields, mut source: Source, downloads: Vec<Fields>) -> Opt
 fn host_of_release<'a>(url: &'a str, name: &str, version: &str) -> Option<&'a str> {
     let normalize = |text: &str| text.to_lowercase().replace(['-', '.'], "_");
     let (_, file_name) = url.rsplit_once('/')?;
-    let is_release = normalize(file_name).starts_with(&normalize(&format!("{name}-{version}-")));
+    let (file_package, file_version) = package_and_version(file_name)?;
+    let is_release =
+        normalize(file_package) == normalize(name) && normalize(file_version) == normalize(version);
     let (host_end, _) = url.match_indices('/').nth(2)?;
     (is_release && !url.contains(['?', '#'])).then_some(&url[..host_end])
+}
+
+/// Reads the name of a wheel, `NAME-VERSION-TAGS.whl`, or of a source archive, whose `NAME` may
+/// itself contain hyphens.
+fn package_and_version(file_name: &str) -> Option<(&str, &str)> {
+    if let Some(wheel) = file_name.strip_suffix(".whl") {
+        let mut parts = wheel.split('-');
+        return parts.next().zip(parts.next());
+    }
+    let extensions = [".tar.gz", ".tar.bz2", ".zip"];
+    let stem = extensions.iter().find_map(|extension| file_name.strip_suffix(extension))?;
+    stem.rsplit_once('-')
 }
 
 pub(super) fn read_pipenv(mut file: Fields) -> Option<Lockfile> {

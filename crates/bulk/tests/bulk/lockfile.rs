@@ -114,6 +114,7 @@ fn an_unusual_source_comes_first_with_or_without_an_upgrade() {
         ("pdm.lock", POETRY, "files =", "path = '../odd'\nfiles =", "../odd"),
         ("uv.lock", UV, "files.example/ab", "odd.example/ab", "odd.example"),
         ("uv.lock", UV, "ab/left", "ab/odd", "ab/odd"),
+        ("uv.lock", UV, "0-py3", "0.5-py3", "0.5-py3"),
         ("uv.lock", UV, "registry =", "git =", "git"),
         ("Pipfile.lock", PIPENV, "usual.example", "odd.example", "odd.example"),
         ("Pipfile.lock", PIPENV, "\"index\": \"main\"", "\"git\": \"odd\"", "odd"),
