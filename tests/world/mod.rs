@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 pub use outcome::Ran;
+use rustix::fs::{StatVfsMountFlags, statvfs};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -27,6 +28,10 @@ pub const RLCTL: &str = env!("CARGO_BIN_EXE_rlctl");
 const TOOLS: &str = "awk basename cat chmod cp cut date dd dirname env false find git grep head \
     kill ln ls mkdir mktemp mv nohup paste printf rm sed seq setsid sh sleep sort tail test touch \
     tr true uname wc yes";
+
+/// Without `maintenance.auto`, each commit would leave a background process.
+const GIT_CONFIG: &str = "[maintenance]\nauto = false\n\
+    [user]\nname = Test\nemail = test@example.invalid\n";
 
 /// Fails while any text file says BROKEN.
 const CHECK: &str = "! git grep -n BROKEN -- '*.txt'\n";
@@ -49,7 +54,7 @@ impl World {
 
     /// On the branch `feat`, whose one commit adds `lines` to `app.txt`.
     pub fn with_change(lines: &str) -> Self {
-        let world = Self::empty_in(&std::env::temp_dir());
+        let world = Self::empty_in(&scratch_folder());
         world.write("app.txt", "start\n").write("check.sh", CHECK).commit("Begin");
         world.git(&["switch", "-qc", "feat"]);
         world.write("app.txt", format!("start\n{lines}")).commit("Add a feature");
@@ -77,8 +82,7 @@ impl World {
         for tool in TOOLS.split_whitespace() {
             world.link_tool(tool);
         }
-        let identity = "[user]\nname = Test\nemail = test@example.invalid\n";
-        world.write("../home/.gitconfig", identity);
+        world.write("../home/.gitconfig", GIT_CONFIG);
         world.write("../agent/agent.sh", include_str!("agent.sh"));
         world.write("../agent/hold.sh", include_str!("hold.sh"));
         world.config("");
@@ -248,6 +252,23 @@ impl Drop for World {
         if self.state().join("rlctl.db").exists() {
             self.command(&self.binary).current_dir("/").args(["daemon", "stop"]).output().ok();
         }
+    }
+}
+
+/// Where a test keeps its files. The tests create and delete many small files, which is faster in
+/// memory. In a container, `/dev/shm` is often too small, or forbids running programs.
+fn scratch_folder() -> PathBuf {
+    const MEMORY: &str = "/dev/shm";
+    const BYTES_NEEDED: u64 = 2 << 30;
+
+    let is_usable = statvfs(MEMORY).is_ok_and(|memory| {
+        memory.f_bavail * memory.f_frsize >= BYTES_NEEDED
+            && !memory.f_flag.contains(StatVfsMountFlags::NOEXEC)
+    });
+    if is_usable && std::env::var_os("TMPDIR").is_none() {
+        MEMORY.into()
+    } else {
+        std::env::temp_dir()
     }
 }
 
