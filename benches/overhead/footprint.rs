@@ -70,7 +70,7 @@ pub fn tenfold() -> Vec<Row> {
     let compare = |(measure, shape): (_, Shape)| {
         let scenes = [usual, shape].map(Scene::new);
         let run = |scene: &Scene, bugs: usize| {
-            scene.revise();
+            scene.amend_on_new_branch();
             let took = time(|| scene.converge());
             assert_eq!(scene.json(&["result"])["tally"]["fixes"], bugs);
             took

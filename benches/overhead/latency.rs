@@ -25,10 +25,21 @@ pub fn start() -> Vec<Row> {
         scene.rlctl(&["gc"]).exits(0);
         first_agent(&scene)
     };
-    let [cold, ours, queued] = medians(21, [&mut cold, &mut || first_agent(&scene), &mut queued]);
+    let reviewed_scene = Scene::new(Shape::SMALL);
+    let mut reviewed = || {
+        reviewed_scene.amend();
+        reviewed_scene.until_first_agent(|| reviewed_scene.converge())
+    };
+    let [cold, ours, reviewed, queued] =
+        medians(21, [&mut cold, &mut || first_agent(&scene), &mut reviewed, &mut queued]);
     vec![Row {
         measure: "`start` to the first agent, 20 files",
-        ours: format!("{}, or {} with no pooled worktree", ms(ours), ms(cold)),
+        ours: format!(
+            "{}; {} with no pooled worktree; {} on a branch with earlier reviews",
+            ms(ours),
+            ms(cold),
+            ms(reviewed)
+        ),
         beside: format!("pueue {}", ms(queued)),
         target: "half of pueue",
         met: ours < queued / 2,
@@ -55,6 +66,6 @@ pub fn cancel() -> Vec<Row> {
 }
 
 fn first_agent(scene: &Scene) -> Duration {
-    scene.revise();
+    scene.amend_on_new_branch();
     scene.until_first_agent(|| scene.converge())
 }

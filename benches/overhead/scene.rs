@@ -97,14 +97,22 @@ impl Scene {
         std::iter::from_fn(|| Announcement::receive(&self.beacon).ok()).collect()
     }
 
-    /// Renames the branch and edits each changed file again, so that the next loop inherits no
-    /// finding and needs other files than the last one.
-    pub fn revise(&self) {
+    /// Edits each changed file again, so that the next loop needs other files than the last one.
+    pub fn amend(&self) {
         for file in self.git(&["diff", "--name-only", "main"]).lines() {
             self.write(file, self.read(file) + "and another\n");
         }
         self.git(&["commit", "--quiet", "--all", "--amend", "--no-edit"]);
-        self.git(&["branch", "-m", &format!("feat-{}", self.git(&["rev-parse", "HEAD"]))]);
+    }
+
+    /// Amends the change and moves it to a new branch, so that the next loop takes over nothing.
+    /// Renaming the branch would keep its findings and reviews.
+    pub fn amend_on_new_branch(&self) {
+        self.amend();
+        let old_branch = self.git(&["branch", "--show-current"]);
+        let new_branch = format!("feat-{}", self.git(&["rev-parse", "HEAD"]));
+        self.git(&["switch", "--quiet", "--create", &new_branch]);
+        self.git(&["branch", "--quiet", "-D", &old_branch]);
     }
 
     /// Runs a loop, which has to converge.
