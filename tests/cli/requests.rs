@@ -8,20 +8,9 @@ use crate::world::{World, column, exit};
 const NO_FIX: [&str; 3] = ["--no-fix", "--clean-reviews", "1"];
 const ONE_REVIEW: [&str; 2] = ["--clean-reviews", "1"];
 
-/// With F1, which is real, and F2, which triage rejects.
-fn with_two_findings() -> World {
-    let world = World::new();
-    world.write("more.txt", "FALSE beta\n").commit("Add more");
-    world
-}
-
-fn last_prompt(world: &World, role: &str) -> String {
-    world.calls(role).last().unwrap()["prompt"].as_str().unwrap().into()
-}
-
 #[test]
 fn a_rejected_finding_is_fixed_on_request_and_nothing_else_is() {
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.run(&NO_FIX);
     let triages = world.calls("triage").len();
 
@@ -30,14 +19,14 @@ fn a_rejected_finding_is_fixed_on_request_and_nothing_else_is() {
     assert_eq!(world.read("more.txt"), "ok beta\n");
     assert_eq!(world.read("app.txt"), "start\nBUG alpha\n");
     assert_eq!(world.calls("triage").len(), triages);
-    assert!(last_prompt(&world, "fix").contains("The user has asked for this fix"));
-    assert!(last_prompt(&world, "review").contains("+ok beta"));
+    assert!(world.last_prompt("fix").contains("The user has asked for this fix"));
+    assert!(world.last_prompt("review").contains("+ok beta"));
     assert_eq!(column(&world.json(&["result"])["findings"], "status"), ["unresolved", "fixed"]);
 }
 
 #[test]
 fn the_findings_of_a_review_are_fixed_one_after_another_under_their_own_ids() {
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.rlctl(&["review"]).exits(exit::FINDINGS_REMAIN);
 
     world.rlctl(&["fix", "F2", "--wait"]).exits(0);
@@ -59,14 +48,14 @@ fn the_users_own_finding_is_fixed_without_vouching_for_the_rest_of_the_branch() 
     assert_eq!(world.read("app.txt"), "start\nok loop\n");
     let finding = &world.calls("fix")[0]["finding"];
     assert_eq!((&finding["file"], &finding["line"]), (&json!("app.txt"), &json!(2)));
-    assert!(!last_prompt(&world, "review").contains("+kept"));
+    assert!(!world.last_prompt("review").contains("+kept"));
     world.run(&[]);
-    assert!(last_prompt(&world, "review").contains("+kept"));
+    assert!(world.last_prompt("review").contains("+kept"));
 }
 
 #[test]
 fn a_requested_fix_has_the_same_guards_and_check_as_any_other() {
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.run(&[&NO_FIX[..], &["--protect", "more.txt"]].concat());
     world.rlctl(&["fix", "F2", "--wait"]).exits(exit::FINDINGS_REMAIN).says("protected path");
 
@@ -79,7 +68,7 @@ fn a_requested_fix_has_the_same_guards_and_check_as_any_other() {
 
 #[test]
 fn a_running_loop_takes_the_request_itself() {
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.script("fix", "hold fix");
     let id = world.start(&ONE_REVIEW);
     world.held("fix", 1);
@@ -161,7 +150,7 @@ fn a_review_is_shown_what_was_dismissed_and_its_own_decision_stands() {
 
     world.rlctl(&["review"]).exits(exit::FINDINGS_REMAIN);
 
-    assert!(last_prompt(&world, "review").contains("It is on purpose."));
+    assert!(world.last_prompt("review").contains("It is on purpose."));
 }
 
 #[test]
@@ -219,7 +208,7 @@ fn context_and_focus_reach_every_role() {
     world.run(&["--context", "../ticket.md", "--focus", "the boundary"]);
 
     for role in ["review", "triage", "fix"] {
-        let prompt = last_prompt(&world, role);
+        let prompt = world.last_prompt(role);
         assert!(
             prompt.contains("Orders over 50 ship free.") && prompt.contains("the boundary"),
             "{role}"
@@ -238,7 +227,7 @@ fn a_category_that_the_policy_names_blocks_without_a_scenario() {
     world.config("policy.category_block_on.tests = 'medium'");
 
     assert_eq!(world.run(&NO_FIX)["outcome"], "unresolved");
-    assert!(last_prompt(&world, "triage").contains("`tests` (medium)"));
+    assert!(world.last_prompt("triage").contains("`tests` (medium)"));
 }
 
 #[test]
@@ -250,7 +239,7 @@ fn steer_and_undo_take_the_branchs_loop() {
     world.rlctl(&["steer", "Mind the docs."]).exits(0);
     world.release("fix");
     world.finish(&id);
-    assert!(last_prompt(&world, "review").contains("Mind the docs."));
+    assert!(world.last_prompt("review").contains("Mind the docs."));
 
     // A later loop that applied nothing is not the one to undo.
     world.run(&ONE_REVIEW);
@@ -289,7 +278,7 @@ fn a_wait_after_a_requested_fix_passes_only_if_the_whole_branch_does() {
     unreviewed.rlctl(&["fix", "--finding", "SLOW loop", "--at", "app.txt:2", "--wait"]).exits(0);
     unreviewed.rlctl(&["wait"]).exits(exit::FAILED).says("has not been reviewed");
 
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.run(&NO_FIX);
     world.rlctl(&["fix", "F2", "--wait"]).exits(0);
     world.rlctl(&["wait"]).exits(exit::FINDINGS_REMAIN).says("1 blocking finding");
@@ -308,5 +297,5 @@ fn a_requested_fix_gets_the_earlier_loops_copy_of_its_context() {
 
     world.rlctl(&["fix", "F1", "--wait"]).exits(0);
 
-    assert!(last_prompt(&world, "fix").contains("Alpha must be ok."));
+    assert!(world.last_prompt("fix").contains("Alpha must be ok."));
 }

@@ -7,7 +7,7 @@ use crate::world::rpc::Rpc;
 use crate::world::{World, column, exit};
 
 fn prompt(world: &World) -> String {
-    world.calls("review").last().unwrap()["prompt"].as_str().unwrap().into()
+    world.last_prompt("review")
 }
 
 /// With the agent `other`, which runs `script` and is then the scripted agent.

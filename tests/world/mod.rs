@@ -61,6 +61,13 @@ impl World {
         world
     }
 
+    /// With F1, which is real, and F2, which triage rejects.
+    pub fn with_two_findings() -> Self {
+        let world = Self::new();
+        world.write("more.txt", "FALSE beta\n").commit("Add more");
+        world
+    }
+
     /// With a repository that has no commits.
     pub fn empty_in(parent: &Path) -> Self {
         let folder = tempfile::Builder::new().prefix("rlctl-").tempdir_in(parent).unwrap();
@@ -201,6 +208,11 @@ impl World {
             serde_json::from_str(&self.read(format!("../agent/calls/{name}"))).ok()
         };
         log.lines().filter_map(request).collect()
+    }
+
+    /// The last prompt that the scripted agent has had in a role.
+    pub fn last_prompt(&self, role: &str) -> String {
+        self.calls(role).last().unwrap()["prompt"].as_str().unwrap().into()
     }
 
     /// How many times the agent ran in each role of a fix loop.

@@ -6,20 +6,9 @@ use super::editor::Editor;
 use super::relay::Relay;
 use crate::world::{World, column, exit};
 
-/// With F1, which is real, and F2, which triage rejects.
-fn with_two_findings() -> World {
-    let world = World::new();
-    world.write("more.txt", "FALSE beta\n").commit("Add more");
-    world
-}
-
-fn last_prompt(world: &World, role: &str) -> String {
-    world.calls(role).last().unwrap()["prompt"].as_str().unwrap().into()
-}
-
 #[test]
 fn named_findings_are_fixed_and_applied_whatever_triage_said() {
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.run(&["--no-fix"]);
     let mut editor = Editor::open(&world);
 
@@ -47,7 +36,7 @@ fn a_reviews_finding_at_the_cursor_is_fixed_and_no_other() {
 
 #[test]
 fn a_running_loop_takes_the_request_itself() {
-    let world = with_two_findings();
+    let world = World::with_two_findings();
     world.script("fix", "hold fix").start(&[]);
     world.held("fix", 1);
     let mut editor = Editor::open(&world);
@@ -173,7 +162,7 @@ fn pin_fresh_and_context_reach_the_loop() {
     editor.run(start).says("Loop 1 on feat: converged");
 
     assert_eq!(world.json(&["status", "1"])["plan"]["pinned"], true);
-    let prompt = last_prompt(&world, "review");
+    let prompt = world.last_prompt("review");
     assert!(
         prompt.contains("Orders over 50 ship free.") && prompt.contains("Prices are in cents.")
     );
@@ -242,7 +231,7 @@ fn steer_and_undo_take_the_branchs_loop() {
     editor.run("Rlctl steer 2 docs need care.").says("its agents will get the message");
     world.release("fix");
     world.finish("1");
-    assert!(last_prompt(&world, "review").contains("2 docs need care."));
+    assert!(world.last_prompt("review").contains("2 docs need care."));
 
     // A later loop that applied nothing is not the one to undo.
     world.run(&[]);

@@ -482,12 +482,9 @@ impl FixHarness {
         notes(self.history())
     }
 
-    /// Asserts the outcome, and a part of the reason.
     #[track_caller]
     pub fn assert_ended(self, outcome: Outcome, reason: &str) -> Self {
-        let status = self.engine.status();
-        assert_eq!(status.outcome, Some(outcome), "{status:?}");
-        assert_has(&status.reason.unwrap().to_string(), reason);
+        assert_ended(&self.engine, outcome, reason);
         self
     }
 
@@ -498,10 +495,7 @@ impl FixHarness {
 
     #[track_caller]
     pub fn assert_paused(self, pause: Pause, reason: &str) -> Self {
-        let status = self.engine.status();
-        assert_eq!(status.state, State::Paused, "{status:?}");
-        assert_eq!(status.pause, Some(pause), "{status:?}");
-        assert_has(&status.reason.unwrap().to_string(), reason);
+        assert_paused(&self.engine, pause, reason);
         self
     }
 }
@@ -513,6 +507,23 @@ fn measure(diff: &DiffRange, parts: u32) -> Vec<u64> {
     }
     let size = diff.max_part_bytes.unwrap_or(PART_BYTES);
     vec![size; (u64::from(parts) * PART_BYTES / size) as usize]
+}
+
+/// Asserts the outcome, and a part of the reason.
+#[track_caller]
+pub fn assert_ended(engine: &Loop, outcome: Outcome, reason: &str) {
+    let status = engine.status();
+    assert_eq!(status.outcome, Some(outcome), "{status:?}");
+    assert_has(&status.reason.unwrap().to_string(), reason);
+}
+
+/// Asserts the kind of pause, and a part of the reason.
+#[track_caller]
+pub fn assert_paused(engine: &Loop, pause: Pause, reason: &str) {
+    let status = engine.status();
+    assert_eq!(status.state, State::Paused, "{status:?}");
+    assert_eq!(status.pause, Some(pause), "{status:?}");
+    assert_has(&status.reason.unwrap().to_string(), reason);
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rlctl_engine::*;
 use serde_json::json;
 
-use crate::fix_harness::{StepKind, assert_has};
+use crate::fix_harness::{StepKind, assert_ended, assert_paused};
 use crate::repo::{Files, Repo};
 
 pub const START_TIME: Time = 1000;
@@ -205,17 +205,13 @@ impl PromptHarness {
 
     #[track_caller]
     pub fn assert_ended(self, outcome: Outcome, reason: &str) -> Self {
-        let status = self.engine.status();
-        assert_eq!(status.outcome, Some(outcome), "{status:?}");
-        assert_has(&status.reason.unwrap().to_string(), reason);
+        assert_ended(&self.engine, outcome, reason);
         self
     }
 
     #[track_caller]
     pub fn assert_paused(self, pause: Pause, reason: &str) -> Self {
-        let status = self.engine.status();
-        assert_eq!(status.pause, Some(pause), "{status:?}");
-        assert_has(&status.reason.unwrap().to_string(), reason);
+        assert_paused(&self.engine, pause, reason);
         self
     }
 
