@@ -140,7 +140,9 @@ impl NewTip<'_> {
         let mut lines_since_newest = usize::MAX;
         let newest_first = reviewed.into_iter().rev().take(MAX_REVIEWED);
         for (age, (base, ReviewedCommit { commit, reviews })) in newest_first.enumerate() {
-            if !self.repo.has_commit(&commit)? || self.needs_unseen_file(&base, &commit, whole)? {
+            if !self.repo.has_commit(&commit)?
+                || self.left_out_needed_file(&base, &commit, whole)?
+            {
                 continue;
             }
             let Some(moved) = self.repo.move_change(&base, &commit, &self.base.commit)? else {
@@ -168,7 +170,7 @@ impl NewTip<'_> {
     }
 
     /// Whether the reviews of `base..commit` left out a file that reviewers would be shown now.
-    fn needs_unseen_file(&self, base: &Sha, commit: &Sha, whole: &Diff) -> Result<bool> {
+    fn left_out_needed_file(&self, base: &Sha, commit: &Sha, whole: &Diff) -> Result<bool> {
         let reviewed = Diff::new(self.repo, base, base, commit, &self.settings.exclude)?;
         Ok(reviewed.left_out.iter().any(|file| whole.shows_in_full(&file.path)))
     }

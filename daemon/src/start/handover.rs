@@ -130,8 +130,10 @@ impl PendingLoop {
     ) -> Result<Vec<FindingId>> {
         let EarlierLoops { fix_loops, review, dismissed } = earlier;
         let mut work = EarlierWork::default();
-        let same_terms = |earlier: &&EarlierLoop| !fresh && self.counts_reviews_of(earlier);
-        let reusable: Vec<_> = fix_loops.iter().rev().chain(&review).filter(same_terms).collect();
+        let has_reusable_reviews =
+            |earlier: &&EarlierLoop| !fresh && self.counts_reviews_of(earlier);
+        let reusable: Vec<_> =
+            fix_loops.iter().rev().chain(&review).filter(has_reusable_reviews).collect();
         work.reviewed = reusable.iter().flat_map(|earlier| earlier.reviewed()).collect();
         let source = fix_loops.iter().find(|earlier| !earlier.is_review_only());
         let source = source.filter(|source| !source.summary.is_discarded);
@@ -290,11 +292,11 @@ impl PendingLoop {
     /// The findings of the last reused review that are not in the ledger, or that the ledger has
     /// only as suggestions because their loop could fix nothing.
     fn findings_to_import(&self, last: &EarlierLoop) -> Vec<OutsideFinding> {
-        let is_due = |status: FindingStatus| match last.summary.kind {
+        let is_to_import = |status: FindingStatus| match last.summary.kind {
             Kind::Review => true,
             _ => last.is_review_only() && status == FindingStatus::Suggestion,
         };
-        let findings = last.history.ledger.iter().filter(|finding| is_due(finding.status));
+        let findings = last.history.ledger.iter().filter(|finding| is_to_import(finding.status));
         findings
             .map(|finding| outside::from_review(&self.repo, &last.summary.head, finding.clone()))
             .collect()

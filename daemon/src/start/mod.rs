@@ -132,7 +132,7 @@ impl Daemon {
         self.launch(pending).await.map(Started::New)
     }
 
-    /// With `requests`, the loop fixes only those. They come with the loop that they were taken from.
+    /// With `requests`, the loop fixes only the findings that the user named to `rlctl fix`.
     async fn start_fix(
         self: &Arc<Self>,
         request: StartRequest,
