@@ -93,7 +93,12 @@ impl Connector {
 
     /// Connects, and starts the daemon first if need be.
     pub async fn connect(&self) -> Result<Client, Error> {
-        Ok(Client::new(self.clone(), self.open(Launch::Always).await?))
+        self.connect_with(Launch::Always).await
+    }
+
+    /// Connects, and starts the daemon first if `launch` allows it.
+    pub async fn connect_with(&self, launch: Launch) -> Result<Client, Error> {
+        Ok(Client::new(self.clone(), self.open(launch).await?))
     }
 
     /// Connects only if a daemon is running.

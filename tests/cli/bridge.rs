@@ -1,6 +1,7 @@
 //! `rlctl rpc`: the socket on stdin and stdout.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -86,4 +87,22 @@ fn it_ends_when_its_reader_leaves_and_fails_when_the_daemon_does() {
     let _stdin = open.stdin.take();
     world.kill_daemon();
     Ran::from(open.wait_with_output().unwrap()).exits(exit::FAILED).says("was lost");
+}
+
+#[test]
+fn a_daemon_that_dies_as_the_bridge_connects_is_replaced() {
+    let world = World::new();
+    world.rlctl(&["daemon", "start"]).exits(0);
+    world.kill_daemon();
+    let socket = world.state().join("rlctl.sock");
+    std::fs::remove_file(&socket).unwrap();
+    let dying = UnixListener::bind(&socket).unwrap();
+
+    let child = bridge(&world, request(1, "daemon.hello", Value::Null).to_string());
+    let connection = dying.accept().unwrap();
+    drop(dying);
+    drop(connection);
+
+    let ran = Ran::from(child.wait_with_output().unwrap()).exits(0);
+    assert_eq!(ran.json()["result"]["protocol"], 1);
 }

@@ -59,11 +59,12 @@ struct Bridge<'a> {
 
 impl Bridge<'_> {
     async fn run(&self, launch: Launch) -> Result<()> {
-        let (reader, writer) = self.session.connector.socket(launch).await?.into_split();
+        let connector = &self.session.connector;
         // A daemon from before an upgrade may still be running, and would refuse the param.
-        if let Ok(Some(client)) = self.session.connector.connect_if_running().await {
-            self.sends_ulimits.set(client.require("ulimits.v1").await.is_ok());
-        }
+        let has_ulimits = connector.connect_with(launch).await?.require("ulimits.v1").await.is_ok();
+        self.sends_ulimits.set(has_ulimits);
+        // Opened only once a daemon has answered, since one that is dying still accepts connections.
+        let (reader, writer) = connector.socket(launch).await?.into_split();
         let mut replies = pin!(self.pass_replies(reader));
         let sent = tokio::select! {
             biased;
