@@ -21,12 +21,34 @@ use crate::{Connector, Events, Launch};
 #[derive(Clone, Debug)]
 pub struct Client {
     connector: Connector,
-    rpc: Arc<Mutex<Arc<rpc::Client>>>,
+    connection: Arc<Mutex<Connection>>,
+}
+
+#[derive(Debug)]
+struct Connection {
+    rpc: Arc<rpc::Client>,
+    logins: Logins,
+}
+
+/// Whether a call may log in to the remote host again, once the connection is lost.
+#[derive(Debug)]
+enum Logins {
+    Always,
+    UntilRefused,
+    Refused(Error),
 }
 
 impl Client {
     pub(crate) fn new(connector: Connector, rpc: rpc::Client) -> Self {
-        Self { connector, rpc: Arc::new(Mutex::new(Arc::new(rpc))) }
+        let connection = Connection { rpc: Arc::new(rpc), logins: Logins::Always };
+        Self { connector, connection: Arc::new(Mutex::new(connection)) }
+    }
+
+    /// Stops reconnecting once the remote host refuses a login, since a host may ban an address
+    /// whose logins keep failing. Every call then fails with that refusal, until this is called
+    /// again.
+    pub async fn log_in_until_refused(&self) {
+        self.connection.lock().await.logins = Logins::UntilRefused;
     }
 
     /// Calls a method once. If the connection is lost, the call may or may not have taken effect,
@@ -102,7 +124,7 @@ impl Client {
 
     /// Resolves when the daemon closes this connection.
     pub async fn closed(&self) {
-        let rpc = self.rpc.lock().await.clone();
+        let rpc = self.connection.lock().await.rpc.clone();
         rpc.on_disconnect().await;
     }
 
@@ -129,11 +151,20 @@ impl Client {
     }
 
     async fn connection(&self) -> Result<Arc<rpc::Client>, Error> {
-        let mut rpc = self.rpc.lock().await;
-        if !rpc.is_connected() {
-            *rpc = Arc::new(self.connector.open(Launch::AfterCrash).await?);
+        let mut connection = self.connection.lock().await;
+        if let Logins::Refused(refusal) = &connection.logins {
+            return Err(refusal.clone());
         }
-        Ok(rpc.clone())
+        if !connection.rpc.is_connected() {
+            let opened = self.connector.open(Launch::AfterCrash).await;
+            if let (Err(error), Logins::UntilRefused) = (&opened, &connection.logins)
+                && self.connector.is_refusal(error)
+            {
+                connection.logins = Logins::Refused(error.clone());
+            }
+            connection.rpc = Arc::new(opened?);
+        }
+        Ok(connection.rpc.clone())
     }
 
     fn named_params<'a, M: Method>(&'a self, params: &'a M) -> NamedParams<'a, M> {

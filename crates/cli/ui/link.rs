@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use rlctl_client::Client;
 use rlctl_protocol::{Loop, LoopId, State, method};
 use tokio::sync::{Notify, mpsc};
 
@@ -44,6 +45,7 @@ impl<'a> Link<'a> {
     /// Sends every event after `seq`, and each loss and return of contact.
     pub async fn follow(&self, mut seq: u64, news: mpsc::Sender<Message>) -> Result<Infallible> {
         let client = self.session.client().await?;
+        client.log_in_until_refused().await;
         loop {
             let mut events = client.events(None, seq);
             loop {
@@ -62,17 +64,16 @@ impl<'a> Link<'a> {
                 news.send(Message::Event(event)).await.ok();
             }
             news.send(Message::Contact(false)).await.ok();
-            self.reconnect(&news).await;
+            self.reconnect(client, &news).await;
             news.send(Message::Contact(true)).await.ok();
         }
     }
 
-    async fn reconnect(&self, news: &mpsc::Sender<Message>) {
+    async fn reconnect(&self, client: &Client, news: &mpsc::Sender<Message>) {
         let connector = &self.session.connector;
         let longest = connector.host().map_or(MAX_DELAY, |_| MAX_REMOTE_DELAY);
         let mut pause = FIRST_DELAY;
         while let Err(mut error) = self.session.ask(&method::Hello::new()).await {
-            // A host may ban an address whose logins keep failing.
             let is_refused = connector.is_refusal(&error);
             if is_refused {
                 error.hint = error.hint.map(|hint| format!("{hint}; then ctrl-l tries again"));
@@ -80,7 +81,7 @@ impl<'a> Link<'a> {
             let retry_now = self.retry_now.notified();
             news.send(Message::Unreachable(error)).await.ok();
             tokio::select! {
-                () = retry_now => {}
+                () = retry_now => client.log_in_until_refused().await,
                 () = tokio::time::sleep(pause), if !is_refused => {}
             }
             pause = longest.min(pause * 2);
