@@ -11,6 +11,7 @@ mod branch;
 mod caller;
 mod catch_up;
 mod clock;
+mod conventions;
 mod db;
 mod diff;
 mod envelope;
@@ -41,6 +42,7 @@ mod workspace;
 use std::sync::Arc;
 
 pub use agent_settings::read as agent_settings;
+pub use conventions::{Convention, Conventions, Readers};
 pub use error::Error;
 pub use instance::{Exit, ProcessMode, end_unattended_runs, run};
 pub use start::{Project, RoleAssignments, StartRequest, agent};

@@ -35,7 +35,8 @@ pub(crate) struct Spec {
     pub agents: BTreeMap<String, Agent>,
     /// The text of the project's review guidelines.
     pub guidelines: String,
-    /// The text of the base's CLAUDE.md and AGENTS.md.
+    /// Tells whether two loops started with the same CLAUDE.md, AGENTS.md and the like. A hash, or
+    /// in version 0.1 their text.
     pub conventions: String,
     /// What `--focus` asks the agents to look at.
     pub focus: String,

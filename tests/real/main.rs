@@ -17,6 +17,7 @@ mod tools;
 
 mod ci;
 mod confinement;
+mod conventions;
 mod conversations;
 mod cost;
 mod fix_loop;

@@ -12,7 +12,7 @@ use crate::lines::parse_event;
 use crate::probe::Probe;
 use crate::prober::Prober;
 use crate::reader::Stream;
-use crate::{Agent, Cli, Env, Invocation, Request};
+use crate::{Agent, Cli, ConventionPlaces, Env, Invocation, Request};
 
 /// The protocol that an agent speaks. If no agent is configured, the first one in this order that
 /// is ready makes the fixes.
@@ -105,6 +105,10 @@ pub(crate) trait Adapter {
     /// `None` for a program that is not a known CLI.
     fn cli(&self) -> Option<&'static Cli> {
         None
+    }
+
+    fn convention_places(&self, _agent: &Agent, _env: &Env) -> ConventionPlaces {
+        ConventionPlaces::default()
     }
 
     /// The model that a run uses if rlctl names none.

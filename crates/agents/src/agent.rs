@@ -122,6 +122,11 @@ impl Agent {
         self.kind.adapter().default_model(self, &self.environment(env))
     }
 
+    /// Where the agent's CLI looks for instructions, such as CLAUDE.md, when it is run directly.
+    pub fn convention_places(&self, env: &Env) -> crate::ConventionPlaces {
+        self.kind.adapter().convention_places(self, &self.environment(env))
+    }
+
     /// Tells whether the agent is ready, within 20 seconds and without calling a model.
     pub fn probe(&self, env: &Env) -> Probe {
         self.probe_within(env, Duration::from_secs(20))

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use self::settings::Settings;
 use crate::adapter::Adapter;
-use crate::cli::{Cli, USUAL_EFFORTS};
+use crate::cli::{Cli, ConventionPlaces, USUAL_EFFORTS};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
@@ -40,7 +40,6 @@ static CLI: Cli = Cli {
     model_aliases: &["opus", "sonnet", "haiku"],
     probes_sandbox: false,
     project_files: &[".claude/settings.json", ".claude/settings.local.json"],
-    conventions_file: "CLAUDE.md",
     home_variable: "CLAUDE_CONFIG_DIR",
     host_variables: &["CLAUDECODE", "CLAUDE_PROJECT_DIR"],
     session_id_variables: &["CLAUDE_CODE_SESSION_ID"],
@@ -59,6 +58,13 @@ static CLI: Cli = Cli {
     ],
     project_dir_variable: Some("CLAUDE_PROJECT_DIR"),
     stop_event_field: None,
+};
+
+/// Where an administrator keeps the settings for all users.
+const MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
 };
 
 /// The flags that `--help` must show. `--max-turns` works, but is hidden.
@@ -203,6 +209,19 @@ impl Adapter for Claude {
 
     fn describe(&self, event: &Value) -> Option<String> {
         stream::describe(event)
+    }
+
+    fn convention_places(&self, _: &Agent, env: &Env) -> ConventionPlaces {
+        let in_each_folder = ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules", "CLAUDE.local.md"];
+        let mut for_all_projects = vec![PathBuf::from(MANAGED_FOLDER).join("CLAUDE.md")];
+        if let Some(folder) = env::config_dir(env, CLI.home_variable, ".claude") {
+            for_all_projects.extend([folder.join("CLAUDE.md"), folder.join("rules")]);
+        }
+        ConventionPlaces {
+            in_each_folder: in_each_folder.map(|path| vec![path.into()]).into(),
+            looks_above_repository: true,
+            for_all_projects,
+        }
     }
 
     fn probe(&self, prober: &Prober) -> Probe {

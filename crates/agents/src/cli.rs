@@ -1,5 +1,7 @@
 //! The facts about a vendor's CLI. Code outside an adapter reads them here, and names no vendor.
 
+use std::path::PathBuf;
+
 use semver::Version;
 use strum::VariantArray;
 
@@ -34,8 +36,6 @@ pub struct Cli {
     pub probes_sandbox: bool,
     /// The settings files that it reads in a project's folder, from lowest to highest precedence.
     pub project_files: &'static [&'static str],
-    /// The file in which a project keeps its instructions for this agent.
-    pub conventions_file: &'static str,
     /// The variable that names its config folder.
     pub home_variable: &'static str,
     /// Any of these shows that a process was started from inside this CLI.
@@ -49,6 +49,18 @@ pub struct Cli {
     pub project_dir_variable: Option<&'static str>,
     /// A field that only this CLI puts in the input of a Stop hook.
     pub stop_event_field: Option<&'static str>,
+}
+
+/// Where a CLI looks for the instructions that people write for it. A path may name a folder of
+/// Markdown files.
+#[derive(Clone, Debug, Default)]
+pub struct ConventionPlaces {
+    /// Paths from each folder of a project. Of each inner list, only the first that exists is read.
+    pub in_each_folder: Vec<Vec<String>>,
+    /// Whether it also looks in the folders above the repository.
+    pub looks_above_repository: bool,
+    /// The files for all projects that a run does not load by itself.
+    pub for_all_projects: Vec<PathBuf>,
 }
 
 impl Cli {

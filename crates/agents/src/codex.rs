@@ -18,11 +18,11 @@ use self::config::Config;
 use self::permissions::Sandbox;
 use crate::adapter::Adapter;
 use crate::agent::path_argument;
-use crate::cli::{Cli, USUAL_EFFORTS};
+use crate::cli::{Cli, ConventionPlaces, USUAL_EFFORTS};
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;
-use crate::settings::PathMap;
+use crate::settings::{PathMap, strings};
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Login, Price, Probe, Problem, ProblemKind, Request, schema};
 
@@ -41,7 +41,6 @@ static CLI: Cli = Cli {
     model_aliases: &[],
     probes_sandbox: true,
     project_files: &[".codex/config.toml"],
-    conventions_file: "AGENTS.md",
     home_variable: "CODEX_HOME",
     host_variables: &["CODEX_THREAD_ID"],
     session_id_variables: &["CODEX_SESSION_ID", "CODEX_THREAD_ID"],
@@ -161,6 +160,16 @@ impl Adapter for Codex {
 
     fn describe(&self, event: &serde_json::Value) -> Option<String> {
         stream::describe(event)
+    }
+
+    /// Every run loads the AGENTS.md in codex's own folder by itself.
+    fn convention_places(&self, agent: &Agent, env: &Env) -> ConventionPlaces {
+        let mut names = vec!["AGENTS.override.md".into(), "AGENTS.md".into()];
+        // A config that cannot be read is reported by the probe.
+        if let Ok(config) = Config::load(agent, env) {
+            names.extend(strings(&config.loaded["project_doc_fallback_filenames"]).map(Into::into));
+        }
+        ConventionPlaces { in_each_folder: vec![names], ..ConventionPlaces::default() }
     }
 
     fn probe(&self, prober: &Prober) -> Probe {

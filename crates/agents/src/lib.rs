@@ -26,7 +26,7 @@ mod text;
 
 pub use adapter::{Kind, transcript};
 pub use agent::{Agent, Invocation, Request};
-pub use cli::Cli;
+pub use cli::{Cli, ConventionPlaces};
 pub use env::Env;
 pub use forecast::list_rate;
 pub use price::{Price, PriceSource};

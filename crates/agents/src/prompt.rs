@@ -18,6 +18,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "categories.md",
     "change.md",
     "closing.md",
+    "conventions.md",
     "deciding.md",
     "documents.md",
     "edited_tests.md",
@@ -61,8 +62,10 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, minijinja::Error>> =
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Prompt {
     pub guidelines: String,
-    /// The base's CLAUDE.md or AGENTS.md.
-    pub conventions: String,
+    /// CLAUDE.md, AGENTS.md and the like, for the files at hand.
+    pub conventions: Vec<Document>,
+    /// The paths of the project's other files of that kind.
+    pub other_conventions: Vec<String>,
     pub prototype: bool,
     pub commits: String,
     /// The title and description of the pull request.
@@ -224,7 +227,7 @@ mod tests {
         let [why, output, diff] = ["<why>", "<output>", "<tried>"].map(String::from);
         Prompt {
             guidelines: "<guidelines>".into(),
-            conventions: "<conventions>".into(),
+            conventions: vec![Document { path: "AGENTS.md".into(), text: "<conventions>".into() }],
             prototype: true,
             commits: "<commits>".into(),
             pull_request: "<pull>".into(),

@@ -1,9 +1,9 @@
 use std::path::Path;
 
 use console::style;
-use rlctl_agents::{Assignment, Prompt};
+use rlctl_agents::{Assignment, Kind, Prompt};
 use rlctl_config::{Origin, Resolved, Settings, user_settings};
-use rlctl_daemon::Project;
+use rlctl_daemon::{Conventions, Project, Readers};
 use rlctl_engine::{Maturity, Role};
 use rlctl_protocol::{ErrorKind, FixOptions};
 use serde_json::{Map, json};
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: Args) -> Result<()> {
-    let (resolved, guidelines) = load(session)?;
+    let Loaded { resolved, guidelines, conventions } = load(session)?;
     let roles = if args.prompts { Role::VARIANTS } else { args.prompt.as_slice() };
     if roles.is_empty() {
         let value = |value: &rlctl_config::Value| {
@@ -32,16 +32,21 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
         };
         let values: Map<_, _> = resolved.values.iter().map(value).collect();
         let file = session.home().config().to_string_lossy();
-        session.print(&json!({"file": file, "values": values}), |page| {
+        let report =
+            json!({"file": file, "values": values, "instructions": instructions(&conventions)});
+        session.print(&report, |page| {
             page.line(style(format!("# Your config: {}", plain(&file))).dim());
             list(page, &resolved);
+            list_instructions(page, &conventions);
         })?;
         return Ok(());
     }
 
     let mut prompts = Map::new();
     for &role in roles {
-        let text = prompt(&resolved.settings, &guidelines, role).render(role).map_err(reported)?;
+        let conventions = conventions.for_run(role, Kind::Command);
+        let prompt = Prompt { conventions, ..prompt(&resolved.settings, &guidelines, role) };
+        let text = prompt.render(role).map_err(reported)?;
         prompts.insert(role.to_string(), text.into());
     }
     session.print(&json!({ "prompts": prompts }), |page| {
@@ -54,20 +59,34 @@ pub fn run(session: &Session, args: Args) -> Result<()> {
     })
 }
 
-/// The settings and the guidelines that apply here. Outside a repository, the user's alone.
-pub fn load(session: &Session) -> Result<(Resolved, String)> {
+/// What a loop would start with.
+pub struct Loaded {
+    pub resolved: Resolved,
+    guidelines: String,
+    conventions: Conventions,
+}
+
+/// Outside a repository, only the user's settings apply.
+pub fn load(session: &Session) -> Result<Loaded> {
     let checkout = match session.checkout() {
         Ok(checkout) => Some(checkout),
         Err(error) if error.kind == ErrorKind::NotARepository => None,
         Err(error) => return Err(error),
     };
     if let Some(checkout) = checkout.as_ref().filter(|checkout| checkout.head.is_some()) {
-        let project = Project::load(&session.start_request(&FixOptions::default())?, checkout)?;
+        let request = session.start_request(&FixOptions::default())?;
+        let project = Project::load(&request, checkout)?;
         project.warnings.iter().for_each(|warning| terminal::warn(warning));
-        return Ok((project.resolved, project.guidelines));
+        let conventions = project.conventions(&request, checkout)?;
+        return Ok(Loaded {
+            resolved: project.resolved,
+            guidelines: project.guidelines,
+            conventions,
+        });
     }
     let repo = checkout.as_ref().map(|checkout| checkout.repo.main_worktree());
-    Ok((user_config(session, repo)?, String::new()))
+    let resolved = user_config(session, repo)?;
+    Ok(Loaded { resolved, guidelines: String::new(), conventions: Conventions::default() })
 }
 
 /// Reads only the user's config file, which needs no daemon and which no branch can edit.
@@ -87,6 +106,41 @@ fn list(page: &mut Page, resolved: &Resolved) {
             Origin::Default => page.line(style(line).dim()),
             _ => page.line(line),
         }
+    }
+}
+
+/// Each file of instructions for agents: who gets it, and whether they get all of it.
+fn instructions(conventions: &Conventions) -> Vec<serde_json::Value> {
+    let used = conventions.files.iter().map(|file| {
+        let status = if file.is_cut { "cut" } else { "used" };
+        json!({"path": file.path, "status": status, "for": readers(file.readers)})
+    });
+    let left_out = conventions.left_out.iter();
+    let left_out =
+        left_out.map(|(path, why)| json!({"path": path, "status": "left_out", "reason": why}));
+    used.chain(left_out).collect()
+}
+
+fn list_instructions(page: &mut Page, conventions: &Conventions) {
+    if conventions.files.is_empty() && conventions.left_out.is_empty() {
+        return;
+    }
+    page.blank();
+    page.line("# Instructions for agents, for the files that this branch changes:");
+    for file in &conventions.files {
+        let cut = if file.is_cut { ", cut for its length" } else { "" };
+        page.line(plain(&format!("#   {} (for {}{cut})", file.path, readers(file.readers))));
+    }
+    for (path, why) in &conventions.left_out {
+        page.line(plain(&format!("#   {path} (left out: {why})")));
+    }
+}
+
+fn readers(readers: Readers) -> &'static str {
+    match readers {
+        Readers::Everyone => "all agents",
+        Readers::Reviewers => "reviewers",
+        Readers::Agent(kind) => kind.cli().map_or("its agent", |cli| cli.name),
     }
 }
 

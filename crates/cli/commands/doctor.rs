@@ -51,7 +51,7 @@ pub async fn run(session: &Session) -> Result<Exit> {
             checks.push(Check::new("base", described).optional());
         }
     }
-    let loaded = super::config::load(session).map(|(resolved, _)| resolved.settings);
+    let loaded = super::config::load(session).map(|loaded| loaded.resolved.settings);
     checks.extend(config(session, &loaded));
 
     let settings = loaded.unwrap_or_default();

@@ -4,6 +4,7 @@
 //! [`Settings`]. One table, in `keys.rs`, drives validation, origins and the reference page, so a
 //! new key is one entry there plus its field.
 
+pub mod conventions;
 mod detect;
 mod error;
 mod glob;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
-use crate::command::{Command, line, names, path, sha, text};
+use crate::command::{Command, line, names, path, records, sha, text};
 use crate::index::ScratchIndex;
 use crate::layout::{self, Workdir};
 use crate::refs::HEADS;
@@ -92,6 +92,13 @@ impl Checkout {
     /// Whether the index holds `path`.
     pub fn tracks(&self, path: &str) -> Result<bool> {
         Ok(!self.workdir()?.command("ls-files").args(["--", path]).run()?.is_empty())
+    }
+
+    /// The files at or below `path` that git does not track, ignored or not. Git does not look into
+    /// a submodule, or past a link to a folder.
+    pub fn untracked_at(&self, path: &str) -> Result<Vec<String>> {
+        let list = self.workdir()?.command("ls-files").args(["--others", "-z", "--", path]);
+        Ok(records(&list.run()?).map(text).collect())
     }
 
     /// What git ignores here. A wholly ignored folder is one entry, with a trailing slash.

@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 use rlctl_engine::Sha;
 
-use crate::command::{Command, records, sha, text};
+use crate::command::{Command, line, records, sha, text};
 use crate::{Error, Repo, Result};
 
 /// No checkout can hold a longer path.
@@ -14,6 +14,8 @@ const MAX_PATH_BYTES: usize = 4096;
 pub struct Entry {
     pub path: String,
     pub blob: Sha,
+    /// The blob holds the link's target.
+    pub is_link: bool,
 }
 
 impl Repo {
@@ -35,7 +37,20 @@ impl Repo {
         let under = if under.is_empty() { "." } else { &under };
         let entries = self.ls_tree(&["-r", commit.as_str(), "--", under])?;
         let blobs = entries.into_iter().filter(|item| item.mode != Mode::SUBMODULE);
-        Ok(blobs.map(|item| Entry { path: text(&item.path), blob: item.sha }).collect())
+        let entry = |item: TreeEntry| Entry {
+            path: text(&item.path),
+            is_link: !item.mode.is_file(),
+            blob: item.sha,
+        };
+        Ok(blobs.map(entry).collect())
+    }
+
+    /// `None` if the blob is too large.
+    pub fn read_blob(&self, blob: &Sha, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+        let size = text(line(&self.command("cat-file").args(["-s", blob.as_str()]).run()?));
+        let size: usize = size.parse().map_err(|_| Error::Unexpected { expected: "a size" })?;
+        let read = || self.command("cat-file").args(["blob", blob.as_str()]).run();
+        (size <= max_bytes).then(read).transpose()
     }
 
     pub(crate) fn ls_tree(&self, args: &[&str]) -> Result<Vec<TreeEntry>> {

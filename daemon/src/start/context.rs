@@ -8,9 +8,10 @@ use rlctl_git::{Base, Checkout, Commit, Git, Repo};
 use rlctl_protocol::{ErrorKind, Plan, Scope};
 
 use super::pending::{PendingLoop, describe_prompts, describe_settings};
-use super::project::{self, Project};
+use super::project::Project;
 use super::requested_code::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
+use crate::conventions::Search;
 use crate::diff::Diff;
 use crate::environment::Environment;
 use crate::folders::Folders;
@@ -158,13 +159,13 @@ impl<'a> StartContext<'a> {
         plan.subscription = roles.subscription;
         plan.warnings.extend(roles.warnings);
         let resolved = project.resolved;
-        let spec = Spec {
+        let mut spec = Spec {
             uuid: self.uuid,
             kind_settings,
             seats: roles.seats,
             agents: roles.agents,
             guidelines: project.guidelines,
-            conventions: project::conventions(&repo, &target.base.commit)?,
+            conventions: String::new(),
             focus: request.options.focus.clone(),
             requirements: Vec::new(),
             options: request.given_options.clone(),
@@ -187,6 +188,10 @@ impl<'a> StartContext<'a> {
             ulimits: request.ulimits.clone(),
             ..Environment::new(request.env.clone(), &spec.settings)?
         };
+        let search = Search::of_loop(&spec, &environment, &repo, &spec.target.start.commit, &diff);
+        let conventions = search.run(&spec.settings)?;
+        plan.warnings.extend(conventions.warnings());
+        spec.conventions = conventions.digest();
         Ok(PendingLoop {
             request_id: request.id.clone(),
             digest: None,

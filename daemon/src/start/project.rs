@@ -5,18 +5,19 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rlctl_agents::Cli;
 use rlctl_config::{
     Detected, Guidelines, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Resolved, resolve,
 };
 use rlctl_engine::Sha;
-use rlctl_git::{Base, Checkout, Repo};
+use rlctl_git::{Base, Checkout};
 
 use super::StartRequest;
 use super::requested_code::RequestedCode;
+use crate::conventions::{Conventions, Search};
+use crate::environment::Environment;
 use crate::{Error, Result};
 
-/// For the config, the guidelines, and each file of conventions.
+/// For the config and the guidelines.
 const MAX_FILE_BYTES: usize = 128 << 10;
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
@@ -35,6 +36,24 @@ impl Project {
     pub fn load(request: &StartRequest, checkout: &Checkout) -> Result<Self> {
         let code = RequestedCode::find(request, checkout, request.options.scope.as_ref())?;
         Self::for_code(request, checkout, &code)
+    }
+
+    /// The instructions for agents that such a loop would give them.
+    pub fn conventions(&self, request: &StartRequest, checkout: &Checkout) -> Result<Conventions> {
+        let settings = &self.resolved.settings;
+        let head = checkout.require_head()?;
+        let base = self.base.as_ref().map_or(head, |base| &base.commit);
+        let changes = checkout.repo.changes(base, head, &[])?;
+        let search = Search {
+            repo: &checkout.repo,
+            base,
+            head,
+            checkouts: vec![&checkout.root, checkout.repo.main_worktree()],
+            start_folder: &request.cwd,
+            changed: changes.iter().map(|change| &change.path).collect(),
+            environment: &Environment::new(request.env.clone(), settings)?,
+        };
+        search.run(settings)
     }
 
     pub(super) fn for_code(
@@ -224,19 +243,4 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
         )));
     }
     Ok(bytes)
-}
-
-/// The base's CLAUDE.md or AGENTS.md. Agents are prevented from loading the branch's.
-pub(super) fn conventions(repo: &Repo, base: &Sha) -> Result<String> {
-    let mut texts = Vec::new();
-    for name in Cli::all().map(|cli| cli.conventions_file) {
-        if let Some(bytes) = repo.read_file(base, name, MAX_FILE_BYTES)? {
-            texts.push(
-                rlctl_config::decode(name, &bytes)
-                    .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
-            );
-        }
-    }
-    texts.dedup();
-    Ok(texts.join("\n\n"))
 }

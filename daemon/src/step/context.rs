@@ -14,6 +14,7 @@ use rlctl_protocol::{Env, Home, LoopId};
 
 use super::cache::CacheWriters;
 use crate::admission::Admission;
+use crate::conventions::{Conventions, Search};
 use crate::db::Db;
 use crate::diff::Diff;
 use crate::environment::{Environment, RunLocation, RunPermission, base_run_env};
@@ -39,6 +40,7 @@ pub(crate) struct Context {
     /// An error if the loop's environment has no git. It is reported only when a step needs git.
     tools: Result<Tools>,
     diff: Mutex<Option<(Sha, Arc<Diff>)>>,
+    conventions: Mutex<Option<(Sha, Arc<Conventions>)>>,
     pub(super) cache_writers: CacheWriters,
     secrets: OnceLock<Secrets>,
 }
@@ -90,6 +92,7 @@ impl Context {
             environment,
             tools,
             diff: None.into(),
+            conventions: None.into(),
             cache_writers: CacheWriters::default(),
             secrets: OnceLock::new(),
         })
@@ -192,20 +195,39 @@ impl Context {
 
     /// The whole change up to `commit`, which every run of a round needs.
     pub(super) fn diff(&self, commit: &Sha) -> Result<Arc<Diff>> {
-        let mut cached = lock(&self.diff);
-        if let Some((_, diff)) = cached.as_ref().filter(|(at, _)| at == commit) {
-            return Ok(diff.clone());
-        }
-        let base = &self.spec.target.base.commit;
-        let exclude = &self.spec.settings.exclude;
-        let diff = Arc::new(Diff::new(self.repo()?, base, base, commit, exclude)?);
-        *cached = Some((commit.clone(), diff.clone()));
-        Ok(diff)
+        cached_for(commit, &self.diff, || {
+            let base = &self.spec.target.base.commit;
+            Diff::new(self.repo()?, base, base, commit, &self.spec.settings.exclude)
+        })
+    }
+
+    /// The instructions for agents that apply to the change up to `commit`.
+    pub(super) fn conventions(&self, commit: &Sha) -> Result<Arc<Conventions>> {
+        cached_for(commit, &self.conventions, || {
+            let diff = self.diff(commit)?;
+            Search::of_loop(&self.spec, &self.environment, self.repo()?, commit, &diff)
+                .run(&self.spec.settings)
+        })
     }
 
     fn tools(&self) -> Result<&Tools> {
         self.tools.as_ref().map_err(Clone::clone)
     }
+}
+
+/// The value in `cache` if it was made for `commit`, and otherwise a new one that replaces it.
+fn cached_for<T>(
+    commit: &Sha,
+    cache: &Mutex<Option<(Sha, Arc<T>)>>,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    let mut cached = lock(cache);
+    if let Some((_, value)) = cached.as_ref().filter(|(at, _)| at == commit) {
+        return Ok(value.clone());
+    }
+    let value = Arc::new(make()?);
+    *cached = Some((commit.clone(), value.clone()));
+    Ok(value)
 }
 
 /// Waits for the git commands that a killed daemon left running, and ends any that hang. Returns

@@ -19,16 +19,28 @@ const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
 pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
+    let StepTask { context, history, .. } = task;
+    let prompt = match &history.prompt_state {
+        Some(prompt_state) => build_for_prompt_loop(task, job, prompt_state)?,
+        None => build_for_change(task, job)?,
+    };
+    let (_, agent) = context.spec.seat(job)?;
+    let conventions = context.conventions(&history.head.commit)?;
+    Ok(Prompt {
+        conventions: conventions.for_run(job.role(), agent.kind),
+        other_conventions: conventions.elsewhere.clone(),
+        ..prompt
+    })
+}
+
+/// Builds the prompt for a run of a fix loop, or of a one-shot review.
+fn build_for_change(task: &StepTask, job: &Job) -> Result<Prompt> {
     let StepTask { context, history, step } = task;
-    if let Some(prompt_state) = &history.prompt_state {
-        return build_for_prompt_loop(task, job, prompt_state);
-    }
     let spec = &context.spec;
     let head = &history.head.commit;
     let change = context.diff(head)?;
     let mut prompt = Prompt {
         guidelines: spec.guidelines.clone(),
-        conventions: spec.conventions.clone(),
         prototype: spec.settings.policy.maturity == Maturity::Prototype,
         commits: spec.commit_messages.clone(),
         pull_request: spec.pull.as_ref().map(|pull| pull.description.clone()).unwrap_or_default(),

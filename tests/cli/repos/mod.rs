@@ -4,6 +4,7 @@ mod apply;
 mod base;
 mod checks;
 mod content;
+mod conventions;
 mod environment;
 mod fresh_copy;
 mod hooks;

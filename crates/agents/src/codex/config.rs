@@ -58,7 +58,6 @@ const IGNORED_KEYS: &[(&str, &str)] = &[
     ("hooks", NO_EXTENSIONS),
     ("mcp_servers", NO_EXTENSIONS),
     ("plugins", NO_EXTENSIONS),
-    ("project_doc_fallback_filenames", "AGENTS.md comes from the base, in the prompt"),
     ("project_doc_max_bytes", "AGENTS.md comes from the base, in the prompt"),
     ("sandbox_mode", OWN_SANDBOX),
 ];
