@@ -1,8 +1,8 @@
-//! Decides when a run may start. It holds what loops share: run slots, one check at a time per
-//! repository, the daily spend, and waits on an agent's usage limit.
+//! Decides when a run may start. It holds what loops share: run slots, turns at a repository's
+//! check, the daily spend, and waits on an agent's usage limit.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use rlctl_agents::Window;
@@ -24,7 +24,7 @@ struct State {
     /// The loops whose runs from an earlier daemon are not counted yet. Nothing starts until they are.
     unadopted: Vec<LoopId>,
     running: u32,
-    /// The repositories in which a check is running.
+    /// The repository of each check that is running.
     checking: Vec<PathBuf>,
     today: Time,
     /// The cost of the runs that have ended today.
@@ -196,7 +196,9 @@ impl State {
     ) -> Result<Decision, Failure> {
         self.start_day(today);
         let budget = match requirements {
-            RunRequirements::Check { repo } if self.checking.contains(repo) => {
+            RunRequirements::Check { repo }
+                if self.checks_in(repo) >= limits.concurrent_checks as usize =>
+            {
                 return Ok(Decision::Wait(Wait::Check));
             }
             RunRequirements::Check { .. } | RunRequirements::Command => Usd::ZERO,
@@ -247,6 +249,10 @@ impl State {
             }
             None => Ok(()),
         }
+    }
+
+    fn checks_in(&self, repo: &Path) -> usize {
+        self.checking.iter().filter(|other| *other == repo).count()
     }
 
     fn start_day(&mut self, today: Time) {

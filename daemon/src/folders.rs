@@ -12,6 +12,7 @@ pub(crate) const LOGS: &str = "logs";
 pub(crate) const ENVIRONMENTS: &str = "env";
 pub(crate) const WORKTREES: &str = "worktrees";
 pub(crate) const POOLS: &str = "pools";
+pub(crate) const CHECKS: &str = "checks";
 pub(crate) const RUNS: &str = "runs";
 
 /// The paths and refs of one loop. They are named by its uuid, which exists before its id does.
@@ -43,6 +44,11 @@ impl Folders {
         self.state.join(WORKTREES).join(&self.uuid)
     }
 
+    /// The same, for a worktree that needs a folder to itself in which to have siblings.
+    pub fn worktree_with_siblings(&self) -> PathBuf {
+        self.runs().join("folders/worktree")
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.state.join(RUNS).join(&self.uuid)
     }
@@ -64,6 +70,11 @@ impl Folders {
     /// The list of the files that `setup` and `copy` put in the worktree.
     pub fn inventory(&self) -> PathBuf {
         self.runs().join("inventory.json")
+    }
+
+    /// The list of the packages that `setup` has prepared in the worktree.
+    pub fn prepared_packages(&self) -> PathBuf {
+        self.runs().join("packages.json")
     }
 
     /// Where the files of `copy` are while read-only runs use the worktree.

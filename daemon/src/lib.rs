@@ -10,6 +10,7 @@ mod agent_settings;
 mod branch;
 mod caller;
 mod catch_up;
+mod check;
 mod clock;
 mod conventions;
 mod db;

@@ -40,8 +40,8 @@ pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, secrets: Secrets) ->
 /// Replaces the secrets in an agent's report. Each answer is destructured without `..`, so that
 /// adding a field is a compile error until it is handled here.
 pub(crate) fn redact_report(secrets: &Secrets, report: &mut Report, worktree: &Path) {
-    let Report { answer, raw_answer, denied, .. } = report;
-    let mut texts: Vec<_> = denied.iter_mut().collect();
+    let Report { answer, raw_answer, denied, denied_edits, .. } = report;
+    let mut texts: Vec<_> = denied.iter_mut().chain(denied_edits).collect();
     match answer {
         Ok(Answer::Review(Review { reviewed: _, decision: _, summary, findings, limitations })) => {
             texts.push(summary);

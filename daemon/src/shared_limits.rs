@@ -12,8 +12,7 @@ use crate::lock;
 /// A file's inode, size and time of last change.
 type Stamp = (u64, u64, i64, i64);
 
-/// One loop's limits, with `daily_cost`, `concurrent_runs` and `max_window_percent` as the user's
-/// config has them now.
+/// One loop's limits, with those that it shares with other loops as the user's config has them now.
 #[derive(Debug)]
 pub(crate) struct SharedLimits {
     config: PathBuf,
@@ -36,9 +35,16 @@ impl SharedLimits {
             && stamp != *last_read
             && let Ok(config) = user_settings(&self.config, Some(&self.repo))
         {
-            let Limits { daily_cost, concurrent_runs, max_window_percent, .. } =
-                config.settings.limits;
-            *limits = Limits { daily_cost, concurrent_runs, max_window_percent, ..limits.clone() };
+            let Limits {
+                daily_cost, concurrent_runs, concurrent_checks, max_window_percent, ..
+            } = config.settings.limits;
+            *limits = Limits {
+                daily_cost,
+                concurrent_runs,
+                concurrent_checks,
+                max_window_percent,
+                ..limits.clone()
+            };
             *last_read = stamp;
         }
         limits.clone()

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rlctl_agents::{Agent, Document, Price, PriceSource};
-use rlctl_config::{Deliver, Settings, is_dependency_file};
+use rlctl_config::{Deliver, Packages, Settings, is_dependency_file};
 use rlctl_engine::{
     FixConfig, History, Job, LeftOutByCommit, Loop, LoopConfig, Mode, PromptConfig, PromptKind,
     PublishOptions, Rates, ReviewConfig, Revision, Role, Sha, Usd, clip,
@@ -53,6 +53,9 @@ pub(crate) struct Spec {
     /// The loop has no check because none was found, and not because the user turned it off.
     #[serde(default)]
     pub lacks_check: bool,
+    /// The packages that the plan names: those that were due when the loop started.
+    #[serde(default)]
+    pub packages_at_start: Packages,
     /// The loop is to push, and the branch began with commits that the remote lacks.
     #[serde(default)]
     pub is_ahead: bool,
@@ -89,6 +92,9 @@ pub(crate) struct FixSettings {
     /// With `only_requested`: how many reviews the branch had really had.
     #[serde(default)]
     pub real_reviews: u32,
+    /// The check was known to work when the loop started.
+    #[serde(default)]
+    pub reviews_beside_check: bool,
 }
 
 /// A prompt loop's request as it was at the start. `History` has the current prompts and interval.
@@ -202,20 +208,21 @@ impl Spec {
                 reviewers: self.seats(Role::Review).iter().map(|seat| seat.agent.clone()).collect(),
                 mode: fix.mode,
                 verify: self.verifies(),
-                has_setup: self.settings.setup.is_some(),
-                has_check: self.settings.check.is_some(),
+                has_setup: self.settings.has_setup(),
+                has_check: self.settings.has_check(),
                 apply: self.settings.deliver != Deliver::Keep,
                 reviewed_before: fix.reviewed_before.clone(),
                 left_out_by_commit: fix.left_out_by_commit.clone(),
                 catches_up: fix.catches_up,
                 only_requested: fix.only_requested,
+                reviews_beside_check: fix.reviews_beside_check,
             }),
             KindSettings::Review(review_request) => {
                 LoopConfig::Review(review_request.config.clone())
             }
             KindSettings::Prompt(request) => LoopConfig::Prompt(PromptConfig {
-                has_setup: self.settings.setup.is_some(),
-                has_check: self.settings.check.is_some(),
+                has_setup: self.settings.has_setup(),
+                has_check: self.settings.has_check(),
                 checkpoint: request.checkpoint,
                 ask: request.ask,
                 keeps_conversation: request.keeps_conversation,
@@ -312,6 +319,17 @@ impl Target {
     }
 }
 
+/// Those of `packages` that `commit` has. The base lacks one that the branch adds.
+pub(crate) fn existing_packages(repo: &Repo, packages: Packages, commit: &Sha) -> Result<Packages> {
+    let mut existing = Packages::new();
+    for folder in packages {
+        if !repo.list_files(commit, &folder)?.is_empty() {
+            existing.insert(folder);
+        }
+    }
+    Ok(existing)
+}
+
 /// How many of a branch's commits are read for their messages.
 pub(crate) const MAX_COMMITS: usize = 1000;
 
@@ -325,7 +343,7 @@ pub(crate) fn commit_messages(commits: &[Commit]) -> String {
 /// run again.
 pub(crate) fn revision(repo: &Repo, commit: Sha, settings: &Settings) -> Result<Revision> {
     let mut digest = Sha256::new();
-    if settings.setup.is_some() {
+    if settings.has_setup() {
         for file in
             repo.list_files(&commit, "")?.iter().filter(|file| is_dependency_file(&file.path))
         {

@@ -5,16 +5,18 @@ use std::fs;
 use std::time::Duration;
 
 use rlctl_config::Settings;
-use rlctl_engine::{Action, Baseline, CheckStatus, Checker, CommandResult, Sha, StepKey};
+use rlctl_engine::{
+    Action, Baseline, Cause, CheckStatus, Checker, CommandRun, Inconclusive, Note, Sha, StepKey,
+};
 use rlctl_git::Checkout;
 use rlctl_process::{End, Exit, RunDir, Shim, State, StopReason};
 use rlctl_protocol::{Env, Home};
 
-use crate::environment::{RunLocation, RunPermission, virtualenv_hint};
+use crate::check::{self, Commands, WorkingCheck, WorktreeHint};
+use crate::environment::{RunLocation, RunPermission, set_ci};
 use crate::error::At;
 use crate::folders::Folders;
-use crate::spec::revision;
-use crate::step::{shell, tail};
+use crate::spec::{existing_packages, revision};
 use crate::workspace::{Workspace, WorktreeKind};
 use crate::{Result, SHIM_ARGUMENT, blocking};
 
@@ -25,7 +27,7 @@ const CHECK: &str = "check";
 pub struct Trial {
     /// In the order in which they ran.
     pub runs: Vec<TrialRun>,
-    /// The failed run on the branch that would make a loop pause.
+    /// The failed run on the branch that shows the commands to be of no use to a loop.
     pub failure: Option<TrialRun>,
     pub warnings: Vec<String>,
 }
@@ -38,6 +40,8 @@ pub struct TrialRun {
     pub passed: bool,
     pub timed_out: bool,
     pub took: Duration,
+    /// How many tests a check ran, if its output says.
+    pub tests: Option<u32>,
     /// The last lines of the command's output.
     pub output: String,
 }
@@ -61,80 +65,118 @@ pub async fn try_setup_and_check(
     let root = checkout.root.clone();
     let workspace =
         Workspace::new(repo.clone(), folders.clone(), root, settings, WorktreeKind::Own);
-    let worktree = folders.worktree();
-    let location =
-        RunLocation { checkout: &checkout.root, worktree: &worktree, base: base.commit.as_str() };
+    let worktree = workspace.worktree();
+    let location = RunLocation {
+        checkout: &checkout.root,
+        worktree: worktree.path(),
+        base: base.commit.as_str(),
+    };
+    let hint = WorktreeHint {
+        checkout,
+        worktree: worktree.path(),
+        caller: env,
+        has_setup: settings.has_setup(),
+    };
+    let working_check = WorkingCheck::new(home.state(), repo.common_dir(), settings);
     let mut interrupted = std::pin::pin!(interrupted);
 
     let mut trial = Trial::default();
     // The setup step also brings in the files of `copy`, so it is needed even with no command.
-    let mut checker = Checker::new(true, settings.check.is_some());
+    let mut checker = Checker::new(true, settings.has_check());
     let baseline: Result<_> = async {
         loop {
             let action = match checker.baseline(&head, &base) {
                 Baseline::NeedsStep(action) => action,
                 decided => return Ok(Some(decided)),
             };
-            let (key, command, at) = match &action {
-                Action::Setup { at } => (SETUP, &settings.setup, at),
-                Action::Check { at } => (CHECK, &settings.check, at),
-                _ => return Ok(None),
-            };
-            trial.warnings.extend(workspace.reset(&at.commit)?);
-            if key == SETUP {
-                trial.warnings.extend(workspace.delete_untracked_files(&at.commit)?);
-            }
-            let Some(command) = command else {
-                checker
-                    .record_result(&action, CommandResult { passed: true, output: String::new() });
-                continue;
-            };
+            let (Action::Setup { at } | Action::Check { at }) = &action else { return Ok(None) };
             let on_base = *at != head;
+            let all = settings.all_packages();
+            let packages = if on_base { existing_packages(repo, all, &at.commit)? } else { all };
+            trial.warnings.extend(workspace.reset(&at.commit)?);
+            let (key, list) = if let Action::Setup { .. } = action {
+                trial.warnings.extend(workspace.delete_untracked_files(&at.commit)?);
+                (SETUP, settings.setups(&packages))
+            } else {
+                (CHECK, settings.checks(&packages))
+            };
+            if list.is_empty() {
+                checker
+                    .record_result(&action, CommandRun { passed: true, ..CommandRun::default() });
+                continue;
+            }
             starting(key, on_base);
             let mut run_env = location.isolate(env, RunPermission::MayRunBranchCode);
-            run_env.extend(workspace.worktree().isolating_env()?);
+            run_env.extend(worktree.isolating_env()?);
+            set_ci(&mut run_env);
             let dir = folders.run(StepKey(trial.runs.len() as u32 + 1));
-            let spec = shell(command, worktree.clone(), settings.limits.run_timeout);
+            dir.create()?;
+            let commands = Commands { list, dir: &dir };
+            let spec = commands.launch_spec(worktree.path().into(), settings.limits.run_timeout)?;
             let exit = run(&dir, &spec, &run_env, interrupted.as_mut()).await?;
-            workspace.worktree().ignore_untracked()?;
+            worktree.ignore_untracked()?;
 
-            let mut output = tail(&dir.stdout_path());
-            output.extend(virtualenv_hint(env, settings.setup.is_some(), &output));
-            let passed =
-                exit.as_ref().is_some_and(|exit| exit.end == End::Exited && exit.code == Some(0));
+            let status =
+                exit.as_ref().filter(|exit| exit.end == End::Exited).and_then(|exit| exit.code);
+            let passed = status == Some(0);
             let timed_out = exit.as_ref().is_some_and(|exit| exit.end == End::TimedOut);
-            let took = exit.map_or(Duration::ZERO, |exit| exit.took);
-            checker.record_result(&action, CommandResult { passed, output: output.clone() });
-            trial.runs.push(TrialRun { key, on_base, passed, timed_out, took, output });
-            // The user is waiting, and each further run could take the whole time limit.
-            if timed_out {
-                return Ok(None);
-            }
+            let sections = commands.sections(status);
+            let tests =
+                commands.tests(&sections, worktree.path(), &worktree.untracked(&at.commit, &[])?);
+            let cause = if timed_out { Cause::TimedOut } else { check::cause(&sections, &tests) };
+            let mut output = check::shown_output(&sections);
+            output.extend(hint.for_output(&output).filter(|_| !passed));
+            let result = CommandRun { passed, output: output.clone(), cause };
             if key == CHECK {
+                working_check.record(&result);
                 // Run setup again, or the next check could pass on files that this one left.
                 checker.forget_worktree();
             }
+            checker.record_result(&action, result);
+            let took = exit.map_or(Duration::ZERO, |exit| exit.took);
+            trial.runs.push(TrialRun {
+                key,
+                on_base,
+                passed,
+                timed_out,
+                took,
+                tests: tests.ran,
+                output,
+            });
         }
     }
     .await;
+    let released = workspace.release().await;
     fs::remove_dir_all(folders.runs()).ok();
-    workspace.release().await?;
+    released?;
 
-    match baseline? {
-        Some(Baseline::Passes(CheckStatus::Flaky)) => {
-            trial.warnings.push("the check is flaky: it failed, then passed".into());
-        }
-        Some(Baseline::Passes(_)) => {}
-        Some(Baseline::FailsOnlyOnBranch { .. }) => trial.warnings.push(
-            "the check fails on this branch and passes on its base; a loop takes that as its first \
-             finding"
-                .into(),
-        ),
-        _ => trial.failure = trial.runs.iter().find(|run| !run.passed).cloned(),
-    }
-    let mut seen = HashSet::new();
-    trial.warnings.retain(|warning| seen.insert(warning.clone()));
+    trial.conclude(baseline?, &checker.notes_on_old_failures(&head));
     Ok(trial)
+}
+
+impl Trial {
+    /// Sets the failure and the last warnings. `notes` are about a check that fails on the base too.
+    fn conclude(&mut self, baseline: Option<Baseline>, notes: &[Note]) {
+        let names_no_tests = |note: &Note| {
+            matches!(note, Note::CheckInconclusive { why: Inconclusive::NoNames, .. })
+        };
+        match baseline {
+            Some(Baseline::Passes(CheckStatus::Flaky)) => {
+                self.warnings.push("the check is flaky: it failed, then passed".into());
+            }
+            Some(Baseline::Passes(_)) if !notes.iter().any(names_no_tests) => {
+                self.warnings.extend(notes.iter().map(Note::to_string));
+            }
+            Some(Baseline::FailsOnlyOnBranch { .. }) => self.warnings.push(
+                "the check has a failure on this branch that its base does not have; a loop takes \
+                 that as its first finding"
+                    .into(),
+            ),
+            _ => self.failure = self.runs.iter().find(|run| !run.passed).cloned(),
+        }
+        let mut seen = HashSet::new();
+        self.warnings.retain(|warning| seen.insert(warning.clone()));
+    }
 }
 
 /// `None` if the run was lost.
@@ -145,7 +187,6 @@ async fn run(
     interrupted: impl Future<Output = ()>,
 ) -> Result<Option<Exit>> {
     let shim = Shim::current_exe(&[SHIM_ARGUMENT]).at("rlctl".as_ref())?;
-    dir.create()?;
     let launched = dir.launch(&shim, spec, &[], env)?;
     let mut ended = std::pin::pin!(blocking(|| Ok(launched.wait()?)));
     tokio::select! {

@@ -151,10 +151,10 @@ fn a_check_that_the_branch_broke_is_the_first_finding() {
 }
 
 #[test]
-fn a_check_that_fails_on_the_base_too_pauses_before_any_spend() {
+fn a_check_that_cannot_start_pauses_before_any_spend() {
     let world = World::new();
-    let paused = world.rlctl(&["start", "--wait", "--check", "echo no database; false"]);
-    paused.exits(exit::PAUSED).says("no database").says("rlctl resume 1 --check");
+    let paused = world.rlctl(&["start", "--wait", "--check", "no-such-runner"]);
+    paused.exits(exit::PAUSED).says("no-such-runner: ").says("rlctl resume 1 --check");
     assert!(world.calls("review").is_empty());
     world.rlctl(&["resume", "--wait", "--no-check"]).exits(0).says("unchecked");
 

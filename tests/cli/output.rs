@@ -65,7 +65,7 @@ fn status_puts_what_needs_the_user_first_and_marks_stale_verdicts() {
     for branch in ["ready", "moved", "busy"] {
         world.git(&["branch", branch]);
     }
-    world.run(&["--check", "false"]);
+    world.run(&["--setup", "false"]);
     world.run(&["ready"]);
     world.run(&["moved"]);
     world.git(&["switch", "-q", "moved"]);

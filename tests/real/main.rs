@@ -1,4 +1,4 @@
-//! rlctl with the real `claude`, `codex`, Neovim, pnpm, pip and cargo: `cargo test --test real`.
+//! rlctl with the real `claude`, `codex`, Neovim and build tools: `cargo test --test real`.
 //!
 //! Only the models are made up. The first run installs the pinned tools, and all else is offline.
 
@@ -27,7 +27,9 @@ mod neovim;
 mod plugins;
 mod projects;
 mod prompts;
+mod refusals;
 mod remote;
 mod reviews;
 mod rpc_page;
 mod settings;
+mod worktree_tools;

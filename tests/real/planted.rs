@@ -38,6 +38,13 @@ impl Project {
     }
 }
 
+const JAVASCRIPT_SOURCE: &str = "// Orders of 5000 cents or more ship free.\n\
+    exports.shipping = (total) => {\n  return total >= 5000 ? 0 : 490;\n};\n";
+const PYTHON_SOURCE: &str = "def shipping(total):\n    \"\"\"Orders of 5000 cents or more ship free.\"\"\"\n    \
+    return 0 if total >= 5000 else 490\n";
+const PYTHON_TEST: &str = "from shop import shipping\n\n\n\
+    def test_small_orders_pay():\n    assert shipping(600) == 490\n";
+
 pub const SHELL: Project = Project {
     files: &[
         (
@@ -69,11 +76,7 @@ pub const PNPM: Project = Project {
         ("pnpm-workspace.yaml", "packages:\n  - packages/*\n"),
         (".husky/commit-msg", "printf '\\nHooked-by: husky\\n' >>\"$1\"\n"),
         ("packages/shipping/package.json", r#"{"name": "shipping", "version": "1.0.0"}"#),
-        (
-            "packages/shipping/index.js",
-            "// Orders of 5000 cents or more ship free.\n\
-             exports.shipping = (total) => {\n  return total >= 5000 ? 0 : 490;\n};\n",
-        ),
+        ("packages/shipping/index.js", JAVASCRIPT_SOURCE),
         (
             "packages/cart/package.json",
             r#"{"name": "cart", "scripts": {"test": "node --test"},
@@ -100,16 +103,8 @@ pub const PYTHON: Project = Project {
             "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n\n\
              [project]\nname = 'shop'\nversion = '1.0'\n",
         ),
-        (
-            "src/shop/__init__.py",
-            "def shipping(total):\n    \"\"\"Orders of 5000 cents or more ship free.\"\"\"\n    \
-             return 0 if total >= 5000 else 490\n",
-        ),
-        (
-            "tests/test_shop.py",
-            "from shop import shipping\n\n\n\
-             def test_small_orders_pay():\n    assert shipping(600) == 490\n",
-        ),
+        ("src/shop/__init__.py", PYTHON_SOURCE),
+        ("tests/test_shop.py", PYTHON_TEST),
     ],
     source: "src/shop/__init__.py",
     right: "    return 0 if total >= 5000 else 490",
@@ -143,4 +138,77 @@ pub const CARGO: Project = Project {
     right: "    if total >= 5000 { 0 } else { 490 }",
     wrong: "    if total > 5000 { 0 } else { 490 }",
     proof: r#"[ "$(cargo run -q --bin cart 5000)" = 0 ]"#,
+};
+
+pub const POETRY: Project = Project {
+    files: &[
+        (".gitignore", "__pycache__/\n"),
+        (
+            "pyproject.toml",
+            "[build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n\n\
+             [tool.poetry]\nname = 'shop'\nversion = '1.0'\n",
+        ),
+        (PYTHON.source, PYTHON_SOURCE),
+        ("tests/test_shop.py", PYTHON_TEST),
+    ],
+    ..PYTHON
+};
+
+/// Its Makefile has a `test` target that tests nothing.
+pub const CMAKE: Project = Project {
+    files: &[
+        (
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.20)\nproject(shop C)\nenable_testing()\n\
+             add_executable(small small.c shipping.c)\n\
+             add_test(NAME small_orders_pay COMMAND small)\n",
+        ),
+        ("Makefile", "test:\n\t@true\n"),
+        (
+            "shipping.c",
+            "/* Orders of 5000 cents or more ship free. */\n\
+             int shipping(int total) {\n    return total >= 5000 ? 0 : 490;\n}\n",
+        ),
+        ("small.c", "int shipping(int);\nint main(void) { return shipping(600) != 490; }\n"),
+    ],
+    source: "shipping.c",
+    right: "    return total >= 5000 ? 0 : 490;",
+    wrong: "    return total > 5000 ? 0 : 490;",
+    proof: "echo 'int main(void) { return shipping(5000) != 0; }' | cat shipping.c - |
+        cc -x c -o ../proof - && ../proof",
+};
+
+/// A Python package and a JavaScript one, with nothing in the root. The bug is in the second.
+pub const TWO_PACKAGES: Project = Project {
+    files: &[
+        (".gitignore", ".venv/\n__pycache__/\n"),
+        ("backend/requirements.txt", "pytest\n"),
+        ("backend/test_api.py", "def test_api():\n    pass\n"),
+        ("frontend/package.json", r#"{"scripts": {"test": "node --test"}}"#),
+        ("frontend/shipping.js", JAVASCRIPT_SOURCE),
+        (
+            "frontend/shipping.test.js",
+            "require('node:test')('small_orders_pay', () => {\n  \
+             require('node:assert').equal(require('./shipping').shipping(600), 490);\n});\n",
+        ),
+    ],
+    source: "frontend/shipping.js",
+    proof: r#"node -e "process.exit(require('./frontend/shipping').shipping(5000) ? 1 : 0)""#,
+    ..PNPM
+};
+
+pub const VITEST: Project = Project {
+    files: &[
+        (".gitignore", "node_modules/\n"),
+        ("package.json", r#"{"scripts": {"test": "vitest --globals"}}"#),
+        ("shipping.js", JAVASCRIPT_SOURCE),
+        (
+            "shipping.test.js",
+            "test('small_orders_pay', () => {\n  \
+             expect(require('./shipping').shipping(600)).toBe(490);\n});\n",
+        ),
+    ],
+    source: "shipping.js",
+    proof: r#"node -e "process.exit(require('./shipping').shipping(5000) ? 1 : 0)""#,
+    ..PNPM
 };

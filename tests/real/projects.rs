@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::mock::Task;
 use crate::model::{conversation, diligent, role, task};
-use crate::planted::{CARGO, PNPM, PYTHON, Project};
+use crate::planted::{CARGO, CMAKE, PNPM, POETRY, PYTHON, Project, TWO_PACKAGES, VITEST};
 use crate::rig::{Cli, Rig, runs};
 use crate::tools;
 use crate::world::column;
@@ -32,9 +32,7 @@ fn a_pnpm_workspace_with_husky() {
 #[test]
 fn a_python_src_layout_with_an_active_virtualenv() {
     let mut rig = rig(Cli::Codex, &PYTHON);
-    rig.write_program("../bin/python3", &format!("exec '{}' \"$@\"", tools::python().display()));
-    rig.set_env("PIP_NO_INDEX", "1");
-    rig.set_env("PIP_FIND_LINKS", tools::wheels().display());
+    add_python(&mut rig);
     rig.sh("python3 -m venv .venv && .venv/bin/python -m pip install -e . pytest");
     let (venv, path) = (rig.repo.join(".venv"), rig.env["PATH"].clone());
     rig.set_env("VIRTUAL_ENV", venv.display());
@@ -52,7 +50,7 @@ fn a_cargo_workspace() {
     let rig = cargo_rig(Cli::Codex);
     CARGO.plant(&rig);
     let found = init_and_fix(&rig, &CARGO, &["."]);
-    assert_eq!(found["check"], "cargo test --workspace --locked");
+    assert_eq!(found["check"], "cargo test --workspace --locked --no-fail-fast");
 }
 
 #[test]
@@ -63,6 +61,97 @@ fn a_cargo_workspace_with_a_shared_target_folder() {
     CARGO.plant(&rig);
     rig.sh("cargo test --workspace");
     init_and_fix(&rig, &CARGO, &[".", "../all-builds"]);
+}
+
+#[test]
+fn a_poetry_project_leaves_no_virtualenv_behind() {
+    let mut rig = rig(Cli::Claude, &POETRY);
+    add_python(&mut rig);
+    rig.link("poetry", &tools::poetry()).sh("poetry lock && rm -rf ~/.cache/pypoetry");
+    POETRY.plant(&rig);
+
+    let found = init_and_fix(&rig, &POETRY, &["."]);
+    assert_eq!(found["check"], "poetry run python -m pytest");
+    assert_eq!(rig.sh("find ~ ../state -name pyvenv.cfg"), "");
+}
+
+#[test]
+fn a_cmake_project_with_a_stray_makefile() {
+    let rig = rig(Cli::Claude, &CMAKE);
+    for program in ["cmake", "ctest"] {
+        rig.link(program, &tools::cmake(program));
+    }
+    CMAKE.plant(rig.link_tools(&["as", "cc", "ld", "make"]));
+
+    let found = init_and_fix(&rig, &CMAKE, &["."]);
+    assert_eq!(found["candidates"], json!(["make test"]));
+}
+
+#[test]
+fn two_packages_in_subfolders() {
+    let mut rig = rig(Cli::Claude, &TWO_PACKAGES);
+    add_python(&mut rig);
+    add_npm(&mut rig);
+    TWO_PACKAGES.plant(&rig);
+
+    let found = init_and_fix(&rig, &TWO_PACKAGES, &["."]);
+    assert_eq!(found["packages"]["backend"]["check"], ".venv/bin/python -m pytest");
+    assert_eq!(found["tried"][1]["tests"], 2);
+    assert_eq!(rig.json(&["status", "1"])["plan"]["check"], "cd ./frontend && npm test");
+}
+
+#[test]
+fn a_red_base_with_pytest() {
+    let mut rig = rig(Cli::Claude, &PYTHON);
+    add_python(&mut rig);
+    rig.write("tests/test_old.py", "def test_old():\n    assert False\n");
+    fix_on_a_red_base(&rig, &PYTHON, "tests/test_old.py::test_old");
+}
+
+/// The old failure is in the target that cargo tests first.
+#[test]
+fn a_red_base_with_cargo() {
+    let rig = cargo_rig(Cli::Codex);
+    rig.write("cart/src/lib.rs", "#[test]\nfn old() {\n    panic!();\n}\n");
+    fix_on_a_red_base(&rig, &CARGO, "cart: old");
+}
+
+#[test]
+fn a_red_base_with_vitest() {
+    let mut rig = rig(Cli::Claude, &VITEST);
+    add_npm(&mut rig);
+    rig.link("vitest", &tools::vitest());
+    rig.write("old.test.js", "test('old', () => expect(1).toBe(2));\n");
+    fix_on_a_red_base(&rig, &VITEST, "old.test.js > old");
+}
+
+#[track_caller]
+fn fix_on_a_red_base(rig: &Rig, project: &Project, old_failure: &str) {
+    project.plant(rig);
+    rig.rlctl(&["init"]).exits(0).says("It ran 2 tests").says(old_failure);
+    let result = rig.converge(&["--clean-reviews", "1", "--apply"]);
+
+    assert_eq!(result["check"], "no_new_failures");
+    assert_eq!(result["old_failures"], json!([old_failure]));
+    assert_eq!(column(&runs(&result, "fix"), "status"), ["succeeded"; 2], "{result:#}");
+    assert!(project.works(rig));
+    assert_eq!(rig.git(&["diff", "--name-only", "main"]), "CHANGES.md");
+}
+
+/// pip installs from a folder of wheels.
+fn add_python(rig: &mut Rig) {
+    for name in ["python", "python3"] {
+        let code = format!("exec '{}' \"$@\"", tools::python().display());
+        rig.write_program(format!("../bin/{name}"), &code);
+    }
+    rig.set_env("PIP_NO_INDEX", "1");
+    rig.set_env("PIP_FIND_LINKS", tools::wheels().display());
+}
+
+fn add_npm(rig: &mut Rig) {
+    rig.link("npm", &tools::node().with_file_name("npm"));
+    rig.set_env("npm_config_offline", "true");
+    rig.set_env("npm_config_update_notifier", "false");
 }
 
 fn cargo_rig(cli: Cli) -> Rig {
@@ -100,7 +189,9 @@ fn init_and_fix(rig: &Rig, project: &Project, folders: &[&str]) -> Value {
     let state = || (rig.read(".git/config"), listing(rig, folders));
     let before = state();
     let found = rig.rlctl(&["init", "--json"]).exits(0).json();
-    assert_eq!(column(&found["tried"], "key"), ["setup", "check"]);
+    let tried = found["tried"].as_array().unwrap();
+    assert!(tried.iter().all(|run| run["passed"] == true), "{found:#}");
+    assert!(tried.last().unwrap()["tests"].as_u64() >= Some(1), "{found:#}");
     let result = rig.converge(&["--clean-reviews", "1"]);
 
     assert_eq!(column(&result["findings"], "status"), ["fixed"]);

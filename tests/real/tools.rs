@@ -20,6 +20,8 @@ const ACTIONLINT_VERSION: &str = "1.7.12";
 const SARIF_TOOLS: &str = "sarif-tools==3.0.5";
 const SARIF_SCHEMA: &str = "@microsoft/jest-sarif@1.0.0-beta.0";
 const WHEELS: [&str; 2] = ["pytest==9.2.0", "setuptools==84.2.1"];
+const POETRY: &str = "poetry==2.5.1";
+const VITEST: &str = "vitest@4.1.12";
 
 pub fn claude() -> PathBuf {
     let package = format!("@anthropic-ai/claude-code@{CLAUDE_VERSION}");
@@ -116,13 +118,30 @@ pub fn actionlint() -> PathBuf {
 
 /// A Python that has sarif-tools, and with it PyYAML.
 pub fn sarif_python() -> PathBuf {
+    virtualenv_with(SARIF_TOOLS).join("bin/python")
+}
+
+fn virtualenv_with(package: &str) -> PathBuf {
     let version = run(Command::new(python()).arg("--version"));
-    let folder = cached(&format!("{SARIF_TOOLS} {version}"), |folder| {
+    let folder = cached(&format!("{package} {version}"), |folder| {
         run(Command::new(python()).args(["-m", "venv", "venv"]).current_dir(folder));
         let mut pip = Command::new(folder.join("venv/bin/python"));
-        run(pip.args(["-m", "pip", "install", "--no-compile", SARIF_TOOLS]));
+        run(pip.args(["-m", "pip", "install", package]));
     });
-    folder.join("venv/bin/python")
+    folder.join("venv")
+}
+
+pub fn poetry() -> PathBuf {
+    virtualenv_with(POETRY).join("bin/poetry")
+}
+
+pub fn vitest() -> PathBuf {
+    cached(VITEST, |folder| npm_install(folder, VITEST)).join("node_modules/.bin/vitest")
+}
+
+/// `cmake` or `ctest`: the system's, or else conda-forge's.
+pub fn cmake(program: &str) -> PathBuf {
+    system(program).or_else(|| conda("cmake", program)).expect("install CMake or micromamba")
 }
 
 pub fn sarif_schema() -> PathBuf {
@@ -180,9 +199,10 @@ fn run(command: &mut Command) -> String {
 /// Run by itself, this fills the cache for a later run that has no network.
 #[test]
 fn every_pinned_tool_installs() {
-    for path in
-        [claude(), codex(), pnpm(), husky(), wheels(), actionlint(), sarif_python(), sarif_schema()]
-    {
+    let for_projects = [pnpm(), husky(), wheels(), poetry(), vitest(), cmake("cmake")];
+    let for_git = [utility("git-lfs"), utility("mise")];
+    let for_ci = [actionlint(), sarif_python(), sarif_schema()];
+    for path in [&[claude(), codex()][..], &for_projects, &for_git, &for_ci].concat() {
         assert!(path.exists(), "{} is missing", path.display());
     }
 }

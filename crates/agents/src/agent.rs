@@ -49,10 +49,12 @@ pub struct Request<'a> {
     pub worktree: &'a Path,
     /// An existing private folder, for the files that the run needs.
     pub run_dir: &'a Path,
-    /// Where the worktree's copies of the user's ignored files are kept during a read-only run.
-    pub hidden_copies: &'a Path,
+    /// The folders outside the worktree that may hold copies of the user's ignored files.
+    pub hidden_copies: &'a [PathBuf],
     /// The shell commands that an editing role may run.
     pub allow: &'a [String],
+    /// The programs with which it may also run single tests, such as `cargo test`.
+    pub test_runners: &'a [String],
     pub timeout: Duration,
 }
 

@@ -1,6 +1,7 @@
 //! Claude Code. The quirks noted here and in the submodules are those of 2.1.358.
 
 mod allow;
+mod denials;
 mod deny;
 mod headers;
 mod sandbox;
@@ -171,7 +172,7 @@ impl Adapter for Claude {
         if request.role.may_edit() {
             run.push(["--tools", "Read,Grep,Glob,Edit,Write,Bash"]);
             run.push(["--permission-mode", "acceptEdits"]);
-            let mut allowed = allow::rules(request.allow);
+            let mut allowed = allow::rules(&[request.allow, request.test_runners].concat());
             if run.env.get(scrub::VARIABLE).is_some_and(|value| scrub::is_on(value)) {
                 allowed.push(scrub::EDIT_RULE.into());
                 run.placeholders = scrub::placeholders(request.worktree);
@@ -181,7 +182,7 @@ impl Adapter for Claude {
             if let Some(sandbox) = sandbox::merged(&user_settings.layers, &paths, home.as_deref()) {
                 settings["sandbox"] = sandbox;
             }
-            prompt += &allow::instructions(request.allow);
+            prompt += &allow::instructions(request.allow, request.test_runners);
         } else {
             // No Bash: even `git diff` can write, through `--output`.
             let tools = if request.role == Role::Ask { "" } else { "Read,Grep,Glob" };

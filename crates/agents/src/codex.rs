@@ -245,7 +245,7 @@ fn configure_sandbox(
         return Ok(());
     }
     let mut paths = PathMap::new(&agent.project, request.worktree);
-    paths.originals.extend(request.hidden_copies.canonicalize());
+    paths.originals.extend(request.hidden_copies.iter().flat_map(|folder| folder.canonicalize()));
     match Sandbox::new(&paths, &run.env).profile(config, request.role)? {
         Some(profile) => {
             set(run, "default_permissions", PROFILE);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
-use rlctl_engine::{BLOCKED_MARKER, DONE_MARKER, Failure, Role};
+use rlctl_engine::{BLOCKED_MARKER, COMMIT_MARKER, DONE_MARKER, Failure, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::other_failure;
@@ -51,6 +51,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, minijinja::Error>> =
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.add_filter("fenced", fenced);
         environment.add_global("done_marker", DONE_MARKER);
+        environment.add_global("commit_marker", COMMIT_MARKER);
         environment.add_global("blocked_marker", BLOCKED_MARKER);
         for (name, source) in TEMPLATES {
             environment.add_template(name, source)?;
@@ -118,6 +119,8 @@ pub struct Prompt {
     /// The run continues a conversation that already holds the description of the change.
     pub is_continued: bool,
     pub check: String,
+    /// The names of the tests that fail on the base too.
+    pub old_failures: String,
     pub protect: Vec<String>,
     /// The repository's recent commit subjects.
     pub subjects: Vec<String>,

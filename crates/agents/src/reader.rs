@@ -45,6 +45,8 @@ pub struct Report {
     pub subscription: bool,
     /// The commands, and other tool calls, that the agent's CLI refused.
     pub denied: Vec<String>,
+    /// The files that the agent's CLI refused to edit, by their paths. No command permits that.
+    pub denied_edits: Vec<String>,
 }
 
 /// How much of a subscription's allowance is used.
@@ -103,6 +105,7 @@ impl Report {
             window: None,
             subscription: false,
             denied: Vec::new(),
+            denied_edits: Vec::new(),
         }
     }
 }
@@ -178,7 +181,7 @@ impl Exit<'_> {
 }
 
 /// The maximum number of denied tool calls that a report lists.
-pub(crate) const MAX_DENIED: usize = 20;
+pub(crate) const MAX_DENIED: usize = 100;
 
 /// A non-empty string, cut to a size that is safe to store.
 pub(crate) fn short_text(value: &Value) -> Option<String> {

@@ -11,10 +11,15 @@ use crate::{Result, Session, show};
 pub struct Args {
     #[command(flatten)]
     which: Which,
+    /// The commit message for a prompt loop's work [default: the agent's]
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let id = session.id_with_changes(args.which).await?;
-    let delivered = session.ask(&method::Apply::new(id, session.env.clone())).await?;
+    let mut apply = method::Apply::new(id, session.env.clone());
+    apply.message = args.message;
+    let delivered = session.ask(&apply).await?;
     session.print(&delivered, |page| show::applied(page, &delivered))
 }

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use console::style;
 use rlctl_agents::{Assignment, Kind, Prompt};
-use rlctl_config::{Origin, Resolved, Settings, user_settings};
+use rlctl_config::{Origin, Resolved, Settings, as_one_command, user_settings};
 use rlctl_daemon::{Conventions, Project, Readers};
 use rlctl_engine::{Maturity, Role};
 use rlctl_protocol::{ErrorKind, FixOptions};
@@ -158,7 +158,7 @@ fn prompt(settings: &Settings, guidelines: &str, role: Role) -> Prompt {
         parts: 1,
         finding: "<the finding>".into(),
         fix_diff: "<the fix>".into(),
-        check: settings.check.clone().unwrap_or_default(),
+        check: as_one_command(&settings.checks(&settings.all_packages())).unwrap_or_default(),
         protect: settings.protect.clone(),
         work: (role == Role::Work).then(|| Assignment {
             task: "<your prompt>".into(),

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
 use rlctl_agents::{Agent, Cli, Kind, Login, Probe, ProblemKind, ProjectSettings};
-use rlctl_config::Settings;
+use rlctl_config::{Settings, as_one_command, programs};
 use rlctl_daemon::{Project, RoleAssignments};
 use rlctl_engine::Mode;
 use rlctl_git::{Base, Checkout, Git};
@@ -122,9 +122,28 @@ fn config(session: &Session, loaded: &Result<Settings>) -> Vec<Check> {
     let mut checks = vec![Check::new("config", valid)];
     if let (Ok(settings), Ok(_)) = (loaded, session.checkout()) {
         let none = || failed("none, so fixes go unchecked").hint("run `rlctl init --check CMD`");
-        checks.push(Check::new("check", settings.check.clone().ok_or_else(none)).optional());
+        let check = as_one_command(&settings.checks(&settings.all_packages()));
+        checks.push(Check::new("check", check.ok_or_else(none)).optional());
+        checks.extend(missing_tools(session, settings));
     }
     checks
+}
+
+/// The programs that `setup` or the check calls, and that are not on `PATH`.
+fn missing_tools(session: &Session, settings: &Settings) -> Vec<Check> {
+    let packages = settings.all_packages();
+    let commands = [settings.setups(&packages), settings.checks(&packages)].concat();
+    let needed: BTreeSet<_> = commands.iter().flat_map(|command| programs(&command.line)).collect();
+    let is_missing =
+        |program: &&str| which::which_in(program, session.env.get("PATH"), &session.cwd).is_err();
+    let describe = |program| {
+        let error = failed(format!(
+            "{program} is not installed, and `setup` or the check needs it"
+        ))
+        .hint("install it, or name other commands with `rlctl init --setup CMD --check CMD`");
+        Check::new("tools", Err(error)).optional()
+    };
+    needed.into_iter().filter(is_missing).map(describe).collect()
 }
 
 /// One agent is enough, so only the `roles` check can fail for the lack of one.

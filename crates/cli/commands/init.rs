@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use console::style;
-use rlctl_config::toml_edit::{Array, Value};
+use rlctl_config::toml_edit::{Array, Key, Value};
 use rlctl_config::{
-    Detected, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, resolve, save_project,
-    save_shared,
+    Detected, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Settings, ShellCommand, resolve,
+    save_project, save_shared,
 };
 use rlctl_daemon::{Project, RoleAssignments, TrialRun};
 use rlctl_engine::Mode;
@@ -27,7 +27,7 @@ const GUIDELINES: &str = include_str!("../review-guidelines.md");
 ///
 /// They are tried in a real worktree, and saved in your own config for this repository, where they
 /// apply at once on any branch. Nothing is saved if setup fails, or if the check fails on the
-/// branch and on its base. On a terminal it offers to push and to comment when a loop ends.
+/// branch and on its base without naming any test. On a terminal it offers to push and to comment when a loop ends.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Write .review-loop/ for the team, to be committed
@@ -73,11 +73,15 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     // What is being edited here must not be hidden by the base's version.
     options.trust_config = args.shared.then_some(true);
     let detected = Project::detect(&checkout, head)?;
+    let given_commands = options.clone();
     if args.detect {
         take_detected(&mut options, &detected);
     }
     let request = session.start_request(&options)?;
-    let project = Project::load(&request, &checkout)?;
+    let mut project = Project::load(&request, &checkout)?;
+    if args.detect {
+        take_detected_folders(&mut project.resolved.settings, &detected, &given_commands);
+    }
     let remarks = remarks(&project, &detected);
     let base = match project.base {
         Ok(base) => base.commit,
@@ -100,6 +104,8 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         trial::attempt(session, &checkout, &base, &settings).await?
     };
 
+    // `.worktreeinclude` is read anew for each loop.
+    settings.copy.retain(|path| !project.included.contains(path));
     let values = values(&settings, &options);
     let own = offer::sharing(session, &settings)?;
     if !own.is_empty() {
@@ -116,9 +122,9 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         file.to_owned()
     };
 
-    let trial = |TrialRun { key, passed, on_base, took, .. }: &TrialRun| {
+    let trial = |TrialRun { key, passed, on_base, took, tests, .. }: &TrialRun| {
         let seconds = took.as_secs_f64();
-        json!({"key": key, "passed": passed, "on_base": on_base, "seconds": seconds})
+        json!({"key": key, "passed": passed, "on_base": on_base, "seconds": seconds, "tests": tests})
     };
     let report = json!({
         "file": saved.to_string_lossy(),
@@ -126,7 +132,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
         "agents": agents.as_ref().ok().map(RoleAssignments::by_name),
         "setup": settings.setup,
         "check": settings.check,
+        "packages": settings.packages,
         "copy": settings.copy,
+        "siblings": settings.siblings,
+        "candidates": detected.candidates.iter().map(|(check, _)| check).collect::<Vec<_>>(),
         "tried": trials.iter().map(trial).collect::<Vec<_>>(),
     });
     session.print(&report, |page| {
@@ -174,13 +183,21 @@ fn describe(
             Ok(agents) => page.field("agents", plain(&show::agents(&agents.by_name()))),
             Err(error) => page.field("agents", style(plain(&error.message)).yellow()),
         }
-        page.field("setup", or(&settings.setup, "none"));
-        page.field("check", or(&settings.check, "none; name one with `--check CMD`"));
+        let packages = settings.all_packages();
+        let one_to_a_line = |commands: Vec<ShellCommand>| {
+            commands.into_iter().map(|command| command.line).reduce(|all, next| all + "\n" + &next)
+        };
+        page.field("setup", or(&one_to_a_line(settings.setups(&packages)), "none"));
+        let checks = one_to_a_line(settings.checks(&packages));
+        page.field("check", or(&checks, "none; name one with `--check CMD`"));
         for remark in remarks {
             page.field("", style(plain(remark)).dim());
         }
         if !settings.copy.is_empty() {
             page.field("copy", plain(&settings.copy.join(", ")));
+        }
+        if !settings.siblings.is_empty() {
+            page.field("siblings", plain(&settings.siblings.join(", ")));
         }
         page.blank();
     })
@@ -194,7 +211,17 @@ fn take_detected(options: &mut FixOptions, detected: &Detected) {
     options.copy = options.copy.take().or_else(|| flags::unless_default(detected.copy.clone()));
 }
 
-/// Where the commands come from, or why there is none.
+/// The same for the settings that have no flag. A command that is `given` replaces the packages'.
+fn take_detected_folders(settings: &mut Settings, detected: &Detected, given: &FixOptions) {
+    settings.siblings.clone_from(&detected.siblings);
+    for (folder, found) in &detected.packages {
+        let package = settings.packages.entry(folder.clone()).or_default();
+        package.check = found.check.clone().filter(|_| given.check.is_none());
+        package.setup = found.setup.clone().filter(|_| given.setup.is_none());
+    }
+}
+
+/// Where the commands come from, and which others were found.
 fn remarks(project: &Project, detected: &Detected) -> Vec<String> {
     let settings = &project.resolved.settings;
     let mut remarks: Vec<_> =
@@ -209,34 +236,49 @@ fn remarks(project: &Project, detected: &Detected) -> Vec<String> {
             remarks.push(format!("the {key} is kept from {origin}{}", other.unwrap_or_default()));
         }
     }
-    remarks.extend(detected.gap.clone().filter(|_| settings.check.is_none()));
+    let others =
+        detected.candidates.iter().filter(|(check, _)| Some(check) != settings.check.as_ref());
+    remarks
+        .extend(others.map(|(check, file)| format!("{file} offers `{check}`; `--check` takes it")));
     remarks
 }
 
 /// The agent is saved only if it was asked for, so that one installed later is picked up.
-fn values(settings: &Settings, options: &FixOptions) -> Vec<(&'static str, Value)> {
+fn values(settings: &Settings, options: &FixOptions) -> Vec<(String, Value)> {
     let command = |line: &Option<String>, asked: bool| match line {
         Some(line) => Some(Value::from(line)),
         None => asked.then(|| false.into()),
     };
-    let copy = flags::unless_default(settings.copy.clone());
+    let list = |items: &[String]| (!items.is_empty()).then(|| Array::from_iter(items).into());
     let values = [
         ("base", settings.base.as_ref().map(Value::from)),
         ("agent", options.agent.as_ref().map(Value::from)),
         ("setup", command(&settings.setup, options.setup.is_some())),
         ("check", command(&settings.check, options.check.is_some())),
-        ("copy", copy.map(|paths| Array::from_iter(paths).into())),
+        ("copy", list(&settings.copy)),
+        ("siblings", list(&settings.siblings)),
     ];
+    let mut values = Vec::from(values.map(|(key, value)| (key.to_owned(), value)));
+    for (folder, package) in &settings.packages {
+        let table = format!("packages.{}", Key::new(folder));
+        values.push((format!("{table}.setup"), command(&package.setup, options.setup.is_some())));
+        values.push((format!("{table}.check"), command(&package.check, options.check.is_some())));
+    }
     values.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 
 /// What an earlier `init` saved for the user wins over the team's file.
-fn warn_of_hidden(session: &Session, checkout: &Checkout, shared: &[(&str, Value)]) -> Result<()> {
+fn warn_of_hidden(
+    session: &Session,
+    checkout: &Checkout,
+    shared: &[(String, Value)],
+) -> Result<()> {
     let file = session.home().config();
     let (_, own) = Layer::user(file, Some(checkout.repo.main_worktree())).map_err(reported)?;
     for own in resolve([own]).map_err(reported)?.values {
-        let differs =
-            |(key, value): &(&str, Value)| *key == own.key && value.as_str() != own.value.as_str();
+        let differs = |(key, value): &(String, Value)| {
+            *key == own.key && value.as_str() != own.value.as_str()
+        };
         if own.origin != Origin::Default && shared.iter().any(differs) {
             terminal::warn(&format!(
                 "your own `{}` still applies to you ({})",
@@ -247,7 +289,7 @@ fn warn_of_hidden(session: &Session, checkout: &Checkout, shared: &[(&str, Value
     Ok(())
 }
 
-fn share(root: &Path, values: &[(&str, Value)]) -> Result<PathBuf> {
+fn share(root: &Path, values: &[(String, Value)]) -> Result<PathBuf> {
     let config = root.join(PROJECT_CONFIG);
     save_shared(&config, values).map_err(reported)?;
     write_guidelines(root)?;

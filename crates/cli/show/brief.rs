@@ -106,6 +106,8 @@ pub(super) fn figures(page: &mut Page, summary: &Loop) {
         CheckStatus::Passed => format!("passed on {head}"),
         CheckStatus::Flaky => format!("is flaky: on {head} it failed, then passed"),
         CheckStatus::Failed => format!("fails on {head}"),
+        CheckStatus::NoNewFailures => format!("has no new failures on {head}"),
+        CheckStatus::Unchecked => "fails on the base too, so the result is unchecked".into(),
         _ => format!("has not run on {head}"),
     };
     match &summary.plan.check {

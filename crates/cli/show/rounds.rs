@@ -117,10 +117,17 @@ fn detail(page: &mut Page, result: &LoopResult, round: &Round, turn: &Turn, leng
         let denied = turn.denied.join("\n");
         page.field("refused", format!("{denied}\n`rlctl edit --allow CMD` permits a command"));
     }
+    if !turn.denied_edits.is_empty() {
+        let files = turn.denied_edits.join(", ");
+        page.field("refused", format!("edits to {files}, which the agent's CLI protects"));
+    }
     if let Some(check) = turn.check.as_ref().filter(|check| !check.passed || length == Length::Full)
         && !check.output.trim().is_empty()
     {
-        page.field("check", style(end(&check.output, 5)).dim());
+        page.field(
+            if check.setup_failed { "setup" } else { "check" },
+            style(end(&check.output, 5)).dim(),
+        );
     }
     if let Some(evaluation) = turn.evaluation.as_ref().filter(|verdict| verdict.passed) {
         page.field("judged", &evaluation.reason);

@@ -1,42 +1,129 @@
-//! Guesses a project's `check`, `setup` and `copy` from its files.
+//! Guesses a project's commands, and the files that it needs from outside its commits.
 
+mod dotnet;
+mod jvm;
+mod local;
+mod native;
 mod node;
 mod python;
+mod tree;
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
+pub use self::tree::is_in_cache;
+use self::tree::{Tree, file_name};
 use crate::keys::{Key, path};
 use crate::layer::{Entry, Source};
-use crate::slot::Text;
-use crate::{Layer, Origin, decode};
+use crate::{Layer, Origin, PackageSettings};
 
-/// Reading a file costs a git call, so a search through contents stops after this many.
-const MAX_READS: usize = 200;
+/// How many folders deep a package is looked for, as in `services/billing/api`.
+const DEEPEST_PACKAGE: usize = 3;
+const MAX_PACKAGES: usize = 30;
+
+/// How to recognise one toolchain.
+struct Detector {
+    /// The ends of the names of the files that mark a folder as a project.
+    manifests: &'static [&'static str],
+    /// A folder with one of these files is no part of the project around it.
+    lockfiles: &'static [&'static str],
+    /// `None` if there is nothing to run in the tree's folder.
+    detect: fn(&Tree) -> Option<Toolchain>,
+    /// The commands with which an agent can run one test.
+    runners: &'static [&'static str],
+}
+
+#[rustfmt::skip]
+const DETECTORS: &[Detector] = &[
+    Detector {
+        manifests: &["Cargo.toml"],
+        lockfiles: &["Cargo.lock"],
+        detect: native::cargo,
+        runners: &["cargo test"],
+    },
+    Detector {
+        manifests: &["package.json", "pnpm-workspace.yaml"],
+        lockfiles: &["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"],
+        detect: node::detect,
+        runners: &["npm test", "node --test", "npx --no jest", "npx --no vitest", "npx --no mocha"],
+    },
+    Detector {
+        manifests: &["pyproject.toml", "setup.py", "requirements.txt", "Pipfile"],
+        lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"],
+        detect: python::detect,
+        runners: &[".venv/bin/python -m pytest", "python3 -m pytest", "python3 -m unittest", "pytest"],
+    },
+    Detector {
+        manifests: &["go.mod"],
+        lockfiles: &["go.mod"],
+        detect: native::go,
+        runners: &["go test"],
+    },
+    Detector {
+        manifests: &["pom.xml"],
+        lockfiles: &[],
+        detect: jvm::maven,
+        runners: &["mvn test", "./mvnw test"],
+    },
+    Detector {
+        manifests: &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
+        lockfiles: &[],
+        detect: jvm::gradle,
+        runners: &["gradle test", "./gradlew test"],
+    },
+    Detector {
+        manifests: &["CMakeLists.txt"],
+        lockfiles: &[],
+        detect: native::cmake,
+        runners: &["cmake --build", "ctest"],
+    },
+    Detector {
+        manifests: &[".sln", ".slnx", ".csproj", ".fsproj"],
+        lockfiles: &[],
+        detect: dotnet::detect,
+        runners: &["dotnet test"],
+    },
+];
+
+/// What a detector found in one folder.
+struct Toolchain {
+    source_file: String,
+    setup: Option<String>,
+    check: Option<String>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Detected {
     pub check: Option<String>,
     pub setup: Option<String>,
+    /// By folder.
+    pub packages: BTreeMap<String, PackageSettings>,
     pub copy: Vec<String>,
+    pub siblings: Vec<String>,
     /// The files that gave the commands, such as `pnpm-lock.yaml`. Empty if there are none.
     pub why: String,
-    /// Why no check was found, where that is known.
-    pub gap: Option<String>,
+    /// Other checks that the root offers, each with the file that gave it.
+    pub candidates: Vec<(String, String)>,
 }
 
 impl Detected {
     /// The lowest layer.
     pub fn layer(&self) -> Layer {
-        let entry = |(name, value): (&str, Json)| {
-            let path = path(&[name]);
+        let entry = |(path, value): (Vec<String>, Json)| {
             let key = Key::find(&path).filter(|_| !value.is_null() && value != json!([]))?;
             Some(Entry { key, path, value, origin: Origin::Detected, source: Source::Project })
         };
-        let values = [
-            ("check", json!(self.check)),
-            ("setup", json!(self.setup)),
-            ("copy", json!(self.copy)),
+        let mut values = vec![
+            (path(&["check"]), json!(self.check)),
+            (path(&["setup"]), json!(self.setup)),
+            (path(&["copy"]), json!(self.copy)),
+            (path(&["siblings"]), json!(self.siblings)),
         ];
+        for (folder, package) in &self.packages {
+            values.push((path(&["packages", folder, "check"]), json!(package.check)));
+            values.push((path(&["packages", folder, "setup"]), json!(package.setup)));
+        }
         Layer { entries: values.into_iter().filter_map(entry).collect() }
     }
 }
@@ -44,41 +131,104 @@ impl Detected {
 /// `read` gives a tracked file at the commit under review, and `files` lists them all. `ignored`
 /// lists the ignored entries of the user's checkout, folders with a trailing slash.
 ///
-/// A repository with several toolchains at its root gets the commands of each.
+/// A folder with several toolchains gets the commands of each.
 pub fn detect(
     read: &dyn Fn(&str) -> Option<Vec<u8>>,
     files: &[String],
     ignored: &[String],
 ) -> Detected {
-    let tree = Tree { read, files };
-    let mut found: Vec<_> = [cargo, node::detect, python::detect, go]
-        .iter()
-        .filter_map(|detect| detect(&tree))
-        .collect();
-    if found.iter().all(|toolchain| toolchain.check.is_none()) {
-        found.extend(make(&tree));
+    let root = Tree::new(read, files);
+    let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+    for (folder, toolchain) in DETECTORS.iter().flat_map(|detector| detector.find_all(&root)) {
+        by_folder.entry(folder).or_default().push(toolchain);
     }
-    let check = chain(found.iter().filter_map(|toolchain| toolchain.check.clone()));
-    Detected {
-        gap: check.is_none().then(|| why_no_check(&tree)).flatten(),
-        check,
-        setup: chain(found.iter().filter_map(|toolchain| toolchain.setup.clone())),
-        copy: ignored.iter().filter(|path| is_worth_copying(path)).cloned().collect(),
-        why: found.iter().map(|toolchain| toolchain.source_file).collect::<Vec<_>>().join(", "),
+    // A Makefile often only calls another tool, or has a `test` target that runs no tests.
+    let mut passed_over = Vec::from_iter(native::make(&root));
+    if by_folder.values().flatten().all(|toolchain| toolchain.check.is_none()) {
+        by_folder.entry("").or_default().append(&mut passed_over);
+    }
+    if root.has("pom.xml") {
+        passed_over.extend(jvm::gradle_regardless_of_maven(&root));
+    }
+
+    let mut detected = Detected {
+        copy: local::files_to_copy(ignored),
+        siblings: local::siblings(&root),
+        ..Detected::default()
+    };
+    let mut sources = Vec::new();
+    for (folder, toolchains) in by_folder.into_iter().take(MAX_PACKAGES) {
+        let check = chain(toolchains.iter().filter_map(|toolchain| toolchain.check.clone()));
+        let setup = chain(toolchains.iter().filter_map(|toolchain| toolchain.setup.clone()));
+        sources.extend(toolchains.iter().map(|found| tree::join(folder, &found.source_file)));
+        if folder.is_empty() {
+            detected.check = check;
+            detected.setup = setup;
+        } else {
+            let package = PackageSettings { setup, check, paths: Vec::new() };
+            detected.packages.insert(folder.into(), package);
+        }
+    }
+    detected.why = sources.join(", ");
+    let candidate = |toolchain: Toolchain| Some((toolchain.check?, toolchain.source_file));
+    detected.candidates = passed_over.into_iter().filter_map(candidate).collect();
+    detected
+}
+
+/// The commands with which an agent can run one test, in a project that has these `files`.
+pub fn test_runners(files: &[String]) -> Vec<String> {
+    let root = Tree::new(&|_| None, files);
+    let used = DETECTORS.iter().filter(|detector| !detector.folders(&root).is_empty());
+    used.flat_map(|detector| detector.runners).map(|&runner| runner.into()).collect()
+}
+
+impl Detector {
+    /// The toolchain in the root, and in each subfolder whose tests nothing above it runs.
+    fn find_all<'a>(&self, root: &Tree<'a>) -> Vec<(&'a str, Toolchain)> {
+        let folders = self.folders(root);
+        let has_lockfile = |folder: &&str| {
+            self.lockfiles.iter().any(|lockfile| root.has(&tree::join(folder, lockfile)))
+        };
+        let separate: Vec<_> = folders.iter().copied().filter(has_lockfile).collect();
+        let mut found: Vec<(&str, Toolchain)> = Vec::new();
+        for &folder in &folders {
+            let is_tested_from_above = found.iter().any(|(outer, toolchain)| {
+                toolchain.check.is_some() && tree::is_below(folder, outer)
+            });
+            if found.len() == MAX_PACKAGES || (is_tested_from_above && !has_lockfile(&folder)) {
+                continue;
+            }
+            let toolchain = (self.detect)(&root.folder(folder, &separate));
+            let is_useful = |found: &Toolchain| folder.is_empty() || found.check.is_some();
+            found.extend(toolchain.filter(is_useful).map(|toolchain| (folder, toolchain)));
+        }
+        found
+    }
+
+    /// The root and the folders that have a manifest, each after those around it. Empty if there is
+    /// no manifest.
+    fn folders<'a>(&self, root: &Tree<'a>) -> Vec<&'a str> {
+        let is_manifest = |path: &&str| self.manifests.iter().any(|name| path.ends_with(name));
+        let mut folders: Vec<_> = root.files().filter(is_manifest).map(tree::parent).collect();
+        if !folders.is_empty() {
+            folders.retain(|folder| may_be_package(folder));
+            folders.push("");
+        }
+        folders.sort_unstable();
+        folders.dedup();
+        folders
     }
 }
 
-/// Explains why no check was detected, if the reason is known.
-fn why_no_check(tree: &Tree) -> Option<String> {
-    const MANIFESTS: [&str; 5] =
-        ["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py"];
-    let tools = [("poetry.lock", "Poetry"), ("pdm.lock", "PDM"), ("Pipfile.lock", "Pipenv")];
-    if let Some((_, tool)) = tools.iter().find(|(lock, _)| tree.has(lock)) {
-        return Some(format!("rlctl guesses no commands for {tool}, so name `--setup` too"));
-    }
-    let nested = tree.own_files().filter(|path| MANIFESTS.contains(&file_name(path)));
-    let nearest = nested.min_by_key(|path| path.matches('/').count())?;
-    nearest.contains('/').then(|| format!("only the root is searched, not {nearest}"))
+fn may_be_package(folder: &str) -> bool {
+    const NOT_PRODUCT: &str = "bench benches benchmarks demo demos deps doc docs e2e example \
+        examples extern external fixtures fuzz samples template templates test testdata tests \
+        third-party third_party thirdparty";
+    let is_product =
+        |name: &str| !name.starts_with('.') && NOT_PRODUCT.split(' ').all(|other| other != name);
+    folder.split('/').count() <= DEEPEST_PACKAGE
+        && folder.split('/').all(is_product)
+        && crate::slot::Text::Path.parse(folder).is_ok_and(|valid| valid == folder)
 }
 
 /// Whether a change to `path` means that `setup` must run again.
@@ -93,119 +243,6 @@ pub fn is_dependency_file(path: &str) -> bool {
         || name.starts_with("constraints")
         || path.rsplit('/').nth(1) == Some("requirements");
     NAMES.split(' ').any(|known| known == name) || (lists_packages && name.ends_with(".txt"))
-}
-
-struct Toolchain {
-    source_file: &'static str,
-    setup: Option<String>,
-    check: Option<String>,
-}
-
-struct Tree<'a> {
-    read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
-    files: &'a [String],
-}
-
-impl Tree<'_> {
-    fn has(&self, path: &str) -> bool {
-        self.files.iter().any(|file| file == path)
-    }
-
-    fn first_of(&self, paths: &[&'static str]) -> Option<&'static str> {
-        paths.iter().copied().find(|path| self.has(path))
-    }
-
-    /// The project's own files, without those of dependencies that it has checked in.
-    fn own_files(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().map(String::as_str).filter(|path| !is_in_cache(path))
-    }
-
-    /// Empty if the file is absent. Invalid UTF-8 is replaced, so the rest of the file is still
-    /// read.
-    fn text(&self, path: &str) -> String {
-        let bytes = self.has(path).then(|| (self.read)(path)).flatten().unwrap_or_default();
-        decode(path, &bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into())
-    }
-}
-
-fn cargo(tree: &Tree) -> Option<Toolchain> {
-    if !tree.has("Cargo.toml") || !has_rust_tests(tree) {
-        return None;
-    }
-    Some(if tree.has("Cargo.lock") {
-        Toolchain {
-            source_file: "Cargo.lock",
-            setup: Some("cargo fetch --locked".into()),
-            check: Some("cargo test --workspace --locked".into()),
-        }
-    } else {
-        Toolchain {
-            source_file: "Cargo.toml",
-            setup: None,
-            check: Some("cargo test --workspace".into()),
-        }
-    })
-}
-
-fn has_rust_tests(tree: &Tree) -> bool {
-    let sources: Vec<_> = tree.own_files().filter(|path| path.ends_with(".rs")).collect();
-    let holds_test = |path: &&str| {
-        let text = tree.text(path);
-        ["#[test]", "::test", "cfg(test)", "/// ```", "//! ```"]
-            .iter()
-            .any(|mark| text.contains(mark))
-    };
-    sources.len() > MAX_READS
-        || sources.iter().any(|path| path.split('/').any(|part| part == "tests"))
-        || sources.iter().any(holds_test)
-}
-
-fn go(tree: &Tree) -> Option<Toolchain> {
-    let has_tests = tree.own_files().any(|path| path.ends_with("_test.go"));
-    (tree.has("go.mod") && has_tests).then(|| Toolchain {
-        source_file: "go.mod",
-        // This fetches what the tests import. `go mod download` may rewrite go.mod and go.sum.
-        setup: Some("go list -e -deps -test ./... >/dev/null".into()),
-        check: Some("go test ./...".into()),
-    })
-}
-
-fn make(tree: &Tree) -> Option<Toolchain> {
-    let source_file = tree.first_of(&["GNUmakefile", "makefile", "Makefile"])?;
-    let text = tree.text(source_file);
-    let targets: Vec<_> = text
-        .lines()
-        .filter(|line| !line.starts_with('\t'))
-        .filter_map(|line| line.split_once(':'))
-        .filter(|(left, right)| {
-            !left.contains(['=', '#']) && !right.trim_start_matches(':').starts_with('=')
-        })
-        .flat_map(|(targets, _)| targets.split_whitespace())
-        .collect();
-    let target = ["test", "check"].into_iter().find(|target| targets.contains(target))?;
-    Some(Toolchain { source_file, setup: None, check: Some(format!("make {target}")) })
-}
-
-fn is_worth_copying(path: &str) -> bool {
-    // Tests should not see production secrets, and nothing reads backup files.
-    const SKIPPED: [&str; 8] = ["prod", "production", "bak", "backup", "old", "orig", "swp", "swo"];
-    let name = file_name(path);
-    let is_env = name.starts_with(".env.") || name.ends_with(".env");
-    (is_env || name == ".npmrc")
-        && !name.ends_with('~')
-        && !name.split('.').any(|part| SKIPPED.contains(&part))
-        && !is_in_cache(path)
-        && Text::Path.parse(path).is_ok()
-}
-
-fn is_in_cache(path: &str) -> bool {
-    const FOLDERS: &str = "node_modules vendor target dist .venv venv .env .tox .cache .next \
-        .turbo .yarn .pnpm-store site-packages __pycache__";
-    path.rsplit('/').skip(1).any(|folder| FOLDERS.split(' ').any(|cache| cache == folder))
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn chain(commands: impl IntoIterator<Item = String>) -> Option<String> {

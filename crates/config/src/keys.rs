@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use crate::slot::{Slot, Text};
 use crate::units::days;
-use crate::{AgentSettings, ForgeSettings, Price, RoleSettings, Settings};
+use crate::{AgentSettings, ForgeSettings, PackageSettings, Price, RoleSettings, Settings};
 
 /// The roles that have a table of their own.
 pub(crate) const ROLES: [Role; 5] =
@@ -40,6 +40,7 @@ enum Field {
     Agent(fn(&mut AgentSettings) -> Slot<'_>),
     Price(fn(&mut Price) -> Slot<'_>),
     Forge(fn(&mut ForgeSettings) -> Slot<'_>),
+    Package(fn(&mut PackageSettings) -> Slot<'_>),
     Category,
     Variable,
 }
@@ -47,7 +48,7 @@ enum Field {
 /// The reference and `rlctl config` keep this order.
 #[rustfmt::skip]
 pub(crate) static KEYS: &[Key] = {
-    use Field::{Agent, Forge, Price, Role, Top};
+    use Field::{Agent, Forge, Package, Price, Role, Top};
     use Scope::{Anyone, Daemon, User, UserFile};
     use Slot::{Argv, Command, Count, Dollars, List, Optional, Rate, Switch, Time, Word};
     &[
@@ -62,11 +63,13 @@ pub(crate) static KEYS: &[Key] = {
         key("setup", Anyone, Top(|s| Command(&mut s.setup)),
             "Prepares the worktree. Runs again when a lockfile or manifest changes.").default("detected"),
         key("copy", Anyone, Top(|s| List(&mut s.copy, Text::Path)),
-            "Ignored files of your checkout that the worktree needs.").default("detected"),
+            "Ignored files of your checkout that the worktree needs. `.worktreeinclude` adds to them.").default("detected"),
+        key("siblings", Anyone, Top(|s| List(&mut s.siblings, Text::Folder)),
+            "Folders beside your checkout that the project reaches as `../NAME`. Each is linked beside the worktree.").default("detected"),
         key("caches", Anyone, Top(|s| List(&mut s.caches, Text::Path)),
             "Ignored folders, in any tracked folder, that a worktree keeps from run to run and from loop to loop."),
         key("allow", Anyone, Top(|s| List(&mut s.allow, Text::Command)),
-            "What an editing agent may run besides the check."),
+            "What an editing agent may run besides the check and the usual test runners."),
         key("protect", Anyone, Top(|s| List(&mut s.protect, Text::Glob)),
             "Files that a fix may not change."),
         key("exclude", Anyone, Top(|s| List(&mut s.exclude, Text::Glob)),
@@ -77,6 +80,13 @@ pub(crate) static KEYS: &[Key] = {
             "Whether a fix loop ends by writing [its comment](pull-requests.md) on the pull request."),
         key("keep_for", Daemon, Top(|s| Time(&mut s.keep_for, days(3650))),
             "How long transcripts are kept."),
+
+        key("packages.FOLDER.check", Anyone, Package(|p| Command(&mut p.check)),
+            "The tests of one [package](checks.md#packages). They run in its folder, when the change touches it.").default("detected"),
+        key("packages.FOLDER.setup", Anyone, Package(|p| Command(&mut p.setup)),
+            "Prepares that package, in its folder.").default("detected"),
+        key("packages.FOLDER.paths", Anyone, Package(|p| List(&mut p.paths, Text::Glob)),
+            "Files outside its folder. A change to one of them touches the package too."),
 
         key("ROLE.agent", Anyone, Role(|r| List(&mut r.agents, Text::Agent)),
             "The role's agent. Only `[review]` takes several, which form a panel.").default("`agent`"),
@@ -123,6 +133,8 @@ pub(crate) static KEYS: &[Key] = {
             "What a run is charged when it reports neither dollars nor tokens."),
         key("limits.max_window_percent", User, Top(|s| Count(&mut s.limits.max_window_percent, 100)),
             "No run starts while the agent's subscription window is fuller than this."),
+        key("limits.concurrent_checks", User, Top(|s| Count(&mut s.limits.concurrent_checks, 256)),
+            "Checks at once in one repository. Raise it only if the tests share no port or database."),
         key("limits.daily_cost", Daemon, Top(|s| Dollars(&mut s.limits.daily_cost)),
             "Spend in a day, over all loops."),
         key("limits.concurrent_runs", Daemon, Top(|s| Count(&mut s.limits.concurrent_runs, 256)),
@@ -227,6 +239,7 @@ impl Key {
             Field::Agent(slot) => slot(settings.agents.entry(path[1].clone()).or_default()),
             Field::Price(slot) => slot(settings.prices.entry(path[1].clone()).or_default()),
             Field::Forge(slot) => slot(settings.forges.entry(path[1].clone()).or_default()),
+            Field::Package(slot) => slot(settings.packages.entry(path[1].clone()).or_default()),
             Field::Category => {
                 let category = path[2].parse().expect("a matched category");
                 let thresholds = &mut settings.policy.category_block_on;

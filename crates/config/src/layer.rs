@@ -49,7 +49,19 @@ impl Layer {
 
     /// Changes settings that have been resolved already.
     pub fn apply(&self, settings: &mut Settings) -> Result<(), Error> {
+        self.drop_replaced_commands(settings);
         self.entries.iter().try_for_each(|entry| entry.apply(settings))
+    }
+
+    /// A `check` or a `setup` replaces all earlier ones, those of packages included.
+    pub(crate) fn drop_replaced_commands(&self, settings: &mut Settings) {
+        for package in settings.packages.values_mut() {
+            for (key, command) in [("check", &mut package.check), ("setup", &mut package.setup)] {
+                if self.sets(&[key.into()]) {
+                    *command = None;
+                }
+            }
+        }
     }
 
     /// Reads `nodes` as the contents of `table`.
@@ -193,6 +205,11 @@ impl Entry {
         self.key.parts().zip(&self.path).try_for_each(|(part, name)| match part {
             "NAME" | "MODEL" => Text::Name.parse(name).map(drop),
             "VARIABLE" => Text::Variable.parse(name).map(drop),
+            "FOLDER" => match Text::Path.parse(name)? {
+                plain if plain == *name => Ok(()),
+                plain => Err(Problem::new("the folder's path is not in its plainest form")
+                    .hint(format!("write {plain:?}"))),
+            },
             _ => Ok(()),
         })
     }

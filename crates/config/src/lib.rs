@@ -4,6 +4,7 @@
 //! [`Settings`]. One table, in `keys.rs`, drives validation, origins and the reference page, so a
 //! new key is one entry there plus its field.
 
+mod commands;
 pub mod conventions;
 mod detect;
 mod error;
@@ -22,7 +23,8 @@ mod tree;
 mod units;
 mod user;
 
-pub use detect::{Detected, detect, is_dependency_file};
+pub use commands::{Packages, ShellCommand, as_one_command, programs, stops_after_tests};
+pub use detect::{Detected, detect, is_dependency_file, is_in_cache, test_runners};
 pub use error::{Error, Problem};
 pub use glob::globs;
 pub use guidelines::Guidelines;
@@ -33,7 +35,7 @@ pub use rlctl_agents::Price;
 pub use save::{save_project, save_shared};
 pub use settings::{
     AgentSettings, Deliver, ForgeKind, ForgeSettings, GateSettings, HookSettings, OnFailure,
-    RoleSettings, Settings,
+    PackageSettings, RoleSettings, Settings,
 };
 pub use text::decode;
 /// For the values that [`save_project`] and [`save_shared`] take.

@@ -42,6 +42,14 @@ impl Resolved {
         self.values.iter().any(|value| value.key == key && value.origin == Origin::Detected)
     }
 
+    /// Whether any layer gave the root or a package its `check` or its `setup`, even as `false`.
+    pub fn has_command(&self, name: &str) -> bool {
+        let is_of_package = |value: &Value| {
+            value.key.starts_with("packages.") && value.key.rsplit('.').next() == Some(name)
+        };
+        self.is_set(name) || self.values.iter().any(is_of_package)
+    }
+
     /// Whether any layer, detection included, gave the dotted `key` its value.
     pub fn is_set(&self, key: &str) -> bool {
         self.values.iter().any(|value| value.key == key && value.origin != Origin::Default)
@@ -65,6 +73,11 @@ struct Stack {
 impl Stack {
     fn apply(&mut self, layer: &Layer) -> Result<(), Error> {
         let before = ROLES.map(|role| self.settings.agents_for(role).to_vec());
+        layer.drop_replaced_commands(&mut self.settings);
+        self.origins.retain(|path, _| match &path[..] {
+            [table, _, key] if table == "packages" => !layer.sets(std::slice::from_ref(key)),
+            _ => true,
+        });
         for entry in &layer.entries {
             // A repository may switch rlctl off, but not back on.
             if entry.source == Source::Project

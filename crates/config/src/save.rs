@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{DocumentMut, Item, Key, Table, TableLike, Value};
 
 use crate::tree::parse_toml;
 use crate::user::{UserFile, is_path_of_repo, read_if_present};
@@ -20,7 +20,7 @@ const BOM: &str = "\u{FEFF}";
 pub fn save_project(
     user_config: &Path,
     repo: &Path,
-    values: &[(&str, Value)],
+    values: &[(impl AsRef<str>, Value)],
 ) -> Result<(), Error> {
     let Some(repo_name) = repo.to_str() else {
         let source = io::Error::other(format!("{} is not UTF-8, which TOML needs", repo.display()));
@@ -45,7 +45,10 @@ pub fn save_project(
 }
 
 /// Sets dotted keys in a project's `.review-loop/config.toml`, as [`save_project`] does.
-pub fn save_shared(project_config: &Path, values: &[(&str, Value)]) -> Result<(), Error> {
+pub fn save_shared(
+    project_config: &Path,
+    values: &[(impl AsRef<str>, Value)],
+) -> Result<(), Error> {
     rewrite(project_config, 0o644, |name, text| {
         Layer::project(name, text.as_bytes())?;
         let mut document = parse_toml(name, text)?.into_mut();
@@ -70,23 +73,26 @@ fn with_project(text: &str, repo: &str) -> Option<DocumentMut> {
         _ if text.ends_with('\n') => "\n",
         _ => "\n\n",
     };
-    format!("{text}{gap}[projects.{}]\n", toml_edit::Key::new(repo)).parse().ok()
+    format!("{text}{gap}[projects.{}]\n", Key::new(repo)).parse().ok()
 }
 
-fn set_all(table: &mut dyn TableLike, values: &[(&str, Value)]) {
+fn set_all(table: &mut dyn TableLike, values: &[(impl AsRef<str>, Value)]) {
     for (key, value) in values {
-        set(table, key, value.clone());
+        set(table, &Key::parse(key.as_ref()).unwrap_or_default(), value.clone());
     }
 }
 
-fn set(table: &mut dyn TableLike, key: &str, mut value: Value) {
-    if let Some((name, rest)) = key.split_once('.') {
-        set(subtable(table, name), rest, value);
-    } else if let Some(old) = table.get_mut(key).and_then(Item::as_value_mut) {
-        *value.decor_mut() = old.decor().clone();
-        *old = value;
-    } else {
-        table.insert(key, Item::Value(value));
+fn set(table: &mut dyn TableLike, path: &[Key], mut value: Value) {
+    match path {
+        [] => {}
+        [key] => match table.get_mut(key).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => drop(table.insert(key, Item::Value(value))),
+        },
+        [name, rest @ ..] => set(subtable(table, name), rest, value),
     }
 }
 

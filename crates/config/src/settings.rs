@@ -25,7 +25,10 @@ pub struct Settings {
     pub base: Option<String>,
     pub check: Option<String>,
     pub setup: Option<String>,
+    /// By folder.
+    pub packages: BTreeMap<String, PackageSettings>,
     pub copy: Vec<String>,
+    pub siblings: Vec<String>,
     pub caches: Vec<String>,
     pub allow: Vec<String>,
     pub protect: Vec<String>,
@@ -86,7 +89,9 @@ impl Default for Settings {
             base: None,
             check: None,
             setup: None,
+            packages: BTreeMap::new(),
             copy: Vec::new(),
+            siblings: Vec::new(),
             caches: CACHES.map(Into::into).into(),
             allow: Vec::new(),
             protect: Vec::new(),
@@ -108,6 +113,16 @@ impl Default for Settings {
             keep_for: days(30),
         }
     }
+}
+
+/// A part of the repository that has commands of its own, which run in its folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PackageSettings {
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    /// The files outside its folder that it depends on.
+    pub paths: Vec<String>,
 }
 
 /// Declares the words that a key takes.

@@ -127,6 +127,8 @@ pub(crate) enum Text {
     Glob,
     /// A path inside the repository.
     Path,
+    /// The name of a folder beside the repository.
+    Folder,
     /// A path anywhere on the machine.
     File,
     Url,
@@ -173,6 +175,13 @@ impl Text {
             }
             Self::Glob => glob::compile(&[text.into()]).map(|_| text.into()),
             Self::Path => repository_path(text),
+            Self::Folder => match text.strip_prefix("../").unwrap_or(text).trim_end_matches('/') {
+                name if name.contains('/') || matches!(name, "" | "." | "..") => {
+                    Err(Problem::new("it is not the name of one folder")
+                        .hint(r#"for `../shared/lib`, write "shared""#))
+                }
+                name => Ok(name.into()),
+            },
             Self::Name | Self::Variable | Self::File | Self::Url => Ok(text.into()),
         }
     }
@@ -180,7 +189,7 @@ impl Text {
     fn noun(self) -> &'static str {
         match self {
             Self::Free => "text",
-            Self::Name | Self::Level | Self::Agent | Self::Variable => "name",
+            Self::Name | Self::Level | Self::Agent | Self::Variable | Self::Folder => "name",
             Self::Command => "command",
             Self::Glob => "glob",
             Self::Url => "URL",

@@ -19,7 +19,7 @@ pub struct Archived {
     pub rounds: usize,
     pub notes: usize,
     pub steering: usize,
-    /// The prompts' first lines, from dropped rounds whose changes have no commit yet.
+    /// The commit subjects of dropped rounds whose changes have no commit yet.
     pub uncommitted_subjects: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ impl History {
         rounds + notes + steering > 0
     }
 
-    /// The first line of each distinct prompt that has changed files since `committed_rounds`, in
+    /// The distinct subjects of the rounds that have changed files since `committed_rounds`, in
     /// the archive and then in `rounds`.
     pub(crate) fn uncommitted_subjects(
         &self,
@@ -64,8 +64,9 @@ impl History {
 }
 
 impl Turn {
-    /// Its prompt as the subject of a commit.
+    /// The subject for a commit of its work: the agent's, or else the start of the prompt.
     pub(crate) fn subject(&self) -> String {
-        clip(self.prompt.trim().lines().next().unwrap_or_default(), 72)
+        let from_prompt = || clip(self.prompt.trim().lines().next().unwrap_or_default(), 72);
+        self.commit_subject.clone().unwrap_or_else(from_prompt)
     }
 }

@@ -82,6 +82,8 @@ pub enum FailureKind {
     SessionNotUnique,
     /// Another model answered than the one that was asked for.
     WrongModel,
+    /// Git could not sign a commit.
+    Signing,
     /// The disk is full or the repository is gone, so no other step would fare better.
     Storage,
     Other,

@@ -55,6 +55,8 @@ string_enum! {
         /// `--ask` pauses a prompt loop after each round.
         Ask,
         Conflict,
+        /// A commit could not be signed.
+        Signing,
     }
 }
 
@@ -166,6 +168,15 @@ impl History {
         self.rounds.iter().rfind(is_finished).map_or(0, |round| round.number)
     }
 
+    /// The tests that fail both on the branch and on its base.
+    pub fn old_failures(&self) -> &[String] {
+        let listed = self.notes.iter().find_map(|note| match note {
+            Note::OldFailures { tests } => Some(tests.as_slice()),
+            _ => None,
+        });
+        listed.unwrap_or_default()
+    }
+
     pub fn note(&mut self, note: Note) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -205,7 +216,14 @@ impl History {
 }
 
 string_enum! {
-    pub enum CheckStatus { Pending, Unchecked, Passed, Flaky, Failed }
+    pub enum CheckStatus {
+        Pending,
+        /// There is no check, or it fails in a way that may hide a new failure.
+        Unchecked,
+        Passed, Flaky, Failed,
+        /// Only tests fail that fail on the base too.
+        NoNewFailures,
+    }
 }
 
 /// The existing tests, and the test runner's configuration, that the loop's work has edited.

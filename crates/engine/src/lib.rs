@@ -47,7 +47,7 @@ pub use control::{
     CHECKPOINT_VERSION, Commands, DEFAULT_LIMIT_WAIT, Hook, Loop, Refusal, SettingsChange, Urgency,
 };
 pub use failure::{Failure, FailureKind};
-pub use fix::{Baseline, Checker, FixConfig, FixRequest, LeftOutByCommit, Mode};
+pub use fix::{Baseline, Checker, FixConfig, FixRequest, Inconclusive, LeftOutByCommit, Mode};
 pub use forecast::{Basis, RESERVED_FIXES, Rate, Rates};
 pub use gate::{Gate, GateDecision, GateVerdict};
 pub use history::{
@@ -60,12 +60,15 @@ pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};
 pub use note::{Changes, FollowingEnd, Note, Topic, Withheld};
 pub use operation::{Operation, PostedComment, PublishOptions, Published, Pushed};
-pub use output::{AgentEdit, Committed, DiffSizes, Output, SourceFile, StepResult, TestEdits};
+pub use output::{
+    AgentEdit, Cause, CommandRun, Committed, DiffSizes, FailedTests, Output, SourceFile,
+    StepResult, TestEdits,
+};
 pub use policy::{Maturity, Policy, Threshold};
 pub use prompt::{
-    BLOCKED_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceChanges, NewlyTrusted,
-    PromptConfig, PromptEdit, PromptKind, PromptState, Refresh, Resolution, Turn, Verdict,
-    WorkResult, WorkSnapshot,
+    BLOCKED_MARKER, COMMIT_MARKER, CommandResult, DONE_MARKER, GuardedKind, InPlaceChanges,
+    NewlyTrusted, PromptConfig, PromptEdit, PromptKind, PromptState, Refresh, Resolution, Turn,
+    Verdict, WorkResult, WorkSnapshot, commit_subject,
 };
 pub use reason::{QueueProblem, Reason, RoundLimit, Spend};
 pub use review::{
@@ -74,7 +77,7 @@ pub use review::{
 pub use rules::Rule;
 pub use step::{Action, BranchMove, DiffRange, FailedTry, Job, Step, StepKey};
 pub use tamper::{Content, EditedFile, Script, TamperGuard};
-pub use text::{clip, count};
+pub use text::{clip, count, some_of};
 
 /// Wall-clock time in Unix seconds.
 pub type Time = i64;

@@ -28,6 +28,8 @@ pub struct Limits {
     pub daily_cost: Usd,
     pub daily_rounds_per_branch: u32,
     pub concurrent_runs: u32,
+    /// In one repository.
+    pub concurrent_checks: u32,
     /// No run starts once the agent has used more than this percentage of its subscription's
     /// current usage limit.
     pub max_window_percent: u32,
@@ -55,6 +57,7 @@ impl Default for Limits {
             daily_cost: Usd::from_cents(5000),
             daily_rounds_per_branch: 20,
             concurrent_runs: 8,
+            concurrent_checks: 1,
             max_window_percent: 90,
         }
     }

@@ -156,6 +156,11 @@ pub(crate) trait Machine {
         None
     }
 
+    /// Sets the message of the commit that [`Self::commit_action`] makes next.
+    fn set_commit_message(&mut self, _: &History, _message: String) -> Result<(), Refusal> {
+        Err(Refusal::AlreadyCommitted)
+    }
+
     /// The next step in committing the head with the user's identity and hooks. `None` unless the
     /// head is one of rlctl's internal snapshot commits.
     fn commit_action(&self, _: &History) -> Option<Action> {

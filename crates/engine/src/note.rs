@@ -3,8 +3,8 @@
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::text::join;
-use crate::{Failure, FindingId, Hook, Outcome, Role, Sha, clip};
+use crate::text::{join, some_of};
+use crate::{Failure, FindingId, Hook, Inconclusive, Outcome, Role, Sha, clip};
 
 /// Something that the user should know and that the outcome does not say. `Display` gives its text.
 ///
@@ -47,6 +47,12 @@ pub enum Note {
     // A fix loop.
     #[display("The check is flaky: on {} it failed, then passed.", commit.short())]
     FlakyCheck { commit: Sha },
+    #[display("These tests fail on the base too, and do not count: {}", some_of(tests))]
+    OldFailures { tests: Vec<String> },
+    #[display(
+        "The check fails on the branch and on its base, and {why}. Its output ends:\n{output}"
+    )]
+    CheckInconclusive { why: Inconclusive, output: String },
     #[display("In round {round}, a review by {reviewer} failed: {cause}")]
     ReviewFailed { round: u32, reviewer: String, cause: String },
     #[display("{reviewer} could not check: {limitation}")]
@@ -97,6 +103,7 @@ pub enum Topic {
     Comment,
     AcceptingFixes,
     CatchingUp,
+    FailingBase,
 }
 
 impl Note {
@@ -111,6 +118,7 @@ impl Note {
             Self::CommentFailed { .. } => Some(Topic::Comment),
             Self::FixNotAccepted { .. } => Some(Topic::AcceptingFixes),
             Self::CaughtUp { .. } => Some(Topic::CatchingUp),
+            Self::OldFailures { .. } | Self::CheckInconclusive { .. } => Some(Topic::FailingBase),
             Self::Migrated { topic, .. } => Some(*topic),
             _ => None,
         }
@@ -157,6 +165,8 @@ pub enum Withheld {
     BadOutcome(Outcome),
     #[display("they have not passed the check")]
     CheckNotPassed,
+    #[display("the check cannot tell whether they break a test")]
+    CheckInconclusive,
     #[display("no complete review has seen them all")]
     NotReviewed,
     #[display("the check passes only thanks to the edits to {}", clip(&_0.join(", "), 1000))]

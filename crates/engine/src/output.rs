@@ -1,14 +1,14 @@
 //! What comes back from a step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BranchMove, CatchUp, CheckStatus, CommandResult, Cost, Edit, EditedTests, Failure, FailureKind,
-    FileChange, LeftOut, Lines, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey,
-    Triage, Verification, WorkResult, WorkSnapshot, clip,
+    BranchMove, CatchUp, CheckStatus, Cost, Edit, EditedTests, Failure, FailureKind, FileChange,
+    LeftOut, Lines, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey, Triage,
+    Verification, WorkResult, WorkSnapshot, clip,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,10 +39,7 @@ pub enum Output {
     },
     Verification(Verification),
     /// The result of `setup` or the check.
-    Ran {
-        passed: bool,
-        output: String,
-    },
+    Ran(CommandRun),
     Committed(Committed),
     DiffSizes(DiffSizes),
     /// By path. A path that names no readable text file is absent.
@@ -55,13 +52,44 @@ pub enum Output {
     Done,
 }
 
+/// One run of `setup` or the check.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CommandRun {
+    pub passed: bool,
+    /// Its last lines.
+    pub output: String,
+    /// Why it failed, if it did.
+    pub cause: Cause,
+}
+
+/// Why `setup` or the check failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Cause {
+    #[default]
+    Unknown,
+    TimedOut,
+    /// The shell could not find or start a program.
+    NotFound,
+    /// These tests failed, and nothing else is known to have gone wrong.
+    Tests(FailedTests),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedTests {
+    pub names: BTreeSet<String>,
+    /// How many tests passed or failed, or 0 if that is not known.
+    pub ran: u32,
+    /// The tests that come after a failure did not run.
+    pub stopped_early: bool,
+}
+
 /// Reads the result of `setup` or the check. An error means that the command could not be run, not
 /// that the code is broken.
-pub(crate) fn command_result(output: Result<Output, Failure>) -> Result<CommandResult, Failure> {
+pub(crate) fn command_result(output: Result<Output, Failure>) -> Result<CommandRun, Failure> {
     match output {
-        Ok(Output::Ran { passed, output }) => Ok(CommandResult { passed, output }),
+        Ok(Output::Ran(run)) => Ok(run),
         Err(failure) if failure.kind == FailureKind::TimedOut => {
-            Ok(CommandResult { passed: false, output: failure.message })
+            Ok(CommandRun { passed: false, output: failure.message, cause: Cause::TimedOut })
         }
         Err(failure) => Err(failure),
         Ok(_) => Err(Failure::new(FailureKind::Other, "a command gave no result")),

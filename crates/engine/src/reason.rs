@@ -60,10 +60,10 @@ pub enum Reason {
     WaitingForSlot { concurrent_runs: u32 },
 
     // A fix loop.
-    #[display("the check fails on the branch and on its base:\n{output}")]
-    CheckFailsOnBase { output: String },
-    #[display("setup fails on the branch's base, and the check fails on the branch:\n{output}")]
-    SetupFailsOnBase { output: String },
+    #[display("the check needs a program that cannot be found or started:\n{output}")]
+    CheckCannotRun { output: String },
+    #[display("the check did not finish in time:\n{output}")]
+    CheckTimedOut { output: String },
     #[display(
         "the loop reached {cap}, and commit {} has had only {reviews} of the {} that it needs",
         commit.short(),
@@ -144,7 +144,7 @@ pub enum Reason {
     #[display("the agent is blocked: {cause}")]
     AgentBlocked { cause: String },
     /// `cause` is why the last round did not count as done.
-    #[display("{rounds} rounds in a row changed nothing{}", with_prefix("; ", cause.as_ref()))]
+    #[display("{rounds} rounds in a row changed nothing, or only went back to earlier files{}", with_prefix("; ", cause.as_ref()))]
     NoProgress { rounds: u32, cause: Option<String> },
     /// The agent edited the check's scripts or tests, and those edits have been neither reverted
     /// nor accepted.
@@ -208,6 +208,8 @@ pub enum RoundLimit {
 pub enum QueueProblem {
     #[display("and the agent edited {_0}, which the check runs")]
     ScriptsEdited(String),
+    #[display("and setup fails")]
+    SetupFails,
     #[display("and the check fails")]
     CheckFails,
     #[display("but the last round was cut short")]
@@ -226,7 +228,7 @@ fn caveats(files_left_out: usize, is_checked: bool) -> String {
         text += &format!("; {} not reviewed", count(files_left_out, "file"));
     }
     if !is_checked {
-        text += " (no check was run)";
+        text += " (unchecked)";
     }
     text
 }

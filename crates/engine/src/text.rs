@@ -53,3 +53,14 @@ pub(crate) fn last_lines(output: &str) -> String {
     lines.reverse();
     lines.into_iter().map(|line| clip(line, 200)).collect::<Vec<_>>().join("\n")
 }
+
+/// The first of `names` with commas between them, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 20;
+
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| clip(name, 200)).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => join(&shown),
+        more => format!("{} and {more} more", join(&shown)),
+    }
+}

@@ -155,6 +155,8 @@ impl Report {
             CheckStatus::Passed => "passed",
             CheckStatus::Flaky => "is flaky: it failed, then passed",
             CheckStatus::Failed => "fails",
+            CheckStatus::NoNewFailures => "fails only in tests that fail on the base too",
+            CheckStatus::Unchecked => "fails on the base too, so the result is unchecked",
             _ => "has not run",
         };
         match &summary.plan.check {
@@ -257,6 +259,7 @@ impl Report {
 pub fn effect_of_test_edits(edited: &EditedTests) -> &'static str {
     match edited.check_without_edits {
         CheckStatus::Passed | CheckStatus::Flaky => "The check also passes without these edits.",
+        CheckStatus::NoNewFailures => "The check has no new failures without these edits either.",
         CheckStatus::Failed => "The check passes only with these edits, so read them.",
         _ => "The check has not run without these edits.",
     }

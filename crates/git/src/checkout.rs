@@ -107,6 +107,26 @@ impl Checkout {
         snapshot::ignored(&ScratchIndex::copy(workdir, &workdir.index())?)
     }
 
+    /// The ignored files and folders that also match `patterns`, which are as in `.gitignore`.
+    pub fn ignored_matching(&self, patterns: &str) -> Result<Vec<String>> {
+        let Some(workdir) = &self.workdir else { return Ok(Vec::new()) };
+        let folder = workdir.git.temp_dir()?;
+        let file = folder.path().join("patterns");
+        files::replace(&file, patterns.as_bytes())?;
+        let list = workdir.command("ls-files").args(["-z", "--others", "--ignored", "--directory"]);
+        let matching = list.arg("--exclude-from").arg(&file).run()?;
+        let check = workdir.command("check-ignore").env("GIT_LITERAL_PATHSPECS", "0");
+        let ignored = check.args(["-z", "--stdin"]).input(matching).run_optional()?;
+        let ignored = ignored.unwrap_or_default();
+        let mut paths: Vec<String> = Vec::new();
+        for path in records(&ignored).map(text) {
+            if paths.last().is_none_or(|folder| !Path::new(&path).starts_with(folder)) {
+                paths.push(path.trim_end_matches('/').into());
+            }
+        }
+        Ok(paths)
+    }
+
     /// Fails with [`Error::NoIdentity`] if git would not know whom to name in a commit.
     pub fn can_commit(&self) -> Result<()> {
         for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {

@@ -32,6 +32,9 @@ const PLUMBING_CONFIG: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.warnAmbiguousRefs=false",
     "i18n.logOutputEncoding=UTF-8",
+    // Git LFS finds no server, so a file that the user has not downloaded stays a pointer.
+    "lfs.skipDownloadErrors=true",
+    "lfs.url=file:///dev/null",
     "submodule.recurse=false",
     // Otherwise git may take an edited file for an unchanged one, or refuse to read it.
     "core.checkStat=default",

@@ -85,6 +85,11 @@ impl Repo {
         })
     }
 
+    /// The branch on whose behalf commits are made.
+    pub(crate) fn user_branch_name(&self) -> Option<&str> {
+        self.user_branch.as_ref()?.branch.as_deref()
+    }
+
     pub(crate) fn commit_settings(&self) -> Result<CommitSettings> {
         let user_branch =
             self.user_branch.as_deref().filter(|user_branch| user_branch.git_dir.is_dir());
@@ -97,8 +102,7 @@ impl Repo {
             Ok(records(&found).map(|record| text(&record.replacen("\n", "=", 1))).collect())
         };
         let mut settings = read(git_dir)?;
-        let branch =
-            self.user_branch.as_ref().and_then(|user_branch| user_branch.branch.as_deref());
+        let branch = self.user_branch_name();
         let branch =
             branch.filter(|_| settings.iter().any(|setting| setting.starts_with(ON_BRANCH)));
         let temp_git_dir =

@@ -73,7 +73,11 @@ impl Repo {
 
 impl Checkout {
     /// Stages every change, and returns the `git commit` to run. `None` if nothing has changed.
-    pub fn commit_all(&self, message_file: &Path) -> Result<Option<CommitCommand>> {
+    pub fn commit_all(
+        &self,
+        message_file: &Path,
+        trace_file: &Path,
+    ) -> Result<Option<CommitCommand>> {
         let workdir = self.workdir()?;
         if self.uncommitted()?.is_empty() {
             return Ok(None);
@@ -84,6 +88,7 @@ impl Checkout {
         let args = ["-C", &root, "commit", "--quiet", "--cleanup=whitespace", "--file", &file];
         let mut env = Env::clone(&workdir.git.env);
         env.remove("GPG_TTY");
+        crate::commit_trace::record(&mut env, trace_file);
         let program = workdir.git.program.clone();
         let args = args.map(Into::into).into();
         Ok(Some(CommitCommand { program, args, env, warnings: Vec::new() }))

@@ -16,6 +16,7 @@ mod checkout;
 mod child;
 mod command;
 mod commit_settings;
+mod commit_trace;
 mod continuity;
 mod delivery;
 mod diff;

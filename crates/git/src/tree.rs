@@ -53,6 +53,12 @@ impl Repo {
         (size <= max_bytes).then(read).transpose()
     }
 
+    /// Whether git has found that the repository's file system ignores the case of names.
+    pub fn ignores_case(&self) -> Result<bool> {
+        let config = self.command("config").args(["--type=bool", "core.ignoreCase"]);
+        Ok(config.run_optional()?.is_some_and(|value| line(&value) == b"true"))
+    }
+
     pub(crate) fn ls_tree(&self, args: &[&str]) -> Result<Vec<TreeEntry>> {
         list(self.command("ls-tree"), args)
     }

@@ -109,6 +109,9 @@ sent! {
         pub left_out: Vec<LeftOut>,
         /// Set if the work edits an existing test, or the test runner's configuration.
         pub edited_tests: Option<EditedTests>,
+        /// The tests that fail on the base too, and that no fix is blamed for.
+        #[serde(default)]
+        pub old_failures: Vec<String>,
         /// Remarks for the user, such as that the check is flaky.
         pub notes: Vec<String>,
         /// A name for each of `notes`, such as `flaky_check`, in the same order.
@@ -375,6 +378,9 @@ sent! {
         pub discarded: Vec<String>,
         /// The commands that the agent was not allowed to run.
         pub denied: Vec<String>,
+        /// The files that the agent's CLI refused to edit.
+        #[serde(default)]
+        pub denied_edits: Vec<String>,
         /// The result of the check, if it ran.
         pub check: Option<Checked>,
         /// Whether the `evaluate` condition held, if it was tested.
@@ -391,6 +397,9 @@ sent! {
         pub passed: bool,
         /// The last lines of its output.
         pub output: String,
+        /// `setup` failed, so the check did not run, and the output is that of `setup`.
+        #[serde(default)]
+        pub setup_failed: bool,
     }
 
     /// An agent's judgement of an `until` loop's `evaluate` condition.

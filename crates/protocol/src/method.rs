@@ -230,6 +230,8 @@ methods! {
     "loop.apply" Apply(id: LoopId, env: Env) -> Delivered {
         /// Replaces the resource limits of the loop's runs.
         ulimits: Ulimits,
+        /// The message for the commit of a prompt loop's work, in place of the agent's.
+        message: String,
     }
 
     /// Applies the work as `loop.apply` does, then pushes it. The push is never forced.

@@ -154,6 +154,8 @@ open_enum! {
         Ask = "ask",
         /// The work of an `every` loop does not fit on the branch's new tip.
         Conflict = "conflict",
+        /// A commit could not be signed.
+        Signing = "signing",
     }
 }
 
@@ -175,12 +177,14 @@ open_enum! {
     CheckStatus {
         /// The check has not run on it yet.
         Pending = "pending",
-        /// The loop has no check.
+        /// The loop has no check, or its check fails in a way that may hide a new failure.
         Unchecked = "unchecked",
         Passed = "passed",
         /// It failed, then passed.
         Flaky = "flaky",
         Failed = "failed",
+        /// Only tests fail that fail on the base too.
+        NoNewFailures = "no_new_failures",
     }
 }
 

@@ -20,6 +20,7 @@ impl Store {
             _ => Some(&history.head.commit),
         };
         let reviewed_commit = reviewed_commit.map(ToString::to_string);
+        let old_failures = history.old_failures().to_vec();
         let all_fixes = history.all_fixes();
         let findings = history.ledger.iter().cloned();
         let fixes = all_fixes.iter().cloned().enumerate();
@@ -36,6 +37,7 @@ impl Store {
             runs: self.runs(id)?,
             left_out: history.left_out.into_iter().map(wire::left_out).collect(),
             edited_tests: history.edited_tests.map(wire::edited_tests),
+            old_failures,
             notes: history.notes.iter().map(Note::to_string).collect(),
             note_codes: history.notes.iter().map(|note| <&str>::from(note).into()).collect(),
             review: None,

@@ -24,8 +24,8 @@ convert_enums! {
         Converged, Approved, Completed, ChangesRequested, Unresolved, Stalled, RoundCap, CostCap,
         TimeCap, Failed, Unavailable, InvalidReviewEvidence, Cancelled
     }
-    pause: Pause { User, NeedsLogin, CheckBroken, NoProgress, ProtectedPath, AgentBlocked, Ask, Conflict }
-    check_status: CheckStatus { Pending, Unchecked, Passed, Flaky, Failed }
+    pause: Pause { User, NeedsLogin, CheckBroken, NoProgress, ProtectedPath, AgentBlocked, Ask, Conflict, Signing }
+    check_status: CheckStatus { Pending, Unchecked, Passed, Flaky, Failed, NoNewFailures }
     verdict: Verdict { Done, NotDone, Rejected, Blocked, Failed }
     role: Role { Review, Triage, Verify, Ask, Fix, Reproduce, Work }
     severity: Severity { Info, Low, Medium, High, Critical }
@@ -142,13 +142,19 @@ fn turn(turn: Turn) -> protocol::Turn {
         users_files,
         discarded,
         denied,
+        denied_edits,
+        commit_subject: _,
         check,
         evaluation,
         verdict,
         reason,
         was_withdrawn: _,
     } = turn;
-    let checked = |engine::CommandResult { passed, output }| parts::Checked { passed, output };
+    let checked = |engine::CommandResult { passed, output, is_of_setup }| parts::Checked {
+        passed,
+        output,
+        setup_failed: is_of_setup,
+    };
     let evaluated = |engine::Verification { passed, reason }| parts::Evaluation { passed, reason };
     protocol::Turn::from(parts::Turn {
         prompt,
@@ -158,6 +164,7 @@ fn turn(turn: Turn) -> protocol::Turn {
         users_files,
         discarded,
         denied,
+        denied_edits,
         check: check.map(checked).map(Into::into),
         evaluation: evaluation.map(evaluated).map(Into::into),
         verdict: verdict.map(self::verdict),

@@ -71,7 +71,8 @@ pub(crate) fn dotnet(output: &str) -> Option<TestRun> {
     let summaries = summaries(pattern!(r"^(?:Passed|Failed)! +- (Failed: .*)"), output)?;
     let failed = names(pattern!(r"^  Failed (.+) \[[^\[]*s\]$"), output);
     let failures = sum(pattern!(r"Failed: +(\d+)"), &summaries);
-    let mut run = TestRun::new(failed, failures, sum(pattern!(r"(?:Failed|Passed): +(\d+)"), &summaries));
+    let mut run =
+        TestRun::new(failed, failures, sum(pattern!(r"(?:Failed|Passed): +(\d+)"), &summaries));
     run.has_unnamed_failure |= output.contains("Test Run Aborted");
     Some(run)
 }

@@ -49,6 +49,8 @@ pub struct TestRun {
 /// Reads a command's output, and the XML files that it wrote. `None` if no runner is recognised.
 pub fn read(output: &str, xml_files: &[String]) -> Option<TestRun> {
     let output = console::strip_ansi_codes(output).replace("\r\n", "\n");
+    // In a workspace, pnpm starts each line with the package's folder.
+    let output = pattern!(r"^\S+ test: ?").replace_all(&output, "");
     let printed = RUNNERS.iter().filter_map(|runner| runner(&output)).reduce(TestRun::and);
     let reported = xml_files.iter().filter_map(|xml| junit::read(xml)).reduce(TestRun::and);
     let mut run = match (printed, reported) {

@@ -20,6 +20,7 @@ pub(crate) fn pytest(output: &str) -> Option<TestRun> {
 pub(crate) fn unittest(output: &str) -> Option<TestRun> {
     let summaries = summaries(pattern!(r"^(Ran \d+ tests? in .*\n\n(?:OK|FAILED).*)"), output)?;
     let failed = names(pattern!(r"^=+\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (.+)"), output);
-    let failures = sum(pattern!(r"(?:\(|, )(?:failures|errors|unexpected successes)=(\d+)"), &summaries);
+    let failures =
+        sum(pattern!(r"(?:\(|, )(?:failures|errors|unexpected successes)=(\d+)"), &summaries);
     Some(TestRun::new(failed, failures, sum(pattern!(r"^Ran (\d+)"), &summaries)))
 }

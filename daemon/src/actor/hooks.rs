@@ -10,9 +10,10 @@ use rlctl_engine::{Hook, State, StepKey, clip};
 use rlctl_process::{self as process, End, Exit, Launched, RunDir, Shim};
 
 use super::Actor;
+use crate::check::{shell, tail};
 use crate::environment::base_run_env;
 use crate::error::At;
-use crate::step::{StepEvent, shell, tail};
+use crate::step::StepEvent;
 use crate::{Result, SHIM_ARGUMENT, blocking};
 
 const OUTPUT_LIMIT: u64 = 1 << 20;

@@ -34,6 +34,8 @@ pub(crate) enum Request {
     Attach(Env, oneshot::Sender<method::Attachment>),
     /// If the request has no resource limits, the loop keeps its own.
     Operation(Operation, Env, Option<Ulimits>),
+    /// The message for the commit that the next `apply` makes.
+    CommitMessage(String),
     Dismiss(FindingId, String),
     /// Dismisses a finding of a one-shot review.
     DismissOutside(OutsideFinding, String),
@@ -133,6 +135,11 @@ impl Actor {
             }
             Request::Steer(text) => {
                 self.engine.steer(text).map_err(|refusal| refused("steer", id, refusal))?
+            }
+            Request::CommitMessage(message) => {
+                let result = self.engine.set_commit_message(message);
+                let hint = "leave out `-m`";
+                result.map_err(|refusal| refused("apply", id, refusal).hint(hint))?;
             }
             Request::Dismiss(finding, why) => {
                 let result = self.engine.dismiss(finding, &why);
@@ -321,13 +328,16 @@ impl Actor {
         let limits = spec.settings.limits.clone();
         let old = &self.context.spec.settings;
         let new = &spec.settings;
-        let commands = Commands { has_setup: new.setup.is_some(), has_check: new.check.is_some() };
+        let commands = Commands { has_setup: new.has_setup(), has_check: new.has_check() };
         let change = SettingsChange {
             rounds_left_today: self
                 .daemon
                 .rounds_left_today(&spec.target.ledger(), &limits)
                 .await?,
-            commands: (old.setup != new.setup || old.check != new.check).then_some(commands),
+            commands: (old.setup != new.setup
+                || old.check != new.check
+                || old.packages != new.packages)
+                .then_some(commands),
             limits,
         };
         let mut engine = self.engine.clone();

@@ -14,7 +14,7 @@ use rlctl_protocol::{Env, NESTED_VARIABLE, Ulimits};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::toolchains::virtualenv_hint;
-use self::toolchains::{python_roots, shares_cargo_output};
+use self::toolchains::{python_roots, shares_cargo_output, tool_variables};
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -148,11 +148,16 @@ impl RunLocation<'_> {
 
         let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
         set("PWD", &worktree);
-        // Python would reuse a cached file if an edit kept the source's size and fell in the same
-        // second.
-        set("PYTHONDONTWRITEBYTECODE", "1");
-        // Otherwise `pip install -e .` would point the user's own installation at the worktree.
-        set("PIP_REQUIRE_VIRTUALENV", "1");
+        for (name, value) in tool_variables(caller, &worktree) {
+            set(name, &value);
+        }
+        // mise refuses a config that the user has not trusted, since that can run commands.
+        let mise_list = match permission {
+            RunPermission::MayRunBranchCode => "MISE_TRUSTED_CONFIG_PATHS",
+            RunPermission::ReadOnly => "MISE_IGNORED_CONFIG_PATHS",
+        };
+        let listed = caller.get(mise_list).map_or(String::new(), |paths| format!("{paths}:"));
+        set(mise_list, &(listed + &worktree));
         if shares_cargo_output(caller, self.worktree) {
             // Cargo compares timestamps, so with a shared folder it could reuse another checkout's
             // build.
@@ -191,9 +196,21 @@ impl RunLocation<'_> {
 pub(crate) fn base_run_env(caller: &Env, base: &str, cwd: &Path) -> Env {
     let mut env = caller.clone();
     env.retain(|name, _| !rlctl_git::is_local_env_var(name) && !FORGE_TOKENS.contains(&&**name));
-    let own = [(NESTED_VARIABLE, "1"), ("RLCTL_BASE", base), ("PWD", &cwd.to_string_lossy())];
+    let own = [
+        (NESTED_VARIABLE, "1"),
+        ("RLCTL_BASE", base),
+        ("PWD", &cwd.to_string_lossy()),
+        // In the user's folder, a run's `git status` would lock the index against their own git.
+        ("GIT_OPTIONAL_LOCKS", "0"),
+    ];
     env.extend(own.map(|(name, value)| (name.into(), value.into())));
     env
+}
+
+/// Without this, many test scripts watch for changes and never end. Commits do not get it, since
+/// some hooks skip themselves in CI.
+pub(crate) fn set_ci(env: &mut Env) {
+    env.entry("CI".into()).or_insert_with(|| "1".into());
 }
 
 /// Replaces `from` wherever it stands as a whole path or as the start of one.

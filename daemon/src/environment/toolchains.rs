@@ -1,4 +1,4 @@
-//! How Python and cargo could reach the user's checkout from a worktree.
+//! How Python's tools and cargo could reach the user's own files from a worktree.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -48,9 +48,32 @@ pub(crate) fn virtualenv_hint(caller: &Env, has_setup: bool, output: &str) -> Op
         return None;
     };
     Some(format!(
-        "\nrlctl: {cause}; create one in the worktree, for example with \
+        "{cause}; create one in the worktree, for example with \
          `--setup 'python3 -m venv .venv && .venv/bin/pip install -e .'`"
     ))
+}
+
+/// Variables that keep tools from tying anything outside the worktree to it.
+pub(super) fn tool_variables(caller: &Env, worktree: &str) -> Vec<(&'static str, String)> {
+    let mut variables = vec![
+        // These tools would keep a virtualenv in the user's home for each worktree, for ever.
+        ("HATCH_DATA_DIR", format!("{worktree}/.hatch")),
+        ("PDM_VENV_IN_PROJECT", "1".into()),
+        ("PIPENV_VENV_IN_PROJECT", "1".into()),
+        ("POETRY_VIRTUALENVS_IN_PROJECT", "true".into()),
+        // Otherwise these would install the worktree into the user's own Python.
+        ("PDM_USE_VENV", "1".into()),
+        ("PIP_REQUIRE_VIRTUALENV", "1".into()),
+        ("POETRY_VIRTUALENVS_CREATE", "true".into()),
+        // Python would reuse a cached file if an edit kept the source's size and fell in the same
+        // second.
+        ("PYTHONDONTWRITEBYTECODE", "1".into()),
+    ];
+    // Poetry and PDM install into an active conda environment, unless it has this name.
+    if caller.contains_key("CONDA_DEFAULT_ENV") {
+        variables.push(("CONDA_DEFAULT_ENV", "base".into()));
+    }
+    variables
 }
 
 pub(super) fn shares_cargo_output(env: &Env, worktree: &Path) -> bool {

@@ -47,8 +47,12 @@ pub(super) fn module(daemon: Arc<Daemon>) -> Result<RpcModule<Daemon>, RegisterM
     module.add(|daemon, call: method::Detach| {
         act(daemon, call.id, Request::Operation(Operation::Detach, call.env, None))
     })?;
-    module.add(|daemon, call: method::Apply| {
-        deliver(daemon, call.id, Operation::Apply, call.env, call.ulimits)
+    module.add(async |daemon: Arc<Daemon>, call: method::Apply| {
+        if let Some(message) = &call.message {
+            let message = start::validate_text("commit message", message)?;
+            act(daemon.clone(), call.id, Request::CommitMessage(message)).await?;
+        }
+        deliver(daemon, call.id, Operation::Apply, call.env, call.ulimits).await
     })?;
     module.add(|daemon, call: method::Undo| {
         deliver(daemon, call.id, Operation::Undo, call.env, None)

@@ -15,7 +15,8 @@ use crate::spec::{FixSettings, KindSettings, Spec};
 use crate::{Error, Result};
 
 /// The limits that a resumed loop reads again from the user's config.
-const CONFIG_KEYS: [&str; 5] = [
+const CONFIG_KEYS: [&str; 6] = [
+    "limits.concurrent_checks",
     "limits.concurrent_runs",
     "limits.daily_cost",
     "limits.daily_rounds_per_branch",
@@ -58,13 +59,13 @@ pub(crate) fn amend(
     }
     settings.allow.splice(..0, already_allowed);
     match &spec.kind_settings {
-        KindSettings::Fix(FixSettings { mode: Mode::Prove, .. }) if settings.check.is_none() => {
+        KindSettings::Fix(FixSettings { mode: Mode::Prove, .. }) if !settings.has_check() => {
             return Err(Error::invalid(
                 "this loop was started with `--prove`, which needs a check",
             ));
         }
         KindSettings::Prompt(prompt_loop) => {
-            prompt::require_done_signal(&prompt_loop.prompt_kind, settings.check.as_deref())?
+            prompt::require_done_signal(&prompt_loop.prompt_kind, settings.has_check())?
         }
         _ => {}
     }
@@ -75,6 +76,9 @@ pub(crate) fn amend(
         let found = agent.locate(&env).ok();
         *stored = roles::for_storage(agent, found);
     }
+    let packages = spec.settings.packages.iter();
+    let without_check = packages.filter(|(_, package)| package.check.is_none());
+    spec.packages_at_start.extend(without_check.map(|(folder, _)| folder.clone()));
     describe_settings(plan, spec);
     Ok(Environment { ulimits, ..Environment::new(env, &spec.settings)? })
 }

@@ -10,7 +10,7 @@ use rlctl_protocol::{ErrorKind, Plan, Scope};
 use super::pending::{PendingLoop, describe_prompts, describe_settings};
 use super::project::Project;
 use super::requested_code::{RequestedCode, no_base};
-use super::{RoleAssignments, StartRequest};
+use super::{RoleAssignments, StartRequest, letter_case};
 use crate::conventions::Search;
 use crate::diff::Diff;
 use crate::environment::Environment;
@@ -120,6 +120,9 @@ impl<'a> StartContext<'a> {
         plan.files = u32::try_from(diff.paths().len()).unwrap_or(u32::MAX);
         plan.detected_from.clone_from(&project.detected_from);
         plan.warnings = [&code.warnings[..], &project.warnings].concat();
+        if !request.options.in_place {
+            plan.warnings.extend(letter_case::check(&repo, &code.start, request.home.state())?);
+        }
         plan.in_place = request.options.in_place.then(|| request.cwd.to_string_lossy().into());
         let pull = code.pull.as_ref().map(|found| found.add_to_plan(&mut plan, settings));
 
@@ -159,6 +162,10 @@ impl<'a> StartContext<'a> {
         plan.subscription = roles.subscription;
         plan.warnings.extend(roles.warnings);
         let resolved = project.resolved;
+        let packages_at_start = match kind_settings {
+            KindSettings::Prompt(_) => resolved.settings.all_packages(),
+            _ => resolved.settings.packages_for(&diff.paths()),
+        };
         let mut spec = Spec {
             uuid: self.uuid,
             kind_settings,
@@ -170,7 +177,8 @@ impl<'a> StartContext<'a> {
             requirements: Vec::new(),
             options: request.given_options.clone(),
             pull: self.pull,
-            lacks_check: !resolved.is_set("check"),
+            lacks_check: !resolved.has_command("check"),
+            packages_at_start,
             is_ahead: false,
             list_rates: Rates::new(),
             rates: Rates::new(),

@@ -12,6 +12,7 @@ use super::documents::Documents;
 use super::handover::{EarlierLoops, Requests};
 use super::pending::PendingLoop;
 use super::{RoleAssignments, StartRequest, pull};
+use crate::check::WorkingCheck;
 use crate::spec::{FixSettings, KindSettings};
 use crate::{Error, Result, caller, in_parallel};
 
@@ -65,6 +66,12 @@ pub(super) fn prepare(
         catches_up: is_on_local_branch && !is_pinned,
         only_requested,
         real_reviews: 0,
+        reviews_beside_check: WorkingCheck::new(
+            request.home.state(),
+            &context.target.git_dir,
+            context.settings(),
+        )
+        .is_known(),
     });
     let mut pending = context.into_pending(kind_settings, roles)?;
     pending.spec.requirements = requirements;
@@ -76,7 +83,7 @@ pub(super) fn prepare(
 fn mode(options: &FixOptions, settings: &Settings) -> Result<Mode> {
     match (options.no_fix == Some(true), options.prove == Some(true)) {
         (true, true) => Err(Error::invalid("`prove` cannot be combined with `no_fix`")),
-        (_, true) if settings.check.is_none() => {
+        (_, true) if !settings.has_check() => {
             Err(Error::invalid("`prove` needs a check, and none is set")
                 .hint("name one with `--check`"))
         }

@@ -7,6 +7,7 @@ mod fix;
 mod forecast;
 mod handover;
 mod ledger;
+mod letter_case;
 mod pending;
 mod project;
 mod prompt;

@@ -1,6 +1,6 @@
 //! A loop that is ready to be stored, and the plan that describes it to the user.
 
-use rlctl_config::{Settings, format_duration};
+use rlctl_config::{Settings, as_one_command, format_duration};
 use rlctl_engine::{History, Ledger, Limits, PromptKind, PromptState, clip};
 use rlctl_git::{Commit, Repo};
 use rlctl_protocol::Plan;
@@ -126,8 +126,8 @@ impl PendingLoop {
 /// The parts of the plan that come from the settings.
 pub(crate) fn describe_settings(plan: &mut Plan, spec: &Spec) {
     let settings = &spec.settings;
-    plan.setup.clone_from(&settings.setup);
-    plan.check.clone_from(&settings.check);
+    plan.setup = as_one_command(&settings.setups(&spec.packages_at_start));
+    plan.check = as_one_command(&settings.checks(&spec.packages_at_start));
     plan.apply =
         settings.deliver != rlctl_config::Deliver::Keep && spec.fetched_pull_request().is_none();
     plan.push = spec.publish_options().push;

@@ -1,15 +1,18 @@
 //! Resolves the settings for one change. The project's layer is read from the base, so that a
 //! change cannot edit the rules for its own review.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use rlctl_config::{
-    Detected, Guidelines, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Resolved, resolve,
+    Detected, Guidelines, Layer, Origin, PROJECT_CONFIG, PROJECT_GUIDELINES, Resolved, decode,
+    is_in_cache, resolve,
 };
 use rlctl_engine::Sha;
-use rlctl_git::{Base, Checkout};
+use rlctl_git::{Base, Checkout, Git};
+use rlctl_protocol::{Env, Kind};
 
 use super::StartRequest;
 use super::requested_code::RequestedCode;
@@ -19,6 +22,8 @@ use crate::{Error, Result};
 
 /// For the config and the guidelines.
 const MAX_FILE_BYTES: usize = 128 << 10;
+/// Names ignored files to copy into a new worktree, in the syntax of `.gitignore`.
+const WORKTREE_INCLUDE: &str = ".worktreeinclude";
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
@@ -28,6 +33,8 @@ pub struct Project {
     pub guidelines: String,
     /// The file from which a command in use was guessed.
     pub detected_from: Option<String>,
+    /// What `.worktreeinclude` has added to `copy`.
+    pub included: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -95,21 +102,31 @@ impl Project {
         layers.extend(guidelines.as_ref().map(Guidelines::layer));
         let mut resolved = request.resolve(layers.clone())?;
         let mut detected_from = None;
-        if !(resolved.is_set("check") && resolved.is_set("setup")) {
+        if !(resolved.has_command("check") && resolved.has_command("setup")) {
             let mut detected = Self::detect(checkout, &code.start)?;
-            if request.is_prompt_loop() {
-                // A detected check is only a guess, which must not decide when a prompt loop's work
-                // is done.
+            // The packages' commands are guessed together, since a check needs its own setup.
+            if resolved.has_command("check") || request.is_prompt_loop() {
+                detected.packages.clear();
+                // A prompt loop takes no guessed check, which must not decide when its work is done.
                 detected.check = None;
             }
             resolved = request.resolve([detected.layer()].into_iter().chain(layers))?;
             let is_guess = |value: &rlctl_config::Value| {
-                value.origin == Origin::Detected && value.key != "copy"
+                value.origin == Origin::Detected && !["copy", "siblings"].contains(&&*value.key)
             };
             detected_from = resolved.values.iter().any(is_guess).then_some(detected.why);
         }
+        let mut included = Vec::new();
+        if request.kind != Kind::Review
+            && let Some(patterns) = files.read(WORKTREE_INCLUDE)?
+        {
+            included =
+                included_files(checkout, &request.env, &decode(WORKTREE_INCLUDE, &patterns)?)?;
+            included.retain(|path| !resolved.settings.copy.contains(path));
+            resolved.settings.copy.extend_from_slice(&included);
+        }
         let guidelines = guidelines.map(|guidelines| guidelines.text).unwrap_or_default();
-        Ok(Self { resolved, base, guidelines, detected_from, warnings: files.warnings })
+        Ok(Self { resolved, base, guidelines, detected_from, included, warnings: files.warnings })
     }
 
     /// For a folder with no repository, whose `.review-loop/` is taken as it is.
@@ -125,6 +142,7 @@ impl Project {
             base: Err(Error::invalid("there is no repository")),
             guidelines: guidelines.map(|guidelines| guidelines.text).unwrap_or_default(),
             detected_from: None,
+            included: Vec::new(),
             warnings: Vec::new(),
         })
     }
@@ -137,6 +155,17 @@ impl Project {
         let read = |path: &str| repo.read_file(at, path, MAX_MANIFEST_BYTES).ok().flatten();
         Ok(rlctl_config::detect(&read, &files, &ignored))
     }
+}
+
+/// The ignored files that match `patterns`, in the user's checkout or in the main worktree.
+fn included_files(checkout: &Checkout, env: &Env, patterns: &str) -> Result<Vec<String>> {
+    let mut paths = BTreeSet::from_iter(checkout.ignored_matching(patterns)?);
+    let main_root = checkout.repo.main_worktree();
+    if main_root != checkout.root && main_root.join(".git").exists() {
+        paths.extend(Git::new(env)?.discover(main_root)?.ignored_matching(patterns)?);
+    }
+    // A pattern such as `.env` also matches in the packages under `node_modules`.
+    Ok(paths.into_iter().filter(|path| !is_in_cache(path)).collect())
 }
 
 /// The guidelines that the caller names, or else the project's `own`.
@@ -160,7 +189,7 @@ fn project_layer(file: Option<Vec<u8>>) -> Result<Layer> {
     Ok(Layer::project(PROJECT_CONFIG, &file.unwrap_or_default())?)
 }
 
-/// Reads the files of `.review-loop/`.
+/// Reads the files by which a project configures rlctl.
 struct Files<'a> {
     checkout: &'a Checkout,
     code: &'a RequestedCode,

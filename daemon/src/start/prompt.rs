@@ -32,7 +32,7 @@ pub(super) fn prepare(
         let warning = format!("the queue is longer than its cap of {rounds}; see `--max-rounds`");
         context.plan.warnings.push(warning);
     }
-    require_done_signal(&prompt_kind, context.settings().check.as_deref())?;
+    require_done_signal(&prompt_kind, context.settings().has_check())?;
 
     let is_evaluated = matches!(&prompt_kind, PromptKind::Until { criteria: Some(_) });
     let roles: &[Role] = if is_evaluated { &[Role::Work, Role::Verify] } else { &[Role::Work] };
@@ -79,8 +79,8 @@ fn start_context(request: &StartRequest, checkpoint: bool) -> Result<StartContex
     Ok(context)
 }
 
-pub(super) fn require_done_signal(prompt_kind: &PromptKind, check: Option<&str>) -> Result<()> {
-    if check.is_some() || !matches!(prompt_kind, PromptKind::Until { criteria: None }) {
+pub(super) fn require_done_signal(prompt_kind: &PromptKind, has_check: bool) -> Result<()> {
+    if has_check || !matches!(prompt_kind, PromptKind::Until { criteria: None }) {
         return Ok(());
     }
     let hint = "give `--check CMD`, `--evaluate CRITERIA` or both";

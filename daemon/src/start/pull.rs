@@ -168,10 +168,10 @@ fn why_base(pull: &Pull) -> String {
 impl FoundPull {
     /// Describes the pull request in `plan`, and returns what the loop stores of it.
     pub fn add_to_plan(&self, plan: &mut Plan, settings: &Settings) -> PullRequest {
-        let what_runs = match (&settings.setup, &settings.check) {
-            (Some(_), Some(_)) => Some("`setup` and the check run"),
-            (Some(_), None) => Some("`setup` runs"),
-            (None, check) => check.as_ref().map(|_| "the check runs"),
+        let what_runs = match (settings.has_setup(), settings.has_check()) {
+            (true, true) => Some("`setup` and the check run"),
+            (true, false) => Some("`setup` runs"),
+            (false, has_check) => has_check.then_some("the check runs"),
         };
         if self.is_foreign
             && let Some(what_runs) = what_runs

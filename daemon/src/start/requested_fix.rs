@@ -215,9 +215,22 @@ fn repeat_options(source: &EarlierLoop, checkout: &Checkout) -> Result<(PathBuf,
     options.retain(|name, _| !DROPPED_OPTIONS.contains(&name.as_str()));
     let mut options = Value::Object(options);
     if spec.kind() == Kind::Fix {
-        // `resume` and `edit` may have replaced these.
-        for (name, line) in [("check", &spec.settings.check), ("setup", &spec.settings.setup)] {
-            if let Some(line) = line {
+        // `resume` and `edit` may have replaced these, unless the packages still have theirs.
+        let packages = spec.settings.packages.values();
+        let commands = [
+            (
+                "check",
+                &spec.settings.check,
+                packages.clone().any(|package| package.check.is_some()),
+            ),
+            (
+                "setup",
+                &spec.settings.setup,
+                packages.clone().any(|package| package.setup.is_some()),
+            ),
+        ];
+        for (name, line, is_in_packages) in commands {
+            if let Some(line) = line.as_ref().filter(|_| !is_in_packages) {
                 options[name] = json!(Command::Line(line.clone()));
             }
         }

@@ -3,15 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlctl_agents::{Invocation, Request};
+use rlctl_agents::{Invocation, Report, Request};
+use rlctl_config::{as_one_command, test_runners};
 use rlctl_engine::{
     Action, AgentEdit, Answer, Claim, Edit, EditStatus, Failure, FailureKind, Job, Output, Review,
-    Sha, Usd, clip,
+    Role, Sha, Usd, clip, some_of,
 };
 use rlctl_process::{End, Spec};
 
 use super::run::{Launch, RunEnding};
-use super::{OUTPUT_LIMIT, StepRunner, StepTask, cache, inspect, meter, prompt, snapshot};
+use super::{StepRunner, StepTask, cache, inspect, meter, prompt, snapshot};
+use crate::check::OUTPUT_LIMIT;
 use crate::environment::RunPermission;
 use crate::error::At;
 use crate::workspace::Access;
@@ -44,6 +46,9 @@ impl StepRunner {
             let mut report =
                 meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run)?;
             secrets::redact_report(task.context.secrets(), &mut report, &task.worktree_path());
+            for path in &mut report.denied_edits {
+                *path = relative(path, &task.worktree_path());
+            }
             if let Ok(Answer::Edit(edit @ Edit { status: EditStatus::Done, .. })) =
                 &mut report.answer
             {
@@ -67,21 +72,22 @@ impl StepRunner {
         if is_work {
             return self.finish_work(answer, report).await;
         }
-        if let Some(denied) = report.denied.first().filter(|_| role.may_edit()) {
-            let denied = clip(denied, 200);
-            self.notes.push(format!(
-                "The {role} agent was denied permission for `{denied}`. Use `--allow` to permit a command."
-            ));
-        }
 
         let task = self.task.clone();
         if role.may_edit() {
+            self.notes.extend(describe_refusals(role, &report));
             // Saved even if the run failed, since the next step resets the worktree.
             let work = blocking(move || snapshot_agent_edit(&task, &at, &job)).await?;
-            return match answer? {
-                Answer::Edit(answer) => Ok(Output::Edit { answer, work, session: report.session }),
-                _ => Err(Error::failed("it gave another role's answer")),
+            let Answer::Edit(mut answer) = answer? else {
+                return Err(Error::failed("it gave another role's answer"));
             };
+            // Another try would be refused in the same way.
+            if work.is_none() && !report.denied_edits.is_empty() {
+                let files = some_of(&report.denied_edits);
+                let summary = format!("its CLI does not let it edit {files}");
+                answer = Edit { status: EditStatus::Cannot, summary };
+            }
+            return Ok(Output::Edit { answer, work, session: report.session });
         }
         if !blocking(move || is_untouched(&task, &at)).await? {
             let message =
@@ -107,6 +113,25 @@ impl StepRunner {
     }
 }
 
+fn describe_refusals(role: Role, report: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !report.denied.is_empty() {
+        let commands: Vec<_> = report.denied.iter().map(|command| format!("`{command}`")).collect();
+        notes.push(format!(
+            "The {role} agent was denied permission for {}. Use `--allow` to permit a command.",
+            commands.join(", ")
+        ));
+    }
+    if !report.denied_edits.is_empty() {
+        notes.push(format!(
+            "The {role} agent's CLI refuses to edit {}. No setting of rlctl permits that, so make \
+             any change there yourself.",
+            report.denied_edits.join(", ")
+        ));
+    }
+    notes
+}
+
 fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
     let StepTask { context, step, .. } = task;
     let settings = &context.spec.settings;
@@ -115,7 +140,8 @@ fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
     let dir = task.dir();
     let worktree = task.worktree_path();
     let finding = job.finding().and_then(|id| task.history.ledger.get(id)).map(prompt::finding);
-    let allow: Vec<_> = settings.check.iter().chain(&settings.allow).cloned().collect();
+    let (allow, test_runners) =
+        if role.may_edit() { allowed_commands(task)? } else { Default::default() };
     let prompt = prompt::build(task, job)?;
     let shared_prefix = cache::prefix_to_cache(task, prompt.shared_prefix(role)?)?;
     let request = Request {
@@ -131,14 +157,15 @@ fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
         resume: job.resume(),
         worktree: &worktree,
         run_dir: dir.path(),
-        hidden_copies: &context.folders.hidden_copies(),
+        hidden_copies: &task.places_of_copies()?,
         allow: &allow,
+        test_runners: &test_runners,
         timeout: step.timeout,
     };
     if let Some(in_place) = task.in_place() {
         in_place.before_agent(job)?;
     }
-    let env = context.env(if role.may_edit() {
+    let env = task.run_env(if role.may_edit() {
         RunPermission::MayRunBranchCode
     } else {
         RunPermission::ReadOnly
@@ -162,6 +189,23 @@ fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
         merge_output: false,
     };
     Ok(Launch { spec, stdin, env })
+}
+
+/// The checks and the user's `allow` commands, then the project's test runners.
+fn allowed_commands(task: &StepTask) -> Result<(Vec<String>, Vec<String>)> {
+    let spec = &task.context.spec;
+    let checks = spec.settings.checks(&spec.settings.all_packages());
+    let mut commands: Vec<_> = checks.into_iter().map(|check| check.line).collect();
+    // The prompt shows the checks that are due as one command.
+    commands.extend(as_one_command(&task.checks(&task.history.head.commit)?));
+    commands.extend_from_slice(&spec.settings.allow);
+    // Without a check, the user has not agreed that the project's tests may run.
+    if !spec.settings.has_check() {
+        return Ok((commands, Vec::new()));
+    }
+    let files = task.context.repo()?.list_files(&spec.target.start.commit, "")?;
+    let files: Vec<_> = files.into_iter().map(|file| file.path).collect();
+    Ok((commands, test_runners(&files)))
 }
 
 /// Builds a sanitized commit message from the agent's summary, or from the finding's title if the
@@ -198,7 +242,7 @@ fn is_untouched(task: &StepTask, at: &Sha) -> Result<bool> {
     if let Some(in_place) = task.in_place() {
         return in_place.is_untouched();
     }
-    let workspace = task.context.workspace()?;
+    let workspace = task.workspace()?;
     let result = workspace.worktree().is_clean_at(at);
     if !matches!(result, Ok(true)) {
         workspace.mark_dirty();

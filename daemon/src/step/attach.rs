@@ -24,7 +24,8 @@ impl Context {
     ) -> Result<method::Attachment> {
         blocking(move || {
             let (_, agent) = self.spec.seat(&Job::Work { resume: None })?;
-            let mut env = self.env(RunPermission::MayRunBranchCode)?;
+            let mut env =
+                self.env(self.workspace()?, &self.cwd(), RunPermission::MayRunBranchCode)?;
             let command =
                 self.with_private_settings(agent).interactive(session.as_deref(), &mut env);
             let shell = || vec![env.get("SHELL").cloned().unwrap_or("/bin/sh".into())];

@@ -17,11 +17,11 @@ use crate::admission::Admission;
 use crate::conventions::{Conventions, Search};
 use crate::db::Db;
 use crate::diff::Diff;
-use crate::environment::{Environment, RunLocation, RunPermission, base_run_env};
+use crate::environment::Environment;
 use crate::folders::Folders;
 use crate::shared_limits::SharedLimits;
 use crate::spec::Spec;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, WorktreeKind};
 use crate::{Daemon, Result, lock, resources, secrets, threads};
 
 const MAX_ORPHAN_WAIT: Duration = Duration::from_secs(60);
@@ -50,6 +50,8 @@ struct Tools {
     git: Git,
     repo: Repo,
     workspace: Arc<Workspace>,
+    /// Set if reviews have a worktree of their own.
+    review_workspace: Option<Arc<Workspace>>,
 }
 
 impl Context {
@@ -66,16 +68,18 @@ impl Context {
             let repo = git
                 .open(&spec.target.git_dir)
                 .with_commit_settings_of(&spec.target.checkout, spec.target.branch.as_deref());
-            let folders = folders.clone();
-            let checkout = spec.target.checkout.clone();
-            let workspace = Workspace::new(
-                repo.clone(),
-                folders,
-                checkout,
-                &spec.settings,
-                spec.worktree_kind(),
-            );
-            Tools { git, repo, workspace }
+            let workspace = |kind| {
+                let checkout = spec.target.checkout.clone();
+                Workspace::new(repo.clone(), folders.clone(), checkout, &spec.settings, kind)
+            };
+            let has_review_worktree =
+                spec.fix_settings().is_some_and(|fix| fix.reviews_beside_check);
+            Tools {
+                workspace: workspace(spec.worktree_kind()),
+                review_workspace: has_review_worktree.then(|| workspace(WorktreeKind::ForReviews)),
+                git,
+                repo,
+            }
         });
         let admission = daemon.admission.clone();
         let db = daemon.db.clone();
@@ -102,6 +106,7 @@ impl Context {
     pub fn sharing_worktree_with(mut self, old: &Self) -> Self {
         if let (Ok(new), Ok(old)) = (&mut self.tools, &old.tools) {
             new.workspace = old.workspace.clone();
+            new.review_workspace.clone_from(&old.review_workspace);
         }
         self
     }
@@ -112,6 +117,10 @@ impl Context {
 
     pub(super) fn workspace(&self) -> Result<&Arc<Workspace>> {
         self.tools().map(|tools| &tools.workspace)
+    }
+
+    pub(super) fn review_workspace(&self) -> Option<&Arc<Workspace>> {
+        self.tools().ok()?.review_workspace.as_ref()
     }
 
     /// The user's worktree as it is now.
@@ -127,7 +136,7 @@ impl Context {
         Ok(self.repo()?.folder(&self.spec.target.checkout, self.folders.state())?)
     }
 
-    /// Where runs happen.
+    /// Where runs happen, apart from reviews that have a worktree of their own.
     pub(super) fn cwd(&self) -> PathBuf {
         self.spec.target.in_place.clone().unwrap_or_else(|| match self.workspace() {
             Ok(workspace) => workspace.worktree().path().into(),
@@ -161,28 +170,6 @@ impl Context {
 
     pub(super) fn redactor(&self) -> Redactor {
         secrets::redactor(&self.home, &self.spec, &self.environment.caller, self.secrets().clone())
-    }
-
-    /// The environment of a run.
-    pub(super) fn env(&self, permission: RunPermission) -> Result<Env> {
-        if self.spec.target.in_place.is_some() {
-            return Ok(self.isolate(&self.environment.caller, permission));
-        }
-        let mut env = self.isolate(&self.environment.caller, permission);
-        env.extend(self.workspace()?.worktree().isolating_env()?);
-        Ok(env)
-    }
-
-    pub(super) fn isolate(&self, env: &Env, permission: RunPermission) -> Env {
-        if let Some(folder) = &self.spec.target.in_place {
-            return base_run_env(env, self.spec.target.base.commit.as_str(), folder);
-        }
-        let location = RunLocation {
-            checkout: &self.spec.target.checkout,
-            worktree: &self.cwd(),
-            base: self.spec.target.base.commit.as_str(),
-        };
-        location.isolate(env, permission)
     }
 
     pub(super) fn with_private_settings(&self, agent: &Agent) -> Agent {

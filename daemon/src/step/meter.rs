@@ -10,7 +10,8 @@ use rlctl_engine::{Cost, Role, StepKey, Tokens, Usd};
 use rlctl_process::{End, Exit, RunDir, State, StopReason};
 use rlctl_store::RunEnd;
 
-use super::{Context, StepTask, tail};
+use super::{Context, StepTask};
+use crate::check::tail;
 use crate::error::At;
 use crate::{Result, blocking};
 

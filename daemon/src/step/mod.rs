@@ -5,6 +5,7 @@ mod attach;
 mod cache;
 mod catch_up;
 mod command;
+mod commit;
 mod context;
 mod deliver;
 mod digest;
@@ -12,8 +13,10 @@ mod fresh;
 mod in_place;
 mod inspect;
 mod left_by_commands;
+mod location;
 mod meter;
 mod notes;
+mod packages;
 mod prompt;
 mod publish;
 mod review_record;
@@ -31,7 +34,6 @@ use rlctl_store::{RunEnd, RunStart};
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::catch_up::BranchUpdate;
-pub(crate) use self::command::{OUTPUT_LIMIT, shell, tail};
 pub(crate) use self::context::{Context, acquire_git_lock};
 pub(crate) use self::meter::abandon;
 use crate::admission::{Permit, Wait};
@@ -221,7 +223,12 @@ impl StepRunner {
                 () = clock::sleep_until(until, clock::now) => Ok(Output::Done),
                 _ = self.stopping.wait_for(Option::is_some) => Err(Error::stopped()),
             },
-            Action::Release => task.context.workspace()?.release().await.map(|()| Output::Done),
+            Action::Release => {
+                if let Some(workspace) = task.context.review_workspace() {
+                    workspace.release().await?;
+                }
+                task.context.workspace()?.release().await.map(|()| Output::Done)
+            }
         }
     }
 

@@ -1,10 +1,10 @@
 //! Gathers what goes into a run's prompt.
 
 use rlctl_agents::{Assignment, FailedTry, Fixes, Prompt};
-use rlctl_config::format_duration;
+use rlctl_config::{as_one_command, format_duration};
 use rlctl_engine::{
     Action, CheckStatus, DiffRange, Finding, FindingStatus, Fix, History, Job, Maturity, Policy,
-    PromptKind, PromptState, Sha, Threshold, clip, count,
+    PromptKind, PromptState, Sha, Threshold, clip, count, some_of,
 };
 use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use crate::spec::{KindSettings, ReviewRequest};
 
 /// The size limit for each diff in a prompt other than the change itself.
 const MAX_EXTRA_DIFF_BYTES: usize = 96 << 10;
+const RECENT_SUBJECTS: usize = 8;
 const MAX_LEDGER: usize = 150;
 const MAX_OTHER_FILES: usize = 300;
 
@@ -28,6 +29,7 @@ pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
     let conventions = context.conventions(&history.head.commit)?;
     Ok(Prompt {
         conventions: conventions.for_run(job.role(), agent.kind),
+        check: as_one_command(&task.checks(&history.head.commit)?).unwrap_or_default(),
         other_conventions: conventions.elsewhere.clone(),
         ..prompt
     })
@@ -49,7 +51,7 @@ fn build_for_change(task: &StepTask, job: &Job) -> Result<Prompt> {
         focus: spec.focus.clone(),
         requirements: spec.requirements.clone(),
         blocking_categories: blocking_categories(&spec.settings.policy),
-        check: spec.settings.check.clone().unwrap_or_default(),
+        old_failures: some_of(history.old_failures()),
         protect: spec.settings.protect.clone(),
         extra: spec.settings.role(job.role()).prompt.clone().unwrap_or_default(),
         steering: steering(task),
@@ -62,7 +64,7 @@ fn build_for_change(task: &StepTask, job: &Job) -> Result<Prompt> {
         prompt =
             Prompt { one_shot: true, artifacts, context, counter, question, dismissed, ..prompt };
     } else {
-        let diff_file = &context.workspace()?.diff_file;
+        let diff_file = &task.workspace()?.diff_file;
         prompt.diff_file = diff_file.provide(&task.worktree_path(), || change.text())?;
     }
     match job {
@@ -140,8 +142,9 @@ fn add_finding(prompt: &mut Prompt, task: &StepTask, job: &Job) -> Result<()> {
             prompt.evidence.clone_from(evidence);
             prompt.failed_try = describe_failed_try(context, failed_try.as_ref())?;
             prompt.test_diff = size_limited_diff(context, onto, at)?;
-            prompt.subjects =
-                context.repo()?.recent_subjects(&context.spec.target.base.commit, 8)?;
+            prompt.subjects = context
+                .repo()?
+                .recent_subjects(&context.spec.target.base.commit, RECENT_SUBJECTS)?;
         }
         Job::Verify { before, .. } => prompt.fix_diff = size_limited_diff(context, before, at)?,
         _ => {}
@@ -161,7 +164,6 @@ fn build_for_prompt_loop(task: &StepTask, job: &Job, prompt_state: &PromptState)
     };
     let mut prompt = Prompt {
         round: step.round,
-        check: settings.check.clone().unwrap_or_default(),
         protect: settings.protect.clone(),
         extra: settings.role(job.role()).prompt.clone().unwrap_or_default(),
         schema_error: step.schema_error.clone().unwrap_or_default(),
@@ -183,7 +185,7 @@ fn build_for_prompt_loop(task: &StepTask, job: &Job, prompt_state: &PromptState)
         work.verdict = format!("{verdict}: {}", last.reason);
         work.output =
             last.check.filter(|check| !check.passed).map(|check| check.output).unwrap_or_default();
-        work.denied = last.denied;
+        work.denied = [last.denied, last.denied_edits].concat();
         work.users_files = last.users_files;
         work.discarded = last.discarded;
     }
@@ -192,6 +194,7 @@ fn build_for_prompt_loop(task: &StepTask, job: &Job, prompt_state: &PromptState)
         work.users_files.extend(turn.users_files);
         work.discarded.extend(turn.discarded);
     }
+    prompt.subjects = context.repo()?.recent_subjects(&prompt_state.committed, RECENT_SUBJECTS)?;
     work.notes_file = notes::path();
     work.notes = notes::copy_to_worktree(context)?;
     Ok(Prompt { work: Some(work), steering: history.steering_due(), ..prompt })

@@ -11,7 +11,8 @@ use rlctl_protocol::{Env, ErrorKind};
 use tokio::runtime::Handle;
 
 use super::run::{Launch, RunEnding};
-use super::{StepRunner, StepTask, deliver, shell};
+use super::{StepRunner, StepTask, deliver};
+use crate::check::shell;
 use crate::forge::{Forges, name_of};
 use crate::report::ReportData;
 use crate::workspace::Access;

@@ -2,7 +2,6 @@
 //! A run that an earlier daemon launched is adopted.
 
 use std::fs;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use rlctl_config::format_duration;
@@ -13,8 +12,9 @@ use rlctl_store::RunStart;
 
 use super::in_place::InPlace;
 use super::meter::Meter;
-use super::{OUTPUT_LIMIT, RunResources, StepEvent, StepRunner, StepTask, fresh};
+use super::{RunResources, StepEvent, StepRunner, StepTask, fresh};
 use crate::admission::{RunRequirements, Wait};
+use crate::check::OUTPUT_LIMIT;
 use crate::error::At;
 use crate::workspace::Access;
 use crate::{Error, Result, SHIM_ARGUMENT, blocking};
@@ -50,7 +50,7 @@ pub(super) async fn adopt(task: &StepTask) -> RunResources {
         *budget = Usd::from_micros(micros);
     }
     // A run that has lost its worktree must still be followed, stopped and billed.
-    let lease = match task.context.workspace() {
+    let lease = match task.workspace() {
         Ok(workspace) => Some(workspace.lease_without_reset().await),
         Err(_) => None,
     };
@@ -126,7 +126,7 @@ impl StepRunner {
         // A stop does not interrupt this, or the reset would continue while the next step uses the
         // worktree.
         if !self.task.is_push() {
-            let (lease, warnings) = context.workspace()?.lease(at, access).await?;
+            let (lease, warnings) = self.task.workspace()?.lease(at, access).await?;
             self.resources.lease = Some(lease);
             self.notes.extend(warnings);
             if access == Access::Write && self.task.in_place().is_none() {
@@ -290,10 +290,6 @@ impl StepTask {
 
     fn is_launched(&self) -> bool {
         !matches!(self.dir().state(), Ok(State::NotStarted))
-    }
-
-    pub(super) fn worktree_path(&self) -> PathBuf {
-        self.context.cwd()
     }
 
     pub(super) fn agent(&self) -> Result<Option<(&rlctl_protocol::Seat, &rlctl_agents::Agent)>> {

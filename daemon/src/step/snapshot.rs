@@ -165,12 +165,13 @@ pub(super) fn with_guard<T>(
     // With `--in-place`, the check runs in the start folder, which may be below the repository's
     // root.
     let subfolder = task.in_place().and_then(InPlace::subfolder);
-    let check = spec.settings.check.as_ref().map(|check| match subfolder {
-        Some(folder) => {
-            format!("cd {} && {check}", rlctl_git::shell_word(&folder.to_string_lossy()))
-        }
-        None => check.clone(),
-    });
+    let check = rlctl_config::as_one_command(&spec.settings.checks(&spec.settings.all_packages()))
+        .map(|check| match subfolder {
+            Some(folder) => {
+                format!("cd {} && {check}", rlctl_git::shell_word(&folder.to_string_lossy()))
+            }
+            None => check,
+        });
     let protect = &rlctl_config::globs(&spec.settings.protect)?;
     Ok(use_guard(TamperGuard { protect, check: check.as_deref() }))
 }

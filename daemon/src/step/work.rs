@@ -3,7 +3,7 @@
 use rlctl_agents::Report;
 use rlctl_engine::{
     Answer, Failure, FailureKind, GuardedKind, NewlyTrusted, Output, PromptState, Refresh,
-    Resolution, Revision, Sha, WorkResult, WorkSnapshot,
+    Resolution, Revision, Sha, WorkResult, WorkSnapshot, clip, commit_subject,
 };
 use rlctl_git::Snapshot;
 
@@ -55,12 +55,18 @@ impl StepRunner {
             Ok(_) => Err(Error::failed("it gave another role's answer").into()),
             Err(failure) => Err(self.run.failure.insert(failure).clone()),
         };
-        let Report { session, denied, .. } = report;
+        let subject = message.as_deref().ok().and_then(commit_subject);
+        let redactor = self.task.context.redactor();
+        let subject =
+            subject.map(|subject| rlctl_forge::commit_message(&clip(subject, 200), &redactor));
+        let Report { session, denied, denied_edits, .. } = report;
         Ok(Output::WorkResult(Box::new(WorkResult {
             message,
             snapshot,
             session,
+            commit_subject: subject,
             denied,
+            denied_edits,
             discarded,
         })))
     }

@@ -5,6 +5,7 @@ mod diff_file;
 mod fresh;
 mod inventory;
 mod pool;
+mod siblings;
 mod tool_caches;
 
 use std::fs;
@@ -29,6 +30,9 @@ pub(crate) struct Workspace {
     checkout: PathBuf,
     copy: Vec<String>,
     caches: Vec<String>,
+    siblings: Vec<PathBuf>,
+    /// The worktree's path, unless it is from a pool.
+    own_path: PathBuf,
     worktree_kind: WorktreeKind,
     pub diff_file: DiffFile,
     /// The worktree that the loop has taken from the pool.
@@ -44,6 +48,8 @@ pub(crate) struct Workspace {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WorktreeKind {
     Pooled,
+    /// A second worktree, from a pool of its own, in which reviews run while the check does.
+    ForReviews,
     /// A worktree that is made for the loop, always at the same path, and removed after it.
     Own,
     /// The user's own files, so there is nothing to reset or remove.
@@ -71,14 +77,26 @@ impl Workspace {
         settings: &Settings,
         worktree_kind: WorktreeKind,
     ) -> Arc<Self> {
-        let pools = if worktree_kind == WorktreeKind::Pooled {
-            Pool::all(folders.state())
-        } else {
-            Vec::new()
+        let for_reviews = Pool::for_reviews(folders.state(), repo.common_dir());
+        let (pools, settings) = match worktree_kind {
+            WorktreeKind::Pooled => {
+                let mut pools = Pool::all(folders.state());
+                pools.retain(|pool| pool.folder != for_reviews.folder);
+                (pools, settings)
+            }
+            WorktreeKind::ForReviews => {
+                (vec![for_reviews], &Settings { caches: Vec::new(), ..Settings::default() })
+            }
+            WorktreeKind::Own | WorktreeKind::InPlace => (Vec::new(), settings),
         };
         let slot = pools.iter().find_map(|pool| pool.held_by(folders.uuid())).into();
         let copy = settings.copy.clone();
         let caches = settings.caches.clone();
+        let siblings = siblings::find([&checkout, repo.main_worktree()], &settings.siblings);
+        let own_path = match settings.siblings[..] {
+            [] => folders.worktree(),
+            _ => folders.worktree_with_siblings(),
+        };
         let (run_lock, reset_decision, clean_at) = Default::default();
         Arc::new(Self {
             repo,
@@ -87,6 +105,8 @@ impl Workspace {
             checkout,
             copy,
             caches,
+            siblings,
+            own_path,
             worktree_kind,
             slot,
             run_lock,
@@ -98,7 +118,7 @@ impl Workspace {
     /// The worktree's folder exists only between the first lease and the release.
     pub fn worktree(&self) -> Worktree {
         let pooled = lock(&self.slot).as_ref().map(|slot| slot.path.clone());
-        self.repo.worktree(&pooled.unwrap_or_else(|| self.folders.worktree()))
+        self.repo.worktree(&pooled.unwrap_or_else(|| self.own_path.clone()))
     }
 
     /// Resets the worktree to `commit`, creating it if necessary. Also returns notes for the user.
@@ -140,7 +160,9 @@ impl Workspace {
 
     /// Hands the worktree on to the next loop, or removes it.
     pub async fn release(self: &Arc<Self>) -> Result<()> {
-        if self.worktree_kind == WorktreeKind::InPlace {
+        let is_unused =
+            self.worktree_kind == WorktreeKind::ForReviews && lock(&self.slot).is_none();
+        if self.worktree_kind == WorktreeKind::InPlace || is_unused {
             return Ok(());
         }
         let _alone = self.run_lock.write().await;
@@ -161,12 +183,24 @@ impl Workspace {
     }
 
     pub fn reset(&self, commit: &Sha) -> Result<Vec<String>> {
-        if self.worktree_kind == WorktreeKind::Pooled && lock(&self.slot).is_none() {
-            let pool = Pool::of(self.folders.state(), self.repo.common_dir(), &self.caches);
+        if let Some(pool) = self.pool().filter(|_| lock(&self.slot).is_none()) {
             let slot = pool.take(self.folders.uuid())?;
             *lock(&self.slot) = Some(slot);
         }
-        Ok(self.worktree().reset(commit)?)
+        let worktree = self.worktree();
+        let mut warnings = worktree.reset(commit)?;
+        warnings.extend(siblings::link(&self.siblings, worktree.path()));
+        Ok(warnings)
+    }
+
+    pub fn pool(&self) -> Option<Pool> {
+        let state = self.folders.state();
+        let git_dir = self.repo.common_dir();
+        match self.worktree_kind {
+            WorktreeKind::Pooled => Some(Pool::of(state, git_dir, &self.caches, &self.siblings)),
+            WorktreeKind::ForReviews => Some(Pool::for_reviews(state, git_dir)),
+            WorktreeKind::Own | WorktreeKind::InPlace => None,
+        }
     }
 
     /// Only a run that may build or test the code gets the files of `copy`.

@@ -25,7 +25,7 @@ const REPOSITORY: &str = "repository";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pool {
-    folder: PathBuf,
+    pub folder: PathBuf,
     pub git_dir: PathBuf,
 }
 
@@ -38,10 +38,20 @@ pub(crate) struct PoolEntry {
 
 impl Pool {
     /// There is one pool per repository and value of `caches`, so that a loop never deletes cache
-    /// folders that loops with another value keep.
-    pub fn of(state: &Path, git_dir: &Path, caches: &[String]) -> Self {
+    /// folders that loops with another value keep. A pool's worktrees also share their `siblings`.
+    pub fn of(state: &Path, git_dir: &Path, caches: &[String], siblings: &[PathBuf]) -> Self {
         let caches: BTreeSet<_> = caches.iter().collect();
-        let name = sha256(format!("{git_dir:?} {caches:?}"));
+        let siblings: String = siblings.iter().map(|path| format!(" {path:?}")).collect();
+        Self::named(state, git_dir, &format!("{caches:?}{siblings}"))
+    }
+
+    /// The worktrees in which reviews run beside a check. They have no caches.
+    pub fn for_reviews(state: &Path, git_dir: &Path) -> Self {
+        Self::named(state, git_dir, "reviews")
+    }
+
+    fn named(state: &Path, git_dir: &Path, name: &str) -> Self {
+        let name = sha256(format!("{git_dir:?} {name}"));
         Self { folder: state.join(POOLS).join(&name[..12]), git_dir: git_dir.into() }
     }
 

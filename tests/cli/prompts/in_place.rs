@@ -76,3 +76,15 @@ fn a_loop_that_leaves_out_uncommitted_work_suggests_working_in_place() {
     let warnings = world.json(&["queue", "Go"])["plan"]["warnings"].to_string();
     assert!(warnings.contains("commit it, or use `--in-place`"), "{warnings}");
 }
+
+#[test]
+fn a_run_that_only_reads_the_repository_leaves_the_users_index_alone() {
+    let world = world();
+    // With a file's time changed, `git status` would take the lock and write a new index.
+    world.script("work", "touch -t 200101010000 app.txt; git status; echo 1 >result.txt");
+    let index = || std::fs::read(world.repo.join(".git/index")).unwrap();
+    let before = index();
+    let result = run(&world, &[&["queue", "Go", "--in-place", "--check", "git status"]]);
+    assert_eq!(result["outcome"], "completed");
+    assert!(index() == before, "the index was written");
+}

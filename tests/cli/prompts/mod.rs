@@ -1,5 +1,6 @@
 //! Prompt loops: `until`, `every` and `queue`.
 
+mod commits;
 mod control;
 mod guardrails;
 mod history;

@@ -1,7 +1,7 @@
 //! When `setup` and the check run, and what they are given.
 
 use super::{has, runs, text, world};
-use crate::world::until;
+use crate::world::{exit, until};
 
 #[test]
 fn setup_runs_again_only_when_a_lockfile_changes() {
@@ -56,4 +56,64 @@ fn a_flaky_check_is_reported_and_causes_no_edit() {
     assert_eq!((text(&result["outcome"]), text(&result["check"])), ("converged", "flaky"));
     assert_eq!(runs(&result, "fix"), 0);
     has(&result["notes"], "flaky");
+}
+
+#[test]
+fn the_user_can_allow_several_checks_at_once() {
+    let world = world("git worktree add -q -b other ../other feat");
+    world.configure(&format!("check = {:?}\nlimits.concurrent_checks = 2", world.hold("check")));
+    let ids = [world.start(&["--no-fix"]), world.start(&["-C", "../other", "--no-fix"])];
+    world.held("check", 2);
+    world.release("check");
+    assert_eq!(ids.map(|id| world.finish(&id)["check"].clone()), ["passed"; 2]);
+}
+
+#[test]
+fn reviews_do_not_wait_for_a_check_that_is_known_to_work() {
+    let world = world("");
+    let check = format!("[ ! -e ~/slow ] || {}; sh check.sh", world.hold("check"));
+    world.configure(&format!("check = {check:?}"));
+    world.rlctl(&["init"]).exits(0);
+    world.sh("touch ~/slow");
+    let id = world.script("review", "hold review").start(&[]);
+    world.held("check", 1);
+    world.held("review", 1);
+
+    world.kill_daemon();
+    world.release("review");
+    world.release("check");
+    assert_eq!(runs(&world.fixed(&id), "review"), 2);
+    world.rlctl(&["gc"]).exits(0);
+    assert_eq!(world.sh("git worktree list | wc -l"), "1");
+}
+
+#[test]
+fn a_check_that_times_out_runs_once_and_is_then_waited_for_again() {
+    let world = world("");
+    world.configure("check = '[ ! -e ~/slow ] || sleep 600'");
+    world.rlctl(&["init"]).exits(0);
+    world.sh("touch ~/slow");
+    for expected_reviews in [1, 0] {
+        let result = world.run(&["--run-timeout", "3s", "--fresh"]);
+        assert_eq!((text(&result["pause"]), runs(&result, "check")), ("check_broken", 1));
+        assert_eq!(runs(&result, "review"), expected_reviews);
+        has(&result["next"], "--run-timeout");
+        world.rlctl(&["cancel"]).exits(0);
+    }
+}
+
+#[test]
+fn a_failed_setup_is_not_called_a_failed_check() {
+    let world = world("");
+    let ran = world.rlctl(&["start", "--wait", "--setup", "echo no registry; false"]);
+    ran.exits(exit::PAUSED).says("setup fails").says("no registry").says("has not run");
+}
+
+#[test]
+fn setup_the_check_and_the_fixer_run_as_in_ci_and_hooks_do_not() {
+    let world = world("");
+    let record = |name: &str| format!("echo {name}=$CI >>~/seen");
+    world.script("fix", &record("fix")).write_program(".git/hooks/pre-commit", &record("hook"));
+    world.fix(&["--setup", &record("setup"), "--check", &record("check")]);
+    assert_eq!(world.sh("sort -u ~/seen"), "check=1\nfix=1\nhook=\nsetup=1");
 }

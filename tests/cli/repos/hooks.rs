@@ -74,3 +74,23 @@ fn a_hook_that_always_fails_is_quoted_and_the_work_is_kept_under_a_ref() {
     has(world.git(&["show", &format!("{kept}:app.txt")]), "ok alpha");
     has(world.git(&["for-each-ref", "--contains", kept]), "refs/rlctl/");
 }
+
+#[test]
+fn hooks_find_the_branch_checked_out_and_the_user_can_still_switch_to_it() {
+    let world = world("git branch -m feat/SHOP-7; git switch -q main");
+    // Like lint-staged, this one does not rely on git's variables.
+    let refuse_detached = "unset GIT_DIR GIT_INDEX_FILE; git symbolic-ref -q HEAD || exit 1";
+    world.write_program(PRE_COMMIT, &format!("{refuse_detached}; {}", world.hold("hook")));
+    let add_ticket = r#"printf '\nRefs: %s\n' "$(git branch --show-current | cut -d/ -f2)" >>"$1""#;
+    world.write_program(".git/hooks/commit-msg", add_ticket);
+    let tip = world.git(&["rev-parse", "feat/SHOP-7"]);
+
+    let id = world.start(&["feat/SHOP-7"]);
+    world.held("hook", 1);
+    world.git(&["switch", "-q", "feat/SHOP-7"]);
+    world.release("hook");
+    let result = world.fixed(&id);
+    assert_eq!(world.git(&["log", "-1", "--format=%b", text(&result["head"])]), "Refs: SHOP-7");
+    assert_eq!(world.git(&["rev-parse", "feat/SHOP-7"]), tip);
+    assert_eq!(world.git(&["reflog", "feat/SHOP-7", "--grep-reflog=Mend"]), "");
+}

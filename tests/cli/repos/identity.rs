@@ -1,7 +1,7 @@
 //! A fix is committed as the user would commit it on that branch: by name, signed and hooked.
 
 use super::{SIGNING_KEY, has, text, world};
-use crate::world::{World, column, exit};
+use crate::world::{World, exit};
 
 /// Settings that only some condition brings in.
 const WORK: &str = "mkdir ~/hooks; printf '#!/bin/sh\\ntouch ~/hooked' >~/hooks/pre-commit
@@ -52,12 +52,28 @@ fn settings_for_one_worktree_or_one_git_folder_hold() {
 }
 
 #[test]
-fn signing_that_fails_is_never_bypassed() {
-    let world = world("git config commit.gpgSign true; git config gpg.program false");
-    let result = world.run(&[]);
-    assert_eq!(column(&result["findings"], "status"), ["unresolved"], "{result:#}");
-    assert_eq!(result["head"], result["start"]);
-    has(&result["findings"][0]["reason"], "failed to sign");
+fn signing_that_fails_or_hangs_pauses_the_loop_and_keeps_the_fix() {
+    let faults = [
+        ("git config gpg.ssh.program false", "failed to write commit"),
+        ("git config gpg.ssh.program ~/hang", "timed out"),
+        ("git config --unset user.signingKey", "signingkey"),
+    ];
+    for (fault, cause) in faults {
+        let world = world(&format!("{SIGNING_KEY}; git config commit.gpgSign true; {fault}"));
+        world.write_program("../home/hang", "sleep 600").write_program(".git/hooks/pre-commit", "");
+        let id = world.start(&["--run-timeout", if cause == "timed out" { "5s" } else { "5m" }]);
+        let result = world.finish(&id);
+        assert_eq!(result["pause"], "signing", "{result:#}");
+        assert_eq!(result["head"], result["start"]);
+        has(&result["reason"], "could not sign the commit");
+        has(&result["reason"], cause);
+
+        world.sh("git config gpg.ssh.program ssh-keygen; git config user.signingKey ~/key");
+        world.rlctl(&["resume", "--run-timeout", "5m"]).exits(0);
+        let result = world.fixed(&id);
+        has(world.git(&["cat-file", "commit", text(&result["head"])]), "BEGIN SSH SIGNATURE");
+        assert_eq!(world.calls("fix").len(), 1);
+    }
 }
 
 #[test]

@@ -30,8 +30,9 @@ fn the_next_loop_finds_the_caches_and_nothing_else() {
     assert_eq!(world.sh("cat ~/found"), "!! .env\n!! deep/target/b\n!! target/a");
     assert_eq!(world.sh(&format!("cat ~/secret '{place}'/*.txt")), "second\nstart\nother");
 
-    assert_eq!(world.json(&["gc"])["worktrees"], 1);
-    assert_eq!(world.sh("git worktree list | wc -l; ls ../state/pools/*"), "1\nrepository");
+    assert_eq!(world.json(&["gc"])["worktrees"], 2, "the second loop's reviews had their own");
+    let left = world.sh("git worktree list | wc -l; cd ../state/pools; ls -d */* | cut -d/ -f2");
+    assert_eq!(left, "1\nrepository\nrepository");
 }
 
 #[test]

@@ -159,7 +159,7 @@ fn init_judges_a_failed_check_as_a_loop_does() {
     let world = world("");
     let init = |check| world.rlctl(&["init", "--copy", ".evn", "--check", check]);
     let own_bug = init("echo $RLCTL_BASE >>~/bases; ! grep BUG app.txt").exits(0);
-    own_bug.says("passes on its base").says("`copy` names .evn");
+    own_bug.says("its base does not have").says("`copy` names .evn");
     assert_eq!(world.sh("sort -u ~/bases"), world.git(&["rev-parse", "main"]));
     init("! mkdir ~/once").exits(0).says("flaky");
     world.configure("limits.run_timeout = '1s'");
@@ -182,7 +182,7 @@ fn init_leaves_nothing_behind_when_it_is_ended() {
 }
 
 #[test]
-fn init_says_what_it_keeps_and_why_it_finds_nothing() {
+fn init_says_what_it_keeps_and_what_it_would_take_instead() {
     let world = project();
     let init = |flags: &[&str]| world.rlctl(&[&["init", "--no-try"], flags].concat()).exits(0);
     init(&["--check", "true"]);
@@ -191,9 +191,10 @@ fn init_says_what_it_keeps_and_why_it_finds_nothing() {
     assert_eq!(world.json(&["config"])["values"]["check"]["value"], "npm test");
 
     world.sh("mkdir web; git mv package*.json web; save Move");
-    init(&["--detect"]).says("only the root is searched, not web/package.json");
-    world.sh("touch poetry.lock; save Poetry");
-    init(&[]).says("Poetry");
+    init(&["--detect"]).says("cd ./web && npm test");
+    assert_eq!(world.plan(&[])["check"], "cd ./web && npm test");
+    world.sh("echo test: >Makefile; save Make");
+    init(&[]).says("Makefile offers `make test`");
     world.configure("enabled = false");
     lacks(init(&[]).says("enabled = false"), "rlctl start");
 }

@@ -128,3 +128,15 @@ fn a_shared_core_worktree_leads_no_run_to_the_users_files() {
     world.fix(&["--check", "git reset -q --hard"]);
     assert_eq!(world.belongings(), before);
 }
+
+#[test]
+fn names_that_differ_only_in_case_are_reported_before_any_spend() {
+    let world = world("echo a >Notes.md; echo b >notes.md; save Notes");
+    assert_eq!(world.plan(&[])["warnings"], serde_json::json!([]));
+    world.sh("git config core.ignoreCase true");
+    has(&world.plan(&[])["warnings"], "Notes.md and notes.md differ only in case");
+
+    // On a file system that ignores case, the daemon's lock file is also found by this name.
+    world.write("../state/DAEMON.LOCK", "");
+    world.rlctl(&["start"]).exits(exit::BAD_INPUT).says("cannot hold both").says("git mv");
+}

@@ -49,7 +49,7 @@ fn later_reviews_hide_neither_ready_fixes_nor_a_paused_loop() {
     assert_eq!(world.rlctl(&["status", "--short"]).stdout, "✓ 1 fix ready\n");
 
     world.commit("Add a note");
-    assert_eq!(world.run(&["--check", "false"])["state"], "paused");
+    assert_eq!(world.run(&["--setup", "false"])["state"], "paused");
     (3..24).for_each(review);
     assert_eq!(world.rlctl(&["status", "--short"]).stdout, "! paused: check broken\n");
     world.rlctl(&["daemon", "status"]).says("going and 1 paused");

@@ -18,12 +18,19 @@ pub(super) fn rules(commands: &[String]) -> Vec<String> {
 }
 
 /// An addition to the prompt, so that the agent does not spend turns on refused commands.
-pub(super) fn instructions(commands: &[String]) -> String {
-    let list: String = non_blank(commands).map(|c| format!("\n\n{}", allowed_form(c))).collect();
-    if list.is_empty() {
-        return list;
+pub(super) fn instructions(commands: &[String], test_runners: &[String]) -> String {
+    let mut commands: Vec<_> = non_blank(commands).map(allowed_form).collect();
+    commands.dedup();
+    let mut text = String::new();
+    if !commands.is_empty() {
+        text += "\n\nThe Bash tool is allowed to run these commands, spelled exactly so:\n\n";
+        text += &(commands.join("\n\n") + "\n");
     }
-    format!("\n\nThe Bash tool is allowed to run these commands, spelled exactly so:{list}\n")
+    if !test_runners.is_empty() {
+        text += "\nTo run one test, it may also run these, with any arguments and after a `cd`: ";
+        text += &format!("`{}`\n", test_runners.join("`, `"));
+    }
+    text
 }
 
 fn non_blank(commands: &[String]) -> impl Iterator<Item = &str> {

@@ -4,8 +4,9 @@ use rlctl_engine::{Answer, Failure, FailureKind, Role, Tokens, Usd};
 use serde_json::Value;
 
 use super::CLI;
+use super::denials::Denials;
 use crate::answer::validate;
-use crate::reader::{Exit, MAX_DENIED, Stream, count, nonzero_tokens, short_text};
+use crate::reader::{Exit, Stream, count, nonzero_tokens, short_text};
 use crate::text::{excerpt, tool_output, with_hint};
 use crate::{Progress, Report, Window};
 
@@ -69,13 +70,15 @@ impl Stream for Events {
             return report;
         }
         let result = self.result.as_ref();
+        let Denials { denied, denied_edits } = result.map(Denials::of).unwrap_or_default();
         Report {
             answer: result
                 .map_or_else(|| Err(exit.missing_result()), |result| self.answer(result, role)),
             raw_answer: self.raw_answer(),
             usd: result.and_then(cost),
             tokens: self.tokens(),
-            denied: result.map(denied).unwrap_or_default(),
+            denied,
+            denied_edits,
             model: self.model,
             session: self.session,
             window: self.window,
@@ -245,7 +248,7 @@ fn describe_block(block: &Value) -> Option<String> {
 }
 
 /// The main argument of a tool call: its command, file or pattern.
-fn main_argument(input: &Value) -> String {
+pub(super) fn main_argument(input: &Value) -> String {
     let main = ["command", "file_path", "pattern"].iter().find_map(|key| short_text(&input[key]));
     main.unwrap_or_else(|| excerpt(&input.to_string()))
 }
@@ -287,15 +290,6 @@ fn cost(result: &Value) -> Option<Usd> {
     let guessed = values(&result["modelUsage"]).any(|usage| usage["costBasis"] == "unknown");
     let uncounted = usd == Usd::ZERO && succeeded(result);
     (!guessed && !uncounted).then_some(usd)
-}
-
-fn denied(result: &Value) -> Vec<String> {
-    let denials = result["permission_denials"].as_array().into_iter().flatten();
-    let calls = denials.map(|denial| match short_text(&denial["tool_name"]) {
-        Some(tool) if tool != "Bash" => format!("{tool} {}", main_argument(&denial["tool_input"])),
-        _ => main_argument(&denial["tool_input"]),
-    });
-    calls.take(MAX_DENIED).collect()
 }
 
 fn values(object: &Value) -> impl Iterator<Item = &Value> {

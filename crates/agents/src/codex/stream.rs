@@ -114,6 +114,7 @@ impl Stream for Events {
             window,
             subscription: limited || window.is_some(),
             denied: self.denied,
+            denied_edits: Vec::new(),
         }
     }
 }

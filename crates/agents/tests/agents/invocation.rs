@@ -25,7 +25,8 @@ pub fn request(home: &Home, role: Role) -> Request<'_> {
         resume: None,
         worktree: Path::new("/no/such/work.tree"),
         run_dir: home.path(),
-        hidden_copies: "/nowhere".as_ref(),
+        hidden_copies: &[],
+        test_runners: &[],
         allow: &[],
         timeout: Duration::from_secs(1800),
     }

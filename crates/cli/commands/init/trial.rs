@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use rlctl_config::{Settings, format_duration};
 use rlctl_daemon::{Trial, TrialRun};
-use rlctl_engine::Sha;
+use rlctl_engine::{Sha, count};
 use rlctl_git::Checkout;
 
 use crate::{Result, Session, failed, follow, show, terminal};
 
-/// Fails if a loop would pause on these commands.
+/// Fails if these commands are of no use to a loop.
 pub async fn attempt(
     session: &Session,
     checkout: &Checkout,
@@ -54,10 +54,17 @@ pub async fn attempt(
         )));
     }
     session.say(|page| {
-        for TrialRun { key, on_base, took, .. } in runs.iter().filter(|run| run.passed) {
+        for TrialRun { key, on_base, passed, took, tests, .. } in &runs {
+            let verdict = if *passed { "passed" } else { "failed" };
             let place = if *on_base { " on the base" } else { "" };
             let took = show::duration(took.as_secs_f64());
-            page.line(format!("The {key} passed{place} in {took}."));
+            let tests = match tests {
+                _ if *key != "check" => String::new(),
+                Some(tests) => format!(" It ran {}.", count(*tests as usize, "test")),
+                None if !passed => String::new(),
+                None => " Its output has no count of tests, so make sure that it runs some.".into(),
+            };
+            page.line(format!("The {key} {verdict}{place} in {took}.{tests}"));
         }
     })?;
     Ok(runs)

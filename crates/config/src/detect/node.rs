@@ -45,7 +45,7 @@ pub(super) fn detect(tree: &Tree) -> Option<Toolchain> {
         Script::Real => Some(run_test(tool)),
         Script::Absent | Script::Placeholder => workspace_check(tree, tool, &patterns),
     };
-    let source_file = lockfile.map_or(manifest, |(file, _)| file);
+    let source_file = lockfile.map_or(manifest, |(file, _)| file).into();
     (setup.is_some() || check.is_some()).then_some(Toolchain { source_file, setup, check })
 }
 
@@ -72,7 +72,7 @@ fn run_test(tool: &str) -> String {
 
 fn workspace_check(tree: &Tree, tool: &str, patterns: &[String]) -> Option<String> {
     let members: Vec<_> = tree
-        .own_files()
+        .files()
         .filter_map(|path| Some((path, path.strip_suffix("/package.json")?)))
         .filter(|(_, folder)| is_member(folder, patterns))
         .map(|(path, folder)| (folder, test_script(&package(tree, path))))
@@ -81,7 +81,7 @@ fn workspace_check(tree: &Tree, tool: &str, patterns: &[String]) -> Option<Strin
     match tool {
         _ if !any(Script::Real) => None,
         // The tools' recursive commands would also run a placeholder script, and fail on it.
-        "pnpm" if !any(Script::Placeholder) => Some("pnpm -r test".into()),
+        "pnpm" if !any(Script::Placeholder) => Some("pnpm -r --no-bail test".into()),
         "npm" if !any(Script::Placeholder) => Some("npm test --workspaces --if-present".into()),
         _ => chain(members.iter().filter(|(_, script)| *script == Script::Real).filter_map(
             |(folder, _)| Some(format!("(cd ./{} && {})", quote(folder)?, run_test(tool))),

@@ -1,6 +1,6 @@
-//! uv and pip.
+//! uv, Poetry, PDM, Pipenv and pip.
 //!
-//! Every command names the worktree's own `.venv`. An active virtualenv may hold an editable
+//! Every command uses the worktree's own `.venv`. An active virtualenv may hold an editable
 //! install of the user's checkout: a check there would test the wrong code, and an install there
 //! would repoint it.
 
@@ -30,33 +30,78 @@ pub(super) fn detect(tree: &Tree) -> Option<Toolchain> {
             || name.ends_with("_test.py")
             || (is_django && name == "tests.py")
     };
-    if !tree.own_files().map(file_name).any(is_test) {
+    if !tree.files().map(file_name).any(is_test) {
         return None;
     }
     let project = Project(tree.text("pyproject.toml").parse().unwrap_or_default());
-    let (source_file, mut setup) =
-        if tree.has("uv.lock") { ("uv.lock", uv(&project)) } else { pip(tree, &project)? };
+    let (source_file, mut setup, python) = if tree.has("uv.lock") {
+        ("uv.lock", uv(&project), PYTHON)
+    } else if tree.has("poetry.lock") || project.get(&["tool", "poetry"]).is_some() {
+        let source_file = tree.first_of(&["poetry.lock", "pyproject.toml"])?;
+        (source_file, poetry(tree, &project), "poetry run python")
+    } else if tree.has("pdm.lock") {
+        ("pdm.lock", pdm(&project), "pdm run python")
+    } else if tree.has("Pipfile.lock") {
+        ("Pipfile.lock", vec!["pipenv sync --dev".into()], "pipenv run python")
+    } else {
+        let (source_file, setup) = pip(tree, &project)?;
+        (source_file, setup, PYTHON)
+    };
 
     let names_pytest = |path: &&str| tree.text(path).contains("pytest");
-    let runner = if is_django && !REQUIREMENTS.iter().chain(&["pyproject.toml"]).any(names_pytest) {
+    let mut manifests = REQUIREMENTS.iter().chain(&["pyproject.toml", "Pipfile"]);
+    let runner = if is_django && !manifests.clone().any(names_pytest) {
         "manage.py test"
     } else {
-        // Neither command replaces a version of pytest that the project has pinned.
-        setup.push(match source_file {
-            "uv.lock" => format!("uv pip install --python {PYTHON} pytest"),
-            _ => pip_install("pytest"),
-        });
+        // None of these replaces a version of pytest that the project has pinned.
+        if source_file == "uv.lock" {
+            setup.push(format!("uv pip install --python {PYTHON} pytest"));
+        } else if python == PYTHON {
+            setup.push(pip_install("pytest"));
+        } else if !manifests.any(names_pytest) {
+            setup.push(format!("{python} -m ensurepip && {python} -m pip install pytest"));
+        }
         "-m pytest"
     };
     // Only a package that is built gets its `src` onto the path by being installed.
     let is_built = project.0.contains_key("build-system") || tree.has("setup.py");
-    let has_src = tree.own_files().any(|path| path.starts_with("src/") && path.ends_with(".py"));
+    let has_src = tree.files().any(|path| path.starts_with("src/") && path.ends_with(".py"));
     let search_path = if has_src && !is_built { "PYTHONPATH=src " } else { "" };
     Some(Toolchain {
-        source_file,
+        source_file: source_file.into(),
         setup: chain(setup),
-        check: Some(format!("{search_path}{PYTHON} {runner}")),
+        check: Some(format!("{search_path}{python} {runner}")),
     })
+}
+
+fn poetry(tree: &Tree, project: &Project) -> Vec<String> {
+    let mut install = String::from("poetry install --no-interaction");
+    let name = project.get(&["project", "name"]).or(project.get(&["tool", "poetry", "name"]));
+    let module = name.and_then(Item::as_str).unwrap_or_default().to_lowercase().replace('-', "_");
+    let is_in_module = |path: &str| {
+        let top = path.trim_start_matches("src/").split('/').next().unwrap_or_default();
+        top.trim_end_matches(".py") == module
+    };
+    // Poetry fails if it cannot find the project's own package, which an application may not have.
+    if project.get(&["tool", "poetry", "packages"]).is_none() && !tree.files().any(is_in_module) {
+        install += " --no-root";
+    }
+    for name in TEST_GROUPS {
+        if project.get(&["tool", "poetry", "group", name, "optional"]).is_some() {
+            install += &format!(" --with {name}");
+        }
+        if project.get(&["tool", "poetry", "extras", name]).is_some() {
+            install += &format!(" --extras {name}");
+        }
+    }
+    install.extend(project.extras().map(|name| format!(" --extras {name}")));
+    vec![install]
+}
+
+fn pdm(project: &Project) -> Vec<String> {
+    let mut install = String::from("pdm install --frozen-lockfile");
+    install.extend(project.extras().map(|name| format!(" --group {name}")));
+    vec![install]
 }
 
 fn uv(project: &Project) -> Vec<String> {
@@ -71,9 +116,19 @@ fn uv(project: &Project) -> Vec<String> {
 
 fn pip(tree: &Tree, project: &Project) -> Option<(&'static str, Vec<String>)> {
     let requirements: Vec<_> = REQUIREMENTS.into_iter().filter(|path| tree.has(path)).collect();
-    // pip would ignore these tools' pins.
-    let has_other_lock = tree.first_of(&["poetry.lock", "pdm.lock", "Pipfile.lock"]).is_some();
-    let manifest = tree.first_of(&["pyproject.toml", "setup.py"]).filter(|_| !has_other_lock);
+    let describes_project =
+        ["build-system", "project"].iter().any(|key| project.0.contains_key(key))
+            || tree.has("setup.py");
+    // Otherwise the file only configures tools for the projects in the subfolders.
+    let is_only_project = || {
+        !tree.files().any(|path| {
+            ["/pyproject.toml", "/requirements.txt", "/setup.py"]
+                .iter()
+                .any(|end| path.ends_with(end))
+        })
+    };
+    let manifest = tree.first_of(&["pyproject.toml", "setup.py"]);
+    let manifest = manifest.filter(|_| describes_project || is_only_project());
     let source_file = requirements.first().copied().or(manifest)?;
 
     // Before Python 3.13, `venv` does not hide its folder from git.

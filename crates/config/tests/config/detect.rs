@@ -29,9 +29,9 @@ fn cargo_is_detected_if_there_are_tests() {
     check(
         &[("Cargo.toml", ""), ("Cargo.lock", ""), unit],
         "cargo fetch --locked",
-        "cargo test --workspace --locked",
+        "cargo test --workspace --locked --no-fail-fast",
     );
-    check(&[("Cargo.toml", ""), ("a/tests/t.rs", "")], "", "cargo test --workspace");
+    check(&[("Cargo.toml", ""), ("a/tests/t.rs", "")], "", "cargo test --workspace --no-fail-fast");
     check(&[("Cargo.toml", ""), ("src/main.rs", "fn main() {}")], "", "");
 }
 
@@ -66,13 +66,13 @@ fn a_workspace_runs_its_members_tests() {
     let lock = ("pnpm-lock.yaml", "");
     let install = "pnpm install --frozen-lockfile";
     let members = ("pnpm-workspace.yaml", "packages:\n  # ours\n  - 'libs/*'\nother:\n  - demo\n");
-    check(&[lock, members, a], install, "pnpm -r test");
+    check(&[lock, members, a], install, "pnpm -r --no-bail test");
     check(&[lock, members, a, b], install, "(cd ./libs/a && pnpm test)");
     check(&[lock, members, ("demo/package.json", TESTED)], install, "");
     check(
         &[lock, ("pnpm-workspace.yaml", "packages: [libs/*, '!libs/b']"), a, b],
         install,
-        "pnpm -r test",
+        "pnpm -r --no-bail test",
     );
     let root = ("package.json", WORKSPACE);
     check(&[root, ("package-lock.json", ""), a], "npm ci", "npm test --workspaces --if-present");
@@ -114,7 +114,112 @@ fn python_gets_a_virtualenv_of_its_own() {
                 && uv pip install --python .venv/bin/python pytest";
     check(&[project, ("uv.lock", ""), source, test], sync, PYTEST);
     check(&[project, source], "", "");
-    check(&[project, ("poetry.lock", ""), test], "", "");
+}
+
+#[test]
+fn poetry_pdm_and_pipenv_install_what_they_have_locked() {
+    let test = ("tests/test_a.py", "");
+    let library = "[tool.poetry]\nname = 'My-Shop'\n[tool.poetry.group.test]\noptional = true\n\
+        dependencies.pytest = '*'";
+    check(
+        &[("pyproject.toml", library), ("poetry.lock", ""), ("my_shop/__init__.py", ""), test],
+        "poetry install --no-interaction --with test",
+        "poetry run python -m pytest",
+    );
+    check(
+        &[("pyproject.toml", "[tool.poetry]\nname = 'shop'"), ("main.py", ""), test],
+        "poetry install --no-interaction --no-root && poetry run python -m ensurepip \
+         && poetry run python -m pip install pytest",
+        "poetry run python -m pytest",
+    );
+    let project = ("pyproject.toml", "[project.optional-dependencies]\ntest = ['pytest']");
+    check(
+        &[project, ("pdm.lock", ""), test],
+        "pdm install --frozen-lockfile --group test",
+        "pdm run python -m pytest",
+    );
+    check(
+        &[("Pipfile", "pytest = '*'"), ("Pipfile.lock", ""), test],
+        "pipenv sync --dev",
+        "pipenv run python -m pytest",
+    );
+}
+
+#[test]
+fn maven_and_gradle_use_their_wrappers() {
+    let test = ("core/src/test/java/ShopTest.java", "");
+    let pom = ("pom.xml", "");
+    check(&[pom, ("core/pom.xml", ""), test], "", "mvn --batch-mode --fail-at-end test");
+    check(&[pom, ("mvnw", ""), test], "", "./mvnw --batch-mode --fail-at-end test");
+    check(&[pom, ("src/main/java/Shop.java", "")], "", "");
+    let gradle = ("settings.gradle.kts", "");
+    check(&[gradle, ("gradlew", ""), test], "", "./gradlew test --continue --no-daemon");
+    let other = ("gradle test --continue --no-daemon".into(), "settings.gradle.kts".into());
+    assert_eq!(detected(&[pom, gradle, test]).candidates, [other]);
+}
+
+#[test]
+fn dotnet_tests_the_solution_or_else_each_test_project() {
+    let tests = ("tests/Shop.Tests/Shop.Tests.csproj", "");
+    let product = ("src/Shop/Shop.csproj", "");
+    check(&[("My Shop.sln", ""), product, tests], "", "dotnet test ./'My Shop.sln'");
+    check(&[product, tests], "", "dotnet test ./tests/Shop.Tests/Shop.Tests.csproj");
+    check(&[("Shop.sln", ""), product], "", "");
+}
+
+#[test]
+fn cmake_wins_over_a_stray_makefile() {
+    let list =
+        "project(shop)\noption(SHOP_BUILD_TESTS \"\" OFF)\noption(SHOP_DOCS \"\")\ninclude(CTest)";
+    let found = detected(&[("CMakeLists.txt", list), ("Makefile", "test:")]);
+    assert_eq!(
+        found.check.unwrap(),
+        "cmake -S . -B .cache/cmake -DSHOP_BUILD_TESTS=ON && cmake --build .cache/cmake \
+         --parallel 4 && ctest --test-dir .cache/cmake --output-on-failure --no-tests=error"
+    );
+    assert_eq!(found.candidates, [("make test".into(), "Makefile".into())]);
+    check(&[("CMakeLists.txt", "project(shop)")], "", "");
+}
+
+#[test]
+fn a_subfolder_is_a_package_unless_a_check_above_it_runs_its_tests() {
+    let cases: [(Files, &[&str]); 7] = [
+        (
+            &[
+                ("Makefile", "test:"),
+                ("pyproject.toml", "[tool.ruff]"),
+                ("backend/requirements.txt", ""),
+                ("backend/tests/test_a.py", ""),
+                ("apps/web/package.json", TESTED),
+            ],
+            &["apps/web", "backend"],
+        ),
+        (&[("package.json", WORKSPACE), ("libs/a/package.json", TESTED)], &[""]),
+        (
+            &[("package.json", TESTED), ("ui/package.json", TESTED), ("ui/yarn.lock", "")],
+            &["", "ui"],
+        ),
+        (&[("go.mod", ""), ("api/go.mod", ""), ("api/a_test.go", "")], &["api"]),
+        (&[("api/Api.sln", ""), ("api/A.Tests/A.Tests.csproj", "")], &["api"]),
+        (&[("examples/a/package.json", TESTED), (".github/x/package.json", TESTED)], &[]),
+        (&[("site/package.json", PLACEHOLDER), ("site/package-lock.json", "")], &[]),
+    ];
+    for (files, expected) in cases {
+        let found = detected(files);
+        let root = found.check.iter().map(|_| "");
+        let folders: Vec<_> = root.chain(found.packages.keys().map(String::as_str)).collect();
+        assert_eq!(folders, expected, "{files:?}");
+    }
+}
+
+#[test]
+fn a_path_dependency_beside_the_repository_is_a_sibling() {
+    let found = detected(&[
+        ("Cargo.toml", r#"money = { path = "../money/core" }"#),
+        ("web/package.json", r#"{"ui": "file:../../ui", "api": "file:../api"}"#),
+        ("go.mod", "replace example.com/far => ../../far"),
+    ]);
+    assert_eq!(found.siblings, ["money", "ui"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "clippy does not count helper functions as tests")]
 
 mod arbitrary;
+mod commands;
 mod conventions;
 mod detect;
 mod files;

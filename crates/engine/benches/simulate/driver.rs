@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rlctl_engine::{
-    Action, AgentEdit, Basis, Category, ChangeKind, Claim, Committed, Cost, DiffRange, DiffSizes,
-    Edit as EditAnswer, EditStatus, Failure, FailureKind, FileChange, FindingId, FixConfig,
-    History, Hunk, Job, Ledger, LeftOutByCommit, Limits, Lines, Loop, Mode, Outcome, Output,
-    Policy, Rate, Rates, Review, ReviewDecision, Revision, Role, Sha, SourceFile, Step, StepResult,
-    Triage, TriageDecision, Usd,
+    Action, AgentEdit, Basis, Category, ChangeKind, Claim, CommandRun, Committed, Cost, DiffRange,
+    DiffSizes, Edit as EditAnswer, EditStatus, Failure, FailureKind, FileChange, FindingId,
+    FixConfig, History, Hunk, Job, Ledger, LeftOutByCommit, Limits, Lines, Loop, Mode, Outcome,
+    Output, Policy, Rate, Rates, Review, ReviewDecision, Revision, Role, Sha, SourceFile, Step,
+    StepResult, Triage, TriageDecision, Usd,
 };
 
 use crate::summary::{End, Run};
@@ -57,6 +57,7 @@ pub fn run(world: &mut World) -> Run {
         left_out_by_commit: LeftOutByCommit::new(),
         catches_up: false,
         only_requested: false,
+        reviews_beside_check: false,
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;
@@ -115,7 +116,7 @@ impl Driver<'_> {
             Action::Agent { at, job } => self.answer(self.code(at), job, history),
             Action::Check { at } => {
                 let passed = self.code(&at.commit).iter().all(|edit| !edit.breaks_tests);
-                Output::Ran { passed, output: String::new() }
+                Output::Ran(CommandRun { passed, ..CommandRun::default() })
             }
             Action::Commit { candidate, onto, .. } => {
                 let edit = self.code(candidate).pop().expect("a candidate holds an edit");

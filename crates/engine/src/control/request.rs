@@ -47,6 +47,8 @@ pub enum Refusal {
     NothingToResolve,
     #[error("it has no changes")]
     NoChanges,
+    #[error("its changes are committed already, so they cannot take a message")]
+    AlreadyCommitted,
     #[error("its changes have not been applied")]
     NotApplied,
     #[error("its fixes have been applied")]
@@ -210,6 +212,11 @@ impl Loop {
             self.history.note(Note::DeliveryTurnedOff);
         }
         Ok(())
+    }
+
+    /// Sets the message of the commit that an `apply` is about to make of a prompt loop's work.
+    pub fn set_commit_message(&mut self, message: String) -> Result<(), Refusal> {
+        self.machine.set_commit_message(&self.history, message)
     }
 
     /// Whether the loop applies or pushes its changes whenever it ends.

@@ -98,6 +98,9 @@ impl Retries {
             FailureKind::Auth | FailureKind::Credit => {
                 RetryDecision::Halt(Halt::Pause(Pause::NeedsLogin, Reason::StepFailed { failure }))
             }
+            FailureKind::Signing => {
+                RetryDecision::Halt(Halt::Pause(Pause::Signing, Reason::StepFailed { failure }))
+            }
             FailureKind::Lost
             | FailureKind::BadAnswer
             | FailureKind::Transient

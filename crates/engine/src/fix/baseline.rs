@@ -1,11 +1,11 @@
-//! Runs the check on the branch, and if it fails also on the base, before any agent is paid for.
+//! Runs the check on the branch, and if it fails also on the base, before any finding is judged.
 
 use super::FixMachine;
-use super::checker::{Baseline, CheckState, TestEditDecision};
+use super::checker::{Baseline, CheckState, ProjectCommand, TestEditDecision};
 use crate::control::Halt;
 use crate::{
     Action, Anchor, Category, CheckStatus, Claim, FindingId, FindingStatus, History, Pause, Rule,
-    Severity,
+    Severity, Topic,
 };
 
 impl FixMachine {
@@ -13,9 +13,13 @@ impl FixMachine {
     /// fails it.
     pub(super) fn baseline(&mut self, history: &mut History) -> Result<Option<Action>, Halt> {
         let baseline = self.checker.baseline(&history.head, &self.config.base);
-        if matches!(self.checker.state_at(&history.head), CheckState::Fail { .. }) {
+        if let CheckState::Fail { command: ProjectCommand::Check, .. } =
+            self.checker.state_at(&history.head)
+        {
             history.check = CheckStatus::Failed;
         }
+        history.remove_notes(Topic::FailingBase);
+        history.notes.extend(self.checker.notes_on_old_failures(&history.head));
         match baseline {
             Baseline::NeedsStep(action) => return Ok(Some(action)),
             Baseline::Broken(reason) => return Err(Halt::Pause(Pause::CheckBroken, reason)),
@@ -48,8 +52,12 @@ fn check_finding(history: &History) -> Option<FindingId> {
 }
 
 fn open_check_finding(history: &mut History, output: &str) -> Option<FindingId> {
+    let title = match history.old_failures() {
+        [] => "The check fails on this branch and passes on its base",
+        _ => "The check has failures on this branch that its base does not have",
+    };
     let claim = Claim {
-        title: "The check fails on this branch and passes on its base".into(),
+        title: title.into(),
         body: output.into(),
         file: None,
         line: None,
@@ -85,6 +93,6 @@ pub(super) fn close_check_finding(history: &mut History) {
         finding.round.get_or_insert(round);
         finding.decide(status, "the check passes now");
     } else if finding.round.is_some() {
-        finding.decide(FindingStatus::Dismissed, "the check was turned off");
+        finding.decide(FindingStatus::Dismissed, "the check no longer gives a verdict");
     }
 }

@@ -1,16 +1,17 @@
 //! Runs `setup` and the check, and remembers the result for each tree. A check has failed only once
-//! it has failed twice.
+//! it has failed twice, or timed out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::old_failures::OldFailures;
 use crate::output::command_result;
 use crate::setup::SetupState;
 use crate::text::last_lines;
 use crate::{
-    Action, CheckStatus, CommandResult, EditedTests, Failure, Fix, History, Note, Output, Reason,
-    Revision, Sha, TestEdits,
+    Action, Cause, CheckStatus, CommandRun, EditedTests, Failure, Fix, History, Note, Output,
+    Reason, Revision, Sha, TestEdits,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,12 @@ pub struct Checker {
     /// By tree.
     #[serde(rename = "trials")]
     results: BTreeMap<Sha, CheckResult>,
+    /// By tree, why the check failed.
+    #[serde(default)]
+    causes: BTreeMap<Sha, Cause>,
+    /// Set if the check fails on the branch and on its base.
+    #[serde(default)]
+    old_failures: Option<OldFailures>,
     /// By tree, for the loop's commits that have any.
     #[serde(default)]
     test_edits: BTreeMap<Sha, TestEdits>,
@@ -58,8 +65,9 @@ pub(super) enum ProjectCommand {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Baseline {
     NeedsStep(Action),
+    /// The branch has no failure that is known to be new.
     Passes(CheckStatus),
-    /// The check fails on the branch and passes on its base, so the branch broke it.
+    /// The check has a failure on the branch that it does not have on the base.
     FailsOnlyOnBranch {
         output: String,
     },
@@ -88,7 +96,7 @@ impl Checker {
         self.has_setup = has_setup;
         self.has_check = has_check;
         self.setup.clear();
-        self.results.clear();
+        self.forget_results();
     }
 
     /// Forgets the edits to tests, because the fixes now sit on another commit, as `moved`.
@@ -101,7 +109,35 @@ impl Checker {
         self.has_check
     }
 
+    /// Whether a new test that fails would be noticed.
+    pub(super) fn notices_new_failures(&self) -> bool {
+        self.has_check && self.old_failures != Some(OldFailures::Unnamed)
+    }
+
+    /// Like [`Self::plain_state_at`], but old failures do not count.
     pub(super) fn state_at(&self, at: &Revision) -> CheckState {
+        let has_failed = matches!(
+            self.results.get(&at.tree),
+            Some(CheckResult::FailedOnce | CheckResult::Failed(_))
+        );
+        let mut state = self.plain_state_at(at);
+        let Some(old) = self.old_failures.as_ref().filter(|_| has_failed) else { return state };
+        let cause = self.cause_at(at);
+        if let Some(status) = old.excuse(cause) {
+            return CheckState::Pass(status);
+        }
+        if let (CheckState::Fail { output, .. }, Some(new)) = (&mut state, old.describe_new(cause))
+        {
+            *output += &format!("\n{new}");
+        }
+        state
+    }
+
+    fn cause_at(&self, at: &Revision) -> &Cause {
+        self.causes.get(&at.tree).unwrap_or(&Cause::Unknown)
+    }
+
+    fn plain_state_at(&self, at: &Revision) -> CheckState {
         let fail = |command, output: &String| CheckState::Fail { command, output: output.clone() };
         match self.results.get(&at.tree) {
             Some(CheckResult::Passed) => CheckState::Pass(CheckStatus::Passed),
@@ -117,25 +153,68 @@ impl Checker {
     }
 
     /// Runs the check on `head`, and if it fails there, also on `base`.
-    pub fn baseline(&self, head: &Revision, base: &Revision) -> Baseline {
-        let output = match self.state_at(head) {
+    pub fn baseline(&mut self, head: &Revision, base: &Revision) -> Baseline {
+        self.old_failures = None;
+        match self.plain_state_at(head) {
             CheckState::NeedsStep(action) => return Baseline::NeedsStep(action),
             CheckState::Pass(status) => return Baseline::Passes(status),
-            CheckState::Fail { command: ProjectCommand::Setup, output } => {
-                return Baseline::Broken(Reason::SetupFails { output: last_lines(&output) });
-            }
-            CheckState::Fail { output, .. } => output,
-        };
-        match self.state_at(base) {
-            CheckState::NeedsStep(action) => Baseline::NeedsStep(action),
-            CheckState::Pass(_) => Baseline::FailsOnlyOnBranch { output },
-            CheckState::Fail { command: ProjectCommand::Setup, .. } => {
-                Baseline::Broken(Reason::SetupFailsOnBase { output: last_lines(&output) })
-            }
-            CheckState::Fail { .. } => {
-                Baseline::Broken(Reason::CheckFailsOnBase { output: last_lines(&output) })
+            CheckState::Fail { command, output } => {
+                if let Some(reason) = self.reason_to_pause(command, head, base, &output) {
+                    return Baseline::Broken(reason);
+                }
             }
         }
+        let on_base = self.cause_at(base);
+        let is_base_failing = match self.plain_state_at(base) {
+            CheckState::Pass(_) => false,
+            CheckState::Fail { .. } => true,
+            // One run is enough to name the tests that can fail there.
+            CheckState::NeedsStep(_) if matches!(on_base, Cause::Tests(_)) => true,
+            CheckState::NeedsStep(action) => return Baseline::NeedsStep(action),
+        };
+        self.old_failures =
+            is_base_failing.then(|| OldFailures::between(self.cause_at(head), on_base));
+        match self.state_at(head) {
+            CheckState::NeedsStep(action) => Baseline::NeedsStep(action),
+            CheckState::Pass(status) => Baseline::Passes(status),
+            CheckState::Fail { output, .. } => Baseline::FailsOnlyOnBranch { output },
+        }
+    }
+
+    /// Why a `command` that fails on `head` is of no use until the user has mended it.
+    fn reason_to_pause(
+        &self,
+        command: ProjectCommand,
+        head: &Revision,
+        base: &Revision,
+        output: &str,
+    ) -> Option<Reason> {
+        let output = last_lines(output);
+        match (command, self.cause_at(head), self.cause_at(base)) {
+            (ProjectCommand::Setup, ..) => Some(Reason::SetupFails { output }),
+            (_, Cause::TimedOut, _) => Some(Reason::CheckTimedOut { output }),
+            (_, Cause::NotFound, Cause::NotFound) => Some(Reason::CheckCannotRun { output }),
+            _ => None,
+        }
+    }
+
+    /// What the user should know of the failures that [`Self::baseline`] found on the base too.
+    pub fn notes_on_old_failures(&self, head: &Revision) -> Vec<Note> {
+        let (Some(old), CheckState::Fail { output, .. }) =
+            (&self.old_failures, self.plain_state_at(head))
+        else {
+            return Vec::new();
+        };
+        let mut notes = Vec::new();
+        if let OldFailures::OnBase(tests) = old
+            && !tests.names.is_empty()
+        {
+            notes.push(Note::OldFailures { tests: tests.names.iter().cloned().collect() });
+        }
+        if let Some(why) = old.doubt(self.cause_at(head)) {
+            notes.push(Note::CheckInconclusive { why, output: last_lines(&output) });
+        }
+        notes
     }
 
     pub(super) fn record_test_edits(&mut self, commit: &Revision, edits: Option<Box<TestEdits>>) {
@@ -208,7 +287,7 @@ impl Checker {
     pub fn record_result(
         &mut self,
         action: &Action,
-        CommandResult { passed, output }: CommandResult,
+        CommandRun { passed, output, cause }: CommandRun,
     ) {
         match action {
             Action::Setup { at } if passed => self.setup.mark_done(at),
@@ -222,10 +301,14 @@ impl Checker {
                 let result = match (passed, has_failed_before) {
                     (true, false) => CheckResult::Passed,
                     (true, true) => CheckResult::Flaky,
-                    (false, false) => CheckResult::FailedOnce,
-                    (false, true) => CheckResult::Failed(output),
+                    (false, false) if cause != Cause::TimedOut => CheckResult::FailedOnce,
+                    (false, _) => CheckResult::Failed(output),
                 };
                 self.results.insert(at.tree.clone(), result);
+                let earlier = self.causes.remove(&at.tree);
+                if !passed {
+                    self.causes.insert(at.tree.clone(), without_flaky_tests(cause, earlier));
+                }
             }
             _ => {}
         }
@@ -247,5 +330,17 @@ impl Checker {
 
     pub(super) fn forget_results(&mut self) {
         self.results.clear();
+        self.causes.clear();
+        self.old_failures = None;
     }
+}
+
+/// Leaves out the tests that failed in only one of two runs, unless that would leave none.
+fn without_flaky_tests(mut cause: Cause, earlier: Option<Cause>) -> Cause {
+    if let (Cause::Tests(now), Some(Cause::Tests(earlier))) = (&mut cause, earlier)
+        && !now.names.is_disjoint(&earlier.names)
+    {
+        now.names = &now.names & &earlier.names;
+    }
+    cause
 }

@@ -6,6 +6,7 @@ mod catch_up;
 mod checker;
 mod classify;
 mod drop;
+mod old_failures;
 mod repair;
 mod requests;
 mod review;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use self::catch_up::CatchUpDue;
 pub use self::checker::{Baseline, Checker};
 pub(crate) use self::drop::DropFix;
+pub use self::old_failures::Inconclusive;
 use self::repair::FixQueue;
 pub use self::requests::FixRequest;
 use self::review::{Reviews, RoundReports};
@@ -68,6 +70,10 @@ pub struct FixConfig {
     /// For `rlctl fix`: fix only the findings that the user names.
     #[serde(default)]
     pub only_requested: bool,
+    /// The check is known to work, so reviews need not wait for its first run. They have a worktree
+    /// of their own.
+    #[serde(default)]
+    pub reviews_beside_check: bool,
 }
 
 fn always() -> bool {
@@ -264,7 +270,7 @@ impl Machine for FixMachine {
         }
         if !self.has_baseline {
             if let Some(action) = self.baseline(history)? {
-                return Ok(vec![action]);
+                return Ok([vec![action], self.review_beside_check(history, control)?].concat());
             }
             self.has_baseline = true;
         }
@@ -371,7 +377,7 @@ impl Machine for FixMachine {
     }
 
     /// Catches up with the branch and retries failed triage runs. Runs the check again if the loop
-    /// stopped during its first check, before any review.
+    /// stopped during its first check.
     fn resume(&mut self, history: &mut History, resume: Resume) -> Result<(), Refusal> {
         if resume.resolution.is_some() {
             return Err(Refusal::NothingToResolve);
@@ -439,6 +445,9 @@ impl Machine for FixMachine {
         }
         if matches!(history.check, CheckStatus::Failed | CheckStatus::Pending) {
             return Some(Withheld::CheckNotPassed);
+        }
+        if history.check == CheckStatus::Unchecked && self.checker.has_check() {
+            return Some(Withheld::CheckInconclusive);
         }
         if history.reviews_of_head() == 0 || Halt::too_large(history).is_some() {
             return Some(Withheld::NotReviewed);

@@ -132,6 +132,24 @@ impl FixMachine {
         });
     }
 
+    /// The steps of a round's reviews that may go on while the first check does. What the reviews
+    /// find waits for the check.
+    pub(super) fn review_beside_check(
+        &mut self,
+        history: &mut History,
+        control: &ControlState<'_>,
+    ) -> Result<Vec<Action>, Halt> {
+        let is_round_due = history.rounds_since_catch_up() == 0
+            && history.reviews_of_head() < control.limits.reviews_needed()
+            && history.round() < control.last_round_allowed();
+        match self.stage {
+            _ if !self.config.reviews_beside_check => Ok(Vec::new()),
+            Stage::Decide if is_round_due => self.decide(history, control),
+            Stage::Review(_) => self.review(history, control),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// The review runs to wait for. With none left, the machine moves to another stage.
     pub(super) fn review(
         &mut self,

@@ -42,10 +42,12 @@ impl Task for Apply {
     ) -> Result<Progress, Failure> {
         // The commit, or the `setup` before it, that `commit_action` asked for.
         if action.runs_in_worktree() {
-            let hint = "to get the changes without committing them, run `rlctl diff | git apply`";
-            machine
-                .record_commit(history, action, output)
-                .map_err(|failure| failure.with_hint(hint))?;
+            let hint = "give another message with `rlctl apply -m TEXT`, or get the changes without \
+                        a commit by `rlctl diff | git apply`";
+            machine.record_commit(history, action, output).map_err(|failure| Failure {
+                hint: failure.hint.or(Some(hint.into())),
+                ..failure
+            })?;
             return Ok(Progress::Continues);
         }
         if let Output::Plan(plan) = output? {

@@ -227,7 +227,10 @@ impl Operations {
         {
             return Some(Withheld::NeedsTestEdits(edited.files.clone()));
         }
-        let has_passed = matches!(history.check, CheckStatus::Passed | CheckStatus::Flaky);
+        let has_passed = matches!(
+            history.check,
+            CheckStatus::Passed | CheckStatus::Flaky | CheckStatus::NoNewFailures
+        );
         (push && lacks_check && !has_passed).then_some(Withheld::NoCheck)
     }
 

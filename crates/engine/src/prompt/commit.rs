@@ -53,6 +53,7 @@ impl PromptMachine {
         self.committed_rounds =
             (history.round() as usize).saturating_sub(usize::from(self.stage == Stage::Work));
         history.archived.uncommitted_subjects.clear();
+        self.users_commit_message = None;
         Ok(())
     }
 
@@ -70,9 +71,12 @@ impl PromptMachine {
         }
     }
 
-    /// The commit message: the first line of each prompt that has changed files since the last
-    /// commit.
+    /// The commit message: the user's, or else the subject of each round that has changed files
+    /// since the last commit.
     fn message(&self, history: &History) -> String {
+        if let Some(message) = &self.users_commit_message {
+            return message.clone();
+        }
         let mut lines = history.uncommitted_subjects(self.committed_rounds, &history.rounds);
         if lines.is_empty() {
             lines.extend(

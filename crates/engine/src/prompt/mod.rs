@@ -3,6 +3,7 @@
 mod commit;
 mod edited_tests;
 mod files;
+mod progress;
 mod reading;
 mod round;
 mod state;
@@ -11,7 +12,8 @@ mod tries;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::{GuardedKind, NewlyTrusted, Refresh, Resolution, WorkSnapshot};
-pub use self::reading::{BLOCKED_MARKER, DONE_MARKER};
+use self::progress::Seen;
+pub use self::reading::{BLOCKED_MARKER, COMMIT_MARKER, DONE_MARKER, commit_subject};
 pub use self::state::{
     CommandResult, InPlaceChanges, PromptEdit, PromptKind, PromptState, Turn, Verdict,
 };
@@ -20,10 +22,9 @@ use crate::control::{Commands, ControlState, Halt};
 use crate::machine::{Machine, Resume};
 use crate::output::command_result;
 use crate::setup::SetupState;
-use crate::text::last_lines;
 use crate::{
-    Action, CheckStatus, Failure, History, Job, Operation, Outcome, Output, Pause, QueueProblem,
-    Reason, Refusal, Revision, Round, Sha, TestEdits, Time, Withheld, clip,
+    Action, CheckStatus, CommandRun, Failure, History, Job, Operation, Outcome, Output, Pause,
+    QueueProblem, Reason, Refusal, Revision, Round, Sha, TestEdits, Time, Withheld, clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,9 +55,11 @@ pub(crate) struct PromptMachine {
     passed_before: Option<bool>,
     /// The tree on which the check failed before the work, if it did.
     failed_on: Option<Sha>,
-    /// The check's last output without timings, to tell whether a round changed it.
-    #[serde(rename = "gist")]
-    normalized_output: Option<String>,
+    #[serde(default)]
+    seen_trees: Seen,
+    /// The check's outputs, without timings.
+    #[serde(default)]
+    seen_outputs: Seen,
     /// The agent's message in this round claims that the work is done.
     #[serde(rename = "claimed")]
     has_claimed_done: bool,
@@ -64,7 +67,7 @@ pub(crate) struct PromptMachine {
     /// prompt was withdrawn.
     #[serde(rename = "stop_short")]
     early_verdict: Option<(Verdict, String)>,
-    /// This round changed the files or the check's output.
+    /// This round led to files, or to an output of the check, that the loop has not had lately.
     #[serde(rename = "progressed")]
     has_progressed: bool,
     /// How many rounds in a row have made no progress.
@@ -100,6 +103,9 @@ pub(crate) struct PromptMachine {
     refresh: Option<Refresh>,
     /// The work as a commit hook rewrote it.
     rewritten: Option<Sha>,
+    /// The message for the next commit, from `rlctl apply -m`.
+    #[serde(default)]
+    users_commit_message: Option<String>,
     times: Option<RoundTimes>,
 }
 
@@ -140,7 +146,8 @@ impl PromptMachine {
             setup: SetupState::default(),
             passed_before: None,
             failed_on: None,
-            normalized_output: None,
+            seen_trees: Seen::default(),
+            seen_outputs: Seen::default(),
             has_claimed_done: false,
             early_verdict: None,
             has_progressed: false,
@@ -156,6 +163,7 @@ impl PromptMachine {
             pending_decision: None,
             refresh: None,
             rewritten: None,
+            users_commit_message: None,
             times: None,
         }
     }
@@ -281,6 +289,7 @@ impl PromptMachine {
         let has_check = self.config.has_check;
         let problem = match (&self.edited_scripts, history.check) {
             (Some(scripts), _) if has_check => Some(QueueProblem::ScriptsEdited(scripts.clone())),
+            _ if last.is_some_and(Turn::has_failed_setup) => Some(QueueProblem::SetupFails),
             (_, CheckStatus::Failed) => Some(QueueProblem::CheckFails),
             _ if last.is_some_and(|turn| turn.was_withdrawn) => {
                 Some(QueueProblem::LastRoundUnfinished)
@@ -336,24 +345,13 @@ impl Machine for PromptMachine {
             (Action::Agent { .. }, output) => self.record_work(history, output),
             (Action::Refresh { how, .. }, output) => self.record_refresh(history, *how, output)?,
             (Action::Commit { .. }, output) => self.record_round_commit(history, action, output),
-            (Action::Setup { at }, output) => match command_result(output).map_err(Halt::failed)? {
-                CommandResult { passed: true, .. } => self.setup.mark_done(at),
-                // The agent may have broken a manifest. It counts as a failed check, so that the
-                // agent can fix it.
-                CommandResult { output, .. }
-                    if matches!(self.stage, Stage::Check | Stage::CheckWithoutTestEdits) =>
-                {
-                    let output = format!("setup failed:\n{output}");
-                    self.record_check(history, CommandResult { passed: false, output });
-                }
-                CommandResult { output, .. } if history.rounds.is_empty() => {
-                    let reason = Reason::SetupFails { output: last_lines(&output) };
-                    return Err(Halt::Pause(Pause::CheckBroken, reason));
-                }
-                CommandResult { .. } => self.setup.mark_done(at),
-            },
+            (Action::Setup { at }, output) => {
+                self.record_setup(history, at, command_result(output).map_err(Halt::failed)?)?
+            }
             (_, output) => {
-                self.record_check(history, command_result(output).map_err(Halt::failed)?)
+                let CommandRun { passed, output, .. } =
+                    command_result(output).map_err(Halt::failed)?;
+                self.record_check(history, CommandResult { passed, output, is_of_setup: false });
             }
         }
         Ok(())
@@ -418,7 +416,7 @@ impl Machine for PromptMachine {
         self.setup.clear();
         self.passed_before = None;
         self.failed_on = None;
-        self.normalized_output = None;
+        self.seen_outputs = Seen::default();
         self.has_new_check = true;
         history.check = CheckStatus::Pending;
         if self.stage.is_past_check() {
@@ -475,6 +473,12 @@ impl Machine for PromptMachine {
 
     fn apply_from(&self, history: &History, _applied: Option<&Sha>) -> Option<Sha> {
         Some(history.prompt_state.as_ref()?.branch_point.commit.clone())
+    }
+
+    fn set_commit_message(&mut self, history: &History, message: String) -> Result<(), Refusal> {
+        self.commit_step(history).ok_or(Refusal::AlreadyCommitted)?;
+        self.users_commit_message = Some(message);
+        Ok(())
     }
 
     fn commit_action(&self, history: &History) -> Option<Action> {

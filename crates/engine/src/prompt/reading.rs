@@ -4,6 +4,7 @@ use crate::text::pattern;
 
 pub const DONE_MARKER: &str = "LOOP_DONE";
 pub const BLOCKED_MARKER: &str = "LOOP_BLOCKED:";
+pub const COMMIT_MARKER: &str = "LOOP_COMMIT:";
 
 // Durations, clock times, dates and whatever else has a fraction.
 pattern!(
@@ -20,6 +21,12 @@ pub(super) fn claims_done(message: &str) -> bool {
 /// Why the agent says that it cannot go on.
 pub(super) fn blocker(message: &str) -> Option<&str> {
     unquoted_lines(message).find_map(|line| line.strip_prefix(BLOCKED_MARKER)).map(str::trim)
+}
+
+/// The subject that the agent's message gives for a commit of its work.
+pub fn commit_subject(message: &str) -> Option<&str> {
+    let subjects = unquoted_lines(message).filter_map(|line| line.strip_prefix(COMMIT_MARKER));
+    subjects.map(str::trim).filter(|subject| !subject.is_empty()).last()
 }
 
 /// The lines that the agent says itself, and does not quote in a code block.
@@ -63,6 +70,8 @@ mod tests {
         }
         assert_eq!(blocker("Sorry.\nLOOP_BLOCKED: no key"), Some("no key"));
         assert_eq!(blocker("Not LOOP_BLOCKED: yet"), None);
+        assert_eq!(commit_subject("Done.\nLOOP_COMMIT: fix: round\nLOOP_DONE"), Some("fix: round"));
+        assert_eq!(commit_subject("LOOP_COMMIT:\n```\nLOOP_COMMIT: quoted\n```"), None);
     }
 
     #[test]

@@ -4,8 +4,10 @@ use super::reading::{self, DONE_MARKER, last_chars};
 use super::{CommandResult, PromptKind, PromptMachine, Stage, Verdict, current_turn, round_cap};
 use crate::control::{ControlState, Halt};
 use crate::output::describe_missing_answer;
+use crate::text::last_lines;
 use crate::{
-    CheckStatus, Failure, FailureKind, History, Outcome, Output, Pause, Reason, Verification, clip,
+    CheckStatus, CommandRun, Failure, FailureKind, History, Outcome, Output, Pause, Reason,
+    Revision, Verification, clip,
 };
 
 /// Rounds in a row with no progress, or with a failed run, before the loop stops.
@@ -42,27 +44,48 @@ impl PromptMachine {
         }
     }
 
-    pub(super) fn record_check(
+    pub(super) fn record_setup(
         &mut self,
         history: &mut History,
-        CommandResult { passed, output }: CommandResult,
-    ) {
+        at: &Revision,
+        CommandRun { passed, output, .. }: CommandRun,
+    ) -> Result<(), Halt> {
+        if !passed && matches!(self.stage, Stage::Check | Stage::CheckWithoutTestEdits) {
+            // The agent may have broken a manifest, and can mend it in its next round.
+            self.record_check(history, CommandResult { passed, output, is_of_setup: true });
+        } else if !passed && history.rounds.is_empty() {
+            let reason = Reason::SetupFails { output: last_lines(&output) };
+            return Err(Halt::Pause(Pause::CheckBroken, reason));
+        } else {
+            self.setup.mark_done(at);
+        }
+        Ok(())
+    }
+
+    pub(super) fn record_check(&mut self, history: &mut History, result: CommandResult) {
+        let passed = result.passed;
         if self.stage == Stage::CheckWithoutTestEdits {
             return self.record_check_without_test_edits(history, passed);
         }
-        history.check = if passed { CheckStatus::Passed } else { CheckStatus::Failed };
-        let normalized_output = reading::normalized_output(&output);
-        let before = self.normalized_output.replace(normalized_output.clone());
+        history.check = match (passed, result.is_of_setup) {
+            (true, _) => CheckStatus::Passed,
+            (false, false) => CheckStatus::Failed,
+            (false, true) => CheckStatus::Pending,
+        };
+        let is_new_output =
+            self.seen_outputs.add_if_new(&reading::normalized_output(&result.output));
         if self.stage != Stage::Check {
             self.passed_before = Some(passed);
             self.failed_on = (!passed).then(|| history.head.tree.clone());
             self.reread_folder();
             return;
         }
-        self.has_progressed |= before.is_some_and(|before| before != normalized_output);
+        self.has_progressed |= is_new_output;
         if let Some(turn) = current_turn(history) {
-            turn.check =
-                Some(CommandResult { passed, output: last_chars(&output, MAX_KEPT_CHARS) });
+            turn.check = Some(CommandResult {
+                output: last_chars(&result.output, MAX_KEPT_CHARS),
+                ..result
+            });
             turn.evaluation = None;
         }
         self.stage = Stage::CheckWithoutTestEdits;
@@ -177,6 +200,8 @@ impl PromptMachine {
             None
         } else if let Some(script) = &self.edited_scripts {
             Some((Verdict::Rejected, describe_ignored_check(script)))
+        } else if check.is_some_and(|check| check.is_of_setup) {
+            not_done("setup fails, so the check did not run".into())
         } else if !check.is_some_and(|check| check.passed) {
             not_done("the check fails".into())
         } else if let Some(why) = self.reason_to_reject_test_edits() {

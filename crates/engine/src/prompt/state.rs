@@ -95,6 +95,10 @@ pub struct Turn {
     pub discarded: Vec<String>,
     /// The commands that the agent was refused.
     pub denied: Vec<String>,
+    /// The files that the agent's CLI does not let it edit.
+    pub denied_edits: Vec<String>,
+    /// The subject that the agent wrote for a commit of its work.
+    pub commit_subject: Option<String>,
     pub check: Option<CommandResult>,
     pub evaluation: Option<Verification>,
     /// Absent until the round is over.
@@ -110,6 +114,15 @@ pub struct CommandResult {
     pub passed: bool,
     /// Its last lines.
     pub output: String,
+    /// `setup` failed, so the check did not run.
+    #[serde(default)]
+    pub is_of_setup: bool,
+}
+
+impl Turn {
+    pub(super) fn has_failed_setup(&self) -> bool {
+        self.check.as_ref().is_some_and(|check| check.is_of_setup)
+    }
 }
 
 string_enum! {

@@ -12,7 +12,10 @@ pub struct WorkResult {
     pub message: Result<String, Failure>,
     pub snapshot: WorkSnapshot,
     pub session: Option<String>,
+    /// The subject that the agent wrote for a commit of its work.
+    pub commit_subject: Option<String>,
     pub denied: Vec<String>,
+    pub denied_edits: Vec<String>,
     pub discarded: Vec<String>,
 }
 
@@ -54,14 +57,18 @@ impl PromptMachine {
     }
 
     fn record_try_files(&mut self, history: &mut History, result: &WorkResult) {
-        let WorkResult { snapshot, denied, discarded, .. } = result.clone();
-        self.has_progressed |= snapshot.head.tree != history.head.tree;
+        let WorkResult { snapshot, commit_subject, denied, denied_edits, discarded, .. } =
+            result.clone();
+        self.seen_trees.add_if_new(history.head.tree.as_str());
+        self.has_progressed |= self.seen_trees.add_if_new(snapshot.head.tree.as_str());
         self.has_unread_agent_edits = false;
         let files = self.record_snapshot(history, snapshot);
         let end = history.head.commit.clone();
         if let Some(turn) = current_turn(history) {
             add_distinct(&mut turn.files, files);
             add_distinct(&mut turn.denied, denied);
+            add_distinct(&mut turn.denied_edits, denied_edits);
+            turn.commit_subject = commit_subject.or(turn.commit_subject.take());
             add_distinct(&mut turn.discarded, discarded);
             turn.end = Some(end);
         }

@@ -27,7 +27,7 @@ fn a_clean_branch_takes_one_check_and_one_round() {
 fn a_loop_with_no_check_says_so() {
     let harness =
         FixHarness::with(|plan| plan.config.has_check = false).review_finds([bug(1)]).run();
-    let harness = harness.assert_ended(Outcome::Converged, "(no check was run)");
+    let harness = harness.assert_ended(Outcome::Converged, "(unchecked)");
     assert_eq!(harness.count(StepKind::Check), 0);
     assert_eq!(harness.history().check, CheckStatus::Unchecked);
 }
@@ -61,23 +61,12 @@ fn nothing_else_is_fixed_while_the_check_keeps_failing() {
 }
 
 #[test]
-fn a_failure_on_both_the_branch_and_its_base_pauses_before_any_spend() {
-    for failure in [ran(false), fails(FailureKind::TimedOut)] {
-        let harness = FixHarness::new().on(StepKind::Check, vec![failure; 4]).run();
-        let harness = harness.assert_paused(Pause::CheckBroken, "on the branch and on its base");
-        assert_eq!(harness.log.len(), 4);
-        assert_eq!(harness.engine.status().cost, Cost::ZERO);
-        assert_eq!(harness.resume(|_| {}).run().assert_converged().count(StepKind::Check), 5);
-    }
-}
-
-#[test]
 fn a_broken_check_can_be_turned_off() {
-    let harness = FixHarness::new().always(StepKind::Check, ran(false)).run();
+    let harness = FixHarness::new().always(StepKind::Check, fails(FailureKind::TimedOut)).run();
     harness
         .resume(|change| change.commands = new_check(false))
         .run()
-        .assert_ended(Outcome::Converged, "no check was run");
+        .assert_ended(Outcome::Converged, "(unchecked)");
 }
 
 #[test]
@@ -96,6 +85,7 @@ fn a_failed_setup_pauses() {
     let harness =
         harness.assert_paused(Pause::CheckBroken, "setup fails in the worktree:\nits output");
     assert_eq!(harness.log.len(), 1);
+    assert_eq!(harness.history().check, CheckStatus::Pending);
 }
 
 #[test]
@@ -147,4 +137,27 @@ fn the_checks_own_finding_needs_no_triage_after_a_lost_checkpoint() {
         .assert_converged();
     assert_eq!(harness.statuses(), [FindingStatus::Fixed]);
     assert_eq!(harness.count(StepKind::Triage), 0);
+}
+
+#[test]
+fn reviews_go_on_beside_a_check_that_is_known_to_work_and_triage_waits_for_it() {
+    let mut harness =
+        FixHarness::with(|plan| plan.config.reviews_beside_check = true).review_finds([bug(1)]);
+    while let [_check, other, ..] = &harness.pending_steps()[..] {
+        harness.perform(other);
+    }
+    let steps: Vec<_> = harness.log.iter().map(|step| StepKind::of(&step.action)).collect();
+    assert_eq!(steps, [StepKind::DiffSizes, StepKind::Review, StepKind::Review]);
+    assert_eq!(harness.run().assert_converged().statuses(), [FindingStatus::Fixed]);
+}
+
+#[test]
+fn a_commit_that_cannot_be_signed_pauses_and_its_fix_is_not_made_again() {
+    let harness = FixHarness::new()
+        .review_finds([bug(1)])
+        .on(StepKind::Commit, [fails(FailureKind::Signing)])
+        .run()
+        .assert_paused(Pause::Signing, "the cause");
+    let harness = harness.resume(|_| {}).run().assert_converged();
+    assert_eq!((harness.count(StepKind::Fix), harness.count(StepKind::Commit)), (1, 2));
 }

@@ -141,6 +141,7 @@ impl FixHarness {
             left_out_by_commit: LeftOutByCommit::new(),
             catches_up: false,
             only_requested: false,
+            reviews_beside_check: false,
         };
         let limits = Limits::default();
         let ledger = Ledger::default();

@@ -17,6 +17,7 @@ mod control;
 mod gate;
 mod ledger;
 mod minor;
+mod old_failures;
 mod one_shot;
 mod operations;
 mod prompt;

@@ -134,14 +134,16 @@ impl PromptHarness {
                     passed: script.criteria_met,
                     reason: "Read.".into(),
                 }),
-                Action::Setup { .. } => {
-                    Output::Ran { passed: !script.breaks_setup, output: String::new() }
-                }
-                Action::Check { at } if *at != head => {
-                    Output::Ran { passed: script.passes_unedited.unwrap(), output: String::new() }
-                }
+                Action::Setup { .. } => Output::Ran(CommandRun {
+                    passed: !script.breaks_setup,
+                    ..CommandRun::default()
+                }),
+                Action::Check { at } if *at != head => Output::Ran(CommandRun {
+                    passed: script.passes_unedited.unwrap(),
+                    ..CommandRun::default()
+                }),
                 Action::Check { .. } => {
-                    Output::Ran { passed: script.check_passes, output: String::new() }
+                    Output::Ran(CommandRun { passed: script.check_passes, ..CommandRun::default() })
                 }
                 Action::Refresh { how, by_user, .. } => {
                     self.refreshes.push((*how, *by_user));
@@ -248,8 +250,15 @@ impl PromptHarness {
 }
 
 pub fn work_output(message: Result<String, Failure>, snapshot: WorkSnapshot) -> Output {
-    let result =
-        WorkResult { message, snapshot, session: None, denied: Vec::new(), discarded: Vec::new() };
+    let result = WorkResult {
+        message,
+        snapshot,
+        session: None,
+        commit_subject: None,
+        denied: Vec::new(),
+        denied_edits: Vec::new(),
+        discarded: Vec::new(),
+    };
     Output::WorkResult(result.into())
 }
 

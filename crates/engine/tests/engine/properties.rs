@@ -63,6 +63,7 @@ impl RandomLoop {
             config.has_setup = rng.bool();
             config.has_check = !one_in(&mut rng, 5);
             config.apply = rng.bool();
+            config.reviews_beside_check = rng.bool();
             config.policy.strict_after = rng.u32(0..4);
             limits.max_rounds = rng.u32(1..8);
             limits.clean_reviews = rng.u32(1..4);
@@ -176,7 +177,7 @@ impl RandomLoop {
                 let parts = |sizes: &Vec<u64>| (0..sizes.len() as u32).collect();
                 self.unread = diff_sizes.part_bytes.iter().map(parts).collect();
             }
-            (Action::Check { at }, Output::Ran { passed: true, .. }) => {
+            (Action::Check { at }, Output::Ran(CommandRun { passed: true, .. })) => {
                 self.passed.insert(at.tree.clone());
             }
             (Action::Agent { at, job }, output) => match (job, output) {
@@ -275,20 +276,23 @@ impl RandomLoop {
             self.harness.history().round() <= limits.max_rounds.min(self.harness.plan.rounds_today)
         );
         assert!(status.running_time <= limits.max_time);
-        // Runs share one worktree, so only read-only ones of one commit may overlap.
+        // In one worktree, only read-only runs of one commit may overlap.
         let commit = |step: &Step| match &step.action {
             Action::Agent { at, job } if !job.role().may_edit() => Some(at.clone()),
             _ => None,
         };
-        let runs: Vec<_> = pending_steps
-            .iter()
-            .filter(|step| step.action.runs_in_worktree())
-            .map(commit)
-            .collect();
-        assert!(
-            runs.windows(2).all(|pair| pair[0].is_some() && pair[0] == pair[1]),
-            "{pending_steps:?}"
-        );
+        let has_own_worktree = |step: &&Step| {
+            self.harness.plan.config.reviews_beside_check
+                && step.action.role() == Some(Role::Review)
+        };
+        let runs = pending_steps.iter().filter(|step| step.action.runs_in_worktree());
+        for runs in <[Vec<_>; 2]>::from(runs.partition(has_own_worktree)) {
+            let commits: Vec<_> = runs.into_iter().map(commit).collect();
+            assert!(
+                commits.windows(2).all(|pair| pair[0].is_some() && pair[0] == pair[1]),
+                "{pending_steps:?}"
+            );
+        }
     }
 
     fn assert_outcome_is_justified(&self, outcome: Outcome) {
@@ -312,7 +316,11 @@ impl RandomLoop {
                 "{commit} has had {reviews}"
             );
         }
-        assert!(!self.has_check || self.passed.contains(&history.head.tree));
+        if self.has_check && !self.passed.contains(&history.head.tree) {
+            let is_inconclusive = |note: &Note| matches!(note, Note::CheckInconclusive { .. });
+            assert!(history.notes.iter().any(is_inconclusive));
+            assert_eq!((history.check, history.is_applied()), (CheckStatus::Unchecked, false));
+        }
         for finding in history.ledger.iter() {
             assert!(!finding.status.blocks(), "{finding:?}");
             let accounted_for = match finding.status {

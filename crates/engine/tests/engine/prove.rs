@@ -106,7 +106,7 @@ fn with_no_check_nothing_can_be_proven() {
         plan.config.has_check = false;
     });
     let harness = harness.review_finds([bug(1)]).run().assert_ended(Outcome::Unresolved, "F1");
-    assert_has(&harness.finding(F1).reason, "with no check");
+    assert_has(&harness.finding(F1).reason, "without a working check");
     assert_eq!(harness.count(StepKind::Reproduce), 0);
 }
 

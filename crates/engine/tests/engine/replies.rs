@@ -102,7 +102,11 @@ pub fn verification(passed: bool) -> Reply {
 
 /// The result of the check or of `setup`.
 pub fn ran(passed: bool) -> Reply {
-    Reply::Says(Output::Ran { passed, output: "its output".into() })
+    Reply::Says(Output::Ran(CommandRun {
+        passed,
+        output: "its output".into(),
+        cause: Cause::Unknown,
+    }))
 }
 
 /// The change takes `parts` review prompts, and one file is left out for each of the reasons.

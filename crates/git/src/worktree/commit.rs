@@ -5,14 +5,14 @@ use std::{fmt, io};
 
 use rlctl_engine::Sha;
 
-use super::{Worktree, isolation, restore};
+use super::{Worktree, isolation, on_branch, restore};
 use crate::command::COMMON_CONFIG;
 use crate::commit_settings::CommitSettings;
 use crate::error::WithPath;
 use crate::index::PLAIN_INDEX;
 use crate::layout::Workdir;
 use crate::merge::Merged;
-use crate::{Env, Result, files};
+use crate::{Env, Result, commit_trace, files};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Staged {
@@ -70,10 +70,11 @@ impl Worktree {
     ///
     /// Hooks get a fresh copy of the user's config, so that they cannot change the original. The
     /// locale stays the user's: hooks depend on it, and nothing parses the output.
-    pub fn commit_command(&self, message_file: &Path) -> Result<CommitCommand> {
+    pub fn commit_command(&self, message_file: &Path, trace_file: &Path) -> Result<CommitCommand> {
         let workdir = self.workdir()?;
         self.link(&workdir)?;
         isolation::begin(&workdir)?;
+        on_branch::begin(&workdir, self.repo.user_branch_name())?;
 
         let mut args = vec!["-C".to_owned(), argument(&workdir.root)?];
         for setting in COMMON_CONFIG.iter().chain(PLAIN_INDEX) {
@@ -104,9 +105,16 @@ impl Worktree {
 
         let mut env = Env::clone(&workdir.git.env);
         env.remove("GPG_TTY");
+        commit_trace::record(&mut env, trace_file);
         env.insert("GIT_EDITOR".into(), ":".into());
         env.insert("GIT_TERMINAL_PROMPT".into(), "0".into());
         Ok(CommitCommand { program: workdir.git.program.clone(), args, env, warnings })
+    }
+
+    /// Returns the commit that HEAD is at, once the [`commit_command`](Self::commit_command) has
+    /// ended.
+    pub fn head_after_commit(&self) -> Result<Sha> {
+        on_branch::head(&self.workdir()?)?.map_or_else(|| self.head(), Ok)
     }
 
     /// Finds the hooks in `dir`, the value of `core.hooksPath`, and copies them here if needed. A

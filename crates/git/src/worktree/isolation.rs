@@ -11,7 +11,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -21,7 +21,7 @@ use crate::stash::STASH_REF;
 use crate::{Result, files};
 
 const ISOLATED_DIR: &str = "rlctl-common";
-const OWN_CONFIG: &str = "config.worktree";
+pub(super) const OWN_CONFIG: &str = "config.worktree";
 
 /// Linked if they exist. `HEAD`, `index` and `worktrees` let git see what other worktrees hold.
 const SHARED: &[&str] = &["HEAD", "index", "info", "lfs", "objects", "worktrees"];
@@ -42,8 +42,12 @@ const EXTRA_CONFIG: &[u8] = b"
 \tpreciousObjects = true
 ";
 
+pub(super) fn folder(workdir: &Workdir) -> PathBuf {
+    workdir.git_dir.join(ISOLATED_DIR)
+}
+
 pub(super) fn begin(workdir: &Workdir) -> Result<()> {
-    let isolated_dir = workdir.git_dir.join(ISOLATED_DIR);
+    let isolated_dir = folder(workdir);
     files::remove(&isolated_dir)?;
     fs::create_dir_all(isolated_dir.join("hooks")).at(&isolated_dir)?;
     let present = SHARED.iter().filter(|name| workdir.common_dir.join(name).exists());
@@ -134,7 +138,7 @@ pub(super) fn end(workdir: &Workdir) -> Result<()> {
 
 /// Deletes the isolated folder, and whatever a run put in the worktree's own config.
 pub(super) fn forget(workdir: &Workdir) -> Result<()> {
-    files::remove(&workdir.git_dir.join(ISOLATED_DIR))?;
+    files::remove(&folder(workdir))?;
     files::remove(&workdir.git_dir.join(OWN_CONFIG))?;
     write_worktree_config(workdir)
 }

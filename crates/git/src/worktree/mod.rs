@@ -7,6 +7,7 @@ mod commit;
 mod isolation;
 mod leftovers;
 mod links;
+mod on_branch;
 mod restore;
 mod scrub;
 mod untracked;
@@ -198,10 +199,7 @@ impl Worktree {
 
     /// Ties the worktree to the repository as `git worktree add` does.
     fn link(&self, workdir: &Workdir) -> Result<()> {
-        let file = workdir.root.join(".git");
-        let link = [b"gitdir: ", workdir.git_dir.as_os_str().as_bytes(), b"\n"].concat();
-        files::remove(&file)?;
-        fs::write(&file, link).at(&file)?;
+        write_git_file(&workdir.root, &workdir.git_dir)?;
         isolation::end(workdir)
     }
 
@@ -215,6 +213,13 @@ impl Worktree {
     fn not_ours(&self) -> Error {
         Error::NotOurWorktree { path: self.path.clone() }
     }
+}
+
+/// Writes the `.git` file by which git finds the git folder of the files in `root`.
+fn write_git_file(root: &Path, git_dir: &Path) -> Result<()> {
+    let file = root.join(".git");
+    files::remove(&file)?;
+    fs::write(&file, [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()).at(&file)
 }
 
 /// Whether this is the git folder of one of rlctl's worktrees.

@@ -15,7 +15,7 @@ fn edit(s: &Sandbox, worktree: &Worktree, start: &Sha, script: &str) -> Sha {
 /// Whether the commit succeeded, and the warnings.
 fn commit(s: &Sandbox, worktree: &Worktree) -> (bool, Vec<String>) {
     fs::write(s.path("message"), "Fix it\n\n# kept\n").unwrap();
-    let command = worktree.commit_command(&s.path("message")).unwrap();
+    let command = worktree.commit_command(&s.path("message"), &s.path("trace")).unwrap();
     (run(&command.program, &command.args, &command.env, &s.home).status.success(), command.warnings)
 }
 

@@ -227,7 +227,9 @@ impl FixMachine {
             _ if fixes >= MAX_FIXES_PER_FINDING && !finding.is_requested() => {
                 Some("its second fix is incomplete too")
             }
-            Mode::Prove if !self.checker.has_check() => Some("with no check, no fix can be proven"),
+            Mode::Prove if !self.checker.notices_new_failures() => {
+                Some("without a working check, no fix can be proven")
+            }
             Mode::Fix | Mode::Prove | Mode::NoFix => None,
         };
         let tip = self.fix_queue.tip(history).commit.clone();
