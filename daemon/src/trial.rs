@@ -160,11 +160,14 @@ impl Trial {
         let names_no_tests = |note: &Note| {
             matches!(note, Note::CheckInconclusive { why: Inconclusive::NoNames, .. })
         };
+        let fails_before_any_test = self.runs.iter().any(|run| !run.passed && run.tests == Some(0));
         match baseline {
             Some(Baseline::Passes(CheckStatus::Flaky)) => {
                 self.warnings.push("the check is flaky: it failed, then passed".into());
             }
-            Some(Baseline::Passes(_)) if !notes.iter().any(names_no_tests) => {
+            Some(Baseline::Passes(_))
+                if !notes.iter().any(names_no_tests) && !fails_before_any_test =>
+            {
                 self.warnings.extend(notes.iter().map(Note::to_string));
             }
             Some(Baseline::FailsOnlyOnBranch { .. }) => self.warnings.push(

@@ -1,7 +1,7 @@
 //! Runs `setup` and the check.
 
 use rlctl_config::ShellCommand;
-use rlctl_engine::{Action, Cause, CommandRun, Failure, FailureKind, Output, Sha};
+use rlctl_engine::{Action, Cause, CommandRun, Failure, FailureKind, Output, Sha, clip, some_of};
 use rlctl_process::End;
 
 use super::run::{Launch, RunEnding};
@@ -38,6 +38,10 @@ impl StepRunner {
         .await?;
 
         let run = self.result_with_output(&ending, &output);
+        if let (Some(failure), Cause::Tests(tests)) = (&mut self.run.failure, &cause) {
+            let names: Vec<_> = tests.names.iter().cloned().collect();
+            failure.message = clip(&some_of(&names), 200);
+        }
         let run = run.map(|(passed, output)| CommandRun { passed, output, cause });
         if !is_cut_off {
             remember_whether_it_works(&self.task, run.as_ref().ok());

@@ -57,3 +57,10 @@ fn init_saves_a_check_whose_old_failures_have_names() {
     let world = with_check(JUNIT);
     world.rlctl(&["init"]).exits(0).says("It ran 2 tests").says("do not count: old").says("Saved");
 }
+
+#[test]
+fn init_saves_no_check_that_fails_before_its_first_test() {
+    let broken_file = "<testsuite><testcase name='a.py'><error/></testcase></testsuite>";
+    let world = with_check(&format!("echo \"{broken_file}\" >report.xml; exit 1"));
+    world.rlctl(&["init"]).exits(exit::FAILED).says("nothing was saved");
+}

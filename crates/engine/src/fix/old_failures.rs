@@ -29,7 +29,8 @@ pub enum Inconclusive {
     NoNamesOnBase,
     #[display(
         "it stops at a failure, so later tests do not run. Have it run them all: use a flag such \
-         as `--no-fail-fast`, and put no `&&` after a test command"
+         as cargo's `--no-fail-fast` or pytest's `--continue-on-collection-errors`, and put no \
+         `&&` after a test command"
     )]
     StopsEarly,
 }
