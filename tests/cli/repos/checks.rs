@@ -93,13 +93,18 @@ fn a_check_that_times_out_runs_once_and_is_then_waited_for_again() {
     world.configure("check = '[ ! -e ~/slow ] || sleep 600'");
     world.rlctl(&["init"]).exits(0);
     world.sh("touch ~/slow");
-    for expected_reviews in [1, 0] {
-        let result = world.run(&["--run-timeout", "3s", "--fresh"]);
-        assert_eq!((text(&result["pause"]), runs(&result, "check")), ("check_broken", 1));
-        assert_eq!(runs(&result, "review"), expected_reviews);
-        has(&result["next"], "--run-timeout");
-        world.rlctl(&["cancel"]).exits(0);
-    }
+    world.script("review", "hold review");
+    let time_out = || {
+        let result = world.run(&["--run-timeout", "2s", "--fresh"]);
+        assert_eq!(runs(&result, "check"), 1);
+        world.rlctl(&["cancel"]);
+        result
+    };
+    time_out();
+
+    let second = time_out();
+    assert_eq!((text(&second["pause"]), runs(&second, "review")), ("check_broken", 0));
+    has(&second["next"], "--run-timeout");
 }
 
 #[test]

@@ -61,7 +61,12 @@ fn signing_that_fails_or_hangs_pauses_the_loop_and_keeps_the_fix() {
     for (fault, cause) in faults {
         let world = world(&format!("{SIGNING_KEY}; git config commit.gpgSign true; {fault}"));
         world.write_program("../home/hang", "sleep 600").write_program(".git/hooks/pre-commit", "");
-        let id = world.start(&["--run-timeout", if cause == "timed out" { "5s" } else { "5m" }]);
+        let id = world.script("fix", "hold fix").start(&[]);
+        world.held("fix", 1);
+        if cause == "timed out" {
+            world.rlctl(&["edit", "--run-timeout", "5s"]).exits(0);
+        }
+        world.release("fix");
         let result = world.finish(&id);
         assert_eq!(result["pause"], "signing", "{result:#}");
         assert_eq!(result["head"], result["start"]);
