@@ -12,7 +12,7 @@ use rlctl_git::Checkout;
 use rlctl_process::{End, Exit, RunDir, Shim, State, StopReason};
 use rlctl_protocol::{Env, Home};
 
-use crate::check::{self, Commands, WorkingCheck, WorktreeHint};
+use crate::check::{Commands, Place, Reading, WorkingCheck, WorktreeHint};
 use crate::environment::{RunLocation, RunPermission, set_ci};
 use crate::error::At;
 use crate::folders::Folders;
@@ -41,7 +41,7 @@ pub struct TrialRun {
     pub timed_out: bool,
     pub took: Duration,
     /// How many tests a check ran, if its output says.
-    pub tests: Option<u32>,
+    pub tests: Option<usize>,
     /// The last lines of the command's output.
     pub output: String,
 }
@@ -120,12 +120,9 @@ pub async fn try_setup_and_check(
                 exit.as_ref().filter(|exit| exit.end == End::Exited).and_then(|exit| exit.code);
             let passed = status == Some(0);
             let timed_out = exit.as_ref().is_some_and(|exit| exit.end == End::TimedOut);
-            let sections = commands.sections(status);
-            let tests =
-                commands.tests(&sections, worktree.path(), &worktree.untracked(&at.commit, &[])?);
-            let cause = if timed_out { Cause::TimedOut } else { check::cause(&sections, &tests) };
-            let mut output = check::shown_output(&sections);
-            output.extend(hint.for_output(&output).filter(|_| !passed));
+            let place = Place { worktree: &worktree, commit: &at.commit, hint: Some(hint) };
+            let Reading { output, cause, tests } = commands.read(status, &place)?;
+            let cause = if timed_out { Cause::TimedOut } else { cause };
             let result = CommandRun { passed, output: output.clone(), cause };
             if key == CHECK {
                 working_check.record(&result);
@@ -140,7 +137,7 @@ pub async fn try_setup_and_check(
                 passed,
                 timed_out,
                 took,
-                tests: tests.ran,
+                tests: tests.ran(),
                 output,
             });
         }
@@ -160,14 +157,11 @@ impl Trial {
         let names_no_tests = |note: &Note| {
             matches!(note, Note::CheckInconclusive { why: Inconclusive::NoNames, .. })
         };
-        let fails_before_any_test = self.runs.iter().any(|run| !run.passed && run.tests == Some(0));
         match baseline {
             Some(Baseline::Passes(CheckStatus::Flaky)) => {
                 self.warnings.push("the check is flaky: it failed, then passed".into());
             }
-            Some(Baseline::Passes(_))
-                if !notes.iter().any(names_no_tests) && !fails_before_any_test =>
-            {
+            Some(Baseline::Passes(_)) if !notes.iter().any(names_no_tests) => {
                 self.warnings.extend(notes.iter().map(Note::to_string));
             }
             Some(Baseline::FailsOnlyOnBranch { .. }) => self.warnings.push(

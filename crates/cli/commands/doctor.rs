@@ -135,7 +135,7 @@ fn missing_tools(session: &Session, settings: &Settings) -> Vec<Check> {
     let commands = [settings.setups(&packages), settings.checks(&packages)].concat();
     let needed: BTreeSet<_> = commands.iter().flat_map(|command| programs(&command.line)).collect();
     let is_missing =
-        |program: &&str| which::which_in(program, session.env.get("PATH"), &session.cwd).is_err();
+        |program: &String| which::which_in(program, session.env.get("PATH"), &session.cwd).is_err();
     let describe = |program| {
         let error = failed(format!(
             "{program} is not installed, and `setup` or the check needs it"

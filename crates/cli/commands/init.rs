@@ -27,7 +27,8 @@ const GUIDELINES: &str = include_str!("../review-guidelines.md");
 ///
 /// They are tried in a real worktree, and saved in your own config for this repository, where they
 /// apply at once on any branch. Nothing is saved if setup fails, or if the check fails on the
-/// branch and on its base without naming any test. On a terminal it offers to push and to comment when a loop ends.
+/// branch and on its base, unless some tests pass and it names the others. On a terminal it offers
+/// to push and to comment when a loop ends.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Write .review-loop/ for the team, to be committed
@@ -80,9 +81,10 @@ pub async fn run(session: &Session, args: Args) -> Result<Exit> {
     let request = session.start_request(&options)?;
     let mut project = Project::load(&request, &checkout)?;
     if args.detect {
-        take_detected_folders(&mut project.resolved.settings, &detected, &given_commands);
+        take_detected_packages(&mut project.resolved.settings, &detected, &given_commands);
     }
     let remarks = remarks(&project, &detected);
+    project.warnings.iter().for_each(|warning| terminal::warn(warning));
     let base = match project.base {
         Ok(base) => base.commit,
         Err(error) if options.base.is_some() => return Err(error.into()),
@@ -211,9 +213,8 @@ fn take_detected(options: &mut FixOptions, detected: &Detected) {
     options.copy = options.copy.take().or_else(|| flags::unless_default(detected.copy.clone()));
 }
 
-/// The same for the settings that have no flag. A command that is `given` replaces the packages'.
-fn take_detected_folders(settings: &mut Settings, detected: &Detected, given: &FixOptions) {
-    settings.siblings.clone_from(&detected.siblings);
+/// The same for the packages, which have no flag. A command that is `given` replaces theirs.
+fn take_detected_packages(settings: &mut Settings, detected: &Detected, given: &FixOptions) {
     for (folder, found) in &detected.packages {
         let package = settings.packages.entry(folder.clone()).or_default();
         package.check = found.check.clone().filter(|_| given.check.is_none());
@@ -256,7 +257,6 @@ fn values(settings: &Settings, options: &FixOptions) -> Vec<(String, Value)> {
         ("setup", command(&settings.setup, options.setup.is_some())),
         ("check", command(&settings.check, options.check.is_some())),
         ("copy", list(&settings.copy)),
-        ("siblings", list(&settings.siblings)),
     ];
     let mut values = Vec::from(values.map(|(key, value)| (key.to_owned(), value)));
     for (folder, package) in &settings.packages {

@@ -81,12 +81,13 @@ pub fn as_one_command(commands: &[ShellCommand]) -> Option<String> {
 }
 
 /// The programs that a shell command looks up on `PATH`, as far as its first words tell.
-pub fn programs(command: &str) -> BTreeSet<&str> {
+pub fn programs(command: &str) -> BTreeSet<String> {
     const SHELL_WORDS: &str = "! . : [ [[ case cd command do done echo elif else esac eval exec \
         exit export false fi for if printf set source test then trap true ulimit unset until while";
 
-    // Inside quotes or a substitution, a separator starts no command.
-    let plain = command.split(['\'', '"', '`', '$', '#']).next().unwrap_or_default();
+    // Inside quotes, a separator starts no command.
+    let outside_quotes: String = command.split(['\'', '"', '`']).step_by(2).collect();
+    let plain = outside_quotes.split('#').next().unwrap_or_default();
     let is_on_path = |word: &&str| {
         word.starts_with(char::is_alphabetic)
             && !word.contains('/')
@@ -96,11 +97,15 @@ pub fn programs(command: &str) -> BTreeSet<&str> {
         .split(['\n', ';', '&', '|', '(', ')'])
         .filter_map(|part| part.split_whitespace().find(|word| !word.contains('=')))
         .filter(is_on_path)
+        .map(String::from)
         .collect()
 }
 
-/// Whether a failing test would keep the rest of `command` from running, as in `pytest && mypy`.
-pub fn stops_after_tests(command: &str) -> bool {
+/// Whether a failing test would keep the rest of a command or a script from running, as in
+/// `pytest && mypy` or `mocha --bail`.
+pub fn stops_at_a_failure(script: &str) -> bool {
+    const FLAGS: [&str; 6] =
+        ["--bail", "--exitfirst", "--fail-fast", "--failfast", "--stop-on-failure", "-failfast"];
     const RUNNERS: &str =
         "check ctest jest mocha nextest pytest rspec test tests unittest verify vitest";
 
@@ -110,5 +115,17 @@ pub fn stops_after_tests(command: &str) -> bool {
         !matches!(first, Some("cd" | "test" | "cmake"))
             && RUNNERS.split(' ').any(|runner| words.contains(&runner))
     };
-    command.rsplit("&&").skip(1).any(runs_tests)
+    let flags = script.split(|letter: char| letter.is_whitespace() || letter == '=');
+    let has_short_flag = [("mocha", " -b"), ("unittest", " -f")].iter().any(|(runner, flag)| {
+        script.split_once(runner).is_some_and(|(_, rest)| rest.contains(flag))
+    });
+    // In a Makefile's recipe, and after `set -e`, each line must succeed for the next to run.
+    let recipe: Vec<_> = script.lines().filter(|line| line.starts_with('\t')).collect();
+    let lines = if script.contains("set -e") { script.trim().lines().collect() } else { recipe };
+    let is_code = |line: &&str| !line.trim_start().starts_with('#');
+    let lines: Vec<_> = lines.into_iter().filter(is_code).collect();
+    has_short_flag
+        || flags.into_iter().any(|flag| FLAGS.contains(&flag))
+        || script.rsplit("&&").skip(1).any(runs_tests)
+        || lines.into_iter().rev().skip(1).any(runs_tests)
 }

@@ -20,7 +20,7 @@ use crate::{Layer, Origin, PackageSettings};
 
 /// How many folders deep a package is looked for, as in `services/billing/api`.
 const DEEPEST_PACKAGE: usize = 3;
-const MAX_PACKAGES: usize = 30;
+const MAX_PACKAGES: usize = 50;
 
 /// How to recognise one toolchain.
 struct Detector {
@@ -100,11 +100,14 @@ pub struct Detected {
     /// By folder.
     pub packages: BTreeMap<String, PackageSettings>,
     pub copy: Vec<String>,
+    /// No setting is taken from these, since only the user may let a run write to their folders.
     pub siblings: Vec<String>,
     /// The files that gave the commands, such as `pnpm-lock.yaml`. Empty if there are none.
     pub why: String,
     /// Other checks that the root offers, each with the file that gave it.
     pub candidates: Vec<(String, String)>,
+    /// None are taken then, since a part of them could leave the changed one unchecked.
+    pub has_too_many_packages: bool,
 }
 
 impl Detected {
@@ -118,7 +121,6 @@ impl Detected {
             (path(&["check"]), json!(self.check)),
             (path(&["setup"]), json!(self.setup)),
             (path(&["copy"]), json!(self.copy)),
-            (path(&["siblings"]), json!(self.siblings)),
         ];
         for (folder, package) in &self.packages {
             values.push((path(&["packages", folder, "check"]), json!(package.check)));
@@ -142,9 +144,15 @@ pub fn detect(
     for (folder, toolchain) in DETECTORS.iter().flat_map(|detector| detector.find_all(&root)) {
         by_folder.entry(folder).or_default().push(toolchain);
     }
-    // A Makefile often only calls another tool, or has a `test` target that runs no tests.
+    let has_too_many_packages =
+        by_folder.keys().filter(|folder| !folder.is_empty()).count() > MAX_PACKAGES;
+    by_folder.retain(|folder, _| folder.is_empty() || !has_too_many_packages);
+
+    // Beside another check, a Makefile often only calls that one, or runs no tests at all.
     let mut passed_over = Vec::from_iter(native::make(&root));
-    if by_folder.values().flatten().all(|toolchain| toolchain.check.is_none()) {
+    let has_root_check = by_folder.get("").into_iter().flatten().any(|found| found.check.is_some());
+    let packages: Vec<_> = by_folder.keys().copied().filter(|folder| !folder.is_empty()).collect();
+    if !has_root_check && !native::make_enters_all(&root, &packages) {
         by_folder.entry("").or_default().append(&mut passed_over);
     }
     if root.has("pom.xml") {
@@ -154,10 +162,11 @@ pub fn detect(
     let mut detected = Detected {
         copy: local::files_to_copy(ignored),
         siblings: local::siblings(&root),
+        has_too_many_packages,
         ..Detected::default()
     };
     let mut sources = Vec::new();
-    for (folder, toolchains) in by_folder.into_iter().take(MAX_PACKAGES) {
+    for (folder, toolchains) in by_folder {
         let check = chain(toolchains.iter().filter_map(|toolchain| toolchain.check.clone()));
         let setup = chain(toolchains.iter().filter_map(|toolchain| toolchain.setup.clone()));
         sources.extend(toolchains.iter().map(|found| tree::join(folder, &found.source_file)));
@@ -195,7 +204,7 @@ impl Detector {
             let is_tested_from_above = found.iter().any(|(outer, toolchain)| {
                 toolchain.check.is_some() && tree::is_below(folder, outer)
             });
-            if found.len() == MAX_PACKAGES || (is_tested_from_above && !has_lockfile(&folder)) {
+            if found.len() > MAX_PACKAGES + 1 || (is_tested_from_above && !has_lockfile(&folder)) {
                 continue;
             }
             let toolchain = (self.detect)(&root.folder(folder, &separate));

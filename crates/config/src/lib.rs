@@ -23,7 +23,7 @@ mod tree;
 mod units;
 mod user;
 
-pub use commands::{Packages, ShellCommand, as_one_command, programs, stops_after_tests};
+pub use commands::{Packages, ShellCommand, as_one_command, programs, stops_at_a_failure};
 pub use detect::{Detected, detect, is_dependency_file, is_in_cache, test_runners};
 pub use error::{Error, Problem};
 pub use glob::globs;

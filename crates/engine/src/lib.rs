@@ -76,7 +76,7 @@ pub use review::{
 };
 pub use rules::Rule;
 pub use step::{Action, BranchMove, DiffRange, FailedTry, Job, Step, StepKey};
-pub use tamper::{Content, EditedFile, Script, TamperGuard};
+pub use tamper::{Content, EditedFile, Script, TamperGuard, script_texts};
 pub use text::{clip, count, some_of};
 
 /// Wall-clock time in Unix seconds.

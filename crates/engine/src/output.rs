@@ -77,8 +77,10 @@ pub enum Cause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedTests {
     pub names: BTreeSet<String>,
-    /// How many tests passed or failed, or 0 if that is not known.
-    pub ran: u32,
+    /// How many tests passed, or 0 if that is not known.
+    pub passed: u32,
+    /// The check's exit status.
+    pub status: Option<i32>,
     /// The tests that come after a failure did not run.
     pub stopped_early: bool,
 }

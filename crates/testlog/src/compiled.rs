@@ -1,6 +1,6 @@
 //! The runners of Rust, Go, CMake and .NET.
 
-use crate::{TestRun, captured, failed, names, passed_or_failed, pattern, sum, summaries};
+use crate::{TestRun, captured, failed, names, passed, pattern, sum, summaries};
 
 pub(crate) fn cargo(output: &str) -> Option<TestRun> {
     // nextest also prints this line, indented, for each test that fails.
@@ -20,7 +20,7 @@ pub(crate) fn cargo(output: &str) -> Option<TestRun> {
             names.push(format!("{prefix}{test}"));
         }
     }
-    let mut run = TestRun::new(names, failed(&summaries), passed_or_failed(&summaries));
+    let mut run = TestRun::new(names, failed(&summaries), passed(&summaries));
     let failed_targets = pattern!(r"^error: \w+ failed, to rerun pass").find_iter(output).count();
     // A target that crashes prints no result.
     run.has_unnamed_failure |= failed_targets > summaries.matches("FAILED").count();
@@ -35,7 +35,7 @@ pub(crate) fn nextest(output: &str) -> Option<TestRun> {
     let failure = pattern!(r"^ *(?:TRY \d+ )?(?:FAIL|TIMEOUT|SIG\w+) \[.*?\] (?:\(.*?\) )?(.+)");
     let failed = names(failure, summary.split(output).last()?);
     let failures = sum(pattern!(r"(\d+) (?:failed|timed out)"), &summaries);
-    let run = TestRun::new(failed, failures, sum(pattern!(r"^(\d+)"), &summaries));
+    let run = TestRun::new(failed, failures, passed(&summaries));
     Some(TestRun { stopped_early: summaries.contains('/'), ..run })
 }
 
@@ -46,16 +46,17 @@ pub(crate) fn go(output: &str) -> Option<TestRun> {
     }
     let mut run = TestRun::default();
     let mut tests = Vec::new();
+    // A package that fails to build, or whose tests crash, does not get as far as this line.
+    let mut has_verdict = false;
     for line in output.lines() {
+        has_verdict |= line == "FAIL";
         tests.extend(captured(pattern!(r"^ *--- FAIL: (\S+)"), line));
         if let Some(package) = captured(pattern!(r"^FAIL\t(\S+)"), line).pop() {
-            if tests.is_empty() {
-                run.failed.push(package.into());
-            }
+            run.has_unnamed_failure |= tests.is_empty() || !has_verdict;
             run.failed.extend(tests.drain(..).map(|test| format!("{package}: {test}")));
+            has_verdict = false;
         }
     }
-    run.stopped_early = pattern!(r"^panic: ").is_match(output);
     Some(run)
 }
 
@@ -64,15 +65,15 @@ pub(crate) fn ctest(output: &str) -> Option<TestRun> {
     let lists = output.split("The following tests FAILED:").skip(1);
     let failed = lists.flat_map(|list| names(pattern!(r"^\t *\d+ - (.+?) \([^(]*\)"), list));
     let failures = sum(pattern!(r"(\d+) tests failed"), &summaries);
-    Some(TestRun::new(failed.collect(), failures, sum(pattern!(r"out of (\d+)"), &summaries)))
+    let passed = sum(pattern!(r"out of (\d+)"), &summaries).saturating_sub(failures);
+    Some(TestRun::new(failed.collect(), failures, passed))
 }
 
 pub(crate) fn dotnet(output: &str) -> Option<TestRun> {
     let summaries = summaries(pattern!(r"^(?:Passed|Failed)! +- (Failed: .*)"), output)?;
     let failed = names(pattern!(r"^  Failed (.+) \[[^\[]*s\]$"), output);
     let failures = sum(pattern!(r"Failed: +(\d+)"), &summaries);
-    let mut run =
-        TestRun::new(failed, failures, sum(pattern!(r"(?:Failed|Passed): +(\d+)"), &summaries));
+    let mut run = TestRun::new(failed, failures, sum(pattern!(r"Passed: +(\d+)"), &summaries));
     run.has_unnamed_failure |= output.contains("Test Run Aborted");
     Some(run)
 }

@@ -1,6 +1,6 @@
 //! Jest, Vitest, Mocha and Node's own runner.
 
-use crate::{TestRun, captured, failed, names, passed_or_failed, pattern, sum, summaries};
+use crate::{TestRun, captured, failed, names, passed, pattern, sum, summaries};
 
 pub(crate) fn jest(output: &str) -> Option<TestRun> {
     const BROKEN_FILE: &str = "Test suite failed to run";
@@ -20,7 +20,7 @@ pub(crate) fn jest(output: &str) -> Option<TestRun> {
     names.dedup();
     let broken_files = names.iter().filter(|name| name.ends_with(BROKEN_FILE)).count();
     let failures = failed(&summaries).saturating_add(broken_files.try_into().ok()?);
-    let mut run = TestRun::new(names, failures, passed_or_failed(&summaries));
+    let mut run = TestRun::new(names, failures, passed(&summaries));
     run.stopped_early = pattern!(r"^Test Suites: .*failed.* \d+ of \d+ total").is_match(output);
     run.has_unnamed_failure |= pattern!(r"^Jest: .*threshold").is_match(output);
     Some(run)
@@ -32,7 +32,7 @@ pub(crate) fn vitest(output: &str) -> Option<TestRun> {
     names.dedup();
     let broken_files = sum(pattern!(r"⎯ Failed Suites (\d+) ⎯"), output);
     let failures = failed(&summaries).saturating_add(broken_files);
-    let mut run = TestRun::new(names, failures, passed_or_failed(&summaries));
+    let mut run = TestRun::new(names, failures, passed(&summaries));
     run.has_unnamed_failure |= pattern!(r"^ +Errors +\d+ error|^ERROR: Coverage").is_match(output);
     Some(run)
 }
@@ -44,8 +44,8 @@ pub(crate) fn mocha(output: &str) -> Option<TestRun> {
     let names = lists.flat_map(|list| captured(pattern!(r"(?s)^  \d+\) (.*?):$"), list));
     let names = names.map(|name| name.split_whitespace().collect::<Vec<_>>().join(" "));
     let failures = sum(pattern!(r"(\d+) failing"), &summaries);
-    let ran = sum(pattern!(r"(\d+) (?:passing|failing)"), &summaries);
-    Some(TestRun::new(names.collect(), failures, ran))
+    let passed = sum(pattern!(r"(\d+) passing"), &summaries);
+    Some(TestRun::new(names.collect(), failures, passed))
 }
 
 /// Reads both the `tap` and the `spec` reporter.
@@ -68,7 +68,7 @@ pub(crate) fn node(output: &str) -> Option<TestRun> {
     Some(TestRun {
         has_unnamed_failure: has_failures && failed.is_empty(),
         failed,
-        ran: Some(sum(pattern!(r"(\d+)"), &summaries)),
+        passed: Some(sum(pattern!(r"pass (\d+)"), &summaries)),
         stopped_early: false,
     })
 }

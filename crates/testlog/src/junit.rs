@@ -11,18 +11,16 @@ pub(crate) fn read(xml: &str) -> Option<TestRun> {
         return None;
     }
     let mut run = TestRun::default();
-    let mut ran = 0_u32;
+    let mut passed = 0_u32;
     for test in document.descendants().filter(|node| node.has_tag_name("testcase")) {
         let has = |tag| test.children().any(|child| child.has_tag_name(tag));
         if has("failure") || has("error") {
             run.failed.push(name(test));
-        }
-        // Like pytest's summary, this leaves out the tests that did not get as far as a verdict.
-        if !has("skipped") && !has("error") {
-            ran = ran.saturating_add(1);
+        } else if !has("skipped") {
+            passed = passed.saturating_add(1);
         }
     }
-    Some(TestRun { ran: Some(ran), ..run })
+    Some(TestRun { passed: Some(passed), ..run })
 }
 
 fn name(test: Node) -> String {

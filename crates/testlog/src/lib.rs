@@ -38,8 +38,8 @@ pub(crate) use pattern;
 pub struct TestRun {
     /// The names of the tests that failed. Two tests may have the same name.
     pub failed: Vec<String>,
-    /// How many tests passed or failed. `None` if the runner does not say.
-    pub ran: Option<u32>,
+    /// `None` if the runner does not say.
+    pub passed: Option<u32>,
     /// The runner left out the tests that come after a failure.
     pub stopped_early: bool,
     /// Something else went wrong too, such as a build or a crash.
@@ -73,21 +73,26 @@ impl TestRun {
     pub fn and(self, other: Self) -> Self {
         Self {
             failed: [self.failed, other.failed].concat(),
-            ran: self.ran.into_iter().chain(other.ran).reduce(u32::saturating_add),
+            passed: self.passed.into_iter().chain(other.passed).reduce(u32::saturating_add),
             stopped_early: self.stopped_early || other.stopped_early,
             has_unnamed_failure: self.has_unnamed_failure || other.has_unnamed_failure,
         }
     }
 
+    /// How many tests passed or failed, if that is known.
+    pub fn ran(&self) -> Option<usize> {
+        Some(self.passed? as usize + self.failed.len())
+    }
+
     /// `failures` is the number that the runner's summary gives.
-    fn new(failed: Vec<String>, failures: u32, ran: u32) -> Self {
+    fn new(failed: Vec<String>, failures: u32, passed: u32) -> Self {
         let has_unnamed_failure = failed.len() != failures as usize;
-        Self { failed, ran: Some(ran), stopped_early: false, has_unnamed_failure }
+        Self { failed, passed: Some(passed), stopped_early: false, has_unnamed_failure }
     }
 
     /// Whether the two are likely to describe the same run.
     fn has_same_totals_as(&self, other: &Self) -> bool {
-        self.ran == other.ran && self.failed.len() == other.failed.len()
+        self.passed == other.passed && self.failed.len() == other.failed.len()
     }
 }
 
@@ -113,9 +118,9 @@ fn summaries(pattern: &regex::Regex, text: &str) -> Option<String> {
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
-/// The sum of the counts in text such as `2 failed, 7 passed`.
-fn passed_or_failed(summaries: &str) -> u32 {
-    sum(pattern!(r"(\d+) (?:passed|failed)"), summaries)
+/// The sum of the passes in text such as `2 failed, 7 passed`.
+fn passed(summaries: &str) -> u32 {
+    sum(pattern!(r"(\d+) passed"), summaries)
 }
 
 fn failed(summaries: &str) -> u32 {

@@ -33,9 +33,9 @@ impl WorkingCheck {
 
     /// A check works if it passes, or names the tests that fail.
     pub fn record(&self, run: &CommandRun) {
-        if (run.passed || matches!(run.cause, Cause::Tests(_))) && !self.is_known() {
-            self.file.parent().map(fs::create_dir_all);
-            fs::write(&self.file, &self.commands).ok();
+        let works = run.passed || matches!(run.cause, Cause::Tests(_));
+        if let Some(folder) = self.file.parent().filter(|_| works && !self.is_known()) {
+            fs::create_dir_all(folder).and_then(|()| fs::write(&self.file, &self.commands)).ok();
         }
     }
 

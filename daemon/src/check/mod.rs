@@ -10,8 +10,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rlctl_config::{ShellCommand, stops_after_tests};
-use rlctl_engine::{Cause, FailedTests};
+use rlctl_config::{ShellCommand, stops_at_a_failure};
+use rlctl_engine::{Cause, FailedTests, Sha, script_texts};
+use rlctl_git::Worktree;
 use rlctl_process::{RunDir, Spec};
 use rlctl_testlog::TestRun;
 
@@ -29,6 +30,7 @@ const SEARCHED_BYTES: u64 = 16 << 20;
 const SHOWN_BYTES: usize = 6000;
 /// More failures than this are not compared by name, since the loop's state holds each name.
 const MAX_FAILURES: usize = 1000;
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
 /// An empty file in the run's folder, whose time is that of the run's start.
 const BEGAN: &str = "began";
 /// In the run's folder, with a line for each command's exit status.
@@ -51,10 +53,26 @@ pub(crate) struct Commands<'a> {
 }
 
 /// What one command printed, and how it exited.
-pub(crate) struct Section<'a> {
+struct Section<'a> {
     command: &'a ShellCommand,
     output: String,
     status: Option<i32>,
+}
+
+/// What a finished run shows.
+pub(crate) struct Reading {
+    /// The end of the output of the commands that failed, or of all if none did.
+    pub output: String,
+    pub cause: Cause,
+    pub tests: TestRun,
+}
+
+/// The worktree in which a run has happened.
+pub(crate) struct Place<'a> {
+    pub worktree: &'a Worktree,
+    pub commit: &'a Sha,
+    /// `None` if the user has removed their checkout.
+    pub hint: Option<WorktreeHint<'a>>,
 }
 
 impl Commands<'_> {
@@ -72,8 +90,28 @@ impl Commands<'_> {
         Ok(spec)
     }
 
-    /// Splits the output of a run that has exited with `status`.
-    pub fn sections(&self, status: Option<i32>) -> Vec<Section<'_>> {
+    /// The output to show of a run that has exited with `status`.
+    pub fn output(&self, status: Option<i32>) -> String {
+        shown_output(&self.sections(status))
+    }
+
+    /// Like [`Self::output`], and also finds the run's tests and why it failed.
+    pub fn read(&self, status: Option<i32>, place: &Place) -> Result<Reading> {
+        let sections = self.sections(status);
+        let mut output = shown_output(&sections);
+        let mut tests = self.tests(&sections, place)?;
+        let mut failed = sections.iter().filter(|section| section.status != Some(0));
+        if let Some(hint) =
+            failed.find_map(|section| place.hint.as_ref()?.for_output(&section.output))
+        {
+            output += &hint;
+            // Such a test may well pass in the user's checkout, so it is no old failure.
+            tests.has_unnamed_failure = true;
+        }
+        Ok(Reading { output, cause: cause(&sections, &tests, status), tests })
+    }
+
+    fn sections(&self, status: Option<i32>) -> Vec<Section<'_>> {
         let mut output = read_end(&self.dir.stdout_path(), SEARCHED_BYTES).unwrap_or_default();
         if let [command] = &self.list[..] {
             return vec![Section { command, output, status }];
@@ -88,11 +126,20 @@ impl Commands<'_> {
         sections
     }
 
-    /// The tests of all `sections` together. `untracked` lists the worktree's files and folders
-    /// that no commit holds.
-    pub fn tests(&self, sections: &[Section], worktree: &Path, untracked: &[PathBuf]) -> TestRun {
+    /// The tests of all `sections` together.
+    fn tests(
+        &self,
+        sections: &[Section],
+        Place { worktree, commit, .. }: &Place,
+    ) -> Result<TestRun> {
         let began = self.dir.path().join(BEGAN).metadata().and_then(|file| file.modified());
-        let mut reports = began.map_or(Vec::new(), |began| xml_reports(worktree, untracked, began));
+        let untracked = worktree.untracked(commit, &[])?;
+        let mut reports =
+            began.map_or(Vec::new(), |began| xml_reports(worktree.path(), &untracked, began));
+        let read_file = |path: &str| {
+            let bytes = worktree.repo().read_file(commit, path, MAX_SCRIPT_BYTES).ok()??;
+            String::from_utf8(bytes).ok()
+        };
         let mut all = TestRun::default();
         // A package comes after the folders around it, and takes its own reports first.
         for Section { command, output, status } in sections.iter().rev() {
@@ -100,22 +147,25 @@ impl Commands<'_> {
             let own: Vec<_> = own.map(|(_, xml)| xml).collect();
             let mut run = rlctl_testlog::read(output, &own).unwrap_or_default();
             if *status == Some(0) {
-                run = TestRun { ran: run.ran, ..TestRun::default() };
+                run = TestRun { passed: run.passed, ..TestRun::default() };
             } else {
-                run.has_unnamed_failure |= run.failed.is_empty();
-                run.stopped_early |= stops_after_tests(&command.line);
+                // If no test passes, the code may not even have been loaded.
+                run.has_unnamed_failure |= run.failed.is_empty() || run.passed == Some(0);
+                let scripts = script_texts(&command.line, &read_file);
+                run.stopped_early |=
+                    scripts.iter().chain([&command.line]).any(|script| stops_at_a_failure(script));
             }
             for name in run.failed.iter_mut().filter(|_| !command.folder.is_empty()) {
                 name.insert_str(0, &format!("{}: ", command.folder));
             }
             all = all.and(run);
         }
-        all
+        Ok(all)
     }
 }
 
 /// Why a check with these `sections` and `tests` failed.
-pub(crate) fn cause(sections: &[Section], tests: &TestRun) -> Cause {
+fn cause(sections: &[Section], tests: &TestRun, status: Option<i32>) -> Cause {
     // The shell's statuses for a program that cannot be run, or cannot be found.
     if sections.iter().any(|section| matches!(section.status, Some(126 | 127))) {
         return Cause::NotFound;
@@ -131,12 +181,11 @@ pub(crate) fn cause(sections: &[Section], tests: &TestRun) -> Cause {
         let mut choices = std::iter::once(name.clone()).chain(numbered);
         names.extend(choices.find(|choice| !names.contains(choice)));
     }
-    let ran = tests.ran.unwrap_or(0);
-    Cause::Tests(FailedTests { names, ran, stopped_early: tests.stopped_early })
+    let passed = tests.passed.unwrap_or(0);
+    Cause::Tests(FailedTests { names, passed, status, stopped_early: tests.stopped_early })
 }
 
-/// The end of the output of the commands that failed, or of all if none did.
-pub(crate) fn shown_output(sections: &[Section]) -> String {
+fn shown_output(sections: &[Section]) -> String {
     let has_failure = sections.iter().any(|section| section.status != Some(0));
     let shown: Vec<_> =
         sections.iter().filter(|section| !has_failure || section.status != Some(0)).collect();

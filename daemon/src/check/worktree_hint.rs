@@ -9,6 +9,7 @@ use rlctl_protocol::Env;
 
 use crate::environment::virtualenv_hint;
 
+#[derive(Clone, Copy)]
 pub(crate) struct WorktreeHint<'a> {
     pub checkout: &'a Checkout,
     pub worktree: &'a Path,
@@ -36,7 +37,7 @@ impl WorktreeHint<'_> {
         })?;
         Some(format!(
             "../{name} is beside your checkout, but not beside rlctl's worktree; add \
-             `siblings = [{name:?}]` to the config, and start a new loop"
+             `siblings = [{name:?}]` to your config, and start a new loop"
         ))
     }
 

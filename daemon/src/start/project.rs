@@ -104,15 +104,23 @@ impl Project {
         let mut detected_from = None;
         if !(resolved.has_command("check") && resolved.has_command("setup")) {
             let mut detected = Self::detect(checkout, &code.start)?;
-            // The packages' commands are guessed together, since a check needs its own setup.
+            files.warnings.extend(detection_warnings(&detected, &resolved, checkout));
+            let mut packages = std::mem::take(&mut detected.packages);
             if resolved.has_command("check") || request.is_prompt_loop() {
-                detected.packages.clear();
-                // A prompt loop takes no guessed check, which must not decide when its work is done.
+                packages.clear();
+                // A guess must not decide when a prompt loop's work is done.
                 detected.check = None;
             }
-            resolved = request.resolve([detected.layer()].into_iter().chain(layers))?;
+            packages.retain(|folder, _| !resolved.settings.packages.contains_key(folder));
+            if resolved.is_set("setup") && resolved.settings.setup.is_none() {
+                packages.values_mut().for_each(|package| package.setup = None);
+            }
+            // The packages come last, so that a `setup` for the root does not replace theirs.
+            layers.insert(0, detected.layer());
+            layers.push(Detected { packages, ..Detected::default() }.layer());
+            resolved = request.resolve(layers)?;
             let is_guess = |value: &rlctl_config::Value| {
-                value.origin == Origin::Detected && !["copy", "siblings"].contains(&&*value.key)
+                value.origin == Origin::Detected && value.key != "copy"
             };
             detected_from = resolved.values.iter().any(is_guess).then_some(detected.why);
         }
@@ -155,6 +163,32 @@ impl Project {
         let read = |path: &str| repo.read_file(at, path, MAX_MANIFEST_BYTES).ok().flatten();
         Ok(rlctl_config::detect(&read, &files, &ignored))
     }
+}
+
+/// What detection has seen, and leaves to the user.
+fn detection_warnings(
+    detected: &Detected,
+    resolved: &Resolved,
+    checkout: &Checkout,
+) -> Vec<String> {
+    let is_needed = |name: &&String| {
+        let folder = checkout.root.with_file_name(name);
+        folder.exists() && folder != checkout.root && !resolved.settings.siblings.contains(name)
+    };
+    let describe = |name| {
+        format!(
+            "a manifest names ../{name}, which rlctl's worktree lacks; if runs may read and write \
+             it, add `siblings = [{name:?}]` to your config"
+        )
+    };
+    let mut warnings: Vec<_> = detected.siblings.iter().filter(is_needed).map(describe).collect();
+    if detected.has_too_many_packages && !resolved.has_command("check") {
+        warnings.push(
+            "there are too many packages to detect; set `check`, or `[packages]` in the config"
+                .into(),
+        );
+    }
+    warnings
 }
 
 /// The ignored files that match `patterns`, in the user's checkout or in the main worktree.

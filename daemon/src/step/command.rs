@@ -1,12 +1,14 @@
 //! Runs `setup` and the check.
 
 use rlctl_config::ShellCommand;
-use rlctl_engine::{Action, Cause, CommandRun, Failure, FailureKind, Output, Sha, clip, some_of};
+use rlctl_engine::{
+    Action, Cause, CommandRun, FailedTests, Failure, FailureKind, Output, Sha, clip, some_of,
+};
 use rlctl_process::End;
 
 use super::run::{Launch, RunEnding};
 use super::{StepRunner, StepTask, fresh, left_by_commands};
-use crate::check::{self, Commands, WorkingCheck, WorktreeHint};
+use crate::check::{self, Commands, Place, Reading, WorkingCheck, WorktreeHint};
 use crate::environment::RunPermission;
 use crate::workspace::Access;
 use crate::{Result, blocking};
@@ -89,24 +91,23 @@ fn commands(task: &StepTask, at: &Sha) -> Result<Vec<ShellCommand>> {
 fn read_output(task: &StepTask, at: &Sha, status: Option<i32>) -> Result<(String, Cause)> {
     let context = &task.context;
     let commands = Commands { list: commands(task, at)?, dir: &task.dir() };
-    let sections = commands.sections(status);
-    let mut output = check::shown_output(&sections);
     if matches!(status, None | Some(0)) || task.in_place().is_some() {
-        return Ok((output, Cause::Unknown));
+        return Ok((commands.output(status), Cause::Unknown));
     }
-    let worktree = context.workspace()?.worktree();
-    // The user may have removed their checkout since the loop started.
-    if let Ok(checkout) = &context.checkout() {
-        let caller = &context.environment.caller;
-        let has_setup = context.spec.settings.has_setup();
-        let hint = WorktreeHint { checkout, worktree: worktree.path(), caller, has_setup };
-        output.extend(hint.for_output(&output));
+    let worktree = &context.workspace()?.worktree();
+    let checkout = context.checkout().ok();
+    let hint = checkout.as_ref().map(|checkout| WorktreeHint {
+        checkout,
+        worktree: worktree.path(),
+        caller: &context.environment.caller,
+        has_setup: context.spec.settings.has_setup(),
+    });
+    let Reading { output, mut cause, .. } =
+        commands.read(status, &Place { worktree, commit: at, hint })?;
+    if let Cause::Tests(FailedTests { names, .. }) = &mut cause {
+        *names = names.iter().map(|name| context.secrets().replace_in(name)).collect();
     }
-    let mut tests = commands.tests(&sections, worktree.path(), &worktree.untracked(at, &[])?);
-    for name in &mut tests.failed {
-        *name = context.secrets().replace_in(name);
-    }
-    Ok((output, check::cause(&sections, &tests)))
+    Ok((output, cause))
 }
 
 /// `run` is `None` if it timed out, or could not start.

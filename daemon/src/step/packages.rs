@@ -17,10 +17,11 @@ impl StepTask {
         }
         let repo = self.context.repo()?;
         let base = &spec.target.base.commit;
-        let mut changes = repo.changes(base, &spec.target.start.commit, &[])?;
-        changes.extend(repo.changes(base, at, &[])?);
-        let paths = snapshot::paths(&changes);
-        let packages = spec.settings.packages_for(&paths.iter().collect::<Vec<_>>());
+        let mut packages = Packages::new();
+        for commit in [&spec.target.start.commit, at].into_iter().filter(|commit| *commit != base) {
+            let paths = snapshot::paths(&repo.changes(base, commit, &[])?);
+            packages.extend(spec.settings.packages_for(&paths.iter().collect::<Vec<_>>()));
+        }
         // A package that the branch deletes has nothing left to check. One that a fix deletes has.
         existing_packages(repo, packages, if at == base { base } else { &spec.target.start.commit })
     }

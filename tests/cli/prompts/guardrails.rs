@@ -114,6 +114,6 @@ fn a_leftover_that_the_agent_rewrites_is_kept_and_an_ignored_file_is_named_as_lo
 fn an_agent_that_flips_a_file_back_and_forth_makes_no_progress() {
     let world = world();
     world.script("work", "echo $((round % 2)) >flag.txt");
-    let result = run(&world, &[&["until", "Go", "--check", "cat flag.txt; false"]]);
+    let result = run(&world, &[&["until", "Go", "--check", "mktemp -u; false"]]);
     assert_eq!((&result["pause"], &result["round"]), (&json!("no_progress"), &json!(5)));
 }

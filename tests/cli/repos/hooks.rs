@@ -94,3 +94,18 @@ fn hooks_find_the_branch_checked_out_and_the_user_can_still_switch_to_it() {
     assert_eq!(world.git(&["rev-parse", "feat/SHOP-7"]), tip);
     assert_eq!(world.git(&["reflog", "feat/SHOP-7", "--grep-reflog=Mend"]), "");
 }
+
+#[test]
+fn a_hook_that_pushes_each_commit_publishes_no_fix() {
+    let world = world(
+        "git init -q --bare ../one.git; git remote add one ../one.git; git push -qu one feat
+         git init -q --bare ../two.git; git remote add two ../none.git
+         git remote set-url one \"$PWD/../one.git\"; git remote set-url --push two \"$PWD/../two.git\"",
+    );
+    world.write_program(".git/hooks/post-commit", "git push; git push two HEAD; touch ~/hooked");
+    let published = || world.sh("git ls-remote ../one.git; git ls-remote ../two.git");
+    let before = published();
+    world.fix(&[]);
+    world.sh("test -e ~/hooked");
+    assert_eq!(published(), before);
+}

@@ -59,8 +59,27 @@ fn init_saves_a_check_whose_old_failures_have_names() {
 }
 
 #[test]
-fn init_saves_no_check_that_fails_before_its_first_test() {
+fn a_check_in_which_no_test_passes_vouches_for_nothing() {
     let broken_file = "<testsuite><testcase name='a.py'><error/></testcase></testsuite>";
     let world = with_check(&format!("echo \"{broken_file}\" >report.xml; exit 1"));
     world.rlctl(&["init"]).exits(exit::FAILED).says("nothing was saved");
+    assert_eq!(text(&world.fix(&[])["check"]), "unchecked");
+}
+
+#[test]
+fn a_test_that_fails_only_in_the_worktree_is_no_old_failure() {
+    let world = with_check(&format!("cat settings.json\n{JUNIT}"));
+    world.sh("echo settings.json >>.git/info/exclude; touch settings.json");
+    let result = world.fix(&[]);
+    assert_eq!(text(&result["check"]), "unchecked");
+    has(&result["notes"], "git ignores settings.json");
+}
+
+#[test]
+fn a_script_that_goes_on_only_if_its_tests_pass_leaves_the_result_unchecked() {
+    let world = with_check("sh test.sh && echo lint");
+    world.write("test.sh", JUNIT).sh("git switch -q main; save Tests; git rebase -q main feat");
+    let result = world.fix(&[]);
+    assert_eq!(text(&result["check"]), "unchecked");
+    has(&result["notes"], "it stops at a failure");
 }

@@ -41,3 +41,11 @@ fn a_sibling_folder_is_named_as_the_cause_and_can_be_linked() {
     assert_eq!(world.read("../shared/lib"), "mine\n");
     assert_eq!(world.sh("git worktree list | wc -l"), "1");
 }
+
+#[test]
+fn a_sibling_that_a_manifest_names_is_not_linked_until_the_user_says_so() {
+    let world = world(r#"mkdir ../shared; echo 'path = "../shared"' >Cargo.toml; save Manifest"#);
+    let result = world.fix(&["--check", "test ! -e ../shared"]);
+    assert_eq!(text(&result["check"]), "passed");
+    has(&result["plan"]["warnings"], "a manifest names ../shared");
+}

@@ -39,8 +39,16 @@ fn a_fix_that_touches_another_package_has_to_pass_its_check_too() {
 }
 
 #[test]
+fn a_fix_takes_no_package_out_of_the_check() {
+    let world = with_packages("true");
+    world.sh("git reset -q --hard main; echo 'BUG alpha' >shared.txt; save Shared");
+    world.script("fix", "echo more >>api/a.txt").fix(&[]);
+    assert_eq!(world.sh("grep -c 'check web' ~/ran"), "2");
+}
+
+#[test]
 fn an_old_failure_in_one_package_does_not_hide_a_new_one_in_another() {
-    let report = "<testsuite><testcase name='old'><failure/></testcase></testsuite>";
+    let report = "<testsuite><testcase/><testcase name='old'><failure/></testcase></testsuite>";
     let world = with_packages(&format!("echo \"{report}\" >report.xml && false"));
     world.script("fix", "echo BROKEN >>web/w.txt");
     let result = world.run(&[]);
@@ -53,4 +61,17 @@ fn doctor_names_a_tool_that_is_not_installed() {
     let world = world("");
     world.configure("check = false\npackages.api.check = 'poetry run pytest'");
     world.rlctl(&["doctor"]).exits(0).says("poetry is not installed");
+}
+
+#[test]
+fn a_detected_package_keeps_its_setup_beside_the_users_one_for_the_root() {
+    let world = world(
+        r#"mkdir web; echo '{"scripts": {"test": "jest"}}' >web/package.json
+           touch web/package-lock.json; save Web"#,
+    );
+    let agent = format!("agent = 'scripted'\nagents.scripted.command = {}", world.agent());
+    world.write("../state/config.toml", agent);
+    assert_eq!(world.plan(&["--setup", "true"])["setup"], "(true) && (cd ./web && npm ci)");
+    let plan = world.plan(&["--no-setup"]);
+    assert_eq!((plan["setup"].as_str(), text(&plan["check"])), (None, "cd ./web && npm test"));
 }

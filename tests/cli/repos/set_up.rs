@@ -194,6 +194,8 @@ fn init_says_what_it_keeps_and_what_it_would_take_instead() {
     init(&["--detect"]).says("cd ./web && npm test");
     assert_eq!(world.plan(&[])["check"], "cd ./web && npm test");
     world.sh("echo test: >Makefile; save Make");
+    init(&[]).says("`--detect` takes `make test` instead");
+    world.write("Makefile", "test:\n\tcd web && npm test\n").commit("Have make call npm");
     init(&[]).says("Makefile offers `make test`");
     world.configure("enabled = false");
     lacks(init(&[]).says("enabled = false"), "rlctl start");

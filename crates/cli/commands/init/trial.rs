@@ -60,7 +60,7 @@ pub async fn attempt(
             let took = show::duration(took.as_secs_f64());
             let tests = match tests {
                 _ if *key != "check" => String::new(),
-                Some(tests) => format!(" It ran {}.", count(*tests as usize, "test")),
+                Some(tests) => format!(" It ran {}.", count(*tests, "test")),
                 None if !passed => String::new(),
                 None => " Its output has no count of tests, so make sure that it runs some.".into(),
             };

@@ -4,6 +4,7 @@ use super::{Toolchain, Tree};
 
 /// Reading a file costs a git call, so a search through contents stops after this many.
 const MAX_READS: usize = 200;
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 pub(super) fn cargo(tree: &Tree) -> Option<Toolchain> {
     if !tree.has("Cargo.toml") || !has_rust_tests(tree) {
@@ -87,7 +88,7 @@ fn test_options(list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn make(tree: &Tree) -> Option<Toolchain> {
-    let source_file = tree.first_of(&["GNUmakefile", "makefile", "Makefile"])?;
+    let source_file = tree.first_of(&MAKEFILES)?;
     let text = tree.text(source_file);
     let targets: Vec<_> = text
         .lines()
@@ -104,4 +105,15 @@ pub(super) fn make(tree: &Tree) -> Option<Toolchain> {
         setup: None,
         check: Some(format!("make {target}")),
     })
+}
+
+/// Whether there are `packages`, and the Makefile runs a command in each.
+pub(super) fn make_enters_all(tree: &Tree, packages: &[&str]) -> bool {
+    let Some(makefile) = tree.first_of(&MAKEFILES).filter(|_| !packages.is_empty()) else {
+        return false;
+    };
+    let text = tree.text(makefile).replace("./", "");
+    let enters =
+        |folder| ["cd", "-C"].iter().any(|word| text.contains(&format!("{word} {folder}")));
+    packages.iter().all(enters)
 }

@@ -1,8 +1,8 @@
 //! Which commands run, and what rlctl reads from their text.
 
-use rlctl_config::{Layer, ShellCommand, programs, resolve, stops_after_tests};
+use rlctl_config::{Layer, ShellCommand, programs, resolve, stops_at_a_failure};
 
-use super::{assert_refused, project};
+use super::{assert_refused, project, user};
 
 const PACKAGES: &str = "
     packages.api = { setup = 'sync', check = 'pytest', paths = ['/proto'] }
@@ -44,15 +44,17 @@ fn a_package_is_a_plain_folder_inside_the_repository() {
     let read = |text: &str| Layer::project("config.toml", text.as_bytes());
     assert_refused(read("packages.'../api'.check = 'x'"), "not a path inside the repository");
     assert_refused(read("packages.'./api/'.check = 'x'"), r#"write "api""#);
-    assert_refused(read("siblings = ['../shared/lib']"), r#"write "shared""#);
+    assert_refused(read("siblings = ['shared']"), "in your own config");
+    assert_refused(user("siblings = ['../shared/lib']"), r#"write "shared""#);
 }
 
 #[test]
 fn the_programs_of_a_command_are_its_first_words() {
-    let cases: [(&str, &[&str]); 4] = [
+    let cases: [(&str, &[&str]); 5] = [
         ("cd ./api && X=1 poetry run pytest | tee log 2>&1", &["poetry", "tee"]),
         ("(cmake -S . && ctest); ./gradlew test", &["cmake", "ctest"]),
         ("sh -c 'a; b'", &["sh"]),
+        (r#"A="$B" pytest -k "a" && mypy"#, &["mypy", "pytest"]),
         ("test -e x || exit 1", &[]),
     ];
     for (command, expected) in cases {
@@ -61,15 +63,21 @@ fn the_programs_of_a_command_are_its_first_words() {
 }
 
 #[test]
-fn a_chain_stops_after_tests_only_if_something_follows_them() {
+fn a_script_stops_at_a_failure_by_a_flag_or_if_something_follows_its_tests() {
     let cases = [
         ("npm test && go test ./...", true),
         ("(cd a && .venv/bin/pytest) && mypy", true),
+        ("mocha --bail", true),
+        ("python -m unittest -f", true),
+        ("test:\n\tpytest\n\truff .\n", true),
+        ("set -e\npytest\nruff .\n", true),
+        ("set -e\n# Runs the tests.\nruff .\npytest\n", false),
+        ("cargo test --no-fail-fast", false),
         ("cd tests && pytest", false),
         ("cmake -DBUILD_TESTS=ON . && ctest", false),
         ("test -e .env && npm run lint && npm test", false),
     ];
     for (command, expected) in cases {
-        assert_eq!(stops_after_tests(command), expected, "{command}");
+        assert_eq!(stops_at_a_failure(command), expected, "{command}");
     }
 }

@@ -183,10 +183,11 @@ fn cmake_wins_over_a_stray_makefile() {
 
 #[test]
 fn a_subfolder_is_a_package_unless_a_check_above_it_runs_its_tests() {
-    let cases: [(Files, &[&str]); 7] = [
+    let cases: [(Files, &[&str]); 8] = [
+        (&[("Makefile", "test:"), ("tools/gen/package.json", TESTED)], &["", "tools/gen"]),
         (
             &[
-                ("Makefile", "test:"),
+                ("Makefile", "test:\n\tcd backend && pytest\n\tmake -C apps/web"),
                 ("pyproject.toml", "[tool.ruff]"),
                 ("backend/requirements.txt", ""),
                 ("backend/tests/test_a.py", ""),
@@ -210,6 +211,15 @@ fn a_subfolder_is_a_package_unless_a_check_above_it_runs_its_tests() {
         let folders: Vec<_> = root.chain(found.packages.keys().map(String::as_str)).collect();
         assert_eq!(folders, expected, "{files:?}");
     }
+}
+
+#[test]
+fn too_many_packages_are_not_taken_in_part() {
+    let paths: Vec<_> = (0..51).map(|number| format!("p{number}/package.json")).collect();
+    let files: Vec<_> = paths.iter().map(|path| (path.as_str(), TESTED)).collect();
+    assert_eq!(detected(&files[..50]).packages.len(), 50);
+    let found = detected(&files);
+    assert!(found.has_too_many_packages && found.packages.is_empty());
 }
 
 #[test]

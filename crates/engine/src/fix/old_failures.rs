@@ -3,6 +3,7 @@
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
+use crate::text::some_of;
 use crate::{Cause, CheckStatus, FailedTests};
 
 /// The failures that were there before the loop, and that no fix is blamed for.
@@ -21,14 +22,14 @@ pub(super) enum OldFailures {
 #[serde(rename_all = "snake_case")]
 pub enum Inconclusive {
     #[display(
-        "rlctl cannot tell from its output which tests fail. Have it write JUnit XML in the \
-         worktree, or mend it"
+        "rlctl cannot tell from its output that only old tests fail. Mend it, or if it names no \
+         tests, have it write JUnit XML in the worktree"
     )]
     NoNames,
     #[display("on the base it gives no complete list of the failing tests")]
     NoNamesOnBase,
     #[display(
-        "it stops at a failure, so later tests do not run. Have it run them all: use a flag such \
+        "it stops at a failure, so the rest of it does not run. Have it run all: use a flag such \
          as cargo's `--no-fail-fast` or pytest's `--continue-on-collection-errors`, and put no \
          `&&` after a test command"
     )]
@@ -43,11 +44,13 @@ impl OldFailures {
                 if !base.stopped_early || branch.names.is_subset(&base.names) =>
             {
                 // A test that the branch has mended must not fail again.
-                Self::OnBase(FailedTests { names: &branch.names & &base.names, ..branch.clone() })
+                let names = &branch.names & &base.names;
+                let status = branch.status.filter(|_| names == branch.names);
+                Self::OnBase(FailedTests { names, status, ..branch.clone() })
             }
             (Cause::Tests(branch), _) => Self::OnBranch(branch.clone()),
             // The base got as far as running its tests, so the branch has made things worse.
-            (_, Cause::Tests(base)) => Self::OnBase(FailedTests { ran: 0, ..base.clone() }),
+            (_, Cause::Tests(base)) => Self::OnBase(FailedTests { passed: 0, ..base.clone() }),
             _ => Self::Unnamed,
         }
     }
@@ -57,9 +60,8 @@ impl OldFailures {
         match (self, cause) {
             (_, Cause::TimedOut) => None,
             (Self::Unnamed, _) => Some(CheckStatus::Unchecked),
-            // If fewer tests ran, a part of the project may have failed to build.
             (Self::OnBase(old) | Self::OnBranch(old), Cause::Tests(now))
-                if now.names.is_subset(&old.names) && now.ran >= old.ran =>
+                if what_is_new(old, now).is_none() =>
             {
                 Some(match self.doubt(cause) {
                     None => CheckStatus::NoNewFailures,
@@ -86,11 +88,21 @@ impl OldFailures {
         let (Self::OnBase(old) | Self::OnBranch(old), Cause::Tests(now)) = (self, cause) else {
             return None;
         };
-        let new: Vec<_> = now.names.difference(&old.names).cloned().collect();
-        Some(if new.is_empty() {
-            format!("rlctl: only {} tests ran, and {} did before", now.ran, old.ran)
-        } else {
-            format!("rlctl: the new failures are {}", crate::text::some_of(&new))
-        })
+        what_is_new(old, now).map(|new| format!("rlctl: {new}"))
     }
+}
+
+/// What is worse `now`, if anything.
+fn what_is_new(old: &FailedTests, now: &FailedTests) -> Option<String> {
+    let new: Vec<_> = now.names.difference(&old.names).cloned().collect();
+    if !new.is_empty() {
+        return Some(format!("the new failures are {}", some_of(&new)));
+    }
+    // A part of the project may have failed to build.
+    if now.passed < old.passed {
+        return Some(format!("only {} tests passed, and {} did before", now.passed, old.passed));
+    }
+    // Some runners exit with the number of failures, so this holds only for the same tests.
+    let (before, after) = old.status.zip(now.status).filter(|_| now.names == old.names)?;
+    (before != after).then(|| format!("the check exits with {after}, and did with {before} before"))
 }

@@ -80,8 +80,9 @@ impl PromptMachine {
             self.reread_folder();
             return;
         }
-        self.has_progressed |= is_new_output;
         if let Some(turn) = current_turn(history) {
+            // If the round changed files, those decide. Output often has a random path or id.
+            self.has_progressed |= is_new_output && turn.files.is_empty();
             turn.check = Some(CommandResult {
                 output: last_chars(&result.output, MAX_KEPT_CHARS),
                 ..result

@@ -12,7 +12,7 @@ mod suite;
 use globset::GlobSet;
 
 pub use self::edits::{Content, EditedFile};
-pub use self::scripts::Script;
+pub use self::scripts::{Script, script_texts};
 pub(crate) use self::suite::is_test_path;
 use crate::FileChange;
 

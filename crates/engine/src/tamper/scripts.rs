@@ -74,6 +74,11 @@ pub(super) fn files(check: &str, read: Read) -> Vec<String> {
     walk(check, read, &[]).into_keys().map(|script| script.path).collect()
 }
 
+/// The text of each script that `command` runs.
+pub fn script_texts(command: &str, read: Read) -> Vec<String> {
+    walk(command, read, &[]).into_values().collect()
+}
+
 /// The script files that the check runs, excluding Makefile targets and package.json entries.
 pub(super) fn standalone_scripts(check: &str, read: Read) -> Vec<String> {
     let scripts = walk(check, read, &[]).into_keys();

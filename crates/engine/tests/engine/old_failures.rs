@@ -12,7 +12,8 @@ fn failing_with(cause: Cause) -> Reply {
 fn tests(names: &[&str]) -> FailedTests {
     FailedTests {
         names: names.iter().map(|&name| name.into()).collect(),
-        ran: 9,
+        passed: 9,
+        status: Some(1),
         stopped_early: false,
     }
 }
@@ -43,11 +44,13 @@ fn a_fix_may_leave_the_old_failures_and_is_then_delivered() {
 
 #[test]
 fn a_fix_is_rolled_back_for_any_failure_that_the_branch_did_not_have() {
-    let fewer_ran = FailedTests { ran: 8, ..tests(&["old"]) };
+    let fewer_passed = FailedTests { passed: 8, ..tests(&["old"]) };
+    let other_status = FailedTests { status: Some(7), ..tests(&["old"]) };
     let cases = [
         (failing(&["old", "new"]), "the new failures are new"),
         (failing(&["old", "mended"]), "the new failures are mended"),
-        (failing_with(Cause::Tests(fewer_ran)), "only 8 tests ran, and 9 did before"),
+        (failing_with(Cause::Tests(fewer_passed)), "only 8 tests passed, and 9 did before"),
+        (failing_with(Cause::Tests(other_status)), "exits with 7, and did with 1"),
         (ran(false), "its output"),
         (fails(FailureKind::TimedOut), "the cause"),
     ];

@@ -81,6 +81,7 @@ impl Worktree {
             args.extend(["-c".into(), (*setting).to_owned()]);
         }
         let CommitSettings { mut settings, hooks } = self.repo.commit_settings()?;
+        settings.extend(on_branch::settings_against_pushes(&workdir)?);
         let mut warnings = Vec::new();
         match hooks.map(|dir| self.provide_hooks(&workdir, dir)).transpose()? {
             None => {

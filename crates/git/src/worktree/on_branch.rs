@@ -7,10 +7,11 @@
 use std::fs;
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
 use rlctl_engine::Sha;
 
 use super::isolation;
-use crate::command::Command;
+use crate::command::{Command, records, text};
 use crate::error::WithPath;
 use crate::layout::Workdir;
 use crate::refs::HEADS;
@@ -36,6 +37,24 @@ pub(super) fn begin(workdir: &Workdir, branch: Option<&str>) -> Result<()> {
     }
     command(workdir, "update-ref").args([&name, head.as_str()]).run()?;
     super::write_git_file(&workdir.root, &dir)
+}
+
+/// Settings with which a push to any of the user's remotes fails. Otherwise a hook that pushes each
+/// commit would publish a fix before the check has seen it.
+pub(super) fn settings_against_pushes(workdir: &Workdir) -> Result<Vec<String>> {
+    const NOWHERE: &str = "/dev/null/rlctl-does-not-let-a-hook-push";
+
+    let list = workdir.command("config").args(["-z", "--get-regexp", r"^remote\..*\.(push)?url$"]);
+    let list = list.run_optional()?.unwrap_or_default();
+    let setting = |record: &[u8]| {
+        let (key, url) = record.split_once_str("\n")?;
+        Some(match key.strip_suffix(b".url") {
+            Some(remote) => format!("{}.pushurl={NOWHERE}", text(remote)),
+            // Git pushes to every `pushurl`, so one that the user has set must be rewritten.
+            None => format!("url.{NOWHERE}.insteadOf={}", text(url)),
+        })
+    };
+    Ok(records(&list).filter_map(setting).collect())
 }
 
 /// The commit that the branch is at. `None` if the worktree is on no branch.
