@@ -155,6 +155,27 @@ impl Limits {
     }
 }
 
+// The limits of `--until-green`.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct GreenLimits {
+    /// How often an --until-green loop may push fixes [default: 3]
+    #[arg(long, value_name = "N", value_parser = count, allow_hyphen_values = true)]
+    max_pushes: Option<u32>,
+    /// How long it may wait for CI after each push [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    max_ci_wait: Option<String>,
+}
+
+impl GreenLimits {
+    pub fn added_to(self, others: Limits) -> Option<LimitOptions> {
+        let mut limits = others.option().unwrap_or_default();
+        limits.max_pushes = self.max_pushes;
+        limits.max_ci_wait = self.max_ci_wait;
+        unless_default(limits)
+    }
+}
+
 pub fn deliver(apply: bool, push: bool) -> Option<String> {
     push.then_some("push").or(apply.then_some("apply")).map(Into::into)
 }

@@ -38,10 +38,13 @@ pub(crate) fn envelope(
         ExecutionOutcome::Unavailable => ReviewStatus::NotPerformed,
         _ => ReviewStatus::Partial,
     };
-    let findings = result.findings.iter().cloned();
-    (verdict.advisory_findings, verdict.blocking_findings) = findings.partition(|finding| {
-        matches!(finding.status, FindingStatus::Suggestion | FindingStatus::Dismissed)
-    });
+    let mut findings = result.findings.clone();
+    // The envelope's schema is pinned, and has no such field.
+    findings.iter_mut().for_each(|finding| finding.sources.clear());
+    (verdict.advisory_findings, verdict.blocking_findings) =
+        findings.into_iter().partition(|finding| {
+            matches!(finding.status, FindingStatus::Suggestion | FindingStatus::Dismissed)
+        });
     let unseen = result.left_out.iter();
     let unseen = unseen.map(|file| format!("{} was not reviewed ({})", file.path, file.why));
     verdict.limitations = review_record.limitations.into_iter().chain(unseen).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rlctl_engine::{Cost, Sha, State};
-use rlctl_forge::{Body, FixCommit, Pull, Report};
+use rlctl_forge::{FixCommit, Pull, Redactor, Report};
 use rlctl_git::{Commit, Repo};
 use rlctl_protocol::{Env, Home, Kind, LoopId, LoopResult};
 use rlctl_store::{BranchHistory, Summary, wire};
@@ -32,7 +32,8 @@ impl Daemon {
             let repo = view::git(Some(env.clone()))?.open(&spec.target.git_dir);
             // The report must still work after the repository has been deleted.
             let forges = Forges::load(&home, &repo, &env).ok();
-            Ok(report_data.body(&home, &spec, &repo, &env, forges.as_ref()).as_str().to_owned())
+            let report = report_data.report(&spec, &repo, &env, forges.as_ref());
+            Ok(report.markdown(&redactor(&home, &spec, &env, forges.as_ref())).as_str().to_owned())
         })
         .await
     }
@@ -54,18 +55,12 @@ impl ReportData {
         self.branch.loops.iter().find_map(|summary| Some(summary.published.comment.as_ref()?.id))
     }
 
-    pub fn body(
-        self,
-        home: &Home,
-        spec: &Spec,
-        repo: &Repo,
-        env: &Env,
-        forges: Option<&Forges>,
-    ) -> Body {
+    pub fn report(self, spec: &Spec, repo: &Repo, env: &Env, forges: Option<&Forges>) -> Report {
         let remote_tracking_tip = forges
             .and_then(|forges| repo.remote_tracking_tip(&forges.remote_branch(spec).ok()?).ok()?);
         let mut report = Report::new(self.result.clone());
-        let reviewed = report.reviewed.as_deref().filter(|_| spec.kind() == Kind::Fix);
+        let reviewed =
+            report.reviewed.as_deref().filter(|_| matches!(spec.kind(), Kind::Fix | Kind::Review));
         report.unreviewed_pull_head = reviewed
             .and_then(|commit| {
                 self.unreviewed_pull_head(
@@ -118,10 +113,7 @@ impl ReportData {
                 is_unreviewed,
             });
         }
-
-        let agents = forges.iter().flat_map(|forges| forges.settings.agents.values());
-        let secrets = secrets::known(spec, agents.map(|agent| &agent.env).chain([env]));
-        report.markdown(&secrets::redactor(home, spec, env, secrets))
+        report
     }
 
     /// Returns the pull request's head if it differs from the code that was `reviewed`. If the
@@ -149,4 +141,11 @@ impl ReportData {
             || tree(head).is_some_and(|head_tree| Some(head_tree) == tree(reviewed));
         (!is_same).then(|| head.clone())
     }
+}
+
+/// The redactor for what is posted. It also knows the agents' secrets in the user's current config.
+pub(crate) fn redactor(home: &Home, spec: &Spec, env: &Env, forges: Option<&Forges>) -> Redactor {
+    let agents = forges.iter().flat_map(|forges| forges.settings.agents.values());
+    let secrets = secrets::known(spec, agents.map(|agent| &agent.env).chain([env]));
+    secrets::redactor(home, spec, env, secrets)
 }

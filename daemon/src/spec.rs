@@ -59,6 +59,9 @@ pub(crate) struct Spec {
     /// The loop is to push, and the branch began with commits that the remote lacks.
     #[serde(default)]
     pub is_ahead: bool,
+    /// The comment comes with inline comments on the findings' lines.
+    #[serde(default)]
+    pub posts_inline: bool,
     /// What a run of each role's agent is expected to cost at list prices.
     #[serde(default)]
     pub list_rates: Rates,
@@ -95,6 +98,10 @@ pub(crate) struct FixSettings {
     /// The check was known to work when the loop started.
     #[serde(default)]
     pub reviews_beside_check: bool,
+    #[serde(default)]
+    pub reads_threads: bool,
+    #[serde(default)]
+    pub until_green: bool,
 }
 
 /// A prompt loop's request as it was at the start. `History` has the current prompts and interval.
@@ -216,6 +223,8 @@ impl Spec {
                 catches_up: fix.catches_up,
                 only_requested: fix.only_requested,
                 reviews_beside_check: fix.reviews_beside_check,
+                reads_threads: fix.reads_threads,
+                until_green: fix.until_green,
             }),
             KindSettings::Review(review_request) => {
                 LoopConfig::Review(review_request.config.clone())
@@ -233,9 +242,15 @@ impl Spec {
     }
 
     pub fn publish_options(&self) -> PublishOptions {
+        let comment = match self.kind_settings {
+            KindSettings::Fix(_) => self.settings.comment,
+            // The config's `comment` is for fix loops.
+            KindSettings::Review(_) => self.options["comment"] == true,
+            KindSettings::Prompt(_) => false,
+        };
         PublishOptions {
             push: self.settings.deliver == Deliver::Push && self.kind() != Kind::Review,
-            comment: self.settings.comment && self.kind() == Kind::Fix,
+            comment,
             remote_only: self.fetched_pull_request().is_some(),
             lacks_check: self.lacks_check,
             is_ahead: self.is_ahead,

@@ -16,4 +16,5 @@ pub const MIGRATIONS: &[&str] = &[
     include_str!("../0009_edited_tests.sql"),
     include_str!("../0010_typed_reasons.sql"),
     include_str!("../0011_catching_up.sql"),
+    include_str!("../0012_sources.sql"),
 ];

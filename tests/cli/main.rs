@@ -31,6 +31,7 @@ mod repos;
 mod requests;
 mod review;
 mod rpc;
+mod sarif;
 mod service;
 mod test_edits;
 mod ui;

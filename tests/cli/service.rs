@@ -113,8 +113,8 @@ fn completions_and_man_pages_know_the_commands() {
     assert!(script.contains("--no-start") && !script.contains("--again"));
     assert!(!script.contains("--take-over"));
     if world.link_tool("bash") {
-        let tab = ". ../rlctl.bash; COMP_WORDS=(rlctl start --max-c); COMP_CWORD=2
-            _rlctl rlctl --max-c start; echo \"${COMPREPLY[@]}\"";
+        let tab = ". ../rlctl.bash; COMP_WORDS=(rlctl start --max-co); COMP_CWORD=2
+            _rlctl rlctl --max-co start; echo \"${COMPREPLY[@]}\"";
         assert_eq!(Ran::of(world.command("bash").args(["-c", tab])).stdout, "--max-cost\n");
     }
     world.rlctl(&["man"]).exits(0).says(".TH rlctl 1").says(r"rlctl\-start(1)");

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::forge::{Mock, Pull, TOKEN};
 use crate::tools;
 use crate::world::{Ran, World, exit};
+
+const ACTION: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/client/plugins/github-action");
 
 /// The YAML blocks of the CI page: the workflow, then GitLab's job.
 fn examples() -> Vec<&'static str> {
@@ -12,24 +15,91 @@ fn examples() -> Vec<&'static str> {
 }
 
 #[test]
-fn actionlint_passes_the_workflow() {
+fn actionlint_passes_the_workflow_with_its_action() {
     let world = World::new();
+    let action = std::fs::read(format!("{ACTION}/action.yml")).unwrap();
+    world.write(".github/actions/rlctl/action.yml", action);
     let lint = |workflow: &str| {
         world.write(".github/workflows/rlctl.yml", workflow);
         Ran::of(&mut world.command(tools::actionlint()))
     };
     lint(examples()[0]).exits(0);
-    lint(&examples()[0].replace("steps.loop.", "steps.other.")).exits(exit::FINDINGS_REMAIN);
+    lint(&examples()[0].replace("check:", "other:")).exits(exit::FINDINGS_REMAIN);
+}
+
+#[test]
+fn the_action_pushes_a_fix_and_then_skips_its_own_commit() {
+    let mut world = World::new();
+    let mock = Mock::new([Pull::new("team/shop", "feat")]);
+    let url = "https://forge.test/team/shop.git";
+    world.git(&["clone", "-q", "--bare", ".", "../origin.git"]);
+    world.git(&["-C", "../origin.git", "update-ref", "refs/pull/1/head", "feat"]);
+    world.git(&["config", &format!("url.{}/origin.git.insteadOf", world.root.display()), url]);
+    world.git(&["remote", "add", "origin", url]);
+    for (name, program) in [("jq", tools::utility("jq")), ("rlctl", world.binary.clone())] {
+        std::os::unix::fs::symlink(program, world.root.join("bin").join(name)).unwrap();
+    }
+    let variables = [
+        ("GITHUB_ACTIONS", "true"),
+        ("GITHUB_SERVER_URL", "https://forge.test"),
+        ("GITHUB_API_URL", &mock.api_url("github")),
+        ("GITHUB_TOKEN", TOKEN),
+        ("GITHUB_OUTPUT", "../output"),
+        ("GITHUB_STEP_SUMMARY", "../summary"),
+        ("CHECK", "sh check.sh"),
+        ("FLAGS", "--push --comment"),
+        ("PR", "1"),
+        ("ID", "1"),
+    ];
+    variables.into_iter().for_each(|(name, value)| world.set_env(name, value));
+    let run = |script: &str| {
+        let head = world.git(&["-C", "../origin.git", "rev-parse", "feat"]);
+        Ran::of(world.command("sh").arg(format!("{ACTION}/{script}")).env("HEAD_SHA", head))
+            .exits(0)
+    };
+
+    run("start.sh").says("pushed to origin/feat");
+    run("stop.sh");
+    assert!(world.read("../summary").contains("rlctl: converged") && mock.bodies().len() == 1);
+    run("start.sh").says("rlctl's own");
+    assert_eq!(world.read("../output"), "id=1\n");
+}
+
+fn gitlab_script(world: &World) -> Vec<String> {
+    world.write("job.yml", examples()[1]);
+    let to_json = "import json, yaml; print(json.dumps(yaml.safe_load(open('job.yml'))))";
+    let job = Ran::of(world.command(tools::sarif_python()).args(["-c", to_json])).exits(0).json();
+    serde_json::from_value(job["rlctl"]["script"].clone()).unwrap()
 }
 
 #[test]
 fn the_gitlab_job_is_yaml_whose_script_is_shell() {
     let world = World::new();
-    world.write("job.yml", examples()[1]);
-    let to_json = "import json, yaml; print(json.dumps(yaml.safe_load(open('job.yml'))))";
-    let job = Ran::of(world.command(tools::sarif_python()).args(["-c", to_json])).exits(0).json();
-    let script: Vec<String> = serde_json::from_value(job["rlctl"]["script"].clone()).unwrap();
-    Ran::of(world.command("sh").args(["-nc", &script.join("\n")])).exits(0);
+    Ran::of(world.command("sh").args(["-nc", &gitlab_script(&world).join("\n")])).exits(0);
+}
+
+#[test]
+fn the_gitlab_job_pushes_with_its_own_token_though_the_runner_rewrites_the_url() {
+    let mut world = World::new();
+    let project = "https://forge.test/team/shop";
+    world.set_env("CI_PROJECT_URL", project);
+    world.set_env("CI_SERVER_PROTOCOL", "https");
+    world.set_env("GITLAB_TOKEN", "project-token");
+    let rewrite =
+        "[url \"https://gitlab-ci-token:job-token@forge.test\"]\ninsteadOf = https://forge.test\n";
+    world.write("../runner.conf", rewrite);
+    world.git(&["config", "include.path", &format!("{}/runner.conf", world.root.display())]);
+    world.git(&["remote", "add", "origin", &format!("{project}.git")]);
+    let credentials_after = |commands: &[String]| {
+        let ask = "echo \"url=$(git remote get-url --push origin)\" | git credential fill";
+        let script = [commands, &[ask.to_owned()]].concat().join("\n");
+        Ran::of(world.command("sh").args(["-ec", &script])).exits(0)
+    };
+    credentials_after(&[]).says("password=job-token");
+
+    let mut commands = gitlab_script(&world);
+    commands.retain(|command| command.starts_with("git "));
+    credentials_after(&commands).says("username=rlctl\npassword=project-token");
 }
 
 #[test]
@@ -51,7 +121,8 @@ fn sarif_is_valid_and_sarif_tools_reads_it() {
     world.script("review", "fail other");
     let failed = world.rlctl(&["review", "--format", "sarif"]).exits(exit::FAILED);
 
-    for (output, findings) in [(reviewed, 3), (result.exits(exit::FINDINGS_REMAIN), 3), (failed, 0)]
+    // The loop's triage skips one of the three.
+    for (output, findings) in [(reviewed, 3), (result.exits(exit::FINDINGS_REMAIN), 2), (failed, 0)]
     {
         validator.validate(&output.json()).unwrap_or_else(|error| panic!("{error}: {output}"));
         world.write("../out.sarif", &output.stdout);

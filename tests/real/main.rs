@@ -7,6 +7,8 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+#[path = "../../crates/forge/tests/forge/mock/mod.rs"]
+mod forge;
 mod mock;
 mod model;
 mod planted;
@@ -21,7 +23,9 @@ mod conventions;
 mod conversations;
 mod cost;
 mod fix_loop;
+mod graphql;
 mod limits;
+mod linters;
 mod logins;
 mod neovim;
 mod plugins;

@@ -21,6 +21,9 @@ const SARIF_TOOLS: &str = "sarif-tools==3.0.5";
 const SARIF_SCHEMA: &str = "@microsoft/jest-sarif@1.0.0-beta.0";
 const WHEELS: [&str; 2] = ["pytest==9.2.0", "setuptools==84.2.1"];
 const POETRY: &str = "poetry==2.5.1";
+const RUFF: &str = "ruff==0.17.8";
+const BANDIT: &str = "bandit[sarif]==1.9.4";
+const GITHUB_SCHEMA: &str = "@octokit/graphql-schema@16.0.0";
 const VITEST: &str = "vitest@4.1.12";
 
 pub fn claude() -> PathBuf {
@@ -135,6 +138,19 @@ pub fn poetry() -> PathBuf {
     virtualenv_with(POETRY).join("bin/poetry")
 }
 
+pub fn ruff() -> PathBuf {
+    virtualenv_with(RUFF).join("bin/ruff")
+}
+
+pub fn bandit() -> PathBuf {
+    virtualenv_with(BANDIT).join("bin/bandit")
+}
+
+/// A folder from which Node can import GitHub's published GraphQL schema.
+pub fn github_schema() -> PathBuf {
+    cached(GITHUB_SCHEMA, |folder| npm_install(folder, GITHUB_SCHEMA))
+}
+
 pub fn vitest() -> PathBuf {
     cached(VITEST, |folder| npm_install(folder, VITEST)).join("node_modules/.bin/vitest")
 }
@@ -201,7 +217,15 @@ fn run(command: &mut Command) -> String {
 fn every_pinned_tool_installs() {
     let for_projects = [pnpm(), husky(), wheels(), poetry(), vitest(), cmake("cmake")];
     let for_git = [utility("git-lfs"), utility("mise")];
-    let for_ci = [actionlint(), sarif_python(), sarif_schema()];
+    let for_ci = [
+        actionlint(),
+        sarif_python(),
+        sarif_schema(),
+        ruff(),
+        bandit(),
+        github_schema(),
+        utility("jq"),
+    ];
     for path in [&[claude(), codex()][..], &for_projects, &for_git, &for_ci].concat() {
         assert!(path.exists(), "{} is missing", path.display());
     }

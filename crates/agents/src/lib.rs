@@ -31,7 +31,7 @@ pub use env::Env;
 pub use forecast::list_rate;
 pub use price::{Price, PriceSource};
 pub use probe::{Login, Probe, Problem, ProblemKind};
-pub use prompt::{Assignment, Document, FailedTry, Fixes, Prompt};
+pub use prompt::{Assignment, Document, FailedTry, Fixes, Prompt, Sources};
 pub use reader::{Progress, Reader, Report, Window};
 pub use schema::schema;
 pub use settings::{NotApplied, ProjectSettings, SettingsFile, Source};

@@ -36,8 +36,10 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "review_fixes.md",
     "review_new.md",
     "setback.md",
+    "sources.md",
     "triage.md",
     "triage_shared.md",
+    "triage_sources.md",
     "verify.md",
     "work.md"
 ];
@@ -108,6 +110,7 @@ pub struct Prompt {
 
     /// The finding, as JSON.
     pub finding: String,
+    pub sources: Sources,
     /// The part of the diff that bears on the finding.
     pub hunks: String,
     /// Why triage confirmed the finding.
@@ -138,6 +141,18 @@ pub struct Prompt {
     /// What was wrong with the previous answer.
     #[serde(rename = "complaint")]
     pub schema_error: String,
+}
+
+/// What has reported a finding, apart from reviewers and the user.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Sources {
+    pub file: bool,
+    pub thread: bool,
+    /// A person has written in that thread.
+    pub person: bool,
+    pub job: bool,
+    /// The text of each thread, unless the finding has it already.
+    pub comments: Vec<String>,
 }
 
 /// The fixes that a review is about.

@@ -6,7 +6,8 @@ use crate::{Result, Session};
 
 /// Post the branch's results as a comment on its pull request
 ///
-/// Later calls update the same comment. Secrets and local paths are removed from it.
+/// Later calls update the same comment. Secrets and local paths are removed from it. Review threads
+/// that a loop has taken in get their replies too.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]

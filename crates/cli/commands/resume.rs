@@ -23,6 +23,8 @@ pub struct Args {
     commands: flags::Commands,
     #[command(flatten)]
     limits: flags::Limits,
+    #[command(flatten)]
+    green_limits: flags::GreenLimits,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -44,7 +46,7 @@ impl Args {
         resume.accept = unless_default(self.accept);
         resume.revert = unless_default(self.revert);
         resume.allow = unless_default(self.commands.allow);
-        resume.limits = self.limits.option();
+        resume.limits = self.green_limits.added_to(self.limits);
         resume
     }
 }

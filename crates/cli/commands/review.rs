@@ -46,6 +46,12 @@ pub struct Args {
     /// Read the settings in .review-loop/ from the change under review, not from its base
     #[arg(long)]
     trust_config: bool,
+    /// Post the result on the branch's pull request
+    #[arg(long)]
+    comment: bool,
+    /// With --comment: also post each new finding on its line
+    #[arg(long)]
+    inline: bool,
     /// Start the review, and return without waiting for it
     #[arg(long, conflicts_with = "format")]
     background: bool,
@@ -126,6 +132,8 @@ impl Args {
         options.focus = self.focus;
         options.guidelines = self.guidelines;
         options.counter = unless_default(self.counter);
+        options.comment = unless_default(self.comment);
+        options.inline = unless_default(self.inline);
         options.trust_config = unless_default(self.trust_config);
         options.review = unless_default(route);
         options.policy = unless_default(policy);

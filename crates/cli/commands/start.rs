@@ -56,9 +56,25 @@ pub struct Args {
     /// Post the result on the pull request when the loop ends
     #[arg(long)]
     comment: bool,
+    /// With --no-fix and --comment: also post each new finding on its line
+    #[arg(long)]
+    inline: bool,
     /// Read the settings in .review-loop/ from the change under review, not from its base
     #[arg(long)]
     trust_config: bool,
+
+    /// Also triage and fix the results in this SARIF file; can be repeated
+    #[arg(long, value_name = "FILE", help_heading = "Other findings")]
+    findings: Vec<PathBuf>,
+    /// Also take in the pull request's unresolved review threads. With --comment, reply in them
+    #[arg(long, help_heading = "Other findings")]
+    threads: bool,
+    /// A bot whose review threads are heard, besides those in your config; can be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Other findings")]
+    bot: Vec<String>,
+    /// With --push: wait for CI, fix what fails and push again. Implies --threads
+    #[arg(long, conflicts_with_all = ["no_fix", "follow"], help_heading = "Other findings")]
+    until_green: bool,
 
     /// The agent for every role that has none configured: claude, codex or one from your config
     #[arg(long, value_name = "NAME", help_heading = "Agents")]
@@ -87,6 +103,8 @@ pub struct Args {
 
     #[command(flatten)]
     limits: flags::Limits,
+    #[command(flatten)]
+    green_limits: flags::GreenLimits,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<Exit> {
@@ -129,6 +147,11 @@ impl Args {
         options.prove = unless_default(self.prove);
         options.deliver = flags::deliver(self.apply, self.push);
         options.comment = unless_default(self.comment);
+        options.inline = unless_default(self.inline);
+        options.findings = unless_default(self.findings);
+        options.threads = unless_default(self.threads);
+        options.bots = unless_default(self.bot);
+        options.until_green = unless_default(self.until_green);
         options.pr = self.pr;
         options.trust_config = unless_default(self.trust_config);
         options.agent = self.agent;
@@ -138,7 +161,7 @@ impl Args {
         options.focus = self.focus;
         options.guidelines = self.guidelines;
         options.policy = unless_default(policy);
-        options.limits = self.limits.option();
+        options.limits = self.green_limits.added_to(self.limits);
         options
     }
 }

@@ -72,6 +72,9 @@ pub(super) fn headline(page: &mut Page, summary: &Loop) {
             page.line("The rest of the branch has not been reviewed. `rlctl start` reviews it.");
         }
     }
+    if let threads @ 1.. = summary.tally.needs_you {
+        page.line(format!("It leaves {} for you to answer.", count(threads, "review thread")));
+    }
     if summary.following && summary.state == State::Done {
         let id = summary.id;
         page.line(format!(

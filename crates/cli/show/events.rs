@@ -14,7 +14,8 @@ use crate::terminal::{Page, one_line};
 #[derive(Debug, Default)]
 pub struct EventPrinter {
     round: u32,
-    waiting_until: Option<i64>,
+    /// The reason of the last wait that was printed, unless a run has come since.
+    waiting_for: Option<String>,
     /// The status last printed for each finding, by id.
     findings: HashMap<String, String>,
 }
@@ -24,7 +25,10 @@ impl EventPrinter {
         match event {
             EventData::Progress(now) => self.progress(page, now),
             EventData::Finding(finding) => self.finding(page, finding),
-            EventData::Run(run) => print_run(page, run),
+            EventData::Run(run) => {
+                self.waiting_for = None;
+                print_run(page, run);
+            }
             EventData::Round(round) => {
                 if let Some(turn) = &round.turn {
                     page.hang("  ", super::rounds::verdict(round, turn));
@@ -39,11 +43,12 @@ impl EventPrinter {
             self.round = now.round;
             page.line(style(format!("Round {}", now.round)).bold());
         }
-        if let Some(until) = now.waiting_until.filter(|until| self.waiting_until != Some(*until)) {
+        // A loop that polls waits again and again for the same thing.
+        if let Some(until) = now.waiting_until.filter(|_| self.waiting_for != now.reason) {
             let why = one_line(now.reason.as_deref().unwrap_or_default());
             page.hang("  ", style(format!("waiting until {}: {why}", clock(until))).yellow());
+            self.waiting_for.clone_from(&now.reason);
         }
-        self.waiting_until = now.waiting_until;
     }
 
     fn finding(&mut self, page: &mut Page, finding: &Finding) {

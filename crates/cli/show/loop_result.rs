@@ -5,7 +5,7 @@ use rlctl_engine::clip;
 use rlctl_protocol::{Category, Finding, FindingStatus, Kind, LoopResult, NextCommand};
 
 use super::brief::{figures, headline, next};
-use super::words::{decision, place, short};
+use super::words::{decision, place, short, source};
 use crate::remote::with_host;
 use crate::terminal::{Page, one_line};
 
@@ -26,7 +26,7 @@ impl Length {
 const MAX_FILES: usize = 20;
 
 pub fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
-    use FindingStatus::{Duplicate, Open, Suggestion, Unresolved};
+    use FindingStatus::{Duplicate, NeedsYou, Open, Suggestion, Unresolved};
 
     headline(page, &result.summary);
     if result.summary.kind == Kind::Review {
@@ -40,11 +40,13 @@ pub fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
     let sections = [
         ("Fixed".into(), with(FindingStatus::is_fixed)),
         ("Still to fix".into(), with(|status| matches!(status, Open | Unresolved))),
+        ("Needs you".into(), with(|status| *status == NeedsYou)),
         ("Duplicates".into(), with(|status| *status == Duplicate)),
         (
             "Left alone".into(),
             with(|status| {
-                !status.is_fixed() && !matches!(status, Open | Unresolved | Duplicate | Suggestion)
+                !status.is_fixed()
+                    && !matches!(status, Open | Unresolved | NeedsYou | Duplicate | Suggestion)
             }),
         ),
         (suggestions_heading(&suggestions), suggestions),
@@ -90,6 +92,9 @@ pub fn loop_result(page: &mut Page, result: &LoopResult, length: Length) {
                 format!("fix it and {then}, or {dismiss}, or have it tried again with {fix}"),
             );
         }
+        None if advice == Some(&NextCommand::Result) => {
+            page.field("next", "answer the threads that need you");
+        }
         _ => next(page, &result.summary),
     }
 }
@@ -124,6 +129,9 @@ fn entry(page: &mut Page, result: &LoopResult, finding: &Finding, width: usize, 
     let blocks = matches!(finding.status, FindingStatus::Open | FindingStatus::Unresolved);
     claim(page, finding, width, (blocks || length == Length::Full).then_some(length));
     let indent = " ".repeat(width + 4);
+    for source in finding.sources.iter().filter_map(source) {
+        page.hang(&indent, style(source).dim());
+    }
 
     let proves = result.summary.plan.agents.contains_key("reproduce");
     let fixes = result.fixes.iter().filter(|fix| fix.finding == finding.id);

@@ -59,7 +59,9 @@ pub fn terms(page: &mut Page, summary: &Loop) {
     let push = plan.push_to.as_ref().map_or("push".into(), |to| format!("push to {to}"));
     let sharing = [
         (plan.push, push.as_str()),
-        (plan.comment, "comment"),
+        (plan.max_pushes.is_some(), "wait for CI and fix what fails"),
+        (plan.comment && !plan.inline, "comment"),
+        (plan.inline, "comment, also inline"),
         (summary.following, "follow the branch, with these caps for each new commit"),
     ];
     let sharing: Vec<_> = sharing.iter().filter(|(on, _)| *on).map(|(_, what)| *what).collect();
@@ -80,7 +82,13 @@ pub fn terms(page: &mut Page, summary: &Loop) {
 pub fn caps(plan: &Plan) -> String {
     let prices = if plan.subscription { " at API prices (not a bill)" } else { "" };
     let rounds = count(plan.max_rounds, "round");
-    format!("{rounds}, {}{prices}, {} of running time", dollars(plan.max_cost), plan.max_time)
+    let pushes =
+        plan.max_pushes.map(|pushes| format!(", {}", count(pushes, "push"))).unwrap_or_default();
+    format!(
+        "{rounds}{pushes}, {}{prices}, {} of running time",
+        dollars(plan.max_cost),
+        plan.max_time
+    )
 }
 
 fn forecast(page: &mut Page, plan: &Plan) {
@@ -108,6 +116,12 @@ fn requests_and_reuse(page: &mut Page, summary: &Loop) {
     let plan = &summary.plan;
     if !plan.requested.is_empty() {
         page.field("to fix", plan.requested.join(", "));
+    }
+    let results = plan.imported_findings.map(|results| count(results, "SARIF result"));
+    let threads = plan.threads.then(|| "the unresolved review threads".to_owned());
+    let others: Vec<_> = results.into_iter().chain(threads).collect();
+    if !others.is_empty() {
+        page.field("takes in", others.join(", "));
     }
     if !plan.context.is_empty() {
         page.field("context", one_line(&plan.context.join(", ")));

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 
 use console::style;
-use rlctl_protocol::{Figures, Outcome, Report};
+use rlctl_protocol::{Figures, Outcome, Report, SourceFigures};
 
 use super::words::{bar, cost, count, folder, is_pass, outcome_style};
-use crate::terminal::Page;
+use crate::terminal::{Page, one_line};
 
 const BAR: usize = 10;
 /// In a longer period, the days on which nothing happened leave no gap in the chart.
 const MAX_EMPTY_DAYS: usize = 14;
 
-pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report) {
+pub fn stats(page: &mut Page, Report { total, days, repos, agents, sources, .. }: &Report) {
     let period = match days.len() {
         1 => "today".into(),
         n => format!("in the last {n} days"),
@@ -41,6 +41,24 @@ pub fn stats(page: &mut Page, Report { total, days, repos, agents, .. }: &Report
         parent.map(|parent| format!("{parent}/")).unwrap_or_default() + folder(path)
     });
     table(page, "AGENT", agents.iter().collect(), str::to_owned);
+    by_source(page, sources);
+}
+
+fn by_source(page: &mut Page, sources: &[SourceFigures]) {
+    let row = |figures: &SourceFigures| {
+        vec![
+            format!("{:<10}", figures.name.as_deref().map_or("you".into(), one_line)),
+            figures.kind.to_string(),
+            format!("{:>8}", figures.findings),
+            format!("{:>9}", figures.confirmed),
+            format!("{:>8}", figures.rejected),
+        ]
+    };
+    if !sources.is_empty() {
+        page.gap();
+        let header = ["SOURCE", "KIND", "FINDINGS", "CONFIRMED", "REJECTED"];
+        page.table(&header, &["KIND"], sources.iter().map(row).collect());
+    }
 }
 
 fn outcomes(page: &mut Page, total: &Figures) {

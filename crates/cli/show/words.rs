@@ -6,7 +6,9 @@ use console::{Style, StyledObject};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rlctl_engine::Usd;
-use rlctl_protocol::{CheckStatus, Cost, Finding, FindingStatus, Kind, Loop, Outcome, Run, State};
+use rlctl_protocol::{
+    CheckStatus, Cost, Finding, FindingStatus, Kind, Loop, Outcome, Run, Source, SourceKind, State,
+};
 
 use crate::terminal::one_line;
 
@@ -120,7 +122,7 @@ pub fn caveats(summary: &Loop) -> Vec<&'static str> {
 pub fn decision(status: &FindingStatus) -> StyledObject<String> {
     let style = match status {
         _ if status.is_fixed() => Style::new().green(),
-        FindingStatus::Open => Style::new().yellow(),
+        FindingStatus::Open | FindingStatus::NeedsYou => Style::new().yellow(),
         FindingStatus::Unresolved => Style::new().red(),
         _ => Style::new().dim(),
     };
@@ -133,6 +135,18 @@ pub fn place(finding: &Finding) -> String {
         (Some(file), Some(line)) => format!("{}, {file}:{line}", finding.severity),
         (Some(file), None) => format!("{}, {file}", finding.severity),
         (None, _) => finding.severity.to_string(),
+    }
+}
+
+/// Where a finding comes from, unless that is a reviewer or the user.
+pub fn source(source: &Source) -> Option<String> {
+    let name = one_line(source.name.as_deref()?);
+    let url = source.url.as_deref().map(|url| format!(": {}", one_line(url))).unwrap_or_default();
+    match source.kind {
+        SourceKind::File => Some(format!("from {name}")),
+        SourceKind::Thread => Some(format!("from a thread by {name}{url}")),
+        SourceKind::Job => Some(format!("from CI{url}")),
+        _ => None,
     }
 }
 

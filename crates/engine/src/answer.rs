@@ -123,7 +123,7 @@ pub struct Triage {
 
 string_enum! {
     #[derive(JsonSchema)]
-    pub enum TriageDecision { Fix, Skip, Defer, Reject, AlreadyFixed }
+    pub enum TriageDecision { Fix, Skip, Defer, Reject, AlreadyFixed, NeedsUser }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -28,7 +28,7 @@ string_enum! {
 }
 
 string_enum! {
-    pub enum Phase { Setup, Check, Review, Triage, Reproduce, Fix, Work, Verify, Commit, Deliver, Cleanup }
+    pub enum Phase { Setup, Check, Review, Triage, Reproduce, Fix, Work, Verify, Commit, Deliver, Poll, Cleanup }
 }
 
 string_enum! {

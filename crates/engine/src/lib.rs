@@ -32,6 +32,7 @@ mod reason;
 mod review;
 mod rules;
 mod setup;
+mod source;
 mod step;
 mod tamper;
 mod text;
@@ -47,14 +48,18 @@ pub use control::{
     CHECKPOINT_VERSION, Commands, DEFAULT_LIMIT_WAIT, Hook, Loop, Refusal, SettingsChange, Urgency,
 };
 pub use failure::{Failure, FailureKind};
-pub use fix::{Baseline, Checker, FixConfig, FixRequest, Inconclusive, LeftOutByCommit, Mode};
+pub use fix::{
+    Baseline, Checker, CiJob, FixConfig, FixRequest, Inconclusive, JobState, LeftOutByCommit, Mode,
+};
 pub use forecast::{Basis, RESERVED_FIXES, Rate, Rates};
 pub use gate::{Gate, GateDecision, GateVerdict};
 pub use history::{
     CheckStatus, Delivery, EditedTests, Fix, History, LeftOut, LeftOutReason, Outcome, Pause,
     Phase, Round, State, Status, Steer,
 };
-pub use ledger::{Anchor, Finding, FindingId, FindingStatus, FixPlace, Ledger, OutsideFinding};
+pub use ledger::{
+    Anchor, Finding, FindingId, FindingStatus, FixPlace, Ledger, OutsideFinding, is_repeat,
+};
 pub use limits::Limits;
 pub use machine::LoopConfig;
 pub use money::{Cost, Tokens, Usd};
@@ -75,6 +80,7 @@ pub use review::{
     Observation, PartialReview, ReviewAttempt, ReviewConfig, ReviewRecord, ReviewerResult, Route,
 };
 pub use rules::Rule;
+pub use source::{ExternalReport, Source, ThreadSource};
 pub use step::{Action, BranchMove, DiffRange, FailedTry, Job, Step, StepKey};
 pub use tamper::{Content, EditedFile, Script, TamperGuard, script_texts};
 pub use text::{clip, count, some_of};

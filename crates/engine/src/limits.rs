@@ -20,6 +20,12 @@ pub struct Limits {
     pub max_time: Duration,
     /// Time spent waiting on usage limits.
     pub max_wait: Duration,
+    /// With `--until-green`: how often fixes may be pushed.
+    pub max_pushes: u32,
+    /// Time spent waiting for CI after one push or rerun.
+    pub max_ci_wait: Duration,
+    /// The first wait between two polls of CI.
+    pub ci_poll_interval: Duration,
     pub run_timeout: Duration,
     /// For agents only: a quiet build is not idle.
     pub idle_timeout: Duration,
@@ -51,6 +57,9 @@ impl Default for Limits {
             max_cost: Usd::from_cents(500),
             max_time: MINUTE * 120,
             max_wait: MINUTE * 60 * 24,
+            max_pushes: 3,
+            max_ci_wait: MINUTE * 60,
+            ci_poll_interval: Duration::from_secs(15),
             run_timeout: MINUTE * 30,
             idle_timeout: MINUTE * 10,
             unknown_run_cost: Usd::from_cents(10),

@@ -10,7 +10,7 @@ use crate::prompt::PromptMachine;
 use crate::review::ReviewMachine;
 use crate::{
     Action, Failure, FindingId, FixConfig, History, Limits, Operation, Outcome, Output, Pause,
-    PromptConfig, PromptEdit, Refusal, Resolution, ReviewConfig, Sha, Usd, Withheld,
+    PromptConfig, PromptEdit, Reason, Refusal, Resolution, ReviewConfig, Sha, Usd, Withheld,
 };
 
 /// The state machine of one kind of loop. The defaults are those of a loop that changes no files.
@@ -52,6 +52,11 @@ pub(crate) trait Machine {
     /// start now.
     fn reserved_for_later(&self, _: &History, _: &ControlState<'_>) -> Usd {
         Usd::ZERO
+    }
+
+    /// What the machine waits for while its only step is an [`Action::Sleep`].
+    fn reason_for_sleep(&self, history: &History) -> Reason {
+        Reason::WaitingForNextRound { round: history.round() + 1 }
     }
 
     /// The worktree may have been replaced, so `setup` is due again.

@@ -4,7 +4,7 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::text::{join, some_of};
-use crate::{Failure, FindingId, Hook, Inconclusive, Outcome, Role, Sha, clip};
+use crate::{Failure, FindingId, Hook, Inconclusive, Outcome, Role, Sha, clip, count};
 
 /// Something that the user should know and that the outcome does not say. `Display` gives its text.
 ///
@@ -29,6 +29,8 @@ pub enum Note {
     PushFailed { failure: Failure },
     #[display("No comment was posted: {}", failure.message_and_hint())]
     CommentFailed { failure: Failure },
+    #[display("Not every review thread has its reply: {}", failure.message_and_hint())]
+    RepliesFailed { failure: Failure },
     /// The client that asked was gone by then, as after a crash of the daemon.
     #[display("An rlctl command lost its connection to the daemon, and then its request failed: {}", failure.message_and_hint())]
     RequestFailed { failure: Failure },
@@ -76,6 +78,19 @@ pub enum Note {
         "Since you ran `rlctl undo`, this loop no longer applies or pushes its fixes by itself."
     )]
     DeliveryTurnedOff,
+    #[display(
+        "Ignored {} in review threads, by {}. Only the author, people with write access and \
+         the bots in `bots` are heard.",
+        count(*comments, "comment"),
+        some_of(authors)
+    )]
+    CommentsIgnored { comments: usize, authors: Vec<String> },
+    #[display("CI is {} on {}{}.", if red.is_empty() { "green" } else { "not green" }, commit.short(), after_colon(red))]
+    CiResult { commit: Sha, red: Vec<String> },
+    #[display("These CI jobs failed, and passed when they were run again: {}", some_of(jobs))]
+    PassedOnRerun { jobs: Vec<String> },
+    #[display("The failed CI jobs could not be run again: {}", failure.message_and_hint())]
+    RerunFailed { failure: Failure },
 
     // A prompt loop.
     #[display("The earlier work was set aside as commit {}.", commit.short())]
@@ -104,6 +119,8 @@ pub enum Topic {
     AcceptingFixes,
     CatchingUp,
     FailingBase,
+    Threads,
+    Replies,
 }
 
 impl Note {
@@ -116,6 +133,8 @@ impl Note {
                 Some(Topic::Push)
             }
             Self::CommentFailed { .. } => Some(Topic::Comment),
+            Self::RepliesFailed { .. } => Some(Topic::Replies),
+            Self::CommentsIgnored { .. } => Some(Topic::Threads),
             Self::FixNotAccepted { .. } => Some(Topic::AcceptingFixes),
             Self::CaughtUp { .. } => Some(Topic::CatchingUp),
             Self::OldFailures { .. } | Self::CheckInconclusive { .. } => Some(Topic::FailingBase),
@@ -175,6 +194,10 @@ pub enum Withheld {
     OpenRegression(FindingId),
     #[display("no check has run")]
     NoCheck,
+}
+
+fn after_colon(names: &[String]) -> String {
+    if names.is_empty() { String::new() } else { format!(": {}", some_of(names)) }
 }
 
 /// Worded to follow "The fix".

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BranchMove, CatchUp, CheckStatus, Cost, Edit, EditedTests, Failure, FailureKind, FileChange,
-    LeftOut, Lines, PostedComment, Review, ReviewerResult, Revision, Sha, StepKey, Triage,
-    Verification, WorkResult, WorkSnapshot, clip,
+    BranchMove, CatchUp, CheckStatus, CiJob, Cost, Edit, EditedTests, ExternalReport, Failure,
+    FailureKind, FileChange, LeftOut, Lines, PostedComment, Review, ReviewerResult, Revision, Sha,
+    StepKey, Triage, Verification, WorkResult, WorkSnapshot, clip,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +49,13 @@ pub enum Output {
     TestEdits(Option<Box<TestEdits>>),
     Plan(BranchMove),
     PostedComment(PostedComment),
+    Threads {
+        reports: Vec<ExternalReport>,
+        /// The author of each comment that was not heard.
+        ignored: Vec<String>,
+    },
+    Jobs(Vec<CiJob>),
+    Reports(Vec<ExternalReport>),
     Done,
 }
 

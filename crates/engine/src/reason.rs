@@ -3,7 +3,7 @@
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::text::join;
+use crate::text::{join, some_of};
 use crate::{Failure, FindingId, Resolution, Role, Sha, Usd, clip, count};
 
 /// Why a loop has ended, is paused or is waiting. `Display` gives the text that users see.
@@ -105,6 +105,28 @@ pub enum Reason {
     Converged { commit: Sha, reviews: u32, files_left_out: usize, is_checked: bool },
     #[display("nothing that you asked for is left to fix{}", caveats(0, *is_checked))]
     RequestedFixesDone { is_checked: bool },
+
+    // A fix loop with `--until-green`.
+    #[display("CI has not finished on {}", commit.short())]
+    WaitingForCi { commit: Sha },
+    /// See `Halt::for_push`.
+    #[display("its commits were not pushed, so CI has not run on them")]
+    HeadNotPushed,
+    #[display("{reviews}, and CI is green with {}", count(*jobs, "job"))]
+    Green { reviews: Box<Reason>, jobs: usize },
+    #[display("CI is not green on {}: {}", commit.short(), some_of(red))]
+    CiFails { commit: Sha, red: Vec<String> },
+    #[display("the loop has pushed fixes {}, and max_pushes allows none for {finding}", count(*pushes as usize, "time"))]
+    NoPushLeft { pushes: u32, finding: FindingId },
+    #[display(
+        "no CI job has started on {}; the project may have none, or the pull request may have a conflict",
+        commit.short()
+    )]
+    NoCiJobs { commit: Sha },
+    #[display("CI did not finish on {} within max_ci_wait", commit.short())]
+    CiTooSlow { commit: Sha },
+    #[display("CI could not be read within max_ci_wait: {}", failure.message_and_hint())]
+    CiUnreadable { failure: Failure },
 
     // A one-shot review.
     #[display("{agent} found nothing that blocks")]

@@ -17,6 +17,8 @@ string_enum! {
         RequestedByUser,
         /// The loop fixes only what the user asked for, and this is not among that.
         NotRequested,
+        /// A file, a review thread or a CI job reported it. Such a report always goes to triage.
+        External,
     }
 }
 

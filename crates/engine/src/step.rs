@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FindingId, Outcome, Phase, Refresh, Revision, Role, Sha, Time, Usd};
+use crate::{CiJob, FindingId, Outcome, Phase, Refresh, Revision, Role, Sha, Time, Usd};
 
 /// Identifies one step of one loop, and is never reused. A retry is a new step with a new key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -111,6 +111,24 @@ pub enum Action {
         outcome: Outcome,
         reason: String,
     },
+    /// Replies in each review thread whose finding has been decided, unless it has that reply.
+    Reply,
+    /// Reads the pull request's unresolved review threads.
+    ReadThreads,
+    /// Reads the CI jobs of a commit that was pushed.
+    ReadJobs {
+        commit: Sha,
+    },
+    /// Makes a report of each of these failed jobs, from its log.
+    ReadLogs {
+        commit: Sha,
+        jobs: Vec<CiJob>,
+    },
+    /// Has the forge run these jobs again, unless it has done so.
+    Rerun {
+        commit: Sha,
+        jobs: Vec<CiJob>,
+    },
     Sleep {
         until: Time,
     },
@@ -157,7 +175,11 @@ impl Action {
             Self::Commit { .. } => Phase::Commit,
             Self::MeasureDiffs { .. } | Self::Read { .. } => Phase::Review,
             Self::PlanApply { .. } | Self::PlanUndo { .. } | Self::Deliver(_) => Phase::Deliver,
-            Self::Push { .. } | Self::Comment { .. } => Phase::Deliver,
+            Self::Push { .. } | Self::Comment { .. } | Self::Reply => Phase::Deliver,
+            Self::ReadThreads
+            | Self::ReadJobs { .. }
+            | Self::ReadLogs { .. }
+            | Self::Rerun { .. } => Phase::Poll,
             Self::Release => Phase::Cleanup,
             Self::Sleep { .. } => return None,
         })

@@ -28,7 +28,7 @@ pub(crate) use pattern;
 pub fn count(n: usize, noun: &str) -> String {
     match n {
         1 => format!("1 {noun}"),
-        _ if noun.ends_with('x') => format!("{n} {noun}es"),
+        _ if noun.ends_with('x') || noun.ends_with("sh") => format!("{n} {noun}es"),
         _ => format!("{n} {noun}s"),
     }
 }

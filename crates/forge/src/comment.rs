@@ -22,7 +22,7 @@ pub fn post(forge: &dyn Forge, pull: &Pull, body: &Body, known: Option<u64>) -> 
     let mut newest_before = None;
     loop {
         tries += 1;
-        let marked = forge.marked(pull)?;
+        let marked = forge.marked(pull, body.marker())?;
         let newest = *newest_before.get_or_insert(marked.iter().map(|comment| comment.id).max());
         let is_ours = |comment: &Comment| match viewer {
             Some(_) => comment.author == viewer,

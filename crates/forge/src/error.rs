@@ -21,6 +21,8 @@ pub enum Error {
     Elsewhere { host: String, to: String },
     #[error("the answer of {host} is not what its API gives: {why}")]
     Unexpected { host: String, why: String },
+    #[error("a reply went into your pending review, where nobody else sees it")]
+    PendingReview,
     #[error("{what} is not usable: {why}")]
     Setting { what: String, why: String },
 }
@@ -40,12 +42,13 @@ impl Error {
             Self::Elsewhere { host, .. } | Self::Unexpected { host, .. } => {
                 format!("check `kind` and `api_url` under [forges.{host:?}] in your config")
             }
+            Self::PendingReview => "submit that review".into(),
             Self::Setting { .. } => "correct it, then try again".into(),
         }
     }
 
     /// Whether a retry may succeed. The server may also have carried out the failed request.
-    pub(crate) fn is_transient(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Status { status: 500.., .. })
     }
 

@@ -7,6 +7,8 @@ pub struct Pull {
     pub number: u64,
     pub url: String,
     pub is_open: bool,
+    /// The login of who opened it.
+    pub author: Option<String>,
     pub title: String,
     pub description: String,
     pub labels: Vec<String>,
@@ -19,7 +21,7 @@ pub struct Pull {
     pub head_commit: Option<String>,
     /// The ref in `project` that points to the head commit, even if that comes from a fork.
     pub head_ref: String,
-    /// The base path for its comments, relative to the API's URL.
+    /// The path of `project`, relative to the API's URL.
     pub(crate) api_path: String,
 }
 

@@ -6,13 +6,18 @@ use std::collections::BTreeMap;
 use rlctl_engine::count;
 use rlctl_protocol::{
     CheckStatus, Cost, EditedTests, Finding, FindingStatus, Kind, LoopResult, Outcome, Severity,
+    SourceKind,
 };
 
 use crate::Redactor;
 use crate::sanitize::Sanitizer;
 
-/// Starts every comment that rlctl posts. Never change it: it is how older comments are found.
+/// Starts the comment of a branch's fix loops. Never change it: it is how older comments are found.
 pub const MARKER: &str = "<!-- rlctl:account -->";
+/// The same for one-shot reviews, whose comment must not replace that one.
+const REVIEW_MARKER: &str = "<!-- rlctl:review -->";
+/// Starts every marker.
+pub(crate) const MARKER_START: &str = "<!-- rlctl:";
 /// GitHub documents a limit of 65,536 characters, but has been seen to count bytes.
 const MAX_BYTES: usize = 60_000;
 /// Space reserved for the headings, and for the line that says what was left out.
@@ -24,6 +29,15 @@ const MAX_LISTED: usize = 10;
 pub struct Body(String);
 
 impl Body {
+    /// `marker` is an HTML comment, by which the posted text is found again.
+    pub(crate) fn new(marker: &str, sanitized: &str) -> Self {
+        Self(format!("{marker}\n{sanitized}"))
+    }
+
+    pub(crate) fn marker(&self) -> &str {
+        self.0.lines().next().unwrap_or_default()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -60,6 +74,7 @@ pub struct FixCommit {
 enum Section {
     Fixed,
     Blocking,
+    NeedsYou,
     Left,
     Duplicates,
     Suggestions,
@@ -112,6 +127,7 @@ impl Report {
             text += &match which {
                 Section::Fixed => format!("\n### Fixed ({total})\n\n{entries}"),
                 Section::Blocking => format!("\n### Still to fix ({total})\n\n{entries}"),
+                Section::NeedsYou => format!("\n### Needs the author ({total})\n\n{entries}"),
                 Section::Left => format!("\n### Knowingly left ({total})\n\n{entries}"),
                 Section::Duplicates => collapsible(&format!("Duplicates ({total})"), &entries),
                 Section::Suggestions => collapsible(&format!("Suggestions ({total})"), &entries),
@@ -122,7 +138,8 @@ impl Report {
             let findings = count(left_out, "more finding");
             text += &format!("\n**{findings} left out for length.** `rlctl result` lists them.\n");
         }
-        Body(text + &tail)
+        let marker = if self.result.summary.kind == Kind::Review { REVIEW_MARKER } else { MARKER };
+        Body::new(marker, &(text + &tail))
     }
 
     fn head(&self, sanitizer: Sanitizer<'_>) -> String {
@@ -134,7 +151,7 @@ impl Report {
             (_, Some(_)) => " (not on the pull request's head)",
             _ => "",
         };
-        let mut text = format!("{MARKER}\n## rlctl: {outcome}{caveat}\n\n");
+        let mut text = format!("## rlctl: {outcome}{caveat}\n\n");
         let mut add_line = |name: &str, value: String| text += &format!("- **{name}:** {value}\n");
         if let Some(reason) = summary.reason.as_deref().and_then(|reason| reason.lines().next()) {
             add_line("Outcome", sanitizer.prose(reason, 400));
@@ -248,6 +265,10 @@ impl Report {
         let colon = if finding.reason.trim().is_empty() { "" } else { ": " };
         let status = sanitizer.prose(&finding.status.as_str().replace('_', " "), 20);
         text += &format!("  <br>*{status}*{colon}{}\n", sanitizer.prose(&finding.reason, 600));
+        // A job's log may be readable by fewer people than the pull request is.
+        if finding.sources.iter().any(|source| source.kind == SourceKind::Job) {
+            return text;
+        }
         let scenario = finding.failure_scenario.iter().map(|text| format!("\n\nScenario: {text}"));
         let original = finding.body.clone() + &scenario.collect::<String>();
         let original = sanitizer.block(&original, 3000);
@@ -270,6 +291,7 @@ fn section(finding: &Finding) -> Section {
         _ if finding.status.is_fixed() => Section::Fixed,
         FindingStatus::Duplicate => Section::Duplicates,
         FindingStatus::Open | FindingStatus::Unresolved => Section::Blocking,
+        FindingStatus::NeedsYou => Section::NeedsYou,
         FindingStatus::Suggestion => Section::Suggestions,
         FindingStatus::Rejected => Section::Rejected,
         _ => Section::Left,
@@ -286,6 +308,6 @@ fn collapsible(summary: &str, list: &str) -> String {
 }
 
 /// Abbreviates a commit hash. It must not be put in backticks, or the forge will not link it.
-fn short_hash(commit: &str) -> String {
+pub(crate) fn short_hash(commit: &str) -> String {
     commit.chars().take_while(char::is_ascii_hexdigit).take(10).collect()
 }

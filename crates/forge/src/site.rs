@@ -8,7 +8,7 @@ use rlctl_protocol::Env;
 use crate::github::GitHub;
 use crate::gitlab::GitLab;
 use crate::http::Http;
-use crate::{Error, Forge, Result, RetryPolicy, token};
+use crate::{Error, Forge, ReplyCache, Result, RetryPolicy, token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -111,8 +111,18 @@ impl Hosts {
 impl Site {
     /// Finds the token and builds the HTTP client. Sends nothing yet.
     pub fn connect(&self, env: &Env, retry_policy: RetryPolicy) -> Result<Box<dyn Forge>> {
-        let http =
-            Http::new(self, token::find(self, env, retry_policy.deadline), env, retry_policy)?;
+        self.connect_with_cache(env, retry_policy, ReplyCache::default())
+    }
+
+    /// For polling: a request whose reply is in `cache` asks only whether that has changed.
+    pub fn connect_with_cache(
+        &self,
+        env: &Env,
+        retry_policy: RetryPolicy,
+        cache: ReplyCache,
+    ) -> Result<Box<dyn Forge>> {
+        let token = token::find(self, env, retry_policy.deadline);
+        let http = Http::new(self, token, env, retry_policy, cache)?;
         Ok(match self.kind {
             Kind::GitHub => Box::new(GitHub(http)),
             Kind::GitLab => Box::new(GitLab(http)),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::sent::sent;
 use crate::{
     Basis, Category, CheckStatus, FindingStatus, Kind, NextAction, Outcome, Pause, Phase, Role,
-    RunStatus, Scope, Severity, State, Verdict,
+    RunStatus, Scope, Severity, SourceKind, State, Verdict,
 };
 
 /// A loop's number, unique within one daemon's database.
@@ -145,6 +145,9 @@ sent! {
         pub blocking: u32,
         /// The number of findings that do not block.
         pub suggestions: u32,
+        /// The number of review threads that only the user can answer.
+        #[serde(default)]
+        pub needs_you: u32,
     }
 
     /// What a loop was set up to do.
@@ -219,6 +222,14 @@ sent! {
         pub requested: Vec<String>,
         /// The loop was started by `loop.fix`, so it reviews its own fixes and not the branch.
         pub only_requested: bool,
+        /// How many results it has taken from SARIF files, if it was given any.
+        pub imported_findings: Option<u32>,
+        /// It takes in the pull request's review threads.
+        pub threads: bool,
+        /// Set if it goes on until CI passes: the most times that it may push fixes.
+        pub max_pushes: Option<u32>,
+        /// Its findings are also posted as inline comments.
+        pub inline: bool,
     }
 
     /// The earlier work that a fix loop starts with, and does not pay for again.
@@ -305,9 +316,22 @@ sent! {
         pub round: u32,
         /// The reviewers that reported it.
         pub reported_by: Vec<String>,
+        /// All who reported it, those reviewers included.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub sources: Vec<Source>,
         /// What a later review says that its fix left undone.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub remainder: Option<Remainder>,
+    }
+
+    /// Who or what reported a finding.
+    pub struct Source {
+        /// Whether it is a reviewer, the user, a file, a thread or a CI job.
+        pub kind: SourceKind,
+        /// The name of the agent, the tool, the thread's author or the job. Null for the user.
+        pub name: Option<String>,
+        /// The web page of the thread or the job.
+        pub url: Option<String>,
     }
 
     /// The part of a defect that a fix left, in a reviewer's words.

@@ -25,8 +25,8 @@ mod words;
 
 pub use account::{
     Checked, Cost, EditedTests, Evaluation, Finding, Fix, Forecast, LeftOut, Loop, LoopId,
-    LoopResult, Plan, PullRequest, Remainder, Reuse, Round, Run, Seat, Steering, Tally, Tokens,
-    Turn,
+    LoopResult, Plan, PullRequest, Remainder, Reuse, Round, Run, Seat, Source, Steering, Tally,
+    Tokens, Turn,
 };
 pub use discover::openrpc;
 pub use error::{Error, ErrorKind};
@@ -38,10 +38,10 @@ pub use options::{
     Command, FixOptions, Kinded, LimitOptions, OneOrMany, PolicyOptions, PromptOptions,
     ReviewOptions, RoleOptions,
 };
-pub use stats::{Figures, Report};
+pub use stats::{Figures, Report, SourceFigures};
 pub use words::{
     Basis, Category, CheckStatus, FindingStatus, Kind, Outcome, Pause, Phase, Role, RunStatus,
-    Scope, Severity, State, Verdict,
+    Scope, Severity, SourceKind, State, Verdict,
 };
 
 /// How the daemon constructs what it sends. This module is not part of the stable API.
@@ -58,8 +58,16 @@ pub mod parts {
 pub const PROTOCOL: u32 = 1;
 
 /// What a daemon of this version can do.
-pub const CAPABILITIES: &[&str] =
-    &["loops.v1", "review.v1", "gate.v1", "forge.v1", "prompts.v1", "requests.v1", "ulimits.v1"];
+pub const CAPABILITIES: &[&str] = &[
+    "loops.v1",
+    "review.v1",
+    "gate.v1",
+    "forge.v1",
+    "green.v1",
+    "prompts.v1",
+    "requests.v1",
+    "ulimits.v1",
+];
 
 /// Set in every run. A loop cannot be started under it.
 pub const NESTED_VARIABLE: &str = "RLCTL_NESTED";

@@ -114,6 +114,16 @@ options! {
         follow: bool,
         /// Files that say what the change is meant to do, such as a spec or a ticket, relative to `cwd`.
         context: Vec<PathBuf>,
+        /// SARIF 2.1.0 files whose results on the change become findings, relative to `cwd`.
+        findings: Vec<PathBuf>,
+        /// Take the pull request's unresolved review threads as findings.
+        threads: bool,
+        /// The bots whose review threads are heard.
+        bots: Vec<String>,
+        /// After each push, wait for CI and fix what fails. It implies `threads`, and needs `deliver` to be `push`.
+        until_green: bool,
+        /// With `no_fix` and `comment`: also post the findings as inline comments.
+        inline: bool,
         /// Read `.review-loop/` from the change under review, not from its base.
         trust_config: bool,
     }
@@ -140,6 +150,10 @@ options! {
         question: String,
         /// `claude` or `codex`, if the caller runs inside one. The default comes from `env`.
         host: String,
+        /// Post the result on the branch's pull request.
+        comment: bool,
+        /// With `comment`: also post the findings as inline comments.
+        inline: bool,
         /// The agent that reviews the change.
         review: RoleOptions,
         /// Which findings block.
@@ -236,6 +250,10 @@ options! {
         max_time: String,
         /// The longest that it may wait for an agent's usage limit to reset.
         max_wait: String,
+        /// With `until_green`: the most times that it may push fixes.
+        max_pushes: u32,
+        /// With `until_green`: the longest that it may wait for CI after a push or a rerun.
+        max_ci_wait: String,
         /// The longest that one run of an agent or a command may take.
         run_timeout: String,
         /// The longest that an agent may print nothing.

@@ -207,16 +207,17 @@ impl Envelope {
 /// Callers pin the schema's hash, so it must not change when a finding gains something that only a
 /// fix loop can give it.
 fn leave_out_fix_loop_details(definitions: &mut Value) {
-    use crate::FindingStatus::{Duplicate, FixedByHand, FixedIndirectly};
+    use crate::FindingStatus::{Duplicate, FixedByHand, FixedIndirectly, NeedsYou};
 
     if let Some(definitions) = definitions.as_object_mut() {
-        definitions.shift_remove("Remainder");
+        definitions
+            .retain(|name, _| !matches!(name.as_str(), "Remainder" | "Source" | "SourceKind"));
     }
     if let Some(fields) = definitions["Finding"]["properties"].as_object_mut() {
-        fields.shift_remove("remainder");
+        fields.retain(|name, _| !matches!(name.as_str(), "remainder" | "sources"));
     }
     if let Some(statuses) = definitions["FindingStatus"]["examples"].as_array_mut() {
-        let later = [Duplicate, FixedIndirectly, FixedByHand];
+        let later = [Duplicate, FixedIndirectly, FixedByHand, NeedsYou];
         statuses.retain(|status| later.iter().all(|later| status != later.as_str()));
     }
 }

@@ -103,6 +103,8 @@ open_enum! {
         Verify = "verify",
         Commit = "commit",
         Deliver = "deliver",
+        /// It reads the pull request's review threads or its CI jobs.
+        Poll = "poll",
         Cleanup = "cleanup",
     }
 }
@@ -122,7 +124,7 @@ open_enum! {
         Unresolved = "unresolved",
         /// The loop stopped making progress.
         Stalled = "stalled",
-        /// The loop reached `max_rounds`.
+        /// The loop reached `max_rounds` or `max_pushes`.
         RoundCap = "round_cap",
         /// The loop reached its spending limit.
         CostCap = "cost_cap",
@@ -223,6 +225,23 @@ open_enum! {
         FixedIndirectly = "fixed_indirectly",
         /// It was gone from the branch when a later loop looked.
         FixedByHand = "fixed_by_hand",
+        /// A review thread holds a question or an objection, which only the user can answer.
+        NeedsYou = "needs_you",
+    }
+}
+
+open_enum! {
+    /// What reported a finding.
+    SourceKind {
+        /// One of the loop's agents.
+        Reviewer = "reviewer",
+        User = "user",
+        /// A tool, in a SARIF file.
+        File = "file",
+        /// A person or a bot, in a review thread of the pull request.
+        Thread = "thread",
+        /// A CI job that failed.
+        Job = "job",
     }
 }
 

@@ -94,6 +94,7 @@ pub(crate) fn finding(row: &Row<'_>) -> SqlResult<Finding> {
         commit: row.parse("fixed_by")?,
         round: row.get("round")?,
         reported_by: row.json("reported_by")?,
+        sources: row.json("sources")?,
         remainder: row.json("remainder")?,
         was_dropped: row.get("was_dropped")?,
     })

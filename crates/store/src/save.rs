@@ -150,7 +150,7 @@ impl Writer<'_> {
                 history.is_applied(), history.has_dropped_fix, busy, last_key.0, now,
                 to_string(&history.archived)?, to_string(&status.reason)?,
                 to_string(&history.published)?, to_string(&history.edited_tests)?,
-history.is_following, history.is_discarded,
+                history.is_following, history.is_discarded,
             ],
         )?;
         Ok(())
@@ -345,6 +345,7 @@ history.is_following, history.is_discarded,
             commit,
             round,
             reported_by,
+            sources,
             remainder,
             was_dropped,
         } = finding;
@@ -352,10 +353,10 @@ history.is_following, history.is_discarded,
             &self.store.db,
             "REPLACE INTO findings (loop_id, number, written, round, title, body, file, line,
                  severity, category, failure_scenario, same_as, anchor, status, reason, rule,
-                 fixed_by, reported_by, remainder, was_dropped)
+                 fixed_by, reported_by, sources, remainder, was_dropped)
              VALUES (:loop_id, :number, :written, :round, :title, :body, :file, :line,
                  :severity, :category, :failure_scenario, :same_as, :anchor, :status, :reason, :rule,
-                 :fixed_by, :reported_by, :remainder, :was_dropped)",
+                 :fixed_by, :reported_by, :sources, :remainder, :was_dropped)",
             named_params! {
                 ":loop_id": self.id, ":number": id.0, ":written": seq, ":round": round,
                 ":title": title, ":body": body, ":file": file, ":line": line,
@@ -364,6 +365,7 @@ history.is_following, history.is_discarded,
                 ":anchor": to_string(anchor)?, ":status": name(status), ":reason": reason,
                 ":rule": rule.map(name), ":fixed_by": commit.as_ref().map(Sha::as_str),
                 ":reported_by": to_string(reported_by)?, ":was_dropped": was_dropped,
+                ":sources": to_string(sources)?,
                 ":remainder": remainder.as_ref().map(to_string).transpose()?,
             },
         )?;

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use rlctl_engine::{Cost, Time};
-use rlctl_protocol::{Figures, Report, parts};
-use rusqlite::{Row, Transaction, TransactionBehavior};
+use rlctl_engine::{Cost, FindingStatus, Time};
+use rlctl_protocol::{Figures, Report, SourceFigures, SourceKind, parts};
+use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 
 use crate::column::{RowExt, SqlResult, all};
 use crate::{Result, Store, wire};
@@ -34,6 +34,13 @@ const FINDINGS: &str = "SELECT created_at / 900 * 900 AS time, repo, reported_by
           WHERE created_at >= ?1 AND (status IN ('fixed', 'rejected') OR was_dropped)
           GROUP BY ledger_id, number, fate)
     GROUP BY 1, 2, 3";
+
+/// Each finding's latest state, with the reviewers of every loop that met it. With max(), SQLite
+/// takes the other columns from the row that has it.
+const SOURCES: &str = "SELECT max(written), status, sources,
+        json_group_array(json(reported_by)) AS reviewers
+    FROM loops INDEXED BY loops_by_start CROSS JOIN findings ON findings.loop_id = id
+    WHERE created_at >= ? AND kind = 'fix' GROUP BY ledger_id, number";
 
 #[derive(Clone, Default)]
 struct Sum {
@@ -78,6 +85,7 @@ impl Store {
             days: sums.days.into_values().zip(days.values()).map(named).collect(),
             repos: costliest_first(sums.repos),
             agents: costliest_first(sums.agents),
+            sources: by_source(&db, since)?,
         };
         Ok(report.into())
     }
@@ -126,6 +134,44 @@ fn add_findings(Sum { figures, .. }: &mut Sum, row: &Row<'_>) -> SqlResult<()> {
     figures.rejected += row.get::<_, u32>("rejected")?;
     figures.dropped += row.get::<_, u32>("dropped")?;
     Ok(())
+}
+
+/// Only fix loops count, since a one-shot review has no triage.
+fn by_source(db: &Connection, since: Time) -> SqlResult<Vec<SourceFigures>> {
+    let mut rows: BTreeMap<(String, Option<String>), SourceFigures> = BTreeMap::new();
+    all(db, SOURCES, [since], |row| {
+        let status: FindingStatus = row.parse("status")?;
+        let reviewers = row.json::<Vec<Vec<String>>>("reviewers")?.concat();
+        let sources = wire::sources(&reviewers, row.json("sources")?).into_iter();
+        let distinct: BTreeMap<_, _> =
+            sources.map(|source| ((source.kind.to_string(), source.name), source.kind)).collect();
+        for (key, kind) in distinct {
+            let is_confirmed = is_confirmed(status, &kind);
+            let name = key.1.clone();
+            let empty = parts::SourceFigures { kind, name, findings: 0, confirmed: 0, rejected: 0 };
+            let figures = rows.entry(key).or_insert(empty.into());
+            figures.findings += 1;
+            figures.confirmed += u32::from(is_confirmed);
+            figures.rejected += u32::from(status == FindingStatus::Rejected);
+        }
+        Ok(())
+    })?;
+    let mut rows: Vec<_> = rows.into_values().collect();
+    rows.sort_by_key(|figures| std::cmp::Reverse(figures.findings));
+    Ok(rows)
+}
+
+fn is_confirmed(status: FindingStatus, reporter: &SourceKind) -> bool {
+    use FindingStatus::{Deferred, Dismissed, NeedsYou, Open, Rejected, Suggestion};
+
+    match status {
+        Open | Rejected | Dismissed | NeedsYou => false,
+        // A reviewer's report can become a suggestion without triage. No other can.
+        Suggestion => *reporter != SourceKind::Reviewer,
+        // The job failed, but not because of the change.
+        Deferred => *reporter != SourceKind::Job,
+        _ => true,
+    }
 }
 
 fn costliest_first(sums: BTreeMap<Option<String>, Sum>) -> Vec<Figures> {

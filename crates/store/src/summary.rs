@@ -13,6 +13,7 @@ pub(crate) const SUMMARY: &str = "SELECT *,
     (SELECT count(*) FROM fixes WHERE loop_id = id AND NOT on_branch) AS fixes,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status IN ('open', 'unresolved')) AS blocking,
     (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'suggestion') AS suggestions,
+    (SELECT count(*) FROM findings WHERE loop_id = id AND status = 'needs_you') AS needs_you,
     (SELECT coalesce(max(seq), 0) FROM events WHERE loop_id = id) AS seq,
     (SELECT deliveries.fixes FROM deliveries WHERE loop_id = id ORDER BY position DESC LIMIT 1) AS delivered,
     (SELECT coalesce(max(later.id), loops.id) FROM loops AS later
@@ -170,6 +171,7 @@ pub(crate) fn summary(row: &Row<'_>) -> SqlResult<Summary> {
         fixes: row.get("fixes")?,
         blocking: row.get("blocking")?,
         suggestions: row.get("suggestions")?,
+        needs_you: row.get("needs_you")?,
     };
     Ok(Summary {
         id: row.get("id")?,

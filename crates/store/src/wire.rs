@@ -19,7 +19,7 @@ macro_rules! convert_enums {
 
 convert_enums! {
     state: State { Queued, Running, Waiting, Paused, Done }
-    phase: Phase { Setup, Check, Review, Triage, Reproduce, Fix, Work, Verify, Commit, Deliver, Cleanup }
+    phase: Phase { Setup, Check, Review, Triage, Reproduce, Fix, Work, Verify, Commit, Deliver, Poll, Cleanup }
     outcome: Outcome {
         Converged, Approved, Completed, ChangesRequested, Unresolved, Stalled, RoundCap, CostCap,
         TimeCap, Failed, Unavailable, InvalidReviewEvidence, Cancelled
@@ -32,7 +32,7 @@ convert_enums! {
     category: Category { Correctness, Security, Performance, Hardening, Tests, Docs, Style }
     finding_status: FindingStatus {
         Open, Fixed, Unresolved, Deferred, Skipped, Rejected, Suggestion, Dismissed, Duplicate,
-        FixedIndirectly, FixedByHand
+        FixedIndirectly, FixedByHand, NeedsYou
     }
 }
 
@@ -90,6 +90,7 @@ pub(crate) fn finding(finding: Finding, fixes: &[Fix]) -> protocol::Finding {
         commit,
         round,
         reported_by,
+        sources,
         remainder,
         was_dropped: _,
     } = finding;
@@ -109,9 +110,34 @@ pub(crate) fn finding(finding: Finding, fixes: &[Fix]) -> protocol::Finding {
         commit: commit.as_ref().map(ToString::to_string),
         proven: fixes.iter().any(|fix| fix.proven && commit.as_ref() == Some(&fix.revision.commit)),
         round: round.unwrap_or_default(),
+        sources: self::sources(&reported_by, sources),
         reported_by,
         remainder: remainder.map(self::remainder),
     })
+}
+
+/// The `reviewers`, and then the `others`.
+pub(crate) fn sources(reviewers: &[String], others: Vec<engine::Source>) -> Vec<protocol::Source> {
+    use protocol::SourceKind::{File, Job, Reviewer, Thread, User};
+
+    let reviewers = reviewers.iter().map(|name| (Reviewer, Some(name.clone()), None));
+    let others = others.into_iter().map(|source| match source {
+        engine::Source::User => (User, None, None),
+        engine::Source::File { tool } => (File, Some(tool), None),
+        engine::Source::Thread(engine::ThreadSource {
+            id: _,
+            url,
+            author,
+            has_person: _,
+            last_comment: _,
+            text: _,
+        }) => (Thread, Some(author), Some(url)),
+        engine::Source::Job { name, url } => (Job, Some(name), url),
+    });
+    reviewers
+        .chain(others)
+        .map(|(kind, name, url)| parts::Source { kind, name, url }.into())
+        .collect()
 }
 
 fn remainder(claim: Claim) -> protocol::Remainder {

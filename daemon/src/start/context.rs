@@ -180,6 +180,7 @@ impl<'a> StartContext<'a> {
             lacks_check: !resolved.has_command("check"),
             packages_at_start,
             is_ahead: false,
+            posts_inline: request.options.inline,
             list_rates: Rates::new(),
             rates: Rates::new(),
             commit_messages: commit_messages(&self.commits),

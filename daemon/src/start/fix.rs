@@ -11,8 +11,9 @@ use super::context::StartContext;
 use super::documents::Documents;
 use super::handover::{EarlierLoops, Requests};
 use super::pending::PendingLoop;
-use super::{RoleAssignments, StartRequest, pull};
+use super::{RoleAssignments, StartRequest, pull, sarif};
 use crate::check::WorkingCheck;
+use crate::forge::Forges;
 use crate::spec::{FixSettings, KindSettings};
 use crate::{Error, Result, caller, in_parallel};
 
@@ -51,6 +52,13 @@ pub(super) fn prepare(
         return Err(Error::invalid("`--follow` works only on the commits of a local branch")
             .hint("switch to a branch, and leave out `--pr` and `--scope working-tree`"));
     }
+    let until_green = request.options.until_green;
+    if until_green && (follows || mode == Mode::NoFix) {
+        return Err(Error::invalid("`until_green` cannot be combined with `follow` or `no_fix`"));
+    }
+    if request.options.inline && mode != Mode::NoFix {
+        return Err(Error::invalid("`--inline` needs `--no-fix`"));
+    }
     context.plan.pinned = is_pinned;
     context.plan.only_requested = only_requested;
     context.plan.context = requirements.iter().map(|document| document.path.clone()).collect();
@@ -66,6 +74,8 @@ pub(super) fn prepare(
         catches_up: is_on_local_branch && !is_pinned,
         only_requested,
         real_reviews: 0,
+        reads_threads: request.options.reads_threads(),
+        until_green,
         reviews_beside_check: WorkingCheck::new(
             request.home.state(),
             &context.target.git_dir,
@@ -77,6 +87,15 @@ pub(super) fn prepare(
     pending.spec.requirements = requirements;
     pending.handover.follows = follows;
     pending.handover.requests = requests;
+    if request.options.reads_threads() && pending.spec.pull.is_none() {
+        let forges = Forges::load(&request.home, &pending.repo, &request.env)?;
+        let (_, branch) = forges.pull_request_lookup(&pending.spec)?;
+        return Err(Error::invalid(format!("{branch} has no open pull request"))
+            .hint("open one first, or name one with `--pr N`"));
+    }
+    if let Some(files) = &options.findings {
+        sarif::import(request, files, &mut pending)?;
+    }
     pending.check_publishing(request)
 }
 

@@ -3,8 +3,8 @@
 
 use rlctl_agents::Document;
 use rlctl_engine::{
-    CatchUp, FindingId, FindingStatus, FixRequest, History, Loop, Mode, MoveResult, Note, Outcome,
-    OutsideFinding, Refusal, ReviewedCommit, Role, Sha,
+    CatchUp, ExternalReport, FindingId, FindingStatus, FixRequest, History, Loop, Mode, MoveResult,
+    Note, Outcome, OutsideFinding, Refusal, ReviewedCommit, Role, Sha,
 };
 use rlctl_protocol::{Kind, LoopId, Reuse, Seat};
 use rlctl_store::{Filter, LedgerName, Store, Summary};
@@ -28,6 +28,8 @@ pub(super) struct Handover {
     pub unreviewed_parts: Vec<UnreviewedParts>,
     pub follows: bool,
     pub requests: Option<Requests>,
+    /// From `--findings`.
+    pub reports: Vec<ExternalReport>,
     findings: Vec<OutsideFinding>,
     /// Each with the user's reason.
     dismissals: Vec<(OutsideFinding, String)>,
@@ -383,6 +385,9 @@ impl Handover {
         for (finding, why) in self.dismissals {
             // This is refused if the loop has taken over a fix for it, which `drop` removes.
             engine.dismiss_outside(finding, &why).ok();
+        }
+        if !self.reports.is_empty() {
+            engine.import_reports(self.reports)?;
         }
         self.note.into_iter().for_each(|note| engine.note(note));
         self.requests.map_or(Ok(()), |requests| engine.request_fixes(requests.findings, false))

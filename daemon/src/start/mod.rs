@@ -18,6 +18,7 @@ mod requested_code;
 mod requested_fix;
 mod review;
 mod roles;
+mod sarif;
 
 use std::sync::Arc;
 
@@ -141,7 +142,11 @@ impl Daemon {
         requests: Option<handover::Requests>,
     ) -> Result<Started> {
         let fresh = options.fresh == Some(true);
-        let has_reusable_verdict = options.no_fix == Some(true) && options.follow != Some(true);
+        let has_other_input = options.findings.is_some() || request.options.reads_threads();
+        let has_reusable_verdict = options.no_fix == Some(true)
+            && options.follow != Some(true)
+            && !has_other_input
+            && !request.options.inline;
 
         let mut pending = blocking(move || fix::prepare(&request, &options, requests)).await?;
 

@@ -132,6 +132,11 @@ pub(crate) fn describe_settings(plan: &mut Plan, spec: &Spec) {
         settings.deliver != rlctl_config::Deliver::Keep && spec.fetched_pull_request().is_none();
     plan.push = spec.publish_options().push;
     plan.comment = spec.publish_options().comment;
+    plan.inline = spec.posts_inline;
+    if let Some(fix) = spec.fix_settings() {
+        plan.threads = fix.reads_threads;
+        plan.max_pushes = fix.until_green.then_some(settings.limits.max_pushes);
+    }
     plan.maturity = settings.policy.maturity.to_string();
     plan.max_rounds = match spec.kind_settings {
         KindSettings::Fix(_) => settings.limits.max_rounds,

@@ -12,9 +12,25 @@ use crate::{Error, Result};
 impl PendingLoop {
     /// A flag that cannot be honoured is refused. A config setting is turned off, with a warning.
     pub fn check_publishing(mut self, request: &StartRequest) -> Result<Self> {
-        let asks_delivery = request.options.deliver.is_some();
-        let asks_comment = request.options.comment.is_some();
+        let options = &request.options;
+        let asks_delivery = options.deliver.is_some() || options.until_green;
+        let asks_comment = options.comment.is_some() || options.inline;
         let Self { spec, plan, environment, repo, .. } = &mut self;
+        if options.inline && !spec.publish_options().comment {
+            return Err(Error::invalid("`--inline` needs `--comment`"));
+        }
+        if options.until_green && spec.settings.deliver != Deliver::Push {
+            return Err(Error::invalid(
+                "`--until-green` has to push, since CI runs only on what is pushed",
+            )
+            .hint("add `--push`"));
+        }
+        if options.until_green && spec.lacks_check {
+            return Err(Error::invalid(
+                "`--until-green` has to push, and with no check nothing is pushed",
+            )
+            .hint("name one with `--check`, or give `--no-check` to push unchecked fixes"));
+        }
         let mut refuse_or_warn = |is_asked: bool, what: &str, error: Error| {
             plan.warnings.push(format!("{what}: {error}"));
             if is_asked { Err(error) } else { Ok(()) }

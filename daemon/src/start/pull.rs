@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 /// The longest that a loop on a local branch waits for the forge.
 const LOOKUP_TIME: Duration = Duration::from_secs(3);
-/// The same for `--pr`, where the loop cannot start without the forge's answer.
+/// The same for `--pr` and `--threads`, where the loop cannot start without the forge's answer.
 const REQUIRED_TIME: Duration = Duration::from_secs(20);
 const FETCH_TIME: Duration = Duration::from_secs(5 * 60);
 const MAX_DESCRIPTION: usize = 10_000;
@@ -41,10 +41,15 @@ pub(super) fn find_code(
     else {
         return Ok(code);
     };
-    let pull = look_up(&forges, env, &project, name).unwrap_or_else(|why| {
-        code.warnings.push(format!("the loop goes on without its pull request: {why}"));
-        None
-    });
+    let pull = if options.reads_threads() {
+        let forge = project.site.connect(env, required_retry_policy())?;
+        forges.find_pull_request(&*forge, &project, &name)?
+    } else {
+        look_up(&forges, env, &project, name).unwrap_or_else(|why| {
+            code.warnings.push(format!("the loop goes on without its pull request: {why}"));
+            None
+        })
+    };
     if let Some(pull) = pull.as_ref().filter(|_| options.base.is_none()) {
         let name = &pull.base_branch;
         let remote = forges.remote_of(&project, &pull.project);
@@ -105,9 +110,7 @@ fn fetch(
         ));
     }
     let (remote, project) = forges.projects().next().ok_or_else(no_forge)?;
-    let deadline = Instant::now() + REQUIRED_TIME;
-    let forge =
-        project.site.connect(env, RetryPolicy { deadline, pause: Some(Duration::from_secs(1)) });
+    let forge = project.site.connect(env, required_retry_policy());
     let pull = forge?.pull(&project.path, number).map_err(|error| match error {
         rlctl_forge::Error::NotFound { .. } => {
             Error::invalid(format!("{} has no pull request {number}", project.path))
@@ -159,6 +162,10 @@ fn fetch(
         pull,
         ..RequestedCode::at(head)
     })
+}
+
+fn required_retry_policy() -> RetryPolicy {
+    RetryPolicy { deadline: Instant::now() + REQUIRED_TIME, pause: Some(Duration::from_secs(1)) }
 }
 
 fn why_base(pull: &Pull) -> String {

@@ -45,8 +45,18 @@ pub(super) struct CommonOptions {
     pub trust_config: bool,
     pub deliver: Option<String>,
     pub comment: Option<bool>,
+    pub inline: bool,
+    pub threads: bool,
+    pub until_green: bool,
+    bots: Vec<String>,
     protect: Vec<String>,
     allow: Vec<String>,
+}
+
+impl CommonOptions {
+    pub fn reads_threads(&self) -> bool {
+        self.threads || self.until_green
+    }
 }
 
 impl StartRequest {
@@ -58,6 +68,7 @@ impl StartRequest {
         let options = CommonOptions::deserialize(&keys)?;
         // These are validated as config keys, but do not replace the config's values.
         Layer::flags(&json!({
+            "bots": keys["bots"].take(),
             "protect": keys["protect"].take(),
             "allow": keys["allow"].take(),
             "fix": {"model": options.model, "effort": options.effort},
@@ -130,6 +141,7 @@ impl StartRequest {
         }
         let mut resolved = resolve_over(defaults, layers)?;
         // Flags add to these lists: `--protect` must not lift what the config protects.
+        resolved.settings.bots.extend_from_slice(&self.options.bots);
         resolved.settings.protect.extend_from_slice(&self.options.protect);
         resolved.settings.allow.extend_from_slice(&self.options.allow);
         Ok(resolved)

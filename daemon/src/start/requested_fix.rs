@@ -17,21 +17,25 @@ use crate::view::finding_id;
 use crate::{Daemon, Error, Result, blocking, branch, caller, outside};
 
 /// The options of the earlier loop or review that a new loop does not repeat.
-const DROPPED_OPTIONS: [&str; 14] = [
+const DROPPED_OPTIONS: [&str; 18] = [
     "artifacts",
     "ask",
     "comment",
     "context",
     "counter",
     "deliver",
+    "findings",
     "follow",
     "fresh",
     "host",
+    "inline",
     "limits",
     "no_fix",
     "pin",
     "question",
     "scope",
+    "threads",
+    "until_green",
 ];
 
 impl Daemon {

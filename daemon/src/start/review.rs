@@ -13,6 +13,7 @@ use super::documents::{Documents, input};
 use super::pending::PendingLoop;
 use super::requested_code::{RequestedCode, no_base};
 use super::{RoleAssignments, StartRequest};
+use crate::forge::Forges;
 use crate::spec::{KindSettings, ReviewRequest};
 use crate::{Error, Result, caller};
 
@@ -79,7 +80,17 @@ pub(super) fn prepare(
         question: options.question.clone().unwrap_or_default(),
         dismissed: String::new(),
     };
-    start.into_pending(KindSettings::Review(Box::new(review_request)), roles)
+    let pending = start.into_pending(KindSettings::Review(Box::new(review_request)), roles)?;
+    if options.comment == Some(true) && ask {
+        return Err(Error::invalid("`comment` cannot be combined with a question"));
+    }
+    if pending.spec.publish_options().comment {
+        Forges::load(&request.home, &pending.repo, &request.env)?
+            .pull_request_lookup(&pending.spec)?;
+    } else if pending.spec.posts_inline {
+        return Err(Error::invalid("`--inline` needs `--comment`"));
+    }
+    Ok(pending)
 }
 
 /// The reviewer, and then its fallback.
@@ -115,6 +126,8 @@ fn scope(
 ) -> Result<(Scope, Option<Checkout>)> {
     let has_base = options.base.is_some();
     let scope = match options.scope.clone().unwrap_or(Scope::Auto) {
+        // A pull request has only the commits.
+        Scope::Auto if options.comment == Some(true) => Scope::Branch,
         Scope::Auto if !artifacts.is_empty() && !has_base => Scope::None,
         scope => scope,
     };

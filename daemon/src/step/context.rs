@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rlctl_agents::Agent;
 use rlctl_engine::Sha;
-use rlctl_forge::{Redactor, Secrets};
+use rlctl_forge::{Redactor, ReplyCache, Secrets};
 use rlctl_git::{Checkout, Git, Repo, Snapshot};
 use rlctl_process::{RunDir, Ulimits, end_orphaned_helpers};
 use rlctl_protocol::{Env, Home, LoopId};
@@ -42,6 +42,7 @@ pub(crate) struct Context {
     diff: Mutex<Option<(Sha, Arc<Diff>)>>,
     conventions: Mutex<Option<(Sha, Arc<Conventions>)>>,
     pub(super) cache_writers: CacheWriters,
+    pub(super) forge_replies: ReplyCache,
     secrets: OnceLock<Secrets>,
 }
 
@@ -98,6 +99,7 @@ impl Context {
             diff: None.into(),
             conventions: None.into(),
             cache_writers: CacheWriters::default(),
+            forge_replies: ReplyCache::default(),
             secrets: OnceLock::new(),
         })
     }

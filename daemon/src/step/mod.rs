@@ -17,8 +17,10 @@ mod location;
 mod meter;
 mod notes;
 mod packages;
+mod post;
 mod prompt;
-mod publish;
+mod pull;
+mod push;
 mod review_record;
 mod run;
 mod snapshot;
@@ -218,7 +220,18 @@ impl StepRunner {
             }
             Action::Deliver(plan) => blocking(move || deliver::move_users_code(&task, plan)).await,
             Action::Push { commit } => self.push(commit).await,
-            Action::Comment { outcome, reason } => self.comment(outcome, reason).await,
+            Action::Comment { outcome, reason } => {
+                blocking(move || post::comment(&task, outcome, reason)).await
+            }
+            Action::Reply => blocking(move || post::reply(&task)).await,
+            Action::ReadThreads => blocking(move || pull::read_threads(&task)).await,
+            Action::ReadJobs { commit } => blocking(move || pull::read_jobs(&task, &commit)).await,
+            Action::ReadLogs { commit, jobs } => {
+                blocking(move || pull::read_logs(&task, &commit, &jobs)).await
+            }
+            Action::Rerun { commit, jobs } => {
+                blocking(move || pull::rerun(&task, &commit, &jobs)).await
+            }
             Action::Sleep { until } => tokio::select! {
                 () = clock::sleep_until(until, clock::now) => Ok(Output::Done),
                 _ = self.stopping.wait_for(Option::is_some) => Err(Error::stopped()),

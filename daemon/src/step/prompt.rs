@@ -1,10 +1,10 @@
 //! Gathers what goes into a run's prompt.
 
-use rlctl_agents::{Assignment, FailedTry, Fixes, Prompt};
+use rlctl_agents::{Assignment, FailedTry, Fixes, Prompt, Sources};
 use rlctl_config::{as_one_command, format_duration};
 use rlctl_engine::{
     Action, CheckStatus, DiffRange, Finding, FindingStatus, Fix, History, Job, Maturity, Policy,
-    PromptKind, PromptState, Sha, Threshold, clip, count, some_of,
+    PromptKind, PromptState, Sha, Source, Threshold, clip, count, some_of,
 };
 use rlctl_git::DiffOptions;
 use serde_json::{Value, json};
@@ -128,6 +128,9 @@ fn add_finding(prompt: &mut Prompt, task: &StepTask, job: &Job) -> Result<()> {
     prompt.finding = format!("{:#}", finding(found));
     prompt.has_remainder = found.remainder.is_some();
     prompt.is_requested = found.is_requested();
+    if found.remainder.is_none() {
+        prompt.sources = sources(found);
+    }
     prompt.hunks = context.diff(&history.head.commit)?.excerpt(claim);
     let latest = if let Job::Fix { onto, .. } = job { onto } else { &history.head.commit };
     prompt.own_diff = own_diff(context, latest)?;
@@ -207,6 +210,18 @@ fn steering(task: &StepTask) -> Vec<String> {
         .filter(|message| message.round <= task.step.round)
         .map(|message| message.text.clone())
         .collect()
+}
+
+fn sources(finding: &Finding) -> Sources {
+    let has = |wanted: fn(&Source) -> bool| finding.sources.iter().any(wanted);
+    let threads = finding.threads().map(|thread| thread.text.clone());
+    Sources {
+        file: has(|source| matches!(source, Source::File { .. })),
+        thread: has(|source| source.thread().is_some()),
+        person: has(Source::is_person),
+        job: has(Source::is_job),
+        comments: threads.filter(|text| *text != finding.claim.body).collect(),
+    }
 }
 
 /// The finding as the reviewer gave it, with its id.

@@ -57,6 +57,13 @@ pub(super) fn next(summary: &Summary, facts: Facts) -> Option<NextAction> {
         Outcome::RoundCap | Outcome::CostCap | Outcome::TimeCap => {
             Some(raise_cap(summary, outcome))
         }
+        Outcome::Failed
+            if can_push
+                && summary.status.reason == Some(Reason::HeadNotPushed)
+                && !summary.published.is_behind =>
+        {
+            run(Push)
+        }
         Outcome::Failed => run(Resume),
         _ if can_push && summary.published.is_behind => {
             let pull = summary.plan.pull_request.as_ref().filter(|pull| pull.fetched)?;
@@ -64,7 +71,7 @@ pub(super) fn next(summary: &Summary, facts: Facts) -> Option<NextAction> {
         }
         _ if can_push => run(Push),
         _ if can_apply => run(Apply),
-        _ => run_if(has_blocking, NextCommand::Result),
+        _ => run_if(has_blocking || summary.tally.needs_you > 0, NextCommand::Result),
     }
 }
 
@@ -95,6 +102,14 @@ fn raise_cap(summary: &Summary, outcome: Outcome) -> NextAction {
         // The user has to change their config, or wait until tomorrow.
         (Some(reason), _) if reason.is_daily_limit() => resume,
         (Some(Reason::UsageLimitTooLong { .. }), _) => with_flag(resume, "--max-wait", "7d"),
+        (Some(Reason::NoPushLeft { pushes, .. }), _) => {
+            with_flag(resume, "--max-pushes", pushes + 2)
+        }
+        // The wait begins anew.
+        (
+            Some(Reason::NoCiJobs { .. } | Reason::CiTooSlow { .. } | Reason::CiUnreadable { .. }),
+            _,
+        ) => resume,
         // The next pass gets the caps afresh.
         _ if summary.is_following => resume,
         (_, Outcome::RoundCap) => {

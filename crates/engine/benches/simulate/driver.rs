@@ -58,6 +58,8 @@ pub fn run(world: &mut World) -> Run {
         catches_up: false,
         only_requested: false,
         reviews_beside_check: false,
+        reads_threads: false,
+        until_green: false,
     };
     let limits = Limits::default();
     let rounds_today = limits.daily_rounds_per_branch;

@@ -1,7 +1,7 @@
 //! The requests that give a fix loop findings, decisions or work from elsewhere.
 
 use super::{Halt, Loop, Refusal, RunState};
-use crate::{CatchUp, FindingId, FixRequest, OutsideFinding};
+use crate::{CatchUp, ExternalReport, FindingId, FixRequest, OutsideFinding};
 
 impl Loop {
     /// Has a new fix loop begin with the fixes and the reviews of earlier loops.
@@ -13,6 +13,13 @@ impl Loop {
     /// Gives a new fix loop the findings of an earlier review that it does not repeat.
     pub fn import_findings(&mut self, findings: Vec<OutsideFinding>) -> Result<(), Refusal> {
         self.machine.as_fix()?.import_findings(&mut self.history, findings);
+        Ok(())
+    }
+
+    /// Gives a new fix loop the results of other tools.
+    pub fn import_reports(&mut self, reports: Vec<ExternalReport>) -> Result<(), Refusal> {
+        let head = self.history.head.commit.clone();
+        self.machine.as_fix()?.take_reports(&mut self.history, reports, &head);
         Ok(())
     }
 

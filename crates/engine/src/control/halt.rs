@@ -43,6 +43,16 @@ impl Halt {
         (files > 0).then_some(Self::End(Outcome::Unresolved, Reason::FilesTooLarge { files }))
     }
 
+    /// Has the head applied and pushed, with all the guards of a loop's end. If that succeeds the
+    /// loop goes on, and otherwise this is how it ends.
+    pub fn for_push() -> Self {
+        Self::End(Outcome::Failed, Reason::HeadNotPushed)
+    }
+
+    pub fn is_for_push(&self) -> bool {
+        matches!(self, Self::End(_, Reason::HeadNotPushed))
+    }
+
     pub(super) fn time_cap() -> Self {
         Self::End(Outcome::TimeCap, Reason::OutOfTime)
     }
@@ -61,6 +71,10 @@ impl Loop {
         if let RunState::Halting(halt, _) | RunState::Halted(halt) = &mut self.run_state {
             self.machine.update_outcome(halt, &self.history, &self.limits);
         }
+    }
+
+    pub(super) fn is_stopping_for_push(&self) -> bool {
+        matches!(&self.run_state, RunState::Halting(halt, _) if halt.is_for_push())
     }
 
     /// The operations and what they work on, unless the loop is still going.
@@ -99,12 +113,12 @@ impl Loop {
         {
             return self.issue(action);
         }
-        if let RunState::Halting(Halt::End(outcome, _), _) = self.run_state {
+        if let RunState::Halting(Halt::End(..), _) = self.run_state {
             self.machine.on_end(&mut self.history);
-            self.operations.on_end(outcome, &*self.machine, &mut self.history);
+            self.operations.on_end(&halt, &*self.machine, &mut self.history);
             let has_unsent_message =
                 self.history.steering.iter().any(|steer| steer.round > self.history.round());
-            if has_unsent_message && !self.history.is_following {
+            if has_unsent_message && !self.history.is_following && !halt.is_for_push() {
                 self.history.note(Note::MessageNotDelivered);
             }
         }
@@ -112,6 +126,15 @@ impl Loop {
             && let Some(action) = operations.next(context)
         {
             return self.issue(action);
+        }
+        if self.is_stopping_for_push() && self.history.is_pushed() {
+            self.operations.on_stopped();
+            self.run_state = RunState::Active;
+            if self.pausing {
+                self.halt(Halt::by_user(), Urgency::AfterRuns);
+                self.finish_stopping();
+            }
+            return;
         }
         if is_end && self.holds_worktree {
             return self.issue(Action::Release);

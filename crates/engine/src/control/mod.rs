@@ -136,13 +136,20 @@ impl Loop {
     /// The steps to start now. Each is handed out once, and stays pending until it is recorded.
     pub fn next(&mut self, now: Time) -> Vec<Step> {
         let first_new = self.next_key;
-        if self.run_state == RunState::Active
-            && let Err(halt) = self.advance(now)
-        {
-            self.halt(halt, Urgency::AfterRuns);
-        }
-        if self.run_state != RunState::Active && self.pending.is_empty() {
+        loop {
+            if self.run_state == RunState::Active
+                && let Err(halt) = self.advance(now)
+            {
+                self.halt(halt, Urgency::AfterRuns);
+            }
+            if self.run_state == RunState::Active || !self.pending.is_empty() {
+                break;
+            }
             self.finish_stopping();
+            // A loop that stopped only to push is now active again.
+            if self.run_state != RunState::Active {
+                break;
+            }
         }
         if self.history.has_dropped_fix {
             self.update_outcome();

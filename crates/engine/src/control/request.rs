@@ -80,25 +80,28 @@ impl Loop {
         self.history.is_following = false;
         self.operations.is_cancelled = self.operations.is_active();
         let running = self.pending().any(|step| step.action.runs_in_worktree());
-        match self.run_state {
-            RunState::Halted(Halt::End(..)) => {}
-            RunState::Halting(Halt::End(..), _) if !running || self.operations.is_active() => {}
-            _ => {
-                let halt = Halt::End(Outcome::Cancelled, Reason::CancelledByUser);
-                self.run_state = RunState::Halting(halt, Urgency::Now);
-            }
+        let has_reached_end = match self.run_state {
+            _ if self.is_stopping_for_push() => false,
+            RunState::Halted(Halt::End(..)) => true,
+            RunState::Halting(Halt::End(..), _) => !running || self.operations.is_active(),
+            _ => false,
+        };
+        if !has_reached_end {
+            self.operations.drop_waiting_posts();
+            let halt = Halt::End(Outcome::Cancelled, Reason::CancelledByUser);
+            self.run_state = RunState::Halting(halt, Urgency::Now);
         }
     }
 
-    /// Unless it is urgent, a prompt loop finishes its round first.
+    /// Unless it is urgent, a prompt loop finishes its round first. A push is always finished.
     pub fn pause(&mut self, urgency: Urgency) -> Result<(), Refusal> {
         if let RunState::Halted(Halt::End(outcome, _)) = self.run_state {
             return Err(Refusal::Ended(outcome));
         }
-        if self.machine.is_mid_round()
+        let finishes_round = self.machine.is_mid_round()
             && urgency == Urgency::AfterRuns
-            && self.run_state == RunState::Active
-        {
+            && self.run_state == RunState::Active;
+        if finishes_round || self.is_stopping_for_push() {
             self.pausing = true;
         } else {
             self.halt(Halt::by_user(), urgency);

@@ -27,8 +27,7 @@ impl Loop {
                 (None, Some(Step { action: Action::Sleep { until }, .. })) if phase.is_none() => {
                     status.state = State::Waiting;
                     status.waiting_until = Some(*until);
-                    status.reason =
-                        Some(Reason::WaitingForNextRound { round: self.history.round() + 1 });
+                    status.reason = Some(self.machine.reason_for_sleep(&self.history));
                 }
                 _ => {
                     status.phase = phase;

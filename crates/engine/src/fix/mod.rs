@@ -4,8 +4,10 @@
 mod baseline;
 mod catch_up;
 mod checker;
+mod ci;
 mod classify;
 mod drop;
+mod external;
 mod old_failures;
 mod repair;
 mod requests;
@@ -20,6 +22,8 @@ use serde::{Deserialize, Serialize};
 
 use self::catch_up::CatchUpDue;
 pub use self::checker::{Baseline, Checker};
+use self::ci::CiWatch;
+pub use self::ci::{CiJob, JobState};
 pub(crate) use self::drop::DropFix;
 pub use self::old_failures::Inconclusive;
 use self::repair::FixQueue;
@@ -27,7 +31,6 @@ pub use self::requests::FixRequest;
 use self::review::{Reviews, RoundReports};
 use self::stall::ReworkedLines;
 use self::triage::Triages;
-use self::verdict::verdict;
 use crate::control::{Commands, ControlState, Halt};
 use crate::machine::{Machine, Resume};
 use crate::rules::may_block;
@@ -74,6 +77,12 @@ pub struct FixConfig {
     /// of their own.
     #[serde(default)]
     pub reviews_beside_check: bool,
+    /// Take in the pull request's review threads.
+    #[serde(default)]
+    pub reads_threads: bool,
+    /// Push, and go on until CI passes.
+    #[serde(default)]
+    pub until_green: bool,
 }
 
 fn always() -> bool {
@@ -134,6 +143,11 @@ pub(crate) struct FixMachine {
     /// due, that is done without one.
     #[serde(default)]
     needs_classifying: bool,
+    #[serde(default)]
+    are_threads_due: bool,
+    /// Set once an `--until-green` loop has pushed.
+    #[serde(default)]
+    ci: Option<CiWatch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -163,6 +177,8 @@ impl FixMachine {
             needs_second_opinions: false,
             catch_up_due: CatchUpDue::No,
             needs_classifying: false,
+            are_threads_due: config.reads_threads,
+            ci: None,
             config,
         }
     }
@@ -180,6 +196,9 @@ impl FixMachine {
         // for a review.
         if self.catch_up_due != CatchUpDue::No && (has_had_round || !needs_review) {
             return Ok(vec![Action::CatchUp]);
+        }
+        if let Some(action) = self.read_threads_if_due() {
+            return Ok(vec![action]);
         }
         if has_had_round || !has_round_left {
             self.triages.drop_optional(history);
@@ -203,7 +222,10 @@ impl FixMachine {
             return Ok(Vec::new());
         }
         if self.triages.is_idle() && self.fix_queue.is_idle() {
-            return Err(verdict(&self.config, history, control.limits));
+            if self.config.until_green {
+                return Ok(vec![self.go_for_green(history, control)?]);
+            }
+            return Err(self.final_verdict(history, control.limits));
         }
         if !has_had_round {
             // Earlier reviews cover the head, so this round begins with triage.
@@ -269,6 +291,10 @@ impl Machine for FixMachine {
             return Ok(vec![Action::CatchUp]);
         }
         if !self.has_baseline {
+            // First, so that a token that may not read them ends the loop before any spend.
+            if let Some(action) = self.read_threads_if_due() {
+                return Ok(vec![action]);
+            }
             if let Some(action) = self.baseline(history)? {
                 return Ok([vec![action], self.review_beside_check(history, control)?].concat());
             }
@@ -321,6 +347,13 @@ impl Machine for FixMachine {
             (Action::Commit { candidate, .. }, output) => {
                 self.record_fix_commit(history, candidate, output).map_err(Halt::failed)?;
             }
+            (
+                Action::ReadThreads
+                | Action::ReadJobs { .. }
+                | Action::ReadLogs { .. }
+                | Action::Rerun { .. },
+                output,
+            ) => self.record_forge_step(history, action, output).map_err(Halt::failed)?,
             (_, Err(failure)) => return Err(Halt::failed(failure)),
             (Action::Accept { to }, Ok(_)) => self.accept(history, to)?,
             (Action::CatchUp, Ok(output)) => {
@@ -354,6 +387,11 @@ impl Machine for FixMachine {
         if is_optional { self.cost_of_reviewing_fixes(control) } else { Usd::ZERO }
     }
 
+    fn reason_for_sleep(&self, history: &History) -> Reason {
+        let commit = self.ci.as_ref().map_or(&history.head.commit, CiWatch::commit);
+        Reason::WaitingForCi { commit: commit.clone() }
+    }
+
     fn forget_worktree(&mut self) {
         self.checker.forget_worktree();
     }
@@ -372,11 +410,11 @@ impl Machine for FixMachine {
             other => matches!(other, Halt::End(_, Reason::TriageFailed { .. })),
         };
         if depends_on_findings {
-            *halt = verdict(&self.config, history, limits);
+            *halt = self.final_verdict(history, limits);
         }
     }
 
-    /// Catches up with the branch and retries failed triage runs. Runs the check again if the loop
+    /// Catches up with the branch and the pull request, and retries failed triage runs. Runs the check again if the loop
     /// stopped during its first check.
     fn resume(&mut self, history: &mut History, resume: Resume) -> Result<(), Refusal> {
         if resume.resolution.is_some() {
@@ -387,6 +425,8 @@ impl Machine for FixMachine {
             self.checker.forget_results();
         }
         self.request_catch_up(CatchUpDue::Now);
+        self.are_threads_due = self.config.reads_threads;
+        self.ci.iter_mut().for_each(CiWatch::restart);
         self.triages.retry_failed();
         Ok(())
     }

@@ -4,7 +4,7 @@
 use super::classify::Reports;
 use super::{FixMachine, Mode};
 use crate::rules::{self, RuleInput};
-use crate::{Finding, FindingId, FindingStatus, History, OutsideFinding, Refusal, Rule};
+use crate::{Finding, FindingId, FindingStatus, History, OutsideFinding, Refusal, Rule, Source};
 
 /// A finding whose fix the user asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,11 @@ impl FixMachine {
             FixRequest::Known(id) => id,
             FixRequest::FromReview(outside) => history.ledger.find_or_add(&outside, &[]).0,
             FixRequest::Own(OutsideFinding { claim, anchor, .. }) => {
-                history.ledger.add(claim, anchor)
+                let id = history.ledger.add(claim, anchor);
+                if let Some(finding) = history.ledger.get_mut(id) {
+                    finding.sources.push(Source::User);
+                }
+                id
             }
         };
         let round = history.round().max(1);

@@ -11,7 +11,7 @@ use crate::output::describe_missing_answer;
 use crate::rules::may_block;
 use crate::{
     Action, CheckStatus, Failure, Finding, FindingId, FindingStatus, History, Job, Output, Policy,
-    Rule, Severity, Sha, Triage, TriageDecision, Usd,
+    Rule, Severity, Sha, Source, Triage, TriageDecision, Usd,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -236,9 +236,21 @@ fn apply_triage(
     has_fixes: bool,
     is_unedited: bool,
 ) -> Vote {
-    use FindingStatus::{Deferred, FixedByHand, FixedIndirectly, Rejected, Skipped, Suggestion};
+    use FindingStatus::{
+        Deferred, FixedByHand, FixedIndirectly, NeedsYou, Rejected, Skipped, Suggestion, Unresolved,
+    };
 
-    let Triage { reason, severity: rating, .. } = triage;
+    let Triage { reason, .. } = triage;
+    let is_new_report = finding.remainder.is_none();
+    let is_external = is_new_report && finding.sources.iter().any(Source::is_external);
+    let is_of_job = finding.sources.iter().any(Source::is_job);
+    let is_of_person = finding.sources.iter().any(Source::is_person);
+    // What the project's own tools and bots rightly report is at least a minor defect.
+    let rating = &if is_external { triage.severity.max(Severity::Low) } else { triage.severity };
+    if is_external && finding.reported_by.is_empty() && triage.decision == TriageDecision::Fix {
+        // They do not rate their reports on the scale that the policy uses.
+        finding.claim.severity = *rating;
+    }
     let category = finding.claim.category;
     let blocks = |severity| policy.threshold(category).is_met_by(severity);
     let (vote, status, reason) = match triage.decision {
@@ -248,6 +260,10 @@ fn apply_triage(
         _ if finding.is_requested() => (Vote::Fix, FindingStatus::Open, finding.reason.clone()),
         TriageDecision::AlreadyFixed if finding.remainder.is_some() => {
             (Vote::Disagree, Rejected, reason.clone())
+        }
+        // A thread or a file may be older than the commit.
+        TriageDecision::AlreadyFixed if is_external && !is_of_job => {
+            (Vote::Leave, if has_fixes { FixedIndirectly } else { FixedByHand }, reason.clone())
         }
         TriageDecision::AlreadyFixed if finding.rule == Some(Rule::ReportedAgain) => {
             let vote = if is_unedited { Vote::Disagree } else { Vote::Leave };
@@ -260,6 +276,22 @@ fn apply_triage(
         // report.
         TriageDecision::Reject | TriageDecision::AlreadyFixed => {
             (Vote::Disagree, Rejected, reason.clone())
+        }
+        // Only the user can turn down what a colleague rightly asks for.
+        TriageDecision::Skip | TriageDecision::Defer if is_of_person => {
+            (Vote::Leave, NeedsYou, reason.clone())
+        }
+        TriageDecision::NeedsUser
+            if finding.threads().next().is_some() && finding.reported_by.is_empty() =>
+        {
+            (Vote::Leave, NeedsYou, reason.clone())
+        }
+        TriageDecision::NeedsUser => {
+            let status = if finding.status.blocks() { Unresolved } else { Suggestion };
+            (Vote::Leave, status, format!("it needs your decision: {reason}"))
+        }
+        TriageDecision::Fix if is_new_report && finding.is_required() => {
+            (Vote::Fix, FindingStatus::Open, format!("confirmed, not fixed yet: {reason}"))
         }
         TriageDecision::Skip => (Vote::Leave, Skipped, reason.clone()),
         TriageDecision::Defer => (Vote::Leave, Deferred, reason.clone()),

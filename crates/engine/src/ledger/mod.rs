@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::anchor::Anchor;
 use self::similar::similarity;
 use crate::text::string_enum;
-use crate::{Category, Claim, FileChange, Rule, Sha};
+use crate::{Category, Claim, FileChange, Rule, Sha, Source, ThreadSource};
 
 /// Two reviewers can point at different lines of one function for the same defect.
 const SAME_PLACE_LINES: u32 = 15;
@@ -130,6 +130,7 @@ impl Ledger {
             commit: None,
             round: None,
             reported_by: Vec::new(),
+            sources: Vec::new(),
             remainder: None,
             was_dropped: false,
         });
@@ -199,7 +200,7 @@ pub(crate) fn may_be_same(a: &Claim, b: &Claim) -> bool {
 }
 
 /// Whether two claims, made about commits that may differ, are one finding.
-pub(crate) fn is_repeat(a: &Claim, b: &Claim) -> bool {
+pub fn is_repeat(a: &Claim, b: &Claim) -> bool {
     (&a.title, &a.file) == (&b.title, &b.file) || (same_place(a, b) && likeness(a, b) >= SAME_TEXT)
 }
 
@@ -238,7 +239,11 @@ pub struct Finding {
     pub commit: Option<Sha>,
     /// The round of this loop in which it first came up, if it has.
     pub round: Option<u32>,
+    /// The reviewers that have reported it in this loop.
     pub reported_by: Vec<String>,
+    /// Who else has reported it, in any loop of the branch.
+    #[serde(default)]
+    pub sources: Vec<Source>,
     /// What a later review says that its fix left undone.
     #[serde(default)]
     pub remainder: Option<Claim>,
@@ -260,6 +265,16 @@ impl Finding {
         if !self.reported_by.contains(name) {
             self.reported_by.push(name.clone());
         }
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = &ThreadSource> {
+        self.sources.iter().filter_map(Source::thread)
+    }
+
+    /// Whether it blocks once triage has confirmed it, however slight it is: a person asks for the
+    /// change, or a CI job fails without it.
+    pub fn is_required(&self) -> bool {
+        self.sources.iter().any(|source| source.is_person() || source.is_job())
     }
 
     /// Whether the user has asked for its fix, and that has not been made or given up.
@@ -300,6 +315,8 @@ string_enum! {
         FixedIndirectly,
         /// It was gone from the branch when a later loop looked.
         FixedByHand,
+        /// A review thread holds a question or an objection, which only the user can answer.
+        NeedsYou,
     }
 }
 
@@ -315,7 +332,10 @@ impl FindingStatus {
 
     /// Triage or the user decided not to fix it.
     pub(crate) fn is_wont_fix(self) -> bool {
-        matches!(self, Self::Deferred | Self::Skipped | Self::Rejected | Self::Dismissed)
+        matches!(
+            self,
+            Self::Deferred | Self::Skipped | Self::Rejected | Self::Dismissed | Self::NeedsYou
+        )
     }
 }
 

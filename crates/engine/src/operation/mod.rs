@@ -123,13 +123,19 @@ impl Operations {
             Operation::Detach => AnyTask::Detach,
         };
         self.enqueue(task);
+        // A fix gets its reply only once it is pushed.
+        let pushes_with_comment = operation == Operation::Push && self.publish_options.comment;
+        if operation == Operation::Comment || pushes_with_comment {
+            self.enqueue_replies(history);
+        }
         self.requested = Some(operation);
         self.result = None;
         Ok(())
     }
 
     /// Queues what `--apply`, `--push` and `--comment` call for, once for each end of the loop.
-    pub fn on_end(&mut self, outcome: Outcome, machine: &dyn Machine, history: &mut History) {
+    pub fn on_end(&mut self, halt: &Halt, machine: &dyn Machine, history: &mut History) {
+        let &Halt::End(outcome, _) = halt else { return };
         if std::mem::replace(&mut self.end_is_handled, true) {
             return;
         }
@@ -140,7 +146,10 @@ impl Operations {
         let is_delivered =
             if options.push { history.is_pushed() } else { history.is_fully_applied() };
         if !history.has_changes() {
-            if options.push && options.is_ahead {
+            if halt.is_for_push() {
+                // These are the user's own commits, and the remote may well have them.
+                self.enqueue(AnyTask::Push(Push { is_requested: false, skips_local_branch: true }));
+            } else if options.push && options.is_ahead && !is_delivered {
                 history.note(Note::NothingToPush);
             }
         } else if should_apply && !is_delivered {
@@ -155,7 +164,15 @@ impl Operations {
         // A cancelled loop must not overwrite the comment of one that finished.
         if options.comment && outcome != Outcome::Cancelled {
             self.enqueue(AnyTask::Comment);
+            self.enqueue_replies(history);
         }
+    }
+
+    /// Removes the comment and the replies from the queue, unless they are under way.
+    pub fn drop_waiting_posts(&mut self) {
+        let current = self.queue.tasks.pop_front();
+        self.queue.tasks.retain(|task| !task.is_post());
+        current.into_iter().for_each(|task| self.queue.tasks.push_front(task));
     }
 
     /// Call this once the loop has stopped. If it is resumed, it will end again.
@@ -165,6 +182,10 @@ impl Operations {
 
     /// The step that the queue needs next, or `None` once it is empty.
     pub fn next(&mut self, mut context: Context<'_>) -> Option<Action> {
+        if self.end_is_handled && context.halt.is_for_push() && context.history.is_pushed() {
+            // The loop will go on, so there is no result to post yet.
+            self.queue.tasks.retain(|task| *task != AnyTask::Comment);
+        }
         loop {
             let result = match self.queue.tasks.front_mut()?.with(|task| task.next(&mut context)) {
                 Ok(Some(_)) if self.is_cancelled => {
@@ -251,11 +272,18 @@ impl Operations {
         self.queue.tasks.push_back(task);
     }
 
+    fn enqueue_replies(&mut self, history: &History) {
+        if history.ledger.iter().any(|finding| finding.threads().next().is_some()) {
+            self.enqueue(AnyTask::Replies);
+        }
+    }
+
     fn finish_task(&mut self, history: &mut History, result: Result<(), Failure>) {
         let Some(mut task) = self.queue.tasks.pop_front() else { return };
         if result.is_err() {
-            // The comment is still posted, and reports the failure.
-            self.queue.tasks.retain(|task| *task == AnyTask::Comment);
+            // A comment is still posted, with its replies, and reports the failure.
+            let has_comment = self.queue.tasks.contains(&AnyTask::Comment);
+            self.queue.tasks.retain(|task| has_comment && task.is_post());
         }
         if result.is_err() || !self.is_active() {
             self.is_cancelled = false;

@@ -1,4 +1,4 @@
-//! Pushes a loop's commits, and posts its result as a comment on the pull request.
+//! Pushes a loop's commits, posts its result on the pull request, and replies in review threads.
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,8 @@ pub struct Published {
     pub comment: Option<PostedComment>,
     /// The last push was refused because the remote had moved. Another would be refused too.
     pub is_behind: bool,
+    /// How many pushes carried new work of the loop's.
+    pub pushes: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +89,8 @@ impl Task for Push {
     ) -> Result<Progress, Failure> {
         match (action, output) {
             (Action::Push { commit }, Ok(Output::Text(to))) => {
+                history.published.pushes +=
+                    u32::from(history.has_changes() && !history.is_pushed());
                 let pushed =
                     Pushed { head: history.head.commit.clone(), commit: commit.clone(), to };
                 history.published.push = Some(pushed);
@@ -138,5 +142,27 @@ impl Task for Comment {
 
     fn failure_note(&self, _: &History, failure: Failure) -> Note {
         Note::CommentFailed { failure }
+    }
+}
+
+pub(super) struct Replies;
+
+impl Task for Replies {
+    fn next(&mut self, _: &mut Context<'_>) -> Result<Option<Action>, Failure> {
+        Ok(Some(Action::Reply))
+    }
+
+    fn record(
+        &mut self,
+        Context { history, .. }: &mut Context<'_>,
+        _: &Action,
+        output: Result<Output, Failure>,
+    ) -> Result<Progress, Failure> {
+        history.remove_notes(Topic::Replies);
+        output.map(|_| Progress::Done)
+    }
+
+    fn failure_note(&self, _: &History, failure: Failure) -> Note {
+        Note::RepliesFailed { failure }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::apply::{Apply, Undo};
-use super::publish::{Comment, Push};
+use super::publish::{Comment, Push, Replies};
 use super::{Detach, Task};
 use crate::fix::DropFix;
 
@@ -22,6 +22,7 @@ pub(super) enum AnyTask {
     Drop(Box<DropFix>),
     Push(Push),
     Comment,
+    Replies,
     Detach,
 }
 
@@ -33,8 +34,14 @@ impl AnyTask {
             Self::Drop(task) => call(task.as_mut()),
             Self::Push(task) => call(task),
             Self::Comment => call(&mut Comment),
+            Self::Replies => call(&mut Replies),
             Self::Detach => call(&mut Detach),
         }
+    }
+
+    /// Whether it writes on the pull request.
+    pub fn is_post(&self) -> bool {
+        matches!(self, Self::Comment | Self::Replies)
     }
 }
 

@@ -11,8 +11,8 @@ use crate::ledger::is_repeat;
 use crate::machine::Machine;
 use crate::{
     Action, Anchor, CheckStatus, Claim, Cost, DiffRange, Failure, FailureKind, FindingId,
-    FindingStatus, History, Job, Outcome, Output, Policy, Reason, Refusal, Review, ReviewDecision,
-    Round, clip, rules,
+    FindingStatus, History, Job, Operation, Outcome, Output, Policy, Reason, Refusal, Review,
+    ReviewDecision, Round, clip, rules,
 };
 
 const MAX_OBSERVATIONS: usize = 50;
@@ -385,6 +385,14 @@ impl Machine for ReviewMachine {
         let finding = history.ledger.get_mut(id).ok_or(Refusal::NoSuchFinding(id))?;
         finding.decide(FindingStatus::Dismissed, why);
         Ok(())
+    }
+
+    fn allows(&self, operation: Operation, is_paused: bool) -> Result<(), Refusal> {
+        match operation {
+            _ if is_paused => Err(Refusal::NotDone),
+            Operation::Comment => Ok(()),
+            _ => Err(Refusal::WrongKind),
+        }
     }
 
     /// No retries: the caller is waiting for the answer, and a failed review moves on to the

@@ -47,6 +47,11 @@ pub enum StepKind {
     Deliver,
     Push,
     Comment,
+    Reply,
+    Threads,
+    Jobs,
+    Logs,
+    Rerun,
     Sleep,
     Release,
 }
@@ -74,6 +79,11 @@ impl StepKind {
             Action::Deliver(_) => Self::Deliver,
             Action::Push { .. } => Self::Push,
             Action::Comment { .. } => Self::Comment,
+            Action::Reply => Self::Reply,
+            Action::ReadThreads => Self::Threads,
+            Action::ReadJobs { .. } => Self::Jobs,
+            Action::ReadLogs { .. } => Self::Logs,
+            Action::Rerun { .. } => Self::Rerun,
             Action::Sleep { .. } => Self::Sleep,
             Action::Release => Self::Release,
         }
@@ -142,6 +152,8 @@ impl FixHarness {
             catches_up: false,
             only_requested: false,
             reviews_beside_check: false,
+            reads_threads: false,
+            until_green: false,
         };
         let limits = Limits::default();
         let ledger = Ledger::default();
@@ -243,11 +255,11 @@ impl FixHarness {
         self.engine.pending().cloned().collect()
     }
 
-    pub fn perform(&mut self, step: &Step) {
+    pub fn perform(&mut self, step: &Step) -> Option<Output> {
         let kind = StepKind::of(&step.action);
         let scripted = self.script.get_mut(&kind).and_then(VecDeque::pop_front);
         let reply = scripted.or_else(|| self.fallback_replies.get(&kind).cloned());
-        let _ = self.answer(step, reply.unwrap_or(Reply::Succeeds));
+        self.answer(step, reply.unwrap_or(Reply::Succeeds)).ok()
     }
 
     pub fn answer(&mut self, step: &Step, mut reply: Reply) -> Result<Output, Failure> {
@@ -359,6 +371,17 @@ impl FixHarness {
             (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
             (Action::Comment { .. }, _) => {
                 Output::PostedComment(PostedComment { id: 1, url: "url".into(), pull: None })
+            }
+            (Action::ReadThreads, _) => return self.output_of(action, replies::threads([])),
+            (Action::ReadJobs { .. }, _) => {
+                return self.output_of(action, replies::jobs([("test", JobState::Passed)]));
+            }
+            (Action::ReadLogs { jobs, .. }, _) => {
+                Output::Reports(jobs.iter().map(replies::report_of_job).collect())
+            }
+            (Action::Sleep { until }, _) => {
+                self.now = self.now.max(*until);
+                Output::Done
             }
             _ => Output::Done,
         })

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod external;
 mod fix_harness;
 mod prompt_harness;
 mod replies;
@@ -15,6 +16,7 @@ mod caps;
 mod catch_up;
 mod control;
 mod gate;
+mod green;
 mod ledger;
 mod minor;
 mod old_failures;

@@ -59,7 +59,9 @@ fn the_order_of_the_fixes_does_not_depend_on_which_triage_ends_first() {
     let mut harness = FixHarness::new()
         .review_finds([bug(1), rated(Severity::High, bug(2))])
         .run_to(StepKind::Triage);
-    harness.pending_steps().iter().rev().for_each(|step| harness.perform(step));
+    for step in harness.pending_steps().iter().rev() {
+        harness.perform(step);
+    }
     assert_eq!(fixed(&harness.run()), [F2, F1]);
 }
 

@@ -124,3 +124,37 @@ pub fn hook_refuses() -> Reply {
 pub fn fails(kind: FailureKind) -> Reply {
     Reply::Fails(Failure::new(kind, "the cause"))
 }
+
+/// What a tool or a thread says of the same place as [`bug`], with no failure scenario.
+pub fn report(n: u32, source: Source) -> ExternalReport {
+    let claim = Claim { failure_scenario: None, body: format!("w{n}"), ..bug(n) };
+    ExternalReport { claim, anchor: Anchor::File(0), source }
+}
+
+pub fn thread(n: u32, has_person: bool, last_comment: u64) -> ExternalReport {
+    let (id, url, author, text) = (n.to_string(), "url".into(), "someone".into(), String::new());
+    report(n, Source::Thread(ThreadSource { id, url, author, has_person, last_comment, text }))
+}
+
+pub fn threads(reports: impl IntoIterator<Item = ExternalReport>) -> Reply {
+    Reply::Says(Output::Threads { reports: reports.into_iter().collect(), ignored: Vec::new() })
+}
+
+/// A name such as `test#2` is a rerun of `test`.
+pub fn jobs(states: impl IntoIterator<Item = (&'static str, JobState)>) -> Reply {
+    let job = |(id, state): (&str, JobState)| CiJob {
+        id: id.into(),
+        name: id.split('#').next().unwrap().into(),
+        url: None,
+        state,
+        can_rerun: state != JobState::NeedsApproval,
+    };
+    Reply::Says(Output::Jobs(states.into_iter().map(job).collect()))
+}
+
+pub fn report_of_job(job: &CiJob) -> ExternalReport {
+    let mut report = report(1, Source::Job { name: job.name.clone(), url: None });
+    report.claim.file = None;
+    report.claim.line = None;
+    report
+}

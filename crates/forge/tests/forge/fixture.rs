@@ -1,10 +1,10 @@
 use std::time::{Duration, Instant};
 
-use rlctl_forge::{Body, Forge, Host, Hosts, Kind, Redactor, Report, RetryPolicy, Site};
+use rlctl_forge::{Body, Forge, Host, Hosts, Kind, Pull, Redactor, Report, RetryPolicy, Site};
 use rlctl_protocol::{Env, LoopResult};
 use serde_json::{Value, json};
 
-use crate::mock::{Mock, TOKEN};
+use crate::mock::{self, Mock, TOKEN};
 
 pub const KINDS: [&str; 2] = ["github", "gitlab"];
 pub const GITLAB_HOST: (&str, &str) = ("GITLAB_HOST", "forge.test");
@@ -60,4 +60,15 @@ pub fn result(reason: &str, findings: Vec<Value>) -> LoopResult {
 
 pub fn body(reason: &str) -> Body {
     Report::new(result(reason, Vec::new())).markdown(&Redactor::default())
+}
+
+pub const HEAD: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+
+/// A forge with one pull request, whose head is [`HEAD`].
+pub fn with_pull(kind: &str) -> (Mock, Box<dyn Forge>, Pull) {
+    let open = mock::Pull { head: Some(HEAD.into()), ..mock::Pull::new("team/shop", "feat") };
+    let mock = Mock::new([open]);
+    let forge = connect(kind, &mock);
+    let pull = forge.pull("team/shop", 1).unwrap();
+    (mock, forge, pull)
 }

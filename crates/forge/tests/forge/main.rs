@@ -4,8 +4,11 @@
 
 mod comment;
 mod fixture;
+mod jobs;
 mod lookup;
 mod mock;
+mod sarif;
 mod secrets;
 mod text;
+mod threads;
 mod tokens;

@@ -176,18 +176,13 @@ fn sarif_lists_the_findings_that_are_still_in_the_code() {
     result.findings[1].file = Some("../outside".into());
     let summary = |entry: &serde_json::Value| {
         let uri = &entry["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
-        json!([entry["properties"]["id"], entry["level"], uri, entry["suppressions"].is_array()])
+        json!([entry["properties"]["id"], entry["level"], uri])
     };
     result.summary.applied = true;
     let entries: Vec<_> =
         sarif_run(&result)["results"].as_array().unwrap().iter().map(summary).collect();
-    let file = "src/a%20b.rs";
-    let expected = json!([
-        ["F2", "error", ".", false],
-        ["F3", "error", file, true],
-        ["F4", "error", file, true],
-        ["F5", "note", file, false]
-    ]);
+    // F3 and F4 were left on purpose, and GitHub would show them as open alerts.
+    let expected = json!([["F2", "error", "."], ["F5", "note", "src/a%20b.rs"]]);
     assert_eq!(json!(entries), expected);
 
     result.summary.applied = false;

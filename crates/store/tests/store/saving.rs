@@ -181,6 +181,7 @@ fn full_record() -> LoopRecord {
         published: Published {
             push: Some(Pushed { head: sha(4), commit: sha(6), to: "origin/feat".into() }),
             comment: Some(PostedComment { id: 7, url: "https://forge.test".into(), pull: Some(8) }),
+            pushes: 2,
             is_behind: true,
         },
         edited_tests: Some(EditedTests {
@@ -207,6 +208,7 @@ fn finding() -> Finding {
         round: Some(1),
         reported_by: vec!["claude".into(), "codex".into()],
         remainder: Some(claim("The tax still overflows")),
+        sources: vec![rlctl_engine::Source::File { tool: "ruff".into() }],
         was_dropped: true,
     }
 }

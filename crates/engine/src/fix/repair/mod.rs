@@ -235,10 +235,9 @@ impl FixMachine {
         let tip = self.fix_queue.tip(history).commit.clone();
         let Some(front) = self.fix_queue.queue.front_mut() else { return };
         let (Some(obstacle), Some(found)) = (obstacle, history.ledger.get_mut(finding.id)) else {
-            return front.begin(
-                self.config.mode == Mode::Prove && !is_failing_check_finding(finding),
-                &tip,
-            );
+            // A failing check or job is its own proof, and what a person asks for needs none.
+            let needs_no_proof = is_failing_check_finding(finding) || finding.is_required();
+            return front.begin(self.config.mode == Mode::Prove && !needs_no_proof, &tip);
         };
         if is_unrequested {
             found.rule = Some(Rule::NotRequested);
@@ -258,6 +257,11 @@ impl FixMachine {
         run: &Action,
     ) -> Option<Halt> {
         let blocks = finding.status.blocks();
+        let pushes = history.published.pushes;
+        if self.config.until_green && pushes >= control.limits.max_pushes {
+            let reason = Reason::NoPushLeft { pushes, finding: finding.id };
+            return Some(Halt::End(Outcome::RoundCap, reason));
+        }
         if history.round() >= control.last_round_allowed()
             || !(blocks || may_work_on_optional(finding, history, control))
         {

@@ -4,6 +4,7 @@ use super::PendingCommit;
 use super::attempt::{FixAttempt, Progress, Proof};
 use crate::fix::FixMachine;
 use crate::fix::checker::{CheckState, ProjectCommand};
+use crate::fix::external::objection_to_ci_edit;
 use crate::output::describe_missing_answer;
 use crate::tamper::is_test_path;
 use crate::{
@@ -207,7 +208,9 @@ fn after_work(
 ) -> NextStep {
     let file = history.ledger.get(attempt.finding).and_then(|found| found.claim.file.as_deref());
     let breaks_proof = || reason_proof_is_void(&attempt.proof.as_ref()?.test, &work, file);
-    if let Some(reason_to_reject) = work.reason_to_reject.clone().or_else(breaks_proof) {
+    let edits_ci = || objection_to_ci_edit(history.ledger.get(attempt.finding)?, &work.changes);
+    let objection = work.reason_to_reject.clone().or_else(breaks_proof).or_else(edits_ci);
+    if let Some(reason_to_reject) = objection {
         let why = format!("it was rolled back, because {reason_to_reject}");
         history.note(Note::RolledBack { role, finding: attempt.finding, reason_to_reject });
         return NextStep::RollBack(failed_try(why, Some(work.revision.commit)));

@@ -1,11 +1,14 @@
 //! GitHub, and its Enterprise editions.
 
+mod jobs;
+mod threads;
+
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::http::{Http, escaped};
-use crate::{Body, Comment, Forge, MARKER, Pull, Result};
+use crate::http::{Http, escaped, if_accessible};
+use crate::{Body, Comment, Forge, Pull, Result};
 
 pub(crate) struct GitHub(pub Http);
 
@@ -20,12 +23,18 @@ struct PullRequest {
     number: u64,
     html_url: String,
     state: String,
+    user: Option<Author>,
     title: String,
     body: Option<String>,
     #[serde(default)]
     labels: Vec<Label>,
     head: Side,
     base: Side,
+}
+
+#[derive(Deserialize)]
+struct Author {
+    login: String,
 }
 
 #[derive(Deserialize)]
@@ -96,34 +105,32 @@ impl Forge for GitHub {
             Err(error) if error.is_inaccessible() => {}
             user => return Ok(Some(user?.id)),
         }
-        let mut url = self.0.url("/graphql", &[]);
-        url.set_path(&url.path().replace("/api/v3/graphql", "/api/graphql"));
-        let query = json!({"query": "query { viewer { databaseId } }"});
-        match self.0.send::<Value>(Method::POST, url, &query) {
-            Err(error) if error.is_inaccessible() => Ok(None),
-            reply => Ok(reply?.pointer("/data/viewer/databaseId").and_then(Value::as_u64)),
-        }
+        let query = include_str!("viewer.graphql");
+        Ok(if_accessible(self.0.graphql(query, json!({}), "/viewer/databaseId"))?.flatten())
     }
 
-    fn marked(&self, pull: &Pull) -> Result<Vec<Comment>> {
-        let url = self.0.url(&format!("{}/{}/comments", pull.api_path, pull.number), &[]);
+    fn marked(&self, pull: &Pull, marker: &str) -> Result<Vec<Comment>> {
+        let url = self.0.url(&format!("{}/issues/{}/comments", pull.api_path, pull.number), &[]);
         let is_marked = |comment: &IssueComment| {
-            comment.body.as_ref().is_some_and(|body| body.starts_with(MARKER))
+            comment.body.as_ref().is_some_and(|body| body.starts_with(marker))
         };
         Ok(self.0.list(url, is_marked)?.into_iter().map(Into::into).collect())
     }
 
     fn write(&self, pull: &Pull, replacing: Option<u64>, body: &Body) -> Result<Comment> {
         let (method, path) = match replacing {
-            Some(id) => (Method::PATCH, format!("{}/comments/{id}", pull.api_path)),
-            None => (Method::POST, format!("{}/{}/comments", pull.api_path, pull.number)),
+            Some(id) => (Method::PATCH, format!("{}/issues/comments/{id}", pull.api_path)),
+            None => (Method::POST, format!("{}/issues/{}/comments", pull.api_path, pull.number)),
         };
         let body = json!({"body": body.as_str()});
         self.0.send::<IssueComment>(method, self.0.url(&path, &[]), &body).map(Into::into)
     }
 
     fn delete(&self, pull: &Pull, id: u64) -> Result<()> {
-        self.0.delete(self.0.url(&format!("{}/comments/{id}", pull.api_path), &[]))
+        self.0.command(
+            Method::DELETE,
+            self.0.url(&format!("{}/issues/comments/{id}", pull.api_path), &[]),
+        )
     }
 
     fn back_off(&self, tries: u32) -> bool {
@@ -138,6 +145,7 @@ impl PullRequest {
             number: self.number,
             url: self.html_url,
             is_open: self.state == "open",
+            author: self.user.map(|user| user.login),
             title: self.title,
             description: self.body.unwrap_or_default(),
             labels: self.labels.into_iter().map(|label| label.name).collect(),
@@ -146,7 +154,7 @@ impl PullRequest {
             head_branch: self.head.branch,
             head_commit: self.head.sha,
             head_ref: format!("refs/pull/{}/head", self.number),
-            api_path: format!("{}/issues", repository(&project)),
+            api_path: repository(&project),
             project,
         }
     }

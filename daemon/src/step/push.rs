@@ -1,27 +1,17 @@
-//! The steps that reach a remote: the push, and the comment.
+//! The step that pushes.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
-
-use rlctl_engine::{Failure, FailureKind, Outcome, Output, PostedComment, Sha};
-use rlctl_forge::{Redactor, RetryPolicy};
+use rlctl_engine::{Failure, FailureKind, Output, Sha};
+use rlctl_forge::Redactor;
 use rlctl_git::{Destination, PushCommand, shell_word};
 use rlctl_process::Spec;
-use rlctl_protocol::{Env, ErrorKind};
-use tokio::runtime::Handle;
+use rlctl_protocol::Env;
 
 use super::run::{Launch, RunEnding};
 use super::{StepRunner, StepTask, deliver};
 use crate::check::shell;
 use crate::forge::{Forges, name_of};
-use crate::report::ReportData;
 use crate::workspace::Access;
-use crate::{Error, Result, blocking, lock};
-
-/// Long enough for two waits on GitHub's secondary rate limit.
-const COMMENT_TIME: Duration = Duration::from_secs(150);
-/// Two loops can be on one pull request, and forges ask for one write at a time.
-static POSTING: Mutex<()> = Mutex::new(());
+use crate::{Error, Result, blocking};
 
 impl StepRunner {
     /// Pushes under a shim, because the user's git hooks may take long and must end with the push.
@@ -59,20 +49,15 @@ impl StepRunner {
         })
         .await
     }
-
-    pub(super) async fn comment(&self, outcome: Outcome, reason: String) -> Result<Output> {
-        let task = self.task.clone();
-        blocking(move || post(&task, outcome, reason).map(Output::PostedComment)).await
-    }
 }
 
 impl StepTask {
-    fn env(&self) -> &Env {
+    pub(super) fn env(&self) -> &Env {
         static NONE: Env = Env::new();
         self.context.caller().unwrap_or(&NONE)
     }
 
-    fn forges(&self) -> Result<Forges> {
+    pub(super) fn forges(&self) -> Result<Forges> {
         Forges::load(&self.context.home, self.context.repo()?, self.env())
     }
 }
@@ -110,42 +95,4 @@ fn diverged_branch_hint(task: &StepTask, to: &Destination, commit: &Sha) -> Stri
     let remote = shell_word(&to.remote);
     let branch = shell_word(&to.branch);
     format!("{kept}; on the branch, run `git pull --rebase {remote} {branch}`, then `git push`")
-}
-
-fn post(task: &StepTask, outcome: Outcome, reason: String) -> Result<PostedComment> {
-    let context = &task.context;
-    let forges = task.forges()?;
-    let spec = &context.spec;
-    let id = context.id;
-    let (project, branch) = forges.pull_request_lookup(spec)?;
-
-    let _turn = lock(&POSTING);
-    let deadline = Instant::now() + COMMENT_TIME;
-    let retry_policy = RetryPolicy { deadline, pause: Some(Duration::from_secs(1)) };
-    let retry = |error: rlctl_forge::Error| {
-        let hint = format!("{}; `rlctl comment {id}` posts it with no new review", error.hint());
-        Error::from(error).hint(hint)
-    };
-    let forge = project.site.connect(task.env(), retry_policy).map_err(retry)?;
-    let pull = match spec.fetched_pull_request() {
-        Some((pull, _)) => forge.pull(&pull.project, pull.number).map(Some),
-        None => forges.find_pull_request(&*forge, &project, &branch),
-    };
-    let pull = pull.map_err(retry)?.filter(|pull| pull.is_open).ok_or_else(|| {
-        let hint = format!(
-            "open one and run `rlctl comment {id}`, or read `rlctl result {id} --format markdown`"
-        );
-        Error::new(ErrorKind::NotFound, format!("{branch} has no open pull request")).hint(hint)
-    })?;
-
-    let mut report_data =
-        Handle::current().block_on(ReportData::read(&context.db, id, Some(&pull)))?;
-    // The stored loop has no outcome until this step has finished, so it is filled in here.
-    let summary = &mut report_data.result.summary;
-    summary.outcome = Some(rlctl_store::wire::outcome(outcome));
-    summary.reason = Some(reason);
-    let known = report_data.comment_id();
-    let body = report_data.body(&context.home, spec, context.repo()?, task.env(), Some(&forges));
-    let posted = rlctl_forge::post(&*forge, &pull, &body, known).map_err(retry)?;
-    Ok(PostedComment { id: posted.id, url: posted.url, pull: Some(pull.number) })
 }

@@ -4,11 +4,18 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+mod ci;
+mod threads;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
+
+use self::ci::Job;
+use self::threads::Thread;
 
 pub const TOKEN: &str = "made-up-forge-token";
 pub const US: u64 = 7;
@@ -30,8 +37,25 @@ pub struct State {
     pub hides_viewer: bool,
     /// `METHOD TARGET`, and the token.
     pub requests: Vec<(String, Option<String>)>,
+    /// How many requests were answered with 304.
+    pub unchanged: usize,
+    pub threads: Vec<Thread>,
+    /// How many reviews with inline comments were posted.
+    pub reviews: usize,
+    pub jobs: Vec<Job>,
+    /// The names of the jobs that were run again.
+    pub reruns: Vec<String>,
+    /// Called before each request is served, with its line.
+    pub before: Option<Hook>,
+    /// Called once a request has been carried out, and before its reply is sent.
+    pub after: Option<Hook>,
+    /// The body of the request that is being served.
+    pub body: Value,
+    port: u16,
     last_id: u64,
 }
+
+pub type Hook = Box<dyn FnMut(&mut State, &str) + Send>;
 
 #[derive(Clone, Default)]
 pub struct Pull {
@@ -60,6 +84,8 @@ pub struct Fault {
     pub message: String,
     pub is_carried_out: bool,
     pub deletes_comments: bool,
+    /// In place of a JSON object with the `message`.
+    pub body: Option<Value>,
 }
 
 type Reply = (u16, String, Value);
@@ -74,6 +100,11 @@ impl Fault {
     pub fn new(on: &'static str, status: u16, headers: &str) -> Self {
         Self { on, status, headers: headers.into(), ..Self::default() }
     }
+
+    /// A successful reply with this body.
+    pub fn answering(on: &'static str, body: Value) -> Self {
+        Self { on, status: 200, body: Some(body), ..Self::default() }
+    }
 }
 
 impl Mock {
@@ -81,8 +112,9 @@ impl Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         // Real ids are past 32 bits.
-        let state =
+        let mut state =
             State { pulls: pulls.into_iter().collect(), last_id: 1 << 33, ..State::default() };
+        state.port = listener.local_addr().unwrap().port();
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         std::thread::spawn(move || {
@@ -123,6 +155,8 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
 
     let mut state = state.lock().unwrap();
     state.requests.push((line.into(), token.clone()));
+    state.body = serde_json::from_slice(&body).unwrap_or_default();
+    state.call_hook(|state| &mut state.before, line);
     let fault = state.faults.iter().position(|fault| line.contains(fault.on));
     let fault = fault.map(|position| state.faults.remove(position));
     let mut reply = (401, String::new(), json!({"message": format!("Bad credentials: {token:?}")}));
@@ -131,7 +165,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
         && header("user-agent: ").is_some()
         && fault.as_ref().is_none_or(|fault| fault.is_carried_out)
     {
-        let body = serde_json::from_slice(&body).unwrap_or_default();
+        let body = state.body.clone();
         reply = state.route(line, &body).unwrap_or((
             404,
             String::new(),
@@ -140,11 +174,22 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
     }
     if let Some(fault) = fault {
         state.comments.retain(|_| !fault.deletes_comments);
-        reply = (fault.status, fault.headers, json!({"message": fault.message}));
+        reply =
+            (fault.status, fault.headers, fault.body.unwrap_or(json!({"message": fault.message})));
     }
-    let status = reply.0;
-    let headers = reply.1;
-    let body = reply.2.to_string();
+    state.call_hook(|state| &mut state.after, line);
+    let (mut status, mut headers, body) = reply;
+    let mut body = body.as_str().map_or_else(|| body.to_string(), String::from);
+    if status == 200 && line.starts_with("GET") {
+        let mut hasher = DefaultHasher::new();
+        (&headers, &body).hash(&mut hasher);
+        let etag = format!("W/\"{:x}\"", hasher.finish());
+        if header("if-none-match: ").as_ref() == Some(&etag) {
+            state.unchanged += 1;
+            (status, headers, body) = (304, String::new(), String::new());
+        }
+        headers = format!("etag: {etag}\n{headers}");
+    }
     let headers: String = headers.lines().map(|line| format!("{line}\r\n")).collect();
     let length = body.len();
     let text = format!(
@@ -155,9 +200,26 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
 
 impl State {
     pub fn add(&mut self, author: u64, body: &str) -> Comment {
-        self.last_id += 1;
-        self.comments.push(Comment { id: self.last_id, author, body: body.into() });
+        let id = self.new_id();
+        self.comments.push(Comment { id, author, body: body.into() });
         self.comments.last().unwrap().clone()
+    }
+
+    fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// The head of the first pull request, which has all the threads and the pipeline.
+    pub fn head(&self) -> String {
+        self.pulls.first().and_then(|pull| pull.head.clone()).unwrap_or_default()
+    }
+
+    fn call_hook(&mut self, slot: fn(&mut Self) -> &mut Option<Hook>, line: &str) {
+        if let Some(mut hook) = slot(self).take() {
+            hook(self, line);
+            *slot(self) = Some(hook);
+        }
     }
 
     /// Both lists of pull requests ignore their filters, as the real ones can.
@@ -167,12 +229,18 @@ impl State {
         let path: Vec<_> = path.split_once("/api/")?.1.split('/').collect();
         let is_github = path[0] != "v4";
         let text = body["body"].as_str().unwrap_or_default();
-        let ok = |value| Some((200, String::new(), value));
+        if let Some(reply) = self.route_threads(method, &path, query, body) {
+            return Some(reply);
+        }
+        if let Some(reply) = self.route_ci(method, &path, query) {
+            return Some(reply);
+        }
+        let pipeline = self.head_pipeline();
         let forbidden =
             Some((403, String::new(), json!({"message": "Not accessible by integration"})));
         let pulls = (1..)
             .zip(&self.pulls)
-            .map(|(number, pull)| (pull.is_closed, pull.json(number, is_github)));
+            .map(|(number, pull)| (pull.is_closed, pull.json(number, is_github, &pipeline)));
         match (method, &path[..]) {
             ("GET", [_, "user"]) if self.hides_user => forbidden,
             ("GET", [_, "user"]) => ok(json!({"id": US})),
@@ -229,7 +297,7 @@ impl State {
 }
 
 impl Pull {
-    fn json(&self, number: u64, is_github: bool) -> Value {
+    fn json(&self, number: u64, is_github: bool, pipeline: &Value) -> Value {
         let Self { from, branch, base, description, labels, is_closed, head } = self;
         let url = format!("https://forge.test/team/shop/{number}");
         let title = "Add a feature";
@@ -237,6 +305,7 @@ impl Pull {
             let labels: Vec<_> = labels.iter().map(|name| json!({"name": name})).collect();
             return json!({
                 "number": number, "html_url": url, "title": title, "body": description, "labels": labels,
+                "user": {"login": "author"},
                 "state": if *is_closed { "closed" } else { "open" },
                 "head": {"ref": branch, "sha": head, "repo": project(from)}, "base": {"ref": base, "repo": project("0")},
             });
@@ -244,6 +313,8 @@ impl Pull {
         json!({
             "iid": number, "web_url": url, "title": title, "description": description, "labels": labels,
             "state": if *is_closed { "merged" } else { "opened" }, "target_branch": base, "sha": head,
+            "author": {"id": US, "username": "author"}, "head_pipeline": pipeline,
+            "diff_refs": {"base_sha": "b", "start_sha": "s", "head_sha": head},
             "source_branch": branch, "source_project_id": PROJECTS.iter().position(|path| path == from),
         })
     }
@@ -255,6 +326,10 @@ impl Comment {
         let url = format!("https://forge.test/c/{}", self.id);
         json!({"id": self.id, "user": author, "author": author, "body": self.body, "html_url": url})
     }
+}
+
+fn ok(value: Value) -> Option<Reply> {
+    Some((200, String::new(), value))
 }
 
 /// Looks up a project by path or by id. The JSON has the fields of both APIs.

@@ -9,12 +9,14 @@ use crate::Redactor;
 use crate::http::escaped;
 use crate::sanitize::break_mentions;
 
-/// Reports the findings that are still in the user's code. Omits rejected findings, duplicates, and
-/// those whose fix has been applied or pushed.
+/// Reports the findings that are still in the user's code, and that nobody has decided to leave.
+/// Those are omitted and not marked as suppressed, because GitHub ignores the mark.
 pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
     let summary = &result.summary;
     let remains = |finding: &&Finding| match finding.status {
         FindingStatus::Rejected | FindingStatus::Duplicate | FindingStatus::FixedByHand => false,
+        FindingStatus::Skipped | FindingStatus::Deferred | FindingStatus::Dismissed => false,
+        FindingStatus::NeedsYou => false,
         FindingStatus::Fixed | FindingStatus::FixedIndirectly => {
             finding.remainder.is_some() || (!summary.applied && summary.pushed_to.is_none())
         }
@@ -76,21 +78,13 @@ fn entry(finding: &Finding, redactor: &Redactor) -> Value {
     if let (Some(_), Some(line @ 1..)) = (uri, finding.line) {
         location["region"] = json!({"startLine": line});
     }
-    let mut entry = json!({
+    json!({
         "ruleId": finding.category,
         "level": level,
         "message": message(&redactor.redact(&text)),
         "locations": [{"physicalLocation": location}],
         "properties": {"id": finding.id, "severity": finding.severity, "status": finding.status},
-    });
-    if let FindingStatus::Skipped | FindingStatus::Deferred | FindingStatus::Dismissed =
-        finding.status
-    {
-        let why = break_mentions(&redactor.redact(&finding.reason));
-        entry["suppressions"] =
-            json!([{"kind": "external", "status": "accepted", "justification": why}]);
-    }
-    entry
+    })
 }
 
 /// In SARIF's plain text, `[text](target)` is a link and `{0}` a placeholder. A forge may show

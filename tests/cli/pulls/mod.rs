@@ -1,7 +1,9 @@
 //! Pushes to a local bare remote, and pull requests on a loopback mock.
 
-#[path = "../../crates/forge/tests/forge/mock.rs"]
+mod green;
+#[path = "../../../crates/forge/tests/forge/mock/mod.rs"]
 mod mock;
+mod threads;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};

@@ -1,12 +1,15 @@
 //! GitLab. Projects are addressed by id where possible, because GitLab does not redirect write
 //! requests for a renamed project.
 
+mod jobs;
+mod threads;
+
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::http::{Http, escaped};
-use crate::{Body, Comment, Error, Forge, MARKER, Pull, Result};
+use crate::{Body, Comment, Error, Forge, Pull, Result};
 
 pub(crate) struct GitLab(pub Http);
 
@@ -22,6 +25,7 @@ struct MergeRequest {
     iid: u64,
     web_url: String,
     state: String,
+    author: Option<Author>,
     title: String,
     description: Option<String>,
     #[serde(default)]
@@ -30,6 +34,12 @@ struct MergeRequest {
     source_branch: String,
     source_project_id: Option<u64>,
     target_branch: String,
+}
+
+#[derive(Deserialize)]
+struct Author {
+    id: u64,
+    username: String,
 }
 
 #[derive(Deserialize)]
@@ -120,24 +130,27 @@ impl Forge for GitLab {
         }
     }
 
-    fn marked(&self, pull: &Pull) -> Result<Vec<Comment>> {
-        let url = self.0.url(&pull.api_path, &[("order_by", "created_at"), ("sort", "asc")]);
+    fn marked(&self, pull: &Pull, marker: &str) -> Result<Vec<Comment>> {
+        let url = self
+            .0
+            .url(&request_path(pull, "/notes"), &[("order_by", "created_at"), ("sort", "asc")]);
         let notes =
-            self.0.list(url, |note: &Note| !note.system && note.body.starts_with(MARKER))?;
+            self.0.list(url, |note: &Note| !note.system && note.body.starts_with(marker))?;
         Ok(notes.into_iter().map(|note| note.into_comment(pull)).collect())
     }
 
     fn write(&self, pull: &Pull, replacing: Option<u64>, body: &Body) -> Result<Comment> {
         let (method, path) = match replacing {
-            Some(id) => (Method::PUT, format!("{}/{id}", pull.api_path)),
-            None => (Method::POST, pull.api_path.clone()),
+            Some(id) => (Method::PUT, request_path(pull, &format!("/notes/{id}"))),
+            None => (Method::POST, request_path(pull, "/notes")),
         };
         let body = json!({"body": body.as_str()});
         Ok(self.0.send::<Note>(method, self.0.url(&path, &[]), &body)?.into_comment(pull))
     }
 
     fn delete(&self, pull: &Pull, id: u64) -> Result<()> {
-        self.0.delete(self.0.url(&format!("{}/{id}", pull.api_path), &[]))
+        self.0
+            .command(Method::DELETE, self.0.url(&request_path(pull, &format!("/notes/{id}")), &[]))
     }
 
     fn back_off(&self, tries: u32) -> bool {
@@ -151,6 +164,7 @@ impl MergeRequest {
             number: self.iid,
             url: self.web_url,
             is_open: self.state == "opened",
+            author: self.author.map(|author| author.username),
             title: self.title,
             description: self.description.unwrap_or_default(),
             labels: self.labels,
@@ -160,7 +174,7 @@ impl MergeRequest {
             head_branch: self.source_branch,
             head_commit: self.sha,
             head_ref: format!("refs/merge-requests/{}/head", self.iid),
-            api_path: format!("/projects/{}/merge_requests/{}/notes", target.id, self.iid),
+            api_path: format!("/projects/{}", target.id),
         }
     }
 }
@@ -170,4 +184,9 @@ impl Note {
         let url = format!("{}#note_{}", pull.url, self.id);
         Comment { id: self.id, author: self.author.map(|user| user.id), body: self.body, url }
     }
+}
+
+/// The API path of the merge request, followed by `rest`.
+fn request_path(pull: &Pull, rest: &str) -> String {
+    format!("{}/merge_requests/{}{rest}", pull.api_path, pull.number)
 }

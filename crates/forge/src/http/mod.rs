@@ -1,28 +1,33 @@
 //! Requests to one API: its token, redirects, pages, rate limits and the deadline.
 
+mod client;
+mod download;
+mod graphql;
+mod reply;
+
 use std::io::Read;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::blocking::Client;
-use reqwest::header::HeaderMap;
-use reqwest::{Certificate, Method, NoProxy, Proxy, Url, redirect};
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::{Method, Url};
 use rlctl_engine::clip;
 use rlctl_process::Scope;
 use rlctl_protocol::Env;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::client::client;
+use self::reply::Reply;
+pub use self::reply::ReplyCache;
 use crate::{Error, Kind, Redactor, Result, Secrets, Site, token};
 
 const MAX_TRIES: u32 = 3;
 const MAX_REDIRECTS: u32 = 5;
 /// Twice the pages needed for GitLab's limit of 5,000 comments.
-const MAX_PAGES: u32 = 100;
+pub(crate) const MAX_PAGES: u32 = 100;
 const MAX_REPLY_BYTES: u64 = 32 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// The wait that GitHub recommends when a rate-limit response gives no time.
-const DEFAULT_RATE_LIMIT_SECONDS: u64 = 60;
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -44,12 +49,7 @@ pub(crate) struct Http {
     hint: String,
     redactor: Redactor,
     retry_policy: RetryPolicy,
-}
-
-struct Reply {
-    status: u16,
-    headers: HeaderMap,
-    body: Vec<u8>,
+    cache: ReplyCache,
 }
 
 impl Http {
@@ -58,6 +58,7 @@ impl Http {
         token: Option<String>,
         env: &Env,
         retry_policy: RetryPolicy,
+        cache: ReplyCache,
     ) -> Result<Self> {
         let base = site.api()?;
         Ok(Self {
@@ -72,6 +73,7 @@ impl Http {
             ),
             token,
             retry_policy,
+            cache,
         })
     }
 
@@ -97,15 +99,24 @@ impl Http {
     /// Fetches every page of a list, and returns the items for which `wanted` is true.
     pub fn list<T: DeserializeOwned>(
         &self,
-        mut url: Url,
+        url: Url,
         wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        self.pages(url, |page: Vec<T>| page.into_iter().filter(&wanted).collect())
+    }
+
+    /// Fetches every page of a list, and returns the items that `items_of` takes from each.
+    pub fn pages<Page: DeserializeOwned, T>(
+        &self,
+        mut url: Url,
+        items_of: impl Fn(Page) -> Vec<T>,
     ) -> Result<Vec<T>> {
         url.query_pairs_mut().append_pair("per_page", "100");
         let first = url.clone();
         let mut items = Vec::new();
         for _ in 0..MAX_PAGES {
             let reply = self.read(&url)?;
-            items.extend(self.parse::<Vec<T>>(&reply)?.into_iter().filter(&wanted));
+            items.extend(items_of(self.parse(&reply)?));
             url = first.clone();
             // Use only the link's query, so that a link cannot send the token to another host.
             match (reply.next_link(&first), reply.header("x-next-page")) {
@@ -124,9 +135,10 @@ impl Http {
         self.parse(&self.call(&method, url, Some(body))?)
     }
 
-    pub fn delete(&self, url: Url) -> Result<()> {
+    /// Like [`Self::send`], for a request with no body whose reply is not needed.
+    pub fn command(&self, method: Method, url: Url) -> Result<()> {
         self.require_token()?;
-        self.call(&Method::DELETE, url, None).map(drop)
+        self.call(&method, url, None).map(drop)
     }
 
     pub fn back_off(&self, tries: u32) -> bool {
@@ -181,20 +193,43 @@ impl Http {
     }
 
     fn send_once(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
+        let mut request = self.request(method.clone(), url);
+        if let Some(body) = body {
+            request = request.header("content-type", "application/json").body(body.to_string());
+        }
+        let cached = self.cache.get(url).filter(|_| method == Method::GET);
+        if let Some(etag) = cached.as_ref().and_then(|cached| cached.header("etag")) {
+            request = request.header("if-none-match", etag);
+        }
+        let reply = self.read_reply(self.execute(request)?)?;
+        match (reply.status, cached) {
+            (304, Some(cached)) => return Ok(cached),
+            (200, _) if method == Method::GET => self.cache.keep(url, &reply),
+            _ => {}
+        }
+        Ok(reply)
+    }
+
+    /// Only a request to the API's own origin gets the token.
+    fn request(&self, method: Method, url: &Url) -> RequestBuilder {
         let timeout = self.time_left().min(REQUEST_TIMEOUT);
-        let mut request = self.client.request(method.clone(), url.clone()).timeout(timeout);
+        let mut request = self.client.request(method, url.clone()).timeout(timeout);
         if self.kind == Kind::GitHub {
             request = request
                 .header("accept", "application/vnd.github+json")
                 .header("x-github-api-version", "2022-11-28");
         }
-        if let Some(token) = &self.token {
-            request = request.bearer_auth(token);
+        match &self.token {
+            Some(token) if url.origin() == self.base.origin() => request.bearer_auth(token),
+            _ => request,
         }
-        if let Some(body) = body {
-            request = request.header("content-type", "application/json").body(body.to_string());
-        }
-        let response = request.send().map_err(|error| self.unreachable(&error.without_url()))?;
+    }
+
+    fn execute(&self, request: RequestBuilder) -> Result<Response> {
+        request.send().map_err(|error| self.unreachable(&error.without_url()))
+    }
+
+    fn read_reply(&self, response: Response) -> Result<Reply> {
         let status = response.status().as_u16();
         let headers = response.headers().clone();
         let mut body = Vec::new();
@@ -223,7 +258,7 @@ impl Http {
         serde_json::from_slice(&reply.body).map_err(|error| self.unexpected(error.to_string()))
     }
 
-    fn unexpected(&self, why: String) -> Error {
+    pub fn unexpected(&self, why: String) -> Error {
         Error::Unexpected { host: self.host.clone(), why: self.quote(&why) }
     }
 
@@ -239,88 +274,15 @@ impl Http {
     }
 }
 
-impl Reply {
-    fn header(&self, name: &str) -> Option<&str> {
-        Some(self.headers.get(name)?.to_str().ok()?.trim()).filter(|value| !value.is_empty())
-    }
-
-    fn message(&self) -> String {
-        let json: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        match ["message", "error_description", "error"].iter().find_map(|key| json.get(key)) {
-            Some(Value::String(text)) => text.clone(),
-            Some(other) => other.to_string(),
-            None => "it gave no reason".into(),
-        }
-    }
-
-    /// The seconds to wait, if this reply is a rate limit. GitHub answers 403 both for rate limits
-    /// and for missing permissions.
-    fn rate_limit(&self) -> Option<u64> {
-        if !matches!(self.status, 403 | 429) {
-            return None;
-        }
-        let number = |name: &str| self.header(name)?.parse::<u64>().ok();
-        let until_reset = |prefix: &str| {
-            number(&format!("{prefix}-remaining")).filter(|left| *left == 0)?;
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs();
-            Some(number(&format!("{prefix}-reset"))?.saturating_sub(now).saturating_add(1))
-        };
-        let is_limit = self.status == 429 || self.message().to_lowercase().contains("rate limit");
-        number("retry-after")
-            .or_else(|| until_reset("x-ratelimit"))
-            .or_else(|| until_reset("ratelimit"))
-            .or(is_limit.then_some(DEFAULT_RATE_LIMIT_SECONDS))
-    }
-
-    fn next_link(&self, base: &Url) -> Option<Url> {
-        let mut links = self.header("link")?.split('<').filter_map(|link| link.split_once('>'));
-        base.join(links.find(|(_, relation)| relation.contains("\"next\""))?.0).ok()
-    }
-}
-
 /// Percent-encodes one segment of a URL's path.
 pub(crate) fn escaped(segment: &str) -> String {
     utf8_percent_encode(segment, UNRESERVED).to_string()
 }
 
-/// The proxy and extra root certificates come from `env`, never from this process's environment.
-fn client(base: &Url, env: &Env) -> Result<Client> {
-    // This fails only if a provider is already installed.
-    #[allow(
-        deprecated,
-        reason = "it lacks post-quantum key exchange, and aws-lc is a long C build"
-    )]
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let variable = |name: &str| {
-        let value = |name: String| Some((env.get(&name).filter(|value| !value.is_empty())?, name));
-        value(name.to_lowercase()).or_else(|| value(name.to_uppercase()))
-    };
-    let unusable = |what: &str, why: &str| Error::Setting { what: what.into(), why: why.into() };
-
-    let mut builder = Client::builder()
-        .user_agent(concat!("rlctl/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .no_proxy();
-    if let Some((url, name)) =
-        variable(&format!("{}_proxy", base.scheme())).or_else(|| variable("all_proxy"))
-    {
-        // The value may hold a password, so no message repeats it.
-        let proxy = Proxy::all(url).map_err(|_| unusable(&name, "it is not a proxy's URL"))?;
-        let direct = variable("no_proxy").and_then(|(list, _)| NoProxy::from_string(list));
-        builder = builder.proxy(proxy.no_proxy(direct));
+/// `None` in place of an error that says that the thing is missing, or hidden from the token.
+pub(crate) fn if_accessible<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_inaccessible() => Ok(None),
+        result => result.map(Some),
     }
-    if base.scheme() == "http" {
-        // Skip the system's root certificates: they are slow to load, and a minimal system has
-        // none.
-        builder = builder.tls_certs_only([]);
-    } else if let Some((path, name)) = variable("SSL_CERT_FILE") {
-        let roots =
-            std::fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-        builder =
-            builder.tls_certs_merge(roots.ok_or_else(|| unusable(&name, "it is no PEM file"))?);
-    }
-    builder.build().map_err(|error| {
-        let cause = std::error::Error::source(&error).map(ToString::to_string);
-        unusable("the system's store of certificates", &cause.unwrap_or_else(|| error.to_string()))
-    })
 }
