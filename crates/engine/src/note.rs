@@ -29,6 +29,8 @@ pub enum Note {
     PushFailed { failure: Failure },
     #[display("No comment was posted: {}", failure.message_and_hint())]
     CommentFailed { failure: Failure },
+    #[display("No inline comment was posted: {}", failure.message_and_hint())]
+    InlineFailed { failure: Failure },
     #[display("Not every review thread has its reply: {}", failure.message_and_hint())]
     RepliesFailed { failure: Failure },
     /// The client that asked was gone by then, as after a crash of the daemon.
@@ -89,6 +91,11 @@ pub enum Note {
     CiResult { commit: Sha, red: Vec<String> },
     #[display("These CI jobs failed, and passed when they were run again: {}", some_of(jobs))]
     PassedOnRerun { jobs: Vec<String> },
+    #[display(
+        "These CI jobs failed before the last push, and did not run after it: {}",
+        some_of(jobs)
+    )]
+    JobsDidNotRun { jobs: Vec<String> },
     #[display("The failed CI jobs could not be run again: {}", failure.message_and_hint())]
     RerunFailed { failure: Failure },
 
@@ -132,7 +139,7 @@ impl Note {
             Self::NotPushed { .. } | Self::PushFailed { .. } | Self::NothingToPush => {
                 Some(Topic::Push)
             }
-            Self::CommentFailed { .. } => Some(Topic::Comment),
+            Self::CommentFailed { .. } | Self::InlineFailed { .. } => Some(Topic::Comment),
             Self::RepliesFailed { .. } => Some(Topic::Replies),
             Self::CommentsIgnored { .. } => Some(Topic::Threads),
             Self::FixNotAccepted { .. } => Some(Topic::AcceptingFixes),

@@ -48,11 +48,17 @@ pub enum Output {
     CatchUp(Box<CatchUp>),
     TestEdits(Option<Box<TestEdits>>),
     Plan(BranchMove),
-    PostedComment(PostedComment),
+    PostedComment {
+        comment: PostedComment,
+        /// Why `--inline` posted nothing.
+        inline_failure: Option<Failure>,
+    },
     Threads {
         reports: Vec<ExternalReport>,
         /// The author of each comment that was not heard.
         ignored: Vec<String>,
+        /// The ids of the threads that are resolved.
+        resolved: Vec<String>,
     },
     Jobs(Vec<CiJob>),
     Reports(Vec<ExternalReport>),

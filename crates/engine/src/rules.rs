@@ -2,7 +2,7 @@
 //! rule that matches applies.
 
 use crate::text::string_enum;
-use crate::{Category, Claim, Finding, Maturity, Policy, Severity};
+use crate::{Category, Claim, Finding, FindingStatus, Maturity, Policy, Severity};
 
 string_enum! {
     /// Each up to `WellReviewed` is the function of the same name in this file.
@@ -99,7 +99,9 @@ impl<'a> RuleInput<'a> {
 
 fn already_decided(input: &RuleInput<'_>) -> Option<RuleDecision> {
     let known = input.known?;
-    let is_left_alone = known.status.is_wont_fix() && input.claim.severity <= known.claim.severity;
+    // That a thread waits for the user's answer says nothing of a defect at the same place.
+    let is_decided = known.status.is_wont_fix() && known.status != FindingStatus::NeedsYou;
+    let is_left_alone = is_decided && input.claim.severity <= known.claim.severity;
     (input.unchanged && (is_left_alone || known.was_dropped)).then_some(RuleDecision::Keep)
 }
 

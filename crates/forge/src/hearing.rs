@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use rlctl_engine::{ThreadSource, clip};
 
-use crate::reply::reply_markers;
+use crate::reply::fixed_marker;
 use crate::report::MARKER_START;
 use crate::threads::BOT_SUFFIX;
 use crate::{Forge, Pull, Result, Thread, ThreadComment};
@@ -19,6 +19,8 @@ pub struct Heard {
     pub threads: Vec<HeardThread>,
     /// The author of each comment that was ignored because of who wrote it.
     pub ignored: Vec<String>,
+    /// The ids of the threads that are resolved.
+    pub resolved: Vec<String>,
 }
 
 /// An unresolved thread, with only the comments that count.
@@ -31,8 +33,8 @@ pub struct HeardThread {
     pub line: Option<u32>,
     /// The commit in which `line` counts.
     pub commit: Option<String>,
-    /// rlctl has replied to its last comment, perhaps from another machine.
-    pub is_answered: bool,
+    /// rlctl has replied to its last comment that it is fixed, perhaps from another machine.
+    pub is_fixed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +58,12 @@ pub(crate) struct Speakers<'a> {
 pub fn hear(forge: &dyn Forge, pull: &Pull, bots: &[String]) -> Result<Heard> {
     let mut speakers = Speakers::new(forge, pull, bots);
     let mut heard = Heard::default();
-    for thread in forge.threads(pull)?.into_iter().filter(|thread| !thread.is_resolved) {
-        heard.threads.extend(speakers.hear(thread, &mut heard.ignored)?);
+    for thread in forge.threads(pull)? {
+        if thread.is_resolved {
+            heard.resolved.push(thread.id);
+        } else {
+            heard.threads.extend(speakers.hear(thread, &mut heard.ignored)?);
+        }
     }
     Ok(heard)
 }
@@ -79,15 +85,26 @@ impl<'a> Speakers<'a> {
         Ok(false)
     }
 
+    /// Whether a colleague has written in the thread since the comment with the id `last_read`.
+    pub fn has_person_since(&mut self, thread: &Thread, last_read: u64) -> Result<bool> {
+        for comment in thread.comments.iter().filter(|comment| comment.id > last_read) {
+            if !is_by_rlctl(comment) && self.speaker(comment)? == Speaker::Colleague {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn hear(&mut self, thread: Thread, ignored: &mut Vec<String>) -> Result<Option<HeardThread>> {
         let Some((first, replies)) = thread.comments.split_first() else { return Ok(None) };
         let opener = self.speaker(first)?;
+        let is_heard = matches!(opener, Speaker::Colleague | Speaker::ListedBot);
         // A finding that rlctl posted matters again only if a person answers it.
-        let is_rlctls = is_by_rlctl(first) && (first.is_own || opener != Speaker::Stranger);
+        let is_rlctls = is_by_rlctl(first) && (first.is_own || is_heard);
         if first.is_hidden {
             return Ok(None);
         }
-        if !is_rlctls && matches!(opener, Speaker::OtherBot | Speaker::Stranger) {
+        if !is_rlctls && !is_heard {
             // The replies to it would make no sense without it.
             ignored.push(login(first));
             return Ok(None);
@@ -122,7 +139,7 @@ impl<'a> Speakers<'a> {
                 text: shown.iter().map(quote).collect::<Vec<_>>().join("\n\n"),
             },
             title: title.unwrap_or("A review comment").into(),
-            is_answered: self.has_marked(&thread, &reply_markers(last_comment))?,
+            is_fixed: self.has_marked(&thread, &[fixed_marker(last_comment)])?,
             path: thread.path,
             line: thread.line,
             commit: thread.commit,

@@ -48,10 +48,21 @@ pub fn reply(
         else {
             continue;
         };
-        let [fixed, left] = reply_markers(source.last_comment);
-        // What was left may yet be fixed, and that is worth a second reply.
-        let markers = if answer.is_fixed() { vec![fixed] } else { vec![left, fixed] };
-        let resolves = answer.is_complete_fix() && !source.has_person;
+        let (fixed, left) = (fixed_marker(source.last_comment), left_marker(source.last_comment));
+        // The first is this reply's marker. With any of them, the thread needs no reply.
+        let mut markers = vec![fixed];
+        match answer {
+            // What was left may yet be fixed, and that is worth a second reply.
+            Answer::Fixed { .. } => {}
+            // A "thanks" for an earlier fix needs no answer.
+            Answer::Gone { .. } => {
+                markers.extend(thread.comments.iter().map(|comment| fixed_marker(comment.id)));
+            }
+            _ => markers.insert(0, left),
+        }
+        let resolves = answer.is_complete_fix()
+            && !source.has_person
+            && !speakers.has_person_since(&thread, source.last_comment)?;
         let is_over = thread.is_resolved && !resolves;
         if is_over || !thread.can_reply || speakers.has_marked(&thread, &markers)? {
             continue;
@@ -78,16 +89,17 @@ fn resolve(forge: &dyn Forge, pull: &Pull, thread: &Thread) -> Result<()> {
     if thread.is_resolved || !thread.can_resolve { Ok(()) } else { forge.resolve(pull, thread) }
 }
 
-/// The markers of the replies to a comment: that it is fixed, and that it was left.
-pub(crate) fn reply_markers(comment: u64) -> [String; 2] {
-    ["fixed", "left"].map(|what| format!("{MARKER_START}reply {comment} {what} -->"))
+/// Marks the reply that what `comment` reports is fixed.
+pub(crate) fn fixed_marker(comment: u64) -> String {
+    format!("{MARKER_START}reply {comment} fixed -->")
+}
+
+/// Marks the reply that what `comment` reports was left.
+fn left_marker(comment: u64) -> String {
+    format!("{MARKER_START}reply {comment} left -->")
 }
 
 impl Answer {
-    fn is_fixed(&self) -> bool {
-        matches!(self, Self::Fixed { .. } | Self::Gone { .. })
-    }
-
     fn is_complete_fix(&self) -> bool {
         matches!(self, Self::Fixed { is_complete: true, .. } | Self::Gone { .. })
     }

@@ -40,16 +40,12 @@ pub(super) fn comment(task: &StepTask, outcome: Outcome, reason: String) -> Resu
     let body = poster.report(data)?.markdown(redactor);
     let posted =
         rlctl_forge::post(&**forge, pull, &body, known).map_err(|error| with_hint(task, error))?;
-    if task.context.spec.posts_inline {
-        let findings = poster.inline_findings()?;
-        rlctl_forge::post_inline(&**forge, pull, findings, redactor)
-            .map_err(|error| with_hint(task, error))?;
-    }
-    Ok(Output::PostedComment(PostedComment {
-        id: posted.id,
-        url: posted.url,
-        pull: Some(pull.number),
-    }))
+    let inline_failure = match task.context.spec.posts_inline {
+        true => poster.post_inline().err().map(Into::into),
+        false => None,
+    };
+    let comment = PostedComment { id: posted.id, url: posted.url, pull: Some(pull.number) };
+    Ok(Output::PostedComment { comment, inline_failure })
 }
 
 pub(super) fn reply(task: &StepTask) -> Result<Output> {
@@ -100,6 +96,12 @@ impl<'a> Poster<'a> {
     fn report(&self, data: ReportData) -> Result<Report> {
         let context = &self.task.context;
         Ok(data.report(&context.spec, context.repo()?, self.task.env(), Some(&self.forges)))
+    }
+
+    fn post_inline(&self) -> Result<()> {
+        rlctl_forge::post_inline(&*self.forge, &self.pull, self.inline_findings()?, &self.redactor)
+            .map_err(|error| with_hint(self.task, error))?;
+        Ok(())
     }
 
     /// The standing findings that are on lines which the pull request adds. A forge refuses a whole
@@ -176,6 +178,7 @@ fn answer(finding: &Finding, report: &Report) -> Option<Answer> {
 
     // Any further lines are a command's output.
     let reason = finding.reason.lines().next().unwrap_or_default().to_owned();
+    let left = |reason: &str| Some(Answer::Left { reason: reason.into() });
     match finding.status {
         Open | Duplicate => None,
         Fixed => {
@@ -194,7 +197,11 @@ fn answer(finding: &Finding, report: &Report) -> Option<Answer> {
         }
         Rejected => Some(Answer::Rejected { reason }),
         NeedsYou => Some(Answer::NeedsAuthor { reason }),
-        Unresolved | Deferred | Skipped | Suggestion | Dismissed => Some(Answer::Left { reason }),
+        Deferred | Skipped => Some(Answer::Left { reason }),
+        // The reasons of these are written for the author, and not for a colleague.
+        Unresolved => left("it still needs a fix."),
+        Suggestion => left("it is left to the author as a suggestion."),
+        Dismissed => left("the author has decided against it."),
     }
 }
 

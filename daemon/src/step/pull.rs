@@ -19,14 +19,9 @@ pub(super) fn read_threads(task: &StepTask) -> Result<Output> {
     let (forge, pull) = open(task)?;
     let heard =
         rlctl_forge::hear(&*forge, &pull, &task.context.spec.settings.bots).map_err(for_retry)?;
-    let is_known = |thread: &HeardThread| {
-        let mut known = task.history.ledger.iter().flat_map(|finding| finding.threads());
-        known.any(|known| known.id == thread.source.id)
-    };
-    let threads =
-        heard.threads.into_iter().filter(|thread| !thread.is_answered || is_known(thread));
+    let threads = heard.threads.into_iter().filter(|thread| !thread.is_fixed);
     let reports = threads.map(|thread| report_of_thread(task, thread)).collect::<Result<_>>()?;
-    Ok(Output::Threads { reports, ignored: heard.ignored })
+    Ok(Output::Threads { reports, ignored: heard.ignored, resolved: heard.resolved })
 }
 
 pub(super) fn read_jobs(task: &StepTask, commit: &Sha) -> Result<Output> {
@@ -38,6 +33,8 @@ pub(super) fn read_jobs(task: &StepTask, commit: &Sha) -> Result<Output> {
         Some(head) if task.context.repo()?.is_ancestor(&head, commit).unwrap_or(false) => {
             Vec::new()
         }
+        // The loop takes in the user's commits after this poll.
+        Some(head) if is_on_followed_branch(task, &head)? => Vec::new(),
         Some(head) => {
             let message = format!(
                 "someone has pushed {} to the pull request, and the loop has not seen that commit",
@@ -51,6 +48,18 @@ pub(super) fn read_jobs(task: &StepTask, commit: &Sha) -> Result<Output> {
     let summary =
         |Job { summary, .. }| CiJob { name: clip(&redactor.redact(&summary.name), 200), ..summary };
     Ok(Output::Jobs(jobs.into_iter().map(summary).collect()))
+}
+
+/// Whether the user's local branch has `commit`, and the loop catches up with that branch.
+fn is_on_followed_branch(task: &StepTask, commit: &Sha) -> Result<bool> {
+    let spec = &task.context.spec;
+    let catches_up = spec.fix_settings().is_some_and(|fix| fix.catches_up);
+    let Some(branch) = spec.target.branch.as_ref().filter(|_| catches_up) else {
+        return Ok(false);
+    };
+    let repo = task.context.repo()?;
+    let tip = repo.branch_tip(branch)?;
+    Ok(tip.is_some_and(|tip| repo.is_ancestor(commit, &tip).unwrap_or(false)))
 }
 
 pub(super) fn read_logs(task: &StepTask, commit: &Sha, wanted: &[CiJob]) -> Result<Output> {
@@ -97,8 +106,8 @@ pub(super) fn rerun(task: &StepTask, commit: &Sha, wanted: &[CiJob]) -> Result<O
 
 fn report_of_thread(task: &StepTask, thread: HeardThread) -> Result<ExternalReport> {
     let HeardThread { source, title, path, line, commit, .. } = thread;
-    let secrets = task.context.secrets();
-    let source = ThreadSource { text: secrets.replace_in(&source.text), ..source };
+    let redactor = task.context.redactor();
+    let source = ThreadSource { text: redactor.redact(&source.text), ..source };
     let repo = task.context.repo()?;
     let head = &task.history.head;
     let commit = commit.as_deref().and_then(Sha::parse);
@@ -108,7 +117,7 @@ fn report_of_thread(task: &StepTask, thread: HeardThread) -> Result<ExternalRepo
         None => None,
     };
     let claim = Claim {
-        title: clip(&secrets.replace_in(&title), 200),
+        title: clip(&redactor.redact(&title), 200),
         body: source.text.clone(),
         file: path,
         line,

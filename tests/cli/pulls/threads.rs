@@ -21,7 +21,8 @@ fn a_fix_gets_its_reply_only_once_it_is_pushed() {
 }
 
 #[test]
-fn without_comment_nothing_is_posted_and_another_machine_does_not_pay_for_an_answered_thread() {
+fn without_comment_nothing_is_posted_and_another_machine_judges_a_thread_again_but_does_not_reply()
+{
     let (mut world, mock) = scene("gitlab", "fine\n");
     mock.state().open_thread("colleague", "app.txt", 2, "FALSE beta");
     world.run(&["--threads"]);
@@ -33,7 +34,7 @@ fn without_comment_nothing_is_posted_and_another_machine_does_not_pay_for_an_ans
     world.write("../elsewhere/config.toml", world.read("../state/config.toml"));
     world.set_env("RLCTL_HOME", world.root.join("elsewhere").display());
     world.run(&["--threads", "--comment"]);
-    assert_eq!((world.calls("triage").len(), mock.state().replies(0).len()), (triages, 1));
+    assert_eq!((world.calls("triage").len(), mock.state().replies(0).len()), (2 * triages, 1));
 }
 
 #[test]

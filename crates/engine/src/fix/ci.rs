@@ -20,7 +20,7 @@ use crate::{
 
 /// The wait between polls doubles this many times.
 const MAX_DOUBLINGS: u32 = 3;
-/// How long a commit may have no job at all.
+/// How long a commit may have no job at all, or lack one that failed on the commit before.
 const MAX_WAIT_FOR_FIRST_JOB: Duration = Duration::from_secs(10 * 60);
 /// How many of a commit's failed jobs become findings. The jobs of a matrix mostly share a cause.
 const MAX_JOB_FINDINGS: usize = 5;
@@ -80,6 +80,8 @@ pub(super) struct CiWatch {
     reported: BTreeSet<String>,
     /// The jobs that were run again, once that has been tried.
     rerun: Option<Vec<CiJob>>,
+    /// The names of the jobs that failed on the commit before, and have not appeared on this one.
+    awaited: BTreeSet<String>,
 }
 
 impl FixMachine {
@@ -95,9 +97,11 @@ impl FixMachine {
             _ => return Err(of_reviews),
         };
         let pushed = history.published.push.as_ref().map(|push| &push.commit);
-        self.ci.take_if(|watch| Some(&watch.commit) != pushed);
+        let earlier = self.ci.take_if(|watch| Some(&watch.commit) != pushed);
         if let Some(commit) = pushed {
-            let watch = self.ci.get_or_insert_with(|| CiWatch::new(commit.clone()));
+            let awaited = earlier.map(|watch| watch.reported).unwrap_or_default();
+            let watch =
+                self.ci.get_or_insert_with(|| CiWatch { awaited, ..CiWatch::new(commit.clone()) });
             if !watch.has_ended {
                 return watch.poll(control);
             }
@@ -151,8 +155,8 @@ impl FixMachine {
         let is_waiting = self.ci.as_ref().is_some_and(|watch| !watch.has_ended);
         let is_outage = |failure: &Failure| is_waiting && failure.kind == FailureKind::Transient;
         match (action, output, &mut self.ci) {
-            (_, Ok(Output::Threads { reports, ignored }), _) => {
-                self.record_threads(history, reports, ignored);
+            (_, Ok(Output::Threads { reports, ignored, resolved }), _) => {
+                self.record_threads(history, reports, ignored, &resolved);
             }
             (Action::ReadThreads, Err(failure), _) if is_outage(&failure) => {
                 self.are_threads_due = false;
@@ -197,6 +201,7 @@ impl CiWatch {
             failure: None,
             reported: BTreeSet::new(),
             rerun: None,
+            awaited: BTreeSet::new(),
         }
     }
 
@@ -207,7 +212,8 @@ impl CiWatch {
     /// For a loop that is resumed: the jobs may have been rerun since, and the wait begins anew.
     pub fn restart(&mut self) {
         let reported = std::mem::take(&mut self.reported);
-        *self = Self { reported, next_poll: Some(0), ..Self::new(self.commit.clone()) };
+        let awaited = std::mem::take(&mut self.awaited);
+        *self = Self { reported, awaited, next_poll: Some(0), ..Self::new(self.commit.clone()) };
     }
 
     /// Waits, and then reads the jobs. Only the waits that were planned count towards the cap, so
@@ -255,6 +261,7 @@ impl CiWatch {
 
     fn record_jobs(&mut self, history: &mut History, mut jobs: Vec<CiJob>) {
         self.end_poll(None);
+        self.awaited.retain(|name| jobs.iter().all(|job| job.name != *name));
         jobs.retain(|job| job.state != JobState::Skipped);
         jobs.sort_by(|one, other| one.id.cmp(&other.id));
         // A forge takes a moment to replace a job with its rerun.
@@ -265,11 +272,15 @@ impl CiWatch {
         let is_over = !jobs.is_empty() && jobs.iter().all(|job| job.state != JobState::Pending);
         let is_red = jobs.iter().any(CiJob::is_red);
         // A quick job can pass before a slower one has registered, so green takes two equal polls.
-        self.has_ended = is_over && (is_red || jobs == self.jobs);
+        let is_complete = self.awaited.is_empty() || self.waited >= MAX_WAIT_FOR_FIRST_JOB;
+        self.has_ended = is_over && (is_red || (jobs == self.jobs && is_complete));
         self.jobs = jobs;
 
         if self.has_ended && !is_red {
             close_job_findings(history);
+            if !self.awaited.is_empty() {
+                history.note(Note::JobsDidNotRun { jobs: self.awaited.iter().cloned().collect() });
+            }
             if !rerun.is_empty() {
                 let jobs = rerun.iter().map(|job| job.name.clone()).collect();
                 history.note(Note::PassedOnRerun { jobs });

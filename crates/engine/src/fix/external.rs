@@ -18,14 +18,20 @@ impl FixMachine {
         (self.are_threads_due && self.stage == Stage::Decide).then_some(Action::ReadThreads)
     }
 
-    /// `ignored` has the author of each comment that was not heard.
+    /// `ignored` has the author of each comment that was not heard, and `resolved` the id of each
+    /// thread that is resolved.
     pub(super) fn record_threads(
         &mut self,
         history: &mut History,
         reports: Vec<ExternalReport>,
         ignored: Vec<String>,
+        resolved: &[String],
     ) {
         self.are_threads_due = false;
+        for finding in history.ledger.iter_mut().filter(|finding| is_withdrawn(finding, resolved)) {
+            finding.decide(FindingStatus::Skipped, "its thread has been resolved");
+            self.fix_queue.withdraw(finding.id);
+        }
         let comments = ignored.len();
         let authors = BTreeSet::from_iter(ignored).into_iter().collect();
         let note = (comments > 0).then_some(Note::CommentsIgnored { comments, authors });
@@ -54,7 +60,10 @@ impl FixMachine {
             matched.push(id);
             let has_own_fix = history.fixes.iter().any(|fix| fix.finding == id);
             let Some(finding) = history.ledger.get_mut(id) else { continue };
-            if has_been_read(finding, &source) {
+            // An earlier loop's fix may have left the branch since, and the thread is still open.
+            let may_have_returned =
+                finding.status.is_fixed() && finding.round.is_none() && !has_own_fix;
+            if has_been_read(finding, &source) && !may_have_returned {
                 // The user has yet to answer it, so this loop's result lists it too.
                 if finding.status == FindingStatus::NeedsYou {
                     finding.round.get_or_insert(round);
@@ -68,8 +77,7 @@ impl FixMachine {
             let is_users_decision =
                 finding.status == FindingStatus::Dismissed || finding.was_dropped;
             if is_users_decision && source.is_person() {
-                let why =
-                    format!("a person asks for it, and you decided against it: {}", finding.reason);
+                let why = format!("the author has decided against this before: {}", finding.reason);
                 finding.decide(FindingStatus::NeedsYou, &why);
                 continue;
             }
@@ -118,6 +126,23 @@ fn find(ledger: &Ledger, report: &ExternalReport, matched: &[FindingId]) -> Opti
     let separate: Vec<_> =
         closed.map(|finding| finding.id).chain(matched.iter().copied()).collect();
     ledger.find(&report.claim, &separate, &BTreeSet::new())
+}
+
+/// Whether review threads alone have reported it. A reviewer's report, also in an earlier loop, has
+/// left its failure scenario in the claim.
+pub(super) fn is_only_in_threads(finding: &Finding) -> bool {
+    !finding.sources.is_empty()
+        && finding.sources.iter().all(|source| source.thread().is_some())
+        && finding.reported_by.is_empty()
+        && finding.claim.failure_scenario.is_none()
+}
+
+/// Whether it still waits for a fix or an answer, though all who asked for that no longer do.
+fn is_withdrawn(finding: &Finding, resolved: &[String]) -> bool {
+    (finding.status.blocks() || finding.status == FindingStatus::NeedsYou)
+        && !finding.is_requested()
+        && is_only_in_threads(finding)
+        && finding.threads().all(|thread| resolved.contains(&thread.id))
 }
 
 /// Whether the source is a thread that has no comment which is new to the finding.

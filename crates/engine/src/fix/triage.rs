@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::FixMachine;
+use super::external::is_only_in_threads;
 use crate::control::ControlState;
 use crate::output::describe_missing_answer;
 use crate::rules::may_block;
@@ -262,7 +263,9 @@ fn apply_triage(
             (Vote::Disagree, Rejected, reason.clone())
         }
         // A thread or a file may be older than the commit.
-        TriageDecision::AlreadyFixed if is_external && !is_of_job => {
+        TriageDecision::AlreadyFixed
+            if is_external && !is_of_job && finding.reported_by.is_empty() =>
+        {
             (Vote::Leave, if has_fixes { FixedIndirectly } else { FixedByHand }, reason.clone())
         }
         TriageDecision::AlreadyFixed if finding.rule == Some(Rule::ReportedAgain) => {
@@ -281,9 +284,7 @@ fn apply_triage(
         TriageDecision::Skip | TriageDecision::Defer if is_of_person => {
             (Vote::Leave, NeedsYou, reason.clone())
         }
-        TriageDecision::NeedsUser
-            if finding.threads().next().is_some() && finding.reported_by.is_empty() =>
-        {
+        TriageDecision::NeedsUser if is_only_in_threads(finding) => {
             (Vote::Leave, NeedsYou, reason.clone())
         }
         TriageDecision::NeedsUser => {

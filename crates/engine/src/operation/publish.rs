@@ -133,10 +133,13 @@ impl Task for Comment {
         _: &Action,
         output: Result<Output, Failure>,
     ) -> Result<Progress, Failure> {
-        if let Output::PostedComment(comment) = output? {
+        if let Output::PostedComment { comment, inline_failure } = output? {
             history.published.comment = Some(comment);
+            history.remove_notes(Topic::Comment);
+            if let Some(failure) = inline_failure {
+                history.note(Note::InlineFailed { failure });
+            }
         }
-        history.remove_notes(Topic::Comment);
         Ok(Progress::Done)
     }
 

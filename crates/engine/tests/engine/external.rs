@@ -120,3 +120,53 @@ fn threads_that_cannot_be_read_end_the_loop_before_any_spend() {
     assert_eq!(harness.count(StepKind::Review), 0);
     harness.resume(|_| {}).run().assert_converged();
 }
+
+fn without_fixes() -> FixHarness {
+    FixHarness::with(|plan| {
+        plan.config.reads_threads = true;
+        plan.config.mode = Mode::NoFix;
+    })
+}
+
+#[test]
+fn a_question_does_not_clear_a_defect_that_an_earlier_loop_confirmed() {
+    let first = without_fixes().round_finds([bug(1)]).run();
+    let later = first.next_loop(|_| {}).on(StepKind::Threads, [threads([thread(1, PERSON, 1)])]);
+    let later = later.always(StepKind::Triage, decides(TriageDecision::NeedsUser));
+    later.run().assert_ended(Outcome::Unresolved, "F1");
+}
+
+#[test]
+fn a_bots_thread_does_not_let_one_vote_close_what_a_reviewer_has_just_seen() {
+    let harness = with_threads([thread(1, BOT, 1)])
+        .round_finds([bug(1)])
+        .on(StepKind::Triage, [decides(TriageDecision::AlreadyFixed)]);
+    assert_eq!(harness.run().statuses(), [FindingStatus::Fixed]);
+}
+
+#[test]
+fn an_open_question_does_not_hide_a_reviewers_later_report() {
+    let first = with_threads([thread(1, PERSON, 1)])
+        .always(StepKind::Triage, decides(TriageDecision::NeedsUser))
+        .run();
+    let claim = Claim { severity: Severity::Medium, ..bug(1) };
+    let later = first.next_loop(|_| {}).round_finds([claim]).run();
+    assert_eq!(later.statuses(), [FindingStatus::Fixed]);
+}
+
+#[test]
+fn a_request_is_dropped_once_its_thread_is_resolved() {
+    let request = thread(1, PERSON, 1);
+    let resolved = vec![request.source.thread().unwrap().id.clone()];
+    let first = without_fixes().on(StepKind::Threads, [threads([request])]).run();
+    let none_open = Output::Threads { reports: Vec::new(), ignored: Vec::new(), resolved };
+    let later = first.next_loop(|_| {}).on(StepKind::Threads, [Reply::Says(none_open)]).run();
+    assert_eq!(later.assert_converged().statuses(), [FindingStatus::Skipped]);
+}
+
+#[test]
+fn a_later_loop_checks_that_the_fix_for_an_open_thread_is_still_there() {
+    let first = with_threads([thread(1, PERSON, 1)]).run().assert_converged();
+    let later = first.next_loop(|_| {}).on(StepKind::Threads, [threads([thread(1, PERSON, 1)])]);
+    assert_eq!(later.run().count(StepKind::Triage), 1);
+}

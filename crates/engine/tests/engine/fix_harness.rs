@@ -370,7 +370,8 @@ impl FixHarness {
             }
             (Action::Push { .. }, _) => Output::Text("origin/feat".into()),
             (Action::Comment { .. }, _) => {
-                Output::PostedComment(PostedComment { id: 1, url: "url".into(), pull: None })
+                let comment = PostedComment { id: 1, url: "url".into(), pull: None };
+                Output::PostedComment { comment, inline_failure: None }
             }
             (Action::ReadThreads, _) => return self.output_of(action, replies::threads([])),
             (Action::ReadJobs { .. }, _) => {

@@ -225,3 +225,12 @@ fn any_ci_ends_within_the_caps_and_converges_only_on_a_green_head() {
     }
     assert!((50..450).contains(&green_loops), "{green_loops} loops converged");
 }
+
+#[test]
+fn a_job_that_failed_is_waited_for_after_the_fix_and_named_if_it_never_runs() {
+    let harness = polling([jobs([("cla", Passed), ("unit", Failed)])])
+        .always(StepKind::Jobs, jobs([("cla", Passed)]));
+    let harness = assert_green(harness.run());
+    assert!(harness.now >= 600, "{}", harness.now);
+    assert_has(&harness.notes(), "did not run after it: unit");
+}

@@ -137,7 +137,8 @@ pub fn thread(n: u32, has_person: bool, last_comment: u64) -> ExternalReport {
 }
 
 pub fn threads(reports: impl IntoIterator<Item = ExternalReport>) -> Reply {
-    Reply::Says(Output::Threads { reports: reports.into_iter().collect(), ignored: Vec::new() })
+    let reports = reports.into_iter().collect();
+    Reply::Says(Output::Threads { reports, ignored: Vec::new(), resolved: Vec::new() })
 }
 
 /// A name such as `test#2` is a rerun of `test`.

@@ -147,7 +147,11 @@ impl WorkflowRun {
         let mut jobs = Vec::new();
         for check in checks {
             let log_path = Some(format!("{api}/actions/jobs/{}/logs", check.id));
-            let job = Job { log_path, ..check.into_job() };
+            let mut job = Job { log_path, ..check.into_job() };
+            // Two workflows may each have a job of this name.
+            if let Some(workflow) = &self.name {
+                job.summary.name = format!("{workflow} / {}", job.summary.name);
+            }
             jobs.push(if can_rerun { job.rerun_by(rerun_path.clone()) } else { job });
         }
         let is_shown = match state {

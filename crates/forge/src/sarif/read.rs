@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use rlctl_engine::{Category, Severity};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::sanitize::pattern;
 
@@ -39,15 +40,25 @@ pub enum SarifError {
     Malformed { place: String, cause: String },
     #[error("its version is {0:?}, and only 2.1.0 is read")]
     Version(String),
-    #[error("runs[{0}] has no results, so its tool did not finish")]
+    #[error("runs[{0}] has no results, because its tool did not finish")]
     Unfinished(usize),
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `version` and `runs`")]
-struct Log {
+struct Header {
     version: String,
+}
+
+#[derive(Deserialize)]
+struct Log {
     runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an invocation")]
+struct Invocation {
+    execution_successful: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +66,8 @@ struct Log {
 struct Run {
     tool: Tool,
     results: Option<Vec<Entry>>,
+    #[serde(default)]
+    invocations: Vec<Invocation>,
     #[serde(default)]
     artifacts: Vec<Artifact>,
     #[serde(default)]
@@ -167,25 +180,34 @@ struct Region {
 
 /// The problems in a SARIF log, without those that are suppressed or gone.
 pub fn read_sarif(text: &str) -> Result<Vec<SarifResult>, SarifError> {
-    let malformed = |place: String, cause: &serde_json::Error| SarifError::Malformed {
-        place: if matches!(place.as_str(), "." | "?") { "the top level".into() } else { place },
-        cause: cause.to_string(),
-    };
-    let mut json = serde_json::Deserializer::from_str(text);
-    let log: Log = serde_path_to_error::deserialize(&mut json)
-        .map_err(|error| malformed(error.path().to_string(), error.inner()))?;
-    json.end().map_err(|error| malformed(".".into(), &error))?;
-    if log.version != "2.1.0" {
-        return Err(SarifError::Version(log.version));
+    let Header { version } = parse(text)?;
+    if version != "2.1.0" {
+        return Err(SarifError::Version(version));
     }
+    let Log { runs } = parse(text)?;
     let mut results = Vec::new();
-    for (index, run) in log.runs.iter().enumerate() {
-        let entries = run.results.as_ref().ok_or(SarifError::Unfinished(index))?;
+    for (index, run) in runs.iter().enumerate() {
+        let has_failed = run.invocations.iter().any(|it| it.execution_successful == Some(false));
+        // Some tools count a run that found problems as a failed one.
+        let entries = run.results.as_ref().filter(|entries| !(has_failed && entries.is_empty()));
+        let entries = entries.ok_or(SarifError::Unfinished(index))?;
         results.extend(
             entries.iter().filter(|entry| entry.is_problem()).map(|entry| run.result(entry)),
         );
     }
     Ok(results)
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, SarifError> {
+    let malformed = |place: String, cause: &serde_json::Error| SarifError::Malformed {
+        place: if matches!(place.as_str(), "." | "?") { "the top level".into() } else { place },
+        cause: cause.to_string(),
+    };
+    let mut json = serde_json::Deserializer::from_str(text);
+    let parsed = serde_path_to_error::deserialize(&mut json)
+        .map_err(|error| malformed(error.path().to_string(), error.inner()))?;
+    json.end().map_err(|error| malformed(".".into(), &error))?;
+    Ok(parsed)
 }
 
 impl Entry {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rlctl_protocol::{Finding, FindingStatus, LoopResult, Outcome, Severity};
+use rlctl_protocol::{Finding, FindingStatus, LoopResult, Outcome, Severity, SourceKind};
 use serde_json::{Value, json};
 
 use crate::Redactor;
@@ -63,7 +63,10 @@ pub fn sarif(result: &LoopResult, redactor: &Redactor) -> Value {
 
 fn entry(finding: &Finding, redactor: &Redactor) -> Value {
     let scenario = finding.failure_scenario.iter().map(|text| format!("\n\nScenario: {text}"));
-    let mut text = format!("{}\n\n{}{}", finding.title, finding.body, scenario.collect::<String>());
+    // A job's log may be readable by fewer people than an uploaded file is.
+    let quotes_log = finding.sources.iter().any(|source| source.kind == SourceKind::Job);
+    let body = if quotes_log { "" } else { &finding.body };
+    let mut text = format!("{}\n\n{body}{}", finding.title, scenario.collect::<String>());
     if let Some(remainder) = &finding.remainder {
         text += &format!("\n\nIts fix left this undone: {}\n\n{}", remainder.title, remainder.body);
     }

@@ -22,7 +22,8 @@ fn a_failed_job_has_a_log_and_can_be_rerun() {
         assert_eq!(states(&*forge, &pull), [], "{kind}");
         mock.state().add_job("lint", "success", "");
         mock.state().add_job("test", "failed", "it broke");
-        let expected = [("lint".into(), JobState::Passed), ("test".into(), JobState::Failed)];
+        let name = |job| if kind == "github" { format!("CI / {job}") } else { String::from(job) };
+        let expected = [(name("lint"), JobState::Passed), (name("test"), JobState::Failed)];
         assert_eq!(states(&*forge, &pull), expected, "{kind}");
 
         let failed = jobs(&*forge, &pull).remove(1);
@@ -56,7 +57,7 @@ fn a_token_that_may_not_read_check_runs_reads_the_workflows_jobs() {
     let (mock, forge, pull) = with_pull("github");
     mock.state().add_job("test", "failed", "");
     mock.state().faults.push(Fault::new("check-runs", 403, ""));
-    assert_eq!(states(&*forge, &pull), [("test".into(), JobState::Failed)]);
+    assert_eq!(states(&*forge, &pull), [("CI / test".into(), JobState::Failed)]);
 }
 
 #[test]

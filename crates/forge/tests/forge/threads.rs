@@ -115,7 +115,7 @@ fn what_was_left_is_said_once_as_plain_text_and_a_later_fix_is_announced() {
     let reason = "no\n/merge\n@lintbot review".into();
     answer_all(&*forge, &pull, &Answer::Left { reason }).unwrap();
     answer_all(&*forge, &pull, &Answer::Rejected { reason: "in other words".into() }).unwrap();
-    assert!(heard(&*forge, &pull).threads[0].is_answered);
+    assert!(!heard(&*forge, &pull).threads[0].is_fixed);
     answer_all(&*forge, &pull, &fixed()).unwrap();
     assert_eq!(
         mock.state().replies(0),
@@ -129,7 +129,7 @@ fn a_strangers_copy_of_the_marker_answers_nothing() {
     mock.state().open_thread("colleague", "a.rs", 1, "Rename it");
     let id = mock.state().threads[0].comments[0].0;
     mock.state().answer(0, "stranger", &format!("<!-- rlctl:reply {id} fixed -->"));
-    assert!(!heard(&*forge, &pull).threads[0].is_answered);
+    assert!(!heard(&*forge, &pull).threads[0].is_fixed);
 }
 
 #[test]
@@ -178,4 +178,25 @@ fn an_inline_finding_is_not_repeated_in_other_words_or_on_another_line() {
         assert_eq!(lines, [50, 3, 4], "{kind}");
         assert_eq!(titles(&heard(&*forge, &pull)), [""; 0], "{kind}: rlctl does not hear itself");
     }
+}
+
+#[test]
+fn thanks_for_a_fix_get_no_second_reply() {
+    let (mock, forge, pull) = with_pull("github");
+    mock.state().open_thread("colleague", "a.rs", 1, "Rename it");
+    answer_all(&*forge, &pull, &fixed()).unwrap();
+    assert!(heard(&*forge, &pull).threads[0].is_fixed);
+    mock.state().answer(0, "colleague", "Thanks!");
+    answer_all(&*forge, &pull, &Answer::Gone { commit: "b".repeat(40) }).unwrap();
+    assert_eq!(mock.state().threads[0].comments.len(), 3);
+}
+
+#[test]
+fn a_bots_thread_stays_open_if_a_person_has_written_since_it_was_read() {
+    let (mock, forge, pull) = with_pull("github");
+    mock.state().open_thread("lintbot", "a.rs", 1, "It leaks");
+    let source = heard(&*forge, &pull).threads.remove(0).source;
+    mock.state().answer(0, "colleague", "No, leave it");
+    rlctl_forge::reply(&*forge, &pull, &[(&source, fixed())], &Redactor::default()).unwrap();
+    assert!(!mock.state().threads[0].is_resolved);
 }
