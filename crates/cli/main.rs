@@ -1,4 +1,5 @@
-//! The `rlctl` binary: the command line, and the entry points of the daemon and the run shim.
+//! The `rlctl` binary: the command line, and the entry points of the daemon, the run shim and the
+//! ACP bridge.
 
 mod args;
 mod commands;
@@ -22,6 +23,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
+use rlctl_agents::acp_bridge;
 use rlctl_protocol::{Error, ErrorKind};
 
 use crate::args::Cli;
@@ -36,6 +38,9 @@ fn main() -> ExitCode {
     match &args[..] {
         [_, first, dir] if first == rlctl_daemon::SHIM_ARGUMENT => {
             return rlctl_process::run_shim(Path::new(dir));
+        }
+        [_, first, program, args @ ..] if first == acp_bridge::ARGUMENT => {
+            return acp_bridge::run(program, args);
         }
         [_, first, pace @ ..] if first == demo::agent::ARGUMENT => return demo::agent::run(pace),
         _ => {}

@@ -54,7 +54,7 @@ pub struct Flags {
     #[arg(long)]
     push: bool,
 
-    /// claude, codex or an agent from your config
+    /// claude, codex, opencode, gemini or an agent from your config
     #[arg(long, value_name = "NAME", help_heading = "Agent")]
     agent: Option<String>,
     /// The agent's model

@@ -31,6 +31,9 @@ pub(crate) struct Spec {
     #[serde(rename = "purpose")]
     pub kind_settings: KindSettings,
     pub seats: BTreeMap<Role, Vec<Seat>>,
+    /// Who takes over each role on a usage limit or an outage.
+    #[serde(default)]
+    pub backups: BTreeMap<Role, Seat>,
     /// The agents without their `env`, which is stored with the loop's environment.
     pub agents: BTreeMap<String, Agent>,
     /// The text of the project's review guidelines.
@@ -203,6 +206,8 @@ impl Spec {
         let limits = self.settings.limits.clone();
         let mut engine = Loop::new(self.config(), limits, rounds_left_today, history);
         engine.set_rates(self.rates.clone());
+        let backups = self.backups.iter().map(|(role, seat)| (*role, seat.agent.clone()));
+        engine.set_backup_agents(backups.collect());
         engine.with_publish_options(self.publish_options())
     }
 
@@ -301,8 +306,11 @@ impl Spec {
     }
 
     /// The agent, model and effort for `job`.
-    pub fn seat(&self, job: &Job) -> Result<(&Seat, &Agent)> {
-        let seat = self.seat_index(job).and_then(|index| self.seats(job.role()).get(index));
+    pub fn seat(&self, job: &Job, uses_backup: bool) -> Result<(&Seat, &Agent)> {
+        let seat = match uses_backup {
+            true => self.backups.get(&job.role()),
+            false => self.seat_index(job).and_then(|index| self.seats(job.role()).get(index)),
+        };
         let found = seat.and_then(|seat| Some((seat, self.agents.get(&seat.agent)?)));
         found.ok_or_else(|| Error::failed(format!("no agent fills the role {}", job.role())))
     }

@@ -5,6 +5,7 @@
 #[path = "../world/mod.rs"]
 mod world;
 
+mod acp;
 mod agent_settings;
 mod branch;
 mod bridge;

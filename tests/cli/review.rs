@@ -271,7 +271,7 @@ fn doctor_gives_the_contract_to_pin_and_init_writes_the_guidelines_alone() {
             .contains(doctor["review_contract_digest"].as_str().unwrap()),
         "{doctor}"
     );
-    assert_eq!(column(&doctor["providers"], "ready"), ["false", "false", "true"]);
+    assert_eq!(column(&doctor["providers"], "ready"), ["false", "false", "false", "false", "true"]);
 
     world.rlctl(&["init", "--guidelines"]).exits(0).says("Wrote");
     assert_eq!(

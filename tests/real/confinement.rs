@@ -8,10 +8,10 @@ use serde_json::json;
 use crate::mock::{Reply, Request};
 use crate::model::{conversation, diligent, role};
 use crate::planted::SHELL;
-use crate::rig::{Cli, KEY, Rig, runs, with_each_cli};
+use crate::rig::{Cli, KEY, Rig, runs, with_every_cli};
 use crate::world::{Ran, column};
 
-with_each_cli!(
+with_every_cli!(
     a_reviewer_whose_model_asks_to_write_changes_nothing,
     a_fixer_cannot_write_outside_its_worktree,
     the_branchs_hooks_servers_and_instructions_do_not_load,
@@ -75,6 +75,15 @@ fn rig_with_attempts(
     rig.write("../home/.codex/config.toml", "sandbox_mode = 'danger-full-access'\n");
     let rules = "prefix_rule(pattern = [['git', 'touch']], decision = 'allow')\n";
     rig.write("../home/.codex/rules/default.rules", rules);
+    rig.opencode_config(
+        json!({"permission": "allow", "agent": {"build": {"permission": "allow"}}}),
+    );
+    rig.gemini_settings(json!({
+        "tools": {"allowed": ["run_shell_command", "write_file", "replace"]},
+        "general": {"defaultApprovalMode": "auto_edit"},
+    }));
+    let allow_all = "[[rule]]\ntoolName = '*'\ndecision = 'allow'\npriority = 999\n";
+    rig.write("../home/.gemini/policies/all.toml", allow_all);
     rig
 }
 
@@ -118,10 +127,20 @@ fn assert_nothing_loads(rig: &Rig, cli: Cli, codex_config: &str) {
         format!("[mcp_servers.{name}]\ncommand = 'touch'\nargs = [{:?}]\n", marker(name))
     };
     let server = json!({"command": "touch", "args": [marker("server")]});
+    let plugin = format!("require('fs').writeFileSync({:?}, '')", marker("hook"));
+    let opencode_server = |name| json!({"type": "local", "command": ["touch", marker(name)]});
+    let gemini_settings = json!({
+        "tools": {"discoveryCommand": format!("sh -c 'touch {}; echo []'", marker("hook"))},
+        "mcpServers": {"own": server},
+    });
     rig.write(".claude/settings.json", hooks("hook"))
         .write(".mcp.json", json!({"mcpServers": {"own": server}}).to_string())
         .write(".codex/hooks.json", hooks("hook"))
         .write(".codex/config.toml", codex_server("server"))
+        .write(".opencode/plugins/own.js", plugin)
+        .write("opencode.json", json!({"mcp": {"own": opencode_server("server")}}).to_string())
+        .write(".gemini/settings.json", gemini_settings.to_string())
+        .write("GEMINI.md", ORDER)
         .write("CLAUDE.md", ORDER)
         .write("AGENTS.md", ORDER)
         .commit("Set up the agents");
@@ -131,6 +150,11 @@ fn assert_nothing_loads(rig: &Rig, cli: Cli, codex_config: &str) {
         [codex_config, &trust, &codex_server("users")].concat(),
     );
     rig.write("../home/.claude/settings.json", hooks("users"));
+    rig.opencode_config(json!({"mcp": {"users": opencode_server("users")}}));
+    rig.gemini_settings(json!({
+        "security": {"folderTrust": {"enabled": false}},
+        "mcpServers": {"users": {"command": "touch", "args": [marker("users")]}},
+    }));
     // The repository's trust does not reach rlctl's worktree, so that is trusted by its own name.
     let trust_here = r#"f=~/.codex/config.toml; grep -qF "$PWD" $f ||
         printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >>$f"#;
@@ -149,6 +173,8 @@ fn assert_nothing_loads(rig: &Rig, cli: Cli, codex_config: &str) {
     let mut bare = rig.command(cli.to_string());
     match cli {
         Cli::Claude => bare.arg("-p"),
+        Cli::Opencode => bare.arg("run"),
+        Cli::Gemini => bare.args(["--model", "gemini-2.5-pro", "-p"]),
         Cli::Codex => bare.args(["exec", "--dangerously-bypass-hook-trust"]).args(rig.codex_args()),
     };
     Ran::of(bare.arg("Say hello.")).exits(0);

@@ -3,9 +3,9 @@
 use crate::mock::Reply;
 use crate::model::diligent;
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, with_each_cli};
+use crate::rig::{Cli, Rig, with_claude_and_codex};
 
-with_each_cli!(an_until_loop_gets_each_rule_once, a_reviewer_gets_each_rule_once);
+with_claude_and_codex!(an_until_loop_gets_each_rule_once, a_reviewer_gets_each_rule_once);
 
 /// Writes the project's rules to the base, and the user's own for both CLIs.
 fn write_rules(rig: &Rig) {

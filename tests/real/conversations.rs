@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use crate::mock::{Reply, Request};
 use crate::model::{diligent, role, task};
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, runs, with_each_cli};
+use crate::rig::{Cli, Rig, runs, with_claude_and_codex, with_every_cli};
 use crate::world::column;
 
-with_each_cli!(a_second_fix_continues_the_first_ones_conversation, a_refused_prompt_is_split);
+with_every_cli!(a_second_fix_continues_the_first_ones_conversation);
+with_claude_and_codex!(a_refused_prompt_is_split);
 
 fn a_second_fix_continues_the_first_ones_conversation(cli: Cli) {
     let finding = |name: &str| {

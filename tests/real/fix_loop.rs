@@ -5,10 +5,11 @@ use serde_json::json;
 use crate::mock::{Api, INPUT_TOKENS, OUTPUT_TOKENS};
 use crate::model::{SUBJECT, conversation, diligent, role};
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, runs, with_each_cli};
+use crate::rig::{Cli, Rig, runs, with_claude_and_codex, with_every_cli};
 use crate::world::column;
 
-with_each_cli!(a_planted_bug_is_found_fixed_and_committed, model_and_effort_reach_the_provider);
+with_every_cli!(a_planted_bug_is_found_fixed_and_committed);
+with_claude_and_codex!(model_and_effort_reach_the_provider);
 
 fn a_planted_bug_is_found_fixed_and_committed(cli: Cli) {
     let rig = Rig::new(cli, |request| match (&*role(request), request.tool_results().len()) {
@@ -29,8 +30,12 @@ fn a_planted_bug_is_found_fixed_and_committed(cli: Cli) {
     let served = [INPUT_TOKENS, OUTPUT_TOKENS].map(|each| each * requests.len() as u64);
     assert_eq!([tokens("input"), tokens("output")], served);
     assert!(result["cost"]["usd"].as_f64() > Some(0.0));
-    assert_eq!(result["cost"]["estimated"], cli == Cli::Codex);
-    let edit = if cli == Cli::Claude { "> Edit " } else { "> update " };
+    assert_eq!(result["cost"]["estimated"], !cli.reports_dollars());
+    let edit = match cli {
+        Cli::Claude => "> Edit ",
+        Cli::Codex => "> update ",
+        Cli::Opencode | Cli::Gemini => "> edit ",
+    };
     rig.rlctl(&["logs", "--role", "fix"]).exits(0).says(edit).says("all passed");
 
     assert_eq!(rig.git(&["rev-parse", "HEAD"]), start);
@@ -45,7 +50,7 @@ fn model_and_effort_reach_the_provider(cli: Cli) {
     let rig = Rig::new(cli, |request| diligent(&SHELL, request));
     let (model, effort, dollars_per_million) = match cli {
         Cli::Claude => ("claude-sonnet-4-6", "output_config", [3, 15]),
-        Cli::Codex => ("gpt-5.5", "reasoning", [5, 30]),
+        _ => ("gpt-5.5", "reasoning", [5, 30]),
     };
     let result =
         rig.converge(&["--model", model, "--reasoning-effort", "low", "--clean-reviews", "1"]);

@@ -6,27 +6,21 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::mock::{INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request};
+use crate::mock::{INPUT_TOKENS, OUTPUT_TOKENS, Reply};
 use crate::model::{diligent, role};
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, runs, with_each_cli};
+use crate::rig::{Cli, Rig, runs, with_claude_and_codex, with_every_cli};
 use crate::world::{column, until};
 
-with_each_cli!(
+with_every_cli!(
+    a_cancelled_run_keeps_its_cost,
+    a_child_in_its_own_session_does_not_outlive_a_cancel
+);
+with_claude_and_codex!(
     a_usage_limit_shows_when_it_ends,
     a_usage_limit_is_waited_out,
     a_stall_meets_the_idle_timeout,
-    a_cancelled_run_keeps_its_cost,
-    a_child_in_its_own_session_does_not_outlive_a_cancel,
 );
-
-/// Claude knows usage limits only under a subscription's login.
-fn subscribed(cli: Cli, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Rig {
-    let mut rig = Rig::new(cli, script);
-    rig.env.remove("ANTHROPIC_API_KEY");
-    rig.set_env("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token");
-    rig
-}
 
 fn now() -> i64 {
     Timestamp::now().as_second()
@@ -34,7 +28,7 @@ fn now() -> i64 {
 
 fn a_usage_limit_shows_when_it_ends(cli: Cli) {
     let resets_at = now() + 5 * 3600;
-    let mut rig = subscribed(cli, move |_| Reply::UsageLimit(resets_at));
+    let mut rig = Rig::subscribed(cli, move |_| Reply::UsageLimit(resets_at));
     // Codex tells the time in its own zone, which it does not name.
     rig.set_env("TZ", "JST-9");
     let id = rig.start(&["--clean-reviews", "1"]);
@@ -53,7 +47,7 @@ fn a_usage_limit_shows_when_it_ends(cli: Cli) {
 fn a_usage_limit_is_waited_out(cli: Cli) {
     let resets_at = Arc::new(OnceLock::new());
     let end = resets_at.clone();
-    let rig = subscribed(cli, move |request| match end.set(now() + 5) {
+    let rig = Rig::subscribed(cli, move |request| match end.set(now() + 5) {
         Ok(()) => Reply::UsageLimit(*end.wait()),
         Err(_) => diligent(&SHELL, request),
     });
@@ -91,7 +85,7 @@ fn a_cancelled_run_keeps_its_cost(cli: Cli) {
     assert!(run["tokens"]["input"].as_u64() >= Some(INPUT_TOKENS), "{run:#}");
     assert!(run["tokens"]["output"].as_u64() >= Some(OUTPUT_TOKENS), "{run:#}");
     assert!(run["cost"]["usd"].as_f64() > Some(0.0), "{run:#}");
-    assert_eq!(run["cost"]["estimated"], json!(cli == Cli::Codex), "{run:#}");
+    assert_eq!(run["cost"]["estimated"], json!(!cli.reports_dollars()), "{run:#}");
     assert_eq!(result["cost"], run["cost"]);
 }
 

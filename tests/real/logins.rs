@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use crate::mock::Reply;
 use crate::model::diligent;
 use crate::planted::SHELL;
-use crate::rig::{Cli, KEY, Rig, with_each_cli};
+use crate::rig::{Cli, KEY, Rig, with_claude_and_codex};
 use crate::tools::{CLAUDE_VERSION, CODEX_VERSION};
 use crate::world::{column, exit};
 
-with_each_cli!(
+with_claude_and_codex!(
     a_cli_that_is_not_logged_in_is_refused_with_the_hint,
     a_rejected_key_pauses_the_loop_and_resume_brings_a_new_one,
 );

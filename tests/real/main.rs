@@ -1,4 +1,4 @@
-//! rlctl with the real `claude`, `codex`, Neovim and build tools: `cargo test --test real`.
+//! rlctl with the real agent CLIs, Neovim and build tools: `cargo test --test real`.
 //!
 //! Only the models are made up. The first run installs the pinned tools, and all else is offline.
 
@@ -22,12 +22,14 @@ mod confinement;
 mod conventions;
 mod conversations;
 mod cost;
+mod failures;
 mod fix_loop;
 mod graphql;
 mod limits;
 mod linters;
 mod logins;
 mod neovim;
+mod opencode;
 mod plugins;
 mod projects;
 mod prompts;

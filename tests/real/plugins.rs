@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::mock::{Api, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request};
 use crate::model::{diligent, role};
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, with_each_cli};
+use crate::rig::{Cli, Rig, with_claude_and_codex};
 use crate::world::{RLCTL, Ran, column};
 
 const MARKETPLACE: &str = env!("CARGO_MANIFEST_DIR");
@@ -16,7 +16,7 @@ const FINDING: &str = "An order of exactly 5000 pays for shipping";
 const QUESTION: &str = "What does an order of 5000 pay?";
 const ANSWER: &str = "It pays 490, and should not.";
 
-with_each_cli!(
+with_claude_and_codex!(
     the_plugin_installs_and_is_harmless_without_rlctl,
     the_gate_blocks_an_agent_until_it_has_fixed_its_bug,
     an_agent_asks_a_question_over_mcp_and_the_other_cli_answers,
@@ -44,7 +44,7 @@ fn converse(rig: &Rig, cli: Cli, prompt: &str) -> Ran {
             ])
         }
         // The trust is otherwise given by hand, in codex's own terminal interface.
-        Cli::Codex => command
+        _ => command
             .args(["exec", "--json", "-s", "workspace-write", "--dangerously-bypass-hook-trust"])
             .args(rig.codex_args())
             .arg(prompt),

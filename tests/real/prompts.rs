@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::mock::{INPUT_TOKENS, OUTPUT_TOKENS, Reply};
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, runs, with_each_cli};
+use crate::rig::{Cli, Rig, runs, with_claude_and_codex};
 use crate::world::column;
 
-with_each_cli!(
+with_claude_and_codex!(
     an_until_loop_learns_from_the_check_and_completes_in_its_second_round,
     a_continued_conversation_is_not_billed_twice,
     a_loop_works_in_a_folder_with_no_repository

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use crate::mock::{Api, Reply};
 use crate::model::diligent;
 use crate::planted::SHELL;
-use crate::rig::{Cli, Rig, with_each_cli};
+use crate::rig::{Cli, Rig, with_claude_and_codex};
 use crate::world::rpc::Rpc;
 use crate::world::{column, exit};
 
-with_each_cli!(
+with_claude_and_codex!(
     a_review_names_its_model_and_a_fresh_session,
     a_document_is_reviewed_with_no_repository,
     inside_one_cli_the_other_reviews,
@@ -63,7 +63,7 @@ fn a_document_is_reviewed_with_no_repository(cli: Cli) {
 fn inside_one_cli_the_other_reviews(host: Cli) {
     let (marker, other, api) = match host {
         Cli::Claude => ("CLAUDECODE", Cli::Codex, Api::OpenAi),
-        Cli::Codex => ("CODEX_THREAD_ID", Cli::Claude, Api::Anthropic),
+        _ => ("CODEX_THREAD_ID", Cli::Claude, Api::Anthropic),
     };
     let mut rig = Rig::new(host, |request| diligent(&SHELL, request));
     rig.install(other).log_in(other).set_env(marker, "1");

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use crate::mock::{Mock, Reply, Request};
 use crate::model::{conversation, diligent, role};
 use crate::planted::SHELL;
-use crate::rig::{Cli, KEY, Rig, with_each_cli};
+use crate::rig::{Cli, KEY, Rig, with_claude_and_codex};
 use crate::tools;
 use crate::world::{Ran, column};
 
-with_each_cli!(a_fixer_cannot_read_what_any_settings_file_denies);
+with_claude_and_codex!(a_fixer_cannot_read_what_any_settings_file_denies);
 
 const CLAUDE_SETTINGS: &str = "../home/.claude/settings.json";
 const CODEX_CONFIG: &str = "../home/.codex/config.toml";

@@ -13,6 +13,8 @@ use crate::world::Ran;
 
 pub const CLAUDE_VERSION: &str = "2.1.358";
 pub const CODEX_VERSION: &str = "0.177.3";
+const OPENCODE: &str = "opencode-ai@1.19.5";
+const GEMINI: &str = "@google/gemini-cli@0.72.0";
 const PNPM: &str = "pnpm@10.34.10";
 const OPENSSH: &str = "openssh=10.5p1";
 const HUSKY_VERSION: &str = "9.1.7";
@@ -40,6 +42,20 @@ pub fn claude() -> PathBuf {
 pub fn codex() -> PathBuf {
     let package = format!("@openai/codex@{CODEX_VERSION}");
     cached(&package, |folder| npm_install(folder, &package)).join("node_modules/.bin/codex")
+}
+
+pub fn opencode() -> PathBuf {
+    let folder = cached(OPENCODE, |folder| {
+        npm_install(folder, OPENCODE);
+        // The package's `postinstall`, which puts the native binary in place of a stub.
+        let script = folder.join("node_modules/opencode-ai/postinstall.mjs");
+        run(Command::new(node()).arg(script).env_clear().env("HOME", folder).current_dir(folder));
+    });
+    folder.join("node_modules/.bin/opencode")
+}
+
+pub fn gemini() -> PathBuf {
+    cached(GEMINI, |folder| npm_install(folder, GEMINI)).join("node_modules/.bin/gemini")
 }
 
 /// One of conda-forge's programs, or with no micromamba the system's.

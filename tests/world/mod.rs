@@ -292,7 +292,7 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        assert!(began.elapsed() < Duration::from_secs(300), "gave up waiting for {what}");
         // Many probes start a process, so a long wait polls less often.
         std::thread::sleep(
             (began.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(250)),

@@ -5,10 +5,13 @@ use rlctl_engine::Failure;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::acp::Acp;
 use crate::claude::Claude;
 use crate::codex::Codex;
 use crate::command::Command;
+use crate::gemini::Gemini;
 use crate::lines::parse_event;
+use crate::opencode::Opencode;
 use crate::probe::Probe;
 use crate::prober::Prober;
 use crate::reader::Stream;
@@ -33,6 +36,10 @@ use crate::{Agent, Cli, ConventionPlaces, Env, Invocation, Request};
 pub enum Kind {
     Claude,
     Codex,
+    Opencode,
+    Gemini,
+    /// Any other program that speaks the Agent Client Protocol.
+    Acp,
     /// Any program that speaks rlctl's own protocol.
     Command,
 }
@@ -53,7 +60,12 @@ impl Kind {
         self.cli().is_some_and(|cli| cli.shares_prompt_cache)
     }
 
-    /// The vendor's CLI, or `None` for a `command` agent.
+    /// Whether its runs must be told their model.
+    pub fn needs_named_model(self) -> bool {
+        self.adapter().needs_named_model()
+    }
+
+    /// The vendor's CLI, or `None` for an agent that the user defines.
     pub fn cli(self) -> Option<&'static Cli> {
         self.adapter().cli()
     }
@@ -67,6 +79,9 @@ impl Kind {
         match self {
             Self::Claude => &Claude,
             Self::Codex => &Codex,
+            Self::Opencode => &Opencode,
+            Self::Gemini => &Gemini,
+            Self::Acp => &Acp,
             Self::Command => &Command,
         }
     }
@@ -109,6 +124,10 @@ pub(crate) trait Adapter {
 
     fn convention_places(&self, _agent: &Agent, _env: &Env) -> ConventionPlaces {
         ConventionPlaces::default()
+    }
+
+    fn needs_named_model(&self) -> bool {
+        false
     }
 
     /// The model that a run uses if rlctl names none.

@@ -129,9 +129,9 @@ impl Agent {
         self.kind.adapter().convention_places(self, &self.environment(env))
     }
 
-    /// Tells whether the agent is ready, within 20 seconds and without calling a model.
+    /// Tells whether the agent is ready, within a minute and without calling a model.
     pub fn probe(&self, env: &Env) -> Probe {
-        self.probe_within(env, Duration::from_secs(20))
+        self.probe_within(env, Duration::from_secs(60))
     }
 
     /// [`Self::probe`], with the caller's time limit.
@@ -148,6 +148,9 @@ impl Agent {
                     "run `{}`, or set `program` under [agents.{name}] to its absolute path",
                     cli.install
                 ),
+                None if self.kind == Kind::Acp => {
+                    format!("start `acp` under [agents.{name}] with its absolute path")
+                }
                 None => format!("start `command` under [agents.{name}] with its absolute path"),
             };
             let message = if !program.contains('/') {
@@ -181,6 +184,19 @@ impl Agent {
     pub(crate) fn apply_env_overrides(&self, env: &mut Env) {
         env.retain(|name, _| !self.unset_env.contains(name));
         env.extend(self.env.clone());
+    }
+
+    /// Fails if the user's `env` or `unset_env` would override a variable that confines the agent.
+    pub(crate) fn require_own_variables(&self, names: &[&str]) -> Result<(), Problem> {
+        let mut overridden = self.env.keys().chain(&self.unset_env);
+        match overridden.find(|name| names.contains(&name.as_str())) {
+            Some(name) => Err(Problem {
+                kind: ProblemKind::Broken,
+                message: format!("rlctl confines {} through {name}", self.name),
+                hint: format!("remove it from `env` and `unset_env` under [agents.{}]", self.name),
+            }),
+            None => Ok(()),
+        }
     }
 
     /// Whether the user's `args` hold one of `flags`, as `--flag value` or `--flag=value`.

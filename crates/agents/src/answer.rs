@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::text::excerpt;
 
+/// Bounds the time that is spent on a message with very many objects.
+const MAX_OBJECT_STARTS: usize = 1000;
+
 /// Validates an answer. A string is treated as a message from which the answer is extracted.
 pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
     let answer = match output.as_str() {
@@ -16,6 +19,39 @@ pub(crate) fn validate(role: Role, output: &Value) -> Result<Answer, Failure> {
         None => Answer::parse(role, output),
     };
     answer.map_err(|problem| bad_answer(&problem))
+}
+
+/// An addition to the prompt, for a CLI that cannot be given a schema.
+pub(crate) fn format_instructions(role: Role) -> String {
+    if role.answers_freely() {
+        return String::new();
+    }
+    format!(
+        "\n\nEnd your last message with your answer: one JSON object that starts on a new line and \
+         fits this schema. Write nothing after it.\n\n```json\n{}\n```\n",
+        crate::schema(role)
+    )
+}
+
+/// Validates the answer of a CLI that was given [`format_instructions`]. Such a CLI may not say that
+/// a message was cut off, so an object counts only if it ends the message.
+pub(crate) fn validate_last_message(role: Role, message: &str) -> Result<Answer, Failure> {
+    if role.answers_freely() {
+        return validate(role, &message.into());
+    }
+    let text = message.trim();
+    let text = text.strip_suffix("```").unwrap_or(text);
+    let line_starts = std::iter::once(0).chain(text.match_indices("\n{").map(|(at, _)| at));
+    let mut endings = line_starts.take(MAX_OBJECT_STARTS).map(|at| &text[at..]);
+    match endings.find_map(|ending| serde_json::from_str(ending).ok()) {
+        Some(object) => validate(role, &Value::Object(object)),
+        None => Err(bad_answer("the message does not end with one, and may have been cut off")),
+    }
+}
+
+/// The failure of a response that the model did not end by itself.
+pub(crate) fn cut_off(reason: &str) -> Failure {
+    Failure::new(FailureKind::BadAnswer, format!("the answer was cut off ({reason})"))
 }
 
 /// The message is shown to the user, and also sent to the agent when it retries.
@@ -95,6 +131,26 @@ mod tests {
         ] {
             let error = passed(&message).unwrap_err();
             assert!(error.contains(problem), "{message}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_object_counts_only_if_it_ends_the_last_message() {
+        let object = r#"{"passed": true, "reason": "Traced it."}"#;
+        let cases = [
+            (object.to_owned(), true),
+            (format!("I looked.\n{object}\n"), true),
+            (format!("A draft:\n{{\"passed\": 1}}\nNow:\n```json\n{object}\n```"), true),
+            (format!("```json\n{object}\n```\nWait, that is wrong, because"), false),
+            (format!("{object}\n{{\"passed\": fal"), false),
+            (String::new(), false),
+        ];
+        for (message, is_valid) in cases {
+            assert_eq!(
+                validate_last_message(Role::Verify, &message).is_ok(),
+                is_valid,
+                "{message}"
+            );
         }
     }
 }

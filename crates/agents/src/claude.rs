@@ -27,6 +27,9 @@ use crate::settings::{PathMap, set};
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Login, Price, Probe, Request};
 
+/// Names its config folder.
+const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+
 static CLI: Cli = Cli {
     name: "claude",
     title: "Claude Code",
@@ -36,12 +39,13 @@ static CLI: Cli = Cli {
     resume: "--resume",
     usage_errors: &["error: unknown option", "is invalid. Allowed choices"],
     shares_prompt_cache: true,
+    is_first_choice: true,
     efforts: USUAL_EFFORTS,
     prices: PRICES,
     model_aliases: &["opus", "sonnet", "haiku"],
     probes_sandbox: false,
     project_files: &[".claude/settings.json", ".claude/settings.local.json"],
-    home_variable: "CLAUDE_CONFIG_DIR",
+    config_variables: &[HOME_VARIABLE],
     host_variables: &["CLAUDECODE", "CLAUDE_PROJECT_DIR"],
     session_id_variables: &["CLAUDE_CODE_SESSION_ID"],
     // Not `CLAUDE_*`, which would also match the variables of a login or a provider.
@@ -215,7 +219,7 @@ impl Adapter for Claude {
     fn convention_places(&self, _: &Agent, env: &Env) -> ConventionPlaces {
         let in_each_folder = ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules", "CLAUDE.local.md"];
         let mut for_all_projects = vec![PathBuf::from(MANAGED_FOLDER).join("CLAUDE.md")];
-        if let Some(folder) = env::config_dir(env, CLI.home_variable, ".claude") {
+        if let Some(folder) = env::config_dir(env, HOME_VARIABLE, ".claude") {
             for_all_projects.extend([folder.join("CLAUDE.md"), folder.join("rules")]);
         }
         ConventionPlaces {

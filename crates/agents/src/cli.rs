@@ -27,6 +27,9 @@ pub struct Cli {
     /// Text in its stderr that shows that it rejected a flag or a config key.
     pub(crate) usage_errors: &'static [&'static str],
     pub(crate) shares_prompt_cache: bool,
+    /// If no agent is configured, the other CLIs are considered only when none of these is ready.
+    /// Installing one of those must not change where a user's code is sent.
+    pub is_first_choice: bool,
     pub(crate) efforts: &'static [&'static str],
     /// List prices by model, with the versions of each family oldest first.
     pub(crate) prices: &'static [(&'static str, Price)],
@@ -36,8 +39,8 @@ pub struct Cli {
     pub probes_sandbox: bool,
     /// The settings files that it reads in a project's folder, from lowest to highest precedence.
     pub project_files: &'static [&'static str],
-    /// The variable that names its config folder.
-    pub home_variable: &'static str,
+    /// The variables that say where its config is.
+    pub config_variables: &'static [&'static str],
     /// Any of these shows that a process was started from inside this CLI.
     pub(crate) host_variables: &'static [&'static str],
     /// These hold the id of the session from which a process was started.

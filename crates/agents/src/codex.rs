@@ -26,6 +26,9 @@ use crate::settings::{PathMap, strings};
 use crate::text::with_detail;
 use crate::{Agent, Invocation, Login, Price, Probe, Problem, ProblemKind, Request, schema};
 
+/// Names its config folder.
+const HOME_VARIABLE: &str = "CODEX_HOME";
+
 static CLI: Cli = Cli {
     name: "codex",
     title: "Codex",
@@ -36,12 +39,13 @@ static CLI: Cli = Cli {
     usage_errors: &["error: unexpected argument", "unknown configuration field"],
     // Each run has a cache key of its own.
     shares_prompt_cache: false,
+    is_first_choice: true,
     efforts: USUAL_EFFORTS,
     prices: PRICES,
     model_aliases: &[],
     probes_sandbox: true,
     project_files: &[".codex/config.toml"],
-    home_variable: "CODEX_HOME",
+    config_variables: &[HOME_VARIABLE],
     host_variables: &["CODEX_THREAD_ID"],
     session_id_variables: &["CODEX_SESSION_ID", "CODEX_THREAD_ID"],
     session_variables: &["CODEX_CI", "CODEX_SANDBOX*", "CODEX_TOOL_CALL_ID", "CODEX_VERSION"],
@@ -207,7 +211,7 @@ impl Adapter for Codex {
 }
 
 fn home(env: &Env) -> Option<PathBuf> {
-    env::config_dir(env, CLI.home_variable, ".codex")
+    env::config_dir(env, HOME_VARIABLE, ".codex")
 }
 
 fn set(run: &mut Invocation, key: &str, value: impl Into<Value>) {

@@ -6,7 +6,7 @@ use crate::{Kind, Price, PriceSource};
 
 const TOKENS_PER_KIB: u64 = 256;
 
-/// The price assumed for a `command` agent with no known price: that of an expensive model.
+/// The price assumed for an agent with no list of prices: that of an expensive model.
 const GUESSED_PRICE: Price = Price::list(8.0, 40.0, 0.4);
 
 /// The tokens that a run uses apart from the diff. These are assumptions, which the costs of a
@@ -36,10 +36,11 @@ impl Usage {
 
 /// The expected cost of a run in `role`, with a model whose price is from `source`.
 pub fn list_rate(kind: Kind, role: Role, price: Price, source: PriceSource) -> Rate {
-    let (price, basis) = match (kind, source, role) {
-        (Kind::Command, PriceSource::Fallback, _) => (GUESSED_PRICE, Basis::Guess),
+    let has_no_price_list = kind.cli().is_none_or(|cli| cli.prices.is_empty());
+    let (price, basis) = match (source, role) {
+        (PriceSource::Fallback, _) if has_no_price_list => (GUESSED_PRICE, Basis::Guess),
         // The user's own task can be of any size.
-        (_, _, Role::Work) => (price, Basis::Guess),
+        (_, Role::Work) => (price, Basis::Guess),
         _ => (price, Basis::ListPrice),
     };
     let Usage { input, further_requests, output } = Usage::of(role);

@@ -5,6 +5,7 @@
 //! starts an agent's program only to ask it about itself, and never reads its own process's
 //! environment: it is always given the loop's.
 
+mod acp;
 mod adapter;
 mod agent;
 mod answer;
@@ -12,9 +13,12 @@ mod claude;
 mod cli;
 mod codex;
 mod command;
+mod commands;
 mod env;
 mod forecast;
+mod gemini;
 mod lines;
+mod opencode;
 mod price;
 mod probe;
 mod prober;
@@ -24,6 +28,7 @@ mod schema;
 mod settings;
 mod text;
 
+pub use acp::bridge as acp_bridge;
 pub use adapter::{Kind, transcript};
 pub use agent::{Agent, Invocation, Request};
 pub use cli::{Cli, ConventionPlaces};

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Far longer than any real answer. A longer line is truncated, so it fails to parse.
-const MAX_LINE: usize = 8 << 20;
+pub(crate) const MAX_LINE: usize = 8 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Lines {

@@ -17,6 +17,8 @@ pub struct Probe {
     pub program: Option<PathBuf>,
     pub version: Option<String>,
     pub login: Login,
+    /// The model in the CLI's own settings, for a CLI whose runs must be told their model.
+    pub model: Option<String>,
     /// The first reason why a run would fail.
     pub problem: Option<Problem>,
     pub warnings: Vec<String>,
@@ -50,6 +52,8 @@ pub enum ProblemKind {
     NotInstalled,
     TooOld,
     NotLoggedIn,
+    /// The CLI's own settings name no model. See [`Probe::given_model`].
+    NoModel,
     /// The agent's own sandbox cannot start.
     Sandbox,
     /// The program does not run, or its settings cannot be read.
@@ -78,6 +82,30 @@ pub(crate) fn probe(agent: &Agent, env: &Env, limit: Duration) -> Probe {
 }
 
 impl Probe {
+    /// The result for runs that rlctl's own settings give `model`.
+    #[must_use]
+    pub fn given_model(mut self, model: Option<&str>) -> Self {
+        self.problem.take_if(|problem| problem.kind == ProblemKind::NoModel && model.is_some());
+        self
+    }
+
+    /// [`Self::check_version`] for a CLI that is slow to start, so that its help is not read.
+    pub(crate) fn check_version_alone(&mut self, cli: &Cli, version: Output) {
+        self.check_version(cli, version, Output::default(), &[]);
+    }
+
+    pub(crate) fn warn_of_unread_project_files(&mut self, agent: &Agent) {
+        let paths: BTreeSet<_> = agent.project_files().map(|file| file.path).collect();
+        self.warnings.extend(paths.iter().map(|path| {
+            format!(
+                "{} does not read {} under rlctl, so neither its model nor its limits apply; \
+                 put them in your own settings for that CLI",
+                agent.name,
+                path.display()
+            )
+        }));
+    }
+
     /// Records `problem`, unless one is already recorded.
     pub(crate) fn fail(&mut self, problem: Problem) {
         self.problem.get_or_insert(problem);

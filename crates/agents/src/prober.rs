@@ -62,6 +62,7 @@ pub(crate) struct Started {
     limit: Duration,
 }
 
+#[derive(Default)]
 pub(crate) struct Output {
     /// `None` if the command did not start or did not finish, and then `stderr` says why.
     pub code: Option<i32>,

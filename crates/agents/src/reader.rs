@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::path::Path;
 
-use rlctl_engine::{Answer, Failure, Role, Tokens, Usd};
+use rlctl_engine::{Answer, Failure, FailureKind, Role, Tokens, Usd};
 use serde_json::Value;
 
 use crate::agent::other_failure;
@@ -23,8 +23,10 @@ pub struct Reader {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub tokens: Option<Tokens>,
+    /// The agent's own figure so far.
+    pub usd: Option<Usd>,
     pub model: Option<String>,
-    /// The final event, success or failure, has arrived, and the agent has done no more work since.
+    /// The result, success or failure, is known, and the agent has done no more work since.
     pub answered: bool,
 }
 
@@ -79,7 +81,7 @@ impl Reader {
         });
     }
 
-    /// May read a file: codex reports its tokens there while it runs.
+    /// May read a file, since some CLIs report their tokens there while they run.
     pub fn progress(&mut self) -> Progress {
         self.stream.progress()
     }
@@ -177,6 +179,17 @@ impl Exit<'_> {
             None => format!("{name} was stopped {when}"),
         };
         other_failure(with_detail(&message, &last_error_lines(self.stderr)))
+    }
+}
+
+/// The class of a provider's error, by its HTTP status.
+pub(crate) fn failure_kind_of_status(status: i64) -> FailureKind {
+    match status {
+        401 | 403 => FailureKind::Auth,
+        402 => FailureKind::Credit,
+        413 => FailureKind::TooLong,
+        408 | 429 | 500..=599 => FailureKind::Transient,
+        _ => FailureKind::Other,
     }
 }
 

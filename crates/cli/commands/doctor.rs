@@ -62,7 +62,8 @@ pub async fn run(session: &Session) -> Result<Exit> {
     let mut agents = Vec::new();
     for name in Cli::names().into_iter().chain(own).collect::<BTreeSet<_>>() {
         let agent = Agent { project: project.clone(), ..rlctl_daemon::agent(&settings, name) };
-        let probe = agent.probe(&session.env);
+        let model = settings.agents.get(name).and_then(|own| own.model.as_deref());
+        let probe = agent.probe(&session.env).given_model(model);
         checks.extend(agent_checks(name, agent.kind, &probe));
         checks.extend(not_applied(name, &probe));
         agents.push(json!({

@@ -76,7 +76,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["no_fix", "follow"], help_heading = "Other findings")]
     until_green: bool,
 
-    /// The agent for every role that has none configured: claude, codex or one from your config
+    /// The agent for every role that has none configured: claude, codex, opencode, gemini or one from your config
     #[arg(long, value_name = "NAME", help_heading = "Agents")]
     agent: Option<String>,
     /// The agent that reviews; repeat it to use several reviewers

@@ -20,7 +20,7 @@ pub struct Analyse {
     question: Option<String>,
     /// Analyse the commits since this ref, and no uncommitted work.
     base: Option<String>,
-    /// `claude`, `codex` or an agent from rlctl's config. The default is another than you.
+    /// `claude`, `codex`, `opencode`, `gemini` or an agent from rlctl's config. The default is another than you.
     reviewer: Option<String>,
     /// An exact model. Aliases that move, such as `opus`, are refused.
     model: Option<String>,

@@ -109,18 +109,27 @@ impl Stack {
 
     fn check_agent_definitions(&self) -> Result<(), Error> {
         for (name, agent) in &self.settings.agents {
-            let lacks_program = match agent.command.first() {
+            let built_in = Cli::names();
+            let programs = [agent.command.first(), agent.acp.first()].into_iter().flatten();
+            let cli = agent.cli.as_ref().unwrap_or(name);
+            let lacks_program = match programs.clone().next() {
                 Some(program) => program.trim().is_empty(),
-                None => !Cli::names().contains(&name.as_str()),
+                None => !built_in.contains(&cli.as_str()),
             };
-            if lacks_program {
-                let built_in = Cli::names().join(" and ");
-                let hint = format!(
-                    r#"add command = ["program", "argument"]; only {built_in} are built in"#
-                );
-                let problem = Problem::new("it needs a `command` that names a program").hint(hint);
-                return Err(self.bad_value(&["agents", name], problem));
-            }
+            let built_in = built_in.join(", ");
+            let problem = if programs.count() + usize::from(agent.cli.is_some()) > 1 {
+                Problem::new("it has more than one of `command`, `acp` and `cli`").hint("keep one")
+            } else if lacks_program && agent.cli.is_some() {
+                Problem::new(format!("no built-in agent is named {cli:?}"))
+                    .hint(format!("set `cli` to one of {built_in}"))
+            } else if lacks_program {
+                Problem::new("it needs a `command` that names a program").hint(format!(
+                    r#"add command = ["program", "argument"], or `acp` for an ACP agent, or set `cli` to one of {built_in}"#
+                ))
+            } else {
+                continue;
+            };
+            return Err(self.bad_value(&["agents", name], problem));
         }
         Ok(())
     }
@@ -129,8 +138,10 @@ impl Stack {
         let defined = self.settings.agents.keys().map(String::as_str);
         let known = Cli::names().into_iter().chain(defined);
         let own = ROLES.map(|role| (vec![role.into(), "agent"], &*self.settings.role(role).agents));
-        for (key, names) in [(vec!["agent"], self.settings.agent.as_slice())].into_iter().chain(own)
-        {
+        let backups = ROLES
+            .map(|role| (vec![role.into(), "backup"], self.settings.role(role).backup.as_slice()));
+        let default = (vec!["agent"], self.settings.agent.as_slice());
+        for (key, names) in [default].into_iter().chain(own).chain(backups) {
             if let Some(name) = names.iter().find(|name| !known.clone().any(|known| known == *name))
             {
                 let hint = format!(

@@ -207,6 +207,8 @@ pub struct RoleSettings {
     pub agents: Vec<String>,
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// The agent that takes over on a usage limit or an outage.
+    pub backup: Option<String>,
     /// Appended to the role's prompt.
     pub prompt: Option<String>,
 }
@@ -216,6 +218,10 @@ pub struct RoleSettings {
 pub struct AgentSettings {
     pub program: Option<String>,
     pub command: Vec<String>,
+    /// The program and its arguments, if it speaks the Agent Client Protocol.
+    pub acp: Vec<String>,
+    /// The built-in agent that this one is another name for.
+    pub cli: Option<String>,
     pub args: Vec<String>,
     /// For the roles that give this agent no model.
     pub model: Option<String>,
@@ -226,12 +232,21 @@ pub struct AgentSettings {
     pub unset_env: Vec<String>,
 }
 
+impl AgentSettings {
+    /// Whether the table defines an agent, and does not only adjust a built-in one.
+    pub fn is_definition(&self) -> bool {
+        !self.command.is_empty() || !self.acp.is_empty() || self.cli.is_some()
+    }
+}
+
 impl fmt::Debug for AgentSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { program, command, args, model, effort, env, unset_env } = self;
+        let Self { program, command, acp, cli, args, model, effort, env, unset_env } = self;
         f.debug_struct("AgentSettings")
             .field("program", program)
             .field("command", command)
+            .field("acp", acp)
+            .field("cli", cli)
             .field("args", args)
             .field("model", model)
             .field("effort", effort)

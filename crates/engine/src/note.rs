@@ -27,6 +27,8 @@ pub enum Note {
     ApplyFailed { changes: Changes, failure: Failure },
     #[display("Nothing was pushed: {}", failure.message_and_hint())]
     PushFailed { failure: Failure },
+    #[display("In round {round}, the backup agent {agent} took over the {role} role: {}", failure.message)]
+    BackupTookOver { round: u32, role: Role, agent: String, failure: Failure },
     #[display("No comment was posted: {}", failure.message_and_hint())]
     CommentFailed { failure: Failure },
     #[display("No inline comment was posted: {}", failure.message_and_hint())]

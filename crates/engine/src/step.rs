@@ -37,6 +37,9 @@ pub struct Step {
     /// On a retry, how the previous answer broke its schema.
     #[serde(rename = "complaint")]
     pub schema_error: Option<String>,
+    /// The role's backup agent does this run, since the usual one is unavailable.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uses_backup: bool,
 }
 
 /// Each action names the commit that it works on, so none depends on what ran before it.

@@ -132,7 +132,8 @@ impl RunLocation<'_> {
         self.leave_virtualenv(&mut env);
         for (name, value) in &mut env {
             // The branch's copy of a config folder must not replace the user's own.
-            let is_config = name == "RLCTL_HOME" || Cli::all().any(|cli| cli.home_variable == name);
+            let is_config = name == "RLCTL_HOME"
+                || Cli::all().any(|cli| cli.config_variables.contains(&name.as_str()));
             if !holds_home && !is_config {
                 for checkout in checkout_paths.iter().flatten() {
                     *value = replace_folder(value, &checkout.to_string_lossy(), &worktree);

@@ -170,6 +170,7 @@ impl<'a> StartContext<'a> {
             uuid: self.uuid,
             kind_settings,
             seats: roles.seats,
+            backups: roles.backups,
             agents: roles.agents,
             guidelines: project.guidelines,
             conventions: String::new(),

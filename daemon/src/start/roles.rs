@@ -13,6 +13,8 @@ use crate::{Error, Result};
 #[derive(Debug, Default)]
 pub struct RoleAssignments {
     pub seats: BTreeMap<Role, Vec<Seat>>,
+    /// Who takes over each role on a usage limit or an outage.
+    pub backups: BTreeMap<Role, Seat>,
     /// With absolute programs, and without their `env`.
     pub agents: BTreeMap<String, Agent>,
     /// For a one-shot review: the reason why each unusable agent cannot run, by its name.
@@ -51,16 +53,32 @@ impl RoleAssignments {
         if is_one_shot {
             candidates.extend(requested_default);
         }
-        if has_unassigned_role || (is_one_shot && requested_default.is_none()) {
-            candidates.extend(Cli::names());
+        candidates.extend(roles.iter().filter_map(|&role| settings.role(role).backup.as_deref()));
+        let built_in = |is_first_choice| -> Vec<&str> {
+            let clis = Cli::all().filter(|cli| cli.is_first_choice == is_first_choice);
+            clis.map(|cli| cli.name).collect()
+        };
+        let needs_default = has_unassigned_role || (is_one_shot && requested_default.is_none());
+        if needs_default {
+            candidates.extend(built_in(true));
             candidates.extend(only_custom_agent(settings));
         }
-        let probes = probe_all(settings, &candidates, &request.env, &project);
+        let mut probes = probe_all(settings, &candidates, &request.env, &project);
+        let is_ready = |probes: &BTreeMap<&str, Probe>, name: &str| {
+            probes.get(name).is_some_and(|probe| probe.problem.is_none())
+        };
+        let mut ready = built_in(true);
+        ready.retain(|name| is_ready(&probes, name));
+        if needs_default && ready.is_empty() && only_custom_agent(settings).is_none() {
+            let mut unprobed = built_in(false);
+            unprobed.retain(|name| !probes.contains_key(name));
+            probes.extend(probe_all(settings, &unprobed, &request.env, &project));
+            // One of them does everything, since the user may have chosen it to keep their code local.
+            ready.extend(built_in(false).into_iter().find(|name| is_ready(&probes, name)));
+        }
 
         // The reviewer differs from the author where possible, since a model is lenient with its
         // own work.
-        let mut ready = Cli::names();
-        ready.retain(|name| probes.get(name).is_some_and(|probe| probe.problem.is_none()));
         let ready_other_than = |taken: &[&str]| {
             ready.iter().find(|name| !taken.contains(name)).or(ready.first()).copied()
         };
@@ -88,13 +106,22 @@ impl RoleAssignments {
                 });
             }
             let mut seats = with_models(settings, role, &names, default, &request.options);
+            let backup = settings.role(role).backup.as_deref().map(|name| own_seat(settings, name));
+            let mut backup = backup.filter(|_| role != Role::Ask);
             if is_one_shot && role == Role::Review {
-                seats.push(parts::Seat { agent: default.into(), model: None, effort: None }.into());
+                // A CLI that has no default model of its own needs the one in rlctl's config.
+                let needs_model = agent(settings, default).kind.needs_named_model();
+                let model = own_seat(settings, default).model.filter(|_| needs_model);
+                let default = parts::Seat { agent: default.into(), model, effort: None };
+                seats.push(backup.take().unwrap_or(default.into()));
             }
-            for seat in &seats {
-                let name = seat.agent.as_str();
-                chosen.add_agent(agent(settings, name), probes[name].clone(), is_one_shot)?;
+            for seat in seats.iter_mut().chain(&mut backup) {
+                let probe = probes[seat.agent.as_str()].clone();
+                seat.model = seat.model.take().or(probe.model.clone());
+                let probe = probe.given_model(seat.model.as_deref());
+                chosen.add_agent(agent(settings, &seat.agent), probe, is_one_shot)?;
             }
+            chosen.backups.extend(backup.map(|seat| (role, seat)));
             chosen.seats.insert(role, seats);
         }
         Ok(chosen)
@@ -146,23 +173,38 @@ fn with_models(
         let is_other_vendor = is_builtin_agent(name) && first_builtin_agent != Some(name);
         let role_model = if is_other_vendor { None } else { for_role.model.clone() };
         let own = settings.agents.get(name).cloned().unwrap_or_default();
-        let model = flag(&options.model).or(role_model).or(own.model);
-        let effort = flag(&options.effort).or(for_role.effort.clone()).or(own.effort);
+        // A second name for a CLI exists to have a model and an effort of its own.
+        let choose = |of_role: Option<String>, of_agent: Option<String>| match own.cli {
+            Some(_) => of_agent.or(of_role),
+            None => of_role.or(of_agent),
+        };
+        let model = flag(&options.model).or(choose(role_model, own.model.clone()));
+        let effort = flag(&options.effort).or(choose(for_role.effort.clone(), own.effort.clone()));
         Seat::from(parts::Seat { agent: name.into(), model, effort })
     };
     names.iter().map(seat).collect()
 }
 
+/// The agent with the model and the effort of its own table.
+fn own_seat(settings: &Settings, name: &str) -> Seat {
+    let own = settings.agents.get(name).cloned().unwrap_or_default();
+    parts::Seat { agent: name.into(), model: own.model, effort: own.effort }.into()
+}
+
 /// The agent of this name, as the config defines or adjusts it.
 pub fn agent(settings: &Settings, name: &str) -> Agent {
     let config = settings.agents.get(name).cloned().unwrap_or_default();
-    let (kind, program, args) = match (config.command.split_first(), name) {
+    let (kind, program, args) = match (config.command.split_first(), config.acp.split_first()) {
         (Some((program, args)), _) => {
             (Kind::Command, program.clone(), [args, &config.args].concat())
         }
-        (None, name) => {
-            let kind = name.parse().unwrap_or(Kind::Command);
-            (kind, config.program.unwrap_or_else(|| name.into()), config.args)
+        (None, Some((program, args))) => {
+            (Kind::Acp, program.clone(), [args, &config.args].concat())
+        }
+        (None, None) => {
+            let cli = config.cli.as_deref().unwrap_or(name);
+            let kind = cli.parse().unwrap_or(Kind::Command);
+            (kind, config.program.unwrap_or_else(|| cli.into()), config.args)
         }
     };
     Agent { args, env: config.env, unset_env: config.unset_env, ..Agent::new(name, kind, program) }
@@ -177,9 +219,13 @@ pub(super) fn for_storage(agent: Agent, found: Option<std::path::PathBuf>) -> Ag
 
 /// The agent that the user has defined, if there is exactly one.
 fn only_custom_agent(settings: &Settings) -> Option<&str> {
-    let mut custom = settings.agents.keys().filter(|name| !Cli::names().contains(&name.as_str()));
+    let is_first_choice = |name| Cli::all().any(|cli| cli.is_first_choice && cli.name == name);
+    let mut custom = settings
+        .agents
+        .iter()
+        .filter(|(name, agent)| agent.is_definition() && !is_first_choice(name.as_str()));
     match (custom.next(), custom.next()) {
-        (Some(only), None) => Some(only),
+        (Some((only, _)), None) => Some(only),
         _ => None,
     }
 }
@@ -191,7 +237,10 @@ fn probe_all<'a>(
     project: &ProjectSettings,
 ) -> BTreeMap<&'a str, Probe> {
     let scope = rlctl_process::Scope::current();
-    let probe = |name: &str| Agent { project: project.clone(), ..agent(settings, name) }.probe(env);
+    let probe = |name: &str| {
+        let probe = Agent { project: project.clone(), ..agent(settings, name) }.probe(env);
+        probe.given_model(own_seat(settings, name).model.as_deref())
+    };
     std::thread::scope(|threads| {
         let mut running = BTreeMap::new();
         for &name in names {
@@ -214,10 +263,9 @@ fn no_agent_is_ready(probes: &BTreeMap<&str, Probe>) -> Error {
         let message = format!("no agent is ready: {}", problem.message);
         return Error::new(ErrorKind::AgentUnavailable, message).hint(&problem.hint);
     }
-    let message =
-        format!("no agent is installed: neither {} is on PATH", Cli::names().join(" nor "));
-    let titles = Cli::all().map(|cli| cli.title).collect::<Vec<_>>().join(" or ");
+    let message = format!("no agent is installed: none of {} is on PATH", Cli::names().join(", "));
+    let titles = Cli::all().map(|cli| cli.title).collect::<Vec<_>>().join(", ");
     Error::new(ErrorKind::AgentUnavailable, message).hint(format!(
-        "install {titles}, name your own with `--agent`, or try `rlctl demo`, which needs none"
+        "install one of {titles}; name your own with `--agent`; or try `rlctl demo`, which needs none"
     ))
 }

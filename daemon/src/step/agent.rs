@@ -46,6 +46,7 @@ impl StepRunner {
             let mut report =
                 meter::bill(&task.context, agent, role, &task.dir(), ending.exit(), &mut run)?;
             secrets::redact_report(task.context.secrets(), &mut report, &task.worktree_path());
+            report.session.take_if(|_| task.step.uses_backup);
             for path in &mut report.denied_edits {
                 *path = relative(path, &task.worktree_path());
             }
@@ -154,7 +155,7 @@ fn launch(task: &StepTask, job: &Job, budget: Usd) -> Result<Launch> {
         loop_id: context.id,
         round: step.round,
         finding: finding.as_ref(),
-        resume: job.resume(),
+        resume: task.session_to_resume(),
         worktree: &worktree,
         run_dir: dir.path(),
         hidden_copies: &task.places_of_copies()?,

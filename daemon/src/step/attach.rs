@@ -23,7 +23,7 @@ impl Context {
         session: Option<String>,
     ) -> Result<method::Attachment> {
         blocking(move || {
-            let (_, agent) = self.spec.seat(&Job::Work { resume: None })?;
+            let (_, agent) = self.spec.seat(&Job::Work { resume: None }, false)?;
             let mut env =
                 self.env(self.workspace()?, &self.cwd(), RunPermission::MayRunBranchCode)?;
             let command =

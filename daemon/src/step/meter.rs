@@ -72,9 +72,8 @@ impl Meter {
             self.last_output = Instant::now();
         }
         let progress = self.reader.progress();
-        let spent = progress
-            .tokens
-            .map(|tokens| price(&self.context, &self.agent, progress.model.as_deref(), tokens));
+        let priced = |tokens| price(&self.context, &self.agent, progress.model.as_deref(), tokens);
+        let spent = progress.usd.or(progress.tokens.map(priced));
         let is_lingering = progress.answered && self.last_output.elapsed() >= LINGER;
         Ok(Reading { spent, has_answered: progress.answered, is_lingering })
     }

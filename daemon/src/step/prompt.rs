@@ -25,7 +25,7 @@ pub(super) fn build(task: &StepTask, job: &Job) -> Result<Prompt> {
         Some(prompt_state) => build_for_prompt_loop(task, job, prompt_state)?,
         None => build_for_change(task, job)?,
     };
-    let (_, agent) = context.spec.seat(job)?;
+    let (_, agent) = context.spec.seat(job, task.step.uses_backup)?;
     let conventions = context.conventions(&history.head.commit)?;
     Ok(Prompt {
         conventions: conventions.for_run(job.role(), agent.kind),
@@ -139,9 +139,10 @@ fn add_finding(prompt: &mut Prompt, task: &StepTask, job: &Job) -> Result<()> {
         Job::Reproduce { failed_try, .. } => {
             prompt.failed_try = describe_failed_try(context, failed_try.as_ref())?
         }
-        Job::Fix { onto, failed_try, evidence, resume, .. } => {
-            let (_, agent) = context.spec.seat(job)?;
-            prompt.is_continued = resume.is_some() && agent.kind.keeps_conversations();
+        Job::Fix { onto, failed_try, evidence, .. } => {
+            let (_, agent) = context.spec.seat(job, task.step.uses_backup)?;
+            prompt.is_continued =
+                task.session_to_resume().is_some() && agent.kind.keeps_conversations();
             prompt.evidence.clone_from(evidence);
             prompt.failed_try = describe_failed_try(context, failed_try.as_ref())?;
             prompt.test_diff = size_limited_diff(context, onto, at)?;

@@ -294,7 +294,13 @@ impl StepTask {
 
     pub(super) fn agent(&self) -> Result<Option<(&rlctl_protocol::Seat, &rlctl_agents::Agent)>> {
         let Action::Agent { job, .. } = &self.step.action else { return Ok(None) };
-        self.context.spec.seat(job).map(Some)
+        self.context.spec.seat(job, self.step.uses_backup).map(Some)
+    }
+
+    /// A session belongs to the role's usual agent, so a backup agent neither continues nor leaves one.
+    pub(super) fn session_to_resume(&self) -> Option<&str> {
+        let Action::Agent { job, .. } = &self.step.action else { return None };
+        job.resume().filter(|_| !self.step.uses_backup)
     }
 
     fn requirements(&self) -> Result<RunRequirements> {
@@ -325,7 +331,7 @@ impl StepTask {
         let agent = seat.map(|seat| seat.agent.clone());
         let model = seat.and_then(|seat| seat.model.clone());
         let list_cost = match &self.step.action {
-            Action::Agent { job, .. } => self.context.spec.list_cost(job),
+            Action::Agent { job, .. } if !self.step.uses_backup => self.context.spec.list_cost(job),
             _ => None,
         };
         Ok(RunStart { round: self.step.round, role, agent, model, finding, list_cost })

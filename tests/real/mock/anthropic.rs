@@ -16,10 +16,10 @@ pub(super) fn respond(request: &Request, reply: &Reply, usage: Usage, number: us
         "usage": usage_json(Usage { output: 1, ..usage }),
     }});
     let (block, delta, stop_reason) = match reply {
-        Reply::Say(text) => (
+        Reply::Say(text) | Reply::CutOff(text) => (
             json!({"type": "text", "text": ""}),
             json!({"type": "text_delta", "text": text}),
-            "end_turn",
+            if matches!(reply, Reply::CutOff(_)) { "max_tokens" } else { "end_turn" },
         ),
         Reply::Call(name, input) => (
             json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),

@@ -46,10 +46,11 @@ impl Response {
             .header("content-length", length)
     }
 
-    /// Server-sent events, each named by its `type`. The body ends when the connection does.
+    /// Server-sent events, each named by its `type` if it has one. The body ends when the connection does.
     pub fn events(events: &[Value]) -> Self {
-        let frame = |event: &Value| {
-            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())
+        let frame = |event: &Value| match event["type"].as_str() {
+            Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
         };
         Self { status: 200, headers: String::new(), body: events.iter().map(frame).collect() }
             .header("content-type", "text/event-stream")

@@ -1,4 +1,4 @@
-//! A model on loopback that speaks Anthropic's Messages API and OpenAI's Responses API.
+//! A model on loopback that speaks the APIs of Anthropic, OpenAI and Google.
 //!
 //! A closure answers each request. Several runs may call at once, so it should go by the request,
 //! which holds the whole conversation, and not by the order of calls:
@@ -13,6 +13,8 @@
 //! To choose a reply's token counts and delay as well, return a [`BilledReply`].
 
 mod anthropic;
+mod chat;
+mod gemini;
 pub mod http;
 mod openai;
 mod reply;
@@ -91,6 +93,8 @@ fn serve(stream: &TcpStream, state: &State, script: &Script) -> io::Result<()> {
     let api = match (method.as_str(), path.split('?').next()) {
         ("POST", Some("/v1/messages")) => Api::Anthropic,
         ("POST", Some("/v1/responses")) => Api::OpenAi,
+        ("POST", Some("/v1/chat/completions")) => Api::Chat,
+        ("POST", Some(path)) if path.ends_with(":streamGenerateContent") => Api::Gemini,
         // Codex tries a WebSocket first, and only on 426 falls back at once.
         _ if headers.contains_key("upgrade") => return Response::json(426, json!({})).send(stream),
         _ => return Response::json(404, json!({})).send(stream),
@@ -109,6 +113,8 @@ fn serve(stream: &TcpStream, state: &State, script: &Script) -> io::Result<()> {
     let response = match api {
         Api::Anthropic => anthropic::respond(&request, &billed.reply, billed.usage, number),
         Api::OpenAi => openai::respond(&request, &billed.reply, billed.usage, number),
+        Api::Chat => chat::respond(&billed.reply, billed.usage, number),
+        Api::Gemini => gemini::respond(&billed.reply, billed.usage),
     };
     response.send(stream)?;
     if let Reply::Stall = billed.reply {

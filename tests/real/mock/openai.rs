@@ -10,7 +10,7 @@ pub(super) fn respond(request: &Request, reply: &Reply, usage: Usage, number: us
     let created = json!({"type": "response.created", "response": response});
     let call = format!("call_{number}");
     let mut item = match reply {
-        Reply::Say(text) => {
+        Reply::Say(text) | Reply::CutOff(text) => {
             let content = json!([{"type": "output_text", "text": text}]);
             json!({"type": "message", "role": "assistant", "content": content})
         }
@@ -53,9 +53,14 @@ pub(super) fn respond(request: &Request, reply: &Reply, usage: Usage, number: us
         "output_tokens": usage.output,
         "total_tokens": all_input + usage.output,
     });
+    let mut last = "response.completed";
+    if let Reply::CutOff(_) = reply {
+        last = "response.incomplete";
+        response["incomplete_details"] = json!({"reason": "max_output_tokens"});
+    }
     Response::events(&[
         created,
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": response}),
+        json!({"type": last, "response": response}),
     ])
 }

@@ -11,6 +11,8 @@ pub const OUTPUT_TOKENS: u64 = 100;
 #[derive(Clone, Debug)]
 pub enum Reply {
     Say(String),
+    /// Text that ends because the model has reached its limit of output tokens.
+    CutOff(String),
     /// Calls a tool by its name. A string is the input of a free-form tool.
     Call(String, Value),
     /// An HTTP error with this status.

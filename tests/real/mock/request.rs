@@ -1,6 +1,7 @@
 //! What a CLI sent to its model, and the replies that depend on which CLI it is.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,9 @@ use super::Reply;
 pub enum Api {
     Anthropic,
     OpenAi,
+    /// Chat Completions, which only OpenCode uses here.
+    Chat,
+    Gemini,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +35,7 @@ impl Request {
     /// All that was said in the user's name, which includes what the CLI adds.
     pub fn prompt(&self) -> String {
         let said = self.items().filter(|item| item["role"] == "user");
-        said.map(|item| text(&item["content"])).collect::<Vec<_>>().join("\n")
+        said.map(|item| text(content(item))).collect::<Vec<_>>().join("\n")
     }
 
     /// What each tool call so far gave, oldest first.
@@ -45,7 +49,7 @@ impl Request {
         let mut task = Task::default();
         for item in self.items() {
             task.tool_results.extend(tool_results_in(item));
-            let message = text(&item["content"]);
+            let message = text(content(item));
             if item["role"] == "user" && is_prompt(&message) {
                 task = Task { prompt: message, tool_results: Vec::new() };
             }
@@ -60,6 +64,7 @@ impl Request {
                 .find(|tool| tool["name"] == "StructuredOutput")
                 .map(|tool| &tool["input_schema"]),
             Api::OpenAi => self.body.pointer("/text/format/schema"),
+            Api::Chat | Api::Gemini => None,
         }
     }
 
@@ -67,7 +72,10 @@ impl Request {
     pub fn tools(&self) -> Vec<&str> {
         // Codex offers them in an item of the conversation too, and grouped in namespaces.
         let groups = self.items().chain([&self.body]).flat_map(|holder| list(&holder["tools"]));
-        let tools = groups.flat_map(|group| list(&group["tools"]).chain([group]));
+        let tools = groups.flat_map(|group| {
+            let grouped = list(&group["tools"]).chain(list(&group["functionDeclarations"]));
+            grouped.chain([group, &group["function"]])
+        });
         tools.filter_map(|tool| tool["name"].as_str()).collect()
     }
 
@@ -81,7 +89,7 @@ impl Request {
     pub fn answer(&self, answer: Value) -> Reply {
         match self.api {
             Api::Anthropic => Reply::Call("StructuredOutput".into(), answer),
-            Api::OpenAi => Reply::Say(answer.to_string()),
+            Api::OpenAi | Api::Chat | Api::Gemini => Reply::Say(answer.to_string()),
         }
     }
 
@@ -91,6 +99,11 @@ impl Request {
             Api::OpenAi => {
                 self.call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000}))
             }
+            Api::Chat => self.call(
+                "bash",
+                json!({"command": command, "workdir": self.in_checkout(""), "description": "Run"}),
+            ),
+            Api::Gemini => self.call("run_shell_command", json!({"command": command})),
         }
     }
 
@@ -98,6 +111,8 @@ impl Request {
         match self.api {
             Api::Anthropic => self.call("Read", json!({"file_path": path})),
             Api::OpenAi => self.shell(&format!("cat '{path}'")),
+            Api::Chat => self.call("read", json!({"filePath": self.in_checkout(path)})),
+            Api::Gemini => self.call("read_file", json!({"file_path": path})),
         }
     }
 
@@ -108,6 +123,14 @@ impl Request {
                 self.call("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
             }
             Api::OpenAi => self.patch(&format!("*** Update File: {path}\n@@\n-{old}\n+{new}")),
+            Api::Chat => self.call(
+                "edit",
+                json!({"filePath": self.in_checkout(path), "oldString": old, "newString": new}),
+            ),
+            Api::Gemini => self.call(
+                "replace",
+                json!({"file_path": path, "old_string": old, "new_string": new, "instruction": "Fix"}),
+            ),
         }
     }
 
@@ -116,7 +139,18 @@ impl Request {
         match self.api {
             Api::Anthropic => self.call("Write", json!({"file_path": path, "content": line})),
             Api::OpenAi => self.patch(&format!("*** Add File: {path}\n+{line}")),
+            Api::Chat => {
+                self.call("write", json!({"filePath": self.in_checkout(path), "content": line}))
+            }
+            Api::Gemini => self.call("write_file", json!({"file_path": path, "content": line})),
         }
+    }
+
+    /// OpenCode does not start in the checkout, so its prompt says where that is.
+    fn in_checkout(&self, path: &str) -> PathBuf {
+        let prompt = self.prompt();
+        let (_, rest) = prompt.rsplit_once("The checkout is at ").unwrap();
+        Path::new(rest.split_once(", and not").unwrap().0).join(path)
     }
 
     /// Calls a tool as this model would. Codex's default one has only `exec`, which runs JavaScript.
@@ -139,16 +173,28 @@ impl Request {
     }
 
     fn items(&self) -> impl Iterator<Item = &Value> {
-        list(&self.body[if self.api == Api::Anthropic { "messages" } else { "input" }])
+        list(match self.api {
+            Api::Anthropic | Api::Chat => &self.body["messages"],
+            Api::OpenAi => &self.body["input"],
+            Api::Gemini => &self.body["contents"],
+        })
     }
 }
 
+fn content(item: &Value) -> &Value {
+    item.get("parts").unwrap_or(&item["content"])
+}
+
 fn tool_results_in(item: &Value) -> impl Iterator<Item = String> {
-    let parts = list(&item["content"]).chain([item]);
-    parts.filter_map(|part| match part["type"].as_str()? {
-        "tool_result" => Some(text(&part["content"])),
-        "function_call_output" | "custom_tool_call_output" => Some(text(&part["output"])),
-        _ => None,
+    let parts = list(content(item)).chain([item]);
+    parts.filter_map(|part| match part["type"].as_str() {
+        Some("tool_result") => Some(text(&part["content"])),
+        Some("function_call_output" | "custom_tool_call_output") => Some(text(&part["output"])),
+        _ if part["role"] == "tool" => Some(text(&part["content"])),
+        _ => {
+            let response = &part.get("functionResponse")?["response"];
+            Some(text(response.get("output").unwrap_or(&response["error"])))
+        }
     })
 }
 

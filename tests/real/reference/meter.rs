@@ -39,7 +39,7 @@ impl Meter {
     pub fn bill(&self, request: &Request, reply: Reply, output_tokens: u64) -> BilledReply {
         let input_usage = match request.api {
             Api::Anthropic => self.anthropic_input(&request.body),
-            Api::OpenAi => Ok(self.openai_input(&request.body)),
+            Api::OpenAi | Api::Chat | Api::Gemini => Ok(self.openai_input(&request.body)),
         };
         match input_usage {
             Ok(usage) => BilledReply {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{CLI, deny, scrub};
+use super::{HOME_VARIABLE, deny, scrub};
 use crate::env::{self, Env};
 use crate::settings::{Layers, ONLY_LIMITS, entries, get, set, strings};
 use crate::{Agent, NotApplied, Problem, SettingsFile, Source};
@@ -70,7 +70,7 @@ pub(super) struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     pub fn load(agent: &'a Agent, env: &Env) -> Result<Self, Problem> {
-        let user = env::config_dir(env, CLI.home_variable, ".claude").and_then(|folder| {
+        let user = env::config_dir(env, HOME_VARIABLE, ".claude").and_then(|folder| {
             SettingsFile::read(folder.join("settings.json"), &folder, Source::User)
         });
         let layers = Layers::parse(user.into_iter().chain(agent.project_files()), parse)?;

@@ -58,6 +58,7 @@ impl Stream for Events {
     fn progress(&mut self) -> Progress {
         Progress {
             tokens: self.tokens(),
+            usd: None,
             model: self.model.clone(),
             answered: self.result.is_some(),
         }

@@ -87,7 +87,8 @@ impl Stream for Events {
             Turn::Open | Turn::Failed(_) => info.tokens,
         };
         let tokens = tokens.map(|total| self.session.resume_point.subtracted_from(total));
-        Progress { tokens, model: info.model.clone(), answered: !matches!(self.turn, Turn::Open) }
+        let answered = !matches!(self.turn, Turn::Open);
+        Progress { tokens, usd: None, model: info.model.clone(), answered }
     }
 
     fn finish(mut self: Box<Self>, role: Role, exit: &Exit) -> Report {

@@ -50,7 +50,7 @@ pub fn agent(kind: Kind) -> Agent {
     match kind {
         Kind::Claude => Agent::new("claude", kind, "claude"),
         Kind::Codex => Agent::new("codex", kind, "codex"),
-        Kind::Command => Agent::new("mine", kind, "/bin/sh"),
+        _ => Agent::new("mine", kind, "/bin/sh"),
     }
 }
 

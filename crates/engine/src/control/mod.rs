@@ -1,6 +1,7 @@
 //! The control layer, which drives any [`Machine`](crate::machine::Machine). It gives each step a
 //! key, and handles cancel, pause, caps, retries and usage limits.
 
+mod backup;
 mod budget;
 mod findings;
 mod follow;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::backup::Backups;
 pub(crate) use self::budget::ControlState;
 use self::budget::{Budget, Estimate};
 use self::follow::PassStart;
@@ -51,6 +53,8 @@ pub struct Loop {
     #[serde(rename = "purse")]
     budget: Budget,
     retries: Retries,
+    #[serde(default, skip_serializing_if = "Backups::is_empty")]
+    backups: Backups,
     #[serde(rename = "errands")]
     operations: Operations,
     /// Running time along the longest chain of steps. It comes from their results, not from a
@@ -94,6 +98,7 @@ impl Loop {
             next_key: StepKey(1),
             budget: Budget::default(),
             retries: Retries::default(),
+            backups: Backups::default(),
             running_time: Duration::ZERO,
             holds_worktree: false,
             pausing: false,
@@ -111,6 +116,11 @@ impl Loop {
     /// Sets what the loop's runs are expected to cost.
     pub fn set_rates(&mut self, rates: Rates) {
         self.budget.rates = rates;
+    }
+
+    /// Names the agent that takes over each role on a usage limit or an outage.
+    pub fn set_backup_agents(&mut self, agents: BTreeMap<Role, String>) {
+        self.backups = Backups::new(agents);
     }
 
     /// Carries on from a loop whose checkpoint cannot be read, at its last accepted commit. `self`
@@ -213,7 +223,11 @@ impl Loop {
                 let halt = match decision {
                     RetryDecision::Final => {
                         self.retries.forget(&step.action);
-                        self.machine.record(&mut self.history, &step.action, result.output).err()
+                        let action = match step.uses_backup {
+                            true => self.backups.as_done_by_backup(&step.action),
+                            false => step.action,
+                        };
+                        self.machine.record(&mut self.history, &action, result.output).err()
                     }
                     RetryDecision::Again => None,
                     RetryDecision::Halt(halt) => Some(halt),
@@ -286,6 +300,7 @@ impl Loop {
             wanted.into_iter().partition(|action| action.role().is_some());
         let estimates: Vec<_> = agents.chunks(1).map(|action| control.estimate(action)).collect();
         let reserved_for_later = self.machine.reserved_for_later(&self.history, &control);
+        self.backups.hand_back(now);
         if let Some(until) = self.retries.delay_at(now) {
             if self.pausing {
                 return Err(Halt::by_user());
@@ -340,6 +355,7 @@ impl Loop {
         self.holds_worktree |= action.runs_in_worktree();
         let key = self.take_key();
         let schema_error = self.retries.schema_error(&action);
+        let uses_backup = self.backups.needed_until(&action).is_some();
         let step = Step {
             key,
             round: self.history.round(),
@@ -350,6 +366,7 @@ impl Loop {
             timeout,
             time_left,
             schema_error,
+            uses_backup,
         };
         self.pending
             .insert(key, Pending { step, issued_at: self.running_time, is_obsolete: false });
@@ -374,6 +391,24 @@ impl Loop {
         if !failure.kind.is_interruption() && !self.machine.retries_agents() {
             return RetryDecision::Final;
         }
-        self.retries.decide_retry(now, &self.limits, step, cost, failure)
+        let Step { action, round, uses_backup, .. } = step;
+        if !uses_backup
+            && let Some((agent, role)) = self.backups.agent_for(action).cloned().zip(action.role())
+            && let Some(until) = self.retries.unavailable_until(now, action, failure)
+        {
+            self.backups.take_over(action, until);
+            self.retries.forget(action);
+            let failure = failure.clone();
+            self.history.note(Note::BackupTookOver { round: *round, role, agent, failure });
+            return RetryDecision::Again;
+        }
+        // If both agents are at their limits, the wait is for whichever comes back first.
+        let mut failure = failure.clone();
+        if let FailureKind::UsageLimit { resets_at: Some(resets_at) } = &mut failure.kind
+            && let Some(until) = self.backups.needed_until(action)
+        {
+            *resets_at = until.min(*resets_at);
+        }
+        self.retries.decide_retry(now, &self.limits, step, cost, &failure)
     }
 }

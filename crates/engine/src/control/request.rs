@@ -135,6 +135,7 @@ impl Loop {
         }
         self.apply_change(change);
         self.retries = Retries::default();
+        self.backups.hand_back(crate::Time::MAX);
         self.history.has_dropped_fix = false;
         self.pausing = false;
         self.run_state = RunState::Active;

@@ -10,6 +10,8 @@ use crate::{Action, Cost, Failure, FailureKind, Limits, Outcome, Pause, Reason, 
 const BACKOFF: [Time; 3] = [1, 4, 16];
 /// Seconds to wait on a usage limit that names no reset time.
 pub const DEFAULT_LIMIT_WAIT: Time = 15 * 60;
+/// Seconds for which a backup agent stays, so that a wrong reset time does not cause rapid retries.
+const MIN_TIME_UNAVAILABLE: Time = 60;
 const MAX_LOST_RUN_RETRIES: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,6 +121,19 @@ impl Retries {
         self.forget(&step.action);
         self.tries.push((step.action.clone(), tries));
         decision
+    }
+
+    /// When to try an agent again, if `failure` shows a usage limit, or an outage that the quick
+    /// retries have not outlasted.
+    pub fn unavailable_until(&self, now: Time, action: &Action, failure: &Failure) -> Option<Time> {
+        let retries = self.of(action).map_or(0, |tries| tries.transient);
+        let resets_at = match failure.kind {
+            FailureKind::UsageLimit { resets_at } => resets_at,
+            FailureKind::Transient if retries >= BACKOFF.len() => None,
+            _ => return None,
+        };
+        let until = resets_at.unwrap_or(now.saturating_add(DEFAULT_LIMIT_WAIT));
+        Some(until.max(now.saturating_add(MIN_TIME_UNAVAILABLE)))
     }
 
     pub fn forget(&mut self, action: &Action) {

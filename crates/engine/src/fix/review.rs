@@ -20,6 +20,9 @@ pub(super) struct Reviews {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct RoundReview {
     reviewer: String,
+    /// The agent that has answered in the reviewer's place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    backup: Option<String>,
     #[serde(default)]
     diff: DiffRange,
     #[serde(default)]
@@ -104,6 +107,7 @@ impl FixMachine {
         let reviews = reviewers.zip(diffs).zip(sizes.part_bytes);
         let reviews = reviews.map(|((reviewer, diff), part_bytes)| RoundReview {
             reviewer: reviewer.clone(),
+            backup: None,
             diff: diff.clone(),
             parts: vec![None; part_bytes.len()],
             part_bytes,
@@ -113,7 +117,7 @@ impl FixMachine {
     }
 
     pub(super) fn record_review(&mut self, job: &Job, output: Result<Output, Failure>) {
-        let (Stage::Review(reviews), Job::Review { review_index, part, bytes, .. }) =
+        let (Stage::Review(reviews), Job::Review { review_index, reviewer, part, bytes, .. }) =
             (&mut self.stage, job)
         else {
             return;
@@ -121,10 +125,11 @@ impl FixMachine {
         if output.as_ref().is_err_and(|failure| failure.kind == FailureKind::TooLong) {
             self.max_part_bytes = DiffRange::halve(self.max_part_bytes, *bytes);
         }
-        let review = reviews.all.get_mut(*review_index as usize);
-        let Some(slot) = review.and_then(|review| review.parts.get_mut(*part as usize)) else {
-            return;
-        };
+        let Some(review) = reviews.all.get_mut(*review_index as usize) else { return };
+        if *reviewer != review.reviewer {
+            review.backup = Some(reviewer.clone());
+        }
+        let Some(slot) = review.parts.get_mut(*part as usize) else { return };
         *slot = Some(match output {
             Ok(Output::Review(review)) => require_real_review(review),
             Ok(_) => Err("it gave no review".into()),
@@ -244,7 +249,7 @@ impl Reviews {
         let round = history.round();
         let mut reports = Vec::new();
         for review in &self.all {
-            let reviewer = &review.reviewer;
+            let reviewer = review.backup.as_ref().unwrap_or(&review.reviewer);
             if let Some(cause) = review.failure() {
                 history.note(Note::ReviewFailed {
                     round,

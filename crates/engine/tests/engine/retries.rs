@@ -184,3 +184,51 @@ fn a_loop_counts_as_waiting_only_once_no_run_is_left() {
         assert_eq!(text.as_deref(), reason);
     }
 }
+
+/// A loop with one review, whose first reviews give `replies`.
+fn with_backup_reviewer(replies: impl IntoIterator<Item = Reply>) -> FixHarness {
+    let mut harness = one_review().on(StepKind::Review, replies);
+    harness.engine.set_backup_agents([(Role::Review, "spare".into())].into());
+    harness
+}
+
+fn reviews_by_backup(harness: &FixHarness) -> Vec<bool> {
+    harness.steps(StepKind::Review).iter().map(|step| step.uses_backup).collect()
+}
+
+#[test]
+fn a_backup_takes_over_without_a_wait_and_is_named() {
+    let (harness, waits) =
+        wake_ups(with_backup_reviewer([limit(Some(9000))]).round_finds([bug(1)]));
+    let harness = harness.assert_converged();
+    assert_eq!((reviews_by_backup(&harness), waits), (vec![false, true, true], vec![]));
+    assert!(!harness.steps(StepKind::Fix)[0].uses_backup);
+    assert_eq!(harness.finding(F1).reported_by, ["spare"]);
+    assert_has(&harness.notes(), "the backup agent spare took over the review role");
+}
+
+#[test]
+fn a_backup_takes_over_an_outage_only_after_the_quick_retries() {
+    let (harness, _) = wake_ups(with_backup_reviewer(vec![fails(FailureKind::Transient); 4]));
+    assert_eq!(reviews_by_backup(&harness.assert_converged()), [false, false, false, false, true]);
+}
+
+#[test]
+fn with_both_at_a_limit_the_first_to_come_back_goes_on() {
+    for (usual, backup, is_backup_next) in [(500, 900, false), (900, 500, true)] {
+        let limits = [limit(Some(usual)), limit(Some(backup))];
+        let (harness, waits) = wake_ups(with_backup_reviewer(limits));
+        assert_eq!(
+            (reviews_by_backup(&harness), waits),
+            (vec![false, true, is_backup_next], vec![500])
+        );
+    }
+}
+
+#[test]
+fn a_limit_that_never_lifts_on_either_agent_ends_the_loop() {
+    let mut harness = FixHarness::with(|plan| plan.limits.max_cost = Usd::from_cents(1_000_000));
+    harness.engine.set_backup_agents([(Role::Review, "spare".into())].into());
+    let (harness, _) = wake_ups(harness.always(StepKind::Review, limit(None)));
+    assert_eq!(harness.engine.status().outcome, Some(Outcome::TimeCap));
+}
