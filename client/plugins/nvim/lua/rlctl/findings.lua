@@ -34,7 +34,11 @@ local function level_of(finding, loop)
   elseif status == "open" or status == "unresolved" then
     local is_grave = finding.severity == "high" or finding.severity == "critical"
     return is_grave and LEVEL.ERROR or LEVEL.WARN
-  elseif status == "deferred" or status == "needs_you" or FIXED_BY_LOOP[status] and not loop.applied then
+  elseif
+    status == "deferred"
+    or status == "needs_you"
+    or FIXED_BY_LOOP[status] and not loop.applied
+  then
     return LEVEL.INFO
   end
   return status == "suggestion" and LEVEL.HINT or nil
