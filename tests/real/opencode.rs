@@ -8,7 +8,7 @@ use crate::planted::SHELL;
 use crate::rig::{Cli, Rig, runs, with_clis};
 use crate::world::{column, exit};
 
-with_clis!(the_users_limits_and_a_check_with_shell_syntax_apply, opencode: Opencode, gemini: Gemini);
+with_clis!(a_fixer_may_run_a_check_with_shell_syntax_and_keeps_to_its_limits, opencode: Opencode, gemini: Gemini);
 
 const ONE_REVIEW: [&str; 3] = ["--no-fix", "--clean-reviews", "1"];
 
@@ -65,19 +65,22 @@ fn it_takes_over_as_a_backup_and_is_not_chosen_beside_claude() {
 
     assert_eq!(column(&runs(&result, "review"), "agent"), ["claude", "opencode"], "{result:#}");
     assert_eq!(result["findings"][0]["reported_by"], json!(["opencode"]));
+    rig.rlctl(&["doctor"]).says("review backup");
     rig.rlctl(&["result"]).says("the backup agent opencode took over the review role");
 }
 
-fn the_users_limits_and_a_check_with_shell_syntax_apply(cli: Cli) {
+fn a_fixer_may_run_a_check_with_shell_syntax_and_keeps_to_its_limits(cli: Cli) {
     let rig = Rig::new(cli, |request| match (&*role(request), request.tool_results().len()) {
         ("fix", 2) => {
             let prompt = request.prompt();
             request.shell(prompt.lines().rfind(|line| line.starts_with("sh /")).unwrap())
         }
         ("fix", 3) => request.read("private/key"),
+        ("fix", 4) => request.create("link/created", "text"),
         _ => diligent(&SHELL, request),
     });
     rig.git(&["checkout", "-q", "main"]);
+    std::os::unix::fs::symlink(rig.root.join("tmp"), rig.repo.join("link")).unwrap();
     rig.write("private/key", "the combination").commit("Add a key");
     rig.git(&["rebase", "-q", "main", "feat"]);
     rig.opencode_config(json!({"permission": {"read": {"private/*": "deny"}}}));
@@ -88,4 +91,5 @@ fn the_users_limits_and_a_check_with_shell_syntax_apply(cli: Cli) {
     let results = conversation(&rig.mock.requests(), "fix").tool_results();
     assert!(results[2].contains("all passed"), "{results:#?}");
     assert!(!results[3].contains("the combination"), "{results:#?}");
+    assert!(!rig.root.join("tmp/created").exists(), "{results:#?}");
 }

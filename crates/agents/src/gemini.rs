@@ -104,16 +104,24 @@ impl Adapter for Gemini {
 
     fn probe(&self, prober: &Prober) -> Probe {
         let Prober { agent, env, .. } = prober;
-        let mut probe = Probe { model: Some(default_model(env)), ..Probe::default() };
+        let mut probe = Probe::default();
         probe.check_version_alone(&CLI, prober.start(&["--version"]).wait());
         probe.warn_of_unread_project_files(agent);
         if let Err(problem) = agent.require_own_variables(&[TRUST_VARIABLE]) {
             probe.fail(problem);
         }
-        let has_file = |name| home(env).is_some_and(|home| home.join(name).exists());
+        let settings = settings(env).inspect_err(|error| {
+            probe.warnings.push(format!(
+                "rlctl cannot read gemini's settings.json, as with comments in it ({error}), so it \
+                 does not use the model there; set `model` under [agents.{}]",
+                agent.name
+            ));
+        });
+        let may_have_login = home(env).is_some_and(|home| home.join(".env").exists())
+            || settings.map_or(true, |own| own["security"]["auth"]["selectedType"].is_string());
         if ["GEMINI_API_KEY", "GOOGLE_API_KEY"].iter().any(|key| env::var(env, key).is_some()) {
             probe.login = Login::ApiKey;
-        } else if !has_file("settings.json") && !has_file(".env") {
+        } else if !may_have_login {
             let hint = format!("{}, or export GEMINI_API_KEY", CLI.login_hint());
             probe.logged_out(format!("{} is not logged in", agent.name), hint);
         }
@@ -123,6 +131,10 @@ impl Adapter for Gemini {
     fn cli(&self) -> Option<&'static Cli> {
         Some(&CLI)
     }
+
+    fn default_model(&self, _: &Agent, env: &Env) -> Option<String> {
+        Some(default_model(env))
+    }
 }
 
 /// The `.gemini` folder.
@@ -131,10 +143,15 @@ fn home(env: &Env) -> Option<PathBuf> {
     Some(PathBuf::from(above).join(".gemini"))
 }
 
+/// Null if the user has none.
+fn settings(env: &Env) -> serde_json::Result<Value> {
+    let text = home(env).and_then(|home| std::fs::read(home.join("settings.json")).ok());
+    text.map_or(Ok(Value::Null), |text| serde_json::from_slice(&text))
+}
+
 /// The user's model, unless that is `auto`, which makes calls whose tokens it does not report.
 fn default_model(env: &Env) -> String {
-    let text = home(env).and_then(|home| std::fs::read(home.join("settings.json")).ok());
-    let settings: Value = serde_json::from_slice(&text.unwrap_or_default()).unwrap_or_default();
+    let settings = settings(env).unwrap_or_default();
     let own = env::var(env, "GEMINI_MODEL").or(settings["model"]["name"].as_str());
     own.filter(|model| !model.starts_with("auto")).unwrap_or(DEFAULT_MODEL).into()
 }

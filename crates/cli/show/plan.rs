@@ -167,7 +167,9 @@ fn assignment(page: &mut Page, summary: &Loop) {
 /// `codex: review; claude: triage, fix`.
 pub fn agents(seats: &BTreeMap<String, Vec<Seat>>) -> String {
     let mut roles: Vec<_> = seats.iter().collect();
-    roles.sort_by_key(|(role, _)| ROLES.iter().position(|known| known == role));
+    roles.sort_by_key(|(role, _)| {
+        ROLES.iter().position(|known| known == role).unwrap_or(ROLES.len())
+    });
     let mut groups: Vec<(&Seat, Vec<&str>)> = Vec::new();
     for (role, seats) in roles {
         for seat in seats {

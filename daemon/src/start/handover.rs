@@ -213,7 +213,9 @@ impl PendingLoop {
         };
         let is_same_review = match &old.kind_settings {
             KindSettings::Fix(_) => {
-                reviewers == old.seats(Role::Review) && new.settings.policy == old.settings.policy
+                reviewers == old.seats(Role::Review)
+                    && new.backups.get(&Role::Review) == old.backups.get(&Role::Review)
+                    && new.settings.policy == old.settings.policy
             }
             // A one-shot review has another default threshold, so its findings are judged anew.
             KindSettings::Review(request) => {

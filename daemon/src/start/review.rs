@@ -99,14 +99,17 @@ fn routes(roles: &RoleAssignments) -> Result<Vec<Route>> {
     for seat in roles.seats.values().flatten() {
         // Refuse a model alias: the result must name the exact model, and an alias can point to
         // another one later.
-        if let Some(model) = seat.model.as_deref().filter(|model| Cli::is_model_alias(model)) {
+        // A CLI that needs a named model has no default to use in its place.
+        let kind = roles.agents[&seat.agent].kind;
+        let is_alias = |model: &&str| Cli::is_model_alias(model) && !kind.needs_named_model();
+        if let Some(model) = seat.model.as_deref().filter(is_alias) {
             let hint = "name an exact model with `--model`, or none for the agent's default";
             return Err(Error::invalid(format!(
                 "{model:?} is an alias, which can point to different models over time"
             ))
             .hint(hint));
         }
-        let efforts = roles.agents[&seat.agent].kind.efforts();
+        let efforts = kind.efforts();
         if let Some(effort) = seat.effort.as_deref().filter(|effort| !efforts.contains(effort)) {
             return Err(Error::invalid(format!("there is no reasoning effort {effort:?}"))
                 .hint(format!("use one of {}", efforts.join(", "))));

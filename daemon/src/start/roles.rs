@@ -28,7 +28,8 @@ pub struct RoleAssignments {
 impl RoleAssignments {
     /// The roles that a fix loop needs.
     pub fn fix_roles(settings: &Settings, mode: Mode) -> Vec<Role> {
-        let verifies = settings.verify != RoleSettings::default();
+        let verifies =
+            RoleSettings { backup: None, ..settings.verify.clone() } != RoleSettings::default();
         [vec![Role::Review, Role::Triage], mode.fix_roles(verifies)].concat()
     }
 
@@ -70,11 +71,11 @@ impl RoleAssignments {
         let mut ready = built_in(true);
         ready.retain(|name| is_ready(&probes, name));
         if needs_default && ready.is_empty() && only_custom_agent(settings).is_none() {
-            let mut unprobed = built_in(false);
-            unprobed.retain(|name| !probes.contains_key(name));
-            probes.extend(probe_all(settings, &unprobed, &request.env, &project));
+            let (named, others): (Vec<_>, Vec<_>) =
+                built_in(false).into_iter().partition(|name| probes.contains_key(name));
+            probes.extend(probe_all(settings, &others, &request.env, &project));
             // One of them does everything, since the user may have chosen it to keep their code local.
-            ready.extend(built_in(false).into_iter().find(|name| is_ready(&probes, name)));
+            ready.extend(named.into_iter().chain(others).find(|name| is_ready(&probes, name)));
         }
 
         // The reviewer differs from the author where possible, since a model is lenient with its
@@ -121,15 +122,24 @@ impl RoleAssignments {
                 let probe = probe.given_model(seat.model.as_deref());
                 chosen.add_agent(agent(settings, &seat.agent), probe, is_one_shot)?;
             }
+            if let Some(name) = backup.as_ref().map(|seat| &seat.agent)
+                && seats.iter().any(|seat| seat.agent == *name)
+            {
+                chosen.warnings.push(format!(
+                    "{name} both fills the {role} role and is its backup, so it cannot stand in for itself"
+                ));
+            }
             chosen.backups.extend(backup.map(|seat| (role, seat)));
             chosen.seats.insert(role, seats);
         }
         Ok(chosen)
     }
 
-    /// The chosen agents, by role name.
+    /// The chosen agents, by role name. A backup is under a name such as `fix backup`.
     pub fn by_name(&self) -> BTreeMap<String, Vec<Seat>> {
-        self.seats.iter().map(|(role, seats)| (role.to_string(), seats.clone())).collect()
+        let usual = self.seats.iter().map(|(role, seats)| (role.to_string(), seats.clone()));
+        let backup = |(role, seat): (&Role, &Seat)| (format!("{role} backup"), vec![seat.clone()]);
+        usual.chain(self.backups.iter().map(backup)).collect()
     }
 
     fn add_agent(&mut self, agent: Agent, probe: Probe, is_one_shot: bool) -> Result<()> {

@@ -19,7 +19,7 @@ pub(super) fn respond(reply: &Reply, usage: Usage, number: usize) -> Response {
         Reply::Invalid(message) => return error(400, message),
         Reply::TooLong => return error(400, "This model's maximum context length is 8192 tokens"),
         Reply::UsageLimit(end) => {
-            return error(429, "Made up.")
+            return error(429, "Rate limit reached.")
                 .header("retry-after", end - Timestamp::now().as_second());
         }
         Reply::Stall => return Response::events(&[]),

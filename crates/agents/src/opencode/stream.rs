@@ -22,6 +22,10 @@ use crate::{Progress, Report};
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(45);
 /// What it logs when a request fails.
 const FAILED_REQUEST: &str = r#"message="stream error""#;
+/// The log has the provider's message, and not its status. After any other error, the silence may be
+/// that of a slow model.
+const LIMIT_WORDS: [&str; 6] =
+    ["rate limit", "rate_limit", "usage limit", "quota", "too many requests", "exhausted"];
 const LOG_TAIL_BYTES: u64 = 64 << 10;
 /// How a tool's error starts if a permission rule has refused the call.
 const REFUSAL: &str = "The user has specified a rule";
@@ -134,7 +138,7 @@ impl Events {
             (None, Some("stop")) => validate_last_message(role, &self.message),
             _ if self.waits_on_provider() => Err(Failure::new(
                 FailureKind::UsageLimit { resets_at: None },
-                "opencode's provider has refused a request, and asks it to wait",
+                "opencode's provider has a rate limit, and asks it to wait",
             )),
             (None, None | Some("tool-calls")) => Err(exit.missing_result()),
             (None, Some(reason)) => Err(cut_off(reason)),
@@ -158,7 +162,9 @@ fn is_silent_since_failure(dir: &RunDir) -> io::Result<bool> {
     let mut tail = Vec::new();
     log.read_to_end(&mut tail)?;
     let tail = String::from_utf8_lossy(&tail);
-    Ok(tail.lines().next_back().is_some_and(|line| line.contains(FAILED_REQUEST)))
+    let last_line = tail.lines().next_back().unwrap_or_default().to_lowercase();
+    let (_, error) = last_line.split_once(FAILED_REQUEST).unwrap_or_default();
+    Ok(LIMIT_WORDS.iter().any(|words| error.contains(words)))
 }
 
 fn classify(error: &Value) -> Failure {
