@@ -75,5 +75,6 @@ pub enum Command {
     Man(man::Args),
     Gate(gate::Args),
     Mcp(mcp::Args),
+    Lsp(lsp::Args),
     Rpc(rpc::Args),
 }

@@ -10,6 +10,7 @@ mod flags;
 mod follow;
 mod help;
 mod last_seen;
+mod lsp;
 mod mcp;
 mod prompt;
 mod remote;

@@ -39,6 +39,7 @@ fn reach(command: &Command) -> Location {
             Local("`daemon run` is the daemon itself")
         }
         Command::Demo(_) => Local("`demo` has a repository and a daemon of its own"),
+        Command::Lsp(_) => Local("`lsp` serves the files of the machine that it runs on"),
         Command::Mcp(_) => Local("`mcp` serves the worktrees of the machine that it runs on"),
         Command::Rpc(_) => Local("`rpc` is the far end of a connection"),
         Command::Completions(_) | Command::Man(_) => Local("the manual needs no daemon"),

@@ -19,6 +19,7 @@ mod forecast;
 mod gate;
 mod hooks;
 mod ledger;
+mod lsp;
 mod mcp;
 mod modes;
 mod never_ending;

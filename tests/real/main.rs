@@ -22,6 +22,7 @@ mod confinement;
 mod conventions;
 mod conversations;
 mod cost;
+mod editors;
 mod failures;
 mod fix_loop;
 mod graphql;

@@ -20,6 +20,7 @@ pub mod gate;
 pub mod gc;
 pub mod init;
 pub mod logs;
+pub mod lsp;
 pub mod man;
 pub mod mcp;
 pub mod pause;
@@ -91,6 +92,7 @@ async fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Demo(args) => return demo::run(session, args).await,
         Command::Doctor(_) => return doctor::run(session).await,
         Command::Gate(args) => return gate::run(session, args).await,
+        Command::Lsp(_) => return lsp::run(session).await,
         Command::Mcp(_) => return mcp::run(session).await,
         Command::Rpc(args) => return rpc::run(session, args).await,
         // These have no exit codes of their own.

@@ -21,6 +21,6 @@ pub use rounds::history;
 pub use stats::stats;
 pub use words::leaves_branch_unreviewed;
 pub use words::{
-    bar, coloured, cost, count, decision, dollars, duration, folder, job, name, place, run_name,
-    short, subject, work,
+    bar, coloured, cost, count, decision, dollars, duration, folder, is_pass, job, name, place,
+    run_name, short, subject, work,
 };

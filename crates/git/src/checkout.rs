@@ -52,6 +52,11 @@ impl Checkout {
         self.workdir.is_none()
     }
 
+    /// The folder that holds this worktree's `HEAD`.
+    pub fn git_dir(&self) -> &Path {
+        self.workdir.as_ref().map_or(self.repo.common_dir(), |workdir| &workdir.git_dir)
+    }
+
     /// [`Self::head`], or [`Error::NoCommits`].
     pub fn require_head(&self) -> Result<&Sha> {
         self.head.as_ref().ok_or(Error::NoCommits)

@@ -21,12 +21,12 @@ fn a_loop_is_started_followed_applied_and_undone() {
     let page = editor.lua("text('rlctl://status')");
     assert!(page.as_str().unwrap().contains("F1 fixed: BUG alpha\n  high, app.txt:2"), "{page}");
     let pending = ["app.txt:2 INFO F1 BUG alpha (high, fix not applied)\nBUG alpha"];
-    assert_eq!(editor.lua("diagnostics()"), json!(pending));
+    editor.awaits("diagnostics()", json!(pending));
 
     // The buffer is hidden by now.
     editor.run("only | Rlctl apply").says("applied 1 fix").shows("rlctl: converged, $0.06");
     assert_eq!(editor.lua("text('app.txt')"), "start\nok alpha");
-    assert_eq!(editor.lua("{ #diagnostics(), #messages, vim.o.autoread }"), json!([0, 1, false]));
+    editor.awaits("{ #diagnostics(), #messages, vim.o.autoread }", json!([0, 1, false]));
     editor.run("Rlctl apply 1").says("nothing changed");
 
     editor.run("Rlctl undo").says("took back 1 fix").awaits("diagnostics()", pending);

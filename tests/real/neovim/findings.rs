@@ -41,7 +41,7 @@ fn findings_are_listed_by_weight_and_marked_in_files_opened_later() {
         "app.txt:1 N F1 Naming (low, suggestion)",
     ];
     assert_eq!(editor.lua("quickfix()"), json!(expected));
-    editor.run("cc 2");
+    editor.run("cc 2").awaits("#vim.diagnostic.get(0)", 1);
     assert_eq!(editor.lua("{ vim.fn.line('.'), vim.diagnostic.get(0)[1].code }"), json!([2, "F3"]));
     assert_eq!(editor.run("colder").lua("quickfix()"), json!([":0  mine"]));
 }
@@ -51,7 +51,7 @@ fn a_finding_is_dismissed_by_name_at_the_cursor_or_from_the_list() {
     let world = World::with_change("BUG alpha\nBUG beta\nBUG gamma\n");
     world.run(&["--no-fix"]);
     let mut editor = Editor::open(&world);
-    editor.run("Rlctl findings").awaits("#quickfix()", 3);
+    editor.run("Rlctl findings").awaits("#quickfix() + #diagnostics()", 6);
     assert_eq!(
         editor.lua("vim.fn.getcompletion('Rlctl dismiss F', 'cmdline')"),
         json!(["F1", "F2", "F3"])
@@ -92,8 +92,8 @@ fn an_agents_text_stays_text() {
     let mut editor = Editor::open(&world);
     editor.run("set modeline modelines=99 | Rlctl findings").awaits("vim.bo.buftype", "quickfix");
     let shown = "50%{execute('let g:ran=1')} red next é (high, unresolved)";
-    let marked = format!("app.txt:2 ERROR F1 {shown}\none]0;x\ntwo\n vim: set shiftwidth=3:");
-    assert_eq!(editor.lua("diagnostics()"), json!([marked]));
+    let marked = format!("app.txt:2 ERROR F1 {shown}\none\ntwo\n vim: set shiftwidth=3:");
+    editor.awaits("diagnostics()", json!([marked]));
     assert_eq!(editor.lua("vim.fn.getqflist()[1].text"), format!("F1 {shown}"));
 
     editor.run("Rlctl status").awaits("vim.bo.filetype", "rlctl").run("doautocmd BufEnter");
@@ -126,12 +126,22 @@ fn only_a_file_inside_the_checkout_is_a_place_to_jump_to() {
     editor.run("Rlctl findings").awaits("#quickfix()", findings.len());
     for (index, name) in odd.iter().enumerate() {
         editor.run(&format!("cc {}", index + 1));
-        let here =
-            editor.lua("{ vim.fn.expand('%:.'), vim.fn.getline(1), #vim.diagnostic.get(0) }");
-        assert_eq!(here, json!([name, "one", 1]));
+        let here = "{ vim.fn.expand('%:.'), vim.fn.getline(1), #vim.diagnostic.get(0) }";
+        editor.awaits(here, json!([name, "one", 1]));
     }
     let buffers = column(&editor.lua("vim.fn.getqflist()"), "bufnr");
     assert_eq!(buffers[odd.len()..], ["0"; 6]);
     assert_eq!(editor.lua("quickfix()[7]"), ":0 E F7 n6 (high, unresolved) in ../outside.txt:1");
     assert!(!world.repo.join("ran").exists());
+}
+
+#[test]
+fn a_mark_and_its_entry_in_the_list_follow_an_unsaved_edit() {
+    let world = World::new();
+    world.run(&["--no-fix"]);
+    let mut editor = Editor::open(&world);
+    editor.run("Rlctl findings").awaits("#quickfix() + #diagnostics()", 2);
+    editor.run("cclose | call append(0, ['a', 'b'])");
+    let lines = "{ vim.diagnostic.get(0)[1].lnum + 1, require('rlctl').loop().findings[1].line }";
+    editor.awaits(lines, json!([4, 4])).awaits("vim.fn.getqflist()[1].lnum", 4);
 }

@@ -211,7 +211,7 @@ fn a_fix_is_dropped_by_name_or_at_the_cursor() {
     world.write("more.txt", "BUG beta\n").write("other.txt", "BUG gamma\n").commit("Add more");
     world.run(&[]);
     let mut editor = Editor::open(&world);
-    editor.awaits("#diagnostics()", 1);
+    editor.awaits("#diagnostics()", 3);
 
     editor.run("call cursor(2, 1) | Rlctl drop").says("Loop 1 on feat: dropped the fix of F1.");
     world.finish("1");

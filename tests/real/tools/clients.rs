@@ -7,16 +7,38 @@ use serde_json::Value;
 
 use super::{cached, npm_install, run};
 
-const NEOVIM: &str = "nvim=0.12.2";
-
 pub fn neovim() -> PathBuf {
+    conda_prefix("nvim=0.12.2").join("bin/nvim")
+}
+
+/// The folder that holds its `bin`.
+pub fn helix() -> PathBuf {
+    conda_prefix("helix=25.07.1")
+}
+
+/// The folder that holds its `bin`.
+pub fn code_server() -> PathBuf {
+    conda_prefix("code-server=4.114.0")
+}
+
+/// Packages the extension, and returns its folder.
+pub fn vscode_extension() -> PathBuf {
+    let folder = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/client/plugins/vscode"));
+    let install =
+        ["install", "--include=dev", "--include=optional", "--ignore-scripts", "--no-audit"];
+    run(Command::new("npm").args(install).current_dir(&folder));
+    run(Command::new("npm").args(["run", "package"]).current_dir(&folder));
+    folder
+}
+
+fn conda_prefix(package: &str) -> PathBuf {
     // A conda prefix holds its own path, so a copy of `target/` needs its own.
     let place = rlctl_protocol::review::sha256(env!("CARGO_TARGET_TMPDIR").as_bytes());
-    let folder = cached(&format!("{NEOVIM} {}", &place[..8]), |folder| {
-        let args = ["create", "-qy", "--override-channels", "-c", "conda-forge", NEOVIM, "-p"];
+    let folder = cached(&format!("{package} {}", &place[..8]), |folder| {
+        let args = ["create", "-qy", "--override-channels", "-c", "conda-forge", package, "-p"];
         run(Command::new("micromamba").args(args).arg(folder.join("prefix")));
     });
-    folder.join("prefix/bin/nvim")
+    folder.join("prefix")
 }
 
 /// A `node_modules` with the version of `vscode-jsonrpc` that the example names.

@@ -3,7 +3,6 @@
 local checkout = require("rlctl.checkout")
 local daemon = require("rlctl.daemon")
 local env = require("rlctl.env")
-local patch = require("rlctl.patch")
 local task = require("rlctl.task")
 local watch = require("rlctl.watch")
 
@@ -28,7 +27,7 @@ local read_at = {} ---@type table<integer, integer>
 --- The `seq` at which each loop was last known to be going.
 local going_at = {} ---@type table<integer, integer>
 
-local unapplied = { patch = {} } ---@type { span?: string, patch: rlctl.Patch }
+local placed = { findings = {} } ---@type rlctl.ServerStatus
 
 ---@param state string
 ---@return boolean
@@ -60,32 +59,26 @@ local function list(kinds)
   return daemon.call("loop.list", { cwd = M.root, here = true, kinds = kinds, env = env.current() }).loops
 end
 
---- With the findings' lines as they are in the user's files.
----@async
----@param id integer
----@return rlctl.Result
-local function result(id)
-  local loop = daemon.call("loop.result", { id = id }) ---@type rlctl.Result
-  if loop.applied or not loop.changed or #loop.findings == 0 then
-    return loop
-  end
-  local span = ("%s..%s"):format(loop.start, loop.head)
-  if unapplied.span ~= span then
-    local diff = task.try(daemon.call, "loop.diff", { id = id, env = env.current() })
-    unapplied = { span = diff and span, patch = patch.parse(diff and diff.diff or "") }
-  end
-  for _, finding in ipairs(loop.findings) do
-    finding.line = finding.line
-      and patch.line_before(unapplied.patch[finding.file] or {}, finding.line)
-  end
-  return loop
-end
-
+--- Shows the loop, with the findings' lines as they are in the user's files.
 ---@param loop? rlctl.Result
 local function show(loop)
+  local lines = {} ---@type table<string, integer?>
+  for _, finding in ipairs(loop and placed.loop == loop.id and placed.findings or {}) do
+    lines[finding.id] = tonumber(finding.line)
+  end
+  for _, finding in ipairs(loop and loop.findings or {}) do
+    finding.line = finding.line and lines[finding.id] or finding.line
+  end
   local before = M.loop
   M.loop = loop
   observer.changed(before)
+end
+
+--- Takes the lines at which the language server has placed the findings.
+---@param status rlctl.ServerStatus
+function M.place_findings(status)
+  placed = status
+  show(M.loop)
 end
 
 ---@param loop rlctl.Loop
@@ -136,7 +129,7 @@ local function read()
     is_ours[loop.id] = true
   end
   local first = foremost(loops)
-  show(first and result(first.id))
+  show(first and daemon.call("loop.result", { id = first.id }))
   for _, loop in ipairs(loops) do
     note_state(loop)
   end

@@ -5,6 +5,7 @@ local checkout = require("rlctl.checkout")
 local daemon = require("rlctl.daemon")
 local findings = require("rlctl.findings")
 local page = require("rlctl.page")
+local server = require("rlctl.server")
 local text = require("rlctl.text")
 local words = require("rlctl.words")
 
@@ -19,6 +20,13 @@ local function applied_head(loop)
   return loop and loop.applied and loop.head or nil
 end
 
+--- The server starts only once there is a finding to mark.
+local function mark_findings()
+  if branch.loop and #branch.loop.findings > 0 then
+    server.attach(branch.root, branch.place_findings)
+  end
+end
+
 ---@param before? rlctl.Result
 local function changed(before)
   local loop = branch.loop
@@ -31,6 +39,7 @@ local function changed(before)
   if loop and applied_head(loop) ~= applied_head(before) then
     checkout.reload(branch.root)
   end
+  mark_findings()
   findings.update(branch.root, loop)
   page.update(loop, is_lost)
   vim.schedule(function()
@@ -75,11 +84,7 @@ function M.attach()
   })
   vim.api.nvim_create_autocmd({ "BufReadPost", "BufFilePost" }, {
     group = group,
-    callback = function(event)
-      if branch.loop then
-        findings.publish(branch.root, event.buf)
-      end
-    end,
+    callback = vim.schedule_wrap(mark_findings),
   })
 end
 

@@ -1,11 +1,10 @@
--- Findings as diagnostics and in the quickfix list.
+-- Findings in the quickfix list.
 
 local checkout = require("rlctl.checkout")
 local text = require("rlctl.text")
 
 local M = {}
 
-local namespace = vim.api.nvim_create_namespace("rlctl")
 local LEVEL = vim.diagnostic.severity
 local QUICKFIX_TYPES = { "E", "W", "I", "N" }
 local FIXED_BY_LOOP = { fixed = true, fixed_indirectly = true }
@@ -20,7 +19,6 @@ local title = "rlctl"
 local list_id ---@type integer?
 
 -- What was last handed over. To hand it over again would move it back from where edits took it.
-local published = {} ---@type table<integer, vim.Diagnostic.Set[]>
 local listed ---@type table?
 
 --- Nil for a finding that no longer concerns the user's code, or whose loop was discarded.
@@ -62,39 +60,6 @@ end
 ---@return integer
 local function line_of(mark)
   return math.min(math.max(mark.finding.line or 1, 1), 2 ^ 31 - 1)
-end
-
----@param root string
----@param reread? integer A buffer that was just read from its file.
-function M.publish(root, reread)
-  local buffers = checkout.buffers(root)
-  for buffer in pairs(published) do
-    if not buffers[buffer] or buffer == reread then
-      published[buffer] = nil
-      if vim.api.nvim_buf_is_valid(buffer) then
-        vim.diagnostic.reset(namespace, buffer)
-      end
-    end
-  end
-  for buffer, path in pairs(buffers) do
-    local diagnostics = {} ---@type vim.Diagnostic.Set[]
-    for _, mark in ipairs(marks) do
-      if mark.path == path then
-        table.insert(diagnostics, {
-          lnum = math.min(line_of(mark), vim.api.nvim_buf_line_count(buffer)) - 1,
-          col = 0,
-          severity = mark.level,
-          message = headline(mark.finding) .. "\n" .. text.plain(mark.finding.body),
-          source = "rlctl",
-          code = mark.finding.id,
-        })
-      end
-    end
-    if not vim.deep_equal(diagnostics, published[buffer] or {}) then
-      published[buffer] = vim.deepcopy(diagnostics)
-      vim.diagnostic.set(namespace, buffer, diagnostics)
-    end
-  end
 end
 
 ---@param mark rlctl.Mark
@@ -149,7 +114,6 @@ function M.update(root, loop)
       end
     end
   end
-  M.publish(root)
   fill_list()
 end
 
@@ -180,9 +144,13 @@ function M.under_cursor()
     local data = (vim.fn.getqflist()[line] or {}).user_data
     return { type(data) == "table" and data.rlctl or nil }
   end
-  return vim.tbl_map(function(diagnostic)
-    return diagnostic.code
-  end, vim.diagnostic.get(0, { namespace = namespace, lnum = line - 1 }))
+  local ids = {} ---@type string[]
+  for _, diagnostic in ipairs(vim.diagnostic.get(0, { lnum = line - 1 })) do
+    if diagnostic.source == "rlctl" then
+      table.insert(ids, tostring(diagnostic.code))
+    end
+  end
+  return ids
 end
 
 return M
