@@ -53,7 +53,12 @@ fn each_pause_and_end_is_told_once_as_data() {
 fn a_crash_neither_repeats_a_hook_nor_hides_its_failure_and_nothing_stays_behind() {
     let world = World::with_change("fine\n");
     let (child, hold) = (world.hold("child"), world.hold("hook"));
-    with_hooks(&world, &format!("cat >> heard; setsid {child} & {hold}; echo no chat; exit 3"), "");
+    let setsid = if cfg!(target_os = "linux") { "setsid" } else { "" };
+    with_hooks(
+        &world,
+        &format!("cat >> heard; {setsid} {child} & {hold}; echo no chat; exit 3"),
+        "",
+    );
     let id = world.start(&[]);
     let child = world.held("child", 1)[0];
     world.rlctl(&["wait", &id]).exits(0);

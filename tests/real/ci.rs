@@ -28,6 +28,14 @@ fn actionlint_passes_the_workflow_with_its_action() {
 }
 
 #[test]
+fn actionlint_passes_the_projects_own_workflows() {
+    let world = World::new();
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/.github/workflows");
+    let files = ["test.yml", "release.yml"].map(|name| format!("{folder}/{name}"));
+    Ran::of(world.command(tools::actionlint()).args(files)).exits(0);
+}
+
+#[test]
 fn the_action_pushes_a_fix_and_then_skips_its_own_commit() {
     let mut world = World::new();
     let mock = Mock::new([Pull::new("team/shop", "feat")]);

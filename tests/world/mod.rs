@@ -18,7 +18,6 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 pub use outcome::Ran;
-use rustix::fs::{StatVfsMountFlags, statvfs};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -269,7 +268,10 @@ impl Drop for World {
 
 /// Where a test keeps its files. The tests create and delete many small files, which is faster in
 /// memory. In a container, `/dev/shm` is often too small, or forbids running programs.
+#[cfg(target_os = "linux")]
 fn scratch_folder() -> PathBuf {
+    use rustix::fs::{StatVfsMountFlags, statvfs};
+
     const MEMORY: &str = "/dev/shm";
     const BYTES_NEEDED: u64 = 2 << 30;
 
@@ -282,6 +284,11 @@ fn scratch_folder() -> PathBuf {
     } else {
         std::env::temp_dir()
     }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn scratch_folder() -> PathBuf {
+    std::env::temp_dir()
 }
 
 /// Polls until `probe` has a value. The deadline only turns a hang into a failure.

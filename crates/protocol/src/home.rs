@@ -83,7 +83,12 @@ impl Home {
 
     /// Whether the process at the other end of `socket` belongs to this user.
     pub fn trusts(socket: &tokio::net::UnixStream) -> bool {
-        socket.peer_cred().is_ok_and(|peer| peer.uid() == Uid::effective().as_raw())
+        // On macOS, `peer_cred` also asks for the peer's process id, which can fail.
+        #[cfg(target_os = "macos")]
+        let peer = nix::unistd::getpeereid(socket).map(|(user, _)| user);
+        #[cfg(not(target_os = "macos"))]
+        let peer = socket.peer_cred().map(|peer| Uid::from_raw(peer.uid()));
+        peer.is_ok_and(|user| user == Uid::effective())
     }
 }
 

@@ -25,7 +25,7 @@ impl Store {
         // FULL, because a step's key must be on disk before the step starts. If a power cut undid
         // that commit, the key would be reused for another step and adopt the old run's result.
         db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
         )?;
         for (version, migration) in (found + 1..).zip(missing) {
             let transaction = db.transaction()?;

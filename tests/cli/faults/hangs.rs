@@ -6,6 +6,7 @@ use super::scene::{assert_converged, await_death, flawless, runs};
 use crate::world::{column, is_alive, until};
 
 /// Leaves a grandchild in a session of its own that ignores TERM and has cleared its environment.
+#[cfg(target_os = "linux")]
 const ESCAPEE: &str = r#"
     (setsid env -i /bin/sh -c 'trap "" TERM; echo $$ >>"$0"; exec "$1" 300' \
         "$here/escapees" "$(command -v sleep)" &)

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{has, lacks, text, world};
-use crate::world::{column, exit};
+use crate::world::column;
 
 #[test]
 fn what_no_reviewer_can_be_shown_is_named() {
@@ -93,5 +93,9 @@ fn a_file_name_may_be_latin_1_but_the_branchs_may_not() {
     assert_eq!(world.sh("cat caf*; git status -s"), "new");
 
     world.sh(r#"git branch -m "$(printf 'caf\351')""#);
-    world.rlctl(&["start"]).exits(exit::BAD_INPUT).says("is not UTF-8").says("git branch -m");
+    world
+        .rlctl(&["start"])
+        .exits(crate::world::exit::BAD_INPUT)
+        .says("is not UTF-8")
+        .says("git branch -m");
 }

@@ -130,6 +130,7 @@ fn a_shared_core_worktree_leads_no_run_to_the_users_files() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs a disk that tells the cases apart")]
 fn names_that_differ_only_in_case_are_reported_before_any_spend() {
     let world = world("echo a >Notes.md; echo b >notes.md; save Notes");
     assert_eq!(world.plan(&[])["warnings"], serde_json::json!([]));

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::num::NonZeroU16;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::process::Child;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
@@ -36,8 +37,17 @@ impl Tty {
             (pty.slave.try_clone().unwrap(), File::from(pty.master.try_clone().unwrap()));
         drop(pty);
         let end = || slave.try_clone().unwrap();
-        let mut command = world.command("setsid");
-        command.args(["--ctty", RLCTL, "ui"]).env("TERM", "xterm-256color");
+        let mut command = world.command(RLCTL);
+        command.arg("ui").env("TERM", "xterm-256color");
+        let take_terminal = || {
+            rustix::process::setsid()?;
+            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+        };
+        #[expect(unsafe_code, reason = "`Command` has no safe way to set a controlling terminal")]
+        // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(take_terminal);
+        }
         let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
 
         let parser = vt100::Parser::new(size(rows), size(columns), 0);

@@ -146,6 +146,9 @@ WantedBy=default.target
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>AbandonProcessGroup</key><true/>
+  <!-- Otherwise launchd slows the runs down, and allows only 256 open files. -->
+  <key>ProcessType</key><string>Interactive</string>
+  <key>SoftResourceLimits</key><dict><key>NumberOfFiles</key><integer>10240</integer></dict>
 </dict>
 </plist>
 "#

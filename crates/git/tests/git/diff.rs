@@ -1,5 +1,3 @@
-use std::fs;
-
 use rlctl_engine::LeftOutReason;
 use rlctl_engine::{ChangeKind, Hunk, Lines};
 use rlctl_git::{Diff, DiffOptions, Error};
@@ -99,7 +97,7 @@ line'; echo 'diff --git a/x b/x' > 'x b"'; printf '\0\377' > bin; rm a; ln -s bi
     let to = s.sha("HEAD");
     let patch = s.repo().patch(&from, &to, usize::MAX).unwrap();
     assert_fails!(s.repo().patch(&from, &to, patch.len() - 1), Error::TooLarge { .. });
-    fs::write(s.path("patch"), patch).unwrap();
+    std::fs::write(s.path("patch"), patch).unwrap();
     s.sh("git checkout -q HEAD~; git apply --index ~/patch; git diff --cached --exit-code main");
 }
 

@@ -12,7 +12,8 @@ use crate::fixture::{Run, UnrelatedProcess, finish, finished, wait_until};
 tests![
     nothing_survives_a_normal_end,
     nothing_survives_a_cancel,
-    nothing_survives_a_timeout,
+    nothing_survives_a_timeout;
+    only on Linux:
     nothing_survives_a_fork_loop,
     nothing_survives_by_changing_its_pid,
     nothing_hides_behind_an_odd_name,
@@ -22,13 +23,24 @@ tests![
 
 /// Starts a plain child and three that a signal to the process group would miss. All of them
 /// hold the run's stdout open.
+#[cfg(target_os = "linux")]
 const START_CHILDREN: &str = r#"
     witness
     sh -c "$STAY" plain &
-    setsid sh -c "$STAY" session &
-    (setsid sh -c "$STAY" orphan &)
-    (env -i setsid sh -c "$STUBBORN" stubborn &)
+    "$TESTS" as-setsid sh -c "$STAY" session &
+    ("$TESTS" as-setsid sh -c "$STAY" orphan &)
+    (env -i "$TESTS" as-setsid sh -c "$STUBBORN" stubborn &)
     await plain session orphan stubborn
+    ready
+"#;
+
+/// An orphan that has left the run's session cannot be found here.
+#[cfg(not(target_os = "linux"))]
+const START_CHILDREN: &str = r#"
+    witness
+    sh -c "$STAY" plain &
+    (env -i sh -c "$STUBBORN" stubborn &)
+    await plain stubborn
     ready
 "#;
 
@@ -70,7 +82,8 @@ fn nothing_survives_a_timeout() {
 
 fn nothing_survives_a_fork_loop() {
     let run = Run::new(
-        "witness; trap '' TERM; ready; for _ in $(seq 500); do setsid sleep 60 & sleep 0.005; done",
+        r#"witness; trap '' TERM; ready
+        for _ in $(seq 500); do "$TESTS" as-setsid sleep 60 & sleep 0.005; done"#,
     );
     let launched = run.launch_until_ready();
     run.dir.stop(StopReason::Requested).unwrap();
@@ -82,7 +95,7 @@ fn nothing_survives_by_changing_its_pid() {
     let run = Run::new(
         r#"witness; trap '' TERM
         export HOP='[ $0 -gt 0 ] || exec touch exhausted; sh -c "$HOP" $(($0 - 1)) &'
-        setsid sh -c "$HOP" 20000"#,
+        "$TESTS" as-setsid sh -c "$HOP" 20000"#,
     );
     run.complete();
     assert!(!run.has_survivors());
@@ -92,7 +105,7 @@ fn nothing_survives_by_changing_its_pid() {
 fn nothing_hides_behind_an_odd_name() {
     let run = Run::new(
         r#"witness
-        setsid sh -c 'printf ") Z 1 \377" > /proc/$$/comm; echo $$ > odd; sleep 60; touch slept' &
+        "$TESTS" as-setsid sh -c 'printf ") Z 1 \377" > /proc/$$/comm; echo $$ > odd; sleep 60; touch slept' &
         await odd"#,
     );
     run.complete();
@@ -101,7 +114,7 @@ fn nothing_hides_behind_an_odd_name() {
 
 fn descendants_get_term_before_kill() {
     let run = Run::new(
-        r#"setsid sh -c 'trap "echo tidied; exit" TERM; sleep 60 & echo $$ > child; wait' &
+        r#""$TESTS" as-setsid sh -c 'trap "echo tidied; exit" TERM; sleep 60 & echo $$ > child; wait' &
         await child"#,
     );
     run.complete();

@@ -20,11 +20,12 @@ tests![
     the_deadline_outlives_the_launcher,
     a_launcher_killed_at_any_instant_neither_loses_nor_repeats_the_run,
     a_shim_killed_at_any_instant_never_hides_a_start,
-    leftovers_of_a_killed_shim_are_ended,
-    leftovers_are_found_without_the_program,
     a_reused_pid_is_left_alone,
     a_run_from_another_boot_is_left_alone,
-    a_living_run_has_no_leftovers,
+    a_living_run_has_no_leftovers;
+    only on Linux:
+    leftovers_of_a_killed_shim_are_ended,
+    leftovers_are_found_without_the_program,
 ];
 
 /// The main of a launcher process. It prints a line as it begins, and then waits to be killed.
@@ -128,9 +129,9 @@ fn leftovers_of_a_killed_shim_are_ended() {
     // Each of the three is tied to the run in one way only.
     let run = Run::new(
         r#"witness
-        (setsid sh -c "$STUBBORN" by-marker &)
+        ("$TESTS" as-setsid sh -c "$STUBBORN" by-marker &)
         (env -i sh -c "$STUBBORN" by-session &)
-        env -i setsid sh -c "$STUBBORN" by-parent &
+        env -i "$TESTS" as-setsid sh -c "$STUBBORN" by-parent &
         await by-marker by-session by-parent
         exec env -i sh -c "$STAY" ready"#,
     );
@@ -150,7 +151,8 @@ fn leftovers_of_a_killed_shim_are_ended() {
 }
 
 fn leftovers_are_found_without_the_program() {
-    let run = Run::new(r#"witness; setsid sh -c "$STAY" child & await child; ready; wait"#);
+    let run =
+        Run::new(r#"witness; "$TESTS" as-setsid sh -c "$STAY" child & await child; ready; wait"#);
     launch_then_kill_shim(&run);
     kill(run.pid("ready"), SIGKILL).unwrap();
     run.dir.end_leftovers().unwrap();

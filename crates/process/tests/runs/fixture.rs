@@ -17,11 +17,11 @@ pub const LONG: Duration = Duration::from_secs(60);
 
 /// Shell helpers for every script. `sh -c "$STAY" NAME` writes its pid to the file `NAME` and
 /// sleeps. `$STUBBORN` also ignores TERM. After `witness`, every descendant holds a lock on
-/// descriptor 9.
+/// descriptor 9. `$TESTS` is this binary.
 const PRELUDE: &str = r#"
     await() { for name; do until [ -s "$name" ]; do sleep 0.01; done; done; }
     ready() { echo $$ > ready; }
-    witness() { exec 9> witness; flock 9; }
+    witness() { exec 9> witness; "$TESTS" as-flock <&9; }
     linger() { sleep 60 & wait; }
     STAY='echo $$ > $0; exec sleep 60'
     STUBBORN="trap '' TERM; $STAY"
@@ -40,7 +40,10 @@ impl Run {
         let root = tempfile::tempdir().unwrap();
         let spec = Spec {
             program: "sh".into(),
-            args: vec!["-c".into(), format!("{PRELUDE}{script}")],
+            args: vec![
+                "-c".into(),
+                format!("TESTS={:?}{PRELUDE}{script}", std::env::current_exe().unwrap()),
+            ],
             cwd: root.path().into(),
             timeout: LONG,
             idle_timeout: None,

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
 use rlctl_process::{End, Error, MARKER_VARIABLE, Shim, State};
 
 use crate::fixture::{Run, finish, finished, shim};
@@ -19,16 +20,17 @@ tests![
     flooding_stderr_before_reading_a_large_input_finishes,
     the_program_gets_only_the_given_environment,
     the_environment_is_not_written_to_disk,
-    signals_start_at_their_defaults,
-    the_program_has_its_own_group_in_the_shims_session,
-    the_program_does_not_inherit_the_lock,
     a_program_that_cannot_start_says_why,
     a_broken_shim_leaves_the_folder_launchable,
     the_shim_refuses_to_run_by_hand,
     a_folder_runs_only_once,
     observers_disturb_neither_each_other_nor_a_launch,
     huge_limits_do_not_overflow,
-    the_folder_is_private,
+    the_folder_is_private;
+    only on Linux:
+    signals_start_at_their_defaults,
+    the_program_has_its_own_group_in_the_shims_session,
+    the_program_does_not_inherit_the_lock,
 ];
 
 fn input_output_and_exit_code_are_kept() {
@@ -42,7 +44,11 @@ fn input_output_and_exit_code_are_kept() {
     let shim = launched.pid();
     assert_eq!(run.dir.state().unwrap(), State::Running);
     let silent_since = run.dir.last_output().unwrap();
-    assert!(fs::read(format!("/proc/{shim}/cmdline")).unwrap().starts_with(b"rlctl\0as-shim\0"));
+    if cfg!(target_os = "linux") {
+        assert!(
+            fs::read(format!("/proc/{shim}/cmdline")).unwrap().starts_with(b"rlctl\0as-shim\0")
+        );
+    }
 
     run.go();
     let exit = finish(launched);
@@ -51,7 +57,7 @@ fn input_output_and_exit_code_are_kept() {
     assert_eq!(run.stdout(), "prompt");
     assert_eq!(fs::read_to_string(run.dir.stderr_path()).unwrap(), "warning\n");
     assert!(run.dir.last_output().unwrap() >= silent_since);
-    assert!(!Path::new(&format!("/proc/{shim}")).exists(), "the shim is a zombie");
+    assert!(kill(Pid::from_raw(shim.cast_signed()), None).is_err(), "the shim is a zombie");
 }
 
 fn output_can_be_merged() {
@@ -64,7 +70,9 @@ fn output_can_be_merged() {
 
 fn any_fatal_signal_is_recorded() {
     // 40 is a real-time signal.
-    for signal in [9, 40] {
+    // macOS has no real-time signals, such as 40.
+    let is_known = |number: &i32| *number < 32 || cfg!(target_os = "linux");
+    for signal in [9, 40].into_iter().filter(is_known) {
         let exit = Run::new(&format!("kill -{signal} $$")).complete();
         assert_eq!((exit.end, exit.code, exit.signal), (End::Exited, None, Some(signal)));
     }
@@ -157,7 +165,7 @@ fn a_broken_shim_leaves_the_folder_launchable() {
     };
     assert!(matches!(launch("/absent"), Err(Error::Io { .. })));
     assert_eq!(run.dir.state().unwrap(), State::NotStarted);
-    assert!(matches!(launch("/bin/false").unwrap().wait(), Err(Error::ShimFailed { .. })));
+    assert!(matches!(launch("/usr/bin/false").unwrap().wait(), Err(Error::ShimFailed { .. })));
     assert_eq!(run.complete().code, Some(0));
 }
 
