@@ -57,9 +57,9 @@ fn doctor_gives_each_clis_version_login_and_sandbox() {
     rig.install(Cli::Codex).log_in(Cli::Codex).set_env("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token");
     let report = rig.rlctl(&["doctor", "--json"]).exits(0).json();
 
-    assert_eq!(column(&report["providers"], "name"), ["claude", "codex"]);
-    assert_eq!(column(&report["providers"], "version"), [CLAUDE_VERSION, CODEX_VERSION]);
-    assert_eq!(column(&report["providers"], "login"), ["subscription", "api_key"]);
+    assert_eq!(column(&report["providers"], "name"), ["claude", "codex", "gemini", "opencode"]);
+    assert_eq!(column(&report["providers"], "version")[..2], [CLAUDE_VERSION, CODEX_VERSION]);
+    assert_eq!(column(&report["providers"], "login")[..2], ["subscription", "api_key"]);
     assert!(column(&report["checks"], "status").iter().all(|status| status == "ok"), "{report:#}");
     rig.rlctl(&["doctor"]).says("its sandbox starts");
 

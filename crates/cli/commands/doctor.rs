@@ -157,6 +157,12 @@ fn agent_checks(name: &str, kind: Kind, probe: &Probe) -> Vec<Check> {
     };
     let version = probe.version.as_deref().unwrap_or("version unknown");
     let state = match (&probe.problem, kind.cli(), &probe.program) {
+        // Most users have no need of it, and the `roles` check fails for one who has.
+        (Some(problem), Some(cli), _)
+            if problem.kind == ProblemKind::NotInstalled && !cli.is_first_choice =>
+        {
+            Ok(format!("not in use: {}", problem.message))
+        }
         (Some(problem), ..) if problem.kind == ProblemKind::NotInstalled => {
             Err(failed(&problem.message).hint(&problem.hint))
         }
