@@ -85,3 +85,24 @@ fn doctor_lists_the_settings_that_do_not_apply() {
     assert_eq!(keys, ["hooks", "permissions.allow"]);
     world.rlctl(&["doctor"]).exits(0).says("does not apply permissions.allow").says("PreToolUse");
 }
+
+#[test]
+fn two_agents_on_one_cli_are_not_probed_at_the_same_time() {
+    let world = World::with_change("fine\n");
+    // Like a CLI that sets up its files on the first start, it fails if another copy is doing so.
+    let exclusive = r#"
+        if [ "$1" = --version ]; then
+            mkdir "$HOME/busy" || exit 1
+            sleep 0.2
+            rm -r "$HOME/busy"
+        fi
+        exec claude "$@""#;
+    world.claude("approve 0").write_program("../bin/exclusive", exclusive);
+    world.config(
+        "agent = 'claude'\nreview.agent = ['claude', 'second']\n\
+         [agents.claude]\nprogram = 'exclusive'\n\
+         [agents.second]\ncli = 'claude'\nprogram = 'exclusive'",
+    );
+
+    assert_eq!(world.run(&["--no-check"])["outcome"], "converged");
+}

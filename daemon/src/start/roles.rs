@@ -1,6 +1,6 @@
 //! Chooses the agent, model and effort for each role.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rlctl_agents::{Agent, Cli, Kind, Login, Probe, ProblemKind, ProjectSettings};
 use rlctl_config::{RoleSettings, Settings};
@@ -240,28 +240,31 @@ fn only_custom_agent(settings: &Settings) -> Option<&str> {
     }
 }
 
+/// Probes different CLIs at once, but the agents of one CLI in turn. They share its files, which
+/// its first start creates.
 fn probe_all<'a>(
     settings: &Settings,
     names: &[&'a str],
     env: &Env,
     project: &ProjectSettings,
 ) -> BTreeMap<&'a str, Probe> {
+    let mut names_by_kind: HashMap<Kind, BTreeSet<&str>> = HashMap::new();
+    for &name in names {
+        names_by_kind.entry(agent(settings, name).kind).or_default().insert(name);
+    }
     let scope = rlctl_process::Scope::current();
-    let probe = |name: &str| {
+    let probe = |name: &'a str| {
         let probe = Agent { project: project.clone(), ..agent(settings, name) }.probe(env);
-        probe.given_model(own_seat(settings, name).model.as_deref())
+        (name, probe.given_model(own_seat(settings, name).model.as_deref()))
+    };
+    let probe_in_turn = |names: BTreeSet<&'a str>| -> Vec<_> {
+        scope.enter(|| names.into_iter().map(probe).collect())
     };
     std::thread::scope(|threads| {
-        let mut running = BTreeMap::new();
-        for &name in names {
-            let scope = &scope;
-            let probe = &probe;
-            running
-                .entry(name)
-                .or_insert_with(|| threads.spawn(move || scope.enter(|| probe(name))));
-        }
-        let results = running.into_iter().map(|(name, thread)| {
-            (name, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let spawn = |names| threads.spawn(|| probe_in_turn(names));
+        let running: Vec<_> = names_by_kind.into_values().map(spawn).collect();
+        let results = running.into_iter().flat_map(|thread| {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
         results.collect()
     })
