@@ -108,7 +108,6 @@ async fn until_stopped(
     bar: &ProgressBar,
     known: &mut LastKnown,
 ) -> Result<()> {
-    let is_stopped = |state: &State| matches!(state, State::Done | State::Paused);
     if detail == Detail::Quiet && is_stopped(&summary.state) {
         return Ok(());
     }
@@ -202,4 +201,9 @@ pub fn spinner(session: &Session, elapsed: Duration) -> ProgressBar {
         .with_elapsed(elapsed);
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
+}
+
+/// Whether a loop in this state has ended or paused.
+pub fn is_stopped(state: &State) -> bool {
+    matches!(state, State::Done | State::Paused)
 }

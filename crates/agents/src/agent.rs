@@ -148,10 +148,10 @@ impl Agent {
                     "run `{}`, or set `program` under [agents.{name}] to its absolute path",
                     cli.install
                 ),
-                None if self.kind == Kind::Acp => {
-                    format!("start `acp` under [agents.{name}] with its absolute path")
+                None => {
+                    let key = if self.kind == Kind::Acp { "acp" } else { "command" };
+                    format!("start `{key}` under [agents.{name}] with its absolute path")
                 }
-                None => format!("start `command` under [agents.{name}] with its absolute path"),
             };
             let message = if !program.contains('/') {
                 format!("`{program}` is not on PATH")

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use console::style;
 use rlctl_protocol::method::{self, LogStream};
-use rlctl_protocol::{Error, ErrorKind, LoopId, LoopResult, Method, Run, RunStatus, State};
+use rlctl_protocol::{Error, ErrorKind, LoopId, LoopResult, Method, Run, RunStatus};
 use serde::Serialize;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         runs.retain(|run| args.run.is_none_or(|wanted| run.id == wanted));
         runs.retain(|run| args.role.as_ref().is_none_or(|wanted| run.role.as_str() == wanted));
         let is_last = !args.follow
-            || matches!(summary.state, State::Done | State::Paused)
+            || follow::is_stopped(&summary.state)
             || (args.run.is_some() && !runs.is_empty());
         if is_last && runs.is_empty() && (args.run.is_some() || args.role.is_some()) {
             return Err(Error::new(ErrorKind::NotFound, format!("loop {id} has no such run"))

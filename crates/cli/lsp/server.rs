@@ -9,7 +9,7 @@ use gen_lsp_types::{
     PublishDiagnosticsParams, TextDocumentContentChangeEvent,
 };
 use lsp_server::{ErrorCode, Message, Notification, Request, RequestId, Response};
-use rlctl_protocol::{Error, Loop, State};
+use rlctl_protocol::{Error, Loop, Outcome};
 use serde_json::{Value, from_value, json};
 use tempfile::NamedTempFile;
 
@@ -19,6 +19,7 @@ use super::commands::{Command, Done, FixView, Name};
 use super::diagnostics::{self, Diagnostics};
 use super::documents::Documents;
 use super::editor::Editor;
+use crate::follow::is_stopped;
 use crate::terminal::{self, one_line};
 use crate::{Result, failed, invalid, show};
 
@@ -208,7 +209,7 @@ impl Server {
     }
 
     fn show_status(&mut self) {
-        let is_running = self.summary().is_some_and(|summary| !has_stopped(summary));
+        let is_running = self.summary().is_some_and(|summary| !is_stopped(&summary.state));
         let text = match self.summary() {
             Some(_) if is_running && !self.has_daemon => Some("no daemon".into()),
             summary => summary.and_then(show::glance),
@@ -243,7 +244,7 @@ impl Server {
     }
 
     fn announce_if_stopped(&self, summary: &Loop) {
-        if has_stopped(summary) && summary.outcome != Some(rlctl_protocol::Outcome::Cancelled) {
+        if is_stopped(&summary.state) && summary.outcome != Some(Outcome::Cancelled) {
             let is_pass = summary.outcome.as_ref().is_some_and(show::is_pass);
             let kind = if is_pass { MessageType::Info } else { MessageType::Warning };
             self.editor.tell(kind, describe(summary));
@@ -266,10 +267,6 @@ impl Server {
     fn summary(&self) -> Option<&Loop> {
         self.shown.as_ref().map(|shown| &shown.result.summary)
     }
-}
-
-fn has_stopped(summary: &Loop) -> bool {
-    matches!(summary.state, State::Done | State::Paused)
 }
 
 /// Such as `Loop 4 on feat: ✓ 2 fixes ready.`, and for a loop that has not passed, why.

@@ -108,26 +108,22 @@ impl Stack {
     }
 
     fn check_agent_definitions(&self) -> Result<(), Error> {
+        let is_built_in = |name: &str| Cli::names().contains(&name);
+        let built_in = Cli::names().join(", ");
         for (name, agent) in &self.settings.agents {
-            let built_in = Cli::names();
-            let programs = [agent.command.first(), agent.acp.first()].into_iter().flatten();
-            let cli = agent.cli.as_ref().unwrap_or(name);
-            let lacks_program = match programs.clone().next() {
-                Some(program) => program.trim().is_empty(),
-                None => !built_in.contains(&cli.as_str()),
-            };
-            let built_in = built_in.join(", ");
-            let problem = if programs.count() + usize::from(agent.cli.is_some()) > 1 {
-                Problem::new("it has more than one of `command`, `acp` and `cli`").hint("keep one")
-            } else if lacks_program && agent.cli.is_some() {
-                Problem::new(format!("no built-in agent is named {cli:?}"))
-                    .hint(format!("set `cli` to one of {built_in}"))
-            } else if lacks_program {
-                Problem::new("it needs a `command` that names a program").hint(format!(
-                    r#"add command = ["program", "argument"], or `acp` for an ACP agent, or set `cli` to one of {built_in}"#
-                ))
-            } else {
-                continue;
+            let problem = match (agent.command.first(), agent.acp.first(), &agent.cli) {
+                (Some(program), None, None) | (None, Some(program), None)
+                    if !program.trim().is_empty() => continue,
+                (None, None, None) if is_built_in(name) => continue,
+                (None, None, Some(cli)) if is_built_in(cli) => continue,
+                (None, None, Some(cli)) => Problem::new(format!("no built-in agent is named {cli:?}"))
+                    .hint(format!("set `cli` to one of {built_in}")),
+                (_, None, None) | (None, _, None) => {
+                    Problem::new("it needs a `command` that names a program").hint(format!(
+                        r#"add command = ["program", "argument"], or `acp` for an ACP agent, or set `cli` to one of {built_in}"#
+                    ))
+                }
+                _ => Problem::new("it has more than one of `command`, `acp` and `cli`").hint("keep one"),
             };
             return Err(self.bad_value(&["agents", name], problem));
         }

@@ -55,24 +55,22 @@ impl RoleAssignments {
             candidates.extend(requested_default);
         }
         candidates.extend(roles.iter().filter_map(|&role| settings.role(role).backup.as_deref()));
-        let built_in = |is_first_choice| -> Vec<&str> {
-            let clis = Cli::all().filter(|cli| cli.is_first_choice == is_first_choice);
-            clis.map(|cli| cli.name).collect()
-        };
+        let (first_choices, second_choices): (Vec<_>, Vec<_>) =
+            Cli::names().into_iter().partition(|name| is_first_choice(name));
         let needs_default = has_unassigned_role || (is_one_shot && requested_default.is_none());
         if needs_default {
-            candidates.extend(built_in(true));
+            candidates.extend(&first_choices);
             candidates.extend(only_custom_agent(settings));
         }
         let mut probes = probe_all(settings, &candidates, &request.env, &project);
         let is_ready = |probes: &BTreeMap<&str, Probe>, name: &str| {
             probes.get(name).is_some_and(|probe| probe.problem.is_none())
         };
-        let mut ready = built_in(true);
+        let mut ready = first_choices;
         ready.retain(|name| is_ready(&probes, name));
         if needs_default && ready.is_empty() && only_custom_agent(settings).is_none() {
             let (named, others): (Vec<_>, Vec<_>) =
-                built_in(false).into_iter().partition(|name| probes.contains_key(name));
+                second_choices.into_iter().partition(|name| probes.contains_key(name));
             probes.extend(probe_all(settings, &others, &request.env, &project));
             // One of them does everything, since the user may have chosen it to keep their code local.
             ready.extend(named.into_iter().chain(others).find(|name| is_ready(&probes, name)));
@@ -227,13 +225,17 @@ pub(super) fn for_storage(agent: Agent, found: Option<std::path::PathBuf>) -> Ag
     Agent { program, env: Env::new(), ..agent }
 }
 
+/// See [`Cli::is_first_choice`].
+fn is_first_choice(name: &str) -> bool {
+    Cli::all().any(|cli| cli.is_first_choice && cli.name == name)
+}
+
 /// The agent that the user has defined, if there is exactly one.
 fn only_custom_agent(settings: &Settings) -> Option<&str> {
-    let is_first_choice = |name| Cli::all().any(|cli| cli.is_first_choice && cli.name == name);
     let mut custom = settings
         .agents
         .iter()
-        .filter(|(name, agent)| agent.is_definition() && !is_first_choice(name.as_str()));
+        .filter(|(name, agent)| agent.is_definition() && !is_first_choice(name));
     match (custom.next(), custom.next()) {
         (Some((only, _)), None) => Some(only),
         _ => None,

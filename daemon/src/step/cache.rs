@@ -55,7 +55,7 @@ impl CacheWriters {
 
 fn prefix_of(task: &StepTask) -> Option<Prefix> {
     let Action::Agent { job, .. } = &task.step.action else { return None };
-    let (_, agent) = task.context.spec.seat(job, task.step.uses_backup).ok()?;
+    let (_, agent) = task.agent().ok()??;
     match job.clone() {
         _ if !agent.kind.shares_prompt_cache() => None,
         Job::Review { reviewer, part, diff, .. } => Some(Prefix::Review { reviewer, part, diff }),
