@@ -32,7 +32,7 @@ fn world_with_agent(ending: &str) -> World {
 }
 
 #[test]
-fn it_reviews_with_no_leave_to_edit_and_is_called_unconfined() {
+fn it_reviews_without_permission_to_edit_and_is_called_unconfined() {
     let cost = r#"{"sessionUpdate": "usage_update", "cost": {"amount": 0.07, "currency": "USD"}}"#;
     let world = world_with_agent(&format!("approve; update '{cost}'; stop end_turn"));
     let result = world.run(&["--clean-reviews", "1"]);

@@ -20,7 +20,7 @@ use crate::prober::Prober;
 use crate::reader::Stream;
 use crate::{Agent, Env, Invocation, Probe, Request};
 
-/// An agent with no profile: rlctl knows nothing of it but the protocol.
+/// An agent that the user defines with `acp`. rlctl knows only that it speaks the protocol.
 pub(crate) struct Acp;
 
 impl Adapter for Acp {

@@ -27,8 +27,8 @@ pub struct Cli {
     /// Text in its stderr that shows that it rejected a flag or a config key.
     pub(crate) usage_errors: &'static [&'static str],
     pub(crate) shares_prompt_cache: bool,
-    /// If no agent is configured, the other CLIs are considered only when none of these is ready.
-    /// Installing one of those must not change where a user's code is sent.
+    /// Whether it is tried first when no agent is configured. Any other CLI is used only if no first
+    /// choice is ready, so that installing it does not change where the user's code is sent.
     pub is_first_choice: bool,
     pub(crate) efforts: &'static [&'static str],
     /// List prices by model, with the versions of each family oldest first.

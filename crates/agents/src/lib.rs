@@ -8,12 +8,12 @@
 mod acp;
 mod adapter;
 mod agent;
+mod allowed_commands;
 mod answer;
 mod claude;
 mod cli;
 mod codex;
 mod command;
-mod commands;
 mod env;
 mod forecast;
 mod gemini;

@@ -15,9 +15,9 @@ use serde_json::{Value, json};
 
 use crate::adapter::Adapter;
 use crate::agent::{other_failure, path_argument};
+use crate::allowed_commands::AllowedCommands;
 use crate::answer::format_instructions;
 use crate::cli::Cli;
-use crate::commands::AllowedCommands;
 use crate::env::{self, Env};
 use crate::prober::{Output, Prober};
 use crate::reader::Stream;

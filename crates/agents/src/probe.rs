@@ -82,7 +82,7 @@ pub(crate) fn probe(agent: &Agent, env: &Env, limit: Duration) -> Probe {
 }
 
 impl Probe {
-    /// The result for runs that rlctl's own settings give `model`.
+    /// Clears a [`ProblemKind::NoModel`] problem if rlctl's own settings name a `model`.
     #[must_use]
     pub fn given_model(mut self, model: Option<&str>) -> Self {
         self.problem.take_if(|problem| problem.kind == ProblemKind::NoModel && model.is_some());

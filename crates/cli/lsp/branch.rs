@@ -23,10 +23,10 @@ const RECENT_LOOPS: u32 = 20;
 pub const MAX_FILE_BYTES: usize = 8 << 20;
 
 pub enum Update {
-    /// `is_news` says that something has happened to the loop since the last update.
+    /// `has_new_events` says that something has happened to the loop since the last update.
     Loop {
         shown: Box<Shown>,
-        is_news: bool,
+        has_new_events: bool,
     },
     NoLoop,
     NoDaemon,
@@ -59,16 +59,22 @@ pub async fn follow(session: &Session, updates: mpsc::UnboundedSender<Update>) -
             |error: &_| terminal::warn(&format!("a switch of branch may be missed: {error}"));
         watcher.inspect_err(warn).ok()
     });
-    let mut follower =
-        Follower { session, checkout, updates, head_moved, known: Known::Nothing, branch: None };
+    let mut follower = Follower {
+        session,
+        checkout,
+        updates,
+        head_moved,
+        last_seen: LastSeen::Nothing,
+        branch: None,
+    };
     loop {
         let now = jiff::Timestamp::now().as_second();
         if let Ok(Some(client)) = session.connector.connect_if_running().await {
             let Err(error) = follower.follow_daemon(&client).await;
             terminal::warn(&error.message);
             follower.send(Update::NoDaemon);
-        } else if let Known::Nothing = follower.known {
-            follower.known = Known::NoDaemonAt(now);
+        } else if let LastSeen::Nothing = follower.last_seen {
+            follower.last_seen = LastSeen::NoDaemonAt(now);
         }
         tokio::select! {
             () = tokio::time::sleep(CONNECT_INTERVAL) => {}
@@ -86,13 +92,14 @@ struct Follower<'a> {
     checkout: Option<Checkout>,
     updates: mpsc::UnboundedSender<Update>,
     head_moved: Arc<Notify>,
-    known: Known,
+    last_seen: LastSeen,
     /// The branch of the last loop that was shown.
     branch: Option<String>,
 }
 
-/// What tells a loop's news from what happened before the editor opened.
-enum Known {
+/// What was last seen of the daemon. It separates a loop's new events from those that happened
+/// before the editor opened.
+enum LastSeen {
     Nothing,
     /// In Unix seconds. A short loop can end before the new daemon is found.
     NoDaemonAt(i64),
@@ -123,7 +130,7 @@ impl Follower<'_> {
     /// Sends the branch's loop unless it equals `shown`. Returns the daemon's latest event.
     async fn read(&mut self, client: &Client, shown: &mut Option<Loop>) -> Result<u64> {
         let listing = client.call(&self.session.list_branch(RECENT_LOOPS)).await?;
-        let known = std::mem::replace(&mut self.known, Known::EventsUpTo(listing.seq));
+        let last_seen = std::mem::replace(&mut self.last_seen, LastSeen::EventsUpTo(listing.seq));
         let summary = most_relevant(listing.loops);
         match &summary {
             None => self.send(Update::NoLoop),
@@ -131,14 +138,14 @@ impl Follower<'_> {
             Some(summary) => {
                 let result = client.call(&method::GetResult::new(summary.id)).await?;
                 let result = terminal::sanitized(result)?;
-                let is_news = match known {
-                    Known::Nothing => false,
-                    Known::NoDaemonAt(time) => result.summary.created_at >= time,
-                    Known::EventsUpTo(seq) => result.summary.seq > seq,
+                let has_new_events = match last_seen {
+                    LastSeen::Nothing => false,
+                    LastSeen::NoDaemonAt(time) => result.summary.created_at >= time,
+                    LastSeen::EventsUpTo(seq) => result.summary.seq > seq,
                 };
                 let files = self.files(&result);
                 self.branch.clone_from(&summary.branch);
-                self.send(Update::Loop { shown: Shown { result, files }.into(), is_news });
+                self.send(Update::Loop { shown: Shown { result, files }.into(), has_new_events });
             }
         }
         *shown = summary;
@@ -156,7 +163,7 @@ impl Follower<'_> {
         };
         let mut files = BTreeMap::new();
         for name in result.findings.iter().filter_map(|finding| finding.file.as_ref()) {
-            // The name is an agent's word, and may lead anywhere.
+            // An agent wrote the name, so it may point outside the checkout.
             if !files.contains_key(name)
                 && let Ok(real_path) = root.join(name).canonicalize()
                 && real_path.starts_with(root)
@@ -168,7 +175,7 @@ impl Follower<'_> {
         files
     }
 
-    /// Since the last loop that was shown.
+    /// Whether the checkout has left the branch of the last loop that was shown.
     fn has_switched_branch(&self) -> bool {
         self.session.checkout().ok().and_then(|checkout| checkout.branch) != self.branch
     }
@@ -202,7 +209,8 @@ fn watch_head(git_dir: &Path, moved: Arc<Notify>) -> notify::Result<RecommendedW
             moved.notify_one();
         }
     })?;
-    for folder in [git_dir.to_owned(), git_dir.join("reftable")].iter().filter(|it| it.is_dir()) {
+    for folder in [git_dir.to_owned(), git_dir.join("reftable")].iter().filter(|path| path.is_dir())
+    {
         watcher.watch(folder, RecursiveMode::NonRecursive)?;
     }
     Ok(watcher)

@@ -75,8 +75,9 @@ struct FileView {
 impl Command {
     pub async fn run(self, server: &Session) -> Result<Done> {
         // A session keeps its first connection, and the daemon may have been stopped since.
-        let (home, cwd, env) = (server.home().clone(), server.cwd.clone(), server.env.clone());
-        let session = &Session::new(home, cwd.clone(), env.clone(), Format::Text)?;
+        let cwd = server.cwd.clone();
+        let env = server.env.clone();
+        let session = &Session::new(server.home().clone(), cwd.clone(), env.clone(), Format::Text)?;
         let Argument { id, finding, why } = self.argument;
         let which = Which { id };
         let finding = finding.ok_or_else(|| invalid(format!("{} needs a `finding`", self.name)));
@@ -154,7 +155,8 @@ fn files_of(repo: &rlctl_git::Repo, commit: &Sha) -> Result<Vec<FileView>, rlctl
     };
     let mut files = Vec::new();
     for change in repo.changes(&parent, commit, &[])? {
-        let (before, after) = (text(&parent, change.old_path())?, text(commit, &change.path)?);
+        let before = text(&parent, change.old_path())?;
+        let after = text(commit, &change.path)?;
         files.push(FileView { path: change.path, before, after });
     }
     Ok(files)

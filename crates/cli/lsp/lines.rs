@@ -29,7 +29,8 @@ impl<'a> LineMap<'a> {
         let last_index = self.new_lines.len().saturating_sub(1);
         let change = self.changes.iter().find(|change| change.old_range().contains(&old_index));
         let index = change.map_or(last_index, |change| {
-            let (old, new) = (change.old_range(), change.new_range());
+            let old = change.old_range();
+            let new = change.new_range();
             new.start + (old_index - old.start).min(new.len().saturating_sub(1))
         });
         let index = index.min(last_index);

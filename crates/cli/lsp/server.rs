@@ -83,10 +83,10 @@ impl Server {
     pub fn take_update(&mut self, update: Update) {
         self.has_daemon = !matches!(update, Update::NoDaemon);
         match update {
-            Update::Loop { shown, is_news } => {
+            Update::Loop { shown, has_new_events } => {
                 let stage = |summary: &Loop| (summary.id, summary.state.clone(), summary.ended_at);
                 let summary = &shown.result.summary;
-                if is_news
+                if has_new_events
                     && !self.editor.options.quiet
                     && self.summary().map(stage) != Some(stage(summary))
                 {

@@ -178,7 +178,7 @@ impl Text {
             Self::Folder => match text.strip_prefix("../").unwrap_or(text).trim_end_matches('/') {
                 name if name.contains('/') || matches!(name, "" | "." | "..") => {
                     Err(Problem::new("it is not the name of one folder")
-                        .hint(r#"for `../shared/lib`, write "shared""#))
+                        .hint(r#"for `../common/lib`, write "common""#))
                 }
                 name => Ok(name.into()),
             },

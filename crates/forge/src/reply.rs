@@ -48,9 +48,8 @@ pub fn reply(
         else {
             continue;
         };
-        let (fixed, left) = (fixed_marker(source.last_comment), left_marker(source.last_comment));
         // The first is this reply's marker. With any of them, the thread needs no reply.
-        let mut markers = vec![fixed];
+        let mut markers = vec![fixed_marker(source.last_comment)];
         match answer {
             // What was left may yet be fixed, and that is worth a second reply.
             Answer::Fixed { .. } => {}
@@ -58,7 +57,7 @@ pub fn reply(
             Answer::Gone { .. } => {
                 markers.extend(thread.comments.iter().map(|comment| fixed_marker(comment.id)));
             }
-            _ => markers.insert(0, left),
+            _ => markers.insert(0, left_marker(source.last_comment)),
         }
         let resolves = answer.is_complete_fix()
             && !source.has_person

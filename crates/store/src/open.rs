@@ -24,6 +24,7 @@ impl Store {
         };
         // FULL, because a step's key must be on disk before the step starts. If a power cut undid
         // that commit, the key would be reused for another step and adopt the old run's result.
+        // On macOS, only `fullfsync` makes a sync wait for the disk.
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON",
         )?;

@@ -182,12 +182,13 @@ fn with_models(
         let role_model = if is_other_vendor { None } else { for_role.model.clone() };
         let own = settings.agents.get(name).cloned().unwrap_or_default();
         // A second name for a CLI exists to have a model and an effort of its own.
-        let choose = |of_role: Option<String>, of_agent: Option<String>| match own.cli {
+        let by_precedence = |of_role: Option<String>, of_agent: Option<String>| match own.cli {
             Some(_) => of_agent.or(of_role),
             None => of_role.or(of_agent),
         };
-        let model = flag(&options.model).or(choose(role_model, own.model.clone()));
-        let effort = flag(&options.effort).or(choose(for_role.effort.clone(), own.effort.clone()));
+        let model = flag(&options.model).or(by_precedence(role_model, own.model.clone()));
+        let effort =
+            flag(&options.effort).or(by_precedence(for_role.effort.clone(), own.effort.clone()));
         Seat::from(parts::Seat { agent: name.into(), model, effort })
     };
     names.iter().map(seat).collect()

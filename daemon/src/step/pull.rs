@@ -34,7 +34,7 @@ pub(super) fn read_jobs(task: &StepTask, commit: &Sha) -> Result<Output> {
             Vec::new()
         }
         // The loop takes in the user's commits after this poll.
-        Some(head) if is_on_followed_branch(task, &head)? => Vec::new(),
+        Some(head) if will_catch_up_with(task, &head)? => Vec::new(),
         Some(head) => {
             let message = format!(
                 "someone has pushed {} to the pull request, and the loop has not seen that commit",
@@ -51,7 +51,7 @@ pub(super) fn read_jobs(task: &StepTask, commit: &Sha) -> Result<Output> {
 }
 
 /// Whether the user's local branch has `commit`, and the loop catches up with that branch.
-fn is_on_followed_branch(task: &StepTask, commit: &Sha) -> Result<bool> {
+fn will_catch_up_with(task: &StepTask, commit: &Sha) -> Result<bool> {
     let spec = &task.context.spec;
     let catches_up = spec.fix_settings().is_some_and(|fix| fix.catches_up);
     let Some(branch) = spec.target.branch.as_ref().filter(|_| catches_up) else {

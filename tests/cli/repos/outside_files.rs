@@ -29,23 +29,23 @@ fn a_check_that_misses_an_ignored_file_says_so_and_names_the_setting() {
 
 #[test]
 fn a_sibling_folder_is_named_as_the_cause_and_can_be_linked() {
-    let world = world("mkdir ../shared; echo mine >../shared/lib");
-    world.configure("check = 'cat ../shared/lib'");
-    world.rlctl(&["init"]).exits(exit::FAILED).says(r#"siblings = ["shared"]"#);
+    let world = world("mkdir ../common; echo mine >../common/lib");
+    world.configure("check = 'cat ../common/lib'");
+    world.rlctl(&["init"]).exits(exit::FAILED).says(r#"siblings = ["common"]"#);
 
-    world.configure("check = 'cat ../shared/lib'\nsiblings = ['../shared']");
+    world.configure("check = 'cat ../common/lib'\nsiblings = ['../common']");
     world.rlctl(&["init"]).exits(0);
     assert_eq!(text(&world.fix(&[])["check"]), "passed");
     world.rlctl(&["queue", "Go", "--wait"]).exits(0);
     world.rlctl(&["gc", "--older-than", "0"]).exits(0);
-    assert_eq!(world.read("../shared/lib"), "mine\n");
+    assert_eq!(world.read("../common/lib"), "mine\n");
     assert_eq!(world.sh("git worktree list | wc -l"), "1");
 }
 
 #[test]
 fn a_sibling_that_a_manifest_names_is_not_linked_until_the_user_says_so() {
-    let world = world(r#"mkdir ../shared; echo 'path = "../shared"' >Cargo.toml; save Manifest"#);
-    let result = world.fix(&["--check", "test ! -e ../shared"]);
+    let world = world(r#"mkdir ../common; echo 'path = "../common"' >Cargo.toml; save Manifest"#);
+    let result = world.fix(&["--check", "test ! -e ../common"]);
     assert_eq!(text(&result["check"]), "passed");
-    has(&result["plan"]["warnings"], "a manifest names ../shared");
+    has(&result["plan"]["warnings"], "a manifest names ../common");
 }

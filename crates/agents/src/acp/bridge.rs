@@ -1,4 +1,4 @@
-//! The hidden subcommand that holds one turn of a conversation with an ACP agent.
+//! The hidden subcommand that runs one turn of a conversation with an ACP agent.
 //!
 //! It reads a `Task` from stdin, and prints an `Event` on each line of stdout. It judges nothing:
 //! the daemon does that from the events, so that a later daemon can do it too.
@@ -70,7 +70,7 @@ fn run_agent(program: &OsString, args: &[OsString]) -> io::Result<()> {
     let pipes = agent.stdin.take().zip(agent.stdout.take());
     let (to_agent, from_agent) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
     let from_agent = BufReader::new(from_agent);
-    let result = Conversation { task, to_agent, from_agent, last_id: 0, message: None }.hold();
+    let result = Conversation { task, to_agent, from_agent, last_id: 0, message: None }.run_turn();
     // The shim ends whatever the agent has started.
     agent.kill()?;
     agent.wait()?;
@@ -104,7 +104,7 @@ impl<E: Into<io::Error>> From<E> for Stop {
 }
 
 impl<W: Write, R: BufRead> Conversation<W, R> {
-    fn hold(mut self) -> Result<(), Stop> {
+    fn run_turn(mut self) -> Result<(), Stop> {
         let methods = acp::AGENT_METHOD_NAMES;
         let hello: acp::InitializeResponse =
             self.call(methods.initialize, acp::InitializeRequest::new(ProtocolVersion::V1))?;
@@ -144,7 +144,8 @@ impl<W: Write, R: BufRead> Conversation<W, R> {
         self.send(json!({"id": self.last_id, "method": method, "params": params}))?;
         loop {
             let mut message = self.receive()?;
-            let (id, params) = (message["id"].take(), message["params"].take());
+            let id = message["id"].take();
+            let params = message["params"].take();
             match message["method"].as_str() {
                 Some(method) if !id.is_null() => self.answer(id, method, params)?,
                 Some(method) if method == acp::CLIENT_METHOD_NAMES.session_update => {

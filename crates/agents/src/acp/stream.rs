@@ -14,7 +14,7 @@ use crate::reader::{Exit, Stream, failure_kind_of_status, short_text};
 use crate::text::{excerpt, tool_output, with_hint};
 use crate::{Progress, Report};
 
-/// What the protocol leaves to each agent, as far as reading a run goes.
+/// How to get a particular agent's tokens and error classes, which ACP does not standardize.
 pub(crate) trait Profile: Debug + Send {
     /// The tokens of the session's responses since `start`, and the model of the last.
     fn usage(&mut self, _session: &str, _start: Timestamp) -> (Option<Tokens>, Option<String>) {

@@ -7,7 +7,7 @@ use rlctl_engine::{Failure, Role};
 use toml::{Table, Value, toml};
 
 use crate::agent::other_failure;
-use crate::commands::AllowedCommands;
+use crate::allowed_commands::AllowedCommands;
 
 const READING_TOOLS: [&str; 4] = ["read_file", "grep_search", "glob", "list_directory"];
 const EDITING_TOOLS: [&str; 2] = ["replace", "write_file"];

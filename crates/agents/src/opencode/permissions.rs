@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::Request;
 use crate::agent::{other_failure, path_argument};
-use crate::commands::AllowedCommands;
+use crate::allowed_commands::AllowedCommands;
 
 /// As in OpenCode's own defaults.
 const ENV_FILES: [&str; 2] = ["*.env", "*.env.*"];
@@ -28,18 +28,18 @@ pub(super) fn of_run(
         return Ok(rules);
     }
     let worktree = real_path(request.worktree)?;
-    let outside = format!("{}/*", path_argument(&worktree)?);
-    let inside = path_argument(&as_rules_spell_it(&worktree, folder))?;
+    let absolute_glob = format!("{}/*", path_argument(&worktree)?);
+    let relative_root = path_argument(&relative_to_rule_root(&worktree, folder))?;
     let users = &users_config["permission"];
     let in_worktree = |pattern: &str| match pattern.starts_with('*') {
         true => pattern.to_owned(),
-        false => format!("{inside}/{pattern}"),
+        false => format!("{relative_root}/{pattern}"),
     };
-    let every_file = format!("{inside}/*");
+    let every_file = format!("{relative_root}/*");
 
-    rules["external_directory"] = json!({"*": "deny", outside: "allow"});
+    rules["external_directory"] = json!({"*": "deny", absolute_glob: "allow"});
     let links = links_to_outside(&worktree).into_iter().flat_map(|name| {
-        let places = [format!("{inside}/{name}"), format!("{inside}/*/{name}")];
+        let places = [format!("{relative_root}/{name}"), format!("{relative_root}/*/{name}")];
         places.into_iter().flat_map(|link| [format!("{link}/*"), link])
     });
     let links: Vec<_> = links.collect();
@@ -48,7 +48,7 @@ pub(super) fn of_run(
     let denied = |tool| limits(&users[tool]).into_iter().map(String::from);
 
     let mut read = allow_only([every_file.clone()], ENV_FILES.into_iter().map(String::from));
-    read.insert(format!("{inside}/*.env.example"), "allow".into());
+    read.insert(format!("{relative_root}/*.env.example"), "allow".into());
     deny_last(&mut read, denied_files("read"));
     rules["read"] = read.into();
     for tool in ["grep", "glob"] {
@@ -109,7 +109,7 @@ fn links_to_outside(worktree: &Path) -> BTreeSet<String> {
 }
 
 /// Rules for files match a path from the root of the repository that `folder` is in, or else from `/`.
-fn as_rules_spell_it(path: &Path, folder: &Path) -> PathBuf {
+fn relative_to_rule_root(path: &Path, folder: &Path) -> PathBuf {
     let root = folder.ancestors().find(|above| above.join(".git").exists());
     let mut way_up = PathBuf::new();
     for above in root.unwrap_or(Path::new("/")).ancestors() {

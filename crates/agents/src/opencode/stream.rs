@@ -199,7 +199,8 @@ pub(super) fn describe(event: &Value) -> Option<String> {
     match event["type"].as_str()? {
         "text" => part["text"].as_str().map(String::from),
         "tool_use" => {
-            let (tool, state) = (short_text(&part["tool"])?, &part["state"]);
+            let tool = short_text(&part["tool"])?;
+            let state = &part["state"];
             let input = &state["input"];
             let subject = short_text(&input["filePath"]).or_else(|| short_text(&input["pattern"]));
             let (call, output) = match short_text(&input["command"]) {

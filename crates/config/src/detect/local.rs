@@ -28,7 +28,7 @@ fn is_worth_copying(path: &str) -> bool {
 }
 
 /// The names of the folders beside the repository that its manifests refer to, as in
-/// `path = "../shared"`.
+/// `path = "../common"`.
 pub(super) fn siblings(root: &Tree) -> Vec<String> {
     let mut manifests: Vec<_> =
         root.files().filter(|path| MANIFESTS.contains(&file_name(path))).collect();

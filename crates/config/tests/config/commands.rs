@@ -44,8 +44,8 @@ fn a_package_is_a_plain_folder_inside_the_repository() {
     let read = |text: &str| Layer::project("config.toml", text.as_bytes());
     assert_refused(read("packages.'../api'.check = 'x'"), "not a path inside the repository");
     assert_refused(read("packages.'./api/'.check = 'x'"), r#"write "api""#);
-    assert_refused(read("siblings = ['shared']"), "in your own config");
-    assert_refused(user("siblings = ['../shared/lib']"), r#"write "shared""#);
+    assert_refused(read("siblings = ['common']"), "in your own config");
+    assert_refused(user("siblings = ['../common/lib']"), r#"write "common""#);
 }
 
 #[test]

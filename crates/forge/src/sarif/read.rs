@@ -180,6 +180,7 @@ struct Region {
 
 /// The problems in a SARIF log, without those that are suppressed or gone.
 pub fn read_sarif(text: &str) -> Result<Vec<SarifResult>, SarifError> {
+    // Read by itself first, since another version's runs would only be reported as malformed.
     let Header { version } = parse(text)?;
     if version != "2.1.0" {
         return Err(SarifError::Version(version));
@@ -187,7 +188,8 @@ pub fn read_sarif(text: &str) -> Result<Vec<SarifResult>, SarifError> {
     let Log { runs } = parse(text)?;
     let mut results = Vec::new();
     for (index, run) in runs.iter().enumerate() {
-        let has_failed = run.invocations.iter().any(|it| it.execution_successful == Some(false));
+        let has_failed =
+            run.invocations.iter().any(|invocation| invocation.execution_successful == Some(false));
         // Some tools count a run that found problems as a failed one.
         let entries = run.results.as_ref().filter(|entries| !(has_failed && entries.is_empty()));
         let entries = entries.ok_or(SarifError::Unfinished(index))?;

@@ -69,6 +69,7 @@ fn identity(process: &sysinfo::Process) -> Identity {
 fn row(process: &sysinfo::Process) -> Option<Process> {
     let id = identity(process);
     let parent = Pid::from_raw(process.parent()?.as_u32().cast_signed());
-    let (group, session) = (getpgid(Some(id.pid())).ok()?, getsid(Some(id.pid())).ok()?);
+    let group = getpgid(Some(id.pid())).ok()?;
+    let session = getsid(Some(id.pid())).ok()?;
     Some(Process { id, parent, group, session, dead: process.status() == ProcessStatus::Zombie })
 }
