@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 
 use crate::ssh::Host;
-use crate::{Connector, Events, Launch};
+use crate::{Connector, Events};
 
 /// A connection to the daemon, shared by its clones. If it is lost, the next call reconnects.
 #[derive(Clone, Debug)]
@@ -156,7 +156,7 @@ impl Client {
             return Err(refusal.clone());
         }
         if !connection.rpc.is_connected() {
-            let opened = self.connector.open(Launch::AfterCrash).await;
+            let opened = self.connector.open(self.connector.relaunch).await;
             if let (Err(error), Logins::UntilRefused) = (&opened, &connection.logins)
                 && self.connector.is_refusal(error)
             {

@@ -39,6 +39,8 @@ pub struct Connector {
     program: PathBuf,
     pub(crate) host: Option<Host>,
     may_prompt: bool,
+    /// Whether a client that has lost its connection starts the daemon again.
+    pub(crate) relaunch: Launch,
     pub(crate) ulimits: Option<Ulimits>,
 }
 
@@ -50,7 +52,14 @@ impl Connector {
 
     /// A connector for the daemon that keeps its state in `home`.
     pub fn new(home: Home) -> Self {
-        Self { home, program: "rlctl".into(), host: None, may_prompt: true, ulimits: None }
+        Self {
+            home,
+            program: "rlctl".into(),
+            host: None,
+            may_prompt: true,
+            relaunch: Launch::AfterCrash,
+            ulimits: None,
+        }
     }
 
     /// The binary that runs the daemon. The default is `rlctl` on `PATH`.
@@ -74,6 +83,11 @@ impl Connector {
     /// Makes ssh fail instead of asking for a password or a confirmation.
     pub fn without_prompts(self) -> Self {
         Self { may_prompt: false, ..self }
+    }
+
+    /// Makes a client's calls fail once the daemon has crashed, instead of starting it again.
+    pub fn without_restarts(self) -> Self {
+        Self { relaunch: Launch::Never, ..self }
     }
 
     /// Whether the remote host refused the ssh login, so that retrying will not help.

@@ -132,6 +132,18 @@ async fn the_client_starts_a_daemon_and_follows_events_through_its_crash() {
     assert_eq!(seen, (1..=ended.seq).collect::<Vec<_>>());
 }
 
+#[tokio::test]
+async fn a_client_without_restarts_leaves_a_crashed_daemon_dead() {
+    let world = World::new();
+    let connector = Connector::new(Home::at(world.state())).program(RLCTL).without_restarts();
+    let client = connector.connect().await.unwrap();
+    world.kill_daemon();
+    client.closed().await;
+
+    assert!(client.call(&method::Hello::new()).await.is_err());
+    assert_eq!(world.daemon(), None);
+}
+
 #[test]
 fn daemon_run_waits_for_a_daemon_that_is_still_exiting() {
     let world = World::new();

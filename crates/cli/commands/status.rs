@@ -106,7 +106,7 @@ async fn fetch_by(
 /// This worktree's loop that matters most. An error means that the daemon could not be asked.
 async fn most_urgent(session: &Session) -> Result<Option<Loop>> {
     // The timeout would interrupt an ssh password prompt, and leave the terminal's echo off.
-    let connector = session.connector.clone().without_prompts();
+    let connector = session.connector.clone().without_prompts().without_restarts();
     let Some(client) = connector.connect_if_running().await? else { return Ok(None) };
     let list = session.list_branch(DEFAULT_LIMIT);
     let loops = match fetch_by(async |list| client.call(&list).await, list).await {

@@ -67,9 +67,10 @@ pub async fn follow(session: &Session, updates: mpsc::UnboundedSender<Update>) -
         last_seen: LastSeen::Nothing,
         branch: None,
     };
+    let connector = session.connector.clone().without_restarts();
     loop {
         let now = jiff::Timestamp::now().as_second();
-        if let Ok(Some(client)) = session.connector.connect_if_running().await {
+        if let Ok(Some(client)) = connector.connect_if_running().await {
             let Err(error) = follower.follow_daemon(&client).await;
             terminal::warn(&error.message);
             follower.send(Update::NoDaemon);
@@ -117,7 +118,6 @@ impl Follower<'_> {
                 () = self.head_moved.notified() => {}
                 received = events.next_update() => match received? {
                     Some(Received::Event(event)) if event.seq > seq => {}
-                    // Reading on would start a daemon that has crashed.
                     Some(Received::Lost(error)) => return Err(error),
                     _ => continue,
                 },
